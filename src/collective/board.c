@@ -38,19 +38,19 @@ struct operands {
     reduction_kernel *kernel;
     const struct board *board;
     const struct level *level;
-    uint32_t step;
+    uint64_t step;
     size_t offset, bytes;
     const char *own; /* if not null, this member's operand, which it did not stage */
 };
 
 /* Begins a collective, and gives what all members must agree on. */
-static uint32_t begin(struct board *board, enum operation operation, int root_or_op, int64_t bytes)
+static uint32_t begin(struct board *board, enum form form, enum operation operation, int root_or_op, int64_t bytes)
 {
-    board->tag = collective_next_tag(board->comm, false);
-    return (uint32_t)mix64((uint64_t)bytes << 20 ^ (uint64_t)root_or_op << 4 ^ operation) | 1;
+    board->number = collective_take_number(board->comm, false);
+    return (uint32_t)mix64((uint64_t)bytes << 20 ^ (uint64_t)root_or_op << 4 ^ operation) << 2 | form << 1 | 1;
 }
 
-static char *stage_of(const struct board *board, int rank, uint32_t step)
+static char *stage_of(const struct board *board, int rank, uint64_t step)
 {
     return board->seats[rank].panel->stages[step % 2];
 }
@@ -105,8 +105,8 @@ static inline void keep_up(void)
 static NOINLINE int sleep_for_notes(struct level *level)
 {
     struct board *board = level->board;
-    struct watched_level watched = {
-        {.comm = board->comm, .tag = board->tag, .is_on_board = true, .abandon = abandon}, level, MPI_SUCCESS, NULL};
+    struct watched_level watched = {{.is_on_board = true, .abandon = abandon}, level, MPI_SUCCESS, NULL};
+    lookout_assign(&watched.lookout, board->comm, board->number);
     lookout_begin(&watched.lookout);
     keep_up();
     progress_wait(is_settled, &watched);
@@ -180,7 +180,7 @@ static inline ALWAYS_INLINE int take_step(struct board *board, uint32_t signatur
         if (kernel)
             copy_small(own->data, in, bytes);
         own->signature = signature;
-        atomic_store_explicit(&own->tag, board->tag, memory_order_relaxed);
+        atomic_store_explicit(&own->tag, collective_tag(board->number), memory_order_relaxed);
         atomic_store_explicit(&own->step, board->step, memory_order_release);
         int error = wait_for_notes(&level);
         if (unlikely(error))
@@ -218,11 +218,11 @@ static size_t stage_length(int64_t bytes, int64_t done)
     return (size_t)min64(STAGE_BYTES, bytes - done);
 }
 
-bool board_barrier(struct comm *comm, int *error)
+bool board_barrier(struct comm *comm, enum form form, int *error)
 {
     struct board *board = board_of(comm);
     if (board)
-        *error = synchronize(board, begin(board, BARRIER, 0, 0));
+        *error = synchronize(board, begin(board, form, BARRIER, 0, 0));
     return board;
 }
 
@@ -232,13 +232,14 @@ static struct board *board_for_bulk(struct comm *comm)
     return comm->size > 2 ? board_of(comm) : NULL;
 }
 
-bool board_bcast(void *buffer, int64_t count, struct datatype *type, int root, struct comm *comm, int *error)
+bool board_bcast(void *buffer, int64_t count, struct datatype *type, int root, struct comm *comm, enum form form,
+                 int *error)
 {
     struct board *board = board_for_bulk(comm);
     int64_t bytes = count * type->size;
     if (!board || bytes < LEAST_BCAST)
         return false;
-    uint32_t signature = begin(board, BCAST, root, bytes);
+    uint32_t signature = begin(board, form, BCAST, root, bytes);
     for (int64_t done = 0; done < bytes && !*error; done += STAGE_BYTES) {
         size_t length = stage_length(bytes, done);
         if (board->rank == root)
@@ -308,7 +309,7 @@ static const char *input_of(const void *sendbuf, const char *out, const struct d
 }
 
 bool board_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op, int root,
-                  struct comm *comm, int *error)
+                  struct comm *comm, enum form form, int *error)
 {
     struct board *board = board_for_bulk(comm);
     reduction_kernel *kernel = board ? op_kernel(op, type) : NULL;
@@ -317,8 +318,8 @@ bool board_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct data
         return false;
     char *out = displace(recvbuf, type->true_lb);
     const char *in = input_of(sendbuf, out, type);
-    *error = reduce_staged(board, begin(board, REDUCE, root * OP_CODES + (int)op->code, bytes), kernel, in, out, bytes,
-                           board->rank == root);
+    *error = reduce_staged(board, begin(board, form, REDUCE, root * OP_CODES + (int)op->code, bytes), kernel, in, out,
+                           bytes, board->rank == root);
     return true;
 }
 
@@ -329,14 +330,14 @@ static bool allreduce_prefers_messages(const struct board *board, int64_t bytes)
 }
 
 bool board_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
-                     struct comm *comm, int *error)
+                     struct comm *comm, enum form form, int *error)
 {
     struct board *board = board_of(comm);
     reduction_kernel *kernel = board ? op_kernel(op, type) : NULL;
     int64_t bytes = count * type->size;
     if (!kernel || (bytes > COPY_SMALL_LIMIT && allreduce_prefers_messages(board, bytes)))
         return false;
-    uint32_t signature = begin(board, ALLREDUCE, op->code, bytes);
+    uint32_t signature = begin(board, form, ALLREDUCE, op->code, bytes);
     char *out = displace(recvbuf, type->true_lb);
     const char *in = input_of(sendbuf, out, type);
     *error = bytes <= COPY_SMALL_LIMIT ? take_step(board, signature, kernel, in, out, (size_t)bytes)
@@ -356,7 +357,8 @@ static const char *share_at(struct shares shares, int rank, int64_t done)
 }
 
 /* In each step, every member stages one piece of each share, and combines the pieces of its own. */
-static int reduce_shares(struct board *board, reduction_kernel *kernel, int code, struct shares shares, char *out)
+static int reduce_shares(struct board *board, enum form form, reduction_kernel *kernel, int code, struct shares shares,
+                         char *out)
 {
     int64_t longest = 0, room = STAGE_BYTES / board->size / CACHE_LINE * CACHE_LINE;
     uint64_t digest = 0;
@@ -366,7 +368,7 @@ static int reduce_shares(struct board *board, reduction_kernel *kernel, int code
         digest += mix64((uint64_t)bytes << 16 ^ (uint64_t)rank);
     }
     room = min64(room, round_up(longest, CACHE_LINE));
-    uint32_t signature = begin(board, REDUCE_SCATTER, code, (int64_t)digest);
+    uint32_t signature = begin(board, form, REDUCE_SCATTER, code, (int64_t)digest);
     int error = longest ? MPI_SUCCESS : synchronize(board, signature);
     for (int64_t done = 0; done < longest && !error; done += room) {
         for (int rank = 0; rank < board->size; rank++)
@@ -384,7 +386,8 @@ static int reduce_shares(struct board *board, reduction_kernel *kernel, int code
     return error;
 }
 
-bool board_reduce_scatter(struct shares shares, void *recvbuf, struct op *op, struct comm *comm, int *error)
+bool board_reduce_scatter(struct shares shares, void *recvbuf, struct op *op, struct comm *comm, enum form form,
+                          int *error)
 {
     struct board *board = board_of(comm);
     reduction_kernel *kernel = board ? op_kernel(op, shares.first.type) : NULL;
@@ -395,7 +398,7 @@ bool board_reduce_scatter(struct shares shares, void *recvbuf, struct op *op, st
     size_t bytes = piece_of_share(shares, board->rank, 0, INT64_MAX);
     char *out = displace(recvbuf, shares.first.type->true_lb);
     char *result = recvbuf == shares.first.base && bytes ? allocate(bytes, 1) : out;
-    *error = reduce_shares(board, kernel, (int)op->code, shares, result);
+    *error = reduce_shares(board, form, kernel, (int)op->code, shares, result);
     if (result != out) {
         if (!*error)
             memcpy(out, result, bytes);
@@ -419,14 +422,14 @@ static bool sizes_differ(struct board *board, const void *sendbuf, int64_t sendc
 {
     if (likely(sendbuf == MPI_IN_PLACE || sendcount * sendtype->size == bytes))
         return false;
-    board->tag = collective_next_tag(board->comm, false);
+    board->number = collective_take_number(board->comm, false);
     synchronize(board, DISAGREEMENT);
     *error = fail(MPI_ERR_TRUNCATE, OWN_SIZES_DIFFER, sendcount * sendtype->size, bytes);
     return true;
 }
 
 bool board_allgather(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
-                     int64_t recvcount, struct datatype *recvtype, struct comm *comm, int *error)
+                     int64_t recvcount, struct datatype *recvtype, struct comm *comm, enum form form, int *error)
 {
     struct board *board = board_for_bulk(comm);
     int64_t bytes = recvcount * recvtype->size;
@@ -434,7 +437,7 @@ bool board_allgather(const void *sendbuf, int64_t sendcount, struct datatype *se
         return false;
     if (sizes_differ(board, sendbuf, sendcount, sendtype, bytes, error))
         return true;
-    uint32_t signature = begin(board, ALLGATHER, 0, bytes);
+    uint32_t signature = begin(board, form, ALLGATHER, 0, bytes);
     int64_t done = 0;
     do {
         size_t length = stage_length(bytes, done);
@@ -450,7 +453,7 @@ bool board_allgather(const void *sendbuf, int64_t sendcount, struct datatype *se
 }
 
 bool board_alltoall(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf, int64_t recvcount,
-                    struct datatype *recvtype, struct comm *comm, int *error)
+                    struct datatype *recvtype, struct comm *comm, enum form form, int *error)
 {
     struct board *board = board_for_bulk(comm);
     int64_t bytes = recvcount * recvtype->size;
@@ -461,7 +464,7 @@ bool board_alltoall(const void *sendbuf, int64_t sendcount, struct datatype *sen
     bool in_place = sendbuf == MPI_IN_PLACE;
     datatype_pack(in_place ? recvtype : sendtype, in_place ? recvbuf : sendbuf, 0, own_stage(board),
                   (size_t)(bytes * board->size));
-    *error = synchronize(board, begin(board, ALLTOALL, 0, bytes));
+    *error = synchronize(board, begin(board, form, ALLTOALL, 0, bytes));
     if (!*error)
         collect(board, array_of(recvbuf, recvcount, recvtype), 0, board->rank * bytes, (size_t)bytes);
     return true;

@@ -62,14 +62,14 @@ static struct board *board_from(struct comm *comm, const int *indices)
 
 struct board *board_earn(struct comm *comm)
 {
-    uint32_t uses = ++comm->board_uses;
+    uint64_t uses = ++comm->board_uses;
     if (uses < FIRST_ATTEMPT || (uses & (uses - 1)) || comm->size == 1 || settings.check ||
         !collective_shares_segment(comm))
         return NULL;
     int own = claim_panel(comm->size);
     int *indices = allocate((size_t)comm->size, sizeof *indices);
     struct datatype *type = datatype_named(MPI_INT);
-    if (collective_allgather(&own, 1, type, indices, 1, type, comm, FORM_BLOCKING, NULL) == MPI_SUCCESS)
+    if (collective_allgather(&own, 1, type, indices, 1, type, comm, FORM_INTERNAL, NULL) == MPI_SUCCESS)
         comm->board = board_from(comm, indices);
     if (!comm->board && own >= 0)
         atomic_store_explicit(&panel_of(shm_host.own_member, own)->readers, 0, memory_order_relaxed);

@@ -11,7 +11,7 @@ enum {
 };
 
 struct note {
-    alignas(CACHE_LINE) _Atomic uint32_t step;
+    alignas(CACHE_LINE) _Atomic uint64_t step;
     uint32_t signature;
     _Atomic int tag; /* of the collective, for a member that has taken messages for it instead */
     alignas(16) char data[COPY_SMALL_LIMIT];
@@ -27,8 +27,8 @@ struct panel {
 
 struct board {
     struct comm *comm;
-    uint32_t step;
-    int tag; /* of the current collective */
+    uint64_t step;
+    uint64_t number; /* of the current collective */
     int size, rank, radix;
     struct seat {
         struct panel *panel;
@@ -37,7 +37,7 @@ struct board {
 };
 
 /* A note that the member has written for `step`, or null if it is not at that step. */
-static inline const struct note *board_note_at(const struct board *board, int rank, uint32_t step)
+static inline const struct note *board_note_at(const struct board *board, int rank, uint64_t step)
 {
     for (int number = 0, width = 1; width < board->size; width *= board->radix, number++) {
         const struct note *note = &board->seats[rank].panel->notes[number][step % 2];

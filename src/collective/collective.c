@@ -6,7 +6,7 @@
 
 static bool may_use_board(const struct comm *comm, enum form form)
 {
-    return form == FORM_BLOCKING && !comm_is_inter(comm);
+    return (form == FORM_BLOCKING || form == FORM_INTERNAL) && !comm_is_inter(comm);
 }
 
 /* This rank's block: the given one, or its place among `blocks`. */
@@ -40,7 +40,7 @@ static struct schedule *schedule_with_op(struct op *op)
 int collective_barrier(struct comm *comm, enum form form, struct request **request)
 {
     int error = MPI_SUCCESS;
-    if (may_use_board(comm, form) && board_barrier(comm, &error))
+    if (may_use_board(comm, form) && board_barrier(comm, form, &error))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
@@ -55,7 +55,7 @@ int collective_bcast(void *buffer, int64_t count, struct datatype *type, int roo
                      struct request **request)
 {
     int error = MPI_SUCCESS;
-    if (may_use_board(comm, form) && board_bcast(buffer, count, type, root, comm, &error))
+    if (may_use_board(comm, form) && board_bcast(buffer, count, type, root, comm, form, &error))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
@@ -120,7 +120,7 @@ int collective_allgather(const void *sendbuf, int64_t sendcount, struct datatype
 {
     int error = check_in_place("sendbuf", sendbuf, comm->rank, comm);
     if (error || (may_use_board(comm, form) &&
-                  board_allgather(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm, &error)))
+                  board_allgather(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm, form, &error)))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
@@ -142,7 +142,7 @@ int collective_alltoall(const void *sendbuf, int64_t sendcount, struct datatype 
     /* Different types may interleave in one buffer. */
     int error = check_buffers(sendbuf, recvbuf, sendtype == recvtype ? min64(sendcount, recvcount) : 0, recvtype, comm);
     if (error || (may_use_board(comm, form) &&
-                  board_alltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm, &error)))
+                  board_alltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm, form, &error)))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
@@ -164,7 +164,8 @@ int collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct 
 {
     int error = comm->rank == root && !comm_is_inter(comm) ? check_buffers(sendbuf, recvbuf, count, type, comm)
                                                            : check_in_place("sendbuf", sendbuf, root, comm);
-    if (error || (may_use_board(comm, form) && board_reduce(sendbuf, recvbuf, count, type, op, root, comm, &error)))
+    if (error ||
+        (may_use_board(comm, form) && board_reduce(sendbuf, recvbuf, count, type, op, root, comm, form, &error)))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = schedule_with_op(op);
@@ -181,7 +182,7 @@ int collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count, stru
                          struct comm *comm, enum form form, struct request **request)
 {
     int error = check_buffers(sendbuf, recvbuf, count, type, comm);
-    if (error || (may_use_board(comm, form) && board_allreduce(sendbuf, recvbuf, count, type, op, comm, &error)))
+    if (error || (may_use_board(comm, form) && board_allreduce(sendbuf, recvbuf, count, type, op, comm, form, &error)))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = schedule_with_op(op);
@@ -198,7 +199,7 @@ static int reduce_scatter(struct shares shares, void *recvbuf, struct op *op, st
                           struct request **request)
 {
     int error = MPI_SUCCESS;
-    if (may_use_board(comm, form) && board_reduce_scatter(shares, recvbuf, op, comm, &error))
+    if (may_use_board(comm, form) && board_reduce_scatter(shares, recvbuf, op, comm, form, &error))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = schedule_with_op(op);

@@ -7,8 +7,19 @@
 #include "message/request.h"
 #include "object/topology.h"
 
-/* The blocking form takes no request. The others store a new one: active, or persistent and inactive. */
-enum form { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT };
+/* A collective matches only one of its own form. Those that do not block store a new request. */
+enum form {
+    FORM_BLOCKING,
+    FORM_INTERNAL, /* the library's own, as in MPI_Comm_split; it blocks, and takes its turn among the program's */
+    FORM_FINAL,    /* MPI_Finalize's barrier; it blocks, and matches whatever calls the ranks have made before */
+    FORM_NONBLOCKING,
+    FORM_PERSISTENT /* the request is inactive */
+};
+
+static inline bool form_blocks(enum form form)
+{
+    return form < FORM_NONBLOCKING;
+}
 
 /* Whether this process is the root that `root` names. */
 static inline bool collective_is_root(int root, const struct comm *comm)
@@ -116,16 +127,16 @@ int collective_neighbor_alltoallw(const void *sendbuf, struct numbers sendcounts
                                   const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, struct comm *comm,
                                   enum form form, struct request **request);
 
-/* The blocking forms, for the library's own records. */
+/* For the library's own records. */
 static inline int collective_bcast_bytes(void *data, size_t bytes, int root, struct comm *comm)
 {
-    return collective_bcast(data, (int64_t)bytes, datatype_byte, root, comm, FORM_BLOCKING, NULL);
+    return collective_bcast(data, (int64_t)bytes, datatype_byte, root, comm, FORM_INTERNAL, NULL);
 }
 
 static inline int collective_allgather_bytes(const void *own, size_t bytes, void *all, struct comm *comm)
 {
     return collective_allgather(own, (int64_t)bytes, datatype_byte, all, (int64_t)bytes, datatype_byte, comm,
-                                FORM_BLOCKING, NULL);
+                                FORM_INTERNAL, NULL);
 }
 
 /* Frees the memory that is kept from one collective to the next. */

@@ -12,14 +12,12 @@
 #include <string.h>
 
 #define CROSSING "rank %d is in a blocking collective call in place of this one; all ranks must make the same calls"
+#define FINALIZED "rank %d has called MPI_Finalize without making this call; look for why it left early"
+
+/* Of a notice from a rank in MPI_Finalize. Those that name a crossing are odd. */
+enum { FINALIZED_SIGNATURE = 2 };
 
 static struct list lookouts = LIST_EMPTY(lookouts);
-
-static bool has_started(const struct comm *comm, int tag)
-{
-    uint32_t since = comm->collectives[(tag & NONBLOCKING_TAG) != 0] - 1 - (uint32_t)tag;
-    return since % NONBLOCKING_TAG < NONBLOCKING_TAG / 2;
-}
 
 /* `rank` is `peer`'s rank in its own group. */
 static bool awaits(const struct lookout *lookout, int rank, int peer)
@@ -28,8 +26,8 @@ static bool awaits(const struct lookout *lookout, int rank, int peer)
         return !board_note_at(lookout->comm->board, rank, lookout->comm->board->step);
     LIST_FOR_EACH(link, &posted_receives) {
         const struct transfer *receive = CONTAINER_OF(link, struct transfer, link);
-        if (receive->envelope.context == (lookout->comm->context | CONTEXT_COLLECTIVE) &&
-            (receive->envelope.tag & ~REMOTE_TAG) == lookout->tag && receive->awaited == peer)
+        if (receive->envelope.context == lookout->context && (receive->envelope.tag & ~REMOTE_TAG) == lookout->tag &&
+            receive->awaited == peer)
             return true;
     }
     return false;
@@ -37,22 +35,24 @@ static bool awaits(const struct lookout *lookout, int rank, int peer)
 
 /* The sender's side of a possible crossing. The call's subject and argument name the receiver's collective. */
 struct crossing {
-    int tag, rank;
+    uint64_t number;
+    int64_t rank;
 };
 
-static void send_crossing(const struct lookout *lookout, int peer, int peers_tag)
+static void send_crossing(const struct lookout *lookout, int peer, uint64_t peers_number)
 {
-    struct crossing crossing = {lookout->tag, lookout->comm->rank};
-    call_send(CALL_CROSSING, &(struct call){peer, lookout->comm->context, peers_tag, &crossing, sizeof crossing});
+    struct crossing crossing = {lookout->number, lookout->comm->rank};
+    call_send(CALL_CROSSING,
+              &(struct call){peer, lookout->comm->context, (int64_t)peers_number, &crossing, sizeof crossing});
 }
 
 /* Only that rank knows whether it has started this collective. If it still owes its part, it cannot have left the job.
  */
-static void ask_if_awaited(struct lookout *lookout, int rank, int peer, int peers_tag)
+static void ask_if_awaited(struct lookout *lookout, int rank, int peer, uint64_t peers_number)
 {
     if (!awaits(lookout, rank, peer))
         return;
-    send_crossing(lookout, peer, peers_tag);
+    send_crossing(lookout, peer, peers_number);
     lookout->has_asked = true;
 }
 
@@ -61,16 +61,16 @@ static bool ask_about_crossing(struct lookout *lookout)
 {
     const struct comm *comm = lookout->comm;
     bool is_nonblocking = lookout->tag & NONBLOCKING_TAG;
-    int tag = collective_coming_tag(comm, !is_nonblocking);
+    uint64_t number = collective_coming_number(comm, !is_nonblocking);
     LIST_FOR_EACH(link, &arrivals) {
         const struct arrival *arrival = CONTAINER_OF(link, struct arrival, link);
-        if (arrival->envelope.context == (comm->context | CONTEXT_COLLECTIVE) &&
-            (arrival->envelope.tag & ~REMOTE_TAG) == tag)
-            ask_if_awaited(lookout, arrival->envelope.source, arrival->peer->link.peer, tag);
+        if (arrival->envelope.context == collective_context(comm, number) &&
+            (arrival->envelope.tag & ~REMOTE_TAG) == collective_tag(number))
+            ask_if_awaited(lookout, arrival->envelope.source, arrival->peer->link.peer, number);
     }
     for (int rank = 0; is_nonblocking && comm->board && rank < comm->size; rank++)
         if (board_note_at(comm->board, rank, comm->board->step + 1))
-            ask_if_awaited(lookout, rank, group_peer(comm->group, rank), tag);
+            ask_if_awaited(lookout, rank, group_peer(comm->group, rank), number);
     return lookout->has_asked;
 }
 
@@ -83,16 +83,16 @@ static void on_crossing(const struct call *call)
     memcpy(&crossing, call->payload, sizeof crossing);
     LIST_FOR_EACH(link, &lookouts) {
         struct lookout *lookout = CONTAINER_OF(link, struct lookout, link);
-        if (lookout->comm->context != call->subject || lookout->tag != call->argument ||
-            has_started(lookout->comm, crossing.tag))
+        if (lookout->comm->context != call->subject || lookout->number != (uint64_t)call->argument ||
+            lookout->tag & PERSISTENT_TAG || collective_has_started(lookout->comm, crossing.number))
             continue;
         if (!(lookout->tag & NONBLOCKING_TAG)) {
-            send_crossing(lookout, call->peer, crossing.tag);
+            send_crossing(lookout, call->peer, crossing.number);
             continue;
         }
         lookout->is_crossed = true;
-        lookout->crossing_tag = crossing.tag;
-        lookout->crossing_rank = crossing.rank;
+        lookout->crossing_number = crossing.number;
+        lookout->crossing_rank = (int)crossing.rank;
         progress_interrupt();
     }
 }
@@ -113,7 +113,7 @@ static int find_witness(const struct lookout *lookout)
 {
     LIST_FOR_EACH(link, &arrivals) {
         const struct arrival *arrival = CONTAINER_OF(link, struct arrival, link);
-        if (arrival->envelope.context == (lookout->comm->context | CONTEXT_COLLECTIVE) &&
+        if (arrival->envelope.context == lookout->context &&
             (arrival->envelope.tag & ~(REMOTE_TAG | NOTICE_TAG)) == lookout->tag &&
             (arrival->envelope.tag & NOTICE_TAG || arrival->signature != lookout->signature))
             return arrival->envelope.source;
@@ -121,11 +121,11 @@ static int find_witness(const struct lookout *lookout)
     return find_witness_on_board(lookout);
 }
 
-static void notify_group(const struct comm *comm, const struct group *group, int tag, uint32_t signature)
+static void notify_group(const struct comm *comm, const struct group *group, uint64_t number, uint32_t signature)
 {
-    struct internal_message notice = {.context = comm->context | CONTEXT_COLLECTIVE,
+    struct internal_message notice = {.context = collective_context(comm, number),
                                       .source = comm->rank,
-                                      .tag = tag | NOTICE_TAG,
+                                      .tag = collective_tag(number) | NOTICE_TAG,
                                       .signature = signature,
                                       .type = datatype_byte};
     for (int rank = 0; rank < group->size; rank++) {
@@ -135,17 +135,16 @@ static void notify_group(const struct comm *comm, const struct group *group, int
     }
 }
 
-static void notify(const struct comm *comm, int tag, uint32_t signature)
+static void notify(const struct comm *comm, uint64_t number, uint32_t signature)
 {
-    notify_group(comm, comm->group, tag, signature);
+    notify_group(comm, comm->group, number, signature);
     if (comm_is_inter(comm))
-        notify_group(comm, comm->peers, tag, signature);
+        notify_group(comm, comm->peers, number, signature);
 }
 
 static const struct arrival *find_notice(const struct lookout *lookout)
 {
-    return matching_find_arrival(
-        &(struct envelope){lookout->comm->context | CONTEXT_COLLECTIVE, ANY, lookout->tag | NOTICE_TAG});
+    return matching_find_arrival(&(struct envelope){lookout->context, ANY, lookout->tag | NOTICE_TAG});
 }
 
 static bool abandon(struct lookout *lookout, int error, const char *why)
@@ -156,22 +155,23 @@ static bool abandon(struct lookout *lookout, int error, const char *why)
 }
 
 /* A notice of a crossing names the other collective, which its receiver then counts too, so that later ones match. */
-static uint32_t crossing_signature(uint32_t tag)
+static uint32_t crossing_signature(uint64_t number)
 {
-    return (tag << 1 | 1) & SIGNATURE_MASK;
+    return (number | 1) & SIGNATURE_MASK;
 }
 
 static void heed(const struct lookout *lookout, const struct arrival *notice)
 {
-    uint32_t *others = &lookout->comm->collectives[!(lookout->tag & NONBLOCKING_TAG)];
-    *others += notice->signature == crossing_signature(*others);
+    bool others_form = !(lookout->tag & NONBLOCKING_TAG);
+    if (notice->signature == crossing_signature(collective_coming_number(lookout->comm, others_form)))
+        (void)collective_take_number(lookout->comm, others_form);
 }
 
 static bool abandon_crossed(struct lookout *lookout)
 {
-    notify(lookout->comm, lookout->tag, crossing_signature((uint32_t)lookout->crossing_tag));
-    notify(lookout->comm, lookout->crossing_tag, crossing_signature((uint32_t)lookout->tag));
-    (void)collective_next_tag(lookout->comm, false);
+    notify(lookout->comm, lookout->number, crossing_signature(lookout->crossing_number));
+    notify(lookout->comm, lookout->crossing_number, crossing_signature(lookout->number));
+    (void)collective_take_number(lookout->comm, false);
     char why[sizeof CROSSING + 16];
     snprintf(why, sizeof why, CROSSING, lookout->crossing_rank);
     return abandon(lookout, MPI_ERR_NOT_SAME, why);
@@ -188,35 +188,80 @@ static bool is_in_blocking_collective(void)
 /* A crossing is borne with, unless the rank that put off the blocking call first sleeps in another kind of call. */
 static bool look_for_crossing(struct lookout *lookout)
 {
-    if (lookout->is_crossed && !has_started(lookout->comm, lookout->crossing_tag) && !is_in_blocking_collective())
+    if (lookout->is_crossed && !collective_has_started(lookout->comm, lookout->crossing_number) &&
+        !is_in_blocking_collective())
         return abandon_crossed(lookout);
     return !lookout->has_asked && ask_about_crossing(lookout);
+}
+
+/* In MPI_Finalize: tells the ranks that have begun a further collective of the world that this one will not come. */
+static bool look_for_stragglers(struct lookout *final)
+{
+    struct lookout next = {0};
+    lookout_assign(&next, final->comm, collective_coming_number(final->comm, false));
+    if (final->has_asked || find_witness(&next) == MPI_UNDEFINED)
+        return false;
+    notify(next.comm, next.number, FINALIZED_SIGNATURE);
+    return final->has_asked = true;
+}
+
+/* A rank whose part is awaited, though a message of its MPI_Finalize has come. A session's communicators outlive that
+ * call, and a nonblocking collective may go on inside it. */
+static int find_finalized(const struct lookout *lookout)
+{
+    if (!comm_world || lookout->comm->session || lookout->tag & NONBLOCKING_TAG)
+        return MPI_UNDEFINED;
+    struct envelope final = {collective_context(comm_world, FINAL_NUMBER), ANY, ANY};
+    struct arrival *first = matching_find_arrival(&final);
+    for (struct list *link = first ? &first->link : &arrivals; link != &arrivals; link = link->next) {
+        const struct arrival *arrival = CONTAINER_OF(link, struct arrival, link);
+        int peer = arrival->peer->link.peer;
+        int rank =
+            envelope_matches(&final, &arrival->envelope) ? group_rank_of(lookout->comm->peers, peer) : MPI_UNDEFINED;
+        if (rank != MPI_UNDEFINED && awaits(lookout, rank, peer))
+            return rank;
+    }
+    return MPI_UNDEFINED;
+}
+
+static bool abandon_in_discord(struct lookout *lookout, int witness, bool has_finalized)
+{
+    const struct arrival *notice = find_notice(lookout);
+    if (notice)
+        heed(lookout, notice);
+    else
+        notify(lookout->comm, lookout->number, 0);
+    if (notice && notice->signature == FINALIZED_SIGNATURE) {
+        witness = notice->envelope.source;
+        has_finalized = true;
+    }
+    char why[sizeof DISCORD + 16];
+    snprintf(why, sizeof why, has_finalized ? FINALIZED : DISCORD, witness);
+    return abandon(lookout, MPI_ERR_NOT_SAME, why);
+}
+
+static bool look_at(struct lookout *lookout)
+{
+    const char *loss = loss_of_member(lookout->comm);
+    if (loss)
+        return abandon(lookout, MPI_ERR_PROC_ABORTED, loss);
+    /* The messages that an abandoned collective leaves behind would match a persistent one's next round. */
+    if (lookout->tag & PERSISTENT_TAG)
+        return false;
+    if (lookout->number == FINAL_NUMBER && !lookout->has_failed && !find_notice(lookout))
+        return look_for_stragglers(lookout);
+    int finalized = find_finalized(lookout), witness = finalized == MPI_UNDEFINED ? find_witness(lookout) : finalized;
+    if (witness != MPI_UNDEFINED || lookout->has_failed)
+        return abandon_in_discord(lookout, witness, finalized != MPI_UNDEFINED);
+    return look_for_crossing(lookout);
 }
 
 static bool look_for_discord(void)
 {
     LIST_FOR_EACH(link, &lookouts) {
         struct lookout *lookout = CONTAINER_OF(link, struct lookout, link);
-        const char *loss = lookout->is_abandoned ? NULL : loss_of_member(lookout->comm);
-        if (loss)
-            return abandon(lookout, MPI_ERR_PROC_ABORTED, loss);
-        /* The messages that an abandoned collective leaves behind would match a persistent one's next round. */
-        if (lookout->is_abandoned || lookout->tag & PERSISTENT_TAG)
-            continue;
-        int witness = find_witness(lookout);
-        if (witness == MPI_UNDEFINED && !lookout->has_failed) {
-            if (look_for_crossing(lookout))
-                return true;
-            continue;
-        }
-        const struct arrival *notice = find_notice(lookout);
-        if (notice)
-            heed(lookout, notice);
-        else
-            notify(lookout->comm, lookout->tag, 0);
-        char why[sizeof DISCORD + 16];
-        snprintf(why, sizeof why, DISCORD, witness);
-        return abandon(lookout, MPI_ERR_NOT_SAME, why);
+        if (!lookout->is_abandoned && look_at(lookout))
+            return true;
     }
     return false;
 }

@@ -67,7 +67,7 @@ static struct request *post_transfer(const struct operation *operation, const st
 {
     const struct comm *comm = operation->lookout.comm;
     struct internal_message message = {
-        .context = comm->context | CONTEXT_COLLECTIVE,
+        .context = operation->lookout.context,
         .source = step->kind == STEP_SEND ? comm->rank : step->rank,
         .tag = operation->lookout.tag | (step->remote ? REMOTE_TAG : 0),
         .signature = operation->lookout.signature,
@@ -276,10 +276,12 @@ struct schedule *engine_schedule(void)
 
 /* Remainders by primes, so that values near each other never look alike. The groups of an inter-communicator name their
  * root differently. */
-static uint32_t signature_of(struct agreement agreement, const struct op *op, const struct comm *comm)
+static uint32_t signature_of(struct agreement agreement, const struct op *op, const struct comm *comm, enum form form)
 {
+    enum { PROGRAM_CALLS = 3581, INTERNAL_CALLS = 509 };
     uint32_t root = comm_is_inter(comm) ? 0 : (uint32_t)agreement.root;
-    uint32_t call = (root << 10 | (op ? op->code : 0U) << 5 | agreement.kind) % 4093;
+    uint32_t call = root << 10 | (op ? op->code : 0U) << 5 | agreement.kind;
+    call = unlikely(form == FORM_INTERNAL) ? PROGRAM_CALLS + call % INTERNAL_CALLS : call % PROGRAM_CALLS;
     return call << SIGNATURE_SIZE_BITS | (uint32_t)((uint64_t)agreement.bytes % 2039) << 1 | 1;
 }
 
@@ -287,15 +289,15 @@ int engine_launch(struct schedule *schedule, struct comm *comm, struct agreement
                   struct request **request)
 {
     struct operation *operation = CONTAINER_OF(schedule, struct operation, schedule);
-    operation->lookout.comm = comm;
-    operation->lookout.tag =
-        collective_next_tag(comm, form != FORM_BLOCKING) | (form == FORM_PERSISTENT ? PERSISTENT_TAG : 0);
-    operation->lookout.signature = signature_of(agreement, schedule->op, comm);
-    if (unlikely(settings.check) && roll_call_prepend(schedule, comm, &agreement))
+    operation->blocking = form_blocks(form);
+    lookout_assign(&operation->lookout, comm,
+                   unlikely(form == FORM_FINAL) ? FINAL_NUMBER : collective_take_number(comm, !operation->blocking));
+    operation->lookout.tag |= form == FORM_PERSISTENT ? PERSISTENT_TAG : 0;
+    operation->lookout.signature = signature_of(agreement, schedule->op, comm, form);
+    if (unlikely(settings.check) && roll_call_prepend(schedule, comm, &agreement, form))
         operation->lookout.signature = ROLL_CALL_SIGNATURE;
-    operation->blocking = form == FORM_BLOCKING;
     hold_objects(operation, true);
-    if (form == FORM_BLOCKING)
+    if (operation->blocking)
         return run_blocking(operation);
 
     *request = request_create(form == FORM_PERSISTENT ? &persistent_methods : &nonblocking_methods, comm);

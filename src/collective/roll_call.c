@@ -14,7 +14,8 @@ struct answer {
     int32_t rank, root;
     uint8_t kind, op;
     bool is_idle; /* it has given MPI_PROC_NULL as the root */
-    char call[37];
+    bool is_internal;
+    char call[36];
 };
 
 static uint32_t signature_for(const struct agreement *agreement, const struct datatype *type)
@@ -40,7 +41,7 @@ static void adapt_to_two_groups(struct answer *answer, const struct comm *comm, 
 }
 
 static void write_answer(struct answer *answer, const struct comm *comm, const struct agreement *agreement,
-                         const struct op *op)
+                         const struct op *op, enum form form)
 {
     *answer = (struct answer){
         .bytes = agreement->bytes,
@@ -48,13 +49,15 @@ static void write_answer(struct answer *answer, const struct comm *comm, const s
         .rank = comm->rank,
         .root = agreement->root,
         .kind = (uint8_t)agreement->kind,
-        .op = op ? op->code : OP_USER};
+        .op = op ? op->code : OP_USER,
+        .is_internal = form == FORM_INTERNAL};
     (void)snprintf(answer->call, sizeof answer->call, "%s", call_site_find().call);
     if (comm_is_inter(comm))
         adapt_to_two_groups(answer, comm, agreement->kind);
 }
 
-static void plan_roll_call(struct schedule *schedule, struct comm *comm, const struct agreement *agreement)
+static void plan_roll_call(struct schedule *schedule, struct comm *comm, const struct agreement *agreement,
+                           enum form form)
 {
     struct teams teams = teams_of(comm);
     int64_t remote_size = comm_is_inter(comm) ? comm->peer_count : 0;
@@ -63,7 +66,7 @@ static void plan_roll_call(struct schedule *schedule, struct comm *comm, const s
     struct array all = schedule_bytes(schedule, (comm->size + remote_size) * own.count);
     struct array first = array_slice(all, 0, own.count);
     if (own.base)
-        write_answer(own.base, comm, agreement, schedule->op);
+        write_answer(own.base, comm, agreement, schedule->op, form);
     plan_allgather(schedule, &teams.local, own, array_blocks(first, is_second ? remote_size : 0, 1));
     schedule_wait(schedule);
     if (remote_size)
@@ -80,14 +83,14 @@ static void move_to_end(struct schedule *schedule, size_t count)
     free(old);
 }
 
-bool roll_call_prepend(struct schedule *schedule, struct comm *comm, const struct agreement *agreement)
+bool roll_call_prepend(struct schedule *schedule, struct comm *comm, const struct agreement *agreement, enum form form)
 {
     /* Another job may not be in checking mode. */
     if (holds_other_jobs(comm->group) || holds_other_jobs(comm->peers))
         return false;
     size_t own_steps = schedule->length;
     schedule->in_flight = 0;
-    plan_roll_call(schedule, comm, agreement);
+    plan_roll_call(schedule, comm, agreement, form);
     move_to_end(schedule, own_steps);
     return true;
 }
@@ -95,7 +98,7 @@ bool roll_call_prepend(struct schedule *schedule, struct comm *comm, const struc
 static int compare_arguments(const struct answer *first, const struct answer *other, char *why)
 {
     size_t room = ROLL_CALL_TEXT_BYTES;
-    if (other->kind != first->kind) {
+    if (other->kind != first->kind || other->is_internal != first->is_internal) {
         (void)snprintf(why, room, "rank %d calls %s where rank %d calls %s; all ranks must make the same calls",
                        first->rank, first->call, other->rank, other->call);
         return MPI_ERR_NOT_SAME;

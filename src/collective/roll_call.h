@@ -6,7 +6,8 @@
 enum { ROLL_CALL_TEXT_BYTES = 400 };
 
 /* Puts a roll call before the schedule's steps. Returns false, and does not, if `comm` spans several jobs. */
-bool roll_call_prepend(struct schedule *schedule, struct comm *comm, const struct agreement *agreement) COLD;
+bool roll_call_prepend(struct schedule *schedule, struct comm *comm, const struct agreement *agreement, enum form form)
+    COLD;
 
 /* Takes the data of a STEP_COMPARE. Returns the same error class on every rank, and explains any but MPI_SUCCESS. */
 int roll_call_compare(struct array answers, char why[static ROLL_CALL_TEXT_BYTES]) COLD;

@@ -51,7 +51,7 @@ int roster_gather(struct comm *local, int leader, struct roster *own)
         *own = (struct roster){context_draw(), allocate((size_t)local->size, sizeof(struct card)),
                                (size_t)local->size * sizeof(struct card), false};
     return collective_gather(transports_own_card(), sizeof(struct card), datatype_byte, own->members,
-                             sizeof(struct card), datatype_byte, leader, local, FORM_BLOCKING, NULL);
+                             sizeof(struct card), datatype_byte, leader, local, FORM_INTERNAL, NULL);
 }
 
 /* Goes ahead of the members of a group, or from a leader to its own group ahead of the explanation of an error. */
@@ -254,7 +254,7 @@ int intercomm_merge(struct comm *comm, int high, struct comm **created)
 int intercomm_barrier(struct comm *comm)
 {
     uint64_t seed = context_next_seed(comm);
-    int local_error = collective_barrier(comm->local, FORM_BLOCKING, NULL), remote_error = MPI_SUCCESS;
+    int local_error = collective_barrier(comm->local, FORM_INTERNAL, NULL), remote_error = MPI_SUCCESS;
     char nothing = 0;
     if (comm->rank == 0)
         remote_error = swap(channel_to(group_peer(comm->peers, 0), seed, 0), &nothing, 0, &nothing, 0);

@@ -36,7 +36,7 @@ static int await_all(struct comm *comm)
 {
     if (comm->object.references > 1)
         progress_wait(has_ended, &(struct traffic){comm, true, request_completions - 1});
-    int error = comm_is_inter(comm) ? intercomm_barrier(comm) : collective_barrier(comm, FORM_BLOCKING, NULL);
+    int error = comm_is_inter(comm) ? intercomm_barrier(comm) : collective_barrier(comm, FORM_INTERNAL, NULL);
     return error == MPI_ERR_PROC_ABORTED ? MPI_SUCCESS : error;
 }
 

@@ -168,7 +168,7 @@ static int spawn(struct spawn_program *programs, int count, int objection, int r
         port_close(attempt.port);
     /* The children wait here, so whatever they do later is no failure of the spawn, and their mpiexec reports it. */
     if (!error)
-        error = collective_barrier(children, FORM_BLOCKING, NULL);
+        error = collective_barrier(children, FORM_INTERNAL, NULL);
     if (!error)
         error = share_codes(programs, count, news.code_count, root, comm, codes);
     if (!error) {
@@ -221,7 +221,7 @@ int spawn_meet_parents(void)
     object_set_name(&comm->object, "MPI_COMM_PARENT");
     parents.handle = object_hand_out(&comm->object);
     parents.context = comm->context;
-    return collective_barrier(comm, FORM_BLOCKING, NULL);
+    return collective_barrier(comm, FORM_INTERNAL, NULL);
 }
 
 void spawn_get_parent(MPI_Comm *parent)

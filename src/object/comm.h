@@ -18,9 +18,9 @@ struct comm {
     struct group *peers;     /* whom ranks in messages refer to: `group`, or the remote group */
     struct comm *local;      /* of an inter-communicator, an intra-communicator over its local group; otherwise null */
     uint64_t creations;      /* calls so far that made communicators, collectively over all of this one */
-    uint32_t collectives[2]; /* blocking ones so far, and others; they number the tags */
+    uint64_t collectives[2]; /* blocking ones so far, and others */
     struct board *board;     /* for collectives through shared memory; null until it has earned one */
-    uint32_t board_uses;     /* blocking collectives so far that could have used a board */
+    uint64_t board_uses;     /* blocking collectives so far that could have used a board */
     enum spread spread;      /* unknown until a collective needs it */
     struct hosts *hosts;     /* if the members are on several hosts, and some share one */
     struct send_buffer *send_buffer;

@@ -66,7 +66,7 @@ static int finish_communication(void)
      * sends may be received much later, though. */
     if (runtime_has_one_session())
         messages_drain();
-    error = collective_barrier(comm_world, FORM_BLOCKING, NULL);
+    error = collective_barrier(comm_world, FORM_FINAL, NULL);
     /* A barrier need not read the queue, which may hold the data of a freed receive. */
     progress_poll();
     if (settings.check && !error && runtime_has_one_session())
