@@ -77,10 +77,10 @@ static int complete(struct win *win, int rank, bool at_target)
 }
 
 /* An error in an operation must not keep the others waiting. */
-static int complete_and_meet(struct win *win)
+static int complete_and_meet(struct win *win, enum form form)
 {
     int error = complete(win, ANY, true);
-    int barrier_error = collective_barrier(win->comm, FORM_BLOCKING, NULL);
+    int barrier_error = collective_barrier(win->comm, form, NULL);
     return error ? error : barrier_error;
 }
 
@@ -91,7 +91,7 @@ int epoch_fence(int assertion, struct win *win)
         return error;
     win->has_fence_operations = false;
     win->after_fence = !(assertion & MPI_MODE_NOSUCCEED);
-    return complete_and_meet(win);
+    return complete_and_meet(win, FORM_BLOCKING);
 }
 
 int epoch_close_all(struct win *win)
@@ -99,7 +99,7 @@ int epoch_close_all(struct win *win)
     int error = check_no_access(win, false);
     if (error || (error = check_no_exposure(win)) || (error = leave_fence(win)))
         return error;
-    return complete_and_meet(win);
+    return complete_and_meet(win, FORM_INTERNAL);
 }
 
 /* The caller frees them. */
