@@ -176,6 +176,8 @@ def checked_call(function: Function, handlings: dict[str, Handling], call: str) 
     for parameter in sorted(function.parameters, key=checking_order):
         handling = handlings[parameter.name]
         lines += guarded(parameter.condition, handling.lookups + handling.checks)
+    if "unlocked" in function.flags:
+        lines = [line.replace("object_find(", "object_find_unlocked(") for line in lines]
     lines.append(require(call) if function.can_fail else f"{call};")
     lines += [line for handling in handlings.values() for line in handling.results]
     leave = [] if "unlocked" in function.flags else ["lock_leave();"]

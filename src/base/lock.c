@@ -1,8 +1,11 @@
 /* The slow side of the library's lock. */
 #include "base/lock.h"
 
+#include "base/diagnostic.h"
 #include "base/profile.h"
+#include "base/reason.h"
 
+#include <errno.h>
 #include <linux/membarrier.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -14,8 +17,11 @@ enum { TURNS_BEFORE_FAVOUR_RETURNS = 1000 };
 struct lock lock;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic(void *) holder; /* of the mutex */
+static unsigned reentries;
 static atomic_int contenders;
-static unsigned turns_alone, watchers;
+static uint64_t turns_alone;
+static unsigned watchers;
 static void (*watcher)(void);
 static bool times_calls;
 
@@ -35,7 +41,10 @@ static void revoke_favour(void)
     /* Registering can take 20 ms, so only a process that calls MPI from several threads does it. */
     if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0) {
         lock_expect_threads();
-        membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+        if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0)
+            die("a second thread has called MPI, and membarrier, which the kernel had offered, failed: %s. Allow that "
+                "system call in the sandbox, or forbid it before the program starts",
+                reason_of(errno));
     }
     while (atomic_load_explicit(&lock.favoured_inside, memory_order_acquire))
         sched_yield();
@@ -53,10 +62,16 @@ static void take_first_turn(void)
 void lock_acquire_mutex(void)
 {
     if (pthread_mutex_trylock(&mutex) != 0) {
+        /* A handler for a crash inside a call goes on to report it, and must not wait for its own thread. */
+        if (atomic_load_explicit(&holder, memory_order_relaxed) == __builtin_thread_pointer()) {
+            reentries++;
+            return;
+        }
         atomic_fetch_add_explicit(&contenders, 1, memory_order_relaxed);
         pthread_mutex_lock(&mutex);
         atomic_fetch_sub_explicit(&contenders, 1, memory_order_relaxed);
     }
+    atomic_store_explicit(&holder, __builtin_thread_pointer(), memory_order_relaxed);
     void *favoured = atomic_load_explicit(&lock.favoured, memory_order_relaxed);
     if (!favoured) {
         take_first_turn();
@@ -72,10 +87,15 @@ void lock_acquire_mutex(void)
 
 void lock_release_mutex(void)
 {
+    if (unlikely(reentries)) {
+        reentries--;
+        return;
+    }
     if (watchers)
         watcher();
     lock.held_by_mutex = false;
     lock.leaves_slowly = times_calls;
+    atomic_store_explicit(&holder, NULL, memory_order_relaxed);
     pthread_mutex_unlock(&mutex);
 }
 

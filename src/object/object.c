@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "object/attribute.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,6 +15,9 @@
 /* The table starts in static storage, so that any constructor can predefine objects. */
 static struct object *first_slots[FIRST_FREE_SLOT + 512];
 static size_t capacity = COUNT_OF(first_slots);
+/* Outgrown tables are kept for object_find_unlocked. */
+static struct object **larger_tables[CHAR_BIT * sizeof(size_t)];
+static int larger_table_count;
 struct object_table object_table = {.slots = first_slots, .size = FIRST_FREE_SLOT};
 
 struct recent_objects recent_comms = {.handles = {(MPI_Comm)1}}, recent_datatypes = {.handles = {(MPI_Comm)1}};
@@ -71,12 +75,14 @@ static uintptr_t take_slot(struct object *object)
     if (abi_slot(abi_handle(slot)) != slot)
         die("%zu MPI objects exist, which is all that the %s ABI has handles for; free some", slot, ABI_NAME);
     if (slot == capacity) {
-        if (object_table.slots == first_slots)
-            object_table.slots = duplicate(first_slots, capacity, sizeof(struct object *));
+        struct object **larger = allocate(2 * capacity, sizeof(struct object *));
+        memcpy(larger, object_table.slots, capacity * sizeof(struct object *));
+        larger_tables[larger_table_count++] = larger;
         capacity *= 2;
-        object_table.slots = reallocate(object_table.slots, capacity, sizeof(struct object *));
+        __atomic_store_n(&object_table.slots, larger, __ATOMIC_RELEASE);
     }
-    object_table.slots[object_table.size++] = object;
+    object_table.slots[slot] = object;
+    __atomic_store_n(&object_table.size, slot + 1, __ATOMIC_RELEASE);
     return abi_handle(slot);
 }
 
@@ -151,8 +157,8 @@ void objects_free_all(void)
             dismantle(slots[slot]);
     for (size_t slot = FIRST_FREE_SLOT; slot < size; slot++)
         free(slots[slot]);
-    if (slots != first_slots)
-        free(slots);
+    while (larger_table_count)
+        free(larger_tables[--larger_table_count]);
     object_table = (struct object_table){.slots = first_slots, .size = FIRST_FREE_SLOT};
     capacity = COUNT_OF(first_slots);
 }

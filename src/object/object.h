@@ -28,7 +28,7 @@ struct object {
     uint8_t open_kind; /* the same, but OBJECT_NONE while the program holds no handle */
     bool predefined;
     bool errhandler_chosen; /* by the program */
-    uint32_t handles;       /* how many of the references are the program's handles */
+    uint64_t handles;       /* how many of the references are the program's handles */
     int64_t references;
     union {
         struct object_extras *extras; /* null until it has a name or an attribute */
@@ -102,15 +102,27 @@ static inline struct recent_objects *objects_recent(enum object_kind kind)
 
 void *object_find_and_remember(enum object_kind kind, MPI_Comm handle);
 
-static inline void *object_look_up(enum object_kind kind, uintptr_t handle)
+static inline void *object_if_named(struct object *object, enum object_kind kind, uintptr_t handle)
 {
-    size_t slot = abi_slot(handle);
-    if (unlikely(slot >= object_table.size))
-        return NULL;
-    struct object *object = object_table.slots[slot];
     if (unlikely(!object || object->open_kind != kind || (ABI_SLOTS_ARE_SHARED && object->handle != handle)))
         return NULL;
     return object;
+}
+
+static inline void *object_look_up(enum object_kind kind, uintptr_t handle)
+{
+    size_t slot = abi_slot(handle);
+    return likely(slot < object_table.size) ? object_if_named(object_table.slots[slot], kind, handle) : NULL;
+}
+
+/* For calls that only read what never changes in an object, and so are safe in a signal handler. The loads pair with
+ * the stores that grow the table. */
+static inline void *object_find_unlocked(enum object_kind kind, uintptr_t handle)
+{
+    size_t slot = abi_slot(handle);
+    if (unlikely(slot >= __atomic_load_n(&object_table.size, __ATOMIC_ACQUIRE)))
+        return NULL;
+    return object_if_named(__atomic_load_n(&object_table.slots, __ATOMIC_ACQUIRE)[slot], kind, handle);
 }
 
 /* The object that a program's handle names, or null. */

@@ -21,7 +21,7 @@ has_lines 3 out || fail "the report is not on standard error alone"
 shows '^tutti: report: 3 ranks on 1 host used MPI for' 'sent: 100 KiB through shared memory, 0 B by kernel copy, 0 B over TCP'
 calls MPI_Send 100
 calls MPI_Recv 100
-calls MPI_Comm_rank 3
+calls MPI_Comm_test_inter 3
 calls MPI_Finalize 3
 awk '/^  (computing|in MPI) / { sub(/%.*/, ""); sum += $NF } END { exit sum < 99.8 || sum > 100.2 }' err ||
     fail "the shares do not add up"
@@ -49,7 +49,7 @@ calls MPI_Send 200
 shows 'report: 2 ranks' 'sent: 200 KiB'
 
 exits 0 mpiexec --report -n 100 "$profiled" messages
-calls MPI_Comm_size 100
+calls MPI_Topo_test 100
 (($(wc -l <err) <= 24 && $(wc -L <err) <= 120)) || fail "the report is more than a screen"
 
 refuses 0 'there is no report, since no rank has finished MPI_Finalize' mpiexec --report -n 2 true

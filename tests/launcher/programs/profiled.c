@@ -98,11 +98,13 @@ int main(int argc, char **argv)
         void (*run)(void);
     } ways[] = {{"messages", send_messages},  {"sleeper", wait_for_sleeper}, {"threads", wait_in_two_threads},
                 {"callbacks", use_callbacks}, {"crash", crash_here},         {"gate", await_gate}};
-    int level;
+    int level, is_inter, topology;
     char host[256];
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Comm_test_inter(MPI_COMM_WORLD, &is_inter);
+    MPI_Topo_test(MPI_COMM_WORLD, &topology);
     gethostname(host, sizeof host);
     printf("rank %d %s %d\n", rank, host, getpid());
     fflush(stdout);
