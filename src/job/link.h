@@ -20,7 +20,7 @@ enum { LINK_VERSION = 4 };
 
 /* Raise it when ranks no longer fit earlier ones in one job, as when their shared memory changes. Unlike the other, it
  * leaves statically linked programs able to run under a later mpiexec. */
-enum { RANK_VERSION = 5 };
+enum { RANK_VERSION = 6 };
 
 enum link_kind {
     LINK_JOIN,         /* value: RANK_VERSION. Answered by one of the last two */

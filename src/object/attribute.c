@@ -37,6 +37,8 @@ struct attribute {
     bool leaving; /* its delete callback is running, and that caller will remove it */
 };
 
+const atomic_bool *attribute_clocks_differ;
+
 static void *as_c(const struct value *value)
 {
     return value->language == LANGUAGE_C ? value->pointer : (void *)&value->address;
@@ -65,7 +67,7 @@ static const int *predefined_value(int key)
     case MPI_IO:
         return &every_rank;
     case MPI_WTIME_IS_GLOBAL:
-        return job.local_size == job.size ? &yes : &no;
+        return job.local_size == job.size && !*attribute_clocks_differ ? &yes : &no;
     case MPI_APPNUM:
         return &job.appnum;
     case MPI_UNIVERSE_SIZE:

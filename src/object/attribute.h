@@ -3,6 +3,11 @@
 
 #include "object/object.h"
 
+#include <stdatomic.h>
+
+/* Whether the ranks of this host count MPI_Wtime from different moments. It is set when MPI starts. */
+extern HIDDEN const atomic_bool *attribute_clocks_differ;
+
 /* Stands for the three types each of copy function and delete function. */
 typedef void attribute_function(void);
 

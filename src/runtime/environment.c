@@ -1,35 +1,16 @@
-/* Versions, the clock, the host's name, aborting, and special memory. */
+/* Versions, the host's name, aborting, and special memory. */
 #include "runtime/environment.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/text.h"
 #include "job/link.h"
 #include "object/error.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
-
-double environment_time(void)
-{
-    return (double)clock_nanoseconds() / (double)SECOND;
-}
-
-/* After weeks of uptime, a double is coarser than the clock. */
-double environment_tick(void)
-{
-    struct timespec resolution;
-    clock_getres(CLOCK_MONOTONIC, &resolution);
-    int exponent;
-    frexp(environment_time(), &exponent);
-    double of_clock = (double)resolution.tv_nsec / (double)SECOND, of_double = ldexp(1, exponent - DBL_MANT_DIG);
-    return of_clock > of_double ? of_clock : of_double;
-}
 
 void environment_version(int *version, int *subversion)
 {
@@ -50,9 +31,12 @@ void environment_processor_name(char *name, int *length)
     *length = snprintf(name, MPI_MAX_PROCESSOR_NAME, "%.*s", MPI_MAX_PROCESSOR_NAME - 1, job.size ? job.host : host);
 }
 
+/* A signal handler may call this after a crash inside malloc. */
 void environment_abort(int code)
 {
-    job_abort(code, format_text("MPI_Abort was called with error code %d", code));
+    char why[64];
+    (void)snprintf(why, sizeof why, "MPI_Abort was called with error code %d", code);
+    job_abort(code, why);
 }
 
 int environment_alloc_mem(MPI_Aint size, const struct info *info, void *base)

@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-double environment_time(void);
-double environment_tick(void);
 void environment_version(int *version, int *subversion);
 void environment_library_version(char *text, int *length);
 void environment_processor_name(char *name, int *length);

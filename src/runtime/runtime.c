@@ -11,6 +11,7 @@
 #include "message/messages.h"
 #include "object/error_code.h"
 #include "runtime/process_info.h"
+#include "runtime/wtime.h"
 
 #include <unistd.h>
 
@@ -27,6 +28,7 @@ static void start(void)
     /* Before anything waits for a peer: from here on, an exit is a death that the agent must act on. */
     job_set_active(true);
     messages_start();
+    wtime_start();
     process_info_fill(&info_environment);
 }
 

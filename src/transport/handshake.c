@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-static const char protocol[sizeof((struct hello){0}).protocol] = "tutti wire 1";
+static const char protocol[sizeof((struct hello){0}).protocol] = "tutti wire 2";
 
 void handshake_begin(struct handshake *handshake, struct identity dialer, struct identity listener)
 {

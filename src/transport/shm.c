@@ -161,7 +161,7 @@ void shm_consume_cell(struct shm_segment *segment, uint32_t cell)
     shm_keep_cell(segment, cell);
     segment->position += SHM_ONE_CELL;
     shm_consume_slot(segment);
-    if ((uint32_t)(segment->position - segment->published) >= SHM_CELLS_PER_QUEUE / 4 * SHM_ONE_CELL)
+    if ((uint16_t)(segment->position - segment->published) >= SHM_CELLS_PER_QUEUE / 4 * SHM_ONE_CELL)
         shm_publish_freed(segment);
 }
 

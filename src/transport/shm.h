@@ -1,9 +1,12 @@
 /* The shared-memory transport: one inbound queue for each member of a segment, and a pool of cells for payloads that
  * do not fit a slot. Zeroed memory is a valid segment, so members start in any order.
  *
- * A position in a queue counts slots in its high half and cells, twice, in its low half. Senders advance `ticket` with
+ * A position in a queue counts slots in its high 48 bits and cells, twice, in its low 16. Senders advance `ticket` with
  * one compare-and-swap, the owner advances `freed`, and their difference is what the queue holds. Bit 0 of each word
- * asks whoever next changes it for a wake-up. tests/model/ checks that none is lost. */
+ * asks whoever next changes it for a wake-up. tests/model/ checks that none is lost.
+ *
+ * A sender trusts its last look at `freed` until the queue seems full, however long ago that was. With only 32 bits,
+ * the count of slots could come round to the same value within minutes. */
 #pragma once
 
 #include "base/activity.h"
@@ -24,8 +27,8 @@ enum {
     SHM_AREA_BYTES = 8 * 260 << 10 /* what each member of the host's segment has for collectives */
 };
 
-#define SHM_ONE_SLOT ((uint64_t)1 << 32)
-enum { SHM_WAKE_BIT = 1, SHM_ONE_CELL = 2 };
+enum { SHM_WAKE_BIT = 1, SHM_ONE_CELL = 2, SHM_SLOT_SHIFT = 16 };
+#define SHM_ONE_SLOT ((uint64_t)1 << SHM_SLOT_SHIFT)
 
 struct shm_slot {
     alignas(CACHE_LINE) _Atomic uint32_t stamp; /* the slot's number plus one, once it is filled */
@@ -49,13 +52,16 @@ struct shm_queue {
     _Atomic uint64_t rings;
 };
 
-_Static_assert(offsetof(struct shm_queue, has_left) - offsetof(struct shm_queue, bell) == 16 &&
-                   offsetof(struct shm_queue, nonce_address) - offsetof(struct shm_queue, bell) == 32,
-               "the other end of a pair may be of an earlier version, which looks for these here");
+/* What the members agree on for MPI_Wtime. */
+struct shm_clock {
+    _Atomic int64_t origin;
+    atomic_bool origins_differ;
+};
 
 struct shm_commons {
     alignas(CACHE_LINE) _Atomic uint64_t spare_cells;
     _Atomic uint32_t cells_used;
+    struct shm_clock clock;
     alignas(CACHE_LINE) _Atomic uint32_t sleepers;
 };
 
@@ -110,6 +116,11 @@ static inline void shm_set_attending(bool attends)
     atomic_store_explicit(&shm_host.own->owner_attends, attends, memory_order_relaxed);
 }
 
+static inline struct shm_clock *shm_host_clock(void)
+{
+    return &shm_host.commons->clock;
+}
+
 static inline void *shm_area(int member)
 {
     return shm_host.areas + (size_t)member * SHM_AREA_BYTES;
@@ -120,7 +131,7 @@ static inline bool shm_has_room(uint64_t ticket, uint64_t freed, uint64_t claim)
 {
     uint64_t held = (ticket & ~(uint64_t)SHM_WAKE_BIT) - freed;
     return held < (SHM_SLOTS - 1) * SHM_ONE_SLOT &&
-           (claim == SHM_ONE_SLOT || (uint32_t)held < SHM_CELLS_PER_QUEUE * SHM_ONE_CELL);
+           (claim == SHM_ONE_SLOT || (uint16_t)held < SHM_CELLS_PER_QUEUE * SHM_ONE_CELL);
 }
 
 /* Claims a slot, or a slot and a cell, if the link's last look at the queue showed room. */
@@ -141,7 +152,7 @@ static inline bool shm_claim(struct shm_link *link, uint64_t claim, uint64_t *cl
 
 static inline struct shm_slot *shm_slot_at(struct shm_queue *queue, uint64_t position)
 {
-    return &queue->slots[(position >> 32) % SHM_SLOTS];
+    return &queue->slots[(position >> SHM_SLOT_SHIFT) % SHM_SLOTS];
 }
 
 void shm_ring(const struct shm_segment *segment, int member);
@@ -151,7 +162,7 @@ static inline void shm_publish(const struct shm_link *link, struct shm_slot *slo
     slot->sender = link->own_member;
     slot->length = (uint16_t)length;
     /* Pairs with shm_peek. */
-    atomic_store_explicit(&slot->stamp, (uint32_t)(claimed >> 32) + 1, memory_order_release);
+    atomic_store_explicit(&slot->stamp, (uint32_t)(claimed >> SHM_SLOT_SHIFT) + 1, memory_order_release);
     /* The next claim waits for this store, so each slot's line should be here beforehand. */
     prefetch_for_writing(slot + SHM_PREFETCH_DISTANCE);
     activity.shm_bytes_sent += length;
@@ -163,7 +174,7 @@ static inline void shm_publish(const struct shm_link *link, struct shm_slot *slo
 static inline const struct shm_slot *shm_peek(const struct shm_segment *segment)
 {
     const struct shm_slot *slot = shm_slot_at(segment->own, segment->position);
-    uint32_t filled = (uint32_t)(segment->position >> 32) + 1;
+    uint32_t filled = (uint32_t)(segment->position >> SHM_SLOT_SHIFT) + 1;
     return atomic_load_explicit(&slot->stamp, memory_order_acquire) == filled ? not_null(slot) : NULL;
 }
 

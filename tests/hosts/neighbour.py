@@ -66,7 +66,7 @@ def fill_queue(name, kind):
 
 
 def wire_hello(identity):
-    return b'tutti wire 1'.ljust(16, b'\0') + bytes(24) + bytes.fromhex(identity) + bytes(16)
+    return b'tutti wire 2'.ljust(16, b'\0') + bytes(24) + bytes.fromhex(identity) + bytes(16)
 
 
 def note(payload):
