@@ -8,6 +8,8 @@
 #include "comm/topology.h"
 #include "job/job.h"
 #include "message/buffered.h"
+#include "message/progress.h"
+#include "message/unreceivable.h"
 #include "object/attribute.h"
 #include "object/errhandler.h"
 #include "object/error.h"
@@ -53,6 +55,8 @@ static void comm_destroy(struct object *object)
     send_buffer_discard(&comm->send_buffer);
     topology_release(comm);
     give_up_context(comm);
+    if (comm->was_freed && progress_is_possible)
+        unreceivable_add_context(comm->context);
     if (comm->local)
         object_release(&comm->local->object);
     if (comm->peers != comm->group)
@@ -139,6 +143,7 @@ int comm_idup(struct comm *comm, const struct info *info, struct comm **created,
 
 int comm_prepare_free(struct comm *comm)
 {
+    comm->was_freed = !comm->object.predefined;
     int error = attributes_delete_all(&comm->object);
     return !error && comm->send_buffer ? send_buffer_detach_comm(comm) : error;
 }

@@ -5,14 +5,13 @@
 #include "collective/collective.h"
 #include "comm/create.h"
 #include "comm/intercomm.h"
-#include "message/arrivals.h"
 #include "message/strangers.h"
 #include "object/error.h"
 
 struct traffic {
     const struct comm *comm;
     bool is_pending;
-    unsigned completions; /* when that was found out */
+    uint64_t completions; /* when that was found out */
 };
 
 static void note_if_pending(struct request *request, void *subject)
@@ -54,7 +53,6 @@ static void part(struct comm *comm)
     int count = list_strangers(comm->group, peers, 0);
     if (comm_is_inter(comm))
         count = list_strangers(comm->peers, peers, count);
-    arrivals_discard(comm->context);
     object_take_back(&comm->object);
     strangers_await_parting(peers, count);
     free(peers);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "message/strangers.h"
+#include "message/unreceivable.h"
 
 /* Freed arrivals are kept by size, since malloc would hand the large ones back to the kernel each time. Sizes go up in
  * steps of a quarter, from SMALLEST to EAGER_LIMIT. */
@@ -114,23 +115,11 @@ uint64_t arrivals_held_bytes(void)
     return held_bytes;
 }
 
-void arrivals_discard(uint64_t context)
-{
-    LIST_FOR_EACH(link, &arrivals) {
-        struct arrival *arrival = CONTAINER_OF(link, struct arrival, link);
-        bool is_filling = arrival->peer->filling_arrival == arrival;
-        if ((arrival->envelope.context & ~(uint64_t)CONTEXT_BITS) != context || (is_filling && !arrival->peer->loss))
-            continue;
-        if (is_filling)
-            arrival->peer->filling_arrival = NULL;
-        matching_remove_arrival(arrival);
-        arrival_free(arrival);
-    }
-}
-
 void arrivals_stop(void)
 {
     LIST_FOR_EACH(link, &arrivals)
+        free(CONTAINER_OF(link, struct arrival, link));
+    LIST_FOR_EACH(link, &unreceivable_offers)
         free(CONTAINER_OF(link, struct arrival, link));
     for (unsigned size = 0; size < SIZE_CLASSES; size++)
         drop_spares(size);

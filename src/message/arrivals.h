@@ -9,8 +9,5 @@ struct arrival *arrival_create(struct peer *peer, const union header *header, si
 /* For one that has left the queue. */
 void arrival_free(struct arrival *arrival);
 
-/* Frees the messages that nobody has received on a communicator, except one that is still arriving. */
-void arrivals_discard(uint64_t context);
-
 uint64_t arrivals_held_bytes(void);
 void arrivals_stop(void);

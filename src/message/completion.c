@@ -13,12 +13,13 @@ struct search {
     const MPI_Request *handles;
     int count;
     int at;
-    unsigned completions; /* `request_completions` at the last look */
+    uint64_t completions; /* `request_completions` at the last look */
 };
 
 /* What a call on several requests has to say about those that failed. */
 struct failures {
-    int first; /* an index into the array of handles, or -1 */
+    int first;            /* an index into the array of handles, or -1 */
+    struct object *owner; /* of the first; retained */
     char explanation[MPI_MAX_ERROR_STRING];
 };
 
@@ -57,9 +58,17 @@ static void set_empty(MPI_Status *status)
         status->MPI_ERROR = MPI_SUCCESS;
 }
 
-static NOINLINE int conclude_in_full(struct request *request, MPI_Request *handle, MPI_Status *status)
+static NOINLINE int outcome_of(struct request *request, MPI_Status *status)
 {
     int error = request_outcome(request, status);
+    if (error)
+        request_blame(request);
+    return error;
+}
+
+static NOINLINE int conclude_in_full(struct request *request, MPI_Request *handle, MPI_Status *status)
+{
+    int error = outcome_of(request, status);
     if (request->methods && request->methods->start) {
         request->phase = REQUEST_INACTIVE;
         return error;
@@ -73,7 +82,7 @@ static NOINLINE int conclude_in_full(struct request *request, MPI_Request *handl
 static inline int conclude(struct request *request, const MPI_Request *handle, MPI_Status *status, enum attempt attempt)
 {
     if (attempt == ATTEMPT_LOOK)
-        return request_outcome(request, status);
+        return outcome_of(request, status);
     if (unlikely(!request_is_plain_success(request)))
         return conclude_in_full(request, (MPI_Request *)handle, status);
     *(MPI_Request *)handle = MPI_REQUEST_NULL;
@@ -167,23 +176,37 @@ int complete_any(int count, const MPI_Request *handles, int *index, int *flag, M
     return conclude(find(handles[search.at]), &handles[search.at], status, attempt);
 }
 
-/* The error fields of the statuses are written only if some request has failed. `slot` is this one's status. */
-static COLD void note_outcome(struct failures *failures, int error, int index, MPI_Status *statuses, int slot)
+static COLD void note_failure(struct failures *failures, int index)
 {
-    if (error && failures->first < 0) {
+    struct object *owner = error_take_blame();
+    if (failures->first < 0) {
         failures->first = index;
+        failures->owner = owner;
         snprintf(failures->explanation, sizeof failures->explanation, "%s", error_explanation());
-        for (int i = 0; statuses && i < slot; i++)
-            statuses[i].MPI_ERROR = MPI_SUCCESS;
+    } else if (owner) {
+        object_release(owner);
     }
-    if (statuses)
-        statuses[slot].MPI_ERROR = error;
+}
+
+/* The standard has MPI_ERROR set only if some request has failed. MPICH and Open MPI always set it, and programs read
+ * it. */
+static inline void conclude_among(struct failures *failures, struct request *request, const MPI_Request *handles,
+                                  int index, MPI_Status *status, enum attempt attempt)
+{
+    int error = conclude(request, &handles[index], status, attempt);
+    if (status)
+        status->MPI_ERROR = error;
+    if (unlikely(error))
+        note_failure(failures, index);
 }
 
 static int report(const struct failures *failures)
 {
     if (likely(failures->first < 0))
         return MPI_SUCCESS;
+    error_blame(failures->owner);
+    if (failures->owner)
+        object_release(failures->owner);
     return fail(MPI_ERR_IN_STATUS, "request %d failed: %s", failures->first, failures->explanation);
 }
 
@@ -232,9 +255,7 @@ int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *s
             continue;
         }
         request_wait(request);
-        error = conclude(request, &handles[i], status, attempt);
-        if (unlikely(error || failures.first >= 0))
-            note_outcome(&failures, error, i, statuses, i);
+        conclude_among(&failures, request, handles, i, status, attempt);
     }
     return report(&failures);
 }
@@ -261,17 +282,14 @@ int complete_some(int count, const MPI_Request *handles, int *completed, int *in
             continue;
         int slot = (*completed)++;
         indices[slot] = i;
-        error = conclude(request, &handles[i], statuses ? &statuses[slot] : NULL, attempt);
-        if (unlikely(error || failures.first >= 0))
-            note_outcome(&failures, error, i, statuses, slot);
+        conclude_among(&failures, request, handles, i, statuses ? &statuses[slot] : NULL, attempt);
     }
     return report(&failures);
 }
 
 static COLD int misuse(struct request *request, const char *why)
 {
-    if (request->comm)
-        error_blame(&request->comm->object);
+    request_blame(request);
     return fail(MPI_ERR_REQUEST, "%s", why);
 }
 
@@ -289,7 +307,7 @@ int start_requests(int count, MPI_Request *handles)
         int error = request->methods->start(request);
         if (unlikely(error)) {
             request->phase = REQUEST_INACTIVE;
-            error_blame(&request->comm->object);
+            request_blame(request);
             return error;
         }
     }

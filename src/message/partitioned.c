@@ -204,6 +204,8 @@ static int create(struct partitioned description, const struct request_methods *
                   struct request **request)
 {
     int64_t total;
+    if (description.partitions == 0)
+        return fail(MPI_ERR_ARG, "partitions is 0, but must be at least 1");
     if (__builtin_mul_overflow(partition_bytes(&description), description.partitions, &total))
         return fail(MPI_ERR_COUNT, "%d partitions of %" PRId64 " elements are more bytes than can be counted",
                     description.partitions, description.count);
@@ -299,8 +301,8 @@ static int check_partition(struct request *request, const struct request_methods
         error = fail(MPI_ERR_REQUEST, "the request is not active; call MPI_Start first");
     else if (methods == &send_methods && whole->passed[partition])
         error = fail(MPI_ERR_ARG, "partition %d has been marked ready already", partition);
-    if (error && request->comm)
-        error_blame(&request->comm->object);
+    if (error)
+        request_blame(request);
     return error;
 }
 
@@ -352,6 +354,23 @@ static bool has_arrived(void *subject)
         if (!whole->passed[index])
             return false;
     return true;
+}
+
+bool partitioned_describe(const struct request *request, struct partitioned_wait *wait)
+{
+    if (request->methods != &send_methods && request->methods != &receive_methods)
+        return false;
+    const struct partitioned *whole = request->state;
+    *wait = (struct partitioned_wait){request->methods == &send_methods, whole->rank, whole->tag, -1};
+    for (int64_t index = whole->unfinished ? whole->sender.partitions : 0; index-- > 0;)
+        if (!whole->passed[index])
+            wait->missing = (int)index;
+    return true;
+}
+
+const struct request *partitioned_awaited(struct condition condition)
+{
+    return condition.done == has_arrived ? ((const struct question *)condition.subject)->whole->request : NULL;
 }
 
 int partition_arrived(struct request *request, int partition, int *flag)

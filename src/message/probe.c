@@ -2,6 +2,7 @@
 #include "message/probe.h"
 
 #include "base/memory.h"
+#include "message/completion.h"
 #include "message/loss.h"
 #include "message/receive.h"
 #include "object/error.h"
@@ -90,5 +91,8 @@ int probed_receive_blocking(void *buffer, int64_t count, struct datatype *type, 
 {
     struct request *request = NULL;
     int error = probed_receive_nonblocking(buffer, count, type, handle, &request);
-    return error ? error : request_finish(request, status);
+    if (error)
+        return error;
+    MPI_Request request_handle = (MPI_Request)object_hand_out(&request->object);
+    return complete_one(&request_handle, NULL, status, ATTEMPT_WAIT);
 }

@@ -6,6 +6,7 @@
 #include "message/call.h"
 #include "message/loss.h"
 #include "message/sender.h"
+#include "message/unreceivable.h"
 
 #include <inttypes.h>
 
@@ -193,7 +194,7 @@ static inline void on_eager(int from, const union header *header, int64_t total,
 {
     struct request *request = matching_take_receive(&header->envelope);
     if (!request) {
-        keep_start(from, header, total, part, length);
+        unreceivable_screen(keep_start(from, header, total, part, length));
         return;
     }
     match(request, &header->envelope, total, frame_signature(header), false);
@@ -208,8 +209,10 @@ static void on_typed(int from, const union header *header, const void *part, siz
 {
     struct arrival *arrival = keep_start(from, header, header->total, part, length);
     struct request *request = matching_take_receive(&header->envelope);
-    if (!request)
+    if (!request) {
+        unreceivable_screen(arrival);
         return;
+    }
     matching_remove_arrival(arrival);
     receiver_take(request, arrival);
 }
@@ -244,7 +247,9 @@ static void on_offer(struct peer *peer, const union header *header, const void *
         die_of_frame("an offer of a negative size");
     struct request *request = matching_take_receive(&header->envelope);
     if (!request) {
-        arrival_create(peer, header, 0)->offer = offer;
+        struct arrival *arrival = arrival_create(peer, header, 0);
+        arrival->offer = offer;
+        unreceivable_screen(arrival);
         return;
     }
     match(request, &header->envelope, offer.total, frame_signature(header), true);
@@ -282,12 +287,12 @@ static bool withdraw_offer(struct list *link, struct peer *peer, uint64_t token)
 }
 
 /* Programs cancel their oldest sends or their newest, so the search goes from both ends. */
-static void on_cancel(struct peer *peer, uint64_t token)
+static bool cancel_among(struct list *list, struct peer *peer, uint64_t token)
 {
-    for (struct list *old = arrivals.next, *new = arrivals.previous; old != &arrivals;
-         old = old->next, new = new->previous)
+    for (struct list *old = list->next, *new = list->previous; old != list; old = old->next, new = new->previous)
         if (withdraw_offer(old, peer, token) || withdraw_offer(new, peer, token))
-            return;
+            return true;
+    return false;
 }
 
 static NOINLINE void on_other_frame(int from, const union header *header, const void *payload, size_t length)
@@ -318,7 +323,8 @@ static NOINLINE void on_other_frame(int from, const union header *header, const 
         on_data(peer, header, payload, length);
         break;
     case FRAME_CANCEL:
-        on_cancel(peer, header->token);
+        if (!cancel_among(&arrivals, peer, header->token))
+            cancel_among(&unreceivable_offers, peer, header->token);
         break;
     case FRAME_CANCELLED:
         sender_on_cancelled(peer, header);

@@ -11,7 +11,7 @@
 enum { EXPLANATION_BYTES = 400 };
 
 struct request finished_send;
-unsigned request_completions;
+uint64_t request_completions;
 
 static size_t abandoned;
 
@@ -29,6 +29,26 @@ static void request_destroy(struct object *object)
 struct request *request_allocate(void)
 {
     return object_create(OBJECT_REQUEST, sizeof(struct request), request_destroy);
+}
+
+static int release_owner(struct request *request)
+{
+    object_release(request->state);
+    return MPI_SUCCESS;
+}
+
+static const struct request_methods owned = {.release = release_owner};
+
+struct request *request_create_for(struct object *owner)
+{
+    struct request *request = request_create(&owned, NULL);
+    request->state = object_retain(owner);
+    return request;
+}
+
+void request_blame(const struct request *request)
+{
+    error_blame(request->methods == &owned ? request->state : (struct object *)request->comm);
 }
 
 __attribute__((constructor)) static void define_finished_send(void)
@@ -114,8 +134,6 @@ int request_outcome(struct request *request, MPI_Status *status)
     status_set(status, request->source, request->tag, request->bytes, request->cancelled);
     if (likely(!request->error))
         return MPI_SUCCESS;
-    if (request->comm)
-        error_blame(&request->comm->object);
     return fail(request->error, "%s", request->explanation);
 }
 

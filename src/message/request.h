@@ -116,6 +116,12 @@ static inline struct request *request_create(const struct request_methods *metho
     return request;
 }
 
+/* An active request whose errors go to the handler of a window or a file. */
+struct request *request_create_for(struct object *owner);
+
+/* error_blame for the communicator, window or file of a request that the program has named. */
+void request_blame(const struct request *request) COLD;
+
 /* Records the first failure of a request, which still has to be completed. */
 void request_fail(struct request *request, int error_class, const char *format, ...) PRINTF_LIKE(3) COLD;
 
@@ -126,7 +132,7 @@ void request_inherit_failure(struct request *request, const struct request *part
 void request_take_outcome(struct request *request, const struct request *part);
 
 /* How many requests have completed: a wait for one of many need not look again until this changes. */
-extern HIDDEN unsigned request_completions;
+extern HIDDEN uint64_t request_completions;
 
 static inline void request_complete(struct request *request)
 {

@@ -5,6 +5,7 @@
 #include "job/peers.h"
 #include "message/completion.h"
 #include "message/matching.h"
+#include "message/partitioned.h"
 #include "message/peer.h"
 #include "message/probe.h"
 
@@ -79,10 +80,31 @@ static void describe_offer(struct standing *standing, const struct request *requ
              standing->peer == NOBODY ? " another job" : "");
 }
 
+static void describe_partitioned(struct standing *standing, const struct comm *comm, struct partitioned_wait wait)
+{
+    char name[MPI_MAX_OBJECT_NAME], what[48];
+    bool waits_for_itself = wait.is_send && wait.missing >= 0;
+    if (wait.missing >= 0)
+        snprintf(what, sizeof what, "%spartition %d", wait.is_send ? "its own MPI_Pready of " : "", wait.missing);
+    else
+        snprintf(what, sizeof what, "%s", wait.is_send ? "its partitions" : "an MPI_Psend_init");
+    if (!waits_for_itself)
+        standing->peer = job_rank_of(group_peer(comm->peers, wait.rank));
+    snprintf(standing->subject, sizeof standing->subject, "for %s with tag %d on %.48s%s%s", what, wait.tag,
+             name_of(comm, name),
+             waits_for_itself ? ""
+             : wait.is_send   ? " to be received by"
+                              : " from",
+             !waits_for_itself && standing->peer == NOBODY ? " another job" : "");
+}
+
 static void describe_request(struct standing *standing, const struct request *request)
 {
     const struct transfer *transfer = &request->transfer;
-    if (transfer->stage == RECEIVE_POSTED) {
+    struct partitioned_wait wait;
+    if (partitioned_describe(request, &wait)) {
+        describe_partitioned(standing, request->comm, wait);
+    } else if (transfer->stage == RECEIVE_POSTED) {
         describe_receive(standing, request->comm, &transfer->envelope);
     } else if (transfer->stage == SEND_OFFERED) {
         describe_offer(standing, request);
@@ -108,6 +130,8 @@ void wait_text_write(struct standing *standing, struct condition condition, cons
     standing->peer = NOBODY;
 
     const struct request *request = completion_awaited(condition);
+    if (!request)
+        request = partitioned_awaited(condition);
     while (request && request->phase == REQUEST_ACTIVE && request->methods && request->methods->awaited_part)
         request = request->methods->awaited_part(request);
     const struct question *question = probe_question(condition);

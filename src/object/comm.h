@@ -26,6 +26,7 @@ struct comm {
     struct send_buffer *send_buffer;
     struct neighbors *neighbors; /* null without a topology */
     struct session *session;     /* that of `group`, which retains it; null in the world model */
+    bool was_freed;              /* by the program, so that its context will never be used again */
     unsigned hints;              /* see comm/hints.h */
 };
 

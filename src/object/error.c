@@ -43,6 +43,13 @@ void error_blame(struct object *object)
         object_release(old);
 }
 
+struct object *error_take_blame(void)
+{
+    struct object *blamed = pending.blamed;
+    pending.blamed = NULL;
+    return blamed;
+}
+
 static struct object *responsible(struct object *blamed, struct object *owner)
 {
     if (blamed && blamed->errhandler)

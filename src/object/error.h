@@ -9,8 +9,12 @@ int fail(int error_class, const char *format, ...) PRINTF_LIKE(2) COLD;
 /* What this thread last gave to fail(). Copy it before failing again. */
 const char *error_explanation(void);
 
-/* Sends the error that is being returned to this object's handler, whatever the entry point was called on. */
+/* Sends the error that is being returned to this object's handler. It is only for a call whose entry point cannot name
+ * the object, such as MPI_Wait, and only where the error is sure to be raised. */
 void error_blame(struct object *object);
+
+/* Undoes that, and gives the caller a reference to the object, or null. */
+struct object *error_take_blame(void);
 
 /* Ends an entry point that failed: invokes the handler of the blamed object, else of `owner`, else of MPI_COMM_SELF,
  * else the initial one; releases the lock; and returns `error`, or what the handler has put in its place. */

@@ -86,7 +86,7 @@ static inline ALWAYS_INLINE void operate_directly(struct win *win, const struct 
 
 static NOINLINE int operate_remotely(struct win *win, struct operation operation, struct request **request)
 {
-    struct request *pending = request && operation.action.fetches ? request_create(NULL, NULL) : NULL;
+    struct request *pending = request && operation.action.fetches ? request_create_for(&win->object) : NULL;
     int error = remote_operate(win, &operation, pending);
     if (pending && error)
         request_free(pending);

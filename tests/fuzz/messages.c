@@ -110,7 +110,6 @@ static void tidy(void)
         REQUIRE(MPI_Test(&requests[count], &is_over, MPI_STATUS_IGNORE) != MPI_SUCCESS || is_over);
         free(buffers[count]);
     }
-    arrivals_discard(comm_world->context);
     LIST_FOR_EACH(link, &arrivals) {
         matching_remove_arrival(CONTAINER_OF(link, struct arrival, link));
         arrival_free(CONTAINER_OF(link, struct arrival, link));

@@ -76,6 +76,8 @@ static void misuse(void)
     int out[4] = {1, 2, 3, 4}, in[4] = {0};
     MPI_Request send, receive;
     return_errors();
+    CHECK_ERROR(MPI_Psend_init(out, 0, 1, MPI_INT, next, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &send), MPI_ERR_ARG);
+    CHECK_ERROR(MPI_Precv_init(in, 0, 1, MPI_INT, previous, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &receive), MPI_ERR_ARG);
     MPI_Psend_init(out, 4, 1, MPI_INT, next, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &send);
     MPI_Precv_init(in, 3, 1, MPI_INT, previous, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &receive);
     CHECK_ERROR(MPI_Pready(0, send), MPI_ERR_REQUEST);

@@ -80,9 +80,26 @@ static void each_status_has_its_own_error(void)
                 MPI_ERR_TRUNCATE);
 }
 
+/* The standard leaves the field alone after a success, but programs read it. */
+static void successes_are_set_too(void)
+{
+    for (int call = 0; call < 4; call++) {
+        MPI_Request request;
+        MPI_Status status = {.MPI_ERROR = MPI_ERR_OTHER};
+        int done, index;
+        MPI_Irecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &request);
+        if (call < 2)
+            call ? MPI_Waitall(1, &request, &status) : MPI_Testall(1, &request, &done, &status);
+        else
+            (call == 2 ? MPI_Waitsome : MPI_Testsome)(1, &request, &done, &index, &status);
+        CHECK_EQUAL(status.MPI_ERROR, MPI_SUCCESS); /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker) */
+    }
+}
+
 int main(void)
 {
     test_start();
+    successes_are_set_too();
     /* MPI_COMM_SELF stays fatal: the error belongs to the request's communicator. */
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     for (int i = 0; i < LENGTH(typical_lengths); i++)

@@ -99,6 +99,20 @@ static void polls(void)
     send_later(NULL);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
+
+/* Rank 0 forgets a partition for rank 1, and rank 2 awaits a send that nobody makes. */
+static void partitions(void)
+{
+    MPI_Request request;
+    if (rank == 0)
+        MPI_Psend_init(large, 3, 1, MPI_INT, 1, 12, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+    else
+        MPI_Precv_init(large, 1, 3, MPI_INT, 0, 12, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    if (rank == 0)
+        MPI_Pready_range(0, 1, request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static void window(void)
@@ -253,6 +267,7 @@ int main(int argc, char **argv)
                 {"collectives", collectives},
                 {"finalized", finalized},
                 {"requests", requests},
+                {"partitions", partitions},
                 {"polls", polls},
                 {"computes", computes},
                 {"threads", threads},
