@@ -32,6 +32,7 @@ bool progress_is_possible;
 static struct list followers = LIST_EMPTY(followers);
 static struct waiter *poller;
 static bool poller_sleeps;
+static int64_t next_deadline = INT64_MAX; /* of the conditions that were looked at since the sleep was announced */
 
 void progress_defer(struct task *task)
 {
@@ -107,6 +108,22 @@ void progress_interrupt(void)
         transports_interrupt();
 }
 
+bool progress_has_reached(int64_t deadline)
+{
+    if (clock_nanoseconds() >= deadline)
+        return true;
+    if (deadline < next_deadline) {
+        next_deadline = deadline;
+        progress_interrupt();
+    }
+    return false;
+}
+
+bool progress_has_deadline(void)
+{
+    return next_deadline != INT64_MAX;
+}
+
 /* Runs when a thread leaves the library while others sleep in it. */
 static void notify_sleepers(void)
 {
@@ -135,10 +152,14 @@ static void block(const struct waiter *self, uint64_t received)
         if (slept_ms >= due_ms)
             due_ms = standing_tell_asleep((struct condition){self->done, self->subject}, count_waiters(), received,
                                           slept_ms);
+        int64_t until_ms =
+            progress_has_deadline() ? min64(due_ms, max64(next_deadline - bedtime, 0) / MILLISECOND + 1) : due_ms;
         lock_release();
-        was_woken = transports_block(due_ms == STANDING_NEVER ? -1 : (int)min64(due_ms - slept_ms, INT_MAX));
+        was_woken = transports_block(until_ms == STANDING_NEVER ? -1 : (int)min64(until_ms - slept_ms, INT_MAX));
         lock_acquire();
-        slept_ms = (clock_nanoseconds() - bedtime) / MILLISECOND;
+        int64_t now = clock_nanoseconds();
+        slept_ms = (now - bedtime) / MILLISECOND;
+        was_woken |= now >= next_deadline;
     }
     if (due_ms != STANDING_DELAY_MS)
         standing_tell_awake();
@@ -151,6 +172,7 @@ static void sleep_as_poller(struct waiter *self)
         return;
     uint64_t received = transports_signals_received();
     transports_announce_sleep();
+    next_deadline = INT64_MAX;
     /* This reads boards too, whose writers wake only those who have announced their sleep. */
     bool has_acted = progress_before_sleep && progress_before_sleep();
     bool may_block = !has_acted && sender_watch_room() && list_is_empty(&deferred_tasks);

@@ -51,6 +51,12 @@ void progress_keep_up(void);
 /* Makes a thread that sleeps in progress_wait look again. */
 void progress_interrupt(void);
 
+/* For the condition of a wait that time can end. False until the clock reaches `deadline`, and no sleep outlasts it. */
+bool progress_has_reached(int64_t deadline);
+
+/* Whether the present sleep has such a deadline. */
+bool progress_has_deadline(void);
+
 /* For a test or probe: makes progress until `done(subject)` or until nothing moves, and says which. In the second case
  * it lets another rank have a crowded CPU. */
 bool progress_try(bool (*done)(void *subject), void *subject);

@@ -113,8 +113,9 @@ int64_t standing_tell_asleep(struct condition condition, int waiters, uint64_t r
     bool has_generalized = false;
     bool is_flushed = list_is_empty(&busy_peers) && transports_are_flushed() && !transports_have_loss_to_report();
     requests_visit_active(note_generalized, &has_generalized);
-    standing.is_certain = is_flushed && !standing_facts.awaits_launcher && !standing.has_open_port &&
-                          !strangers_exist() && !has_generalized && !has_other_callers(waiters);
+    standing.is_certain = is_flushed && !standing_facts.awaits_launcher && !progress_has_deadline() &&
+                          !standing.has_open_port && !strangers_exist() && !has_generalized &&
+                          !has_other_callers(waiters);
     standing.signals_sent = activity.signals_sent;
     standing.signals_received = received;
     tell(&standing);

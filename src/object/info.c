@@ -2,6 +2,7 @@
 #include "object/info.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "object/error.h"
 
 #include <stdio.h>
@@ -83,6 +84,16 @@ int info_read_bool(const struct info *info, const char *key, bool *value)
     if (!info_text_is(text, "true") && !info_text_is(text, "false"))
         return fail(MPI_ERR_INFO_VALUE, "%s is \"%s\", but must be true or false", key, text);
     *value = info_text_is(text, "true");
+    return MPI_SUCCESS;
+}
+
+int info_read_alignment(const struct info *info, int64_t *alignment)
+{
+    const char *text = info_value(info, "mpi_minimum_memory_alignment");
+    int64_t wanted = 1;
+    if (text && (!text_to_integer(text, 1, PTRDIFF_MAX, &wanted) || (wanted & (wanted - 1)) != 0))
+        return fail(MPI_ERR_INFO_VALUE, "mpi_minimum_memory_alignment is \"%s\", but must be a power of two", text);
+    *alignment = max64(*alignment, wanted);
     return MPI_SUCCESS;
 }
 

@@ -20,6 +20,9 @@ const char *info_value(const struct info *info, const char *key);
 /* Leaves `value` as it is if the key is absent. Letter case and surrounding spaces do not matter. */
 int info_read_bool(const struct info *info, const char *key, bool *value);
 
+/* The same for mpi_minimum_memory_alignment. It only ever raises `alignment`. */
+int info_read_alignment(const struct info *info, int64_t *alignment);
+
 /* Whether `text` is `word`, but for letter case and surrounding spaces. */
 bool info_text_is(const char *text, const char *word);
 

@@ -3,12 +3,10 @@
 
 #include "base/memory.h"
 #include "base/reason.h"
-#include "base/text.h"
 #include "job/link.h"
 #include "object/error.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -41,12 +39,12 @@ void environment_abort(int code)
 
 int environment_alloc_mem(MPI_Aint size, const struct info *info, void *base)
 {
-    const char *hint = info_value(info, "mpi_minimum_memory_alignment");
     int64_t alignment = CACHE_LINE;
-    if (hint && (!text_to_integer(hint, 1, INT_MAX, &alignment) || (alignment & (alignment - 1)) != 0))
-        return fail(MPI_ERR_INFO_VALUE, "mpi_minimum_memory_alignment is \"%s\", but must be a power of two", hint);
+    int error = info_read_alignment(info, &alignment);
+    if (error)
+        return error;
     void *memory;
-    if (posix_memalign(&memory, (size_t)max64(alignment, CACHE_LINE), (size_t)max64(size, 1)) != 0)
+    if (posix_memalign(&memory, (size_t)alignment, (size_t)max64(size, 1)) != 0)
         return fail(MPI_ERR_NO_MEM, "cannot allocate %" PRIdPTR " bytes; " MEMORY_ADVICE, (intptr_t)size);
     memcpy(base, &memory, sizeof memory);
     return MPI_SUCCESS;
