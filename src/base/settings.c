@@ -2,8 +2,8 @@
 #include "base/settings.h"
 
 #include "base/diagnostic.h"
+#include "base/lines.h"
 #include "base/memory.h"
-#include "base/reason.h"
 #include "base/text.h"
 #include "base/tree.h"
 
@@ -160,12 +160,21 @@ static bool parse(const struct setting *setting, const char *text)
     return true;
 }
 
-static void assign(const struct setting *setting, const char *text, enum setting_origin origin, const char *where)
+/* Returns NULL, or what is wrong. */
+static char *assign(const struct setting *setting, const char *text, enum setting_origin origin)
 {
-    if (!parse(setting, text))
-        die("%s: the setting %s cannot be '%s'; it takes %s", where, setting->name, text,
-            setting_accepted_text(setting));
-    origins[setting - setting_table] = origin;
+    if (parse(setting, text)) {
+        origins[setting - setting_table] = origin;
+        return NULL;
+    }
+    return format_text("the setting %s cannot be '%s'; it takes %s", setting->name, text,
+                       setting_accepted_text(setting));
+}
+
+static void refuse_if(const char *problem, const char *where)
+{
+    if (problem)
+        die("%s: %s", where, problem);
 }
 
 bool setting_change(const struct setting *setting, const char *text)
@@ -186,55 +195,42 @@ static const struct setting *nearest(const char *name)
     return best;
 }
 
-/* Splits "name = value" in place. The name may be spelt like its variable. */
-static const struct setting *split_assignment(char *assignment, const char *where, const char **value)
+/* Splits "name = value" in place, or returns what is wrong. The name may be spelt like its variable. */
+static char *split_assignment(char *assignment, const struct setting **setting, const char **value)
 {
     char *equals = strchr(assignment, '=');
     if (!equals)
-        die("%s: '%s' is not of the form name=value", where, assignment);
+        return format_text("'%.200s' is not of the form name=value", assignment);
     *equals = '\0';
     const char *name = text_trim(assignment);
     if (strncasecmp(name, PREFIX, strlen(PREFIX)) == 0)
         name += strlen(PREFIX);
-    const struct setting *setting = nearest(name);
-    if (strcasecmp(name, setting->name) != 0)
-        die("%s: there is no setting '%s'; the nearest is %s, and `tutti info` lists them all", where, name,
-            setting->name);
+    *setting = nearest(name);
     *value = text_trim(equals + 1);
-    return setting;
+    if (strcasecmp(name, (*setting)->name) == 0)
+        return NULL;
+    return format_text("there is no setting '%.200s'; the nearest is %s, and `tutti info` lists them all", name,
+                       (*setting)->name);
 }
 
-static void read_lines(FILE *file, const char *path, enum setting_origin origin)
+static char *take_line(char *line, void *origin)
 {
-    char buffer[1024], where[PATH_MAX + 32];
-    for (int number = 1; fgets(buffer, sizeof buffer, file); number++) {
-        (void)snprintf(where, sizeof where, "%s, line %d", path, number);
-        if (!strchr(buffer, '\n') && !feof(file))
-            die("%s: this is not plain text in lines of at most %zu bytes", where, sizeof buffer - 2);
-        char *line = buffer + text_mark_length(buffer);
-        line[strcspn(line, "#")] = '\0';
-        line = text_trim(line);
-        if (*line) {
-            const char *value;
-            const struct setting *setting = split_assignment(line, where, &value);
-            assign(setting, value, origin, where);
-        }
-    }
-    if (ferror(file))
-        die("cannot read the settings in %s: %s", path, reason_of(errno));
+    const struct setting *setting = NULL;
+    const char *value = NULL;
+    line[strcspn(line, "#")] = '\0';
+    line = text_trim(line);
+    if (!*line)
+        return NULL;
+    char *problem = split_assignment(line, &setting, &value);
+    return problem ? problem : assign(setting, value, *(enum setting_origin *)origin);
 }
 
 static void read_file(enum setting_origin origin)
 {
     char *path = settings_file(origin);
     /* What cannot even be seen is not there: HOME often names another user's home after su. */
-    if (path && access(path, F_OK) == 0) {
-        FILE *file = fopen(path, "re");
-        if (!file)
-            die("cannot read the settings in %s: %s", path, reason_of(errno));
-        read_lines(file, path, origin);
-        (void)fclose(file);
-    }
+    if (path && access(path, F_OK) == 0)
+        refuse_if(lines_read(path, take_line, &origin), "settings");
     free(path);
 }
 
@@ -245,14 +241,14 @@ void settings_load(void)
         return;
     loaded = true;
     for (const struct setting *setting = setting_table; setting->name; setting++)
-        assign(setting, setting->default_text, FROM_DEFAULT, "the default");
+        refuse_if(assign(setting, setting->default_text, FROM_DEFAULT), "the default");
     read_file(FROM_SITE_FILE);
     read_file(FROM_USER_FILE);
     for (const struct setting *setting = setting_table; setting->name; setting++) {
         char *variable = setting_variable(setting);
         const char *text = getenv(variable);
         if (text && *text)
-            assign(setting, text, FROM_ENVIRONMENT, variable);
+            refuse_if(assign(setting, text, FROM_ENVIRONMENT), variable);
         free(variable);
     }
 }
@@ -260,9 +256,10 @@ void settings_load(void)
 void settings_export(const char *assignment)
 {
     char *copy = duplicate_text(assignment);
-    const char *value;
-    const struct setting *setting = split_assignment(copy, "--set", &value);
-    assign(setting, value, FROM_ENVIRONMENT, "--set");
+    const struct setting *setting = NULL;
+    const char *value = NULL;
+    refuse_if(split_assignment(copy, &setting, &value), "--set");
+    refuse_if(assign(setting, value, FROM_ENVIRONMENT), "--set");
     char *variable = setting_variable(setting);
     setenv(variable, value, 1);
     free(variable);

@@ -1,18 +1,18 @@
 /* The info keys of a spawn. */
 #include "dynamic/spawn_keys.h"
 
+#include "base/lines.h"
 #include "base/memory.h"
-#include "base/reason.h"
 #include "base/text.h"
 #include "object/error.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/utsname.h>
 
-enum { KEY_LINES_MAX = 1000 };
+/* An info object is searched from its start for each key. */
+enum { FILE_KEYS_MAX = 1000 };
 
 void spawn_put(FILE *request, enum spawn_entry kind, const char *format, ...)
 {
@@ -61,32 +61,36 @@ static int grant(struct spawn_program *program, const char *soft)
     return MPI_SUCCESS;
 }
 
-static int take_line(struct info *keys, char *line, const char *path)
+struct key_file {
+    struct info *keys;
+    int count;
+    bool was_read;
+};
+
+static char *take_line(char *line, void *context)
 {
-    char *value = text_trim(line + text_mark_length(line));
+    struct key_file *file = context;
+    file->was_read = true;
+    char *value = text_trim(line);
     if (!*value || *value == '#')
-        return MPI_SUCCESS;
+        return NULL;
     const char *key = text_trim(strsep(&value, "="));
     if (!value)
-        return fail(MPI_ERR_INFO_VALUE, "the file %s has the line \"%.80s\", which is not KEY=VALUE", path, key);
-    return info_value(keys, key) ? MPI_SUCCESS : info_set(keys, key, text_trim(value));
+        return format_text("\"%.80s\" is not KEY=VALUE", key);
+    if (++file->count > FILE_KEYS_MAX)
+        return format_text("the file may have at most %d keys", FILE_KEYS_MAX);
+    if (info_value(file->keys, key) || info_set(file->keys, key, text_trim(value)) == MPI_SUCCESS)
+        return NULL;
+    return duplicate_text(error_explanation());
 }
 
 static int add_keys_of_file(struct info *keys, const char *path)
 {
-    FILE *file = fopen(path, "re");
-    char line[MPI_MAX_INFO_KEY + 2 * MPI_MAX_INFO_VAL];
-    int error = MPI_SUCCESS;
-    for (int count = 1; file && !error && fgets(line, sizeof line, file); count++)
-        if (count > KEY_LINES_MAX || (!strchr(line, '\n') && !feof(file)))
-            error = fail(MPI_ERR_INFO_VALUE, "the file %s must be plain text, in at most %d lines of up to %zu bytes",
-                         path, KEY_LINES_MAX, sizeof line - 2);
-        else
-            error = take_line(keys, line, path);
-    if (!file || ferror(file))
-        error = fail(MPI_ERR_SPAWN, "cannot read %s, which the key file names: %s", path, reason_of(errno));
-    if (file)
-        (void)fclose(file);
+    struct key_file file = {.keys = keys};
+    char *problem = lines_read(path, take_line, &file);
+    int error = problem ? fail(file.was_read ? MPI_ERR_INFO_VALUE : MPI_ERR_SPAWN, "the info key file: %s", problem)
+                        : MPI_SUCCESS;
+    free(problem);
     return error;
 }
 

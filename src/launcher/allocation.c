@@ -1,10 +1,10 @@
 /* What a scheduler has granted the job that this process is part of. */
 #include "launcher/allocation.h"
 
+#include "base/lines.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "launcher/lines.h"
 #include "launcher/node_list.h"
 #include "launcher/plan.h"
 

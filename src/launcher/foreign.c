@@ -2,11 +2,11 @@
 #include "launcher/foreign.h"
 
 #include "base/diagnostic.h"
+#include "base/lines.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "base/words.h"
-#include "launcher/lines.h"
 
 #include <netinet/in.h>
 #include <stdio.h>

@@ -2,10 +2,10 @@
 #include "launcher/hosts.h"
 
 #include "base/diagnostic.h"
+#include "base/lines.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "job/job.h"
-#include "launcher/lines.h"
 #include "launcher/plan.h"
 
 #include <arpa/inet.h>

@@ -2,11 +2,11 @@
 #include "launcher/options.h"
 
 #include "base/diagnostic.h"
+#include "base/lines.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "launcher/foreign.h"
-#include "launcher/lines.h"
 
 #include <limits.h>
 #include <stdio.h>

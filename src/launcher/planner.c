@@ -2,12 +2,12 @@
 #include "launcher/planner.h"
 
 #include "base/diagnostic.h"
+#include "base/lines.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "launcher/allocation.h"
 #include "launcher/foreign.h"
 #include "launcher/heritage.h"
-#include "launcher/lines.h"
 #include "launcher/rank_file.h"
 
 #include <stdio.h>

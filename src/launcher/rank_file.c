@@ -1,9 +1,9 @@
 /* Open MPI's rank files, whose lines read: rank N=HOST slot=CORES */
 #include "launcher/rank_file.h"
 
+#include "base/lines.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "launcher/lines.h"
 #include "launcher/plan.h"
 
 #include <string.h>

@@ -103,11 +103,14 @@ static void spawn_keys_samples(void)
     put_text("# keys\nsoft = 1,4:6,8:200:8\nwdir=/\nhost=a:2\nhostfile=b\npath=/bin\nenv=A=1\n"), sample("96 granted");
     put_text("soft=2147483647:-2147483648:-7\nmpi_initial_errhandler=mpi_errors_return"), sample("99 granted");
     put_text("arch=abacus"), sample("arch is");
-    put_text("#%5000s=1\n", "soft"), sample("must be plain text");
-    put("soft=1\0\n", 8), sample("must be plain text");
+    put_text("#%5000s=1\n", "soft"), sample("100 granted");
+    put_text("\xef\xbb\xbf# keys\rsoft=7\rwdir=/\r"), sample("7 granted");
+    put_text("wdir=/\r\nsoft\r\n"), sample("line 2: \"soft\" is not KEY=VALUE");
+    put_text("wdir=/%5000s", "x"), sample("line 1: ");
+    put("soft=1\0\n", 8), sample("is not plain text");
     for (int key = 0; key < 2000; key++)
         put_text("some_key_%d=1\n", key);
-    slow_sample("at most 1000 lines");
+    slow_sample("at most 1000 keys");
 }
 
 FUZZ_TARGET(spawn_keys, feed_spawn_keys, spawn_keys_samples)

@@ -20,10 +20,17 @@ shows "kernel_copy = false ($(pwd -P)/moved/etc/tutti.conf)"
 TUTTI_SPIN_TIME=wrong exits 0 mpiexec -n 1 --set spin_time=4 tutti info
 shows 'spin_time = 4 (TUTTI_SPIN_TIME)'
 
+for end in '\r' '\n' '\r\n'; do
+    printf '%b' "# $(printf '%2000s' mine)${end}spin_time = 5$end${end}fan_out = 6" >config/tutti.conf
+    exits 0 tutti info
+    shows "spin_time = 5 ($PWD/config/tutti.conf)"
+    shows "fan_out = 6 ($PWD/config/tutti.conf)"
+done
+
 printf '\nkernel_cpy = no\n' >config/tutti.conf
 refuses 1 'tutti.conf, line 2: .*kernel_cpy.* nearest is kernel_copy' mpiexec -n 4 true
 head -c 5000 /dev/zero >config/tutti.conf
-refuses 1 'line 1: this is not plain text' mpiexec -n 4 true
+refuses 1 'tutti.conf is not plain text' mpiexec -n 4 true
 rm config/tutti.conf
 
 refuses 1 'nearest is spin_time' mpiexec --set spintime=1 true

@@ -1,5 +1,5 @@
 /* The lines of a file that a user has written, whichever editor saved it. */
-#include "launcher/lines.h"
+#include "base/lines.h"
 
 #include "base/memory.h"
 #include "base/reason.h"
