@@ -16,13 +16,24 @@ static int compare(const void *one, const void *other)
     return strcmp(((const struct record *)one)->name, ((const struct record *)other)->name);
 }
 
-static void add(struct directory *directory, struct list *published, const char *name, const char *value)
+static void free_record(struct record *entry)
+{
+    free(entry->name);
+    free(entry->value);
+    free(entry);
+}
+
+static bool add(struct directory *directory, struct list *published, const char *name, const char *value)
 {
     struct record *entry = allocate(1, sizeof *entry);
     *entry = (struct record){duplicate_text(name), duplicate_text(value), .publisher = published};
+    if (!tsearch(entry, &directory->tree, compare)) {
+        free_record(entry);
+        return false;
+    }
     list_append(published, &entry->link);
-    tsearch(entry, &directory->tree, compare);
     directory->count++;
+    return true;
 }
 
 static void erase(struct directory *directory, struct record *entry)
@@ -30,9 +41,7 @@ static void erase(struct directory *directory, struct record *entry)
     tdelete(entry, &directory->tree, compare);
     directory->count--;
     list_remove(&entry->link);
-    free(entry->name);
-    free(entry->value);
-    free(entry);
+    free_record(entry);
 }
 
 static enum server_result serve(struct directory *directory, struct list *published, const struct note *request,
@@ -47,11 +56,10 @@ static enum server_result serve(struct directory *directory, struct list *publis
     if (request->kind == DIRECTORY_PUBLISH) {
         if (found)
             return SERVER_NAME_TAKEN;
-        if (directory->count == DIRECTORY_NAMES_LIMIT) {
+        if (directory->count == DIRECTORY_NAMES_LIMIT || !add(directory, published, name, value)) {
             *text = "it holds as many names as it can";
             return SERVER_FAILED;
         }
-        add(directory, published, name, value);
     } else if (found && request->kind == DIRECTORY_LOOKUP) {
         *text = (*found)->value;
     } else if (found && request->kind == DIRECTORY_UNPUBLISH && (*found)->publisher == published) {

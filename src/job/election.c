@@ -43,12 +43,15 @@ static int listen_for_members(char place[static SERVER_VALUE_LIMIT])
     struct sockaddr_storage storage = {0};
     struct sockaddr *address = (struct sockaddr *)&storage;
     socklen_t length = sizeof storage;
-    getsockname(server_socket(), address, &length);
+    if (getsockname(server_socket(), address, &length) != 0)
+        die("cannot learn by which address this process reaches the server: %s", reason_of(errno));
     int listener = switchboard_listen(address, length, settings.ports.first, settings.ports.last);
     if (listener < 0)
         die("cannot listen for the members of the group: %s; see the setting ports", reason_of(errno));
     char host[HOST_TEXT_BYTES], port[PORT_TEXT_BYTES];
-    getnameinfo(address, length, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+    int error = getnameinfo(address, length, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+    if (error)
+        die("cannot write down the address for the members of the group: %s", gai_strerror(error));
     (void)snprintf(place, SERVER_VALUE_LIMIT, "%s %s", host, port);
     return listener;
 }
