@@ -4,10 +4,14 @@
 #include "base/diagnostic.h"
 #include "base/reason.h"
 
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+
+/* The usual ulimit -s. The actual one is for the program's own arrays, and may be more than the host can map twice. */
+enum { THREAD_STACK_BYTES = 8 << 20 };
 
 sigset_t process_block_signals(void)
 {
@@ -22,12 +26,26 @@ void process_restore_signals(const sigset_t *usual)
     pthread_sigmask(SIG_SETMASK, usual, NULL);
 }
 
-pthread_t process_start_thread(void *(*body)(void *), const char *name)
+static int add_thread_local_bytes(struct dl_phdr_info *object, size_t size UNUSED, void *total)
+{
+    for (int i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_TLS)
+            *(size_t *)total += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
+    return 0;
+}
+
+pthread_t process_start_thread(void *(*body)(void *), void *argument, const char *name)
 {
     pthread_t thread;
+    pthread_attr_t attributes;
+    size_t stack_bytes = THREAD_STACK_BYTES;
+    dl_iterate_phdr(add_thread_local_bytes, &stack_bytes); /* glibc takes static TLS out of the stack */
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_bytes);
     sigset_t usual = process_block_signals();
-    int error = pthread_create(&thread, NULL, body, NULL);
+    int error = pthread_create(&thread, &attributes, body, argument);
     process_restore_signals(&usual);
+    pthread_attr_destroy(&attributes);
     if (error)
         die("cannot start the thread %s: %s; its stack also counts against ulimit -v", name, reason_of_start(error));
     pthread_setname_np(thread, name);

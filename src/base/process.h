@@ -10,7 +10,7 @@ sigset_t process_block_signals(void);
 void process_restore_signals(const sigset_t *usual);
 
 /* Starts a thread that the program's signals never go to, or dies. The name has at most 15 letters. */
-pthread_t process_start_thread(void *(*body)(void *), const char *name);
+pthread_t process_start_thread(void *(*body)(void *), void *argument, const char *name);
 
 /* A number in /proc/PID/status, such as "Threads:", or -1 if it cannot be read. The pid 0 means this process. */
 int process_status(pid_t pid, const char *label);

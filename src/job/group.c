@@ -150,7 +150,7 @@ static bool join(void)
     if (job.host_count > 1)
         job_take_map(stripes, (int)(stripe_bytes / sizeof *stripes));
     sem_init(&all_told, 0, 0);
-    watcher = process_start_thread(watch, "tutti-group");
+    watcher = process_start_thread(watch, NULL, "tutti-group");
     watched = true;
     job_take_segment(segment_share(NULL));
     if (job.rank == 0)

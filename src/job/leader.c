@@ -260,7 +260,7 @@ int leader_start(int listener, const uint8_t *key, const struct group_request *o
     switchboard_open(&board);
     /* Its request is ready before any caller's, so it gets the first seat. */
     switchboard_admit(&board, ends[1], NULL);
-    thread = process_start_thread(lead, "tutti-leader");
+    thread = process_start_thread(lead, NULL, "tutti-leader");
     return ends[0];
 }
 

@@ -270,7 +270,7 @@ void vigil_start(const struct manager *manager, const struct post *post, const i
         report_to_post(post);
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
     self = (struct neighbour){.guest = switchboard_admit(&board, ends[1], &self), .active = true};
-    thread = process_start_thread(keep_watch, "tutti-vigil");
+    thread = process_start_thread(keep_watch, NULL, "tutti-vigil");
     to_thread = ends[0];
 }
 

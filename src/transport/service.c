@@ -129,7 +129,7 @@ void service_start(enum stand_in (*make_progress)(void))
     events_open(&background);
     poke = required(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create a descriptor for the service thread");
     lock_expect_threads();
-    thread = process_start_thread(serve, "tutti-service");
+    thread = process_start_thread(serve, NULL, "tutti-service");
 }
 
 bool service_is_running(void)

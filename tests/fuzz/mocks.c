@@ -86,7 +86,7 @@ int __wrap_usleep(useconds_t microseconds UNUSED)
 }
 
 MOCK(process_start_thread);
-pthread_t __wrap_process_start_thread(void *(*body)(void *), const char *name UNUSED)
+pthread_t __wrap_process_start_thread(void *(*body)(void *), void *argument UNUSED, const char *name UNUSED)
 {
     mocks.thread = body;
     return 0;
