@@ -11,6 +11,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+enum { NAME_TRIES = 1000 };
+
 bool bell_has_sleeper;
 
 static struct watch bell;
@@ -55,17 +57,34 @@ static void demand_key(void)
     setsockopt(bell.descriptor, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
 }
 
+static socklen_t address_of(const struct bell_name *name, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    memcpy(address->sun_path, name->bytes, sizeof name->bytes);
+    return offsetof(struct sockaddr_un, sun_path) + sizeof name->bytes;
+}
+
+/* As the kernel's autobind does, which some sandboxes lack. */
+static int bind_to_random_name(void)
+{
+    uint8_t bits[sizeof own_name.bytes];
+    random_fill(bits, sizeof bits);
+    for (size_t i = 1; i < sizeof bits; i++)
+        own_name.bytes[i] = "0123456789abcdef"[bits[i] % 16];
+    struct sockaddr_un address;
+    socklen_t length = address_of(&own_name, &address);
+    return bind(bell.descriptor, (struct sockaddr *)&address, length);
+}
+
 void bell_open(void)
 {
     bell = (struct watch){datagram_socket(), silence};
     ringer = datagram_socket();
     demand_key();
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    socklen_t length = sizeof address;
-    required(bind(bell.descriptor, (struct sockaddr *)&address, sizeof(sa_family_t)), "name this rank's doorbell");
-    required(getsockname(bell.descriptor, (struct sockaddr *)&address, &length),
-             "read the name of this rank's doorbell");
-    memcpy(own_name.bytes, address.sun_path, sizeof own_name.bytes);
+    int result = bind_to_random_name();
+    for (int tries = 1; result != 0 && errno == EADDRINUSE && tries < NAME_TRIES; tries++)
+        result = bind_to_random_name();
+    required(result, "name this rank's doorbell");
     events_add(&foreground, &bell, EPOLLIN);
 }
 
@@ -83,9 +102,8 @@ struct bell_name bell_own_name(void)
 /* False if a buffer was full. A bell whose owner has ended needs no ringing, whoever has its name now. */
 static bool send_ring(const struct bell_name *name)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    memcpy(address.sun_path, name->bytes, sizeof name->bytes);
-    socklen_t length = offsetof(struct sockaddr_un, sun_path) + sizeof name->bytes;
+    struct sockaddr_un address;
+    socklen_t length = address_of(name, &address);
     if (sendto(ringer, name->key, sizeof name->key, MSG_NOSIGNAL, (struct sockaddr *)&address, length) >= 0 ||
         errno == ECONNREFUSED || errno == EPIPE || errno == EPERM)
         return true;

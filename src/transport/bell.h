@@ -4,7 +4,7 @@
 #include "base/compiler.h"
 
 struct bell_name {
-    char bytes[6];  /* as the kernel chose them: a zero byte and five hexadecimal digits */
+    char bytes[6];  /* a zero byte and five random hexadecimal digits */
     uint8_t key[8]; /* what a ring consists of */
 };
 
