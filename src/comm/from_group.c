@@ -34,8 +34,9 @@ int comm_create_subset(struct comm *comm, struct group *group, struct comm **cre
     return comm_create(context, object_retain(&group->object), NULL, comm->object.errhandler, created);
 }
 
-/* Later calls with the same arguments meet in the same context, and are kept apart by the order of messages. */
-int comm_for_meeting(struct group *group, uint64_t seed, int tag, struct comm **meeting)
+/* Later calls with the same arguments meet in the same context, and are kept apart only by the order of messages. So
+ * nothing but the one broadcast below may use it: a fast rank's different collective would look like a mismatch. */
+static int comm_for_meeting(struct group *group, uint64_t seed, int tag, struct comm **meeting)
 {
     size_t bytes;
     void *members = group_write(group, &bytes);
@@ -47,8 +48,7 @@ int comm_for_meeting(struct group *group, uint64_t seed, int tag, struct comm **
                              "concurrent calls need different tags");
 }
 
-static int create_among(struct group *group, uint64_t seed, int tag, struct errhandler *errhandler,
-                        struct comm **created)
+int comm_create_among(struct group *group, uint64_t seed, int tag, struct errhandler *errhandler, struct comm **created)
 {
     *created = NULL;
     if (group->rank == MPI_UNDEFINED)
@@ -71,7 +71,7 @@ static int create_among(struct group *group, uint64_t seed, int tag, struct errh
 int comm_create_group(struct comm *comm, struct group *group, int tag, struct comm **created)
 {
     int error = check_subset(group, comm);
-    return error ? error : create_among(group, comm->context, tag, comm->object.errhandler, created);
+    return error ? error : comm_create_among(group, comm->context, tag, comm->object.errhandler, created);
 }
 
 int charter_read(const char *tag, const struct info *info, struct errhandler *errhandler, struct charter *charter)
@@ -90,7 +90,7 @@ int comm_create_from_group(struct group *group, const char *tag, const struct in
     struct charter charter;
     int error = charter_read(tag, info, errhandler, &charter);
     if (!error)
-        error = create_among(group, charter.seed, 0, charter.errhandler, created);
+        error = comm_create_among(group, charter.seed, 0, charter.errhandler, created);
     if (!error && *created)
         (*created)->hints = charter.hints;
     return error;

@@ -18,5 +18,6 @@ struct charter {
 
 int charter_read(const char *tag, const struct info *info, struct errhandler *errhandler, struct charter *charter);
 
-/* A communicator for the library's own use during one call, which all members get without a message. */
-int comm_for_meeting(struct group *group, uint64_t seed, int tag, struct comm **meeting);
+/* Collective over the group. `seed` and `tag` keep concurrent calls apart. A process outside the group gets null. */
+int comm_create_among(struct group *group, uint64_t seed, int tag, struct errhandler *errhandler,
+                      struct comm **created);

@@ -208,10 +208,9 @@ int intercomm_create_from_groups(struct group *local, int leader, struct group *
         return fail(MPI_ERR_GROUP, "this process is no member of local_group");
     error = check_leader("local_leader", leader, local);
     if (!error)
-        error = comm_for_meeting(local, charter.seed, 0, &meeting);
+        error = comm_create_among(local, charter.seed, 0, charter.errhandler, &meeting);
     if (error)
         return error;
-    errhandler_set(&meeting->object, charter.errhandler);
     struct channel channel = {0};
     if (local->rank == leader)
         error = remote ? find_channel(local, remote, remote_leader, charter.seed, 0, &channel)
