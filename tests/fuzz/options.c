@@ -97,7 +97,7 @@ static void settings_samples(void)
     put_text("transports=tcp, shm\nports=5:9\nbind=off\ncrowded=YES\nfan_out=3\nserver=x"), sample("ports is 5-9");
     put_text("unexpected_limit=9007199254740992G"), sample("cannot be");
     put_text("server=%0512d", 0), sample("up to 511 characters");
-    put_text("#%2000s", ""), sample("at most 1022 bytes");
+    put_text("#%2000s\rports=7:8\r", ""), sample("ports is 7-8");
     put_text("spin=1"), sample("the nearest is");
 }
 
