@@ -1,9 +1,9 @@
 /* Each side writes one greeting and reads one, so the socket is as quiet afterwards as it was before. */
 #include "dynamic/join.h"
 
-#include "base/lock.h"
 #include "comm/create.h"
 #include "comm/group_wire.h"
+#include "dynamic/blocking.h"
 #include "dynamic/port.h"
 #include "object/errhandler.h"
 #include "object/error.h"
@@ -40,15 +40,25 @@ static int transfer(int socket, short direction, char *bytes, size_t length)
     return 0;
 }
 
+struct swap {
+    int socket;
+    struct greeting *own, *other;
+    int cause;
+};
+
+static void transfer_both(void *subject)
+{
+    struct swap *swap = subject;
+    swap->cause = transfer(swap->socket, POLLOUT, (char *)swap->own, sizeof *swap->own);
+    if (!swap->cause)
+        swap->cause = transfer(swap->socket, POLLIN, (char *)swap->other, sizeof *swap->other);
+}
+
 static int swap_greetings(int socket, struct greeting *own, struct greeting *other)
 {
-    transports_demand_service(1);
-    lock_release();
-    int cause = transfer(socket, POLLOUT, (char *)own, sizeof *own);
-    if (!cause)
-        cause = transfer(socket, POLLIN, (char *)other, sizeof *other);
-    lock_acquire();
-    transports_demand_service(-1);
+    struct swap swap = {socket, own, other, 0};
+    blocking_run(transfer_both, &swap);
+    int cause = swap.cause;
     if (cause)
         return fail(cause == ECONNRESET || cause == EPIPE ? MPI_ERR_OTHER : MPI_ERR_ARG,
                     "fd is %d, which is no connected socket: %s", socket, strerror(cause));

@@ -2,9 +2,9 @@
 #include "dynamic/names.h"
 
 #include "base/list.h"
-#include "base/lock.h"
 #include "base/memory.h"
 #include "base/reason.h"
+#include "dynamic/blocking.h"
 #include "dynamic/port.h"
 #include "job/job.h"
 #include "job/local_socket.h"
@@ -108,6 +108,42 @@ static int ask_host(const char *service, char *port)
     return is_answered ? 0 : ECONNREFUSED;
 }
 
+/* A question to another process, which may be slow to answer. */
+struct query {
+    enum name_verb verb;
+    const char *service;
+    char *port;
+    int result;
+    char problem[SERVER_PROBLEM_BYTES];
+};
+
+static void query_server(void *subject)
+{
+    struct query *query = subject;
+    query->result = (int)(query->verb == NAME_PUBLISH  ? server_publish(query->service, query->port)
+                          : query->verb == NAME_LOOKUP ? server_lookup(query->service, query->port)
+                                                       : server_unpublish(query->service));
+    snprintf(query->problem, sizeof query->problem, "%s", server_problem());
+}
+
+static void query_launcher(void *subject)
+{
+    struct query *query = subject;
+    query->result = job_ask_names(query->verb, query->service, query->port);
+}
+
+static void query_host(void *subject)
+{
+    struct query *query = subject;
+    query->result = ask_host(query->service, query->port);
+}
+
+static int ask(void (*whom)(void *query), struct query *query)
+{
+    blocking_run(whom, query);
+    return query->result;
+}
+
 static int taken(const char *service)
 {
     return fail(MPI_ERR_SERVICE, "'%s' is published already; unpublish it first, or choose another name", service);
@@ -129,14 +165,12 @@ static int publish_on_host(struct publication *publication)
                 publication->service);
 }
 
-static int publish_at_server(const char *service, const char *port)
+static int publish_at_server(struct query *query)
 {
-    lock_release();
-    int result = (int)server_publish(service, port);
-    lock_acquire();
+    int result = ask(query_server, query);
     if (result == SERVER_NAME_TAKEN)
-        return taken(service);
-    return result == SERVER_OK ? MPI_SUCCESS : fail(MPI_ERR_SERVICE, "%s", server_problem());
+        return taken(query->service);
+    return result == SERVER_OK ? MPI_SUCCESS : fail(MPI_ERR_SERVICE, "%s", query->problem);
 }
 
 static int check_call(const char *service, int error_class)
@@ -158,8 +192,9 @@ int name_publish(const char *service, const char *port)
     publication->listener.descriptor = -1;
     memcpy(publication->service, service, strlen(service) + 1);
     memcpy(publication->port, port, strlen(port) + 1);
-    error = server_is_set() ? publish_at_server(service, port) : publish_on_host(publication);
-    if (!error && !server_is_set() && job_has_names() && !job_ask_names(NAME_PUBLISH, service, publication->port)) {
+    struct query query = {NAME_PUBLISH, service, .port = publication->port};
+    error = server_is_set() ? publish_at_server(&query) : publish_on_host(publication);
+    if (!error && !server_is_set() && job_has_names() && !ask(query_launcher, &query)) {
         close(publication->listener.descriptor);
         error = taken(service);
     }
@@ -177,17 +212,15 @@ static int withdraw(struct publication *publication)
     bar_forks();
     list_remove(&publication->link);
     allow_forks();
+    struct query query = {NAME_UNPUBLISH, publication->service, .port = publication->port};
     if (server_is_set()) {
-        lock_release();
-        bool failed = server_unpublish(publication->service) == SERVER_FAILED;
-        lock_acquire();
-        if (failed)
-            error = fail(MPI_ERR_SERVICE, "%s", server_problem());
+        if (ask(query_server, &query) == SERVER_FAILED)
+            error = fail(MPI_ERR_SERVICE, "%s", query.problem);
     } else {
         events_remove(&background, &publication->listener);
         close(publication->listener.descriptor);
         if (job_has_names())
-            job_ask_names(NAME_UNPUBLISH, publication->service, publication->port);
+            ask(query_launcher, &query);
     }
     free(publication);
     return error;
@@ -212,15 +245,14 @@ void names_withdraw_all(void)
 
 static int look_up(const char *service, char port[static NAME_BYTES])
 {
-    if (!server_is_set() && job_has_names() && job_ask_names(NAME_LOOKUP, service, port))
+    struct query query = {NAME_LOOKUP, service, .port = port};
+    if (!server_is_set() && job_has_names() && ask(query_launcher, &query))
         return MPI_SUCCESS;
-    lock_release();
-    int result = server_is_set() ? (int)server_lookup(service, port) : ask_host(service, port);
-    lock_acquire();
+    int result = ask(server_is_set() ? query_server : query_host, &query);
     if (server_is_set() ? result == SERVER_OK : result == 0)
         return MPI_SUCCESS;
     if (server_is_set())
-        return result == SERVER_FAILED ? fail(MPI_ERR_NAME, "%s", server_problem())
+        return result == SERVER_FAILED ? fail(MPI_ERR_NAME, "%s", query.problem)
                                        : fail(MPI_ERR_NAME, "nobody has published '%s' at the server", service);
     if (result == EACCES)
         return fail(MPI_ERR_NAME, "another user of this host holds the socket for '%s'", service);

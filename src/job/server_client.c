@@ -21,7 +21,7 @@ enum { URI_BYTES = 1024 };
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int line = -1;
 static uint8_t key[KEY_BYTES];
-static _Thread_local char problem[512];
+static _Thread_local char problem[SERVER_PROBLEM_BYTES];
 
 static PRINTF_LIKE(1) bool complain(const char *format, ...)
 {

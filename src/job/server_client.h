@@ -4,7 +4,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { SERVER_NAME_LIMIT = 1024, SERVER_VALUE_LIMIT = 1024 }; /* Bytes, with the final zero. */
+enum {
+    SERVER_NAME_LIMIT = 1024,
+    SERVER_VALUE_LIMIT = 1024,
+    SERVER_PROBLEM_BYTES = 512
+}; /* Bytes, with the final zero. */
 
 enum server_result {
     SERVER_OK,

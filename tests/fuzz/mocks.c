@@ -4,6 +4,7 @@
 #include "base/diagnostic.h"
 #include "base/process.h"
 #include "base/random.h"
+#include "dynamic/blocking.h"
 #include "job/local_socket.h"
 #include "job/note.h"
 #include "job/switchboard.h"
@@ -83,6 +84,12 @@ MOCK(usleep);
 int __wrap_usleep(useconds_t microseconds UNUSED)
 {
     return 0;
+}
+
+MOCK(blocking_run);
+void __wrap_blocking_run(void (*work)(void *subject), void *subject)
+{
+    work(subject);
 }
 
 MOCK(process_start_thread);

@@ -1,0 +1,42 @@
+/* The service thread could not stand in: it runs no collective's next step, and none of the program's functions. */
+#include "dynamic/blocking.h"
+
+#include "base/lock.h"
+#include "base/process.h"
+#include "message/progress.h"
+#include "message/standing.h"
+
+struct work {
+    void (*run)(void *subject);
+    void *subject;
+    bool is_done;
+};
+
+/* Leaving the lock wakes the thread that waits. */
+static void *run(void *argument)
+{
+    struct work *work = argument;
+    work->run(work->subject);
+    lock_acquire();
+    work->is_done = true;
+    lock_release();
+    return NULL;
+}
+
+static bool is_done(void *work)
+{
+    return ((struct work *)work)->is_done;
+}
+
+void blocking_run(void (*work)(void *subject), void *subject)
+{
+    struct work state = {work, subject, false};
+    lock_expect_threads();
+    standing_facts.open_ports++; /* as at a port, something outside the job ends the wait */
+    pthread_t thread = process_start_thread(run, &state, "tutti-blocking");
+    progress_wait(is_done, &state);
+    standing_facts.open_ports--;
+    lock_release();
+    pthread_join(thread, NULL);
+    lock_acquire();
+}
