@@ -6,6 +6,7 @@
 #include "comm/create.h"
 #include "comm/group_wire.h"
 #include "comm/hints.h"
+#include "job/job.h"
 #include "object/errhandler.h"
 #include "object/error.h"
 
@@ -53,6 +54,7 @@ int comm_create_among(struct group *group, uint64_t seed, int tag, struct errhan
     *created = NULL;
     if (group->rank == MPI_UNDEFINED)
         return MPI_SUCCESS;
+    job_count_on(group_peer(group, (group->rank + 1) % group->size));
     struct comm *meeting;
     int error = comm_for_meeting(group, seed, tag, &meeting);
     if (error)

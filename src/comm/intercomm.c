@@ -177,6 +177,7 @@ static int find_channel(struct group *local, const struct group *among, int remo
     int peer = group_peer(among, remote_leader);
     if (group_rank_of(local, peer) != MPI_UNDEFINED)
         return fail(MPI_ERR_RANK, "remote_leader is %d, which is a member of the local group", remote_leader);
+    job_count_on(peer);
     *channel = channel_to(peer, seed, tag);
     return MPI_SUCCESS;
 }

@@ -5,6 +5,7 @@
 #include "collective/collective.h"
 #include "comm/create.h"
 #include "comm/intercomm.h"
+#include "message/buffered.h"
 #include "message/strangers.h"
 #include "object/error.h"
 
@@ -33,6 +34,7 @@ static bool has_ended(void *subject)
 /* A process that has died has disconnected too. */
 static int await_all(struct comm *comm)
 {
+    buffered_await_comm(comm);
     if (comm->object.references > 1)
         progress_wait(has_ended, &(struct traffic){comm, true, request_completions - 1});
     int error = comm_is_inter(comm) ? intercomm_barrier(comm) : collective_barrier(comm, FORM_INTERNAL, NULL);

@@ -1,13 +1,10 @@
 /* What connecting and accepting have in common. */
 #include "dynamic/port_wire.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "object/error.h"
 
 #include <string.h>
-
-static const double longest_timeout = 1e9;
 
 void port_say(struct visit visit, enum port_word word, const void *payload, size_t length)
 {
@@ -35,23 +32,16 @@ bool port_collect_roster(const struct call *call, struct roster *roster)
     return false;
 }
 
-static void on_deadline(struct timer *timer)
-{
-    CONTAINER_OF(timer, struct deadline, timer)->has_passed = true;
-}
-
 static int deadline_start(struct deadline *deadline, const struct info *info, int64_t default_seconds)
 {
     const char *text = info_value(info, "timeout");
     if (!text && !default_seconds)
         return MPI_SUCCESS;
     char *end;
-    deadline->seconds = text ? strtod(text, &end) : (double)default_seconds;
-    if (text && (end == text || !info_text_is(end, "") || !(deadline->seconds >= 0)))
+    double seconds = text ? strtod(text, &end) : (double)default_seconds;
+    if (text && (end == text || !info_text_is(end, "") || !(seconds >= 0)))
         return fail(MPI_ERR_INFO_VALUE, "the info key timeout is '%s', but must be a number of seconds", text);
-    deadline->timer.ring = on_deadline;
-    if (deadline->seconds < longest_timeout)
-        timer_set(&deadline->timer, (int64_t)(deadline->seconds * SECOND));
+    deadline_set(deadline, seconds);
     return MPI_SUCCESS;
 }
 

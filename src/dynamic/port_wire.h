@@ -49,13 +49,6 @@ void port_send_roster(struct visit visit, enum port_word piece, const struct ros
 /* Takes in a piece or the word that ends them, and says whether it was that. */
 bool port_collect_roster(const struct call *call, struct roster *roster);
 
-/* The info key `timeout`. */
-struct deadline {
-    struct timer timer;
-    double seconds;
-    bool has_passed;
-};
-
 /* The part of a connect or an accept that only the root does. The caller frees `other`, also after a failure.
  * `*peer` gets the other root, with a reference that keeps its connection until the communicator does. */
 typedef int port_negotiation(const char *name, struct deadline *deadline, const struct roster *own,

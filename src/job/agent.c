@@ -64,6 +64,15 @@ static bool tell_agent(enum link_kind kind, int value, const char *text)
     return job_send(&packet, -1);
 }
 
+void job_count_on(int peer)
+{
+    static int latest = -1;
+    if (!job_has_agent() || peer == job.rank || peer >= job.size || peer == latest)
+        return;
+    latest = peer;
+    tell_agent(LINK_NEEDS, peer, "");
+}
+
 static void ask_agent(enum link_kind kind, int value, struct link_packet *answer, int *descriptor)
 {
     if (!tell_agent(kind, value, "") || !link_receive(agent, answer, descriptor))

@@ -44,6 +44,10 @@ int job_rank_of_local(int local_rank);
 /* Tells the agent whether MPI is in use, so that it can tell an orderly exit from a death. */
 void job_set_active(bool active);
 
+/* Has mpiexec end the job if that peer exits without having started MPI. It is enough for each member of a group to
+ * name the next: if some start and some do not, one that does is followed by one that does not. */
+void job_count_on(int peer);
+
 /* Ends the whole job with `status`. The launcher prints the rank, the host and `why`, once. Works before job_join. */
 _Noreturn void job_abort(int status, const char *why);
 

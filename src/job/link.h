@@ -23,7 +23,7 @@ enum { LINK_VERSION = 4 };
 enum { RANK_VERSION = 6 };
 
 enum link_kind {
-    LINK_JOIN,         /* value: RANK_VERSION. Answered by one of the last two */
+    LINK_JOIN,         /* value: RANK_VERSION. Answered by LINK_WELCOME or LINK_OCCUPIED */
     LINK_ABORT,        /* value: the status; text: why. The answer is the end of the job */
     LINK_ACTIVE,       /* value: whether MPI is in use; no answer */
     LINK_MAP,          /* answered by the same: a file of `value` stripes */
@@ -37,6 +37,7 @@ enum link_kind {
     LINK_RANK_PROFILE, /* `rank_profile`; no answer */
     LINK_WELCOME,      /* `job`, and the descriptor of the host's segment */
     LINK_OCCUPIED,     /* a running process has joined as that rank, so the asker is its child, and alone */
+    LINK_NEEDS,        /* value: a rank that must start MPI; no answer */
 };
 
 struct link_card {

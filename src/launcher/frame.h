@@ -33,6 +33,7 @@ enum frame_kind {
     FRAME_NAME,         /* value: a name_verb; bytes: the service, a zero, and the port */
     FRAME_OUTPUT,       /* value: descriptor 1 or 2 */
     FRAME_ACTIVE,       /* the rank uses MPI; value: in the how-manieth program that it has run */
+    FRAME_NEEDED,       /* another rank counts on it to use MPI; value: the round */
     FRAME_STANDING,     /* value: the round; bytes: a struct standing */
     FRAME_CALL_PROFILE, /* bytes: a struct call_profile */
     FRAME_RANK_PROFILE, /* bytes: a struct rank_profile */

@@ -222,6 +222,8 @@ static void hear_member(struct link *link, const struct link_packet *packet, int
         seat->active = packet->value;
         frame.kind = seat->active ? FRAME_ACTIVE : FRAME_INACTIVE;
         channel_send(root, frame);
+    } else if (packet->kind == LINK_NEEDS && packet->value >= 0 && packet->value < facts.size) {
+        channel_send(root, (struct frame){FRAME_NEEDED, .rank = packet->value, .value = seat->round});
     } else if (packet->kind == LINK_NAME) {
         char names[2 * NAME_BYTES];
         int length =

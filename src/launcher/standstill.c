@@ -70,11 +70,15 @@ bool standstill_is_deadlock(const struct standstill *standstill)
     if (standstill->settled < standstill->size || standstill->balance != 0)
         return false;
     bool is_anyone_left = false;
-    for (int rank = 0; rank < standstill->size; rank++) {
+    const struct rank_view *first = NULL;
+    for (const struct rank_view *view = standstill->ranks; view < standstill->ranks + standstill->size; view++) {
+        if (view->has_ended && view->round == 0) /* It has never used MPI. */
+            continue;
         /* Each program counts from zero, so what an earlier one has sent is missing from the balance. */
-        if (standstill->ranks[rank].round != standstill->ranks[0].round)
+        first = first ? first : view;
+        if (view->round != first->round)
             return false;
-        is_anyone_left |= !standstill->ranks[rank].has_ended;
+        is_anyone_left |= !view->has_ended;
     }
     return is_anyone_left;
 }

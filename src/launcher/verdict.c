@@ -9,14 +9,15 @@
 
 struct rank_record {
     const char *host;
-    int round; /* the last one that it took part in; 0 for none */
+    int round;        /* the last one that it took part in; 0 for none */
+    int needed_round; /* the last one in which another rank counts on it */
     int status;
-    bool active;
+    bool active, has_exited;
 };
 
 void verdict_init(struct verdict *verdict, int size)
 {
-    *verdict = (struct verdict){.ranks = allocate_zeroed((size_t)size, sizeof *verdict->ranks), .first_out = -1};
+    *verdict = (struct verdict){.ranks = allocate_zeroed((size_t)size, sizeof *verdict->ranks)};
 }
 
 void verdict_free(struct verdict *verdict)
@@ -55,14 +56,14 @@ static void hear_vanished(struct verdict *verdict, int rank)
     blame(verdict, rank, 1, format_text("ran an MPI program that crashed or ended without calling MPI_Finalize"));
 }
 
-static void check_attendance(struct verdict *verdict)
+/* With sessions, a rank that no communicator has need never start MPI. */
+static void check_attendance(struct verdict *verdict, int rank)
 {
-    if (verdict->first_out < 0)
-        return;
-    const struct rank_record *record = &verdict->ranks[verdict->first_out];
-    if (record->round < verdict->furthest_round)
-        blame(verdict, verdict->first_out, record->status ? record->status : 1,
-              format_text("exited without calling MPI_Init%s, while other ranks did and would wait for it forever",
+    const struct rank_record *record = &verdict->ranks[rank];
+    if (record->has_exited && record->round < record->needed_round)
+        blame(verdict, rank, record->status ? record->status : 1,
+              format_text("exited without calling MPI_Init%s, while other ranks share a communicator with it and would "
+                          "wait for it forever",
                           record->round ? " in a further program" : ""));
 }
 
@@ -74,7 +75,6 @@ static void hear_active(struct verdict *verdict, int rank, int round)
     record->active = true;
     record->round = round;
     verdict->furthest_round = (int)max64(verdict->furthest_round, round);
-    check_attendance(verdict);
 }
 
 static void hear_exit(struct verdict *verdict, int rank, int status)
@@ -91,9 +91,8 @@ static void hear_exit(struct verdict *verdict, int rank, int status)
         verdict->status = status;
         verdict->message = about(verdict, rank, format_text("exited with status %d after MPI_Finalize", status));
     }
-    if (verdict->first_out < 0 || record->round < verdict->ranks[verdict->first_out].round)
-        verdict->first_out = rank;
-    check_attendance(verdict);
+    record->has_exited = true;
+    check_attendance(verdict, rank);
 }
 
 #define FOR_A_BACKTRACE \
@@ -155,6 +154,10 @@ void verdict_hear(struct verdict *verdict, const char *host, const struct frame 
     switch (frame->kind) {
     case FRAME_ACTIVE:
         hear_active(verdict, rank, frame->value);
+        break;
+    case FRAME_NEEDED:
+        verdict->ranks[rank].needed_round = (int)max64(verdict->ranks[rank].needed_round, frame->value);
+        check_attendance(verdict, rank);
         break;
     case FRAME_INACTIVE:
         verdict->ranks[rank].active = false;

@@ -12,7 +12,6 @@ struct verdict {
     struct rank_record *ranks;
     bool may_be_echo;   /* a rank has ended the job, perhaps over a loss that the root has yet to hear of */
     int furthest_round; /* the most MPI programs that any rank has started */
-    int first_out;      /* of the ranks that have exited, one that started the fewest; or -1 */
 };
 
 void verdict_init(struct verdict *verdict, int size);

@@ -17,6 +17,8 @@ struct block {
     struct send_buffer *buffer;
     uint64_t number;
     int64_t bytes;
+    const struct session *session; /* only compared */
+    int64_t *countdown;            /* of a call that waits for this message among others, or null */
     _Alignas(8) char data[];
 };
 
@@ -39,6 +41,8 @@ struct send_buffer {
 };
 
 struct send_buffer *process_send_buffer;
+
+static int64_t total_block_count;
 
 static bool is_automatic(const struct send_buffer *buffer)
 {
@@ -144,6 +148,9 @@ static void on_block_sent(struct request *request)
         buffer->newest = block->link.previous;
     list_remove(&block->link);
     buffer->block_count--;
+    total_block_count--;
+    if (block->countdown)
+        --*block->countdown;
     LIST_FOR_EACH(link, &buffer->flushes) {
         struct flush *flush = CONTAINER_OF(link, struct flush, link);
         if (block->number > flush->last_number || --flush->blocks_left > 0)
@@ -155,6 +162,53 @@ static void on_block_sent(struct request *request)
     if (is_automatic(buffer))
         free(block);
     request_free(request);
+}
+
+/* The messages of `comm`, or if that is null, those of `session`. */
+struct selection {
+    const struct comm *comm;
+    const struct session *session;
+    int64_t left;
+};
+
+static void select_block(struct request *request, void *subject)
+{
+    struct selection *selection = subject;
+    struct block *block = request->on_complete == on_block_sent ? request->state : NULL;
+    if (block && !block->countdown &&
+        (selection->comm ? request->transfer.envelope.context == selection->comm->context
+                         : block->session == selection->session)) {
+        block->countdown = &selection->left;
+        selection->left++;
+    }
+}
+
+static bool have_left(void *selection)
+{
+    return ((struct selection *)selection)->left == 0;
+}
+
+static void await_selection(struct selection selection)
+{
+    if (total_block_count == 0)
+        return;
+    requests_visit_active(select_block, &selection);
+    progress_wait(have_left, &selection);
+}
+
+void buffered_await_comm(const struct comm *comm)
+{
+    await_selection((struct selection){.comm = comm});
+}
+
+void buffered_await_session(const struct session *session)
+{
+    await_selection((struct selection){.session = session});
+}
+
+bool buffered_all_have_left(void)
+{
+    return total_block_count == 0;
 }
 
 static void send_block(struct block *block, struct peer *peer, struct envelope envelope, const struct datatype *type)
@@ -203,10 +257,12 @@ int buffered_send(struct comm *comm, struct peer *peer, struct envelope envelope
     if (!block)
         return no_room(buffer, bytes);
 
-    *block = (struct block){.buffer = buffer, .number = ++buffer->last_number, .bytes = bytes};
+    *block =
+        (struct block){.buffer = buffer, .number = ++buffer->last_number, .bytes = bytes, .session = comm->session};
     list_append(before->next, &block->link);
     buffer->newest = &block->link;
     buffer->block_count++;
+    total_block_count++;
     datatype_pack(type, base, 0, block->data, (size_t)bytes);
     send_block(block, peer, envelope, type);
     return MPI_SUCCESS;

@@ -17,5 +17,12 @@ int send_buffer_detach_comm(struct comm *comm);
 /* Frees the record of a buffer that the program left attached, without waiting for its messages. */
 void send_buffer_discard(struct send_buffer **place);
 
+/* These wait for the messages that were sent on the communicator, or on those of the session, whichever buffer holds
+ * them. The null session is the world model. */
+void buffered_await_comm(const struct comm *comm);
+void buffered_await_session(const struct session *session);
+
+bool buffered_all_have_left(void);
+
 int buffered_send(struct comm *comm, struct peer *peer, struct envelope envelope, const void *base,
                   struct datatype *type, int64_t bytes);

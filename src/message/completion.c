@@ -234,6 +234,18 @@ const struct request *completion_awaited(struct condition condition)
     return NULL;
 }
 
+struct request *completion_awaited_in_vain(struct condition condition, bool (*is_hopeless)(const struct request *))
+{
+    const struct search *search = condition.done == any_is_over ? condition.subject : NULL;
+    for (int i = 0; search && i < search->count; i++) {
+        const struct request *request = find_active(search->handles[i]);
+        if (request && !is_hopeless(request))
+            return NULL;
+    }
+    const struct request *first = completion_awaited(condition);
+    return first && is_hopeless(first) ? (struct request *)first : NULL;
+}
+
 int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *statuses, enum attempt attempt)
 {
     int error = check_handles(count, handles);

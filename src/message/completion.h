@@ -26,3 +26,6 @@ int completion_cancel(struct request *request);
 
 /* The first request that keeps the condition from holding; null if it is not about requests. */
 const struct request *completion_awaited(struct condition condition);
+
+/* That request, if all that could make the condition hold are hopeless; or else null. */
+struct request *completion_awaited_in_vain(struct condition condition, bool (*is_hopeless)(const struct request *));

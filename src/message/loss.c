@@ -3,6 +3,8 @@
 
 #include "base/activity.h"
 #include "base/memory.h"
+#include "base/process.h"
+#include "message/completion.h"
 #include "message/matching.h"
 #include "message/sender.h"
 #include "message/strangers.h"
@@ -33,13 +35,27 @@ static void fail_if_with(struct request *request, void *peer)
     loss_fail(request, peer);
 }
 
+static char *describe(const struct peer *peer, const char *why)
+{
+    int number = peer->link.peer;
+    if (!peer_is_stranger(number))
+        return format_text("rank %d of MPI_COMM_WORLD %s", number, why);
+    size_t length;
+    const void *bytes = stranger_card(number, &length);
+    struct card card;
+    if (!peer->has_left || !card_read(&card, bytes, length))
+        return format_text("the other process %s", why);
+    return format_text("rank %d of the other job, on %s, has finalized MPI and ended, so it will send and receive "
+                       "nothing more; give each send its receive before MPI_Finalize, or cancel it",
+                       (int)card.identity.rank, card.host);
+}
+
 void loss_record(int number, const char *why)
 {
     struct peer *peer = peer_get(number);
     if (peer->loss)
         return;
-    peer->loss = !peer_is_stranger(number) ? format_text("rank %d of MPI_COMM_WORLD %s", number, why)
-                                           : format_text("the other process %s", why);
+    peer->loss = describe(peer, why);
     peer->allowance = 0;
     list_append(&lost_peers, &peer->lost);
     activity_announce(PEER_LOST, number);
@@ -71,15 +87,58 @@ static const char *loss_of_peer(int number)
     return peer ? peer->loss : NULL;
 }
 
+const char *loss_by_failure(struct comm *comm, int source)
+{
+    if (source == ANY)
+        return loss_in(comm->peers);
+    int number = group_peer(comm->peers, source);
+    const char *why = loss_of_peer(number);
+    return why && !peer_get(number)->has_left ? why : NULL;
+}
+
+/* Another thread may yet send to this process itself. */
+static const char *loss_of_all(const struct group *group)
+{
+    const char *why = NULL;
+    for (int rank = 0; rank < group->size; rank++) {
+        int number = group_peer(group, rank);
+        const struct peer *peer = peer_table.entries[number];
+        if (number != job.rank && !(peer && peer->has_left && (why = loss_of_peer(number))))
+            return NULL;
+    }
+    bool may_send_to_self =
+        why && group->rank != MPI_UNDEFINED && process_status(0, "Threads:") > 1 + transports_thread_count();
+    return may_send_to_self ? NULL : why;
+}
+
 const char *loss_of_source(struct comm *comm, int source)
 {
-    return source == ANY ? loss_in(comm->peers) : loss_of_peer(group_peer(comm->peers, source));
+    if (source != ANY)
+        return loss_of_peer(group_peer(comm->peers, source));
+    const char *why = loss_in(comm->peers);
+    return why ? why : loss_of_all(comm->peers);
 }
 
 const char *loss_of_member(struct comm *comm)
 {
     const char *why = loss_in(comm->group);
     return why || !comm_is_inter(comm) ? why : loss_in(comm->peers);
+}
+
+static void fail_receive(struct request *request, const char *why)
+{
+    matching_withdraw(&request->transfer);
+    fail_transfer(request, why);
+}
+
+/* The program may still cancel a receive that it holds, so the end of a peer that has finalized does not fail that. */
+static const char *loss_of_posted(const struct request *request)
+{
+    const struct transfer *transfer = &request->transfer;
+    if (!request->comm)
+        return transfer->awaited >= 0 ? loss_of_peer(transfer->awaited) : NULL;
+    bool is_part = request->on_complete && transfer->envelope.source != ANY;
+    return (is_part ? loss_of_source : loss_by_failure)(request->comm, transfer->envelope.source);
 }
 
 bool loss_sweep(void)
@@ -89,15 +148,25 @@ bool loss_sweep(void)
         return false;
     LIST_FOR_EACH(link, &posted_receives) {
         struct request *request = CONTAINER_OF(link, struct request, transfer.link);
-        const struct transfer *transfer = &request->transfer;
-        const char *why = request->comm            ? loss_of_source(request->comm, transfer->envelope.source)
-                          : transfer->awaited >= 0 ? loss_of_peer(transfer->awaited)
-                                                   : NULL;
-        if (why) {
-            matching_withdraw(&request->transfer);
-            fail_transfer(request, why);
-            found = true;
-        }
+        const char *why = loss_of_posted(request);
+        if (why)
+            fail_receive(request, why);
+        found |= why != NULL;
     }
     return found;
+}
+
+static bool is_hopeless(const struct request *request)
+{
+    return request->comm && request->transfer.stage == RECEIVE_POSTED &&
+           loss_of_source(request->comm, request->transfer.envelope.source);
+}
+
+bool loss_end_wait(struct condition condition)
+{
+    struct request *request = loss_is_possible() ? completion_awaited_in_vain(condition, is_hopeless) : NULL;
+    const char *why = request ? loss_of_source(request->comm, request->transfer.envelope.source) : NULL;
+    if (why)
+        fail_receive(request, why);
+    return why;
 }

@@ -25,8 +25,12 @@ static void on_closed(int number)
     struct peer *peer = peer_get(number);
     peer->was_referenced = false;
     peer->open_checkpoints = 0;
-    peer->has_left = peer_is_stranger(number);
-    stranger_review(peer);
+    /* A pause ends with its connection, since nobody dials only to lift it. */
+    peer->has_paused_us = false;
+    if (list_is_empty(&peer->controls))
+        list_leave(&peer->paused);
+    if (peer_is_stranger(number))
+        stranger_note_leave(peer);
     progress_interrupt();
 }
 
@@ -74,14 +78,21 @@ void messages_stop(void)
 
 static bool is_drained(void *unused UNUSED)
 {
-    return requests_all_abandoned_are_over() && transports_are_flushed();
+    return requests_all_abandoned_are_over() && buffered_all_have_left() && transports_are_flushed();
 }
 
 void messages_drain(void)
 {
-    send_buffer_flush(&process_send_buffer);
     progress_wait(is_drained, NULL);
-    strangers_hang_up();
-    progress_wait(is_drained, NULL);
+}
+
+void messages_take_leave(void)
+{
+    messages_drain();
+    strangers_connect_all();
+    for (int number = 0; number < peer_table.size; number++)
+        if (peer_table.entries[number] && !peer_is_sending(peer_table.entries[number]))
+            link_take_leave(&peer_table.entries[number]->link);
+    messages_drain();
     standing_tell_awake(); /* for the final counts */
 }

@@ -21,11 +21,16 @@ static void message_destroy(struct object *object)
     object_release(&message->comm->object);
 }
 
+/* Only a probe that waits fails over a peer that has finalized. */
+static const char *loss_for(const struct question *question)
+{
+    return (question->waits ? loss_of_source : loss_by_failure)(question->comm, question->pattern.source);
+}
+
 static bool is_answered(void *subject)
 {
     struct question *question = subject;
-    return matching_find_arrival(&question->pattern) ||
-           (unlikely(loss_is_possible()) && loss_of_source(question->comm, question->pattern.source));
+    return matching_find_arrival(&question->pattern) || (unlikely(loss_is_possible()) && loss_for(question));
 }
 
 const struct question *probe_question(struct condition condition)
@@ -52,7 +57,7 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
             *message = &from_nobody;
         return MPI_SUCCESS;
     }
-    struct question question = {receive_pattern(comm, source, tag), comm};
+    struct question question = {receive_pattern(comm, source, tag), comm, .waits = !found};
     if (!found) {
         progress_wait(is_answered, &question);
     } else if (!progress_try(is_answered, &question)) {
@@ -61,7 +66,7 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
     }
     struct arrival *arrival = matching_find_arrival(&question.pattern);
     if (!arrival)
-        return fail(MPI_ERR_PROC_ABORTED, "%s", loss_of_source(comm, question.pattern.source));
+        return fail(MPI_ERR_PROC_ABORTED, "%s", loss_for(&question));
     status_set(status, arrival->envelope.source, arrival->envelope.tag, arrival->offer.total, false);
     if (message)
         *message = take_message(arrival, comm);

@@ -13,6 +13,7 @@ struct message {
 struct question {
     struct envelope pattern;
     struct comm *comm;
+    bool waits;
 };
 
 /* Null if the condition is not a probe's. */

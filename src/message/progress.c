@@ -166,9 +166,19 @@ static void block(const struct waiter *self, uint64_t received)
     activity.nanoseconds_asleep += (uint64_t)(clock_nanoseconds() - bedtime);
 }
 
+static bool end_hopeless_waits(const struct waiter *self)
+{
+    bool found = loss_end_wait((struct condition){self->done, self->subject});
+    LIST_FOR_EACH(link, &followers) {
+        const struct waiter *follower = CONTAINER_OF(link, struct waiter, link);
+        found |= loss_end_wait((struct condition){follower->done, follower->subject});
+    }
+    return found;
+}
+
 static void sleep_as_poller(struct waiter *self)
 {
-    if (loss_sweep())
+    if (loss_sweep() || end_hopeless_waits(self))
         return;
     uint64_t received = transports_signals_received();
     transports_announce_sleep();
@@ -189,6 +199,8 @@ static void sleep_as_poller(struct waiter *self)
 
 static NOINLINE void sleep_as_follower(struct waiter *self)
 {
+    if (loss_end_wait((struct condition){self->done, self->subject}))
+        return;
     sem_init(&self->wake, 0, 0);
     list_append(&followers, &self->link);
     lock_watch(notify_sleepers);

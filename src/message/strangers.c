@@ -4,8 +4,18 @@
 #include "base/clock.h"
 #include "transport/service.h"
 
+enum {
+    TELLING_PATIENCE_SECONDS = 5, /* a stranger that is stopped or cut off must not hold up MPI_Finalize for ever */
+    MEETING_PATIENCE_SECONDS = 10 /* for a connect or an accept to reach this member of its group */
+};
+
 static struct list parting = LIST_EMPTY(parting);
 static struct timer review;
+
+static bool must_stay(const struct peer *peer)
+{
+    return peer_is_sending(peer) || (!peer->was_met && clock_nanoseconds() < peer->remembered_until);
+}
 
 /* One that has connected but was never referenced is left alone: this process may not have heard of its group yet. */
 static void part_from(struct peer *peer)
@@ -14,7 +24,7 @@ static void part_from(struct peer *peer)
     int number = link->peer;
     if (peer_is_referenced(number) || (link_is_connected(link) ? !peer->was_referenced : peer->arrival_count > 0)) {
         list_leave(&peer->parting);
-    } else if (peer_is_sending(peer)) {
+    } else if (must_stay(peer)) {
         return;
     } else if (!link_is_connected(link)) {
         link_cancel_connect(link);
@@ -31,7 +41,7 @@ static void on_review(struct timer *timer)
     LIST_FOR_EACH(link, &parting)
         part_from(CONTAINER_OF(link, struct peer, parting));
     LIST_FOR_EACH(link, &parting)
-        if (peer_is_sending(CONTAINER_OF(link, struct peer, parting)) && !timer_is_set(timer))
+        if (must_stay(CONTAINER_OF(link, struct peer, parting)) && !timer_is_set(timer))
             timer_set(timer, 100 * MILLISECOND);
 }
 
@@ -45,10 +55,26 @@ void stranger_review(struct peer *peer)
         timer_set(&review, 10 * MILLISECOND);
 }
 
+static void connect_if_awaited(struct request *request, void *peer)
+{
+    const struct transfer *transfer = &request->transfer;
+    if ((transfer->stage == SEND_OFFERED || transfer->stage == RECEIVE_ACCEPTED) && transfer->peer == peer)
+        link_connect(&transfer->peer->link);
+}
+
+/* Only another connection shows whether it has ended, and so will never answer. */
+void stranger_note_leave(struct peer *peer)
+{
+    peer->has_left = true;
+    peer->remembered_until = clock_nanoseconds() + MEETING_PATIENCE_SECONDS * SECOND;
+    requests_visit_active(connect_if_awaited, peer);
+    stranger_review(peer);
+}
+
 static void on_unreferenced(int number)
 {
     struct peer *peer = peer_get(number);
-    peer->was_referenced = true;
+    peer->was_referenced = peer->was_met = true;
     stranger_review(peer);
 }
 
@@ -72,8 +98,10 @@ int stranger_meet(const struct card *card)
     peers_admit(number);
     stranger_store_card(number, card, card_bytes(card));
     peer_retain(number);
-    if (peer_table.entries[number])
-        peer_table.entries[number]->has_left = false;
+    /* Without a connection, it may have finalized since it gave its card. */
+    struct peer *peer = peer_table.entries[number];
+    if (peer && link_is_connected(&peer->link))
+        peer->has_left = false;
     return number;
 }
 
@@ -104,11 +132,34 @@ void strangers_await_parting(const int *peers, int count)
     progress_wait(all_have_parted, &(struct leavers){peers, count});
 }
 
-void strangers_hang_up(void)
+static bool needs_telling(int number)
 {
-    for (int number = job.size; number < peer_table.size; number++) {
-        struct peer *peer = peer_table.entries[number];
-        if (peer && !peer_is_sending(peer) && peer->link.transport->hang_up)
-            peer->link.transport->hang_up(&peer->link);
-    }
+    const struct peer *peer = peer_table.entries[number];
+    return peer_is_referenced(number) && !(peer && (peer->loss || peer->has_left || link_is_connected(&peer->link)));
+}
+
+struct telling {
+    struct deadline deadline;
+    int next;
+};
+
+static bool all_are_connected(void *subject)
+{
+    struct telling *telling = subject;
+    while (telling->next < peer_table.size && !needs_telling(telling->next))
+        telling->next++;
+    return telling->next == peer_table.size || telling->deadline.has_passed;
+}
+
+void strangers_connect_all(void)
+{
+    struct telling telling = {.next = job.size};
+    if (all_are_connected(&telling))
+        return;
+    for (int number = telling.next; number < peer_table.size; number++)
+        if (needs_telling(number))
+            link_connect(&peer_get(number)->link);
+    deadline_set(&telling.deadline, TELLING_PATIENCE_SECONDS);
+    progress_wait(all_are_connected, &telling);
+    timer_cancel(&telling.deadline.timer);
 }

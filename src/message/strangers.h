@@ -17,5 +17,8 @@ void stranger_review(struct peer *peer);
 /* Waits until the connections are closed to those of these strangers that have lost their last reference. */
 void strangers_await_parting(const int *peers, int count);
 
-/* Ends every idle connection to a stranger in good order, so that the way this process exits alarms nobody. */
-void strangers_hang_up(void);
+/* Its connection has ended in good order. */
+void stranger_note_leave(struct peer *peer);
+
+/* Before finalizing: only a goodbye on a connection lets a stranger tell this process's end from a death. */
+void strangers_connect_all(void);

@@ -8,6 +8,7 @@
 #include "dynamic/port.h"
 #include "job/peers.h"
 #include "job/profiling.h"
+#include "message/buffered.h"
 #include "message/messages.h"
 #include "object/error_code.h"
 #include "runtime/process_info.h"
@@ -43,12 +44,13 @@ void runtime_enter(void)
     job_start_profile();
 }
 
-void runtime_leave(void)
+void runtime_leave(const struct session *session)
 {
+    buffered_await_session(session);
     if (runtime_has_one_session()) {
         names_withdraw_all();
         ports_close_all();
-        messages_drain();
+        messages_take_leave();
     }
     /* The wait dropped the lock, so another session may have begun. */
     if (--sessions == 0) {

@@ -3,7 +3,9 @@
 
 #include "base/compiler.h"
 
+struct session;
+
 void runtime_enter(void);
-void runtime_leave(void);
+void runtime_leave(const struct session *session); /* null for the world model */
 bool runtime_has_started(void);
 bool runtime_has_one_session(void);

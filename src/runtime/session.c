@@ -45,7 +45,7 @@ int session_finalize(struct session *session)
     int64_t size;
     int error = session->send_buffer ? send_buffer_detach(&session->send_buffer, &memory, &size) : MPI_SUCCESS;
     if (!error)
-        runtime_leave();
+        runtime_leave(session);
     return error;
 }
 

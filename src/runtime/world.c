@@ -5,6 +5,7 @@
 #include "collective/collective.h"
 #include "comm/create.h"
 #include "dynamic/spawn.h"
+#include "job/job.h"
 #include "message/leftovers.h"
 #include "message/messages.h"
 #include "message/progress.h"
@@ -39,6 +40,7 @@ int world_init(int required, int *provided)
         return wrong_phase();
     phase = STARTING;
     runtime_enter();
+    job_count_on((job.rank + 1) % job.size);
     int error = comm_predefine_all();
     if (!error)
         error = spawn_meet_parents();
@@ -84,7 +86,7 @@ int world_finalize(void)
         phase = RUNNING;
         return error;
     }
-    runtime_leave();
+    runtime_leave(NULL);
     comm_undefine_all();
     phase = FINALIZED;
     return MPI_SUCCESS;

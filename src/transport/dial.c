@@ -115,8 +115,11 @@ void dial_give_up(struct link *link, char *why)
         return;
     }
     end_attempts(dial, NULL);
-    if (link->route)
-        fabric->abandon(link);
+    if (link->route && !fabric->abandon(link)) {
+        free(why);
+        end_dial(dial);
+        return;
+    }
     dial->failure = why;
     dial->timer.ring = report_loss;
     timer_set(&dial->timer, peer_is_stranger(link->peer) ? 0 : LAUNCHER_HEAD_START_SECONDS * SECOND);

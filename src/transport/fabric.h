@@ -13,8 +13,10 @@ struct fabric {
     void (*adopt)(struct link *link);
     /* Gives it the card that it has asked for. */
     void (*meet)(struct link *link, const struct card *card);
-    /* The peer is lost: drops what waits for it. */
-    void (*abandon)(struct link *link);
+    /* The peer is gone: drops what waits for it. False if that is no loss, since it had finalized. */
+    bool (*abandon)(struct link *link);
+    /* Tells the peer that this rank may end without a goodbye. The fabric is not flushed until it has answered. */
+    void (*announce_finalize)(struct link *link);
     bool (*poll)(void);
     bool (*is_flushed)(void);
     /* Drives the provider but passes nothing on. Says for how many nanoseconds the foreground set can be trusted to

@@ -7,8 +7,9 @@
 /* So many packets may be unconfirmed. Providers keep those that find no receive, each in a buffer of full size. */
 enum { FABRIC_WINDOW = 64 };
 
-/* A receipt only confirms, and is outside the sequence and the window. */
-enum packet_kind { PACKET_FRAMES, PACKET_GOODBYE, PACKET_RECEIPT };
+/* A receipt only confirms, and is outside the sequence and the window. PACKET_FINALIZED asks for one at once, and holds
+ * until its sender's next frames. */
+enum packet_kind { PACKET_FRAMES, PACKET_GOODBYE, PACKET_RECEIPT, PACKET_FINALIZED };
 
 struct packet {
     uint32_t job_mark; /* an address may have been another job's */
@@ -48,7 +49,8 @@ struct route {
     struct list all, blocked; /* the latter while anything is waiting */
     struct link *link;
     fi_addr_t address;
-    bool has_address, said_goodbye, heard_goodbye;
+    bool has_address, said_goodbye, heard_goodbye, heard_finalized;
+    struct list finalizing; /* until this side's PACKET_FINALIZED is confirmed */
 
     struct list waiting, posted;
     int posted_count;
@@ -87,6 +89,7 @@ void operation_free(struct operation *operation);
 extern HIDDEN int fabric_outstanding;
 
 void route_say_goodbye(struct route *route);
+void route_say_finalized(struct route *route);
 void route_send_receipt(struct route *route);
 void route_drop_operations(struct route *route);
 
@@ -107,6 +110,9 @@ void operations_stop(void);
 void route_open(struct link *link);
 void route_meet(struct link *link, const struct card *card);
 void route_end(struct link *link);
+bool route_abandon(struct link *link);
+void route_announce_finalize(struct link *link);
+bool routes_are_confirmed(void);
 
 /* `what` continues a sentence that begins with the peer's name. */
 void route_lose(struct route *route, const char *what, const char *cause);

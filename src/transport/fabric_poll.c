@@ -113,7 +113,7 @@ static bool fabric_poll(void)
 
 static bool fabric_is_flushed(void)
 {
-    return fabric_outstanding == 0;
+    return fabric_outstanding == 0 && routes_are_confirmed();
 }
 
 static int64_t nap_after(int64_t idle_time)
@@ -178,7 +178,8 @@ struct fabric_opening fabric_open(struct card *card)
     static const struct fabric operations = {.start = fabric_start,
                                              .adopt = route_open,
                                              .meet = route_meet,
-                                             .abandon = route_end,
+                                             .abandon = route_abandon,
+                                             .announce_finalize = route_announce_finalize,
                                              .poll = fabric_poll,
                                              .is_flushed = fabric_is_flushed,
                                              .arm = fabric_arm,

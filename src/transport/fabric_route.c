@@ -25,7 +25,7 @@ struct early_packet {
     struct packet *packet;
 };
 
-static struct list routes = LIST_EMPTY(routes);
+static struct list routes = LIST_EMPTY(routes), finalizing = LIST_EMPTY(finalizing);
 static struct timer health_check;
 static bool is_leaving;
 
@@ -37,6 +37,7 @@ void route_open(struct link *link)
     list_init(&route->waiting);
     list_init(&route->posted);
     list_init(&route->early);
+    list_init(&route->finalizing);
     list_append(&routes, &route->all);
     link->transport = &fabric_transport;
     if (link->tcp) /* It has carried the vote. */
@@ -60,9 +61,37 @@ void route_end(struct link *link)
     if (link->has_ended)
         return;
     link->has_ended = true;
+    list_leave(&link->route->finalizing);
     route_drop_operations(link->route);
     if (bell_has_sleeper)
         transports_interrupt();
+}
+
+/* The silence of a peer that has finalized stands for its goodbye. */
+bool route_abandon(struct link *link)
+{
+    struct route *route = link->route;
+    bool is_expected = route->heard_finalized && !route->heard_goodbye;
+    route->heard_goodbye |= is_expected;
+    route_end(link);
+    return !is_expected;
+}
+
+/* A completion may mean only that the provider has the bytes, so it takes the peer's word. */
+void route_announce_finalize(struct link *link)
+{
+    struct route *route = link->route;
+    bool has_nothing_to_learn = route->heard_finalized && route->confirmed == route->sent;
+    if (!route->was_used || link->has_ended || route->said_goodbye || has_nothing_to_learn)
+        return;
+    if (list_is_empty(&route->finalizing))
+        list_append(&finalizing, &route->finalizing);
+    route_say_finalized(route);
+}
+
+bool routes_are_confirmed(void)
+{
+    return list_is_empty(&finalizing);
 }
 
 /* After a goodbye, either side may close its endpoint at any moment. */
@@ -98,7 +127,8 @@ static void check_health(struct timer *timer)
     bool is_needed = false;
     LIST_FOR_EACH(link, &routes) {
         struct route *route = CONTAINER_OF(link, struct route, all);
-        bool is_busy = !list_is_empty(&route->waiting) || !list_is_empty(&route->posted) || route->said_goodbye;
+        bool is_busy = !list_is_empty(&route->waiting) || !list_is_empty(&route->posted) || route->said_goodbye ||
+                       !list_is_empty(&route->finalizing);
         if (is_busy && !route->has_moved && !route->link->has_ended) {
             check_stuck(route);
         } else {
@@ -163,6 +193,7 @@ void routes_close(void)
         route_drop_operations(route);
         drop_early(route);
         route->link->route = NULL;
+        list_remove(&route->finalizing);
         list_remove(link);
         free(route);
     }
@@ -186,12 +217,14 @@ static void deliver(struct route *route, const struct packet *packet, size_t len
 {
     route->received++;
     route->heard_goodbye |= packet->kind == PACKET_GOODBYE;
+    route->heard_finalized = packet->kind == PACKET_FINALIZED;
     pass_on(route, packet, length);
     if (route->heard_goodbye || is_leaving)
         route_say_goodbye(route);
     if (route->heard_goodbye && !route->held_bytes)
         route_end(route->link);
-    else if (!route->heard_goodbye && (uint16_t)(route->received - route->told) >= FABRIC_WINDOW / 2)
+    else if (!route->heard_goodbye &&
+             (route->heard_finalized || (uint16_t)(route->received - route->told) >= FABRIC_WINDOW / 2))
         route_send_receipt(route);
 }
 
@@ -225,6 +258,8 @@ void route_receive(const struct packet *packet, size_t length)
     route->was_used = route->was_reached = true;
     if ((uint16_t)(packet->confirms - route->confirmed) <= FABRIC_WINDOW)
         route->confirmed = packet->confirms;
+    if (route->confirmed == route->sent)
+        list_leave(&route->finalizing);
     if (packet->kind == PACKET_RECEIPT)
         return;
     if (unlikely(packet->sequence != route->received)) {

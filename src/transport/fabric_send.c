@@ -222,6 +222,11 @@ void route_say_goodbye(struct route *route)
     send_empty_packet(route, PACKET_GOODBYE);
 }
 
+void route_say_finalized(struct route *route)
+{
+    send_empty_packet(route, PACKET_FINALIZED);
+}
+
 void route_send_receipt(struct route *route)
 {
     route->told = route->received;

@@ -54,6 +54,20 @@ void timer_set(struct timer *timer, int64_t nanoseconds)
     }
 }
 
+static void on_deadline(struct timer *timer)
+{
+    CONTAINER_OF(timer, struct deadline, timer)->has_passed = true;
+}
+
+void deadline_set(struct deadline *deadline, double seconds)
+{
+    static const double longest_seconds = 1e9;
+    deadline->seconds = seconds;
+    deadline->timer.ring = on_deadline;
+    if (seconds < longest_seconds)
+        timer_set(&deadline->timer, (int64_t)(seconds * SECOND));
+}
+
 static int64_t next_due(void)
 {
     return list_is_empty(&timers) ? INT64_MAX : timer_at(timers.next)->due;

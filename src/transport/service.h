@@ -49,6 +49,15 @@ void service_resume(void);
 void timer_set(struct timer *timer, int64_t nanoseconds);
 void timer_cancel(struct timer *timer);
 
+/* A timer that only says when it has run out. Zeroed, it never does. */
+struct deadline {
+    struct timer timer;
+    double seconds;
+    bool has_passed;
+};
+
+void deadline_set(struct deadline *deadline, double seconds);
+
 static inline bool timer_is_set(const struct timer *timer)
 {
     return timer->link.next;

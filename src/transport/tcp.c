@@ -23,12 +23,13 @@ enum {
     KEEPALIVE_PROBES = 3,
     UNANSWERED_LIMIT_MS = 20000,
     CHECK_SECONDS = 4,
+    DELIVERY_CHECK_MS = 5, /* no event tells of an acknowledgement */
     SPARE_BUFFERS = 4
 };
 
-static struct list connections = LIST_EMPTY(connections);
+static struct list connections = LIST_EMPTY(connections), leaving = LIST_EMPTY(leaving);
 static struct tcp *latest;
-static struct timer health_check;
+static struct timer health_check, delivery_check;
 static char *spare_buffers[SPARE_BUFFERS];
 static int spare_count;
 
@@ -82,6 +83,7 @@ static void destroy(struct tcp *tcp)
     close(tcp->data.descriptor);
     list_remove(&tcp->all);
     list_remove(&tcp->unflushed);
+    list_remove(&tcp->leaving);
     if (latest == tcp)
         latest = NULL;
     transports_sockets--;
@@ -194,6 +196,7 @@ void tcp_adopt(struct link *link, int socket)
     tcp->hangup = (struct watch){socket, on_hangup};
     tcp->address = card_address_of_peer(socket);
     list_init(&tcp->unflushed);
+    list_init(&tcp->leaving);
     tcp_configure(socket);
     events_add(&foreground, &tcp->data, EPOLLIN);
     events_add(&background, &tcp->hangup, EPOLLRDHUP);
@@ -209,7 +212,36 @@ void tcp_adopt(struct link *link, int socket)
     activity_announce(CONNECTION_MADE, link->peer);
 }
 
-/* Closing a socket with unread input resets the connection, which would destroy what the peer has not acknowledged. */
+static bool is_delivered(const struct tcp *tcp)
+{
+    return !tcp->is_full && unacknowledged_bytes(tcp) == 0;
+}
+
+static void check_delivery(struct timer *timer)
+{
+    LIST_FOR_EACH(link, &leaving)
+        if (is_delivered(CONTAINER_OF(link, struct tcp, leaving)))
+            list_leave(link);
+    if (!list_is_empty(&leaving))
+        timer_set(timer, DELIVERY_CHECK_MS * MILLISECOND);
+}
+
+void tcp_take_leave(struct link *link)
+{
+    tcp_hang_up(link);
+    if (is_delivered(link->tcp) || !list_is_empty(&link->tcp->leaving))
+        return;
+    list_append(&leaving, &link->tcp->leaving);
+    delivery_check.ring = check_delivery;
+    if (!timer_is_set(&delivery_check))
+        timer_set(&delivery_check, DELIVERY_CHECK_MS * MILLISECOND);
+}
+
+bool tcp_are_goodbyes_delivered(void)
+{
+    return list_is_empty(&leaving);
+}
+
 void tcp_stop(void)
 {
     LIST_FOR_EACH(link, &connections) {
@@ -224,13 +256,14 @@ void tcp_stop(void)
         events_dispatch(&foreground);
         LIST_FOR_EACH(link, &connections) {
             struct tcp *tcp = CONTAINER_OF(link, struct tcp, all);
-            if ((!tcp->is_full && unacknowledged_bytes(tcp) == 0) || is_unanswered(tcp))
+            if (is_delivered(tcp) || is_unanswered(tcp))
                 destroy(tcp);
         }
         if (!list_is_empty(&connections))
-            events_wait(&foreground, 5);
+            events_wait(&foreground, DELIVERY_CHECK_MS);
     }
     timer_cancel(&health_check);
+    timer_cancel(&delivery_check);
     while (spare_count)
         free(spare_buffers[--spare_count]);
 }

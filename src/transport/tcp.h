@@ -12,6 +12,11 @@ void tcp_configure(int socket);
 void tcp_adopt(struct link *link, int socket);
 void tcp_hang_up(struct link *link);
 
+/* Hangs up before a possible exit. The second function says whether the peers' kernels have all of those connections'
+ * bytes: closing a socket with unread input resets the connection, which destroys what has not been acknowledged. */
+void tcp_take_leave(struct link *link);
+bool tcp_are_goodbyes_delivered(void);
+
 /* Writes what waits in the connections' buffers, and says whether anything left. */
 bool tcp_flush(void);
 bool tcp_is_flushed(void);

@@ -20,7 +20,7 @@ struct tcp_buffer {
 };
 
 struct tcp {
-    struct list all, unflushed;
+    struct list all, unflushed, leaving;
     struct link *link;
     struct in6_addr address;   /* of the peer, for messages */
     struct watch data, hangup; /* in the foreground and the background */

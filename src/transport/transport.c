@@ -91,7 +91,7 @@ bool transports_have_input(void)
 
 bool transports_are_flushed(void)
 {
-    return tcp_is_flushed() && (!fabric || fabric->is_flushed());
+    return tcp_is_flushed() && tcp_are_goodbyes_delivered() && (!fabric || fabric->is_flushed());
 }
 
 void transports_announce_sleep(void)
@@ -233,6 +233,16 @@ void link_move_to_fabric(struct link *link)
 {
     if (!link->shm.queue && !peer_is_stranger(link->peer))
         fabric->adopt(link);
+}
+
+void link_take_leave(struct link *link)
+{
+    if (link->route)
+        fabric->announce_finalize(link);
+    if (link->tcp)
+        tcp_take_leave(link);
+    else if (link->transport->hang_up)
+        link->transport->hang_up(link);
 }
 
 static void ignore_frame(int peer UNUSED, const struct frame_header *header UNUSED, const void *payload UNUSED,

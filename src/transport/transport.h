@@ -117,6 +117,10 @@ void link_connect(struct link *link);
 /* Ends the attempt, if there is one, and forgets its failure. */
 void link_cancel_connect(struct link *link);
 
+/* This process may end in any way from now on, or use the link again. Once transports_are_flushed, the peer has all
+ * that was sent, and does not take the end for a death. */
+void link_take_leave(struct link *link);
+
 /* Whether looking at the host's queue is not all that a poll has to do. */
 static inline bool transports_need_turns(void)
 {
@@ -129,7 +133,8 @@ bool transports_poll(void);
 /* A poll looks at the sockets only now and then. This one looks at all of them, for a caller that polls seldom. */
 bool transports_poll_sockets(void);
 
-/* Whether all frames that have been committed are in shared memory, the kernel or the fabric. */
+/* Whether all frames that have been committed are in shared memory, the kernel or the fabric; after
+ * link_take_leave, on the peer's side. */
 bool transports_are_flushed(void);
 
 /* Whether a peer has been given up, but `lose` is yet to hear of it. */

@@ -28,6 +28,8 @@ static struct verdict run(uint64_t seed, int steps, struct frame last)
             frame = last;
         frame.rank = rank;
         verdict_hear(&verdict, "node", &frame);
+        if (frame.kind == FRAME_ACTIVE)
+            verdict_hear(&verdict, "node", &(struct frame){FRAME_NEEDED, (rank + 1) % RANKS, .value = frame.value});
         done[rank]++;
         left--;
     }
