@@ -3,6 +3,7 @@
 
 #include "collective/collective.h"
 #include "file/control.h"
+#include "file/locking.h"
 #include "file/representation.h"
 #include "file/shared_pointer.h"
 #include "file/two_phase.h"
@@ -69,21 +70,19 @@ static int transfer_alone(struct file *file, struct file_access *access)
     if (error || !access->bytes)
         return error;
     int64_t offset = access->position * file->view.etype_size;
-    bool locks = file->is_atomic;
-    if (locks && (error = file_lock(file, access->writes, offset, access->file_bytes)))
+    bool locks = locking_is_needed(file);
+    if (locks && (error = locking_begin(file, access->writes, offset, access->file_bytes)))
         return error;
     error = representation_transfer(file, access->writes, offset, access->base, access->type, access->bytes,
                                     access->file_bytes, &access->moved);
-    if (locks)
-        file_unlock(file);
-    return error;
+    return locks ? locking_end(file, access->writes, error) : error;
 }
 
 /* Has the ranks agree on the outcome of their checks, and on whether all can take part in a two-phase transfer. */
 static int meet(struct file *file, const struct file_access *access, int error, bool *gathers)
 {
     enum { HAS_FAILED = 1, STAYS_ALONE = 2 };
-    bool is_alone = file->is_atomic || file->view.representation->converts || !file->view.ascends ||
+    bool is_alone = locking_is_needed(file) || file->view.representation->converts || !file->view.ascends ||
                     access->way & FILE_SHARED || file->comm->size == 1;
     int any = (error ? HAS_FAILED : 0) | (is_alone ? STAYS_ALONE : 0);
     int failure = collective_allreduce(MPI_IN_PLACE, &any, 1, datatype_named(MPI_INT), op_named(MPI_BOR), file->comm,

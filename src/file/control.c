@@ -3,10 +3,12 @@
 
 #include "base/lock.h"
 #include "collective/collective.h"
+#include "file/cache.h"
+#include "file/locking.h"
+#include "file/resize.h"
 #include "object/error.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 static int check_mode(int mode)
@@ -87,17 +89,11 @@ int file_check_direction(const struct file *file, bool writes)
     return MPI_SUCCESS;
 }
 
-static int resize_alone(const struct file *file, int64_t size, bool preallocates)
+static void catch_up(struct file *file)
 {
-    int reason = 0;
     lock_release();
-    if (!preallocates)
-        reason = TEMP_FAILURE_RETRY(ftruncate(file->descriptor, size)) ? errno : 0;
-    else if (size)
-        while ((reason = posix_fallocate(file->descriptor, 0, size)) == EINTR)
-            continue;
+    cache_distrust(file);
     lock_acquire();
-    return reason ? file_fail(preallocates ? "allocate space for" : "resize", file->path, reason) : MPI_SUCCESS;
 }
 
 int file_resize(struct file *file, int64_t size, bool preallocates)
@@ -109,7 +105,9 @@ int file_resize(struct file *file, int64_t size, bool preallocates)
         error = file_check_no_split(file);
     if ((error = file_agree(file, error)))
         return error;
-    return file_agree(file, file->comm->rank == 0 ? resize_alone(file, size, preallocates) : MPI_SUCCESS);
+    error = file_agree(file, file->comm->rank == 0 ? resize_alone(file, size, preallocates) : MPI_SUCCESS);
+    catch_up(file);
+    return error;
 }
 
 int file_sync(struct file *file)
@@ -122,15 +120,19 @@ int file_sync(struct file *file)
         if (reason && reason != EINVAL) /* a device such as /dev/null has nothing to store */
             error = file_fail("store", file->path, reason);
     }
-    return file_agree(file, error);
+    error = file_agree(file, error);
+    catch_up(file);
+    return error;
 }
 
 int file_set_atomicity(struct file *file, int flag)
 {
     int error = file_agree(file, check_same(file, "flag", flag != 0));
-    if (!error)
-        file->is_atomic = flag;
-    return error;
+    if (error || (flag && (error = locking_prepare(file))))
+        return error;
+    catch_up(file);
+    file->is_atomic = flag;
+    return MPI_SUCCESS;
 }
 
 int file_report_size(const struct file *file, MPI_Offset *size)

@@ -5,6 +5,8 @@
 #include "message/request.h"
 #include "object/info.h"
 
+#include <pthread.h>
+
 /* What a process sees of a file: a stream of bytes, which are those of `tile` repeated from `displacement` on. */
 struct view {
     int64_t displacement;
@@ -15,6 +17,17 @@ struct view {
     const struct representation *representation;
 };
 
+/* What this rank does about its host's cache of the file (cache.h). */
+enum caching {
+    CACHING_COHERENT,   /* nothing */
+    CACHING_BYPASSED,   /* O_DIRECT */
+    CACHING_UNTIL_SYNC, /* a file that is only read uses it, until a sync, atomic mode, or a read past its end */
+    CACHING_FLUSHED     /* it is emptied at a sync and before a locked access, and flushed after a write */
+};
+
+/* Whom an fcntl lock keeps out. With NFS's `nolock` or Lustre's `localflock`, it is only its own host. */
+enum lock_reach { REACH_UNKNOWN, REACH_ALL_RANKS, REACH_TOO_SHORT };
+
 struct file {
     struct object object;
     struct comm *comm; /* its own */
@@ -23,6 +36,13 @@ struct file {
     bool is_atomic;
     int64_t block_size; /* the file system's preferred unit, the same on all ranks */
     struct view view;
+
+    _Atomic enum caching caching;
+    bool is_called_coherent; /* by the hint coherent_cache */
+    bool always_locks;       /* the file may be written, and some rank has CACHING_FLUSHED */
+    enum lock_reach lock_reach;
+    pthread_mutex_t locker;  /* held by the thread that has the other locks */
+    struct win *lock_window; /* its lock at rank 0 makes up for REACH_TOO_SHORT */
 
     struct info *hints;
     int64_t buffer_size; /* the hint cb_buffer_size, the same on all ranks */
@@ -50,13 +70,9 @@ int independent_transfer(struct file *file, bool writes, int64_t stream_offset, 
                          int64_t bytes, int64_t *moved);
 
 /* Moves one range of the file, whatever the view, with the lock dropped. Only a read at the end falls short. */
-int file_move_range(const struct file *file, bool writes, int64_t at, void *memory, int64_t bytes, int64_t *moved);
+int file_move_range(struct file *file, bool writes, int64_t at, void *memory, int64_t bytes, int64_t *moved);
 
 int file_get_size(const struct file *file, int64_t *size);
-
-/* Between these two, no other process's atomic access touches these bytes of the stream. */
-int file_lock(const struct file *file, bool writes, int64_t stream_offset, int64_t bytes);
-void file_unlock(const struct file *file);
 
 /* Words the failure of a system call, as "cannot VERB PATH: REASON", and gives its class. */
 int file_fail(const char *verb, const char *path, int reason) COLD;

@@ -9,13 +9,17 @@
 
 enum { DEFAULT_BUFFER_SIZE = 1 << 20, LARGEST_BUFFER_SIZE = 1 << 30 };
 
-void file_start_hints(struct file *file, const char *name)
+void file_start_hints(struct file *file, const char *name, const struct info *info)
 {
+    const char *coherent = info_value(info, "coherent_cache");
+    file->is_called_coherent = coherent && info_text_is(coherent, "true");
     file->buffer_size = DEFAULT_BUFFER_SIZE;
     file->aggregators = file->comm->size;
     info_create(&file->hints);
     info_set_memory_kinds(file->hints);
     info_set(file->hints, "filename", name);
+    if (file->is_called_coherent)
+        info_set(file->hints, "coherent_cache", "true");
 }
 
 /* A hint that makes no sense is ignored. */

@@ -2,11 +2,10 @@
 #include "file/file.h"
 
 #include "base/lock.h"
+#include "file/cache.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -18,7 +17,7 @@ enum {
 
 /* A transfer. It runs without the lock, so it keeps an errno for later. */
 struct passage {
-    const struct file *file;
+    struct file *file;
     bool writes;
     int reason;
     char *sieve; /* holds the file from `sieve_start` to `sieve_end` */
@@ -35,6 +34,8 @@ static int64_t move_range(struct passage *passage, int64_t at, char *memory, int
                                          : pread(descriptor, memory + done, asked, at + done);
         if (result > 0) {
             done += result;
+        } else if (result == 0 && passage->file->caching == CACHING_UNTIL_SYNC) {
+            cache_distrust(passage->file); /* the cached size may be old */
         } else if (result == 0 || errno != EINTR) {
             passage->reason = result < 0 ? errno : passage->writes ? ENOSPC : 0;
             break;
@@ -124,7 +125,7 @@ int independent_transfer(struct file *file, bool writes, int64_t stream_offset, 
     return conclude(&passage);
 }
 
-int file_move_range(const struct file *file, bool writes, int64_t at, void *memory, int64_t bytes, int64_t *moved)
+int file_move_range(struct file *file, bool writes, int64_t at, void *memory, int64_t bytes, int64_t *moved)
 {
     struct passage passage = {.file = file, .writes = writes};
     lock_release();
@@ -135,27 +136,12 @@ int file_move_range(const struct file *file, bool writes, int64_t at, void *memo
 
 int file_get_size(const struct file *file, int64_t *size)
 {
-    struct stat facts;
-    if (fstat(file->descriptor, &facts) != 0)
-        return file_fail("find the size of", file->path, errno);
-    *size = facts.st_size;
-    return MPI_SUCCESS;
-}
-
-int file_lock(const struct file *file, bool writes, int64_t stream_offset, int64_t bytes)
-{
-    struct flock range = {.l_type = writes ? F_WRLCK : F_RDLCK, .l_whence = SEEK_SET}; /* the whole file */
-    if (file->view.ascends) {
-        range.l_start = view_runs_at(&file->view, stream_offset, 1).at;
-        range.l_len = view_runs_at(&file->view, stream_offset + bytes - 1, 1).at + 1 - range.l_start;
-    }
     lock_release();
-    int reason = TEMP_FAILURE_RETRY(fcntl(file->descriptor, F_OFD_SETLKW, &range)) ? errno : 0;
+    int64_t found = cache_true_size(file);
+    int reason = errno;
     lock_acquire();
-    return reason ? file_fail("take the lock that atomic mode needs on", file->path, reason) : MPI_SUCCESS;
-}
-
-void file_unlock(const struct file *file)
-{
-    fcntl(file->descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
+    if (found < 0)
+        return file_fail("find the size of", file->path, reason);
+    *size = found;
+    return MPI_SUCCESS;
 }

@@ -4,9 +4,12 @@
 #include "base/lock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "collective/collective.h"
 #include "comm/create.h"
+#include "file/cache.h"
 #include "file/control.h"
 #include "file/hints.h"
+#include "file/locking.h"
 #include "file/shared_pointer.h"
 #include "file/view.h"
 #include "object/errhandler.h"
@@ -56,15 +59,25 @@ static int open_descriptor(struct file *file, bool creates, const struct info *i
     mode_t allowed = permissions(info);
     struct stat facts;
     lock_release();
-    file->descriptor = (int)TEMP_FAILURE_RETRY(open(file->path, flags | O_CLOEXEC, allowed));
-    bool has_failed = file->descriptor < 0 || fstat(file->descriptor, &facts) != 0;
-    int reason = errno;
+    int reason = cache_open(file, flags | O_CLOEXEC, allowed, &facts);
     lock_acquire();
-    if (has_failed || S_ISDIR(facts.st_mode))
-        return file_fail("open", file->path, has_failed ? reason : EISDIR);
+    if (reason || S_ISDIR(facts.st_mode))
+        return file_fail("open", file->path, reason ? reason : EISDIR);
     file->block_size = max64(facts.st_blksize, 1);
     file->position = mode & MPI_MODE_APPEND ? facts.st_size : 0;
     return MPI_SUCCESS;
+}
+
+/* Ranks may see the file through different file systems, as when one runs on the server. */
+static int agree_on_locking(struct file *file)
+{
+    if (file->mode & MPI_MODE_RDONLY)
+        return MPI_SUCCESS;
+    int any = file->caching == CACHING_FLUSHED;
+    int error = collective_allreduce(MPI_IN_PLACE, &any, 1, datatype_named(MPI_INT), op_named(MPI_LOR), file->comm,
+                                     FORM_BLOCKING, NULL);
+    file->always_locks = any;
+    return error || !any ? error : locking_prepare(file);
 }
 
 static int open_everywhere(struct file *file, const struct info *info)
@@ -79,6 +92,8 @@ static int open_everywhere(struct file *file, const struct info *info)
     if (file->descriptor < 0)
         error = open_descriptor(file, false, info);
     error = file_agree(file, error ? error : shared_pointer_set(file, file->position));
+    if (!error)
+        error = agree_on_locking(file);
     return error ? error : file_set_hints(file, info);
 }
 
@@ -89,6 +104,9 @@ static void destroy(struct object *object)
         close(file->descriptor);
     if (file->window)
         object_release(&file->window->object);
+    if (file->lock_window)
+        object_release(&file->lock_window->object);
+    pthread_mutex_destroy(&file->locker);
     view_release(&file->view);
     object_release(&file->hints->object);
     object_release(&file->comm->object);
@@ -117,7 +135,8 @@ int file_open(struct comm *comm, const char *name, int mode, const struct info *
     file->descriptor = -1;
     file->mode = mode;
     file->view = view_of_bytes();
-    file_start_hints(file, name);
+    pthread_mutex_init(&file->locker, NULL);
+    file_start_hints(file, name, info);
     errhandler_set(&file->object, file_owner(NULL)->errhandler);
     if ((error = open_everywhere(file, info)))
         object_release(&file->object);
@@ -128,7 +147,14 @@ int file_open(struct comm *comm, const char *name, int mode, const struct info *
 
 static int remove_path(const char *path)
 {
-    return unlink(path) == 0 ? MPI_SUCCESS : file_fail("delete", path, errno);
+    lock_release();
+    int reason = unlink(path) == 0 ? 0 : errno;
+    if (reason) {
+        cache_refresh_path(path);
+        reason = unlink(path) == 0 ? 0 : errno;
+    }
+    lock_acquire();
+    return reason ? file_fail("delete", path, reason) : MPI_SUCCESS;
 }
 
 int file_delete(const char *name)
@@ -142,7 +168,7 @@ int file_close(struct file *file)
     if (file->descriptor < 0)
         return MPI_SUCCESS;
     int error = file_agree(file, file_check_no_split(file));
-    if (error || (error = shared_pointer_close(file)))
+    if (error || (error = shared_pointer_close(file)) || (error = locking_close(file)))
         return error;
     lock_release();
     int reason = close(file->descriptor) == 0 ? 0 : errno;

@@ -105,14 +105,16 @@ static struct survey survey_view(const struct view *view, int64_t offset, int64_
     return survey;
 }
 
-/* A read needs the file's size, which a device does not have. */
+/* A read needs the file's size, which a device does not have, and which some clients never learn anew. */
 static struct survey survey_own(const struct exchange *exchange)
 {
     const struct file *file = exchange->file;
     int64_t file_end = INT64_MAX;
     if (!exchange->writes && (file_get_size(file, &file_end) || !file_end))
         return (struct survey){.must_go_alone = true};
-    return survey_view(&file->view, exchange->stream_offset, exchange->bytes, file_end);
+    struct survey survey = survey_view(&file->view, exchange->stream_offset, exchange->bytes, file_end);
+    survey.must_go_alone = survey.bytes < exchange->bytes && file->caching != CACHING_COHERENT;
+    return survey;
 }
 
 static int by_first(const void *left, const void *right)
