@@ -50,6 +50,16 @@ char *lines_read(const char *path, char *(*take)(char *line, void *context), voi
     return problem;
 }
 
+char *lines_value(char *text)
+{
+    text = text_trim(text);
+    char *closing = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
+    if (!closing || closing[1])
+        return text;
+    *closing = '\0';
+    return text + 1;
+}
+
 char *lines_next_word(char **rest, const char *separators)
 {
     char *word = *rest + strspn(*rest, separators), *end = word + strcspn(word, separators);

@@ -206,7 +206,7 @@ static char *split_assignment(char *assignment, const struct setting **setting, 
     if (strncasecmp(name, PREFIX, strlen(PREFIX)) == 0)
         name += strlen(PREFIX);
     *setting = nearest(name);
-    *value = text_trim(equals + 1);
+    *value = lines_value(equals + 1);
     if (strcasecmp(name, (*setting)->name) == 0)
         return NULL;
     return format_text("there is no setting '%.200s'; the nearest is %s, and `tutti info` lists them all", name,

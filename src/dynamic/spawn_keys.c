@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "object/error.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
@@ -71,15 +72,20 @@ static char *take_line(char *line, void *context)
 {
     struct key_file *file = context;
     file->was_read = true;
+    for (char *sign = line; (sign = strchr(sign, '#')); sign++)
+        if (sign == line || isblank((unsigned char)sign[-1])) { /* a path may have the sign within it */
+            *sign = '\0';
+            break;
+        }
     char *value = text_trim(line);
-    if (!*value || *value == '#')
+    if (!*value)
         return NULL;
     const char *key = text_trim(strsep(&value, "="));
     if (!value)
         return format_text("\"%.80s\" is not KEY=VALUE", key);
     if (++file->count > FILE_KEYS_MAX)
         return format_text("the file may have at most %d keys", FILE_KEYS_MAX);
-    if (info_value(file->keys, key) || info_set(file->keys, key, text_trim(value)) == MPI_SUCCESS)
+    if (info_value(file->keys, key) || info_set(file->keys, key, lines_value(value)) == MPI_SUCCESS)
         return NULL;
     return duplicate_text(error_explanation());
 }

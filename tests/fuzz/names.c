@@ -105,6 +105,8 @@ static void spawn_keys_samples(void)
     put_text("arch=abacus"), sample("arch is");
     put_text("#%5000s=1\n", "soft"), sample("100 granted");
     put_text("\xef\xbb\xbf# keys\rsoft=7\rwdir=/\r"), sample("7 granted");
+    put_text("soft = \"6\" # six\nwdir=/a#b"), sample("6 granted");
+    put_text("soft=6#"), sample("soft is \"6#\"");
     put_text("wdir=/\r\nsoft\r\n"), sample("line 2: \"soft\" is not KEY=VALUE");
     put_text("wdir=/%5000s", "x"), sample("line 1: ");
     put("soft=1\0\n", 8), sample("is not plain text");

@@ -27,6 +27,11 @@ for end in '\r' '\n' '\r\n'; do
     shows "fan_out = 6 ($PWD/config/tutti.conf)"
 done
 
+printf '%s\n' 'remote_command = "ssh -x" # quoted' "server = 'a' 'b'" >config/tutti.conf
+exits 0 tutti info
+shows "remote_command = ssh -x ($PWD/config/tutti.conf)"
+shows "server = 'a' 'b' ($PWD/config/tutti.conf)"
+
 printf '\nkernel_cpy = no\n' >config/tutti.conf
 refuses 1 'tutti.conf, line 2: .*kernel_cpy.* nearest is kernel_copy' mpiexec -n 4 true
 head -c 5000 /dev/zero >config/tutti.conf
