@@ -4,8 +4,14 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+/* glibc exports its list of open streams, but no longer declares it. */
+FILE *first_stream(void) __asm__("_IO_iter_begin");
+void lock_streams(void) __asm__("_IO_list_lock");
+void unlock_streams(void) __asm__("_IO_list_unlock");
 
 static void (*die_handler)(const char *message);
 
@@ -24,6 +30,15 @@ void report(const char *format, ...)
         continue;
 }
 
+void flush_output_streams(void)
+{
+    lock_streams();
+    for (FILE *stream = first_stream(); stream; stream = stream->_chain)
+        if (__fpending(stream))
+            (void)fflush(stream);
+    unlock_streams();
+}
+
 void die(const char *format, ...)
 {
     char message[DIAGNOSTIC_MAX];
@@ -34,7 +49,7 @@ void die(const char *format, ...)
 
     if (die_handler)
         die_handler(message);
-    (void)fflush(NULL);
+    flush_output_streams();
     report("%s", message);
     _exit(EXIT_FAILURE); /* exit handlers might call MPI */
 }

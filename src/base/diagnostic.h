@@ -9,6 +9,9 @@ enum { DIAGNOSTIC_MAX = 4096 };
 /* Prints "tutti: " and the text. */
 void report(const char *format, ...) PRINTF_LIKE(1);
 
+/* fflush(NULL), but it does not wait for a stream that another thread is reading. */
+void flush_output_streams(void);
+
 /* Ends this process with status 1 and the message. Inside a job it ends the job, through the handler below. */
 _Noreturn void die(const char *format, ...) PRINTF_LIKE(1);
 

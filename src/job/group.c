@@ -92,7 +92,7 @@ static bool await_welcome(struct note *note, int64_t deadline)
         if (note->kind == GROUP_WELCOME)
             return true;
         if (note->kind != GROUP_STRIPES) {
-            (void)fflush(NULL);
+            flush_output_streams();
             end(note->value, note->bytes);
         }
         job_require(stripe_bytes + note->length <= (size_t)settings.group_size * sizeof *stripes);

@@ -158,7 +158,7 @@ void job_set_active(bool active)
 
 void job_abort(int status, const char *why)
 {
-    (void)fflush(NULL);
+    flush_output_streams();
     if (job_way || !joined)
         (job_way ? job_way : &agent_way)->abort(status, why);
     if (!joined && job_way != &managed_way) /* Another launcher's ranks may be waiting for this one. */

@@ -285,7 +285,7 @@ void vigil_set_active(bool active)
 void vigil_stop(void)
 {
     vigil_set_active(false);
-    (void)fflush(NULL); /* exit would do so only after the wait */
+    flush_output_streams(); /* exit would do so only after the wait */
     shutdown(to_thread, SHUT_RDWR);
     pthread_join(thread, NULL);
     switchboard_close(&board);

@@ -3,8 +3,8 @@
 
 #include "base/diagnostic.h"
 #include "job/peers.h"
+#include "message/matching.h"
 #include "message/peer.h"
-#include "message/unreceivable.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -62,20 +62,14 @@ static void count_request(struct tally *tally, const struct request *request)
         count(tally, "an unfinished request");
 }
 
-static void count_messages(struct tally *tally, struct list *list)
-{
-    LIST_FOR_EACH(link, list) {
-        const struct arrival *arrival = CONTAINER_OF(link, struct arrival, link);
-        if (!(arrival->envelope.context & CONTEXT_BITS))
-            count_transfer(tally, "an unreceived message from", arrival->peer->link.peer, arrival->envelope.tag);
-    }
-}
-
 void leftovers_report(void)
 {
     struct tally tally = {0};
-    count_messages(&tally, &arrivals);
-    count_messages(&tally, &unreceivable_offers);
+    LIST_FOR_EACH(link, &arrivals) {
+        const struct arrival *arrival = CONTAINER_OF(link, struct arrival, link);
+        if (!(arrival->envelope.context & CONTEXT_BITS))
+            count_transfer(&tally, "an unreceived message from", arrival->peer->link.peer, arrival->envelope.tag);
+    }
     for (size_t slot = FIRST_FREE_SLOT; slot < object_table.size; slot++) {
         const struct request *request = (struct request *)object_table.slots[slot];
         if (request->object.open_kind == OBJECT_REQUEST && request->phase != REQUEST_INACTIVE)

@@ -47,6 +47,24 @@ static void *make_objects(void *unused)
     return unused;
 }
 
+static void *read_for_ever(void *stream)
+{
+    char line[8];
+    return fgets(line, sizeof line, stream);
+}
+
+/* MPI_Abort has to flush the first stream, and must not wait for the second, whose lock the reader keeps. */
+static void open_streams(void)
+{
+    int ends[2];
+    pthread_t reader;
+    FILE *log = fopen("log", "w"), *input = pipe(ends) == 0 ? fdopen(ends[0], "r") : NULL;
+    CHECK(log && input && fputs("unflushed\n", log) >= 0, "no streams");
+    pthread_create(&reader, NULL, read_for_ever, input);
+    for (; ftrylockfile(input) == 0; sleep_microseconds(1000))
+        funlockfile(input);
+}
+
 int main(int argc, char **argv)
 {
     int provided, crashes = strcmp(argv[argc - 1], "crash") == 0;
@@ -64,8 +82,10 @@ int main(int argc, char **argv)
         make_objects(NULL);
     pthread_join(thread, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
-    if (crashes && world_rank == 1)
+    if (crashes && world_rank == 1) {
+        open_streams();
         MPI_Send(mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 8, MPI_BYTE, 1, 0, comm);
+    }
     MPI_Barrier(comm);
     MPI_Comm_free(&comm);
     return test_finish();
