@@ -14,8 +14,8 @@
 #define CROSSING "rank %d is in a blocking collective call in place of this one; all ranks must make the same calls"
 #define FINALIZED "rank %d has called MPI_Finalize without making this call; look for why it left early"
 
-/* Of a notice from a rank in MPI_Finalize. Those that name a crossing are odd. */
-enum { FINALIZED_SIGNATURE = 2 };
+/* A notice's signature may name a crossing, and is then odd; or it ends in these two bits, below a finalized rank. */
+enum { NAMES_FINALIZED = 2 };
 
 static struct list lookouts = LIST_EMPTY(lookouts);
 
@@ -194,31 +194,56 @@ static bool look_for_crossing(struct lookout *lookout)
     return !lookout->has_asked && ask_about_crossing(lookout);
 }
 
-/* In MPI_Finalize: tells the ranks that have begun a further collective of the world that this one will not come. */
-static bool look_for_stragglers(struct lookout *final)
+static bool others_have_begun(struct comm *comm, bool is_nonblocking)
 {
     struct lookout next = {0};
-    lookout_assign(&next, final->comm, collective_coming_number(final->comm, false));
-    if (final->has_asked || find_witness(&next) == MPI_UNDEFINED)
+    lookout_assign(&next, comm, collective_coming_number(comm, is_nonblocking));
+    return find_witness(&next) != MPI_UNDEFINED;
+}
+
+/* In MPI_Finalize: if a rank has begun a further collective of the world, tells all that this one takes part in no
+ * more. The notice is in the final barrier's context, and has another tag. */
+static bool look_for_stragglers(struct lookout *final)
+{
+    if (final->has_asked || lookouts.next != lookouts.previous ||
+        !(others_have_begun(final->comm, false) || others_have_begun(final->comm, true)))
         return false;
-    notify(next.comm, next.number, FINALIZED_SIGNATURE);
+    notify(final->comm, FINAL_NUMBER + 1, 0);
     return final->has_asked = true;
 }
 
-/* A rank whose part is awaited, though a message of its MPI_Finalize has come. A session's communicators outlive that
- * call, and a nonblocking collective may go on inside it. */
+struct offer_search {
+    const struct lookout *lookout;
+    const struct peer *peer;
+    bool is_found;
+};
+
+static void note_own_offer(struct request *request, void *subject)
+{
+    struct offer_search *search = subject;
+    const struct transfer *send = &request->transfer;
+    search->is_found |= send->stage == SEND_OFFERED && send->peer == search->peer &&
+                        send->envelope.context == search->lookout->context &&
+                        (send->envelope.tag & ~REMOTE_TAG) == search->lookout->tag;
+}
+
+/* A rank that is awaited, though a message from its MPI_Finalize has come. A session's communicators outlive that call.
+ * A nonblocking collective may go on inside it, unless the message is a notice. */
 static int find_finalized(const struct lookout *lookout)
 {
-    if (!comm_world || lookout->comm->session || lookout->tag & NONBLOCKING_TAG)
+    if (!comm_world || lookout->comm->session)
         return MPI_UNDEFINED;
-    struct envelope final = {collective_context(comm_world, FINAL_NUMBER), ANY, ANY};
+    struct envelope final = {collective_context(comm_world, FINAL_NUMBER), ANY,
+                             lookout->tag & NONBLOCKING_TAG ? collective_tag(FINAL_NUMBER + 1) | NOTICE_TAG : ANY};
     struct arrival *first = matching_find_arrival(&final);
     for (struct list *link = first ? &first->link : &arrivals; link != &arrivals; link = link->next) {
         const struct arrival *arrival = CONTAINER_OF(link, struct arrival, link);
-        int peer = arrival->peer->link.peer;
-        int rank =
-            envelope_matches(&final, &arrival->envelope) ? group_rank_of(lookout->comm->peers, peer) : MPI_UNDEFINED;
-        if (rank != MPI_UNDEFINED && awaits(lookout, rank, peer))
+        int peer = arrival->peer->link.peer, rank = group_rank_of(lookout->comm->peers, peer);
+        if (rank == MPI_UNDEFINED || !envelope_matches(&final, &arrival->envelope))
+            continue;
+        struct offer_search offers = {lookout, arrival->peer, false};
+        requests_visit_active(note_own_offer, &offers);
+        if (offers.is_found || awaits(lookout, rank, peer))
             return rank;
     }
     return MPI_UNDEFINED;
@@ -230,9 +255,9 @@ static bool abandon_in_discord(struct lookout *lookout, int witness, bool has_fi
     if (notice)
         heed(lookout, notice);
     else
-        notify(lookout->comm, lookout->number, 0);
-    if (notice && notice->signature == FINALIZED_SIGNATURE) {
-        witness = notice->envelope.source;
+        notify(lookout->comm, lookout->number, has_finalized ? (uint32_t)witness << 2 | NAMES_FINALIZED : 0);
+    if (notice && notice->signature % 4 == NAMES_FINALIZED) {
+        witness = (int)(notice->signature >> 2);
         has_finalized = true;
     }
     char why[sizeof DISCORD + 16];

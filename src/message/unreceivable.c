@@ -3,6 +3,7 @@
  */
 #include "message/unreceivable.h"
 
+#include "base/settings.h"
 #include "message/peer.h"
 #include "message/receiver.h"
 
@@ -41,6 +42,8 @@ static void discard(struct arrival *arrival)
 
 void unreceivable_add_context(uint64_t context)
 {
+    if (settings.check) /* MPI_Finalize lists them */
+        return;
     uint64_t *set = set_of(context);
     memmove(set + 1, set, (WAYS - 1) * sizeof *set);
     set[0] = context;

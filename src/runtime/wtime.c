@@ -3,6 +3,7 @@
 #include "runtime/wtime.h"
 
 #include "base/clock.h"
+#include "job/job.h"
 #include "object/attribute.h"
 #include "transport/shm.h"
 
@@ -22,7 +23,8 @@ void wtime_start(void)
 {
     struct shm_clock *shared = shm_host_clock();
     int64_t own = origin, common = propose(&shared->origin, own ? own : clock_nanoseconds());
-    if (propose(&origin, common) != common)
+    propose(&origin, common);
+    if (own && job.local_size > 1)
         shared->origins_differ = true;
     attribute_clocks_differ = &shared->origins_differ;
 }
