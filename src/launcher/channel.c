@@ -9,10 +9,14 @@
 #include <event2/bufferevent.h>
 #include <poll.h>
 #include <signal.h>
+#include <unistd.h>
+
+/* All that a pipe holds. A bufferevent would read only 4 KiB in each turn of the loop. */
+enum { TRANSFER_SIZE = 64 << 10 };
 
 static void lose(struct channel *channel, const char *why)
 {
-    bufferevent_disable(channel->input, EV_READ);
+    event_del(channel->readable);
     channel->lose(channel, why);
 }
 
@@ -26,10 +30,9 @@ static bool is_possible(const struct frame *frame)
     return true;
 }
 
-static void on_bytes(struct bufferevent *stream, void *argument)
+static void take_frames(struct channel *channel)
 {
-    struct channel *channel = argument;
-    struct evbuffer *input = bufferevent_get_input(stream);
+    struct evbuffer *input = channel->input;
     enum parse_result result = channel->greeted ? PARSE_DONE : greeting_take(input);
     channel->greeted = result == PARSE_DONE;
     if (result == PARSE_WRONG)
@@ -44,25 +47,28 @@ static void on_bytes(struct bufferevent *stream, void *argument)
         lose(channel, channel->greeted ? "sent something that is no frame" : "is another version of Tutti");
 }
 
-static void on_end(struct bufferevent *stream UNUSED, short what UNUSED, void *channel)
+static void on_readable(int descriptor, short what UNUSED, void *argument)
 {
-    lose(channel, "has died");
-}
-
-static struct bufferevent *open_stream(int descriptor)
-{
-    evutil_make_socket_nonblocking(descriptor);
-    struct bufferevent *stream = bufferevent_socket_new(loop, descriptor, 0);
-    checked(stream ? 0 : -1, "open a channel");
-    return stream;
+    static char bytes[TRANSFER_SIZE];
+    struct channel *channel = argument;
+    ssize_t length = read(descriptor, bytes, sizeof bytes);
+    if (length > 0) {
+        evbuffer_add(channel->input, bytes, (size_t)length);
+        take_frames(channel);
+    } else if (length == 0 || (errno != EAGAIN && errno != EINTR)) {
+        lose(channel, "has died");
+    }
 }
 
 void channel_open(struct channel *channel, int input, int output)
 {
-    channel->input = open_stream(input);
-    channel->output = open_stream(output);
-    bufferevent_setcb(channel->input, on_bytes, NULL, on_end, channel);
-    bufferevent_enable(channel->input, EV_READ);
+    evutil_make_socket_nonblocking(input);
+    evutil_make_socket_nonblocking(output);
+    channel->input = evbuffer_new();
+    channel->readable = loop_watch(input, EV_READ, on_readable, channel);
+    channel->output = bufferevent_socket_new(loop, output, 0);
+    checked(channel->output ? 0 : -1, "open a channel");
+    bufferevent_set_max_single_write(channel->output, TRANSFER_SIZE);
     greeting_put(bufferevent_get_output(channel->output));
 }
 
@@ -79,7 +85,7 @@ void channel_deliver(void *channel, const struct frame *frame)
 
 void channel_stop(struct channel *channel)
 {
-    bufferevent_disable(channel->input, EV_READ);
+    event_del(channel->readable);
     bufferevent_disable(channel->output, EV_WRITE);
 }
 

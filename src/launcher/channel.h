@@ -8,7 +8,9 @@ struct channel {
     /* Called once. `why` completes a sentence about the other side. */
     void (*lose)(struct channel *channel, const char *why);
 
-    struct bufferevent *input, *output;
+    struct event *readable;
+    struct evbuffer *input;
+    struct bufferevent *output;
     bool greeted;
     char *other_version; /* if its greeting was wrong */
 };
