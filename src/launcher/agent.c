@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "launcher/enquiry.h"
 #include "launcher/exchange.h"
+#include "launcher/leftovers.h"
 #include "launcher/links.h"
 #include "launcher/loop.h"
 #include "launcher/mpir.h"
@@ -25,9 +26,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* After the last rank, the time that a process which still holds its output has to finish: a `tee`, say. */
-enum { STRAGGLER_GRACE_MS = 1000 };
-/* When the job fails, the time that one which it has spawned has to say why it ended, since that may be the cause. */
+/* When the job fails, the time that a filter such as `tee` has to pass on the ranks' last lines. Waiting for the reader
+ * of mpiexec does not count, unless more output has come than a row of pipes holds. */
+enum { FILTER_GRACE_MS = 1000, FILTER_GRACE_BYTES = 4 << 20 };
+/* And the time that a job which it has spawned has to say why it ended, since that may be the cause. */
 enum { SPAWNED_GRACE_MS = 300 };
 
 static struct channel root;
@@ -35,8 +37,15 @@ static struct launch launch;
 static struct residents residents;
 static struct setup *setups; /* for each program; filled in for those that run here */
 static struct binder *binder;
-static struct event *straggler_grace;
-static bool killing, orphaned, done;
+static struct event *grace;
+static enum {
+    SERVING,  /* the ranks, and then what they have left behind */
+    DRAINING, /* the job has failed, and only filters and spawned jobs may still run */
+    KILLING,
+    DETACHED, /* the job has ended well, and what is left lives on */
+} phase;
+static int64_t sent_at_failure;
+static bool orphaned, done;
 
 static void tell_root(enum frame_kind kind, int value, const char *text)
 {
@@ -59,20 +68,32 @@ static void report_end(int local_rank, int status)
                                        .value = exited ? WEXITSTATUS(status) : WTERMSIG(status)});
 }
 
+static bool uses_mpi(pid_t pid)
+{
+    for (int i = 0; i < residents.count; i++)
+        if (links_pid(i) == pid)
+            return true;
+    return false;
+}
+
+static bool must_wait(bool has_children)
+{
+    if (phase == KILLING)
+        return has_children && ranks_kill();
+    if (ranks_running() || links_have_spawned_jobs())
+        return true;
+    if (!has_children)
+        return false;
+    if (phase == DRAINING)
+        return leftovers_drain(uses_mpi);
+    return !done && leftovers_are_awaited();
+}
+
 /* Takes the next step toward the end, if it is time for one. */
 static void advance(void)
 {
     bool has_children = ranks_reap(report_end);
-    if (!killing) {
-        if (ranks_running() || links_have_spawned_jobs())
-            return;
-        if (has_children && !streams_are_closed()) {
-            if (!evtimer_pending(straggler_grace, NULL))
-                loop_set_timer(straggler_grace, STRAGGLER_GRACE_MS);
-            return;
-        }
-    }
-    if (has_children && ranks_kill())
+    if (phase != DETACHED && must_wait(has_children))
         return;
     if (orphaned) {
         channel_flush(&root); /* a parent of another version is to see the greeting */
@@ -82,24 +103,38 @@ static void advance(void)
         streams_finish();
     } else if (!done) {
         done = true;
-        tell_root(FRAME_DONE, 0, "");
+        tell_root(FRAME_DONE, has_children, "");
     }
 }
 
 static void kill_all(void)
 {
-    killing = true;
+    if (phase != DETACHED)
+        phase = KILLING;
     advance();
 }
 
 static void end_job(void)
 {
-    if (links_have_spawned_jobs()) {
+    if (phase != SERVING)
+        return;
+    phase = DRAINING;
+    sent_at_failure = streams_sent();
+    if (links_have_spawned_jobs())
         ranks_signal(SIGKILL);
-        loop_set_timer(straggler_grace, SPAWNED_GRACE_MS);
-    } else {
-        kill_all();
+    else
+        ranks_kill_leaders();
+    loop_set_timer(grace, links_have_spawned_jobs() ? SPAWNED_GRACE_MS : FILTER_GRACE_MS);
+    advance();
+}
+
+static void detach(void)
+{
+    if (done && phase == SERVING) {
+        phase = DETACHED;
+        ranks_disarm_lifelines();
     }
+    tell_root(FRAME_DONE, false, "");
 }
 
 static _Noreturn void give_up(int status, const char *why)
@@ -150,6 +185,7 @@ static void start_rank(int local_rank)
         free(cpus);
     }
     streams_connect(rank, rank == launch.input_rank, streams);
+    leftovers_know_streams(streams);
     int error = ranks_start(setup, streams, share);
     if (error)
         give_up(STATUS_NOT_EXECUTABLE,
@@ -203,6 +239,7 @@ static void prepare(const struct frame *frame)
     remote_outlast_cancellation(&launch);
     ranks_reserve_descriptors(residents.count);
     streams_open(&root, launch.host_count, advance);
+    leftovers_open(&root, launch.first_host, advance);
     set_up_programs(ranks_prepare(&launch, &residents, links_open(&root, &launch, &residents, advance)));
 
     struct cpu_mask allowed = cpus_allowed();
@@ -295,6 +332,9 @@ static void on_frame(struct channel *channel UNUSED, const struct frame *frame)
     case FRAME_KILL:
         end_job();
         break;
+    case FRAME_DETACH:
+        detach();
+        break;
     default:
         die("the root has sent a frame of kind %d, which is not for an agent", frame->kind);
     }
@@ -308,7 +348,14 @@ static void on_root_lost(struct channel *channel UNUSED, const char *why UNUSED)
 
 static void on_grace_over(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
-    kill_all();
+    static bool was_held_up;
+    bool only_filters_run = !ranks_running() && !links_have_spawned_jobs();
+    bool may_go_on = (was_held_up || streams_are_held_up()) && streams_sent() - sent_at_failure < FILTER_GRACE_BYTES;
+    was_held_up = streams_are_held_up();
+    if (only_filters_run && may_go_on)
+        loop_set_timer(grace, FILTER_GRACE_MS);
+    else
+        kill_all();
 }
 
 static void on_child(int signal UNUSED)
@@ -343,7 +390,7 @@ void agent_run(int input, int output, bool remote)
         uplink_watch(&root);
     die_through(on_death);
     loop_watch_signals(&children, on_child);
-    straggler_grace = evtimer_new(loop, on_grace_over, NULL);
+    grace = evtimer_new(loop, on_grace_over, NULL);
     event_base_dispatch(loop);
     die("the event loop has failed: %s", reason_of(errno));
 }

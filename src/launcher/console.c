@@ -1,5 +1,6 @@
 /* The root's standard streams. Other processes share them, so they stay blocking, and are used only as far as poll
- * promises. Output and error are one queue, since they often lead to the same place, where lines must not mix. */
+ * promises; a pipe is opened anew, without blocking. Output and error are one queue, since they often lead to the same
+ * place, where lines must not mix. */
 #include "launcher/console.h"
 
 #include "base/list.h"
@@ -8,8 +9,10 @@
 #include "launcher/loop.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -64,20 +67,21 @@ static struct piece *first_piece(void)
 
 static void give_credit(int host, size_t credit)
 {
-    branches_send((struct frame){FRAME_OUTPUT_TAKEN, .value = (int)credit, .host = host});
+    if (credit)
+        branches_send((struct frame){FRAME_OUTPUT_TAKEN, .value = (int)credit, .host = host});
 }
 
 static void on_writable(int descriptor, short what UNUSED, void *argument UNUSED)
 {
-    struct outlet *outlet = &outlets[descriptor];
     struct piece *piece = first_piece();
+    struct outlet *outlet = &outlets[piece->descriptor];
     size_t rest = piece->length - piece->written;
     ssize_t count = outlet->broken
                         ? (ssize_t)rest
                         : write(descriptor, piece->bytes + piece->written, rest < outlet->most ? rest : outlet->most);
     if (count < 0 && errno != EAGAIN && errno != EINTR) {
         outlet->broken = true;
-        report_failure(descriptor, errno);
+        report_failure(piece->descriptor, errno);
     }
     piece->written += (size_t)max64(count, 0);
     if (piece->written == piece->length) {
@@ -97,31 +101,54 @@ void console_open(void (*failed)(int descriptor, int error), void (*drained)(voi
     report_drained = drained;
 }
 
-static void add_outlets_up_to(int descriptor)
+static void open_outlet(int descriptor)
 {
     for (; outlet_count <= descriptor; outlet_count++) {
-        struct stat file;
         outlets = reallocate(outlets, (size_t)outlet_count + 1, sizeof *outlets);
-        outlets[outlet_count] =
-            (struct outlet){.writable = event_new(loop, outlet_count, EV_WRITE, on_writable, NULL),
-                            .most = fstat(outlet_count, &file) == 0 && S_ISREG(file.st_mode) ? SSIZE_MAX : PIPE_BUF};
+        outlets[outlet_count] = (struct outlet){0};
     }
+    struct stat file = {0};
+    fstat(descriptor, &file);
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    int own =
+        S_ISFIFO(file.st_mode) && descriptor <= STDERR_FILENO ? open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    int used = own >= 0 ? own : descriptor;
+    bool takes_all =
+        (fcntl(used, F_GETFL) & O_NONBLOCK) || S_ISREG(file.st_mode) || (S_ISCHR(file.st_mode) && !isatty(used));
+    outlets[descriptor] =
+        (struct outlet){event_new(loop, used, EV_WRITE, on_writable, NULL), .most = takes_all ? SSIZE_MAX : PIPE_BUF};
 }
 
-void console_write(const struct frame *frame, size_t credit)
+static struct piece *add_piece(int descriptor, size_t length)
 {
-    if (!frame->length) {
-        give_credit(frame->host, credit);
-        return;
-    }
-    struct piece *piece = allocate(1, sizeof *piece + frame->length);
-    int descriptor = frame->value;
-    add_outlets_up_to(descriptor);
-    *piece = (struct piece){.host = frame->host, .credit = credit, .descriptor = descriptor, .length = frame->length};
-    memcpy(piece->bytes, frame->bytes, frame->length);
+    struct piece *piece = allocate(1, sizeof *piece + length);
+    if (descriptor >= outlet_count || !outlets[descriptor].writable)
+        open_outlet(descriptor);
+    *piece = (struct piece){.descriptor = descriptor, .length = length};
     if (console_is_drained())
         event_add(outlets[descriptor].writable, NULL);
     list_append(&queue, &piece->link);
+    return piece;
+}
+
+void console_write(const struct frame *frame)
+{
+    if (frame->length)
+        memcpy(add_piece(frame->value, frame->length)->bytes, frame->bytes, frame->length);
+}
+
+void console_return_credit(int host, size_t credit)
+{
+    if (console_is_drained()) {
+        give_credit(host, credit);
+        return;
+    }
+    struct piece *last = CONTAINER_OF(queue.previous, struct piece, link);
+    if (last->credit)
+        last = add_piece(last->descriptor, 0);
+    last->host = host;
+    last->credit = credit;
 }
 
 bool console_is_drained(void)

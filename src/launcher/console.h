@@ -9,9 +9,11 @@ void console_read(int host);
 /* `failed` hears of a descriptor that takes no more, with errno. Output to it is dropped from then on. */
 void console_open(void (*failed)(int descriptor, int error), void (*drained)(void));
 
-/* Queues bytes for the descriptor `value`, a standard stream or a pipe. Once they are written, `host` gets `credit`
- * back. */
-void console_write(const struct frame *frame, size_t credit);
+/* Queues bytes for the descriptor `value`, a standard stream or a pipe. */
+void console_write(const struct frame *frame);
+
+/* Once all that is queued now is written, `host` gets `credit` back. */
+void console_return_credit(int host, size_t credit);
 
 bool console_is_drained(void);
 

@@ -6,7 +6,7 @@
 struct evbuffer;
 
 /* Raise the number when a frame or a launch changes. */
-#define FRAME_VERSION TUTTI_VERSION " protocol 5"
+#define FRAME_VERSION TUTTI_VERSION " protocol 6"
 
 enum frame_kind {
     /* Away from the root, to the frame's host. */
@@ -17,6 +17,7 @@ enum frame_kind {
     FRAME_OUTPUT_TAKEN, /* value: how many bytes have left the root, which is the agent's credit for more */
     FRAME_SIGNAL,       /* value: the signal for every rank */
     FRAME_KILL,
+    FRAME_DETACH,      /* the job has ended well, so detached processes may live on; asks for another FRAME_DONE */
     FRAME_SWEEP,       /* asks for all that the ranks have said so far, and then a FRAME_SWEPT */
     FRAME_CENSUS,      /* asks for a FRAME_USAGE of each rank */
     FRAME_ROLL_CALL,   /* asks for a FRAME_PRESENT */
@@ -53,9 +54,10 @@ enum frame_kind {
     FRAME_SWEPT,     /* value: whether a rank of the host is under a debugger */
     FRAME_PRESENT,   /* value: how many of its ranks a signal has stopped; rank: the first of them */
     FRAME_STOPPED,   /* answers a SIGSTOP */
+    FRAME_LEFTOVER,  /* bytes: a process that its ranks have left behind; value: a leftover_news */
     FRAME_FAILED,    /* the agent gives up; value: the status; bytes: why */
     FRAME_LOST,      /* bytes: why, for the first of the hosts that are lost together */
-    FRAME_DONE,      /* every process has ended, and all output is sent; the agent stays, for its cards */
+    FRAME_DONE,      /* all output is sent, and the agent stays for its cards; value: whether processes are left */
 };
 
 /* A note is shown if the job's verbosity is at least its level. */

@@ -1,11 +1,12 @@
-/* The processes of an agent's ranks. Each rank leads a process group. Nothing outlives the agent: it adopts orphans
- * and kills them at the end, and if it is killed itself, the kernel kills each group through its lifeline. */
+/* The processes of an agent's ranks. Each rank leads a process group. The agent adopts orphans, so
+ * that it can kill them, and if it is killed itself, the kernel kills each group through its lifeline. */
 #include "launcher/ranks.h"
 
 #include "base/memory.h"
 #include "job/link.h"
 #include "launcher/loop.h"
 #include "launcher/program.h"
+#include "launcher/usage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,13 +19,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Output, error, the link and the cards; then the agent's own, and some that it may have inherited. */
-enum { DESCRIPTORS_PER_RANK = 4, SPARE_DESCRIPTORS = 32 };
+/* Output, error, the lifeline, the link and the cards; then the agent's own, and some that it may have inherited. */
+enum { DESCRIPTORS_PER_RANK = 5, SPARE_DESCRIPTORS = 32 };
 
 static const struct residents *residents;
 static const char *agent_name;
 static pid_t *pids;  /* 0 once reaped */
 static void *by_pid; /* a search tree of the elements of `pids` */
+static struct group {
+    pid_t id;
+    int lifeline; /* the reading end that its processes inherit */
+} * groups;
 static int started, running;
 static struct rlimit users_limit;
 static char lifeline[32]; /* the path of a pipe that only the agent writes to, and never does */
@@ -86,6 +91,7 @@ char **ranks_prepare(const struct launch *launch, const struct residents *ranks,
     residents = ranks;
     agent_name = link_name;
     pids = allocate_zeroed((size_t)ranks->count, sizeof *pids);
+    groups = allocate((size_t)ranks->count, sizeof *groups);
 
     facts[SIZE] = launch->map.size;
     facts[LOCAL_SIZE] = ranks->count;
@@ -102,12 +108,12 @@ char **ranks_prepare(const struct launch *launch, const struct residents *ranks,
     return variables;
 }
 
-/* Opening the pipe anew gives this group a reading end of its own, whose "ready" signal is made SIGKILL. It becomes
- * ready when the last writer is gone. The parent-death signal serves a rank that closes what it has inherited. */
-static void hold_lifeline(void)
+/* The group has a reading end of its own, whose "ready" signal is made SIGKILL. It becomes ready when the last writer
+ * is gone. The parent-death signal serves a rank that closes what it has inherited. */
+static void hold_lifeline(int end)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    int end = open(lifeline, O_RDONLY | O_NONBLOCK);
+    fcntl(end, F_SETFD, 0);
     fcntl(end, F_SETOWN, -getpid());
     fcntl(end, F_SETSIG, SIGKILL);
     fcntl(end, F_SETFL, O_ASYNC);
@@ -118,7 +124,7 @@ static _Noreturn void become_rank(const struct setup *setup, const int streams[3
                                   volatile int *error)
 {
     setpgid(0, 0);
-    hold_lifeline();
+    hold_lifeline(groups[started].lifeline);
     for (int descriptor = 0; descriptor < 3; descriptor++)
         dup2(streams[descriptor], descriptor);
     if (share)
@@ -141,11 +147,12 @@ static int compare_pids(const void *left, const void *right)
 int ranks_start(const struct setup *setup, const int streams[3], const struct cpu_mask *share)
 {
     describe_rank(started);
+    groups[started].lifeline = open(lifeline, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     volatile int error = 0;
     pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (pid == 0)
         become_rank(setup, streams, share, &error); // NOLINT(clang-analyzer-unix.Vfork)
-    pids[started] = checked(pid, "start another rank");
+    groups[started].id = pids[started] = checked(pid, "start another rank");
     checked(tsearch(&pids[started], &by_pid, compare_pids) ? 0 : -1, "record a rank");
     started++;
     running++;
@@ -186,22 +193,49 @@ bool ranks_reap(void (*ended)(int local_rank, int wait_status))
     return pid == 0;
 }
 
+bool ranks_lead_group(pid_t group)
+{
+    for (int i = 0; i < started; i++)
+        if (groups[i].id == group)
+            return true;
+    return false;
+}
+
+pid_t *ranks_list_children(size_t *count)
+{
+    size_t listed;
+    pid_t *children = usage_read_pids("/proc/thread-self/children", &listed);
+    *count = 0;
+    for (size_t i = 0; i < listed; i++) {
+        /* Only for a child is the number certain: /proc may show another pid namespace. */
+        siginfo_t info;
+        if (children[i] > 0 && waitid(P_PID, (id_t)children[i], &info, WEXITED | WNOHANG | WNOWAIT) == 0)
+            children[(*count)++] = children[i];
+    }
+    return children;
+}
+
+void ranks_kill_leaders(void)
+{
+    for (int i = 0; i < started; i++)
+        if (pids[i])
+            kill(pids[i], SIGKILL);
+}
+
 bool ranks_kill(void)
 {
     ranks_signal(SIGKILL);
     bool any = running > 0;
-    FILE *children = fopen("/proc/thread-self/children", "re");
-    if (!children)
-        return any;
-    char *word = NULL;
-    for (size_t room = 0; getdelim(&word, &room, ' ', children) > 0;) {
-        pid_t pid = (pid_t)strtol(word, NULL, 10);
-        /* Only for a child is the number certain: /proc may show another pid namespace. */
-        siginfo_t info;
-        if (pid > 0 && waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0)
-            any |= kill(pid, SIGKILL) == 0;
-    }
-    free(word);
-    (void)fclose(children);
+    size_t count;
+    pid_t *children = ranks_list_children(&count);
+    for (size_t i = 0; i < count; i++)
+        any |= kill(children[i], SIGKILL) == 0;
+    free(children);
     return any;
+}
+
+void ranks_disarm_lifelines(void)
+{
+    for (int i = 0; i < started; i++)
+        fcntl(groups[i].lifeline, F_SETFL, 0);
 }

@@ -26,5 +26,17 @@ void ranks_signal(int signal);
 /* Collects the children that have ended, and calls `ended` for the ranks among them. True if any child is left. */
 bool ranks_reap(void (*ended)(int local_rank, int wait_status));
 
+/* Whether a rank has led this process group, even if it has ended since. */
+bool ranks_lead_group(pid_t group);
+
+/* The ranks that are not yet collected, and the orphans. The caller frees the list. */
+pid_t *ranks_list_children(size_t *count);
+
+/* Kills each rank, but nothing that it has started. */
+void ranks_kill_leaders(void);
+
 /* Kills every child, and the groups of the ranks. True if there was one: its orphans will need another call. */
 bool ranks_kill(void);
+
+/* What is left in the ranks' groups will outlive the agent. */
+void ranks_disarm_lifelines(void);

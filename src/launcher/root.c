@@ -10,6 +10,7 @@
 #include "launcher/branches.h"
 #include "launcher/console.h"
 #include "launcher/enquiry.h"
+#include "launcher/leftovers.h"
 #include "launcher/loop.h"
 #include "launcher/mpir.h"
 #include "launcher/published.h"
@@ -32,8 +33,10 @@ enum { INTERRUPT_GRACE_MS = 2000 };
 static struct launch launch;
 static struct verdict verdict;
 static int64_t start_time;
-static bool *has_ended; /* for each host */
-static int ready_hosts, ended_hosts, stops_awaited;
+static struct {
+    bool has_ended, has_detached; /* the latter: processes that would outlive the job */
+} * hosts;
+static int ready_hosts, ended_hosts, ended_ranks, stops_awaited;
 static struct event *grace, *deadline;
 static bool started, holding, killing, suspending;
 static bool impatient; /* the end is wanted now, and does not wait for a silent host or for output that nobody reads */
@@ -49,7 +52,8 @@ PRINTF_LIKE(2) static void note(int level, const char *format, ...)
     va_end(arguments);
     double seconds = (double)(clock_nanoseconds() - start_time) / SECOND;
     char *line = level ? format_text("tutti: [%.3f s] %s\n", seconds, text) : format_text("tutti: %s\n", text);
-    console_write(&(struct frame){FRAME_OUTPUT, .value = STDERR_FILENO, .bytes = line, .length = strlen(line)}, 0);
+    transcript_end_line();
+    console_write(&(struct frame){FRAME_OUTPUT, .value = STDERR_FILENO, .bytes = line, .length = strlen(line)});
     free(line);
 }
 
@@ -68,8 +72,26 @@ static bool is_over(void)
     return started ? ended_hosts == launch.host_count : verdict.fatal;
 }
 
+/* Such a host counts as running again, until its agent has confirmed. */
+static void spare_detached(void)
+{
+    for (int host = 0; host < launch.host_count; host++)
+        if (hosts[host].has_detached) {
+            hosts[host].has_ended = hosts[host].has_detached = false;
+            ended_hosts--;
+            branches_send((struct frame){FRAME_DETACH, .host = host});
+        }
+}
+
 static void finish_if_done(void)
 {
+    if (is_over()) {
+        transcript_flush();
+        if (verdict.message || settings.report)
+            transcript_end_line();
+    }
+    if (is_over() && console_is_drained() && !verdict.status)
+        spare_detached();
     if (impatient || (is_over() && console_is_drained()))
         event_base_loopbreak(loop);
 }
@@ -91,16 +113,18 @@ static void lose_patience(int descriptor UNUSED, short what UNUSED, void *argume
 
 static void enforce_verdict(void)
 {
-    if (verdict.fatal && !verdict.interrupt && started && !killing) {
-        mpir_announce_abort(verdict.message);
+    bool have_ranks_ended = ended_ranks == launch.map.size;
+    if (verdict.fatal && (!verdict.interrupt || have_ranks_ended) && started && !killing) {
+        if (!verdict.interrupt)
+            mpir_announce_abort(verdict.message);
         note(NOTE_STEP, "ending the remaining ranks");
         tell_agents(FRAME_KILL, 0);
         killing = true;
         if (absence_has_named_agent()) /* It will not confirm the end, nor be named again. */
             allow_grace();
-    } else if (verdict.interrupt && (verdict.fatal || is_over())) {
-        allow_grace();
     }
+    if (verdict.interrupt && (verdict.fatal || have_ranks_ended || is_over()))
+        allow_grace();
     finish_if_done();
 }
 
@@ -116,8 +140,27 @@ static void start_ranks(void)
 
 static void end_host(int host)
 {
-    ended_hosts += !has_ended[host];
-    has_ended[host] = true;
+    ended_hosts += !hosts[host].has_ended;
+    hosts[host].has_ended = true;
+}
+
+static void hear_of_leftover(const struct frame *frame, const char *name)
+{
+    static bool has_told[2];
+    bool was_killed = frame->value == LEFTOVER_KILLED;
+    if (verdict.fatal || has_told[was_killed])
+        return;
+    has_told[was_killed] = true;
+    if (was_killed)
+        note(NOTE_ALWAYS,
+             "killed %.*s on %s, which a rank had left idle in the background. To let it finish, have the rank wait "
+             "for it; to keep it, start it with setsid or nohup and redirect its output and error",
+             (int)frame->length, frame->bytes, name);
+    else
+        note(NOTE_ALWAYS,
+             "the ranks on %s have ended, and the job waits for %.*s, which they have left working or reading a pipe. "
+             "If it is to outlive the job, start it with setsid and redirect its output and error",
+             name, (int)frame->length, frame->bytes);
 }
 
 static void hear_of_host(const struct frame *frame, const char *name)
@@ -146,13 +189,18 @@ static void hear_of_host(const struct frame *frame, const char *name)
         if (--stops_awaited == 0 && suspending)
             loop_stop_process();
         break;
+    case FRAME_LEFTOVER:
+        hear_of_leftover(frame, name);
+        break;
     case FRAME_LOST:
         if (!is_over())
             verdict_hear(&verdict, name, frame);
+        hosts[frame->host].has_detached = false;
         end_host(frame->host);
         break;
     case FRAME_DONE:
         note(NOTE_STEP, "the ranks on %s have ended", name);
+        hosts[frame->host].has_detached = frame->value;
         end_host(frame->host);
         break;
     default:
@@ -164,9 +212,7 @@ static void hear_of_rank(struct frame frame)
 {
     frame.host = map_host_of(&launch.map, frame.rank);
     if (frame.kind == FRAME_OUTPUT) {
-        char *problem = transcript_write(&frame);
-        if (problem)
-            verdict_fail(&verdict, 1, problem);
+        transcript_write(&frame);
     } else if (frame.kind == FRAME_NAME) {
         branches_send(published_answer(&frame));
     } else if (frame.kind == FRAME_CALL_PROFILE || frame.kind == FRAME_RANK_PROFILE) {
@@ -181,6 +227,7 @@ static void hear_of_rank(struct frame frame)
         else if (frame.kind == FRAME_EXITED || frame.kind == FRAME_SIGNALED)
             note(NOTE_DETAIL, "rank %d has ended with %s %d", frame.rank,
                  frame.kind == FRAME_EXITED ? "status" : "signal", frame.value);
+        ended_ranks += frame.kind == FRAME_EXITED || frame.kind == FRAME_SIGNALED;
         verdict_hear(&verdict, name_of(frame.host), &frame);
     }
 }
@@ -210,6 +257,18 @@ static void on_output_failure(int descriptor, int error)
                      format_text("cannot write the job's standard %s: %s",
                                  descriptor == STDOUT_FILENO ? "output" : "error", reason_of(error)));
     enforce_verdict();
+}
+
+static void on_enforcement_due(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    enforce_verdict();
+}
+
+/* The verdict may write output itself, so it waits for the next turn of the loop. */
+static void on_file_failure(char *why)
+{
+    verdict_fail(&verdict, 1, why);
+    loop_call_after(0, on_enforcement_due, NULL);
 }
 
 static void on_standstill(char *message, bool is_fatal)
@@ -337,7 +396,7 @@ static int find_own_host(const struct plan *plan)
 int root_run(const struct plan *plan)
 {
     start_time = clock_nanoseconds();
-    transcript_open(plan);
+    transcript_open(plan, on_file_failure);
     sigset_t passed;
     block_signals(&passed);
     int own_host = find_own_host(plan);
@@ -347,7 +406,7 @@ int root_run(const struct plan *plan)
         ranks_reserve_descriptors(0); /* if no host can reach another, each needs a branch here */
 
     launch = launch_of_plan(plan);
-    has_ended = allocate_zeroed((size_t)plan->host_count, sizeof *has_ended);
+    hosts = allocate_zeroed((size_t)plan->host_count, sizeof *hosts);
     verdict_init(&verdict, plan->size);
     loop_open(EV_FEATURE_FDS); /* the standard streams may be files, which epoll refuses */
     watch_open(&launch, on_standstill);

@@ -17,4 +17,10 @@ void streams_add_credit(int bytes);
 /* No writer is left that should be waited for: each output ends once it is empty. */
 void streams_finish(void);
 
+/* The bytes of output so far. */
+int64_t streams_sent(void);
+
+/* Whether output is waiting for the reader of mpiexec. */
+bool streams_are_held_up(void);
+
 bool streams_are_closed(void);

@@ -4,8 +4,14 @@
 #include "launcher/frame.h"
 #include "launcher/plan.h"
 
-/* Makes the files, empty, or dies. */
-void transcript_open(const struct plan *plan);
+/* Makes the files, empty, or dies. `failed` hears why a file did not take output, and frees that. */
+void transcript_open(const struct plan *plan, void (*failed)(char *why));
 
-/* Takes a FRAME_OUTPUT. Returns NULL, or why a file did not take it; the caller frees that. */
-char *transcript_write(const struct frame *frame);
+/* Takes a FRAME_OUTPUT, and returns its credit to the frame's host. */
+void transcript_write(const struct frame *frame);
+
+/* Writes what has been waiting for the end of another rank's line. */
+void transcript_flush(void);
+
+/* Comes before a message of mpiexec's own, so that it starts on a new line. */
+void transcript_end_line(void);

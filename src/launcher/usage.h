@@ -1,4 +1,4 @@
-/* What a process on this host has used. */
+/* What a process on this host has used, and what it is doing. */
 #pragma once
 
 #include "base/compiler.h"
@@ -13,3 +13,15 @@ struct usage {
 };
 
 struct usage usage_of(pid_t pid);
+
+/* Whether it runs, or waits for a CPU or a disk. */
+bool usage_is_busy(pid_t thread);
+
+/* Whether it ignores SIGHUP, as under nohup, or handles it. */
+bool usage_outlasts_hangup(pid_t pid);
+
+/* Its pid and name, for a message. The caller frees that. */
+char *usage_describe(pid_t pid);
+
+/* Those in a `children` file of /proc. The caller frees them. */
+pid_t *usage_read_pids(const char *path, size_t *count);

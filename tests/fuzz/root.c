@@ -34,12 +34,12 @@ void __wrap_channel_open(struct channel *channel, int input, int output)
 
 /* Standard error is the fuzzer's. */
 MOCK(console_write);
-void __wrap_console_write(const struct frame *frame, size_t credit)
+void __wrap_console_write(const struct frame *frame)
 {
     struct frame shown = *frame;
     shown.value = STDOUT_FILENO;
     say("%.*s", (int)frame->length, frame->length ? frame->bytes : "");
-    __real_console_write(&shown, credit);
+    __real_console_write(&shown);
 }
 
 static void speak(void)
