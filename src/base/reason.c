@@ -2,7 +2,11 @@
 #include "base/reason.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 const char *reason_of(int error)
 {
@@ -26,4 +30,30 @@ const char *reason_of_start(int error)
 {
     return error == EAGAIN ? "Too many processes and threads; check ulimit -u and the cgroup's pids.max"
                            : reason_of(error);
+}
+
+/* It cannot use stdio, which would need memory. */
+static bool is_out_of_mappings(void)
+{
+    enum { MAPPINGS_PER_CALL = 4 };
+    char text[4096] = "";
+    int file = open("/proc/sys/vm/max_map_count", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    long left = read(file, text, sizeof text - 1) > 0 ? strtol(text, NULL, 10) : 0;
+    close(file);
+    if (left <= 0 || (file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC)) < 0)
+        return false;
+    for (ssize_t length; (length = read(file, text, sizeof text)) > 0;)
+        while (length--)
+            left -= text[length] == '\n';
+    close(file);
+    return left < MAPPINGS_PER_CALL;
+}
+
+const char *reason_of_mapping(int error)
+{
+    return error == ENOMEM && is_out_of_mappings()
+               ? "Too many mappings in one process; raise the sysctl vm.max_map_count"
+               : reason_of(error);
 }

@@ -9,3 +9,6 @@ const char *reason_of(int error);
 
 /* The same for a call that makes a process or a thread, from which EAGAIN means a limit too. */
 const char *reason_of_start(int error);
+
+/* The same for a call that maps or allocates memory, from which ENOMEM can also mean too many mappings. */
+const char *reason_of_mapping(int error);

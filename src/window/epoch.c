@@ -235,7 +235,7 @@ int epoch_unlock(int rank, struct win *win)
         return error;
     win->targets[rank].access = ACCESS_NONE;
     win->lock_count--;
-    if (win->targets[rank].holds_lock)
+    if (win->targets[rank].lock != LOCK_NONE)
         passive_unlock(win, rank);
     return complete(win, rank, true);
 }
@@ -248,11 +248,10 @@ int epoch_lock_all(int assertion, struct win *win)
     if (error || (error = check_no_access(win, false)) || (error = leave_fence(win)))
         return error;
     win->is_locked_all = true;
-    win->locks_lazily = !assertion;
-    for (int rank = 0; rank < win->comm->size && !assertion && !error; rank++)
-        if (win->mapping || rank == win->comm->rank)
-            error = passive_lock(win, rank, false);
-    return error;
+    win->locks_lazily = !assertion && !win->mapping;
+    if (assertion)
+        return MPI_SUCCESS;
+    return win->mapping ? passive_lock_all(win) : passive_lock(win, win->comm->rank, false);
 }
 
 int epoch_unlock_all(struct win *win)
@@ -261,7 +260,7 @@ int epoch_unlock_all(struct win *win)
         return out_of_turn("no epoch of MPI_Win_lock_all is open");
     win->is_locked_all = false;
     for (int rank = 0; rank < win->comm->size; rank++)
-        if (win->targets[rank].holds_lock)
+        if (win->targets[rank].lock != LOCK_NONE)
             passive_unlock(win, rank);
     return complete(win, ANY, true);
 }

@@ -9,7 +9,8 @@ int epoch_admit_slowly(struct win *win, int rank);
 static inline int epoch_admit(struct win *win, int rank)
 {
     const struct target *target = &win->targets[rank];
-    if (likely(target->access != ACCESS_NONE || (win->is_locked_all && (!win->locks_lazily || target->holds_lock))))
+    if (likely(target->access != ACCESS_NONE ||
+               (win->is_locked_all && (!win->locks_lazily || target->lock == LOCK_HELD))))
         return MPI_SUCCESS;
     return epoch_admit_slowly(win, rank);
 }

@@ -1,34 +1,37 @@
-/* The memory of a mapped window, and the guards in it: one for each target. */
+/* The memory of an allocated window. If it is mapped, it starts with the guards: one for each target. */
 #pragma once
 
+#include "window/lock_queue.h"
 #include "window/window.h"
 
+#include <sched.h>
 #include <stdalign.h>
-#include <stdatomic.h>
 
+/* The queue of the passive-target lock follows it. */
 struct guard {
     /* Held for the length of one accumulate. One lock for all of them lets long ones use the vector kernels. */
     alignas(CACHE_LINE) atomic_bool accumulating;
-    /* The rest is the passive-target lock. */
-    alignas(CACHE_LINE) _Atomic uint32_t holders;
-    atomic_bool has_waiters;
-    _Atomic int64_t wanted_since;
-    _Atomic uint32_t waiters[]; /* a bit for each rank */
+    atomic_int departures; /* in the first guard: how many members have freed the window */
+    alignas(CACHE_LINE) _Atomic uint32_t lock;
 };
-
-static inline size_t guard_bytes(const struct win *win)
-{
-    return (offsetof(struct guard, waiters) + (size_t)win->comm->size / 8 + 4 + CACHE_LINE - 1) &
-           ~(size_t)(CACHE_LINE - 1);
-}
 
 static inline struct guard *guard_of(const struct win *win, int rank)
 {
-    return displace(win->mapping, rank * (int64_t)guard_bytes(win));
+    return displace(win->mapping, rank * win->guard_bytes);
 }
 
-/* Collective: maps the window if all members can, which is an error only for a shared one. */
-int window_map(struct win *win);
+static inline struct lock_queue *queue_of(struct guard *guard)
+{
+    return (struct lock_queue *)(guard + 1);
+}
 
-/* Collective: leaves `all` true only if it is true on every member. */
-int window_agree(struct win *win, bool *all);
+/* While another rank is inside a guard. It does not wait for anything there, but it may have lost its CPU. */
+static inline void guard_relax(unsigned spins)
+{
+    enum { SPINS = 200 };
+    spins < SPINS ? cpu_relax() : (void)sched_yield();
+}
+
+/* Collective: maps the window if all members can. Otherwise each gets private memory, unless it is a shared one. */
+int window_provide_memory(struct win *win);
+void window_release_memory(struct win *win);

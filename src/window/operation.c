@@ -9,7 +9,6 @@
 #include "window/remote.h"
 
 #include <inttypes.h>
-#include <sched.h>
 
 static inline int check_range(const struct win *win, struct operation *operation, int64_t count)
 {
@@ -32,13 +31,11 @@ static inline int check_range(const struct win *win, struct operation *operation
                 given, count, start, end, operation->rank, exposure->size);
 }
 
-/* The holder does not wait for anything, but it may have lost its CPU. */
 static inline void enter(struct guard *guard)
 {
-    enum { SPINS = 200 };
     while (unlikely(atomic_exchange_explicit(&guard->accumulating, true, memory_order_acquire)))
         for (unsigned spins = 0; atomic_load_explicit(&guard->accumulating, memory_order_relaxed); spins++)
-            spins < SPINS ? cpu_relax() : (void)sched_yield();
+            guard_relax(spins);
 }
 
 static NOINLINE void accumulate_scattered(const struct operation *operation, void *target)

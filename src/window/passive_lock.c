@@ -1,135 +1,202 @@
-/* Passive-target locks: a word in the guard of a mapped window, or a queue at the target of any other. */
+/* Passive-target locks. The queue is in the guard of a mapped window, where a lock that nobody waits for is taken with
+ * one compare-and-swap. In any other window, the target keeps the queue. */
 #include "window/passive_lock.h"
 
-#include "base/clock.h"
 #include "message/patience.h"
 #include "window/mapping.h"
 #include "window/remote.h"
 
-#include <unistd.h>
+/* A guard's `lock` holds the queue's `holders`, and these. Either of them sends everybody through the queue. */
+enum { HAS_WAITERS = 1 << 30 };
+#define QUEUE_IN_USE (1U << 31)
 
-enum { WORD_BITS = 32 };
+/* A waiter first tries for so long to take the lock out of turn. Handing it over in turn to a rank that has no CPU
+ * takes a hundred times as long as a short epoch. */
+enum { TIME_BEFORE_QUEUEING = 100 * MICROSECOND };
 
-/* The flags of a guard's `holders`, whose lower bits count those that share the lock. */
-enum {
-    HELD_EXCLUSIVELY = 1 << 29,
-    WANTED_EXCLUSIVELY = 1 << 30 /* by a rank that shared holders keep out; the next exclusive holder clears it */
-};
+#define NEVER INT64_MAX
 
-enum { FIRST_CLOSURE = MILLISECOND, NAP = 500 * MICROSECOND };
-
-struct attempt {
-    struct guard *guard;
-    int own_rank;
-    uint32_t obstacles; /* the bits of `holders` that keep it out */
-    bool exclusive, succeeded;
-};
-
-static inline bool try_lock(struct attempt *attempt)
+static inline bool try_lock(struct guard *guard, bool exclusive)
 {
-    uint32_t holders = atomic_load(&attempt->guard->holders);
-    while (!attempt->succeeded && !(holders & attempt->obstacles))
-        attempt->succeeded = atomic_compare_exchange_weak(&attempt->guard->holders, &holders,
-                                                          attempt->exclusive ? HELD_EXCLUSIVELY : holders + 1);
-    return attempt->succeeded;
-}
-
-/* All in one total order: either the second try sees the unlock, or the unlocker sees the request for a wake-up. */
-static bool try_or_ask_for_wake_up(struct attempt *attempt)
-{
-    _Atomic uint32_t *word = &attempt->guard->waiters[attempt->own_rank / WORD_BITS];
-    uint32_t bit = 1U << attempt->own_rank % WORD_BITS;
-    if (try_lock(attempt) || atomic_load(word) & bit)
-        return attempt->succeeded;
-    atomic_fetch_or(word, bit);
-    atomic_store(&attempt->guard->has_waiters, true);
-    return try_lock(attempt);
-}
-
-static bool has_taken_lock(void *subject)
-{
-    struct attempt *attempt = subject;
-    struct guard *guard = attempt->guard;
-    if (try_or_ask_for_wake_up(attempt))
-        return true;
-    if (attempt->exclusive && !(atomic_load(&guard->holders) & (HELD_EXCLUSIVELY | WANTED_EXCLUSIVELY))) {
-        atomic_store(&guard->wanted_since, clock_nanoseconds());
-        atomic_fetch_or(&guard->holders, WANTED_EXCLUSIVELY);
-    }
+    uint32_t seen = atomic_load_explicit(&guard->lock, memory_order_relaxed);
+    while (exclusive ? !seen : seen < HELD_EXCLUSIVELY)
+        if (atomic_compare_exchange_weak(&guard->lock, &seen, exclusive ? HELD_EXCLUSIVELY : seen + 1))
+            return true;
     return false;
 }
 
-/* Shared locks that overlap could keep an exclusive one out for ever. But a holder may be waiting for a newcomer, as
- * between two calls of MPI_Win_lock_all, so the way cannot be closed for good either. It is closed during every other
- * doubling of the wait: from 1 to 2 ms, from 4 to 8 ms, and so on, until one closure outlasts the holders. */
-static bool is_closed_to_sharers(struct guard *guard)
+static inline bool try_unlock(struct guard *guard)
 {
-    if (!(atomic_load(&guard->holders) & WANTED_EXCLUSIVELY))
-        return false;
-    int64_t waited = (clock_nanoseconds() - atomic_load(&guard->wanted_since)) / FIRST_CLOSURE;
-    return waited > 0 && (63 - __builtin_clzll((uint64_t)waited)) % 2 == 0;
+    uint32_t seen = atomic_load_explicit(&guard->lock, memory_order_relaxed);
+    while (seen <= HELD_EXCLUSIVELY)
+        if (atomic_compare_exchange_weak(&guard->lock, &seen, seen == HELD_EXCLUSIVELY ? 0 : seen - 1))
+            return true;
+    return false;
 }
 
-/* Nobody signals the end of a closure. */
-static void give_way(struct guard *guard)
+static struct lock_queue *open_queue(struct guard *guard)
 {
-    while (is_closed_to_sharers(guard)) {
-        progress_poll();
-        lock_release();
-        usleep(NAP / MICROSECOND);
-        lock_acquire();
+    uint32_t seen;
+    for (unsigned spins = 0; (seen = atomic_fetch_or(&guard->lock, QUEUE_IN_USE)) & QUEUE_IN_USE; spins++)
+        guard_relax(spins);
+    queue_of(guard)->holders = seen & ~(uint32_t)HAS_WAITERS;
+    return queue_of(guard);
+}
+
+static void close_queue(const struct win *win, struct guard *guard, const struct grants *grants)
+{
+    const struct lock_queue *queue = queue_of(guard);
+    atomic_store(&guard->lock, queue->holders | (queue->shared_waiters || queue->exclusive_waiters ? HAS_WAITERS : 0));
+    for (int i = 0; i < grants->count; i++)
+        if (grants->ranks[i] != win->comm->rank)
+            window_call(win, grants->ranks[i], VERB_WAKE_UP, NULL, 0);
+}
+
+/* It is of no use to try while others wait for shared holders: the queue may let this rank in at once. */
+static bool keep_trying(struct guard *guard, bool exclusive)
+{
+    struct patience patience = {0};
+    for (int64_t end = clock_nanoseconds() + TIME_BEFORE_QUEUEING; !try_lock(guard, exclusive);) {
+        uint32_t seen = atomic_load_explicit(&guard->lock, memory_order_relaxed);
+        if ((!exclusive && (seen & (HAS_WAITERS | HELD_EXCLUSIVELY)) == HAS_WAITERS) ||
+            (patience.spins >= patience_spins && clock_nanoseconds() >= end) || !patience_spend(&patience))
+            return false;
     }
+    return true;
 }
 
-static NOINLINE int wait_for_lock(struct win *win, int rank, bool exclusive)
+static void ask(struct win *win, int rank, bool exclusive)
 {
-    struct attempt attempt = {guard_of(win, rank), win->comm->rank,
-                              exclusive ? ~(uint32_t)WANTED_EXCLUSIVELY : HELD_EXCLUSIVELY, exclusive, false};
-    if (!exclusive)
-        give_way(attempt.guard);
-    for (unsigned spins = patience_spins; !try_lock(&attempt) && spins; spins--)
-        cpu_relax();
-    int error = attempt.succeeded ? MPI_SUCCESS : window_wait(win, has_taken_lock, &attempt);
-    if (exclusive && !attempt.succeeded)
-        atomic_fetch_and(&attempt.guard->holders, ~(uint32_t)WANTED_EXCLUSIVELY);
-    win->targets[rank].holds_lock = attempt.succeeded;
+    struct target *target = &win->targets[rank];
+    target->lock = LOCK_ASKED;
+    target->insist_at = 0;
+    if (!win->mapping) {
+        window_call(win, rank, exclusive ? VERB_LOCK_EXCLUSIVE : VERB_LOCK_SHARED, NULL, 0);
+        return;
+    }
+    struct guard *guard = guard_of(win, rank);
+    if (keep_trying(guard, exclusive))
+        return;
+    struct grants grants = {win->granted_ranks, 0};
+    int64_t now = clock_nanoseconds();
+    int64_t delay = lock_queue_request(open_queue(guard), win->comm->rank, exclusive, now, &grants);
+    close_queue(win, guard, &grants);
+    target->insist_at = delay ? now + delay : 0;
+}
+
+static void insist(struct win *win, int rank)
+{
+    win->targets[rank].insist_at = 0;
+    if (!win->mapping) {
+        window_call(win, rank, VERB_INSIST, NULL, 0);
+        return;
+    }
+    struct guard *guard = guard_of(win, rank);
+    struct grants grants = {win->granted_ranks, 0};
+    lock_queue_insist(open_queue(guard), win->comm->rank, clock_nanoseconds(), &grants);
+    close_queue(win, guard, &grants);
+}
+
+struct lock_wait {
+    struct win *win;
+    int rank;
+    int64_t deadline;
+};
+
+static bool is_granted(const struct win *win, int rank)
+{
+    struct target *target = &win->targets[rank];
+    if (win->mapping && !lock_queue_has_waiter(queue_of(guard_of(win, rank)), win->comm->rank))
+        target->lock = LOCK_HELD;
+    return target->lock == LOCK_HELD;
+}
+
+static bool is_time_to_insist(const struct target *target)
+{
+    return target->insist_at && progress_has_reached(target->insist_at);
+}
+
+static bool has_expired(void *deadline)
+{
+    return *(int64_t *)deadline != NEVER && progress_has_reached(*(int64_t *)deadline);
+}
+
+static bool is_time_to_act(void *subject)
+{
+    struct lock_wait *wait = subject;
+    return is_granted(wait->win, wait->rank) || is_time_to_insist(&wait->win->targets[wait->rank]) ||
+           has_expired(&wait->deadline);
+}
+
+/* At the deadline the request stays in the queue. */
+static NOINLINE int wait_for_lock(struct win *win, int rank, bool exclusive, int64_t deadline)
+{
+    if (win->targets[rank].lock == LOCK_NONE)
+        ask(win, rank, exclusive);
+    int error = MPI_SUCCESS;
+    while (!error && !is_granted(win, rank) && !has_expired(&deadline)) {
+        if (is_time_to_insist(&win->targets[rank]))
+            insist(win, rank);
+        error = window_wait(win, is_time_to_act, &(struct lock_wait){win, rank, deadline});
+    }
     return error;
+}
+
+static inline bool take_at_once(struct win *win, int rank, bool exclusive)
+{
+    if (!win->mapping || unlikely(!try_lock(guard_of(win, rank), exclusive)))
+        return false;
+    win->targets[rank].lock = LOCK_HELD;
+    return true;
 }
 
 int passive_lock(struct win *win, int rank, bool exclusive)
 {
-    struct target *target = &win->targets[rank];
-    if (!win->mapping) {
-        if (!target->asked_for_lock)
-            remote_ask(win, rank, exclusive ? VERB_LOCK_EXCLUSIVE : VERB_LOCK_SHARED);
-        target->asked_for_lock = true;
-        int error = remote_complete(win, rank, false);
-        target->holds_lock = true;
-        return error;
-    }
-    uint32_t obstacles = exclusive ? UINT32_MAX : HELD_EXCLUSIVELY | WANTED_EXCLUSIVELY;
-    if (unlikely(
-            !try_lock(&(struct attempt){.guard = guard_of(win, rank), .obstacles = obstacles, .exclusive = exclusive})))
-        return wait_for_lock(win, rank, exclusive);
-    target->holds_lock = true;
-    return MPI_SUCCESS;
+    return take_at_once(win, rank, exclusive) ? MPI_SUCCESS : wait_for_lock(win, rank, exclusive, NEVER);
 }
 
+static int give_all_back(struct win *win, int64_t pause)
+{
+    for (int rank = 0; rank < win->comm->size; rank++)
+        if (win->targets[rank].lock != LOCK_NONE)
+            passive_unlock(win, rank);
+    return window_wait(win, has_expired, &(int64_t){clock_nanoseconds() + pause});
+}
+
+/* The holder of one lock may be waiting for another that this rank has taken already. So when a lock does not come in
+ * time, it gives all back for as long, waits for that one alone, and starts again with twice the patience. */
+int passive_lock_all(struct win *win)
+{
+    int error = MPI_SUCCESS;
+    int64_t patience = FIRST_PAUSE;
+    for (int rank = 0; rank < win->comm->size && !error;) {
+        const struct target *target = &win->targets[rank];
+        if (target->lock != LOCK_HELD && !take_at_once(win, rank, false))
+            error = wait_for_lock(win, rank, false, clock_nanoseconds() + patience);
+        if (error || target->lock == LOCK_HELD) {
+            rank++;
+        } else if (!(error = give_all_back(win, patience))) {
+            error = passive_lock(win, rank, false);
+            patience *= 2;
+            rank = 0;
+        }
+    }
+    return error;
+}
+
+static NOINLINE void leave_queue(struct win *win, struct guard *guard)
+{
+    struct grants grants = {win->granted_ranks, 0};
+    lock_queue_leave(open_queue(guard), win->comm->rank, &grants);
+    close_queue(win, guard, &grants);
+}
+
+/* A rank that still waits finds HAS_WAITERS, or else has got the lock meanwhile. */
 void passive_unlock(struct win *win, int rank)
 {
-    win->targets[rank].holds_lock = win->targets[rank].asked_for_lock = false;
-    if (!win->mapping) {
+    win->targets[rank].lock = LOCK_NONE;
+    if (!win->mapping)
         remote_ask(win, rank, VERB_UNLOCK);
-        return;
-    }
-    struct guard *guard = guard_of(win, rank);
-    uint32_t own =
-        atomic_load_explicit(&guard->holders, memory_order_relaxed) & HELD_EXCLUSIVELY ? HELD_EXCLUSIVELY : 1;
-    if ((atomic_fetch_sub(&guard->holders, own) & ~(uint32_t)WANTED_EXCLUSIVELY) != own ||
-        !atomic_load(&guard->has_waiters))
-        return;
-    atomic_store(&guard->has_waiters, false);
-    for (int first = 0; first < win->comm->size; first += WORD_BITS)
-        for (uint32_t bits = atomic_exchange(&guard->waiters[first / WORD_BITS], 0); bits; bits &= bits - 1)
-            window_call(win, first + __builtin_ctz(bits), VERB_WAKE_UP, NULL, 0);
+    else if (unlikely(!try_unlock(guard_of(win, rank))))
+        leave_queue(win, guard_of(win, rank));
 }

@@ -5,5 +5,8 @@
 
 int passive_lock(struct win *win, int rank, bool exclusive);
 
-/* On a window that is not mapped, the lock is free once remote_complete has returned. */
+/* Shares the lock of every target of a mapped window. */
+int passive_lock_all(struct win *win);
+
+/* Also withdraws a request. On a window that is not mapped, the lock is free once remote_complete has returned. */
 void passive_unlock(struct win *win, int rank);

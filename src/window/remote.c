@@ -102,6 +102,8 @@ void remote_forget_replies(struct target *target)
 {
     LIST_FOR_EACH(link, &target->awaited)
         drop(target, CONTAINER_OF(link, struct reply, link));
+    free(target->refusal);
+    target->refusal = NULL;
 }
 
 void remote_ask(struct win *win, int rank, enum verb verb)
@@ -130,10 +132,13 @@ static int await_replies(struct win *win, int rank)
 
 static int report_refusal(struct win *win, int rank)
 {
-    if (likely(!win->targets[rank].has_refused))
+    struct target *target = &win->targets[rank];
+    if (likely(!target->refusal))
         return MPI_SUCCESS;
-    win->targets[rank].has_refused = false;
-    return fail(MPI_ERR_RMA_RANGE, "an operation on rank %d reached outside the memory that it has attached", rank);
+    int error = fail(MPI_ERR_RMA_RANGE, "rank %d has refused %s", rank, target->refusal);
+    free(target->refusal);
+    target->refusal = NULL;
+    return error;
 }
 
 static int complete_all(struct win *win, bool at_target)

@@ -3,39 +3,33 @@
 
 #include "base/flag.h"
 #include "base/memory.h"
+#include "base/reason.h"
+#include "base/settings.h"
 #include "datatype/copy.h"
+#include "window/lock_queue.h"
+#include "window/own_memory.h"
 #include "window/remote.h"
 #include "window/wire.h"
 
-struct lock_request {
-    struct list link;
-    int rank;
-    bool exclusive;
-};
+#include <errno.h>
+#include <inttypes.h>
 
 static _Noreturn void malformed(void)
 {
     die_of_frame("a malformed call for a window");
 }
 
-static struct runs runs_of(const char *list, uint32_t index)
+/* The first run that is not all in the window goes to `stray`, unless that has one. */
+static void find_stray(const struct win *win, struct runs runs, struct runs *stray)
 {
-    struct runs runs;
-    memcpy(&runs, list + index * sizeof runs, sizeof runs);
-    return runs;
-}
-
-static bool holds_runs(const struct win *win, struct runs runs)
-{
-    for (int64_t i = 0, end; i < runs.count; i++)
-        if (__builtin_add_overflow(runs.at, runs.length, &end) || !window_holds(win, runs.at, end) ||
-            __builtin_add_overflow(runs.at, runs.stride, &runs.at))
-            return false;
-    return true;
+    for (int64_t i = 0, at = runs.at, end; i < runs.count && !stray->length; i++, runs.at = at)
+        if (__builtin_add_overflow(at, runs.length, &end) || !window_holds(win, at, end) ||
+            __builtin_add_overflow(at, runs.stride, &at))
+            *stray = runs;
 }
 
 /* Returns their bytes. */
-static size_t check_runs(const struct win *win, const char *list, uint32_t count, bool *are_inside)
+static size_t check_runs(const struct win *win, const char *list, uint32_t count, struct runs *stray)
 {
     int64_t bytes = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -45,7 +39,7 @@ static size_t check_runs(const struct win *win, const char *list, uint32_t count
         bytes += runs.length * runs.count;
         if (bytes > PIECE_BYTES)
             malformed();
-        *are_inside &= holds_runs(win, runs);
+        find_stray(win, runs, stray);
     }
     return (size_t)bytes;
 }
@@ -63,6 +57,35 @@ static void move_runs(const struct win *win, const char *list, uint32_t count, c
     }
 }
 
+static void refuse(const struct win *win, int rank, struct action action, struct runs stray, const char *why)
+{
+    char *text = format_text("an operation whose %" PRId64 " bytes at %#" PRIx64
+                             " reach outside the memory that it has attached%s",
+                             stray.length, (uint64_t)stray.at, why);
+    window_call(win, rank, VERB_STRAY, text, strlen(text));
+    free(text);
+    if (action.fetches)
+        window_call(win, rank, VERB_REPLY, NULL, 0);
+}
+
+/* Programs read past what is attached, as OpenCoarrays does for an array's descriptor, and MPICH lets them. */
+static COLD void serve_stray(const struct win *win, int rank, struct piece piece, const char *list, size_t bytes,
+                             struct runs stray)
+{
+    static char fetched[PIECE_BYTES];
+    if (win->flavor != MPI_WIN_FLAVOR_DYNAMIC || piece.action.op != OP_NO_OP || !piece.action.fetches) {
+        refuse(win, rank, piece.action, stray, "");
+    } else if (settings.check) {
+        refuse(win, rank, piece.action, stray, "; checking mode does not allow such a read");
+    } else if (own_memory_read(fetched, list, piece.run_count)) {
+        window_call(win, rank, VERB_REPLY, fetched, bytes);
+    } else {
+        char *why = format_text(", and cannot be read: %s", reason_of(errno));
+        refuse(win, rank, piece.action, stray, why);
+        free(why);
+    }
+}
+
 static void operate(struct win *win, int rank, const char *payload, size_t length)
 {
     static char gathered[PIECE_BYTES], before[PIECE_BYTES];
@@ -70,21 +93,19 @@ static void operate(struct win *win, int rank, const char *payload, size_t lengt
     if (length < sizeof piece)
         malformed();
     memcpy(&piece, payload, sizeof piece);
+    flag_mend(&piece.action.fetches), flag_mend(&piece.action.compares);
     struct action action = piece.action;
-    flag_mend(&action.fetches), flag_mend(&action.compares);
     size_t heading = sizeof piece + piece.run_count * sizeof(struct runs);
     if (piece.run_count < 1 || piece.run_count > PIECE_RUNS || heading > length || action.op >= OP_CODES ||
         action.operand >= OPERANDS || (action.op < OP_REPLACE && !op_kernel_for_operand(action.op, action.operand)))
         malformed();
     const char *list = payload + sizeof piece;
-    bool is_inside = true;
-    size_t bytes = check_runs(win, list, piece.run_count, &is_inside);
+    struct runs stray = {0};
+    size_t bytes = check_runs(win, list, piece.run_count, &stray);
     if (length != heading + action_origin_bytes(action, bytes))
         malformed();
-    if (!is_inside) {
-        window_call(win, rank, VERB_STRAY, NULL, 0);
-        if (action.fetches)
-            window_call(win, rank, VERB_REPLY, NULL, 0);
+    if (stray.length) {
+        serve_stray(win, rank, piece, list, bytes, stray);
         return;
     }
 
@@ -102,18 +123,37 @@ static void operate(struct win *win, int rank, const char *payload, size_t lengt
         window_call(win, rank, VERB_REPLY, fetched, bytes);
 }
 
-/* In the order of asking, so that nobody starves. */
-static void grant_locks(struct win *win)
+static void serve_lock(struct win *win, int rank, enum verb verb)
 {
-    LIST_FOR_EACH(link, &win->lock_queue) {
-        struct lock_request *request = CONTAINER_OF(link, struct lock_request, link);
-        if (win->holders < 0 || (win->holders > 0 && request->exclusive))
-            return;
-        win->holders = request->exclusive ? -1 : win->holders + 1;
-        window_call(win, request->rank, VERB_REPLY, NULL, 0);
-        list_remove(link);
-        free(request);
+    if (!win->lock_queue)
+        win->lock_queue = allocate_zeroed(1, lock_queue_bytes(win->comm->size));
+    struct lock_queue *queue = win->lock_queue;
+    struct grants grants = {win->granted_ranks, 0};
+    if (verb == VERB_UNLOCK) {
+        lock_queue_leave(queue, rank, &grants);
+        window_call(win, rank, VERB_REPLY, NULL, 0);
+    } else if (verb == VERB_INSIST) {
+        lock_queue_insist(queue, rank, clock_nanoseconds(), &grants);
+    } else if (lock_queue_has_waiter(queue, rank)) {
+        malformed();
+    } else {
+        int64_t now = queue->exclusive_waiters ? clock_nanoseconds() : 0; /* only then does the time matter */
+        int64_t delay = lock_queue_request(queue, rank, verb == VERB_LOCK_EXCLUSIVE, now, &grants);
+        if (delay)
+            window_call(win, rank, VERB_PAUSED, &delay, sizeof delay);
     }
+    for (int i = 0; i < grants.count; i++)
+        window_call(win, grants.ranks[i], VERB_GRANTED, NULL, 0);
+}
+
+static void note_pause(struct target *target, const struct call *call)
+{
+    int64_t delay;
+    if (call->length != sizeof delay)
+        malformed();
+    memcpy(&delay, call->payload, sizeof delay);
+    if (delay < 0 || __builtin_add_overflow(clock_nanoseconds(), delay, &target->insist_at))
+        malformed();
 }
 
 static void serve(struct win *win, int rank, enum verb verb, const struct call *call)
@@ -123,16 +163,17 @@ static void serve(struct win *win, int rank, enum verb verb, const struct call *
         operate(win, rank, call->payload, call->length);
         break;
     case VERB_LOCK_SHARED:
-    case VERB_LOCK_EXCLUSIVE: {
-        struct lock_request request = {.rank = rank, .exclusive = verb == VERB_LOCK_EXCLUSIVE};
-        list_append(&win->lock_queue, duplicate(&request, 1, sizeof request));
-        grant_locks(win);
-        break;
-    }
+    case VERB_LOCK_EXCLUSIVE:
+    case VERB_INSIST:
     case VERB_UNLOCK:
-        win->holders = win->holders > 0 ? win->holders - 1 : 0;
-        window_call(win, rank, VERB_REPLY, NULL, 0);
-        grant_locks(win);
+        serve_lock(win, rank, verb);
+        break;
+    case VERB_PAUSED:
+        note_pause(&win->targets[rank], call);
+        break;
+    case VERB_GRANTED:
+        if (win->targets[rank].lock == LOCK_ASKED)
+            win->targets[rank].lock = LOCK_HELD;
         break;
     case VERB_FLUSH:
         window_call(win, rank, VERB_REPLY, NULL, 0);
@@ -148,7 +189,8 @@ static void serve(struct win *win, int rank, enum verb verb, const struct call *
             malformed();
         break;
     case VERB_STRAY:
-        win->targets[rank].has_refused = true;
+        if (!win->targets[rank].refusal)
+            win->targets[rank].refusal = format_text("%.*s", (int)call->length, (const char *)call->payload);
         break;
     case VERB_WAKE_UP:
         break;
@@ -187,8 +229,7 @@ void window_stop_serving(struct win *win)
 {
     if (win->is_served)
         transports_demand_service(-1);
-    LIST_FOR_EACH(link, &win->lock_queue)
-        free(link);
+    free(win->lock_queue);
     for (int rank = 0; rank < win->comm->size; rank++)
         remote_forget_replies(&win->targets[rank]);
 }

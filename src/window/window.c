@@ -2,7 +2,6 @@
 #include "window/window.h"
 
 #include "base/memory.h"
-#include "base/reason.h"
 #include "collective/collective.h"
 #include "comm/create.h"
 #include "object/attribute.h"
@@ -14,7 +13,8 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/mman.h>
+
+#define ALIGNMENT_KEY "mpi_minimum_memory_alignment"
 
 static const struct info_default {
     const char *key, *value;
@@ -39,12 +39,11 @@ static void destroy(struct object *object)
 {
     struct win *win = (struct win *)object;
     window_stop_serving(win);
-    if (win->mapping)
-        munmap(win->mapping, win->mapping_bytes);
-    free(win->allocated);
+    window_release_memory(win);
     free(win->regions);
     free(win->started_ranks);
     free(win->busy_ranks);
+    free(win->granted_ranks);
     free(win->targets);
     object_release(&win->hints->object);
     object_release(&win->comm->object);
@@ -76,9 +75,9 @@ static int begin(int flavor, int64_t size, int64_t unit, const struct info *info
     win->flavor = flavor;
     win->size = (MPI_Aint)size;
     win->unit = unit > INT_MAX ? MPI_UNDEFINED : (int)unit;
-    list_init(&win->lock_queue);
     win->targets = allocate_zeroed((size_t)comm->size, sizeof *win->targets);
     win->busy_ranks = allocate((size_t)comm->size, sizeof *win->busy_ranks);
+    win->granted_ranks = allocate((size_t)comm->size, sizeof *win->granted_ranks);
     for (int rank = 0; rank < comm->size; rank++)
         list_init(&win->targets[rank].awaited);
     info_create(&win->hints);
@@ -112,8 +111,8 @@ static int expose(int flavor, void *base, int64_t size, int64_t unit, const stru
     if (error)
         return error;
     (*created)->base = base;
-    error = exchange_exposures(*created, (struct exposure){size, unit, (*created)->object.handle});
-    return finish(error ? error : collective_barrier((*created)->comm, FORM_BLOCKING, NULL), created);
+    error = exchange_exposures(*created, (struct exposure){size, unit, 1, (*created)->object.handle});
+    return finish(error ? error : collective_barrier((*created)->comm, FORM_INTERNAL, NULL), created);
 }
 
 int window_create(void *base, int64_t size, int64_t unit, const struct info *info, struct comm *comm,
@@ -129,17 +128,19 @@ int window_create_dynamic(const struct info *info, struct comm *comm, struct win
     return expose(MPI_WIN_FLAVOR_DYNAMIC, MPI_BOTTOM, 0, 1, info, comm, created);
 }
 
-static int allocate_privately(struct win *win)
+/* A wrong hint on one member fails the call on all. */
+static int exchange_demands(struct win *win, int64_t size, int64_t unit, const struct info *info)
 {
-    enum { ALIGNMENT = 4096 };
-    bool has_memory = posix_memalign(&win->allocated, ALIGNMENT, (size_t)win->size) == 0;
-    win->base = win->allocated;
-    int error = window_agree(win, &has_memory);
-    if (error || has_memory)
-        return error;
-    return fail(MPI_ERR_NO_MEM,
-                "a rank has no memory for its part of the window; this one asked for %" PRId64 " bytes; " MEMORY_ADVICE,
-                (int64_t)win->size);
+    int64_t alignment = 1;
+    int own_error = info_read_alignment(info, &alignment);
+    int error = exchange_exposures(win, (struct exposure){size, unit, own_error ? 0 : alignment, win->object.handle});
+    if (error || own_error)
+        return error ? error : own_error;
+    for (int rank = 0; rank < win->comm->size; rank++)
+        if (!win->targets[rank].exposure.alignment)
+            return fail(MPI_ERR_INFO_VALUE, "rank %d has given an " ALIGNMENT_KEY " that is no power of two", rank);
+    const char *hint = info_value(info, ALIGNMENT_KEY);
+    return hint ? info_set(win->hints, ALIGNMENT_KEY, hint) : MPI_SUCCESS;
 }
 
 int window_allocate(int64_t size, int64_t unit, const struct info *info, struct comm *comm, void *base_out,
@@ -149,11 +150,9 @@ int window_allocate(int64_t size, int64_t unit, const struct info *info, struct 
     if (error)
         return error;
     struct win *win = *created;
-    error = exchange_exposures(win, (struct exposure){size, unit, win->object.handle});
+    error = exchange_demands(win, size, unit, info);
     if (!error)
-        error = window_map(win);
-    if (!error && !win->mapping)
-        error = allocate_privately(win);
+        error = window_provide_memory(win);
     if (!error)
         *(void **)base_out = win->base;
     return finish(error, created);

@@ -7,10 +7,14 @@
 
 enum access { ACCESS_NONE, ACCESS_STARTED, ACCESS_LOCKED };
 
+/* An epoch has no lock under MPI_MODE_NOCHECK, or before the first use under a lazy lock_all. */
+enum lock_stage { LOCK_NONE, LOCK_ASKED, LOCK_HELD };
+
 /* What each member tells the others when the window is made. */
 struct exposure {
     int64_t size, unit;
-    uint64_t token; /* its handle */
+    int64_t alignment; /* of allocated memory; 0 if the member's hint is wrong */
+    uint64_t token;    /* its handle */
 };
 
 struct target {
@@ -18,12 +22,12 @@ struct target {
     char *memory;
     bool is_direct;      /* `memory` is the target's */
     uint8_t access;      /* the epoch that this process has opened on it */
-    bool holds_lock;     /* not so under MPI_MODE_NOCHECK, or before the first use under lock_all */
-    bool asked_for_lock; /* of a window that is not mapped; other threads wait for the same answer */
-    bool has_refused;    /* an access, and the program has not been told yet */
+    uint8_t lock;        /* an enum lock_stage */
     bool is_dirty;       /* calls have gone out since the last that brings a reply */
     bool is_busy;        /* it is in `busy_ranks` */
     int posts;           /* that have come, and that no MPI_Win_start has used yet */
+    int64_t insist_at;   /* see lock_queue_request; 0 for never */
+    char *refusal;       /* why it has refused an access, until the program is told */
     struct list awaited; /* the replies to come, in order */
     int64_t awaited_bytes;
     uint64_t replies_asked, replies_come;
@@ -45,7 +49,8 @@ struct win {
     int unit, flavor;
 
     void *mapping; /* of a mapped window; it starts with the guards */
-    size_t mapping_bytes;
+    int64_t mapping_bytes, guard_bytes;
+    struct arena *arena;
     void *allocated;
     bool is_served;
     struct region *regions; /* of a dynamic window, in order of address */
@@ -58,9 +63,8 @@ struct win {
     int completions_awaited;
     int *busy_ranks, busy_count; /* those that may be dirty or await a reply */
 
-    /* The lock of a window that is not mapped: how many share it, or -1 for one exclusive holder. */
-    int holders;
-    struct list lock_queue;
+    struct lock_queue *lock_queue; /* this member's, in a window that is not mapped, from its first use */
+    int *granted_ranks;            /* room for a struct grants */
 };
 
 int window_create(void *base, int64_t size, int64_t unit, const struct info *info, struct comm *comm,

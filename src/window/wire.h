@@ -12,12 +12,16 @@ enum verb {
     VERB_FLUSH,
     VERB_LOCK_SHARED,
     VERB_LOCK_EXCLUSIVE,
+    VERB_INSIST, /* see lock_queue_insist */
     VERB_UNLOCK,
     VERB_POST,
     VERB_COMPLETE,
-    VERB_REPLY,  /* to a flush, a lock, an unlock, or a piece that fetches, with the bytes fetched */
-    VERB_STRAY,  /* a piece was outside the window; it comes before that piece's reply, which is then empty */
-    VERB_WAKE_UP /* the lock of a mapped window is free */
+    VERB_REPLY,   /* to a flush, an unlock, or a piece that fetches, with the bytes fetched */
+    VERB_STRAY,   /* a piece was refused, with the reason in words; it comes before that piece's reply, which is then
+                     empty */
+    VERB_PAUSED,  /* to a shared lock, with the nanoseconds after which to insist, as an int64_t */
+    VERB_GRANTED, /* to a lock, out of order with the replies */
+    VERB_WAKE_UP  /* the lock of a mapped window has been granted */
 };
 
 struct piece {
@@ -26,6 +30,14 @@ struct piece {
 };
 
 enum { PIECE_RUNS = (CALL_PAYLOAD_LIMIT - PIECE_BYTES - sizeof(struct piece)) / sizeof(struct runs) };
+
+/* The list in a call is not aligned. */
+static inline struct runs runs_of(const char *list, uint32_t index)
+{
+    struct runs runs;
+    memcpy(&runs, list + index * sizeof runs, sizeof runs);
+    return runs;
+}
 
 static inline void window_call(const struct win *win, int rank, enum verb verb, const void *payload, size_t length)
 {

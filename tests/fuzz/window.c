@@ -76,8 +76,7 @@ static void tidy(void)
         REQUIRE(arena[i] == UNTOUCHED && arena[2 * PART + i] == UNTOUCHED);
     for (int i = 0; i < 2; i++) {
         window_stop_serving(windows[i]);
-        list_init(&windows[i]->lock_queue);
-        windows[i]->holders = 0;
+        windows[i]->lock_queue = NULL;
     }
 }
 
@@ -114,6 +113,11 @@ static void samples(void)
     put_operation(true, replace, (struct runs){PART, 8, 2, PART}, 16), sample("0 bytes changed");
     put_operation(false, replace, (struct runs){0, 1, INT64_MAX, 0}, 0), sample("malformed");
     put_verb(VERB_REPLY), sample("malformed");
+    put_verb(VERB_PAUSED), PUT(int64_t, INT64_MAX), sample("malformed");
+    put_verb(VERB_LOCK_SHARED), cut(), put_verb(VERB_LOCK_EXCLUSIVE), cut(), put_verb(VERB_INSIST), cut();
+    put_verb(VERB_LOCK_EXCLUSIVE), sample("malformed");
+    put_operation(true, (struct action){.op = OP_NO_OP, .fetches = true}, (struct runs){PART, 8, 3, INT64_MAX}, 0);
+    sample("0 bytes changed");
     PUT(struct step, 0), put((uint8_t[]){OP_REPLACE, 0, 2, 2}, 4), PUT(uint32_t, 1), PUT(struct runs, 0, 1, 1, 0);
     put("abcd", 4), sample("malformed");
 }

@@ -15,6 +15,7 @@ aside passes right --check
 aside passes right --check --set transports=tcp --set interfaces=lo
 aside passes types
 aside passes leftovers
+aside passes over-read
 
 relies_on_buffering() {
     passes "$1"
@@ -33,6 +34,7 @@ disagrees() {
     shows "${@:2}"
 }
 disagrees types MPI_Recv 'rank 0 sent 16 bytes with tag 7 as MPI_INT, but rank 1 receives them as MPI_FLOAT'
+disagrees over-read MPI_ERR_RMA_RANGE 'rank 1 has refused .* 12 bytes at 0x.* attached; checking mode'
 disagrees records 'rank 0 sent 32 bytes .* as a mix of types .* MPI_INT, but rank 1 receives them as a mix'
 disagrees buffered-early 'as MPI_FLOAT, but rank 1 receives them as MPI_INT'
 disagrees buffered-late 'as MPI_FLOAT, but rank 1 receives them as MPI_INT'

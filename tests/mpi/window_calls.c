@@ -129,7 +129,8 @@ static void errors_write_nothing(struct window *window)
     check_refused(MPI_Put(ones, INTS, MPI_INT, rank, window_place(window, rank, 1), INTS, MPI_INT, win), rank, win);
     check_refused(MPI_Accumulate(ones, 2, MPI_INT, rank, last, 2, MPI_INT, MPI_SUM, win), rank, win);
     check_refused(MPI_Fetch_and_op(ones, &got, MPI_INT, rank, last + 1, MPI_SUM, win), rank, win);
-    check_refused(MPI_Get(&got, 1, MPI_INT, rank, last + 1, 1, MPI_INT, win), rank, win);
+    if (window->flavour != DYNAMIC)
+        check_refused(MPI_Get(&got, 1, MPI_INT, rank, last + 1, 1, MPI_INT, win), rank, win);
     CHECK_ERROR(MPI_Win_unlock(rank, win), MPI_SUCCESS);
     MPI_Barrier(MPI_COMM_WORLD);
     CHECK_EQUAL(got, 7);

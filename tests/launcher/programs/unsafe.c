@@ -132,6 +132,20 @@ static void leave_undone(int tags)
     }
 }
 
+static void read_past_attached(void)
+{
+    MPI_Win win;
+    MPI_Aint own, theirs;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &win);
+    MPI_Win_attach(win, out, 8);
+    MPI_Get_address(out, &own);
+    MPI_Sendrecv(&own, 1, MPI_AINT, previous, 0, &theirs, 1, MPI_AINT, next, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Win_fence(0, win);
+    MPI_Get(in, 12, MPI_BYTE, next, theirs, rank ? 8 : 12, MPI_BYTE, win);
+    MPI_Win_fence(0, win);
+    MPI_Win_free(&win);
+}
+
 static void behave(void)
 {
     MPI_Datatype mixed = record(MPI_INT, MPI_INT, MPI_DOUBLE), twice;
@@ -173,6 +187,8 @@ int main(int argc, char **argv)
         rely_on_early_root();
     else if (is("leftovers") || is("many-leftovers"))
         leave_undone(is("leftovers") ? 1 : 100);
+    else if (is("over-read"))
+        read_past_attached();
     else if (is("right"))
         behave();
     else

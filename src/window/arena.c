@@ -1,0 +1,226 @@
+/* Making arenas, and dealing out their room. No room is used twice. */
+#include "window/arena.h"
+
+#include "base/list.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "base/reason.h"
+#include "base/shared_file.h"
+#include "collective/collective.h"
+#include "window/handout.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* A new arena has room for one more window of its kind for every so many that its maker has, up to so many bytes. */
+enum { WINDOWS_PER_SPARE = 16, SPARE_LIMIT = 32 << 20 };
+
+struct arena {
+    struct list link; /* in `pools`, if it is for several windows */
+    bool is_pool;
+    uint64_t id, members;
+    char *start;
+    int64_t bytes, alignment;
+    int64_t dealt; /* only its maker deals; elsewhere this is `bytes` */
+    int64_t windows;
+};
+
+/* Where rank 0 wants a window to be. */
+struct offer {
+    uint64_t id;
+    int64_t offset; /* 0 in a new arena */
+    int64_t bytes;  /* of a new one */
+};
+
+static struct list pools = LIST_EMPTY(pools); /* the newest first */
+static int64_t window_count;
+
+static uint64_t digest_of_members(const struct comm *comm)
+{
+    uint64_t digest = 0;
+    for (int rank = 0; rank < comm->size; rank++)
+        digest += mix64((uint64_t)group_peer(comm->group, rank) + 1);
+    return digest;
+}
+
+static struct arena *retain(struct arena *arena)
+{
+    arena->windows++;
+    window_count++;
+    return arena;
+}
+
+void arena_release(struct arena *arena)
+{
+    window_count--;
+    if (--arena->windows)
+        return;
+    if (arena->is_pool)
+        list_remove(&arena->link);
+    munmap(arena->start, (size_t)arena->bytes);
+    free(arena);
+}
+
+/* Where the file system cannot do it, the pages go with the arena. */
+void arena_discard(const struct arena *arena, void *memory, int64_t bytes)
+{
+    if (arena->is_pool)
+        (void)madvise(memory, (size_t)bytes, MADV_REMOVE);
+}
+
+static struct arena *find_room(uint64_t members, struct demand demand, struct offer *offer)
+{
+    LIST_FOR_EACH(link, &pools) {
+        struct arena *arena = CONTAINER_OF(link, struct arena, link);
+        int64_t offset = round_up(arena->dealt, demand.alignment);
+        if (arena->members == members && arena->alignment >= demand.alignment &&
+            demand.bytes <= arena->bytes - offset) {
+            arena->dealt = offset + demand.bytes;
+            *offer = (struct offer){.id = arena->id, .offset = offset};
+            return retain(arena);
+        }
+    }
+    return NULL;
+}
+
+static struct arena *find_offered(const struct offer *offer)
+{
+    LIST_FOR_EACH(link, &pools)
+        if (CONTAINER_OF(link, struct arena, link)->id == offer->id)
+            return retain(CONTAINER_OF(link, struct arena, link));
+    return NULL;
+}
+
+/* A private mapping is refused if the machine could never hold it, where a file is not. */
+static bool could_be_held(int64_t bytes)
+{
+    void *trial = mmap(NULL, memory_size(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return trial != MAP_FAILED && munmap(trial, memory_size(bytes)) == 0;
+}
+
+/* Null with errno set if it fails. */
+static char *map_aligned(int file, int64_t bytes, int64_t alignment)
+{
+    size_t length = memory_size(bytes), slack = (size_t)(alignment - getpagesize());
+    char *room = slack ? mmap(NULL, length + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : NULL;
+    if (room == MAP_FAILED)
+        return NULL;
+    size_t before = -(uintptr_t)room % (size_t)alignment;
+    char *start =
+        mmap(room ? room + before : NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED | (room ? MAP_FIXED : 0), file, 0);
+    int error = errno;
+    if (room && start == MAP_FAILED) {
+        munmap(room, length + slack);
+    } else if (room) {
+        if (before)
+            munmap(room, before);
+        if (before < slack)
+            munmap(start + length, slack - before);
+    }
+    errno = error;
+    return start == MAP_FAILED ? NULL : start;
+}
+
+static void note_no_mapping(struct setback *setback, struct demand demand, int error)
+{
+    if (demand.bytes > DEMAND_LIMIT)
+        setback_note(setback, MPI_ERR_NO_MEM, "cannot map the window, which is larger than the address space");
+    else
+        setback_note(setback, MPI_ERR_NO_MEM, "cannot map the window's %" PRId64 " bytes: %s", demand.bytes,
+                     reason_of_mapping(error));
+}
+
+static int make_file(struct demand demand, int64_t bytes, struct setback *setback)
+{
+    if (demand.bytes > DEMAND_LIMIT || !could_be_held(demand.used)) {
+        note_no_mapping(setback, demand, errno);
+        return -1;
+    }
+    int file = shared_file_of_size("tutti-window", (size_t)bytes);
+    if (file < 0)
+        setback_note(setback, MPI_ERR_RMA_SHARED, "cannot make a file for the window's %" PRId64 " bytes: %s",
+                     demand.bytes, reason_of(errno));
+    return file;
+}
+
+static int create(struct comm *comm, struct demand demand, struct offer offer, struct arena **created,
+                  struct setback *setback)
+{
+    int file = comm->rank == 0 ? make_file(demand, offer.bytes, setback) : -1, error = MPI_SUCCESS, stalls = 0;
+    char *start = NULL;
+    for (bool all_have_it = false; !error && !all_have_it;) {
+        if (comm->size > 1)
+            error = handout_round(comm, &file, &stalls, setback);
+        if (file >= 0 && !start && !(start = map_aligned(file, offer.bytes, demand.alignment)))
+            note_no_mapping(setback, demand, errno);
+        all_have_it = start;
+        if (error || (error = setback_agree(comm, setback, &all_have_it)) || setback->error_class)
+            break;
+    }
+    if (file >= 0)
+        close(file);
+    if (error || setback->error_class) {
+        if (start)
+            munmap(start, (size_t)offer.bytes);
+        return error;
+    }
+    struct arena arena = {.is_pool = offer.bytes > demand.bytes,
+                          .id = offer.id,
+                          .members = digest_of_members(comm),
+                          .start = start,
+                          .bytes = offer.bytes,
+                          .alignment = demand.alignment,
+                          .dealt = comm->rank == 0 ? demand.bytes : offer.bytes};
+    *created = retain(duplicate(&arena, 1, sizeof arena));
+    if (arena.is_pool)
+        list_append(pools.next, &(*created)->link);
+    return MPI_SUCCESS;
+}
+
+static struct offer plan_arena(struct demand demand)
+{
+    int64_t stride = round_up(demand.bytes, demand.alignment);
+    struct offer offer = {.bytes =
+                              demand.bytes + stride * min64(window_count / WINDOWS_PER_SPARE, SPARE_LIMIT / stride)};
+    random_fill(&offer.id, sizeof offer.id);
+    return offer;
+}
+
+/* Leaves null in `arena` on all members if one of them no longer has it. */
+static int join(struct comm *comm, const struct offer *offer, struct arena **arena)
+{
+    if (comm->rank != 0)
+        *arena = find_offered(offer);
+    bool all_have_it = *arena;
+    int error = agree_on_all(comm, &all_have_it);
+    if (*arena && (error || !all_have_it)) {
+        (*arena)->dealt = (*arena)->bytes;
+        arena_release(*arena);
+        *arena = NULL;
+    }
+    return error;
+}
+
+int arena_take(struct comm *comm, struct demand demand, struct arena **arena, void **memory, struct setback *setback)
+{
+    demand.alignment = max64(demand.alignment, getpagesize());
+    demand.bytes = round_up(demand.bytes, getpagesize());
+    struct offer offer = {0};
+    *arena = comm->rank == 0 ? find_room(digest_of_members(comm), demand, &offer) : NULL;
+    if (comm->rank == 0 && !*arena)
+        offer = plan_arena(demand);
+    int error = collective_bcast_bytes(&offer, sizeof offer, 0, comm);
+    if (error && *arena)
+        arena_release(*arena);
+    if (!error)
+        error = offer.offset ? join(comm, &offer, arena) : create(comm, demand, offer, arena, setback);
+    if (!error && !*arena && offer.bytes != demand.bytes) {
+        /* A limit may leave room for the window alone. */
+        *setback = (struct setback){0};
+        offer = (struct offer){.bytes = demand.bytes};
+        error = create(comm, demand, offer, arena, setback);
+    }
+    *memory = !error && *arena ? (*arena)->start + offer.offset : NULL;
+    return error;
+}

@@ -1,0 +1,25 @@
+/* An arena is one mapping of a shared file, made by a communicator's rank 0. As a rule it holds one window. But the
+ * kernel limits a process's mappings (vm.max_map_count), so the more windows a process has, the more room it leaves in
+ * a new arena for later windows of the same members. */
+#pragma once
+
+#include "window/agreement.h"
+
+/* Sums of a few such sizes do not overflow, and on 32 bits anything that can be mapped is below it. */
+#define DEMAND_LIMIT min64(PTRDIFF_MAX - 1, INT64_MAX / 4)
+
+/* What a window needs. Past DEMAND_LIMIT it is refused. */
+struct demand {
+    int64_t bytes, used; /* with the gaps that alignment makes, and without */
+    int64_t alignment;
+};
+
+struct arena;
+
+/* Collective: gives all members the same zeroed memory, or all the same setback. */
+int arena_take(struct comm *comm, struct demand demand, struct arena **arena, void **memory, struct setback *setback);
+
+/* Returns a window's pages to the kernel, for all members. */
+void arena_discard(const struct arena *arena, void *memory, int64_t bytes);
+
+void arena_release(struct arena *arena);

@@ -1,0 +1,117 @@
+/* The descriptor travels over a Unix socket. Collectives separate the steps, so that no call on a socket has to wait.
+ * Any user can fill a listener's queue, so each round has a new one. */
+#include "window/handout.h"
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "base/reason.h"
+#include "collective/collective.h"
+#include "job/link.h"
+#include "job/local_socket.h"
+#include "message/progress.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    /* The kernel refuses to send a descriptor while the user's processes have more in flight than the sender's
+     * ulimit -n. A round leaves most of that to the others. */
+    SHARE_OF_LIMIT = 4,
+    STALL_LIMIT = 12 /* rounds in a row that send none, with naps that add up to 4 s */
+};
+
+static void note(struct setback *setback, int error)
+{
+    if (error == ECONNREFUSED || error == EACCES)
+        setback_note(setback, MPI_ERR_RMA_SHARED,
+                     "cannot share memory with the communicator's rank 0; they must be on one host, under one user "
+                     "(see MPI_COMM_TYPE_SHARED)");
+    else
+        setback_note(setback, MPI_ERR_RMA_SHARED, "cannot pass the descriptor of the window's memory: %s",
+                     reason_of(error));
+}
+
+static int open_socket(uint64_t name, bool listens, struct setback *setback)
+{
+    char text[32];
+    (void)snprintf(text, sizeof text, "tutti-window-%016" PRIx64, name);
+    int type = SOCK_SEQPACKET | SOCK_NONBLOCK;
+    int socket = listens ? local_listen(text, type) : local_dial(text, type, 0);
+    if (socket < 0 && errno != EAGAIN)
+        note(setback, errno);
+    return socket;
+}
+
+static bool has_reached(void *deadline)
+{
+    return progress_has_reached(*(int64_t *)deadline);
+}
+
+static void stall(int *stalls, struct setback *setback)
+{
+    if (*stalls == STALL_LIMIT)
+        note(setback, ETOOMANYREFS);
+    else
+        progress_wait(has_reached, &(int64_t){clock_nanoseconds() + ((int64_t)MILLISECOND << (*stalls)++)});
+}
+
+/* Returns 0, EAGAIN if nobody is left, or the error. A member that has gone is the next collective's to notice. */
+static int serve_next(int listener, int file)
+{
+    int member;
+    do
+        member = local_accept(listener, SOCK_NONBLOCK);
+    while (member < 0 && errno == EACCES);
+    if (member < 0)
+        return errno == EINVAL ? EAGAIN : errno; /* after the shutdown, some kernels say the former */
+    int error = link_send(member, &(struct link_packet){.kind = LINK_WELCOME}, file) ? 0 : errno;
+    close(member);
+    return error == EPIPE || error == ECONNRESET ? 0 : error;
+}
+
+static void hand_out(int listener, int file, int *stalls, struct setback *setback)
+{
+    struct rlimit limit;
+    /* The shutdown makes the queue end, whoever goes on calling. */
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || shutdown(listener, SHUT_RD) != 0) {
+        note(setback, errno);
+        return;
+    }
+    int error = 0;
+    rlim_t sent = 0;
+    while (sent <= limit.rlim_cur / SHARE_OF_LIMIT && !(error = serve_next(listener, file)))
+        sent++;
+    if (sent)
+        *stalls = 0;
+    else if (error == ETOOMANYREFS)
+        stall(stalls, setback);
+    if (error && error != EAGAIN && error != ETOOMANYREFS)
+        note(setback, error);
+}
+
+int handout_round(struct comm *comm, int *file, int *stalls, struct setback *setback)
+{
+    bool leads = comm->rank == 0;
+    uint64_t name = 0;
+    if (leads)
+        random_fill(&name, sizeof name);
+    int socket = leads && *file >= 0 ? open_socket(name, true, setback) : -1;
+    int error = collective_bcast_bytes(&name, sizeof name, 0, comm);
+    if (!error && !leads && *file < 0)
+        socket = open_socket(name, false, setback);
+    if (!error)
+        error = collective_barrier(comm, FORM_INTERNAL, NULL);
+    if (!error && leads && socket >= 0)
+        hand_out(socket, *file, stalls, setback);
+    if (!error)
+        error = collective_barrier(comm, FORM_INTERNAL, NULL);
+    struct link_packet packet;
+    if (!error && !leads && socket >= 0 && !link_receive(socket, &packet, file) && errno != EAGAIN &&
+        errno != ECONNRESET)
+        note(setback, errno);
+    if (socket >= 0)
+        close(socket);
+    return error;
+}
