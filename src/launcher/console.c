@@ -36,6 +36,7 @@ static int outlet_count;
 static void (*report_failure)(int descriptor, int error);
 static void (*report_drained)(void);
 static int reading_host;
+static bool has_written;
 
 static void on_retry(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
@@ -83,16 +84,19 @@ static void on_writable(int descriptor, short what UNUSED, void *argument UNUSED
         outlet->broken = true;
         report_failure(piece->descriptor, errno);
     }
+    has_written |= count > 0;
     piece->written += (size_t)max64(count, 0);
-    if (piece->written == piece->length) {
+    bool is_written = piece->written == piece->length;
+    if (is_written) {
         give_credit(piece->host, piece->credit);
         list_remove(&piece->link);
-        free(piece);
     }
     if (console_is_drained())
         report_drained();
     else
         event_add(outlets[first_piece()->descriptor].writable, NULL);
+    if (is_written)
+        free(piece);
 }
 
 void console_open(void (*failed)(int descriptor, int error), void (*drained)(void))
@@ -154,6 +158,13 @@ void console_return_credit(int host, size_t credit)
 bool console_is_drained(void)
 {
     return list_is_empty(&queue);
+}
+
+bool console_has_advanced(void)
+{
+    bool result = has_written;
+    has_written = false;
+    return result;
 }
 
 bool console_error_has_room(void)

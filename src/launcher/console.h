@@ -17,5 +17,8 @@ void console_return_credit(int host, size_t credit);
 
 bool console_is_drained(void);
 
+/* Whether anything was written since the last call. */
+bool console_has_advanced(void);
+
 /* Whether a message to standard error would not block. */
 bool console_error_has_room(void);

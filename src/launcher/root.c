@@ -98,17 +98,28 @@ static void finish_if_done(void)
 
 static void allow_grace(void)
 {
-    if (!evtimer_pending(grace, NULL))
-        loop_set_timer(grace, INTERRUPT_GRACE_MS);
+    if (evtimer_pending(grace, NULL))
+        return;
+    console_has_advanced();
+    loop_set_timer(grace, INTERRUPT_GRACE_MS);
 }
 
-static void lose_patience(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+static void lose_patience(void)
 {
     int signal = verdict.interrupt;
     verdict_fail(&verdict, 128 + signal,
                  format_text("the job was killed after signal %d (%s) to mpiexec", signal, strsignal(signal)));
     impatient = true;
     finish_if_done();
+}
+
+/* Once the ranks are gone, a reader that is slow but still reads gets all that they have printed. */
+static void on_grace_over(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    if ((killing || is_over()) && !console_is_drained() && console_has_advanced())
+        allow_grace();
+    else
+        lose_patience();
 }
 
 static void enforce_verdict(void)
@@ -329,7 +340,7 @@ static void on_signal(int signal)
     if (interrupts && !insists)
         verdict.interrupt = signal;
     if (insists || (interrupts && !started)) {
-        lose_patience(-1, 0, NULL);
+        lose_patience();
         return;
     }
     note(NOTE_STEP, "passing on signal %d (%s)", signal, strsignal(signal));
@@ -411,7 +422,7 @@ int root_run(const struct plan *plan)
     loop_open(EV_FEATURE_FDS); /* the standard streams may be files, which epoll refuses */
     watch_open(&launch, on_standstill);
     absence_open(&launch, on_absence);
-    grace = evtimer_new(loop, lose_patience, NULL);
+    grace = evtimer_new(loop, on_grace_over, NULL);
     deadline = loop_count_down(plan->timeout, on_timeout, (void *)&plan->timeout);
     loop_watch_signals(&passed, on_signal);
     spawned_watch_agent();

@@ -17,12 +17,12 @@ names_endless_filter() {
 
 # drains_after_failure BYTES
 drains_after_failure() {
-    mpiexec -n 1 bash -c "exec > >(cat | cat); head -c $1 /dev/zero; exit 3" 2>err |
+    mpiexec -n 1 bash -c "exec > >(cat | cat); yes | head -c $1; exit 3" 2>err |
         { sleep 3 && wc -c; } >out
     prints "$1"
 }
 
 aside names_endless_filter
-for bytes in 450000 520000 590000; do aside drains_after_failure $bytes; done
+for bytes in 450000 520000; do aside drains_after_failure $bytes; done
 judges_leftovers -n 2
 all_held

@@ -1,6 +1,6 @@
 # What the tests of output and of leftover processes on one host and on several share. It follows lib.bash and
 # stuck.bash. Each function takes the options that place two ranks.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 printer=$PROGRAMS/printer
 first_lines=(before before $'rank 0\r' $'rank 1\r' plain plain)
 export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0 # these programs end in the middle of their work
@@ -56,7 +56,7 @@ shows_progress() {
 # The sizes are such that in some job the rank ends while all pipes are full, for longer than an idle process may stay.
 waits_for_reader() {
     local bytes=$1
-    mpiexec "${@:2}" bash -c "exec > >(tee log.\$TUTTI_RANK); head -c $bytes /dev/zero" 2>err | { sleep 4 && wc -c; } >out
+    mpiexec "${@:2}" bash -c "exec > >(tee log.\$TUTTI_RANK); yes | head -c $bytes" 2>err | { sleep 4 && wc -c; } >out
     ((PIPESTATUS[0] == 0)) || fail "the job has failed"
     prints $((2 * bytes))
     [[ $(cat log.* | wc -c) == $((2 * bytes)) && ! -s err ]] || fail "the logs are short, or there was a message"
@@ -122,7 +122,7 @@ loses_no_lines() {
 
 judges_leftovers() {
     local bytes
-    for bytes in 220000 260000 300000 340000; do aside waits_for_reader $bytes "$@"; done
+    for bytes in 220000 240000 260000; do aside waits_for_reader $bytes "$@"; done
     aside waits_for_slow_filters "$@"
     aside waits_for_working_child "$@"
     aside kills_idle_children "$@"

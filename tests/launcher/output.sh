@@ -7,6 +7,13 @@ source "$(dirname "$0")/stuck.bash"
 # shellcheck source=tests/launcher/output.bash
 source "$(dirname "$0")/output.bash"
 
+outlasts_timeout() {
+    mpiexec --timeout 2 -n 1 sh -c 'yes | head -c 300000; exec sleep 100' 2>err |
+        { for _ in {1..12}; do head -c 8192 && sleep 0.5; done && cat; } | wc -c >out
+    prints 300000
+}
+
+aside outlasts_timeout
 loses_no_lines -n 2
 
 mkfifo keyboard
