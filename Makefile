@@ -14,7 +14,8 @@ PACKAGES_package = $(PACKAGES_build) dpkg-dev file
 PACKAGES_test = $(PACKAGES_build) bash-completion dpkg-dev environment-modules file g++ gdb hostname iproute2 libcmocka-dev \
     libmpich-dev libopenmpi-dev man-db mpich munge nftables openmpi-bin openssh-client openssh-server procps python3-mpi4py \
     slurm-wlm spin valgrind
-PACKAGES_soak = clang git lintian
+PACKAGES_guest = $(PACKAGES_build) busybox-static kmod libsystemd0 libtirpc3 libwrap0 netbase qemu-system-x86
+PACKAGES_soak = $(PACKAGES_guest) clang git lintian
 PACKAGES_fuzz = $(PACKAGES_build) clang g++ libclang-rt-dev
 PACKAGES_aarch64 = $(PACKAGES_build) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 PACKAGES_armhf = $(PACKAGES_build) gcc-arm-linux-gnueabihf libc6-dev-armhf-cross qemu-user
@@ -23,7 +24,7 @@ PACKAGES_ci = $(PACKAGES_test) autoconf clang-format clang-tidy flake8 git meson
 
 CTEST = ctest --test-dir $(BUILD) --parallel $(shell nproc) --output-on-failure --no-tests=error
 
-.PHONY: all configure demo tests test soak fuzz coverage cross cross-test lint install package bench clean
+.PHONY: all configure demo tests test guest-test soak fuzz coverage cross cross-test lint install package bench clean
 .NOTPARALLEL:
 
 all: configure
@@ -42,7 +43,14 @@ tests: packages-test all
 test: tests
 	$(CTEST) --label-exclude soak $(if $(ONLY),--tests-regex '$(ONLY)') $(if $(LABEL),--label-regex '$(LABEL)')
 
-soak: packages-soak tests
+$(BUILD)/guest: tests/guest/unpack tests/guest/init | packages-guest
+	tests/guest/unpack $@
+
+guest-test: packages-guest all $(BUILD)/guest
+	cmake --build $(BUILD) --target test_file_caches
+	tests/guest/run $(BUILD)
+
+soak: packages-soak tests $(BUILD)/guest
 	tests/soak/run $(BUILD)
 
 fuzz: packages-fuzz

@@ -42,10 +42,8 @@ static enum caching caching_of(uint32_t file_system)
     case 0x01161970: /* GFS2 */
     case 0x7461636f: /* OCFS2 */
         return CACHING_COHERENT;
-    /* These pass on an O_DIRECT request of any place and length as it is. */
+    /* These pass on an O_DIRECT request of any place and length as it is. SMB does so only if it was set at opening. */
     case 0x00006969: /* NFS */
-    case 0xff534d42: /* CIFS */
-    case 0xfe534d42: /* SMB 2 and 3 */
     case 0x01021997: /* 9p */
     case 0x65735546: /* FUSE and virtiofs */
         return CACHING_BYPASSED;

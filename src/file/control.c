@@ -130,7 +130,8 @@ int file_set_atomicity(struct file *file, int flag)
     int error = file_agree(file, check_same(file, "flag", flag != 0));
     if (error || (flag && (error = locking_prepare(file))))
         return error;
-    catch_up(file);
+    if (flag)
+        catch_up(file);
     file->is_atomic = flag;
     return MPI_SUCCESS;
 }
