@@ -4,7 +4,7 @@ pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core)
 
 file(GLOB launcher_sources CONFIGURE_DEPENDS src/launcher/*.c)
 list(FILTER launcher_sources EXCLUDE REGEX "/main\\.c$")
-add_library(launcher STATIC ${launcher_sources})
+add_library(launcher STATIC ${launcher_sources} src/launcher/redirect/environment.c)
 target_link_libraries(launcher PUBLIC common PkgConfig::libevent ${CMAKE_DL_LIBS})
 
 add_executable(mpiexec src/launcher/main.c)
@@ -12,10 +12,14 @@ target_link_libraries(mpiexec PRIVATE launcher)
 target_link_options(mpiexec PRIVATE "LINKER:--export-dynamic-symbol=MPIR_*") # debuggers find these even after strip
 add_dependencies(mpiexec redirect)
 
-add_library(redirect MODULE src/launcher/redirect/module.c)
-set_target_properties(redirect PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tutti)
-target_compile_options(redirect PRIVATE -ffreestanding -fno-stack-protector -fno-unwind-tables -fno-sanitize=all)
-target_link_options(redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:--no-undefined LINKER:-z,noseparate-code)
+# Every program of a job loads this, whatever its C library. So it names no symbol version, and calls only what its
+# source says. Its dlopen needs the optimiser for a tail call.
+file(GLOB redirect_sources CONFIGURE_DEPENDS src/launcher/redirect/*.c)
+add_library(redirect MODULE ${redirect_sources})
+set_target_properties(redirect PROPERTIES PREFIX tutti- LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${redirect_folder})
+target_compile_options(redirect PRIVATE -O2 -ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE -fno-sanitize=all)
+target_link_options(redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:-z,initfirst,-z,noseparate-code,--no-as-needed)
+target_link_libraries(redirect PRIVATE -l:libdl.so.2 gcc) # before glibc 2.34, dlsym is there
 
 add_executable(tutti src/cli/main.c src/cli/exec.c src/cli/info.c src/cli/server.c src/transport/card.c src/transport/events.c)
 target_sources(tutti PRIVATE src/cli/ps.c src/cli/ps_jobs.c src/cli/ps_ranks.c src/cli/ps_text.c)
@@ -65,15 +69,14 @@ endfunction()
 add_pkg_config("" -lmpi_abi tutti mpi mpi-c mpi-cxx)
 
 function(add_second_name target name)
-    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-    file(CREATE_LINK ${target} ${PROJECT_BINARY_DIR}/bin/${name} SYMBOLIC)
-    install(FILES ${PROJECT_BINARY_DIR}/bin/${name} DESTINATION bin)
+    add_link(${target} bin ${name})
 endfunction()
 add_second_name(mpiexec mpirun)
 add_second_name(mpicxx mpic++)
 
 install(TARGETS mpiexec tutti mpicc mpicxx DESTINATION bin)
-install(TARGETS redirect doctor-probe DESTINATION lib/tutti)
+install(TARGETS doctor-probe DESTINATION lib/tutti)
+install(TARGETS redirect DESTINATION ${redirect_folder})
 
 # Installing again keeps what the site has written in its file.
 configure_file(etc/tutti.conf etc/tutti.conf COPYONLY)

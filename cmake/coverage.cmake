@@ -11,6 +11,6 @@ set_target_properties(counted_exit PROPERTIES POSITION_INDEPENDENT_CODE ON)
 function(finish_coverage)
     target_link_libraries(common INTERFACE $<TARGET_OBJECTS:counted_exit> -Wl,--wrap=_exit)
     add_dependencies(common counted_exit)
-    target_compile_options(redirect PRIVATE -fno-profile-arcs -fno-test-coverage) # it has no C library to write with
+    target_compile_options(redirect PRIVATE -fno-profile-arcs -fno-test-coverage) # it runs before the C library can write
 endfunction()
 cmake_language(DEFER CALL finish_coverage)

@@ -11,17 +11,49 @@ file(GLOB generator_inputs CONFIGURE_DEPENDS api/constants.txt api/abi/*.h api/g
 set(extensions ${PROJECT_SOURCE_DIR}/src/bindings/extensions.def)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${extensions})
 
+# What makefiles that were written for MPICH or Open MPI say after -l.
+set(link_names_mpi_standard mpi mpich mpicxx mpichcxx mpi_cxx mpi++)
+set(link_names_mpifort_standard mpifort mpichfort mpichf90 fmpich mpif77 mpif90 mpi_f77 mpi_f90 mpi_mpifh mpi_usempi
+                                mpi_usempi_ignore_tkr mpi_usempif08)
+
+function(add_link target folder name)
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+    file(CREATE_LINK ${target} ${PROJECT_BINARY_DIR}/${folder}/${name} SYMBOLIC)
+    install(FILES ${PROJECT_BINARY_DIR}/${folder}/${name} DESTINATION ${folder})
+endfunction()
+
+# A stub for each of these sonames (src/launcher/redirect/module.h). It needs the real library under a name that no other
+# MPI has. The linker takes that name from an empty library without a soname.
+set(redirect_folder lib/tutti/redirect)
+function(add_stubs target real)
+    file(RELATIVE_PATH relative /${redirect_folder} /${real})
+    add_link(${relative} ${redirect_folder} lib${target}.so)
+    set(link ${CMAKE_C_COMPILER} -shared -nostdlib -Wl,--build-id,-z,noseparate-code -xc /dev/null)
+    add_custom_command(OUTPUT lib${target}.so COMMAND ${link} -o lib${target}.so VERBATIM)
+    foreach(soname ${ARGN})
+        set(stub ${PROJECT_BINARY_DIR}/${redirect_folder}/${soname})
+        add_custom_command(OUTPUT ${stub} DEPENDS ${PROJECT_BINARY_DIR}/lib${target}.so VERBATIM
+                           COMMAND ${link} -o ${stub} -Wl,-s,-soname,${soname},--no-as-needed -L. -l${target}
+                                   -Wl,--disable-new-dtags,-rpath,$ORIGIN)
+        install(FILES ${stub} DESTINATION ${redirect_folder})
+        add_link(${soname} ${redirect_folder} tutti-${soname})
+        list(APPEND stubs ${stub})
+    endforeach()
+    add_custom_target(stubs_${target} DEPENDS ${stubs})
+    add_dependencies(${target} stubs_${target})
+endfunction()
+
+# Further arguments are other sonames that the same ABI goes by.
 function(place_library target name version folder)
+    set(soname lib${name}.so.${version})
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version}
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
     install(TARGETS ${target} DESTINATION ${folder})
-
-    # Other names that the same ABI goes by.
-    foreach(alias ${ARGN})
-        file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
-        file(CREATE_LINK lib${name}.so.${version} ${PROJECT_BINARY_DIR}/${folder}/${alias} SYMBOLIC)
-        install(FILES ${PROJECT_BINARY_DIR}/${folder}/${alias} DESTINATION ${folder})
+    list(TRANSFORM link_names_${target} REPLACE ".+" "lib\\0.so" OUTPUT_VARIABLE link_files)
+    foreach(alias ${ARGN} ${link_files})
+        add_link(${soname} ${folder} ${alias})
     endforeach()
+    add_stubs(${target} ${folder}/${soname} ${soname} ${ARGN})
 endfunction()
 
 function(add_mpi_library abi name version folder)

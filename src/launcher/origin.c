@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "launcher/elf_names.h"
+#include "launcher/redirect/environment.h"
 #include "launcher/redirect/module.h"
 
 #include <fcntl.h>
@@ -12,7 +13,6 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
@@ -26,7 +26,7 @@ enum {
 };
 
 struct image {
-    char *bytes;
+    const char *bytes;
     size_t size, section_count, section_of_names;
     const ElfW(Shdr) * sections;
 };
@@ -50,18 +50,10 @@ static bool holds(const struct image *image, size_t offset, size_t size)
 /* A file that cannot be understood has no sections. */
 static struct image image_open(const char *path)
 {
-    struct stat file;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return (struct image){0};
-    bool fits = fstat(descriptor, &file) == 0 && file.st_size >= (off_t)sizeof(ElfW(Ehdr));
-    void *bytes = fits ? mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
-    close(descriptor);
-    if (bytes == MAP_FAILED)
-        return (struct image){0};
-    struct image image = {.bytes = bytes, .size = (size_t)file.st_size};
-    const ElfW(Ehdr) *header = bytes;
-    if (memcmp(bytes, ELFMAG, SELFMAG) == 0 && header->e_shentsize == sizeof *image.sections &&
+    struct mapped_file file = file_map(path);
+    struct image image = {.bytes = file.bytes, .size = file.size};
+    const ElfW(Ehdr) *header = file_part(&file, 0, sizeof *header, 1);
+    if (header && memcmp(header, ELFMAG, SELFMAG) == 0 && header->e_shentsize == sizeof *image.sections &&
         header->e_shoff % sizeof(size_t) == 0 &&
         holds(&image, header->e_shoff, header->e_shnum * sizeof *image.sections)) {
         image.sections = (const void *)(image.bytes + header->e_shoff);
@@ -73,8 +65,7 @@ static struct image image_open(const char *path)
 
 static void image_close(const struct image *image)
 {
-    if (image->bytes)
-        munmap(image->bytes, image->size);
+    file_unmap(&(struct mapped_file){image->bytes, image->size});
 }
 
 /* The first section of `type`, with its names; empty if there is none, or if it is damaged. */
@@ -188,14 +179,15 @@ static void drop_defined(struct imports *imports, const struct image *library)
     }
 }
 
-static const char *const folders[] = {REDIRECT_FOLDERS}, *const families[] = {REDIRECT_FAMILIES};
+static const char *const folders[] = {"", "tutti/mpich/", "tutti/openmpi/"};
+static const char *const families[] = {"the standard ABI", "MPICH", "Open MPI"};
 
 /* Returns the family of Tutti's library with this soname, or NULL if there is none. */
 static const char *serve(const char *soname, struct imports *imports)
 {
     const char *family = NULL;
     for (size_t i = 0; i < COUNT_OF(folders) && !family; i++) {
-        if (!is_own_place(folders[i], soname))
+        if (!*folders[i] && !is_standard_soname(soname))
             continue;
         char *relative = format_text("lib/%s%s", folders[i], soname), *path = tree_path(relative);
         struct image library = image_open(path);
@@ -208,14 +200,14 @@ static const char *serve(const char *soname, struct imports *imports)
     return family;
 }
 
-/* Starts the loader as `ldd -r` does, but redirected. Returns 0 if that fails. */
-static pid_t start_loader(const char *path, int output)
+/* Starts the loader as `ldd -r` does, with these stubs of the redirect folder. Returns 0 if that fails. */
+static pid_t start_loader(const char *path, const char *stubs, int output)
 {
     const char *search = getenv("LD_LIBRARY_PATH"), *preload = getenv("LD_PRELOAD");
-    char *module = tree_path("lib/" REDIRECT_MODULE), *audit = format_text("LD_AUDIT=%s", module);
-    char *searched = format_text("LD_LIBRARY_PATH=%s", search ? search : "");
-    char *preloaded = format_text("LD_PRELOAD=%s", preload ? preload : "");
-    char *environment[] = {"LD_TRACE_LOADED_OBJECTS=1", "LD_WARN=1", "LD_BIND_NOW=1", audit, searched, preloaded, NULL};
+    char *folder = tree_path("lib" REDIRECT_FOLDER);
+    char *searched = format_text("LD_LIBRARY_PATH=%s%s%s", folder, search && *search ? ":" : "", search ? search : "");
+    char *preloaded = format_text("LD_PRELOAD=%s %s", stubs, preload ? preload : "");
+    char *environment[] = {"LD_TRACE_LOADED_OBJECTS=1", "LD_WARN=1", "LD_BIND_NOW=1", searched, preloaded, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
@@ -225,18 +217,17 @@ static pid_t start_loader(const char *path, int output)
     posix_spawn_file_actions_destroy(&actions);
     free(preloaded);
     free(searched);
-    free(audit);
-    free(module);
+    free(folder);
     return error ? 0 : loader;
 }
 
 /* The first of `suspects` that none of the program's other libraries defines either, or NULL. */
-static const char *first_undefined(const char *path, const struct imports *suspects)
+static const char *first_undefined(const char *path, const char *stubs, const struct imports *suspects)
 {
     int ends[2];
     if (!suspects->count || pipe2(ends, O_CLOEXEC) != 0)
         return NULL;
-    pid_t loader = start_loader(path, ends[1]);
+    pid_t loader = start_loader(path, stubs, ends[1]);
     close(ends[1]);
     FILE *output = fdopen(ends[0], "r");
     const char **found = NULL;
@@ -284,7 +275,7 @@ bool origin_is_standard(const char *path)
     struct table dynamic = dynamic_table_of(&image);
     bool is_standard = false;
     for (size_t i = 0; i < dynamic.count; i++)
-        is_standard |= is_own_place(folders[0], needed_at(&dynamic, i));
+        is_standard |= is_standard_soname(needed_at(&dynamic, i));
     image_close(&image);
     return is_standard;
 }
@@ -295,13 +286,21 @@ struct origin origin_of(const char *path)
     struct image image = image_open(path);
     struct imports imports = mpi_imports(&image);
     struct table dynamic = dynamic_table_of(&image);
+    char *stubs = duplicate_text("");
     for (size_t i = 0; i < dynamic.count && !origin.refusal; i++) {
         const char *soname = needed_at(&dynamic, i);
         if (is_mpi_soname(soname) && !(origin.family = serve(soname, &imports)))
             origin.refusal = format_text("it needs %s" REDIRECT_UNKNOWN REDIRECT_WAY_OUT, soname);
+        char *stub = text_after(soname, "libmpi") ? format_text(REDIRECT_STUB "%s", soname) : NULL;
+        if (stub && !list_has(stubs, stub)) { /* the loader skips one that does not exist */
+            char *more = format_text("%s %s", stubs, stub);
+            free(stubs);
+            stubs = more;
+        }
+        free(stub);
     }
     bool is_privileged = origin.family && gains_privileges(path);
-    const char *symbol = origin.family && !is_privileged ? first_undefined(path, &imports) : NULL;
+    const char *symbol = origin.family && !is_privileged ? first_undefined(path, stubs, &imports) : NULL;
     if (is_privileged && origin.family != families[0])
         origin.refusal = format_text("it is set-user-ID or set-group-ID, or has capabilities, so the loader would give "
                                      "it %s in place of Tutti" REDIRECT_WAY_OUT,
@@ -312,6 +311,7 @@ struct origin origin_of(const char *path)
     else if (!origin.family && !origin.refusal && contains_mpi(&image) && !contains_tutti(&image))
         origin.refusal =
             duplicate_text("it is linked statically to another MPI, so each process would be rank 0" REDIRECT_WAY_OUT);
+    free(stubs);
     free(imports.names);
     image_close(&image);
     return origin;

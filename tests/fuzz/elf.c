@@ -16,19 +16,17 @@ static void prepare(void)
     path = format_text("/proc/self/fd/%d", file);
 }
 
-static long read_at(int descriptor, void *buffer, size_t size, size_t offset)
-{
-    return pread(descriptor, buffer, size, (off_t)offset);
-}
-
 static void feed(void)
 {
     struct bytes bytes;
-    char soname[16];
+    struct elf_file elf;
     next_piece(&bytes);
     REQUIRE(ftruncate(file, 0) == 0 && pwrite(file, bytes.start, bytes.length, 0) == (ssize_t)bytes.length);
-    if (elf_name(&(struct elf_file){read_at, file}, DT_SONAME, soname, sizeof soname))
-        say("named %s", soname);
+    elf_open(&elf, path);
+    const char *soname = elf_name(&elf, DT_SONAME);
+    if (soname)
+        say("named %.15s", soname);
+    elf_close(&elf);
     say("%s", origin_is_standard(path) ? "standard" : "other");
     struct origin origin = origin_of(path);
     say("%s", origin.refusal ? origin.refusal : origin.family ? origin.family : "no MPI");
@@ -43,13 +41,13 @@ struct program {
     ElfW(Shdr) sections[SECTIONS];
     ElfW(Sym) symbol;
     char library[NAME_BYTES], function[NAME_BYTES];
-    ElfW(Dyn) entries[2]; /* and as many as it needs libraries */
+    ElfW(Dyn) entries[3]; /* and as many as it needs libraries */
 };
 
 static void put_program(const char *library, size_t needs, const char *function, uint16_t home)
 {
     size_t names = offsetof(struct program, library), entries = offsetof(struct program, entries);
-    size_t entry_bytes = (2 + needs) * sizeof(ElfW(Dyn));
+    size_t entry_bytes = (3 + needs) * sizeof(ElfW(Dyn));
     struct program program = {
         .header = {ELFMAG, .e_phoff = offsetof(struct program, segments), .e_shoff = offsetof(struct program, sections),
                    .e_phentsize = sizeof(ElfW(Phdr)), .e_phnum = 2, .e_shentsize = sizeof(ElfW(Shdr)),
@@ -61,7 +59,7 @@ static void put_program(const char *library, size_t needs, const char *function,
                                   .sh_offset = offsetof(struct program, symbol),
                                   .sh_size = sizeof(ElfW(Sym))}},
         .symbol = {.st_name = NAME_BYTES, .st_shndx = home},
-        .entries = {{DT_SONAME, {0}}, {DT_STRTAB, {names}}}};
+        .entries = {{DT_SONAME, {0}}, {DT_STRTAB, {names}}, {DT_STRSZ, {2 * NAME_BYTES}}}};
     snprintf(program.library, NAME_BYTES, "%s", library);
     snprintf(program.function, NAME_BYTES, "%s", function);
     put(&program, sizeof program);

@@ -11,7 +11,7 @@ export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0 # the probes are ended in t
 mkdir -p other/{bin,lib/tutti}
 cp "$tree/bin/mpiexec" other/bin
 cp "$tree"/lib/libmpi_abi.so.1 other/lib
-cp "$tree"/lib/tutti/{doctor-probe,redirect.so} other/lib/tutti
+cp -a "$tree"/lib/tutti/{doctor-probe,redirect} other/lib/tutti
 on h1 mount -t tmpfs none "$tree/lib"
 exits 0 tutti doctor -host head:1,h1:2 --prefix "$PWD/other" --set check=true
 finds ok login ssh 'h1, for 2 ranks'

@@ -3,78 +3,176 @@
 # shellcheck disable=SC2016 source=tests/launcher/lib.bash
 source "$(dirname "$0")/lib.bash"
 
-mkdir -p moved/{bin,lib/tutti/mpich} other
+mkdir -p moved/{bin,lib/tutti/{mpich,redirect}} other
 cp "$tree"/bin/{mpiexec,tutti} moved/bin
-cp "$tree/lib/tutti/redirect.so" moved/lib/tutti
+cp "$tree/lib/tutti/redirect/tutti-redirect.so" moved/lib/tutti/redirect
 mpiexec=moved/bin/mpiexec
+rpath=-Wl,--disable-new-dtags,-rpath runpath=-Wl,--enable-new-dtags,-rpath
 
-library() {
-    echo "const char *vendor(void) { return \"$1\"; }" | cc -shared -fPIC -xc - -Wl,-soname,"${2##*/}" -o "$2" ||
-        fail "cannot build $2"
-}
+build() { cc -w -fPIC -xc - -xnone -o "$1" -Wl,--no-as-needed "${@:3}" <<<"$2" || fail "cannot build $1"; }
+library() { build "$2" "const char *vendor(void) { return \"$1\"; } ${3-}" -shared -Wl,-soname,"${2##*/}"; }
 library tutti moved/lib/tutti/mpich/libmpi.so.12
-library other other/libmpi.so.12
+ln -s libmpi.so.12 moved/lib/tutti/mpich/libmpich.so.12
+build libreal.so '' -shared
+ln -s ../mpich/libmpi.so.12 moved/lib/tutti/redirect/libreal.so
+for soname in libmpi.so.12 libmpich.so.12; do
+    build moved/lib/tutti/redirect/$soname '' -shared -Wl,-soname,$soname -L. -lreal "$rpath,\$ORIGIN"
+    ln -s $soname moved/lib/tutti/redirect/tutti-$soname
+    library other other/$soname '__attribute__((constructor)) void begin(void) { creat("other-has-run", 0600); }'
+done
 library other other/libmpi.so.99
 library other other/libmpipe.so.1
 ln -s libmpi.so.12 other/libmpi.so
-cat >linked.c <<'END'
-#include <stdio.h>
-const char *vendor(void);
-int main(void) { return puts(vendor()) < 0; }
-END
-cat >opener.c <<'END'
-#include <dlfcn.h>
-#include <stdio.h>
-int main(int argc, char **argv) { return puts(((char *(*)(void))dlsym(dlopen(argv[1], RTLD_NOW), "vendor"))()) < 0; }
-END
-# A DT_RPATH, which wins over LD_LIBRARY_PATH.
-cc linked.c -o linked -Lother -lmpi -Wl,--disable-new-dtags,-rpath,"$PWD/other" || fail "cannot build linked"
-cc opener.c -o opener -ldl -Wl,--disable-new-dtags,-rpath,"$PWD/other" || fail "cannot build opener"
+linked='const char *vendor(void); int main(void) { return puts(vendor()) < 0; }'
+opens='#include <dlfcn.h>
+int run(char *name) { void *it = dlopen(name, RTLD_NOW); return puts(it ? ((char *(*)())dlsym(it, "vendor"))() : dlerror()) < 0; }'
+opener='int main(int count, char **words) { return run(words[1]); }'
+# A DT_RPATH wins over LD_LIBRARY_PATH.
+build linked "$linked" -Lother -lmpi "$rpath,$PWD/other"
+build aliased "$linked" other/libmpich.so.12 "$rpath,$PWD/other"
+build plain "$linked" -Lother -lmpi # its own MPI cannot be found
+build opener "$opens $opener" -ldl "$rpath,$PWD/other"
+build plain-opener "$opens $opener" -ldl
 
 gets() {
+    rm -f other-has-run
     exits 0 "$mpiexec" -n 1 "${@:2}"
     prints "$1"
+    [[ ! -s err ]] || fail "there is a message"
+    [[ $1 == other || ! -e other-has-run || -v shadowed ]] || fail "the other MPI's constructor has run"
 }
 cp other/libmpi.so.{12,99} moved/lib # as when both are installed in /usr/local
-gets tutti ./linked
+for program in linked aliased plain; do gets tutti ./$program; done
 exits 0 moved/bin/tutti exec ./linked
 prints tutti
 gets tutti env sh -c ./linked
+gets tutti "$(readelf -l linked | grep -oP 'interpreter: \K[^]]+')" --inhibit-cache ./linked
+printf '#!%s\n' "$PWD/linked" >script && chmod +x script
+gets tutti ./script
 gets other --set redirect=never ./linked
-for name in libmpi.so.12 libmpi.so other/libmpi.so "$PWD/other/libmpi.so.12"; do gets tutti ./opener "$name"; done
-exits 1 "$mpiexec" -n 1 ./opener libmpi.so.99
-grep -q '^tutti: this program loads libmpi.so.99, .*rebuild' err || fail "an unknown MPI is not named"
+gets other env -i ./linked
+for name in libmpi.so.12 libmpich.so.12 libmpi.so other/libmpi.so "$PWD/other/libmpi.so.12" '$ORIGIN/other/libmpi.so'; do
+    gets tutti ./opener "$name"
+done
+gets tutti ./plain-opener libmpi.so.12
 gets other ./opener libmpipe.so.1
 
-echo 'int main(void) { return !!getenv("LD_AUDIT"); }' >audited.c
-library tutti moved/lib/libmpi_abi.so.1
-own=(cc -include stdlib.h audited.c "-Wl,--enable-new-dtags,-rpath,$(pwd -P)/moved/lib")
-"${own[@]}" -o audited -Wl,--no-as-needed moved/lib/libmpi_abi.so.1 || fail "cannot build audited"
-"${own[@]}" -o helper || fail "cannot build helper"
-exits 1 env -u LD_LIBRARY_PATH "$mpiexec" -n 1 ./helper # it has no MPI, so it may start a program with any
-exits 0 env -u LD_LIBRARY_PATH "$mpiexec" -n 1 ./audited
-exits 1 "$mpiexec" -n 1 --set redirect=always ./audited
+# The job's own variables neither end the redirection nor are lost.
+library preloaded libfirst.so
+for program in linked plain; do
+    gets tutti env LD_PRELOAD=libm.so.6 LD_LIBRARY_PATH=/nowhere ./$program
+    gets tutti sh -c "unset LD_PRELOAD; LD_LIBRARY_PATH=other ./$program"
+    gets preloaded env LD_PRELOAD=./libfirst.so ./$program
+done
+gets tutti env LD_LIBRARY_PATH=other ./plain-opener libmpi.so.12
+build starter '#define _GNU_SOURCE
+#include <spawn.h>
+#include <unistd.h>
+int main(int count, char **words) {
+    char *name = "./linked", *list[] = {name, 0};
+    int child;
+    unsetenv("LD_PRELOAD");
+    switch (atoi(words[1])) {
+    case 0: return execve(name, list, environ);
+    case 1: return execv(name, list);
+    case 2: return execvp(name, list);
+    case 3: return execvpe(name, list, environ);
+    case 4: return execl("/bin/sh", "sh", "-c", name, NULL);
+    case 5: return execlp("sh", "sh", "-c", name, NULL);
+    case 6: return execle("/bin/sh", "sh", "-c", name, NULL, environ);
+    case 7: return fexecve(open(name, 02000000), list, environ);
+    case 8: return posix_spawn(&child, name, 0, 0, list, environ) || wait(0) < 0;
+    case 9: return posix_spawnp(&child, name, 0, 0, list, environ) || wait(0) < 0;
+    }
+}'
+for way in {0..9}; do gets tutti ./starter "$way"; done
 
-# The loader takes an auditor whose path has up to 254 characters.
-base=$(pwd -P)/ module=/lib/tutti/redirect.so
-longest=$base$(printf "%0$((254 - ${#base} - ${#module}))d" 0)
-cp -r moved "$longest"
-mpiexec=$longest/bin/mpiexec gets tutti ./linked
-mv "$longest" "${longest}0"
-refuses 1 'shorter path' "${longest}0/bin/mpiexec" -n 1 ./linked
+# A second start leaves no trace, and a profiling library that the program links stays in front.
+build traced '#include <stdlib.h>
+int main(int count, char **words) { return system("cat /proc/$PPID/comm; echo $LD_PRELOAD") || puts(words[1]) < 0; }' \
+    -Lother -lmpi "$rpath,$PWD/other"
+exits 0 "$mpiexec" -n 1 ./traced 'one word'
+prints traced "$(pwd -P)/moved/lib/tutti/redirect/tutti-redirect.so" 'one word'
+build profiled "$linked" -L. -Lother -lfirst -lmpi "$rpath,$PWD:$PWD/other"
+gets preloaded ./profiled
+
+# Each way in which the loader can come to an MPI through two other libraries, at the start and in dlopen.
+mkdir -p plugins/inner
+for inner in "$rpath,\$ORIGIN/../../other" "$runpath,\${ORIGIN}/../../other" -O0; do
+    build plugins/inner/libinner.so '' -shared -Lother -lmpi "$inner"
+    for outer in "$rpath,/nowhere:\$ORIGIN/inner:$PWD/other" "$runpath,\$ORIGIN/inner" -O0; do
+        build plugins/libouter.so '' -shared -Lplugins/inner -linner -Wl,-rpath-link,other "$outer"
+        build deep "$opens int main(void) { return run(0); }" -ldl -Lplugins -louter "$runpath,$PWD/plugins" \
+            -Wl,-rpath-link,plugins/inner:other
+        for search in plugins/inner other:plugins/inner; do
+            gets tutti env LD_LIBRARY_PATH=$search ./deep
+            for program in opener plain-opener; do gets tutti env LD_LIBRARY_PATH=$search ./$program plugins/libouter.so; done
+        done
+    done
+done
+
+# dlopen still searches the run path of the library that calls it.
+for kind in $rpath $runpath; do
+    build libcaller.so "$opens" -shared -ldl "$kind,\$ORIGIN/other"
+    build caller "$opener" ./libcaller.so
+    gets other ./caller libmpipe.so.1
+    gets tutti ./caller libmpi.so
+done
+
+# Spack can make a program need a library by its path.
+build by-path.so 'void vendor(void) {}' -shared -Wl,-soname,"$PWD/other/libmpi.so.12"
+build bound "$linked" ./by-path.so
+build libbound.so 'char *vendor(void); __attribute__((constructor)) void show(void) { puts(vendor()); exit(0); }' -shared ./by-path.so
+shadowed=1 gets tutti ./bound
+shadowed=1 gets tutti ./opener ./libbound.so
+shadowed=1 gets tutti env LD_PRELOAD=other/libmpi.so.12 ./plain
+
+build old "$linked" other/libmpi.so.99 "$runpath,$PWD/other"
+build libold.so '' -shared other/libmpi.so.99 "$runpath,$PWD/other"
+for command in './opener libmpi.so.99' './opener ./libold.so' ./old; do
+    exits 1 "$mpiexec" -n 1 sh -c "$command"
+    grep -q '^tutti: this program loads libmpi.so.99, .*rebuild' err || fail "an unknown MPI is not named"
+done
+
+# The system's libraries are found through ld.so.cache, in both its formats.
+build plugins/inner/libinner.so '' -shared -Wl,-soname,libinner.so -Lother -lmpi "$rpath,$PWD/other"
+if unshare -rm true 2>/dev/null && [[ -x /sbin/ldconfig ]]; then
+    for format in new compat; do
+        unshare -rm sh -c "mount -t tmpfs none /var/cache && /sbin/ldconfig -X -c $format -C $PWD/cache $PWD/plugins/inner" ||
+            fail "cannot make a cache"
+        gets tutti unshare -rm sh -c 'mount --bind cache /etc/ld.so.cache && ./plain-opener libinner.so'
+    done
+fi
+
+redirected='int main(void) { return !!getenv("LD_TUTTI"); }'
+library tutti moved/lib/libmpi_abi.so.1
+build own "$redirected" "$runpath,$(pwd -P)/moved/lib" moved/lib/libmpi_abi.so.1
+build helper "$redirected" "$runpath,$(pwd -P)/moved/lib"
+exits 1 env -u LD_LIBRARY_PATH "$mpiexec" -n 1 ./helper # it has no MPI, so it may start a program with any
+exits 0 env -u LD_LIBRARY_PATH "$mpiexec" -n 1 ./own
+exits 1 "$mpiexec" -n 1 --set redirect=always ./own
+
+for folder in 'a space' "$(printf %0250d 0)"; do
+    cp -a moved "$folder"
+    mpiexec=$folder/bin/mpiexec gets tutti env LD_LIBRARY_PATH= ./linked
+    mpiexec=$folder/bin/mpiexec gets tutti ./opener libmpi.so
+done
+cp -a moved a:colon
+refuses 1 'colon' a:colon/bin/mpiexec -n 1 ./linked
 
 cp linked privileged
 if chgrp $(($(id -g) + 1)) privileged 2>/dev/null && chmod g+s privileged; then
     refuses 1 'set-group-ID.* MPICH in place of Tutti' "$mpiexec" -n 1 ./privileged
 fi
 
-# Under valgrind the search path redirects. Each folder is added once, also beside one whose path contains its own.
-lib=$(pwd -P)/moved/lib
-printf '#!/bin/sh\necho "$LD_LIBRARY_PATH"\n' >valgrind && chmod +x valgrind
-LD_LIBRARY_PATH=$lib/extra exits 0 moved/bin/tutti exec moved/bin/tutti exec ./valgrind
-prints "$lib/tutti/openmpi/:$lib/tutti/mpich/:$lib/:$lib/extra"
+# The folder is added once, also beside one whose path contains its own.
+folder=$(pwd -P)/moved/lib/tutti/redirect
+LD_LIBRARY_PATH=$folder/extra exits 0 moved/bin/tutti exec moved/bin/tutti exec printenv LD_LIBRARY_PATH LD_PRELOAD
+prints "$folder:$folder/extra" "$folder/tutti-redirect.so"
 
 if command -v valgrind >/dev/null; then
-    cc linked.c -o plain -Lother -lmpi || fail "cannot build plain"
     gets tutti valgrind -q --error-exitcode=9 ./plain
+    exits 0 "$mpiexec" -n 1 valgrind -q --error-exitcode=9 --trace-children=yes ./linked
+    prints tutti
+    says 'valgrind follows only with --trace-children=yes'
 fi

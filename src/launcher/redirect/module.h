@@ -1,19 +1,32 @@
-/* Where the redirect module and its libraries lie, below the tree's lib/, and which names are an MPI's. */
+/* How a program that was built for another MPI gets Tutti's library, and which names are an MPI's.
+ *
+ * The redirect folder has a stub for each soname that Tutti serves: an empty library that needs the real one. The
+ * folder is in LD_LIBRARY_PATH, which is enough unless a DT_RPATH, an earlier folder or a full path leads to another
+ * MPI. For those cases a module is preloaded. It loads the stub first, since the loader does not search for a soname
+ * that it already has: at the program's start (start.c), and in dlopen (dlopen.c). It also keeps itself in the
+ * environment (exec.c). Being empty, a stub takes no symbol from a profiling library that the program links.
+ *
+ * An LD_AUDIT module would be simpler. But with any auditor glibc sizes static TLS before it has seen the program's
+ * libraries, which stops jemalloc and the sanitizers, and before 2.35 it resolves a function anew at each call. */
 #pragma once
 
 #include "base/text.h"
 
-#define REDIRECT_MODULE "tutti/redirect.so"
-#define REDIRECT_FOLDERS "", "tutti/mpich/", "tutti/openmpi/"
-#define REDIRECT_FAMILIES "the standard ABI", "MPICH", "Open MPI"
+/* The folder is below the tree's lib/, which the variable names. The module does nothing where that is not set. */
+#define REDIRECT_VARIABLE "LD_TUTTI"
+#define REDIRECT_FOLDER "/tutti/redirect"
+#define REDIRECT_MODULE "tutti-redirect.so"
+/* This and a soname is a second name of the stub, which no DT_RPATH can answer. A path would not do for LD_PRELOAD,
+ * where a space ends it. */
+#define REDIRECT_STUB "tutti-"
 
 #define REDIRECT_UNKNOWN ", an MPI library that Tutti does not replace"
 #define REDIRECT_WAY_OUT "; rebuild it with Tutti's mpicc or mpifort, or start it with the launcher of its own MPI"
 
-/* Whether a file of this name in one of REDIRECT_FOLDERS is Tutti's. Another MPI may share lib/ itself. */
-static inline bool is_own_place(const char *folder, const char *soname)
+/* These are the only sonames that Tutti has in lib/ itself, which another MPI may share. */
+static inline bool is_standard_soname(const char *soname)
 {
-    return *folder || text_after(soname, "libmpi_abi.so") || text_after(soname, "libmpifort_abi.so");
+    return text_after(soname, "libmpi_abi.so") || text_after(soname, "libmpifort_abi.so");
 }
 
 /* The C and Fortran libraries of MPIs, in any version. `libmpi-` is a copy inside a Python wheel. */

@@ -1,0 +1,107 @@
+/* Keeps the redirection for the programs that this one starts, as in `env LD_PRELOAD=libjemalloc.so.2 PROGRAM`.
+ * The C library's functions do not call one another through their public names, so each has its own wrapper. */
+#include "base/compiler.h"
+#include "launcher/redirect/environment.h"
+
+#include <dlfcn.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+static struct {
+    void *execve, *execvpe, *fexecve, *posix_spawn, *posix_spawnp;
+} next;
+
+/* Done early, since dlsym takes a lock, and exec may be called in a signal handler. */
+__attribute__((constructor)) static void find_next(void)
+{
+    next.execve = dlsym(RTLD_NEXT, "execve");
+    next.execvpe = dlsym(RTLD_NEXT, "execvpe");
+    next.fexecve = dlsym(RTLD_NEXT, "fexecve");
+    next.posix_spawn = dlsym(RTLD_NEXT, "posix_spawn");
+    next.posix_spawnp = dlsym(RTLD_NEXT, "posix_spawnp");
+}
+
+/* Another library's constructor may be earlier still. */
+#define NEXT(name) ((__typeof__(name) *)(next.name ? next.name : dlsym(RTLD_NEXT, #name)))
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' names are reserved ones
+EXPORTED int execve(const char *path, char *const arguments[], char *const environment[])
+{
+    return NEXT(execve)(path, arguments, COMPLETED(environment, ""));
+}
+
+EXPORTED int execvpe(const char *name, char *const arguments[], char *const environment[])
+{
+    return NEXT(execvpe)(name, arguments, COMPLETED(environment, ""));
+}
+
+EXPORTED int fexecve(int descriptor, char *const arguments[], char *const environment[])
+{
+    return NEXT(fexecve)(descriptor, arguments, COMPLETED(environment, ""));
+}
+
+EXPORTED int posix_spawn(pid_t *restrict child, const char *restrict path, const posix_spawn_file_actions_t *actions,
+                         const posix_spawnattr_t *restrict attributes, char *const arguments[restrict],
+                         char *const environment[restrict])
+{
+    return NEXT(posix_spawn)(child, path, actions, attributes, arguments, COMPLETED(environment, ""));
+}
+
+EXPORTED int posix_spawnp(pid_t *child, const char *name, const posix_spawn_file_actions_t *actions,
+                          const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[])
+{
+    return NEXT(posix_spawnp)(child, name, actions, attributes, arguments, COMPLETED(environment, ""));
+}
+
+EXPORTED int execv(const char *path, char *const arguments[])
+{
+    return execve(path, arguments, environ);
+}
+
+EXPORTED int execvp(const char *name, char *const arguments[])
+{
+    return execvpe(name, arguments, environ);
+}
+
+static int exec_list(__typeof__(execve) *exec, const char *name, const char *first, va_list *rest, bool has_environment)
+{
+    size_t count = 1;
+    va_list counted;
+    va_copy(counted, *rest);
+    for (const char *argument = first; argument; argument = va_arg(counted, const char *))
+        count++;
+    va_end(counted);
+    char **arguments = __builtin_alloca(count * sizeof *arguments);
+    for (size_t i = 0; i < count; i++)
+        arguments[i] = i ? va_arg(*rest, char *) : (char *)first;
+    return exec(name, arguments, has_environment ? va_arg(*rest, char **) : environ);
+}
+
+EXPORTED int execl(const char *path, const char *first, ...)
+{
+    va_list rest;
+    va_start(rest, first);
+    int result = exec_list(execve, path, first, &rest, false);
+    va_end(rest);
+    return result;
+}
+
+EXPORTED int execle(const char *path, const char *first, ...)
+{
+    va_list rest;
+    va_start(rest, first);
+    int result = exec_list(execve, path, first, &rest, true);
+    va_end(rest);
+    return result;
+}
+
+EXPORTED int execlp(const char *name, const char *first, ...)
+{
+    va_list rest;
+    va_start(rest, first);
+    int result = exec_list(execvpe, name, first, &rest, false);
+    va_end(rest);
+    return result;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
