@@ -1,5 +1,7 @@
 /* No waiter for a lock starves or spins, and the order of the waiters makes no deadlock, in any flavour of window.
+ * With SLOWNESS, a pause grows long enough to be mistaken for a deadlock.
  * ranks: 3
+ * variant: SLOWNESS=70
  * variant: TUTTI_SPIN_TIME=0
  */
 #include "windows.h"
@@ -106,7 +108,7 @@ static void read_hand_over_hand(void)
         hold_before_writer();
     for (int round = 0; round < 2 * DEPENDENT_ROUNDS; round++) {
         if (round % 2 == world_rank - 1) {
-            sleep_microseconds(200);
+            sleep_microseconds(200 * number_from_environment("SLOWNESS"));
             tell(other, TAG_TURN, 0);
             hear(other, TAG_HOLDING);
             MPI_Win_unlock(WRITER, window.win);

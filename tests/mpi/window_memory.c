@@ -43,7 +43,7 @@ static struct drawn draw_window(MPI_Comm comm, bool may_share, int most_bits)
         alignments[i] = (MPI_Aint)1 << random_below(most_bits + 1);
     }
     bool is_shared = random_below(2) && may_share, is_spaced = random_below(2) || !is_shared;
-    char text[24], kept[24];
+    char text[24], kept[24] = "";
     (void)snprintf(text, sizeof text, "%ld", (long)alignments[rank]);
     MPI_Info info = hints(text, is_spaced);
     struct drawn drawn = {.bytes = sizes[rank], .mark = 1 + random_below(250)};

@@ -50,7 +50,12 @@ static void keep_many(void)
     MPI_Barrier(MPI_COMM_WORLD);
     int mappings = count_mappings();
     CHECK(mappings > 0 && mappings < COUNT / 10, "the windows take %d mappings", mappings);
-    for (int i = 0; i < COUNT; i++) {
+    MPI_Win_free(&windows[COUNT - 1]);
+    MPI_Barrier(MPI_COMM_WORLD);
+    unsigned char is_resident = 0;
+    (void)mincore((void *)((uintptr_t)own & -(uintptr_t)getpagesize()), 1, &is_resident); /* fails if it is unmapped */
+    CHECK(!(is_resident & 1), "a freed window keeps its memory");
+    for (int i = 0; i < COUNT - 1; i++) {
         MPI_Win_shared_query(windows[i], next, &(MPI_Aint){0}, &(int){0}, &theirs);
         CHECK(theirs && *theirs == i, "window %d is not mapped, or has another's number", i);
         MPI_Win_free(&windows[i]);
