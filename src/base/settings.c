@@ -57,7 +57,8 @@ const struct setting setting_table[] = {
     {"report", SETTING_BOOL, &settings.report, "false",
      "Whether mpiexec ends with a profile of the job, as with --report.", NULL},
     {"redirect", SETTING_CHOICE, &settings.redirect, "auto",
-     "Whether mpiexec points programs built for another MPI at Tutti. With auto it does, except under valgrind.",
+     "Whether mpiexec points programs built for another MPI at Tutti. With auto it leaves out those that mpicc has "
+     "linked.",
      (const char *const[]){"auto", "always", "never", NULL}},
     {"initial_errhandler", SETTING_CHOICE, &settings.initial_errhandler, "mpi_errors_are_fatal",
      "The error handler before MPI_Init, and the first of the predefined communicators.",

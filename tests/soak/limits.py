@@ -14,7 +14,7 @@ PAGE, MIB = 4096, 1 << 20
 DISK = SCRATCH / "disk"
 WORK = [TOILER, "rounds", 2, "names", "files"]
 TCP = {"TUTTI_TRANSPORTS": "tcp", "TUTTI_INTERFACES": "lo"}
-LOADER_REFUSES = "error while loading shared libraries|cannot allocate TLS|cannot be loaded as audit interface"
+LOADER_REFUSES = "error while loading shared libraries|cannot allocate TLS|cannot be preloaded"
 os.environ["MALLOC_TOP_PAD_"] = "0"  # The heap grows page by page, so more allocations meet the limit.
 RAN, UNLOADED = "ran", "refused by the loader"
 
