@@ -15,6 +15,7 @@
 
 #include "base/compiler.h"
 
+#define TUTTI_PLAIN_ABI
 #pragma GCC visibility push(default)
 #include <mpi.h>
 #pragma GCC visibility pop

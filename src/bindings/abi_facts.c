@@ -56,6 +56,9 @@ static void create_with_sizes(const struct size_key *rows, size_t count, struct 
 void abi_info(struct info **info)
 {
     create_with_sizes(c_sizes, COUNT_OF(c_sizes), info);
+#if ABI_IS_STANDARD /* tells mpi.h that it may pass TUTTI_DARG_19 */
+    info_set(*info, "tutti_darg_19", "true");
+#endif
 }
 
 static void set_support(struct info *info, const char *const *types, size_t count, bool supported)

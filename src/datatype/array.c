@@ -82,6 +82,26 @@ static int64_t divide_up(int64_t value, int64_t divisor)
     return value / divisor + (value % divisor != 0);
 }
 
+/* The block size that a darg other than MPI_DISTRIBUTE_DFLT_DARG asks for. */
+static int block_of(int argument)
+{
+#if ABI_IS_STANDARD
+    if (argument == TUTTI_DARG_19)
+        return MPI_DISTRIBUTE_DFLT_DARG;
+#endif
+    return argument;
+}
+
+/* A program that calls through a pointer passes by the translation in mpi.h. */
+static int value_in_abi(int argument)
+{
+#if ABI_IS_STANDARD
+    if (argument == TUTTI_DARG_DEFAULT)
+        return MPI_DISTRIBUTE_DFLT_DARG;
+#endif
+    return argument;
+}
+
 static int check_distribution(int d, int64_t size, int distribution, int argument, int processes)
 {
     if (size < 0)
@@ -92,10 +112,10 @@ static int check_distribution(int d, int64_t size, int distribution, int argumen
         return fail(MPI_ERR_ARG, "array_of_distribs[%d] is %d, but must be MPI_DISTRIBUTE_BLOCK, _CYCLIC or _NONE", d,
                     distribution);
     int64_t least = distribution == MPI_DISTRIBUTE_BLOCK ? max64(divide_up(size, processes), 1) : 1;
-    if (argument == MPI_DISTRIBUTE_DFLT_DARG || argument >= least)
+    if (argument == MPI_DISTRIBUTE_DFLT_DARG || block_of(argument) >= least)
         return MPI_SUCCESS;
     return fail(MPI_ERR_ARG, "array_of_dargs[%d] is %d, but must be MPI_DISTRIBUTE_DFLT_DARG or at least %" PRId64, d,
-                argument, least);
+                block_of(argument), least);
 }
 
 static int check_grid(int size, int rank, int dimensions, const int *grid)
@@ -114,7 +134,7 @@ static int check_grid(int size, int rank, int dimensions, const int *grid)
 /* Every distribution is a cyclic one, with blocks of some length. */
 static struct selection distribute(int64_t size, int distribution, int argument, int processes, int coordinate)
 {
-    int64_t length = argument;
+    int64_t length = block_of(argument);
     if (distribution == MPI_DISTRIBUTE_NONE)
         return (struct selection){size, coordinate ? size : 0, size, size};
     if (argument == MPI_DISTRIBUTE_DFLT_DARG)
@@ -134,14 +154,15 @@ int datatype_darray(int size, int rank, int dimensions, struct numbers sizes, co
     if (!error)
         error = check_grid(size, rank, dimensions, grid);
     for (int d = 0; d < dimensions && !error; d++)
-        error = check_distribution(d, numbers_at(sizes, d), distributions[d], arguments[d], grid[d]);
+        error = check_distribution(d, numbers_at(sizes, d), distributions[d], value_in_abi(arguments[d]), grid[d]);
     if (error)
         return error;
     struct recipe *recipe = recipe_of_one_type(MPI_COMBINER_DARRAY, sizes.width > sizeof(int), old);
     recipe_add_integers(recipe, (int[]){size, rank, dimensions}, 3);
     recipe_add_array(recipe, RECIPE_INTEGERS, sizes, dimensions);
     recipe_add_integers(recipe, distributions, dimensions);
-    recipe_add_integers(recipe, arguments, dimensions);
+    for (int d = 0; d < dimensions; d++)
+        recipe_add_integers(recipe, &(int){value_in_abi(arguments[d])}, 1);
     recipe_add_integers(recipe, grid, dimensions);
     recipe_add_integers(recipe, &order, 1);
 
@@ -152,8 +173,9 @@ int datatype_darray(int size, int rank, int dimensions, struct numbers sizes, co
         int d = order == MPI_ORDER_C ? dimensions - 1 - i : i;
         int coordinate = rank / (order == MPI_ORDER_C ? passed : size / passed / grid[d]) % grid[d];
         passed *= grid[d];
-        shape = select_rows(&builder, &shape,
-                            distribute(numbers_at(sizes, d), distributions[d], arguments[d], grid[d], coordinate));
+        shape = select_rows(
+            &builder, &shape,
+            distribute(numbers_at(sizes, d), distributions[d], value_in_abi(arguments[d]), grid[d], coordinate));
     }
     return datatype_create(&builder, &shape, recipe, type);
 }
