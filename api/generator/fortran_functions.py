@@ -42,12 +42,27 @@ def is_choice(parameter: Parameter) -> bool:
     return parameter.kind_name in ("buffer", "buffer_or_in_place", "address")
 
 
+def has_c_label(function: Function) -> bool:
+    """Whether it has a form for bind(c), with a label such as MPI_Isend_f08ts."""
+    return (not function.name.startswith(("Pack", "Unpack"))
+            and any(is_choice(each) and outlasts_call(function, each) for each in function.parameters))
+
+
+def is_nonblocking_send(function: Function) -> bool:
+    return function.name.removesuffix("_c") in ("Isend", "Ibsend", "Irsend", "Issend")
+
+
+def is_one_sided(function: Function) -> bool:
+    return any(each.name == "origin_addr" for each in function.parameters)
+
+
 def is_bound_to_c(function: Function) -> bool:
     """Whether Tutti's mpi_f08 declares it bind(c). Otherwise gfortran passes a short-lived copy of p(:)%x.
 
-    The rest do without, since gfortran 12 cannot pass a polymorphic buffer to such a procedure."""
-    return (not function.name.startswith(("Pack", "Unpack"))
-            and any(is_choice(each) and outlasts_call(function, each) for each in function.parameters))
+    Whatever can do with that copy does, since for bind(c) gfortran 12 crashes on class(t) and misplaces a section of a
+    pointer to components. A send can copy the copy, a one-sided call can wait, and file access ends within the call."""
+    return has_c_label(function) and not (is_nonblocking_send(function) or is_one_sided(function)
+                                          or function.name.startswith("File_"))
 
 
 def is_text(parameter: Parameter) -> bool:

@@ -29,6 +29,15 @@ integer, optional, intent(out) :: ierror
 size = storage_size(x) / 8
 if (present(ierror)) ierror = 0
 end subroutine"""
+# Nothing checks the arguments of mpif.h. Where no call could work, a component gets the wrong shape, and the compiler's
+# error names it. Other sizes of REAL and DOUBLE PRECISION show in blocks, which src/bindings/fortran/compiled.c reads.
+KIND_CHECKS = ["type TUTTI_KINDS",
+               "integer needs_4_byte_default_integer(bit_size(0)/32)",
+               "integer needs_8_byte_real_8(1025-maxexponent(0.0_8))",
+               "end type",
+               "type(TUTTI_KINDS) TUTTI_CHECK", "parameter (TUTTI_CHECK=TUTTI_KINDS((/0/),(/0/)))",
+               "real TUTTI_REAL", "common /tuttireal/ TUTTI_REAL",
+               "double precision TUTTI_DOUBLE", "common /tuttidouble/ TUTTI_DOUBLE"]
 
 Constant = tuple[str, str, int]  # its name, its handle type or nothing, and its value
 
@@ -36,8 +45,11 @@ Constant = tuple[str, str, int]  # its name, its handle type or nothing, and its
 def fortran_constants(rows: list[tuple[str, str, str]], address_bytes: int) -> list[Constant]:
     constants = [("MPI_ADDRESS_KIND", "", address_bytes), ("MPI_OFFSET_KIND", "", 8), ("MPI_COUNT_KIND", "", 8),
                  ("MPI_INTEGER_KIND", "", 4)]
+    # Where C's programs get another value than the ABI's, so do Fortran's.
+    own = {"MPI_DISTRIBUTE_DFLT_DARG": text for name, _, text in rows if name == "TUTTI_DARG_DEFAULT"}
     for name, c_type, text in rows:
-        if name.startswith("MPI_T_") or (c_type != "int" and c_type[4:] not in HANDLES):
+        text = own.get(name, text)
+        if name.startswith(("MPI_T_", "TUTTI_")) or (c_type != "int" and c_type[4:] not in HANDLES):
             continue
         value = (int(text.partition("=")[2] or text, 0) + 2**31) % 2**32 - 2**31
         if name.startswith("MPI_F_"):
@@ -54,13 +66,16 @@ def old_constants(constants: list[Constant], position_current: str) -> list[str]
     lines += ["integer(8) MPI_DISPLACEMENT_CURRENT", f"parameter (MPI_DISPLACEMENT_CURRENT={position_current})"]
     for name in ("MPI_SUBARRAYS_SUPPORTED", "MPI_ASYNC_PROTECTS_NONBLOCKING"):
         lines += [f"logical {name}", f"parameter ({name}=.false.)"]
-    for name, form in SPECIAL_ADDRESSES.items():
-        lines += [form.format(f"MPI_{name}"), f"common /tutti{name.lower().replace('_', '')}/ MPI_{name}"]
+    lines += [form.format(f"MPI_{name}") for name, form in SPECIAL_ADDRESSES.items()]
     return lines + [f"external {name}" for name in CALLBACKS + ["MPI_CONVERSION_FN_NULL"]]
 
 
+def block_of(special: str) -> str:
+    return "tutti" + special.lower().replace("_", "")
+
+
 def include_file(old: list[str], functions: list[Function]) -> str:
-    lines = list(old)
+    lines = KIND_CHECKS + old + [f"common /{block_of(name)}/ MPI_{name}" for name in SPECIAL_ADDRESSES]
     for function in functions:
         if function.flags.get("returns", "void") != "void":
             for name in (f"MPI_{function.name}", f"PMPI_{function.name}"):
@@ -75,7 +90,9 @@ def declaration(function: Function, parameter: Parameter, is_f08: bool) -> str:
     # Unless it is a target, gfortran assumes that no later call can touch the buffer.
     lasting = ", asynchronous, target" * outlasts_call(function, parameter)
     if is_f08 and is_choice(parameter):
-        return f"type(*), dimension(..){lasting} :: {name}"
+        # Without the intent, gfortran would copy a temporary back over what another call has received meanwhile.
+        is_read = parameter.is_input and kind_name.startswith("buffer")
+        return f"type(*), dimension(..){lasting}{', intent(in)' * is_read} :: {name}"
     if is_f08 and kind_name == "pointer":
         return f"type(c_ptr) :: {name}"
     if is_choice(parameter) or kind_name == "pointer":
@@ -207,5 +224,7 @@ def user_modules(old: list[str], functions: list[Function]) -> str:
                   for prefix in prefixes for each in functions if is_in_old_forms(each)]
     generics = [each for prefix in prefixes for each in f08_interfaces(functions, prefix)]
     parts = [f"mpi_f08_{part}" for part in ("types", "compile_constants", "link_constants", "callbacks")]
-    return (module("mpi", ["mpi_f08_types"], [*old, interface("", *procedures)])
+    # Unlike a common block, a module's variable is never copied into the code that uses it.
+    labels = [f'bind(c, name="{block_of(name)}_") :: MPI_{name}' for name in SPECIAL_ADDRESSES]
+    return (module("mpi", ["mpi_f08_types"], [*old, *labels, interface("", *procedures)])
             + module("mpi_f08", [*parts, "iso_c_binding, only: c_ptr"], ["private :: c_ptr", *generics]))

@@ -1,9 +1,10 @@
 """Writes the C functions that Fortran calls. Their helpers are in src/bindings/fortran/call.h."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from fortran_functions import handle_of, is_bound_to_c, is_choice, is_in_old_forms, is_text, number_type, specific_name
+from fortran_functions import (handle_of, has_c_label, is_bound_to_c, is_choice, is_in_old_forms, is_nonblocking_send,
+                               is_one_sided, is_text, number_type, specific_name)
 from tables import Function, Parameter
 
 # Of the arrays of handles whose entries give no length.
@@ -12,6 +13,7 @@ LENGTHS = {"sendtypes": "fortran_blocks(*comm, {neighbors}, true, sendbuf_addres
            "array_of_datatypes": "max_datatypes"}
 SENTINELS = {"weights": "weights", "sourceweights": "weights", "destweights": "weights",
              "array_of_errcodes": "errcodes"}
+NO_GAPS = '"cannot use an array section with gaps; pass a contiguous array"'
 KEEP_LEADING_BLANKS = ("Comm_set_name", "Type_set_name", "Win_set_name", "Add_error_string")
 
 
@@ -60,19 +62,72 @@ def refusal(function: Function) -> str:
     comm = "MPI_COMM_NULL"
     if any(each.name == "comm" for each in function.parameters):
         comm = "HANDLE_FROM_INT(*comm, MPI_COMM_NULL)"
-    return "".join(f'fortran_has_gaps({each.name}) ? tutti_Refuse_section({comm}, "MPI_{function.name}") : '
-                   for each in function.parameters if must_be_contiguous(function, each))
+    return (f'call.refusal ? tutti_Refuse_section({comm}, "MPI_{function.name}", call.refusal) : '
+            * any(map(is_choice, function.parameters)))
+
+
+def is_datatype(parameter: Parameter) -> bool:
+    return handle_of(parameter) == "datatype" and parameter.is_input
+
+
+def contents_of(function: Function, buffer: Parameter) -> tuple[str, Parameter | None]:
+    """The count and the datatype that follow a buffer. The count is 1 where it is an array or missing."""
+    count = "1"
+    if buffer.name == "inbuf" and function.name.startswith("Unpack"):
+        return count, None
+    for each in function.parameters[function.parameters.index(buffer):]:
+        if is_datatype(each):
+            return count, each
+        count = f"*{each.name}" if each.kind_name == "count" and not each.is_array else count
+    return count, None
 
 
 def choice(function: Function, parameter: Parameter, has_descriptors: bool) -> Conversion:
     name, address = parameter.name, f"{parameter.name}_address"
     if not has_descriptors:
-        value = f"fortran_address({name})"
-    elif parameter.kind_name == "pointer" or name == "location" or must_be_contiguous(function, parameter):
-        value = f"fortran_address(((struct descriptor *){name})->base)"
+        return Conversion(f"void *{name}", address, [f"void *{address} = fortran_address({name});"])
+    count, datatype = contents_of(function, parameter)
+    if datatype and not datatype.is_array:
+        handle = f"*{datatype.name}"
     else:
-        value = f"fortran_section(&call, {name}, {int(not parameter.is_input)})"
-    return Conversion(f"void *{name}", address, [f"void *{address} = {value};"])
+        handle = f"HANDLE_TO_INT({'MPI_BYTE' if datatype else 'MPI_DATATYPE_NULL'}, MPI_DATATYPE_NULL)"
+    lines = [f"{name} = fortran_sized(&call, {name}, {count}, {handle});"]
+    lines += [f"if (fortran_has_gaps({name})) call.refusal = {NO_GAPS};"] * must_be_contiguous(function, parameter)
+    value = f"fortran_section(&call, {name}, {int(not parameter.is_input)})"
+    if parameter.kind_name == "pointer" or name == "location" or must_be_contiguous(function, parameter):
+        value = f"fortran_address(((const struct descriptor *){name})->base)"
+    return Conversion(f"const void *{name}", address, [*lines, f"void *{address} = {value};"])
+
+
+def kind_checks(function: Function, is_f08: bool) -> list[str]:
+    """For each datatype that describes data. A query, such as MPI_Type_size, is right whatever the kinds."""
+    buffers = list(filter(is_choice, function.parameters))
+    if not (buffers or function.name == "File_set_view" or any(each.name == "newtype" for each in function.parameters)):
+        return []
+    caller, lines = f'__builtin_return_address(0), "MPI_{function.name}"', []
+    for datatype in filter(is_datatype, function.parameters):
+        name = datatype.name
+        described = [each for each in buffers if is_f08 and contents_of(function, each)[1] == datatype]
+        if datatype.is_array:
+            lines += [each_element(f"{name}_count", f"fortran_check_kind({caller}, {name}[i])")]
+        elif described:
+            # Away from the root, a buffer may be a placeholder that the count does not describe.
+            counts = {each.name: "0" if "is_root" in each.condition else contents_of(function, each)[0]
+                      for each in described}
+            lines += [f"fortran_check_buffer_kind({caller}, *{name}, {each}, {counts[each]});" for each in counts]
+        elif not (is_f08 and name == "target_datatype"):  # it matches the buffer's
+            lines += [f"fortran_check_kind({caller}, *{name});"]
+    return lines
+
+
+def sending_a_copy(function: Function, passed_as: dict[str, str]) -> tuple[list[str], str]:
+    """What precedes a nonblocking send's call in mpi_f08, and the call. A copy may need a large count."""
+    lines = [f"MPI_Count count_c = *count; MPI_Datatype datatype_c = {passed_as['datatype']};",
+             "bool is_kept = fortran_may_be_temporary(buf);",
+             "if (is_kept) buf_address = fortran_keep_message(&call, buf, &count_c, &datatype_c);"]
+    wide = replace(function, callee=function.callee.removesuffix("_c") + "_c")
+    return lines, (f"is_kept ? {wide.call(passed_as | {'count': 'count_c', 'datatype': 'datatype_c'})} : "
+                   + function.call(passed_as))
 
 
 def conversion(function: Function, parameter: Parameter, is_f08: bool) -> Conversion:
@@ -94,6 +149,10 @@ def conversion(function: Function, parameter: Parameter, is_f08: bool) -> Conver
         return Conversion(f"void *{name}", f"fortran_status({name})")
     if name in SENTINELS:
         return Conversion(f"int *{name}", f"fortran_{SENTINELS[name]}({name})")
+    if name == "array_of_dargs":
+        return Conversion(f"int *{name}", f"fortran_dargs(&call, {name}, *ndims)")
+    if name == "array_of_integers":
+        return Conversion(f"int *{name}", name, after=[f"if (!error) fortran_contents_return(*datatype, {name});"])
     if name == "buffer_addr" and not is_f08:  # there it is the buffer itself
         return Conversion(f"void *{name}", "&(void *){NULL}")
     if kind_name in ("c", "callback", "pointer"):
@@ -111,22 +170,25 @@ def conversion(function: Function, parameter: Parameter, is_f08: bool) -> Conver
 def ending(function: Function, uses_sections: bool) -> str:
     """Sections are copied back when the operation is over."""
     names = [each.name for each in function.parameters]
-    if uses_sections and "request" in names:
-        return "fortran_sections_follow(&call, error, &request_c);"
-    if uses_sections and "win" in names:
-        return "fortran_sections_await(&call, HANDLE_FROM_INT(*win, MPI_WIN_NULL));"
-    return ""
+    if uses_sections and is_one_sided(function):
+        copies = ["call.sections", *(f"fortran_may_be_temporary({each.name})"
+                                     for each in filter(is_choice, function.parameters))]
+        return (f"if (!error && ({' || '.join(copies)})) "
+                "error = tutti_Win_complete_locally(HANDLE_FROM_INT(*win, MPI_WIN_NULL));")
+    return "fortran_sections_follow(&call, error, &request_c);" * (uses_sections and "request" in names)
 
 
 def wrapper(function: Function, symbol: str, is_f08: bool, aliases: list[str], is_bound: bool = False) -> str:
     conversions = {each.name: conversion(function, each, is_f08) for each in function.parameters}
-    call = function.call({name: each.passed_as for name, each in conversions.items()})
+    passed_as = {name: each.passed_as for name, each in conversions.items()}
+    keeps_message = is_f08 and is_nonblocking_send(function)
+    copying, call = sending_a_copy(function, passed_as) if keeps_message else ([], function.call(passed_as))
     returns = function.flags.get("returns")
     received = [each.received_as for each in conversions.values()] + ["int *ierror"] * (not returns)
     received += [f"size_t {each.name}_length" for each in function.parameters if is_text(each)]
     lines = [f"struct descriptor {each.name}_array; {each.name} = fortran_descriptor(&{each.name}_array, {each.name});"
              for each in function.parameters if is_bound and is_choice(each)]
-    lines += [line for each in conversions.values() for line in each.before]
+    lines += [line for each in conversions.values() for line in each.before] + kind_checks(function, is_f08) + copying
     if returns:
         lines += [f"{'' if returns == 'void' else 'return '}{call};"]
     else:
@@ -164,9 +226,9 @@ def wrappers(functions: list[Function], abi: str) -> str:
         shares = is_in_old_forms(function) and not differs
         if is_in_old_forms(function):
             parts.append(wrapper(function, f"pmpi_{name}_", False, old_names + f08_names * shares))
-        if abi == "standard" and is_bound_to_c(function):
+        if abi == "standard" and has_c_label(function):
             label = f"MPI_{specific_name(function)}"
             parts.append(wrapper(function, f"P{label}", True, [label], is_bound=True))
-        elif f08_names and not shares:
+        if f08_names and not shares and not (abi == "standard" and is_bound_to_c(function)):
             parts.append(wrapper(function, f08_names[0], True, f08_names[1:]))
     return "\n".join(parts)

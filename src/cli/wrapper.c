@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "base/words.h"
+#include "bindings/fortran/kind_flags.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -183,9 +184,9 @@ static void compose(unsigned parts, char **arguments)
         first_shown = command.count;
     if (parts & COMPILE_FLAGS)
         add(format_text("-I%s", include));
-#ifdef IS_FORTRAN /* Under mpif.h, one procedure takes buffers of many types. */
+#ifdef IS_FORTRAN
     if (parts & COMPILE_FLAGS)
-        add("-fallow-argument-mismatch");
+        words_add_each(&command, FORTRAN_FLAGS);
 #endif
     for (; parts & ARGUMENTS && *arguments; arguments++)
         if (!find_query(*arguments) && !chosen_compiler(*arguments))
@@ -225,6 +226,18 @@ static void print_word(const char *word)
     putchar('"');
 }
 
+/* The library refuses any other datatype whose type a flag has resized, but this one has a right use too. */
+static void warn_of_kinds(void)
+{
+#ifdef IS_FORTRAN
+    struct kind_flags flags = {0};
+    for (int i = 0; i < command.count; i++)
+        kind_flags_add(&flags, command.items[i]);
+    if ((kind_flags_resize(flags) & (RESIZED_DOUBLE | RESIZED_REAL8)) == RESIZED_DOUBLE)
+        report(DOUBLE_PRECISION_WARNING);
+#endif
+}
+
 int main(int argc, char **argv)
 {
     const struct query *query = NULL;
@@ -240,6 +253,7 @@ int main(int argc, char **argv)
         parts &= ~LINK_FLAGS;
     compose(parts, argv + 1);
     if (!query) {
+        warn_of_kinds();
         execvp(command.items[0], command.items);
         die("cannot run the compiler '%s': %s; install it, or name another in TUTTI_" LANGUAGE, command.items[0],
             strerror(errno));

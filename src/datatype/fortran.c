@@ -107,3 +107,13 @@ int datatype_f90(int combiner, int precision, int range, struct datatype **type)
     return fail(MPI_ERR_ARG, "p is %d and r is %d, but no floating-point type has that precision and range", precision,
                 range);
 }
+
+void datatype_measure(int handle, MPI_Count *bytes, MPI_Count *extent, int *is_dense)
+{
+    const struct datatype *type =
+        object_find(OBJECT_DATATYPE, abi_handle_from_int(handle, (uintptr_t)MPI_DATATYPE_NULL));
+    bool is_usable = type && type->committed;
+    *bytes = is_usable ? type->size : 0;
+    *extent = is_usable ? type->extent : 0;
+    *is_dense = is_usable && type->dense && type->true_lb == 0;
+}

@@ -13,6 +13,7 @@ for family in mpich openmpi; do
         passes mpifort.mpich "$here/sections.f90"
         passes mpifort.mpich "$here/f08.f90"
         passes mpifort.mpich "$here/buffers.f90"
+        passes mpifort.mpich "$here/write_back.f90"
     fi
     ((++families))
 done

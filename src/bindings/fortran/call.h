@@ -7,6 +7,19 @@
 
 enum { FORTRAN_MAX_RANK = 15 };
 
+/* gfortran's numbers, and two of our own. */
+enum element_type {
+    TYPE_OTHER = 0,
+    TYPE_INTEGER = 1,
+    TYPE_LOGICAL = 2,
+    TYPE_REAL = 3,
+    TYPE_COMPLEX = 4,
+    TYPE_DERIVED = 5,
+    TYPE_CLASS = 7,
+    TYPE_VOID = 10,    /* class(*) or c_ptr */
+    TYPE_UNSIZED = 100 /* polymorphic, in a c_descriptor */
+};
+
 /* gfortran's description of an array. Only `rank` of the dimensions exist. */
 struct descriptor {
     char *base;
@@ -35,10 +48,30 @@ struct c_descriptor {
 /* Fills and returns `array`. */
 struct descriptor *fortran_descriptor(struct descriptor *array, const struct c_descriptor *given);
 
+static inline size_t fortran_descriptor_size(const struct descriptor *array)
+{
+    return (size_t)((const char *)&array->dimensions[array->rank] - (const char *)array);
+}
+
+static inline ptrdiff_t fortran_extent(const struct descriptor *array, int dimension)
+{
+    return (ptrdiff_t)max64(0, array->dimensions[dimension].upper - array->dimensions[dimension].lower + 1);
+}
+
+/* In bytes. */
+static inline ptrdiff_t fortran_stride(const struct descriptor *array, int dimension)
+{
+    return array->dimensions[dimension].stride * (array->span ? array->span : (ptrdiff_t)array->element_bytes);
+}
+
+int64_t fortran_elements(const struct descriptor *array);
+bool fortran_has_gaps(const struct descriptor *array);
+
 /* What one call has allocated. */
 struct call {
     struct scratch *scratch;
     struct section *sections;
+    const char *refusal; /* why a buffer cannot be used, worded to follow the function's name */
 };
 
 /* Zeroed, and kept until fortran_finish. */
@@ -55,17 +88,43 @@ void fortran_string_return(char *text, size_t length, const char *room);
 /* The attribute key that C has for `key`. */
 int fortran_key(int key);
 
+/* In the standard ABI, these translate a darray's block sizes as api/abi/darray.h does for C. */
+const int *fortran_dargs(struct call *call, const int *dargs, int count);
+void fortran_contents_return(int datatype, int *integers);
+
 /* How many blocks an all-to-all sends or receives. */
 int fortran_blocks(int comm, bool to_neighbors, bool sends, const void *sendbuf);
 
-/* The address of a buffer of mpi_f08. A section with gaps gets a copy, which fortran_finish writes back. */
+const struct descriptor *fortran_settle(struct call *call, const struct descriptor *array, int64_t count, int datatype);
+
+/* `array`, or for a polymorphic one a copy that has the true size of its elements. It may set the call's refusal. */
+static inline const struct descriptor *fortran_sized(struct call *call, const struct descriptor *array, int64_t count,
+                                                     int datatype)
+{
+    if (likely(array->type < TYPE_DERIVED || array->rank == 0))
+        return array;
+    bool may_be_polymorphic = array->type == TYPE_DERIVED || array->type == TYPE_CLASS || array->type == TYPE_VOID;
+    bool is_doubtful = may_be_polymorphic && array->span && array->span != (ptrdiff_t)array->element_bytes;
+    return is_doubtful || array->type == TYPE_UNSIZED ? fortran_settle(call, array, count, datatype) : array;
+}
+
+/* The address of a buffer of mpi_f08. A section with gaps gets a copy, whose changes fortran_finish writes back. */
 void *fortran_section(struct call *call, const struct descriptor *array, bool is_written);
-bool fortran_has_gaps(const struct descriptor *array);
 void fortran_sections_end(struct section *sections);
 
-/* For an operation that outlasts its call: hands the copies to its request, or waits for it. */
+/* For an operation that outlasts its call: hands the copies to its request. */
 void fortran_sections_follow(struct call *call, int error, MPI_Request *request);
-void fortran_sections_await(struct call *call, MPI_Win win);
+
+/* Unless a procedure is bind(c), gfortran passes p(:)%x as a temporary array, which it frees after the call. Only its
+ * lower bounds of 0 tell it from most other arrays. */
+bool fortran_may_be_temporary(const struct descriptor *array);
+/* Copies a message out of such an array, and may change its count and type to suit the copy. */
+void *fortran_keep_message(struct call *call, const struct descriptor *array, MPI_Count *count, MPI_Datatype *type);
+
+/* These end the job if the code at `return_address` has another size for the datatype's Fortran type. */
+void fortran_check_kind(const void *return_address, const char *function, int datatype);
+void fortran_check_buffer_kind(const void *return_address, const char *function, int datatype,
+                               const struct descriptor *buffer, int64_t count);
 
 /* Each turns Fortran's special addresses into C's. */
 void *fortran_address(void *address);

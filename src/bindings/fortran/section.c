@@ -1,95 +1,97 @@
-/* Array sections that are not contiguous. The operation works on a packed copy, for as long as it lasts. */
+/* Buffers that an operation cannot use where they are. It works on a packed copy, for as long as it lasts. */
 #include "base/memory.h"
 #include "bindings/fortran/call.h"
 #include "message/wrap_events.h"
 
 #include <string.h>
 
-enum { C_TYPE_OTHER = -1 };
-
 struct section {
     struct section *next;
-    struct descriptor *array; /* a copy */
-    bool is_written;
+    struct descriptor *array; /* a copy; null if the buffer is gone once the call has returned */
     char *packed;
+    char *original; /* what `packed` held at the start; null if the operation only reads */
+    size_t bytes;
 };
 
-struct descriptor *fortran_descriptor(struct descriptor *array, const struct c_descriptor *given)
+/* The program, or another receive, may meanwhile store to any byte that this one does not receive. A received byte
+ * that equals the original is in place already. */
+static void store_changes(char *place, const char *packed, const char *original, size_t bytes)
 {
-    array->base = given->base;
-    array->element_bytes = given->element_bytes;
-    array->rank = given->rank;
-    array->span = 1;
-    for (int i = 0; i < given->rank; i++) {
-        array->dimensions[i].stride = given->dimensions[i].stride_bytes;
-        array->dimensions[i].lower = 1;
-        array->dimensions[i].upper = given->dimensions[i].extent;
-    }
-    /* For class(*), gfortran 12 gives the size of its own container. Elements never overlap. */
-    if (given->type == C_TYPE_OTHER && given->rank > 0 && given->dimensions[0].stride_bytes > 0)
-        array->element_bytes = (size_t)min64((int64_t)given->element_bytes, given->dimensions[0].stride_bytes);
-    return array;
+    for (size_t i = 0; i < bytes; i++)
+        if (packed[i] != original[i])
+            place[i] = packed[i];
 }
 
-static ptrdiff_t extent_of(const struct descriptor *array, int dimension)
+/* Moves the first `rank` dimensions, which start at `offset` in the copy, and returns where they end. */
+static size_t move(const struct section *section, int rank, char *place, size_t offset, bool packs)
 {
-    return (ptrdiff_t)max64(0, array->dimensions[dimension].upper - array->dimensions[dimension].lower + 1);
-}
-
-static ptrdiff_t stride_of(const struct descriptor *array, int dimension)
-{
-    return array->dimensions[dimension].stride * (array->span ? array->span : (ptrdiff_t)array->element_bytes);
-}
-
-/* Moves the first `rank` dimensions, and returns where the packed bytes go on. */
-static char *move(const struct descriptor *array, int rank, char *place, char *packed, bool packs)
-{
+    const struct descriptor *array = section->array;
     size_t bytes = array->element_bytes;
-    if (rank == 1 && stride_of(array, 0) == (ptrdiff_t)bytes) {
-        bytes *= (size_t)extent_of(array, 0);
+    if (rank == 1 && fortran_stride(array, 0) == (ptrdiff_t)bytes) {
+        bytes *= (size_t)fortran_extent(array, 0);
     } else if (rank > 0) {
-        for (ptrdiff_t i = 0; i < extent_of(array, rank - 1); i++)
-            packed = move(array, rank - 1, place + i * stride_of(array, rank - 1), packed, packs);
-        return packed;
+        for (ptrdiff_t i = 0; i < fortran_extent(array, rank - 1); i++)
+            offset = move(section, rank - 1, place + i * fortran_stride(array, rank - 1), offset, packs);
+        return offset;
     }
-    memcpy(packs ? packed : place, packs ? place : packed, bytes);
-    return packed + bytes;
+    if (packs)
+        memcpy(section->packed + offset, place, bytes);
+    else
+        store_changes(place, section->packed + offset, section->original + offset, bytes);
+    return offset + bytes;
 }
 
-static void move_all(struct section *sections, bool packs)
+static void pack(const struct section *section)
 {
-    for (struct section *section = sections; section; section = section->next)
-        if (packs || section->is_written)
-            move(section->array, section->array->rank, section->array->base, section->packed, packs);
+    move(section, section->array->rank, section->array->base, 0, true);
+    if (section->original)
+        memcpy(section->original, section->packed, section->bytes);
 }
 
-bool fortran_has_gaps(const struct descriptor *array)
+static void *add(struct call *call, struct section section)
 {
-    ptrdiff_t bytes = (ptrdiff_t)array->element_bytes;
-    bool has_gaps = false;
-    for (int i = 0; i < array->rank; i++) {
-        has_gaps |= extent_of(array, i) > 1 && stride_of(array, i) != bytes;
-        bytes *= extent_of(array, i);
-    }
-    return has_gaps && bytes > 0;
+    section.next = call->sections;
+    call->sections = duplicate(&section, 1, sizeof section);
+    return section.packed;
 }
 
 void *fortran_section(struct call *call, const struct descriptor *array, bool is_written)
 {
     if (!fortran_has_gaps(array))
         return fortran_address(array->base);
-    ptrdiff_t elements = 1;
+    size_t bytes = (size_t)fortran_elements(array) * array->element_bytes;
+    struct section section = {.array = duplicate(array, 1, fortran_descriptor_size(array)),
+                              .packed = allocate(bytes, 1),
+                              .original = is_written ? allocate(bytes, 1) : NULL,
+                              .bytes = bytes};
+    pack(&section);
+    return add(call, section);
+}
+
+bool fortran_may_be_temporary(const struct descriptor *array)
+{
     for (int i = 0; i < array->rank; i++)
-        elements *= extent_of(array, i);
-    struct section section = {
-        .array = duplicate(array, 1, (size_t)((const char *)&array->dimensions[array->rank] - (const char *)array)),
-        .is_written = is_written,
-        .packed = allocate((size_t)elements, array->element_bytes),
-    };
-    move_all(&section, true);
-    section.next = call->sections;
-    call->sections = duplicate(&section, 1, sizeof section);
-    return section.packed;
+        if (array->dimensions[i].lower != 0 || array->dimensions[i].upper < 0)
+            return false;
+    return array->rank > 0 && !fortran_has_gaps(array);
+}
+
+/* Only what is sent is copied, since that may be one face of a large array. */
+void *fortran_keep_message(struct call *call, const struct descriptor *array, MPI_Count *count, MPI_Datatype *type)
+{
+    MPI_Count size, extent, bytes;
+    int is_dense;
+    tutti_Type_measure(HANDLE_TO_INT(*type, MPI_DATATYPE_NULL), &size, &extent, &is_dense);
+    if (__builtin_mul_overflow(*count, size, &bytes) || bytes <= 0 ||
+        bytes > fortran_elements(array) * (int64_t)array->element_bytes)
+        return array->base;
+    char *packed = allocate((size_t)bytes, 1);
+    tutti_Type_pack(*type, array->base, packed, bytes);
+    if (!is_dense) {
+        *count = bytes;
+        *type = MPI_PACKED;
+    }
+    return add(call, (struct section){.packed = packed});
 }
 
 static void free_all(struct section *sections)
@@ -98,32 +100,32 @@ static void free_all(struct section *sections)
         next = sections->next;
         free(sections->array);
         free(sections->packed);
+        free(sections->original);
         free(sections);
     }
 }
 
-void fortran_sections_end(struct section *sections)
-{
-    move_all(sections, false);
-    free_all(sections);
-}
-
 static void on_event(void *sections, enum request_event event)
 {
-    if (event == REQUEST_IS_FREED)
+    if (event == REQUEST_IS_FREED) {
         free_all(sections);
-    else
-        move_all(sections, event == REQUEST_STARTS);
+        return;
+    }
+    for (const struct section *section = sections; section; section = section->next)
+        if (event == REQUEST_STARTS)
+            pack(section);
+        else if (section->original)
+            move(section, section->array->rank, section->array->base, 0, false);
+}
+
+void fortran_sections_end(struct section *sections)
+{
+    on_event(sections, REQUEST_COMPLETES);
+    free_all(sections);
 }
 
 void fortran_sections_follow(struct call *call, int error, MPI_Request *request)
 {
     if (call->sections && !error && tutti_Request_wrap(request, (void *)on_event, call->sections) == MPI_SUCCESS)
         call->sections = NULL;
-}
-
-void fortran_sections_await(struct call *call, MPI_Win win)
-{
-    if (call->sections)
-        tutti_Win_complete_locally(win);
 }

@@ -1,0 +1,94 @@
+/* Reads gfortran's descriptors, and mends what they get wrong about polymorphic buffers. */
+#include "bindings/fortran/call.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { C_TYPE_OTHER = -1, C_TYPE_MASK = 0xff };
+
+struct descriptor *fortran_descriptor(struct descriptor *array, const struct c_descriptor *given)
+{
+    array->base = given->base;
+    array->element_bytes = given->element_bytes;
+    array->rank = given->rank;
+    array->type = (signed char)((given->type & C_TYPE_MASK) <= TYPE_COMPLEX ? given->type & C_TYPE_MASK : TYPE_OTHER);
+    array->span = 1;
+    for (int i = 0; i < given->rank; i++) {
+        array->dimensions[i].stride = given->dimensions[i].stride_bytes;
+        array->dimensions[i].lower = 1;
+        array->dimensions[i].upper = given->dimensions[i].extent;
+    }
+    /* For class(*), gfortran 12 describes its own container: a pointer to the data, one to the type, and a length. */
+    if (given->type == C_TYPE_OTHER && given->rank > 0)
+        array->type = TYPE_UNSIZED;
+    if (given->type == C_TYPE_OTHER && given->rank == 0 && given->element_bytes == 3 * sizeof(void *))
+        array->base = *(char **)(void *)given->base;
+    return array;
+}
+
+int64_t fortran_elements(const struct descriptor *array)
+{
+    int64_t elements = 1;
+    for (int i = 0; i < array->rank; i++)
+        elements *= fortran_extent(array, i);
+    return elements;
+}
+
+bool fortran_has_gaps(const struct descriptor *array)
+{
+    ptrdiff_t bytes = (ptrdiff_t)array->element_bytes;
+    bool has_gaps = false;
+    for (int i = 0; i < array->rank; i++) {
+        has_gaps |= fortran_extent(array, i) > 1 && fortran_stride(array, i) != bytes;
+        bytes *= fortran_extent(array, i);
+    }
+    return has_gaps && bytes > 0;
+}
+
+/* Elements never overlap, so none is larger than the distance to the nearest. */
+static int64_t least_stride(const struct descriptor *array)
+{
+    int64_t least = INT64_MAX;
+    for (int i = 0; i < array->rank; i++)
+        least = min64(least, llabs(fortran_stride(array, i)));
+    return least;
+}
+
+/* An element has the size `large`, or else `small`, which is 0 for any that divides `large`. The call's count and
+ * datatype tell which. Returns 0 if they do not. */
+static int64_t element_size(int64_t small, int64_t large, int64_t elements, int64_t count, int datatype)
+{
+    MPI_Datatype type = HANDLE_FROM_INT(datatype, MPI_DATATYPE_NULL);
+    MPI_Count size, extent, bytes;
+    int is_dense;
+    tutti_Type_measure(datatype, &size, &extent, &is_dense);
+    if (extent <= 0 || extent == large || __builtin_mul_overflow(count, extent, &bytes) ||
+        bytes > elements * (small ? small : large / 2))
+        return large;
+    if (type != MPI_BYTE && type != MPI_PACKED && type != MPI_CHARACTER)
+        return small ? small : large % extent == 0 ? extent : 0;
+    if (!small || !bytes)
+        return bytes ? 0 : large;
+    if (bytes <= small || bytes == elements * small || bytes % large != 0)
+        return small;
+    return bytes % small != 0 ? large : 0;
+}
+
+const struct descriptor *fortran_settle(struct call *call, const struct descriptor *array, int64_t count, int datatype)
+{
+    int64_t bytes = array->span, elements = fortran_elements(array);
+    if (array->rank == 0 || elements == 0)
+        return array;
+    /* A span above a derived type's size is that of an extension, or of the type that it is a component of. */
+    if (array->type == TYPE_DERIVED)
+        bytes = element_size((int64_t)array->element_bytes, array->span, elements, count, datatype);
+    if (array->type == TYPE_UNSIZED)
+        bytes = element_size(0, least_stride(array), elements, count, datatype);
+    if (!bytes) {
+        call->refusal = "cannot tell the size of this polymorphic array's elements; pass it inside SELECT TYPE";
+        return array;
+    }
+    struct descriptor *settled = memcpy(fortran_scratch(call, 1, sizeof *array), array, fortran_descriptor_size(array));
+    settled->element_bytes = (size_t)bytes;
+    return settled;
+}
