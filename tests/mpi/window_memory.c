@@ -101,6 +101,15 @@ static void windows_come_and_go(void)
     MPI_Comm_free(&comms[3]);
 }
 
+#ifdef __SANITIZE_ADDRESS__
+/* By default the sanitizer ends a program where malloc would fail. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "allocator_may_return_null=1";
+}
+#endif
+
 static void one_member_fails_all(void)
 {
     bool is_last = world_rank == world_size - 1;
