@@ -28,6 +28,7 @@ struct peer {
     size_t arrival_count;
     struct list parting;      /* among the strangers that may be forgotten */
     bool was_referenced;      /* it is this side that ends the connection */
+    bool expects_goodbye;     /* it may hold a group with this process, whose end it would take for a death */
     bool was_met;             /* some group has had it */
     int64_t remembered_until; /* if none has, since a group that is still being made may need `has_left` */
     bool has_left; /* its last connection ended in good order, so that not reaching it now is no sign of a death */

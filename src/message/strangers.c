@@ -12,9 +12,15 @@ enum {
 static struct list parting = LIST_EMPTY(parting);
 static struct timer review;
 
+static bool needs_telling(const struct peer *peer)
+{
+    return peer && peer->expects_goodbye && !peer->loss && !link_is_connected(&peer->link);
+}
+
 static bool must_stay(const struct peer *peer)
 {
-    return peer_is_sending(peer) || (!peer->was_met && clock_nanoseconds() < peer->remembered_until);
+    return peer_is_sending(peer) || needs_telling(peer) ||
+           (!peer->was_met && clock_nanoseconds() < peer->remembered_until);
 }
 
 /* One that has connected but was never referenced is left alone: this process may not have heard of its group yet. */
@@ -22,7 +28,10 @@ static void part_from(struct peer *peer)
 {
     struct link *link = &peer->link;
     int number = link->peer;
-    if (peer_is_referenced(number) || (link_is_connected(link) ? !peer->was_referenced : peer->arrival_count > 0)) {
+    if (!peer_is_referenced(number) && needs_telling(peer)) {
+        link_connect(link); /* only to say goodbye */
+    } else if (peer_is_referenced(number) ||
+               (link_is_connected(link) ? !peer->was_referenced : peer->arrival_count > 0)) {
         list_leave(&peer->parting);
     } else if (must_stay(peer)) {
         return;
@@ -66,6 +75,7 @@ static void connect_if_awaited(struct request *request, void *peer)
 void stranger_note_leave(struct peer *peer)
 {
     peer->has_left = true;
+    peer->expects_goodbye = false;
     peer->remembered_until = clock_nanoseconds() + MEETING_PATIENCE_SECONDS * SECOND;
     requests_visit_active(connect_if_awaited, peer);
     stranger_review(peer);
@@ -99,9 +109,10 @@ int stranger_meet(const struct card *card)
     stranger_store_card(number, card, card_bytes(card));
     peer_retain(number);
     /* Without a connection, it may have finalized since it gave its card. */
-    struct peer *peer = peer_table.entries[number];
-    if (peer && link_is_connected(&peer->link))
+    struct peer *peer = peer_get(number);
+    if (link_is_connected(&peer->link))
         peer->has_left = false;
+    peer->expects_goodbye = true;
     return number;
 }
 
@@ -129,13 +140,10 @@ static bool all_have_parted(void *subject)
 
 void strangers_await_parting(const int *peers, int count)
 {
+    for (const int *number = peers; number < peers + count; number++)
+        if (is_parting(*number)) /* It has disconnected too. */
+            peer_get(*number)->expects_goodbye = false;
     progress_wait(all_have_parted, &(struct leavers){peers, count});
-}
-
-static bool needs_telling(int number)
-{
-    const struct peer *peer = peer_table.entries[number];
-    return peer_is_referenced(number) && !(peer && (peer->loss || peer->has_left || link_is_connected(&peer->link)));
 }
 
 struct telling {
@@ -146,7 +154,7 @@ struct telling {
 static bool all_are_connected(void *subject)
 {
     struct telling *telling = subject;
-    while (telling->next < peer_table.size && !needs_telling(telling->next))
+    while (telling->next < peer_table.size && !needs_telling(peer_table.entries[telling->next]))
         telling->next++;
     return telling->next == peer_table.size || telling->deadline.has_passed;
 }
@@ -157,7 +165,7 @@ void strangers_connect_all(void)
     if (all_are_connected(&telling))
         return;
     for (int number = telling.next; number < peer_table.size; number++)
-        if (needs_telling(number))
+        if (needs_telling(peer_table.entries[number]))
             link_connect(&peer_get(number)->link);
     deadline_set(&telling.deadline, TELLING_PATIENCE_SECONDS);
     progress_wait(all_are_connected, &telling);

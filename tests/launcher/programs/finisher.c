@@ -189,6 +189,10 @@ static void outlive(MPI_Comm others)
 static void work(MPI_Comm others)
 {
     send_words(150, 0, others);
+    if (world_rank > 0)
+        MPI_Comm_free(&others);
+    if (world_rank > 1) /* long enough to forget the others */
+        sleep_microseconds(300000);
     MPI_Finalize();
     _exit(0);
 }
