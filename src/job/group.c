@@ -32,13 +32,50 @@ static sem_t all_told; /* of a change in the leader's own activity */
 static struct stripe *stripes;
 static size_t stripe_bytes;
 static atomic_int answers = -1;
-static atomic_bool leaving;
+static atomic_bool leaving, uses_cards;
+static atomic_bool *is_wanted;   /* by rank: its card has been asked for, and has not come */
+static sem_t has_news;           /* for a watcher whose leader has gone: a card is wanted, or this process leaves */
+static struct link_card *copies; /* by rank, once the leader has finalized */
 
 /* Nothing is flushed: another thread may hold a stream. */
 static _Noreturn void end(int status, const char *why)
 {
     report("%s", why);
     _exit(job_exit_status(status));
+}
+
+static void pass_on(const struct link_card *card)
+{
+    is_wanted[card->rank] = false;
+    send(answers, card, sizeof *card, MSG_NOSIGNAL);
+}
+
+static void take_card(const struct note *note)
+{
+    job_require(note->value >= 0 && note->value < job.size && note->length <= CARD_BYTES_LIMIT);
+    struct link_card card = {.rank = note->value, .length = note->length};
+    memcpy(card.bytes, note->bytes, note->length);
+    if (note->kind == GROUP_CARD) {
+        pass_on(&card);
+        return;
+    }
+    if (!copies)
+        copies = allocate_zeroed((size_t)job.size, sizeof *copies);
+    copies[card.rank] = card;
+}
+
+static void answer_from_copies(void)
+{
+    for (; uses_cards && !leaving; sem_wait(&has_news))
+        for (int rank = 0; rank < job.size; rank++) {
+            if (!is_wanted[rank])
+                continue;
+            if (!copies)
+                end(EXIT_FAILURE, format_text("cannot learn the address of rank %d: the first member of the group '%s' "
+                                              "has ended; let it end by exit, which waits for the others",
+                                              rank, settings.group));
+            pass_on(&copies[rank]);
+        }
 }
 
 static void *watch(void *unused UNUSED)
@@ -51,16 +88,17 @@ static void *watch(void *unused UNUSED)
         if (note.kind == GROUP_ACTIVE) {
             leader_active = note.value;
             sem_post(&all_told);
-        } else if (note.kind == GROUP_CARD && note.length <= CARD_BYTES_LIMIT) {
-            struct link_card card = {.rank = note.value, .length = note.length};
-            memcpy(card.bytes, note.bytes, note.length);
-            send(answers, &card, sizeof card, MSG_NOSIGNAL);
+        } else if (note.kind == GROUP_CARD || note.kind == GROUP_COPY) {
+            take_card(&note);
+        } else if (note.kind == GROUP_COPIED) {
+            note_send(leader, GROUP_COPIED, 0, NULL, 0);
         }
     }
     if (leader_active && !leaving)
         end(EXIT_FAILURE, format_text("the first member of the group '%s' has died, exited without MPI_Finalize, or "
                                       "lost its connection",
                                       settings.group));
+    answer_from_copies();
     return NULL;
 }
 
@@ -150,6 +188,8 @@ static bool join(void)
     if (job.host_count > 1)
         job_take_map(stripes, (int)(stripe_bytes / sizeof *stripes));
     sem_init(&all_told, 0, 0);
+    sem_init(&has_news, 0, 0);
+    is_wanted = allocate_zeroed((size_t)job.size, sizeof *is_wanted);
     watcher = process_start_thread(watch, NULL, "tutti-group");
     watched = true;
     job_take_segment(segment_share(NULL));
@@ -161,6 +201,7 @@ static bool join(void)
 static void leave(void)
 {
     leaving = true;
+    sem_post(&has_news);
     shutdown(leader, SHUT_RDWR);
     pthread_join(watcher, NULL);
     if (leads)
@@ -169,6 +210,8 @@ static void leave(void)
     if (answers >= 0)
         close(answers);
     free(stripes);
+    free(is_wanted);
+    free(copies);
 }
 
 /* The leader's process may _exit next, and by then all must know whether that is a death. */
@@ -187,6 +230,7 @@ static void abort_group(int status, const char *why)
 
 static void publish_card(const struct link_card *card)
 {
+    uses_cards = true;
     note_send(leader, GROUP_CARD, job.rank, card->bytes, card->length);
 }
 
@@ -200,8 +244,9 @@ static void request_card(int rank)
 {
     static size_t asked_bytes;
     note_count_sent(leader, &asked_bytes, 0);
-    if (!note_send(leader, GROUP_REQUEST, rank, NULL, 0))
-        die("cannot learn the address of rank %d: the first member of the group '%s' has ended", rank, settings.group);
+    is_wanted[rank] = true;
+    note_send(leader, GROUP_REQUEST, rank, NULL, 0);
+    sem_post(&has_news);
 }
 
 const struct way group_way = {join, leave, set_active, abort_group, publish_card, answer_cards_at, request_card, NULL};

@@ -13,13 +13,17 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { SPARE_DESCRIPTORS = 16 };
+enum {
+    SPARE_DESCRIPTORS = 16,
+    COPY_DELAY_MS = 250 /* members that finalize about when the leader does need no copies */
+};
 
 struct member {
     struct guest *guest; /* null while the seat is empty */
     struct group_request request;
     int64_t deadline;
     bool active;
+    enum { NO_COPIES, COPIES_SENT, COPIES_KEPT } copies;
     struct link_card card;
     int *askers, asker_count; /* the ranks that wait for its card */
     size_t told_bytes;
@@ -33,6 +37,7 @@ static struct member **by_rank; /* until the group is formed, only those that as
 static int present, active_count;
 static int64_t deadline = INT64_MAX;
 static bool formed, ended;
+static bool is_finalizing; /* this process waits for that to be passed on; `deadline` is when copies are due */
 
 static void tell(struct member *member, enum group_note kind, int value, const void *bytes, size_t length)
 {
@@ -199,8 +204,14 @@ static void on_note(struct guest *guest, void **state, const struct note *note)
     } else if (note->kind == GROUP_ACTIVE) {
         active_count += (note->value != 0) - member->active;
         member->active = note->value;
-        if (member == members)
+        if (member == members && !member->active && member->card.length) {
+            is_finalizing = true;
+            deadline = clock_nanoseconds() + COPY_DELAY_MS * MILLISECOND;
+        } else if (member == members) {
             tell_all(GROUP_ACTIVE, note->value, "");
+        }
+    } else if (note->kind == GROUP_COPIED) {
+        member->copies = COPIES_KEPT;
     } else if (note->kind == GROUP_CARD && note->length <= CARD_BYTES_LIMIT) {
         memcpy(member->card.bytes, note->bytes, member->card.length = note->length);
         answer_askers(member);
@@ -230,10 +241,40 @@ static void on_parting(void *state)
     }
 }
 
+static void send_copies(struct member *member)
+{
+    for (const struct member *owner = members; owner < members + group.size; owner++)
+        tell(member, GROUP_COPY, owner->request.rank, owner->card.bytes, owner->card.length);
+    tell(member, GROUP_COPIED, 0, NULL, 0);
+    member->copies = COPIES_SENT;
+}
+
+/* This process may _exit after its finalize, so that ends only once the members that go on have all cards. */
+static void advance_finalize(void)
+{
+    if (clock_nanoseconds() >= deadline)
+        deadline = INT64_MAX;
+    bool are_due = deadline == INT64_MAX, is_needed = false;
+    for (int i = 0; are_due && i < group.size; i++)
+        are_due = !members[i].active || members[i].card.length;
+    for (int i = 0; i < group.size && (are_due || !is_needed); i++) {
+        if (are_due && members[i].active && members[i].copies == NO_COPIES)
+            send_copies(&members[i]);
+        is_needed |= members[i].active && members[i].copies != COPIES_KEPT;
+    }
+    if (is_needed)
+        return;
+    is_finalizing = false;
+    deadline = INT64_MAX;
+    tell_all(GROUP_ACTIVE, false, "");
+}
+
 static void *lead(void *unused UNUSED)
 {
     while (!ended && (!formed || members->guest || active_count > 0)) {
-        if (clock_nanoseconds() < deadline)
+        if (is_finalizing)
+            advance_finalize();
+        if (formed || clock_nanoseconds() < deadline)
             switchboard_turn(&board, deadline);
         else
             end_group(NULL, EXIT_FAILURE,

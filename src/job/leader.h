@@ -18,6 +18,8 @@ enum group_note {
     GROUP_CARD,     /* value: its rank */
     GROUP_REQUEST,  /* value: the rank whose card is wanted */
     GROUP_END,      /* value: the status; the text of the cause */
+    GROUP_COPY,     /* value: its rank; a card to keep for when the leader has gone */
+    GROUP_COPIED,   /* follows the last of those, and is answered by the same */
 };
 
 struct group_request {

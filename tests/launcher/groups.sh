@@ -40,6 +40,16 @@ check_groups() {
         all_end 1 1 137 && said 2 'has died'
     done
 
+    # A leader that has finalized may _exit before the others need an address.
+    rm -f go
+    member TUTTI_GROUP_SIZE=4 TUTTI_TRANSPORTS=tcp TUTTI_GROUP_RANK=3 "$PROGRAMS/finisher" leader
+    eventually leads "${members[0]}"
+    for _ in 1 2 3; do member TUTTI_GROUP_SIZE=4 TUTTI_TRANSPORTS=tcp "$PROGRAMS/finisher" leader; done
+    wait "${members[0]}" || fail "the leader has failed"
+    members=("${members[@]:1}")
+    touch go
+    all_end 0 0 0
+
     # A leader that dies before the group is whole can be replaced.
     member "$actor" && eventually leads "${members[0]}" && member "$actor"
     kill -KILL "${members[0]}"

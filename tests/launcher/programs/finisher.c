@@ -68,6 +68,30 @@ static void quick_exit_scene(void)
         _exit(0);
 }
 
+/* leader: rank 3 leads a group, and runs no exit handler. The others first need addresses once the file go exists. */
+static void leader_leaves(void)
+{
+    MPI_Session outer, session;
+    MPI_Group world;
+    int sum = 1;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &outer);
+    MPI_Group_from_session_pset(outer, "mpi://WORLD", &world);
+    MPI_Group_rank(world, &world_rank);
+    MPI_Group_free(&world);
+    if (world_rank == 3) {
+        MPI_Session_finalize(&outer);
+        _exit(0);
+    }
+    while (access("go", F_OK) != 0)
+        sleep_microseconds(10000);
+    MPI_Comm comm = open_session(&session, 3);
+    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comm);
+    CHECK_EQUAL(sum, 3);
+    MPI_Comm_free(&comm);
+    MPI_Session_finalize(&session);
+    MPI_Session_finalize(&outer);
+}
+
 /* Connections end with each last session. The limit on early messages is 0, so each ends with a sender paused. */
 static void sessions_in_turn(void)
 {
@@ -239,7 +263,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {{"exit", quick_exit_scene}, {"turns", sessions_in_turn},  {"buffers", buffers},
-                  {"subset", subset},         {"workers", spawned_workers}, {"joined", joined_worker}};
+                  {"subset", subset},         {"workers", spawned_workers}, {"joined", joined_worker},
+                  {"leader", leader_leaves}};
     arguments = argv + 2;
     for (int i = 0; argc > 1 && i < LENGTH(scenes); i++)
         if (strcmp(argv[1], scenes[i].name) == 0) {
