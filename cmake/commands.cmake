@@ -4,7 +4,8 @@ pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core)
 
 file(GLOB launcher_sources CONFIGURE_DEPENDS src/launcher/*.c)
 list(FILTER launcher_sources EXCLUDE REGEX "/main\\.c$")
-add_library(launcher STATIC ${launcher_sources} src/launcher/redirect/environment.c)
+list(APPEND launcher_sources src/launcher/redirect/environment.c src/launcher/redirect/search.c src/launcher/redirect/stubs.c)
+add_library(launcher STATIC ${launcher_sources})
 target_link_libraries(launcher PUBLIC common PkgConfig::libevent ${CMAKE_DL_LIBS})
 
 add_executable(mpiexec src/launcher/main.c)

@@ -30,10 +30,16 @@ function(add_stubs target real)
     add_link(${relative} ${redirect_folder} lib${target}.so)
     set(link ${CMAKE_C_COMPILER} -shared -nostdlib -Wl,--build-id,-z,noseparate-code -xc /dev/null)
     add_custom_command(OUTPUT lib${target}.so COMMAND ${link} -o lib${target}.so VERBATIM)
+    # A Fortran stub also needs the C stub, which its DT_RPATH finds before LD_LIBRARY_PATH can offer another MPI.
+    string(REPLACE mpifort_ mpi_ c_target ${target})
+    if(NOT c_target STREQUAL target)
+        set(c_stub ${PROJECT_BINARY_DIR}/${redirect_folder}/$<TARGET_SONAME_FILE_NAME:${c_target}>)
+        set(c_stubs stubs_${c_target})
+    endif()
     foreach(soname ${ARGN})
         set(stub ${PROJECT_BINARY_DIR}/${redirect_folder}/${soname})
-        add_custom_command(OUTPUT ${stub} DEPENDS ${PROJECT_BINARY_DIR}/lib${target}.so VERBATIM
-                           COMMAND ${link} -o ${stub} -Wl,-s,-soname,${soname},--no-as-needed -L. -l${target}
+        add_custom_command(OUTPUT ${stub} DEPENDS ${PROJECT_BINARY_DIR}/lib${target}.so ${c_stubs} VERBATIM
+                           COMMAND ${link} -o ${stub} -Wl,-s,-soname,${soname},--no-as-needed -L. -l${target} -xnone ${c_stub}
                                    -Wl,--disable-new-dtags,-rpath,$ORIGIN)
         install(FILES ${stub} DESTINATION ${redirect_folder})
         add_link(${soname} ${redirect_folder} tutti-${soname})

@@ -41,7 +41,7 @@ static inline void *map_pages(size_t size, long protection, long flags, long des
 /* The result is empty on failure. */
 static inline struct mapped_file file_map(const char *path)
 {
-    long descriptor = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_LARGEFILE);
+    long descriptor = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
         return (struct mapped_file){NULL, 0};
     long size = syscall(SYS_lseek, descriptor, 0L, SEEK_END);

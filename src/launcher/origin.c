@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "launcher/elf_names.h"
-#include "launcher/redirect/environment.h"
 #include "launcher/redirect/module.h"
+#include "launcher/redirected.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -200,14 +200,14 @@ static const char *serve(const char *soname, struct imports *imports)
     return family;
 }
 
-/* Starts the loader as `ldd -r` does, with these stubs of the redirect folder. Returns 0 if that fails. */
-static pid_t start_loader(const char *path, const char *stubs, int output)
+/* Starts the loader as `ldd -r` does, but redirected. Returns 0 if that fails. */
+static pid_t start_loader(const char *path, int output)
 {
     const char *search = getenv("LD_LIBRARY_PATH"), *preload = getenv("LD_PRELOAD");
-    char *folder = tree_path("lib" REDIRECT_FOLDER);
-    char *searched = format_text("LD_LIBRARY_PATH=%s%s%s", folder, search && *search ? ":" : "", search ? search : "");
-    char *preloaded = format_text("LD_PRELOAD=%s %s", stubs, preload ? preload : "");
-    char *environment[] = {"LD_TRACE_LOADED_OBJECTS=1", "LD_WARN=1", "LD_BIND_NOW=1", searched, preloaded, NULL};
+    char *searched = format_text("LD_LIBRARY_PATH=%s", search ? search : "");
+    char *preloaded = format_text("LD_PRELOAD=%s", preload ? preload : "");
+    char **environment = redirected_environment(
+        (char *[]){"LD_TRACE_LOADED_OBJECTS=1", "LD_WARN=1", "LD_BIND_NOW=1", searched, preloaded, NULL}, path);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
@@ -217,17 +217,17 @@ static pid_t start_loader(const char *path, const char *stubs, int output)
     posix_spawn_file_actions_destroy(&actions);
     free(preloaded);
     free(searched);
-    free(folder);
+    free(environment);
     return error ? 0 : loader;
 }
 
 /* The first of `suspects` that none of the program's other libraries defines either, or NULL. */
-static const char *first_undefined(const char *path, const char *stubs, const struct imports *suspects)
+static const char *first_undefined(const char *path, const struct imports *suspects)
 {
     int ends[2];
     if (!suspects->count || pipe2(ends, O_CLOEXEC) != 0)
         return NULL;
-    pid_t loader = start_loader(path, stubs, ends[1]);
+    pid_t loader = start_loader(path, ends[1]);
     close(ends[1]);
     FILE *output = fdopen(ends[0], "r");
     const char **found = NULL;
@@ -286,21 +286,13 @@ struct origin origin_of(const char *path)
     struct image image = image_open(path);
     struct imports imports = mpi_imports(&image);
     struct table dynamic = dynamic_table_of(&image);
-    char *stubs = duplicate_text("");
     for (size_t i = 0; i < dynamic.count && !origin.refusal; i++) {
         const char *soname = needed_at(&dynamic, i);
         if (is_mpi_soname(soname) && !(origin.family = serve(soname, &imports)))
             origin.refusal = format_text("it needs %s" REDIRECT_UNKNOWN REDIRECT_WAY_OUT, soname);
-        char *stub = text_after(soname, "libmpi") ? format_text(REDIRECT_STUB "%s", soname) : NULL;
-        if (stub && !list_has(stubs, stub)) { /* the loader skips one that does not exist */
-            char *more = format_text("%s %s", stubs, stub);
-            free(stubs);
-            stubs = more;
-        }
-        free(stub);
     }
     bool is_privileged = origin.family && gains_privileges(path);
-    const char *symbol = origin.family && !is_privileged ? first_undefined(path, stubs, &imports) : NULL;
+    const char *symbol = origin.family && !is_privileged ? first_undefined(path, &imports) : NULL;
     if (is_privileged && origin.family != families[0])
         origin.refusal = format_text("it is set-user-ID or set-group-ID, or has capabilities, so the loader would give "
                                      "it %s in place of Tutti" REDIRECT_WAY_OUT,
@@ -311,7 +303,6 @@ struct origin origin_of(const char *path)
     else if (!origin.family && !origin.refusal && contains_mpi(&image) && !contains_tutti(&image))
         origin.refusal =
             duplicate_text("it is linked statically to another MPI, so each process would be rank 0" REDIRECT_WAY_OUT);
-    free(stubs);
     free(imports.names);
     image_close(&image);
     return origin;

@@ -8,8 +8,7 @@
 #include "base/tree.h"
 #include "launcher/elf_names.h"
 #include "launcher/origin.h"
-#include "launcher/redirect/environment.h"
-#include "launcher/redirect/module.h"
+#include "launcher/redirected.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -51,24 +50,6 @@ static bool links_tutti(const char *path, const char *lib)
     return has_path && !getenv("LD_LIBRARY_PATH") && origin_is_standard(path);
 }
 
-/* The stubs come first in the search, which spares most programs a second start. */
-static void enter_redirection(const char *lib)
-{
-    static void *memory; /* the environment points into it */
-    const char *old = getenv("LD_LIBRARY_PATH");
-    char *folder = format_text("%s" REDIRECT_FOLDER, lib);
-    char *list = old && *old ? format_text("%s:%s", folder, old) : duplicate_text(folder);
-    if (!old || !list_has(old, folder))
-        setenv("LD_LIBRARY_PATH", list, 1);
-    setenv(REDIRECT_VARIABLE, lib, 1);
-    memory = allocate(environment_room(environ, "") + 1, 1);
-    environ = (char **)environment_complete(environ, "", memory);
-    if (environ != memory)
-        free(memory);
-    free(list);
-    free(folder);
-}
-
 static bool runs_its_argument(const char *path)
 {
     static const char *const names[] = {"env",     "nice", "nohup",   "numactl", "stdbuf",
@@ -103,7 +84,7 @@ void program_redirect(const char *path, char **command)
     if (settings.redirect == REDIRECT_ALWAYS || !is_own) {
         if (strpbrk(lib, ":;"))
             die("the loader cannot use %s, because of the colon or semicolon; move Tutti to a path without one", lib);
-        enter_redirection(lib);
+        environ = redirected_environment(environ, path);
     }
     free(lib);
 }

@@ -15,7 +15,7 @@ library tutti moved/lib/tutti/mpich/libmpi.so.12
 ln -s libmpi.so.12 moved/lib/tutti/mpich/libmpich.so.12
 build libreal.so '' -shared
 ln -s ../mpich/libmpi.so.12 moved/lib/tutti/redirect/libreal.so
-for soname in libmpi.so.12 libmpich.so.12; do
+for soname in libmpi.so.12 libmpich.so.12 libmpifort.so.12; do
     build moved/lib/tutti/redirect/$soname '' -shared -Wl,-soname,$soname -L. -lreal "$rpath,\$ORIGIN"
     ln -s $soname moved/lib/tutti/redirect/tutti-$soname
     library other other/$soname '__attribute__((constructor)) void begin(void) { creat("other-has-run", 0600); }'
@@ -87,12 +87,18 @@ int main(int count, char **words) {
 }'
 for way in {0..9}; do gets tutti ./starter "$way"; done
 
-# A second start leaves no trace, and a profiling library that the program links stays in front.
+# Neither a preloaded stub nor a second start leaves a trace, and a linked profiling library stays in front.
 build traced '#include <stdlib.h>
 int main(int count, char **words) { return system("cat /proc/$PPID/comm; echo $LD_PRELOAD") || puts(words[1]) < 0; }' \
     -Lother -lmpi "$rpath,$PWD/other"
-exits 0 "$mpiexec" -n 1 ./traced 'one word'
-prints traced "$(pwd -P)/moved/lib/tutti/redirect/tutti-redirect.so" 'one word'
+build unseen '#include <sys/syscall.h>
+int main(int count, char **words, char **environment) { return syscall(SYS_execve, words[1], words + 1, environment); }'
+for starter in '' env ./unseen 'moved/bin/tutti exec'; do
+    read -ra words <<<"$starter"
+    exits 0 "$mpiexec" -n 1 "${words[@]}" ./traced 'one word'
+    prints traced "$(pwd -P)/moved/lib/tutti/redirect/tutti-redirect.so" 'one word'
+done
+gets tutti ./unseen ./aliased
 build profiled "$linked" -L. -Lother -lfirst -lmpi "$rpath,$PWD:$PWD/other"
 gets preloaded ./profiled
 
@@ -117,6 +123,18 @@ for kind in $rpath $runpath; do
     build caller "$opener" ./libcaller.so
     gets other ./caller libmpipe.so.1
     gets tutti ./caller libmpi.so
+done
+
+# The other MPI's Fortran library cannot even be relocated against Tutti's C library, so it must never be loaded.
+build other/libmpi.so.12 'int internal; const char *vendor(void) { return "other"; }
+__attribute__((constructor)) void begin(void) { creat("other-has-run", 0600); }' -shared -Wl,-soname,libmpi.so.12
+build other/libmpifort.so.12 'extern int internal; int *address = &internal;' -shared -Wl,-soname,libmpifort.so.12 -Lother -lmpi
+build libsolver.so '' -shared other/libmpifort.so.12 "$rpath,$PWD/other"
+build mixed "$linked" -Lother -lmpi -L. -lsolver "$runpath,\$ORIGIN"
+ln -s ../mixed plugins/linked-mixed
+for command in ./mixed 'env mixed' 'env plugins/linked-mixed'; do
+    read -ra words <<<"$command"
+    PATH=$PATH:$PWD gets tutti "${words[@]}"
 done
 
 # Spack can make a program need a library by its path.

@@ -56,7 +56,7 @@ try() {
 }
 
 try mpicc
-# With a DT_RPATH, as in conda, the program starts twice.
+# These get a DT_RPATH to their own MPI, as in conda.
 for family in mpich openmpi; do
     if [[ $ABIS == *$family* ]] && type "mpicc.$family" >/dev/null; then
         try "mpicc.$family" -fno-lto "-Wl,--disable-new-dtags,-rpath,$(dirname "$(cc -print-file-name=libc.so)")"

@@ -2,37 +2,15 @@
 #include "launcher/redirect/environment.h"
 
 #include "launcher/redirect/module.h"
+#include "launcher/redirect/search.h"
+#include "launcher/redirect/texts.h"
 
-/* In the order in which they end a completed environment. start.c pads LD_PRELOAD with null bytes, at which the
- * sanitizers stop reading /proc/self/environ. */
 enum list { LIBRARY_PATH, ASAN_OPTIONS, PRELOAD, LISTS };
 
 static const char *const prefixes[LISTS] = {"LD_LIBRARY_PATH=", "ASAN_OPTIONS=", "LD_PRELOAD="};
 
 /* AddressSanitizer stops a program that has any library before its own, lest that take its place as the allocator. */
 static const char asan_option[] = "verify_asan_link_order=0";
-
-size_t join_texts(char *text, size_t room, const char *const *parts)
-{
-    size_t length = 0;
-    for (; *parts; parts++)
-        for (const char *from = *parts; *from; from++, length++)
-            if (length < room)
-                text[length] = *from;
-    if (room)
-        text[length < room ? length : room - 1] = '\0';
-    return length;
-}
-
-bool list_has(const char *list, const char *entry)
-{
-    for (const char *start = list; *start; start++) {
-        const char *rest = start == list || start[-1] == ':' || start[-1] == ' ' ? text_after(start, entry) : NULL;
-        if (rest && (!*rest || *rest == ':' || *rest == ' '))
-            return true;
-    }
-    return false;
-}
 
 char *environment_value(char *const *environment, const char *prefix)
 {
@@ -42,6 +20,22 @@ char *environment_value(char *const *environment, const char *prefix)
         value = rest ? rest : value;
     }
     return (char *)value;
+}
+
+const char *environment_preloads(char *const *environment, const char *program, const char *folders,
+                                 char preloads[static PRELOADS_BYTES])
+{
+    struct search search = {.lib = environment_value(environment, REDIRECT_VARIABLE "="),
+                            .library_path = environment_value(environment, prefixes[LIBRARY_PATH])};
+    const char *old = environment_value(environment, prefixes[PRELOAD]); /* a nested mpiexec has already added them */
+    *preloads = '\0';
+    if (search.lib && program)
+        search_needs(&search, search_program(&search, program, folders));
+    for (const struct search_file *file = search.first; file; file = file->next)
+        if (*file->stub && !list_has(old ? old : "", base_name(file->stub)))
+            list_add(preloads, PRELOADS_BYTES, base_name(file->stub));
+    search_end(&search);
+    return preloads;
 }
 
 static size_t join_entry(char *text, size_t room, enum list list, const char *lib)

@@ -5,16 +5,16 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define JOIN(text, room, ...) join_texts(text, room, (const char *const[]){__VA_ARGS__, NULL})
-
-/* Writes as much as fits, and returns the length of the whole, as snprintf does. */
-size_t join_texts(char *text, size_t room, const char *const *parts);
-
-/* Whether a list with colons or spaces between its entries has this one. */
-bool list_has(const char *list, const char *entry);
+/* For the stubs of all sonames, and their libraries. */
+enum { PRELOADS_BYTES = 1024 };
 
 /* The value that the loader sees, which is the last, or NULL. `prefix` ends with the equals sign. */
 char *environment_value(char *const *environment, const char *prefix);
+
+/* Lists the stubs that a program needs preloaded, because in this environment the loader would give it
+ * another MPI. It is looked for in `folders` if those are given and its name has no slash. Returns `preloads`. */
+const char *environment_preloads(char *const *environment, const char *program, const char *folders,
+                                 char preloads[static PRELOADS_BYTES]);
 
 /* The loader takes both as separators. valgrind, which edits the list, takes only the colon. */
 #define PRELOADS_END " :"

@@ -1,4 +1,4 @@
-/* Keeps the redirection for the programs that this one starts, as in `env LD_PRELOAD=libjemalloc.so.2 PROGRAM`.
+/* Redirects the programs that this one starts, even after `env LD_PRELOAD=libjemalloc.so.2` has replaced the module.
  * The C library's functions do not call one another through their public names, so each has its own wrapper. */
 #include "base/compiler.h"
 #include "launcher/redirect/environment.h"
@@ -25,33 +25,50 @@ __attribute__((constructor)) static void find_next(void)
 /* Another library's constructor may be earlier still. */
 #define NEXT(name) ((__typeof__(name) *)(next.name ? next.name : dlsym(RTLD_NEXT, #name)))
 
+/* Declares `redirected`, the environment for the program. */
+#define REDIRECT(program, folders, environment)                                   \
+    char preloads[PRELOADS_BYTES];                                                \
+    environment_preloads(COMPLETED(environment, ""), program, folders, preloads); \
+    char *const *redirected = COMPLETED(environment, preloads)
+
+static const char *search_path(void)
+{
+    const char *folders = environment_value(environ, "PATH=");
+    return folders ? folders : "/bin:/usr/bin";
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' names are reserved ones
 EXPORTED int execve(const char *path, char *const arguments[], char *const environment[])
 {
-    return NEXT(execve)(path, arguments, COMPLETED(environment, ""));
+    REDIRECT(path, NULL, environment);
+    return NEXT(execve)(path, arguments, redirected);
 }
 
 EXPORTED int execvpe(const char *name, char *const arguments[], char *const environment[])
 {
-    return NEXT(execvpe)(name, arguments, COMPLETED(environment, ""));
+    REDIRECT(name, search_path(), environment);
+    return NEXT(execvpe)(name, arguments, redirected);
 }
 
 EXPORTED int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
-    return NEXT(fexecve)(descriptor, arguments, COMPLETED(environment, ""));
+    REDIRECT(NULL, NULL, environment);
+    return NEXT(fexecve)(descriptor, arguments, redirected);
 }
 
 EXPORTED int posix_spawn(pid_t *restrict child, const char *restrict path, const posix_spawn_file_actions_t *actions,
                          const posix_spawnattr_t *restrict attributes, char *const arguments[restrict],
                          char *const environment[restrict])
 {
-    return NEXT(posix_spawn)(child, path, actions, attributes, arguments, COMPLETED(environment, ""));
+    REDIRECT(path, NULL, environment);
+    return NEXT(posix_spawn)(child, path, actions, attributes, arguments, redirected);
 }
 
 EXPORTED int posix_spawnp(pid_t *child, const char *name, const posix_spawn_file_actions_t *actions,
                           const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[])
 {
-    return NEXT(posix_spawnp)(child, name, actions, attributes, arguments, COMPLETED(environment, ""));
+    REDIRECT(name, search_path(), environment);
+    return NEXT(posix_spawnp)(child, name, actions, attributes, arguments, redirected);
 }
 
 EXPORTED int execv(const char *path, char *const arguments[])

@@ -1,10 +1,10 @@
 /* How a program that was built for another MPI gets Tutti's library, and which names are an MPI's.
  *
  * The redirect folder has a stub for each soname that Tutti serves: an empty library that needs the real one. The
- * folder is in LD_LIBRARY_PATH, which is enough unless a DT_RPATH, an earlier folder or a full path leads to another
- * MPI. For those cases a module is preloaded. It loads the stub first, since the loader does not search for a soname
- * that it already has: at the program's start (start.c), and in dlopen (dlopen.c). It also keeps itself in the
- * environment (exec.c). Being empty, a stub takes no symbol from a profiling library that the program links.
+ * folder is in LD_LIBRARY_PATH, which is enough unless a DT_RPATH, an earlier folder or a path leads to another MPI.
+ * Then the stub is loaded first, since the loader does not search for a soname that it already has. mpiexec does that
+ * for a rank's program, and a preloaded module for what follows: in exec (exec.c), in dlopen (dlopen.c), and as a last
+ * resort at a program's start (start.c). Being empty, a stub takes no symbol from a profiling library.
  *
  * An LD_AUDIT module would be simpler. But with any auditor glibc sizes static TLS before it has seen the program's
  * libraries, which stops jemalloc and the sanitizers, and before 2.35 it resolves a function anew at each call. */

@@ -1,39 +1,52 @@
-/* If the loader has given the program another MPI, starts the program again with Tutti's stubs preloaded.
+/* Takes the preloaded stubs out of the environment. If the loader has given the program another MPI all the same,
+ * starts it again with more. That happens where the module has not seen the exec, as for valgrind or a script's
+ * interpreter.
  *
  * This runs before every other constructor (-z initfirst), so nothing of the program happens twice. For the same reason
  * it calls no function that needs the C library initialised, or that a sanitizer intercepts. */
+#include "launcher/redirect/start.h"
+
 #include "launcher/redirect/environment.h"
 #include "launcher/redirect/module.h"
 #include "launcher/redirect/stubs.h"
+#include "launcher/redirect/texts.h"
 
 #include <sys/auxv.h>
 
 #pragma weak _r_debug /* only glibc has it */
 
-/* What this and earlier starts of the program preload: some tens of bytes for each soname that Tutti serves. */
-static char preloads[PATH_MAX];
+char start_lib[PATH_MAX], start_library_path[ARG_MAX];
 
-/* Children must not inherit them, since they may need another ABI. */
-static void take_preloads(char *list)
+static char preloads[PRELOADS_BYTES];
+
+static void say(const char *before, const char *name, const char *after)
 {
-    if (!list)
-        return;
-    for (char previous = ':'; *list && !(previous == ':' && text_after(list, REDIRECT_STUB "libmpi"));)
-        previous = *list++; /* valgrind puts its own in front */
-    const char *rest = list;
-    for (size_t i = 0; *rest && !text_after(rest, PRELOADS_END); rest++)
-        if (i < sizeof preloads - 1)
-            preloads[i++] = *rest;
-    for (rest += *rest ? sizeof PRELOADS_END - 1 : 0; *list; list++)
-        *list = (char)(*rest ? *rest++ : '\0');
+    char line[NAME_MAX + 256];
+    size_t length = JOIN(line, sizeof line, "tutti: ", before, name, after, "\n");
+    syscall(SYS_write, STDERR_FILENO, line, length < sizeof line ? length : sizeof line - 1);
 }
 
-static bool add_preload(const char *name)
+void refuse_if_mpi(const struct elf_file *library)
 {
-    if (!name || list_has(preloads, name))
-        return false;
-    size_t length = JOIN(NULL, 0, preloads);
-    return JOIN(preloads + length, sizeof preloads - length, length ? ":" : "", name) < sizeof preloads - length;
+    const char *soname = elf_name(library, DT_SONAME);
+    if (!soname || !is_mpi_soname(soname))
+        return;
+    say("this program loads ", soname, REDIRECT_UNKNOWN REDIRECT_WAY_OUT);
+    syscall(SYS_exit_group, 1);
+}
+
+/* Children must not inherit them, since they may need another ABI. The list ends earlier, and what is left behind it
+ * gets no more null bytes: at two in a row, the sanitizers stop reading their options from /proc/self/environ. */
+static void take_preloads(char *list)
+{
+    for (char previous = ':'; list && *list && !(previous == ':' && text_after(list, REDIRECT_STUB "libmpi"));)
+        previous = *list++; /* valgrind puts its own in front */
+    size_t length = list ? length_before(list, *PRELOADS_END) : 0;
+    const char *rest = length && length < sizeof preloads ? text_after(list + length, PRELOADS_END) : NULL;
+    if (!rest)
+        return;
+    JOIN(preloads, length + 1, list);
+    JOIN(list, SIZE_MAX, rest);
 }
 
 /* Returns whether it has added a preload. A library that is still there after its stub was asked for by its path, which
@@ -43,12 +56,15 @@ static bool replace(const char *path)
     char stub_path[PATH_MAX];
     struct elf_file library, stub;
     elf_open(&library, path);
-    bool has_stub = find_stub(&library, stub_path);
+    bool has_stub = stub_find(start_lib, &library, stub_path);
+    if (!has_stub)
+        refuse_if_mpi(&library);
     elf_close(&library);
-    if (!has_stub || add_preload(base_name(stub_path)))
+    if (!has_stub || list_add(preloads, sizeof preloads, base_name(stub_path)))
         return has_stub;
     elf_open(&stub, stub_path);
-    bool is_added = add_preload(elf_name(&stub, DT_NEEDED));
+    const char *real = elf_name(&stub, DT_NEEDED);
+    bool is_added = real && list_add(preloads, sizeof preloads, real);
     elf_close(&stub);
     return is_added;
 }
@@ -86,7 +102,7 @@ static void start_loader_again(char *const *environment)
     for (size_t i = 0; i < size; i++)
         count += !text[i]; // NOLINT(clang-analyzer-core.UndefinedBinaryOperatorResult): it cannot see `syscall` write
     char **arguments = __builtin_alloca((count + 1) * sizeof *arguments);
-    for (size_t i = 0; i < count; i++, text += JOIN(NULL, 0, text) + 1)
+    for (size_t i = 0; i < count; i++, text += length_before(text, '\0') + 1)
         arguments[i] = text;
     arguments[count] = NULL;
     syscall(SYS_execve, "/proc/self/exe", arguments, environment);
@@ -107,13 +123,13 @@ __attribute__((constructor)) static void start(int count UNUSED, char **argument
     if (!lib)
         return;
     const char *search_path = environment_value(environment, "LD_LIBRARY_PATH="), *other = NULL;
-    JOIN(redirect_lib, sizeof redirect_lib, lib);
-    JOIN(redirect_search_path, sizeof redirect_search_path, search_path ? search_path : "");
+    JOIN(start_lib, sizeof start_lib, lib);
+    JOIN(start_library_path, sizeof start_library_path, search_path ? search_path : "");
     /* Where valgrind follows a second start, its launcher runs in between, and must pass them on. */
     if (!*arguments || !text_after(base_name(*arguments), "valgrind"))
         take_preloads(environment_value(environment, "LD_PRELOAD="));
     for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next)
-        if (may_be_other_mpi(object->l_name) && replace(object->l_name))
+        if (may_be_other_mpi(start_lib, object->l_name) && replace(object->l_name))
             other = base_name(object->l_name);
     if (!other)
         return;

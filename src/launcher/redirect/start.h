@@ -1,0 +1,14 @@
+/* What the redirect module has learnt at the program's start, and how it refuses an MPI. */
+#pragma once
+
+#include "launcher/elf_names.h"
+
+#include <linux/limits.h>
+
+/* The tree's lib/, which is empty where the module is to do nothing, and LD_LIBRARY_PATH as the loader has read it.
+ * They are copies, since a program may overwrite its first environment. */
+extern char start_lib[PATH_MAX], start_library_path[ARG_MAX];
+
+/* For a library that has no stub. If it is an MPI, it would make each process rank 0 of its own job, so this one ends.
+ */
+void refuse_if_mpi(const struct elf_file *library);
