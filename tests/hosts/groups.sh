@@ -22,6 +22,20 @@ on_both "$PROGRAMS/../examples/world"
 all_end 0 0 0 0
 prints "processes: 4, hosts: 2"
 
+# The leader has finalized and called _exit before the others need an address.
+TUTTI_GROUP_RANK=3 on h1 "$PROGRAMS/finisher" leader >>out 2>>err &
+leader=$!
+leads() { grep -qsx tutti-leader /proc/"$(pids_on h1 finisher)"/task/*/comm; }
+eventually leads
+for host in h1 h2 h2; do
+    on $host "$PROGRAMS/finisher" leader >>out 2>>err &
+    members+=($!)
+done
+wait $leader || fail "the leader has failed"
+touch go
+all_end 0 0 0
+rm go
+
 on_both "$player" say ready await never
 eventually has_lines 4 out
 kill -KILL "$(pids_on h2 player | head -n 1)"
