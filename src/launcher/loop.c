@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -59,8 +60,18 @@ static void on_log(int severity, const char *message UNUSED)
         checked(-1, "run an event loop");
 }
 
+/* Output passes through buffers of up to a few MiB. glibc would give each back to the kernel, and fault it in anew. */
+static void keep_freed_memory(void)
+{
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 8 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+#endif
+}
+
 void loop_open(int features)
 {
+    keep_freed_memory();
     event_set_log_callback(on_log);
     /* Otherwise a frame or an event that finds no memory would be lost without a word. */
     event_set_mem_functions(allocate_bytes, reallocate_bytes, free);
