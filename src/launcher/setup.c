@@ -114,8 +114,7 @@ struct setup setup_make(const struct launch *launch, const struct plan_program *
     }
     bool local = launch->hosts->login.local;
     enter_environment(launch, program, local);
-    /* The library has stdio pass on each line at once. These runtimes have buffers of their own. */
-    setenv("PYTHONUNBUFFERED", "1", false);
+    /* The library has stdio pass on each line at once. gfortran has buffers of its own. */
     setenv("GFORTRAN_UNBUFFERED_PRECONNECTED", "y", false);
     settings_load();
     enter_directory(launch, program->directory, local);

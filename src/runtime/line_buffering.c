@@ -1,6 +1,7 @@
 /* A launcher gives its ranks pipes, and kills them when one fails. stdio would keep their lines until a buffer is full,
  * and lose them in the end, so it is told to do as on a terminal. This comes before main, so the program's own setvbuf
  * wins. */
+#include "base/python.h"
 #include "job/link.h"
 
 #include <stdio.h>
@@ -29,4 +30,6 @@ __attribute__((constructor)) static void buffer_by_lines(void)
         (void)setvbuf(stdout, buffer, _IOLBF, sizeof buffer);
     if (is_fully_buffered(stdin)) /* only then does a read flush the prompt before it */
         (void)setvbuf(stdin, NULL, _IOLBF, 0);
+    if (Py_IsInitialized && Py_IsInitialized()) /* as in an import of mpi4py */
+        python_buffer_by_lines();
 }

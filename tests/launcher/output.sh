@@ -13,7 +13,18 @@ outlasts_timeout() {
     prints 300000
 }
 
+# The signals come while a write waits for the reader.
+keeps_long_python_lines() {
+    mpiexec -n 1 python3 -c 'import signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+for _ in range(20): print("x" * 99999)
+signal.setitimer(signal.ITIMER_REAL, 0)' 2>err | { sleep 2 && wc -c; } >out
+    prints 2000000
+}
+
 aside outlasts_timeout
+aside keeps_long_python_lines
 loses_no_lines -n 2
 
 mkfifo keyboard
@@ -34,11 +45,18 @@ has_lines 0 out || fail "the program's setvbuf has not held"
 
 # A library that is loaded late finds stdout in use.
 if ! is_sanitized && ! ldd "$tree/bin/mpiexec" | grep -q libtsan; then
-    exits 137 env PYTHONUNBUFFERED= mpiexec -n 1 python3 -c 'import ctypes, os, sys
+    exits 137 mpiexec -n 1 python3 -c 'import ctypes, os, sys
 c = ctypes.CDLL(None); c.puts(b"early"); ctypes.CDLL(sys.argv[1]); c.puts(b"late"); os.kill(os.getpid(), 9)' \
         "$tree/lib/libmpi_abi.so.1"
     prints early late
+    # Without the preloaded module, as under another launcher.
+    exits 137 mpiexec --set redirect=never -n 1 python3 -c 'import ctypes, os, sys
+print("early"); ctypes.CDLL(sys.argv[1]); print("late"); os.kill(os.getpid(), 9)' "$tree/lib/libmpi_abi.so.1"
+    prints early late
 fi
+
+exits 137 mpiexec -n 1 python3 -I -c 'import os, sys; print(sys.stdout.isatty()); os.kill(os.getpid(), 9)'
+prints False
 
 if command -v gfortran >/dev/null; then
     printf '%s\n' "print '(a)', 'step'" 'call kill(getpid(), 9)' end >killed.f90
