@@ -1,5 +1,6 @@
 /* The agent adopts what its ranks leave behind, and judges each child together with its descendants:
  * - a detached one has left its rank's process group or outlasts a hang-up, and does not write to the job's output;
+ * - a lingering one is the same, but still has that output. It is waited for while it works, and then lives on;
  * - a filter reads a pipe, as `tee` does, so it will end with its input, and is waited for;
  * - any other is in the background. It is waited for while it works, and killed once it is idle. */
 #include "launcher/leftovers.h"
@@ -23,7 +24,7 @@ enum {
     NOTE_LOOKS = 10000 / LOOK_MS,
 };
 
-enum role { DETACHED, FILTER, BACKGROUND };
+enum role { DETACHED, LINGERING, FILTER, BACKGROUND };
 
 struct pipes {
     ino_t *inodes;
@@ -83,14 +84,14 @@ static enum role role_of(pid_t pid)
 {
     ino_t input = pipe_of(pid, STDIN_FILENO);
     enum role attached = input && !has_pipe(&inputs, input) ? FILTER : BACKGROUND;
-    if (writes_to(pid, &outputs))
-        return attached;
+    bool has_output = writes_to(pid, &outputs);
+    enum role apart = !has_output ? DETACHED : attached == FILTER ? FILTER : LINGERING;
     if (!ranks_lead_group(getpgid(pid)))
-        return DETACHED;
-    /* Under `nohup mpiexec` every process ignores a hang-up, so for a filter that means nothing. */
-    if (attached == FILTER && usage_outlasts_hangup(getpid()))
-        return FILTER;
-    return usage_outlasts_hangup(pid) ? DETACHED : attached;
+        return apart;
+    /* Under `nohup mpiexec` every process ignores a hang-up, so that counts only together with redirected streams. */
+    if ((attached == FILTER || has_output) && usage_outlasts_hangup(getpid()))
+        return attached;
+    return usage_outlasts_hangup(pid) ? apart : attached;
 }
 
 /* The caller frees the list. */
@@ -107,11 +108,16 @@ static struct leftover *survey(void)
             add_pipe(&filtered, input);
     }
     for (size_t i = 0; i < count; i++)
-        if (all[i].role == DETACHED && writes_to(children[i], &filtered)) /* it would keep that filter from ending */
+        if (all[i].role != FILTER && writes_to(children[i], &filtered)) /* it would keep that filter from ending */
             all[i].role = BACKGROUND;
     free(filtered.inodes);
     free(children);
     return all;
+}
+
+static bool is_awaited(const struct leftover *one)
+{
+    return one->role != DETACHED && !(one->role == LINGERING && are_idle);
 }
 
 /* Whether any thread of it or of its descendants is. */
@@ -146,6 +152,16 @@ static void tell_root(enum leftover_news news, pid_t pid)
     free(text);
 }
 
+static void find_idle(const struct leftover *all)
+{
+    are_idle = true;
+    if (!all->pid)
+        tell_root(LEFTOVER_KILLED, 0);
+    for (const struct leftover *one = all; one->pid; one++)
+        if (one->role == BACKGROUND || one->role == LINGERING)
+            tell_root(one->role == BACKGROUND ? LEFTOVER_KILLED : LEFTOVER_SPARED, one->pid);
+}
+
 /* Time is counted in looks, so a stop of the agent counts for one at most. */
 static void on_look(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
@@ -153,17 +169,15 @@ static void on_look(int descriptor UNUSED, short what UNUSED, void *argument UNU
     pid_t awaited = 0, in_background = 0;
     bool waits_for_reader = streams_are_held_up(), busy = waits_for_reader;
     for (const struct leftover *one = all; one->pid; one++) {
-        awaited = one->role != DETACHED ? one->pid : awaited;
-        in_background = one->role == BACKGROUND ? one->pid : in_background;
+        awaited = is_awaited(one) ? one->pid : awaited;
+        in_background = is_awaited(one) && one->role != FILTER ? one->pid : in_background;
     }
     for (const struct leftover *one = all; one->pid && in_background && !busy; one++)
-        busy = one->role != DETACHED && is_busy(one->pid);
+        busy = is_awaited(one) && is_busy(one->pid);
     busy_looks += busy;
     if (++period_looks == PERIOD_LOOKS) {
-        if (busy_looks < BUSY_LOOKS && (in_background || (!all->pid && !streams_are_closed()))) {
-            are_idle = true;
-            tell_root(LEFTOVER_KILLED, in_background);
-        }
+        if (busy_looks < BUSY_LOOKS && (in_background || (!all->pid && !streams_are_closed())))
+            find_idle(all);
         period_looks = busy_looks = 0;
     }
     if (awaited && looks_until_note && (in_background || !waits_for_reader) && --looks_until_note == 0)
@@ -181,7 +195,7 @@ bool leftovers_are_awaited(void)
         if (one->role == BACKGROUND && are_idle)
             any |= kill(one->pid, SIGKILL) == 0;
         else
-            any |= one->role != DETACHED;
+            any |= is_awaited(one);
     free(all);
     if (!any)
         event_del(next_look);

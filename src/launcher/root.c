@@ -157,12 +157,17 @@ static void end_host(int host)
 
 static void hear_of_leftover(const struct frame *frame, const char *name)
 {
-    static bool has_told[2];
-    bool was_killed = frame->value == LEFTOVER_KILLED;
-    if (verdict.fatal || has_told[was_killed])
+    static bool has_told[LEFTOVER_SPARED + 1];
+    size_t news = (size_t)frame->value;
+    if (verdict.fatal || news >= COUNT_OF(has_told) || has_told[news])
         return;
-    has_told[was_killed] = true;
-    if (was_killed)
+    has_told[news] = true;
+    if (news == LEFTOVER_SPARED)
+        note(NOTE_ALWAYS,
+             "the job no longer waits for %.*s on %s, which a rank has detached. It still has the job's output or "
+             "error, and a write there after the job will raise SIGPIPE; redirect both when you start it",
+             (int)frame->length, frame->bytes, name);
+    else if (news == LEFTOVER_KILLED)
         note(NOTE_ALWAYS,
              "killed %.*s on %s, which a rank had left idle in the background. To let it finish, have the rank wait "
              "for it; to keep it, start it with setsid or nohup and redirect its output and error",

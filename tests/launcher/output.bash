@@ -94,6 +94,15 @@ spares_helpers() {
     eventually count_is 4 copied
 }
 
+spares_helpers_with_output() {
+    exec 4>gate
+    flock 4
+    refuses 0 'no longer waits for process [0-9]+ .* SIGPIPE' mpiexec "$@" sh -c '
+        for way in setsid nohup; do $way flock gate touch copied.$way.$TUTTI_RANK >/dev/null & done' 4>&-
+    flock -u 4
+    eventually count_is 4 copied
+}
+
 # The first rank's host has long finished by then.
 kills_helpers_of_failed_job() {
     start mpiexec "$@" sh -c "$helpers"'; [ $TUTTI_RANK = 0 ] || { until [ -e fail ]; do sleep 0.05; done; exit 4; }'
@@ -127,5 +136,6 @@ judges_leftovers() {
     aside waits_for_working_child "$@"
     aside kills_idle_children "$@"
     aside spares_helpers "$@"
+    aside spares_helpers_with_output "$@"
     aside kills_helpers_of_failed_job "$@"
 }

@@ -64,6 +64,8 @@ for victims in root agent both; do
     [[ $victims != agent ]] || { finishes 1 && says 'agent on .* has died'; }
 done
 
-start mpiexec -n 2 sh -c "setsid $family"
-finishes 0
-all_are Z || fail "a process that left its rank's group has survived"
+start mpiexec -n 2 sh -c "setsid $family; until [ -e fail ]; do sleep 0.05; done; exit 3"
+eventually has_lines 4 pids
+touch fail
+finishes 3
+all_are Z || fail "a process that left its rank's group has survived a failed job"
