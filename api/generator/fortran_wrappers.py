@@ -104,19 +104,19 @@ def kind_checks(function: Function, is_f08: bool) -> list[str]:
     buffers = list(filter(is_choice, function.parameters))
     if not (buffers or function.name == "File_set_view" or any(each.name == "newtype" for each in function.parameters)):
         return []
-    caller, lines = f'__builtin_return_address(0), "MPI_{function.name}"', []
+    called, lines = f'"MPI_{function.name}"', []
     for datatype in filter(is_datatype, function.parameters):
         name = datatype.name
         described = [each for each in buffers if is_f08 and contents_of(function, each)[1] == datatype]
         if datatype.is_array:
-            lines += [each_element(f"{name}_count", f"fortran_check_kind({caller}, {name}[i])")]
+            lines += [each_element(f"{name}_count", f"FORTRAN_CHECK_KIND({called}, {name}[i])")]
         elif described:
             # Away from the root, a buffer may be a placeholder that the count does not describe.
             counts = {each.name: "0" if "is_root" in each.condition else contents_of(function, each)[0]
                       for each in described}
-            lines += [f"fortran_check_buffer_kind({caller}, *{name}, {each}, {counts[each]});" for each in counts]
+            lines += [f"FORTRAN_CHECK_BUFFER({called}, *{name}, {each}, {counts[each]});" for each in counts]
         elif not (is_f08 and name == "target_datatype"):  # it matches the buffer's
-            lines += [f"fortran_check_kind({caller}, *{name});"]
+            lines += [f"FORTRAN_CHECK_KIND({called}, *{name});"]
     return lines
 
 
@@ -216,7 +216,7 @@ def f08_symbols(function: Function, abi: str) -> list[str]:
 
 
 def wrappers(functions: list[Function], abi: str) -> str:
-    parts = ['#include "bindings/fortran/call.h"\n#include "bindings/fortran/special.h"\n']
+    parts = ['#include "bindings/fortran/kinds.h"\n#include "bindings/fortran/special.h"\n']
     for function in functions:
         name, f08_names = function.name.lower(), f08_symbols(function, abi)
         old_names = [f"mpi_{name}_", f"mpi_{name}__", f"pmpi_{name}__"]

@@ -98,6 +98,11 @@ contains
     call MPI_Issend(points, 16 * n, MPI_BYTE, 0, 0, self, request)
     call arrives(numbers, "allocatable class(t)")
     allocate (single, source=bodies(2))
+#if __GNUC__ >= 14
+    call MPI_Iallgather(single, 4, MPI_INTEGER, got, 4, MPI_INTEGER, self, request)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    call check(all(got(:4) == [5, 6, 7, 8]), "class(t) in a nonblocking collective")
+#endif
     call MPI_Issend(single, 16, MPI_BYTE, 0, 0, self, request)
     call arrives([5, 6, 7, 8], "a scalar of class(t)")
   end subroutine
@@ -112,6 +117,8 @@ contains
     call arrives(expected(:20), "class(t) with a datatype")
     call MPI_Issend(points, 16 * size(points), MPI_BYTE, 0, 0, self, request)
     call arrives(expected, "class(t) as bytes")
+    call MPI_Issend(points, 8, MPI_INTEGER, 0, 0, self, request)
+    call arrives(expected(:8), "a part of class(t) as its components")
     call MPI_Type_free(whole)
   end subroutine
 

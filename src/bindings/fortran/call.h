@@ -16,8 +16,9 @@ enum element_type {
     TYPE_COMPLEX = 4,
     TYPE_DERIVED = 5,
     TYPE_CLASS = 7,
-    TYPE_VOID = 10,    /* class(*) or c_ptr */
-    TYPE_UNSIZED = 100 /* polymorphic, in a c_descriptor */
+    TYPE_VOID = 10,      /* class(*) or c_ptr */
+    TYPE_UNSIZED = 100,  /* class(*) in a c_descriptor */
+    TYPE_UNSIZED_DERIVED /* class(t) in one */
 };
 
 /* gfortran's description of an array. Only `rank` of the dimensions exist. */
@@ -65,7 +66,17 @@ static inline ptrdiff_t fortran_stride(const struct descriptor *array, int dimen
 }
 
 int64_t fortran_elements(const struct descriptor *array);
-bool fortran_has_gaps(const struct descriptor *array);
+
+static inline bool fortran_has_gaps(const struct descriptor *array)
+{
+    ptrdiff_t bytes = (ptrdiff_t)array->element_bytes;
+    bool has_gaps = false;
+    for (int i = 0; i < array->rank; i++) {
+        has_gaps |= fortran_extent(array, i) > 1 && fortran_stride(array, i) != bytes;
+        bytes *= fortran_extent(array, i);
+    }
+    return has_gaps && bytes > 0;
+}
 
 /* What one call has allocated. */
 struct call {
@@ -105,7 +116,7 @@ static inline const struct descriptor *fortran_sized(struct call *call, const st
         return array;
     bool may_be_polymorphic = array->type == TYPE_DERIVED || array->type == TYPE_CLASS || array->type == TYPE_VOID;
     bool is_doubtful = may_be_polymorphic && array->span && array->span != (ptrdiff_t)array->element_bytes;
-    return is_doubtful || array->type == TYPE_UNSIZED ? fortran_settle(call, array, count, datatype) : array;
+    return is_doubtful || array->type >= TYPE_UNSIZED ? fortran_settle(call, array, count, datatype) : array;
 }
 
 /* The address of a buffer of mpi_f08. A section with gaps gets a copy, whose changes fortran_finish writes back. */
@@ -120,11 +131,6 @@ void fortran_sections_follow(struct call *call, int error, MPI_Request *request)
 bool fortran_may_be_temporary(const struct descriptor *array);
 /* Copies a message out of such an array, and may change its count and type to suit the copy. */
 void *fortran_keep_message(struct call *call, const struct descriptor *array, MPI_Count *count, MPI_Datatype *type);
-
-/* These end the job if the code at `return_address` has another size for the datatype's Fortran type. */
-void fortran_check_kind(const void *return_address, const char *function, int datatype);
-void fortran_check_buffer_kind(const void *return_address, const char *function, int datatype,
-                               const struct descriptor *buffer, int64_t count);
 
 /* Each turns Fortran's special addresses into C's. */
 void *fortran_address(void *address);

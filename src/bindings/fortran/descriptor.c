@@ -18,10 +18,14 @@ struct descriptor *fortran_descriptor(struct descriptor *array, const struct c_d
         array->dimensions[i].lower = 1;
         array->dimensions[i].upper = given->dimensions[i].extent;
     }
-    /* For class(*), gfortran 12 describes its own container: a pointer to the data, one to the type, and a length. */
-    if (given->type == C_TYPE_OTHER && given->rank > 0)
-        array->type = TYPE_UNSIZED;
-    if (given->type == C_TYPE_OTHER && given->rank == 0 && given->element_bytes == 3 * sizeof(void *))
+    if (given->type != C_TYPE_OTHER)
+        return array;
+    /* For a polymorphic buffer, gfortran describes its own container. That holds the data's pointer or descriptor, a
+     * pointer to the type, and for class(*) a length. */
+    size_t class_bytes = (given->rank ? fortran_descriptor_size(array) : sizeof(void *)) + sizeof(void *);
+    if (given->rank > 0)
+        array->type = given->element_bytes == class_bytes ? TYPE_UNSIZED_DERIVED : TYPE_UNSIZED;
+    else if (given->element_bytes == class_bytes || given->element_bytes == class_bytes + sizeof(size_t))
         array->base = *(char **)(void *)given->base;
     return array;
 }
@@ -34,17 +38,6 @@ int64_t fortran_elements(const struct descriptor *array)
     return elements;
 }
 
-bool fortran_has_gaps(const struct descriptor *array)
-{
-    ptrdiff_t bytes = (ptrdiff_t)array->element_bytes;
-    bool has_gaps = false;
-    for (int i = 0; i < array->rank; i++) {
-        has_gaps |= fortran_extent(array, i) > 1 && fortran_stride(array, i) != bytes;
-        bytes *= fortran_extent(array, i);
-    }
-    return has_gaps && bytes > 0;
-}
-
 /* Elements never overlap, so none is larger than the distance to the nearest. */
 static int64_t least_stride(const struct descriptor *array)
 {
@@ -54,18 +47,30 @@ static int64_t least_stride(const struct descriptor *array)
     return least;
 }
 
-/* An element has the size `large`, or else `small`, which is 0 for any that divides `large`. The call's count and
- * datatype tell which. Returns 0 if they do not. */
-static int64_t element_size(int64_t small, int64_t large, int64_t elements, int64_t count, int datatype)
+/* Whether a datatype is likely to describe one element, rather than a part of one. */
+static bool suits_elements(const struct descriptor *array, int datatype)
 {
     MPI_Datatype type = HANDLE_FROM_INT(datatype, MPI_DATATYPE_NULL);
+    MPI_Count other;
+    int combiner;
+    if (array->type == TYPE_UNSIZED)
+        return type != MPI_BYTE && type != MPI_PACKED && type != MPI_CHARACTER;
+    PMPI_Type_get_envelope_c(type, &other, &other, &other, &other, &combiner);
+    return combiner != MPI_COMBINER_NAMED;
+}
+
+/* An element has the size `large`, or else `small`, which is 0 for any that divides `large`. The call's count and
+ * datatype tell which. Returns 0 if they do not. */
+static int64_t element_size(const struct descriptor *array, int64_t small, int64_t large, int64_t count, int datatype)
+{
+    int64_t elements = fortran_elements(array);
     MPI_Count size, extent, bytes;
     int is_dense;
     tutti_Type_measure(datatype, &size, &extent, &is_dense);
     if (extent <= 0 || extent == large || __builtin_mul_overflow(count, extent, &bytes) ||
         bytes > elements * (small ? small : large / 2))
         return large;
-    if (type != MPI_BYTE && type != MPI_PACKED && type != MPI_CHARACTER)
+    if (suits_elements(array, datatype))
         return small ? small : large % extent == 0 ? extent : 0;
     if (!small || !bytes)
         return bytes ? 0 : large;
@@ -76,14 +81,14 @@ static int64_t element_size(int64_t small, int64_t large, int64_t elements, int6
 
 const struct descriptor *fortran_settle(struct call *call, const struct descriptor *array, int64_t count, int datatype)
 {
-    int64_t bytes = array->span, elements = fortran_elements(array);
-    if (array->rank == 0 || elements == 0)
+    int64_t bytes = array->span;
+    if (fortran_elements(array) == 0)
         return array;
     /* A span above a derived type's size is that of an extension, or of the type that it is a component of. */
     if (array->type == TYPE_DERIVED)
-        bytes = element_size((int64_t)array->element_bytes, array->span, elements, count, datatype);
-    if (array->type == TYPE_UNSIZED)
-        bytes = element_size(0, least_stride(array), elements, count, datatype);
+        bytes = element_size(array, (int64_t)array->element_bytes, array->span, count, datatype);
+    if (array->type >= TYPE_UNSIZED)
+        bytes = element_size(array, 0, least_stride(array), count, datatype);
     if (!bytes) {
         call->refusal = "cannot tell the size of this polymorphic array's elements; pass it inside SELECT TYPE";
         return array;

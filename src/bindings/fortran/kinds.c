@@ -2,13 +2,12 @@
  *
  * MPI_REAL cannot follow the flag instead: such programs also use it for REAL(4), as do the libraries that they call.
  */
+#include "bindings/fortran/kinds.h"
+
 #include "base/diagnostic.h"
 #include "base/memory.h"
-#include "bindings/fortran/call.h"
-#include "bindings/fortran/compiled.h"
 
 #include <link.h>
-#include <stdatomic.h>
 
 /* clang-format off */
 #define ROW(handle, type, size, resized, fitting) {handle, #handle, type, size, RESIZED_##resized, fitting}
@@ -38,15 +37,10 @@ static const struct row {
     ROW(MPI_2DOUBLE_PRECISION, TYPE_REAL, 8, DOUBLE, "MPI_2REAL with REAL(4)"),
 };
 
-/* A segment of code from which calls have come. The list only grows, so it is read without a lock. */
+/* The list only grows, so it is read without a lock. */
 static _Atomic(struct caller *) callers;
-
-struct caller {
-    struct caller *next;
-    uintptr_t start, size;
-    char *path; /* empty for the program itself */
-    struct compiled compiled;
-};
+static const struct caller nobody;
+_Atomic(const struct caller *) fortran_usual_caller = &nobody;
 
 static int find_segment(struct dl_phdr_info *object, size_t size UNUSED, void *argument)
 {
@@ -70,6 +64,8 @@ COLD static const struct caller *add_caller(uintptr_t address)
     caller->next = callers;
     while (!atomic_compare_exchange_weak(&callers, &caller->next, caller))
         continue;
+    if (!caller->compiled.in_some_units)
+        fortran_usual_caller = caller;
     return caller;
 }
 
@@ -129,7 +125,7 @@ COLD static void judge_by_flags(const struct caller *caller, const char *functio
     free(text);
 }
 
-void fortran_check_kind(const void *return_address, const char *function, int datatype)
+void fortran_examine_caller(const void *return_address, const char *function, int datatype)
 {
     const struct caller *caller = caller_at((uintptr_t)return_address);
     if (unlikely(caller->compiled.in_some_units))
@@ -141,9 +137,10 @@ static bool is_floating(int type)
     return type == TYPE_REAL || type == TYPE_COMPLEX;
 }
 
-void fortran_check_buffer_kind(const void *return_address, const char *function, int datatype,
-                               const struct descriptor *buffer, int64_t count)
+void fortran_examine_buffer(const void *return_address, const char *function, int datatype,
+                            const struct descriptor *buffer, int64_t count)
 {
+    const struct caller *caller = caller_at((uintptr_t)return_address);
     const struct row *row = row_of(datatype);
     if (!row)
         return;
@@ -153,7 +150,6 @@ void fortran_check_buffer_kind(const void *return_address, const char *function,
         return;
     /* Whatever the flags, a count of all the elements shows that one of each is meant. A lone integer is let through,
      * since its low half is often all that matters. */
-    const struct caller *caller = caller_at((uintptr_t)return_address);
     bool means_elements = size > row->size && count == fortran_elements(buffer) && count > !is_floating(row->type);
     if (buffer->type == (int)row->type && (means_elements || caller->compiled.in_all_units & row->resized))
         tutti_End_job(
