@@ -226,13 +226,20 @@ static void print_word(const char *word)
     putchar('"');
 }
 
-/* The library refuses any other datatype whose type a flag has resized, but this one has a right use too. */
+/* The library ends a job that uses a datatype whose type a flag has resized. This covers the cases where it cannot. */
 static void warn_of_kinds(void)
 {
 #ifdef IS_FORTRAN
     struct kind_flags flags = {0};
-    for (int i = 0; i < command.count; i++)
+    bool loses_record = false;
+    for (int i = 0; i < command.count; i++) {
         kind_flags_add(&flags, command.items[i]);
+        loses_record |= text_after(command.items[i], "-flto") != NULL;
+    }
+    if (loses_record && kind_flags_resize(flags))
+        report(
+            "warning: MPI_REAL and MPI_INTEGER keep 4 bytes under flags like -fdefault-real-8, and -flto keeps Tutti "
+            "from checking their use; use datatypes that name the size, such as MPI_REAL8");
     if ((kind_flags_resize(flags) & (RESIZED_DOUBLE | RESIZED_REAL8)) == RESIZED_DOUBLE)
         report(DOUBLE_PRECISION_WARNING);
 #endif

@@ -39,6 +39,8 @@ builds real MPI_DOUBLE_PRECISION mpifort -fdefault-real-8
 says 'warning: .*add -fdefault-double-8'
 is_right real MPI_DOUBLE_PRECISION gfortran -fdefault-real-8 "${bare[@]}"
 says 'warning: .*add -fdefault-double-8'
+builds real MPI_REAL mpifort -DMODULE=mpi -fdefault-real-8 -fdefault-double-8 -flto -c
+says 'warning: MPI_REAL .*-flto'
 
 is_stopped integer MPI_INTEGER mpifort -DMODULE=mpi -fdefault-integer-8
 is_right integer MPI_INTEGER8 mpifort -DMODULE=mpi -fdefault-integer-8

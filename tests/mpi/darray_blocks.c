@@ -111,6 +111,7 @@ int main(int argc, char **argv)
     enum { ELEMENTS_MAX = 63 * 63 * 63 };
     (void)argv;
     test_start();
+    CHECK(MPI_DISTRIBUTE_DFLT_DARG < 1, "the default is also a block size");
     int *all = test_allocate(ELEMENTS_MAX * sizeof(int));
     for (int i = 0; i < ELEMENTS_MAX; i++)
         all[i] = i;
