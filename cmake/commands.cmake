@@ -18,7 +18,8 @@ add_dependencies(mpiexec redirect)
 file(GLOB redirect_sources CONFIGURE_DEPENDS src/launcher/redirect/*.c)
 add_library(redirect MODULE ${redirect_sources})
 set_target_properties(redirect PROPERTIES PREFIX tutti- LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${redirect_folder})
-target_compile_options(redirect PRIVATE -O2 -ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE -fno-sanitize=all)
+target_compile_options(redirect PRIVATE -O2 -ffreestanding -fno-stack-protector -fno-unwind-tables -U_FORTIFY_SOURCE
+                       -fno-sanitize=all)
 target_link_options(redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:-z,initfirst,-z,noseparate-code,--no-as-needed)
 target_link_libraries(redirect PRIVATE -l:libdl.so.2 gcc) # before glibc 2.34, dlsym is there
 

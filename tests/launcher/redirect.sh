@@ -7,6 +7,9 @@ mkdir -p moved/{bin,lib/tutti/{mpich,redirect}} other
 cp "$tree"/bin/{mpiexec,tutti} moved/bin
 cp "$tree/lib/tutti/redirect/tutti-redirect.so" moved/lib/tutti/redirect
 mpiexec=moved/bin/mpiexec
+imports=$(nm -Du --format=just-symbols moved/lib/tutti/redirect/tutti-redirect.so | sed 's/@.*//' | LC_ALL=C sort | xargs)
+[[ $imports == '_r_debug dl_iterate_phdr dlsym environ getauxval syscall' ]] ||
+    fail "the module imports more than every program has ready at its start: $imports"
 rpath=-Wl,--disable-new-dtags,-rpath runpath=-Wl,--enable-new-dtags,-rpath
 
 build() { cc -w -fPIC -xc - -xnone -o "$1" -Wl,--no-as-needed "${@:3}" <<<"$2" || fail "cannot build $1"; }

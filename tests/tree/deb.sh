@@ -52,7 +52,7 @@ for abi in $ABIS; do
     ldd "$abi" | grep tutti && fail "a program of $abi loads Tutti by itself"
     exits 0 mpiexec.tutti -n 2 env LD_DEBUG=libs "./$abi" 20 30
     has_line 'matches the serial answer'
-    err_matches -F "$place/lib/tutti/$abi/"
+    err_matches -F "$place/lib/tutti/redirect/libmpi_$abi.so"
 done
 
 choose tutti "$place/include"
