@@ -57,15 +57,13 @@ static void stall(int *stalls, struct setback *setback)
         progress_wait(has_reached, &(int64_t){clock_nanoseconds() + ((int64_t)MILLISECOND << (*stalls)++)});
 }
 
-/* Returns 0, EAGAIN if nobody is left, or the error. A member that has gone is the next collective's to notice. */
+/* Returns 0, EAGAIN if nobody is left, EACCES for another user, or the error. A member that has gone is the next
+ * collective's to notice. */
 static int serve_next(int listener, int file)
 {
-    int member;
-    do
-        member = local_accept(listener, SOCK_NONBLOCK);
-    while (member < 0 && errno == EACCES);
+    int member = local_accept(listener, SOCK_NONBLOCK);
     if (member < 0)
-        return errno == EINVAL ? EAGAIN : errno; /* after the shutdown, some kernels say the former */
+        return errno;
     int error = link_send(member, &(struct link_packet){.kind = LINK_WELCOME}, file) ? 0 : errno;
     close(member);
     return error == EPIPE || error == ECONNRESET ? 0 : error;
@@ -74,15 +72,19 @@ static int serve_next(int listener, int file)
 static void hand_out(int listener, int file, int *stalls, struct setback *setback)
 {
     struct rlimit limit;
-    /* The shutdown makes the queue end, whoever goes on calling. */
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || shutdown(listener, SHUT_RD) != 0) {
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) {
         note(setback, errno);
         return;
     }
     int error = 0;
     rlim_t sent = 0;
-    while (sent <= limit.rlim_cur / SHARE_OF_LIMIT && !(error = serve_next(listener, file)))
-        sent++;
+    /* The members are in the queue already, so one queue's length is enough, whoever goes on calling. */
+    for (int calls = 0; !error && calls <= SOMAXCONN && sent <= limit.rlim_cur / SHARE_OF_LIMIT; calls++) {
+        error = serve_next(listener, file);
+        sent += !error;
+        if (error == EACCES)
+            error = 0;
+    }
     if (sent)
         *stalls = 0;
     else if (error == ETOOMANYREFS)

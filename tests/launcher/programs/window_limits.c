@@ -6,10 +6,22 @@
  *   descriptors  makes one when rank 1 has no descriptor left */
 #include "../../mpi/check.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+
+/* The library gets this one, which refuses a listener as gVisor does. */
+__attribute__((visibility("default"))) int shutdown(int fd, int how)
+{
+    int listens = 0;
+    if (getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) != 0 || !listens)
+        return (int)syscall(SYS_shutdown, fd, how);
+    errno = ENOTCONN;
+    return -1;
+}
 
 static void share(MPI_Comm comm)
 {
