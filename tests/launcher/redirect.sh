@@ -7,9 +7,9 @@ mkdir -p moved/{bin,lib/tutti/{mpich,redirect}} other
 cp "$tree"/bin/{mpiexec,tutti} moved/bin
 cp "$tree/lib/tutti/redirect/tutti-redirect.so" moved/lib/tutti/redirect
 mpiexec=moved/bin/mpiexec
-imports=$(nm -Du --format=just-symbols moved/lib/tutti/redirect/tutti-redirect.so | sed 's/@.*//' | LC_ALL=C sort | xargs)
-[[ $imports == '_r_debug dl_iterate_phdr dlsym environ getauxval syscall' ]] ||
-    fail "the module imports more than every program has ready at its start: $imports"
+imports=$(nm -D moved/lib/tutti/redirect/tutti-redirect.so | grep -oP ' U \K[^@]+' | LC_ALL=C sort | xargs)
+[[ $imports == 'dl_iterate_phdr dlsym environ getauxval syscall' ]] ||
+    fail "the module requires more than every program has ready at its start: $imports"
 rpath=-Wl,--disable-new-dtags,-rpath runpath=-Wl,--enable-new-dtags,-rpath
 
 build() { cc -w -fPIC -xc - -xnone -o "$1" -Wl,--no-as-needed "${@:3}" <<<"$2" || fail "cannot build $1"; }
@@ -70,11 +70,13 @@ done
 gets tutti env LD_LIBRARY_PATH=other ./plain-opener libmpi.so.12
 build starter '#define _GNU_SOURCE
 #include <spawn.h>
+#include <stdio.h>
 #include <unistd.h>
 int main(int count, char **words) {
     char *name = "./linked", *list[] = {name, 0};
     int child;
     unsetenv("LD_PRELOAD");
+    setenv("ASAN_OPTIONS", "it\47s", 1);
     switch (atoi(words[1])) {
     case 0: return execve(name, list, environ);
     case 1: return execv(name, list);
@@ -86,9 +88,11 @@ int main(int count, char **words) {
     case 7: return fexecve(open(name, 02000000), list, environ);
     case 8: return posix_spawn(&child, name, 0, 0, list, environ) || wait(0) < 0;
     case 9: return posix_spawnp(&child, name, 0, 0, list, environ) || wait(0) < 0;
+    case 10: return system("./linked && [ \"$ASAN_OPTIONS\" = \"it\47s:verify_asan_link_order=0\" ]") != 0;
+    case 11: return pclose(popen(name, "w")) != 0;
     }
 }'
-for way in {0..9}; do gets tutti ./starter "$way"; done
+for way in {0..11}; do gets tutti ./starter "$way"; done
 
 # Neither a preloaded stub nor a second start leaves a trace, and a linked profiling library stays in front.
 build traced '#include <stdlib.h>

@@ -2,10 +2,13 @@
  * The C library's functions do not call one another through their public names, so each has its own wrapper. */
 #include "base/compiler.h"
 #include "launcher/redirect/environment.h"
+#include "launcher/redirect/texts.h"
 
 #include <dlfcn.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static struct {
@@ -120,5 +123,46 @@ EXPORTED int execlp(const char *name, const char *first, ...)
     int result = exec_list(execvpe, name, first, &rest, false);
     va_end(rest);
     return result;
+}
+
+/* These two start a shell with the program's own environment, which other threads may be reading. So where that lacks
+ * something, the command first exports it. Returns the bytes that the new command needs. */
+static size_t join_command(char *text, size_t room, char *const *completed, const char *command)
+{
+    size_t length = 0;
+#define ADD(part) (length += JOIN(room ? text + length : NULL, room ? room - length : 0, part))
+    for (; *completed; completed++) {
+        char *const *old = environ;
+        while (*old && *old != *completed)
+            old++;
+        if (*old)
+            continue;
+        ADD("export '");
+        for (const char *letter = *completed; *letter; letter++)
+            ADD((*letter == '\'' ? "'\\''" : (const char[]){*letter, '\0'}));
+        ADD("'; ");
+    }
+    return ADD(command) + 1;
+}
+
+#define REDIRECT_SHELL(command)                                  \
+    char *const *completed = COMPLETED(environ, "");             \
+    if ((command) && completed != environ) {                     \
+        size_t room = join_command(NULL, 0, completed, command); \
+        char *text = __builtin_alloca(room);                     \
+        join_command(text, room, completed, command);            \
+        (command) = text;                                        \
+    }
+
+EXPORTED int system(const char *command)
+{
+    REDIRECT_SHELL(command)
+    return ((__typeof__(system) *)dlsym(RTLD_NEXT, "system"))(command);
+}
+
+EXPORTED FILE *popen(const char *command, const char *mode)
+{
+    REDIRECT_SHELL(command)
+    return ((__typeof__(popen) *)dlsym(RTLD_NEXT, "popen"))(command, mode);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
