@@ -50,10 +50,22 @@ static void revoke_favour(void)
         sched_yield();
 }
 
+/* In a program that runs under ThreadSanitizer, that sees this library's memcpy and its mutex, but not its atomics. So
+ * it would report races between the favoured thread and the others. */
+static bool must_use_mutex(void)
+{
+#ifdef __SANITIZE_THREAD__
+    return false;
+#else
+    extern void __tsan_init(void) __attribute__((weak, visibility("default"))); // NOLINT: the name is the sanitizer's
+    return __tsan_init;
+#endif
+}
+
 static void take_first_turn(void)
 {
     long commands = membarrier(MEMBARRIER_CMD_QUERY);
-    bool can_revoke = commands > 0 && commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED;
+    bool can_revoke = commands > 0 && commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED && !must_use_mutex();
     atomic_store(&lock.revoked, !can_revoke);
     atomic_store(&lock.favoured, can_revoke ? __builtin_thread_pointer() : (void *)&lock);
     atomic_store(&lock.enters_quickly, atomic_load(&lock.favoured));

@@ -56,6 +56,11 @@ try() {
 }
 
 try mpicc
+# ThreadSanitizer reports no race between the program's thread and the library's own.
+if [[ ${sanitizers[*]} == *thread* ]]; then
+    exits 0 mpicc -fsanitize=thread "$SOURCE/examples/heat.c" -o heat
+    exits 0 mpiexec -n 3 --set transports=tcp --set interfaces=lo ./heat 20 30
+fi
 # These get a DT_RPATH to their own MPI, as in conda.
 for family in mpich openmpi; do
     if [[ $ABIS == *$family* ]] && type "mpicc.$family" >/dev/null; then
