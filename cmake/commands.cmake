@@ -47,7 +47,8 @@ add_wrapper(mpicxx CXX c++)
 
 # Those run on the target. A cross build also gets wrappers that run where it is built, named as its compiler is.
 function(add_cross_wrapper name language compiler)
-    set(sources src/cli/wrapper.c src/base/diagnostic.c src/base/memory.c src/base/text.c src/base/tree.c)
+    set(sources src/cli/wrapper.c src/base/diagnostic.c src/base/memory.c src/base/reason.c src/base/text.c
+                src/base/tree.c)
     set(wrapper ${PROJECT_BINARY_DIR}/bin/${CMAKE_LIBRARY_ARCHITECTURE}-${name})
     add_custom_command(OUTPUT ${wrapper} DEPENDS ${sources} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM
                        COMMAND_EXPAND_LISTS

@@ -10,7 +10,7 @@
 
 COLD static _Noreturn void out_of_memory(size_t count, size_t size)
 {
-    die("out of memory while allocating %zu items of %zu bytes; " MEMORY_ADVICE, count, size);
+    die("out of memory while allocating %zu items of %zu bytes; %s", count, size, memory_advice());
 }
 
 void *allocate(size_t count, size_t size)

@@ -8,29 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-const char *reason_of(int error)
-{
-    switch (error) {
-    case EMFILE:
-        return "Too many open files; raise ulimit -n";
-    case ETOOMANYREFS:
-        return "Too many descriptors in flight; raise ulimit -n";
-    case ENFILE:
-        return "Too many open files in system; raise the sysctl fs.file-max";
-    case ENOMEM:
-        return "Cannot allocate memory; " MEMORY_ADVICE;
-    case EFBIG:
-        return "File too large; check ulimit -f";
-    default:
-        return strerror(error);
-    }
-}
-
-const char *reason_of_start(int error)
-{
-    return error == EAGAIN ? "Too many processes and threads; check ulimit -u and the cgroup's pids.max"
-                           : reason_of(error);
-}
+#define MEMORY_ADVICE "check ulimit -v and the memory of the host"
+#define MAPPINGS_ADVICE "raise the sysctl vm.max_map_count"
 
 /* It cannot use stdio, which would need memory. */
 static bool is_out_of_mappings(void)
@@ -51,9 +30,32 @@ static bool is_out_of_mappings(void)
     return left < MAPPINGS_PER_CALL;
 }
 
-const char *reason_of_mapping(int error)
+const char *memory_advice(void)
 {
-    return error == ENOMEM && is_out_of_mappings()
-               ? "Too many mappings in one process; raise the sysctl vm.max_map_count"
-               : reason_of(error);
+    return is_out_of_mappings() ? MAPPINGS_ADVICE : MEMORY_ADVICE;
+}
+
+const char *reason_of(int error)
+{
+    switch (error) {
+    case EMFILE:
+        return "Too many open files; raise ulimit -n";
+    case ETOOMANYREFS:
+        return "Too many descriptors in flight; raise ulimit -n";
+    case ENFILE:
+        return "Too many open files in system; raise the sysctl fs.file-max";
+    case ENOMEM:
+        return is_out_of_mappings() ? "Too many mappings in one process; " MAPPINGS_ADVICE
+                                    : "Cannot allocate memory; " MEMORY_ADVICE;
+    case EFBIG:
+        return "File too large; check ulimit -f";
+    default:
+        return strerror(error);
+    }
+}
+
+const char *reason_of_start(int error)
+{
+    return error == EAGAIN ? "Too many processes and threads; check ulimit -u and the cgroup's pids.max"
+                           : reason_of(error);
 }

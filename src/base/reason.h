@@ -2,13 +2,10 @@
 #pragma once
 
 /* The way out, for every message about a lack of memory. */
-#define MEMORY_ADVICE "check ulimit -v and the memory of the host"
+const char *memory_advice(void);
 
 /* As strerror, but where a limit is the cause it says which. */
 const char *reason_of(int error);
 
 /* The same for a call that makes a process or a thread, from which EAGAIN means a limit too. */
 const char *reason_of_start(int error);
-
-/* The same for a call that maps or allocates memory, from which ENOMEM can also mean too many mappings. */
-const char *reason_of_mapping(int error);

@@ -181,8 +181,8 @@ static void rewind_operation(struct operation *operation)
     if (unlikely(operation->schedule.lacking))
         request_fail(mark_failed(operation), MPI_ERR_NO_MEM,
                      "there is no memory for %" PRId64
-                     " bytes of intermediate data; split the call into smaller ones, or " MEMORY_ADVICE,
-                     operation->schedule.lacking);
+                     " bytes of intermediate data; split the call into smaller ones, or %s",
+                     operation->schedule.lacking, memory_advice());
 }
 
 static void hold(struct object *object, bool held)

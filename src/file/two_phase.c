@@ -161,9 +161,8 @@ static void *buffer_of(struct exchange *exchange, int64_t bytes)
     void *buffer = malloc(memory_size(max64(bytes, 1)));
     if (!buffer)
         note(exchange,
-             fail(MPI_ERR_NO_MEM,
-                  "no memory for a buffer of %" PRId64 " bytes for %s; lower cb_buffer_size, or " MEMORY_ADVICE, bytes,
-                  exchange->file->path));
+             fail(MPI_ERR_NO_MEM, "no memory for a buffer of %" PRId64 " bytes for %s; lower cb_buffer_size, or %s",
+                  bytes, exchange->file->path, memory_advice()));
     return buffer;
 }
 

@@ -225,8 +225,8 @@ static void send_block(struct block *block, struct peer *peer, struct envelope e
 static COLD int no_room(const struct send_buffer *buffer, int64_t bytes)
 {
     if (is_automatic(buffer))
-        return fail(MPI_ERR_NO_MEM, "there is no memory to buffer a message of %" PRId64 " bytes; " MEMORY_ADVICE,
-                    bytes);
+        return fail(MPI_ERR_NO_MEM, "there is no memory to buffer a message of %" PRId64 " bytes; %s", bytes,
+                    memory_advice());
     return fail(MPI_ERR_BUFFER,
                 "a message of %" PRId64 " bytes, plus MPI_BSEND_OVERHEAD, does not fit the attached buffer of %" PRId64
                 " bytes, which holds %" PRId64 " messages; attach a larger one, or MPI_BUFFER_AUTOMATIC",

@@ -103,8 +103,8 @@ int sendrecv_replace_nonblocking(void *buffer, int64_t count, struct datatype *t
     int64_t bytes = dest == MPI_PROC_NULL ? 0 : count * type->size;
     void *copy = malloc(memory_size(bytes) + 1);
     if (!copy)
-        return fail(MPI_ERR_NO_MEM, "there is no memory for a copy of the %" PRId64 " bytes to be sent; " MEMORY_ADVICE,
-                    bytes);
+        return fail(MPI_ERR_NO_MEM, "there is no memory for a copy of the %" PRId64 " bytes to be sent; %s", bytes,
+                    memory_advice());
     datatype_pack(type, buffer, 0, copy, (size_t)bytes);
     struct request *send = send_begin_packed(copy, bytes, type, dest, sendtag, comm);
     join_receive(send, dest, buffer, count, type, source, recvtag, comm, request);

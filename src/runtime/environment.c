@@ -45,7 +45,7 @@ int environment_alloc_mem(MPI_Aint size, const struct info *info, void *base)
         return error;
     void *memory;
     if (posix_memalign(&memory, (size_t)alignment, (size_t)max64(size, 1)) != 0)
-        return fail(MPI_ERR_NO_MEM, "cannot allocate %" PRIdPTR " bytes; " MEMORY_ADVICE, (intptr_t)size);
+        return fail(MPI_ERR_NO_MEM, "cannot allocate %" PRIdPTR " bytes; %s", (intptr_t)size, memory_advice());
     memcpy(base, &memory, sizeof memory);
     return MPI_SUCCESS;
 }

@@ -128,7 +128,7 @@ static void note_no_mapping(struct setback *setback, struct demand demand, int e
         setback_note(setback, MPI_ERR_NO_MEM, "cannot map the window, which is larger than the address space");
     else
         setback_note(setback, MPI_ERR_NO_MEM, "cannot map the window's %" PRId64 " bytes: %s", demand.bytes,
-                     reason_of_mapping(error));
+                     reason_of(error));
 }
 
 static int make_file(struct demand demand, int64_t bytes, struct setback *setback)

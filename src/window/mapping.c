@@ -60,7 +60,7 @@ static int allocate_privately(struct win *win, struct setback *setback)
     *setback = (struct setback){0};
     if (failure)
         setback_note(setback, MPI_ERR_NO_MEM, "cannot allocate its %" PRId64 " bytes of the window: %s",
-                     (int64_t)win->size, reason_of_mapping(failure));
+                     (int64_t)win->size, reason_of(failure));
     win->base = win->allocated;
     return setback_agree(win->comm, setback, NULL);
 }

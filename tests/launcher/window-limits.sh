@@ -24,4 +24,5 @@ fails descriptors 'rank 1 on [^ ]+ cannot pass .* raise ulimit -n'
 # A sanitizer needs mappings of its own, and some systems allow too many to use up.
 if ! is_sanitized && (($(</proc/sys/vm/max_map_count) < 2000000)); then
     fails mappings 'rank 1 on [^ ]+ cannot map .* raise the sysctl vm.max_map_count'
+    fails alloc-mem 'MPI_Alloc_mem .* raise the sysctl vm.max_map_count'
 fi

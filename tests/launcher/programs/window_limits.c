@@ -3,6 +3,7 @@
  *   share        makes a shared window of all ranks, and one of each half at the same time
  *   in-flight    the same, while rank 0's user has too many descriptors in flight for a moment
  *   mappings     makes one when rank 1 has no mapping left
+ *   alloc-mem    calls MPI_Alloc_mem when no mapping is left
  *   descriptors  makes one when rank 1 has no descriptor left */
 #include "../../mpi/check.h"
 
@@ -124,6 +125,10 @@ int main(int argc, char **argv)
         fill_flight();
     if (strcmp(way, "mappings") == 0 && world_rank == 1)
         use_up_mappings();
+    if (strcmp(way, "alloc-mem") == 0 && world_rank == 1) {
+        use_up_mappings();
+        MPI_Alloc_mem(1 << 26, MPI_INFO_NULL, &(void *){NULL});
+    }
     if (strcmp(way, "descriptors") == 0 && world_rank == 1)
         CHECK_EQUAL(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, 3}), 0);
     share(MPI_COMM_WORLD);
