@@ -5,6 +5,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <linux/magic.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -108,11 +110,22 @@ int64_t cache_true_size(const struct file *file)
     return lseek(file->descriptor, 0, SEEK_END); /* with O_DIRECT, NFS asks the server also on kernels without statx */
 }
 
+static bool is_on_nfs(const char *path)
+{
+    struct statfs system;
+    char *folder = duplicate_text(path);
+    bool is_known = statfs(path, &system) == 0 || statfs(dirname(folder), &system) == 0;
+    free(folder);
+    return is_known && system.f_type == NFS_SUPER_MAGIC;
+}
+
+/* With O_DIRECT, NFS asks for no delegation, whose recall would hold up the first write of another host. */
 static int open_once(struct file *file, int flags, mode_t permissions, struct stat *facts)
 {
     struct statfs system;
-    file->descriptor = (int)TEMP_FAILURE_RETRY(open(file->path, flags, permissions));
-    if (file->descriptor < 0 || fstat(file->descriptor, facts) != 0)
+    int direct = !file->is_called_coherent && is_on_nfs(file->path) ? O_DIRECT : 0;
+    file->descriptor = (int)TEMP_FAILURE_RETRY(open(file->path, flags | direct, permissions));
+    if (file->descriptor < 0 || fstat(file->descriptor, facts) != 0 || (direct && fcntl(file->descriptor, F_SETFL, 0)))
         return errno;
     if (!S_ISREG(facts->st_mode) || file->is_called_coherent)
         file->caching = CACHING_COHERENT;

@@ -17,15 +17,23 @@ static int serial; /* of the present file */
 static bool is_wrong;
 static unsigned char expected[MOST_BYTES], buffer[MOST_BYTES];
 
-static void expect(bool condition)
+/* Tells the first fault that this rank finds in a file. */
+static void note_fault(int line, const char *what)
 {
-    is_wrong |= !condition;
+    if (!is_wrong)
+        (void)fprintf(stderr, "%s:%d: rank %d, %s: %s\n", __FILE__, line, world_rank, name, what);
+    is_wrong = true;
 }
+
+#define EXPECT(condition) ((condition) ? (void)0 : note_fault(__LINE__, #condition))
 
 static void note_error(MPI_File *file, int *error, ...)
 {
+    char text[MPI_MAX_ERROR_STRING];
+    int length;
     (void)file;
-    is_wrong |= *error != MPI_SUCCESS;
+    MPI_Error_string(*error, text, &length);
+    note_fault(__LINE__, text);
 }
 
 static void meet(void)
@@ -72,7 +80,7 @@ static void expect_on_server(int bytes)
     if (world_rank == 0) {
         FILE *plain = fopen(on_server(), "rbe");
         CHECK(plain, "%s is missing", on_server());
-        expect(fread(buffer, 1, (size_t)bytes + 1, plain) == (size_t)bytes && !memcmp(buffer, expected, (size_t)bytes));
+        EXPECT(fread(buffer, 1, (size_t)bytes + 1, plain) == (size_t)bytes && !memcmp(buffer, expected, (size_t)bytes));
         (void)fclose(plain);
     }
     meet();
@@ -84,7 +92,7 @@ static void expect_contents(MPI_File file, int bytes)
     int count = -1;
     MPI_File_read_at(file, 0, buffer, bytes + 1, MPI_BYTE, &status);
     MPI_Get_count(&status, MPI_BYTE, &count);
-    expect(count == bytes && memcmp(buffer, expected, (size_t)bytes) == 0);
+    EXPECT(count == bytes && memcmp(buffer, expected, (size_t)bytes) == 0);
 }
 
 static void expect_size(MPI_File file, int bytes)
@@ -93,7 +101,7 @@ static void expect_size(MPI_File file, int bytes)
     MPI_File_get_size(file, &size);
     MPI_File_seek(file, 0, MPI_SEEK_END);
     MPI_File_get_position(file, &end);
-    expect(size == bytes && end == bytes);
+    EXPECT(size == bytes && end == bytes);
 }
 
 static void write_range(MPI_File file, int from, int end)
@@ -211,7 +219,7 @@ static void change_and_publish(MPI_Comm comm)
     view_in_turns(file, length, "native");
     MPI_File_read_all(file, buffer, count, MPI_BYTE, MPI_STATUS_IGNORE);
     for (int i = 0; i < count; i++)
-        expect(buffer[i] == expected[(i / length * world_size + world_rank) * length + i % length]);
+        EXPECT(buffer[i] == expected[(i / length * world_size + world_rank) * length + i % length]);
     MPI_File_close(&file);
 }
 
@@ -246,7 +254,7 @@ static void resizing(void)
     MPI_File_close(&file);
     expect_on_server(grown);
     struct stat facts;
-    expect(!reads || (stat(on_server(), &facts) == 0 && facts.st_blocks * 512 >= grown));
+    EXPECT(!reads || (stat(on_server(), &facts) == 0 && facts.st_blocks * 512 >= grown));
 }
 
 static void appending(void)
@@ -269,7 +277,7 @@ static void expect_by_name(int bytes)
 {
     MPI_File file;
     int error = class_of_error(MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
-    expect(error == (bytes ? MPI_SUCCESS : MPI_ERR_NO_SUCH_FILE));
+    EXPECT(error == (bytes ? MPI_SUCCESS : MPI_ERR_NO_SUCH_FILE));
     if (error)
         return;
     expect_contents(file, bytes);
@@ -287,11 +295,11 @@ static void changing_names(void)
     write_alone(actor, 0, bytes);
     expect_by_name(bytes);
     if (world_rank == actor)
-        expect(MPI_File_delete(name, MPI_INFO_NULL) == MPI_SUCCESS);
+        EXPECT(MPI_File_delete(name, MPI_INFO_NULL) == MPI_SUCCESS);
     expect_by_name(0);
     write_alone(actor, 0, bytes);
     if (world_rank == (actor + 1) % world_size)
-        expect(MPI_File_delete(name, MPI_INFO_NULL) == MPI_SUCCESS);
+        EXPECT(MPI_File_delete(name, MPI_INFO_NULL) == MPI_SUCCESS);
 }
 
 /* All ranks write and read the same scattered bytes, without a sync. */
@@ -309,7 +317,7 @@ static void atomic_mode(void)
         memset(buffer, 1 + turn * world_size + world_rank, PIECES);
         MPI_File_write_at(file, 0, buffer, PIECES, MPI_BYTE, MPI_STATUS_IGNORE);
         MPI_File_read_at(file, 0, buffer, PIECES, MPI_BYTE, MPI_STATUS_IGNORE);
-        expect(memcmp(buffer, buffer + 1, PIECES - 1) == 0);
+        EXPECT(memcmp(buffer, buffer + 1, PIECES - 1) == 0);
         meet();
     }
     memset(expected, 255, PIECES);
@@ -328,7 +336,7 @@ static void full_disk(void)
     bool writes = world_rank == world_size - 1;
     int error = MPI_File_write_at(file, 0, buffer, writes ? MOST_BYTES : 0, MPI_BYTE, MPI_STATUS_IGNORE);
     int late = MPI_File_close(&file);
-    expect(!writes || class_of_error(error ? error : late) == MPI_ERR_NO_SPACE);
+    EXPECT(!writes || class_of_error(error ? error : late) == MPI_ERR_NO_SPACE);
     if (late)
         MPI_File_close(&file);
 }
