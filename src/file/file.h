@@ -42,7 +42,7 @@ struct file {
     bool always_locks;       /* the file may be written, and some rank has CACHING_FLUSHED */
     enum lock_reach lock_reach;
     pthread_mutex_t locker;  /* held by the thread that has the other locks */
-    struct win *lock_window; /* its lock at rank 0 makes up for REACH_TOO_SHORT */
+    struct win *lock_window; /* null if fcntl locks are enough; else its lock at rank 0 comes first */
 
     struct info *hints;
     int64_t buffer_size; /* the hint cb_buffer_size, the same on all ranks */

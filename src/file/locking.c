@@ -1,5 +1,5 @@
 /* Three locks, taken in this order: a mutex among the threads that share a handle, since an fcntl lock belongs to the
- * descriptor; a window's lock among the ranks, if fcntl locks do not reach them all; and the fcntl lock. */
+ * descriptor; a window's lock among the ranks, unless fcntl locks serve them well; and the fcntl lock. */
 #include "file/locking.h"
 
 #include "base/lock.h"
@@ -10,6 +10,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
+
+enum { FAILS_TO_REACH = 1, WAITS_BADLY = 2 };
 
 /* Gives 0 or an errno. */
 static int control(const struct file *file, int command, struct flock *range)
@@ -26,20 +28,21 @@ static void unlock_ranges(const struct file *file)
 }
 
 /* Rank 0 locks a byte beyond any data, and the others look for that lock. Each open file has a byte of its own. */
-static int try_locks(const struct file *file, int *have_reached)
+static int try_locks(const struct file *file, int *faults)
 {
     struct comm *comm = file->comm;
     int64_t byte = INT64_MAX - 1 - (int64_t)(comm->context >> 32);
     struct flock range = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
     if (comm->rank == 0) {
         range.l_type = file->mode & MPI_MODE_RDONLY ? F_RDLCK : F_WRLCK;
-        *have_reached = !control(file, F_OFD_SETLK, &range);
+        if (control(file, F_OFD_SETLK, &range))
+            *faults |= FAILS_TO_REACH;
     }
     int error = file_agree(file, MPI_SUCCESS);
-    if (comm->rank != 0)
-        *have_reached = !control(file, F_OFD_GETLK, &range) && range.l_type != F_UNLCK && range.l_start == byte;
+    if (comm->rank != 0 && (control(file, F_OFD_GETLK, &range) || range.l_type == F_UNLCK || range.l_start != byte))
+        *faults |= FAILS_TO_REACH;
     if (!error)
-        error = collective_allreduce(MPI_IN_PLACE, have_reached, 1, datatype_named(MPI_INT), op_named(MPI_LAND), comm,
+        error = collective_allreduce(MPI_IN_PLACE, faults, 1, datatype_named(MPI_INT), op_named(MPI_BOR), comm,
                                      FORM_BLOCKING, NULL);
     if (comm->rank == 0)
         control(file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_start = byte, .l_len = 1});
@@ -51,11 +54,13 @@ int locking_prepare(struct file *file)
     if (file->lock_reach != REACH_UNKNOWN)
         return MPI_SUCCESS;
     void *base;
-    int have_reached = 0, error = try_locks(file, &have_reached);
-    if (!error && !have_reached && file->comm->size > 1)
+    /* An NFS client that is refused a lock may not ask again for 30 s, so the ranks should not compete at a server. */
+    int faults = file->caching == CACHING_COHERENT ? 0 : WAITS_BADLY;
+    int error = try_locks(file, &faults);
+    if (!error && faults && file->comm->size > 1)
         error = window_allocate(0, 1, NULL, file->comm, &base, &file->lock_window, MPI_WIN_FLAVOR_ALLOCATE);
     if (!error)
-        file->lock_reach = have_reached ? REACH_ALL_RANKS : REACH_TOO_SHORT;
+        file->lock_reach = faults & FAILS_TO_REACH ? REACH_TOO_SHORT : REACH_ALL_RANKS;
     return error;
 }
 
