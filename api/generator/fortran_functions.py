@@ -65,6 +65,12 @@ def is_bound_to_c(function: Function) -> bool:
                                           or function.name.startswith("File_"))
 
 
+def own_label(function: Function, name: str) -> str:
+    """Where Tutti's modules call it, if it passes a darray's block sizes. See src/bindings/fortran/dargs.h."""
+    has_dargs = function.name.removesuffix("_c") in ("Type_create_darray", "Type_get_contents")
+    return f"tutti_{name}" * has_dargs
+
+
 def is_text(parameter: Parameter) -> bool:
     return parameter.kind_name == "string" or parameter.written_type in ("strings", "table")
 

@@ -1,7 +1,7 @@
 """Writes mpif.h and the Fortran modules. Modules and procedures have the names that MPICH's ABI gives them."""
 
 from fortran_functions import (handle_of, is_bound_to_c, is_choice, is_in_old_forms, keyword, number_type,
-                               outlasts_call, specific_name)
+                               outlasts_call, own_label, specific_name)
 from tables import Function, Parameter
 
 HANDLES = ("Comm", "Datatype", "Errhandler", "File", "Group", "Info", "Message", "Op", "Request", "Session", "Win")
@@ -38,6 +38,8 @@ KIND_CHECKS = ["type TUTTI_KINDS",
                "type(TUTTI_KINDS) TUTTI_CHECK", "parameter (TUTTI_CHECK=TUTTI_KINDS((/0/),(/0/)))",
                "real TUTTI_REAL", "common /tuttireal/ TUTTI_REAL",
                "double precision TUTTI_DOUBLE", "common /tuttidouble/ TUTTI_DOUBLE"]
+# It tells the library that a caller has this header's MPI_DISTRIBUTE_DFLT_DARG.
+DARG_MARK = ["integer TUTTI_DARGS", "common /tuttidargs/ TUTTI_DARGS"]
 
 Constant = tuple[str, str, int]  # its name, its handle type or nothing, and its value
 
@@ -75,7 +77,8 @@ def block_of(special: str) -> str:
 
 
 def include_file(old: list[str], functions: list[Function]) -> str:
-    lines = KIND_CHECKS + old + [f"common /{block_of(name)}/ MPI_{name}" for name in SPECIAL_ADDRESSES]
+    lines = KIND_CHECKS + DARG_MARK + old
+    lines += [f"common /{block_of(name)}/ MPI_{name}" for name in SPECIAL_ADDRESSES]
     for function in functions:
         if function.flags.get("returns", "void") != "void":
             for name in (f"MPI_{function.name}", f"PMPI_{function.name}"):
@@ -123,7 +126,8 @@ def procedure(function: Function, name: str, is_f08: bool) -> str:
     lines += [f"integer{', optional' * is_f08}, intent(out) :: ierror"] * (not returns)
     sort = "subroutine" if returns in (None, "void") else "function"
     lines += [f"{NUMBER_TYPES[returns]} :: {name}"] if returns and sort == "function" else []
-    binding = f' bind(c, name="{name}")' * (is_f08 and is_bound_to_c(function))
+    label = name if is_f08 and is_bound_to_c(function) else own_label(function, name.lower() + "_")
+    binding = f' bind(c, name="{label}")' * bool(label)
     return "\n".join([f"{sort} {name}({', '.join(names)}){binding}", "import", *lines, f"end {sort}"])
 
 

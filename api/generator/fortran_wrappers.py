@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from fortran_functions import (handle_of, has_c_label, is_bound_to_c, is_choice, is_in_old_forms, is_nonblocking_send,
-                               is_one_sided, is_text, number_type, specific_name)
+                               is_one_sided, is_text, number_type, own_label, specific_name)
 from tables import Function, Parameter
 
 # Of the arrays of handles whose entries give no length.
@@ -99,24 +99,33 @@ def choice(function: Function, parameter: Parameter, has_descriptors: bool) -> C
     return Conversion(f"const void *{name}", address, [*lines, f"void *{address} = {value};"])
 
 
+def describes_later_data(function: Function) -> bool:
+    """Whether it takes datatypes for buffers that other calls will pass."""
+    return function.name == "File_set_view" or any(each.name == "newtype" for each in function.parameters)
+
+
 def kind_checks(function: Function, is_f08: bool) -> list[str]:
     """For each datatype that describes data. A query, such as MPI_Type_size, is right whatever the kinds."""
     buffers = list(filter(is_choice, function.parameters))
-    if not (buffers or function.name == "File_set_view" or any(each.name == "newtype" for each in function.parameters)):
+    if not (buffers or describes_later_data(function)):
         return []
     called, lines = f'"MPI_{function.name}"', []
+    check = "FORTRAN_DEFER_KIND(" if is_f08 and not buffers else f"FORTRAN_CHECK_KIND({called}, "
     for datatype in filter(is_datatype, function.parameters):
         name = datatype.name
         described = [each for each in buffers if is_f08 and contents_of(function, each)[1] == datatype]
-        if datatype.is_array:
-            lines += [each_element(f"{name}_count", f"FORTRAN_CHECK_KIND({called}, {name}[i])")]
+        if datatype.is_array and described:
+            lines += [each_element(f"{name}_count", f"FORTRAN_CHECK_BUFFER({called}, {name}[i], {each.name}, 0)")
+                      for each in described]
+        elif datatype.is_array:
+            lines += [each_element(f"{name}_count", f"{check}{name}[i])")]
         elif described:
             # Away from the root, a buffer may be a placeholder that the count does not describe.
             counts = {each.name: "0" if "is_root" in each.condition else contents_of(function, each)[0]
                       for each in described}
             lines += [f"FORTRAN_CHECK_BUFFER({called}, *{name}, {each}, {counts[each]});" for each in counts]
         elif not (is_f08 and name == "target_datatype"):  # it matches the buffer's
-            lines += [f"FORTRAN_CHECK_KIND({called}, *{name});"]
+            lines += [f"{check}*{name});"]
     return lines
 
 
@@ -150,9 +159,9 @@ def conversion(function: Function, parameter: Parameter, is_f08: bool) -> Conver
     if name in SENTINELS:
         return Conversion(f"int *{name}", f"fortran_{SENTINELS[name]}({name})")
     if name == "array_of_dargs":
-        return Conversion(f"int *{name}", f"fortran_dargs(&call, {name}, *ndims)")
+        return Conversion(f"int *{name}", f"FORTRAN_DARGS(&call, {name}, *ndims)")
     if name == "array_of_integers":
-        return Conversion(f"int *{name}", name, after=[f"if (!error) fortran_contents_return(*datatype, {name});"])
+        return Conversion(f"int *{name}", name, after=[f"if (!error) FORTRAN_CONTENTS_RETURN(*datatype, {name});"])
     if name == "buffer_addr" and not is_f08:  # there it is the buffer itself
         return Conversion(f"void *{name}", "&(void *){NULL}")
     if kind_name in ("c", "callback", "pointer"):
@@ -204,6 +213,14 @@ def wrapper(function: Function, symbol: str, is_f08: bool, aliases: list[str], i
     return f"EXPORTED {heading};\n{heading}\n{{\n{body}}}\n{names}"
 
 
+def own_entry(function: Function, symbol: str) -> str:
+    """It goes on to the usual name, which a profiler may have taken."""
+    received = [conversion(function, each, False).received_as for each in function.parameters]
+    heading = f"void {own_label(function, symbol)}({', '.join(received)}, int *ierror)"
+    call = f"{symbol}({', '.join(each.name for each in function.parameters)}, ierror)"
+    return f"EXPORTED {heading};\n{heading}\n{{\n    FORTRAN_FROM_OWN_MODULE({call});\n}}\n"
+
+
 def f08_symbols(function: Function, abi: str) -> list[str]:
     """Its names in mpi_f08, with that of the profiling interface first."""
     specific = specific_name(function).lower()
@@ -216,14 +233,14 @@ def f08_symbols(function: Function, abi: str) -> list[str]:
 
 
 def wrappers(functions: list[Function], abi: str) -> str:
-    parts = ['#include "bindings/fortran/kinds.h"\n#include "bindings/fortran/special.h"\n']
+    parts = [f'#include "bindings/fortran/{name}.h"' for name in ("dargs", "kinds", "special")]
     for function in functions:
         name, f08_names = function.name.lower(), f08_symbols(function, abi)
         old_names = [f"mpi_{name}_", f"mpi_{name}__", f"pmpi_{name}__"]
         if any(each.name == "baseptr" for each in function.parameters):
             old_names += [f"mpi_{name}_cptr_", f"pmpi_{name}_cptr_"]
         differs = any(is_choice(each) or each.name == "buffer_addr" for each in function.parameters)
-        shares = is_in_old_forms(function) and not differs
+        shares = is_in_old_forms(function) and not differs and not describes_later_data(function)
         if is_in_old_forms(function):
             parts.append(wrapper(function, f"pmpi_{name}_", False, old_names + f08_names * shares))
         if abi == "standard" and has_c_label(function):
@@ -231,4 +248,7 @@ def wrappers(functions: list[Function], abi: str) -> str:
             parts.append(wrapper(function, f"P{label}", True, [label], is_bound=True))
         if f08_names and not shares and not (abi == "standard" and is_bound_to_c(function)):
             parts.append(wrapper(function, f08_names[0], True, f08_names[1:]))
+        if abi == "standard" and own_label(function, name):
+            symbols = f08_names + [f"mpi_{name}_", f"pmpi_{name}_"] * is_in_old_forms(function)
+            parts += [own_entry(function, each) for each in symbols]
     return "\n".join(parts)

@@ -15,7 +15,7 @@ is_right() {
 is_stopped() {
     builds "$@"
     exits 1 mpiexec -n 2 ./program
-    err_matches -E "MPI_Allreduce: $2 is for numbers of . bytes.*-fdefault-real-8"
+    err_matches -E "MPI_All(reduce|gather): $2 is for numbers of . bytes.*-fdefault-real-8"
 }
 
 bare=("-I$tree/include" "-L$tree/lib" "-Wl,-rpath,$tree/lib" -lmpifort_abi -lmpi_abi)
@@ -27,9 +27,15 @@ for form in -UMODULE -DMODULE=mpi -DMODULE=mpi_f08; do
     is_right real MPI_DOUBLE_PRECISION mpifort $form -fdefault-real-8 -fdefault-double-8
     [[ ! -s err ]] || fail "there was a message"
 done
+# The module mpi cannot see that this buffer fits, so the message must name a way out that suits it.
+is_stopped 'real(4)' MPI_REAL mpifort -DMODULE=mpi -fdefault-real-8
+err_matches MPI_REAL4
+is_right 'real(4)' MPI_REAL4 mpifort -DMODULE=mpi -fdefault-real-8
 is_right real MPI_REAL8 mpifort -DMODULE=mpi -fdefault-real-8
 is_right real MPI_REAL mpifort -DMODULE=mpi -fdefault-real-8 -fno-default-real-8
 is_right 'real(4)' MPI_REAL mpifort -DMODULE=mpi_f08 -fdefault-real-8
+is_right 'real(4)' MPI_REAL mpifort -DMODULE=mpi_f08 -fdefault-real-8 -DDERIVED
+is_stopped real MPI_REAL mpifort -DMODULE=mpi_f08 -fdefault-real-8 -DDERIVED
 is_stopped real MPI_REAL gfortran -fdefault-real-8 "${bare[@]}"
 is_stopped real MPI_REAL gfortran -DMODULE=mpi_f08 -fdefault-real-8 "${bare[@]}"
 

@@ -34,7 +34,7 @@ static const struct common_block blocks[] = {BLOCK(mpipriv1_), BLOCK(mpipriv2_),
  * makes no copy of them in a library, where a version script could hide it. */
 #define INITIALIZED COMMON __attribute__((section(".data")))
 INITIALIZED int tuttibottom_, tuttiinplace_, tuttibufferautomatic_, tuttiunweighted_, tuttiweightsempty_,
-    tuttierrcodesignore_, tuttistatusignore_[MPI_F_STATUS_SIZE], tuttistatusesignore_[MPI_F_STATUS_SIZE];
+    tuttierrcodesignore_, tuttidargs_, tuttistatusignore_[MPI_F_STATUS_SIZE], tuttistatusesignore_[MPI_F_STATUS_SIZE];
 INITIALIZED char tuttiargvnull_, tuttiargvsnull_;
 /* These make a program export its own, whose sizes compiled.c reads. */
 COMMON float tuttireal_;

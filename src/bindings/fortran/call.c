@@ -70,41 +70,6 @@ int fortran_key(int key)
     return key;
 }
 
-#if ABI_IS_STANDARD
-const int *fortran_dargs(struct call *call, const int *dargs, int count)
-{
-    int *passed = fortran_scratch(call, count, sizeof *passed);
-    for (int i = 0; i < count; i++) {
-        passed[i] = dargs[i] == TUTTI_DARG_DEFAULT ? MPI_DISTRIBUTE_DFLT_DARG : dargs[i];
-        if (dargs[i] == MPI_DISTRIBUTE_DFLT_DARG)
-            passed[i] = TUTTI_DARG_19;
-    }
-    return passed;
-}
-
-void fortran_contents_return(int datatype, int *integers)
-{
-    MPI_Count count, other;
-    int combiner;
-    PMPI_Type_get_envelope_c(HANDLE_FROM_INT(datatype, MPI_DATATYPE_NULL), &count, &other, &other, &other, &combiner);
-    if (combiner != MPI_COMBINER_DARRAY)
-        return;
-    int dimensions = integers[2], *grid = integers + count - 1 - dimensions;
-    for (int *darg = grid - dimensions; darg < grid; darg++)
-        if (*darg == MPI_DISTRIBUTE_DFLT_DARG || *darg == TUTTI_DARG_19)
-            *darg = *darg == TUTTI_DARG_19 ? MPI_DISTRIBUTE_DFLT_DARG : TUTTI_DARG_DEFAULT;
-}
-#else
-const int *fortran_dargs(struct call *call UNUSED, const int *dargs, int count UNUSED)
-{
-    return dargs;
-}
-
-void fortran_contents_return(int datatype UNUSED, int *integers UNUSED)
-{
-}
-#endif
-
 static int neighbor_count(MPI_Comm comm, bool sends)
 {
     int topology = MPI_UNDEFINED, count = 0, other, rank;

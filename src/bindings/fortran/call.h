@@ -99,10 +99,6 @@ void fortran_string_return(char *text, size_t length, const char *room);
 /* The attribute key that C has for `key`. */
 int fortran_key(int key);
 
-/* In the standard ABI, these translate a darray's block sizes as api/abi/darray.h does for C. */
-const int *fortran_dargs(struct call *call, const int *dargs, int count);
-void fortran_contents_return(int datatype, int *integers);
-
 /* How many blocks an all-to-all sends or receives. */
 int fortran_blocks(int comm, bool to_neighbors, bool sends, const void *sendbuf);
 

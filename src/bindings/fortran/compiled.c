@@ -80,16 +80,24 @@ static bool read_command_lines(struct bytes strings, struct compiled *compiled)
     return found.in_all_units != ~0U;
 }
 
-static unsigned read_block_sizes(struct bytes file)
+static const ElfW(Sym) * symbol_named(struct bytes file, const char *name)
 {
     struct bytes table = section_named(file, ".dynsym"), names = section_named(file, ".dynstr");
     const ElfW(Sym) *symbols = (const void *)table.start;
-    unsigned resized = 0;
     for (size_t i = 0; i < table.size / sizeof *symbols; i++)
-        for (const struct block *block = blocks; block < blocks + COUNT_OF(blocks); block++)
-            if (ELF32_ST_TYPE(symbols[i].st_info) == STT_OBJECT && symbols[i].st_size >= 2 * block->usual_size &&
-                has_text_at(names, symbols[i].st_name, block->symbol))
-                resized |= block->if_larger;
+        if (ELF32_ST_TYPE(symbols[i].st_info) == STT_OBJECT && has_text_at(names, symbols[i].st_name, name))
+            return &symbols[i];
+    return NULL;
+}
+
+static unsigned read_block_sizes(struct bytes file)
+{
+    unsigned resized = 0;
+    for (const struct block *block = blocks; block < blocks + COUNT_OF(blocks); block++) {
+        const ElfW(Sym) *symbol = symbol_named(file, block->symbol);
+        if (symbol && symbol->st_size >= 2 * block->usual_size)
+            resized |= block->if_larger;
+    }
     return resized;
 }
 
@@ -109,6 +117,10 @@ struct compiled fortran_compiled(const char *path)
     if (!read_command_lines(section_named(file, ".GCC.command.line"), &compiled) &&
         !read_command_lines(section_named(file, ".debug_str"), &compiled))
         compiled.in_all_units = compiled.in_some_units = read_block_sizes(file);
+#if ABI_IS_STANDARD
+    /* -flto and --gc-sections drop the first block, and a version script hides the second. */
+    compiled.has_own_mpif_h = symbol_named(file, "tuttidargs_") || symbol_named(file, "tuttireal_");
+#endif
     munmap(start, size);
     return compiled;
 }

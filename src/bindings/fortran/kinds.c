@@ -22,15 +22,15 @@ static const struct row {
     const char *fitting;
 } rows[] = {
     ROW(MPI_DOUBLE_PRECISION, TYPE_REAL, 8, DOUBLE, "MPI_REAL16"),
-    ROW(MPI_INTEGER, TYPE_INTEGER, 4, INTEGER, "MPI_INTEGER8"),
+    ROW(MPI_INTEGER, TYPE_INTEGER, 4, INTEGER, "MPI_INTEGER8, or MPI_INTEGER4 for 4-byte ones"),
     ROW(MPI_REAL8, TYPE_REAL, 8, REAL8, "MPI_REAL16"),
-    ROW(MPI_REAL, TYPE_REAL, 4, REAL, "MPI_REAL8"),
+    ROW(MPI_REAL, TYPE_REAL, 4, REAL, "MPI_REAL8, or MPI_REAL4 for 4-byte ones"),
     ROW(MPI_REAL4, TYPE_REAL, 4, REAL4, "MPI_REAL8"),
     ROW(MPI_INTEGER4, TYPE_INTEGER, 4, INTEGER4, "MPI_INTEGER8"),
-    ROW(MPI_LOGICAL, TYPE_LOGICAL, 4, INTEGER, "MPI_LOGICAL8"),
+    ROW(MPI_LOGICAL, TYPE_LOGICAL, 4, INTEGER, "MPI_LOGICAL8, or MPI_LOGICAL4 for 4-byte ones"),
     ROW(MPI_DOUBLE_COMPLEX, TYPE_COMPLEX, 8, DOUBLE, "MPI_COMPLEX32"),
     ROW(MPI_COMPLEX16, TYPE_COMPLEX, 8, REAL8, "MPI_COMPLEX32"),
-    ROW(MPI_COMPLEX, TYPE_COMPLEX, 4, REAL, "MPI_COMPLEX16"),
+    ROW(MPI_COMPLEX, TYPE_COMPLEX, 4, REAL, "MPI_COMPLEX16, or MPI_COMPLEX8 for 4-byte parts"),
     ROW(MPI_COMPLEX8, TYPE_COMPLEX, 4, REAL4, "MPI_COMPLEX16"),
     ROW(MPI_2INTEGER, TYPE_INTEGER, 4, INTEGER, "MPI_2INT with INTEGER(4)"),
     ROW(MPI_2REAL, TYPE_REAL, 4, REAL, "MPI_2DOUBLE_PRECISION"),
@@ -39,6 +39,7 @@ static const struct row {
 
 /* The list only grows, so it is read without a lock. */
 static _Atomic(struct caller *) callers;
+static atomic_bool has_deferred;
 static const struct caller nobody;
 _Atomic(const struct caller *) fortran_usual_caller = &nobody;
 
@@ -69,8 +70,9 @@ COLD static const struct caller *add_caller(uintptr_t address)
     return caller;
 }
 
-static const struct caller *caller_at(uintptr_t address)
+const struct caller *fortran_caller_at(const void *return_address)
 {
+    uintptr_t address = (uintptr_t)return_address;
     for (const struct caller *caller = callers; caller; caller = caller->next)
         if (address - caller->start < caller->size)
             return caller;
@@ -125,25 +127,19 @@ COLD static void judge_by_flags(const struct caller *caller, const char *functio
     free(text);
 }
 
-void fortran_examine_caller(const void *return_address, const char *function, int datatype)
-{
-    const struct caller *caller = caller_at((uintptr_t)return_address);
-    if (unlikely(caller->compiled.in_some_units))
-        judge_by_flags(caller, function, row_of(datatype));
-}
-
 static bool is_floating(int type)
 {
     return type == TYPE_REAL || type == TYPE_COMPLEX;
 }
 
-void fortran_examine_buffer(const void *return_address, const char *function, int datatype,
-                            const struct descriptor *buffer, int64_t count)
+/* `buffer` is null where the binding cannot see it. */
+static void judge(const struct caller *caller, const char *function, const struct row *row,
+                  const struct descriptor *buffer, int64_t count)
 {
-    const struct caller *caller = caller_at((uintptr_t)return_address);
-    const struct row *row = row_of(datatype);
-    if (!row)
+    if (!row || !buffer) {
+        judge_by_flags(caller, function, row);
         return;
+    }
     bool is_alike = buffer->type == (int)row->type || (is_floating(buffer->type) && is_floating(row->type));
     size_t size = buffer->element_bytes >> (buffer->type == TYPE_COMPLEX);
     if ((is_alike && size == row->size) || fortran_address(buffer->base) == MPI_IN_PLACE)
@@ -157,4 +153,46 @@ void fortran_examine_buffer(const void *return_address, const char *function, in
                         "flags like -fdefault-real-8, or use a datatype that names the size, such as %s",
                         function, row->name, row->size, size, row->fitting));
     judge_by_flags(caller, function, row);
+}
+
+/* Judges each predefined datatype that `type` is made of. */
+static void judge_parts(const struct caller *caller, const char *function, MPI_Datatype type,
+                        const struct descriptor *buffer)
+{
+    MPI_Count integers, addresses, counts, types;
+    int combiner;
+    if (type == MPI_DATATYPE_NULL ||
+        PMPI_Type_get_envelope_c(type, &integers, &addresses, &counts, &types, &combiner) || !types)
+        return;
+    struct call call = {0};
+    MPI_Datatype *parts = fortran_scratch(&call, types, sizeof(MPI_Datatype));
+    PMPI_Type_get_contents_c(type, integers, addresses, counts, types, fortran_scratch(&call, integers, sizeof(int)),
+                             fortran_scratch(&call, addresses, sizeof(MPI_Aint)),
+                             fortran_scratch(&call, counts, sizeof(MPI_Count)), parts);
+    for (MPI_Datatype *part = parts, *end = parts + types; part < end; part++) {
+        judge(caller, function, row_of(HANDLE_TO_INT(*part, MPI_DATATYPE_NULL)), buffer, 0);
+        judge_parts(caller, function, *part, buffer);
+        PMPI_Type_get_envelope_c(*part, &integers, &addresses, &counts, &types, &combiner);
+        if (types)
+            PMPI_Type_free(part);
+    }
+    fortran_finish(&call);
+}
+
+void fortran_examine(const void *return_address, const char *function, int datatype, const struct descriptor *buffer,
+                     int64_t count)
+{
+    const struct caller *caller = fortran_caller_at(return_address);
+    const struct row *row = row_of(datatype);
+    judge(caller, function, row, buffer, count);
+    if (!row && has_deferred && caller->compiled.in_some_units)
+        judge_parts(caller, function, HANDLE_FROM_INT(datatype, MPI_DATATYPE_NULL), buffer);
+}
+
+void fortran_defer(const void *return_address, int datatype)
+{
+    unsigned resized = fortran_caller_at(return_address)->compiled.in_some_units;
+    const struct row *row = resized ? row_of(datatype) : NULL;
+    if (row && resized & row->resized)
+        has_deferred = true;
 }

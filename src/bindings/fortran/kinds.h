@@ -14,6 +14,8 @@ struct caller {
     struct compiled compiled;
 };
 
+const struct caller *fortran_caller_at(const void *return_address);
+
 /* The latest to be found that has the usual kinds; at first an empty one. */
 extern HIDDEN _Atomic(const struct caller *) fortran_usual_caller;
 
@@ -23,20 +25,23 @@ static inline bool fortran_is_usual_caller(const void *return_address)
     return (uintptr_t)return_address - usual->start < usual->size;
 }
 
-void fortran_examine_caller(const void *return_address, const char *function, int datatype);
-void fortran_examine_buffer(const void *return_address, const char *function, int datatype,
-                            const struct descriptor *buffer, int64_t count);
+void fortran_examine(const void *return_address, const char *function, int datatype, const struct descriptor *buffer,
+                     int64_t count);
+void fortran_defer(const void *return_address, int datatype);
 
 /* Macros, so that the return address is the wrapper's own. */
 #define FORTRAN_CHECK_KIND(function, datatype)                    \
     (likely(fortran_is_usual_caller(__builtin_return_address(0))) \
          ? (void)0                                                \
-         : fortran_examine_caller(__builtin_return_address(0), function, datatype))
+         : fortran_examine(__builtin_return_address(0), function, datatype, NULL, 0))
+
+/* For a part of a new datatype or of a view. mpi_f08 can wait, and judge by the buffer that it is used for. */
+#define FORTRAN_DEFER_KIND(datatype) fortran_defer(__builtin_return_address(0), datatype)
 
 #define FORTRAN_CHECK_BUFFER(function, datatype, buffer, count)                                          \
     (likely(fortran_is_usual_caller(__builtin_return_address(0)) && fortran_is_narrow(buffer, datatype)) \
          ? (void)0                                                                                       \
-         : fortran_examine_buffer(__builtin_return_address(0), function, datatype, buffer, count))
+         : fortran_examine(__builtin_return_address(0), function, datatype, buffer, count))
 
 /* True for the common buffers whose elements are plainly no wider than the datatype's. */
 static inline bool fortran_is_narrow(const struct descriptor *buffer, int datatype)
