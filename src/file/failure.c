@@ -55,7 +55,7 @@ int file_fail_nesting(const char *name)
                 NESTING_LIMIT);
 }
 
-int file_agree(const struct file *file, int error)
+static int agree(const struct file *file, int error, enum form form)
 {
     struct comm *comm = file->comm;
     if (comm->size == 1)
@@ -67,10 +67,19 @@ int file_agree(const struct file *file, int error)
     if (error)
         (void)snprintf(report.explanation, sizeof report.explanation, "%s", error_explanation());
     int first = error ? comm->rank : comm->size;
-    error = collective_allreduce(MPI_IN_PLACE, &first, 1, datatype_named(MPI_INT), op_named(MPI_MIN), comm,
-                                 FORM_BLOCKING, NULL);
+    error = collective_allreduce(MPI_IN_PLACE, &first, 1, datatype_named(MPI_INT), op_named(MPI_MIN), comm, form, NULL);
     if (error || first == comm->size)
         return error;
     error = collective_bcast_bytes(&report, sizeof report, first, comm);
     return error ? error : fail(error_from_wire(report.error), "%s (on rank %d)", report.explanation, first);
+}
+
+int file_agree(const struct file *file, int error)
+{
+    return agree(file, error, FORM_BLOCKING);
+}
+
+int file_agree_to_close(const struct file *file, int error)
+{
+    return agree(file, error, FORM_INTERNAL);
 }

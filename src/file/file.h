@@ -83,3 +83,5 @@ int file_fail_nesting(const char *name) COLD;
 
 /* Collective: if any rank gives an error, all get the class and the explanation of the lowest such rank. */
 int file_agree(const struct file *file, int error);
+/* The same, but it stands in for no other call on the file. */
+int file_agree_to_close(const struct file *file, int error);

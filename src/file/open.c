@@ -167,7 +167,7 @@ int file_close(struct file *file)
 {
     if (file->descriptor < 0)
         return MPI_SUCCESS;
-    int error = file_agree(file, file_check_no_split(file));
+    int error = file_agree_to_close(file, file_check_no_split(file));
     if (error || (error = shared_pointer_close(file)) || (error = locking_close(file)))
         return error;
     lock_release();

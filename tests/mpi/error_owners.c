@@ -51,13 +51,12 @@ static void of_requests(void)
     MPI_Comm_free(&comms[1]);
 }
 
-/* The two calls begin with different collectives on the file's own communicator. The world's errors are fatal. */
+/* MPI_File_close does not stand in for a sync. The world's errors are fatal. */
 static void of_a_file(void)
 {
     MPI_File file;
     MPI_File_open(MPI_COMM_WORLD, "error_owners", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
-    CHECK_ERROR(world_rank ? MPI_File_sync(file) : MPI_File_write_ordered(file, "", 1, MPI_CHAR, MPI_STATUS_IGNORE),
-                MPI_ERR_NOT_SAME);
+    CHECK_ERROR(world_rank ? MPI_File_sync(file) : MPI_File_close(&file), MPI_ERR_NOT_SAME);
     MPI_File_close(&file);
 }
 
