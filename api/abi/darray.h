@@ -122,8 +122,9 @@ TUTTI_INLINE int Tutti_remake_darray(int size, int rank, int ndims, const int *g
     return error;
 }
 
-TUTTI_INLINE void Tutti_translate_contents(MPI_Datatype type, int *integers)
+TUTTI_INLINE void Tutti_translate_contents(MPI_Datatype type, int *given)
 {
+    int *volatile integers = given; /* or gcc warns of the bounds of an array that is for another combiner */
     MPI_Count count, other, i;
     int combiner;
     if (PMPI_Type_get_envelope_c(type, &count, &other, &other, &other, &combiner) || combiner != MPI_COMBINER_DARRAY)
