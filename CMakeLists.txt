@@ -68,7 +68,8 @@ find_package(Threads REQUIRED)
 find_library(sodium libsodium.a REQUIRED)
 
 # What the library and the commands share. It knows nothing of an ABI.
-file(GLOB common_sources CONFIGURE_DEPENDS src/base/*.c src/job/*.c)
+file(GLOB_RECURSE common_sources CONFIGURE_DEPENDS src/base/*.c src/net/*.c src/job/*.c src/names/*.c src/bootstrap/*.c)
+list(FILTER common_sources EXCLUDE REGEX "/base/static/")
 add_library(common STATIC ${common_sources})
 target_link_libraries(common PUBLIC Threads::Threads ${sodium})
 

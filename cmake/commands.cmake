@@ -2,13 +2,13 @@
 
 pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core)
 
-file(GLOB launcher_sources CONFIGURE_DEPENDS src/launcher/*.c)
-list(FILTER launcher_sources EXCLUDE REGEX "/main\\.c$")
+file(GLOB_RECURSE launcher_sources CONFIGURE_DEPENDS src/launcher/*.c)
+list(FILTER launcher_sources EXCLUDE REGEX "/main\\.c$|/redirect/")
 list(APPEND launcher_sources src/launcher/redirect/environment.c src/launcher/redirect/search.c src/launcher/redirect/stubs.c)
 add_library(launcher STATIC ${launcher_sources})
 target_link_libraries(launcher PUBLIC common PkgConfig::libevent ${CMAKE_DL_LIBS})
 
-add_executable(mpiexec src/launcher/main.c)
+add_executable(mpiexec src/launcher/root/main.c)
 target_link_libraries(mpiexec PRIVATE launcher)
 target_link_options(mpiexec PRIVATE "LINKER:--export-dynamic-symbol=MPIR_*") # debuggers find these even after strip
 add_dependencies(mpiexec redirect)
@@ -23,15 +23,15 @@ target_compile_options(redirect PRIVATE -O2 -ffreestanding -fno-stack-protector 
 target_link_options(redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:-z,initfirst,-z,noseparate-code,--no-as-needed)
 target_link_libraries(redirect PRIVATE -l:libdl.so.2 gcc) # before glibc 2.34, dlsym is there
 
-add_executable(tutti src/cli/main.c src/cli/exec.c src/cli/info.c src/cli/server.c src/transport/card.c src/transport/events.c)
-target_sources(tutti PRIVATE src/cli/ps.c src/cli/ps_jobs.c src/cli/ps_ranks.c src/cli/ps_text.c)
+add_executable(tutti src/cli/main.c src/cli/exec.c src/cli/info.c src/cli/server.c src/transport/core/card.c)
+target_sources(tutti PRIVATE src/cli/ps/ps.c src/cli/ps/ps_jobs.c src/cli/ps/ps_ranks.c src/cli/ps/ps_text.c)
 target_link_libraries(tutti PRIVATE launcher)
 target_link_options(tutti PRIVATE LINKER:--as-needed)
 add_dependencies(tutti redirect)
 
-file(GLOB doctor_sources CONFIGURE_DEPENDS src/cli/doctor*.c)
+file(GLOB doctor_sources CONFIGURE_DEPENDS src/cli/doctor/*.c)
 target_sources(tutti PRIVATE ${doctor_sources})
-add_executable(doctor-probe src/cli/probe/main.c src/cli/probe/speed.c src/cli/probe/survey.c)
+add_executable(doctor-probe src/cli/doctor/probe/main.c src/cli/doctor/probe/speed.c src/cli/doctor/probe/survey.c)
 target_link_libraries(doctor-probe PRIVATE mpi_standard launcher)
 target_link_options(doctor-probe PRIVATE LINKER:--as-needed)
 set_target_properties(doctor-probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tutti

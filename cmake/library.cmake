@@ -2,9 +2,10 @@
 
 set(library_folders object datatype transport message collective comm window file dynamic runtime tools bindings)
 list(TRANSFORM library_folders REPLACE ".+" "src/\\0/*.c")
-file(GLOB library_sources CONFIGURE_DEPENDS ${library_folders})
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${library_folders})
+list(FILTER library_sources EXCLUDE REGEX "/bindings/fortran/")
 if(NOT libfabric_FOUND)
-    list(FILTER library_sources EXCLUDE REGEX "/transport/fabric_[a-z]+\\.c$")
+    list(FILTER library_sources EXCLUDE REGEX "/transport/fabric/fabric_[a-z]+\\.c$")
 endif()
 file(GLOB chapters CONFIGURE_DEPENDS api/chapters/*.api)
 file(GLOB generator_inputs CONFIGURE_DEPENDS api/constants.txt api/abi/*.h api/generator/*.py)

@@ -4,7 +4,7 @@
 #include "base/diagnostic.h"
 #include "base/settings.h"
 #include "cli/help.h"
-#include "launcher/program.h"
+#include "launcher/program/program.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* The tutti command: finds the subcommand and runs it. */
 #include "base/diagnostic.h"
-#include "cli/doctor.h"
+#include "cli/doctor/doctor.h"
 #include "cli/exec.h"
 #include "cli/help.h"
 #include "cli/info.h"
-#include "cli/ps.h"
+#include "cli/ps/ps.h"
 #include "cli/server.h"
 
 #include <stdio.h>

@@ -8,9 +8,9 @@
 #include "base/reason.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "job/directory.h"
-#include "job/switchboard.h"
-#include "transport/card.h"
+#include "names/directory.h"
+#include "net/switchboard.h"
+#include "transport/core/card.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collective/row.h"
-#include "message/wire.h"
+#include "message/core/wire.h"
 #include "object/topology.h"
 
 /* From this size on, blocks go straight to where they belong: forwarding would cost more than it saves. */

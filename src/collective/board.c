@@ -7,8 +7,8 @@
 #include "collective/call.h"
 #include "collective/discord.h"
 #include "job/job.h"
-#include "message/patience.h"
-#include "message/progress.h"
+#include "message/core/patience.h"
+#include "message/core/progress.h"
 #include "object/error.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include "base/copy.h"
 #include "object/comm.h"
-#include "transport/shm.h"
+#include "transport/shm/shm.h"
 
 enum {
     BOARD_LEVELS = 6, /* of radix 8, for all the ranks that a host can have */

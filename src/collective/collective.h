@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/numbers.h"
-#include "message/request.h"
+#include "message/core/request.h"
 #include "object/topology.h"
 
 /* A collective matches only one of its own form. Those that do not block store a new request. */

@@ -2,11 +2,11 @@
 #include "collective/discord.h"
 
 #include "collective/board_area.h"
-#include "message/call.h"
-#include "message/internal.h"
-#include "message/loss.h"
-#include "message/matching.h"
-#include "message/standing.h"
+#include "message/core/call.h"
+#include "message/core/internal.h"
+#include "message/core/loss.h"
+#include "message/core/matching.h"
+#include "message/inspect/standing.h"
 
 #include <stdio.h>
 #include <string.h>

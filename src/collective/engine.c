@@ -10,9 +10,9 @@
 #include "base/settings.h"
 #include "collective/discord.h"
 #include "collective/roll_call.h"
-#include "message/internal.h"
-#include "message/progress.h"
-#include "message/wire.h"
+#include "message/core/internal.h"
+#include "message/core/progress.h"
+#include "message/core/wire.h"
 
 #include <inttypes.h>
 

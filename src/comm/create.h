@@ -2,7 +2,7 @@
 #pragma once
 
 #include "comm/context.h"
-#include "message/request.h"
+#include "message/core/request.h"
 #include "object/info.h"
 
 /* Takes over a reference to each group, also if it fails. `remote` is null for an intra-communicator. The

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "comm/graph.h"
 #include "comm/topology.h"
-#include "message/sendrecv.h"
+#include "message/p2p/sendrecv.h"
 #include "object/error.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #include "comm/group_wire.h"
 
 #include "base/memory.h"
-#include "message/strangers.h"
+#include "message/core/strangers.h"
 #include "object/error.h"
 
 struct run {

@@ -6,11 +6,11 @@
 #include "comm/create.h"
 #include "comm/from_group.h"
 #include "comm/group_wire.h"
-#include "message/internal.h"
+#include "message/core/internal.h"
 #include "object/errhandler.h"
 #include "object/error.h"
 #include "object/error_code.h"
-#include "transport/card.h"
+#include "transport/core/card.h"
 #include "transport/transport.h"
 
 #include <string.h>

@@ -1,12 +1,12 @@
 /* MPI_Comm_split_type: a split by host, in which every rank takes part, and then one within the host if need be. */
 #include "base/memory.h"
+#include "bootstrap/segment.h"
 #include "collective/collective.h"
 #include "comm/create.h"
 #include "comm/hardware.h"
 #include "comm/hints.h"
 #include "comm/process_set.h"
 #include "job/job.h"
-#include "job/segment.h"
 #include "object/error.h"
 
 static const char RESOURCE_KEY[] = "mpi_hw_resource_type", PROCESS_SET_KEY[] = "mpi_pset_name";

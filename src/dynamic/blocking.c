@@ -3,8 +3,8 @@
 
 #include "base/lock.h"
 #include "base/process.h"
-#include "message/progress.h"
-#include "message/standing.h"
+#include "message/core/progress.h"
+#include "message/inspect/standing.h"
 
 struct work {
     void (*run)(void *subject);

@@ -3,7 +3,7 @@
 #include "base/settings.h"
 #include "dynamic/port_name.h"
 #include "dynamic/port_wire.h"
-#include "message/strangers.h"
+#include "message/core/strangers.h"
 #include "object/error.h"
 
 enum stage { QUEUED, CONFIRMED, ACCEPTED, REFUSED };

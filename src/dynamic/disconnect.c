@@ -5,8 +5,8 @@
 #include "collective/collective.h"
 #include "comm/create.h"
 #include "comm/intercomm.h"
-#include "message/buffered.h"
-#include "message/strangers.h"
+#include "message/core/strangers.h"
+#include "message/p2p/buffered.h"
 #include "object/error.h"
 
 struct traffic {

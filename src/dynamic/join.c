@@ -7,7 +7,7 @@
 #include "dynamic/port.h"
 #include "object/errhandler.h"
 #include "object/error.h"
-#include "transport/card.h"
+#include "transport/core/card.h"
 #include "transport/transport.h"
 
 #include <errno.h>

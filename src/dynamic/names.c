@@ -7,11 +7,11 @@
 #include "dynamic/blocking.h"
 #include "dynamic/port.h"
 #include "job/job.h"
-#include "job/local_socket.h"
-#include "job/names.h"
-#include "job/server_client.h"
+#include "names/names.h"
+#include "names/server_client.h"
+#include "net/events.h"
+#include "net/local_socket.h"
 #include "object/error.h"
-#include "transport/events.h"
 #include "transport/transport.h"
 
 #include <errno.h>

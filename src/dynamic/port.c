@@ -4,8 +4,8 @@
 #include "base/random.h"
 #include "dynamic/port_name.h"
 #include "dynamic/port_wire.h"
-#include "message/standing.h"
-#include "message/strangers.h"
+#include "message/core/strangers.h"
+#include "message/inspect/standing.h"
 #include "object/error.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dynamic/port.h"
-#include "transport/card.h"
+#include "transport/core/card.h"
 
 /* It keeps as many of the card's addresses as fit. */
 void port_name_write(const struct card *card, uint64_t token, char name[static PORT_NAME_BYTES]);

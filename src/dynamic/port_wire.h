@@ -8,9 +8,9 @@
 #pragma once
 
 #include "comm/intercomm.h"
-#include "message/call.h"
-#include "transport/card.h"
-#include "transport/service.h"
+#include "message/core/call.h"
+#include "transport/core/card.h"
+#include "transport/core/service.h"
 
 enum port_word {
     PORT_KNOCK, /* with the client's card and the port's token */

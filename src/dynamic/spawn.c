@@ -10,9 +10,9 @@
 #include "dynamic/port.h"
 #include "dynamic/spawn_keys.h"
 #include "job/job.h"
+#include "net/events.h"
 #include "object/error.h"
 #include "object/error_code.h"
-#include "transport/events.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "datatype/runs.h"
-#include "message/request.h"
+#include "message/core/request.h"
 #include "object/info.h"
 
 #include <pthread.h>

@@ -9,7 +9,7 @@
 #include "base/reason.h"
 #include "collective/collective.h"
 #include "datatype/copy.h"
-#include "message/internal.h"
+#include "message/core/internal.h"
 #include "object/error.h"
 
 enum {

@@ -6,8 +6,8 @@
 #include "base/profile.h"
 #include "job/cards.h"
 #include "job/job.h"
-#include "job/names.h"
 #include "job/standing.h"
+#include "names/names.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>

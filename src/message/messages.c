@@ -1,15 +1,15 @@
 /* Starting and stopping the message layer, and joining it to the transports. */
 #include "message/messages.h"
 
-#include "message/arrivals.h"
-#include "message/buffered.h"
-#include "message/loss.h"
-#include "message/patience.h"
-#include "message/progress.h"
-#include "message/receiver.h"
-#include "message/sender.h"
-#include "message/standing.h"
-#include "message/strangers.h"
+#include "message/core/arrivals.h"
+#include "message/core/loss.h"
+#include "message/core/patience.h"
+#include "message/core/progress.h"
+#include "message/core/receiver.h"
+#include "message/core/sender.h"
+#include "message/core/strangers.h"
+#include "message/inspect/standing.h"
+#include "message/p2p/buffered.h"
 #include "message/vote.h"
 
 static struct link *link_of(int peer)

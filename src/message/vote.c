@@ -5,8 +5,8 @@
 #include "base/diagnostic.h"
 #include "base/text.h"
 #include "job/cards.h"
-#include "message/call.h"
-#include "message/standing.h"
+#include "message/core/call.h"
+#include "message/inspect/standing.h"
 
 #include <stdio.h>
 #include <string.h>

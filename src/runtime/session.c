@@ -3,8 +3,8 @@
 #include "runtime/session.h"
 
 #include "comm/process_set.h"
-#include "message/buffered.h"
-#include "message/standing.h"
+#include "message/inspect/standing.h"
+#include "message/p2p/buffered.h"
 #include "object/errhandler.h"
 #include "object/error.h"
 #include "runtime/runtime.h"

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "job/job.h"
 #include "object/attribute.h"
-#include "transport/shm.h"
+#include "transport/shm/shm.h"
 
 #include <float.h>
 #include <math.h>

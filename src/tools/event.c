@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/memory.h"
-#include "message/progress.h"
+#include "message/core/progress.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #include "base/activity.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "message/arrivals.h"
+#include "message/core/arrivals.h"
 
 struct pvar {
     struct entry entry;

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "collective/collective.h"
-#include "message/patience.h"
+#include "message/core/patience.h"
 #include "object/error.h"
 #include "window/passive_lock.h"
 #include "window/remote.h"

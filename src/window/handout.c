@@ -7,8 +7,8 @@
 #include "base/reason.h"
 #include "collective/collective.h"
 #include "job/link.h"
-#include "job/local_socket.h"
-#include "message/progress.h"
+#include "message/core/progress.h"
+#include "net/local_socket.h"
 
 #include <errno.h>
 #include <stdio.h>

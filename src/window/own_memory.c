@@ -2,7 +2,7 @@
  * works in every sandbox. */
 #include "window/own_memory.h"
 
-#include "transport/events.h"
+#include "net/events.h"
 #include "window/wire.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
  * one compare-and-swap. In any other window, the target keeps the queue. */
 #include "window/passive_lock.h"
 
-#include "message/patience.h"
+#include "message/core/patience.h"
 #include "window/mapping.h"
 #include "window/remote.h"
 

@@ -2,7 +2,7 @@
 #include "window/remote.h"
 
 #include "base/memory.h"
-#include "message/loss.h"
+#include "message/core/loss.h"
 #include "object/error.h"
 
 /* Of replies under way from one target, which has to hold them if this process does not read. */

@@ -2,7 +2,7 @@
  * In any other, they are calls that the target serves. */
 #pragma once
 
-#include "message/request.h"
+#include "message/core/request.h"
 #include "object/info.h"
 
 enum access { ACCESS_NONE, ACCESS_STARTED, ACCESS_LOCKED };

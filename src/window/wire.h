@@ -3,7 +3,7 @@
 #pragma once
 
 #include "datatype/runs.h"
-#include "message/call.h"
+#include "message/core/call.h"
 #include "window/action.h"
 #include "window/window.h"
 

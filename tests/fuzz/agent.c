@@ -1,10 +1,10 @@
 /* The agent of a host, as the root and its ranks speak to it. A piece on line 0 is a frame; on another, it is a packet
  * from that process, or with no kind of packet the end of it. An empty launch stands for the plain one. */
-#include "launcher/agent.h"
+#include "launcher/agent/agent.h"
 #include "base/memory.h"
 #include "fuzz/tree.h"
 #include "job/link.h"
-#include "launcher/ranks.h"
+#include "launcher/agent/ranks.h"
 
 #include <unistd.h>
 

@@ -2,8 +2,8 @@
 #include "base/memory.h"
 #include "base/shared_file.h"
 #include "fuzz/mocks.h"
-#include "launcher/elf_names.h"
-#include "launcher/origin.h"
+#include "launcher/program/origin.h"
+#include "launcher/redirect/elf_names.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* The packets of the fabric, in any order. A piece is a packet. */
 #include "fuzz/mocks.h"
 #include "job/cards.h"
-#include "transport/fabric_link.h"
+#include "transport/fabric/fabric_link.h"
 
 static struct link link_to_peer;
 static bool is_opening;

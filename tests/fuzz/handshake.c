@@ -1,9 +1,9 @@
 /* Both ends of the handshake between ranks. Only bytes that hold the proof may make a connection. */
-#include "transport/handshake.h"
+#include "transport/connect/handshake.h"
 #include "fuzz/rank.h"
 #include "job/peers.h"
-#include "message/strangers.h"
-#include "transport/events.h"
+#include "message/core/strangers.h"
+#include "net/events.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,9 @@
 /* Host files and lists, rank files, and what schedulers say of their hosts. */
 #include "fuzz/mocks.h"
-#include "launcher/allocation.h"
-#include "launcher/node_list.h"
-#include "launcher/plan.h"
-#include "launcher/rank_file.h"
+#include "launcher/plan/allocation.h"
+#include "launcher/plan/node_list.h"
+#include "launcher/plan/plan.h"
+#include "launcher/plan/rank_file.h"
 
 #include <unistd.h>
 

@@ -1,13 +1,13 @@
 /* What a rank is told when it joins its job: by a PMI launcher, by an agent, and by the leader of a group. */
 #include "base/memory.h"
 #include "base/shared_file.h"
+#include "bootstrap/peer/election.h"
+#include "bootstrap/pmi/pmi_wire.h"
+#include "bootstrap/segment.h"
 #include "fuzz/mocks.h"
-#include "job/election.h"
 #include "job/link.h"
 #include "job/map.h"
-#include "job/pmi_wire.h"
-#include "job/segment.h"
-#include "job/switchboard.h"
+#include "net/switchboard.h"
 
 #include <sodium.h>
 #include <unistd.h>

@@ -5,8 +5,8 @@
 #include "dynamic/port_name.h"
 #include "dynamic/port_wire.h"
 #include "fuzz/rank.h"
-#include "message/matching.h"
-#include "message/strangers.h"
+#include "message/core/matching.h"
+#include "message/core/strangers.h"
 #include "object/errhandler.h"
 #include "object/error.h"
 

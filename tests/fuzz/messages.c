@@ -3,12 +3,12 @@
 #include "base/memory.h"
 #include "collective/discord.h"
 #include "fuzz/rank.h"
-#include "message/arrivals.h"
-#include "message/call.h"
-#include "message/loss.h"
-#include "message/matching.h"
-#include "message/progress.h"
-#include "transport/tcp.h"
+#include "message/core/arrivals.h"
+#include "message/core/call.h"
+#include "message/core/loss.h"
+#include "message/core/matching.h"
+#include "message/core/progress.h"
+#include "transport/tcp/tcp.h"
 
 enum { REQUESTS = 24, BYTES_LIMIT = 1 << 18 };
 enum action { FRAME, RECEIVE, RECEIVE_STRIDED, SEND, SEND_AND_WAIT, CANCEL, ACTIONS };

@@ -5,9 +5,9 @@
 #include "base/process.h"
 #include "base/random.h"
 #include "dynamic/blocking.h"
-#include "job/local_socket.h"
-#include "job/note.h"
-#include "job/switchboard.h"
+#include "net/local_socket.h"
+#include "net/note.h"
+#include "net/switchboard.h"
 
 #include <errno.h>
 #include <event2/event.h>

@@ -4,13 +4,13 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/settings.h"
+#include "bootstrap/peer/leader.h"
+#include "bootstrap/pmi/vigil.h"
 #include "fuzz/mocks.h"
-#include "job/directory.h"
-#include "job/leader.h"
-#include "job/local_socket.h"
-#include "job/server_client.h"
-#include "job/switchboard.h"
-#include "job/vigil.h"
+#include "names/directory.h"
+#include "names/server_client.h"
+#include "net/local_socket.h"
+#include "net/switchboard.h"
 
 #include <unistd.h>
 

@@ -1,12 +1,12 @@
 /* What mpiexec is asked for, as far as the plan: its command line, the settings, and the request of a spawn. */
-#include "launcher/options.h"
+#include "launcher/plan/options.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "fuzz/mocks.h"
 #include "job/spawn_request.h"
-#include "launcher/launch.h"
-#include "launcher/planner.h"
-#include "launcher/spawned.h"
+#include "launcher/plan/planner.h"
+#include "launcher/root/spawned.h"
+#include "launcher/wire/launch.h"
 
 #include <event2/buffer.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* What `tutti ps` reads: a name plate in the first piece, and then the frames of the job's root. */
-#include "cli/ps.h"
+#include "cli/ps/ps.h"
 #include "base/memory.h"
-#include "cli/ps_jobs.h"
+#include "cli/ps/ps_jobs.h"
 #include "fuzz/tree.h"
 
 #include <sys/socket.h>

@@ -1,8 +1,8 @@
 /* The rank under test. */
 #include "fuzz/rank.h"
 
-#include "message/call.h"
-#include "transport/tcp.h"
+#include "message/core/call.h"
+#include "transport/tcp/tcp.h"
 
 void start_rank(void)
 {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "fuzz/mocks.h"
-#include "message/peer.h"
-#include "transport/card.h"
+#include "message/core/peer.h"
+#include "transport/core/card.h"
 
 /* It listens on no TCP port. Errors are returned. */
 void start_rank(void);

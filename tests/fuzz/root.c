@@ -1,15 +1,15 @@
 /* The root of a job, as three agents speak to it. */
-#include "launcher/root.h"
+#include "launcher/root/root.h"
 #include "base/profile.h"
 #include "base/settings.h"
 #include "fuzz/tree.h"
-#include "job/names.h"
 #include "job/standing.h"
-#include "launcher/channel.h"
-#include "launcher/console.h"
-#include "launcher/options.h"
-#include "launcher/planner.h"
-#include "launcher/usage.h"
+#include "launcher/agent/usage.h"
+#include "launcher/plan/options.h"
+#include "launcher/plan/planner.h"
+#include "launcher/root/console.h"
+#include "launcher/wire/channel.h"
+#include "names/names.h"
 
 #include <sys/socket.h>
 #include <unistd.h>

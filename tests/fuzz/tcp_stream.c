@@ -2,8 +2,8 @@
  * A piece is one write: a count of KiB of filling, after the bytes that follow it. */
 #include "fuzz/mocks.h"
 #include "job/job.h"
-#include "transport/tcp.h"
-#include "transport/tcp_connection.h"
+#include "transport/tcp/tcp.h"
+#include "transport/tcp/tcp_connection.h"
 
 #include <unistd.h>
 

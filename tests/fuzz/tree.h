@@ -2,8 +2,8 @@
 #pragma once
 
 #include "fuzz/mocks.h"
-#include "launcher/frame.h"
-#include "launcher/launch.h"
+#include "launcher/wire/frame.h"
+#include "launcher/wire/launch.h"
 
 /* A frame as a piece has it, before its bytes. It gets its length from the piece, so it outlives mutations. */
 struct frame_start {

@@ -1,8 +1,8 @@
 /* A random allocation, written as each scheduler writes it, is read back as it was drawn. */
-#include "launcher/allocation.h"
+#include "launcher/plan/allocation.h"
 
 #include "base/memory.h"
-#include "launcher/node_list.h"
+#include "launcher/plan/node_list.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

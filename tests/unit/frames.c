@@ -1,6 +1,6 @@
 /* The protocol between root and agent, on buffers. */
-#include "launcher/frame.h"
-#include "launcher/launch.h"
+#include "launcher/wire/frame.h"
+#include "launcher/wire/launch.h"
 
 #include <event2/buffer.h>
 #include <setjmp.h>

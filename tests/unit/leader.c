@@ -2,9 +2,9 @@
  * its line. This process plays both members, and the second reads nothing for that long.
  * marks: soak
  */
-#include "job/leader.h"
+#include "bootstrap/peer/leader.h"
 #include "base/clock.h"
-#include "job/switchboard.h"
+#include "net/switchboard.h"
 
 #include <arpa/inet.h>
 #include <setjmp.h>

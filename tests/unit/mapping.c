@@ -1,5 +1,5 @@
 /* Ranks on hosts, against an oracle that places one rank at a time. */
-#include "launcher/mapping.h"
+#include "launcher/plan/mapping.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* The two queues and their indexes, against a plain search in order of age. */
-#include "message/matching.h"
+#include "message/core/matching.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

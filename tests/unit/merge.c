@@ -1,6 +1,6 @@
 /* Random pieces of lines from several ranks, against what each rank has written. */
-#include "launcher/merge.h"
-#include "launcher/loop.h"
+#include "launcher/root/merge.h"
+#include "launcher/wire/loop.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

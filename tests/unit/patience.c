@@ -1,5 +1,5 @@
 /* When a crowded rank yields and when it sleeps, on a simulated clock. Every wait here ends after one step. */
-#include "message/patience.h"
+#include "message/core/patience.h"
 
 #include "base/clock.h"
 #include "base/settings.h"

@@ -1,5 +1,5 @@
 /* Binding on a made-up machine, and quotas in made-up cgroups. */
-#include "launcher/policy.h"
+#include "launcher/plan/policy.h"
 
 #include "base/memory.h"
 

@@ -1,5 +1,5 @@
 /* The PMI client, against a launcher that is a table of values, and against replies that are wrong. */
-#include "job/pmi_wire.h"
+#include "bootstrap/pmi/pmi_wire.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* A queue in shared memory against a plain one, while its counters wrap round. */
 #include "base/memory.h"
-#include "transport/shm.h"
+#include "transport/shm/shm.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

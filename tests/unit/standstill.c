@@ -1,7 +1,7 @@
 /* The proof of a deadlock against a model of ranks that sleep, wake and signal, and the picture of many ranks. */
-#include "launcher/standstill.h"
+#include "launcher/monitor/standstill.h"
 #include "base/clock.h"
-#include "launcher/picture.h"
+#include "launcher/monitor/picture.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

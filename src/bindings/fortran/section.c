@@ -1,7 +1,7 @@
 /* Buffers that an operation cannot use where they are. It works on a packed copy, for as long as it lasts. */
 #include "base/memory.h"
 #include "bindings/fortran/call.h"
-#include "message/wrap_events.h"
+#include "message/p2p/wrap_events.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
  * and while allocators start. */
 #pragma once
 
-#include "launcher/elf_names.h"
+#include "launcher/redirect/elf_names.h"
 
 #include <linux/limits.h>
 

@@ -1,7 +1,7 @@
 /* What the redirect module has learnt at the program's start, and how it refuses an MPI. */
 #pragma once
 
-#include "launcher/elf_names.h"
+#include "launcher/redirect/elf_names.h"
 
 #include <linux/limits.h>
 

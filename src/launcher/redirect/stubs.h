@@ -1,7 +1,7 @@
 /* Which libraries are replaced, and with what. `lib` is the tree's. */
 #pragma once
 
-#include "launcher/elf_names.h"
+#include "launcher/redirect/elf_names.h"
 
 #include <linux/limits.h>
 

@@ -1,0 +1,168 @@
+/* The way of a rank that mpiexec started: it asks the agent on its host. */
+#include "base/reason.h"
+#include "base/text.h"
+#include "job/way.h"
+#include "net/local_socket.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static int agent = -1;
+static int claimed_rank;
+static struct stripe *stripes;
+static size_t stripe_bytes;
+
+int job_connect_to_agent(int *claimed)
+{
+    const char *variable = getenv(LINK_VARIABLE);
+    errno = 0;
+    if (!variable)
+        return -1;
+    char name[sizeof(struct sockaddr_un)];
+    int64_t rank;
+    const char *colon = strchr(variable, ':');
+    if (!colon || !text_to_integer(colon + 1, 0, INT_MAX, &rank)) {
+        errno = EINVAL;
+        return -1;
+    }
+    *claimed = (int)rank;
+    (void)snprintf(name, sizeof name, "%.*s", (int)(colon - variable), variable);
+    return local_dial(name, SOCK_SEQPACKET, 0);
+}
+
+bool job_send(struct link_packet *packet, int descriptor)
+{
+    packet->rank = claimed_rank;
+    return link_send(agent, packet, descriptor);
+}
+
+bool job_has_agent(void)
+{
+    return agent >= 0;
+}
+
+bool job_ask(struct link_packet *packet)
+{
+    return job_send(packet, -1) && link_receive(agent, packet, NULL);
+}
+
+void job_tell_standing(const struct standing *standing)
+{
+    if (job_has_agent())
+        job_send(&(struct link_packet){.kind = LINK_STANDING, .standing = *standing}, -1);
+}
+
+static bool tell_agent(enum link_kind kind, int value, const char *text)
+{
+    struct link_packet packet = {.kind = kind, .value = value};
+    (void)snprintf(packet.text, sizeof packet.text, "%s", text);
+    return job_send(&packet, -1);
+}
+
+void job_count_on(int peer)
+{
+    static int latest = -1;
+    if (!job_has_agent() || peer == job.rank || peer >= job.size || peer == latest)
+        return;
+    latest = peer;
+    tell_agent(LINK_NEEDS, peer, "");
+}
+
+static void ask_agent(enum link_kind kind, int value, struct link_packet *answer, int *descriptor)
+{
+    if (!tell_agent(kind, value, "") || !link_receive(agent, answer, descriptor))
+        die("cannot join the job: %s", reason_of(errno));
+}
+
+/* The ranks of a host share its pages. */
+static void fetch_map(void)
+{
+    struct link_packet answer;
+    int file;
+    ask_agent(LINK_MAP, 0, &answer, &file);
+    job_require(answer.value > 0 && lseek(file, 0, SEEK_END) == answer.value * (off_t)sizeof *stripes);
+    stripe_bytes = (size_t)answer.value * sizeof *stripes;
+    stripes = mmap(NULL, stripe_bytes, PROT_READ, MAP_SHARED, file, 0);
+    if (stripes == MAP_FAILED)
+        die("cannot map the list of the job's hosts: %s", reason_of(errno));
+    close(file);
+    job_take_map(stripes, answer.value);
+}
+
+static void leave(void)
+{
+    close(agent);
+    agent = -1;
+    if (stripes)
+        munmap(stripes, stripe_bytes);
+}
+
+static bool join_agent(void)
+{
+    agent = job_connect_to_agent(&claimed_rank);
+    if (agent < 0 && errno == 0)
+        return false;
+    if (agent < 0)
+        die("cannot reach the mpiexec that %s=%s names: %s. A rank must run as the same user and in the same network "
+            "namespace as its mpiexec, with descriptors to spare (ulimit -n). To run alone, unset the variable",
+            LINK_VARIABLE, getenv(LINK_VARIABLE), reason_of(errno));
+
+    struct link_packet answer;
+    int segment = -1;
+    ask_agent(LINK_JOIN, RANK_VERSION, &answer, &segment);
+    if (answer.kind == LINK_OCCUPIED) {
+        leave();
+        return false;
+    }
+    job = answer.job;
+    job_vet();
+    job_take_segment(segment);
+    if (job.host_count > 1)
+        fetch_map();
+    return true;
+}
+
+static void set_active(bool active)
+{
+    tell_agent(LINK_ACTIVE, active, "");
+}
+
+/* Waiting to be killed keeps a script around this program from going on. An answer says that it is alone. */
+static void abort_through_agent(int status, const char *why)
+{
+    if (agent < 0)
+        agent = job_connect_to_agent(&claimed_rank);
+    struct link_packet answer;
+    if (agent >= 0 && tell_agent(LINK_ABORT, status, why) && !link_receive(agent, &answer, NULL))
+        _exit(job_exit_status(status));
+}
+
+static void send_to_agent(struct link_packet *packet, int descriptor)
+{
+    if (!job_send(packet, descriptor))
+        die("cannot exchange addresses through mpiexec: %s", reason_of(errno));
+}
+
+static void publish_card(const struct link_card *card)
+{
+    send_to_agent(&(struct link_packet){.kind = LINK_PUBLISH, .card = *card}, -1);
+}
+
+static void answer_cards_at(int socket)
+{
+    send_to_agent(&(struct link_packet){.kind = LINK_ANSWER_HERE}, socket);
+    close(socket);
+}
+
+static void request_card(int rank)
+{
+    send_to_agent(&(struct link_packet){.kind = LINK_REQUEST, .value = rank}, -1);
+}
+
+const struct way agent_way = {join_agent,   leave,           set_active,   abort_through_agent,
+                              publish_card, answer_cards_at, request_card, NULL};

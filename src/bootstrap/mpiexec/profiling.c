@@ -1,0 +1,28 @@
+/* Sending the profile to the agent: a packet for each MPI function, and last the totals. */
+#include "bootstrap/mpiexec/profiling.h"
+
+#include "base/settings.h"
+#include "job/link.h"
+
+static bool is_profiling;
+
+void job_start_profile(void)
+{
+    if (is_profiling || !settings.report || !job_has_agent())
+        return;
+    is_profiling = true;
+    profile_start();
+}
+
+static void tell_call(const struct call_profile *call)
+{
+    job_send(&(struct link_packet){.kind = LINK_CALL_PROFILE, .call_profile = *call}, -1);
+}
+
+void job_tell_profile(void)
+{
+    if (!is_profiling)
+        return;
+    is_profiling = false;
+    job_send(&(struct link_packet){.kind = LINK_RANK_PROFILE, .rank_profile = profile_stop(tell_call)}, -1);
+}

@@ -1,0 +1,92 @@
+/* A group's name is an abstract socket or, with a server, a published name that holds the leader's TCP address. */
+#include "bootstrap/peer/election.h"
+
+#include "base/reason.h"
+#include "base/settings.h"
+#include "names/server_client.h"
+#include "net/local_socket.h"
+#include "net/switchboard.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { HOST_TEXT_BYTES = 64, PORT_TEXT_BYTES = 8 };
+
+static int follow(int line, const struct group_request *request)
+{
+    if (line >= 0)
+        note_send(line, GROUP_JOIN, RANK_VERSION, request, sizeof *request); /* A failure shows in the next read. */
+    return line;
+}
+
+static int hold_on_host(const struct group_request *request, bool *leads)
+{
+    char name[sizeof(struct sockaddr_un)];
+    (void)snprintf(name, sizeof name, "tutti-group-%u-%s", geteuid(), request->name);
+    int listener = local_listen(name, SOCK_STREAM | SOCK_NONBLOCK);
+    *leads = listener >= 0;
+    if (*leads)
+        return leader_start(listener, NULL, request);
+    if (errno != EADDRINUSE)
+        die("cannot open a socket for the group '%s': %s", request->name, reason_of(errno));
+    int line = local_dial(name, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    if (line < 0 && errno == EACCES)
+        die("another user holds the name of the group '%s' on this host; choose another TUTTI_GROUP", request->name);
+    return follow(line, request);
+}
+
+/* Listens where the server sees this process: members that reach the one are likely to reach the other. */
+static int listen_for_members(char place[static SERVER_VALUE_LIMIT])
+{
+    struct sockaddr_storage storage = {0};
+    struct sockaddr *address = (struct sockaddr *)&storage;
+    socklen_t length = sizeof storage;
+    if (getsockname(server_socket(), address, &length) != 0)
+        die("cannot learn by which address this process reaches the server: %s", reason_of(errno));
+    int listener = switchboard_listen(address, length, settings.ports.first, settings.ports.last);
+    if (listener < 0)
+        die("cannot listen for the members of the group: %s; see the setting ports", reason_of(errno));
+    char host[HOST_TEXT_BYTES], port[PORT_TEXT_BYTES];
+    int error = getnameinfo(address, length, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+    if (error)
+        die("cannot write down the address for the members of the group: %s", gai_strerror(error));
+    (void)snprintf(place, SERVER_VALUE_LIMIT, "%s %s", host, port);
+    return listener;
+}
+
+static enum server_result served(enum server_result result, const struct group_request *request)
+{
+    if (result == SERVER_FAILED)
+        die("cannot meet the group '%s': %s", request->name, server_problem());
+    return result;
+}
+
+static int hold_at_server(const struct group_request *request, bool *leads)
+{
+    char name[SERVER_NAME_LIMIT], place[SERVER_VALUE_LIMIT], *port = place;
+    (void)snprintf(name, sizeof name, "\001group %s", request->name); /* apart from what programs publish */
+    if (served(server_lookup(name, place), request) == SERVER_NO_SUCH_NAME) {
+        int listener = listen_for_members(place);
+        *leads = served(server_publish(name, place), request) == SERVER_OK;
+        if (*leads)
+            return leader_start(listener, server_key(), request);
+        close(listener);
+        errno = EAGAIN;
+        return -1;
+    }
+    const char *host = strsep(&port, " ");
+    int line = note_dial(host, port, server_key());
+    /* These come from a leader that has just stopped listening. */
+    if (line < 0 && errno != ECONNREFUSED && errno != ECONNRESET)
+        die("cannot reach the first member of the group '%s' at %s port %s: %s. The members must be able to connect to "
+            "each other; the setting ports helps with a firewall",
+            request->name, host, port, reason_of(errno));
+    return follow(line, request);
+}
+
+int election_hold(const struct group_request *request, bool *leads)
+{
+    return (server_is_set() ? hold_at_server : hold_on_host)(request, leads);
+}

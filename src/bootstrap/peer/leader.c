@@ -1,0 +1,316 @@
+/* The leader gathers a group, deals out ranks, passes cards on, and tells all of a member's death. */
+#include "bootstrap/peer/leader.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/reason.h"
+#include "base/text.h"
+#include "job/map.h"
+#include "net/switchboard.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    SPARE_DESCRIPTORS = 16,
+    COPY_DELAY_MS = 250 /* members that finalize about when the leader does need no copies */
+};
+
+struct member {
+    struct guest *guest; /* null while the seat is empty */
+    struct group_request request;
+    int64_t deadline;
+    bool active;
+    enum { NO_COPIES, COPIES_SENT, COPIES_KEPT } copies;
+    struct link_card card;
+    int *askers, asker_count; /* the ranks that wait for its card */
+    size_t told_bytes;
+};
+
+static pthread_t thread;
+static struct switchboard board;
+static struct group_request group;
+static struct member *members;  /* the first is this process */
+static struct member **by_rank; /* until the group is formed, only those that asked for a rank */
+static int present, active_count;
+static int64_t deadline = INT64_MAX;
+static bool formed, ended;
+static bool is_finalizing; /* this process waits for that to be passed on; `deadline` is when copies are due */
+
+static void tell(struct member *member, enum group_note kind, int value, const void *bytes, size_t length)
+{
+    if (!member->guest)
+        return;
+    note_count_sent(guest_socket(member->guest), &member->told_bytes, length);
+    guest_send(member->guest, kind, value, bytes, length);
+}
+
+/* This process is told last, as it may exit at once. */
+static void tell_all(enum group_note kind, int value, const char *text)
+{
+    for (int i = group.size - 1; i >= 0; i--)
+        tell(&members[i], kind, value, text, strlen(text));
+}
+
+/* Takes over the text. `refused` is one more to tell, or null. */
+static void end_group(struct guest *refused, int status, char *why)
+{
+    switchboard_stop_listening(&board);
+    if (refused)
+        guest_send(refused, GROUP_END, status, why, strlen(why));
+    tell_all(GROUP_END, status, why);
+    free(why);
+    ended = true;
+}
+
+static void blame(const struct member *member, int status, const char *deed)
+{
+    const struct group_request *who = &member->request;
+    end_group(
+        NULL, status,
+        format_text("rank %d of the group '%s' (pid %d on %s)%s", who->rank, group.name, who->pid, who->host, deed));
+}
+
+static int compare_hosts(const void *one, const void *other)
+{
+    uint64_t left = (*(struct member *const *)one)->request.host_identity;
+    uint64_t right = (*(struct member *const *)other)->request.host_identity;
+    return (left > right) - (left < right);
+}
+
+/* Free ranks go host by host. Fills in the host of each rank, and returns how many hosts there are. */
+static int deal_ranks(int *hosts)
+{
+    struct member **sorted = allocate((size_t)group.size, sizeof(struct member *));
+    for (int i = 0; i < group.size; i++)
+        sorted[i] = &members[i];
+    qsort(sorted, (size_t)group.size, sizeof(struct member *), compare_hosts);
+    int host = 0;
+    for (int i = 0, next = 0; i < group.size; i++) {
+        if (sorted[i]->request.rank < 0) {
+            while (by_rank[next])
+                next++;
+            by_rank[sorted[i]->request.rank = next] = sorted[i];
+        }
+        host += i > 0 && compare_hosts(&sorted[i - 1], &sorted[i]) != 0;
+        hosts[sorted[i]->request.rank] = host;
+    }
+    free(sorted);
+    return host + 1;
+}
+
+static void form(void)
+{
+    switchboard_stop_listening(&board);
+    int *hosts = allocate((size_t)group.size, sizeof *hosts);
+    struct group_welcome welcome = {job_id_draw(), deal_ranks(hosts), RANK_VERSION};
+    struct rank_map map = map_compress(hosts, group.size);
+    size_t bytes = (size_t)map.stripe_count * sizeof *map.stripes;
+    for (int rank = 0; rank < group.size; rank++) {
+        for (size_t sent = 0; sent < bytes; sent += NOTE_BYTES_LIMIT)
+            tell(by_rank[rank], GROUP_STRIPES, 0, (char *)map.stripes + sent, bytes - sent);
+        tell(by_rank[rank], GROUP_WELCOME, rank, &welcome, sizeof welcome);
+        by_rank[rank]->active = true;
+    }
+    free(map.stripes);
+    free(hosts);
+    active_count = group.size;
+    deadline = INT64_MAX;
+    formed = true;
+}
+
+static char *objection(const struct group_request *request, int version)
+{
+    if (version != RANK_VERSION)
+        return format_text("pid %d on %s has another version of Tutti than pid %d on %s; all members of the group '%s' "
+                           "need the same",
+                           request->pid, request->host, group.pid, group.host, group.name);
+    if (request->size != group.size)
+        return format_text("the members of the group '%s' disagree on its size: pid %d on %s has %d, and pid %d on %s "
+                           "has %d; give all the same TUTTI_GROUP_SIZE",
+                           group.name, group.pid, group.host, group.size, request->pid, request->host, request->size);
+    const struct member *holder = request->rank >= 0 ? by_rank[request->rank] : NULL;
+    if (holder)
+        return format_text("rank %d of the group '%s' is claimed twice: by pid %d on %s and by pid %d on %s; give each "
+                           "its own TUTTI_GROUP_RANK",
+                           request->rank, group.name, holder->request.pid, holder->request.host, request->pid,
+                           request->host);
+    return NULL;
+}
+
+/* One that is dismissed looks for another leader. */
+static void seat(struct guest *guest, void **state, const struct note *note)
+{
+    struct group_request request;
+    memcpy(&request, note->bytes, sizeof request);
+    TERMINATE(request.host);
+    if (formed || note->kind != GROUP_JOIN || note->length != sizeof request || request.rank >= request.size ||
+        strncmp(request.name, group.name, sizeof group.name) != 0) {
+        guest_dismiss(guest);
+        return;
+    }
+    struct member *member = members;
+    while (member->guest)
+        member++;
+    *state = member;
+    char *why = objection(&request, note->value);
+    if (why) {
+        end_group(guest, EXIT_FAILURE, why);
+        return;
+    }
+    *member = (struct member){guest, request, .deadline = INT64_MAX};
+    if (request.patience >= 0)
+        member->deadline = clock_nanoseconds() + min64(request.patience, INT64_MAX / 2);
+    deadline = min64(deadline, member->deadline);
+    if (request.rank >= 0)
+        by_rank[request.rank] = member;
+    if (++present == group.size)
+        form();
+}
+
+static const struct member *most_impatient(void)
+{
+    const struct member *found = members;
+    for (int i = 1; i < group.size; i++)
+        if (members[i].guest && members[i].deadline < found->deadline)
+            found = &members[i];
+    return found;
+}
+
+static void answer_askers(struct member *member)
+{
+    for (int i = 0; i < member->asker_count; i++)
+        tell(by_rank[member->askers[i]], GROUP_CARD, member->request.rank, member->card.bytes, member->card.length);
+    member->asker_count = 0;
+}
+
+static void ask(const struct member *asker, struct member *owner)
+{
+    owner->askers = reallocate(owner->askers, (size_t)owner->asker_count + 1, sizeof *owner->askers);
+    owner->askers[owner->asker_count++] = asker->request.rank;
+    if (owner->card.length || !owner->guest)
+        answer_askers(owner);
+}
+
+static void on_note(struct guest *guest, void **state, const struct note *note)
+{
+    struct member *member = *state;
+    if (!member) {
+        seat(guest, state, note);
+    } else if (!formed) {
+        guest_dismiss(guest);
+    } else if (note->kind == GROUP_ACTIVE) {
+        active_count += (note->value != 0) - member->active;
+        member->active = note->value;
+        if (member == members && !member->active && member->card.length) {
+            is_finalizing = true;
+            deadline = clock_nanoseconds() + COPY_DELAY_MS * MILLISECOND;
+        } else if (member == members) {
+            tell_all(GROUP_ACTIVE, note->value, "");
+        }
+    } else if (note->kind == GROUP_COPIED) {
+        member->copies = COPIES_KEPT;
+    } else if (note->kind == GROUP_CARD && note->length <= CARD_BYTES_LIMIT) {
+        memcpy(member->card.bytes, note->bytes, member->card.length = note->length);
+        answer_askers(member);
+    } else if (note->kind == GROUP_REQUEST && note->value >= 0 && note->value < group.size) {
+        ask(member, by_rank[note->value]);
+    } else if (note->kind == GROUP_END) {
+        char *deed = format_text(": %s", note->bytes);
+        blame(member, note->value, deed);
+        free(deed);
+    }
+}
+
+/* Until the group is formed, another process can take the place of one that goes. */
+static void on_parting(void *state)
+{
+    struct member *member = state;
+    member->guest = NULL;
+    if (member->active) {
+        blame(member, EXIT_FAILURE, " has died, exited without MPI_Finalize, or lost its connection");
+    } else if (formed) {
+        answer_askers(member);
+    } else {
+        present--;
+        if (member->request.rank >= 0)
+            by_rank[member->request.rank] = NULL;
+        deadline = most_impatient()->deadline;
+    }
+}
+
+static void send_copies(struct member *member)
+{
+    for (const struct member *owner = members; owner < members + group.size; owner++)
+        tell(member, GROUP_COPY, owner->request.rank, owner->card.bytes, owner->card.length);
+    tell(member, GROUP_COPIED, 0, NULL, 0);
+    member->copies = COPIES_SENT;
+}
+
+/* This process may _exit after its finalize, so that ends only once the members that go on have all cards. */
+static void advance_finalize(void)
+{
+    if (clock_nanoseconds() >= deadline)
+        deadline = INT64_MAX;
+    bool are_due = deadline == INT64_MAX, is_needed = false;
+    for (int i = 0; are_due && i < group.size; i++)
+        are_due = !members[i].active || members[i].card.length;
+    for (int i = 0; i < group.size && (are_due || !is_needed); i++) {
+        if (are_due && members[i].active && members[i].copies == NO_COPIES)
+            send_copies(&members[i]);
+        is_needed |= members[i].active && members[i].copies != COPIES_KEPT;
+    }
+    if (is_needed)
+        return;
+    is_finalizing = false;
+    deadline = INT64_MAX;
+    tell_all(GROUP_ACTIVE, false, "");
+}
+
+static void *lead(void *unused UNUSED)
+{
+    while (!ended && (!formed || members->guest || active_count > 0)) {
+        if (is_finalizing)
+            advance_finalize();
+        if (formed || clock_nanoseconds() < deadline)
+            switchboard_turn(&board, deadline);
+        else
+            end_group(NULL, EXIT_FAILURE,
+                      format_text("only %d of the %d processes of the group '%s' came within %d s; start the others, "
+                                  "or raise TUTTI_GROUP_TIMEOUT",
+                                  present, group.size, group.name, most_impatient()->request.timeout));
+    }
+    return NULL;
+}
+
+int leader_start(int listener, const uint8_t *key, const struct group_request *own)
+{
+    group = *own;
+    int allowed = process_allow_descriptors(group.size + PROGRAMS_DESCRIPTORS), ends[2];
+    if (allowed < group.size + SPARE_DESCRIPTORS)
+        die("a group of %d needs more than the %d descriptors that are allowed; raise ulimit -n", group.size, allowed);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ||
+        !note_send(ends[0], GROUP_JOIN, RANK_VERSION, own, sizeof *own))
+        die("cannot lead the group '%s': %s", group.name, reason_of(errno));
+    members = allocate_zeroed((size_t)group.size, sizeof *members);
+    by_rank = allocate_zeroed((size_t)group.size, sizeof(struct member *));
+    board = (struct switchboard){
+        .listener = listener, .key = key, .guest_limit = allowed, .heard = on_note, .parted = on_parting};
+    switchboard_open(&board);
+    /* Its request is ready before any caller's, so it gets the first seat. */
+    switchboard_admit(&board, ends[1], NULL);
+    thread = process_start_thread(lead, NULL, "tutti-leader");
+    return ends[0];
+}
+
+void leader_finish(void)
+{
+    pthread_join(thread, NULL);
+    switchboard_close(&board);
+    for (int i = 0; i < group.size; i++)
+        free(members[i].askers);
+    free(members);
+    free(by_rank);
+}

@@ -1,0 +1,42 @@
+/* The leader of a group: a thread in the first member to come, which does for the others what an agent would.
+ * Every member has a stream of notes to it, the leader's own process too. */
+#pragma once
+
+#include "job/link.h"
+#include "net/note.h"
+
+enum {
+    GROUP_SIZE_LIMIT = 8192, /* the leader holds a socket for each member */
+    GROUP_NAME_LIMIT = 80    /* with a uid, it must fit the name of a Unix socket */
+};
+
+enum group_note {
+    GROUP_JOIN = 1, /* value: RANK_VERSION; a `struct group_request` */
+    GROUP_STRIPES,  /* the next part of the map */
+    GROUP_WELCOME,  /* value: the rank; a `struct group_welcome` */
+    GROUP_ACTIVE,   /* value: whether the sender has MPI in use. The leader's goes on to all */
+    GROUP_CARD,     /* value: its rank */
+    GROUP_REQUEST,  /* value: the rank whose card is wanted */
+    GROUP_END,      /* value: the status; the text of the cause */
+    GROUP_COPY,     /* value: its rank; a card to keep for when the leader has gone */
+    GROUP_COPIED,   /* follows the last of those, and is answered by the same */
+};
+
+struct group_request {
+    uint64_t host_identity;
+    int64_t patience;   /* nanoseconds that it will still wait; negative for no limit */
+    int32_t size, rank; /* -1 for any */
+    int32_t pid, timeout;
+    char name[GROUP_NAME_LIMIT + 8], host[64];
+};
+
+struct group_welcome {
+    struct job_id id;
+    int32_t host_count, version; /* RANK_VERSION */
+};
+
+/* Takes over the listener, and returns the stream of this process, which has then made its request. */
+int leader_start(int listener, const uint8_t *key, const struct group_request *own);
+
+/* Waits until that stream is closed, and no member has MPI in use. */
+void leader_finish(void);

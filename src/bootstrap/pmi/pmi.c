@@ -1,0 +1,129 @@
+/* The managers that speak PMI 1.1: on a socket that the process inherits, or on Hydra's TCP port. */
+#include "base/clock.h"
+#include "base/diagnostic.h"
+#include "base/reason.h"
+#include "base/text.h"
+#include "bootstrap/pmi/manager.h"
+#include "bootstrap/pmi/pmi_wire.h"
+#include "job/job.h"
+#include "job/map.h"
+#include "net/note.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int line = -1;
+
+static bool send_line(const char *text, size_t length)
+{
+    return TEMP_FAILURE_RETRY(send(line, text, length, MSG_NOSIGNAL)) == (ssize_t)length;
+}
+
+static ptrdiff_t receive_bytes(char *bytes, size_t capacity)
+{
+    if (manager_patience() && !note_await(line, POLLIN, clock_nanoseconds() + manager_patience() * SECOND))
+        manager_report_stall();
+    note_await(line, POLLIN, INT64_MAX);
+    return TEMP_FAILURE_RETRY(recv(line, bytes, capacity, 0));
+}
+
+static struct pmi pmi = {.send = send_line, .receive = receive_bytes};
+
+static bool read_variable(const char *name, int least, int most, int *number)
+{
+    int64_t value;
+    if (text_to_integer(getenv(name), least, most, &value)) {
+        *number = (int)value;
+        return true;
+    }
+    (void)snprintf(pmi.problem, sizeof pmi.problem, "%s is '%.40s', but must be a number from %d to %d", name,
+                   getenv(name), least, most);
+    return false;
+}
+
+static const char *start(void)
+{
+    static char problem[2 * sizeof pmi.problem];
+    if (!pmi_start(&pmi)) {
+        (void)snprintf(problem, sizeof problem, "%s. PMI " MANAGER_SERVES_ONE, pmi.problem);
+        return problem;
+    }
+    fcntl(line, F_SETFD, FD_CLOEXEC);
+    job.rank = pmi.rank;
+    job.size = pmi.size;
+    job.appnum = pmi.appnum;
+    job.universe_size = pmi.universe_size;
+    return NULL;
+}
+
+static const char *open_descriptor(void)
+{
+    if (!read_variable("PMI_FD", 0, INT_MAX, &line) || !read_variable("PMI_SIZE", 1, RANKS_MAX, &pmi.size) ||
+        !read_variable("PMI_RANK", 0, pmi.size - 1, &pmi.rank))
+        return pmi.problem;
+    if (getsockname(line, &(struct sockaddr){0}, &(socklen_t){sizeof(struct sockaddr)}) != 0)
+        return "that descriptor is no socket, so what stands between the launcher and the program has closed it; pass "
+               "it on, or use srun --mpi=pmix";
+    return start();
+}
+
+static const char *open_port(void)
+{
+    char host[sizeof job.host];
+    int id;
+    (void)snprintf(host, sizeof host, "%s", getenv("PMI_PORT"));
+    char *colon = strrchr(host, ':');
+    if (!colon)
+        return "the port is not of the form HOST:NUMBER";
+    *colon = '\0';
+    if (!read_variable("PMI_ID", 0, INT_MAX, &id))
+        return pmi.problem;
+    line = note_dial(host, colon + 1, NULL);
+    if (line < 0)
+        return reason_of(errno);
+    return pmi_introduce(&pmi, id) ? start() : pmi.problem;
+}
+
+static void finish(void)
+{
+    pmi_finish(&pmi); /* If the launcher has gone, nobody is left to mind. */
+    close(line);
+}
+
+static void require(bool done)
+{
+    if (!done)
+        die("cannot exchange addresses through PMI: %s", pmi.problem);
+}
+
+static void put(const char *key, const void *bytes, size_t length)
+{
+    require(pmi_put(&pmi, key, bytes, length));
+}
+
+static void fence(void)
+{
+    require(pmi_barrier(&pmi));
+}
+
+static size_t get(int rank, const char *key, void *bytes, size_t capacity)
+{
+    size_t length = 0;
+    require(pmi_get(&pmi, rank, key, bytes, capacity, &length));
+    return length;
+}
+
+static void abort_all(int status)
+{
+    pmi_abort(&pmi, status);
+}
+
+const struct manager pmi_port_manager = {{"PMI_PORT", "PMI_ID"}, open_port, finish, put, fence, get, abort_all};
+const struct manager pmi_descriptor_manager = {
+    {"PMI_FD", "PMI_RANK", "PMI_SIZE"}, open_descriptor, finish, put, fence, get, abort_all};

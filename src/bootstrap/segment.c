@@ -1,0 +1,174 @@
+/* The lowest local rank makes the segment. The others call on it with the CPUs that they may use, so that it can
+ * judge crowding also when each is bound to its own. */
+#include "bootstrap/segment.h"
+
+#include "base/clock.h"
+#include "base/cpus.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/reason.h"
+#include "base/settings.h"
+#include "base/shared_file.h"
+#include "job/link.h"
+#include "net/local_socket.h"
+#include "net/note.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FIRST_NAP_MICROSECONDS = 200, LONGEST_NAP_MICROSECONDS = 50000 };
+
+uint64_t segment_host_identity(void)
+{
+    uint64_t boot[5] = {0};
+    struct stat network;
+    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    bool known = file >= 0 && read(file, boot, sizeof boot) > 0 && stat("/proc/self/ns/net", &network) == 0;
+    if (file >= 0)
+        close(file);
+    if (!known)
+        return job_id_draw().low; /* A host of its own is always right. */
+    uint64_t identity = mix64(network.st_ino) ^ geteuid();
+    for (size_t i = 0; i < COUNT_OF(boot); i++)
+        identity = mix64(identity ^ boot[i]);
+    return identity;
+}
+
+struct call {
+    struct cpu_mask cpus;
+    int64_t local_rank;
+};
+
+static int64_t stall_due = INT64_MAX;
+
+static void require(bool done)
+{
+    if (!done)
+        die("cannot share memory among this host's %d ranks: %s", job.local_size, reason_of(errno));
+}
+
+static void require_of(int local_rank, bool done)
+{
+    if (!done && (errno == ECONNRESET || errno == EPIPE)) {
+        sleep(LAUNCHER_HEAD_START_SECONDS);
+        die("rank %d on %s has died while it started MPI", job_rank_of_local(local_rank), job.host);
+    }
+    require(done);
+}
+
+/* Until a rank has called, nothing tells whether it is dead or only stopped. */
+static void report_stall(int local_rank)
+{
+    stall_due = INT64_MAX;
+    report("rank %d on %s has waited %d s for rank %d to share memory, and goes on waiting. A rank of this host is "
+           "stopped, or has died; srun ends the others only with --kill-on-bad-exit",
+           job.rank, job.host, (int)settings.stall_time, job_rank_of_local(local_rank));
+}
+
+static void await_rank(int line, int local_rank)
+{
+    while (!note_await(line, POLLIN, stall_due) && errno == ETIMEDOUT)
+        report_stall(local_rank);
+}
+
+void segment_send(int line, int local_rank, struct link_packet *packet, int descriptor)
+{
+    require_of(local_rank, link_send(line, packet, descriptor));
+}
+
+void segment_receive(int line, int local_rank, struct link_packet *packet, int *descriptor)
+{
+    await_rank(line, local_rank);
+    require_of(local_rank, link_receive(line, packet, descriptor));
+}
+
+/* Enters a caller's line, if it is a rank that has none yet. */
+static void take_call(int listener, int awaited, int *ranks, struct cpu_mask *all)
+{
+    await_rank(listener, awaited);
+    int line = local_accept(listener, 0);
+    if (line < 0 && errno == EACCES)
+        return;
+    require(line >= 0);
+    await_rank(line, awaited);
+    struct call call;
+    if (TEMP_FAILURE_RETRY(recv(line, &call, sizeof call, 0)) != sizeof call || call.local_rank < 1 ||
+        call.local_rank >= job.local_size || ranks[call.local_rank] >= 0) {
+        close(line);
+        return;
+    }
+    CPU_OR_S(sizeof call.cpus, all->sets, all->sets, call.cpus.sets);
+    ranks[call.local_rank] = line;
+}
+
+static void keep_or_close(int line, int *lines, int index)
+{
+    if (lines)
+        lines[index] = line;
+    else
+        close(line);
+}
+
+static int hand_out(const char *name, int *lines)
+{
+    process_allow_descriptors(2 * job.size + PROGRAMS_DESCRIPTORS);
+    int listener = local_listen(name, SOCK_SEQPACKET);
+    require(listener >= 0);
+    int file = shared_file_create("tutti"), *ranks = allocate((size_t)job.local_size, sizeof *ranks);
+    require(file >= 0);
+    memset(ranks, -1, (size_t)job.local_size * sizeof *ranks);
+    struct cpu_mask all = cpus_allowed();
+    for (int i = 1; i < job.local_size; i++)
+        while (ranks[i] < 0)
+            take_call(listener, i, ranks, &all);
+    job.crowded = cpus_are_crowded(&all, job.local_size);
+    struct link_packet welcome = {.kind = LINK_WELCOME, .value = job.crowded};
+    for (int i = 1; i < job.local_size; i++) {
+        segment_send(ranks[i], i, &welcome, file);
+        keep_or_close(ranks[i], lines, i);
+    }
+    free(ranks);
+    close(listener);
+    return file;
+}
+
+static int fetch(const char *name, int *lines)
+{
+    int line;
+    for (int64_t nap = FIRST_NAP_MICROSECONDS; (line = local_dial(name, SOCK_SEQPACKET, 0)) < 0; nap *= 2) {
+        if (errno == EACCES)
+            die("another user holds the socket at which this host's ranks share memory");
+        require(errno == ECONNREFUSED);
+        if (clock_nanoseconds() >= stall_due)
+            report_stall(0);
+        nap = min64(nap, LONGEST_NAP_MICROSECONDS);
+        usleep((useconds_t)nap);
+    }
+    struct call call = {cpus_allowed(), job.local_rank};
+    require_of(0, send(line, &call, sizeof call, MSG_NOSIGNAL) >= 0);
+    struct link_packet welcome = {0};
+    int file = -1;
+    segment_receive(line, 0, &welcome, &file);
+    job.crowded = welcome.value;
+    keep_or_close(line, lines, 0);
+    return file;
+}
+
+/* Any user can list the name. It gives away neither the job's id nor the name that another host is about to take. */
+int segment_share(int *lines)
+{
+    uint64_t source[] = {job.id.high, job.id.low, (uint64_t)job_host_of(job.rank)};
+    uint8_t hash[crypto_hash_sha256_BYTES];
+    char digits[2 * sizeof hash + 1], name[sizeof(struct sockaddr_un)];
+    crypto_hash_sha256(hash, (const uint8_t *)source, sizeof source);
+    (void)snprintf(name, sizeof name, "tutti-segment-%s", sodium_bin2hex(digits, sizeof digits, hash, sizeof hash));
+    if (settings.stall_time)
+        stall_due = clock_nanoseconds() + settings.stall_time * SECOND;
+    return (job.local_rank == 0 ? hand_out : fetch)(name, lines);
+}

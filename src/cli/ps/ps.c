@@ -1,0 +1,272 @@
+/* tutti ps: its arguments, its tables and its JSON. */
+#include "cli/ps/ps.h"
+
+#include "base/diagnostic.h"
+#include "base/memory.h"
+#include "base/reason.h"
+#include "base/text.h"
+#include "cli/help.h"
+#include "cli/ps/ps_ranks.h"
+#include "cli/ps/ps_text.h"
+#include "launcher/monitor/source_line.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+static struct roll roll;
+
+struct cell {
+    char text[32];
+};
+
+static struct cell duration(int64_t milliseconds)
+{
+    struct cell cell;
+    int seconds = (int)(milliseconds / 1000);
+    if (seconds < 60)
+        snprintf(cell.text, sizeof cell.text, "%.1fs", (double)milliseconds / 1000);
+    else if (seconds < 3600)
+        snprintf(cell.text, sizeof cell.text, "%dm%02ds", seconds / 60, seconds % 60);
+    else
+        snprintf(cell.text, sizeof cell.text, "%dh%02dm", seconds / 3600, seconds / 60 % 60);
+    return cell;
+}
+
+static const char *state_of_job(const struct listed_job *listed)
+{
+    if (listed->bearers->plate.bearer == BEARER_AGENT)
+        return "remote";
+    for (int i = 0; i < listed->bearer_count; i++)
+        if (listed->bearers[i].plate.bearer == listed->bearers->plate.bearer && !listed->bearers[i].usage.is_stopped)
+            return "running";
+    return "suspended";
+}
+
+static void print_jobs(const struct listed_job *jobs, int count)
+{
+    int width = (int)strlen("JOB");
+    for (int i = 0; i < count; i++)
+        width = (int)max64(width, (int64_t)strlen(jobs[i].name));
+    printf("%-*s  RANKS  HOSTS      AGE  STATE      LAUNCHER  COMMAND\n", width, "JOB");
+    for (const struct listed_job *listed = jobs; count--; listed++) {
+        const struct plate *plate = &listed->bearers->plate;
+        const char *launcher = plate->bearer == BEARER_RANK ? "none" : plate->is_spawned ? "spawn" : "mpiexec";
+        printf("%-*s  %5d  %5d  %7s  %-9s  %-8s  ", width, listed->name, plate->size, plate->host_count,
+               duration(listed->bearers->usage.age_ms).text, state_of_job(listed), launcher);
+        ps_print_plain_text(listed->command);
+        putchar('\n');
+    }
+}
+
+static void print_member(const char *name, const char *text)
+{
+    printf(", \"%s\": ", name);
+    ps_print_json_text(text);
+}
+
+/* Leaves the object open. */
+static void print_job_as_json(const struct listed_job *listed)
+{
+    const struct plate *plate = &listed->bearers->plate;
+    fputs("{\"job\": ", stdout);
+    ps_print_json_text(listed->name);
+    printf(", \"size\": %d, \"hosts\": %d, \"age_seconds\": %.2f, \"spawned\": %s", plate->size, plate->host_count,
+           (double)listed->bearers->usage.age_ms / 1000, plate->is_spawned ? "true" : "false");
+    print_member("state", state_of_job(listed));
+    print_member("command", listed->command);
+    if (plate->bearer == BEARER_RANK) {
+        print_member("mpiexec", NULL);
+        return;
+    }
+    printf(", \"mpiexec\": {\"pid\": %d", plate->bearer == BEARER_ROOT ? listed->bearers->usage.pid : plate->root_pid);
+    print_member("host", plate->root_host);
+    putchar('}');
+}
+
+static void print_jobs_as_json(const struct listed_job *jobs, int count)
+{
+    putchar('[');
+    for (int i = 0; i < count; i++) {
+        fputs(i ? ",\n " : "", stdout);
+        print_job_as_json(&jobs[i]);
+        putchar('}');
+    }
+    puts("]");
+}
+
+static const struct standing *wait_of(int rank)
+{
+    return standstill_wait_of(&roll.waits, rank, roll.taken_at);
+}
+
+static const char *state_of_rank(int rank)
+{
+    if (roll.waits.ranks[rank].has_ended)
+        return "ended";
+    if (!roll.ranks[rank].has_answered)
+        return "unknown";
+    if (!roll.ranks[rank].usage.pid)
+        return "absent";
+    if (roll.ranks[rank].usage.is_stopped)
+        return "stopped";
+    return !wait_of(rank) ? "computing" : wait_of(rank)->posture == POSTURE_POLLING ? "polling" : "waiting";
+}
+
+/* Each place is looked up once, however many ranks wait there. */
+static const char *place_of(const struct standing *standing)
+{
+    static struct place {
+        const struct standing *standing;
+        char *line;
+    } * places;
+    static size_t count;
+    for (size_t i = 0; i < count; i++)
+        if (places[i].standing->site_offset == standing->site_offset &&
+            strcmp(places[i].standing->site, standing->site) == 0)
+            return places[i].line;
+    places = reallocate(places, count + 1, sizeof *places);
+    places[count] = (struct place){standing, source_line_find(standing->site, standing->site_offset)};
+    return places[count++].line;
+}
+
+/* The caller frees it. */
+static char *subject_of(const struct standing *standing)
+{
+    return standing->peer == NOBODY ? duplicate_text(standing->subject)
+                                    : format_text("%s rank %d", standing->subject, standing->peer);
+}
+
+static void print_wait(int rank, const struct standing *standing)
+{
+    const char *place = place_of(standing);
+    char *subject = subject_of(standing);
+    char *text =
+        format_text(" %s in %s%s%s%s%s%s%s", duration(standstill_waited_ms(&roll.waits, rank, roll.taken_at)).text,
+                    standing->call, place ? " at " : "", place ? place : "", *subject ? " " : "", subject,
+                    *standing->near_miss ? "; it " : "", standing->near_miss);
+    ps_print_plain_text(text);
+    free(text);
+    free(subject);
+}
+
+static void print_ranks(void)
+{
+    int width = (int)strlen("HOST");
+    for (int rank = 0; rank < roll.waits.size; rank++)
+        if (roll.ranks[rank].host)
+            width = (int)max64(width, (int64_t)strlen(roll.ranks[rank].host));
+    printf(" RANK  %-*s      PID      CPU   MEMORY  STATE\n", width, "HOST");
+    for (int rank = 0; rank < roll.waits.size; rank++) {
+        const struct usage *usage = &roll.ranks[rank].usage;
+        if (!roll.ranks[rank].host)
+            continue;
+        printf("%5d  %-*s  ", rank, width, roll.ranks[rank].host);
+        if (usage->pid)
+            printf("%7d  %7s  %6.1fM", usage->pid, duration(usage->cpu_ms).text,
+                   (double)usage->resident_bytes / (1 << 20));
+        else
+            printf("%7s  %7s  %7s", "-", "-", "-");
+        const char *state = state_of_rank(rank);
+        printf("  %s", state);
+        if (wait_of(rank)) {
+            bool is_told = strcmp(state, "waiting") == 0 || strcmp(state, "polling") == 0;
+            fputs(is_told ? "" : ", last seen waiting", stdout);
+            print_wait(rank, wait_of(rank));
+        }
+        putchar('\n');
+    }
+}
+
+static void print_wait_as_json(int rank, const struct standing *standing)
+{
+    char *subject = subject_of(standing);
+    printf(", \"wait\": {\"seconds\": %.2f", (double)standstill_waited_ms(&roll.waits, rank, roll.taken_at) / 1000);
+    print_member("call", standing->call);
+    print_member("place", place_of(standing));
+    print_member("subject", *subject ? subject : NULL);
+    print_member("near_miss", *standing->near_miss ? standing->near_miss : NULL);
+    if (standing->peer == NOBODY)
+        print_member("peer", NULL);
+    else
+        printf(", \"peer\": %d", standing->peer);
+    putchar('}');
+    free(subject);
+}
+
+static void print_ranks_as_json(const struct listed_job *listed)
+{
+    print_job_as_json(listed);
+    fputs(", \"ranks\": [", stdout);
+    for (int rank = 0, shown = 0; rank < roll.waits.size; rank++) {
+        const struct usage *usage = &roll.ranks[rank].usage;
+        if (!roll.ranks[rank].host)
+            continue;
+        printf("%s\n {\"rank\": %d", shown++ ? "," : "", rank);
+        print_member("host", roll.ranks[rank].host);
+        if (usage->pid)
+            printf(", \"pid\": %d, \"cpu_seconds\": %.2f, \"memory_bytes\": %" PRId64, usage->pid,
+                   (double)usage->cpu_ms / 1000, usage->resident_bytes);
+        else
+            fputs(", \"pid\": null, \"cpu_seconds\": null, \"memory_bytes\": null", stdout);
+        print_member("state", state_of_rank(rank));
+        if (wait_of(rank))
+            print_wait_as_json(rank, wait_of(rank));
+        else
+            print_member("wait", NULL);
+        putchar('}');
+    }
+    puts("]}");
+}
+
+static const struct listed_job *choose(const struct listed_job *jobs, int count, const char *name)
+{
+    int64_t pid = 0;
+    bool is_pid = text_to_integer(name, 1, INT_MAX, &pid);
+    for (int i = 0; i < count; i++) {
+        if (strcmp(jobs[i].name, name) == 0)
+            return &jobs[i];
+        for (int member = 0; is_pid && member < jobs[i].bearer_count; member++)
+            if (jobs[i].bearers[member].usage.pid == pid)
+                return &jobs[i];
+    }
+    die("you have no job '%s' on this host; `tutti ps` lists your jobs, and only its owner can ask about one", name);
+}
+
+int ps_run(char **arguments)
+{
+    const char *name = NULL;
+    bool wants_json = false;
+    for (; *arguments; arguments++) {
+        if (asks_for_help(*arguments)) {
+            puts(
+                "Usage: tutti ps [--json] [JOB]\n\nLists your jobs on this host, or shows what each rank of JOB does.");
+            return 0;
+        }
+        if (strcmp(*arguments, "--json") == 0)
+            wants_json = true;
+        else if (**arguments == '-' || name)
+            die("`tutti ps` takes --json and one job, but not '%s'", *arguments);
+        else
+            name = *arguments;
+    }
+
+    int count;
+    const struct listed_job *jobs = ps_find_jobs(&count);
+    bool is_complete = true;
+    if (name) {
+        const struct listed_job *listed = choose(jobs, count, name);
+        is_complete = ps_call_roll(listed, &roll);
+        if (wants_json)
+            print_ranks_as_json(listed);
+        else
+            print_ranks();
+    } else {
+        (wants_json ? print_jobs_as_json : print_jobs)(jobs, count);
+    }
+    if (fflush(stdout) != 0)
+        die("cannot write the list: %s", reason_of(errno));
+    return is_complete ? 0 : 1;
+}

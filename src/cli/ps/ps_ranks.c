@@ -1,0 +1,133 @@
+/* Asking a job's mpiexec about the ranks, or reading their own plates if it has none. */
+#include "cli/ps/ps_ranks.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/reason.h"
+#include "job/link.h"
+#include "launcher/wire/frame.h"
+#include "net/local_socket.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Of silence. An answer takes milliseconds, and a person is waiting. */
+enum { PATIENCE_SECONDS = 2 };
+
+static void read_plates(const struct listed_job *listed, struct roll *roll)
+{
+    static char host[sizeof job.host];
+    job_host_name(host);
+    for (const struct bearer *bearer = listed->bearers; bearer < listed->bearers + listed->bearer_count; bearer++) {
+        int rank = bearer->plate.rank;
+        if (rank >= roll->waits.size)
+            continue;
+        roll->ranks[rank] = (struct listed_rank){host, bearer->usage, true};
+        standstill_hear(&roll->waits, rank, &bearer->plate.standing, bearer->plate.told_at);
+    }
+}
+
+static int connect_to_root(const struct listed_job *listed)
+{
+    int root = local_dial(listed->bearers->plate.socket, SOCK_STREAM, PATIENCE_SECONDS);
+    if (root < 0 && errno == EACCES)
+        die("another user holds the socket of job %s", listed->name);
+    if (root < 0)
+        die("cannot reach the mpiexec of job %s: %s", listed->name, reason_of(errno));
+    return root;
+}
+
+/* Returns whether it was the first answer for a rank. */
+static bool take_frame(struct roll *roll, int host_count, const struct frame *frame)
+{
+    if (frame->rank < 0 || frame->rank >= roll->waits.size || frame->host < 0 || frame->host >= host_count)
+        return false;
+    struct listed_rank *rank = &roll->ranks[frame->rank];
+    struct standing standing;
+    if (frame->kind == FRAME_READY) {
+        roll->hosts[frame->host] = format_text("%.*s", (int)frame->length, frame->bytes);
+    } else if (frame->kind == FRAME_STANDING) {
+        rank->host = roll->hosts[frame->host];
+        if (frame->value)
+            standstill_hear_end(&roll->waits, frame->rank);
+        else if (frame->length == sizeof standing)
+            standstill_hear(&roll->waits, frame->rank, memcpy(&standing, frame->bytes, sizeof standing),
+                            roll->taken_at);
+    } else if (frame->kind == FRAME_USAGE && frame->length == sizeof rank->usage && !rank->has_answered) {
+        memcpy(&rank->usage, frame->bytes, sizeof rank->usage);
+        rank->has_answered = true;
+        return true;
+    }
+    return false;
+}
+
+/* Returns how many ranks' hosts have not answered. */
+static int ask_root(const struct listed_job *listed, struct roll *roll)
+{
+    int root = connect_to_root(listed), missing = roll->waits.size;
+    struct evbuffer *input = evbuffer_new();
+    enum parse_result greeting = PARSE_MORE;
+    int64_t deadline = clock_nanoseconds() + PATIENCE_SECONDS * SECOND;
+    for (int64_t left; missing && (left = deadline - clock_nanoseconds()) > 0;) {
+        if (poll(&(struct pollfd){root, POLLIN, 0}, 1, (int)(left / MILLISECOND) + 1) <= 0)
+            continue;
+        if (evbuffer_read(input, root, -1) <= 0)
+            die("job %s has ended", listed->name);
+        if (greeting != PARSE_DONE)
+            greeting = greeting_take(input);
+        if (greeting == PARSE_WRONG)
+            die("the mpiexec of job %s is of another version; use the `tutti` that came with it", listed->name);
+        enum parse_result result = PARSE_MORE;
+        for (struct frame frame; greeting == PARSE_DONE && (result = frame_peek(input, &frame)) == PARSE_DONE;) {
+            bool is_new = take_frame(roll, listed->bearers->plate.host_count, &frame);
+            missing -= is_new;
+            if (is_new || frame.kind != FRAME_USAGE) /* answers to other askers repeat */
+                deadline = clock_nanoseconds() + PATIENCE_SECONDS * SECOND;
+            frame_drop(input, &frame);
+        }
+        if (result == PARSE_WRONG)
+            die("the mpiexec of job %s has sent something that is no frame", listed->name);
+    }
+    evbuffer_free(input);
+    close(root);
+    if (!roll->ranks[roll->waits.size - 1].host)
+        die("the mpiexec of job %s has not answered within %d s; it may be frozen, or blocked on a file system",
+            listed->name, PATIENCE_SECONDS);
+    return missing;
+}
+
+static void name_silent_hosts(const struct roll *roll, int host_count)
+{
+    for (int host = 0; host < host_count; host++)
+        for (int rank = 0; rank < roll->waits.size; rank++)
+            if (!roll->ranks[rank].has_answered && roll->ranks[rank].host == roll->hosts[host]) {
+                report("%s has not answered within %d s; it may be starting, overloaded or cut off", roll->hosts[host],
+                       PATIENCE_SECONDS);
+                break;
+            }
+}
+
+bool ps_call_roll(const struct listed_job *listed, struct roll *roll)
+{
+    const struct plate *plate = &listed->bearers->plate;
+    if (plate->bearer == BEARER_AGENT)
+        die("the mpiexec of job %s runs on %s; run `tutti ps %d` there", listed->name, plate->root_host,
+            plate->root_pid);
+    if (plate->bearer == BEARER_ROOT && listed->bearers->usage.is_stopped)
+        die("job %s is suspended, so its mpiexec cannot answer; resume it with `fg` or `kill -CONT %s`", listed->name,
+            listed->name);
+    *roll = (struct roll){.ranks = allocate_zeroed((size_t)plate->size, sizeof *roll->ranks),
+                          .taken_at = clock_nanoseconds(),
+                          .hosts = allocate_zeroed((size_t)plate->host_count, sizeof(char *))};
+    standstill_init(&roll->waits, plate->size);
+    if (plate->bearer == BEARER_RANK) {
+        read_plates(listed, roll);
+    } else if (ask_root(listed, roll)) {
+        name_silent_hosts(roll, plate->host_count);
+        return false;
+    }
+    return true;
+}

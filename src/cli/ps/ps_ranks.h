@@ -1,0 +1,21 @@
+/* What `tutti ps` learns of one job's ranks. */
+#pragma once
+
+#include "cli/ps/ps_jobs.h"
+#include "launcher/monitor/standstill.h"
+
+struct listed_rank {
+    const char *host; /* null if the rank is not known here */
+    struct usage usage;
+    bool has_answered;
+};
+
+struct roll {
+    struct listed_rank *ranks;
+    struct standstill waits;
+    int64_t taken_at;
+    char **hosts;
+};
+
+/* Dies with the cause if the job cannot be asked. Names the hosts that are silent, and then returns false. */
+bool ps_call_roll(const struct listed_job *listed, struct roll *roll);

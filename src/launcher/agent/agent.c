@@ -1,0 +1,396 @@
+/* The agent of one host: starts its ranks, and serves them until they have ended. The root decides all else. */
+#include "launcher/agent/agent.h"
+
+#include "base/diagnostic.h"
+#include "base/memory.h"
+#include "base/reason.h"
+#include "base/settings.h"
+#include "launcher/agent/leftovers.h"
+#include "launcher/agent/links.h"
+#include "launcher/agent/mpir.h"
+#include "launcher/agent/ranks.h"
+#include "launcher/agent/streams.h"
+#include "launcher/agent/usage.h"
+#include "launcher/monitor/enquiry.h"
+#include "launcher/program/program.h"
+#include "launcher/wire/exchange.h"
+#include "launcher/wire/loop.h"
+#include "launcher/wire/remote.h"
+#include "launcher/wire/uplink.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* When the job fails, the time that a filter such as `tee` has to pass on the ranks' last lines. Waiting for the reader
+ * of mpiexec does not count, unless more output has come than a row of pipes holds. */
+enum { FILTER_GRACE_MS = 1000, FILTER_GRACE_BYTES = 4 << 20 };
+/* And the time that a job which it has spawned has to say why it ended, since that may be the cause. */
+enum { SPAWNED_GRACE_MS = 300 };
+
+static struct channel root;
+static struct launch launch;
+static struct residents residents;
+static struct setup *setups; /* for each program; filled in for those that run here */
+static struct binder *binder;
+static struct event *grace;
+static enum {
+    SERVING,  /* the ranks, and then what they have left behind */
+    DRAINING, /* the job has failed, and only filters and spawned jobs may still run */
+    KILLING,
+    DETACHED, /* the job has ended well, and what is left lives on */
+} phase;
+static int64_t sent_at_failure;
+static bool orphaned, done;
+
+static void tell_root(enum frame_kind kind, int value, const char *text)
+{
+    channel_send(
+        &root, (struct frame){kind, .value = value, .bytes = text, .length = strlen(text), .host = launch.first_host});
+}
+
+/* Frees `text`. */
+static void note(int level, char *text)
+{
+    tell_root(FRAME_NOTE, level, text);
+    free(text);
+}
+
+static void report_end(int local_rank, int status)
+{
+    links_retire(local_rank, status == 0);
+    bool exited = WIFEXITED(status);
+    channel_send(&root, (struct frame){exited ? FRAME_EXITED : FRAME_SIGNALED, .rank = residents.ranks[local_rank],
+                                       .value = exited ? WEXITSTATUS(status) : WTERMSIG(status)});
+}
+
+static bool uses_mpi(pid_t pid)
+{
+    for (int i = 0; i < residents.count; i++)
+        if (links_pid(i) == pid)
+            return true;
+    return false;
+}
+
+static bool must_wait(bool has_children)
+{
+    if (phase == KILLING)
+        return has_children && ranks_kill();
+    if (ranks_running() || links_have_spawned_jobs())
+        return true;
+    if (!has_children)
+        return false;
+    if (phase == DRAINING)
+        return leftovers_drain(uses_mpi);
+    return !done && leftovers_are_awaited();
+}
+
+/* Takes the next step toward the end, if it is time for one. */
+static void advance(void)
+{
+    bool has_children = ranks_reap(report_end);
+    if (phase != DETACHED && must_wait(has_children))
+        return;
+    if (orphaned) {
+        channel_flush(&root); /* a parent of another version is to see the greeting */
+        _exit(0);
+    }
+    if (!streams_are_closed()) {
+        streams_finish();
+    } else if (!done) {
+        done = true;
+        tell_root(FRAME_DONE, has_children, "");
+    }
+}
+
+static void kill_all(void)
+{
+    if (phase != DETACHED)
+        phase = KILLING;
+    advance();
+}
+
+static void end_job(void)
+{
+    if (phase != SERVING)
+        return;
+    phase = DRAINING;
+    sent_at_failure = streams_sent();
+    if (links_have_spawned_jobs())
+        ranks_signal(SIGKILL);
+    else
+        ranks_kill_leaders();
+    loop_set_timer(grace, links_have_spawned_jobs() ? SPAWNED_GRACE_MS : FILTER_GRACE_MS);
+    advance();
+}
+
+static void detach(void)
+{
+    if (done && phase == SERVING) {
+        phase = DETACHED;
+        ranks_disarm_lifelines();
+    }
+    tell_root(FRAME_DONE, false, "");
+}
+
+static _Noreturn void give_up(int status, const char *why)
+{
+    tell_root(FRAME_FAILED, status, why);
+    channel_flush(&root);
+    while (ranks_kill() && wait(NULL) > 0)
+        while (waitpid(-1, NULL, WNOHANG) > 0)
+            continue;
+    _exit(status);
+}
+
+static void on_death(const char *why)
+{
+    give_up(1, why);
+}
+
+static const char *exec_advice(int error)
+{
+    switch (error) {
+    case ENOENT:
+        return "; the interpreter or loader that it names is missing (has a script CRLF line ends?)";
+    case EACCES:
+        return "; it must be a file that may be executed (chmod +x)";
+    case ENOEXEC:
+        return "; it must be a program for this processor, or a script that starts with #!";
+    default:
+        return "";
+    }
+}
+
+static const struct cpu_mask *choose_share(int local_rank, struct cpu_mask *share)
+{
+    char **cpus = launch.hosts->cpus;
+    return binder_choose(binder, local_rank, cpus ? cpus[local_rank] : "", share) ? share : NULL;
+}
+
+static void start_rank(int local_rank)
+{
+    int rank = residents.ranks[local_rank], streams[3];
+    const struct setup *setup = &setups[launch_program_of(&launch, rank)];
+    const char *host = launch.hosts->login.name;
+    struct cpu_mask room;
+    const struct cpu_mask *share = choose_share(local_rank, &room);
+    if (launch.binding.report) {
+        char *cpus = binder_describe(binder, share);
+        note(NOTE_ALWAYS, format_text("rank %d on %s: %s", rank, host, cpus));
+        free(cpus);
+    }
+    streams_connect(rank, rank == launch.input_rank, streams);
+    leftovers_know_streams(streams);
+    int error = ranks_start(setup, streams, share);
+    if (error)
+        give_up(STATUS_NOT_EXECUTABLE,
+                format_text("cannot run '%s': %s%s", setup->path, reason_of_start(error), exec_advice(error)));
+    for (int stream = 0; stream < 3; stream++)
+        close(streams[stream]);
+    if (launch.verbosity >= NOTE_DETAIL)
+        note(NOTE_DETAIL, format_text("rank %d on %s is process %d", rank, host, ranks_pid(local_rank)));
+}
+
+static void tell_processes(void)
+{
+    struct evbuffer *bytes = evbuffer_new();
+    mpir_describe(&launch, &residents, setups, bytes);
+    channel_send(&root, (struct frame){FRAME_PROCESSES, .bytes = (const char *)evbuffer_pullup(bytes, -1),
+                                       .length = evbuffer_get_length(bytes), .host = launch.first_host});
+    evbuffer_free(bytes);
+}
+
+static void set_up_programs(char **variables)
+{
+    setups = allocate_zeroed((size_t)launch.program_count, sizeof *setups);
+    for (int i = 0; i < residents.count; i++) {
+        int program = launch_program_of(&launch, residents.ranks[i]);
+        if (!setups[program].path)
+            setups[program] = setup_make(&launch, &launch.programs[program], variables);
+        const char *name = setups[program].command[0];
+        if (!setups[program].path)
+            give_up(STATUS_NOT_FOUND,
+                    format_text("cannot find the program '%s'%s%s", name,
+                                strchr(name, '/') ? "" : " in PATH or in the working directory",
+                                launch.hosts->login.local ? "" : "; copy it there, or use a shared folder"));
+    }
+}
+
+static bool has_cpus_for_each_rank(void)
+{
+    int count = 0;
+    while (launch.hosts->cpus && launch.hosts->cpus[count])
+        count++;
+    return !launch.hosts->cpus || count == residents.count;
+}
+
+/* Finds out all that can be known before a rank starts. */
+static void prepare(const struct frame *frame)
+{
+    if (launch_decode(duplicate(frame->bytes, frame->length, 1), frame->length, &launch))
+        residents = map_residents(&launch.map, launch.first_host);
+    if (!residents.count || !has_cpus_for_each_rank())
+        die("the description of the job has arrived damaged");
+    remote_outlast_cancellation(&launch);
+    ranks_reserve_descriptors(residents.count);
+    streams_open(&root, launch.host_count, advance);
+    leftovers_open(&root, launch.first_host, advance);
+    set_up_programs(ranks_prepare(&launch, &residents, links_open(&root, &launch, &residents, advance)));
+
+    struct cpu_mask allowed = cpus_allowed();
+    links_set_crowded(cpus_are_crowded(&allowed, residents.count));
+    binder = binder_open(&launch.binding, residents.count);
+    for (int i = 0; launch.hosts->cpus && i < residents.count; i++)
+        choose_share(i, &allowed);
+    if (!launch.hosts->login.local)
+        enquiry_point_to_root(&launch);
+    tell_root(FRAME_READY, 0, "");
+}
+
+static void report_usage(void)
+{
+    for (int i = 0; i < residents.count; i++) {
+        struct usage usage = usage_of(links_pid(i));
+        channel_send(&root, (struct frame){FRAME_USAGE, residents.ranks[i], .bytes = (const char *)&usage,
+                                           .length = sizeof usage});
+    }
+}
+
+static void answer_roll_call(void)
+{
+    struct frame answer = {FRAME_PRESENT, .host = launch.first_host};
+    for (int i = 0; i < residents.count; i++)
+        if (usage_of(links_pid(i)).is_stopped && !links_is_traced(i) && answer.value++ == 0)
+            answer.rank = residents.ranks[i];
+    channel_send(&root, answer);
+}
+
+/* Asked only now, since a debugger may attach long after its rank has fallen asleep. */
+static bool has_traced_rank(void)
+{
+    for (int i = 0; i < residents.count; i++)
+        if (links_is_traced(i))
+            return true;
+    return false;
+}
+
+static void on_frame(struct channel *channel UNUSED, const struct frame *frame)
+{
+    if ((frame->kind == FRAME_LAUNCH) != !setups || (frame->kind == FRAME_START && !binder))
+        die("the root has sent a frame of kind %d out of turn", frame->kind);
+    switch (frame->kind) {
+    case FRAME_LAUNCH:
+        prepare(frame);
+        break;
+    case FRAME_START:
+        for (int i = 0; i < residents.count; i++)
+            start_rank(i);
+        binder_close(binder);
+        binder = NULL;
+        links_hold(frame->value);
+        tell_processes();
+        break;
+    case FRAME_RELEASE:
+        links_hold(false);
+        break;
+    case FRAME_CARD_WANTED:
+        links_want_card(frame);
+        break;
+    case FRAME_CARD:
+        exchange_settle(frame);
+        break;
+    case FRAME_NAME_ANSWER:
+        links_answer_name(frame);
+        break;
+    case FRAME_SWEEP:
+        links_drain();
+        tell_root(FRAME_SWEPT, has_traced_rank(), "");
+        break;
+    case FRAME_CENSUS:
+        report_usage();
+        break;
+    case FRAME_ROLL_CALL:
+        answer_roll_call();
+        break;
+    case FRAME_INPUT:
+        streams_feed(frame);
+        break;
+    case FRAME_OUTPUT_TAKEN:
+        streams_add_credit(frame->value);
+        break;
+    case FRAME_SIGNAL:
+        ranks_signal(frame->value);
+        links_signal_spawned_jobs(frame->value);
+        if (frame->value == SIGSTOP)
+            tell_root(FRAME_STOPPED, 0, "");
+        break;
+    case FRAME_KILL:
+        end_job();
+        break;
+    case FRAME_DETACH:
+        detach();
+        break;
+    default:
+        die("the root has sent a frame of kind %d, which is not for an agent", frame->kind);
+    }
+}
+
+static void on_root_lost(struct channel *channel UNUSED, const char *why UNUSED)
+{
+    orphaned = true;
+    kill_all();
+}
+
+static void on_grace_over(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    static bool was_held_up;
+    bool only_filters_run = !ranks_running() && !links_have_spawned_jobs();
+    bool may_go_on = (was_held_up || streams_are_held_up()) && streams_sent() - sent_at_failure < FILTER_GRACE_BYTES;
+    was_held_up = streams_are_held_up();
+    if (only_filters_run && may_go_on)
+        loop_set_timer(grace, FILTER_GRACE_MS);
+    else
+        kill_all();
+}
+
+static void on_child(int signal UNUSED)
+{
+    advance();
+}
+
+/* Signals from the terminal reach only the root. A rank that opens the terminal gets an error; with one, it would be
+ * stopped in silence. A new session would do both, but also escape `nice` where sessions are scheduled as groups. */
+static void leave_terminal(void)
+{
+    setpgid(0, 0);
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (terminal >= 0) {
+        ioctl(terminal, TIOCNOTTY);
+        close(terminal);
+    }
+}
+
+void agent_run(int input, int output, bool remote)
+{
+    loop_resume_when_orphaned();
+    leave_terminal();
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+
+    loop_open(EV_FEATURE_O1);
+    root = (struct channel){.receive = on_frame, .lose = on_root_lost};
+    channel_open(&root, input, output);
+    if (remote)
+        uplink_watch(&root);
+    die_through(on_death);
+    loop_watch_signals(&children, on_child);
+    grace = evtimer_new(loop, on_grace_over, NULL);
+    event_base_dispatch(loop);
+    die("the event loop has failed: %s", reason_of(errno));
+}

@@ -1,0 +1,223 @@
+/* The agent adopts what its ranks leave behind, and judges each child together with its descendants:
+ * - a detached one has left its rank's process group or outlasts a hang-up, and does not write to the job's output;
+ * - a lingering one is the same, but still has that output. It is waited for while it works, and then lives on;
+ * - a filter reads a pipe, as `tee` does, so it will end with its input, and is waited for;
+ * - any other is in the background. It is waited for while it works, and killed once it is idle. */
+#include "launcher/agent/leftovers.h"
+
+#include "base/memory.h"
+#include "launcher/agent/ranks.h"
+#include "launcher/agent/streams.h"
+#include "launcher/agent/usage.h"
+#include "launcher/wire/loop.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LOOK_MS = 50,
+    PERIOD_LOOKS = 3000 / LOOK_MS,
+    BUSY_LOOKS = PERIOD_LOOKS / 4, /* in a period. A monitor that wakes now and then has fewer. */
+    NOTE_LOOKS = 10000 / LOOK_MS,
+};
+
+enum role { DETACHED, LINGERING, FILTER, BACKGROUND };
+
+struct pipes {
+    ino_t *inodes;
+    size_t count;
+};
+
+struct leftover {
+    pid_t pid; /* 0 ends a list */
+    enum role role;
+};
+
+static struct channel *root;
+static int own_host;
+static void (*report_change)(void);
+static struct pipes inputs, outputs; /* of the ranks */
+static struct event *next_look;
+static int period_looks, busy_looks, looks_until_note = NOTE_LOOKS;
+static bool are_idle;
+
+static void add_pipe(struct pipes *pipes, ino_t inode)
+{
+    pipes->inodes = reallocate(pipes->inodes, pipes->count + 1, sizeof inode);
+    pipes->inodes[pipes->count++] = inode;
+}
+
+static bool has_pipe(const struct pipes *pipes, ino_t inode)
+{
+    for (size_t i = 0; i < pipes->count; i++)
+        if (pipes->inodes[i] == inode)
+            return true;
+    return false;
+}
+
+void leftovers_know_streams(const int streams[3])
+{
+    struct stat file;
+    for (int stream = 0; stream < 3; stream++)
+        if (fstat(streams[stream], &file) == 0 && S_ISFIFO(file.st_mode))
+            add_pipe(stream == STDIN_FILENO ? &inputs : &outputs, file.st_ino);
+}
+
+/* Its inode, or 0 if the descriptor is no pipe. */
+static ino_t pipe_of(pid_t pid, int descriptor)
+{
+    char path[48];
+    struct stat file;
+    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, descriptor);
+    return stat(path, &file) == 0 && S_ISFIFO(file.st_mode) ? file.st_ino : 0;
+}
+
+static bool writes_to(pid_t pid, const struct pipes *pipes)
+{
+    return has_pipe(pipes, pipe_of(pid, STDOUT_FILENO)) || has_pipe(pipes, pipe_of(pid, STDERR_FILENO));
+}
+
+static enum role role_of(pid_t pid)
+{
+    ino_t input = pipe_of(pid, STDIN_FILENO);
+    enum role attached = input && !has_pipe(&inputs, input) ? FILTER : BACKGROUND;
+    bool has_output = writes_to(pid, &outputs);
+    enum role apart = !has_output ? DETACHED : attached == FILTER ? FILTER : LINGERING;
+    if (!ranks_lead_group(getpgid(pid)))
+        return apart;
+    /* Under `nohup mpiexec` every process ignores a hang-up, so that counts only together with redirected streams. */
+    if ((attached == FILTER || has_output) && usage_outlasts_hangup(getpid()))
+        return attached;
+    return usage_outlasts_hangup(pid) ? apart : attached;
+}
+
+/* The caller frees the list. */
+static struct leftover *survey(void)
+{
+    size_t count;
+    pid_t *children = ranks_list_children(&count);
+    struct leftover *all = allocate_zeroed(count + 1, sizeof *all);
+    struct pipes filtered = {0};
+    for (size_t i = 0; i < count; i++) {
+        all[i] = (struct leftover){children[i], role_of(children[i])};
+        ino_t input = all[i].role == FILTER ? pipe_of(children[i], STDIN_FILENO) : 0;
+        if (input)
+            add_pipe(&filtered, input);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (all[i].role != FILTER && writes_to(children[i], &filtered)) /* it would keep that filter from ending */
+            all[i].role = BACKGROUND;
+    free(filtered.inodes);
+    free(children);
+    return all;
+}
+
+static bool is_awaited(const struct leftover *one)
+{
+    return one->role != DETACHED && !(one->role == LINGERING && are_idle);
+}
+
+/* Whether any thread of it or of its descendants is. */
+static bool is_busy(pid_t pid)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    bool busy = false;
+    for (const struct dirent *entry; threads && !busy && (entry = readdir(threads));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (!thread)
+            continue;
+        size_t count;
+        (void)snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, thread);
+        pid_t *children = usage_read_pids(path, &count);
+        busy = usage_is_busy(thread);
+        while (!busy && count)
+            busy = is_busy(children[--count]);
+        free(children);
+    }
+    if (threads)
+        closedir(threads);
+    return busy;
+}
+
+static void tell_root(enum leftover_news news, pid_t pid)
+{
+    char *text = pid ? usage_describe(pid) : duplicate_text("a process");
+    channel_send(root, (struct frame){FRAME_LEFTOVER, .value = (int)news, .bytes = text, .length = strlen(text),
+                                      .host = own_host});
+    free(text);
+}
+
+static void find_idle(const struct leftover *all)
+{
+    are_idle = true;
+    if (!all->pid)
+        tell_root(LEFTOVER_KILLED, 0);
+    for (const struct leftover *one = all; one->pid; one++)
+        if (one->role == BACKGROUND || one->role == LINGERING)
+            tell_root(one->role == BACKGROUND ? LEFTOVER_KILLED : LEFTOVER_SPARED, one->pid);
+}
+
+/* Time is counted in looks, so a stop of the agent counts for one at most. */
+static void on_look(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    struct leftover *all = survey();
+    pid_t awaited = 0, in_background = 0;
+    bool waits_for_reader = streams_are_held_up(), busy = waits_for_reader;
+    for (const struct leftover *one = all; one->pid; one++) {
+        awaited = is_awaited(one) ? one->pid : awaited;
+        in_background = is_awaited(one) && one->role != FILTER ? one->pid : in_background;
+    }
+    for (const struct leftover *one = all; one->pid && in_background && !busy; one++)
+        busy = is_awaited(one) && is_busy(one->pid);
+    busy_looks += busy;
+    if (++period_looks == PERIOD_LOOKS) {
+        if (busy_looks < BUSY_LOOKS && (in_background || (!all->pid && !streams_are_closed())))
+            find_idle(all);
+        period_looks = busy_looks = 0;
+    }
+    if (awaited && looks_until_note && (in_background || !waits_for_reader) && --looks_until_note == 0)
+        tell_root(LEFTOVER_AWAITED, in_background ? in_background : awaited);
+    free(all);
+    report_change();
+}
+
+bool leftovers_are_awaited(void)
+{
+    struct leftover *all = survey();
+    /* Where the kernel lists no children, open pipes are the only sign of them. */
+    bool any = !all->pid && !streams_are_closed() && !are_idle;
+    for (const struct leftover *one = all; one->pid; one++)
+        if (one->role == BACKGROUND && are_idle)
+            any |= kill(one->pid, SIGKILL) == 0;
+        else
+            any |= is_awaited(one);
+    free(all);
+    if (!any)
+        event_del(next_look);
+    else if (!evtimer_pending(next_look, NULL))
+        loop_set_timer(next_look, LOOK_MS);
+    return any;
+}
+
+bool leftovers_drain(bool (*uses_mpi)(pid_t pid))
+{
+    struct leftover *all = survey();
+    bool any = false;
+    for (const struct leftover *one = all; one->pid; one++)
+        any |= (one->role == FILTER && !uses_mpi(one->pid)) || kill(one->pid, SIGKILL) == 0;
+    free(all);
+    return any;
+}
+
+void leftovers_open(struct channel *channel, int host, void (*changed)(void))
+{
+    root = channel;
+    own_host = host;
+    report_change = changed;
+    next_look = evtimer_new(loop, on_look, NULL);
+}

@@ -1,0 +1,22 @@
+/* The processes that an agent's ranks leave behind: which are waited for, which are killed, and which live on. */
+#pragma once
+
+#include "launcher/wire/channel.h"
+
+#include <sys/types.h>
+
+/* The value of a FRAME_LEFTOVER. */
+enum leftover_news { LEFTOVER_AWAITED, LEFTOVER_KILLED, LEFTOVER_SPARED };
+
+/* `changed` is called when leftovers_are_awaited is to be asked again. */
+void leftovers_open(struct channel *channel, int host, void (*changed)(void));
+
+/* Takes the standard streams that a rank starts with. */
+void leftovers_know_streams(const int streams[3]);
+
+/* After the last rank has ended by itself. Once this is false, only detached processes are left. */
+bool leftovers_are_awaited(void);
+
+/* After the ranks were killed: kills all but the filters, which then reach the end of their input. An MPI program is no
+ * filter, whatever it reads. True if a filter or a dying process is left. */
+bool leftovers_drain(bool (*uses_mpi)(pid_t pid));

@@ -1,0 +1,401 @@
+/* The agent's side of job/link.h. A rank may be a script that runs MPI programs one after another: the k-th of every
+ * rank form a round, with a job id and a segment of its own. */
+#include "launcher/agent/links.h"
+
+#include "base/list.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/reason.h"
+#include "base/shared_file.h"
+#include "job/link.h"
+#include "launcher/agent/ranks.h"
+#include "launcher/plan/heritage.h"
+#include "launcher/wire/exchange.h"
+#include "launcher/wire/loop.h"
+#include "net/local_socket.h"
+
+#include <errno.h>
+#include <event2/bufferevent.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* How long a script may take to exit with the status of its crashed MPI program, which the agent cannot see.
+ * A debugger has more to tidy up, and gets most of the time until the program's peers would report the loss. */
+enum { SCRIPT_GRACE_MS = 300, DEBUGGER_GRACE_MS = LAUNCHER_HEAD_START_SECONDS * 1000 * 3 / 4 };
+
+struct link {
+    struct event *readable;
+    struct seat *seat;           /* NULL until it has joined */
+    struct bufferevent *answers; /* to its requests for cards; or NULL */
+    pid_t pid;
+    int grace_ms;
+    bool spawned; /* it is no rank's, but that of a spawned job's root */
+    struct list among_spawned;
+};
+
+struct seat {
+    struct link *holder;
+    int round;
+    int *wanted, wanted_count; /* the rounds that its card was wanted for */
+    bool active, retired;
+    bool vanished; /* an MPI program under the rank's process has ended while active */
+};
+
+struct round {
+    struct list link;
+    int number, segment, absent;
+    int first_rank, version; /* of the first to join */
+};
+
+static struct channel *root;
+static const struct launch *launch;
+static const struct residents *residents;
+static struct job facts; /* that all ranks share, in the first round */
+static struct seat *seats;
+static struct event *door;                      /* where ranks connect */
+static struct list rounds = LIST_EMPTY(rounds); /* that some rank has yet to join */
+
+static struct list spawned_jobs = LIST_EMPTY(spawned_jobs);
+static void (*spawned_job_ended)(void);
+
+static int rank_of(const struct seat *seat)
+{
+    return residents->ranks[seat - seats];
+}
+
+/* Unless it has published one. */
+static void settle_without_card(const struct seat *seat, int round)
+{
+    exchange_settle(&(struct frame){FRAME_CARD, .rank = rank_of(seat), .value = round});
+}
+
+static void note_wanted(struct seat *seat, int round)
+{
+    seat->wanted = reallocate(seat->wanted, (size_t)seat->wanted_count + 1, sizeof *seat->wanted);
+    seat->wanted[seat->wanted_count++] = round;
+}
+
+static void want_card(const struct frame *request, card_delivery *deliver, void *waiter)
+{
+    if (!exchange_want(request, deliver, waiter))
+        return;
+    int local_rank = residents_find(residents, request->rank);
+    if (local_rank < 0)
+        channel_send(root, *request);
+    else if (seats[local_rank].retired)
+        settle_without_card(&seats[local_rank], request->value);
+    else
+        note_wanted(&seats[local_rank], request->value);
+}
+
+void links_want_card(const struct frame *request)
+{
+    want_card(request, channel_deliver, root);
+}
+
+static void deliver_to_rank(void *waiter, const struct frame *frame)
+{
+    const struct seat *seat = waiter;
+    if (!seat->holder || !seat->holder->answers || seat->round != frame->value || frame->length > CARD_BYTES_LIMIT)
+        return;
+    struct link_card card = {.rank = frame->rank, .length = (uint32_t)frame->length};
+    memcpy(card.bytes, frame->bytes, frame->length);
+    bufferevent_write(seat->holder->answers, &card, sizeof card);
+}
+
+static void on_vanished(int descriptor UNUSED, short what UNUSED, void *seat)
+{
+    channel_send(root, (struct frame){FRAME_VANISHED, .rank = rank_of(seat)});
+}
+
+static void close_link(struct link *link)
+{
+    struct seat *seat = link->seat;
+    if (seat) {
+        seat->holder = NULL;
+        seat->vanished = seat->active && link->pid != ranks_pid((int)(seat - seats));
+        if (seat->vanished)
+            loop_call_after(link->grace_ms, on_vanished, seat);
+        seat->active = false;
+        settle_without_card(seat, seat->round);
+    }
+    if (link->answers)
+        bufferevent_free(link->answers);
+    int descriptor = event_get_fd(link->readable);
+    event_free(link->readable);
+    close(descriptor);
+    if (link->spawned) {
+        list_remove(&link->among_spawned);
+        spawned_job_ended();
+    }
+    free(link);
+}
+
+static struct round *find_round(int number, int rank, int version)
+{
+    LIST_FOR_EACH(link, &rounds)
+        if (CONTAINER_OF(link, struct round, link)->number == number)
+            return CONTAINER_OF(link, struct round, link);
+    struct round *round = allocate(1, sizeof *round);
+    *round = (struct round){.number = number, .absent = facts.local_size, .first_rank = rank, .version = version};
+    round->segment = checked(shared_file_create("tutti"), "make shared memory");
+    list_append(&rounds, &round->link);
+    return round;
+}
+
+static void answer(struct link *link, struct link_packet *packet, int descriptor)
+{
+    if (!link_send(event_get_fd(link->readable), packet, descriptor) && errno != EPIPE && errno != ECONNRESET)
+        die("cannot answer a rank: %s", reason_of(errno));
+}
+
+static void welcome(struct link *link, struct seat *seat, int version)
+{
+    link->seat = seat;
+    seat->holder = link;
+    int local_rank = (int)(seat - seats);
+    if (link->pid != ranks_pid(local_rank))
+        link->grace_ms = links_is_traced(local_rank) ? DEBUGGER_GRACE_MS : SCRIPT_GRACE_MS;
+    struct round *round = find_round(++seat->round, rank_of(seat), version);
+    if (version != round->version)
+        die("ranks %d and %d have different versions of Tutti's library; link their programs with the same",
+            round->first_rank, rank_of(seat));
+    struct link_packet packet = {.kind = LINK_WELCOME, .job = facts};
+    packet.job.id.low ^= mix64((uint64_t)round->number);
+    packet.job.rank = rank_of(seat);
+    packet.job.local_rank = local_rank;
+    packet.job.appnum = launch_program_of(launch, packet.job.rank);
+    if (launch->parent_port && round->number == 1)
+        (void)snprintf(packet.job.parent_port, sizeof packet.job.parent_port, "%s", launch->parent_port);
+    answer(link, &packet, round->segment);
+    if (--round->absent == 0) {
+        close(round->segment);
+        list_remove(&round->link);
+        free(round);
+    }
+}
+
+static void send_map(struct link *link)
+{
+    static int file = -1;
+    if (file < 0) {
+        size_t bytes = (size_t)launch->map.stripe_count * sizeof *launch->map.stripes;
+        file = checked(shared_file_create("tutti-hosts"), "make shared memory");
+        checked(write(file, launch->map.stripes, bytes) == (ssize_t)bytes ? 0 : -1, "share the list of hosts");
+    }
+    answer(link, &(struct link_packet){.kind = LINK_MAP, .value = launch->map.stripe_count}, file);
+}
+
+static bool read_link(struct link *link);
+
+static void drain(const struct seat *seat)
+{
+    while (seat->holder && read_link(seat->holder))
+        continue;
+}
+
+static bool is_occupied(struct seat *seat)
+{
+    drain(seat);
+    /* A fork of the last program may keep its link open. */
+    if (seat->holder && kill(seat->holder->pid, 0) != 0 && errno == ESRCH)
+        close_link(seat->holder);
+    return seat->holder;
+}
+
+void links_answer_name(const struct frame *frame)
+{
+    int local_rank = residents_find(residents, frame->rank);
+    struct link_packet packet = {.kind = LINK_NAME, .value = frame->value};
+    snprintf(packet.port, sizeof packet.port, "%.*s", (int)frame->length, frame->bytes);
+    if (local_rank >= 0 && seats[local_rank].holder)
+        answer(seats[local_rank].holder, &packet, -1);
+}
+
+static void hear_member(struct link *link, const struct link_packet *packet, int descriptor)
+{
+    struct seat *seat = link->seat;
+    struct frame frame = {.rank = rank_of(seat), .value = seat->round};
+    if (packet->kind == LINK_ACTIVE) {
+        seat->active = packet->value;
+        frame.kind = seat->active ? FRAME_ACTIVE : FRAME_INACTIVE;
+        channel_send(root, frame);
+    } else if (packet->kind == LINK_NEEDS && packet->value >= 0 && packet->value < facts.size) {
+        channel_send(root, (struct frame){FRAME_NEEDED, .rank = packet->value, .value = seat->round});
+    } else if (packet->kind == LINK_NAME) {
+        char names[2 * NAME_BYTES];
+        int length =
+            snprintf(names, sizeof names, "%.*s%c%.*s", NAME_BYTES - 1, packet->text, 0, NAME_BYTES - 1, packet->port);
+        channel_send(root, (struct frame){FRAME_NAME, frame.rank, packet->value, names, .length = (size_t)length});
+    } else if (packet->kind == LINK_STANDING) {
+        channel_send(root, (struct frame){FRAME_STANDING, frame.rank, seat->round,
+                                          .bytes = (const char *)&packet->standing, .length = sizeof packet->standing});
+    } else if (packet->kind == LINK_CALL_PROFILE) {
+        channel_send(root, (struct frame){FRAME_CALL_PROFILE, frame.rank, .bytes = (const char *)&packet->call_profile,
+                                          .length = sizeof packet->call_profile});
+    } else if (packet->kind == LINK_RANK_PROFILE) {
+        channel_send(root, (struct frame){FRAME_RANK_PROFILE, frame.rank, .bytes = (const char *)&packet->rank_profile,
+                                          .length = sizeof packet->rank_profile});
+    } else if (packet->kind == LINK_MAP) {
+        send_map(link);
+    } else if (packet->kind == LINK_ANSWER_HERE) {
+        link->answers = bufferevent_socket_new(loop, descriptor, BEV_OPT_CLOSE_ON_FREE);
+    } else if (packet->kind == LINK_PUBLISH) {
+        frame.bytes = packet->card.bytes;
+        frame.length = (size_t)min64(packet->card.length, CARD_BYTES_LIMIT);
+        exchange_settle(&frame);
+    } else if (packet->kind == LINK_REQUEST && packet->value >= 0 && packet->value < facts.size) {
+        int host = map_host_of(&launch->map, packet->value);
+        want_card(&(struct frame){FRAME_CARD_WANTED, packet->value, seat->round, .host = host}, deliver_to_rank, seat);
+    }
+}
+
+static void hear_spawned_job(struct link *link, const struct link_packet *packet)
+{
+    if (link->spawned) {
+        channel_send(root, (struct frame){FRAME_SPAWN_FAILED, .rank = packet->rank, .value = packet->value});
+        return;
+    }
+    link->spawned = true;
+    list_append(&spawned_jobs, &link->among_spawned);
+    int file = heritage_file(launch->heritage, launch->hosts->login.name);
+    answer(link, &(struct link_packet){.kind = LINK_SPAWNED}, file);
+    close(file);
+}
+
+bool links_have_spawned_jobs(void)
+{
+    return !list_is_empty(&spawned_jobs);
+}
+
+void links_signal_spawned_jobs(int signal)
+{
+    LIST_FOR_EACH(item, &spawned_jobs) {
+        pid_t pid = CONTAINER_OF(item, struct link, among_spawned)->pid;
+        if (pid > 0) /* a root stops its ranks, and then itself */
+            kill(pid, signal == SIGSTOP ? SIGTSTP : signal);
+    }
+}
+
+static void hear(struct link *link, const struct link_packet *packet, int descriptor)
+{
+    int local_rank = residents_find(residents, packet->rank);
+    if (local_rank < 0)
+        die("process %d says that it is rank %d, which is not on this host; " LINK_VARIABLE " must not be changed",
+            link->pid, packet->rank);
+    struct seat *seat = link->seat ? link->seat : &seats[local_rank];
+    if (link->spawned || packet->kind == LINK_SPAWNED) {
+        hear_spawned_job(link, packet);
+    } else if (!link->seat && is_occupied(seat)) {
+        answer(link, &(struct link_packet){.kind = LINK_OCCUPIED}, -1);
+    } else if (packet->kind == LINK_ABORT) {
+        channel_send(root, (struct frame){FRAME_ABORTED, rank_of(seat), packet->value, packet->text,
+                                          .length = strlen(packet->text)});
+    } else if (!link->seat) {
+        welcome(link, seat, packet->value);
+    } else {
+        hear_member(link, packet, descriptor);
+    }
+}
+
+/* False if there was nothing to read. */
+static bool read_link(struct link *link)
+{
+    struct link_packet packet;
+    int descriptor;
+    if (link_receive(event_get_fd(link->readable), &packet, &descriptor))
+        hear(link, &packet, descriptor);
+    else if (errno == EAGAIN)
+        return false;
+    else if (errno == EMFILE)
+        checked(-1, "take a descriptor from a rank");
+    else if (errno == EPROTO)
+        die("process %d has loaded another version of Tutti's library than this mpiexec's, " TUTTI_VERSION
+            "; use the mpiexec that came with that library, or --set redirect=always",
+            link->pid);
+    else
+        close_link(link);
+    return true;
+}
+
+void links_drain(void)
+{
+    for (int i = 0; i < residents->count; i++)
+        drain(&seats[i]);
+}
+
+pid_t links_pid(int local_rank)
+{
+    return seats[local_rank].holder ? seats[local_rank].holder->pid : ranks_pid(local_rank);
+}
+
+bool links_is_traced(int local_rank)
+{
+    return links_pid(local_rank) > 0 && process_status(links_pid(local_rank), "TracerPid:") > 0;
+}
+
+void links_retire(int local_rank, bool has_succeeded)
+{
+    struct seat *seat = &seats[local_rank];
+    drain(seat);
+    if (seat->vanished && has_succeeded) /* as gdb does after a crash, so its status would only mislead */
+        on_vanished(-1, 0, seat);
+    seat->retired = true;
+    for (int i = 0; i < seat->wanted_count; i++)
+        settle_without_card(seat, seat->wanted[i]);
+}
+
+void links_hold(bool holds)
+{
+    if (holds)
+        event_del(door);
+    else
+        event_add(door, NULL);
+}
+
+void links_set_crowded(bool crowded)
+{
+    facts.crowded = crowded;
+}
+
+static void on_packet(int descriptor UNUSED, short what UNUSED, void *link)
+{
+    read_link(link);
+}
+
+static void on_connection(int listener, short what UNUSED, void *argument UNUSED)
+{
+    int descriptor = local_accept(listener, SOCK_NONBLOCK);
+    if (descriptor < 0 && (errno == EAGAIN || errno == ECONNABORTED || errno == EACCES))
+        return;
+    pid_t pid = link_peer(checked(descriptor, "let a rank join"));
+    struct link *link = allocate(1, sizeof *link);
+    *link = (struct link){.readable = loop_watch(descriptor, EV_READ, on_packet, link), .pid = pid};
+    read_link(link);
+}
+
+const char *links_open(struct channel *channel, const struct launch *request, const struct residents *ranks,
+                       void (*ended)(void))
+{
+    spawned_job_ended = ended;
+    root = channel;
+    launch = request;
+    residents = ranks;
+    seats = allocate_zeroed((size_t)ranks->count, sizeof *seats);
+    facts = (struct job){.id = launch->id,
+                         .size = launch->map.size,
+                         .local_size = ranks->count,
+                         .host_count = launch->host_count,
+                         .universe_size = launch->universe_size,
+                         .launched = true};
+    job_host_name(facts.host);
+
+    /* Any user can list these names, so this one says nothing about the job's id. */
+    struct job_id random = job_id_draw();
+    char *name = format_text("tutti-%016" PRIx64 "%016" PRIx64, random.high, random.low);
+    int listener = checked(local_listen(name, SOCK_SEQPACKET | SOCK_NONBLOCK), "make the agent's socket");
+    door = loop_watch(listener, EV_READ, on_connection, NULL);
+    return name;
+}

@@ -1,0 +1,35 @@
+/* The agent's side of job/link.h: lets ranks join, and tells the root what they say. */
+#pragma once
+
+#include "launcher/wire/channel.h"
+#include "launcher/wire/launch.h"
+
+#include <sys/types.h>
+
+/* Returns the name of the socket. */
+const char *links_open(struct channel *channel, const struct launch *request, const struct residents *ranks,
+                       void (*ended)(void));
+
+/* While this holds, no rank can join, so each waits in MPI_Init. */
+void links_hold(bool holds);
+
+void links_set_crowded(bool crowded);
+
+/* Takes a FRAME_CARD_WANTED, for a rank of this host. */
+void links_want_card(const struct frame *request);
+
+void links_answer_name(const struct frame *frame);
+
+/* Passes on all that the ranks have said so far. */
+void links_drain(void);
+
+/* Passes on all that an ended rank has said. The root must hear that before it hears of the end. */
+void links_retire(int local_rank, bool has_succeeded);
+
+/* The jobs that this host's ranks have spawned, and that still run. The end of each calls links_open's `ended`. */
+bool links_have_spawned_jobs(void);
+void links_signal_spawned_jobs(int signal);
+
+/* The rank's MPI program, which may be the child of a script; else the rank's own process; or 0. */
+pid_t links_pid(int local_rank);
+bool links_is_traced(int local_rank);

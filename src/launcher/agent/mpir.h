@@ -1,0 +1,18 @@
+/* The MPIR interface, through which a parallel debugger learns the ranks' processes from mpiexec. */
+#pragma once
+
+#include "launcher/agent/setup.h"
+#include "launcher/wire/frame.h"
+
+/* For an agent whose ranks have started: the bytes of its FRAME_PROCESSES. `setups` has one for each program. */
+void mpir_describe(const struct launch *launch, const struct residents *residents, const struct setup *setups,
+                   struct evbuffer *bytes);
+
+/* The rest is for the root. Whether a debugger has announced itself: */
+bool mpir_is_debugged(void);
+
+/* Takes a FRAME_PROCESSES. After the last host's it lets the debugger look, and then returns true. */
+bool mpir_hear(const struct launch *launch, const struct frame *frame);
+
+/* Lets the debugger look at a job that has failed, before its ranks are killed. */
+void mpir_announce_abort(const char *why);

@@ -1,0 +1,241 @@
+/* The processes of an agent's ranks. Each rank leads a process group. The agent adopts orphans, so
+ * that it can kill them, and if it is killed itself, the kernel kills each group through its lifeline. */
+#include "launcher/agent/ranks.h"
+
+#include "base/memory.h"
+#include "job/link.h"
+#include "launcher/agent/usage.h"
+#include "launcher/program/program.h"
+#include "launcher/wire/loop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <search.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Output, error, the lifeline, the link and the cards; then the agent's own, and some that it may have inherited. */
+enum { DESCRIPTORS_PER_RANK = 5, SPARE_DESCRIPTORS = 32 };
+
+static const struct residents *residents;
+static const char *agent_name;
+static pid_t *pids;  /* 0 once reaped */
+static void *by_pid; /* a search tree of the elements of `pids` */
+static struct group {
+    pid_t id;
+    int lifeline; /* the reading end that its processes inherit */
+} * groups;
+static int started, running;
+static struct rlimit users_limit;
+static char lifeline[32]; /* the path of a pipe that only the agent writes to, and never does */
+
+enum fact { RANK, LOCAL_RANK, SIZE, LOCAL_SIZE, UNIVERSE_SIZE, FACTS };
+
+/* Tutti's names, and those that scripts know from Hydra and from Open MPI. */
+static const struct {
+    const char *name;
+    enum fact fact;
+} names[] = {
+    {"TUTTI_RANK", RANK},
+    {"TUTTI_SIZE", SIZE},
+    {"TUTTI_LOCAL_RANK", LOCAL_RANK},
+    {"TUTTI_LOCAL_SIZE", LOCAL_SIZE},
+    {"PMI_RANK", RANK},
+    {"PMI_SIZE", SIZE},
+    {"MPI_LOCALRANKID", LOCAL_RANK},
+    {"MPI_LOCALNRANKS", LOCAL_SIZE},
+    {"OMPI_COMM_WORLD_RANK", RANK},
+    {"OMPI_COMM_WORLD_SIZE", SIZE},
+    {"OMPI_COMM_WORLD_LOCAL_RANK", LOCAL_RANK},
+    {"OMPI_COMM_WORLD_LOCAL_SIZE", LOCAL_SIZE},
+    {"OMPI_COMM_WORLD_NODE_RANK", LOCAL_RANK},
+    {"OMPI_UNIVERSE_SIZE", UNIVERSE_SIZE},
+};
+
+static int facts[FACTS];
+/* The environments point here, so rewriting these changes them. The last is the link's. */
+static char texts[COUNT_OF(names) + 1][96];
+
+void ranks_reserve_descriptors(int count)
+{
+    struct rlimit limit;
+    checked(getrlimit(RLIMIT_NOFILE, &limit), "read ulimit -n");
+    if (!users_limit.rlim_max)
+        users_limit = limit;
+    uint64_t needed = (uint64_t)count * DESCRIPTORS_PER_RANK + SPARE_DESCRIPTORS;
+    if (limit.rlim_max < needed)
+        die("%d rank%s on one host need%s %" PRIu64 " descriptors, but ulimit -Hn allows %" PRIu64
+            "; raise that limit or start fewer ranks",
+            count, count == 1 ? "" : "s", count == 1 ? "s" : "", needed, (uint64_t)limit.rlim_max);
+    limit.rlim_cur = limit.rlim_max;
+    checked(setrlimit(RLIMIT_NOFILE, &limit), "raise ulimit -n");
+}
+
+static void describe_rank(int local_rank)
+{
+    facts[RANK] = residents->ranks[local_rank];
+    facts[LOCAL_RANK] = local_rank;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        (void)snprintf(texts[i], sizeof *texts, "%s=%d", names[i].name, facts[names[i].fact]);
+    (void)snprintf(texts[COUNT_OF(names)], sizeof *texts, LINK_VARIABLE "=%s:%d", agent_name, facts[RANK]);
+}
+
+char **ranks_prepare(const struct launch *launch, const struct residents *ranks, const char *link_name)
+{
+    static char *variables[COUNT_OF(texts) + 1];
+    residents = ranks;
+    agent_name = link_name;
+    pids = allocate_zeroed((size_t)ranks->count, sizeof *pids);
+    groups = allocate((size_t)ranks->count, sizeof *groups);
+
+    facts[SIZE] = launch->map.size;
+    facts[LOCAL_SIZE] = ranks->count;
+    facts[UNIVERSE_SIZE] = launch->universe_size;
+    describe_rank(0);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        variables[i] = texts[i];
+
+    int ends[2];
+    checked(pipe2(ends, O_CLOEXEC), "make a pipe");
+    close(ends[0]);
+    (void)snprintf(lifeline, sizeof lifeline, "/proc/self/fd/%d", ends[1]);
+    prctl(PR_SET_CHILD_SUBREAPER, 1); /* qemu-user refuses; then an orphan that leaves its rank's group survives */
+    return variables;
+}
+
+/* The group has a reading end of its own, whose "ready" signal is made SIGKILL. It becomes ready when the last writer
+ * is gone. The parent-death signal serves a rank that closes what it has inherited. */
+static void hold_lifeline(int end)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    fcntl(end, F_SETFD, 0);
+    fcntl(end, F_SETOWN, -getpid());
+    fcntl(end, F_SETSIG, SIGKILL);
+    fcntl(end, F_SETFL, O_ASYNC);
+}
+
+/* Runs in the agent's memory, so it makes only system calls. posix_spawn can neither bind nor set a lifeline. */
+static _Noreturn void become_rank(const struct setup *setup, const int streams[3], const struct cpu_mask *share,
+                                  volatile int *error)
+{
+    setpgid(0, 0);
+    hold_lifeline(groups[started].lifeline);
+    for (int descriptor = 0; descriptor < 3; descriptor++)
+        dup2(streams[descriptor], descriptor);
+    if (share)
+        sched_setaffinity(0, sizeof *share, share->sets);
+    setrlimit(RLIMIT_NOFILE, &users_limit);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (setup->directory < 0 || fchdir(setup->directory) == 0)
+        execve(setup->path, setup->command, setup->environment);
+    *error = errno;
+    _exit(STATUS_NOT_FOUND);
+}
+
+static int compare_pids(const void *left, const void *right)
+{
+    return *(const pid_t *)left - *(const pid_t *)right;
+}
+
+int ranks_start(const struct setup *setup, const int streams[3], const struct cpu_mask *share)
+{
+    describe_rank(started);
+    groups[started].lifeline = open(lifeline, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    volatile int error = 0;
+    pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (pid == 0)
+        become_rank(setup, streams, share, &error); // NOLINT(clang-analyzer-unix.Vfork)
+    groups[started].id = pids[started] = checked(pid, "start another rank");
+    checked(tsearch(&pids[started], &by_pid, compare_pids) ? 0 : -1, "record a rank");
+    started++;
+    running++;
+    return error;
+}
+
+pid_t ranks_pid(int local_rank)
+{
+    return pids[local_rank];
+}
+
+int ranks_running(void)
+{
+    return running;
+}
+
+void ranks_signal(int signal)
+{
+    for (int i = 0; i < started; i++)
+        if (pids[i])
+            kill(-pids[i], signal);
+}
+
+bool ranks_reap(void (*ended)(int local_rank, int wait_status))
+{
+    pid_t pid;
+    int status;
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+        pid_t **found = tfind(&pid, &by_pid, compare_pids);
+        if (!found)
+            continue;
+        pid_t *slot = *found;
+        tdelete(&pid, &by_pid, compare_pids);
+        ended((int)(slot - pids), status);
+        *slot = 0;
+        running--;
+    }
+    return pid == 0;
+}
+
+bool ranks_lead_group(pid_t group)
+{
+    for (int i = 0; i < started; i++)
+        if (groups[i].id == group)
+            return true;
+    return false;
+}
+
+pid_t *ranks_list_children(size_t *count)
+{
+    size_t listed;
+    pid_t *children = usage_read_pids("/proc/thread-self/children", &listed);
+    *count = 0;
+    for (size_t i = 0; i < listed; i++) {
+        /* Only for a child is the number certain: /proc may show another pid namespace. */
+        siginfo_t info;
+        if (children[i] > 0 && waitid(P_PID, (id_t)children[i], &info, WEXITED | WNOHANG | WNOWAIT) == 0)
+            children[(*count)++] = children[i];
+    }
+    return children;
+}
+
+void ranks_kill_leaders(void)
+{
+    for (int i = 0; i < started; i++)
+        if (pids[i])
+            kill(pids[i], SIGKILL);
+}
+
+bool ranks_kill(void)
+{
+    ranks_signal(SIGKILL);
+    bool any = running > 0;
+    size_t count;
+    pid_t *children = ranks_list_children(&count);
+    for (size_t i = 0; i < count; i++)
+        any |= kill(children[i], SIGKILL) == 0;
+    free(children);
+    return any;
+}
+
+void ranks_disarm_lifelines(void)
+{
+    for (int i = 0; i < started; i++)
+        fcntl(groups[i].lifeline, F_SETFL, 0);
+}

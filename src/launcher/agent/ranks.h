@@ -1,0 +1,42 @@
+/* The processes of an agent's ranks, and whatever they start. */
+#pragma once
+
+#include "base/cpus.h"
+#include "launcher/agent/setup.h"
+
+#include <sys/types.h>
+
+/* Raises this process's limit on descriptors to what an agent of `count` ranks needs, or dies. Ranks get the old one.
+ */
+void ranks_reserve_descriptors(int count);
+
+/* Comes before the first start. `link_name` is what the ranks find their agent by. Returns the variables that belong
+ * in their environment, whose texts change from rank to rank. */
+char **ranks_prepare(const struct launch *launch, const struct residents *ranks, const char *link_name);
+
+/* Starts the next rank on the three standard `streams`, bound to `share` if given. Returns the errno of exec, or 0. */
+int ranks_start(const struct setup *setup, const int streams[3], const struct cpu_mask *share);
+
+pid_t ranks_pid(int local_rank);
+int ranks_running(void);
+
+/* To the process group of each rank that still runs. */
+void ranks_signal(int signal);
+
+/* Collects the children that have ended, and calls `ended` for the ranks among them. True if any child is left. */
+bool ranks_reap(void (*ended)(int local_rank, int wait_status));
+
+/* Whether a rank has led this process group, even if it has ended since. */
+bool ranks_lead_group(pid_t group);
+
+/* The ranks that are not yet collected, and the orphans. The caller frees the list. */
+pid_t *ranks_list_children(size_t *count);
+
+/* Kills each rank, but nothing that it has started. */
+void ranks_kill_leaders(void);
+
+/* Kills every child, and the groups of the ranks. True if there was one: its orphans will need another call. */
+bool ranks_kill(void);
+
+/* What is left in the ranks' groups will outlive the agent. */
+void ranks_disarm_lifelines(void);

@@ -1,0 +1,128 @@
+/* What a program starts with on this host: its file, directory and environment. */
+#include "launcher/agent/setup.h"
+
+#include "base/diagnostic.h"
+#include "base/memory.h"
+#include "base/reason.h"
+#include "base/settings.h"
+#include "base/text.h"
+#include "base/words.h"
+#include "launcher/plan/hosts.h"
+#include "launcher/program/program.h"
+#include "launcher/wire/remote.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+/* These describe mpiexec's host or login, so another host keeps its own. */
+static char *const of_the_login[] = {"HOSTNAME", "HOST",          "KRB5CCNAME",      "SSH_CLIENT",     "SSH_CONNECTION",
+                                     "SSH_TTY",  "SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", SLURM_OWN_NAME,
+                                     NULL};
+/* A scheduler sets these for each host. */
+static char *const of_the_grant[] = {"SLURM_NODEID",
+                                     "SLURM_CPUS_ON_NODE",
+                                     "PBS_NODENUM",
+                                     "PBS_TASKNUM",
+                                     "QUEUE",
+                                     "SGE_BINDING",
+                                     "TMPDIR",
+                                     "TMP",
+                                     "CUDA_VISIBLE_DEVICES",
+                                     "ROCR_VISIBLE_DEVICES",
+                                     "GPU_DEVICE_ORDINAL",
+                                     "ZE_AFFINITY_MASK",
+                                     NULL};
+
+/* As the agent had them at first. */
+static char **own_environment;
+static int own_directory;
+
+static bool is_among(const char *variable, char *const *names)
+{
+    size_t length = strcspn(variable, "=");
+    for (; *names; names++)
+        if (strncmp(variable, *names, length) == 0 && !(*names)[length])
+            return true;
+    return false;
+}
+
+static bool is_passed_on(const char *variable, const struct plan_program *program, bool local)
+{
+    if (program->inherited)
+        return is_among(variable, program->inherited) || text_after(variable, "TUTTI_");
+    return local || !is_among(variable, of_the_login);
+}
+
+static bool is_granted_here(const struct launch *launch, const char *variable)
+{
+    if (!is_among(variable, of_the_grant) || !remote_is_scheduler(launch))
+        return false;
+    for (char **own = own_environment; *own; own++)
+        if (strncmp(*own, variable, strcspn(variable, "=") + 1) == 0)
+            return true;
+    return false;
+}
+
+/* On another host, mpiexec's variables go on top of those of the login there. */
+static void enter_environment(const struct launch *launch, const struct plan_program *program, bool local)
+{
+    if (local && !program->inherited) {
+        environ = words_copy(launch->environment).items;
+    } else {
+        environ = words_copy(local ? (char *[]){NULL} : own_environment).items;
+        for (char **variable = launch->environment; *variable; variable++)
+            if (is_passed_on(*variable, program, local) && (local || !is_granted_here(launch, *variable)))
+                putenv(*variable);
+    }
+    for (char **assignment = program->assignments; *assignment; assignment++)
+        putenv(*assignment);
+}
+
+static void enter(const char *directory, const char *advice)
+{
+    if (chdir(directory) != 0)
+        die("cannot enter the directory '%s': %s%s", directory, reason_of(errno), advice);
+}
+
+static void enter_directory(const struct launch *launch, const char *wanted, bool local)
+{
+    if (local && launch->program_count > 1 && fchdir(own_directory) != 0 && *wanted != '/')
+        die("cannot return to mpiexec's directory: %s", reason_of(errno));
+    if (!local && *wanted != '/')
+        enter(launch->directory ? launch->directory : "", "; make it on that host, or choose another with -wdir");
+    if (*wanted)
+        enter(wanted, "");
+    char *directory = *wanted || !local ? get_current_dir_name() : NULL;
+    if (directory)
+        setenv("PWD", directory, 1);
+    free(directory);
+}
+
+/* With one program, the agent stays where it is. */
+static int hold_directory(const struct launch *launch)
+{
+    return launch->program_count > 1 ? open(".", O_PATH | O_CLOEXEC) : -1;
+}
+
+struct setup setup_make(const struct launch *launch, const struct plan_program *program, char **variables)
+{
+    if (!own_environment) {
+        own_environment = words_copy(environ).items;
+        own_directory = hold_directory(launch);
+    }
+    bool local = launch->hosts->login.local;
+    enter_environment(launch, program, local);
+    /* The library has stdio pass on each line at once. gfortran has buffers of its own. */
+    setenv("GFORTRAN_UNBUFFERED_PRECONNECTED", "y", false);
+    settings_load();
+    enter_directory(launch, program->directory, local);
+    char *path = program_find(program->command[0]);
+    if (path)
+        program_redirect(path, program->command);
+    for (; *variables; variables++)
+        putenv(*variables);
+    return (struct setup){path, path ? realpath(path, NULL) : NULL, program->command, words_copy(environ).items,
+                          hold_directory(launch)};
+}

@@ -1,0 +1,235 @@
+/* The agent's ends of its ranks' standard streams. Output leaves in whole lines, and only while the root has given
+ * credit; without it the pipes fill up, and the ranks wait. */
+#include "launcher/agent/streams.h"
+
+#include "base/clock.h"
+#include "base/list.h"
+#include "base/memory.h"
+#include "launcher/wire/loop.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    WINDOW = 256 << 10,     /* output that may be on its way from one host */
+    JOB_WINDOW = 8 << 20,   /* and from all of them, apart from one last piece of each */
+    READ_SIZE = 64 << 10,   /* all that a pipe holds */
+    LONGEST_LINE = 1 << 20, /* longer ones leave in pieces */
+    UNFINISHED_MS = 100,    /* the age at which a line leaves unfinished, as a prompt or a progress bar must */
+    STDIO_BLOCK = 4096,     /* a full stdio buffer goes to a pipe in multiples of this, wherever the lines end */
+};
+
+/* Waking for each line of a flood would cost the writer and the agent more than the line does. So after some small
+ * reads within a short time, the agent lets lines gather in the pipes, for less time than a pipe takes to fill. */
+enum { FLOOD_READS = 16, FLOOD_MS = 10, GATHER_MICROSECONDS = 150 };
+
+struct output {
+    struct list link; /* in `reading` or in `waiting` */
+    struct event *readable, *overdue;
+    struct evbuffer *line; /* unfinished */
+    size_t burst;          /* bytes since the writer last stopped at the end of a line or a prompt */
+    int rank, stream;
+};
+
+static struct channel *root;
+static void (*report_closed)(void);
+static struct list reading = LIST_EMPTY(reading), waiting = LIST_EMPTY(waiting);
+static int64_t window, credit, sent;
+static bool finishing;
+static struct event *gathering;
+static struct bufferevent *input;
+
+static void gather(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    usleep(GATHER_MICROSECONDS); /* the loop's timers count whole milliseconds */
+}
+
+static void count_small_read(void)
+{
+    static int64_t period_end, reads;
+    int64_t now = clock_nanoseconds();
+    if (now >= period_end) {
+        period_end = now + (int64_t)FLOOD_MS * MILLISECOND;
+        reads = 0;
+    }
+    if (++reads > FLOOD_READS)
+        event_active(gathering, EV_TIMEOUT, 0); /* once, after the other pipes that are ready */
+}
+
+void streams_open(struct channel *channel, int host_count, void (*closed)(void))
+{
+    credit = window = min64(WINDOW, JOB_WINDOW / host_count);
+    root = channel;
+    gathering = evtimer_new(loop, gather, NULL);
+    report_closed = closed;
+}
+
+static void send_line(struct output *output)
+{
+    size_t length = evbuffer_get_length(output->line);
+    event_del(output->overdue);
+    if (!length)
+        return;
+    const char *bytes = (char *)evbuffer_pullup(output->line, -1);
+    channel_send(root, (struct frame){FRAME_OUTPUT, output->rank, output->stream, bytes, .length = length});
+    evbuffer_drain(output->line, length);
+    credit -= (int64_t)length;
+    sent += (int64_t)length;
+}
+
+/* Returns whether the bytes have ended a line. */
+static bool take(struct output *output, const char *bytes, size_t length)
+{
+    const char *newline = memrchr(bytes, '\n', length);
+    size_t whole = newline ? (size_t)(newline + 1 - bytes) : 0;
+    evbuffer_add(output->line, bytes, whole);
+    if (whole || evbuffer_get_length(output->line) >= LONGEST_LINE)
+        send_line(output);
+    evbuffer_add(output->line, bytes + whole, length - whole);
+    output->burst = whole == length ? 0 : output->burst + length;
+    return whole;
+}
+
+static void close_output(struct output *output)
+{
+    send_line(output);
+    int descriptor = event_get_fd(output->readable);
+    event_free(output->readable);
+    event_free(output->overdue);
+    close(descriptor);
+    evbuffer_free(output->line);
+    list_remove(&output->link);
+    free(output);
+    if (streams_are_closed())
+        report_closed();
+}
+
+/* Unless a full buffer has cut it. A writer counts its blocks from its last flush, which may have been the end of the
+ * last line. */
+static bool has_flushed_unfinished_line(const struct output *output)
+{
+    return output->burst % STDIO_BLOCK && evbuffer_get_length(output->line) % STDIO_BLOCK;
+}
+
+static void watch(struct output *output)
+{
+    if (finishing)
+        event_active(output->readable, EV_READ, 0);
+    else if (!has_flushed_unfinished_line(output))
+        event_del(output->overdue);
+    else if (!evtimer_pending(output->overdue, NULL))
+        loop_set_timer(output->overdue, UNFINISHED_MS);
+}
+
+/* Also when the line is overdue, since its end may have arrived meanwhile. */
+static void on_output(int unused UNUSED, short what, void *argument)
+{
+    static char bytes[READ_SIZE];
+    struct output *output = argument;
+    if (credit <= 0) {
+        event_del(output->readable);
+        event_del(output->overdue);
+        list_remove(&output->link);
+        list_append(&waiting, &output->link);
+        return;
+    }
+    ssize_t length = read(event_get_fd(output->readable), bytes, sizeof bytes);
+    if (length == 0 || (length < 0 && (errno != EAGAIN || finishing))) {
+        close_output(output);
+        return;
+    }
+    bool has_ended_line = length > 0 && take(output, bytes, (size_t)length);
+    if (length > 0 && length < STDIO_BLOCK)
+        count_small_read();
+    if ((what & EV_TIMEOUT) && !has_ended_line && has_flushed_unfinished_line(output)) {
+        send_line(output);
+        output->burst = 0;
+    }
+    watch(output);
+}
+
+static int open_output(int rank, int stream)
+{
+    int ends[2];
+    checked(pipe2(ends, O_CLOEXEC), "make a pipe for a rank's output");
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    struct output *output = allocate(1, sizeof *output);
+    *output = (struct output){.line = evbuffer_new(), .rank = rank, .stream = stream};
+    output->readable = loop_watch(ends[0], EV_READ, on_output, output);
+    output->overdue = evtimer_new(loop, on_output, output);
+    list_append(&reading, &output->link);
+    return ends[1];
+}
+
+static void on_input_taken(struct bufferevent *stream UNUSED, void *argument UNUSED)
+{
+    channel_send(root, (struct frame){.kind = FRAME_INPUT_TAKEN});
+}
+
+/* If the rank closes its input, the piece is never taken, and the root reads no further. */
+static int open_input(void)
+{
+    int ends[2];
+    checked(pipe2(ends, O_CLOEXEC), "make a pipe for a rank's input");
+    fcntl(ends[1], F_SETFL, O_NONBLOCK);
+    input = bufferevent_socket_new(loop, ends[1], BEV_OPT_CLOSE_ON_FREE);
+    bufferevent_setcb(input, NULL, on_input_taken, NULL, NULL);
+    return ends[0];
+}
+
+void streams_connect(int rank, bool reads_input, int descriptors[3])
+{
+    descriptors[0] = reads_input ? open_input() : checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
+    descriptors[1] = open_output(rank, STDOUT_FILENO);
+    descriptors[2] = open_output(rank, STDERR_FILENO);
+}
+
+void streams_feed(const struct frame *frame)
+{
+    if (input && frame->length) {
+        bufferevent_write(input, frame->bytes, frame->length);
+    } else if (input) {
+        bufferevent_free(input);
+        input = NULL;
+    }
+}
+
+void streams_add_credit(int bytes)
+{
+    credit += bytes;
+    if (credit < window / 2) /* so that the outputs are woken for more than one read */
+        return;
+    LIST_FOR_EACH(link, &waiting) {
+        struct output *output = CONTAINER_OF(link, struct output, link);
+        list_remove(link);
+        list_append(&reading, link);
+        event_add(output->readable, NULL);
+        event_active(output->readable, EV_READ, 0); /* in the order in which they have waited */
+    }
+}
+
+void streams_finish(void)
+{
+    finishing = true;
+    LIST_FOR_EACH(link, &reading)
+        watch(CONTAINER_OF(link, struct output, link));
+}
+
+int64_t streams_sent(void)
+{
+    return sent;
+}
+
+bool streams_are_held_up(void)
+{
+    return !list_is_empty(&waiting);
+}
+
+bool streams_are_closed(void)
+{
+    return list_is_empty(&reading) && list_is_empty(&waiting);
+}

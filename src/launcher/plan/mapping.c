@@ -1,0 +1,100 @@
+/* Which host each rank goes to. Ranks are dealt in rounds: in each, every host offers its slots once more. */
+#include "launcher/plan/mapping.h"
+
+#include "base/memory.h"
+
+struct offer {
+    int host, count;
+};
+
+static bool has_counts(const struct mapping *mapping, const struct hosts *hosts)
+{
+    bool counted = mapping->per_host > 0;
+    for (int i = 0; i < hosts->count; i++)
+        counted |= hosts->items[i]->counted;
+    return counted;
+}
+
+static int slots_of(const struct mapping *mapping, const struct host *host)
+{
+    return mapping->per_host && host->slots ? (int)min64(mapping->per_host, host->max_slots) : host->slots;
+}
+
+int64_t mapping_slots(const struct mapping *mapping, const struct hosts *hosts, int cores)
+{
+    if (!has_counts(mapping, hosts))
+        return (int64_t)hosts->count * cores;
+    int64_t slots = 0;
+    for (int i = 0; i < hosts->count; i++)
+        slots += slots_of(mapping, hosts->items[i]);
+    return slots;
+}
+
+/* Takes up the offers, whole or one rank at a time, until they or the `wanted` ranks run out. Returns how many. */
+static int deal(struct offer *offers, int offer_count, bool in_turns, int wanted, int *host_of)
+{
+    int dealt = 0;
+    while (offer_count > 0 && dealt < wanted) {
+        int left = 0;
+        for (int i = 0; i < offer_count; i++) {
+            struct offer offer = offers[i];
+            for (int64_t take = min64(offer.count, in_turns ? 1 : wanted); take > 0 && dealt < wanted; take--) {
+                host_of[dealt++] = offer.host;
+                offer.count--;
+            }
+            if (offer.count > 0)
+                offers[left++] = offer;
+        }
+        offer_count = left;
+    }
+    return dealt;
+}
+
+/* Returns how many ranks found room. Hosts drop out as they fill, so the time is linear in hosts and ranks. */
+static int deal_rounds(const struct mapping *mapping, const struct hosts *hosts, int ranks, int *host_of)
+{
+    struct offer *offers = allocate((size_t)hosts->count, sizeof *offers);
+    int *open = allocate((size_t)hosts->count, sizeof *open), open_count = 0, dealt = 0;
+    for (int i = 0; i < hosts->count; i++)
+        if (hosts->items[i]->slots > 0)
+            open[open_count++] = i;
+    bool counted = has_counts(mapping, hosts);
+    for (int64_t round = 0; open_count > 0 && dealt < ranks; round++) {
+        int offer_count = open_count;
+        open_count = 0;
+        for (int i = 0; i < offer_count; i++) {
+            const struct host *host = hosts->items[open[i]];
+            int64_t slots = slots_of(mapping, host), most = mapping->within_slots && counted ? slots : host->max_slots;
+            int64_t from = max64(round * slots, host->used), to = min64((round + 1) * slots, most);
+            offers[i] = (struct offer){open[i], (int)(to - from)};
+            if (to < most)
+                open[open_count++] = open[i];
+        }
+        dealt += deal(offers, offer_count, mapping->by_host, ranks - dealt, host_of + dealt);
+    }
+    free(open);
+    free(offers);
+    return dealt;
+}
+
+static void renumber(int host_count, bool in_turns, int ranks, int *host_of)
+{
+    struct offer *offers = allocate((size_t)host_count, sizeof *offers);
+    for (int i = 0; i < host_count; i++)
+        offers[i] = (struct offer){i, 0};
+    for (int rank = 0; rank < ranks; rank++)
+        offers[host_of[rank]].count++;
+    deal(offers, host_count, in_turns, ranks, host_of);
+    free(offers);
+}
+
+char *mapping_place(const struct mapping *mapping, const struct hosts *hosts, int ranks, int *host_of)
+{
+    int dealt = deal_rounds(mapping, hosts, ranks, host_of);
+    if (dealt < ranks)
+        return format_text("%d ranks are asked for, but the hosts have room for %d; add hosts, or raise their %s",
+                           ranks, dealt, mapping->within_slots ? "slots" : "slots and max_slots");
+    if (mapping->numbering != NUMBER_AS_MAPPED || (!mapping->by_host && !has_counts(mapping, hosts)))
+        renumber(hosts->count, mapping->numbering == NUMBER_IN_TURNS, ranks, host_of);
+    return NULL;
+}

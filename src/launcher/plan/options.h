@@ -1,0 +1,39 @@
+/* The command line of mpiexec, in the dialects of Hydra and of Open MPI. */
+#pragma once
+
+#include "base/words.h"
+#include "launcher/plan/hosts.h"
+#include "launcher/plan/plan.h"
+#include "launcher/plan/policy.h"
+
+struct program_options {
+    int ranks; /* 0: not given */
+    const char *directory, *host_file, *host_list;
+    const char *inherited; /* names, with commas between; NULL: not given */
+    int inherits_all;
+    struct words assignments;
+    char **command;
+};
+
+struct options {
+    struct program_options *programs;
+    int program_count;
+    struct program_options all; /* the directory and the environment for every program */
+    struct policy policy;
+    struct plan_output output;
+    const char *prefix;
+    int universe_size, timeout, verbosity;
+    int all_here, dry_run, help, list, version;
+    const char *parent_port;    /* of a spawned job; otherwise NULL */
+    struct hosts parents_hosts; /* of the job that has spawned this one, if that has a launcher */
+    struct words owned;         /* what was allocated for all this */
+};
+
+/* `arguments` starts after the command's own name, and is cut at each ':'. Settings go into the environment.
+ * Dies of a mistake. */
+void options_parse(char **arguments, struct options *options);
+
+/* For shell completion: a line of SPELLINGS|VALUE|HELP for each option. */
+void options_print_list(void);
+
+void options_print_help(void);

@@ -1,0 +1,59 @@
+/* A job as the user asked for it: the plain-data result of all parsing and placing. */
+#pragma once
+
+#include "job/map.h"
+#include "launcher/plan/binding.h"
+
+struct plan_host {
+    const char *name;
+    const char *user; /* NULL: the remote command's choice */
+    int port;         /* 0: likewise */
+    bool local;       /* mpiexec's own host, which needs no remote command; a plan has at most one */
+    int rank_count;   /* at least 1 */
+};
+
+struct plan_program {
+    char **command;
+    const char *directory; /* as typed; empty: where mpiexec is */
+    int rank_count;        /* a program's ranks follow those of the program before it */
+    /* NULL: all of mpiexec's environment. Otherwise only the variables of these names, and the settings. */
+    char **inherited;
+    char **assignments; /* NAME=VALUE, on top of what is inherited; of two with one name, the later holds */
+};
+
+/* `count` consecutive ranks on one host, all of one program. */
+struct plan_run {
+    int first_rank, count, host, program;
+    const char *cpus; /* from a rank file, for binder_choose; otherwise empty */
+};
+
+enum { PLAN_INPUT_NONE = -1 };
+
+struct plan_output {
+    const char *tag; /* what goes before each line, as a pattern; empty: nothing */
+    /* Patterns for the files that take standard output [0] and error [1]; empty: mpiexec's own stream. Ranks and
+     * streams whose names are equal share a file. Missing folders are made. */
+    const char *files[2];
+    bool also_console; /* what goes to a file is shown too */
+    int input_rank;    /* or PLAN_INPUT_NONE */
+};
+
+/* Settings (the remote command, transports) are not here: they are in the environment, and loaded. */
+struct plan {
+    int size, universe_size;
+    struct plan_host *hosts; /* only those that get ranks, in the order of their lowest ranks */
+    struct plan_program *programs;
+    struct plan_run *runs; /* in the order of ranks; a rank's local rank is its place among those of its host */
+    int host_count, program_count, run_count;
+    struct binding binding;
+    struct plan_output output;
+    int verbosity;           /* 1 for -v, 2 for -d */
+    int timeout;             /* in seconds; 0: none */
+    const char *prefix;      /* where Tutti is installed on the other hosts; NULL: where it is here */
+    const char *heritage;    /* see heritage.h */
+    const char *parent_port; /* of a spawned job; otherwise NULL */
+};
+
+/* Fills in a pattern: %r is the rank, %h its host's name, %g its program's number, %p its host's number, %s is
+ * "stdout" or "stderr" by `descriptor`, and %% is a percent sign. The caller frees the text. */
+char *plan_expand(const struct plan *plan, const char *pattern, int rank, int descriptor);

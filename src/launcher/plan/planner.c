@@ -1,0 +1,310 @@
+/* From the options to the plan. Programs in a row that have the same hosts are placed as one. */
+#include "launcher/plan/planner.h"
+
+#include "base/diagnostic.h"
+#include "base/lines.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "launcher/plan/allocation.h"
+#include "launcher/plan/foreign.h"
+#include "launcher/plan/heritage.h"
+#include "launcher/plan/rank_file.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static struct plan plan;
+static struct hosts granted; /* by a scheduler */
+static struct hosts pool;    /* of the latest host file, or before that the granted ones without their counts */
+static struct hosts named;   /* every host that some program may use, with its ranks so far */
+static struct hosts chosen;  /* those that have ranks, in the plan's order */
+static struct rank_file rank_file;
+static int64_t slots_named;
+static struct words inherited_lists;
+
+static void check(const char *problem)
+{
+    if (problem)
+        die("%s", problem);
+}
+
+static void describe_program(const struct program_options *own, const struct program_options *all,
+                             struct plan_program *program)
+{
+    struct words assignments = {.items = allocate_zeroed(1, sizeof(char *))};
+    for (int i = 0; i < all->assignments.count; i++)
+        words_add(&assignments, all->assignments.items[i]);
+    for (int i = 0; i < own->assignments.count; i++)
+        words_add(&assignments, own->assignments.items[i]);
+    const char *directory = own->directory ? own->directory : all->directory;
+    *program = (struct plan_program){own->command, directory ? directory : "", own->ranks, NULL, assignments.items};
+
+    const char *inherited = own->inherited || own->inherits_all ? own->inherited : all->inherited;
+    if (!inherited)
+        return;
+    struct words names = {.items = allocate_zeroed(1, sizeof(char *))};
+    char *rest = duplicate_text(inherited);
+    words_add(&inherited_lists, rest);
+    for (char *name; (name = lines_next_word(&rest, ", "));)
+        words_add(&names, name);
+    program->inherited = names.items;
+}
+
+static void add_rank(const struct options *options, const struct host *host, int program, const char *cpus)
+{
+    struct host *own = hosts_intern(&chosen, options->all_here ? &(struct host){.name = "localhost"} : host);
+    struct plan_run *last = plan.runs ? &plan.runs[plan.run_count - 1] : NULL;
+    if (last && last->host == own->index && last->program == program && strcmp(last->cpus, cpus) == 0) {
+        last->count++;
+    } else {
+        if (!plan.runs || (plan.run_count & (plan.run_count - 1)) == 0)
+            plan.runs = reallocate(plan.runs, 2 * (size_t)plan.run_count + 1, sizeof *plan.runs);
+        plan.runs[plan.run_count++] = (struct plan_run){plan.size, 1, own->index, program, cpus};
+    }
+    plan.size++;
+}
+
+/* Gives each of the programs its count, and returns the sum. Only a job's sole program fills the hosts, and a spawned
+ * one may have no ranks. */
+static int count_ranks(int first, int end, int64_t slots)
+{
+    int64_t sum = 0;
+    for (struct plan_program *program = plan.programs + first; program < plan.programs + end; program++) {
+        int64_t count = program->rank_count || plan.parent_port ? program->rank_count
+                        : plan.program_count > 1                ? 1
+                                                                : slots;
+        sum += count;
+        if (plan.size + sum > RANKS_MAX)
+            die("a job can have at most %d ranks; ask for fewer with -n", RANKS_MAX);
+        program->rank_count = (int)count;
+    }
+    if (sum == 0 && !plan.parent_port)
+        die("the hosts have no slots");
+    return (int)sum;
+}
+
+/* Where a job's earlier programs have put ranks, later ones find those slots taken. */
+static void learn_use(const struct mapping *mapping, struct hosts *hosts)
+{
+    struct hosts fresh = {0};
+    for (int i = 0; i < hosts->count; i++) {
+        int known = named.count;
+        hosts->items[i]->used = hosts_intern(&named, hosts->items[i])->used;
+        if (named.count > known)
+            hosts_intern(&fresh, hosts->items[i]);
+    }
+    struct cpu_mask allowed = cpus_allowed();
+    slots_named += mapping_slots(mapping, &fresh, cpus_count(&allowed));
+    hosts_clear(&fresh);
+}
+
+static void record_use(const struct hosts *hosts)
+{
+    for (int i = 0; i < hosts->count; i++) {
+        struct host *host = hosts->items[i], *in_pool = hosts_find(&pool, host->name);
+        hosts_find(&named, host->name)->used = host->used;
+        if (in_pool)
+            in_pool->used = host->used;
+    }
+}
+
+static void read_allocation(void)
+{
+    if (foreign.wants_ssh && allocation_chooses_command())
+        foreign_set("remote_command", "ssh");
+    check(allocation_read(&granted));
+    if (granted.count)
+        hosts_confine(&granted, allocation_chooses_command());
+    for (int i = 0; i < granted.count; i++)
+        hosts_intern(&pool, &(struct host){.name = granted.items[i]->name, .slots = 1, .max_slots = RANKS_MAX});
+}
+
+/* Granted hosts that were given no counts get the scheduler's. Returns whether they did. */
+static bool take_granted_slots(struct hosts *hosts)
+{
+    for (int i = 0; i < hosts->count; i++)
+        if (hosts->items[i]->counted || !hosts_find(&granted, hosts->items[i]->name))
+            return false;
+    for (int i = 0; i < hosts->count; i++) {
+        hosts->items[i]->slots = hosts_find(&granted, hosts->items[i]->name)->slots;
+        hosts->items[i]->counted = true;
+    }
+    return true;
+}
+
+static void place_programs(const struct options *options, int first, int end, struct hosts *hosts, bool are_named)
+{
+    struct mapping mapping = options->policy.mapping;
+    if (take_granted_slots(hosts) && are_named && !mapping.by_host && !mapping.per_host && !plan.binding.per_object) {
+        mapping.by_host = true; /* they share the ranks evenly, as they do outside an allocation */
+        mapping.numbering = mapping.numbering ? mapping.numbering : NUMBER_IN_BLOCKS;
+    }
+    const struct binding *binding = &plan.binding;
+    if (binding->per_object)
+        mapping.per_host =
+            (int)min64((int64_t)binding->per_object * binding_count_here(binding, binding->map_by), RANKS_MAX);
+    bool fills = plan.program_count == 1 && !plan.programs->rank_count;
+    int cores = fills ? binding_count_here(binding, LEVEL_CORE) / (binding->width ? binding->width : 1) : 1;
+    int ranks = count_ranks(first, end, mapping_slots(&mapping, hosts, cores ? cores : 1));
+
+    int *host_of = allocate((size_t)ranks, sizeof *host_of), *next = host_of;
+    learn_use(&mapping, hosts);
+    check(mapping_place(&mapping, hosts, ranks, host_of));
+    for (int program = first; program < end; program++)
+        for (int i = 0; i < plan.programs[program].rank_count; i++) {
+            struct host *host = hosts->items[*next++];
+            add_rank(options, host, program, "");
+            host->used++;
+        }
+    record_use(hosts);
+    free(host_of);
+}
+
+static bool differ(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) != 0 : a != b;
+}
+
+static void read_pool(const char *path)
+{
+    struct hosts hosts = {0};
+    check(hosts_read_file(&hosts, path, &pool));
+    hosts_clear(&pool);
+    pool = hosts;
+}
+
+struct source {
+    const char *file, *list;
+};
+
+/* A program that names no hosts has the latest host file, or failing that the latest list. In a spawned job
+ * it has the pool. */
+static struct source source_of(const struct program_options *program, struct source before)
+{
+    const char *file = program->host_file ? program->host_file : before.file;
+    return (struct source){file, program->host_list || file || plan.parent_port ? program->host_list : before.list};
+}
+
+static struct source inherit_pool(const struct hosts *hosts)
+{
+    for (int i = 0; i < hosts->count; i++)
+        hosts_intern(&pool, hosts->items[i])->used = hosts_intern(&named, hosts->items[i])->used =
+            hosts->items[i]->used;
+    struct host *own = hosts->count ? NULL : hosts_find(&pool, "localhost");
+    if (own)
+        hosts_intern(&named, own)->used = own->used = 1; /* the parent has a slot */
+    if (!pool.count)
+        check(hosts_parse_list(&pool, "localhost", &named));
+    return (struct source){hosts->count ? NULL : foreign.host_file, NULL};
+}
+
+static void place_by_slots(const struct options *options)
+{
+    struct source source = plan.parent_port ? inherit_pool(&options->parents_hosts)
+                                            : (struct source){foreign.host_file, granted.count ? NULL : "localhost"};
+    const char *pool_file = NULL;
+    for (int first = 0, end; first < plan.program_count; first = end) {
+        source = source_of(&options->programs[first], source);
+        for (end = first + 1; end < plan.program_count; end++) {
+            struct source next = source_of(&options->programs[end], source);
+            if (differ(next.file, source.file) || differ(next.list, source.list))
+                break;
+        }
+        if (source.file && differ(source.file, pool_file))
+            read_pool(pool_file = source.file);
+        struct hosts listed = {0};
+        if (source.list)
+            check(hosts_parse_list(&listed, source.list, &pool));
+        place_programs(options, first, end, source.list ? &listed : &pool, source.list || source.file);
+        hosts_clear(&listed);
+    }
+}
+
+static void place_by_file(const struct options *options)
+{
+    struct source source = source_of(options->programs, (struct source){.file = foreign.host_file});
+    if (source.file) {
+        read_pool(source.file);
+    } else if (source.list) {
+        struct hosts listed = {0};
+        check(hosts_parse_list(&listed, source.list, &pool));
+        hosts_clear(&pool);
+        pool = listed;
+    }
+    check(rank_file_read(&rank_file, options->policy.rank_file, &pool));
+    int ranks = count_ranks(0, plan.program_count, rank_file.count);
+    if (ranks > rank_file.count)
+        die("the job has %d ranks, but the rank file %s places only %d", ranks, options->policy.rank_file,
+            rank_file.count);
+    for (int program = 0; program < plan.program_count; program++)
+        for (int i = 0; i < plan.programs[program].rank_count; i++)
+            add_rank(options, rank_file.places[plan.size].host, program, rank_file.places[plan.size].cpus);
+    plan.binding.map_by = LEVEL_NONE;
+    slots_named = rank_file.count;
+}
+
+static void describe_hosts(bool all_here)
+{
+    plan.host_count = chosen.count;
+    plan.hosts = allocate((size_t)chosen.count, sizeof *plan.hosts);
+    for (int i = 0; i < chosen.count; i++) {
+        const struct host *host = chosen.items[i];
+        bool local = host->here && !host->user && !host->port &&
+                     (all_here || !hosts_find(&granted, host->name) || !allocation_is_elsewhere());
+        plan.hosts[i] = (struct plan_host){host->name, host->user, host->port, local, 0};
+    }
+    for (int i = 0; i < plan.run_count; i++)
+        plan.hosts[plan.runs[i].host].rank_count += plan.runs[i].count;
+}
+
+const struct plan *planner_make(const struct options *options)
+{
+    plan = (struct plan){.program_count = options->program_count,
+                         .programs = allocate((size_t)options->program_count, sizeof *plan.programs),
+                         .binding = options->policy.binding,
+                         .output = options->output,
+                         .verbosity = options->verbosity,
+                         .timeout = options->timeout,
+                         .parent_port = options->parent_port,
+                         .prefix = options->prefix};
+    if (!settings.bind && !plan.binding.bind_to)
+        plan.binding.bind_to = LEVEL_NONE;
+    for (int i = 0; i < plan.program_count; i++)
+        describe_program(&options->programs[i], &options->all, &plan.programs[i]);
+    if (!options->parents_hosts.count)
+        read_allocation();
+    if (options->policy.rank_file)
+        place_by_file(options);
+    else
+        place_by_slots(options);
+    if (!plan.size)
+        die("the request for a spawn has no ranks");
+    describe_hosts(options->all_here);
+    plan.heritage = heritage_describe(options, &named);
+
+    if (plan.output.input_rank >= plan.size)
+        die("--stdin names rank %d, but the job's last rank is %d", plan.output.input_rank, plan.size - 1);
+    if (options->universe_size && options->universe_size < plan.size)
+        die("-usize %d is less than the job's %d ranks", options->universe_size, plan.size);
+    plan.universe_size =
+        (int)max64(plan.size, options->universe_size ? options->universe_size : min64(slots_named, RANKS_MAX));
+    return &plan;
+}
+
+void planner_print(const struct plan *printed)
+{
+    for (const struct plan_run *run = printed->runs; run < printed->runs + printed->run_count; run++) {
+        const struct plan_host *host = &printed->hosts[run->host];
+        if (run->count == 1)
+            printf("rank %d", run->first_rank);
+        else
+            printf("ranks %d-%d", run->first_rank, run->first_rank + run->count - 1);
+        printf(" on %s%s%s", host->user ? host->user : "", host->user ? "@" : "", host->name);
+        if (host->port)
+            printf(" port %d", host->port);
+        printf("%s%s:", *run->cpus ? " cores " : "", run->cpus);
+        for (char **word = printed->programs[run->program].command; *word; word++)
+            printf(" %s", *word);
+        putchar('\n');
+    }
+}

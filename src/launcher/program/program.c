@@ -1,0 +1,90 @@
+/* The program of a job: where it is, and what makes it load Tutti. */
+#include "launcher/program/program.h"
+
+#include "base/diagnostic.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "launcher/program/origin.h"
+#include "launcher/program/redirected.h"
+#include "launcher/redirect/elf_names.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_program(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
+}
+
+char *program_find(const char *name)
+{
+    if (strchr(name, '/'))
+        return access(name, F_OK) == 0 ? duplicate_text(name) : NULL;
+    const char *search = getenv("PATH");
+    char *folders = format_text("%s:", search ? search : "/bin:/usr/bin"), *path = NULL;
+    for (char *rest = folders; rest && !path;) {
+        const char *folder = strsep(&rest, ":");
+        path = format_text("%s/%s", *folder ? folder : ".", name);
+        if (!is_program(path)) {
+            free(path);
+            path = NULL;
+        }
+    }
+    free(folders);
+    return path;
+}
+
+/* mpicc puts the tree's lib/ in the run path, which only LD_LIBRARY_PATH can override. It does so also for a program
+ * without MPI, which may start any other. */
+static bool links_tutti(const char *path, const char *lib)
+{
+    struct elf_file file;
+    elf_open(&file, path);
+    const char *run_path = elf_name(&file, DT_RUNPATH);
+    bool has_path = run_path && strcmp(run_path, lib) == 0;
+    elf_close(&file);
+    return has_path && !getenv("LD_LIBRARY_PATH") && origin_is_standard(path);
+}
+
+static bool runs_its_argument(const char *path)
+{
+    static const char *const names[] = {"env",     "nice", "nohup",   "numactl", "stdbuf",
+                                        "taskset", "time", "timeout", "valgrind"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(basename(path), names[i]) == 0)
+            return true;
+    return false;
+}
+
+static void require_servable(const char *path, char **command)
+{
+    char *refusal = origin_of(path).refusal, *next = NULL;
+    if (refusal)
+        die("cannot run '%s': %s", path, refusal);
+    while (!next && runs_its_argument(path) && *++command)
+        if (!strchr(*command, '/') || is_program(*command))
+            next = program_find(*command);
+    if (next)
+        require_servable(next, command);
+    free(next);
+}
+
+void program_redirect(const char *path, char **command)
+{
+    if (settings.redirect == REDIRECT_NEVER)
+        return;
+    char *lib = tree_path("lib");
+    bool is_own = links_tutti(path, lib);
+    if (!is_own)
+        require_servable(path, command);
+    if (settings.redirect == REDIRECT_ALWAYS || !is_own) {
+        if (strpbrk(lib, ":;"))
+            die("the loader cannot use %s, because of the colon or semicolon; move Tutti to a path without one", lib);
+        environ = redirected_environment(environ, path);
+    }
+    free(lib);
+}

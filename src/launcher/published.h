@@ -1,7 +1,0 @@
-/* The root's record of the names that the job's ranks have published. */
-#pragma once
-
-#include "launcher/frame.h"
-
-/* Answers a FRAME_NAME. The answer's bytes last until the next call. */
-struct frame published_answer(const struct frame *request);

@@ -1,0 +1,173 @@
+/* The root's standard streams. Other processes share them, so they stay blocking, and are used only as far as poll
+ * promises; a pipe is opened anew, without blocking. Output and error are one queue, since they often lead to the same
+ * place, where lines must not mix. */
+#include "launcher/root/console.h"
+
+#include "base/list.h"
+#include "base/memory.h"
+#include "launcher/tree/branches.h"
+#include "launcher/wire/loop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { INPUT_PIECE = 64 << 10, BACKGROUND_RETRY_MS = 200 };
+
+struct piece {
+    struct list link;
+    int host, descriptor;
+    size_t length, written, credit;
+    char bytes[];
+};
+
+static struct list queue = LIST_EMPTY(queue);
+static struct outlet {
+    struct event *writable;
+    size_t most; /* that one write takes without blocking */
+    bool broken;
+} * outlets; /* by descriptor */
+static int outlet_count;
+static void (*report_failure)(int descriptor, int error);
+static void (*report_drained)(void);
+static int reading_host;
+static bool has_written;
+
+static void on_retry(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    console_read(reading_host);
+}
+
+static void on_input(int descriptor, short what UNUSED, void *argument UNUSED)
+{
+    static char bytes[INPUT_PIECE];
+    ssize_t length = read(descriptor, bytes, sizeof bytes);
+    /* With SIGTTIN blocked, a job in the background gets EIO from its terminal, and runs on. */
+    if (length < 0 && (errno == EAGAIN || (errno == EIO && isatty(descriptor))))
+        loop_call_after(BACKGROUND_RETRY_MS, on_retry, NULL);
+    else
+        branches_send(
+            (struct frame){FRAME_INPUT, .bytes = bytes, .length = (size_t)max64(length, 0), .host = reading_host});
+}
+
+void console_read(int host)
+{
+    reading_host = host;
+    event_base_once(loop, STDIN_FILENO, EV_READ, on_input, NULL, NULL);
+}
+
+static struct piece *first_piece(void)
+{
+    return CONTAINER_OF(queue.next, struct piece, link);
+}
+
+static void give_credit(int host, size_t credit)
+{
+    if (credit)
+        branches_send((struct frame){FRAME_OUTPUT_TAKEN, .value = (int)credit, .host = host});
+}
+
+static void on_writable(int descriptor, short what UNUSED, void *argument UNUSED)
+{
+    struct piece *piece = first_piece();
+    struct outlet *outlet = &outlets[piece->descriptor];
+    size_t rest = piece->length - piece->written;
+    ssize_t count = outlet->broken
+                        ? (ssize_t)rest
+                        : write(descriptor, piece->bytes + piece->written, rest < outlet->most ? rest : outlet->most);
+    if (count < 0 && errno != EAGAIN && errno != EINTR) {
+        outlet->broken = true;
+        report_failure(piece->descriptor, errno);
+    }
+    has_written |= count > 0;
+    piece->written += (size_t)max64(count, 0);
+    bool is_written = piece->written == piece->length;
+    if (is_written) {
+        give_credit(piece->host, piece->credit);
+        list_remove(&piece->link);
+    }
+    if (console_is_drained())
+        report_drained();
+    else
+        event_add(outlets[first_piece()->descriptor].writable, NULL);
+    if (is_written)
+        free(piece);
+}
+
+void console_open(void (*failed)(int descriptor, int error), void (*drained)(void))
+{
+    report_failure = failed;
+    report_drained = drained;
+}
+
+static void open_outlet(int descriptor)
+{
+    for (; outlet_count <= descriptor; outlet_count++) {
+        outlets = reallocate(outlets, (size_t)outlet_count + 1, sizeof *outlets);
+        outlets[outlet_count] = (struct outlet){0};
+    }
+    struct stat file = {0};
+    fstat(descriptor, &file);
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    int own =
+        S_ISFIFO(file.st_mode) && descriptor <= STDERR_FILENO ? open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    int used = own >= 0 ? own : descriptor;
+    bool takes_all =
+        (fcntl(used, F_GETFL) & O_NONBLOCK) || S_ISREG(file.st_mode) || (S_ISCHR(file.st_mode) && !isatty(used));
+    outlets[descriptor] =
+        (struct outlet){event_new(loop, used, EV_WRITE, on_writable, NULL), .most = takes_all ? SSIZE_MAX : PIPE_BUF};
+}
+
+static struct piece *add_piece(int descriptor, size_t length)
+{
+    struct piece *piece = allocate(1, sizeof *piece + length);
+    if (descriptor >= outlet_count || !outlets[descriptor].writable)
+        open_outlet(descriptor);
+    *piece = (struct piece){.descriptor = descriptor, .length = length};
+    if (console_is_drained())
+        event_add(outlets[descriptor].writable, NULL);
+    list_append(&queue, &piece->link);
+    return piece;
+}
+
+void console_write(const struct frame *frame)
+{
+    if (frame->length)
+        memcpy(add_piece(frame->value, frame->length)->bytes, frame->bytes, frame->length);
+}
+
+void console_return_credit(int host, size_t credit)
+{
+    if (console_is_drained()) {
+        give_credit(host, credit);
+        return;
+    }
+    struct piece *last = CONTAINER_OF(queue.previous, struct piece, link);
+    if (last->credit)
+        last = add_piece(last->descriptor, 0);
+    last->host = host;
+    last->credit = credit;
+}
+
+bool console_is_drained(void)
+{
+    return list_is_empty(&queue);
+}
+
+bool console_has_advanced(void)
+{
+    bool result = has_written;
+    has_written = false;
+    return result;
+}
+
+bool console_error_has_room(void)
+{
+    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 1;
+}

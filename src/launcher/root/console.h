@@ -1,0 +1,24 @@
+/* The root's own standard input, output and error, as the ends of the job's. */
+#pragma once
+
+#include "launcher/wire/frame.h"
+
+/* Sends a piece of standard input to `host` as soon as there is one. */
+void console_read(int host);
+
+/* `failed` hears of a descriptor that takes no more, with errno. Output to it is dropped from then on. */
+void console_open(void (*failed)(int descriptor, int error), void (*drained)(void));
+
+/* Queues bytes for the descriptor `value`, a standard stream or a pipe. */
+void console_write(const struct frame *frame);
+
+/* Once all that is queued now is written, `host` gets `credit` back. */
+void console_return_credit(int host, size_t credit);
+
+bool console_is_drained(void);
+
+/* Whether anything was written since the last call. */
+bool console_has_advanced(void);
+
+/* Whether a message to standard error would not block. */
+bool console_error_has_room(void);

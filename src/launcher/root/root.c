@@ -1,0 +1,443 @@
+/* The root of a job: starts the tree of agents, speaks for the job to the user, and decides its end. */
+#include "launcher/root/root.h"
+
+#include "base/clock.h"
+#include "base/diagnostic.h"
+#include "base/memory.h"
+#include "base/reason.h"
+#include "base/settings.h"
+#include "launcher/agent/leftovers.h"
+#include "launcher/agent/mpir.h"
+#include "launcher/agent/ranks.h"
+#include "launcher/monitor/absence.h"
+#include "launcher/monitor/enquiry.h"
+#include "launcher/monitor/report.h"
+#include "launcher/monitor/watch.h"
+#include "launcher/root/console.h"
+#include "launcher/root/published.h"
+#include "launcher/root/spawned.h"
+#include "launcher/root/transcript.h"
+#include "launcher/root/verdict.h"
+#include "launcher/tree/branches.h"
+#include "launcher/wire/loop.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Once a rank has died of an interrupt, the time that the others have to finish their handlers. */
+enum { INTERRUPT_GRACE_MS = 2000 };
+
+static struct launch launch;
+static struct verdict verdict;
+static int64_t start_time;
+static struct {
+    bool has_ended, has_detached; /* the latter: processes that would outlive the job */
+} * hosts;
+static int ready_hosts, ended_hosts, ended_ranks, stops_awaited;
+static struct event *grace, *deadline;
+static bool started, holding, killing, suspending;
+static bool impatient; /* the end is wanted now, and does not wait for a silent host or for output that nobody reads */
+
+PRINTF_LIKE(2) static void note(int level, const char *format, ...)
+{
+    if (level > launch.verbosity)
+        return;
+    char text[DIAGNOSTIC_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    double seconds = (double)(clock_nanoseconds() - start_time) / SECOND;
+    char *line = level ? format_text("tutti: [%.3f s] %s\n", seconds, text) : format_text("tutti: %s\n", text);
+    transcript_end_line();
+    console_write(&(struct frame){FRAME_OUTPUT, .value = STDERR_FILENO, .bytes = line, .length = strlen(line)});
+    free(line);
+}
+
+static const char *name_of(int host)
+{
+    return launch.hosts[host].login.name;
+}
+
+static void tell_agents(enum frame_kind kind, int value)
+{
+    branches_send((struct frame){kind, .value = value, .host = EVERY_HOST});
+}
+
+static bool is_over(void)
+{
+    return started ? ended_hosts == launch.host_count : verdict.fatal;
+}
+
+/* Such a host counts as running again, until its agent has confirmed. */
+static void spare_detached(void)
+{
+    for (int host = 0; host < launch.host_count; host++)
+        if (hosts[host].has_detached) {
+            hosts[host].has_ended = hosts[host].has_detached = false;
+            ended_hosts--;
+            branches_send((struct frame){FRAME_DETACH, .host = host});
+        }
+}
+
+static void finish_if_done(void)
+{
+    if (is_over()) {
+        transcript_flush();
+        if (verdict.message || settings.report)
+            transcript_end_line();
+    }
+    if (is_over() && console_is_drained() && !verdict.status)
+        spare_detached();
+    if (impatient || (is_over() && console_is_drained()))
+        event_base_loopbreak(loop);
+}
+
+static void allow_grace(void)
+{
+    if (evtimer_pending(grace, NULL))
+        return;
+    console_has_advanced();
+    loop_set_timer(grace, INTERRUPT_GRACE_MS);
+}
+
+static void lose_patience(void)
+{
+    int signal = verdict.interrupt;
+    verdict_fail(&verdict, 128 + signal,
+                 format_text("the job was killed after signal %d (%s) to mpiexec", signal, strsignal(signal)));
+    impatient = true;
+    finish_if_done();
+}
+
+/* Once the ranks are gone, a reader that is slow but still reads gets all that they have printed. */
+static void on_grace_over(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    if ((killing || is_over()) && !console_is_drained() && console_has_advanced())
+        allow_grace();
+    else
+        lose_patience();
+}
+
+static void enforce_verdict(void)
+{
+    bool have_ranks_ended = ended_ranks == launch.map.size;
+    if (verdict.fatal && (!verdict.interrupt || have_ranks_ended) && started && !killing) {
+        if (!verdict.interrupt)
+            mpir_announce_abort(verdict.message);
+        note(NOTE_STEP, "ending the remaining ranks");
+        tell_agents(FRAME_KILL, 0);
+        killing = true;
+        if (absence_has_named_agent()) /* It will not confirm the end, nor be named again. */
+            allow_grace();
+    }
+    if (verdict.interrupt && (verdict.fatal || have_ranks_ended || is_over()))
+        allow_grace();
+    finish_if_done();
+}
+
+static void start_ranks(void)
+{
+    started = true;
+    note(NOTE_STEP, "starting %d ranks", launch.map.size);
+    holding = mpir_is_debugged();
+    tell_agents(FRAME_START, holding);
+    if (launch.input_rank != PLAN_INPUT_NONE)
+        console_read(map_host_of(&launch.map, launch.input_rank));
+}
+
+static void end_host(int host)
+{
+    ended_hosts += !hosts[host].has_ended;
+    hosts[host].has_ended = true;
+}
+
+static void hear_of_leftover(const struct frame *frame, const char *name)
+{
+    static bool has_told[LEFTOVER_SPARED + 1];
+    size_t news = (size_t)frame->value;
+    if (verdict.fatal || news >= COUNT_OF(has_told) || has_told[news])
+        return;
+    has_told[news] = true;
+    if (news == LEFTOVER_SPARED)
+        note(NOTE_ALWAYS,
+             "the job no longer waits for %.*s on %s, which a rank has detached. It still has the job's output or "
+             "error, and a write there after the job will raise SIGPIPE; redirect both when you start it",
+             (int)frame->length, frame->bytes, name);
+    else if (news == LEFTOVER_KILLED)
+        note(NOTE_ALWAYS,
+             "killed %.*s on %s, which a rank had left idle in the background. To let it finish, have the rank wait "
+             "for it; to keep it, start it with setsid or nohup and redirect its output and error",
+             (int)frame->length, frame->bytes, name);
+    else
+        note(NOTE_ALWAYS,
+             "the ranks on %s have ended, and the job waits for %.*s, which they have left working or reading a pipe. "
+             "If it is to outlive the job, start it with setsid and redirect its output and error",
+             name, (int)frame->length, frame->bytes);
+}
+
+static void hear_of_host(const struct frame *frame, const char *name)
+{
+    int length = (int)frame->length;
+    switch (frame->kind) {
+    case FRAME_NOTE:
+        note(frame->value, "%.*s", length, frame->bytes);
+        break;
+    case FRAME_UNREACHED:
+        note(NOTE_STEP, "trying %s from here, since another host reports: %.*s", name, length, frame->bytes);
+        break;
+    case FRAME_READY:
+        note(NOTE_STEP, "%s is ready", name);
+        if (++ready_hosts == launch.host_count && !started && !verdict.fatal)
+            start_ranks();
+        break;
+    case FRAME_PROCESSES:
+        if (mpir_hear(&launch, frame) && holding)
+            tell_agents(FRAME_RELEASE, 0);
+        break;
+    case FRAME_SWEPT:
+    case FRAME_PRESENT:
+        break;
+    case FRAME_STOPPED:
+        if (--stops_awaited == 0 && suspending)
+            loop_stop_process();
+        break;
+    case FRAME_LEFTOVER:
+        hear_of_leftover(frame, name);
+        break;
+    case FRAME_LOST:
+        if (!is_over())
+            verdict_hear(&verdict, name, frame);
+        hosts[frame->host].has_detached = false;
+        end_host(frame->host);
+        break;
+    case FRAME_DONE:
+        note(NOTE_STEP, "the ranks on %s have ended", name);
+        hosts[frame->host].has_detached = frame->value;
+        end_host(frame->host);
+        break;
+    default:
+        verdict_hear(&verdict, name, frame);
+    }
+}
+
+static void hear_of_rank(struct frame frame)
+{
+    frame.host = map_host_of(&launch.map, frame.rank);
+    if (frame.kind == FRAME_OUTPUT) {
+        transcript_write(&frame);
+    } else if (frame.kind == FRAME_NAME) {
+        branches_send(published_answer(&frame));
+    } else if (frame.kind == FRAME_CALL_PROFILE || frame.kind == FRAME_RANK_PROFILE) {
+        report_hear(&launch, &frame);
+    } else if (frame.kind == FRAME_USAGE) {
+        enquiry_pass_on(&frame);
+    } else if (frame.kind == FRAME_INPUT_TAKEN) {
+        console_read(map_host_of(&launch.map, launch.input_rank));
+    } else {
+        if (frame.kind == FRAME_ACTIVE || frame.kind == FRAME_INACTIVE)
+            note(NOTE_DETAIL, "rank %d has %s MPI", frame.rank, frame.kind == FRAME_ACTIVE ? "started" : "finalized");
+        else if (frame.kind == FRAME_EXITED || frame.kind == FRAME_SIGNALED)
+            note(NOTE_DETAIL, "rank %d has ended with %s %d", frame.rank,
+                 frame.kind == FRAME_EXITED ? "status" : "signal", frame.value);
+        ended_ranks += frame.kind == FRAME_EXITED || frame.kind == FRAME_SIGNALED;
+        verdict_hear(&verdict, name_of(frame.host), &frame);
+    }
+}
+
+static void on_frame(const struct frame *frame)
+{
+    if (frame->rank < 0 || frame->rank >= launch.map.size || frame->host < 0 || frame->host >= launch.host_count)
+        return;
+    if (frame->kind >= FRAME_NOTE)
+        hear_of_host(frame, name_of(frame->host));
+    else
+        hear_of_rank(*frame);
+    absence_hear(frame);
+    watch_hear(frame, verdict.fatal || verdict.interrupt);
+    enforce_verdict();
+}
+
+static void on_output_failure(int descriptor, int error)
+{
+    if (descriptor > STDERR_FILENO)
+        verdict_fail(&verdict, error == EPIPE ? 128 + SIGPIPE : 1,
+                     format_text("cannot write to an output pipe of the job: %s", reason_of(error)));
+    else if (error == EPIPE) /* silently, like any other command before `| head` */
+        verdict_fail(&verdict, 128 + SIGPIPE, NULL);
+    else
+        verdict_fail(&verdict, 1,
+                     format_text("cannot write the job's standard %s: %s",
+                                 descriptor == STDOUT_FILENO ? "output" : "error", reason_of(error)));
+    enforce_verdict();
+}
+
+static void on_enforcement_due(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    enforce_verdict();
+}
+
+/* The verdict may write output itself, so it waits for the next turn of the loop. */
+static void on_file_failure(char *why)
+{
+    verdict_fail(&verdict, 1, why);
+    loop_call_after(0, on_enforcement_due, NULL);
+}
+
+static void on_standstill(char *message, bool is_fatal)
+{
+    if (is_fatal) {
+        verdict_fail(&verdict, EDEADLK, message);
+        return;
+    }
+    note(NOTE_ALWAYS, "%s", message);
+    free(message);
+}
+
+/* A job that has failed does not wait for a silent agent to confirm its end. */
+static void on_absence(char *message, bool is_of_agent)
+{
+    if (is_of_agent && verdict.fatal) {
+        impatient = true;
+        finish_if_done();
+    } else {
+        note(NOTE_ALWAYS, "%s. The job goes on", message);
+    }
+    free(message);
+}
+
+static void on_timeout(void *seconds)
+{
+    absence_call_roll();
+    char *picture = watch_picture();
+    verdict_fail(&verdict, ETIMEDOUT,
+                 format_text("the job was ended by its timeout of %d s%s", *(int *)seconds, picture));
+    free(picture);
+    allow_grace();
+    enforce_verdict();
+}
+
+static void suspend(void)
+{
+    if (!started || verdict.fatal || is_over()) {
+        loop_stop_process();
+        return;
+    }
+    suspending = true;
+    stops_awaited += launch.host_count;
+    tell_agents(FRAME_SIGNAL, SIGSTOP);
+}
+
+static void on_signal(int signal)
+{
+    if (signal == SIGTSTP) {
+        suspend();
+        return;
+    }
+    if (signal == SIGCONT)
+        watch_resume();
+    bool interrupts = signal != SIGCONT && signal != SIGUSR1 && signal != SIGUSR2;
+    bool insists = signal == SIGINT && verdict.interrupt;
+    suspending &= signal != SIGCONT;
+    if (interrupts && !insists)
+        verdict.interrupt = signal;
+    if (insists || (interrupts && !started)) {
+        lose_patience();
+        return;
+    }
+    note(NOTE_STEP, "passing on signal %d (%s)", signal, strsignal(signal));
+    tell_agents(FRAME_SIGNAL, signal);
+    enforce_verdict();
+}
+
+/* Blocks the signals that the root passes on, which it returns in `passed`, and those that must only fail a call. */
+static void block_signals(sigset_t *passed)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
+    sigemptyset(passed);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaddset(passed, numbers[i]);
+    loop_block_signals(passed);
+
+    /* A shell's `&` ignores these two, and the ranks would inherit that. What nohup does is meant, and stays. */
+    (void)signal(SIGINT, SIG_DFL);
+    (void)signal(SIGQUIT, SIG_DFL);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
+        sigdelset(passed, SIGHUP);
+}
+
+static void add_absence_to_verdict(void)
+{
+    char *absence = absence_describe();
+    if (absence)
+        append_text(&verdict.message, "\nAt its end, %s", absence);
+    free(absence);
+}
+
+static int pronounce(void)
+{
+    if (verdict.message && (impatient || (verdict.status == ETIMEDOUT && started)))
+        add_absence_to_verdict();
+    if (settings.report && started && !impatient) {
+        char *profile = report_draw(&launch);
+        report("%s%s", launch.parent_port ? "in a spawned job: " : "", profile);
+        free(profile);
+    }
+    bool told = verdict.status && spawned_fail(verdict.status, verdict.message);
+    if (verdict.message && !told && (!impatient || console_error_has_room()))
+        report("%s%s", launch.parent_port ? "in a spawned job: " : "", verdict.message);
+    if (verdict.interrupt == SIGINT && verdict.status == 128 + SIGINT) {
+        /* A shell leaves its loop only if the command itself died of the signal. */
+        sigset_t interrupt;
+        sigemptyset(&interrupt);
+        sigaddset(&interrupt, SIGINT);
+        sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+        (void)raise(SIGINT);
+    }
+    return verdict.status;
+}
+
+static int find_own_host(const struct plan *plan)
+{
+    int host = plan->host_count - 1;
+    while (host >= 0 && !plan->hosts[host].local)
+        host--;
+    return host;
+}
+
+int root_run(const struct plan *plan)
+{
+    start_time = clock_nanoseconds();
+    transcript_open(plan, on_file_failure);
+    sigset_t passed;
+    block_signals(&passed);
+    int own_host = find_own_host(plan);
+    if (own_host >= 0)
+        branches_fork_agent();
+    if (plan->host_count > 1)
+        ranks_reserve_descriptors(0); /* if no host can reach another, each needs a branch here */
+
+    launch = launch_of_plan(plan);
+    hosts = allocate_zeroed((size_t)plan->host_count, sizeof *hosts);
+    verdict_init(&verdict, plan->size);
+    loop_open(EV_FEATURE_FDS); /* the standard streams may be files, which epoll refuses */
+    watch_open(&launch, on_standstill);
+    absence_open(&launch, on_absence);
+    grace = evtimer_new(loop, on_grace_over, NULL);
+    deadline = loop_count_down(plan->timeout, on_timeout, (void *)&plan->timeout);
+    loop_watch_signals(&passed, on_signal);
+    spawned_watch_agent();
+    console_open(on_output_failure, finish_if_done);
+    branches_open(&launch, own_host, NULL, on_frame);
+    if (plan->host_count == 1 && own_host == 0)
+        start_ranks(); /* it has no other host to wait for */
+    enquiry_open(&launch);
+    event_base_dispatch(loop);
+    event_del(deadline);
+    branches_close();
+    return pronounce();
+}

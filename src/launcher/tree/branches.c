@@ -1,0 +1,361 @@
+/* The branches below the root or a relay. Each is a process that leads to a range of consecutive hosts: it serves the
+ * first, and divides the rest among branches of its own. The tree changes only before the ranks start. */
+#include "launcher/tree/branches.h"
+
+#include "base/clock.h"
+#include "base/list.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "launcher/agent/agent.h"
+#include "launcher/wire/exchange.h"
+#include "launcher/wire/loop.h"
+#include "launcher/wire/remote.h"
+
+#include <event2/buffer.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* How long a remote command has to end by itself, once its channel is closed. */
+enum { EXIT_GRACE_MS = 1000 };
+/* The end of a remote command's standard error is kept. This holds all of ssh's warning about a changed key. */
+enum { SAID_MAX = 1536 };
+
+struct branch {
+    struct list link;
+    struct channel channel;
+    int first_host, end_host;
+    pid_t pid;
+    int input, output;
+    bool heard; /* a frame has come from it */
+
+    struct event *deadline, *errors;
+    char said[SAID_MAX];
+};
+
+static const struct launch *launch;
+static struct channel *parent;
+static void (*hear)(const struct frame *frame);
+static struct list branches = LIST_EMPTY(branches);
+static struct branch forked;
+static struct branch **routes; /* for each host of the launch; NULL if it is not below */
+
+static void start_remote(int first_host, int end_host);
+
+static struct branch **route_to(int host)
+{
+    static struct branch *none;
+    return host >= launch->first_host && host < launch->end_host ? &routes[host - launch->first_host] : &none;
+}
+
+static const char *name_of(int host)
+{
+    return launch_host(launch, host)->login.name;
+}
+
+/* Frees `text`. */
+static void tell(enum frame_kind kind, int host, int value, char *text)
+{
+    hear(&(struct frame){kind, .value = value, .bytes = text, .length = strlen(text), .host = host});
+    free(text);
+}
+
+/* Returns as fork does. The child gets its ends of the channel in `ends`. */
+static pid_t fork_branch(struct branch *branch, int ends[2])
+{
+    int down[2], up[2];
+    checked(pipe2(down, O_CLOEXEC), "make a pipe to an agent");
+    checked(pipe2(up, O_CLOEXEC), "make a pipe from an agent");
+    branch->pid = checked(fork(), "start an agent");
+    branch->input = up[0];
+    branch->output = down[1];
+    ends[0] = down[0];
+    ends[1] = up[1];
+    close(branch->pid ? ends[0] : branch->input);
+    close(branch->pid ? ends[1] : branch->output);
+    return branch->pid;
+}
+
+void branches_fork_agent(void)
+{
+    int ends[2];
+    if (fork_branch(&forked, ends) != 0)
+        return;
+    /* A relay's channel must close when the relay dies. */
+    dup2(STDERR_FILENO, STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    agent_run(ends[0], ends[1], false);
+}
+
+/* Kills the process at the deadline. Returns its status as a shell gives it. */
+static int await_exit(pid_t pid, int64_t deadline)
+{
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    int status = 0;
+    while (waitpid(pid, &status, WNOHANG) == 0) {
+        int64_t left = deadline - clock_nanoseconds();
+        if (left > 0) {
+            sigtimedwait(&children, NULL, &(struct timespec){(time_t)(left / SECOND), (long)(left % SECOND)});
+        } else {
+            kill(-pid, SIGKILL);
+            kill(pid, SIGKILL); /* it may not lead its group yet */
+            waitpid(pid, &status, 0);
+        }
+    }
+    return remote_status(status);
+}
+
+/* It ends its ranks once its channel is closed, which it cannot while it is stopped. */
+static void await_forked_agent(void)
+{
+    int status;
+    while (waitpid(forked.pid, &status, WUNTRACED) > 0 && WIFSTOPPED(status))
+        kill(forked.pid, SIGCONT);
+}
+
+static int64_t exit_deadline(void)
+{
+    return clock_nanoseconds() + (int64_t)EXIT_GRACE_MS * MILLISECOND;
+}
+
+static void on_errors(int descriptor, short what UNUSED, void *argument)
+{
+    struct branch *branch = argument;
+    char bytes[SAID_MAX + PIPE_BUF];
+    char *end = stpcpy(bytes, branch->said), *next = end;
+    ssize_t count = read(descriptor, next, PIPE_BUF);
+    if (count == 0)
+        event_del(branch->errors);
+    for (; count > 0; count--, next++)
+        if (*next == '\n' || (unsigned char)*next >= ' ')
+            *end++ = *next;
+    *end = '\0';
+    stpcpy(branch->said, end - bytes < SAID_MAX ? bytes : end - (SAID_MAX - 1));
+}
+
+static void hang_up(struct branch *branch)
+{
+    channel_stop(&branch->channel);
+    close(branch->input);
+    close(branch->output);
+}
+
+static int end_remote_command(struct branch *branch, int64_t deadline)
+{
+    int status = await_exit(branch->pid, deadline), descriptor = event_get_fd(branch->errors);
+    on_errors(descriptor, EV_READ, branch);
+    event_free(branch->errors);
+    close(descriptor);
+    event_del(branch->deadline);
+    return status;
+}
+
+/* The hosts of the range are no longer below this node. The root tries them itself: it may have keys, names and routes
+ * that the other hosts lack. */
+static void give_back(const struct frame *frame)
+{
+    for (int host = frame->host; host < frame->value && host < launch->end_host; host++)
+        *route_to(host) = NULL;
+    hear(frame);
+    if (!parent)
+        start_remote(frame->host, frame->value);
+}
+
+/* Frees `message`. */
+static void abandon(struct branch *branch, char *message)
+{
+    list_remove(&branch->link);
+    struct frame frame = {FRAME_LOST, .bytes = message, .length = strlen(message), .host = branch->first_host};
+    if (parent && !branch->heard && branch != &forked) {
+        frame.kind = FRAME_UNREACHED;
+        frame.value = branch->end_host;
+        give_back(&frame);
+    }
+    for (; frame.host < branch->end_host; frame.host++)
+        if (*route_to(frame.host) == branch) {
+            hear(&frame);
+            frame.length = 0;
+        }
+    free(message);
+}
+
+static char *explain_loss(struct branch *branch, const char *why, int status)
+{
+    const char *name = name_of(branch->first_host), *said = text_trim(branch->said);
+    if (branch->channel.other_version)
+        return format_text("cannot start the job on %s: its %s is of Tutti %s, and this is " FRAME_VERSION
+                           "\nInstall the same version there, or say where it is with --prefix",
+                           name, launch->mpiexec, branch->channel.other_version);
+    if (!branch->channel.greeted)
+        return remote_diagnosis(launch, branch->first_host, status, said);
+    return format_text("lost %s and its ranks: the host or its network is down, or its agent %s%s%s", name, why,
+                       *said ? ". The remote command said: " : "", said);
+}
+
+static void on_lost(struct channel *channel, const char *why)
+{
+    struct branch *branch = CONTAINER_OF(channel, struct branch, channel);
+    hang_up(branch);
+    if (branch == &forked) {
+        await_forked_agent();
+        abandon(branch, format_text("the agent on %s %s, and its ranks with it", name_of(branch->first_host), why));
+    } else {
+        abandon(branch, explain_loss(branch, why, end_remote_command(branch, exit_deadline())));
+    }
+}
+
+static void on_deadline(void *argument)
+{
+    struct branch *branch = argument;
+    hang_up(branch);
+    end_remote_command(branch, 0);
+    const char *said = text_trim(branch->said);
+    abandon(branch, format_text("cannot start the job on %s: no agent has answered within %d s%s%s\nCheck that the "
+                                "shell's start-up files there neither wait nor read input, or raise launch_timeout",
+                                name_of(branch->first_host), launch->patience, *said ? ": " : "", said));
+}
+
+bool branches_take_card(struct channel *from, const struct frame *frame)
+{
+    if (frame->kind == FRAME_CARD) {
+        exchange_settle(frame);
+    } else if (frame->kind == FRAME_CARD_WANTED && exchange_want(frame, channel_deliver, from)) {
+        if (*route_to(frame->host) || !parent)
+            branches_send(*frame);
+        else
+            channel_send(parent, *frame);
+    }
+    return frame->kind == FRAME_CARD || frame->kind == FRAME_CARD_WANTED;
+}
+
+static bool was_to_start(const struct branch *branch, int first_host, int end_host)
+{
+    return branch->first_host < first_host && first_host < end_host && end_host <= branch->end_host &&
+           *route_to(first_host) == branch;
+}
+
+static void on_frame(struct channel *channel, const struct frame *frame)
+{
+    struct branch *branch = CONTAINER_OF(channel, struct branch, channel);
+    if (!branch->heard && branch->deadline)
+        event_del(branch->deadline);
+    branch->heard = true;
+    if (frame->kind != FRAME_UNREACHED) {
+        if (!branches_take_card(channel, frame))
+            hear(frame);
+    } else if (was_to_start(branch, frame->host, frame->value)) {
+        give_back(frame);
+    }
+}
+
+static void open_branch(struct branch *branch, int first_host, int end_host)
+{
+    branch->first_host = first_host;
+    branch->end_host = end_host;
+    for (int host = first_host; host < end_host; host++)
+        *route_to(host) = branch;
+    list_append(&branches, &branch->link);
+    branch->channel = (struct channel){.receive = on_frame, .lose = on_lost};
+    channel_open(&branch->channel, branch->input, branch->output);
+
+    struct evbuffer *bytes = evbuffer_new();
+    launch_encode(launch, first_host, end_host, bytes);
+    channel_send(&branch->channel, (struct frame){FRAME_LAUNCH, .bytes = (char *)evbuffer_pullup(bytes, -1),
+                                                  .length = evbuffer_get_length(bytes)});
+    evbuffer_free(bytes);
+}
+
+/* In a session of its own, it has no terminal to ask questions on, or to be stopped from. */
+static _Noreturn void become_remote_command(char **words, const int streams[3])
+{
+    setsid();
+    for (int descriptor = 0; descriptor < 3; descriptor++)
+        dup2(streams[descriptor], descriptor);
+    remote_execute(words);
+}
+
+static void note_command(int host, char **words)
+{
+    char *line = format_text("starting %s:", name_of(host));
+    for (; *words; words++)
+        append_text(&line, " %s", *words);
+    tell(FRAME_NOTE, host, NOTE_STEP, line);
+}
+
+/* A branch is never freed, since cards may still be owed to its channel. */
+static void start_remote(int first_host, int end_host)
+{
+    struct branch *branch = allocate_zeroed(1, sizeof *branch);
+    char **words = remote_command_line(launch, first_host, end_host - first_host > 1 ? RELAY_OPTION : AGENT_OPTION);
+    int ends[2], errors[2];
+    checked(pipe2(errors, O_CLOEXEC), "make a pipe from the remote command");
+    if (fork_branch(branch, ends) == 0)
+        become_remote_command(words, (int[]){ends[0], ends[1], errors[1]});
+    close(errors[1]);
+    fcntl(errors[0], F_SETFL, O_NONBLOCK);
+    branch->errors = loop_watch(errors[0], EV_READ, on_errors, branch);
+    branch->deadline = loop_count_down(launch->patience, on_deadline, branch);
+    open_branch(branch, first_host, end_host);
+    if (launch->verbosity >= NOTE_STEP)
+        note_command(first_host, words);
+    for (char **word = words; *word; word++)
+        free(*word);
+    free(words);
+}
+
+/* Divides the range evenly. */
+static void start_range(int first_host, int end_host, int64_t parts)
+{
+    for (parts = min64(parts, end_host - first_host); parts > 0; parts--) {
+        int count = (int)((end_host - first_host + parts - 1) / parts);
+        start_remote(first_host, first_host + count);
+        first_host += count;
+    }
+}
+
+void branches_open(const struct launch *request, int own_host, struct channel *above,
+                   void (*listener)(const struct frame *frame))
+{
+    launch = request;
+    parent = above;
+    hear = listener;
+    int first = launch->first_host, end = launch->end_host;
+    routes = allocate_zeroed((size_t)(end - first), sizeof(struct branch *));
+    if (own_host < 0) {
+        start_range(first, end, launch->fan_out);
+        return;
+    }
+    open_branch(&forked, own_host, own_host + 1);
+    /* Each side of this host gets its share of the fan-out, and at least one branch. */
+    int64_t before = own_host > first ? max64((int64_t)launch->fan_out * (own_host - first) / (end - first - 1), 1) : 0;
+    start_range(first, own_host, before);
+    start_range(own_host + 1, end, max64(launch->fan_out - before, 1));
+}
+
+void branches_send(struct frame frame)
+{
+    if (frame.host == EVERY_HOST) {
+        LIST_FOR_EACH(link, &branches)
+            channel_send(&CONTAINER_OF(link, struct branch, link)->channel, frame);
+    } else if (*route_to(frame.host)) {
+        channel_send(&(*route_to(frame.host))->channel, frame);
+    }
+}
+
+void branches_close(void)
+{
+    LIST_FOR_EACH(link, &branches)
+        hang_up(CONTAINER_OF(link, struct branch, link));
+    int64_t deadline = exit_deadline();
+    LIST_FOR_EACH(link, &branches) {
+        struct branch *branch = CONTAINER_OF(link, struct branch, link);
+        if (branch == &forked)
+            await_forked_agent();
+        else
+            await_exit(branch->pid, branch->channel.greeted ? deadline : 0);
+    }
+}

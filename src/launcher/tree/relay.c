@@ -1,0 +1,79 @@
+/* mpiexec on another host than the root's. At a leaf of the tree it is the agent. Further up it is a relay, which forks
+ * the agent, starts further hosts, and passes frames on. */
+#include "launcher/tree/relay.h"
+
+#include "base/diagnostic.h"
+#include "base/memory.h"
+#include "base/reason.h"
+#include "launcher/agent/agent.h"
+#include "launcher/tree/branches.h"
+#include "launcher/wire/callback.h"
+#include "launcher/wire/loop.h"
+#include "launcher/wire/remote.h"
+#include "launcher/wire/uplink.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct channel parent;
+static struct launch launch;
+
+static void pass_up(const struct frame *frame)
+{
+    channel_send(&parent, *frame);
+}
+
+static void on_frame(struct channel *channel, const struct frame *frame)
+{
+    if ((frame->kind == FRAME_LAUNCH) != !launch.hosts)
+        die("the root has sent a frame of kind %d out of turn", frame->kind);
+    if (frame->kind == FRAME_LAUNCH) {
+        if (!launch_decode(duplicate(frame->bytes, frame->length, 1), frame->length, &launch))
+            die("the description of the job has arrived damaged");
+        remote_outlast_cancellation(&launch);
+        branches_open(&launch, launch.first_host, channel, pass_up);
+    } else if (!branches_take_card(channel, frame)) {
+        branches_send(*frame);
+    }
+}
+
+static void on_parent_lost(struct channel *channel, const char *why UNUSED)
+{
+    channel_flush(channel); /* a parent of another version is to see the greeting */
+    branches_close();
+    _exit(0);
+}
+
+static _Noreturn void relay_run(void)
+{
+    loop_resume_when_orphaned();
+    branches_fork_agent();
+    loop_open(EV_FEATURE_O1);
+    parent = (struct channel){.receive = on_frame, .lose = on_parent_lost};
+    channel_open(&parent, STDIN_FILENO, STDOUT_FILENO);
+    uplink_watch(&parent);
+    event_base_dispatch(loop);
+    die("the event loop has failed: %s", reason_of(errno));
+}
+
+void relay_divert(char **argv)
+{
+    if (!argv[0] || !argv[1])
+        return;
+    if (strcmp(argv[1], CALLBACK_OPTION) == 0 && argv[2])
+        callback_serve(argv + 2);
+    if (strcmp(argv[1], AGENT_OPTION) != 0 && strcmp(argv[1], RELAY_OPTION) != 0)
+        return;
+    sigset_t notices = remote_notices();
+    loop_block_signals(&notices);
+    if (argv[2])
+        callback_call(argv[2]);
+    struct stat input;
+    if (fstat(STDIN_FILENO, &input) != 0 || !(S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode)))
+        die("only mpiexec starts an agent, and its remote command must pass standard input on");
+    if (strcmp(argv[1], RELAY_OPTION) == 0)
+        relay_run();
+    agent_run(STDIN_FILENO, STDOUT_FILENO, true);
+}

@@ -1,0 +1,146 @@
+/* A channel for the remote commands that carry no standard streams: the other host calls back over TCP. Any user can
+ * read a command line, so the address and the key are in a ticket, a private file in the home folder. */
+#include "launcher/wire/callback.h"
+
+#include "base/clock.h"
+#include "base/diagnostic.h"
+#include "base/memory.h"
+#include "base/reason.h"
+#include "base/text.h"
+#include "base/words.h"
+#include "launcher/wire/loop.h"
+#include "launcher/wire/remote.h"
+#include "net/switchboard.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { COMMAND_CHECK_MS = 50, COPY_BYTES = 64 << 10 };
+
+/* A job's script may have changed HOME. */
+static char *path_in_home(const char *name)
+{
+    const struct passwd *user = getpwuid(getuid());
+    if (!user)
+        die("user %u has no home folder", getuid());
+    return format_text("%s/%s", user->pw_dir, name);
+}
+
+/* The file goes when the returned descriptor is closed, even if this process group is killed. */
+static int remove_later(const char *path)
+{
+    int ends[2];
+    checked(pipe2(ends, O_CLOEXEC), "make a pipe");
+    pid_t remover = checked(fork(), "start a process");
+    if (remover == 0) {
+        close(ends[1]);
+        close(STDOUT_FILENO);
+        char nothing;
+        _exit(read(ends[0], &nothing, 1) != 0 || unlink(path) != 0);
+    }
+    setpgid(remover, remover);
+    close(ends[0]);
+    return ends[1];
+}
+
+static pid_t start_command(char **command, char *ticket_name)
+{
+    pid_t pid = checked(fork(), "start the remote command");
+    if (pid)
+        return pid;
+    struct words words = words_copy(command);
+    words_add(&words, ticket_name);
+    dup2(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"), STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    remote_execute(words.items);
+}
+
+static void end_with(pid_t command, int wait_options)
+{
+    int status;
+    if (waitpid(command, &status, wait_options) == command)
+        _exit(remote_status(status));
+}
+
+static int caller = -1;
+
+/* Its one note says that the bytes after it are the channel's. */
+static void take_caller(struct guest *guest, void **state, const struct note *note UNUSED)
+{
+    caller = checked(fcntl(guest_socket(guest), F_DUPFD_CLOEXEC, 0), "take an agent's call");
+    *state = guest; /* so that closing the board does not hang up on it */
+}
+
+static int await_call(int listener, const struct post *ticket, pid_t command)
+{
+    struct switchboard board = {.listener = listener, .key = ticket->key, .guest_limit = 1, .heard = take_caller};
+    switchboard_open(&board);
+    while (caller < 0) {
+        end_with(command, WNOHANG);
+        switchboard_turn(&board, clock_nanoseconds() + (int64_t)COMMAND_CHECK_MS * MILLISECOND);
+    }
+    switchboard_close(&board);
+    note_allow_backlog(caller);
+    return caller;
+}
+
+static void copy(int from, int to)
+{
+    static char bytes[COPY_BYTES];
+    for (ssize_t count; (count = read(from, bytes, sizeof bytes)) > 0;)
+        for (ssize_t done = 0, step; done < count; done += step)
+            if ((step = write(to, bytes + done, (size_t)(count - done))) < 0)
+                return;
+}
+
+void callback_serve(char **command)
+{
+    struct post ticket = {0};
+    char *path = path_in_home(".tutti-ticket-XXXXXX");
+    int file = mkostemp(path, O_CLOEXEC);
+    int hold = file < 0 ? -1 : remove_later(path);
+    int listener = checked(switchboard_open_post(&ticket, 0, 0), "listen for an agent");
+    if (file < 0 || write(file, &ticket, sizeof ticket) != sizeof ticket || close(file) != 0)
+        die("cannot write %s: %s", path, reason_of(errno));
+
+    pid_t pid = start_command(command, basename(path));
+    int peer = await_call(listener, &ticket, pid);
+    close(hold);
+    (void)signal(SIGPIPE, SIG_IGN);
+    if (checked(fork(), "start a process") == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        close(STDOUT_FILENO);
+        copy(STDIN_FILENO, peer);
+        _exit(shutdown(peer, SHUT_WR) != 0);
+    }
+    copy(peer, STDOUT_FILENO);
+    close(STDOUT_FILENO);
+    end_with(pid, 0);
+    _exit(EXIT_FAILURE);
+}
+
+void callback_call(const char *ticket_name)
+{
+    struct post ticket;
+    char *path = path_in_home(ticket_name);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0 || read(file, &ticket, sizeof ticket) != sizeof ticket)
+        die("cannot read %s, which mpiexec has written; the job's hosts must share the home folder", path);
+    close(file);
+    free(path);
+    TERMINATE(ticket.host), TERMINATE(ticket.port);
+
+    int peer = note_dial(ticket.host, ticket.port, ticket.key);
+    if (peer < 0 || !note_send(peer, 0, 0, NULL, 0))
+        die("cannot call mpiexec on %s at port %s: %s", ticket.host, ticket.port, reason_of(errno));
+    note_allow_backlog(peer);
+    dup2(peer, STDIN_FILENO);
+    dup2(peer, STDOUT_FILENO);
+    close(peer);
+}

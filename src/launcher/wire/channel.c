@@ -1,0 +1,103 @@
+/* Frames over a pair of descriptors. */
+#include "launcher/wire/channel.h"
+
+#include "job/cards.h"
+#include "launcher/wire/loop.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* All that a pipe holds. A bufferevent would read only 4 KiB in each turn of the loop. */
+enum { TRANSFER_SIZE = 64 << 10 };
+
+static void lose(struct channel *channel, const char *why)
+{
+    event_del(channel->readable);
+    channel->lose(channel, why);
+}
+
+/* As far as that shows without knowing the job. */
+static bool is_possible(const struct frame *frame)
+{
+    if (frame->kind == FRAME_CARD || frame->kind == FRAME_CARD_WANTED)
+        return frame->rank >= 0 && frame->value >= 0 && frame->length <= CARD_BYTES_LIMIT;
+    if (frame->kind == FRAME_SIGNAL || frame->kind == FRAME_SIGNALED)
+        return frame->value > 0 && frame->value < NSIG;
+    return true;
+}
+
+static void take_frames(struct channel *channel)
+{
+    struct evbuffer *input = channel->input;
+    enum parse_result result = channel->greeted ? PARSE_DONE : greeting_take(input);
+    channel->greeted = result == PARSE_DONE;
+    if (result == PARSE_WRONG)
+        channel->other_version = greeting_version(input);
+    struct frame frame;
+    while (channel->greeted && (result = frame_peek(input, &frame)) == PARSE_DONE && is_possible(&frame)) {
+        if (frame.kind != FRAME_BEAT)
+            channel->receive(channel, &frame);
+        frame_drop(input, &frame);
+    }
+    if (result != PARSE_MORE)
+        lose(channel, channel->greeted ? "sent something that is no frame" : "is another version of Tutti");
+}
+
+static void on_readable(int descriptor, short what UNUSED, void *argument)
+{
+    static char bytes[TRANSFER_SIZE];
+    struct channel *channel = argument;
+    ssize_t length = read(descriptor, bytes, sizeof bytes);
+    if (length > 0) {
+        evbuffer_add(channel->input, bytes, (size_t)length);
+        take_frames(channel);
+    } else if (length == 0 || (errno != EAGAIN && errno != EINTR)) {
+        lose(channel, "has died");
+    }
+}
+
+void channel_open(struct channel *channel, int input, int output)
+{
+    evutil_make_socket_nonblocking(input);
+    evutil_make_socket_nonblocking(output);
+    channel->input = evbuffer_new();
+    channel->readable = loop_watch(input, EV_READ, on_readable, channel);
+    channel->output = bufferevent_socket_new(loop, output, 0);
+    checked(channel->output ? 0 : -1, "open a channel");
+    bufferevent_set_max_single_write(channel->output, TRANSFER_SIZE);
+    greeting_put(bufferevent_get_output(channel->output));
+}
+
+void channel_send(struct channel *channel, struct frame frame)
+{
+    if (bufferevent_get_enabled(channel->output) & EV_WRITE)
+        frame_put(bufferevent_get_output(channel->output), &frame);
+}
+
+void channel_deliver(void *channel, const struct frame *frame)
+{
+    channel_send(channel, *frame);
+}
+
+void channel_stop(struct channel *channel)
+{
+    event_del(channel->readable);
+    bufferevent_disable(channel->output, EV_WRITE);
+}
+
+void channel_flush(struct channel *channel)
+{
+    struct evbuffer *output = bufferevent_get_output(channel->output);
+    struct pollfd writable = {.fd = bufferevent_getfd(channel->output), .events = POLLOUT};
+    if (!(bufferevent_get_enabled(channel->output) & EV_WRITE))
+        return;
+    evbuffer_unfreeze(output, 1); /* libevent lets only its own loop take from the front */
+    while (evbuffer_get_length(output) && (evbuffer_write(output, writable.fd) >= 0 || errno == EAGAIN))
+        if (evbuffer_get_length(output))
+            poll(&writable, 1, -1);
+    evbuffer_freeze(output, 1);
+}

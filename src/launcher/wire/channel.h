@@ -1,0 +1,31 @@
+/* Frames over a pair of descriptors: two pipes, to a forked agent or to the command that carries a remote one. */
+#pragma once
+
+#include "launcher/wire/frame.h"
+
+struct channel {
+    void (*receive)(struct channel *channel, const struct frame *frame);
+    /* Called once. `why` completes a sentence about the other side. */
+    void (*lose)(struct channel *channel, const char *why);
+
+    struct event *readable;
+    struct evbuffer *input;
+    struct bufferevent *output;
+    bool greeted;
+    char *other_version; /* if its greeting was wrong */
+};
+
+/* The caller has set the two callbacks. */
+void channel_open(struct channel *channel, int input, int output);
+
+/* Never blocks. What is sent to a side that has gone is dropped. */
+void channel_send(struct channel *channel, struct frame frame);
+
+/* The same, as a card_delivery. */
+void channel_deliver(void *channel, const struct frame *frame);
+
+/* Nothing more is read or written. The caller may then close the descriptors. */
+void channel_stop(struct channel *channel);
+
+/* Blocks until all is written. */
+void channel_flush(struct channel *channel);

@@ -1,0 +1,68 @@
+/* The cards that this process has seen, and who waits for which. So each card crosses each channel at most once. */
+#include "launcher/wire/exchange.h"
+
+#include "base/list.h"
+#include "base/memory.h"
+#include "launcher/wire/loop.h"
+
+#include <search.h>
+
+struct slot {
+    struct frame card; /* its bytes are NULL until it is settled */
+    struct list waiters;
+};
+
+struct waiter {
+    struct list link;
+    card_delivery *deliver;
+    void *argument;
+};
+
+static void *slots;
+
+static int compare_cards(const void *left, const void *right)
+{
+    const struct frame *a = left, *b = right;
+    return a->rank != b->rank ? a->rank - b->rank : a->value - b->value;
+}
+
+static struct slot *find_slot(const struct frame *frame)
+{
+    struct slot **found = tfind(frame, &slots, compare_cards);
+    if (found)
+        return *found;
+    struct slot *slot = allocate(1, sizeof *slot);
+    slot->card = (struct frame){FRAME_CARD, .rank = frame->rank, .value = frame->value};
+    list_init(&slot->waiters);
+    checked(tsearch(slot, &slots, compare_cards) ? 0 : -1, "record a rank's address");
+    return slot;
+}
+
+bool exchange_want(const struct frame *request, card_delivery *deliver, void *waiter)
+{
+    struct slot *slot = find_slot(request);
+    if (slot->card.bytes) {
+        deliver(waiter, &slot->card);
+        return false;
+    }
+    bool first = list_is_empty(&slot->waiters);
+    struct waiter *record = allocate(1, sizeof *record);
+    *record = (struct waiter){.deliver = deliver, .argument = waiter};
+    list_append(&slot->waiters, &record->link);
+    return first;
+}
+
+void exchange_settle(const struct frame *card)
+{
+    struct slot *slot = find_slot(card);
+    if (slot->card.bytes)
+        return;
+    slot->card.bytes = duplicate(card->bytes, card->length, 1);
+    slot->card.length = card->length;
+    LIST_FOR_EACH(link, &slot->waiters) {
+        struct waiter *waiter = CONTAINER_OF(link, struct waiter, link);
+        waiter->deliver(waiter->argument, &slot->card);
+        free(waiter);
+    }
+    list_init(&slot->waiters);
+}

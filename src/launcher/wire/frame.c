@@ -1,0 +1,75 @@
+/* A frame is five 32-bit numbers in network order (kind, rank, value, length, host), and then its bytes. */
+#include "launcher/wire/frame.h"
+
+#include "base/memory.h"
+
+#include <arpa/inet.h>
+#include <event2/buffer.h>
+#include <string.h>
+
+#define MARK "\001tutti "
+#define GREETING MARK FRAME_VERSION "\n"
+
+enum { HEADER_WORDS = 5, HEADER = 4 * HEADER_WORDS };
+/* The largest frame is a launch: 6 MiB of arguments and environment, and a few words for each host or rank. */
+enum { LENGTH_MAX = 256 << 20 };
+
+void greeting_put(struct evbuffer *output)
+{
+    evbuffer_add(output, GREETING, strlen(GREETING));
+}
+
+enum parse_result greeting_take(struct evbuffer *input)
+{
+    int64_t length = (int64_t)evbuffer_get_length(input);
+    ssize_t start = evbuffer_search(input, MARK, strlen(MARK), NULL).pos;
+    evbuffer_drain(input, start >= 0 ? (size_t)start : (size_t)max64(length - (int64_t)strlen(MARK), 0));
+    if (start < 0)
+        return PARSE_MORE;
+
+    char seen[sizeof GREETING - 1];
+    size_t count = (size_t)evbuffer_copyout(input, seen, sizeof seen);
+    if (memcmp(seen, GREETING, count) != 0)
+        return PARSE_WRONG;
+    if (count < sizeof seen)
+        return PARSE_MORE;
+    evbuffer_drain(input, count);
+    return PARSE_DONE;
+}
+
+char *greeting_version(struct evbuffer *input)
+{
+    char seen[64] = "", *version = seen + strlen(MARK);
+    evbuffer_copyout(input, seen, sizeof seen - 1);
+    return format_text("%.*s", (int)strspn(version, "0123456789. abcdefghijklmnopqrstuvwxyz-"), version);
+}
+
+void frame_put(struct evbuffer *output, const struct frame *frame)
+{
+    uint32_t header[HEADER_WORDS] = {htonl(frame->kind), htonl((uint32_t)frame->rank), htonl((uint32_t)frame->value),
+                                     htonl((uint32_t)frame->length), htonl((uint32_t)frame->host)};
+    evbuffer_add(output, header, HEADER);
+    if (frame->length)
+        evbuffer_add(output, frame->bytes, frame->length);
+}
+
+enum parse_result frame_peek(struct evbuffer *input, struct frame *frame)
+{
+    uint32_t header[HEADER_WORDS];
+    if (evbuffer_copyout(input, header, HEADER) < HEADER)
+        return PARSE_MORE;
+    size_t length = ntohl(header[3]);
+    if (ntohl(header[0]) > FRAME_DONE || length > LENGTH_MAX)
+        return PARSE_WRONG;
+    if (evbuffer_get_length(input) < HEADER + length)
+        return PARSE_MORE;
+    const char *bytes = (char *)evbuffer_pullup(input, (ssize_t)(HEADER + length)) + HEADER;
+    *frame = (struct frame){ntohl(header[0]), (int)ntohl(header[1]), (int)ntohl(header[2]), bytes,
+                            length,           (int)ntohl(header[4])};
+    return PARSE_DONE;
+}
+
+void frame_drop(struct evbuffer *input, const struct frame *frame)
+{
+    evbuffer_drain(input, HEADER + frame->length);
+}

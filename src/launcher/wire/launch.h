@@ -1,0 +1,52 @@
+/* What a node of the tree asks the next one to start, and its form on the wire. */
+#pragma once
+
+#include "job/job.h"
+#include "job/map.h"
+#include "launcher/plan/plan.h"
+
+struct evbuffer;
+
+struct launch_host {
+    struct plan_host login;
+    char **cpus; /* from a rank file, for each of its ranks; or NULL */
+};
+
+struct launch {
+    struct job_id id;
+    struct rank_map map;
+    int host_count, universe_size, input_rank;
+    struct binding binding;
+    const char *directory; /* mpiexec's, as is the environment */
+    char **environment;
+    struct plan_program *programs;
+    int program_count;
+    const char *heritage, *parent_port;
+    const char *root_host;
+    int root_pid;
+
+    const char *remote_command, *mpiexec; /* the latter's path on the other hosts */
+    int fan_out, patience, verbosity;     /* as the root has them; patience is the setting launch_timeout */
+
+    /* The receiver's own host, and after it those that it is to start. */
+    int first_host, end_host;
+    struct launch_host *hosts;
+};
+
+/* The launch of all hosts. It refers to `plan`, and lasts as long as the process. */
+struct launch launch_of_plan(const struct plan *plan);
+
+static inline const struct launch_host *launch_host(const struct launch *launch, int host)
+{
+    return &launch->hosts[host - launch->first_host];
+}
+
+/* The number of the program that `rank` runs. */
+int launch_program_of(const struct launch *launch, int rank);
+
+/* Leaves out the hosts outside the range. */
+void launch_encode(const struct launch *launch, int first_host, int end_host, struct evbuffer *bytes);
+
+/* False if the bytes are no launch. Its texts point into `bytes`. Either way, launch_free frees its arrays. */
+bool launch_decode(char *bytes, size_t length, struct launch *launch);
+void launch_free(struct launch *launch);

@@ -1,0 +1,37 @@
+/* The remote command: its command line, its start, and what its failure means. */
+#pragma once
+
+#include "launcher/wire/launch.h"
+
+#include <signal.h>
+
+/* What mpiexec is started with on another host: to serve that host, or to start further hosts as well. */
+#define AGENT_OPTION "--agent"
+#define RELAY_OPTION "--relay"
+
+/* With this status, the remote command could not be run at all. */
+enum { REMOTE_NOT_RUN = 125 };
+
+/* One word for a shell. The caller frees it. */
+char *remote_quote(const char *text);
+
+/* The caller frees each word, and the array. */
+char **remote_command_line(const struct launch *launch, int host, const char *option);
+
+/* Whether the job's agents are started by a scheduler's command. */
+bool remote_is_scheduler(const struct launch *launch);
+
+/* The signals with which schedulers warn and stop all processes of a job. Only the root acts on them. */
+sigset_t remote_notices(void);
+
+/* A scheduler that cancels a job sends SIGTERM to each process. The ranks' handlers need their agents to outlast it. */
+void remote_outlast_cancellation(const struct launch *launch);
+
+/* For a new child, which ends when its parent does. */
+_Noreturn void remote_execute(char **words);
+
+/* As a shell gives it. */
+int remote_status(int wait_status);
+
+/* Why no agent came up, and the way out, from the command's exit status and standard error. The caller frees it. */
+char *remote_diagnosis(const struct launch *launch, int host, int status, const char *said);

@@ -1,0 +1,86 @@
+/* Notices that the way back is cut, which sshd would take a quarter of an hour for. Silence from above proves nothing,
+ * since mpiexec may be stopped. So this sends beats, and asks the kernel whether the other kernel acknowledges them. */
+#include "launcher/wire/uplink.h"
+
+#include "launcher/wire/loop.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { BEAT_MS = 3000, BEATS_UNANSWERED = 6 };
+/* More in a row than a lossy link causes. */
+enum { RETRANSMISSIONS = 4 };
+
+/* Returns the family, or 0. */
+static uint8_t parse_endpoint(const char *host, const char *port, uint32_t address[4], uint16_t *number)
+{
+    struct addrinfo *found;
+    if (getaddrinfo(host, port, &(struct addrinfo){.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV}, &found) != 0)
+        return 0;
+    const struct sockaddr_in *four = (void *)found->ai_addr;
+    const struct sockaddr_in6 *six = (void *)found->ai_addr;
+    uint8_t family = (uint8_t)found->ai_family;
+    if (family == AF_INET)
+        address[0] = four->sin_addr.s_addr;
+    else
+        memcpy(address, &six->sin6_addr, sizeof six->sin6_addr);
+    *number = family == AF_INET ? four->sin_port : six->sin6_port;
+    freeaddrinfo(found);
+    return family;
+}
+
+static struct {
+    struct nlmsghdr header;
+    struct inet_diag_req_v2 socket;
+} question = {{.nlmsg_len = sizeof question, .nlmsg_type = SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
+              {.sdiag_protocol = IPPROTO_TCP, .id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
+
+/* Of sshd's connection, since the last acknowledgement. */
+static int count_retransmissions(void)
+{
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_msg socket;
+    } answer;
+    int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    if (kernel < 0)
+        return 0;
+    bool known = write(kernel, &question, sizeof question) > 0 &&
+                 read(kernel, &answer, sizeof answer) == sizeof answer &&
+                 answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+    close(kernel);
+    return known ? answer.socket.idiag_retrans : 0;
+}
+
+static void on_beat(int descriptor UNUSED, short what UNUSED, void *argument)
+{
+    static int unanswered;
+    struct channel *parent = argument;
+    int retransmissions = count_retransmissions();
+    unanswered = retransmissions ? unanswered + 1 : 0;
+    if (unanswered >= BEATS_UNANSWERED && retransmissions >= RETRANSMISSIONS) {
+        channel_stop(parent);
+        parent->lose(parent, "cannot be reached");
+    }
+    channel_send(parent, (struct frame){.kind = FRAME_BEAT});
+}
+
+void uplink_watch(struct channel *parent)
+{
+    const char *connection = getenv("SSH_CONNECTION");
+    char client[64], client_port[8], server[64], server_port[8];
+    if (!connection || sscanf(connection, "%63s %7s %63s %7s", client, client_port, server, server_port) != 4)
+        return;
+    struct inet_diag_sockid *id = &question.socket.id;
+    question.socket.sdiag_family = parse_endpoint(client, client_port, id->idiag_dst, &id->idiag_dport);
+    if (parse_endpoint(server, server_port, id->idiag_src, &id->idiag_sport))
+        loop_set_timer(event_new(loop, -1, EV_PERSIST, on_beat, parent), BEAT_MS);
+}

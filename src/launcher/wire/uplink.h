@@ -1,0 +1,7 @@
+/* Notices, on a host that ssh has reached, that the way back is cut. */
+#pragma once
+
+#include "launcher/wire/channel.h"
+
+/* `parent` is then lost, after about 20 s. Under another remote command this does nothing. */
+void uplink_watch(struct channel *parent);

@@ -1,0 +1,172 @@
+/* Failing what waits on a lost peer. */
+#include "message/core/loss.h"
+
+#include "base/activity.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "message/core/matching.h"
+#include "message/core/sender.h"
+#include "message/core/strangers.h"
+#include "message/p2p/completion.h"
+
+struct list lost_peers = LIST_EMPTY(lost_peers);
+
+static void fail_transfer(struct request *request, const char *why)
+{
+    request_fail(request, MPI_ERR_PROC_ABORTED, "%s", why);
+    request->transfer.stage = TRANSFER_IDLE;
+    request_complete(request);
+}
+
+void loss_fail(struct request *request, const struct peer *peer)
+{
+    fail_transfer(request, peer->loss);
+}
+
+static void fail_if_with(struct request *request, void *peer)
+{
+    struct transfer *transfer = &request->transfer;
+    if (transfer->stage == TRANSFER_IDLE || transfer->stage == RECEIVE_POSTED || transfer->peer != peer)
+        return;
+    if (transfer->stage == SEND_OFFERED)
+        sender_conceal(transfer);
+    else if (transfer->stage != RECEIVE_ACCEPTED)
+        list_remove(&transfer->link);
+    loss_fail(request, peer);
+}
+
+static char *describe(const struct peer *peer, const char *why)
+{
+    int number = peer->link.peer;
+    if (!peer_is_stranger(number))
+        return format_text("rank %d of MPI_COMM_WORLD %s", number, why);
+    size_t length;
+    const void *bytes = stranger_card(number, &length);
+    struct card card;
+    if (!peer->has_left || !card_read(&card, bytes, length))
+        return format_text("the other process %s", why);
+    return format_text("rank %d of the other job, on %s, has finalized MPI and ended, so it will send and receive "
+                       "nothing more; give each send its receive before MPI_Finalize, or cancel it",
+                       (int)card.identity.rank, card.host);
+}
+
+void loss_record(int number, const char *why)
+{
+    struct peer *peer = peer_get(number);
+    if (peer->loss)
+        return;
+    peer->loss = describe(peer, why);
+    peer->allowance = 0;
+    list_append(&lost_peers, &peer->lost);
+    activity_announce(PEER_LOST, number);
+    peer_flush_controls(peer);
+    requests_visit_active(fail_if_with, peer);
+    if (peer->filling_receive)
+        loss_fail(peer->filling_receive, peer);
+    peer->filling_receive = NULL;
+    stranger_review(peer);
+    progress_interrupt();
+}
+
+static const char *loss_in(struct group *group)
+{
+    LIST_FOR_EACH(link, &lost_peers) {
+        const struct peer *peer = CONTAINER_OF(link, struct peer, lost);
+        if (!peer->has_left && group_rank_of(group, peer->link.peer) != MPI_UNDEFINED)
+            return peer->loss;
+    }
+    return NULL;
+}
+
+/* Only a connection tells of a stranger's death. */
+static const char *loss_of_peer(int number)
+{
+    struct peer *peer = peer_is_stranger(number) ? peer_get(number) : peer_table.entries[number];
+    if (peer_is_stranger(number))
+        link_connect(&peer->link);
+    return peer ? peer->loss : NULL;
+}
+
+const char *loss_by_failure(struct comm *comm, int source)
+{
+    if (source == ANY)
+        return loss_in(comm->peers);
+    int number = group_peer(comm->peers, source);
+    const char *why = loss_of_peer(number);
+    return why && !peer_get(number)->has_left ? why : NULL;
+}
+
+/* Another thread may yet send to this process itself. */
+static const char *loss_of_all(const struct group *group)
+{
+    const char *why = NULL;
+    for (int rank = 0; rank < group->size; rank++) {
+        int number = group_peer(group, rank);
+        const struct peer *peer = peer_table.entries[number];
+        if (number != job.rank && !(peer && peer->has_left && (why = loss_of_peer(number))))
+            return NULL;
+    }
+    bool may_send_to_self =
+        why && group->rank != MPI_UNDEFINED && process_status(0, "Threads:") > 1 + transports_thread_count();
+    return may_send_to_self ? NULL : why;
+}
+
+const char *loss_of_source(struct comm *comm, int source)
+{
+    if (source != ANY)
+        return loss_of_peer(group_peer(comm->peers, source));
+    const char *why = loss_in(comm->peers);
+    return why ? why : loss_of_all(comm->peers);
+}
+
+const char *loss_of_member(struct comm *comm)
+{
+    const char *why = loss_in(comm->group);
+    return why || !comm_is_inter(comm) ? why : loss_in(comm->peers);
+}
+
+static void fail_receive(struct request *request, const char *why)
+{
+    matching_withdraw(&request->transfer);
+    fail_transfer(request, why);
+}
+
+/* The program may still cancel a receive that it holds, so the end of a peer that has finalized does not fail that. */
+static const char *loss_of_posted(const struct request *request)
+{
+    const struct transfer *transfer = &request->transfer;
+    if (!request->comm)
+        return transfer->awaited >= 0 ? loss_of_peer(transfer->awaited) : NULL;
+    bool is_part = request->on_complete && transfer->envelope.source != ANY;
+    return (is_part ? loss_of_source : loss_by_failure)(request->comm, transfer->envelope.source);
+}
+
+bool loss_sweep(void)
+{
+    bool found = false;
+    if (likely(!loss_is_possible()))
+        return false;
+    LIST_FOR_EACH(link, &posted_receives) {
+        struct request *request = CONTAINER_OF(link, struct request, transfer.link);
+        const char *why = loss_of_posted(request);
+        if (why)
+            fail_receive(request, why);
+        found |= why != NULL;
+    }
+    return found;
+}
+
+static bool is_hopeless(const struct request *request)
+{
+    return request->comm && request->transfer.stage == RECEIVE_POSTED &&
+           loss_of_source(request->comm, request->transfer.envelope.source);
+}
+
+bool loss_end_wait(struct condition condition)
+{
+    struct request *request = loss_is_possible() ? completion_awaited_in_vain(condition, is_hopeless) : NULL;
+    const char *why = request ? loss_of_source(request->comm, request->transfer.envelope.source) : NULL;
+    if (why)
+        fail_receive(request, why);
+    return why;
+}

@@ -1,0 +1,130 @@
+/* Searching the two queues. */
+#include "message/core/matching.h"
+
+#include "message/core/index.h"
+
+/* Enough for the faces of a halo exchange. */
+enum { SHORT_SEARCH = 6 };
+
+#define ARRIVAL_INDEX(shape)                                                                                     \
+    {                                                                                                            \
+        .envelope_offset =                                                                                       \
+            (ptrdiff_t)offsetof(struct arrival, envelope) - (ptrdiff_t)offsetof(struct arrival, entries[shape]), \
+        .any_source = (shape)&SHAPE_ANY_SOURCE ? ANY : 0, .any_tag = (shape)&SHAPE_ANY_TAG ? ANY : 0             \
+    }
+
+struct list posted_receives = LIST_EMPTY(posted_receives), arrivals = LIST_EMPTY(arrivals);
+
+/* A receive is indexed under its pattern; `sequence` then orders it among those with other wildcards. */
+static struct index receive_index = {.envelope_offset = (ptrdiff_t)offsetof(struct transfer, envelope) -
+                                                        (ptrdiff_t)offsetof(struct transfer, entry)};
+static size_t receives_of_shape[SHAPES];
+static uint64_t last_sequence;
+
+/* An arrival is indexed once for each shape of pattern that has been searched for. */
+static struct index arrival_indexes[SHAPES] = {ARRIVAL_INDEX(0), ARRIVAL_INDEX(1), ARRIVAL_INDEX(2), ARRIVAL_INDEX(3)};
+
+static int shape_of(const struct envelope *pattern)
+{
+    return (pattern->source == ANY ? SHAPE_ANY_SOURCE : 0) | (pattern->tag == ANY ? SHAPE_ANY_TAG : 0);
+}
+
+static struct transfer *transfer_at(struct list *link)
+{
+    return CONTAINER_OF(link, struct transfer, link);
+}
+
+static struct arrival *arrival_at(struct list *link)
+{
+    return CONTAINER_OF(link, struct arrival, link);
+}
+
+/* Those not yet indexed are the newest. */
+static void index_receives(void)
+{
+    struct list *link = posted_receives.previous;
+    while (link != &posted_receives && !transfer_at(link)->sequence)
+        link = link->previous;
+    for (link = link->next; link != &posted_receives; link = link->next) {
+        struct transfer *transfer = transfer_at(link);
+        transfer->sequence = ++last_sequence;
+        receives_of_shape[shape_of(&transfer->envelope)]++;
+        index_add(&receive_index, &transfer->entry);
+    }
+}
+
+static struct transfer *look_up_receive(const struct envelope *message)
+{
+    index_receives();
+    struct transfer *oldest = NULL;
+    for (int shape = 0; shape < SHAPES; shape++) {
+        if (!receives_of_shape[shape])
+            continue;
+        struct envelope pattern = {message->context, shape & SHAPE_ANY_SOURCE ? ANY : message->source,
+                                   shape & SHAPE_ANY_TAG ? ANY : message->tag};
+        struct index_entry *entry = index_oldest(&receive_index, pattern);
+        struct transfer *transfer = entry ? CONTAINER_OF(entry, struct transfer, entry) : NULL;
+        if (transfer && (!oldest || transfer->sequence < oldest->sequence))
+            oldest = transfer;
+    }
+    return oldest;
+}
+
+struct request *matching_search_receives(const struct envelope *message)
+{
+    struct list *link = posted_receives.next;
+    for (int i = 0; i < SHORT_SEARCH && link != &posted_receives && !transfer_at(link)->sequence;
+         i++, link = link->next)
+        if (envelope_matches(&transfer_at(link)->envelope, message))
+            return CONTAINER_OF(link, struct request, transfer.link);
+    struct transfer *transfer = link == &posted_receives ? NULL : look_up_receive(message);
+    return transfer ? CONTAINER_OF(transfer, struct request, transfer) : NULL;
+}
+
+void matching_unindex_receive(struct transfer *transfer)
+{
+    receives_of_shape[shape_of(&transfer->envelope)]--;
+    index_remove(&receive_index, &transfer->entry);
+}
+
+static void index_arrivals(int shape)
+{
+    struct list *link = arrivals.previous;
+    while (link != &arrivals && !(arrival_at(link)->indexed_shapes & 1 << shape))
+        link = link->previous;
+    for (link = link->next; link != &arrivals; link = link->next) {
+        arrival_at(link)->indexed_shapes |= 1 << shape;
+        index_add(&arrival_indexes[shape], &arrival_at(link)->entries[shape]);
+    }
+}
+
+struct arrival *matching_search_arrivals(const struct envelope *pattern)
+{
+    int shape = shape_of(pattern);
+    struct list *link = arrivals.next;
+    for (int i = 0; i < SHORT_SEARCH && link != &arrivals; i++, link = link->next) {
+        if (envelope_matches(pattern, &arrival_at(link)->envelope))
+            return arrival_at(link);
+        if (arrival_at(link)->indexed_shapes & 1 << shape)
+            break;
+    }
+    if (link == &arrivals)
+        return NULL;
+    index_arrivals(shape);
+    struct index_entry *entry = index_oldest(&arrival_indexes[shape], *pattern);
+    return entry ? CONTAINER_OF(entry - shape, struct arrival, entries) : NULL;
+}
+
+void matching_remove_arrival(struct arrival *arrival)
+{
+    list_remove(&arrival->link);
+    for (unsigned shapes = arrival->indexed_shapes; shapes; shapes &= shapes - 1)
+        index_remove(&arrival_indexes[__builtin_ctz(shapes)], &arrival->entries[__builtin_ctz(shapes)]);
+}
+
+void matching_stop(void)
+{
+    index_free(&receive_index);
+    for (int shape = 0; shape < SHAPES; shape++)
+        index_free(&arrival_indexes[shape]);
+}

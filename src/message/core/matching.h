@@ -1,0 +1,67 @@
+/* Matching: the receives that wait for a message, and the messages that wait for a receive.
+ *
+ * Each is a list in order of age. Most matches are found at its front; only when a search gets past the first few
+ * elements is the list indexed, so no search costs more than a constant, averaged over the elements added. */
+#pragma once
+
+#include "message/core/request.h"
+#include "message/core/wire.h"
+
+/* Which fields of a pattern are wildcards. */
+enum { SHAPE_ANY_SOURCE = 1, SHAPE_ANY_TAG = 2, SHAPES = 4 };
+
+/* A message, or the offer of one, that came before its receive. */
+struct arrival {
+    struct list link;
+    struct envelope envelope;
+    struct peer *peer;
+    struct offer offer; /* only `total` unless `is_offer` */
+    uint32_t signature;
+    uint32_t arrived; /* bytes of `data` */
+    bool is_offer;
+    uint8_t indexed_shapes;
+    struct index_entry entries[SHAPES];
+    _Alignas(16) char data[];
+};
+
+extern HIDDEN struct list posted_receives, arrivals;
+
+struct request *matching_search_receives(const struct envelope *message);
+void matching_unindex_receive(struct transfer *transfer);
+struct arrival *matching_search_arrivals(const struct envelope *pattern);
+void matching_remove_arrival(struct arrival *arrival);
+void matching_stop(void);
+
+static inline void matching_post(struct transfer *transfer)
+{
+    transfer->stage = RECEIVE_POSTED;
+    transfer->sequence = 0;
+    list_append(&posted_receives, &transfer->link);
+}
+
+static inline void matching_withdraw(struct transfer *transfer)
+{
+    list_remove(&transfer->link);
+    transfer->stage = TRANSFER_IDLE;
+    if (unlikely(transfer->sequence))
+        matching_unindex_receive(transfer);
+}
+
+/* Removes and returns the oldest receive that matches, or null. */
+static inline struct request *matching_take_receive(const struct envelope *message)
+{
+    if (list_is_empty(&posted_receives))
+        return NULL;
+    struct request *request = CONTAINER_OF(posted_receives.next, struct request, transfer.link);
+    if (unlikely(!envelope_matches(&request->transfer.envelope, message)))
+        request = matching_search_receives(message);
+    if (request)
+        matching_withdraw(&request->transfer);
+    return request;
+}
+
+/* The oldest arrival that matches, or null. */
+static inline struct arrival *matching_find_arrival(const struct envelope *pattern)
+{
+    return list_is_empty(&arrivals) ? NULL : matching_search_arrivals(pattern);
+}

@@ -1,0 +1,139 @@
+/* The peer table, and control frames. */
+#include "message/core/peer.h"
+
+#include "base/diagnostic.h"
+#include "base/memory.h"
+#include "job/job.h"
+
+struct control {
+    struct list link;
+    union header header;
+    struct request *request;
+    size_t length;
+    char payload[];
+};
+
+struct peer_table peer_table;
+struct list busy_peers = LIST_EMPTY(busy_peers);
+
+void peers_start(void)
+{
+    peer_table.size = job.size;
+    peer_table.entries = allocate_zeroed((size_t)job.size, sizeof(struct peer *));
+}
+
+void peer_close(struct peer *peer)
+{
+    peer_table.entries[peer->link.peer] = NULL;
+    LIST_FOR_EACH(link, &peer->controls)
+        free(CONTAINER_OF(link, struct control, link));
+    list_remove(&peer->busy);
+    list_remove(&peer->paused);
+    list_remove(&peer->parting);
+    if (peer->loss)
+        list_remove(&peer->lost);
+    free(peer->loss);
+    free(peer);
+}
+
+void peers_stop(void)
+{
+    for (int number = 0; number < peer_table.size; number++)
+        if (peer_table.entries[number])
+            peer_close(peer_table.entries[number]);
+    free(peer_table.entries);
+    peer_table = (struct peer_table){0};
+}
+
+void peers_admit(int number)
+{
+    if (number < peer_table.size)
+        return;
+    int size = number + 1 + (number - job.size);
+    peer_table.entries = reallocate(peer_table.entries, (size_t)size, sizeof(struct peer *));
+    while (peer_table.size < size)
+        peer_table.entries[peer_table.size++] = NULL;
+}
+
+struct peer *peer_open(int number)
+{
+    struct peer *peer = allocate_zeroed(1, sizeof *peer);
+    link_open(&peer->link, number);
+    list_init(&peer->controls);
+    list_init(&peer->sends);
+    list_init(&peer->streams);
+    list_init(&peer->busy);
+    list_init(&peer->paused);
+    list_init(&peer->parting);
+    peer_table.entries[number] = peer;
+    return peer;
+}
+
+void peer_enqueue(struct peer *peer, struct list *queue, struct list *link)
+{
+    list_append(queue, link);
+    if (queue != &peer->streams)
+        peer->allowance = 0;
+    if (list_is_empty(&peer->busy))
+        list_append(&busy_peers, &peer->busy);
+}
+
+/* A lost peer takes everything. */
+static bool emit(struct peer *peer, const union header *header, const void *payload, size_t length)
+{
+    struct link *link = &peer->link;
+    void *place = peer->loss ? NULL : link->transport->reserve(link, length);
+    if (!place)
+        return peer->loss;
+    if (length)
+        memcpy(place, payload, length);
+    link->transport->commit(link, &header->frame, length);
+    return true;
+}
+
+void peer_send_frame(struct peer *peer, union header header, const void *payload, size_t length,
+                     struct request *request)
+{
+    if (list_is_empty(&peer->controls) && emit(peer, &header, payload, length)) {
+        if (request)
+            request_complete(request);
+        return;
+    }
+    struct control *control = allocate(1, sizeof *control + length);
+    *control = (struct control){.header = header, .request = request, .length = length};
+    if (length)
+        memcpy(control->payload, payload, length);
+    peer->control_bytes += sizeof *control + length;
+    peer_enqueue(peer, &peer->controls, &control->link);
+}
+
+bool peer_flush_controls(struct peer *peer)
+{
+    bool moved = false;
+    for (; !list_is_empty(&peer->controls); moved = true) {
+        struct control *control = CONTAINER_OF(peer->controls.next, struct control, link);
+        if (!emit(peer, &control->header, control->payload, control->length))
+            break;
+        list_remove(&control->link);
+        peer->control_bytes -= sizeof *control + control->length;
+        if (control->request)
+            request_complete(control->request);
+        free(control);
+    }
+    return moved;
+}
+
+void die_of_frame(const char *what)
+{
+    die("another process sent %s; its memory may have been overwritten", what);
+}
+
+struct request *peer_request(const struct peer *peer, uint64_t token, enum transfer_stage stage)
+{
+    size_t slot = abi_slot((uintptr_t)token);
+    struct request *request = slot < object_table.size ? (struct request *)object_table.slots[slot] : NULL;
+    if (!request || request->object.kind != OBJECT_REQUEST || request->transfer.stage != stage ||
+        request->transfer.peer != peer || !request->transfer.type)
+        die_of_frame("a frame for a transfer that does not exist");
+    return request;
+}

@@ -1,0 +1,88 @@
+/* What this process keeps for each process that it has exchanged frames with, and what waits there for room. */
+#pragma once
+
+#include "message/core/progress.h"
+#include "message/core/request.h"
+#include "message/core/wire.h"
+
+struct peer {
+    /* Eager bytes that may be sent before looking for a FRAME_PAUSE. Positive only while nothing waits in `controls`
+     * or `sends` and the peer has not paused this process, so that it is the fast path's only test. */
+    int64_t allowance;
+    struct link link;
+    bool has_paused_us;
+    int64_t since_checkpoint;
+    int open_checkpoints;
+    struct list controls, sends, streams; /* in order of urgency */
+    struct list busy;                     /* in `busy_peers` while any of the three holds something */
+
+    /* Where the next FRAME_MORE goes: to one of the two. */
+    struct request *filling_receive;
+    struct arrival *filling_arrival;
+    struct list paused; /* among the peers that this process has paused */
+
+    char *loss; /* null until the peer is lost */
+    struct list lost;
+
+    size_t control_bytes; /* in `controls` */
+    size_t arrival_count;
+    struct list parting;      /* among the strangers that may be forgotten */
+    bool was_referenced;      /* it is this side that ends the connection */
+    bool expects_goodbye;     /* it may hold a group with this process, whose end it would take for a death */
+    bool was_met;             /* some group has had it */
+    int64_t remembered_until; /* if none has, since a group that is still being made may need `has_left` */
+    bool has_left; /* its last connection ended in good order, so that not reaching it now is no sign of a death */
+};
+
+struct peer_table {
+    struct peer **entries; /* null for a process never spoken to */
+    int size;
+};
+
+extern HIDDEN struct peer_table peer_table;
+
+void peers_start(void);
+void peers_stop(void);
+
+/* Makes room in the table for a number that is new. */
+void peers_admit(int number);
+
+struct peer *peer_open(int number);
+void peer_close(struct peer *peer);
+
+static inline struct peer *peer_get(int number)
+{
+    struct peer *peer = peer_table.entries[number];
+    return likely(peer) ? peer : peer_open(number);
+}
+
+static inline bool peer_has_backlog(const struct peer *peer)
+{
+    return !list_is_empty(&peer->controls) || !list_is_empty(&peer->sends);
+}
+
+static inline bool peer_is_sending(const struct peer *peer)
+{
+    return peer_has_backlog(peer) || !list_is_empty(&peer->streams);
+}
+
+/* Appends to one of the peer's three lists. */
+void peer_enqueue(struct peer *peer, struct list *queue, struct list *link);
+
+/* Sends a frame of at most 16 KiB, now or when there is room; then completes `request` unless it is null. */
+void peer_send_frame(struct peer *peer, union header header, const void *payload, size_t length,
+                     struct request *request);
+
+static inline void peer_send_control(struct peer *peer, union header header, uint64_t word, struct request *request)
+{
+    peer_send_frame(peer, header, &word, sizeof word, request);
+}
+
+/* Sends what there is room for, and says whether there was any. */
+bool peer_flush_controls(struct peer *peer);
+
+/* Ends the job because a peer has sent `what`, which the protocol rules out. */
+_Noreturn void die_of_frame(const char *what) COLD;
+
+/* The request that a frame from `peer` names. Dies unless it is a transfer with that peer at that stage. */
+struct request *peer_request(const struct peer *peer, uint64_t token, enum transfer_stage stage);

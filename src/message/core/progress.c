@@ -1,0 +1,251 @@
+/* Progress and waiting. Of the threads that wait, one polls, and wakes the others when what they wait for is done. */
+#include "message/core/progress.h"
+
+#include "base/activity.h"
+#include "base/clock.h"
+#include "base/lock.h"
+#include "message/core/loss.h"
+#include "message/core/patience.h"
+#include "message/core/sender.h"
+#include "message/inspect/standing.h"
+#include "transport/core/service.h"
+
+#include <limits.h>
+#include <semaphore.h>
+
+/* Enough turns to empty a full queue and fill another, but a flood cannot hold a call that must not wait. */
+enum { TURNS_PER_POLL = 2 * SHM_SLOTS };
+
+struct waiter {
+    bool (*done)(void *subject);
+    void *subject;
+    void *thread;
+    struct list link;
+    sem_t wake;
+};
+
+struct list deferred_tasks = LIST_EMPTY(deferred_tasks);
+
+bool (*progress_before_sleep)(void);
+bool progress_is_possible;
+
+static struct list followers = LIST_EMPTY(followers);
+static struct waiter *poller;
+static bool poller_sleeps;
+static int64_t next_deadline = INT64_MAX; /* of the conditions that were looked at since the sleep was announced */
+
+void progress_defer(struct task *task)
+{
+    list_append(&deferred_tasks, &task->link);
+}
+
+/* Returns whether anything happened. */
+static inline bool take_turn(void)
+{
+    bool moved = transports_poll();
+    if (!list_is_empty(&busy_peers))
+        moved |= sender_flush();
+    if (!list_is_empty(&deferred_tasks)) {
+        struct task *task = CONTAINER_OF(deferred_tasks.next, struct task, link);
+        list_remove(&task->link);
+        task->run(task);
+        moved = true;
+    }
+    return moved;
+}
+
+void progress_poll(void)
+{
+    transports_poll_sockets();
+    progress_keep_up();
+}
+
+void progress_keep_up(void)
+{
+    for (int turn = 0; progress_is_possible && turn < TURNS_PER_POLL && take_turn(); turn++)
+        continue;
+}
+
+/* A program that only tests never sleeps. */
+static bool give_up_early(void)
+{
+    return !list_is_empty(&lost_peers) && progress_before_sleep && progress_before_sleep();
+}
+
+bool progress_try(bool (*done)(void *subject), void *subject)
+{
+    for (int turn = 0; !done(subject); turn++) {
+        if (!progress_is_possible || turn == TURNS_PER_POLL)
+            return false;
+        bool is_idle = progress_is_idle() && !loss_is_possible();
+        if (is_idle || (!take_turn() && !transports_poll_sockets() && !loss_sweep() && !give_up_early())) {
+            standing_note_failed_poll((struct condition){done, subject});
+            patience_poll_failed();
+            return false;
+        }
+    }
+    return true;
+}
+
+static void wake_follower(struct list *link)
+{
+    list_remove(link);
+    sem_post(&CONTAINER_OF(link, struct waiter, link)->wake);
+}
+
+static void wake_finished_followers(void)
+{
+    LIST_FOR_EACH(link, &followers) {
+        struct waiter *follower = CONTAINER_OF(link, struct waiter, link);
+        if (follower->done(follower->subject))
+            wake_follower(link);
+    }
+}
+
+void progress_interrupt(void)
+{
+    if (poller_sleeps)
+        transports_interrupt();
+}
+
+bool progress_has_reached(int64_t deadline)
+{
+    if (clock_nanoseconds() >= deadline)
+        return true;
+    if (deadline < next_deadline) {
+        next_deadline = deadline;
+        progress_interrupt();
+    }
+    return false;
+}
+
+bool progress_has_deadline(void)
+{
+    return next_deadline != INT64_MAX;
+}
+
+/* Runs when a thread leaves the library while others sleep in it. */
+static void notify_sleepers(void)
+{
+    wake_finished_followers();
+    if (!poller_sleeps || poller->thread == __builtin_thread_pointer())
+        return;
+    /* A sleeper that wakes calls the service thread, so the two could keep each other awake. */
+    if (poller->done(poller->subject) || (!list_is_empty(&busy_peers) && !service_has_idled()) ||
+        !list_is_empty(&deferred_tasks))
+        transports_interrupt();
+}
+
+static int count_waiters(void)
+{
+    int count = 1;
+    for (const struct list *link = followers.next; link != &followers; link = link->next)
+        count++;
+    return count;
+}
+
+/* A sleep that lasts is interrupted, as a rule once, to say what it is for. */
+static void block(const struct waiter *self, uint64_t received)
+{
+    int64_t bedtime = clock_nanoseconds(), slept_ms = 0, due_ms = STANDING_DELAY_MS;
+    for (bool was_woken = false; !was_woken;) {
+        if (slept_ms >= due_ms)
+            due_ms = standing_tell_asleep((struct condition){self->done, self->subject}, count_waiters(), received,
+                                          slept_ms);
+        int64_t until_ms =
+            progress_has_deadline() ? min64(due_ms, max64(next_deadline - bedtime, 0) / MILLISECOND + 1) : due_ms;
+        lock_release();
+        was_woken = transports_block(until_ms == STANDING_NEVER ? -1 : (int)min64(until_ms - slept_ms, INT_MAX));
+        lock_acquire();
+        int64_t now = clock_nanoseconds();
+        slept_ms = (now - bedtime) / MILLISECOND;
+        was_woken |= now >= next_deadline;
+    }
+    if (due_ms != STANDING_DELAY_MS)
+        standing_tell_awake();
+    activity.nanoseconds_asleep += (uint64_t)(clock_nanoseconds() - bedtime);
+}
+
+static bool end_hopeless_waits(const struct waiter *self)
+{
+    bool found = loss_end_wait((struct condition){self->done, self->subject});
+    LIST_FOR_EACH(link, &followers) {
+        const struct waiter *follower = CONTAINER_OF(link, struct waiter, link);
+        found |= loss_end_wait((struct condition){follower->done, follower->subject});
+    }
+    return found;
+}
+
+static void sleep_as_poller(struct waiter *self)
+{
+    if (loss_sweep() || end_hopeless_waits(self))
+        return;
+    uint64_t received = transports_signals_received();
+    transports_announce_sleep();
+    next_deadline = INT64_MAX;
+    /* This reads boards too, whose writers wake only those who have announced their sleep. */
+    bool has_acted = progress_before_sleep && progress_before_sleep();
+    bool may_block = !has_acted && sender_watch_room() && list_is_empty(&deferred_tasks);
+    wake_finished_followers();
+    if (may_block && !self->done(self->subject)) {
+        poller_sleeps = true;
+        lock_watch(notify_sleepers);
+        block(self, received);
+        lock_unwatch();
+        poller_sleeps = false;
+    }
+    transports_end_sleep();
+}
+
+static NOINLINE void sleep_as_follower(struct waiter *self)
+{
+    if (loss_end_wait((struct condition){self->done, self->subject}))
+        return;
+    sem_init(&self->wake, 0, 0);
+    list_append(&followers, &self->link);
+    lock_watch(notify_sleepers);
+    lock_release();
+    while (sem_wait(&self->wake) != 0)
+        continue;
+    lock_acquire();
+    lock_unwatch();
+    sem_destroy(&self->wake);
+}
+
+static void poll_until_done(struct waiter *self)
+{
+    struct patience patience = {0};
+    for (;;) {
+        bool moved = take_turn();
+        if (unlikely(!list_is_empty(&followers)))
+            wake_finished_followers();
+        if (self->done(self->subject))
+            return;
+        if (!moved && !patience_spend(&patience))
+            sleep_as_poller(self);
+        else if (moved || (patience.spins > patience_spins && transports_sockets > 0 && transports_poll_sockets()))
+            patience_renew(&patience);
+    }
+}
+
+void progress_wait(bool (*done)(void *subject), void *subject)
+{
+    struct waiter self;
+    self.done = done;
+    self.subject = subject;
+    self.thread = __builtin_thread_pointer();
+    while (!done(subject)) {
+        /* The poller itself gets here again if a user's function, run by a task, waits. */
+        struct waiter *outer = poller;
+        if (unlikely(outer && outer->thread != self.thread)) {
+            sleep_as_follower(&self);
+            continue;
+        }
+        poller = &self;
+        poll_until_done(&self);
+        poller = outer;
+        break;
+    }
+    if (unlikely(!list_is_empty(&followers)) && !poller)
+        wake_follower(followers.next);
+}

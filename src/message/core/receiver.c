@@ -1,0 +1,357 @@
+/* The receiving side. It takes every frame that comes, and never waits. */
+#include "message/core/receiver.h"
+
+#include "datatype/signature.h"
+#include "message/core/arrivals.h"
+#include "message/core/call.h"
+#include "message/core/loss.h"
+#include "message/core/sender.h"
+#include "message/core/unreceivable.h"
+
+#include <inttypes.h>
+
+/* Below this, a system call costs more than it saves. */
+enum { KERNEL_COPY_MINIMUM = 32 << 10 };
+
+/* Only a sender in checking mode gives the program's messages a signature. */
+static void compare_types(struct request *request, int64_t total, uint32_t sent)
+{
+    uint32_t expected = request->comm ? signature_of_data(request->transfer.type, total) : SIGNATURE_UNTYPED;
+    char one[SIGNATURE_TEXT_BYTES], other[SIGNATURE_TEXT_BYTES];
+    if (!signatures_agree(sent, expected))
+        request_fail(request, MPI_ERR_TYPE,
+                     "rank %d sent %" PRId64 " bytes with tag %d as %s, but rank %d receives them as %s",
+                     request->source, total, request->tag, signature_text(sent, one), request->comm->rank,
+                     signature_text(expected, other));
+}
+
+static COLD void mismatch(struct request *request, int64_t total, uint32_t signature)
+{
+    struct transfer *transfer = &request->transfer;
+    if (!transfer->signature && total <= transfer->capacity) {
+        compare_types(request, total, signature);
+        return;
+    }
+    if (!transfer->signature) {
+        request->bytes = transfer->capacity;
+        request_fail(request, MPI_ERR_TRUNCATE,
+                     "the message from rank %d with tag %d has %" PRId64 " bytes, but the buffer holds %" PRId64,
+                     request->source, request->tag, total, transfer->capacity);
+        return;
+    }
+    request->bytes = 0;
+    if ((signature ^ transfer->signature) >> SIGNATURE_SIZE_BITS || !(signature & 1))
+        request_fail(request, MPI_ERR_NOT_SAME, "rank %d is in another collective call, or gave another root or op",
+                     request->source);
+    else if (total == transfer->capacity)
+        request_fail(request, MPI_ERR_TRUNCATE, "rank %d gave another count or datatype", request->source);
+    else
+        request_fail(request, MPI_ERR_TRUNCATE,
+                     "rank %d sent %" PRId64 " bytes where %" PRId64
+                     " were expected; the ranks disagree on a count or a datatype",
+                     request->source, total, transfer->capacity);
+}
+
+/* From here on `bytes` is how much of the message the receive keeps. */
+static inline void match(struct request *request, const struct envelope *envelope, int64_t total, uint32_t signature,
+                         bool may_be_typed)
+{
+    struct transfer *transfer = &request->transfer;
+    request->source = envelope->source;
+    request->tag = envelope->tag;
+    request->bytes = transfer->total = total;
+    transfer->moved = 0;
+    if (unlikely((transfer->signature | (may_be_typed ? signature : 0))
+                     ? signature != transfer->signature || total != transfer->capacity
+                     : total > transfer->capacity))
+        mismatch(request, total, signature);
+}
+
+/* Only for a dense type. */
+static inline void *next_place(const struct transfer *transfer)
+{
+    return displace(transfer->base, transfer->type->true_lb + transfer->moved);
+}
+
+static void fold_in(const struct transfer *transfer, const void *part, size_t length)
+{
+    void *out = next_place(transfer);
+    const void *other = displace(transfer->fold.other, transfer->moved);
+    if (transfer->fold.other_is_left)
+        transfer->fold.kernel(out, other, part, length);
+    else
+        transfer->fold.kernel(out, part, other, length);
+}
+
+/* Stores the next part of the message, and returns whether it was the last. */
+static inline bool absorb(struct request *request, const void *part, size_t length)
+{
+    struct transfer *transfer = &request->transfer;
+    int64_t kept = min64((int64_t)length, request->bytes - transfer->moved);
+    if (likely(kept > 0)) {
+        if (transfer->fold.kernel)
+            fold_in(transfer, part, (size_t)kept);
+        else if (kept <= COPY_SMALL_LIMIT && transfer->type->dense)
+            copy_small(next_place(transfer), part, (size_t)kept);
+        else if (!transfer->type->dense || part != next_place(transfer))
+            datatype_unpack(transfer->type, transfer->base, transfer->moved, part, (size_t)kept);
+    }
+    transfer->moved += (int64_t)length;
+    return transfer->moved >= transfer->total;
+}
+
+/* Returns how many bytes at the start of the message are still to come. */
+static int64_t read_directly(struct request *request, struct peer *peer, uint64_t address)
+{
+    struct transfer *transfer = &request->transfer;
+    struct link *link = &peer->link;
+    if (!address || request->bytes < KERNEL_COPY_MINIMUM || !transfer->type->dense || transfer->fold.kernel ||
+        !link->transport->read)
+        return request->bytes;
+    return (int64_t)link->transport->read(link, next_place(transfer), address, (size_t)request->bytes);
+}
+
+static bool start_fetch(struct request *request, struct peer *peer, const struct offer *offer)
+{
+    struct transfer *transfer = &request->transfer;
+    transfer->remote_token = offer->token;
+    return (offer->place.address || offer->place.key) && transfer->type->dense && !transfer->fold.kernel &&
+           peer->link.transport->fetch(&peer->link, next_place(transfer), offer->place, (size_t)request->bytes,
+                                       request);
+}
+
+void receiver_on_fetched(void *subject)
+{
+    struct request *request = subject;
+    request->transfer.stage = TRANSFER_IDLE;
+    peer_send_control(request->transfer.peer, (union header){.label = FRAME_ACCEPT}, request->transfer.remote_token,
+                      request);
+}
+
+static void accept(struct request *request, struct peer *peer, const struct offer *offer)
+{
+    struct transfer *transfer = &request->transfer;
+    transfer->total = read_directly(request, peer, offer->place.address);
+    bool is_over = transfer->total == 0;
+    transfer->peer = peer;
+    transfer->stage = is_over ? TRANSFER_IDLE : RECEIVE_ACCEPTED;
+    if (!is_over && peer->link.transport->fetch && start_fetch(request, peer, offer))
+        return;
+    union header header = {.token = request->object.handle, .bytes = transfer->total, .label = FRAME_ACCEPT};
+    /* The receive lasts until the sender has been told, so that the sender never waits for a rank that computes. */
+    peer_send_control(peer, header, offer->token, is_over ? request : NULL);
+}
+
+void receiver_take(struct request *request, struct arrival *arrival)
+{
+    struct peer *peer = arrival->peer;
+    match(request, &arrival->envelope, arrival->offer.total, arrival->signature, true);
+    if (unlikely(peer->loss) && (arrival->is_offer || arrival->arrived < arrival->offer.total)) {
+        loss_fail(request, peer);
+    } else if (arrival->is_offer) {
+        accept(request, peer, &arrival->offer);
+    } else if (absorb(request, arrival->data, arrival->arrived)) {
+        request_complete(request);
+    } else {
+        peer->filling_arrival = NULL;
+        peer->filling_receive = request;
+    }
+    arrival_free(arrival);
+}
+
+void receiver_cancel(struct request *request)
+{
+    if (request->transfer.stage != RECEIVE_POSTED)
+        return;
+    matching_withdraw(&request->transfer);
+    request->cancelled = true;
+    request_complete(request);
+}
+
+/* Returns whether the part was the last. */
+static bool keep_part(struct arrival *arrival, const void *part, size_t length)
+{
+    if (arrival->arrived + length > (uint64_t)arrival->offer.total)
+        die_of_frame("more of a message than it had announced");
+    memcpy(arrival->data + arrival->arrived, part, length);
+    arrival->arrived += (uint32_t)length;
+    return arrival->arrived == arrival->offer.total;
+}
+
+static inline ALWAYS_INLINE struct arrival *keep_start(int from, const union header *header, int64_t total,
+                                                       const void *part, size_t length)
+{
+    if (total > EAGER_LIMIT)
+        die_of_frame("an eager message that is too long");
+    struct peer *peer = peer_get(from);
+    struct arrival *arrival = arrival_create(peer, header, (size_t)total);
+    if (!keep_part(arrival, part, length))
+        peer->filling_arrival = arrival;
+    return arrival;
+}
+
+static inline void on_eager(int from, const union header *header, int64_t total, const void *part, size_t length)
+{
+    struct request *request = matching_take_receive(&header->envelope);
+    if (!request) {
+        unreceivable_screen(keep_start(from, header, total, part, length));
+        return;
+    }
+    match(request, &header->envelope, total, frame_signature(header), false);
+    if (likely(absorb(request, part, length)))
+        request_complete(request);
+    else
+        peer_get(from)->filling_receive = request;
+}
+
+/* It goes by way of an arrival, so that on_eager need not look for types. */
+static void on_typed(int from, const union header *header, const void *part, size_t length)
+{
+    struct arrival *arrival = keep_start(from, header, header->total, part, length);
+    struct request *request = matching_take_receive(&header->envelope);
+    if (!request) {
+        unreceivable_screen(arrival);
+        return;
+    }
+    matching_remove_arrival(arrival);
+    receiver_take(request, arrival);
+}
+
+static void require_no_filling(const struct peer *peer)
+{
+    if (peer->filling_receive || peer->filling_arrival)
+        die_of_frame("the start of a message before the end of the last");
+}
+
+static void on_more(struct peer *peer, const void *part, size_t length)
+{
+    struct request *request = peer->filling_receive;
+    if (peer->filling_arrival) {
+        if (keep_part(peer->filling_arrival, part, length))
+            peer->filling_arrival = NULL;
+    } else if (!request) {
+        die_of_frame("part of a message without its start");
+    } else if (absorb(request, part, length)) {
+        peer->filling_receive = NULL;
+        request_complete(request);
+    }
+}
+
+static void on_offer(struct peer *peer, const union header *header, const void *payload, size_t length)
+{
+    struct offer offer;
+    if (length != sizeof offer)
+        die_of_frame("an offer of the wrong length");
+    memcpy(&offer, payload, sizeof offer);
+    if (offer.total < 0)
+        die_of_frame("an offer of a negative size");
+    struct request *request = matching_take_receive(&header->envelope);
+    if (!request) {
+        struct arrival *arrival = arrival_create(peer, header, 0);
+        arrival->offer = offer;
+        unreceivable_screen(arrival);
+        return;
+    }
+    match(request, &header->envelope, offer.total, frame_signature(header), true);
+    accept(request, peer, &offer);
+}
+
+static void on_data(struct peer *peer, const union header *header, const void *part, size_t length)
+{
+    struct request *request = peer_request(peer, header->token, RECEIVE_ACCEPTED);
+    if (absorb(request, part, length)) {
+        request->transfer.stage = TRANSFER_IDLE;
+        request_complete(request);
+    }
+}
+
+void *receiver_landing(int from, const struct frame_header *frame, size_t length)
+{
+    const union header *header = (const union header *)frame;
+    if (frame_kind_of(header) != FRAME_DATA)
+        die_of_frame("a frame that is too long");
+    const struct transfer *transfer = &peer_request(peer_get(from), header->token, RECEIVE_ACCEPTED)->transfer;
+    bool fits = (int64_t)length <= transfer->total - transfer->moved;
+    return fits && transfer->type->dense && !transfer->fold.kernel ? next_place(transfer) : NULL;
+}
+
+static bool withdraw_offer(struct list *link, struct peer *peer, uint64_t token)
+{
+    struct arrival *arrival = CONTAINER_OF(link, struct arrival, link);
+    if (!arrival->is_offer || arrival->peer != peer || arrival->offer.token != token)
+        return false;
+    matching_remove_arrival(arrival);
+    arrival_free(arrival);
+    peer_send_control(peer, (union header){.token = token, .label = FRAME_CANCELLED}, 0, NULL);
+    return true;
+}
+
+/* Programs cancel their oldest sends or their newest, so the search goes from both ends. */
+static bool cancel_among(struct list *list, struct peer *peer, uint64_t token)
+{
+    for (struct list *old = list->next, *new = list->previous; old != list; old = old->next, new = new->previous)
+        if (withdraw_offer(old, peer, token) || withdraw_offer(new, peer, token))
+            return true;
+    return false;
+}
+
+static NOINLINE void on_other_frame(int from, const union header *header, const void *payload, size_t length)
+{
+    struct peer *peer = peer_get(from);
+    uint64_t word = 0;
+    if (length == sizeof word)
+        memcpy(&word, payload, sizeof word);
+    switch (frame_kind_of(header)) {
+    case FRAME_FIRST:
+        require_no_filling(peer);
+        on_eager(from, header, header->total, payload, length);
+        break;
+    case FRAME_TYPED:
+        require_no_filling(peer);
+        on_typed(from, header, payload, length);
+        break;
+    case FRAME_MORE:
+        on_more(peer, payload, length);
+        break;
+    case FRAME_OFFER:
+        on_offer(peer, header, payload, length);
+        break;
+    case FRAME_ACCEPT:
+        sender_on_accept(peer, header, word);
+        break;
+    case FRAME_DATA:
+        on_data(peer, header, payload, length);
+        break;
+    case FRAME_CANCEL:
+        if (!cancel_among(&arrivals, peer, header->token))
+            cancel_among(&unreceivable_offers, peer, header->token);
+        break;
+    case FRAME_CANCELLED:
+        sender_on_cancelled(peer, header);
+        break;
+    case FRAME_PAUSE:
+    case FRAME_RESUME:
+        sender_on_pause(peer, frame_kind_of(header) == FRAME_PAUSE);
+        break;
+    case FRAME_CHECKPOINT:
+        peer_send_control(peer, (union header){.label = FRAME_REACHED}, 0, NULL);
+        break;
+    case FRAME_REACHED:
+        peer->open_checkpoints -= peer->open_checkpoints > 0;
+        break;
+    case FRAME_CALL:
+        call_on_frame(from, header, payload, length);
+        break;
+    default:
+        die_of_frame("a frame of an unknown kind");
+    }
+}
+
+void receiver_on_frame(int from, const struct frame_header *frame, const void *payload, size_t length)
+{
+    const union header *header = (const union header *)frame;
+    if (likely(frame_kind_of(header) == FRAME_WHOLE))
+        on_eager(from, header, (int64_t)length, payload, length);
+    else
+        on_other_frame(from, header, payload, length);
+}

@@ -1,0 +1,38 @@
+/* The receiving side of the eager and rendezvous protocols. */
+#pragma once
+
+#include "message/core/matching.h"
+
+/* Describes a receive in its request. */
+static inline void receiver_prepare(struct request *request, struct envelope pattern, void *base, struct datatype *type,
+                                    int64_t capacity)
+{
+    struct transfer *transfer = &request->transfer;
+    transfer->envelope = pattern;
+    transfer->base = base;
+    transfer->type = object_retain(&type->object);
+    transfer->capacity = capacity;
+    transfer->signature = 0;
+    transfer->fold.kernel = NULL;
+}
+
+/* Gives a prepared receive an arrival that has left the queue, and frees that. */
+void receiver_take(struct request *request, struct arrival *arrival);
+
+static inline void receiver_start(struct request *request)
+{
+    struct arrival *arrival = matching_find_arrival(&request->transfer.envelope);
+    if (likely(!arrival)) {
+        matching_post(&request->transfer);
+        return;
+    }
+    matching_remove_arrival(arrival);
+    receiver_take(request, arrival);
+}
+
+void receiver_cancel(struct request *request);
+
+/* Handles any frame from any transport. */
+frame_receiver receiver_on_frame;
+void *receiver_landing(int from, const struct frame_header *frame, size_t length);
+void receiver_on_fetched(void *subject);

@@ -1,0 +1,164 @@
+/* The life of a request. */
+#include "message/core/request.h"
+
+#include "base/memory.h"
+#include "message/core/progress.h"
+#include "object/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { EXPLANATION_BYTES = 400 };
+
+struct request finished_send;
+uint64_t request_completions;
+
+static size_t abandoned;
+
+/* Only for requests that are left when the library is unloaded. */
+static void request_destroy(struct object *object)
+{
+    struct request *request = (struct request *)object;
+    free(request->explanation);
+    if (request_is_generalized(request)) /* releasing it would call the program */
+        free(request->state);
+    else if (request->methods && request->methods->release)
+        request->methods->release(request);
+}
+
+struct request *request_allocate(void)
+{
+    return object_create(OBJECT_REQUEST, sizeof(struct request), request_destroy);
+}
+
+static int release_owner(struct request *request)
+{
+    object_release(request->state);
+    return MPI_SUCCESS;
+}
+
+static const struct request_methods owned = {.release = release_owner};
+
+struct request *request_create_for(struct object *owner)
+{
+    struct request *request = request_create(&owned, NULL);
+    request->state = object_retain(owner);
+    return request;
+}
+
+void request_blame(const struct request *request)
+{
+    error_blame(request->methods == &owned ? request->state : (struct object *)request->comm);
+}
+
+__attribute__((constructor)) static void define_finished_send(void)
+{
+    request_activate(&finished_send);
+    finished_send.phase = REQUEST_COMPLETE;
+    object_predefine(&finished_send.object, OBJECT_REQUEST, abi_handle(FIRST_FREE_SLOT - 1));
+}
+
+void request_fail(struct request *request, int error_class, const char *format, ...)
+{
+    if (request->error)
+        return;
+    request->error = error_class;
+    request->explanation = reallocate(request->explanation, EXPLANATION_BYTES, 1);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(request->explanation, EXPLANATION_BYTES, format, arguments);
+    va_end(arguments);
+}
+
+void request_inherit_failure(struct request *request, const struct request *part)
+{
+    if (unlikely(part->error))
+        request_fail(request, part->error, "%s", part->explanation);
+}
+
+void request_take_outcome(struct request *request, const struct request *part)
+{
+    request->source = part->source;
+    request->tag = part->tag;
+    request->bytes = part->bytes;
+    request->cancelled = part->cancelled;
+    request_inherit_failure(request, part);
+}
+
+int request_free(struct request *request)
+{
+    if (request == &finished_send)
+        return MPI_SUCCESS;
+    int error = request->methods && request->methods->release ? request->methods->release(request) : MPI_SUCCESS;
+    if (unlikely(request->explanation)) {
+        free(request->explanation);
+        request->explanation = NULL;
+    }
+    request_recycle(request);
+    return error;
+}
+
+static void free_when_over(struct request *request)
+{
+    request_free(request);
+}
+
+static void free_awaited(struct request *request)
+{
+    abandoned--;
+    request_free(request);
+}
+
+int request_abandon(struct request *request)
+{
+    if (request->phase != REQUEST_ACTIVE)
+        return request_free(request);
+    /* A receive that nothing has matched may never be, and only the program can complete a request of its own. */
+    bool awaited = request->transfer.stage != RECEIVE_POSTED && !request_is_generalized(request);
+    abandoned += awaited;
+    request->on_complete = awaited ? free_awaited : free_when_over;
+    if (!request_is_generalized(request))
+        request->object.open_kind = OBJECT_NONE;
+    return MPI_SUCCESS;
+}
+
+bool requests_all_abandoned_are_over(void)
+{
+    return abandoned == 0;
+}
+
+int request_outcome(struct request *request, MPI_Status *status)
+{
+    if (request_is_generalized(request))
+        return request->methods->query(request, status);
+    status_set(status, request->source, request->tag, request->bytes, request->cancelled);
+    if (likely(!request->error))
+        return MPI_SUCCESS;
+    return fail(request->error, "%s", request->explanation);
+}
+
+void requests_visit_active(void (*visit)(struct request *request, void *argument), void *argument)
+{
+    for (size_t slot = FIRST_FREE_SLOT; slot < object_table.size; slot++) {
+        struct request *request = (struct request *)object_table.slots[slot];
+        if (request->object.kind == OBJECT_REQUEST && request->phase == REQUEST_ACTIVE)
+            visit(request, argument);
+    }
+}
+
+bool request_is_over(void *request)
+{
+    return ((struct request *)request)->phase != REQUEST_ACTIVE;
+}
+
+int request_finish(struct request *request, MPI_Status *status)
+{
+    request_wait(request);
+    if (likely(request_is_plain_success(request))) {
+        request_conclude_plain(request, status);
+        return MPI_SUCCESS;
+    }
+    int error = request_outcome(request, status);
+    int release_error = request_free(request);
+    return error ? error : release_error;
+}

@@ -1,0 +1,295 @@
+/* The sending side. A send completes only when all of its bytes are in the transport, or the receiver has read them. */
+#include "message/core/sender.h"
+
+#include "base/settings.h"
+#include "datatype/signature.h"
+#include "message/core/loss.h"
+
+enum {
+    ALLOWANCE = 256 << 10,
+    /* The kernels would buffer many megabytes of small messages, which no pause could hold back. */
+    OPEN_CHECKPOINTS_LIMIT = 8,
+    LEAST_LENT = 8192 /* a shorter payload is as quick to copy */
+};
+
+int sender_readable_offers;
+
+static bool is_worth_lending(const struct link *link, const struct datatype *type, int64_t bytes)
+{
+    return link->transport->lend && type->dense && bytes >= LEAST_LENT;
+}
+
+static bool is_too_far_ahead(const struct peer *peer)
+{
+    return peer->open_checkpoints >= OPEN_CHECKPOINTS_LIMIT;
+}
+
+/* A queue in shared memory is short enough to need no checkpoints. */
+static void charge(struct peer *peer, int64_t bytes)
+{
+    peer->allowance -= ENVELOPE_CHARGE + bytes;
+    if (peer->link.shm.queue || (peer->since_checkpoint += ENVELOPE_CHARGE + bytes) < ALLOWANCE)
+        return;
+    peer->since_checkpoint = 0;
+    peer->open_checkpoints++;
+    peer_send_control(peer, (union header){.label = FRAME_CHECKPOINT}, 0, NULL);
+    if (is_too_far_ahead(peer))
+        peer->allowance = 0;
+}
+
+bool sender_try_whole(struct peer *peer, struct envelope envelope, uint32_t signature, const void *base,
+                      const struct datatype *type, int64_t bytes)
+{
+    struct link *link = &peer->link;
+    if (peer->allowance <= 0 || bytes > (int64_t)link->transport->frame_size(bytes) ||
+        is_worth_lending(link, type, bytes))
+        return false;
+    void *payload = link->transport->reserve(link, (size_t)bytes);
+    if (!payload)
+        return false;
+    datatype_pack(type, base, 0, payload, (size_t)bytes);
+    union header header = {.envelope = envelope, .label = frame_label(FRAME_WHOLE, signature)};
+    link->transport->commit(link, &header.frame, (size_t)bytes);
+    charge(peer, bytes);
+    return true;
+}
+
+static size_t next_part_size(const struct transfer *transfer)
+{
+    size_t frame_size = transfer->peer->link.transport->frame_size(transfer->total);
+    return (size_t)min64(transfer->total - transfer->moved, (int64_t)frame_size);
+}
+
+static bool emit_part(struct transfer *transfer, const union header *header, size_t length)
+{
+    struct link *link = &transfer->peer->link;
+    int64_t left = transfer->total - transfer->moved;
+    if (is_worth_lending(link, transfer->type, left)) {
+        const void *rest = displace(transfer->base, transfer->type->true_lb + transfer->moved);
+        length = link->transport->lend(link, &header->frame, rest, (size_t)left);
+        transfer->moved += (int64_t)length;
+        return length > 0;
+    }
+    void *payload = link->transport->reserve(link, length);
+    if (!payload)
+        return false;
+    datatype_pack(transfer->type, transfer->base, transfer->moved, payload, length);
+    link->transport->commit(link, &header->frame, length);
+    transfer->moved += (int64_t)length;
+    return true;
+}
+
+/* Returns whether all of the message has left. */
+static bool emit_eager(struct transfer *transfer)
+{
+    if (transfer->stage == SEND_QUEUED) {
+        size_t length = next_part_size(transfer);
+        enum frame_kind kind = (int64_t)length == transfer->total ? FRAME_WHOLE : FRAME_FIRST;
+        if (unlikely(transfer->send_flags & SEND_TYPED))
+            kind = FRAME_TYPED;
+        union header first = {.envelope = transfer->envelope,
+                              .label = frame_label(kind, transfer->signature),
+                              .total = (uint32_t)transfer->total};
+        if (is_too_far_ahead(transfer->peer) || !emit_part(transfer, &first, length))
+            return false;
+        transfer->stage = SEND_EAGER;
+        charge(transfer->peer, transfer->total);
+    }
+    while (transfer->moved < transfer->total)
+        if (!emit_part(transfer, &(union header){.label = FRAME_MORE}, next_part_size(transfer)))
+            return false;
+    return !transfer->peer->link.is_borrowing;
+}
+
+/* Memory that cannot be registered is streamed instead. */
+static void expose(struct transfer *transfer, const void *bytes, struct remote_place *place)
+{
+    const struct transport *transport = transfer->peer->link.transport;
+    if (!transport->expose || transfer->total <= EAGER_LIMIT)
+        return;
+    transfer->exposure = transport->expose(bytes, (size_t)transfer->total, place);
+    transfer->send_flags |= transfer->exposure ? SEND_EXPOSED : 0;
+}
+
+static uint64_t make_readable(struct transfer *transfer, const void *bytes)
+{
+    transfer->send_flags |= SEND_READABLE;
+    sender_readable_offers++;
+    shm_set_attending(false);
+    return (uintptr_t)bytes;
+}
+
+static bool emit_offer(struct request *request)
+{
+    struct transfer *transfer = &request->transfer;
+    struct link *link = &transfer->peer->link;
+    void *payload = link->transport->reserve(link, sizeof(struct offer));
+    if (!payload)
+        return false;
+    struct offer offer = {.total = transfer->total, .token = request->object.handle};
+    const void *bytes = displace(transfer->base, transfer->type->true_lb);
+    if (transfer->type->dense && !link->shm.queue)
+        expose(transfer, bytes, &offer.place);
+    else if (transfer->type->dense && !(transfer->send_flags & SEND_ATTENDED))
+        offer.place.address = make_readable(transfer, bytes);
+    memcpy(payload, &offer, sizeof offer);
+    union header header = {.envelope = transfer->envelope, .label = frame_label(FRAME_OFFER, transfer->signature)};
+    link->transport->commit(link, &header.frame, sizeof offer);
+    transfer->stage = SEND_OFFERED;
+    return true;
+}
+
+static void complete_send(struct request *request)
+{
+    request->transfer.stage = TRANSFER_IDLE;
+    request_complete(request);
+}
+
+/* Returns whether the send has had its turn in the order of envelopes. */
+static bool emit(struct request *request)
+{
+    struct transfer *transfer = &request->transfer;
+    bool waits_for_receive =
+        transfer->total > EAGER_LIMIT || transfer->send_flags & SEND_SYNCHRONOUSLY || transfer->peer->has_paused_us;
+    return transfer->stage == SEND_QUEUED && waits_for_receive ? emit_offer(request) : emit_eager(transfer);
+}
+
+/* Checking mode gives none, which keeps every send off the fast paths at no cost to them. */
+static void renew_allowance(struct peer *peer)
+{
+    if (!peer->has_paused_us && !peer_has_backlog(peer) && !peer->loss && !is_too_far_ahead(peer) && !settings.check)
+        peer->allowance = ALLOWANCE;
+}
+
+void sender_declare_type(struct request *request, const struct datatype *type)
+{
+    request->transfer.signature = signature_of_data(type, request->transfer.capacity);
+    request->transfer.send_flags |= SEND_TYPED;
+}
+
+void sender_start(struct request *request)
+{
+    struct transfer *transfer = &request->transfer;
+    struct peer *peer = transfer->peer;
+    transfer->stage = SEND_QUEUED;
+    transfer->moved = 0;
+    transfer->total = transfer->capacity;
+    if (unlikely(peer->loss)) {
+        loss_fail(request, peer);
+        return;
+    }
+
+    /* Unread input may hold a FRAME_PAUSE. The send then waits for progress, which reads before it sends. */
+    if (peer->allowance <= 0 && !transports_have_input())
+        renew_allowance(peer);
+    bool is_next = peer->allowance > 0 || ((peer->has_paused_us || settings.check) && !peer_has_backlog(peer));
+    if (!is_next || !emit(request))
+        peer_enqueue(peer, &peer->sends, &transfer->link);
+    else if (transfer->stage == SEND_EAGER)
+        complete_send(request);
+}
+
+static struct request *first_of(struct list *queue)
+{
+    return CONTAINER_OF(queue->next, struct request, transfer.link);
+}
+
+static bool flush_send(struct peer *peer)
+{
+    struct request *request = first_of(&peer->sends);
+    int64_t moved = request->transfer.moved;
+    if (!emit(request))
+        return request->transfer.moved != moved;
+    list_remove(&request->transfer.link);
+    renew_allowance(peer);
+    if (request->transfer.stage == SEND_EAGER)
+        complete_send(request);
+    return true;
+}
+
+/* One frame for each turn of progress: in an exchange, each cell that is read is then written again at once. */
+static bool flush_stream(struct peer *peer)
+{
+    struct request *request = first_of(&peer->streams);
+    struct transfer *transfer = &request->transfer;
+    union header header = {.token = transfer->remote_token, .label = FRAME_DATA};
+    bool moved = transfer->moved < transfer->total && emit_part(transfer, &header, next_part_size(transfer));
+    if (transfer->moved < transfer->total || peer->link.is_borrowing)
+        return moved;
+    list_remove(&transfer->link);
+    complete_send(request);
+    return true;
+}
+
+bool sender_flush(void)
+{
+    bool moved = false;
+    LIST_FOR_EACH(link, &busy_peers) {
+        struct peer *peer = CONTAINER_OF(link, struct peer, busy);
+        if (!list_is_empty(&peer->controls))
+            moved |= peer_flush_controls(peer);
+        else if (!list_is_empty(&peer->sends))
+            moved |= flush_send(peer);
+        else if (!list_is_empty(&peer->streams))
+            moved |= flush_stream(peer);
+        if (!peer_is_sending(peer))
+            list_leave(link);
+    }
+    return moved;
+}
+
+bool sender_watch_room(void)
+{
+    if (sender_flush())
+        return false;
+    LIST_FOR_EACH(link, &busy_peers) {
+        struct peer *peer = CONTAINER_OF(link, struct peer, busy);
+        if (!is_too_far_ahead(peer) && !peer->link.transport->watch_room(&peer->link))
+            return false;
+    }
+    return true;
+}
+
+void sender_cancel(struct request *request)
+{
+    struct transfer *transfer = &request->transfer;
+    if (transfer->stage == SEND_OFFERED) {
+        peer_send_control(transfer->peer, (union header){.token = request->object.handle, .label = FRAME_CANCEL}, 0,
+                          NULL);
+    } else if (transfer->stage == SEND_QUEUED) {
+        list_remove(&transfer->link);
+        request->cancelled = true;
+        complete_send(request);
+    }
+}
+
+void sender_on_accept(struct peer *peer, const union header *header, uint64_t send_token)
+{
+    struct request *request = peer_request(peer, send_token, SEND_OFFERED);
+    struct transfer *transfer = &request->transfer;
+    if (header->bytes < 0 || header->bytes > transfer->total)
+        die_of_frame("a request for more of a message than there is");
+    sender_conceal(transfer);
+    if (header->bytes == 0) {
+        complete_send(request);
+        return;
+    }
+    transfer->stage = SEND_STREAMING;
+    transfer->total = header->bytes;
+    transfer->remote_token = header->token;
+    peer_enqueue(peer, &peer->streams, &transfer->link);
+}
+
+void sender_on_cancelled(struct peer *peer, const union header *header)
+{
+    struct request *request = peer_request(peer, header->token, SEND_OFFERED);
+    sender_conceal(&request->transfer);
+    request->cancelled = true;
+    complete_send(request);
+}
+
+void sender_on_pause(struct peer *peer, bool paused)
+{
+    peer->has_paused_us = paused;
+    peer->allowance = 0;
+}

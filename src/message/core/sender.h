@@ -1,0 +1,85 @@
+/* The sending side of the eager and rendezvous protocols. */
+#pragma once
+
+#include "base/copy.h"
+#include "message/core/peer.h"
+#include "transport/shm/shm.h"
+
+enum {
+    SEND_SYNCHRONOUSLY = 1, /* completes only once it is matched */
+    SEND_ATTENDED = 2,      /* the caller stays in MPI until it completes */
+    SEND_TYPED = 4,         /* its signature is that of its type */
+    SEND_EXPOSED = 8,       /* its receiver may fetch it */
+    SEND_READABLE = 16      /* it has been offered with its address, for kernel copy */
+};
+
+extern HIDDEN int sender_readable_offers;
+
+/* What an eager message is charged beyond its bytes: about what its receiver needs to hold it. */
+enum { ENVELOPE_CHARGE = 192 };
+
+/* Sends a message that fits a slot of shared memory, if nothing is in its way. */
+static inline ALWAYS_INLINE bool sender_try_small(struct peer *peer, struct envelope envelope, uint32_t signature,
+                                                  const void *base, const struct datatype *type, int64_t bytes)
+{
+    uint64_t claimed;
+    struct shm_queue *queue = peer->link.shm.queue;
+    if (unlikely(bytes > SHM_SLOT_PAYLOAD || !type->dense || peer->allowance <= 0 || !queue ||
+                 !shm_claim(&peer->link.shm, SHM_ONE_SLOT, &claimed)))
+        return false;
+    peer->allowance -= ENVELOPE_CHARGE + SHM_SLOT_PAYLOAD;
+    struct shm_slot *slot = shm_slot_at(queue, claimed);
+    union header *header = (union header *)&slot->header;
+    copy_small(slot->payload, displace(base, type->true_lb), (size_t)bytes);
+    header->envelope = envelope;
+    header->label = frame_label(FRAME_WHOLE, signature);
+    shm_publish(&peer->link.shm, slot, claimed, (size_t)bytes);
+    return true;
+}
+
+/* The same for any message that fits one frame. */
+bool sender_try_whole(struct peer *peer, struct envelope envelope, uint32_t signature, const void *base,
+                      const struct datatype *type, int64_t bytes);
+
+/* Describes a send in its request. */
+static inline void sender_prepare(struct request *request, struct peer *peer, struct envelope envelope,
+                                  const void *base, struct datatype *type, int64_t bytes, unsigned flags)
+{
+    struct transfer *transfer = &request->transfer;
+    transfer->envelope = envelope;
+    transfer->peer = peer;
+    transfer->base = (void *)base;
+    transfer->type = object_retain(&type->object);
+    transfer->capacity = bytes;
+    transfer->signature = 0;
+    transfer->send_flags = (uint8_t)flags;
+}
+
+/* In checking mode, has the receiver of a prepared send compare its own type with `type`. */
+void sender_declare_type(struct request *request, const struct datatype *type) COLD;
+
+/* Sends as much of a prepared send as there is room for, and leaves the rest to progress. */
+void sender_start(struct request *request);
+
+void sender_cancel(struct request *request);
+
+/* For a send that is no longer on offer. */
+static inline void sender_conceal(struct transfer *transfer)
+{
+    sender_readable_offers -= (transfer->send_flags & SEND_READABLE) != 0;
+    transfer->send_flags &= (uint8_t)~SEND_READABLE;
+    if (likely(!(transfer->send_flags & SEND_EXPOSED)))
+        return;
+    transfer->send_flags &= (uint8_t)~SEND_EXPOSED;
+    transfer->peer->link.transport->conceal(transfer->exposure);
+}
+
+/* Sends a little of what waits for each peer, and says whether there was room for any. */
+bool sender_flush(void);
+
+/* Before a sleep: false if something that waits could be sent now. */
+bool sender_watch_room(void);
+
+void sender_on_accept(struct peer *peer, const union header *header, uint64_t send_token);
+void sender_on_cancelled(struct peer *peer, const union header *header);
+void sender_on_pause(struct peer *peer, bool paused);

@@ -1,0 +1,64 @@
+/* Discarding messages for freed communicators. Making a communicator sends nothing, so a message with an unknown
+ * context may be for a future one, and the freed ones have to be remembered. The latest thousand or so are, in a cache.
+ */
+#include "message/core/unreceivable.h"
+
+#include "base/settings.h"
+#include "message/core/peer.h"
+#include "message/core/receiver.h"
+
+#include <string.h>
+
+enum { SETS = 256, WAYS = 8 };
+
+struct list unreceivable_offers = LIST_EMPTY(unreceivable_offers);
+
+static uint64_t freed_contexts[SETS][WAYS]; /* the latest first */
+
+static uint64_t *set_of(uint64_t context)
+{
+    return freed_contexts[(context >> 32) % SETS];
+}
+
+static void free_sink(struct request *request)
+{
+    request_free(request);
+}
+
+static void discard(struct arrival *arrival)
+{
+    matching_remove_arrival(arrival);
+    if (arrival->is_offer && !arrival->peer->loss) {
+        arrival->indexed_shapes = 0;
+        list_append(&unreceivable_offers, &arrival->link);
+        return;
+    }
+    /* A receive with no room also takes the parts that are still to come. */
+    struct request *sink = request_create(NULL, NULL);
+    receiver_prepare(sink, arrival->envelope, NULL, datatype_byte, 0);
+    sink->on_complete = free_sink;
+    receiver_take(sink, arrival);
+}
+
+void unreceivable_add_context(uint64_t context)
+{
+    if (settings.check) /* MPI_Finalize lists them */
+        return;
+    uint64_t *set = set_of(context);
+    memmove(set + 1, set, (WAYS - 1) * sizeof *set);
+    set[0] = context;
+    for (uint64_t kind = 0; kind < CONTEXT_BITS; kind++)
+        for (struct arrival *arrival; (arrival = matching_find_arrival(&(struct envelope){context | kind, ANY, ANY}));)
+            discard(arrival);
+}
+
+void unreceivable_screen(struct arrival *arrival)
+{
+    uint64_t context = arrival->envelope.context & ~(uint64_t)CONTEXT_BITS;
+    const uint64_t *set = set_of(context);
+    for (int way = 0; way < WAYS && set[way]; way++)
+        if (unlikely(set[way] == context)) {
+            discard(arrival);
+            return;
+        }
+}

@@ -1,0 +1,66 @@
+/* The frames that the message layer exchanges. */
+#pragma once
+
+#include "message/core/envelope.h"
+#include "transport/transport.h"
+
+enum frame_kind {
+    /* These carry an envelope, and keep the order in which the sends were started. */
+    FRAME_WHOLE, /* an eager message in one frame */
+    FRAME_FIRST, /* the start of a longer one, of `total` bytes */
+    FRAME_OFFER, /* a rendezvous; the payload is a struct offer */
+
+    FRAME_MORE,      /* the next part of the sender's latest eager message */
+    FRAME_ACCEPT,    /* the receive `token` wants `bytes` of the send in the payload; with none, the send is over */
+    FRAME_DATA,      /* the next part for the receive `token` */
+    FRAME_CANCEL,    /* withdraws the offer of the send `token` */
+    FRAME_CANCELLED, /* that offer had not been matched */
+    FRAME_PAUSE,     /* the sender of this frame holds too much: send it offers only */
+    FRAME_RESUME,
+    FRAME_CHECKPOINT, /* follows each allowance of eager messages on a stream */
+    FRAME_REACHED,    /* answers it */
+    FRAME_CALL,       /* for the handler that the signature names */
+    FRAME_TYPED       /* takes the place of FRAME_WHOLE or FRAME_FIRST if the signature is that of a type */
+};
+
+/* A send of more than this waits for its receive. */
+enum { EAGER_LIMIT = 65536, SIGNATURE_MASK = 0xffffff };
+
+/* Signatures that differ only in this many low bits stand for the same call with different sizes. */
+enum { SIGNATURE_SIZE_BITS = 12 };
+
+union header {
+    struct frame_header frame;
+    struct {
+        union {
+            struct envelope envelope;
+            struct {
+                uint64_t token; /* the handle of a request, in its own process */
+                int64_t bytes;
+            };
+        };
+        uint32_t label; /* the kind, below the signature */
+        uint32_t total;
+    };
+};
+
+struct offer {
+    int64_t total;
+    uint64_t token;
+    struct remote_place place; /* where the receiver may read the bytes itself; all zero if it may not */
+};
+
+static inline uint32_t frame_label(enum frame_kind kind, uint32_t signature)
+{
+    return signature << 8 | kind;
+}
+
+static inline enum frame_kind frame_kind_of(const union header *header)
+{
+    return (enum frame_kind)(header->label & 0xff);
+}
+
+static inline uint32_t frame_signature(const union header *header)
+{
+    return header->label >> 8;
+}

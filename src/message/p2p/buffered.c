@@ -1,0 +1,269 @@
+/* Buffered sends. A message that cannot leave at once is packed into a block of the attached buffer, and sent from it.
+ */
+#include "message/p2p/buffered.h"
+
+#include "base/memory.h"
+#include "base/reason.h"
+#include "base/settings.h"
+#include "message/core/progress.h"
+#include "message/core/sender.h"
+#include "object/error.h"
+#include "object/session.h"
+
+#include <inttypes.h>
+
+struct block {
+    struct list link; /* in order of address, unless the buffer is automatic */
+    struct send_buffer *buffer;
+    uint64_t number;
+    int64_t bytes;
+    const struct session *session; /* only compared */
+    int64_t *countdown;            /* of a call that waits for this message among others, or null */
+    _Alignas(8) char data[];
+};
+
+_Static_assert(sizeof(struct block) + _Alignof(struct block) <= MPI_BSEND_OVERHEAD, "a block must fit its overhead");
+
+struct flush {
+    struct list link;
+    struct request *request;
+    uint64_t last_number;
+    int64_t blocks_left;
+};
+
+struct send_buffer {
+    char *memory;
+    int64_t size;
+    struct list blocks, flushes;
+    struct list *newest; /* the search for room starts behind it */
+    uint64_t last_number;
+    int64_t block_count;
+};
+
+struct send_buffer *process_send_buffer;
+
+static int64_t total_block_count;
+
+static bool is_automatic(const struct send_buffer *buffer)
+{
+    return buffer->memory == MPI_BUFFER_AUTOMATIC;
+}
+
+int send_buffer_attach(struct send_buffer **place, void *memory, int64_t size)
+{
+    if (*place)
+        return fail(MPI_ERR_BUFFER, "a buffer is attached already; detach it first");
+    if (memory == MPI_BUFFER_AUTOMATIC)
+        size = 0;
+    if (size < 0)
+        return fail(MPI_ERR_ARG, "size is %" PRId64 ", but must be at least 0", size);
+    if (!memory && size > 0)
+        return fail(MPI_ERR_BUFFER, "buffer is a null pointer, but size is %" PRId64, size);
+    struct send_buffer *buffer = allocate(1, sizeof *buffer);
+    *buffer = (struct send_buffer){.memory = memory, .size = size, .newest = &buffer->blocks};
+    list_init(&buffer->blocks);
+    list_init(&buffer->flushes);
+    *place = buffer;
+    return MPI_SUCCESS;
+}
+
+void send_buffer_flush_nonblocking(struct send_buffer **place, struct request **request)
+{
+    struct send_buffer *buffer = *place;
+    *request = request_create(NULL, NULL);
+    if (!buffer || buffer->block_count == 0) {
+        request_complete(*request);
+        return;
+    }
+    struct flush *flush = allocate(1, sizeof *flush);
+    *flush =
+        (struct flush){.request = *request, .last_number = buffer->last_number, .blocks_left = buffer->block_count};
+    list_append(&buffer->flushes, &flush->link);
+}
+
+int send_buffer_flush(struct send_buffer **place)
+{
+    struct request *request;
+    send_buffer_flush_nonblocking(place, &request);
+    return request_finish(request, NULL);
+}
+
+int send_buffer_detach(struct send_buffer **place, void *memory_out, int64_t *size)
+{
+    struct send_buffer *buffer = *place;
+    *place = NULL;
+    *(void **)memory_out = buffer ? buffer->memory : NULL;
+    *size = buffer ? buffer->size : 0;
+    int error = send_buffer_flush(&buffer);
+    free(buffer);
+    return error;
+}
+
+int send_buffer_detach_comm(struct comm *comm)
+{
+    void *memory;
+    int64_t size;
+    return send_buffer_detach(&comm->send_buffer, &memory, &size);
+}
+
+void send_buffer_discard(struct send_buffer **place)
+{
+    free(*place);
+    *place = NULL;
+}
+
+static struct block *block_at(struct list *link)
+{
+    return CONTAINER_OF(link, struct block, link);
+}
+
+/* Room for a block between `link` and the next, or null. */
+static struct block *room_behind(const struct send_buffer *buffer, struct list *link, int64_t bytes)
+{
+    uintptr_t start =
+        (uintptr_t)(link == &buffer->blocks ? buffer->memory : block_at(link)->data + block_at(link)->bytes);
+    uintptr_t end = (uintptr_t)(link->next == &buffer->blocks ? displace(buffer->memory, buffer->size) : link->next);
+    start += -start % _Alignof(struct block);
+    return start <= end && end - start >= sizeof(struct block) + (uint64_t)bytes ? (struct block *)start : NULL;
+}
+
+/* Goes once round the buffer, as the standard's model of a circular queue does. `*before` is what it would follow. */
+static struct block *find_room(const struct send_buffer *buffer, int64_t bytes, struct list **before)
+{
+    *before = buffer->newest;
+    do {
+        struct block *block = room_behind(buffer, *before, bytes);
+        if (block)
+            return block;
+        *before = (*before)->next;
+    } while (*before != buffer->newest);
+    return NULL;
+}
+
+static void on_block_sent(struct request *request)
+{
+    struct block *block = request->state;
+    struct send_buffer *buffer = block->buffer;
+    if (buffer->newest == &block->link)
+        buffer->newest = block->link.previous;
+    list_remove(&block->link);
+    buffer->block_count--;
+    total_block_count--;
+    if (block->countdown)
+        --*block->countdown;
+    LIST_FOR_EACH(link, &buffer->flushes) {
+        struct flush *flush = CONTAINER_OF(link, struct flush, link);
+        if (block->number > flush->last_number || --flush->blocks_left > 0)
+            continue;
+        list_remove(link);
+        request_complete(flush->request);
+        free(flush);
+    }
+    if (is_automatic(buffer))
+        free(block);
+    request_free(request);
+}
+
+/* The messages of `comm`, or if that is null, those of `session`. */
+struct selection {
+    const struct comm *comm;
+    const struct session *session;
+    int64_t left;
+};
+
+static void select_block(struct request *request, void *subject)
+{
+    struct selection *selection = subject;
+    struct block *block = request->on_complete == on_block_sent ? request->state : NULL;
+    if (block && !block->countdown &&
+        (selection->comm ? request->transfer.envelope.context == selection->comm->context
+                         : block->session == selection->session)) {
+        block->countdown = &selection->left;
+        selection->left++;
+    }
+}
+
+static bool have_left(void *selection)
+{
+    return ((struct selection *)selection)->left == 0;
+}
+
+static void await_selection(struct selection selection)
+{
+    if (total_block_count == 0)
+        return;
+    requests_visit_active(select_block, &selection);
+    progress_wait(have_left, &selection);
+}
+
+void buffered_await_comm(const struct comm *comm)
+{
+    await_selection((struct selection){.comm = comm});
+}
+
+void buffered_await_session(const struct session *session)
+{
+    await_selection((struct selection){.session = session});
+}
+
+bool buffered_all_have_left(void)
+{
+    return total_block_count == 0;
+}
+
+static void send_block(struct block *block, struct peer *peer, struct envelope envelope, const struct datatype *type)
+{
+    struct request *request = request_create(NULL, NULL);
+    request->state = block;
+    request->on_complete = on_block_sent;
+    sender_prepare(request, peer, envelope, block->data, datatype_byte, block->bytes, 0);
+    if (unlikely(settings.check))
+        sender_declare_type(request, type);
+    sender_start(request);
+}
+
+static COLD int no_room(const struct send_buffer *buffer, int64_t bytes)
+{
+    if (is_automatic(buffer))
+        return fail(MPI_ERR_NO_MEM, "there is no memory to buffer a message of %" PRId64 " bytes; %s", bytes,
+                    memory_advice());
+    return fail(MPI_ERR_BUFFER,
+                "a message of %" PRId64 " bytes, plus MPI_BSEND_OVERHEAD, does not fit the attached buffer of %" PRId64
+                " bytes, which holds %" PRId64 " messages; attach a larger one, or MPI_BUFFER_AUTOMATIC",
+                bytes, buffer->size, buffer->block_count);
+}
+
+static struct send_buffer *buffer_for(const struct comm *comm)
+{
+    if (comm->send_buffer)
+        return comm->send_buffer;
+    return comm->session && comm->session->send_buffer ? comm->session->send_buffer : process_send_buffer;
+}
+
+int buffered_send(struct comm *comm, struct peer *peer, struct envelope envelope, const void *base,
+                  struct datatype *type, int64_t bytes)
+{
+    /* Earlier messages may be able to leave now. */
+    progress_poll();
+    struct send_buffer *buffer = buffer_for(comm);
+    if (!buffer)
+        return fail(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
+    struct list *before = buffer->newest;
+    struct block *block = is_automatic(buffer) ? NULL : find_room(buffer, bytes, &before);
+    if ((block || is_automatic(buffer)) && sender_try_whole(peer, envelope, 0, base, type, bytes))
+        return MPI_SUCCESS;
+    if (is_automatic(buffer))
+        block = malloc(sizeof *block + memory_size(bytes));
+    if (!block)
+        return no_room(buffer, bytes);
+
+    *block =
+        (struct block){.buffer = buffer, .number = ++buffer->last_number, .bytes = bytes, .session = comm->session};
+    list_append(before->next, &block->link);
+    buffer->newest = &block->link;
+    buffer->block_count++;
+    total_block_count++;
+    datatype_pack(type, base, 0, block->data, (size_t)bytes);
+    send_block(block, peer, envelope, type);
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,354 @@
+/* The calls on requests that the program holds. They work on its arrays of handles in place. */
+#include "message/p2p/completion.h"
+
+#include "message/core/internal.h"
+#include "message/core/progress.h"
+#include "message/core/sender.h"
+#include "object/error.h"
+
+#include <stdio.h>
+
+/* The state of a search through an array of handles. */
+struct search {
+    const MPI_Request *handles;
+    int count;
+    int at;
+    uint64_t completions; /* `request_completions` at the last look */
+};
+
+/* What a call on several requests has to say about those that failed. */
+struct failures {
+    int first;            /* an index into the array of handles, or -1 */
+    struct object *owner; /* of the first; retained */
+    char explanation[MPI_MAX_ERROR_STRING];
+};
+
+static struct request *find(MPI_Request handle)
+{
+    return object_find(OBJECT_REQUEST, (uintptr_t)handle);
+}
+
+/* Null for a null handle or an inactive request. */
+static struct request *find_active(MPI_Request handle)
+{
+    struct request *request = find(handle);
+    return request && request->phase != REQUEST_INACTIVE ? request : NULL;
+}
+
+static COLD int bad_request(const MPI_Request *handles, int count, int index)
+{
+    char name[40] = "request";
+    if (count > 1)
+        snprintf(name, sizeof name, "array_of_requests[%d]", index);
+    return bad_handle(name, OBJECT_REQUEST, (uintptr_t)handles[index]);
+}
+
+static inline int check_handles(int count, const MPI_Request *handles)
+{
+    for (int i = 0; i < count; i++)
+        if (unlikely(!find(handles[i]) && handles[i] != MPI_REQUEST_NULL))
+            return bad_request(handles, count, i);
+    return MPI_SUCCESS;
+}
+
+static void set_empty(MPI_Status *status)
+{
+    status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
+    if (status)
+        status->MPI_ERROR = MPI_SUCCESS;
+}
+
+static NOINLINE int outcome_of(struct request *request, MPI_Status *status)
+{
+    int error = request_outcome(request, status);
+    if (error)
+        request_blame(request);
+    return error;
+}
+
+static NOINLINE int conclude_in_full(struct request *request, MPI_Request *handle, MPI_Status *status)
+{
+    int error = outcome_of(request, status);
+    if (request->methods && request->methods->start) {
+        request->phase = REQUEST_INACTIVE;
+        return error;
+    }
+    *handle = MPI_REQUEST_NULL;
+    int release_error = request_free(request);
+    return error ? error : release_error;
+}
+
+/* Gives the status and error of a complete request. Only a look may have been given constant handles. */
+static inline int conclude(struct request *request, const MPI_Request *handle, MPI_Status *status, enum attempt attempt)
+{
+    if (attempt == ATTEMPT_LOOK)
+        return outcome_of(request, status);
+    if (unlikely(!request_is_plain_success(request)))
+        return conclude_in_full(request, (MPI_Request *)handle, status);
+    *(MPI_Request *)handle = MPI_REQUEST_NULL;
+    request_conclude_plain(request, status);
+    return MPI_SUCCESS;
+}
+
+static bool reach(bool (*done)(void *subject), void *subject, enum attempt attempt)
+{
+    if (attempt != ATTEMPT_WAIT)
+        return progress_try(done, subject);
+    progress_wait(done, subject);
+    return true;
+}
+
+static NOINLINE void attend_offers(int count, const MPI_Request *handles)
+{
+    int awaited = 0;
+    for (int i = 0; i < count; i++) {
+        const struct request *request = find(handles[i]);
+        awaited += request && request->transfer.stage == SEND_OFFERED && request->transfer.send_flags & SEND_READABLE;
+    }
+    if (awaited == sender_readable_offers)
+        shm_set_attending(true);
+}
+
+/* Before waiting for all of these. A receiver may count on this rank's help only if it will not leave halfway. */
+static inline void attend(int count, const MPI_Request *handles, enum attempt attempt)
+{
+    if (unlikely(sender_readable_offers) && attempt == ATTEMPT_WAIT)
+        attend_offers(count, handles);
+}
+
+static void set_flag(int *flag, bool value)
+{
+    if (flag)
+        *flag = value;
+}
+
+int complete_one(MPI_Request *handle, int *flag, MPI_Status *status, enum attempt attempt)
+{
+    struct request *request = find_active(*handle);
+    if (unlikely(!request)) {
+        set_flag(flag, true);
+        set_empty(status);
+        return check_handles(1, handle);
+    }
+    attend(1, handle, attempt);
+    bool over = request->phase == REQUEST_COMPLETE || reach(request_is_over, request, attempt);
+    set_flag(flag, over);
+    return over ? conclude(request, handle, status, attempt) : MPI_SUCCESS;
+}
+
+int look_at_request(MPI_Request handle, int *flag, MPI_Status *status)
+{
+    return complete_one(&handle, flag, status, ATTEMPT_LOOK);
+}
+
+/* Leaves `at` on the first complete request, or at MPI_UNDEFINED if none is active. */
+static inline bool any_is_over(void *subject)
+{
+    struct search *search = subject;
+    if (search->completions == request_completions)
+        return false;
+    bool any_active = false;
+    for (search->at = 0; search->at < search->count; search->at++) {
+        const struct request *request = find_active(search->handles[search->at]);
+        if (request && request->phase == REQUEST_COMPLETE)
+            return true;
+        any_active |= request != NULL;
+    }
+    search->at = MPI_UNDEFINED;
+    if (any_active)
+        search->completions = request_completions;
+    return !any_active;
+}
+
+int complete_any(int count, const MPI_Request *handles, int *index, int *flag, MPI_Status *status, enum attempt attempt)
+{
+    int error = check_handles(count, handles);
+    if (error)
+        return error;
+    struct search search = {handles, count, MPI_UNDEFINED, request_completions - 1};
+    bool over = reach(any_is_over, &search, attempt);
+    set_flag(flag, over);
+    *index = search.at;
+    if (over && search.at == MPI_UNDEFINED)
+        set_empty(status);
+    if (search.at == MPI_UNDEFINED)
+        return MPI_SUCCESS;
+    return conclude(find(handles[search.at]), &handles[search.at], status, attempt);
+}
+
+static COLD void note_failure(struct failures *failures, int index)
+{
+    struct object *owner = error_take_blame();
+    if (failures->first < 0) {
+        failures->first = index;
+        failures->owner = owner;
+        snprintf(failures->explanation, sizeof failures->explanation, "%s", error_explanation());
+    } else if (owner) {
+        object_release(owner);
+    }
+}
+
+/* The standard has MPI_ERROR set only if some request has failed. MPICH and Open MPI always set it, and programs read
+ * it. */
+static inline void conclude_among(struct failures *failures, struct request *request, const MPI_Request *handles,
+                                  int index, MPI_Status *status, enum attempt attempt)
+{
+    int error = conclude(request, &handles[index], status, attempt);
+    if (status)
+        status->MPI_ERROR = error;
+    if (unlikely(error))
+        note_failure(failures, index);
+}
+
+static int report(const struct failures *failures)
+{
+    if (likely(failures->first < 0))
+        return MPI_SUCCESS;
+    error_blame(failures->owner);
+    if (failures->owner)
+        object_release(failures->owner);
+    return fail(MPI_ERR_IN_STATUS, "request %d failed: %s", failures->first, failures->explanation);
+}
+
+static bool all_are_over(void *subject)
+{
+    struct search *search = subject;
+    for (; search->at < search->count; search->at++) {
+        const struct request *request = find(search->handles[search->at]);
+        if (request && request->phase == REQUEST_ACTIVE)
+            return false;
+    }
+    return true;
+}
+
+const struct request *completion_awaited(struct condition condition)
+{
+    if (condition.done != any_is_over && condition.done != all_are_over)
+        return condition.done == request_is_over ? condition.subject : NULL;
+    const struct search *search = condition.subject;
+    for (int i = 0; i < search->count; i++) {
+        const struct request *request = find(search->handles[i]);
+        if (request && request->phase == REQUEST_ACTIVE)
+            return request;
+    }
+    return NULL;
+}
+
+struct request *completion_awaited_in_vain(struct condition condition, bool (*is_hopeless)(const struct request *))
+{
+    const struct search *search = condition.done == any_is_over ? condition.subject : NULL;
+    for (int i = 0; search && i < search->count; i++) {
+        const struct request *request = find_active(search->handles[i]);
+        if (request && !is_hopeless(request))
+            return NULL;
+    }
+    const struct request *first = completion_awaited(condition);
+    return first && is_hopeless(first) ? (struct request *)first : NULL;
+}
+
+int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *statuses, enum attempt attempt)
+{
+    int error = check_handles(count, handles);
+    if (error)
+        return error;
+    attend(count, handles, attempt);
+    bool over = attempt == ATTEMPT_WAIT || progress_try(all_are_over, &(struct search){handles, count, 0, 0});
+    set_flag(flag, over);
+    if (!over)
+        return MPI_SUCCESS;
+
+    struct failures failures;
+    failures.first = -1;
+    for (int i = 0; i < count; i++) {
+        struct request *request = find_active(handles[i]);
+        MPI_Status *status = statuses ? &statuses[i] : NULL;
+        if (!request) {
+            set_empty(status);
+            continue;
+        }
+        request_wait(request);
+        conclude_among(&failures, request, handles, i, status, attempt);
+    }
+    return report(&failures);
+}
+
+int complete_some(int count, const MPI_Request *handles, int *completed, int *indices, MPI_Status *statuses,
+                  enum attempt attempt)
+{
+    int error = check_handles(count, handles);
+    if (error)
+        return error;
+    /* Each call costs a pass over the array, so it takes all that has arrived. */
+    progress_poll();
+    struct search search = {handles, count, MPI_UNDEFINED, request_completions - 1};
+    bool over = reach(any_is_over, &search, attempt);
+    *completed = over && search.at == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
+    if (search.at == MPI_UNDEFINED)
+        return MPI_SUCCESS;
+
+    struct failures failures;
+    failures.first = -1;
+    for (int i = search.at; i < count; i++) {
+        struct request *request = find(handles[i]);
+        if (!request || request->phase != REQUEST_COMPLETE)
+            continue;
+        int slot = (*completed)++;
+        indices[slot] = i;
+        conclude_among(&failures, request, handles, i, statuses ? &statuses[slot] : NULL, attempt);
+    }
+    return report(&failures);
+}
+
+static COLD int misuse(struct request *request, const char *why)
+{
+    request_blame(request);
+    return fail(MPI_ERR_REQUEST, "%s", why);
+}
+
+int start_requests(int count, MPI_Request *handles)
+{
+    for (int i = 0; i < count; i++) {
+        struct request *request = find(handles[i]);
+        if (!request)
+            return bad_request(handles, count, i);
+        if (!request->methods || !request->methods->start)
+            return misuse(request, "the request is not persistent");
+        if (request->phase != REQUEST_INACTIVE)
+            return misuse(request, "the request is active already; complete it with a wait or a test first");
+        request_activate(request);
+        int error = request->methods->start(request);
+        if (unlikely(error)) {
+            request->phase = REQUEST_INACTIVE;
+            request_blame(request);
+            return error;
+        }
+    }
+    return MPI_SUCCESS;
+}
+
+int completion_cancel(struct request *request)
+{
+    if (request->methods && request->methods->cancel)
+        return request->methods->cancel(request);
+    if (request->methods && request->methods->cannot_be_freed_while_active)
+        return misuse(request, "a collective or partitioned operation cannot be cancelled");
+    internal_cancel(request);
+    return MPI_SUCCESS;
+}
+
+int cancel_request(MPI_Request *handle)
+{
+    struct request *request = find(*handle);
+    return request ? completion_cancel(request) : bad_request(handle, 1, 0);
+}
+
+int free_request(MPI_Request *handle)
+{
+    struct request *request = find(*handle);
+    if (!request)
+        return bad_request(handle, 1, 0);
+    if (request->phase == REQUEST_ACTIVE && request->methods && request->methods->cannot_be_freed_while_active)
+        return misuse(request, "a collective or partitioned operation cannot be freed while it is active");
+    *handle = MPI_REQUEST_NULL;
+    return request_abandon(request);
+}

@@ -1,0 +1,382 @@
+/* Partitioned communication. When it is made, a send introduces itself with one message, which pairs it with its
+ * receive in the order of their making. After that each of its partitions is a message, in a context of the pair's own.
+ */
+#include "message/p2p/partitioned.h"
+
+#include "base/memory.h"
+#include "job/job.h"
+#include "message/core/internal.h"
+#include "message/core/loss.h"
+#include "message/core/progress.h"
+#include "object/error.h"
+
+#include <inttypes.h>
+
+struct introduction {
+    uint64_t context;
+    int64_t partitions, partition_bytes;
+};
+
+struct partitioned {
+    struct request *request;
+    void *base;
+    int partitions, rank, tag;
+    int64_t count; /* of `type` in a partition */
+    struct datatype *type;
+    struct introduction sender; /* all zero if none has come */
+    struct request *awaited_introduction;
+    bool *passed; /* for each of the sender's partitions: whether it is ready, or has arrived */
+    int64_t unfinished;
+    struct task post_receives;
+};
+
+/* A partition on its way in. */
+struct part {
+    struct partitioned *whole;
+    int64_t index, bytes;
+    bool staged; /* it begins or ends inside an element, and so comes through `stage` */
+    char stage[];
+};
+
+static int free_state(struct request *request)
+{
+    free(request->state);
+    request->state = NULL;
+    return MPI_SUCCESS;
+}
+
+static const struct request_methods owns_state = {.release = free_state};
+
+static int64_t partition_bytes(const struct partitioned *whole)
+{
+    return whole->count * whole->type->size;
+}
+
+static void finish_one(struct partitioned *whole)
+{
+    if (--whole->unfinished == 0)
+        request_complete(whole->request);
+}
+
+static int start_send(struct request *request)
+{
+    struct partitioned *whole = request->state;
+    memset(whole->passed, 0, (size_t)whole->partitions);
+    whole->unfinished = whole->partitions + 1;
+    finish_one(whole);
+    return MPI_SUCCESS;
+}
+
+static void on_partition_sent(struct request *send)
+{
+    struct partitioned *whole = send->state;
+    request_inherit_failure(whole->request, send);
+    request_free(send);
+    finish_one(whole);
+}
+
+static void send_partition(struct partitioned *whole, int index)
+{
+    struct internal_message message = {.context = whole->sender.context,
+                                       .tag = index,
+                                       .base = displace(whole->base, index * whole->count * whole->type->extent),
+                                       .count = whole->count,
+                                       .type = whole->type};
+    struct request *send = NULL;
+    if (whole->rank != MPI_PROC_NULL)
+        send = internal_send(&message, group_peer(whole->request->comm->peers, whole->rank));
+    if (!send) {
+        finish_one(whole);
+        return;
+    }
+    request_on_completion(send, on_partition_sent, whole);
+}
+
+static void finish_part(struct part *part)
+{
+    struct partitioned *whole = part->whole;
+    if (part->staged)
+        datatype_unpack(whole->type, whole->base, part->index * whole->sender.partition_bytes, part->stage,
+                        (size_t)part->bytes);
+    whole->passed[part->index] = true;
+    free(part);
+    finish_one(whole);
+}
+
+static void on_partition_received(struct request *receive)
+{
+    struct part *part = receive->state;
+    request_inherit_failure(part->whole->request, receive);
+    request_free(receive);
+    finish_part(part);
+}
+
+static void receive_partition(struct partitioned *whole, int64_t index)
+{
+    int64_t size = whole->type->size, offset = index * whole->sender.partition_bytes;
+    int64_t bytes = max64(0, min64(whole->sender.partition_bytes, whole->request->bytes - offset));
+    bool staged = !size || offset % size || bytes % size;
+    struct part *part = allocate(1, sizeof *part + (staged ? memory_size(bytes) : 0));
+    *part = (struct part){whole, index, bytes, staged};
+    struct internal_message message = {
+        .context = whole->sender.context,
+        .tag = (int)index,
+        .base = staged ? part->stage : displace(whole->base, offset / size * whole->type->extent),
+        .count = staged ? bytes : bytes / size,
+        .type = staged ? datatype_byte : whole->type,
+    };
+    struct request *receive = internal_receive(&message, group_peer(whole->request->comm->peers, whole->rank), NULL);
+    if (!receive) {
+        finish_part(part);
+        return;
+    }
+    request_on_completion(receive, on_partition_received, part);
+}
+
+static void post_receives(struct task *task)
+{
+    struct partitioned *whole = CONTAINER_OF(task, struct partitioned, post_receives);
+    struct request *request = whole->request;
+    int64_t sent = whole->sender.partitions * whole->sender.partition_bytes;
+    int64_t capacity = whole->partitions * partition_bytes(whole);
+    request->source = whole->rank;
+    request->tag = whole->rank == MPI_PROC_NULL ? MPI_ANY_TAG : whole->tag;
+    request->bytes = min64(sent, capacity);
+    if (!whole->sender.context && whole->rank != MPI_PROC_NULL)
+        request_fail(request, MPI_ERR_PROC_ABORTED, "%s", loss_of_source(request->comm, whole->rank));
+    if (sent > capacity)
+        request_fail(request, MPI_ERR_TRUNCATE,
+                     "the partitions from rank %d with tag %d have %" PRId64 " bytes, but the buffer holds %" PRId64,
+                     whole->rank, whole->tag, sent, capacity);
+    free(whole->passed);
+    whole->passed = allocate_zeroed((size_t)whole->sender.partitions, sizeof(bool));
+    whole->unfinished = whole->sender.partitions + 1;
+    for (int64_t index = 0; index < whole->sender.partitions; index++)
+        receive_partition(whole, index);
+    finish_one(whole);
+}
+
+static int start_receive(struct request *request)
+{
+    struct partitioned *whole = request->state;
+    if (!whole->awaited_introduction)
+        post_receives(&whole->post_receives);
+    return MPI_SUCCESS;
+}
+
+/* The buffer of an introduction, which may outlive its request. */
+struct introduction_buffer {
+    struct introduction introduction;
+    struct partitioned *whole;
+};
+
+static void on_introduced(struct request *receive)
+{
+    struct introduction_buffer *buffer = receive->state;
+    struct partitioned *whole = buffer->whole;
+    if (whole) {
+        whole->sender = buffer->introduction;
+        whole->awaited_introduction = NULL;
+        if (whole->request->phase == REQUEST_ACTIVE)
+            progress_defer(&whole->post_receives);
+    }
+    request_free(receive);
+}
+
+static int release(struct request *request)
+{
+    struct partitioned *whole = request->state;
+    struct request *awaited = whole->awaited_introduction;
+    if (awaited && awaited->state)
+        ((struct introduction_buffer *)awaited->state)->whole = NULL;
+    object_release(&whole->type->object);
+    free(whole->passed);
+    free(whole);
+    return MPI_SUCCESS;
+}
+
+static const struct request_methods send_methods = {
+    .start = start_send, .release = release, .cannot_be_freed_while_active = true};
+static const struct request_methods receive_methods = {
+    .start = start_receive, .release = release, .cannot_be_freed_while_active = true};
+
+static int create(struct partitioned description, const struct request_methods *methods, struct comm *comm,
+                  struct request **request)
+{
+    int64_t total;
+    if (description.partitions == 0)
+        return fail(MPI_ERR_ARG, "partitions is 0, but must be at least 1");
+    if (__builtin_mul_overflow(partition_bytes(&description), description.partitions, &total))
+        return fail(MPI_ERR_COUNT, "%d partitions of %" PRId64 " elements are more bytes than can be counted",
+                    description.partitions, description.count);
+    struct partitioned *whole = duplicate(&description, 1, sizeof description);
+    *request = whole->request = request_create(methods, comm);
+    whole->request->phase = REQUEST_INACTIVE;
+    whole->request->state = whole;
+    whole->post_receives.run = post_receives;
+    object_retain(&whole->type->object);
+    return MPI_SUCCESS;
+}
+
+static struct internal_message introduction_message(const struct comm *comm, int source, int tag,
+                                                    struct introduction_buffer *buffer)
+{
+    return (struct internal_message){.context = comm->context | CONTEXT_PARTITIONED,
+                                     .source = source,
+                                     .tag = tag,
+                                     .base = &buffer->introduction,
+                                     .count = sizeof buffer->introduction,
+                                     .type = datatype_byte};
+}
+
+static uint64_t new_context(void)
+{
+    static uint64_t made;
+    return mix64(mix64(job.id.low ^ (uint64_t)job.rank) + ++made) | CONTEXT_BITS;
+}
+
+int partitioned_send(const void *buffer, int partitions, int64_t count, struct datatype *type, int dest, int tag,
+                     struct comm *comm, struct request **request)
+{
+    struct partitioned description = {
+        .base = (void *)buffer, .partitions = partitions, .rank = dest, .tag = tag, .count = count, .type = type};
+    description.sender = (struct introduction){new_context(), partitions, partition_bytes(&description)};
+    int error = create(description, &send_methods, comm, request);
+    if (error)
+        return error;
+    ((struct partitioned *)(*request)->state)->passed = allocate((size_t)partitions, sizeof(bool));
+    if (dest == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+
+    struct introduction_buffer *own =
+        duplicate(&(struct introduction_buffer){description.sender, NULL}, 1, sizeof *own);
+    struct internal_message message = introduction_message(comm, comm->rank, tag, own);
+    struct request *send = internal_send(&message, group_peer(comm->peers, dest));
+    if (!send) {
+        free(own);
+        return MPI_SUCCESS;
+    }
+    send->methods = &owns_state;
+    send->state = own;
+    return request_abandon(send);
+}
+
+int partitioned_receive(void *buffer, int partitions, int64_t count, struct datatype *type, int source, int tag,
+                        struct comm *comm, struct request **request)
+{
+    if (source == MPI_ANY_SOURCE)
+        return fail(MPI_ERR_RANK, "source is MPI_ANY_SOURCE, which a partitioned receive does not allow");
+    struct partitioned description = {
+        .base = buffer, .partitions = partitions, .rank = source, .tag = tag, .count = count, .type = type};
+    int error = create(description, &receive_methods, comm, request);
+    if (error || source == MPI_PROC_NULL)
+        return error;
+
+    struct partitioned *whole = (*request)->state;
+    struct introduction_buffer *own = duplicate(&(struct introduction_buffer){.whole = whole}, 1, sizeof *own);
+    struct internal_message message = introduction_message(comm, source, tag, own);
+    struct request *receive = internal_receive(&message, group_peer(comm->peers, source), NULL);
+    if (!receive) {
+        whole->sender = own->introduction;
+        free(own);
+        return MPI_SUCCESS;
+    }
+    whole->awaited_introduction = receive;
+    receive->methods = &owns_state;
+    request_on_completion(receive, on_introduced, own);
+    return MPI_SUCCESS;
+}
+
+static int check_partition(struct request *request, const struct request_methods *methods, int partition)
+{
+    const struct partitioned *whole = request->state;
+    int error = MPI_SUCCESS;
+    if (request->methods != methods)
+        error =
+            fail(MPI_ERR_REQUEST, "the request is not a partitioned %s", methods == &send_methods ? "send" : "receive");
+    else if (partition < 0 || partition >= whole->partitions)
+        error = fail(MPI_ERR_ARG, "partition is %d, but the request has partitions 0 to %d", partition,
+                     whole->partitions - 1);
+    else if (methods == &send_methods && request->phase == REQUEST_INACTIVE)
+        error = fail(MPI_ERR_REQUEST, "the request is not active; call MPI_Start first");
+    else if (methods == &send_methods && whole->passed[partition])
+        error = fail(MPI_ERR_ARG, "partition %d has been marked ready already", partition);
+    if (error)
+        request_blame(request);
+    return error;
+}
+
+static int mark_ready(struct request *request, int partition)
+{
+    int error = check_partition(request, &send_methods, partition);
+    if (error)
+        return error;
+    struct partitioned *whole = request->state;
+    whole->passed[partition] = true;
+    send_partition(whole, partition);
+    return MPI_SUCCESS;
+}
+
+int partitions_ready_range(int low, int high, struct request *request)
+{
+    int error = MPI_SUCCESS;
+    for (int64_t partition = low; partition <= high && !error; partition++)
+        error = mark_ready(request, (int)partition);
+    progress_poll();
+    return error;
+}
+
+int partitions_ready_list(int length, const int *partitions, struct request *request)
+{
+    int error = MPI_SUCCESS;
+    for (int i = 0; i < length && !error; i++)
+        error = mark_ready(request, partitions[i]);
+    progress_poll();
+    return error;
+}
+
+struct question {
+    const struct partitioned *whole;
+    int partition;
+};
+
+static bool has_arrived(void *subject)
+{
+    const struct question *question = subject;
+    const struct partitioned *whole = question->whole;
+    if (whole->request->phase != REQUEST_ACTIVE)
+        return true;
+    if (!whole->unfinished || !whole->sender.partition_bytes)
+        return false;
+    int64_t start = question->partition * partition_bytes(whole), end = start + partition_bytes(whole);
+    for (int64_t index = start / whole->sender.partition_bytes;
+         index < whole->sender.partitions && index * whole->sender.partition_bytes < end; index++)
+        if (!whole->passed[index])
+            return false;
+    return true;
+}
+
+bool partitioned_describe(const struct request *request, struct partitioned_wait *wait)
+{
+    if (request->methods != &send_methods && request->methods != &receive_methods)
+        return false;
+    const struct partitioned *whole = request->state;
+    *wait = (struct partitioned_wait){request->methods == &send_methods, whole->rank, whole->tag, -1};
+    for (int64_t index = whole->unfinished ? whole->sender.partitions : 0; index-- > 0;)
+        if (!whole->passed[index])
+            wait->missing = (int)index;
+    return true;
+}
+
+const struct request *partitioned_awaited(struct condition condition)
+{
+    return condition.done == has_arrived ? ((const struct question *)condition.subject)->whole->request : NULL;
+}
+
+int partition_arrived(struct request *request, int partition, int *flag)
+{
+    int error = request ? check_partition(request, &receive_methods, partition) : MPI_SUCCESS;
+    if (!error)
+        *flag = !request || progress_try(has_arrived, &(struct question){request->state, partition});
+    return error;
+}

@@ -1,0 +1,103 @@
+/* Probes, and the receives of messages that a probe has matched. */
+#include "message/p2p/probe.h"
+
+#include "base/memory.h"
+#include "message/core/loss.h"
+#include "message/p2p/completion.h"
+#include "message/p2p/receive.h"
+#include "object/error.h"
+
+static struct message from_nobody;
+
+__attribute__((constructor)) static void define_message_from_nobody(void)
+{
+    object_predefine(&from_nobody.object, OBJECT_MESSAGE, (uintptr_t)MPI_MESSAGE_NO_PROC);
+}
+
+static void message_destroy(struct object *object)
+{
+    struct message *message = (struct message *)object;
+    free(message->arrival);
+    object_release(&message->comm->object);
+}
+
+/* Only a probe that waits fails over a peer that has finalized. */
+static const char *loss_for(const struct question *question)
+{
+    return (question->waits ? loss_of_source : loss_by_failure)(question->comm, question->pattern.source);
+}
+
+static bool is_answered(void *subject)
+{
+    struct question *question = subject;
+    return matching_find_arrival(&question->pattern) || (unlikely(loss_is_possible()) && loss_for(question));
+}
+
+const struct question *probe_question(struct condition condition)
+{
+    return condition.done == is_answered ? condition.subject : NULL;
+}
+
+static struct message *take_message(struct arrival *arrival, struct comm *comm)
+{
+    struct message *message = object_create(OBJECT_MESSAGE, sizeof *message, message_destroy);
+    matching_remove_arrival(arrival);
+    message->arrival = arrival;
+    message->comm = object_retain(&comm->object);
+    return message;
+}
+
+int probe(int source, int tag, struct comm *comm, int *found, struct message **message, MPI_Status *status)
+{
+    if (found)
+        *found = true;
+    if (source == MPI_PROC_NULL) {
+        status_set(status, MPI_PROC_NULL, MPI_ANY_TAG, 0, false);
+        if (message)
+            *message = &from_nobody;
+        return MPI_SUCCESS;
+    }
+    struct question question = {receive_pattern(comm, source, tag), comm, .waits = !found};
+    if (!found) {
+        progress_wait(is_answered, &question);
+    } else if (!progress_try(is_answered, &question)) {
+        *found = false;
+        return MPI_SUCCESS;
+    }
+    struct arrival *arrival = matching_find_arrival(&question.pattern);
+    if (!arrival)
+        return fail(MPI_ERR_PROC_ABORTED, "%s", loss_for(&question));
+    status_set(status, arrival->envelope.source, arrival->envelope.tag, arrival->offer.total, false);
+    if (message)
+        *message = take_message(arrival, comm);
+    return MPI_SUCCESS;
+}
+
+int probed_receive_nonblocking(void *buffer, int64_t count, struct datatype *type, MPI_Message *handle,
+                               struct request **request)
+{
+    struct message *message = object_find(OBJECT_MESSAGE, (uintptr_t)*handle);
+    if (!message)
+        return bad_handle("message", OBJECT_MESSAGE, (uintptr_t)*handle);
+    *request = request_create(NULL, message->comm);
+    *handle = MPI_MESSAGE_NULL;
+    if (message == &from_nobody) {
+        receive_from_nobody(*request);
+        return MPI_SUCCESS;
+    }
+    receiver_prepare(*request, message->arrival->envelope, buffer, type, count * type->size);
+    receiver_take(*request, message->arrival);
+    message->arrival = NULL;
+    object_take_back(&message->object);
+    return MPI_SUCCESS;
+}
+
+int probed_receive_blocking(void *buffer, int64_t count, struct datatype *type, MPI_Message *handle, MPI_Status *status)
+{
+    struct request *request = NULL;
+    int error = probed_receive_nonblocking(buffer, count, type, handle, &request);
+    if (error)
+        return error;
+    MPI_Request request_handle = (MPI_Request)object_hand_out(&request->object);
+    return complete_one(&request_handle, NULL, status, ATTEMPT_WAIT);
+}

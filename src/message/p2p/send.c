@@ -1,0 +1,126 @@
+/* MPI's sends, in each mode and form. */
+#include "message/p2p/send.h"
+
+#include "base/settings.h"
+#include "message/core/progress.h"
+#include "message/p2p/buffered.h"
+
+static struct peer *destination(const struct comm *comm, int dest)
+{
+    return peer_get(group_peer(comm->peers, dest));
+}
+
+static unsigned flags_of(enum send_mode mode)
+{
+    return mode == SEND_SYNCHRONOUS ? SEND_SYNCHRONOUSLY : 0;
+}
+
+static void apply_checking(struct request *request, const struct datatype *type)
+{
+    if (likely(!settings.check))
+        return;
+    request->transfer.send_flags |= SEND_SYNCHRONOUSLY;
+    sender_declare_type(request, type);
+}
+
+static inline ALWAYS_INLINE struct request *begin(const void *buffer, int64_t count, struct datatype *type,
+                                                  const struct datatype *declared, int dest, int tag, struct comm *comm,
+                                                  unsigned flags)
+{
+    if (dest == MPI_PROC_NULL)
+        return NULL;
+    struct peer *peer = destination(comm, dest);
+    struct envelope envelope = send_envelope(comm, tag);
+    int64_t bytes = count * type->size;
+    if (!(flags & SEND_SYNCHRONOUSLY) && sender_try_whole(peer, envelope, 0, buffer, type, bytes))
+        return NULL;
+    struct request *request = request_create(NULL, comm);
+    sender_prepare(request, peer, envelope, buffer, type, bytes, flags);
+    apply_checking(request, declared);
+    sender_start(request);
+    return request;
+}
+
+struct request *send_begin(const void *buffer, int64_t count, struct datatype *type, int dest, int tag,
+                           struct comm *comm, unsigned flags)
+{
+    return begin(buffer, count, type, type, dest, tag, comm, flags);
+}
+
+struct request *send_begin_packed(const void *packed, int64_t bytes, const struct datatype *type, int dest, int tag,
+                                  struct comm *comm)
+{
+    return begin(packed, bytes, datatype_byte, type, dest, tag, comm, 0);
+}
+
+static int send_buffered(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm)
+{
+    if (dest == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    return buffered_send(comm, destination(comm, dest), send_envelope(comm, tag), buffer, type, count * type->size);
+}
+
+int send_blocking(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm,
+                  enum send_mode mode)
+{
+    if (mode == SEND_BUFFERED)
+        return send_buffered(buffer, count, type, dest, tag, comm);
+    struct request *request = send_begin(buffer, count, type, dest, tag, comm, flags_of(mode) | SEND_ATTENDED);
+    return request ? request_finish(request, NULL) : MPI_SUCCESS;
+}
+
+void send_nudge(const struct request *request)
+{
+    if (request->transfer.stage == SEND_QUEUED)
+        progress_poll();
+}
+
+int send_nonblocking(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm,
+                     struct request **request, enum send_mode mode)
+{
+    *request = &finished_send;
+    if (mode == SEND_BUFFERED)
+        return send_buffered(buffer, count, type, dest, tag, comm);
+    struct request *begun = send_begin(buffer, count, type, dest, tag, comm, flags_of(mode));
+    if (begun) {
+        send_nudge(begun);
+        *request = begun;
+    }
+    return MPI_SUCCESS;
+}
+
+static int restart(struct request *request)
+{
+    sender_start(request);
+    send_nudge(request);
+    return MPI_SUCCESS;
+}
+
+static int restart_buffered(struct request *request)
+{
+    const struct transfer *send = &request->transfer;
+    request_complete(request);
+    return buffered_send(request->comm, send->peer, send->envelope, send->base, send->type, send->capacity);
+}
+
+static int restart_to_nobody(struct request *request)
+{
+    request_complete(request);
+    return MPI_SUCCESS;
+}
+
+void send_persistent(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm,
+                     struct request **request, enum send_mode mode)
+{
+    static const struct request_methods plain = {.start = restart}, buffered = {.start = restart_buffered},
+                                        to_nobody = {.start = restart_to_nobody};
+    if (dest == MPI_PROC_NULL) {
+        *request = request_create(&to_nobody, comm);
+    } else {
+        *request = request_create(mode == SEND_BUFFERED ? &buffered : &plain, comm);
+        sender_prepare(*request, destination(comm, dest), send_envelope(comm, tag), buffer, type, count * type->size,
+                       flags_of(mode));
+        apply_checking(*request, type);
+    }
+    (*request)->phase = REQUEST_INACTIVE;
+}

@@ -1,0 +1,74 @@
+/* Wrapped requests. */
+#include "message/p2p/wrap.h"
+
+#include "base/memory.h"
+#include "message/p2p/completion.h"
+#include "object/error.h"
+
+struct wrapping {
+    struct request *outer, *inner;
+    request_watcher *watcher;
+    void *state;
+};
+
+/* The inner request's own `state` belongs to its methods. */
+static void on_inner_complete(struct request *inner)
+{
+    struct wrapping *wrapping = inner->wrapping;
+    struct request *outer = wrapping->outer;
+    wrapping->watcher(wrapping->state, REQUEST_COMPLETES);
+    request_take_outcome(outer, inner);
+    request_complete(outer);
+}
+
+static int start(struct request *outer)
+{
+    struct wrapping *wrapping = outer->state;
+    wrapping->watcher(wrapping->state, REQUEST_STARTS);
+    request_activate(wrapping->inner);
+    return wrapping->inner->methods->start(wrapping->inner);
+}
+
+static int cancel(struct request *outer)
+{
+    return completion_cancel(((struct wrapping *)outer->state)->inner);
+}
+
+static int release(struct request *outer)
+{
+    struct wrapping *wrapping = outer->state;
+    wrapping->watcher(wrapping->state, REQUEST_IS_FREED);
+    /* When the library is unloaded, each request is taken apart by itself. */
+    int error = outer->object.references > 1 ? MPI_SUCCESS : request_free(wrapping->inner);
+    free(wrapping);
+    return error;
+}
+
+static const struct request *awaited_part(const struct request *outer)
+{
+    return ((const struct wrapping *)outer->state)->inner;
+}
+
+static const struct request_methods once = {.cancel = cancel, .release = release, .awaited_part = awaited_part};
+static const struct request_methods persistent = {
+    .start = start, .cancel = cancel, .release = release, .awaited_part = awaited_part};
+
+int request_wrap(MPI_Request *handle, request_watcher *watcher, void *state)
+{
+    struct request *inner = object_find(OBJECT_REQUEST, (uintptr_t)*handle);
+    if (!inner)
+        return bad_handle("request", OBJECT_REQUEST, (uintptr_t)*handle);
+    if (inner->phase == REQUEST_COMPLETE) {
+        watcher(state, REQUEST_COMPLETES);
+        watcher(state, REQUEST_IS_FREED);
+        return MPI_SUCCESS;
+    }
+    struct request *outer = request_create(inner->phase == REQUEST_INACTIVE ? &persistent : &once, inner->comm);
+    outer->phase = inner->phase;
+    outer->state = inner->wrapping =
+        duplicate(&(struct wrapping){outer, inner, watcher, state}, 1, sizeof(struct wrapping));
+    inner->on_complete = on_inner_complete;
+    inner->object.open_kind = OBJECT_NONE;
+    *handle = (MPI_Request)object_hand_out(&outer->object);
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,85 @@
+/* The names that a server keeps. */
+#include "names/directory.h"
+
+#include "base/memory.h"
+
+#include <search.h>
+#include <string.h>
+
+struct record {
+    char *name, *value;
+    struct list link, *publisher;
+};
+
+static int compare(const void *one, const void *other)
+{
+    return strcmp(((const struct record *)one)->name, ((const struct record *)other)->name);
+}
+
+static void free_record(struct record *entry)
+{
+    free(entry->name);
+    free(entry->value);
+    free(entry);
+}
+
+static bool add(struct directory *directory, struct list *published, const char *name, const char *value)
+{
+    struct record *entry = allocate(1, sizeof *entry);
+    *entry = (struct record){duplicate_text(name), duplicate_text(value), .publisher = published};
+    if (!tsearch(entry, &directory->tree, compare)) {
+        free_record(entry);
+        return false;
+    }
+    list_append(published, &entry->link);
+    directory->count++;
+    return true;
+}
+
+static void erase(struct directory *directory, struct record *entry)
+{
+    tdelete(entry, &directory->tree, compare);
+    directory->count--;
+    list_remove(&entry->link);
+    free_record(entry);
+}
+
+static enum server_result serve(struct directory *directory, struct list *published, const struct note *request,
+                                const char **text)
+{
+    const char *name = request->bytes, *value = name + min64((int64_t)strlen(name) + 1, request->length);
+    struct record **found = tfind(&(struct record){.name = (char *)name}, &directory->tree, compare);
+    if (strlen(name) >= SERVER_NAME_LIMIT || strlen(value) >= SERVER_VALUE_LIMIT) {
+        *text = "the name or its value is too long";
+        return SERVER_FAILED;
+    }
+    if (request->kind == DIRECTORY_PUBLISH) {
+        if (found)
+            return SERVER_NAME_TAKEN;
+        if (directory->count == DIRECTORY_NAMES_LIMIT || !add(directory, published, name, value)) {
+            *text = "it holds as many names as it can";
+            return SERVER_FAILED;
+        }
+    } else if (found && request->kind == DIRECTORY_LOOKUP) {
+        *text = (*found)->value;
+    } else if (found && request->kind == DIRECTORY_UNPUBLISH && (*found)->publisher == published) {
+        erase(directory, *found);
+    } else {
+        return SERVER_NO_SUCH_NAME;
+    }
+    return SERVER_OK;
+}
+
+void directory_answer(struct directory *directory, struct list *published, const struct note *request,
+                      struct note *answer)
+{
+    const char *text = "";
+    enum server_result result = serve(directory, published, request, &text);
+    note_fill(answer, request->kind, (int)result, text, strlen(text));
+}
+
+void directory_forget(struct directory *directory, struct list *published)
+{
+    LIST_FOR_EACH(link, published)
+        erase(directory, CONTAINER_OF(link, struct record, link));
+}

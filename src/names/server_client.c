@@ -1,0 +1,191 @@
+/* The one connection of a process to its server, made on first use. */
+#include "names/server_client.h"
+
+#include "base/clock.h"
+#include "base/reason.h"
+#include "base/settings.h"
+#include "base/text.h"
+#include "names/directory.h"
+#include "net/own_address.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sodium.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { URI_BYTES = 1024 };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static int line = -1;
+static uint8_t key[KEY_BYTES];
+static _Thread_local char problem[SERVER_PROBLEM_BYTES];
+
+static PRINTF_LIKE(1) bool complain(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(problem, sizeof problem, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static bool read_uri(char uri[static URI_BYTES])
+{
+    (void)snprintf(uri, URI_BYTES, "%s", settings.server);
+    if (strncasecmp(uri, "file:", strlen("file:")) != 0)
+        return true;
+    const char *path = settings.server + strlen("file:");
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return complain("cannot read the server's address from %s: %s", path, reason_of(errno));
+    uri[fread(uri, 1, URI_BYTES - 1, file)] = '\0';
+    (void)fclose(file);
+    return true;
+}
+
+static bool parse_uri(char *uri, char **hosts, char **port)
+{
+    char *start = strcasestr(uri, SERVER_SCHEME), *at = start ? strchr(start, '@') : NULL;
+    char *colon = at ? strrchr(at, ':') : NULL;
+    const char *digits = start ? start + strlen(SERVER_SCHEME) : NULL;
+    int64_t number;
+    if (!colon || colon == at + 1 || at - digits != (ptrdiff_t)2 * KEY_BYTES ||
+        sodium_hex2bin(key, sizeof key, digits, (size_t)(at - digits), NULL, NULL, NULL) != 0 ||
+        !text_to_integer(*port = text_trim(colon + 1), 1, UINT16_MAX, &number))
+        return complain("the setting server must be what `tutti server` reports, " SERVER_SCHEME
+                        "KEY@HOST:PORT, or file:PATH of a file that holds that");
+    *colon = '\0';
+    *hosts = at + 1;
+    return true;
+}
+
+/* Takes a list with commas between its hosts. */
+static void put_own_hosts_last(char *hosts)
+{
+    struct ifaddrs *interfaces;
+    if (!strchr(hosts, ',') || getifaddrs(&interfaces) != 0)
+        return;
+    char sorted[URI_BYTES], *end = sorted;
+    for (int own = 0; own < 2; own++) {
+        char copy[URI_BYTES], *rest = memcpy(copy, hosts, strlen(hosts) + 1);
+        for (const char *host; (host = strsep(&rest, ","));)
+            if (address_is_own(interfaces, host) == own)
+                end = stpcpy(stpcpy(end, host), ",");
+    }
+    memcpy(hosts, sorted, strlen(hosts));
+    freeifaddrs(interfaces);
+}
+
+static bool dial(void)
+{
+    char uri[URI_BYTES], *hosts = NULL, *port = NULL;
+    if (!read_uri(uri) || !parse_uri(uri, &hosts, &port))
+        return false;
+    put_own_hosts_last(hosts);
+    for (bool explained = false; hosts && line < 0;) {
+        const char *host = strsep(&hosts, ",");
+        line = note_dial(host, port, key);
+        if (line < 0 && errno == EUSERS)
+            return complain("the server at %s port %s has all the connections that it can take; its ulimit -n may be "
+                            "too low",
+                            host, port);
+        if (line < 0 && errno == EKEYREJECTED)
+            return complain("the server at %s port %s has another key; each start of it makes a new address", host,
+                            port);
+        if (line < 0 && errno == EPROTO && !explained)
+            complain("what answers at %s port %s is no `tutti server`, or one of another version; start this version's",
+                     host, port);
+        else if (line < 0 && !explained)
+            complain("cannot reach the server at %s port %s: %s", host, port,
+                     errno == ENXIO ? "the host is unknown" : reason_of(errno));
+        explained = true;
+    }
+    return line >= 0;
+}
+
+static void hang_up(void)
+{
+    if (line >= 0)
+        close(line);
+    line = -1;
+}
+
+/* A forked child must not keep the names alive. */
+static void hang_up_in_children(void)
+{
+    pthread_atfork(NULL, NULL, hang_up);
+}
+
+static bool converse(enum directory_request kind, const char *name, const char *value, struct note *note)
+{
+    if (strlen(name) >= SERVER_NAME_LIMIT || strlen(value) >= SERVER_VALUE_LIMIT)
+        return complain("the server takes names of up to %d bytes, and values of up to %d", SERVER_NAME_LIMIT - 1,
+                        SERVER_VALUE_LIMIT - 1);
+    if (line < 0 && !dial())
+        return false;
+    int length = snprintf(note->bytes, sizeof note->bytes, "%s%c%s", name, '\0', value);
+    if (note_send(line, kind, 0, note->bytes, (size_t)length) &&
+        note_receive(line, note, clock_nanoseconds() + NOTE_PATIENCE_SECONDS * SECOND))
+        return (unsigned)note->value < SERVER_FAILED || complain("the server refuses: %s", note->bytes);
+    complain("the server has gone, or is stopped: %s", reason_of(errno));
+    hang_up();
+    return false;
+}
+
+static enum server_result ask(enum directory_request kind, const char *name, const char *value, char *found)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, hang_up_in_children);
+    struct note note = {0};
+    pthread_mutex_lock(&mutex);
+    enum server_result result = converse(kind, name, value, &note) ? (enum server_result)note.value : SERVER_FAILED;
+    pthread_mutex_unlock(&mutex);
+    if (found && result == SERVER_OK)
+        (void)snprintf(found, SERVER_VALUE_LIMIT, "%.*s", SERVER_VALUE_LIMIT - 1, note.bytes);
+    return result;
+}
+
+bool server_is_set(void)
+{
+    return *settings.server;
+}
+
+enum server_result server_publish(const char *name, const char *value)
+{
+    return ask(DIRECTORY_PUBLISH, name, value, NULL);
+}
+
+enum server_result server_lookup(const char *name, char value[SERVER_VALUE_LIMIT])
+{
+    return ask(DIRECTORY_LOOKUP, name, "", value);
+}
+
+enum server_result server_unpublish(const char *name)
+{
+    return ask(DIRECTORY_UNPUBLISH, name, "", NULL);
+}
+
+void server_disconnect(void)
+{
+    pthread_mutex_lock(&mutex);
+    hang_up();
+    pthread_mutex_unlock(&mutex);
+}
+
+const char *server_problem(void)
+{
+    return problem;
+}
+
+const unsigned char *server_key(void)
+{
+    return key;
+}
+
+int server_socket(void)
+{
+    return line;
+}

@@ -1,0 +1,81 @@
+/* Watching descriptors with epoll. */
+#include "net/events.h"
+
+#include "base/diagnostic.h"
+#include "base/reason.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+struct events foreground, background;
+
+int required(int result, const char *what)
+{
+    if (result < 0)
+        die("cannot %s: %s", what, reason_of(errno));
+    return result;
+}
+
+bool more_descriptors(void)
+{
+    struct rlimit limit;
+    if (errno != EMFILE || getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max)
+        return false;
+    limit.rlim_cur = limit.rlim_max;
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
+void events_open(struct events *set)
+{
+    set->descriptor = required(epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor");
+}
+
+void events_close(struct events *set)
+{
+    close(set->descriptor);
+}
+
+static void control(struct events *set, int operation, struct watch *watch, uint32_t events)
+{
+    struct epoll_event event = {.events = events, .data.ptr = watch};
+    required(epoll_ctl(set->descriptor, operation, watch->descriptor, &event), "watch a socket");
+}
+
+void events_add(struct events *set, struct watch *watch, uint32_t events)
+{
+    control(set, EPOLL_CTL_ADD, watch, events);
+}
+
+void events_change(struct events *set, struct watch *watch, uint32_t events)
+{
+    control(set, EPOLL_CTL_MOD, watch, events);
+}
+
+/* Closing is not enough: a forked child may still have the descriptor. */
+void events_remove(struct events *set, struct watch *watch)
+{
+    control(set, EPOLL_CTL_DEL, watch, 0);
+    for (int i = 0; i < set->batch_size; i++)
+        if (set->batch[i].data.ptr == watch)
+            set->batch[i].data.ptr = NULL;
+}
+
+bool events_dispatch(struct events *set)
+{
+    bool moved = false;
+    set->batch_size = epoll_wait(set->descriptor, set->batch, COUNT_OF(set->batch), 0);
+    for (int i = 0; i < set->batch_size; i++) {
+        struct watch *watch = set->batch[i].data.ptr;
+        if (watch)
+            moved |= watch->ready(watch, set->batch[i].events);
+    }
+    set->batch_size = 0;
+    return moved;
+}
+
+bool events_wait(const struct events *set, int limit_ms)
+{
+    struct epoll_event event;
+    return epoll_wait(set->descriptor, &event, 1, limit_ms) > 0;
+}

@@ -1,0 +1,179 @@
+/* The caller's end of a stream of notes. */
+#include "net/note.h"
+
+#include "base/clock.h"
+#include "base/random.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    REDIAL_MICROSECONDS = 20000,
+    UNREAD_BYTES = 32 << 10 /* a kernel takes these for a stopped reader: they are half of its first window */
+};
+
+size_t note_fill(struct note *note, int kind, int value, const void *bytes, size_t length)
+{
+    note->kind = kind;
+    note->value = value;
+    note->length = length < NOTE_BYTES_LIMIT ? (uint32_t)length : NOTE_BYTES_LIMIT;
+    if (length)
+        memcpy(note->bytes, bytes, note->length);
+    return NOTE_HEADER_BYTES + note->length;
+}
+
+bool note_await(int socket, short events, int64_t deadline)
+{
+    for (;;) {
+        int64_t left = max64(0, deadline - clock_nanoseconds()) / MILLISECOND;
+        int ready = poll(&(struct pollfd){socket, events, 0}, 1, (int)min64(left, INT_MAX));
+        if (ready > 0 || (ready < 0 && errno != EINTR))
+            return ready > 0;
+        if (left == 0) {
+            errno = ETIMEDOUT;
+            return false;
+        }
+    }
+}
+
+bool note_send(int socket, int kind, int value, const void *bytes, size_t length)
+{
+    struct note note;
+    for (size_t total = note_fill(&note, kind, value, bytes, length), done = 0; done < total;) {
+        ssize_t count = send(socket, (char *)&note + done, total - done, MSG_NOSIGNAL | MSG_DONTWAIT);
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno != EAGAIN || !note_await(socket, POLLOUT, INT64_MAX))
+            return false;
+    }
+    return true;
+}
+
+static bool receive_all(int socket, void *bytes, size_t length, int64_t deadline)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t count = recv(socket, (char *)bytes + done, length - done, MSG_DONTWAIT);
+        if (count == 0)
+            errno = ECONNRESET;
+        if (count > 0)
+            done += (size_t)count;
+        else if (errno != EAGAIN || !note_await(socket, POLLIN, deadline))
+            return false;
+    }
+    return true;
+}
+
+bool note_receive(int socket, struct note *note, int64_t deadline)
+{
+    if (!receive_all(socket, note, NOTE_HEADER_BYTES, deadline))
+        return false;
+    if (note->length > NOTE_BYTES_LIMIT) {
+        errno = EPROTO;
+        return false;
+    }
+    note->bytes[note->length] = '\0';
+    return receive_all(socket, note->bytes, note->length, deadline);
+}
+
+void note_tune(int socket)
+{
+    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){5}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){5}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){3}, sizeof(int));
+    /* Keepalive covers only an idle line. */
+    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){20000}, sizeof(int));
+}
+
+void note_allow_backlog(int socket)
+{
+    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){0}, sizeof(int));
+}
+
+void note_count_sent(int socket, size_t *sent_bytes, size_t length)
+{
+    if (*sent_bytes <= UNREAD_BYTES && (*sent_bytes += NOTE_HEADER_BYTES + length) > UNREAD_BYTES)
+        note_allow_backlog(socket);
+}
+
+static bool await_connection(int socket, int64_t deadline)
+{
+    int error = 0;
+    if (!note_await(socket, POLLOUT, deadline))
+        return false;
+    getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    errno = error;
+    return !error;
+}
+
+static bool shake_hands(int socket, const uint8_t *key, int64_t deadline)
+{
+    struct note_hello hello = {.protocol = NOTE_PROTOCOL};
+    random_fill(hello.nonce, NONCE_BYTES);
+    struct note answer;
+    if (!note_send(socket, NOTE_HANDSHAKE, NOTE_WITH_VERDICT, &hello, sizeof hello) ||
+        !note_receive(socket, &answer, deadline))
+        return false;
+    const struct challenge *challenge = (const struct challenge *)answer.bytes;
+    struct exchange_so_far exchange = {key, &hello, sizeof hello, challenge->nonce};
+    if (answer.length != sizeof *challenge || !proof_holds(exchange, BY_LISTENER, challenge->proof)) {
+        errno = answer.length == sizeof *challenge ? EKEYREJECTED : EPROTO;
+        return false;
+    }
+    uint8_t proof[PROOF_BYTES];
+    proof_make(exchange, BY_DIALER, proof);
+    if (!note_send(socket, NOTE_HANDSHAKE, 0, proof, sizeof proof))
+        return false;
+    if (answer.value != NOTE_WITH_VERDICT)
+        return true;
+    if (!note_receive(socket, &answer, deadline))
+        return false;
+    errno = EUSERS;
+    return answer.value;
+}
+
+static int dial_once(const struct addrinfo *address, const uint8_t *key, int64_t deadline)
+{
+    int line = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (line < 0)
+        return -1;
+    note_tune(line);
+    if ((connect(line, address->ai_addr, address->ai_addrlen) == 0 || errno == EINPROGRESS) &&
+        await_connection(line, deadline) && (!key || shake_hands(line, key, deadline)))
+        return line;
+    int error = errno == EPIPE ? ECONNRESET : errno;
+    close(line);
+    errno = error;
+    return -1;
+}
+
+/* A switchboard with many callers that have proved nothing drops the oldest, which can be this one. */
+static int dial_address(const struct addrinfo *address, const uint8_t *key)
+{
+    int64_t deadline = clock_nanoseconds() + NOTE_PATIENCE_SECONDS * SECOND;
+    int line;
+    while ((line = dial_once(address, key, deadline)) < 0 && errno == ECONNRESET && clock_nanoseconds() < deadline)
+        usleep(REDIAL_MICROSECONDS);
+    return line;
+}
+
+int note_dial(const char *host, const char *port, const uint8_t *key)
+{
+    struct addrinfo *found;
+    if (getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, &found)) {
+        errno = ENXIO;
+        return -1;
+    }
+    int line = -1;
+    for (const struct addrinfo *each = found; each && line < 0; each = each->ai_next)
+        line = dial_address(each, key);
+    int error = errno;
+    freeaddrinfo(found);
+    errno = error;
+    return line;
+}

@@ -1,0 +1,464 @@
+/* Dialing. All of a peer's addresses are tried at once, and the first on which the peer proves itself wins. Only what
+ * the kernel answers is timed: a peer that is slow to prove itself may be stopped, which is no failure. */
+#include "transport/connect/dial.h"
+
+#include "base/clock.h"
+#include "base/diagnostic.h"
+#include "base/memory.h"
+#include "base/reason.h"
+#include "base/settings.h"
+#include "job/cards.h"
+#include "net/events.h"
+#include "net/local_socket.h"
+#include "net/own_address.h"
+#include "transport/connect/handshake.h"
+#include "transport/core/service.h"
+#include "transport/fabric/fabric.h"
+#include "transport/shm/pair.h"
+#include "transport/tcp/tcp.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+enum {
+    SYN_RETRIES = 3, /* about 15 s */
+    RETRY_DELAY = 20 * MILLISECOND,
+    TRIES_AFTER_HANGUP = 3
+};
+
+enum stage { OVER, CONNECTING, AWAITING_CHALLENGE, AWAITING_VERDICT };
+
+struct attempt {
+    struct watch watch;
+    struct dial *dial;
+    enum stage stage;
+    int error;
+    struct handshake handshake;
+};
+
+struct dial {
+    struct list link_in_dials;
+    struct link *link;
+    struct timer timer;
+    char *failure; /* once it has been given up */
+    bool has_card, has_proved;
+    bool is_local, is_remote; /* the first attempt is on the Unix socket; that is known to be no way */
+    bool calls_own_host;      /* the addresses of other hosts have all failed */
+    struct pair *pair;        /* offered with the proof */
+    int hangups;
+    struct card card;
+    struct attempt attempts[CARD_ADDRESSES];
+};
+
+static struct list dials = LIST_EMPTY(dials);
+static struct watch cards;
+static struct ifaddrs *interfaces;
+static void (*hear_card)(int rank, const struct card *card);
+
+/* Returns its socket. */
+static int end_attempt(struct attempt *attempt, int error)
+{
+    events_remove(&background, &attempt->watch);
+    attempt->stage = OVER;
+    attempt->error = error;
+    return attempt->watch.descriptor;
+}
+
+static void end_attempts(struct dial *dial, const struct attempt *except)
+{
+    for (struct attempt *attempt = dial->attempts; attempt < dial->attempts + CARD_ADDRESSES; attempt++)
+        if (attempt != except && attempt->stage != OVER)
+            close(end_attempt(attempt, ECANCELED));
+}
+
+static void withdraw_proof(struct dial *dial)
+{
+    if (dial->pair)
+        pair_free(dial->pair);
+    dial->pair = NULL;
+    dial->has_proved = false;
+}
+
+static struct dial *dial_of(struct link *link)
+{
+    if (!link->dial) {
+        link->dial = allocate_zeroed(1, sizeof *link->dial);
+        link->dial->link = link;
+        list_append(&dials, &link->dial->link_in_dials);
+    }
+    return link->dial;
+}
+
+static void end_dial(struct dial *dial)
+{
+    end_attempts(dial, NULL);
+    withdraw_proof(dial);
+    timer_cancel(&dial->timer);
+    list_remove(&dial->link_in_dials);
+    dial->link->dial = NULL;
+    free(dial->failure);
+    free(dial);
+}
+
+static void report_loss(struct timer *timer)
+{
+    struct dial *dial = CONTAINER_OF(timer, struct dial, timer);
+    transport_client->lose(dial->link->peer, dial->failure);
+}
+
+void dial_give_up(struct link *link, char *why)
+{
+    struct dial *dial = dial_of(link);
+    if (dial->failure) {
+        free(why);
+        return;
+    }
+    end_attempts(dial, NULL);
+    if (link->route && !fabric->abandon(link)) {
+        free(why);
+        end_dial(dial);
+        return;
+    }
+    dial->failure = why;
+    dial->timer.ring = report_loss;
+    timer_set(&dial->timer, peer_is_stranger(link->peer) ? 0 : LAUNCHER_HEAD_START_SECONDS * SECOND);
+}
+
+bool transports_have_loss_to_report(void)
+{
+    LIST_FOR_EACH(link, &dials) {
+        const struct dial *dial = CONTAINER_OF(link, struct dial, link_in_dials);
+        if (dial->failure && timer_is_set(&dial->timer))
+            return true;
+    }
+    return false;
+}
+
+static const char *result_of(const struct attempt *attempt)
+{
+    if (attempt->error == ECONNRESET || attempt->error == EPROTO)
+        return "another process answers there";
+    return attempt->error == ETIMEDOUT ? "no answer, as behind a firewall" : reason_of(attempt->error);
+}
+
+static char *describe_failure(const struct dial *dial)
+{
+    char *list = duplicate_text(dial->card.address_count ? "" : "its host has no network address");
+    for (int i = 0; i < dial->card.address_count; i++) {
+        char address[INET6_ADDRSTRLEN], *earlier = list;
+        card_address_text(&dial->card.addresses[i], address);
+        list = format_text("%s%s%s: %s", earlier, i ? "; " : "", address, result_of(&dial->attempts[i]));
+        free(earlier);
+    }
+    char *text = format_text("on %s cannot be reached at TCP port %d (%s). If it is still running, open that port "
+                             "between the hosts, or choose "
+                             "others with the settings ports and interfaces",
+                             dial->card.host, dial->card.port, list);
+    free(list);
+    return text;
+}
+
+static void try_addresses(struct timer *timer);
+
+static void try_again(struct dial *dial)
+{
+    dial->timer.ring = try_addresses;
+    timer_set(&dial->timer, RETRY_DELAY);
+}
+
+static void after_failure(struct dial *dial)
+{
+    if (dial->is_local) {
+        withdraw_proof(dial);
+        dial->is_remote = dial->attempts[0].error != EBUSY;
+        dial->attempts[0].error = 0;
+        if (dial->is_remote)
+            try_addresses(&dial->timer);
+        else
+            try_again(dial);
+        return;
+    }
+    bool hung_up = false, was_busy = false;
+    for (int i = 0; i < dial->card.address_count; i++) {
+        if (dial->attempts[i].stage != OVER)
+            return;
+        hung_up |= dial->attempts[i].error == ECONNRESET;
+        was_busy |= dial->attempts[i].error == EBUSY;
+    }
+    withdraw_proof(dial);
+    if (was_busy || (hung_up && ++dial->hangups < TRIES_AFTER_HANGUP)) {
+        try_again(dial);
+    } else if (!dial->calls_own_host) {
+        dial->calls_own_host = true;
+        try_addresses(&dial->timer);
+    } else {
+        dial_give_up(dial->link, describe_failure(dial));
+    }
+}
+
+static int greet(struct attempt *attempt)
+{
+    int error = 0;
+    getsockopt(attempt->watch.descriptor, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    if (error)
+        return error;
+    handshake_begin(&attempt->handshake, identity_of(job.rank), attempt->dial->card.identity);
+    handshake_write(attempt->watch.descriptor, &attempt->handshake.hello, sizeof attempt->handshake.hello, -1);
+    events_change(&background, &attempt->watch, EPOLLIN);
+    attempt->stage = AWAITING_CHALLENGE;
+    return 0;
+}
+
+static int answer_challenge(struct attempt *attempt)
+{
+    struct handshake *handshake = &attempt->handshake;
+    const uint8_t *key = attempt->dial->card.key;
+    int error =
+        handshake_read(handshake, attempt->watch.descriptor, &handshake->challenge, sizeof handshake->challenge);
+    if (error == ECONNRESET && handshake->bytes_read == 1 && *handshake->challenge.nonce == VERDICT_LATER)
+        return EBUSY;
+    if (error)
+        return error;
+    if (!handshake_is_proof(handshake, key, BY_LISTENER, handshake->challenge.proof))
+        return EPROTO;
+    uint8_t proof[PROOF_BYTES];
+    handshake_prove(handshake, key, BY_DIALER, proof);
+    int segment = -1;
+    if (attempt->dial->is_local)
+        attempt->dial->pair = pair_create(&segment);
+    handshake_write(attempt->watch.descriptor, proof, sizeof proof, segment);
+    if (segment >= 0)
+        close(segment);
+    end_attempts(attempt->dial, attempt);
+    attempt->stage = AWAITING_VERDICT;
+    attempt->dial->has_proved = true;
+    return 0;
+}
+
+/* It may end the dial. */
+static int hear_verdict(struct attempt *attempt)
+{
+    struct dial *dial = attempt->dial;
+    struct link *link = dial->link;
+    char verdict;
+    int error = handshake_read(&attempt->handshake, attempt->watch.descriptor, &verdict, 1);
+    if (error)
+        return error;
+    int socket = end_attempt(attempt, 0);
+    struct pair *pair = dial->pair;
+    if (verdict == VERDICT_SHARED && pair) {
+        dial->pair = NULL;
+        end_dial(dial);
+        pair_adopt(pair, link, socket);
+    } else if (verdict == VERDICT_ACCEPTED) {
+        end_dial(dial);
+        tcp_adopt(link, socket);
+    } else {
+        close(socket);
+        withdraw_proof(dial);
+        try_again(dial);
+    }
+    return 0;
+}
+
+static bool on_attempt(struct watch *watch, uint32_t events UNUSED)
+{
+    struct attempt *attempt = CONTAINER_OF(watch, struct attempt, watch);
+    int error = attempt->stage == CONNECTING           ? greet(attempt)
+                : attempt->stage == AWAITING_CHALLENGE ? answer_challenge(attempt)
+                                                       : hear_verdict(attempt);
+    if (error > 0) {
+        close(end_attempt(attempt, error));
+        after_failure(attempt->dial);
+    }
+    return true;
+}
+
+static int open_socket(int family)
+{
+    int result = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (result < 0 && more_descriptors())
+        return open_socket(family);
+    return result < 0 && errno == EMFILE ? required(result, "open a connection to another rank") : result;
+}
+
+static void try_address(struct dial *dial, int index)
+{
+    union socket_address address;
+    socklen_t length = card_socket_address(&dial->card.addresses[index], dial->card.port, &address);
+    struct attempt *attempt = &dial->attempts[index];
+    int socket = open_socket(address.any.sa_family);
+    *attempt = (struct attempt){.watch = {socket, on_attempt}, .dial = dial, .error = errno};
+    if (socket < 0)
+        return;
+    setsockopt(socket, IPPROTO_TCP, TCP_SYNCNT, &(int){SYN_RETRIES}, sizeof(int));
+    tcp_configure(socket);
+    if (connect(socket, &address.any, length) != 0 && errno != EINPROGRESS) {
+        attempt->error = errno;
+        close(socket);
+        return;
+    }
+    attempt->stage = CONNECTING;
+    events_add(&background, &attempt->watch, EPOLLOUT);
+}
+
+/* A stranger is on this host if its Unix socket answers as this user. */
+static bool try_locally(struct dial *dial)
+{
+    if (!peer_is_stranger(dial->link->peer) || !(settings.transports & TRANSPORT_SHM) || dial->is_remote)
+        return false;
+    char name[CARD_LOCAL_NAME_BYTES];
+    int socket = local_dial(card_local_name(&dial->card, name), SOCK_STREAM | SOCK_NONBLOCK, 0);
+    if (socket < 0 && more_descriptors())
+        return try_locally(dial);
+    if (socket < 0 && errno != EMFILE)
+        return false;
+    required(socket, "open a connection to another rank");
+    dial->attempts[0] = (struct attempt){.watch = {socket, on_attempt}, .dial = dial, .stage = CONNECTING};
+    events_add(&background, &dial->attempts[0].watch, EPOLLOUT);
+    return true;
+}
+
+static bool is_own(const struct in6_addr *address)
+{
+    char text[INET6_ADDRSTRLEN];
+    card_address_text(address, text);
+    if (!interfaces)
+        required(getifaddrs(&interfaces), "list this host's network interfaces");
+    return address_is_own(interfaces, text);
+}
+
+static void try_addresses(struct timer *timer)
+{
+    struct dial *dial = CONTAINER_OF(timer, struct dial, timer);
+    dial->is_local = try_locally(dial);
+    if (dial->is_local)
+        return;
+    for (int i = 0; i < dial->card.address_count; i++)
+        if (is_own(&dial->card.addresses[i]) == dial->calls_own_host)
+            try_address(dial, i);
+    after_failure(dial);
+}
+
+static void take_card(struct dial *dial, const void *bytes, size_t length)
+{
+    bool is_stranger = peer_is_stranger(dial->link->peer);
+    dial->has_card = card_read(&dial->card, bytes, length);
+    if (dial->has_card)
+        try_addresses(&dial->timer);
+    else
+        dial_give_up(dial->link, duplicate_text(is_stranger ? "has hung up" : "has ended without starting MPI"));
+}
+
+void transports_hear_cards(void (*hear)(int rank, const struct card *card))
+{
+    hear_card = hear;
+}
+
+static void on_card(int rank, const void *bytes, size_t length)
+{
+    struct link *link = transport_client->link_of(rank);
+    struct card card;
+    bool is_card = card_read(&card, bytes, length);
+    if (hear_card)
+        hear_card(rank, is_card ? &card : NULL);
+    if (link->route && is_card)
+        fabric->meet(link, &card);
+    struct dial *dial = link->dial;
+    if (dial && !dial->has_card && !dial->failure)
+        take_card(dial, bytes, length);
+}
+
+static bool on_cards(struct watch *watch UNUSED, uint32_t events)
+{
+    job_read_cards(on_card);
+    if (events & EPOLLHUP)
+        events_remove(&background, &cards);
+    return true;
+}
+
+static bool has_connection(const struct link *link)
+{
+    return link->route ? link->tcp != NULL : link_is_connected(link);
+}
+
+void link_connect(struct link *link)
+{
+    size_t bytes;
+    if (has_connection(link) || link->dial)
+        return;
+    if (!peer_is_stranger(link->peer)) {
+        dial_of(link);
+        job_request_card(link->peer);
+        return;
+    }
+    const void *card = stranger_card(link->peer, &bytes);
+    take_card(dial_of(link), card, bytes);
+}
+
+static size_t dialing_frame_size(int64_t total UNUSED)
+{
+    return TCP_FRAME_BYTES;
+}
+
+static void *dialing_reserve(struct link *link, size_t length UNUSED)
+{
+    link_connect(link);
+    return NULL;
+}
+
+/* The service thread wakes the sleeper, as it leaves the lock with sends waiting. */
+static bool dialing_watch_room(struct link *link UNUSED)
+{
+    return true;
+}
+
+bool link_is_connected(const struct link *link)
+{
+    return link->transport->reserve != dialing_reserve && !link->has_ended;
+}
+
+void link_cancel_connect(struct link *link)
+{
+    if (link->dial)
+        end_dial(link->dial);
+}
+
+void dial_later(struct link *link)
+{
+    static const struct transport dialing = {
+        .frame_size = dialing_frame_size, .reserve = dialing_reserve, .watch_room = dialing_watch_room};
+    if (!link->route)
+        link->transport = &dialing;
+}
+
+/* If both sides have sent their proof, the connection that the lower identity made survives. */
+bool dial_give_way(struct link *link)
+{
+    struct dial *dial = link->dial;
+    if (!peer_is_stranger(link->peer) && link->shm.queue)
+        die("rank %d of this host connects by TCP; all ranks must have the same setting transports", link->peer);
+    if (has_connection(link))
+        return false;
+    if (dial && dial->failure && (!timer_is_set(&dial->timer) || link->route)) /* Its loss is beyond repair. */
+        return false;
+    if (dial && dial->has_proved && identity_precedes(identity_of(job.rank), identity_of(link->peer)))
+        return false;
+    link_cancel_connect(link);
+    return true;
+}
+
+void dial_start(void)
+{
+    cards = (struct watch){job_cards_descriptor(), on_cards};
+    events_add(&background, &cards, EPOLLIN);
+}
+
+void dial_stop(void)
+{
+    LIST_FOR_EACH(link, &dials)
+        end_dial(CONTAINER_OF(link, struct dial, link_in_dials));
+    freeifaddrs(interfaces);
+    interfaces = NULL;
+}

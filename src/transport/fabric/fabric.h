@@ -1,0 +1,47 @@
+/* The fabric transport, as the rest of the library sees it. Only the files fabric_*.c need libfabric's headers. */
+#pragma once
+
+#include "transport/core/card.h"
+#include "transport/transport.h"
+
+enum { FABRIC_PROVIDER_BYTES = 48, FABRIC_FAILURE_BYTES = 400 };
+
+struct fabric {
+    /* From now on, frames are taken. */
+    void (*start)(void);
+    /* Makes it the transport of a link to a rank of this job. */
+    void (*adopt)(struct link *link);
+    /* Gives it the card that it has asked for. */
+    void (*meet)(struct link *link, const struct card *card);
+    /* The peer is gone: drops what waits for it. False if that is no loss, since it had finalized. */
+    bool (*abandon)(struct link *link);
+    /* Tells the peer that this rank may end without a goodbye. The fabric is not flushed until it has answered. */
+    void (*announce_finalize)(struct link *link);
+    bool (*poll)(void);
+    bool (*is_flushed)(void);
+    /* Drives the provider but passes nothing on. Says for how many nanoseconds the foreground set can be trusted to
+     * show the next event: 0 if there is one already, and INT64_MAX for ever. */
+    int64_t (*arm)(int64_t idle_time);
+    int (*thread_count)(void);
+    /* Waits until every peer has all that was sent to it, dropping the lock meanwhile. */
+    void (*take_leave)(void);
+    void (*close)(void);
+};
+
+/* What has come of opening this rank's endpoint. */
+struct fabric_opening {
+    const struct fabric *fabric; /* null on failure */
+    char provider[FABRIC_PROVIDER_BYTES];
+    char failure[FABRIC_FAILURE_BYTES];
+};
+
+/* Null until the job has agreed to use it. */
+extern HIDDEN const struct fabric *fabric;
+
+bool fabric_has_device(void);
+
+/* Whether the settings ask for it, or allow it and this host has a device. */
+bool fabric_is_wanted(void);
+
+/* Puts the endpoint's address on the card. */
+struct fabric_opening fabric_open(struct card *card);

@@ -1,0 +1,52 @@
+/* This rank's libfabric endpoint, and the registration of memory with it. */
+#pragma once
+
+#include "transport/fabric/fabric.h"
+
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+
+enum {
+    FABRIC_FRAME_BYTES = 16384,
+    FABRIC_PACKET_BYTES = FABRIC_FRAME_BYTES + 64, /* with its header */
+    FABRIC_RECEIVES = 64,
+    /* Receives are used in turn, so few stay in the cache. Without a device, the kernel holds what finds none. */
+    FABRIC_SOFTWARE_RECEIVES = 8
+};
+
+struct endpoint {
+    struct fi_info *info;
+    struct fid_fabric *fabric;
+    struct fid_domain *domain;
+    struct fid_av *addresses;
+    struct fid_cq *completions;
+    struct fid_ep *ep;
+    int wait_descriptor; /* -1 if the provider has none */
+    const char *(*error_text)(int error);
+};
+
+extern HIDDEN struct endpoint endpoint;
+
+/* On failure it words the cause, and leaves nothing open. */
+bool endpoint_open(struct card *card, char failure[static FABRIC_FAILURE_BYTES]);
+
+/* Regions that receives are posted in can be closed only between these two. */
+void endpoint_stop(void);
+void endpoint_close(void);
+
+/* Ranks can address each other only if these names are equal. */
+void endpoint_name_provider(char name[static FABRIC_PROVIDER_BYTES]);
+
+/* The threads that the provider has started. */
+int endpoint_thread_count(void);
+
+/* These two give 0 or a negative error. For memory that only this side names, the region is null unless the provider
+ * demands one. */
+int region_open(const void *bytes, size_t length, uint64_t access, struct fid_mr **region);
+int region_open_local(const void *bytes, size_t length, uint64_t access, struct fid_mr **region);
+void region_close(struct fid_mr *region);
+
+static inline void *region_descriptor(struct fid_mr *region)
+{
+    return region ? fi_mr_desc(region) : NULL;
+}

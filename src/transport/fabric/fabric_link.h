@@ -1,0 +1,128 @@
+/* A link over the fabric, as its parts see it. */
+#pragma once
+
+#include "base/list.h"
+#include "transport/fabric/fabric_endpoint.h"
+
+/* So many packets may be unconfirmed. Providers keep those that find no receive, each in a buffer of full size. */
+enum { FABRIC_WINDOW = 64 };
+
+/* A receipt only confirms, and is outside the sequence and the window. PACKET_FINALIZED asks for one at once, and holds
+ * until its sender's next frames. */
+enum packet_kind { PACKET_FRAMES, PACKET_GOODBYE, PACKET_RECEIPT, PACKET_FINALIZED };
+
+struct packet {
+    uint32_t job_mark; /* an address may have been another job's */
+    int32_t source;
+    uint16_t sequence, confirms;
+    uint32_t kind;
+};
+
+/* Any number of these follow the packet's header. */
+struct packed_frame {
+    uint64_t length;
+    struct frame_header header;
+    char payload[];
+};
+
+static inline size_t packed_frame_bytes(size_t length)
+{
+    return sizeof(struct packed_frame) + (length + 7) / 8 * 8;
+}
+
+enum operation_kind { OPERATION_SEND, OPERATION_RECEIVE, OPERATION_READ };
+
+struct operation {
+    struct fi_context2 context; /* the provider's; its address names the operation */
+    struct list link;           /* in its pool, or among its route's waiting or posted ones */
+    enum operation_kind kind;
+    struct route *route; /* null once that has ended */
+    struct pool *pool;   /* null for a read */
+    struct fid_mr *region;
+    void *bytes;
+    size_t length; /* for a read, what is left of it */
+    struct remote_place from;
+    void *subject;
+};
+
+struct route {
+    struct list all, blocked; /* the latter while anything is waiting */
+    struct link *link;
+    fi_addr_t address;
+    bool has_address, said_goodbye, heard_goodbye, heard_finalized;
+    struct list finalizing; /* until this side's PACKET_FINALIZED is confirmed */
+
+    struct list waiting, posted;
+    int posted_count;
+    size_t held_bytes;                        /* in both lists */
+    uint16_t sent, confirmed, received, told; /* counts of packets, which wrap */
+    struct list early;                        /* packets that have overtaken another, in order */
+
+    int64_t last_commit;
+    unsigned burst, retries_at_commit;
+
+    bool was_used, was_reached, has_moved, is_probing;
+    int stuck_checks, unreached_checks;
+};
+
+extern HIDDEN const struct transport fabric_transport;
+
+static inline uint32_t job_mark(void)
+{
+    return (uint32_t)job.id.low;
+}
+
+/* fabric_pool.c: operations with buffers, registered where the provider demands it. */
+
+/* Gives 0 or a negative error. */
+int pools_open(void);
+void pools_close(void);
+
+/* Null if no more memory can be registered. */
+struct operation *operation_take(size_t bytes);
+size_t operation_capacity(const struct operation *operation);
+void operation_free(struct operation *operation);
+
+/* fabric_send.c */
+
+/* Sends and reads that are not complete, on routes that have not ended. */
+extern HIDDEN int fabric_outstanding;
+
+void route_say_goodbye(struct route *route);
+void route_say_finalized(struct route *route);
+void route_send_receipt(struct route *route);
+void route_drop_operations(struct route *route);
+
+/* Posts what is waiting, and says whether anything moved. If `is_patient`, a batch that still grows may wait on. */
+bool routes_retry(bool is_patient);
+
+/* For a send or a read. */
+void operation_complete(struct operation *operation);
+void operation_fail(struct operation *operation, const char *cause);
+
+bool fabric_has_exposures(void);
+
+/* Stops the endpoint, and frees the regions and reads that were left. */
+void operations_stop(void);
+
+/* fabric_route.c */
+
+void route_open(struct link *link);
+void route_meet(struct link *link, const struct card *card);
+void route_end(struct link *link);
+bool route_abandon(struct link *link);
+void route_announce_finalize(struct link *link);
+bool routes_are_confirmed(void);
+
+/* `what` continues a sentence that begins with the peer's name. */
+void route_lose(struct route *route, const char *what, const char *cause);
+
+/* Call when an operation has been added. */
+void routes_watch(void);
+
+void routes_say_goodbye(void);
+bool routes_have_ended(void);
+void routes_close(void);
+
+/* Passes on the frames that are now in order, unless this rank is leaving. */
+void route_receive(const struct packet *packet, size_t length);

@@ -1,0 +1,202 @@
+/* Drives the provider: keeps receives posted, and hands each completion to its owner. */
+#include "base/clock.h"
+#include "base/diagnostic.h"
+#include "base/lock.h"
+#include "net/events.h"
+#include "transport/core/bell.h"
+#include "transport/fabric/fabric_link.h"
+
+#include <rdma/fi_errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    BATCH = 16,
+    /* Where no descriptor tells of progress, a sleeper looks after this share of the time that it has been idle. */
+    IDLE_PER_NAP = 16,
+    SHORTEST_NAP = 50 * MICROSECOND,
+    LONGEST_NAP = 16 * MILLISECOND,
+    LONGEST_NAP_WHILE_EXPOSED = MILLISECOND /* a read that this side serves leaves no completion here */
+};
+
+_Static_assert(sizeof(struct packet) + sizeof(struct packed_frame) + FABRIC_FRAME_BYTES <= FABRIC_PACKET_BYTES,
+               "a packet must hold a frame");
+
+static struct list unposted = LIST_EMPTY(unposted); /* receives */
+static struct fi_cq_msg_entry batch[BATCH];
+static ssize_t batch_size; /* or the error of reading it; 0 once it has been handled */
+static struct watch wait_watch;
+static bool is_watched;
+
+static _Noreturn void fail(const char *what, const char *cause)
+{
+    die("cannot %s the fabric (provider %s: %s); check it, or leave it out with TUTTI_TRANSPORTS=shm,tcp", what,
+        endpoint.info->fabric_attr->prov_name, cause);
+}
+
+static void post_receives(void)
+{
+    LIST_FOR_EACH(link, &unposted) {
+        struct operation *receive = CONTAINER_OF(link, struct operation, link);
+        ssize_t result = fi_recv(endpoint.ep, receive->bytes, FABRIC_PACKET_BYTES, region_descriptor(receive->region),
+                                 FI_ADDR_UNSPEC, receive);
+        if (result == -FI_EAGAIN)
+            return;
+        if (result)
+            fail("receive from", endpoint.error_text((int)-result));
+        list_remove(link);
+    }
+}
+
+/* A receive names no sender. These errors mean that one has gone, or was none of this job's. */
+static bool is_senders_fault(int error)
+{
+    return error == FI_ECANCELED || error == FI_ENOTCONN || error == FI_ECONNRESET || error == FI_ETRUNC;
+}
+
+static COLD void handle_error(void)
+{
+    struct fi_cq_err_entry entry = {0};
+    if (fi_cq_readerr(endpoint.completions, &entry, 0) != 1)
+        return;
+    struct operation *operation = entry.op_context;
+    const char *cause = endpoint.error_text(entry.err);
+    if (operation && operation->kind != OPERATION_RECEIVE)
+        operation_fail(operation, cause);
+    else if (!is_senders_fault(entry.err))
+        fail("receive from", cause);
+    else if (operation)
+        list_append(&unposted, &operation->link);
+}
+
+static void fill_batch(void)
+{
+    post_receives();
+    if (batch_size == 0)
+        batch_size = fi_cq_read(endpoint.completions, batch, BATCH);
+    if (batch_size == -FI_EAGAIN || batch_size == -FI_EINTR)
+        batch_size = 0;
+}
+
+/* Only for a sleep: a watch on the provider's own epoll descriptor slows each arrival. */
+static void set_watched(bool wanted)
+{
+    if (wanted && !is_watched)
+        events_add(&foreground, &wait_watch, EPOLLIN);
+    else if (!wanted && is_watched)
+        events_remove(&foreground, &wait_watch);
+    is_watched = wanted;
+}
+
+/* Receives are posted again by the next poll, when the program has had its turn to answer. */
+static bool fabric_poll(void)
+{
+    set_watched(is_watched && bell_has_sleeper);
+    fill_batch();
+    ssize_t size = batch_size;
+    batch_size = 0;
+    if (size == -FI_EAVAIL)
+        handle_error();
+    else if (size < 0)
+        fail("read completions from", endpoint.error_text((int)-size));
+    for (ssize_t i = 0; i < size; i++) {
+        struct operation *operation = batch[i].op_context;
+        if (operation->kind != OPERATION_RECEIVE) {
+            operation_complete(operation);
+            continue;
+        }
+        route_receive(operation->bytes, batch[i].len);
+        list_append(&unposted, &operation->link);
+    }
+    return routes_retry(true) || size;
+}
+
+static bool fabric_is_flushed(void)
+{
+    return fabric_outstanding == 0 && routes_are_confirmed();
+}
+
+static int64_t nap_after(int64_t idle_time)
+{
+    return min64(SHORTEST_NAP + idle_time / IDLE_PER_NAP, LONGEST_NAP);
+}
+
+/* Connecting and sending again are timed by the provider, and show on no descriptor. */
+static int64_t fabric_arm(int64_t idle_time)
+{
+    routes_retry(false);
+    fill_batch();
+    bool has_descriptor = endpoint.wait_descriptor >= 0;
+    if (batch_size || (has_descriptor && fi_trywait(endpoint.fabric, &(struct fid *){&endpoint.completions->fid}, 1)))
+        return 0;
+    set_watched(has_descriptor);
+    if (has_descriptor && !fabric_outstanding && list_is_empty(&unposted))
+        return INT64_MAX;
+    return min64(nap_after(idle_time),
+                 !has_descriptor && fabric_has_exposures() ? LONGEST_NAP_WHILE_EXPOSED : LONGEST_NAP);
+}
+
+static bool on_wait(struct watch *watch UNUSED, uint32_t events UNUSED)
+{
+    return fabric_poll();
+}
+
+static void fabric_start(void)
+{
+    for (int left = fabric_has_device() ? FABRIC_RECEIVES : FABRIC_SOFTWARE_RECEIVES; left > 0; left--) {
+        struct operation *receive = operation_take(FABRIC_PACKET_BYTES);
+        receive->kind = OPERATION_RECEIVE;
+        list_append(&unposted, &receive->link);
+    }
+    wait_watch = (struct watch){endpoint.wait_descriptor, on_wait};
+}
+
+/* A completion may mean only that the provider has the bytes, and closing the endpoint would destroy them. */
+static void fabric_take_leave(void)
+{
+    routes_say_goodbye();
+    for (int64_t start = clock_nanoseconds(); !routes_have_ended();) {
+        bool moved = fabric_poll();
+        lock_release();
+        if (!moved)
+            usleep((useconds_t)(nap_after(clock_nanoseconds() - start) / MICROSECOND));
+        lock_acquire();
+    }
+}
+
+static void fabric_close(void)
+{
+    set_watched(false);
+    routes_close();
+    operations_stop();
+    pools_close();
+    endpoint_close();
+}
+
+struct fabric_opening fabric_open(struct card *card)
+{
+    static const struct fabric operations = {.start = fabric_start,
+                                             .adopt = route_open,
+                                             .meet = route_meet,
+                                             .abandon = route_abandon,
+                                             .announce_finalize = route_announce_finalize,
+                                             .poll = fabric_poll,
+                                             .is_flushed = fabric_is_flushed,
+                                             .arm = fabric_arm,
+                                             .thread_count = endpoint_thread_count,
+                                             .take_leave = fabric_take_leave,
+                                             .close = fabric_close};
+    struct fabric_opening opening = {0};
+    if (!endpoint_open(card, opening.failure))
+        return opening;
+    endpoint_name_provider(opening.provider);
+    int error = pools_open();
+    if (error) {
+        snprintf(opening.failure, sizeof opening.failure, "provider %s registers no memory (%s); see ulimit -l",
+                 opening.provider, endpoint.error_text(-error));
+        fabric_close();
+    } else {
+        opening.fabric = &operations;
+    }
+    return opening;
+}

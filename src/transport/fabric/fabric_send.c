@@ -1,0 +1,364 @@
+/* What this rank asks of the provider: sends and remote reads. Whatever cannot leave yet waits, in order, on its
+ * route, and later frames join the last packet there. */
+#include "base/activity.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "transport/connect/dial.h"
+#include "transport/core/bell.h"
+#include "transport/core/service.h"
+#include "transport/fabric/fabric_link.h"
+
+#include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
+#include <string.h>
+
+enum {
+    /* A peer that is stopped gets no more than this of the pools, and of the provider's queue. */
+    HELD_BYTES_LIMIT = 2 << 20,
+    POSTED_LIMIT = 2 * FABRIC_WINDOW,
+    READ_BYTES_LIMIT = 16 << 20, /* so that a long read is seen to move */
+    /* Frames that follow each other this closely are a burst. Past its first few they leave in batches. */
+    BURST_GAP = 4 * MICROSECOND,
+    BURST_SENT_SINGLY = 8
+};
+
+struct exposed_memory {
+    struct list link;
+    struct fid_mr *region;
+};
+
+int fabric_outstanding;
+
+static struct list blocked = LIST_EMPTY(blocked), exposures = LIST_EMPTY(exposures), orphans = LIST_EMPTY(orphans);
+static struct operation *reserved;
+static size_t posted_count;
+static unsigned retries;
+
+static size_t next_read_bytes(const struct operation *read)
+{
+    size_t limit = endpoint.info->ep_attr->max_msg_size;
+    limit = limit < READ_BYTES_LIMIT ? limit : READ_BYTES_LIMIT;
+    return read->length < limit ? read->length : limit;
+}
+
+/* The completion queue has room for as many as the provider's own queue, and not every provider guards it. */
+static ssize_t submit(struct route *route, struct operation *operation)
+{
+    void *descriptor = region_descriptor(operation->region);
+    if (!route->has_address || route->posted_count == POSTED_LIMIT || posted_count == endpoint.info->tx_attr->size)
+        return -FI_EAGAIN;
+    if (operation->kind == OPERATION_READ)
+        return fi_read(endpoint.ep, operation->bytes, next_read_bytes(operation), descriptor, route->address,
+                       operation->from.address, operation->from.key, operation);
+    struct packet *packet = operation->bytes;
+    if (packet->kind != PACKET_RECEIPT && (uint16_t)(packet->sequence - route->confirmed) >= FABRIC_WINDOW)
+        return -FI_EAGAIN;
+    packet->confirms = route->received;
+    return fi_send(endpoint.ep, packet, operation->length, descriptor, route->address, operation);
+}
+
+static void note_blocked(struct route *route)
+{
+    if (list_is_empty(&route->blocked))
+        list_append(&blocked, &route->blocked);
+}
+
+static bool post_waiting(struct route *route)
+{
+    bool moved = false;
+    for (; !list_is_empty(&route->waiting); moved = true) {
+        struct operation *operation = CONTAINER_OF(route->waiting.next, struct operation, link);
+        ssize_t result = submit(route, operation);
+        if (result == -FI_EAGAIN) {
+            note_blocked(route);
+            return moved;
+        }
+        if (result) {
+            route_lose(route, "cannot be sent to", endpoint.error_text((int)-result));
+            return true;
+        }
+        list_remove(&operation->link);
+        list_append(&route->posted, &operation->link);
+        if (operation->kind == OPERATION_SEND)
+            route->told = route->received;
+        route->posted_count++;
+        posted_count++;
+    }
+    list_leave(&route->blocked);
+    return moved;
+}
+
+static bool is_batching(const struct route *route)
+{
+    return route->burst >= BURST_SENT_SINGLY;
+}
+
+bool routes_retry(bool is_patient)
+{
+    bool moved = false;
+    LIST_FOR_EACH(link, &blocked) {
+        struct route *route = CONTAINER_OF(link, struct route, blocked);
+        bool still_grows = is_batching(route) && route->retries_at_commit == retries;
+        moved |= (is_patient && still_grows) || post_waiting(route);
+    }
+    retries++;
+    return moved;
+}
+
+/* It goes before `place` in the route's waiting list. */
+static void enqueue(struct route *route, struct operation *operation, struct list *place)
+{
+    operation->route = route;
+    route->held_bytes += operation_capacity(operation);
+    fabric_outstanding++;
+    list_append(place, &operation->link);
+    note_blocked(route);
+    routes_watch();
+    service_attend();
+    if (bell_has_sleeper) /* It may not have planned to drive the provider. */
+        transports_interrupt();
+}
+
+static void start(struct route *route, struct operation *operation)
+{
+    enqueue(route, operation, &route->waiting);
+    post_waiting(route);
+}
+
+static void leave_route(struct operation *operation)
+{
+    operation->route->held_bytes -= operation_capacity(operation);
+    operation->route = NULL;
+    list_remove(&operation->link);
+    fabric_outstanding--;
+}
+
+/* What is posted stays the provider's until it says otherwise. */
+void route_drop_operations(struct route *route)
+{
+    LIST_FOR_EACH(link, &route->waiting) {
+        struct operation *operation = CONTAINER_OF(link, struct operation, link);
+        leave_route(operation);
+        operation_free(operation);
+    }
+    LIST_FOR_EACH(link, &route->posted) {
+        leave_route(CONTAINER_OF(link, struct operation, link));
+        list_append(&orphans, link);
+    }
+    list_leave(&route->blocked);
+}
+
+static void continue_read(struct route *route, struct operation *read)
+{
+    size_t bytes = next_read_bytes(read);
+    activity.fabric_bytes_read += bytes;
+    read->bytes = displace(read->bytes, (int64_t)bytes);
+    read->from.address += bytes;
+    read->length -= bytes;
+    if (read->length) {
+        start(route, read);
+        return;
+    }
+    void *subject = read->subject;
+    operation_free(read);
+    transport_client->fetched(subject);
+}
+
+void operation_complete(struct operation *operation)
+{
+    struct route *route = operation->route;
+    posted_count--;
+    if (!route) {
+        list_remove(&operation->link);
+        operation_free(operation);
+        return;
+    }
+    route->posted_count--;
+    route->was_reached = route->has_moved = true;
+    leave_route(operation);
+    if (operation->kind == OPERATION_READ)
+        continue_read(route, operation);
+    else
+        operation_free(operation);
+    if (route->heard_goodbye && !route->held_bytes)
+        route_end(route->link);
+}
+
+void operation_fail(struct operation *operation, const char *cause)
+{
+    if (operation->route)
+        route_lose(operation->route, operation->kind == OPERATION_READ ? "cannot be read from" : "cannot be sent to",
+                   cause);
+    operation_complete(operation);
+}
+
+static void begin_packet(struct route *route, struct operation *send, enum packet_kind kind)
+{
+    *(struct packet *)send->bytes = (struct packet){job_mark(), job.rank, route->sent, 0, kind};
+    route->sent += kind != PACKET_RECEIPT;
+    route->was_used = true;
+    send->kind = OPERATION_SEND;
+    send->length = sizeof(struct packet);
+    enqueue(route, send, kind == PACKET_RECEIPT ? route->waiting.next : &route->waiting);
+}
+
+static void send_empty_packet(struct route *route, enum packet_kind kind)
+{
+    if (route->link->has_ended)
+        return;
+    struct operation *send = operation_take(sizeof(struct packet));
+    if (send)
+        begin_packet(route, send, kind);
+    else
+        route_lose(route, "cannot be sent to", "no more memory can be registered");
+    post_waiting(route);
+}
+
+void route_say_goodbye(struct route *route)
+{
+    if (route->said_goodbye)
+        return;
+    route->said_goodbye = true;
+    send_empty_packet(route, PACKET_GOODBYE);
+}
+
+void route_say_finalized(struct route *route)
+{
+    send_empty_packet(route, PACKET_FINALIZED);
+}
+
+void route_send_receipt(struct route *route)
+{
+    route->told = route->received;
+    send_empty_packet(route, PACKET_RECEIPT);
+}
+
+static size_t fabric_frame_size(int64_t total UNUSED)
+{
+    return FABRIC_FRAME_BYTES;
+}
+
+/* The last packet that waits, if it has room. */
+static struct operation *open_batch(const struct route *route, size_t bytes)
+{
+    if (list_is_empty(&route->waiting))
+        return NULL;
+    struct operation *last = CONTAINER_OF(route->waiting.previous, struct operation, link);
+    bool has_frames = last->kind == OPERATION_SEND && ((struct packet *)last->bytes)->kind == PACKET_FRAMES;
+    return has_frames && last->length + bytes <= operation_capacity(last) ? last : NULL;
+}
+
+/* Two polls with no frame between them mean that the program has been waiting. */
+static void judge_burst(struct route *route)
+{
+    bool follows = retries - route->retries_at_commit < 2 && clock_nanoseconds() - route->last_commit < BURST_GAP;
+    route->burst = follows ? route->burst + !is_batching(route) : 0;
+    route->retries_at_commit = retries;
+}
+
+static void *fabric_reserve(struct link *link, size_t length)
+{
+    struct route *route = link->route;
+    if (route->heard_goodbye)
+        dial_give_up(link, duplicate_text("has finalized MPI and ended"));
+    if (link->has_ended || route->said_goodbye || route->held_bytes >= HELD_BYTES_LIMIT)
+        return NULL;
+    judge_burst(route);
+    size_t bytes = packed_frame_bytes(length);
+    reserved = open_batch(route, bytes);
+    if (!reserved) {
+        post_waiting(route);
+        bool may_grow = is_batching(route) || !list_is_empty(&route->waiting);
+        reserved =
+            link->has_ended ? NULL : operation_take(may_grow ? FABRIC_PACKET_BYTES : sizeof(struct packet) + bytes);
+        if (!reserved)
+            return NULL;
+        begin_packet(route, reserved, PACKET_FRAMES);
+    }
+    char *frame = (char *)reserved->bytes + reserved->length;
+    memset(frame + bytes - sizeof(uint64_t), 0, sizeof(uint64_t)); /* the padding */
+    return frame + sizeof(struct packed_frame);
+}
+
+static void fabric_commit(struct link *link, const struct frame_header *header, size_t length)
+{
+    struct route *route = link->route;
+    *(struct packed_frame *)displace(reserved->bytes, (int64_t)reserved->length) =
+        (struct packed_frame){length, *header};
+    reserved->length += packed_frame_bytes(length);
+    activity.signals_sent++;
+    activity.fabric_bytes_sent += sizeof(struct packed_frame) + length;
+    if (!is_batching(route) || reserved->length > FABRIC_FRAME_BYTES / 2)
+        post_waiting(route);
+    if (!list_is_empty(&route->waiting))
+        service_urge();
+    route->last_commit = clock_nanoseconds();
+}
+
+/* Room comes with a completion, which ends any sleep. */
+static bool fabric_watch_room(struct link *link UNUSED)
+{
+    return true;
+}
+
+/* ofi_rxd lets a new send overtake what is queued behind a read, and the two can then block each other for good. */
+static bool reads_are_safe(void)
+{
+    return endpoint.info->ep_attr->protocol != FI_PROTO_RXD;
+}
+
+static struct exposed_memory *fabric_expose(const void *bytes, size_t length, struct remote_place *place)
+{
+    struct fid_mr *region;
+    if (!reads_are_safe() || region_open(bytes, length, FI_REMOTE_READ, &region) != 0)
+        return NULL;
+    struct exposed_memory *exposure = allocate(1, sizeof *exposure);
+    exposure->region = region;
+    list_append(&exposures, &exposure->link);
+    bool by_address = endpoint.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR;
+    *place = (struct remote_place){by_address ? (uintptr_t)bytes : 0, fi_mr_key(region)};
+    return exposure;
+}
+
+static void fabric_conceal(struct exposed_memory *exposure)
+{
+    region_close(exposure->region);
+    list_remove(&exposure->link);
+    free(exposure);
+}
+
+bool fabric_has_exposures(void)
+{
+    return !list_is_empty(&exposures);
+}
+
+void operations_stop(void)
+{
+    LIST_FOR_EACH(link, &exposures)
+        fabric_conceal(CONTAINER_OF(link, struct exposed_memory, link));
+    endpoint_stop();
+    LIST_FOR_EACH(link, &orphans)
+        operation_free(CONTAINER_OF(link, struct operation, link));
+}
+
+static bool fabric_fetch(struct link *link, void *to, struct remote_place from, size_t length, void *subject)
+{
+    struct fid_mr *region;
+    if (link->has_ended || link->route->heard_goodbye || region_open_local(to, length, FI_READ, &region) != 0)
+        return false;
+    struct operation *read = allocate(1, sizeof *read);
+    *read = (struct operation){
+        .kind = OPERATION_READ, .region = region, .bytes = to, .length = length, .from = from, .subject = subject};
+    start(link->route, read);
+    return true;
+}
+
+const struct transport fabric_transport = {
+    .frame_size = fabric_frame_size,
+    .reserve = fabric_reserve,
+    .commit = fabric_commit,
+    .watch_room = fabric_watch_room,
+    .expose = fabric_expose,
+    .conceal = fabric_conceal,
+    .fetch = fabric_fetch,
+};

@@ -1,0 +1,203 @@
+/* The shared-memory transport: one inbound queue for each member of a segment, and a pool of cells for payloads that
+ * do not fit a slot. Zeroed memory is a valid segment, so members start in any order.
+ *
+ * A position in a queue counts slots in its high 48 bits and cells, twice, in its low 16. Senders advance `ticket` with
+ * one compare-and-swap, the owner advances `freed`, and their difference is what the queue holds. Bit 0 of each word
+ * asks whoever next changes it for a wake-up. tests/model/ checks that none is lost.
+ *
+ * A sender trusts its last look at `freed` until the queue seems full, however long ago that was. With only 32 bits,
+ * the count of slots could come round to the same value within minutes. */
+#pragma once
+
+#include "base/activity.h"
+#include "transport/core/bell.h"
+#include "transport/transport.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+enum {
+    SHM_SLOTS = 256,
+    SHM_PREFETCH_DISTANCE = 3, /* in slots (row stream-8) */
+    SHM_SLOT_PAYLOAD = 96,
+    SHM_CELL_PAYLOAD = 16384,
+    SHM_CELL_STRIDE = SHM_CELL_PAYLOAD + CACHE_LINE, /* so that cells start in different cache sets */
+    SHM_CELLS_PER_QUEUE = 64,
+    SHM_HAND = 32,
+    SHM_AREA_BYTES = 8 * 260 << 10 /* what each member of the host's segment has for collectives */
+};
+
+enum { SHM_WAKE_BIT = 1, SHM_ONE_CELL = 2, SHM_SLOT_SHIFT = 16 };
+#define SHM_ONE_SLOT ((uint64_t)1 << SHM_SLOT_SHIFT)
+
+struct shm_slot {
+    alignas(CACHE_LINE) _Atomic uint32_t stamp; /* the slot's number plus one, once it is filled */
+    uint16_t sender, length;
+    struct frame_header header;
+    union {
+        char payload[SHM_SLOT_PAYLOAD];
+        uint32_t cell;
+    };
+};
+
+struct shm_queue {
+    struct shm_slot slots[SHM_SLOTS + SHM_PREFETCH_DISTANCE]; /* the last ones only ever catch a prefetch */
+    alignas(CACHE_LINE) _Atomic uint64_t ticket;
+    alignas(CACHE_LINE) _Atomic uint64_t freed;
+    alignas(CACHE_LINE) atomic_bool owner_attends; /* it stays in MPI until all that others could read is sent */
+    alignas(CACHE_LINE) struct bell_name bell;
+    alignas(8) atomic_bool has_left; /* in a pair: the owner has said goodbye */
+    int32_t pid;
+    uint64_t nonce, nonce_address; /* to prove that `pid` means the owner in the reader's namespace too */
+    _Atomic uint64_t rings;
+};
+
+/* What the members agree on for MPI_Wtime. */
+struct shm_clock {
+    _Atomic int64_t origin;
+    atomic_bool origins_differ;
+};
+
+struct shm_commons {
+    alignas(CACHE_LINE) _Atomic uint64_t spare_cells;
+    _Atomic uint32_t cells_used;
+    struct shm_clock clock;
+    alignas(CACHE_LINE) _Atomic uint32_t sleepers;
+};
+
+/* One member's view of a segment. */
+struct shm_segment {
+    struct shm_queue *own;
+    uint64_t position, published;
+    char *cells;
+    int *peers; /* each member's number in the peer table */
+    int members, own_member;
+    struct shm_commons *commons;
+    struct shm_queue *queues;
+    _Atomic uint32_t *room_waiters; /* a bitmap of members for each queue */
+    char *areas;
+    size_t bytes;
+    int socket;                         /* of a pair: a byte on it stands for the bell; -1 for the host */
+    uint32_t hand_size, hand[SHM_HAND]; /* the cells that this member holds, the last one read on top */
+};
+
+extern HIDDEN struct shm_segment shm_host;
+
+void shm_start(void);
+void shm_stop(void);
+
+/* For a segment whose `members` and `socket` are set: its size, and making it ready once it is mapped. */
+uint64_t shm_segment_bytes(struct shm_segment *segment);
+void shm_segment_attach(struct shm_segment *segment, void *memory, int own_member);
+
+extern HIDDEN const struct transport shm_transport;
+
+void shm_link_open(struct link *link, struct shm_segment *segment, int member);
+
+/* Has the next sender ring the bell. Returns false if the queue holds something, or is about to. */
+bool shm_request_ring(struct shm_segment *segment);
+
+/* The same, and has members that write to a board ring it too. */
+bool shm_announce_sleep(struct shm_segment *segment);
+void shm_end_sleep(struct shm_segment *segment);
+
+/* Whoever has changed shared memory that a member may be waiting on calls this, after a sequentially consistent fence.
+ */
+void shm_wake(struct shm_segment *segment, int member);
+
+/* After the same fence: whether shm_wake could have any effect. */
+static inline bool shm_has_sleepers(const struct shm_segment *segment)
+{
+    return atomic_load_explicit(&segment->commons->sleepers, memory_order_relaxed) != 0;
+}
+
+static inline void shm_set_attending(bool attends)
+{
+    atomic_store_explicit(&shm_host.own->owner_attends, attends, memory_order_relaxed);
+}
+
+static inline struct shm_clock *shm_host_clock(void)
+{
+    return &shm_host.commons->clock;
+}
+
+static inline void *shm_area(int member)
+{
+    return shm_host.areas + (size_t)member * SHM_AREA_BYTES;
+}
+
+/* One slot stays unused, because a carry out of the count of cells skips one. */
+static inline bool shm_has_room(uint64_t ticket, uint64_t freed, uint64_t claim)
+{
+    uint64_t held = (ticket & ~(uint64_t)SHM_WAKE_BIT) - freed;
+    return held < (SHM_SLOTS - 1) * SHM_ONE_SLOT &&
+           (claim == SHM_ONE_SLOT || (uint16_t)held < SHM_CELLS_PER_QUEUE * SHM_ONE_CELL);
+}
+
+/* Claims a slot, or a slot and a cell, if the link's last look at the queue showed room. */
+static inline bool shm_claim(struct shm_link *link, uint64_t claim, uint64_t *claimed)
+{
+    struct shm_queue *queue = link->queue;
+    uint64_t ticket = atomic_load_explicit(&queue->ticket, memory_order_relaxed);
+    do {
+        if (unlikely(!shm_has_room(ticket, link->freed, claim)))
+            return false;
+        /* Acquires the name of the bell, which the owner wrote before it set the wake bit. */
+    } while (unlikely(!atomic_compare_exchange_weak_explicit(&queue->ticket, &ticket,
+                                                             (ticket & ~(uint64_t)SHM_WAKE_BIT) + claim,
+                                                             memory_order_acquire, memory_order_relaxed)));
+    *claimed = ticket;
+    return true;
+}
+
+static inline struct shm_slot *shm_slot_at(struct shm_queue *queue, uint64_t position)
+{
+    return &queue->slots[(position >> SHM_SLOT_SHIFT) % SHM_SLOTS];
+}
+
+void shm_ring(const struct shm_segment *segment, int member);
+
+static inline void shm_publish(const struct shm_link *link, struct shm_slot *slot, uint64_t claimed, size_t length)
+{
+    slot->sender = link->own_member;
+    slot->length = (uint16_t)length;
+    /* Pairs with shm_peek. */
+    atomic_store_explicit(&slot->stamp, (uint32_t)(claimed >> SHM_SLOT_SHIFT) + 1, memory_order_release);
+    /* The next claim waits for this store, so each slot's line should be here beforehand. */
+    prefetch_for_writing(slot + SHM_PREFETCH_DISTANCE);
+    activity.shm_bytes_sent += length;
+    if (unlikely(claimed & SHM_WAKE_BIT))
+        shm_ring(link->segment, link->member);
+}
+
+/* The next frame in this member's queue, or null. */
+static inline const struct shm_slot *shm_peek(const struct shm_segment *segment)
+{
+    const struct shm_slot *slot = shm_slot_at(segment->own, segment->position);
+    uint32_t filled = (uint32_t)(segment->position >> SHM_SLOT_SHIFT) + 1;
+    return atomic_load_explicit(&slot->stamp, memory_order_acquire) == filled ? not_null(slot) : NULL;
+}
+
+static inline char *shm_cell(const struct shm_segment *segment, uint32_t cell)
+{
+    return segment->cells + (size_t)cell * SHM_CELL_STRIDE;
+}
+
+static inline const void *shm_payload(const struct shm_segment *segment, const struct shm_slot *slot)
+{
+    return slot->length <= SHM_SLOT_PAYLOAD ? slot->payload : shm_cell(segment, slot->cell);
+}
+
+/* Passes on the next frame, if there is one. */
+bool shm_poll(struct shm_segment *segment);
+
+void shm_consume_cell(struct shm_segment *segment, uint32_t cell);
+void shm_publish_freed(struct shm_segment *segment);
+
+/* Senders hear of room a quarter of the queue at a time, which keeps `freed` in their caches. */
+static inline void shm_consume_slot(struct shm_segment *segment)
+{
+    segment->position += SHM_ONE_SLOT;
+    if (unlikely(segment->position - segment->published >= SHM_SLOTS / 4 * SHM_ONE_SLOT))
+        shm_publish_freed(segment);
+}

@@ -1,0 +1,25 @@
+/* The pool of cells. A cell belongs to whoever read it last, and is that member's first choice for its next send,
+ * because its lines are then in that member's cache. Only a surplus goes back to the pool, in batches. */
+#pragma once
+
+#include "transport/shm/shm.h"
+
+/* Enough to fill every queue and every hand, so a sender that has claimed room always finds one. */
+enum { SHM_CELLS_PER_MEMBER = SHM_CELLS_PER_QUEUE + SHM_HAND };
+
+void shm_refill_hand(struct shm_segment *segment);
+void shm_thin_hand(struct shm_segment *segment);
+
+static inline uint32_t shm_take_cell(struct shm_segment *segment)
+{
+    if (segment->hand_size == 0)
+        shm_refill_hand(segment);
+    return segment->hand[--segment->hand_size];
+}
+
+static inline void shm_keep_cell(struct shm_segment *segment, uint32_t cell)
+{
+    if (segment->hand_size == SHM_HAND)
+        shm_thin_hand(segment);
+    segment->hand[segment->hand_size++] = cell;
+}

@@ -1,0 +1,269 @@
+/* The life of a TCP connection. Either side may end one by saying goodbye; the other then sends what it has, and says
+ * goodbye too. Any other end loses the peer. */
+#include "base/activity.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/reason.h"
+#include "transport/connect/dial.h"
+#include "transport/core/service.h"
+#include "transport/tcp/tcp_connection.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    /* An idle connection to a silent host fails after 10 + 3 * 3 s, and a busy one after about as long. */
+    KEEPALIVE_IDLE_SECONDS = 10,
+    KEEPALIVE_INTERVAL_SECONDS = 3,
+    KEEPALIVE_PROBES = 3,
+    UNANSWERED_LIMIT_MS = 20000,
+    CHECK_SECONDS = 4,
+    DELIVERY_CHECK_MS = 5, /* no event tells of an acknowledgement */
+    SPARE_BUFFERS = 4
+};
+
+static struct list connections = LIST_EMPTY(connections), leaving = LIST_EMPTY(leaving);
+static struct tcp *latest;
+static struct timer health_check, delivery_check;
+static char *spare_buffers[SPARE_BUFFERS];
+static int spare_count;
+
+void tcp_buffer_ensure(struct tcp_buffer *buffer)
+{
+    if (!buffer->bytes)
+        buffer->bytes = spare_count ? spare_buffers[--spare_count] : allocate(TCP_BUFFER_BYTES, 1);
+}
+
+void tcp_buffer_release_if_empty(struct tcp_buffer *buffer)
+{
+    if (!buffer->bytes || buffer->start < buffer->end)
+        return;
+    if (spare_count < SPARE_BUFFERS)
+        spare_buffers[spare_count++] = buffer->bytes;
+    else
+        free(buffer->bytes);
+    *buffer = (struct tcp_buffer){0};
+}
+
+static void set_option(int socket, int level, int option, int value)
+{
+    setsockopt(socket, level, option, &value, sizeof value);
+}
+
+/* BBR paces a connection by its recent rate, which halves the speed of bursts after a pause (row pingpong-8m over TCP).
+ * Any other choice of the administrator's stands. */
+static void avoid_pacing(int socket)
+{
+    char name[16] = "";
+    getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name, &(socklen_t){sizeof name - 1});
+    if (strncmp(name, "bbr", 3) == 0)
+        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+}
+
+/* TCP_USER_TIMEOUT would also end a connection whose peer only computes, with its window full. */
+void tcp_configure(int socket)
+{
+    avoid_pacing(socket);
+    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
+}
+
+static void destroy(struct tcp *tcp)
+{
+    events_remove(&foreground, &tcp->data);
+    events_remove(&background, &tcp->hangup);
+    close(tcp->data.descriptor);
+    list_remove(&tcp->all);
+    list_remove(&tcp->unflushed);
+    list_remove(&tcp->leaving);
+    if (latest == tcp)
+        latest = NULL;
+    transports_sockets--;
+    tcp->link->tcp = NULL;
+    tcp->link->is_borrowing = false;
+    dial_later(tcp->link);
+    free(tcp->input.bytes);
+    free(tcp->output.bytes);
+    free(tcp);
+}
+
+static char *describe_loss(const struct tcp *tcp, int error)
+{
+    char address[INET6_ADDRSTRLEN];
+    card_address_text(&tcp->address, address);
+    if (IN6_IS_ADDR_UNSPECIFIED(&tcp->address))
+        return duplicate_text("on this host " ENDED_ABRUPTLY);
+    if (error == ECONNRESET || error == EPIPE)
+        return format_text("at %s " ENDED_ABRUPTLY, address);
+    return format_text("at %s no longer answers (%s); check that host and the network", address, reason_of(error));
+}
+
+static void lose(struct tcp *tcp, int error)
+{
+    struct link *link = tcp->link;
+    char *why = describe_loss(tcp, error);
+    destroy(tcp);
+    dial_give_up(link, why);
+}
+
+/* Returns whether anything happened. The connection may be gone afterwards. */
+static bool serve(struct tcp *tcp, uint32_t events)
+{
+    bool wrote = events & EPOLLOUT && tcp_write(tcp);
+    int result = events == EPOLLOUT || tcp->heard_goodbye ? TCP_NOTHING_READ : tcp_read(tcp);
+    if (result == 0) {
+        latest = tcp;
+        tcp->burst = 0;
+    }
+    if (tcp->heard_goodbye) {
+        tcp->closing = true;
+        wrote |= tcp_write(tcp);
+        if (tcp->is_full) {
+            tcp_update_watch(tcp);
+            return wrote || result == 0;
+        }
+        int peer = tcp->link->peer;
+        destroy(tcp);
+        transport_client->closed(peer);
+        return true;
+    }
+    if (result > 0)
+        lose(tcp, tcp->error ? tcp->error : result);
+    return wrote || result != TCP_NOTHING_READ;
+}
+
+static bool on_data(struct watch *watch, uint32_t events)
+{
+    return serve(CONTAINER_OF(watch, struct tcp, data), events);
+}
+
+static bool on_hangup(struct watch *watch, uint32_t events UNUSED)
+{
+    return serve(CONTAINER_OF(watch, struct tcp, hangup), EPOLLIN);
+}
+
+bool tcp_has_latest(void)
+{
+    return latest;
+}
+
+bool tcp_poll_latest(void)
+{
+    return serve(latest, latest->is_full ? EPOLLIN | EPOLLOUT : EPOLLIN);
+}
+
+static int unacknowledged_bytes(const struct tcp *tcp)
+{
+    int bytes = 0;
+    ioctl(tcp->data.descriptor, SIOCOUTQ, &bytes);
+    return bytes;
+}
+
+/* Keepalive covers only idle connections, and the kernel retransmits for a quarter of an hour. */
+static bool is_unanswered(const struct tcp *tcp)
+{
+    struct tcp_info info = {0};
+    getsockopt(tcp->data.descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info.tcpi_last_ack_recv > UNANSWERED_LIMIT_MS &&
+           (info.tcpi_retransmits >= KEEPALIVE_PROBES || info.tcpi_probes >= KEEPALIVE_PROBES);
+}
+
+static void check_health(struct timer *timer)
+{
+    LIST_FOR_EACH(link, &connections) {
+        struct tcp *tcp = CONTAINER_OF(link, struct tcp, all);
+        tcp->is_unconfirmed = tcp->is_unconfirmed && unacknowledged_bytes(tcp) > 0;
+        if (tcp->is_unconfirmed && is_unanswered(tcp))
+            lose(tcp, ETIMEDOUT);
+    }
+    if (!list_is_empty(&connections))
+        timer_set(timer, CHECK_SECONDS * SECOND);
+}
+
+void tcp_adopt(struct link *link, int socket)
+{
+    struct tcp *tcp = allocate_zeroed(1, sizeof *tcp);
+    tcp->link = link;
+    tcp->data = (struct watch){socket, on_data};
+    tcp->hangup = (struct watch){socket, on_hangup};
+    tcp->address = card_address_of_peer(socket);
+    list_init(&tcp->unflushed);
+    list_init(&tcp->leaving);
+    tcp_configure(socket);
+    events_add(&foreground, &tcp->data, EPOLLIN);
+    events_add(&background, &tcp->hangup, EPOLLRDHUP);
+    if (list_is_empty(&connections)) {
+        health_check.ring = check_health;
+        timer_set(&health_check, CHECK_SECONDS * SECOND);
+    }
+    list_append(&connections, &tcp->all);
+    transports_sockets++;
+    link->tcp = tcp;
+    if (!link->route)
+        link->transport = &tcp_transport;
+    activity_announce(CONNECTION_MADE, link->peer);
+}
+
+static bool is_delivered(const struct tcp *tcp)
+{
+    return !tcp->is_full && unacknowledged_bytes(tcp) == 0;
+}
+
+static void check_delivery(struct timer *timer)
+{
+    LIST_FOR_EACH(link, &leaving)
+        if (is_delivered(CONTAINER_OF(link, struct tcp, leaving)))
+            list_leave(link);
+    if (!list_is_empty(&leaving))
+        timer_set(timer, DELIVERY_CHECK_MS * MILLISECOND);
+}
+
+void tcp_take_leave(struct link *link)
+{
+    tcp_hang_up(link);
+    if (is_delivered(link->tcp) || !list_is_empty(&link->tcp->leaving))
+        return;
+    list_append(&leaving, &link->tcp->leaving);
+    delivery_check.ring = check_delivery;
+    if (!timer_is_set(&delivery_check))
+        timer_set(&delivery_check, DELIVERY_CHECK_MS * MILLISECOND);
+}
+
+bool tcp_are_goodbyes_delivered(void)
+{
+    return list_is_empty(&leaving);
+}
+
+void tcp_stop(void)
+{
+    LIST_FOR_EACH(link, &connections) {
+        struct tcp *tcp = CONTAINER_OF(link, struct tcp, all);
+        if (tcp->lent_bytes || tcp->landing) { /* The program has abandoned that memory. */
+            destroy(tcp);
+            continue;
+        }
+        tcp_hang_up(tcp->link);
+    }
+    while (!list_is_empty(&connections)) {
+        events_dispatch(&foreground);
+        LIST_FOR_EACH(link, &connections) {
+            struct tcp *tcp = CONTAINER_OF(link, struct tcp, all);
+            if (is_delivered(tcp) || is_unanswered(tcp))
+                destroy(tcp);
+        }
+        if (!list_is_empty(&connections))
+            events_wait(&foreground, DELIVERY_CHECK_MS);
+    }
+    timer_cancel(&health_check);
+    timer_cancel(&delivery_check);
+    while (spare_count)
+        free(spare_buffers[--spare_count]);
+}

@@ -1,0 +1,60 @@
+/* A TCP connection, as its two directions see it. */
+#pragma once
+
+#include "base/list.h"
+#include "net/events.h"
+#include "transport/core/card.h"
+#include "transport/tcp/tcp.h"
+
+enum { TCP_BUFFER_BYTES = 4 * TCP_FRAME_BYTES, TCP_GOODBYE = 1 };
+
+struct tcp_header {
+    uint32_t length, flags;
+    struct frame_header frame;
+};
+
+/* A connection holds a buffer only while there are bytes in it. */
+struct tcp_buffer {
+    char *bytes;
+    size_t start, end;
+};
+
+struct tcp {
+    struct list all, unflushed, leaving;
+    struct link *link;
+    struct in6_addr address;   /* of the peer, for messages */
+    struct watch data, hangup; /* in the foreground and the background */
+    int error;                 /* of a write; it takes effect when the reader finds the end */
+    bool closing, said_goodbye, heard_goodbye;
+
+    struct tcp_buffer output;
+    const char *lent; /* follows `output` */
+    size_t lent_bytes;
+    bool is_full, is_unconfirmed;
+    unsigned burst;
+    int64_t last_commit;
+
+    struct tcp_buffer input;
+    struct frame_header long_frame;
+    size_t long_bytes_left;
+    char *landing, *landing_start;
+};
+
+void tcp_buffer_ensure(struct tcp_buffer *buffer);
+void tcp_buffer_release_if_empty(struct tcp_buffer *buffer);
+
+extern HIDDEN const struct transport tcp_transport;
+
+/* Writes what it can, and says whether anything left. */
+bool tcp_write(struct tcp *tcp);
+
+/* Call when `is_full` or `heard_goodbye` has changed. */
+void tcp_update_watch(struct tcp *tcp);
+
+enum { TCP_NOTHING_READ = -1 };
+
+/* Reads once, and passes on the frames that are complete. Gives 0, TCP_NOTHING_READ, or an errno. */
+int tcp_read(struct tcp *tcp);
+
+/* Passes on the frames in `input`. */
+void tcp_parse(struct tcp *tcp);

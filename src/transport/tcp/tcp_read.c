@@ -1,0 +1,111 @@
+/* Reading frames from a TCP connection. */
+#include "base/activity.h"
+#include "job/peers.h"
+#include "transport/tcp/tcp_connection.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+/* Of a long frame, no more than this comes through the buffer before its place is known. */
+enum { READ_BYTES = TCP_FRAME_BYTES + 2 * sizeof(struct tcp_header) };
+
+static void count_signals(const struct tcp *tcp, int64_t bytes)
+{
+    activity.socket_bytes_read += peer_is_stranger(tcp->link->peer) ? 0 : (uint64_t)bytes;
+}
+
+static void pass_on(const struct tcp *tcp, const struct frame_header *header, const void *payload, size_t length)
+{
+    transport_client->receive(tcp->link->peer, header, payload, length);
+}
+
+static void land(struct tcp *tcp, size_t bytes)
+{
+    tcp->landing += bytes;
+    tcp->long_bytes_left -= bytes;
+    if (tcp->long_bytes_left)
+        return;
+    pass_on(tcp, &tcp->long_frame, tcp->landing_start, (size_t)(tcp->landing - tcp->landing_start));
+    tcp->landing = NULL;
+}
+
+/* Returns how many of the bytes it has used. */
+static size_t continue_long_frame(struct tcp *tcp, const char *bytes, size_t available)
+{
+    size_t piece = (size_t)min64((int64_t)tcp->long_bytes_left, tcp->landing ? (int64_t)available : TCP_FRAME_BYTES);
+    if (piece > available)
+        return 0;
+    if (tcp->landing) {
+        memcpy(tcp->landing, bytes, piece);
+        land(tcp, piece);
+    } else {
+        tcp->long_bytes_left -= piece;
+        pass_on(tcp, &tcp->long_frame, bytes, piece);
+    }
+    return piece;
+}
+
+static size_t begin_frame(struct tcp *tcp, const char *bytes, size_t available)
+{
+    struct tcp_header header;
+    if (available < sizeof header)
+        return 0;
+    memcpy(&header, bytes, sizeof header);
+    if (header.flags) {
+        tcp->heard_goodbye = true;
+        count_signals(tcp, -(int64_t)sizeof header); /* Its sender has given its last count already. */
+    } else if (header.length > TCP_FRAME_BYTES) {
+        tcp->long_frame = header.frame;
+        tcp->long_bytes_left = header.length;
+        tcp->landing = tcp->landing_start = transport_client->landing(tcp->link->peer, &header.frame, header.length);
+    } else if (available >= sizeof header + header.length) {
+        pass_on(tcp, &header.frame, bytes + sizeof header, header.length);
+        return sizeof header + header.length;
+    } else {
+        return 0;
+    }
+    return sizeof header;
+}
+
+void tcp_parse(struct tcp *tcp)
+{
+    struct tcp_buffer *input = &tcp->input;
+    for (size_t used = 1; used && input->start < input->end && !tcp->heard_goodbye; input->start += used) {
+        const char *bytes = input->bytes + input->start;
+        size_t available = input->end - input->start;
+        used = tcp->long_bytes_left ? continue_long_frame(tcp, bytes, available) : begin_frame(tcp, bytes, available);
+    }
+}
+
+static void make_room(struct tcp_buffer *input)
+{
+    tcp_buffer_ensure(input);
+    if (input->end + READ_BYTES <= TCP_BUFFER_BYTES)
+        return;
+    memmove(input->bytes, input->bytes + input->start, input->end - input->start);
+    input->end -= input->start;
+    input->start = 0;
+}
+
+int tcp_read(struct tcp *tcp)
+{
+    struct tcp_buffer *input = &tcp->input;
+    make_room(input);
+    char *end = input->bytes + input->end;
+    size_t to_land = tcp->landing ? tcp->long_bytes_left : 0;
+    struct iovec parts[] = {{tcp->landing, to_land}, {end, sizeof(struct tcp_header)}};
+    ssize_t got = to_land ? recvmsg(tcp->data.descriptor, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0)
+                          : recv(tcp->data.descriptor, end, READ_BYTES, 0);
+    int result = got > 0 ? 0 : got == 0 ? ECONNRESET : errno == EAGAIN || errno == EINTR ? TCP_NOTHING_READ : errno;
+    if (got > 0) {
+        count_signals(tcp, got);
+        size_t landed = (size_t)min64(got, (int64_t)to_land);
+        if (landed)
+            land(tcp, landed);
+        input->end += (size_t)got - landed;
+        tcp_parse(tcp);
+    }
+    tcp_buffer_release_if_empty(input);
+    return result;
+}

@@ -1,0 +1,195 @@
+/* Writing frames to a TCP connection. */
+#include "base/activity.h"
+#include "base/clock.h"
+#include "job/peers.h"
+#include "transport/core/service.h"
+#include "transport/tcp/tcp_connection.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum {
+    /* Frames that follow each other this closely are a burst. Past its first few they wait for the next turn of
+     * progress, or the service thread, and leave in one system call (row stream-8). */
+    BURST_GAP = MICROSECOND,
+    BURST_SENT_SINGLY = 3,
+    BATCH_BYTES = 16384,
+    LENT_FRAME_BYTES = 1 << 20 /* frames for other transfers wait behind one */
+};
+
+static struct list unflushed = LIST_EMPTY(unflushed);
+
+static bool has_output(const struct tcp *tcp)
+{
+    return tcp->output.start < tcp->output.end || tcp->lent_bytes;
+}
+
+static void note_unflushed(struct tcp *tcp, bool is_unflushed)
+{
+    if (is_unflushed && list_is_empty(&tcp->unflushed)) {
+        list_append(&unflushed, &tcp->unflushed);
+        service_urge();
+    } else if (!is_unflushed) {
+        list_leave(&tcp->unflushed);
+    }
+}
+
+static void append(struct tcp *tcp, struct tcp_header header, size_t payload_in_place)
+{
+    if (!header.flags && !peer_is_stranger(tcp->link->peer))
+        activity.signals_sent += sizeof header + header.length;
+    tcp_buffer_ensure(&tcp->output);
+    memcpy(tcp->output.bytes + tcp->output.end, &header, sizeof header);
+    tcp->output.end += sizeof header + payload_in_place;
+}
+
+/* After an error all is taken, and dropped. */
+static size_t send_some(struct tcp *tcp, struct iovec parts[2])
+{
+    int socket = tcp->data.descriptor;
+    ssize_t sent = -1;
+    if (!tcp->error && parts[1].iov_len)
+        sent = sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
+    else if (!tcp->error)
+        sent = send(socket, parts[0].iov_base, parts[0].iov_len, MSG_NOSIGNAL);
+    if (sent < 0 && !tcp->error && errno != EAGAIN && errno != EINTR) {
+        tcp->error = errno;
+        shutdown(socket, SHUT_RDWR);
+    }
+    activity.tcp_bytes_sent += (uint64_t)max64(sent, 0);
+    return tcp->error ? parts[0].iov_len + parts[1].iov_len : (size_t)max64(sent, 0);
+}
+
+/* After the peer's goodbye the socket is always readable, which is of use only once nothing is left to write. */
+void tcp_update_watch(struct tcp *tcp)
+{
+    events_change(&foreground, &tcp->data,
+                  !tcp->is_full        ? EPOLLIN
+                  : tcp->heard_goodbye ? EPOLLOUT
+                                       : EPOLLIN | EPOLLOUT);
+    if (tcp->heard_goodbye)
+        events_change(&background, &tcp->hangup, tcp->is_full ? EPOLLOUT : EPOLLRDHUP);
+}
+
+bool tcp_write(struct tcp *tcp)
+{
+    struct tcp_buffer *output = &tcp->output;
+    if (tcp->closing && !tcp->said_goodbye && !has_output(tcp)) {
+        append(tcp, (struct tcp_header){.flags = TCP_GOODBYE}, 0);
+        tcp->said_goodbye = true;
+    }
+    if (!has_output(tcp))
+        return false;
+    struct iovec parts[] = {{displace(output->bytes, (int64_t)output->start), output->end - output->start},
+                            {(void *)tcp->lent, tcp->lent_bytes}};
+    size_t sent = send_some(tcp, parts), from_buffer = sent < parts[0].iov_len ? sent : parts[0].iov_len;
+    output->start += from_buffer;
+    tcp->lent = displace(tcp->lent, (int64_t)(sent - from_buffer));
+    tcp->lent_bytes -= sent - from_buffer;
+    tcp->link->is_borrowing = tcp->lent_bytes > 0;
+    tcp->is_unconfirmed = true;
+    tcp_buffer_release_if_empty(output);
+
+    if (tcp->is_full != has_output(tcp)) {
+        tcp->is_full = !tcp->is_full;
+        tcp_update_watch(tcp);
+    }
+    note_unflushed(tcp, tcp->is_full);
+    if (tcp->closing && !tcp->is_full) {
+        if (tcp->said_goodbye) /* This wakes the peer's service thread. */
+            shutdown(tcp->data.descriptor, SHUT_WR);
+        else
+            tcp_write(tcp);
+    }
+    return sent > 0;
+}
+
+/* Full connections are left to epoll. */
+bool tcp_flush(void)
+{
+    bool moved = false;
+    LIST_FOR_EACH(link, &unflushed) {
+        struct tcp *tcp = CONTAINER_OF(link, struct tcp, unflushed);
+        if (!tcp->is_full) {
+            tcp->burst = 0;
+            moved |= tcp_write(tcp);
+        }
+    }
+    return moved;
+}
+
+bool tcp_is_flushed(void)
+{
+    return list_is_empty(&unflushed);
+}
+
+static bool has_room(const struct tcp *tcp, size_t length)
+{
+    return !tcp->closing && !tcp->lent_bytes &&
+           tcp->output.end + sizeof(struct tcp_header) + length <= TCP_BUFFER_BYTES;
+}
+
+static size_t tcp_frame_size(int64_t total UNUSED)
+{
+    return TCP_FRAME_BYTES;
+}
+
+static void *tcp_reserve(struct link *link, size_t length)
+{
+    struct tcp *tcp = link->tcp;
+    if (!has_room(tcp, length))
+        return NULL;
+    tcp_buffer_ensure(&tcp->output);
+    return tcp->output.bytes + tcp->output.end + sizeof(struct tcp_header);
+}
+
+static void tcp_commit(struct link *link, const struct frame_header *header, size_t length)
+{
+    struct tcp *tcp = link->tcp;
+    append(tcp, (struct tcp_header){(uint32_t)length, 0, *header}, length);
+    if (tcp->is_full)
+        return;
+    int64_t now = clock_nanoseconds();
+    tcp->burst = now - tcp->last_commit < BURST_GAP ? tcp->burst + 1 : 0;
+    tcp->last_commit = now;
+    if (tcp->burst >= BURST_SENT_SINGLY && tcp->output.end < BATCH_BYTES) {
+        note_unflushed(tcp, true);
+        return;
+    }
+    tcp_write(tcp);
+    tcp->last_commit = clock_nanoseconds();
+}
+
+static size_t tcp_lend(struct link *link, const struct frame_header *header, const void *payload, size_t length)
+{
+    struct tcp *tcp = link->tcp;
+    if (!has_room(tcp, 0))
+        return 0;
+    tcp->lent = payload;
+    tcp->lent_bytes = length = (size_t)min64((int64_t)length, LENT_FRAME_BYTES);
+    append(tcp, (struct tcp_header){(uint32_t)length, 0, *header}, 0);
+    tcp_write(tcp);
+    return length;
+}
+
+/* A full connection is watched already, and a closing one is replaced by the service thread. */
+static bool tcp_watch_room(struct link *link)
+{
+    return link->tcp->is_full || link->tcp->closing;
+}
+
+void tcp_hang_up(struct link *link)
+{
+    link->tcp->closing = true;
+    tcp_write(link->tcp);
+}
+
+const struct transport tcp_transport = {
+    .frame_size = tcp_frame_size,
+    .reserve = tcp_reserve,
+    .commit = tcp_commit,
+    .lend = tcp_lend,
+    .hang_up = tcp_hang_up,
+    .watch_room = tcp_watch_room,
+};
