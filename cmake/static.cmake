@@ -7,7 +7,7 @@ target_compile_definitions(static_parts PRIVATE INSTALL_PREFIX="${CMAKE_INSTALL_
 
 set(section tutti_code)
 target_compile_definitions(static_parts PRIVATE STATIC_SECTION="${section}")
-set_property(SOURCE src/launcher/program/origin.c APPEND PROPERTY COMPILE_DEFINITIONS STATIC_SECTION="${section}")
+set_property(SOURCE src/launcher/program/abi_detection.c APPEND PROPERTY COMPILE_DEFINITIONS STATIC_SECTION="${section}")
 
 set(archive ${PROJECT_BINARY_DIR}/lib/libmpi.a)
 set(objects $<TARGET_OBJECTS:internals_standard> $<TARGET_OBJECTS:static_parts>)

@@ -205,7 +205,7 @@ def wrapper(function: Function, symbol: str, is_f08: bool, aliases: list[str], i
         lines += [ending(function, any("fortran_section(" in line for line in lines))]
         lines += [line for each in conversions.values() for line in each.after] + ["if (ierror) *ierror = error;"]
     if any("&call" in line for line in lines):
-        lines = ["struct call call = {0};", *lines, "fortran_finish(&call);"]
+        lines = ["struct fortran_call call = {0};", *lines, "fortran_finish(&call);"]
     body = "".join(f"    {line}\n" for line in lines if line)
     heading = f"{returns or 'void'} {symbol}({', '.join(received) or 'void'})"
     names = "".join(f'extern __typeof__({symbol}) {alias} EXPORTED __attribute__((weak, alias("{symbol}")));\n'

@@ -94,9 +94,9 @@ double cpus_quota(const char *root)
     return least;
 }
 
-bool cpus_are_crowded(const struct cpu_mask *allowed, int ranks)
+bool cpus_are_oversubscribed(const struct cpu_mask *allowed, int ranks)
 {
-    if (settings.crowded != CROWDED_AUTO)
-        return settings.crowded == CROWDED_YES;
+    if (settings.oversubscribed != OVERSUBSCRIBED_AUTO)
+        return settings.oversubscribed == OVERSUBSCRIBED_YES;
     return ranks > cpus_count(allowed) || ranks > cpus_quota("");
 }

@@ -19,4 +19,4 @@ bool cpus_have(const struct cpu_mask *mask, int cpu);
 double cpus_quota(const char *root);
 
 /* Whether so many ranks must share CPUs, as the setting `crowded` has it. */
-bool cpus_are_crowded(const struct cpu_mask *allowed, int ranks);
+bool cpus_are_oversubscribed(const struct cpu_mask *allowed, int ranks);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 /* Its byte may have any value, and reading most of those as a bool is undefined. */
-static inline void flag_mend(bool *flag)
+static inline void flag_normalize(bool *flag)
 {
     *flag = *(const unsigned char *)flag != 0;
 }

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* A revocation costs about as much as this many uses of the mutex. */
-enum { TURNS_BEFORE_FAVOUR_RETURNS = 1000 };
+enum { TURNS_BEFORE_BIAS_RETURNS = 1000 };
 
 struct lock lock;
 
@@ -35,7 +35,7 @@ void lock_expect_threads(void)
     membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 }
 
-static void revoke_favour(void)
+static void revoke_bias(void)
 {
     atomic_store(&lock.revoked, true);
     /* Registering can take 20 ms, so only a process that calls MPI from several threads does it. */
@@ -46,7 +46,7 @@ static void revoke_favour(void)
                 "system call in the sandbox, or forbid it before the program starts",
                 reason_of(errno));
     }
-    while (atomic_load_explicit(&lock.favoured_inside, memory_order_acquire))
+    while (atomic_load_explicit(&lock.biased_inside, memory_order_acquire))
         sched_yield();
 }
 
@@ -67,8 +67,8 @@ static void take_first_turn(void)
     long commands = membarrier(MEMBARRIER_CMD_QUERY);
     bool can_revoke = commands > 0 && commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED && !must_use_mutex();
     atomic_store(&lock.revoked, !can_revoke);
-    atomic_store(&lock.favoured, can_revoke ? __builtin_thread_pointer() : (void *)&lock);
-    atomic_store(&lock.enters_quickly, atomic_load(&lock.favoured));
+    atomic_store(&lock.biased, can_revoke ? __builtin_thread_pointer() : (void *)&lock);
+    atomic_store(&lock.enters_quickly, atomic_load(&lock.biased));
 }
 
 void lock_acquire_mutex(void)
@@ -84,14 +84,14 @@ void lock_acquire_mutex(void)
         atomic_fetch_sub_explicit(&contenders, 1, memory_order_relaxed);
     }
     atomic_store_explicit(&holder, __builtin_thread_pointer(), memory_order_relaxed);
-    void *favoured = atomic_load_explicit(&lock.favoured, memory_order_relaxed);
-    if (!favoured) {
+    void *biased = atomic_load_explicit(&lock.biased, memory_order_relaxed);
+    if (!biased) {
         take_first_turn();
-    } else if (favoured != __builtin_thread_pointer()) {
+    } else if (biased != __builtin_thread_pointer()) {
         turns_alone = 0;
         if (!atomic_load_explicit(&lock.revoked, memory_order_relaxed))
-            revoke_favour();
-    } else if (!watchers && ++turns_alone >= TURNS_BEFORE_FAVOUR_RETURNS) {
+            revoke_bias();
+    } else if (!watchers && ++turns_alone >= TURNS_BEFORE_BIAS_RETURNS) {
         atomic_store_explicit(&lock.revoked, false, memory_order_relaxed);
     }
     lock.held_by_mutex = lock.leaves_slowly = true;

@@ -11,8 +11,8 @@
 #include <stdatomic.h>
 
 struct lock {
-    _Atomic(void *) favoured;
-    atomic_bool favoured_inside;
+    _Atomic(void *) biased;
+    atomic_bool biased_inside;
     atomic_bool revoked;
     bool held_by_mutex;
     /* What entry points look at in place of `favoured` and `held_by_mutex`, so that timing can divert them for free. */
@@ -27,28 +27,28 @@ void lock_release_mutex(void);
 void lock_enter_slowly(const char *call);
 void lock_leave_slowly(void);
 
-static inline ALWAYS_INLINE bool lock_use_favour(_Atomic(void *) *favoured)
+static inline ALWAYS_INLINE bool lock_use_bias(_Atomic(void *) *biased)
 {
-    if (likely(atomic_load_explicit(favoured, memory_order_relaxed) == __builtin_thread_pointer())) {
-        atomic_store_explicit(&lock.favoured_inside, true, memory_order_relaxed);
+    if (likely(atomic_load_explicit(biased, memory_order_relaxed) == __builtin_thread_pointer())) {
+        atomic_store_explicit(&lock.biased_inside, true, memory_order_relaxed);
         /* The revoker's membarrier() turns this into a full fence: it sees the store, or this load sees its own. */
         atomic_signal_fence(memory_order_seq_cst);
         if (likely(!atomic_load_explicit(&lock.revoked, memory_order_relaxed)))
             return true;
-        atomic_store_explicit(&lock.favoured_inside, false, memory_order_release);
+        atomic_store_explicit(&lock.biased_inside, false, memory_order_release);
     }
     return false;
 }
 
-static inline void lock_release_favour(void)
+static inline void lock_release_bias(void)
 {
     /* Pairs with the revoker's acquiring load. */
-    atomic_store_explicit(&lock.favoured_inside, false, memory_order_release);
+    atomic_store_explicit(&lock.biased_inside, false, memory_order_release);
 }
 
 static inline void lock_acquire(void)
 {
-    if (!lock_use_favour(&lock.favoured))
+    if (!lock_use_bias(&lock.biased))
         lock_acquire_mutex();
 }
 
@@ -57,13 +57,13 @@ static inline void lock_release(void)
     if (unlikely(lock.held_by_mutex))
         lock_release_mutex();
     else
-        lock_release_favour();
+        lock_release_bias();
 }
 
 /* The same two, for the start and the end of one of the program's calls. */
 static inline void lock_enter(const char *call)
 {
-    if (!lock_use_favour(&lock.enters_quickly))
+    if (!lock_use_bias(&lock.enters_quickly))
         lock_enter_slowly(call);
 }
 
@@ -72,7 +72,7 @@ static inline void lock_leave(void)
     if (unlikely(lock.leaves_slowly))
         lock_leave_slowly();
     else
-        lock_release_favour();
+        lock_release_bias();
 }
 
 /* From now on, each call is shown to base/profile.h. The caller holds the lock. */

@@ -14,12 +14,12 @@ enum {
     WORTH_LOCATING = 50 * MICROSECOND, /* about what reading the stack costs */
 };
 
-struct slot {
+struct profile_slot {
     const char *name;
     struct call_profile *call;
 };
 
-static struct slot *slots; /* NULL while nothing is timed */
+static struct profile_slot *slots; /* NULL while nothing is timed */
 static int64_t started_at, busy_since, time_in_mpi;
 static int threads_inside;
 static struct rank_profile handed_over;
@@ -44,7 +44,7 @@ static struct call_profile *record_of(const char *name)
     while (slots[index].name && slots[index].name != name)
         index = (index + 1) % SLOTS;
     if (!slots[index].name) {
-        slots[index] = (struct slot){name, allocate_zeroed(1, sizeof(struct call_profile))};
+        slots[index] = (struct profile_slot){name, allocate_zeroed(1, sizeof(struct call_profile))};
         (void)snprintf(slots[index].call->name, sizeof slots->call->name, "%s", name);
     }
     return slots[index].call;
@@ -100,7 +100,7 @@ struct rank_profile profile_stop(void (*take)(const struct call_profile *call))
         profile.bytes[route] -= handed_over.bytes[route];
         handed_over.bytes[route] += profile.bytes[route];
     }
-    for (struct slot *slot = slots; slot < slots + SLOTS; slot++) {
+    for (struct profile_slot *slot = slots; slot < slots + SLOTS; slot++) {
         if (slot->call)
             take(slot->call);
         free(slot->call);

@@ -41,7 +41,7 @@ const struct setting setting_table[] = {
     {"launch_timeout", SETTING_INTEGER, &settings.launch_timeout, "30",
      "Seconds that a host has to answer when a job starts. 0 is no limit.", NULL},
     {"bind", SETTING_BOOL, &settings.bind, "true", "Whether mpiexec binds each rank to its share of the CPUs.", NULL},
-    {"crowded", SETTING_CHOICE, &settings.crowded, "auto",
+    {"crowded", SETTING_CHOICE, &settings.oversubscribed, "auto",
      "Whether ranks must share CPUs, and so yield rather than spin. With auto, if they outnumber the CPUs or the "
      "quota.",
      (const char *const[]){"auto", "yes", "no", NULL}},

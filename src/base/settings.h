@@ -4,7 +4,7 @@
 #include "base/compiler.h"
 
 enum { DEADLOCK_END, DEADLOCK_REPORT };
-enum { CROWDED_AUTO, CROWDED_YES, CROWDED_NO };
+enum { OVERSUBSCRIBED_AUTO, OVERSUBSCRIBED_YES, OVERSUBSCRIBED_NO };
 enum { REDIRECT_AUTO, REDIRECT_ALWAYS, REDIRECT_NEVER };
 
 enum { TRANSPORT_SHM = 1, TRANSPORT_TCP = 2, TRANSPORT_FABRIC = 4 };
@@ -26,7 +26,7 @@ struct settings {
     int64_t fan_out;
     int64_t launch_timeout;
     bool bind;
-    int crowded;
+    int oversubscribed;
     bool check;
     int deadlock;
     int64_t stall_time;

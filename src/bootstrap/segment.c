@@ -40,7 +40,7 @@ uint64_t segment_host_identity(void)
     return identity;
 }
 
-struct call {
+struct segment_request {
     struct cpu_mask cpus;
     int64_t local_rank;
 };
@@ -97,7 +97,7 @@ static void take_call(int listener, int awaited, int *ranks, struct cpu_mask *al
         return;
     require(line >= 0);
     await_rank(line, awaited);
-    struct call call;
+    struct segment_request call;
     if (TEMP_FAILURE_RETRY(recv(line, &call, sizeof call, 0)) != sizeof call || call.local_rank < 1 ||
         call.local_rank >= job.local_size || ranks[call.local_rank] >= 0) {
         close(line);
@@ -127,8 +127,8 @@ static int hand_out(const char *name, int *lines)
     for (int i = 1; i < job.local_size; i++)
         while (ranks[i] < 0)
             take_call(listener, i, ranks, &all);
-    job.crowded = cpus_are_crowded(&all, job.local_size);
-    struct link_packet welcome = {.kind = LINK_WELCOME, .value = job.crowded};
+    job.oversubscribed = cpus_are_oversubscribed(&all, job.local_size);
+    struct link_packet welcome = {.kind = LINK_WELCOME, .value = job.oversubscribed};
     for (int i = 1; i < job.local_size; i++) {
         segment_send(ranks[i], i, &welcome, file);
         keep_or_close(ranks[i], lines, i);
@@ -150,12 +150,12 @@ static int fetch(const char *name, int *lines)
         nap = min64(nap, LONGEST_NAP_MICROSECONDS);
         usleep((useconds_t)nap);
     }
-    struct call call = {cpus_allowed(), job.local_rank};
+    struct segment_request call = {cpus_allowed(), job.local_rank};
     require_of(0, send(line, &call, sizeof call, MSG_NOSIGNAL) >= 0);
     struct link_packet welcome = {0};
     int file = -1;
     segment_receive(line, 0, &welcome, &file);
-    job.crowded = welcome.value;
+    job.oversubscribed = welcome.value;
     keep_or_close(line, lines, 0);
     return file;
 }

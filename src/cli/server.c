@@ -9,7 +9,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "names/directory.h"
-#include "net/switchboard.h"
+#include "net/rpc_server.h"
 #include "transport/core/card.h"
 
 #include <errno.h>
@@ -20,7 +20,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CLIENTS_LIMIT = 16384, OTHER_DESCRIPTORS = SWITCHBOARD_UNPROVED_LIMIT + 32 };
+enum { CLIENTS_LIMIT = 16384, OTHER_DESCRIPTORS = RPC_SERVER_UNPROVED_LIMIT + 32 };
 
 static const char usage[] = "Usage: tutti server [--report-uri FILE] [--address HOST] [--port N]\n\n"
                             "  --report-uri FILE  write the address and key there (default: -, standard output)\n"
@@ -29,13 +29,13 @@ static const char usage[] = "Usage: tutti server [--report-uri FILE] [--address 
 
 static struct directory directory;
 
-static void on_request(struct guest *guest, void **published, const struct note *request)
+static void on_request(struct rpc_client *client, void **published, const struct note *request)
 {
     if (!*published)
         list_init(*published = allocate(1, sizeof(struct list)));
     struct note answer;
     directory_answer(&directory, *published, request, &answer);
-    guest_send(guest, answer.kind, answer.value, answer.bytes, answer.length);
+    rpc_client_send(client, answer.kind, answer.value, answer.bytes, answer.length);
 }
 
 static void on_parting(void *published)
@@ -95,7 +95,7 @@ static int open_and_report(const char *host, const char *path, const uint8_t *ke
 {
     union socket_address address = {.v6 = {0}};
     char *hosts = host ? given_address(host, &address) : own_addresses(&address), digits[2 * KEY_BYTES + 1];
-    int listener = switchboard_listen(&address.any, sizeof address.v6, settings.ports.first, settings.ports.last);
+    int listener = rpc_server_listen(&address.any, sizeof address.v6, settings.ports.first, settings.ports.last);
     if (listener < 0)
         die("cannot listen at %s port %d: %s", hosts, settings.ports.last, reason_of(errno));
     sodium_bin2hex(digits, sizeof digits, key, KEY_BYTES);
@@ -140,12 +140,12 @@ int server_run(char **arguments)
         die("the server needs more than %d descriptors; raise ulimit -n", OTHER_DESCRIPTORS);
     uint8_t key[KEY_BYTES];
     random_fill(key, sizeof key);
-    struct switchboard board = {.listener = open_and_report(host, path, key),
+    struct rpc_server server = {.listener = open_and_report(host, path, key),
                                 .key = key,
-                                .guest_limit = room,
+                                .client_limit = room,
                                 .heard = on_request,
                                 .parted = on_parting};
-    switchboard_open(&board);
+    rpc_server_open(&server);
     for (;;)
-        switchboard_turn(&board, INT64_MAX);
+        rpc_server_turn(&server, INT64_MAX);
 }

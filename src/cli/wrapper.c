@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum part {
+enum command_part {
     THE_COMPILER = 1 << 0,
     COMPILE_FLAGS = 1 << 1,
     ARGUMENTS = 1 << 2,

@@ -22,7 +22,7 @@ void locate_members(struct comm *comm)
         comm->spread = SPREAD_OVER_JOBS;
         return;
     }
-    struct hosts *hosts =
+    struct host_layout *hosts =
         job.host_count > 1 ? hosts_create(comm->size, job.host_count, host_of_rank, comm->group) : NULL;
     comm->spread = hosts && hosts->count > 1 ? SPREAD_OVER_HOSTS : SPREAD_NONE;
     if (comm->spread == SPREAD_OVER_HOSTS && hosts->count < comm->size)

@@ -16,9 +16,9 @@ static inline struct teams teams_of(struct comm *comm)
         locate_members(comm);
     return (struct teams){{.size = comm->size,
                            .position = comm->rank,
-                           .crowded = job.crowded && comm->spread == SPREAD_NONE,
+                           .oversubscribed = job.oversubscribed && comm->spread == SPREAD_NONE,
                            .distant = comm->spread == SPREAD_OVER_HOSTS,
-                           .own_host_is_crowded = job.crowded,
+                           .own_host_is_oversubscribed = job.oversubscribed,
                            .hosts = comm->hosts},
                           {.size = comm->peer_count, .position = comm->rank, .remote = comm_is_inter(comm)}};
 }

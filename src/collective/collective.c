@@ -1,10 +1,10 @@
 /* From the arguments of a call with equal blocks, or of a reduction, to a running collective: the shared-memory path if
  * it takes the call, or else a schedule. */
 #include "base/memory.h"
-#include "collective/board.h"
 #include "collective/call.h"
+#include "collective/shm_collective.h"
 
-static bool may_use_board(const struct comm *comm, enum form form)
+static bool may_use_shm(const struct comm *comm, enum form form)
 {
     return (form == FORM_BLOCKING || form == FORM_INTERNAL) && !comm_is_inter(comm);
 }
@@ -40,7 +40,7 @@ static struct schedule *schedule_with_op(struct op *op)
 int collective_barrier(struct comm *comm, enum form form, struct request **request)
 {
     int error = MPI_SUCCESS;
-    if (may_use_board(comm, form) && board_barrier(comm, form, &error))
+    if (may_use_shm(comm, form) && shm_collective_barrier(comm, form, &error))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
@@ -55,7 +55,7 @@ int collective_bcast(void *buffer, int64_t count, struct datatype *type, int roo
                      struct request **request)
 {
     int error = MPI_SUCCESS;
-    if (may_use_board(comm, form) && board_bcast(buffer, count, type, root, comm, form, &error))
+    if (may_use_shm(comm, form) && shm_collective_bcast(buffer, count, type, root, comm, form, &error))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
@@ -119,8 +119,8 @@ int collective_allgather(const void *sendbuf, int64_t sendcount, struct datatype
                          struct request **request)
 {
     int error = check_in_place("sendbuf", sendbuf, comm->rank, comm);
-    if (error || (may_use_board(comm, form) &&
-                  board_allgather(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm, form, &error)))
+    if (error || (may_use_shm(comm, form) && shm_collective_allgather(sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                                                      recvtype, comm, form, &error)))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
@@ -141,8 +141,8 @@ int collective_alltoall(const void *sendbuf, int64_t sendcount, struct datatype 
 {
     /* Different types may interleave in one buffer. */
     int error = check_buffers(sendbuf, recvbuf, sendtype == recvtype ? min64(sendcount, recvcount) : 0, recvtype, comm);
-    if (error || (may_use_board(comm, form) &&
-                  board_alltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm, form, &error)))
+    if (error || (may_use_shm(comm, form) && shm_collective_alltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                                                     recvtype, comm, form, &error)))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
@@ -165,7 +165,7 @@ int collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct 
     int error = comm->rank == root && !comm_is_inter(comm) ? check_buffers(sendbuf, recvbuf, count, type, comm)
                                                            : check_in_place("sendbuf", sendbuf, root, comm);
     if (error ||
-        (may_use_board(comm, form) && board_reduce(sendbuf, recvbuf, count, type, op, root, comm, form, &error)))
+        (may_use_shm(comm, form) && shm_collective_reduce(sendbuf, recvbuf, count, type, op, root, comm, form, &error)))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = schedule_with_op(op);
@@ -182,7 +182,8 @@ int collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count, stru
                          struct comm *comm, enum form form, struct request **request)
 {
     int error = check_buffers(sendbuf, recvbuf, count, type, comm);
-    if (error || (may_use_board(comm, form) && board_allreduce(sendbuf, recvbuf, count, type, op, comm, form, &error)))
+    if (error ||
+        (may_use_shm(comm, form) && shm_collective_allreduce(sendbuf, recvbuf, count, type, op, comm, form, &error)))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = schedule_with_op(op);
@@ -199,7 +200,7 @@ static int reduce_scatter(struct shares shares, void *recvbuf, struct op *op, st
                           struct request **request)
 {
     int error = MPI_SUCCESS;
-    if (may_use_board(comm, form) && board_reduce_scatter(shares, recvbuf, op, comm, form, &error))
+    if (may_use_shm(comm, form) && shm_collective_reduce_scatter(shares, recvbuf, op, comm, form, &error))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = schedule_with_op(op);

@@ -8,8 +8,8 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/settings.h"
-#include "collective/discord.h"
-#include "collective/roll_call.h"
+#include "collective/argument_check.h"
+#include "collective/mismatch.h"
 #include "message/core/internal.h"
 #include "message/core/progress.h"
 #include "message/core/wire.h"
@@ -21,35 +21,35 @@ enum {
     /* Real signatures are odd. */
     FAILED_SIGNATURE = 2,
     /* Ranks that disagree must still get through their roll call. */
-    ROLL_CALL_SIGNATURE = 1
+    ARGUMENT_CHECK_SIGNATURE = 1
 };
 
-struct operation {
+struct schedule_run {
     struct request *request; /* a blocking operation has none, until it has a failure to record */
     size_t next_step;
     int unfinished; /* transfers in flight, plus one while steps are being started */
     bool blocking;
-    struct lookout lookout;
+    struct pending_collective pending;
     struct task task;
     struct schedule schedule;
 };
 
-static struct operation *kept[KEPT_OPERATIONS];
+static struct schedule_run *kept[KEPT_OPERATIONS];
 static int kept_count;
 
 /* The request that takes the failure. */
-static COLD struct request *mark_failed(struct operation *operation)
+static COLD struct request *mark_failed(struct schedule_run *operation)
 {
-    operation->lookout.has_failed = true;
+    operation->pending.has_failed = true;
     if (!operation->request)
-        operation->request = request_create(NULL, operation->lookout.comm);
+        operation->request = request_create(NULL, operation->pending.comm);
     return operation->request;
 }
 
-static void finish_transfer(struct operation *operation, struct request *transfer)
+static void finish_transfer(struct schedule_run *operation, struct request *transfer)
 {
     if (unlikely(transfer->error == MPI_ERR_NOT_SAME))
-        request_fail(mark_failed(operation), MPI_ERR_NOT_SAME, DISCORD, transfer->source);
+        request_fail(mark_failed(operation), MPI_ERR_NOT_SAME, MISMATCH, transfer->source);
     else if (unlikely(transfer->error))
         request_inherit_failure(mark_failed(operation), transfer);
     request_free(transfer);
@@ -57,39 +57,39 @@ static void finish_transfer(struct operation *operation, struct request *transfe
 
 static void on_transfer_complete(struct request *transfer)
 {
-    struct operation *operation = transfer->state;
+    struct schedule_run *operation = transfer->state;
     finish_transfer(operation, transfer);
     if (--operation->unfinished == 0 && !operation->blocking)
         progress_defer(&operation->task);
 }
 
-static struct request *post_transfer(const struct operation *operation, const struct step *step)
+static struct request *post_transfer(const struct schedule_run *operation, const struct step *step)
 {
-    const struct comm *comm = operation->lookout.comm;
+    const struct comm *comm = operation->pending.comm;
     struct internal_message message = {
-        .context = operation->lookout.context,
+        .context = operation->pending.context,
         .source = step->kind == STEP_SEND ? comm->rank : step->rank,
-        .tag = operation->lookout.tag | (step->remote ? REMOTE_TAG : 0),
-        .signature = operation->lookout.signature,
+        .tag = operation->pending.tag | (step->remote ? REMOTE_TAG : 0),
+        .signature = operation->pending.signature,
         .base = step->data.base,
         .count = step->data.count,
         .type = step->data.type,
     };
-    if (unlikely(operation->lookout.has_failed)) {
+    if (unlikely(operation->pending.has_failed)) {
         message.signature = FAILED_SIGNATURE;
         message.count = 0;
     }
     int peer = group_peer(step->remote ? comm->peers : comm->group, step->rank);
     if (step->kind == STEP_SEND)
         return internal_send(&message, peer);
-    if (step->kind == STEP_RECEIVE || operation->lookout.has_failed)
+    if (step->kind == STEP_RECEIVE || operation->pending.has_failed)
         return internal_receive(&message, peer, NULL);
     struct fold fold = {op_kernel(operation->schedule.op, message.type), displace(step->other, message.type->true_lb),
                         step->other_is_left};
     return internal_receive(&message, peer, &fold);
 }
 
-static void start_transfer(struct operation *operation, const struct step *step)
+static void start_transfer(struct schedule_run *operation, const struct step *step)
 {
     struct request *transfer = post_transfer(operation, step);
     if (!transfer)
@@ -103,7 +103,7 @@ static void start_transfer(struct operation *operation, const struct step *step)
     operation->unfinished++;
 }
 
-static void copy(struct operation *operation, struct array to, struct array from)
+static void copy(struct schedule_run *operation, struct array to, struct array from)
 {
     int64_t bytes = array_bytes(from);
     if (likely(bytes == array_bytes(to)))
@@ -113,10 +113,10 @@ static void copy(struct operation *operation, struct array to, struct array from
 }
 
 /* All ranks fail alike, so none waits for the steps that are left out. */
-static COLD void compare(struct operation *operation, struct array answers)
+static COLD void compare(struct schedule_run *operation, struct array answers)
 {
-    char why[ROLL_CALL_TEXT_BYTES];
-    int error = roll_call_compare(answers, why);
+    char why[ARGUMENT_CHECK_TEXT_BYTES];
+    int error = argument_check_compare(answers, why);
     if (!error)
         return;
     request_fail(mark_failed(operation), error, "%s", why);
@@ -124,7 +124,7 @@ static COLD void compare(struct operation *operation, struct array answers)
 }
 
 /* Starts steps until one has to wait. True once all are over. No transfer may be in flight. */
-static bool advance(struct operation *operation)
+static bool advance(struct schedule_run *operation)
 {
     const struct schedule *schedule = &operation->schedule;
     /* A user's op runs without the lock, and the extra one keeps other threads from advancing meanwhile. */
@@ -136,7 +136,7 @@ static bool advance(struct operation *operation)
                 break;
         } else if (step->kind <= STEP_FOLD) {
             start_transfer(operation, step);
-        } else if (unlikely(operation->lookout.has_failed)) {
+        } else if (unlikely(operation->pending.has_failed)) {
             continue;
         } else if (step->kind == STEP_COPY) {
             copy(operation, step->data, step->from);
@@ -151,10 +151,10 @@ static bool advance(struct operation *operation)
 
 static void resume(struct task *task)
 {
-    struct operation *operation = CONTAINER_OF(task, struct operation, task);
+    struct schedule_run *operation = CONTAINER_OF(task, struct schedule_run, task);
     if (!advance(operation))
         return;
-    lookout_end(&operation->lookout);
+    pending_collective_end(&operation->pending);
     request_complete(operation->request);
 }
 
@@ -164,20 +164,20 @@ static void cancel_if_own(struct request *transfer, void *operation)
         internal_cancel(transfer);
 }
 
-static void abandon(struct lookout *lookout, int error, const char *why)
+static void abandon(struct pending_collective *pending, int error, const char *why)
 {
-    struct operation *operation = CONTAINER_OF(lookout, struct operation, lookout);
+    struct schedule_run *operation = CONTAINER_OF(pending, struct schedule_run, pending);
     request_fail(mark_failed(operation), error, "%s", why);
     operation->next_step = operation->schedule.length;
     requests_visit_active(cancel_if_own, operation);
 }
 
-static void rewind_operation(struct operation *operation)
+static void rewind_operation(struct schedule_run *operation)
 {
     operation->next_step = 0;
-    operation->lookout.has_failed = false;
-    operation->lookout.abandon = abandon;
-    lookout_begin(&operation->lookout);
+    operation->pending.has_failed = false;
+    operation->pending.abandon = abandon;
+    pending_collective_begin(&operation->pending);
     if (unlikely(operation->schedule.lacking))
         request_fail(mark_failed(operation), MPI_ERR_NO_MEM,
                      "there is no memory for %" PRId64
@@ -194,10 +194,10 @@ static void hold(struct object *object, bool held)
 }
 
 /* The program may free these while the operation is pending. */
-static inline ALWAYS_INLINE void hold_objects(struct operation *operation, bool held)
+static inline ALWAYS_INLINE void hold_objects(struct schedule_run *operation, bool held)
 {
     const struct schedule *schedule = &operation->schedule;
-    hold(&operation->lookout.comm->object, held);
+    hold(&operation->pending.comm->object, held);
     if (schedule->op)
         hold(&schedule->op->object, held);
     for (const struct step *step = schedule->steps; step && step != schedule->steps + schedule->length; step++) {
@@ -208,13 +208,13 @@ static inline ALWAYS_INLINE void hold_objects(struct operation *operation, bool 
     }
 }
 
-static void destroy(struct operation *operation)
+static void destroy(struct schedule_run *operation)
 {
     schedule_destroy(&operation->schedule);
     free(operation);
 }
 
-static void retire(struct operation *operation)
+static void retire(struct schedule_run *operation)
 {
     hold_objects(operation, false);
     if (kept_count == KEPT_OPERATIONS) {
@@ -227,7 +227,7 @@ static void retire(struct operation *operation)
 
 static int start(struct request *request)
 {
-    struct operation *operation = request->state;
+    struct schedule_run *operation = request->state;
     rewind_operation(operation);
     resume(&operation->task);
     return MPI_SUCCESS;
@@ -245,16 +245,16 @@ static const struct request_methods persistent_methods = {
 
 static bool transfers_are_over(void *operation)
 {
-    return ((struct operation *)operation)->unfinished == 0;
+    return ((struct schedule_run *)operation)->unfinished == 0;
 }
 
-static int run_blocking(struct operation *operation)
+static int run_blocking(struct schedule_run *operation)
 {
     operation->request = NULL;
     rewind_operation(operation);
     while (!advance(operation))
         progress_wait(transfers_are_over, operation);
-    lookout_end(&operation->lookout);
+    pending_collective_end(&operation->pending);
     struct request *failure = operation->request;
     retire(operation);
     if (likely(!failure))
@@ -267,8 +267,8 @@ struct schedule *engine_schedule(void)
 {
     if (likely(kept_count))
         return &kept[--kept_count]->schedule;
-    discord_watch();
-    struct operation *operation = allocate_zeroed(1, sizeof *operation);
+    mismatch_watch();
+    struct schedule_run *operation = allocate_zeroed(1, sizeof *operation);
     operation->task.run = resume;
     schedule_clear(&operation->schedule);
     return &operation->schedule;
@@ -288,14 +288,15 @@ static uint32_t signature_of(struct agreement agreement, const struct op *op, co
 int engine_launch(struct schedule *schedule, struct comm *comm, struct agreement agreement, enum form form,
                   struct request **request)
 {
-    struct operation *operation = CONTAINER_OF(schedule, struct operation, schedule);
+    struct schedule_run *operation = CONTAINER_OF(schedule, struct schedule_run, schedule);
     operation->blocking = form_blocks(form);
-    lookout_assign(&operation->lookout, comm,
-                   unlikely(form == FORM_FINAL) ? FINAL_NUMBER : collective_take_number(comm, !operation->blocking));
-    operation->lookout.tag |= form == FORM_PERSISTENT ? PERSISTENT_TAG : 0;
-    operation->lookout.signature = signature_of(agreement, schedule->op, comm, form);
-    if (unlikely(settings.check) && roll_call_prepend(schedule, comm, &agreement, form))
-        operation->lookout.signature = ROLL_CALL_SIGNATURE;
+    pending_collective_assign(&operation->pending, comm,
+                              unlikely(form == FORM_FINAL) ? FINAL_NUMBER
+                                                           : collective_take_number(comm, !operation->blocking));
+    operation->pending.tag |= form == FORM_PERSISTENT ? PERSISTENT_TAG : 0;
+    operation->pending.signature = signature_of(agreement, schedule->op, comm, form);
+    if (unlikely(settings.check) && argument_check_prepend(schedule, comm, &agreement, form))
+        operation->pending.signature = ARGUMENT_CHECK_SIGNATURE;
     hold_objects(operation, true);
     if (operation->blocking)
         return run_blocking(operation);

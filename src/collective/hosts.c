@@ -8,12 +8,12 @@ static bool begins_stretch(const int *widths, int host)
     return host == 0 || widths[host] != widths[host - 1];
 }
 
-static struct hosts *hosts_of_widths(const int *widths, int count)
+static struct host_layout *hosts_of_widths(const int *widths, int count)
 {
     size_t stretches = 0;
     for (int host = 0; host < count; host++)
         stretches += begins_stretch(widths, host);
-    struct hosts *hosts = allocate_zeroed(1, sizeof *hosts + stretches * sizeof(struct stretch));
+    struct host_layout *hosts = allocate_zeroed(1, sizeof *hosts + stretches * sizeof(struct stretch));
     hosts->count = count;
     for (int host = 0, slot = 0; host < count; slot += widths[host++])
         if (begins_stretch(widths, host))
@@ -22,7 +22,7 @@ static struct hosts *hosts_of_widths(const int *widths, int count)
 }
 
 /* For ranks in blocks. Only the last host may hold fewer than the others. */
-static int subtree_width(const struct hosts *hosts)
+static int subtree_width(const struct host_layout *hosts)
 {
     const struct stretch *last = &hosts->stretches[hosts->stretch_count - 1];
     int width = hosts->stretches[0].width;
@@ -31,7 +31,8 @@ static int subtree_width(const struct hosts *hosts)
     return even && !(width & (width - 1)) ? width : 0;
 }
 
-struct hosts *hosts_create(int size, int limit, int (*host_of)(const void *context, int rank), const void *context)
+struct host_layout *hosts_create(int size, int limit, int (*host_of)(const void *context, int rank),
+                                 const void *context)
 {
     /* An ordinal is a host's number plus one, or 0 until the host is met. */
     int *ordinals = allocate_zeroed(2 * (size_t)limit, sizeof(int)), *widths = ordinals + limit, count = 0;
@@ -43,7 +44,7 @@ struct hosts *hosts_create(int size, int limit, int (*host_of)(const void *conte
         in_blocks &= *ordinal == count;
         widths[*ordinal - 1]++;
     }
-    struct hosts *hosts = hosts_of_widths(widths, count);
+    struct host_layout *hosts = hosts_of_widths(widths, count);
     if (in_blocks) {
         hosts->subtree = subtree_width(hosts);
     } else {
@@ -59,7 +60,7 @@ struct hosts *hosts_create(int size, int limit, int (*host_of)(const void *conte
     return hosts;
 }
 
-void hosts_destroy(struct hosts *hosts)
+void hosts_destroy(struct host_layout *hosts)
 {
     if (hosts)
         free(hosts->ranks);
@@ -67,7 +68,7 @@ void hosts_destroy(struct hosts *hosts)
 }
 
 /* The last stretch that begins at or before both. */
-static const struct stretch *find_stretch(const struct hosts *hosts, int host, int slot)
+static const struct stretch *find_stretch(const struct host_layout *hosts, int host, int slot)
 {
     const struct stretch *found = hosts->stretches;
     for (int left = hosts->stretch_count; left > 1; left -= left / 2)
@@ -76,13 +77,13 @@ static const struct stretch *find_stretch(const struct hosts *hosts, int host, i
     return found;
 }
 
-int hosts_first_slot(const struct hosts *hosts, int host)
+int hosts_first_slot(const struct host_layout *hosts, int host)
 {
     const struct stretch *stretch = find_stretch(hosts, host, INT32_MAX);
     return stretch->first_slot + (host - stretch->first_host) * stretch->width;
 }
 
-int hosts_holding(const struct hosts *hosts, int slot)
+int hosts_holding(const struct host_layout *hosts, int slot)
 {
     const struct stretch *stretch = find_stretch(hosts, INT32_MAX, slot);
     return stretch->first_host + (slot - stretch->first_slot) / stretch->width;

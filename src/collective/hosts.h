@@ -10,7 +10,7 @@ struct stretch {
     int first_host, first_slot, width;
 };
 
-struct hosts {
+struct host_layout {
     int count;
     int subtree;        /* the ranks on a full host, if every host holds one subtree of the reductions' tree; else 0 */
     int *ranks, *slots; /* by slot and by rank; null if the ranks are in blocks, so that these are the same */
@@ -19,19 +19,20 @@ struct hosts {
 };
 
 /* `host_of` gives numbers below `limit`. */
-struct hosts *hosts_create(int size, int limit, int (*host_of)(const void *context, int rank), const void *context);
-void hosts_destroy(struct hosts *hosts);
+struct host_layout *hosts_create(int size, int limit, int (*host_of)(const void *context, int rank),
+                                 const void *context);
+void hosts_destroy(struct host_layout *hosts);
 
 /* The number after the last host gives the end. */
-int hosts_first_slot(const struct hosts *hosts, int host);
-int hosts_holding(const struct hosts *hosts, int slot);
+int hosts_first_slot(const struct host_layout *hosts, int host);
+int hosts_holding(const struct host_layout *hosts, int slot);
 
-static inline int hosts_rank_in(const struct hosts *hosts, int slot)
+static inline int hosts_rank_in(const struct host_layout *hosts, int slot)
 {
     return hosts->ranks ? hosts->ranks[slot] : slot;
 }
 
-static inline int hosts_slot_of(const struct hosts *hosts, int rank)
+static inline int hosts_slot_of(const struct host_layout *hosts, int rank)
 {
     return hosts->slots ? hosts->slots[rank] : rank;
 }

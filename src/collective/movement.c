@@ -17,8 +17,8 @@ enum {
 
 static int64_t radix_for(const struct team *team, int64_t bytes)
 {
-    if (team->crowded)
-        return CROWDED_RADIX;
+    if (team->oversubscribed)
+        return OVERSUBSCRIBED_RADIX;
     return bytes <= SMALL_BYTES ? SMALL_RADIX : 2;
 }
 
@@ -36,7 +36,7 @@ static void bcast_by_tree(struct schedule *schedule, const struct team *team, st
         schedule_receive(schedule, team, tree.parent, data);
         schedule_wait(schedule);
     }
-    for (struct child child = {0}; tree_next_child(&tree, &child); schedule_pace(schedule))
+    for (struct tree_child child = {0}; tree_next_child(&tree, &child); schedule_pace(schedule))
         schedule_send(schedule, team, child.run.first, data);
 }
 
@@ -67,7 +67,7 @@ void plan_gather_shares(struct schedule *schedule, const struct team *team, stru
     }
     if (tree.parent >= 0)
         subtree_room(schedule, &shares, subtree);
-    for (struct child child = {0}; tree_next_child(&tree, &child); schedule_pace(schedule))
+    for (struct tree_child child = {0}; tree_next_child(&tree, &child); schedule_pace(schedule))
         schedule_receive(schedule, team, child.run.first, shares_run(shares, child.run.first, child.run.count));
     schedule_copy(schedule, shares_run(shares, tree.position, 1), own);
     if (tree.parent >= 0) {
@@ -99,7 +99,7 @@ void plan_scatter_shares(struct schedule *schedule, const struct team *team, str
         schedule_receive(schedule, team, tree.parent, subtree_room(schedule, &shares, subtree));
         schedule_wait(schedule);
     }
-    for (struct child child = {0}; tree_next_child(&tree, &child); schedule_pace(schedule))
+    for (struct tree_child child = {0}; tree_next_child(&tree, &child); schedule_pace(schedule))
         schedule_send(schedule, team, child.run.first, shares_run(shares, child.run.first, child.run.count));
     schedule_copy(schedule, own, shares_run(shares, tree.position, 1));
 }
@@ -152,7 +152,7 @@ void plan_allgather(struct schedule *schedule, const struct team *team, struct a
 {
     if (team->hosts) {
         plan_spread_allgather(schedule, team, own, &(struct row){.first = blocks});
-    } else if (team->size == 1 || (team->crowded && team->size > 2)) {
+    } else if (team->size == 1 || (team->oversubscribed && team->size > 2)) {
         plan_gather(schedule, team, own, blocks, 0);
         schedule_wait(schedule);
         bcast_by_tree(schedule, team, array_blocks(blocks, 0, team->size), 0);
@@ -228,7 +228,7 @@ void plan_bcast(struct schedule *schedule, const struct team *team, struct array
     int64_t bytes = array_bytes(data);
     if (team->hosts)
         plan_spread_bcast(schedule, team, data, root);
-    else if (team->size > 4 && !team->crowded && bytes >= (int64_t)team->size * DIRECT_BYTES &&
+    else if (team->size > 4 && !team->oversubscribed && bytes >= (int64_t)team->size * DIRECT_BYTES &&
              (!team->distant || bytes > EAGER_LIMIT))
         bcast_in_shares(schedule, team, data, root);
     else

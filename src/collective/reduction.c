@@ -11,7 +11,7 @@ enum {
     DISTANT_PAIR_HALVING_BYTES = 512 << 10,
     FEW_MEMBERS = 8,
     /* Up to here, one member of a crowded team does the work of many, to save rounds. */
-    CROWDED_HALVING_BYTES = 256 << 10,
+    OVERSUBSCRIBED_HALVING_BYTES = 256 << 10,
     /* Smaller pieces would not be worth their messages. */
     LEAST_PIECE_BYTES = 256,
     /* How many members of a full block one member of a short block serves itself. */
@@ -73,7 +73,7 @@ static void join_blocks(struct reduction *reduction, int64_t first, int64_t widt
     struct array work = reduction->work;
     int64_t own = (reduction->team->position - first) / width;
     struct array slots = array_slice(spare_room(reduction, count * work.count), 0, work.count);
-    const void *values[CROWDED_RADIX];
+    const void *values[OVERSUBSCRIBED_RADIX];
     for (int64_t i = 0; i < count; i++) {
         values[i] = i == own ? reduction->value.base : array_blocks(slots, i, 1).base;
         if (i != own)
@@ -93,8 +93,8 @@ static void join_blocks(struct reduction *reduction, int64_t first, int64_t widt
 static void reduce_by_tree(struct schedule *schedule, const struct team *team, struct array input, void *result,
                            int root)
 {
-    bool flat = team->crowded && array_bytes(input) < CROWDED_HALVING_BYTES;
-    struct tree tree = tree_of(team, root, flat ? CROWDED_RADIX : 2);
+    bool flat = team->oversubscribed && array_bytes(input) < OVERSUBSCRIBED_HALVING_BYTES;
+    struct tree tree = tree_of(team, root, flat ? OVERSUBSCRIBED_RADIX : 2);
     if (tree.parent >= 0 && tree_block(&tree, tree.position, tree.width).count > 1)
         result = schedule_array(schedule, input.count, input.type).base;
     struct reduction reduction = reduction_of(schedule, team, input, result);
@@ -291,8 +291,8 @@ static void collect_pieces(struct reduction *reduction, struct run wanted, void 
 
 static int64_t least_bytes_to_halve(const struct team *team)
 {
-    if (team->crowded)
-        return CROWDED_HALVING_BYTES;
+    if (team->oversubscribed)
+        return OVERSUBSCRIBED_HALVING_BYTES;
     if (team->size == 2)
         return team->distant ? DISTANT_PAIR_HALVING_BYTES : PAIR_HALVING_BYTES;
     return team->distant && team->size <= FEW_MEMBERS ? EAGER_LIMIT + 1 : HALVING_BYTES;
@@ -319,7 +319,7 @@ void plan_allreduce(struct schedule *schedule, const struct team *team, struct a
         plan_allreduce_by_halving(schedule, team, NULL, input, result);
     } else if (subtree) {
         plan_allreduce_by_leaders(schedule, team, input, result);
-    } else if (team->hosts || (team->crowded && team->size > 2)) {
+    } else if (team->hosts || (team->oversubscribed && team->size > 2)) {
         reduce_by_tree(schedule, team, input, result, 0);
         schedule_wait(schedule);
         plan_bcast(schedule, team, (struct array){result, input.count, input.type}, 0);

@@ -13,11 +13,11 @@ enum { SCHEDULE_WINDOW = 64 };
 struct team {
     int size, position;
     int (*rank_at)(const struct team *team, int position); /* null where they are the same */
-    bool crowded; /* members take turns on CPUs, so that each round costs a context switch; the same on all */
-    bool remote;  /* it is the other group of an inter-communicator, and `position` is still in one's own */
-    bool distant; /* members are on several hosts */
-    bool own_host_is_crowded;
-    const struct hosts *hosts; /* if some members of a distant team share a host; its positions are then ranks */
+    bool oversubscribed; /* members take turns on CPUs, so that each round costs a context switch; the same on all */
+    bool remote;         /* it is the other group of an inter-communicator, and `position` is still in one's own */
+    bool distant;        /* members are on several hosts */
+    bool own_host_is_oversubscribed;
+    const struct host_layout *hosts; /* if some members of a distant team share a host; its positions are then ranks */
 };
 
 struct array {

@@ -5,21 +5,21 @@
 #include "collective/hosts.h"
 
 /* Members at equal distances in the list of slots. */
-struct section {
+struct subteam {
     struct team team;
-    const struct hosts *hosts;
+    const struct host_layout *hosts;
     int first, stride;
 };
 
 static int rank_in_section(const struct team *team, int position)
 {
-    const struct section *section = CONTAINER_OF(team, const struct section, team);
+    const struct subteam *section = CONTAINER_OF(team, const struct subteam, team);
     return hosts_rank_in(section->hosts, section->first + position * section->stride);
 }
 
 /* One member's view of the two levels. */
 struct levels {
-    struct section host;
+    struct subteam host;
     struct team leaders; /* its position is this host's number, whether this member leads or not */
     int leader;          /* its position in `host` */
     int root, root_host;
@@ -29,20 +29,20 @@ struct levels {
 static int rank_of_leader(const struct team *team, int host)
 {
     const struct levels *levels = CONTAINER_OF(team, const struct levels, leaders);
-    const struct hosts *hosts = levels->host.hosts;
+    const struct host_layout *hosts = levels->host.hosts;
     return host == levels->root_host ? levels->root : hosts_rank_in(hosts, hosts_first_slot(hosts, host));
 }
 
 static struct levels levels_of(const struct team *team, int root)
 {
-    const struct hosts *hosts = team->hosts;
+    const struct host_layout *hosts = team->hosts;
     int slot = hosts_slot_of(hosts, team->position), host = hosts_holding(hosts, slot);
     int root_slot = hosts_slot_of(hosts, root), root_host = hosts_holding(hosts, root_slot);
     int first = hosts_first_slot(hosts, host), leader = host == root_host ? root_slot - first : 0;
     struct team here = {.size = hosts_first_slot(hosts, host + 1) - first,
                         .position = slot - first,
                         .rank_at = rank_in_section,
-                        .crowded = team->own_host_is_crowded};
+                        .oversubscribed = team->own_host_is_oversubscribed};
     struct team leaders = {.size = hosts->count, .position = host, .rank_at = rank_of_leader, .distant = true};
     return (struct levels){{here, hosts, first, 1}, leaders, leader, root, root_host, here.position == leader};
 }
@@ -73,7 +73,7 @@ void plan_spread_bcast(struct schedule *schedule, const struct team *team, struc
 }
 
 /* Joins the shares of each host's slots into one. The caller frees the result. */
-static int64_t *starts_of_hosts(const struct hosts *hosts, struct shares slots)
+static int64_t *starts_of_hosts(const struct host_layout *hosts, struct shares slots)
 {
     int64_t *starts = allocate((size_t)hosts->count + 1, sizeof *starts);
     for (int host = 0; host <= hosts->count; host++)
@@ -108,7 +108,7 @@ void plan_spread_gather(struct schedule *schedule, const struct team *team, stru
                         int root)
 {
     struct levels levels = levels_of(team, root);
-    const struct section *host = &levels.host;
+    const struct subteam *host = &levels.host;
     if (!levels.leads) {
         plan_gather(schedule, &host->team, own, blocks, levels.leader);
         return;
@@ -130,7 +130,7 @@ void plan_spread_scatter(struct schedule *schedule, const struct team *team, str
                          int root)
 {
     struct levels levels = levels_of(team, root);
-    const struct section *host = &levels.host;
+    const struct subteam *host = &levels.host;
     if (!levels.leads) {
         plan_scatter(schedule, &host->team, blocks, own, levels.leader);
         return;
@@ -153,9 +153,9 @@ void plan_spread_scatter(struct schedule *schedule, const struct team *team, str
 
 void plan_spread_allgather(struct schedule *schedule, const struct team *team, struct array own, const struct row *row)
 {
-    const struct hosts *hosts = team->hosts;
+    const struct host_layout *hosts = team->hosts;
     struct levels levels = levels_of(team, 0);
-    const struct section *host = &levels.host;
+    const struct subteam *host = &levels.host;
     bool packs = hosts->ranks || !row_is_gapless(row, team->size);
     int64_t *starts = allocate_zeroed((size_t)team->size + 1, sizeof *starts);
     for (int slot = 0; slot < team->size; slot++) {
@@ -192,7 +192,7 @@ void plan_allreduce_by_leaders(struct schedule *schedule, const struct team *tea
 void plan_allreduce_by_lanes(struct schedule *schedule, const struct team *team, struct array input, void *result)
 {
     struct levels levels = levels_of(team, 0);
-    struct section lane = {levels.leaders, team->hosts, levels.host.team.position, team->hosts->subtree};
+    struct subteam lane = {levels.leaders, team->hosts, levels.host.team.position, team->hosts->subtree};
     lane.team.rank_at = rank_in_section;
     plan_allreduce_by_halving(schedule, &levels.host.team, &lane.team, input, result);
 }

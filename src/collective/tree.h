@@ -8,7 +8,7 @@
 #include "collective/schedule.h"
 
 /* In a crowded team one member serves this many, since a round costs more than a few dozen messages. */
-enum { CROWDED_RADIX = 32 };
+enum { OVERSUBSCRIBED_RADIX = 32 };
 
 struct tree {
     int64_t size, position, radix;
@@ -45,12 +45,12 @@ static inline struct tree tree_of(const struct team *team, int root, int64_t rad
 
 /* Steps `child` through the subtrees below this member, widest first; each is led by its first position. Start with
  * {0}. */
-struct child {
+struct tree_child {
     struct run run;
     int64_t width;
 };
 
-static inline bool tree_next_child(const struct tree *tree, struct child *child)
+static inline bool tree_next_child(const struct tree *tree, struct tree_child *child)
 {
     int64_t first = child->run.first + child->width;
     if (!child->width) {

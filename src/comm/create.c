@@ -2,8 +2,8 @@
 #include "comm/create.h"
 
 #include "base/diagnostic.h"
-#include "collective/board.h"
 #include "collective/hosts.h"
+#include "collective/shm_collective.h"
 #include "comm/hints.h"
 #include "comm/topology.h"
 #include "job/job.h"
@@ -49,8 +49,8 @@ static void give_up_context(struct comm *comm)
 static void comm_destroy(struct object *object)
 {
     struct comm *comm = (struct comm *)object;
-    if (comm->board)
-        board_release(comm);
+    if (comm->area)
+        shm_area_release(comm);
     hosts_destroy(comm->hosts);
     send_buffer_discard(&comm->send_buffer);
     topology_release(comm);

@@ -11,7 +11,7 @@ enum {
     MOST_DIVISORS = 1600 /* of any int; 2,095,133,040 has them */
 };
 
-struct search {
+struct factor_search {
     int divisors[MOST_DIVISORS], divisor_count; /* ascending */
     int primes[MOST_FACTORS], prime_count;      /* ascending */
     int factors[MOST_FACTORS], best[MOST_FACTORS], count;
@@ -23,7 +23,7 @@ static int compare_ints(const void *one, const void *other)
     return *(const int *)one - *(const int *)other;
 }
 
-static void find_divisors(struct search *search, int number)
+static void find_divisors(struct factor_search *search, int number)
 {
     search->divisors[search->divisor_count++] = 1;
     for (int trial = 2; number > 1; trial++) {
@@ -38,7 +38,7 @@ static void find_divisors(struct search *search, int number)
     qsort(search->divisors, (size_t)search->divisor_count, sizeof(int), compare_ints);
 }
 
-static int largest_prime_in(const struct search *search, int number)
+static int largest_prime_in(const struct factor_search *search, int number)
 {
     for (int i = search->prime_count - 1; i >= 0; i--)
         if (number % search->primes[i] == 0)
@@ -54,7 +54,7 @@ static bool power_exceeds(int64_t base, int exponent, int limit)
     return power > limit;
 }
 
-static bool has_larger_small_factors(const struct search *search)
+static bool has_larger_small_factors(const struct factor_search *search)
 {
     int level = search->count - 1;
     while (level > 0 && search->factors[level] == search->best[level])
@@ -63,7 +63,7 @@ static bool has_larger_small_factors(const struct search *search)
 }
 
 /* Splits `rest` into the factors from `level` on, none above `most`. */
-static void split(struct search *search, int level, int rest, int most)
+static void split(struct factor_search *search, int level, int rest, int most)
 {
     if (level == search->count) {
         int spread = search->factors[0] - search->factors[level - 1];
@@ -108,7 +108,7 @@ int dims_create(int nodes, int dimensions, int *sizes)
     if (!unset)
         return MPI_SUCCESS;
 
-    struct search search = {.count = (int)min64(unset, MOST_FACTORS), .best_spread = INT_MAX};
+    struct factor_search search = {.count = (int)min64(unset, MOST_FACTORS), .best_spread = INT_MAX};
     find_divisors(&search, rest);
     split(&search, 0, rest, rest);
     for (int i = 0, next = 0; i < dimensions; i++)

@@ -76,24 +76,24 @@ int comm_create_group(struct comm *comm, struct group *group, int tag, struct co
     return error ? error : comm_create_among(group, comm->context, tag, comm->object.errhandler, created);
 }
 
-int charter_read(const char *tag, const struct info *info, struct errhandler *errhandler, struct charter *charter)
+int group_call_read(const char *tag, const struct info *info, struct errhandler *errhandler, struct group_call *call)
 {
     size_t length = strlen(tag);
-    *charter = (struct charter){context_absorb(0, tag, length), 0, errhandler ? errhandler : errhandler_initial()};
+    *call = (struct group_call){context_absorb(0, tag, length), 0, errhandler ? errhandler : errhandler_initial()};
     if (length > MPI_MAX_STRINGTAG_LEN)
         return fail(MPI_ERR_ARG, "stringtag has %zu characters, but may have %d", length, MPI_MAX_STRINGTAG_LEN);
-    int error = errhandler_check(charter->errhandler, OBJECT_COMM);
-    return error ? error : hints_read(info, &charter->hints);
+    int error = errhandler_check(call->errhandler, OBJECT_COMM);
+    return error ? error : hints_read(info, &call->hints);
 }
 
 int comm_create_from_group(struct group *group, const char *tag, const struct info *info, struct errhandler *errhandler,
                            struct comm **created)
 {
-    struct charter charter;
-    int error = charter_read(tag, info, errhandler, &charter);
+    struct group_call call;
+    int error = group_call_read(tag, info, errhandler, &call);
     if (!error)
-        error = comm_create_among(group, charter.seed, 0, charter.errhandler, created);
+        error = comm_create_among(group, call.seed, 0, call.errhandler, created);
     if (!error && *created)
-        (*created)->hints = charter.hints;
+        (*created)->hints = call.hints;
     return error;
 }

@@ -10,13 +10,13 @@ int comm_create_from_group(struct group *group, const char *tag, const struct in
                            struct comm **created);
 
 /* What the calls that have a string tag and no parent work with. */
-struct charter {
+struct group_call {
     uint64_t seed; /* from the tag */
     unsigned hints;
     struct errhandler *errhandler;
 };
 
-int charter_read(const char *tag, const struct info *info, struct errhandler *errhandler, struct charter *charter);
+int group_call_read(const char *tag, const struct info *info, struct errhandler *errhandler, struct group_call *call);
 
 /* Collective over the group. `seed` and `tag` keep concurrent calls apart. A process outside the group gets null. */
 int comm_create_among(struct group *group, uint64_t seed, int tag, struct errhandler *errhandler,

@@ -51,19 +51,19 @@ void group_union(struct group *one, struct group *other, struct group **created)
 }
 
 /* Distinct ranks of a group, in the order in which the program named them. */
-struct selection {
+struct rank_selection {
     const struct group *group;
     bool *chosen;
     int *ranks, count;
 };
 
-static struct selection selection_start(const struct group *group)
+static struct rank_selection selection_start(const struct group *group)
 {
     size_t size = (size_t)group->size;
-    return (struct selection){group, allocate_zeroed(size, sizeof(bool)), allocate(size, sizeof(int)), 0};
+    return (struct rank_selection){group, allocate_zeroed(size, sizeof(bool)), allocate(size, sizeof(int)), 0};
 }
 
-static int select_rank(struct selection *selection, const char *array, int index, int rank)
+static int select_rank(struct rank_selection *selection, const char *array, int index, int rank)
 {
     int error = check_member(selection->group, array, index, rank);
     if (error)
@@ -75,7 +75,7 @@ static int select_rank(struct selection *selection, const char *array, int index
     return MPI_SUCCESS;
 }
 
-static void selection_invert(struct selection *selection)
+static void selection_invert(struct rank_selection *selection)
 {
     selection->count = 0;
     for (int rank = 0; rank < selection->group->size; rank++)
@@ -83,7 +83,7 @@ static void selection_invert(struct selection *selection)
             selection->ranks[selection->count++] = rank;
 }
 
-static int selection_finish(struct selection *selection, int error, bool exclude, struct group **created)
+static int selection_finish(struct rank_selection *selection, int error, bool exclude, struct group **created)
 {
     if (exclude)
         selection_invert(selection);
@@ -97,7 +97,7 @@ static int selection_finish(struct selection *selection, int error, bool exclude
 
 static int select_list(const struct group *group, int count, const int ranks[], bool exclude, struct group **created)
 {
-    struct selection selection = selection_start(group);
+    struct rank_selection selection = selection_start(group);
     int error = MPI_SUCCESS;
     for (int i = 0; !error && i < count; i++)
         error = select_rank(&selection, "ranks", i, ranks[i]);
@@ -136,7 +136,7 @@ static int select_ranges(const struct group *group, int count, int ranges[][3], 
 {
     if (count > 0 && !ranges)
         return fail(MPI_ERR_ARG, "ranges is a null pointer");
-    struct selection selection = selection_start(group);
+    struct rank_selection selection = selection_start(group);
     int error = MPI_SUCCESS;
     for (int i = 0, length = 0; !error && i < count; i++) {
         error = measure_range(group, i, ranges[i], &length);

@@ -2,18 +2,18 @@
 #include "comm/group_wire.h"
 
 #include "base/memory.h"
-#include "message/core/strangers.h"
+#include "message/core/external_peers.h"
 #include "object/error.h"
 
-struct run {
+struct identity_run {
     struct identity first;
     int32_t stride, length;
 };
 
 /* The longest run that starts at `rank`. */
-static struct run run_at(const struct group *group, int rank)
+static struct identity_run run_at(const struct group *group, int rank)
 {
-    struct run run = {identity_of(group_peer(group, rank)), 1, 1};
+    struct identity_run run = {identity_of(group_peer(group, rank)), 1, 1};
     for (; rank + run.length < group->size; run.length++) {
         struct identity next = identity_of(group_peer(group, rank + run.length));
         if (!job_id_equals(next.job, run.first.job))
@@ -31,14 +31,14 @@ void *group_write(const struct group *group, size_t *bytes)
     size_t count = 0;
     for (int rank = 0; rank < group->size; rank += run_at(group, rank).length)
         count++;
-    struct run *runs = allocate(count, sizeof *runs);
+    struct identity_run *runs = allocate(count, sizeof *runs);
     for (int rank = 0, i = 0; rank < group->size; rank += runs[i++].length)
         runs[i] = run_at(group, rank);
     *bytes = count * sizeof *runs;
     return runs;
 }
 
-static bool run_is_known(const struct run *run)
+static bool run_is_known(const struct identity_run *run)
 {
     if (!job_id_equals(run->first.job, job.id) || run->first.rank < 0 || run->first.rank >= job.size)
         return false;
@@ -65,7 +65,7 @@ static int damaged(void)
 
 int group_read(const void *data, size_t bytes, struct group **created)
 {
-    const struct run *runs = data;
+    const struct identity_run *runs = data;
     size_t count = bytes / sizeof *runs;
     int64_t size = 0;
     for (size_t i = 0; i < count; i++) {
@@ -91,7 +91,7 @@ int group_read_cards(const void *data, size_t bytes, struct group **created)
     int size = (int)(bytes / sizeof *cards), met = 0;
     int *members = allocate((size_t)size, sizeof *members);
     for (; met < size && cards[met].address_count <= CARD_ADDRESSES; met++) {
-        members[met] = stranger_meet(&cards[met]);
+        members[met] = external_peer_add(&cards[met]);
         if (members[met] < 0)
             break;
     }

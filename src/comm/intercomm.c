@@ -19,20 +19,21 @@
 enum { ROSTER_BYTES_MAX = 256 << 20 };
 
 /* A leader's way to the other leader. */
-struct channel {
+struct leader_channel {
     uint64_t context;
     int peer;
 };
 
 /* The context names both leaders, so the envelope needs no source. */
-static struct channel channel_to(int peer, uint64_t seed, int tag)
+static struct leader_channel channel_to(int peer, uint64_t seed, int tag)
 {
     struct identity own = identity_of(job.rank), other = identity_of(peer);
     uint64_t pair = context_absorb(seed, &own, sizeof own) + context_absorb(seed, &other, sizeof other);
-    return (struct channel){context_of_meeting(MEETING_LEADERS, pair, tag), peer};
+    return (struct leader_channel){context_of_meeting(MEETING_LEADERS, pair, tag), peer};
 }
 
-static int swap(struct channel channel, void *outgoing, size_t outgoing_bytes, void *incoming, size_t incoming_bytes)
+static int swap(struct leader_channel channel, void *outgoing, size_t outgoing_bytes, void *incoming,
+                size_t incoming_bytes)
 {
     struct internal_message message = {
         .context = channel.context, .base = incoming, .count = (int64_t)incoming_bytes, .type = datatype_byte};
@@ -61,7 +62,7 @@ struct preface {
     uint32_t are_ranks;
 };
 
-static int swap_rosters(struct channel channel, const struct roster *own, struct roster *other)
+static int swap_rosters(struct leader_channel channel, const struct roster *own, struct roster *other)
 {
     struct preface outgoing = {.context = own->context, .bytes = own->bytes}, incoming;
     int error = swap(channel, &outgoing, sizeof outgoing, &incoming, sizeof incoming);
@@ -126,19 +127,19 @@ int intercomm_conclude(struct comm *local, int leader, int error, const struct r
 }
 
 /* Only the launcher of their own job tells processes how to reach each other. */
-static int compare_jobs(struct channel channel, const struct group *group, bool *need_cards)
+static int compare_jobs(struct leader_channel channel, const struct group *group, bool *need_cards)
 {
     struct {
         struct job_id job;
-        uint64_t has_strangers;
-    } own = {job.id, group->has_strangers}, other = own;
+        uint64_t has_external_peers;
+    } own = {job.id, group->has_external_peers}, other = own;
     int error = swap(channel, &own, sizeof own, &other, sizeof other);
-    *need_cards = !error && (own.has_strangers || other.has_strangers || !job_id_equals(own.job, other.job));
+    *need_cards = !error && (own.has_external_peers || other.has_external_peers || !job_id_equals(own.job, other.job));
     return error;
 }
 
 /* Only the leader has a `channel`, or else an `error` that has kept it from finding one. */
-static int join_groups(struct comm *local, int leader, struct channel channel, int error, struct comm **created)
+static int join_groups(struct comm *local, int leader, struct leader_channel channel, int error, struct comm **created)
 {
     bool leads = local->rank == leader, need_cards = false;
     if (leads && !error)
@@ -169,7 +170,7 @@ static int check_leader(const char *name, int leader, const struct group *group)
 }
 
 static int find_channel(struct group *local, const struct group *among, int remote_leader, uint64_t seed, int tag,
-                        struct channel *channel)
+                        struct leader_channel *channel)
 {
     int error = check_leader("remote_leader", remote_leader, among);
     if (error)
@@ -188,7 +189,7 @@ int intercomm_create(struct comm *local, int leader, struct comm *bridge, int re
     int error = check_leader("local_leader", leader, local->group);
     if (error)
         return error;
-    struct channel channel = {0};
+    struct leader_channel channel = {0};
     if (local->rank == leader)
         error = bridge ? find_channel(local->group, bridge->peers, remote_leader, bridge->context, tag, &channel)
                        : fail(MPI_ERR_COMM, "peer_comm is the null communicator at the local leader");
@@ -199,9 +200,9 @@ int intercomm_create_from_groups(struct group *local, int leader, struct group *
                                  const char *tag, const struct info *info, struct errhandler *errhandler,
                                  struct comm **created)
 {
-    struct charter charter;
+    struct group_call call;
     struct comm *meeting;
-    int error = charter_read(tag, info, errhandler, &charter);
+    int error = group_call_read(tag, info, errhandler, &call);
     *created = NULL;
     if (error || local->size == 0 || (remote && remote->size == 0))
         return error;
@@ -209,16 +210,16 @@ int intercomm_create_from_groups(struct group *local, int leader, struct group *
         return fail(MPI_ERR_GROUP, "this process is no member of local_group");
     error = check_leader("local_leader", leader, local);
     if (!error)
-        error = comm_create_among(local, charter.seed, 0, charter.errhandler, &meeting);
+        error = comm_create_among(local, call.seed, 0, call.errhandler, &meeting);
     if (error)
         return error;
-    struct channel channel = {0};
+    struct leader_channel channel = {0};
     if (local->rank == leader)
-        error = remote ? find_channel(local, remote, remote_leader, charter.seed, 0, &channel)
+        error = remote ? find_channel(local, remote, remote_leader, call.seed, 0, &channel)
                        : fail(MPI_ERR_GROUP, "remote_group is the null group at the local leader");
     error = join_groups(meeting, leader, channel, error, created);
     if (!error && *created)
-        (*created)->hints = charter.hints;
+        (*created)->hints = call.hints;
     object_release(&meeting->object);
     return error;
 }

@@ -24,7 +24,7 @@ static int narrow(struct comm **comm, int color)
 /* If so, a job's rank cannot serve as a color. All members give the same answer. */
 static bool spans_jobs(const struct comm *comm)
 {
-    return comm->group->has_strangers || comm->peers->has_strangers;
+    return comm->group->has_external_peers || comm->peers->has_external_peers;
 }
 
 /* A color has 31 bits, so this takes two. */

@@ -6,12 +6,12 @@
 #include <inttypes.h>
 
 /* Of the `size` indices of a dimension: blocks of `length`, `period` apart, from `start` on. The last may be cut. */
-struct selection {
+struct index_selection {
     int64_t size, start, length, period;
 };
 
 /* Applies a selection to rows of this shape. The result is the row of the next dimension. */
-static struct shape select_rows(struct builder *builder, const struct shape *row, struct selection selection)
+static struct shape select_rows(struct builder *builder, const struct shape *row, struct index_selection selection)
 {
     int64_t extent = shape_extent(builder, row), whole = checked_product(builder, selection.size, extent);
     int64_t left = selection.size - selection.start;
@@ -72,7 +72,7 @@ int datatype_subarray(int dimensions, struct numbers sizes, struct numbers subsi
         int d = order == MPI_ORDER_C ? dimensions - 1 - i : i;
         int64_t size = numbers_at(sizes, d);
         shape = select_rows(&builder, &shape,
-                            (struct selection){size, numbers_at(starts, d), numbers_at(subsizes, d), size});
+                            (struct index_selection){size, numbers_at(starts, d), numbers_at(subsizes, d), size});
     }
     return datatype_create(&builder, &shape, recipe, type);
 }
@@ -132,14 +132,14 @@ static int check_grid(int size, int rank, int dimensions, const int *grid)
 }
 
 /* Every distribution is a cyclic one, with blocks of some length. */
-static struct selection distribute(int64_t size, int distribution, int argument, int processes, int coordinate)
+static struct index_selection distribute(int64_t size, int distribution, int argument, int processes, int coordinate)
 {
     int64_t length = block_of(argument);
     if (distribution == MPI_DISTRIBUTE_NONE)
-        return (struct selection){size, coordinate ? size : 0, size, size};
+        return (struct index_selection){size, coordinate ? size : 0, size, size};
     if (argument == MPI_DISTRIBUTE_DFLT_DARG)
         length = distribution == MPI_DISTRIBUTE_BLOCK ? divide_up(size, processes) : 1;
-    struct selection selection = {.size = size, .length = length};
+    struct index_selection selection = {.size = size, .length = length};
     if (__builtin_mul_overflow(length, coordinate, &selection.start))
         selection.start = size;
     if (__builtin_mul_overflow(length, processes, &selection.period))

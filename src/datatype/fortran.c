@@ -53,7 +53,7 @@ static const struct {
     {MPI_COMBINER_F90_COMPLEX, 33, 4931, MPI_COMPLEX32},
 };
 
-struct selection {
+struct selected_kind {
     int arguments[3]; /* combiner, precision and range */
     struct datatype *type;
 };
@@ -63,7 +63,7 @@ static void *selections;
 
 static int compare_selections(const void *one, const void *other)
 {
-    return memcmp(one, other, sizeof((struct selection){0}).arguments);
+    return memcmp(one, other, sizeof((struct selected_kind){0}).arguments);
 }
 
 __attribute__((destructor)) static void free_selections(void)
@@ -71,9 +71,9 @@ __attribute__((destructor)) static void free_selections(void)
     tdestroy(selections, free);
 }
 
-static int select_kind(struct selection wanted, const struct datatype *kind, struct datatype **type)
+static int select_kind(struct selected_kind wanted, const struct datatype *kind, struct datatype **type)
 {
-    struct selection **known = tfind(&wanted, &selections, compare_selections);
+    struct selected_kind **known = tfind(&wanted, &selections, compare_selections);
     if (known) {
         *type = object_retain(&(*known)->type->object);
         return MPI_SUCCESS;
@@ -86,7 +86,7 @@ static int select_kind(struct selection wanted, const struct datatype *kind, str
         return error;
     wanted.type = *type;
     wanted.type->committed = true;
-    struct selection *kept = duplicate(&wanted, 1, sizeof wanted);
+    struct selected_kind *kept = duplicate(&wanted, 1, sizeof wanted);
     if (!tsearch(kept, &selections, compare_selections))
         free(kept);
     return MPI_SUCCESS;
@@ -100,8 +100,8 @@ int datatype_f90(int combiner, int precision, int range, struct datatype **type)
                     is_integer ? "r must not be MPI_UNDEFINED" : "only one of p and r may be MPI_UNDEFINED");
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (kinds[i].combiner == combiner && precision <= kinds[i].precision && range <= kinds[i].range)
-            return select_kind((struct selection){{combiner, precision, range}, NULL}, datatype_named(kinds[i].handle),
-                               type);
+            return select_kind((struct selected_kind){{combiner, precision, range}, NULL},
+                               datatype_named(kinds[i].handle), type);
     if (is_integer)
         return fail(MPI_ERR_ARG, "r is %d, but no integer type has that many decimal digits", range);
     return fail(MPI_ERR_ARG, "p is %d and r is %d, but no floating-point type has that precision and range", precision,

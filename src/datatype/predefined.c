@@ -84,7 +84,7 @@ static const struct predefined basics[] = {
 #endif
 };
 
-static const struct pair {
+static const struct pair_type {
     struct predefined predefined;
     MPI_Datatype value, index;
 } pairs[] = {
@@ -153,7 +153,7 @@ static struct shape basic_shape(size_t number)
                           .unit = row};
 }
 
-static struct shape pair_shape(const struct pair *pair)
+static struct shape pair_shape(const struct pair_type *pair)
 {
     const struct shape *value = &datatype_named(pair->value)->shape, *index = &datatype_named(pair->index)->shape;
     struct block_list list = block_list_begin(&pair_builder, 2);

@@ -18,7 +18,7 @@ struct cursor {
 };
 
 /* `count` whole nodes, and how far apart they are on each side. */
-struct array {
+struct node_array {
     int64_t count, stride, packed_stride;
 };
 
@@ -35,7 +35,7 @@ static inline ALWAYS_INLINE void move_run(struct cursor at, int64_t offset, int6
     copy_block(at.unpack ? memory : at.packed, at.unpack ? at.packed : memory, bytes);
 }
 
-static void move_runs(struct cursor at, int64_t length, struct array array)
+static void move_runs(struct cursor at, int64_t length, struct node_array array)
 {
     if (at.unpack)
         copy_strided(at.memory, array.stride, at.packed, array.packed_stride, length, array.count);
@@ -43,10 +43,11 @@ static void move_runs(struct cursor at, int64_t length, struct array array)
         copy_strided(at.packed, array.packed_stride, at.memory, array.stride, length, array.count);
 }
 
-static void move_fields(const struct layout *node, struct cursor at, struct array array);
+static void move_fields(const struct layout *node, struct cursor at, struct node_array array);
 
 /* Moves the same block, of `bytes`, in each node of an array. */
-static void move_field(const struct layout *child, int64_t stride, int64_t bytes, struct cursor at, struct array array)
+static void move_field(const struct layout *child, int64_t stride, int64_t bytes, struct cursor at,
+                       struct node_array array)
 {
     if (layout_tiles(child, stride))
         move_runs(at, bytes, array);
@@ -55,7 +56,7 @@ static void move_field(const struct layout *child, int64_t stride, int64_t bytes
             move_fields(child, at, array);
 }
 
-static void move_fields(const struct layout *node, struct cursor at, struct array array)
+static void move_fields(const struct layout *node, struct cursor at, struct node_array array)
 {
     if (node->runs == 1) {
         move_runs(at, node->size, array);
@@ -76,14 +77,14 @@ static void move_fields(const struct layout *node, struct cursor at, struct arra
 static void move_whole(const struct layout *node, int64_t stride, struct cursor at, int64_t count)
 {
     if (node->runs == 1) {
-        move_runs(at, node->size, (struct array){count, stride, node->size});
+        move_runs(at, node->size, (struct node_array){count, stride, node->size});
         return;
     }
     int64_t batch = node->runs <= FEW_RUNS ? BATCH_BYTES / node->size : 0;
     while (count) {
         int64_t now = min64(batch, count);
         if (now >= node->runs) {
-            move_fields(node, at, (struct array){now, stride, node->size});
+            move_fields(node, at, (struct node_array){now, stride, node->size});
         } else {
             now = 1;
             move_part(node, at, 0, node->size);
@@ -128,16 +129,16 @@ static void move_many(const struct layout *node, int64_t stride, const int64_t *
 }
 
 /* A call of move_part that is still to be made. */
-struct part {
+struct pending_part {
     const struct layout *node;
     struct cursor at;
     int64_t offset, bytes;
 };
 
 /* Moves part of an indexed or struct node, except for what lies in a child of more than half its size. */
-static struct part move_blocks(const struct layout *node, struct cursor at, int64_t offset, int64_t bytes)
+static struct pending_part move_blocks(const struct layout *node, struct cursor at, int64_t offset, int64_t bytes)
 {
-    struct part left = {0};
+    struct pending_part left = {0};
     int64_t block = layout_block_at(node, offset);
     for (offset -= node->offsets[block]; bytes; block++, offset = 0) {
         struct layout_member member = layout_member(node, block);
@@ -146,7 +147,7 @@ static struct part move_blocks(const struct layout *node, struct cursor at, int6
         if (layout_tiles(member.child, member.stride))
             move_run(here, offset, moved);
         else if (member.child->size > node->size / 2)
-            left = (struct part){member.child, here, offset, moved};
+            left = (struct pending_part){member.child, here, offset, moved};
         else
             move_many(member.child, member.stride, NULL, here, offset, moved);
         bytes -= moved;
@@ -157,7 +158,7 @@ static struct part move_blocks(const struct layout *node, struct cursor at, int6
 
 static void move_part(const struct layout *node, struct cursor at, int64_t offset, int64_t bytes)
 {
-    struct part part = {node, at, offset, bytes};
+    struct pending_part part = {node, at, offset, bytes};
     while (part.node->runs > 1 && part.node->offsets) {
         part = move_blocks(part.node, part.at, part.offset, part.bytes);
         if (!part.node)

@@ -4,7 +4,7 @@
 #include "base/lock.h"
 #include "base/process.h"
 #include "message/core/progress.h"
-#include "message/inspect/standing.h"
+#include "message/inspect/wait_reporter.h"
 
 struct work {
     void (*run)(void *subject);
@@ -32,10 +32,10 @@ void blocking_run(void (*work)(void *subject), void *subject)
 {
     struct work state = {work, subject, false};
     lock_expect_threads();
-    standing_facts.open_ports++; /* as at a port, something outside the job ends the wait */
+    wait_report_facts.open_ports++; /* as at a port, something outside the job ends the wait */
     pthread_t thread = process_start_thread(run, &state, "tutti-blocking");
     progress_wait(is_done, &state);
-    standing_facts.open_ports--;
+    wait_report_facts.open_ports--;
     lock_release();
     pthread_join(thread, NULL);
     lock_acquire();

@@ -3,15 +3,15 @@
 #include "base/settings.h"
 #include "dynamic/port_name.h"
 #include "dynamic/port_wire.h"
-#include "message/core/strangers.h"
+#include "message/core/external_peers.h"
 #include "object/error.h"
 
-enum stage { QUEUED, CONFIRMED, ACCEPTED, REFUSED };
+enum connect_stage { QUEUED, CONFIRMED, ACCEPTED, REFUSED };
 
-struct attempt {
+struct connect_attempt {
     struct list link;
     struct visit visit;
-    enum stage stage;
+    enum connect_stage stage;
     struct deadline *deadline;
     bool has_had_grace;
     struct roster *server;
@@ -19,7 +19,7 @@ struct attempt {
 
 static struct list attempts = LIST_EMPTY(attempts);
 
-static void hear(struct attempt *attempt, const struct call *call)
+static void hear(struct connect_attempt *attempt, const struct active_message *call)
 {
     if (call->argument == PORT_INVITE && !attempt->deadline->has_passed) {
         attempt->stage = CONFIRMED;
@@ -33,10 +33,10 @@ static void hear(struct attempt *attempt, const struct call *call)
     }
 }
 
-void port_on_call_to_client(const struct call *call)
+void port_on_call_to_client(const struct active_message *call)
 {
     LIST_FOR_EACH(link, &attempts) {
-        struct attempt *attempt = CONTAINER_OF(link, struct attempt, link);
+        struct connect_attempt *attempt = CONTAINER_OF(link, struct connect_attempt, link);
         if (visit_is_subject_of(attempt->visit, call))
             hear(attempt, call);
     }
@@ -44,7 +44,7 @@ void port_on_call_to_client(const struct call *call)
 
 static bool is_over(void *subject)
 {
-    struct attempt *attempt = subject;
+    struct connect_attempt *attempt = subject;
     struct peer *server = peer_get(attempt->visit.peer);
     if (attempt->stage >= ACCEPTED || server->loss)
         return true;
@@ -59,7 +59,7 @@ static bool is_over(void *subject)
     return attempt->deadline->has_passed;
 }
 
-static int outcome_of(const struct attempt *attempt)
+static int outcome_of(const struct connect_attempt *attempt)
 {
     const char *loss = peer_get(attempt->visit.peer)->loss;
     if (attempt->stage == ACCEPTED)
@@ -84,7 +84,8 @@ static int request_entry(const char *name, struct deadline *deadline, const stru
     int error = port_name_read(name, &card, &knock.token);
     if (error)
         return error;
-    struct attempt attempt = {.visit = {stranger_meet(&card), ++tickets}, .deadline = deadline, .server = server};
+    struct connect_attempt attempt = {
+        .visit = {external_peer_add(&card), ++tickets}, .deadline = deadline, .server = server};
     if (attempt.visit.peer < 0)
         return fail(MPI_ERR_PORT, "the port name is of a rank that this job does not have");
     *peer = attempt.visit.peer;

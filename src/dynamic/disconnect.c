@@ -5,7 +5,7 @@
 #include "collective/collective.h"
 #include "comm/create.h"
 #include "comm/intercomm.h"
-#include "message/core/strangers.h"
+#include "message/core/external_peers.h"
 #include "message/p2p/buffered.h"
 #include "object/error.h"
 
@@ -41,10 +41,10 @@ static int await_all(struct comm *comm)
     return error == MPI_ERR_PROC_ABORTED ? MPI_SUCCESS : error;
 }
 
-static int list_strangers(const struct group *group, int *peers, int count)
+static int list_external_peers(const struct group *group, int *peers, int count)
 {
-    for (int rank = 0; group->has_strangers && rank < group->size; rank++)
-        if (peer_is_stranger(group_peer(group, rank)))
+    for (int rank = 0; group->has_external_peers && rank < group->size; rank++)
+        if (peer_is_external(group_peer(group, rank)))
             peers[count++] = group_peer(group, rank);
     return count;
 }
@@ -52,11 +52,11 @@ static int list_strangers(const struct group *group, int *peers, int count)
 static void part(struct comm *comm)
 {
     int *peers = allocate((size_t)comm->size + (size_t)comm->peer_count, sizeof *peers);
-    int count = list_strangers(comm->group, peers, 0);
+    int count = list_external_peers(comm->group, peers, 0);
     if (comm_is_inter(comm))
-        count = list_strangers(comm->peers, peers, count);
+        count = list_external_peers(comm->peers, peers, count);
     object_take_back(&comm->object);
-    strangers_await_parting(peers, count);
+    external_peers_await_disconnect(peers, count);
     free(peers);
 }
 

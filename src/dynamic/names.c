@@ -21,7 +21,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SOCKET_NAME_BYTES = 100, QUEUE_PATIENCE_SECONDS = 5 };
+enum { SOCKET_NAME_BYTES = 100, QUEUE_TIMEOUT_SECONDS = 5 };
 
 struct publication {
     struct list link;
@@ -100,7 +100,7 @@ static int ask_host(const char *service, char *port)
 {
     char name[SOCKET_NAME_BYTES];
     int asker =
-        local_dial(socket_of(service, name), SOCK_SEQPACKET | (port ? 0 : SOCK_NONBLOCK), QUEUE_PATIENCE_SECONDS);
+        local_dial(socket_of(service, name), SOCK_SEQPACKET | (port ? 0 : SOCK_NONBLOCK), QUEUE_TIMEOUT_SECONDS);
     if (asker < 0)
         return errno;
     bool is_answered = !port || TEMP_FAILURE_RETRY(recv(asker, port, NAME_BYTES, 0)) > 0;
@@ -109,7 +109,7 @@ static int ask_host(const char *service, char *port)
 }
 
 /* A question to another process, which may be slow to answer. */
-struct query {
+struct name_query {
     enum name_verb verb;
     const char *service;
     char *port;
@@ -119,7 +119,7 @@ struct query {
 
 static void query_server(void *subject)
 {
-    struct query *query = subject;
+    struct name_query *query = subject;
     query->result = (int)(query->verb == NAME_PUBLISH  ? server_publish(query->service, query->port)
                           : query->verb == NAME_LOOKUP ? server_lookup(query->service, query->port)
                                                        : server_unpublish(query->service));
@@ -128,17 +128,17 @@ static void query_server(void *subject)
 
 static void query_launcher(void *subject)
 {
-    struct query *query = subject;
+    struct name_query *query = subject;
     query->result = job_ask_names(query->verb, query->service, query->port);
 }
 
 static void query_host(void *subject)
 {
-    struct query *query = subject;
+    struct name_query *query = subject;
     query->result = ask_host(query->service, query->port);
 }
 
-static int ask(void (*whom)(void *query), struct query *query)
+static int ask(void (*whom)(void *query), struct name_query *query)
 {
     blocking_run(whom, query);
     return query->result;
@@ -165,7 +165,7 @@ static int publish_on_host(struct publication *publication)
                 publication->service);
 }
 
-static int publish_at_server(struct query *query)
+static int publish_at_server(struct name_query *query)
 {
     int result = ask(query_server, query);
     if (result == SERVER_NAME_TAKEN)
@@ -192,7 +192,7 @@ int name_publish(const char *service, const char *port)
     publication->listener.descriptor = -1;
     memcpy(publication->service, service, strlen(service) + 1);
     memcpy(publication->port, port, strlen(port) + 1);
-    struct query query = {NAME_PUBLISH, service, .port = publication->port};
+    struct name_query query = {NAME_PUBLISH, service, .port = publication->port};
     error = server_is_set() ? publish_at_server(&query) : publish_on_host(publication);
     if (!error && !server_is_set() && job_has_names() && !ask(query_launcher, &query)) {
         close(publication->listener.descriptor);
@@ -212,7 +212,7 @@ static int withdraw(struct publication *publication)
     bar_forks();
     list_remove(&publication->link);
     allow_forks();
-    struct query query = {NAME_UNPUBLISH, publication->service, .port = publication->port};
+    struct name_query query = {NAME_UNPUBLISH, publication->service, .port = publication->port};
     if (server_is_set()) {
         if (ask(query_server, &query) == SERVER_FAILED)
             error = fail(MPI_ERR_SERVICE, "%s", query.problem);
@@ -245,7 +245,7 @@ void names_withdraw_all(void)
 
 static int look_up(const char *service, char port[static NAME_BYTES])
 {
-    struct query query = {NAME_LOOKUP, service, .port = port};
+    struct name_query query = {NAME_LOOKUP, service, .port = port};
     if (!server_is_set() && job_has_names() && ask(query_launcher, &query))
         return MPI_SUCCESS;
     int result = ask(server_is_set() ? query_server : query_host, &query);
@@ -260,7 +260,7 @@ static int look_up(const char *service, char port[static NAME_BYTES])
         return fail(MPI_ERR_NAME,
                     "the socket for '%s' has taken no connection for %d s; its publisher is stopped, or another user "
                     "of this host holds it",
-                    service, QUEUE_PATIENCE_SECONDS);
+                    service, QUEUE_TIMEOUT_SECONDS);
     if (result != ECONNREFUSED)
         return fail(MPI_ERR_NAME, "cannot look up '%s': %s", service, reason_of(result));
     if (job.host_count > 1 && !job_has_names())

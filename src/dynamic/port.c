@@ -4,21 +4,21 @@
 #include "base/random.h"
 #include "dynamic/port_name.h"
 #include "dynamic/port_wire.h"
-#include "message/core/strangers.h"
-#include "message/inspect/standing.h"
+#include "message/core/external_peers.h"
+#include "message/inspect/wait_reporter.h"
 #include "object/error.h"
 
 #include <string.h>
 
 /* A client that has not answered its invitation after this long no longer keeps the next from getting one. */
-enum { ANSWER_PATIENCE = 50 * MILLISECOND };
+enum { ANSWER_TIMEOUT = 50 * MILLISECOND };
 
-enum stage { ARRIVING, QUEUED, INVITED, OVERDUE };
+enum client_stage { ARRIVING, QUEUED, INVITED, OVERDUE };
 
 struct client {
     struct list link;
     struct visit visit; /* with a reference to its peer */
-    enum stage stage;
+    enum client_stage stage;
     struct roster roster;
 };
 
@@ -35,7 +35,7 @@ struct port {
     struct list link;
     uint64_t token;
     struct list clients, acceptors; /* the oldest first */
-    struct timer patience;
+    struct timer time_left;
     int error; /* once it is abandoned */
     char *reason;
 };
@@ -72,7 +72,7 @@ static void invite_next(struct port *port)
                 return;
             client->stage = INVITED;
             port_say(client->visit, PORT_INVITE, NULL, 0);
-            timer_set(&port->patience, ANSWER_PATIENCE);
+            timer_set(&port->time_left, ANSWER_TIMEOUT);
             return;
         }
     }
@@ -80,7 +80,7 @@ static void invite_next(struct port *port)
 
 static void on_impatience(struct timer *timer)
 {
-    struct port *port = CONTAINER_OF(timer, struct port, patience);
+    struct port *port = CONTAINER_OF(timer, struct port, time_left);
     LIST_FOR_EACH(link, &port->clients) {
         struct client *client = CONTAINER_OF(link, struct client, link);
         if (client->stage == INVITED)
@@ -89,7 +89,7 @@ static void on_impatience(struct timer *timer)
     invite_next(port);
 }
 
-static void on_knock(const struct call *call)
+static void on_knock(const struct active_message *call)
 {
     struct knock knock;
     if (call->length != sizeof knock)
@@ -97,7 +97,7 @@ static void on_knock(const struct call *call)
     memcpy(&knock, call->payload, sizeof knock);
     if (knock.card.address_count > CARD_ADDRESSES || !identity_equals(knock.card.identity, identity_of(call->peer)))
         return;
-    struct visit visit = {stranger_meet(&knock.card), call->subject};
+    struct visit visit = {external_peer_add(&knock.card), call->subject};
     struct port *port = port_with(knock.token);
     if (port && !port->error) {
         struct client *client = allocate_zeroed(1, sizeof *client);
@@ -123,7 +123,7 @@ static void on_confirmation(struct port *port, struct client *client)
     port_send_roster(client->visit, PORT_SERVER_PIECE, acceptor->own);
 }
 
-static void hear(struct port *port, struct client *client, const struct call *call)
+static void hear(struct port *port, struct client *client, const struct active_message *call)
 {
     if (call->argument == PORT_WITHDRAW)
         dismiss(client);
@@ -134,7 +134,7 @@ static void hear(struct port *port, struct client *client, const struct call *ca
     invite_next(port);
 }
 
-void port_on_call_to_server(const struct call *call)
+void port_on_call_to_server(const struct active_message *call)
 {
     if (call->argument == PORT_KNOCK) {
         on_knock(call);
@@ -172,9 +172,9 @@ int port_open(const struct info *info UNUSED, char *name)
     random_fill(&port->token, sizeof port->token);
     list_init(&port->clients);
     list_init(&port->acceptors);
-    port->patience.ring = on_impatience;
+    port->time_left.ring = on_impatience;
     list_append(&ports, &port->link);
-    standing_facts.open_ports++;
+    wait_report_facts.open_ports++;
     port_name_write(transports_own_card(), port->token, name);
     return MPI_SUCCESS;
 }
@@ -199,7 +199,7 @@ static void abandon(struct port *port, int error_class, const char *reason)
         return;
     port->error = error_class;
     port->reason = duplicate_text(reason);
-    timer_cancel(&port->patience);
+    timer_cancel(&port->time_left);
     LIST_FOR_EACH(link, &port->clients) {
         struct client *client = CONTAINER_OF(link, struct client, link);
         port_say(client->visit, PORT_REFUSE, NULL, 0);
@@ -225,7 +225,7 @@ static void destroy(struct port *port)
 {
     abandon(port, MPI_ERR_PORT, "another thread has closed the port");
     list_remove(&port->link);
-    standing_facts.open_ports--;
+    wait_report_facts.open_ports--;
     free(port->reason);
     free(port);
 }

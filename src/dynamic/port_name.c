@@ -18,7 +18,7 @@ enum {
     IPV6_BYTES = 16
 };
 
-union record {
+union port_record {
     struct {
         uint64_t checksum, token, local_name;
         struct identity identity;
@@ -29,17 +29,17 @@ union record {
     uint8_t bytes[RECORD_BYTES];
 };
 
-static uint64_t checksum_of(const union record *record, size_t length)
+static uint64_t checksum_of(const union port_record *record, size_t length)
 {
     return context_absorb(0, record->bytes + sizeof record->checksum, length - sizeof record->checksum);
 }
 
 void port_name_write(const struct card *card, uint64_t token, char name[static PORT_NAME_BYTES])
 {
-    union record record = {
+    union port_record record = {
         .token = token, .local_name = card->local_name, .identity = card->identity, .port = card->port};
     memcpy(record.key, card->key, sizeof record.key);
-    size_t length = offsetof(union record, first_address);
+    size_t length = offsetof(union port_record, first_address);
     for (const struct in6_addr *address = card->addresses; address < card->addresses + card->address_count; address++) {
         uint8_t bytes = IN6_IS_ADDR_V4MAPPED(address) ? IPV4_BYTES : IPV6_BYTES;
         if (length + 1 + bytes > RECORD_BYTES)
@@ -54,8 +54,8 @@ void port_name_write(const struct card *card, uint64_t token, char name[static P
 
 static bool decode(const char *text, struct card *card, uint64_t *token)
 {
-    union record record;
-    size_t length, at = offsetof(union record, first_address);
+    union port_record record;
+    size_t length, at = offsetof(union port_record, first_address);
     if (sodium_base642bin(record.bytes, RECORD_BYTES, text, strlen(text), WHITE_SPACE, &length, NULL, VARIANT) != 0 ||
         length < at || record.checksum != checksum_of(&record, length))
         return false;

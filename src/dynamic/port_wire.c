@@ -8,18 +8,18 @@
 
 void port_say(struct visit visit, enum port_word word, const void *payload, size_t length)
 {
-    call_send(CALL_PORT, &(struct call){visit.peer, visit.ticket, word, payload, length});
+    am_send(AM_PORT, &(struct active_message){visit.peer, visit.ticket, word, payload, length});
 }
 
 void port_send_roster(struct visit visit, enum port_word piece, const struct roster *roster)
 {
-    for (size_t sent = 0; sent < roster->bytes; sent += CALL_PAYLOAD_LIMIT)
+    for (size_t sent = 0; sent < roster->bytes; sent += AM_PAYLOAD_LIMIT)
         port_say(visit, piece, (const char *)roster->members + sent,
-                 (size_t)min64(CALL_PAYLOAD_LIMIT, (int64_t)(roster->bytes - sent)));
+                 (size_t)min64(AM_PAYLOAD_LIMIT, (int64_t)(roster->bytes - sent)));
     port_say(visit, piece + 1, &roster->context, sizeof roster->context);
 }
 
-bool port_collect_roster(const struct call *call, struct roster *roster)
+bool port_collect_roster(const struct active_message *call, struct roster *roster)
 {
     if (call->argument == PORT_REQUEST || call->argument == PORT_ACCEPT) {
         if (call->length == sizeof roster->context)
@@ -45,7 +45,7 @@ static int deadline_start(struct deadline *deadline, const struct info *info, in
     return MPI_SUCCESS;
 }
 
-static void on_call(const struct call *call)
+static void on_call(const struct active_message *call)
 {
     if (call->argument < PORT_INVITE)
         port_on_call_to_server(call);
@@ -55,7 +55,7 @@ static void on_call(const struct call *call)
 
 void port_listen(void)
 {
-    call_listen(CALL_PORT, on_call);
+    am_listen(AM_PORT, on_call);
 }
 
 int port_meet(port_negotiation *negotiate, const char *name, const struct info *info, int64_t default_seconds, int root,

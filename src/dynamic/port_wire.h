@@ -8,7 +8,7 @@
 #pragma once
 
 #include "comm/intercomm.h"
-#include "message/core/call.h"
+#include "message/core/active_message.h"
 #include "transport/core/card.h"
 #include "transport/core/service.h"
 
@@ -36,7 +36,7 @@ struct knock {
     struct card card;
 };
 
-static inline bool visit_is_subject_of(struct visit visit, const struct call *call)
+static inline bool visit_is_subject_of(struct visit visit, const struct active_message *call)
 {
     return visit.peer == call->peer && visit.ticket == call->subject;
 }
@@ -47,7 +47,7 @@ void port_say(struct visit visit, enum port_word word, const void *payload, size
 void port_send_roster(struct visit visit, enum port_word piece, const struct roster *roster);
 
 /* Takes in a piece or the word that ends them, and says whether it was that. */
-bool port_collect_roster(const struct call *call, struct roster *roster);
+bool port_collect_roster(const struct active_message *call, struct roster *roster);
 
 /* The part of a connect or an accept that only the root does. The caller frees `other`, also after a failure.
  * `*peer` gets the other root, with a reference that keeps its connection until the communicator does. */
@@ -58,6 +58,6 @@ typedef int port_negotiation(const char *name, struct deadline *deadline, const 
 int port_meet(port_negotiation *negotiate, const char *name, const struct info *info, int64_t default_seconds, int root,
               struct comm *comm, struct comm **created);
 
-void port_on_call_to_server(const struct call *call);
-void port_on_call_to_client(const struct call *call);
+void port_on_call_to_server(const struct active_message *call);
+void port_on_call_to_client(const struct active_message *call);
 void port_listen(void);

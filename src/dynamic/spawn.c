@@ -23,7 +23,7 @@
 _Static_assert(sizeof job.parent_port == PORT_NAME_BYTES, "a job's description holds any port name");
 
 /* What the root holds while the children are on their way. */
-struct attempt {
+struct spawn_attempt {
     struct watch launcher; /* the socket to their mpiexec; -1 while there is none */
     char port[PORT_NAME_BYTES];
 };
@@ -40,7 +40,7 @@ static struct {
     uint64_t context;
 } parents;
 
-static void hang_up(struct attempt *attempt)
+static void hang_up(struct spawn_attempt *attempt)
 {
     if (attempt->launcher.descriptor < 0)
         return;
@@ -52,7 +52,7 @@ static void hang_up(struct attempt *attempt)
 
 static bool hear_launcher(struct watch *watch, uint32_t events UNUSED)
 {
-    struct attempt *attempt = CONTAINER_OF(watch, struct attempt, launcher);
+    struct spawn_attempt *attempt = CONTAINER_OF(watch, struct spawn_attempt, launcher);
     char why[DIAGNOSTIC_MAX] = "";
     ssize_t length = recv(watch->descriptor, why, sizeof why - 1, MSG_DONTWAIT);
     if (length < 0 && errno == EAGAIN)
@@ -72,7 +72,7 @@ static void send_request(int launcher, const char *request, size_t length)
             return;
 }
 
-static int start_launcher(struct attempt *attempt, const char *request, size_t length)
+static int start_launcher(struct spawn_attempt *attempt, const char *request, size_t length)
 {
     int ends[2];
     while (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -104,7 +104,7 @@ static int write_request(FILE *request, const char *port, struct spawn_program *
     return children ? MPI_SUCCESS : fail(MPI_ERR_SPAWN, "maxprocs and the key soft leave no process to start");
 }
 
-static int launch(struct attempt *attempt, struct spawn_program *programs, int count)
+static int launch(struct spawn_attempt *attempt, struct spawn_program *programs, int count)
 {
     int error = port_open(NULL, attempt->port);
     if (error)
@@ -123,8 +123,8 @@ static int launch(struct attempt *attempt, struct spawn_program *programs, int c
     return error;
 }
 
-static void announce(struct announcement *news, struct attempt *attempt, struct spawn_program *programs, int count,
-                     int objection)
+static void announce(struct announcement *news, struct spawn_attempt *attempt, struct spawn_program *programs,
+                     int count, int objection)
 {
     int64_t total = 0;
     for (int i = 0; i < count; i++)
@@ -154,7 +154,7 @@ static int share_codes(const struct spawn_program *programs, int count, int tota
 static int spawn(struct spawn_program *programs, int count, int objection, int root, struct comm *comm,
                  struct comm **created, int *codes)
 {
-    struct attempt attempt = {.launcher = {-1, hear_launcher}};
+    struct spawn_attempt attempt = {.launcher = {-1, hear_launcher}};
     struct announcement news = {0};
     struct comm *children = NULL;
     if (comm->rank == root)

@@ -11,33 +11,33 @@
 #include <inttypes.h>
 
 /* Takes a recipe's arguments in the order in which they were added. */
-struct reader {
+struct recipe_reader {
     const struct recipe *recipe;
     int64_t used[RECIPE_LISTS];
 };
 
-static struct numbers take_from(struct reader *reader, enum recipe_list list, int64_t count)
+static struct numbers take_from(struct recipe_reader *reader, enum recipe_list list, int64_t count)
 {
     reader->used[list] += count;
     return (struct numbers){count ? reader->recipe->lists[list] + reader->used[list] - count : NULL, sizeof(int64_t)};
 }
 
-static struct numbers take(struct reader *reader, enum recipe_list list, int64_t count)
+static struct numbers take(struct recipe_reader *reader, enum recipe_list list, int64_t count)
 {
     return take_from(reader, reader->recipe->wide ? RECIPE_LARGE_COUNTS : list, count);
 }
 
-static int64_t take_one(struct reader *reader, enum recipe_list list)
+static int64_t take_one(struct recipe_reader *reader, enum recipe_list list)
 {
     return numbers_at(take(reader, list, 1), 0);
 }
 
-static int take_integer(struct reader *reader)
+static int take_integer(struct recipe_reader *reader)
 {
     return (int)numbers_at(take_from(reader, RECIPE_INTEGERS, 1), 0);
 }
 
-static int remake_subarray(struct reader *reader, struct datatype *old, struct datatype **image)
+static int remake_subarray(struct recipe_reader *reader, struct datatype *old, struct datatype **image)
 {
     int dimensions = take_integer(reader);
     struct numbers sizes = take(reader, RECIPE_INTEGERS, dimensions);
@@ -46,7 +46,7 @@ static int remake_subarray(struct reader *reader, struct datatype *old, struct d
     return datatype_subarray(dimensions, sizes, subsizes, starts, take_integer(reader), old, image);
 }
 
-static int remake_darray(struct reader *reader, struct datatype *old, struct datatype **image)
+static int remake_darray(struct recipe_reader *reader, struct datatype *old, struct datatype **image)
 {
     int size = take_integer(reader), rank = take_integer(reader), dimensions = take_integer(reader);
     struct numbers sizes = take(reader, RECIPE_INTEGERS, dimensions);
@@ -60,7 +60,7 @@ static int remake_darray(struct reader *reader, struct datatype *old, struct dat
     return error;
 }
 
-static int remake_blocks(struct reader *reader, const MPI_Datatype *parts, struct datatype **image)
+static int remake_blocks(struct recipe_reader *reader, const MPI_Datatype *parts, struct datatype **image)
 {
     int combiner = reader->recipe->combiner;
     enum recipe_list distances = recipe_distance_list(combiner);
@@ -82,7 +82,7 @@ static int remake_blocks(struct reader *reader, const MPI_Datatype *parts, struc
 /* Not inlined, so that each level of image_of takes little stack. */
 static NOINLINE int remake(const struct recipe *recipe, const MPI_Datatype *parts, struct datatype **image)
 {
-    struct reader reader = {.recipe = recipe};
+    struct recipe_reader reader = {.recipe = recipe};
     struct datatype *old = datatype_named(parts[0]);
     if (recipe->combiner == MPI_COMBINER_DUP)
         return datatype_dup(old, image);

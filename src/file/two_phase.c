@@ -41,7 +41,7 @@ struct run_list {
     size_t count, capacity;
 };
 
-struct exchange {
+struct two_phase {
     struct file *file;
     bool writes;
     void *base;
@@ -63,10 +63,10 @@ struct exchange {
     int64_t domain_start;
     char *domain, *staged;
     uint64_t *written; /* a bit for each byte of `domain` */
-    struct run_list guest_runs;
+    struct run_list client_runs;
 };
 
-static void note(struct exchange *exchange, int error)
+static void note(struct two_phase *exchange, int error)
 {
     if (!exchange->error)
         exchange->error = error;
@@ -106,7 +106,7 @@ static struct survey survey_view(const struct view *view, int64_t offset, int64_
 }
 
 /* A read needs the file's size, which a device does not have, and which some clients never learn anew. */
-static struct survey survey_own(const struct exchange *exchange)
+static struct survey survey_own(const struct two_phase *exchange)
 {
     const struct file *file = exchange->file;
     int64_t file_end = INT64_MAX;
@@ -144,19 +144,19 @@ static int64_t span_worth_gathering(struct survey *surveys, int count)
     return interleaved && all.bytes / all.pieces < LARGE_PIECE ? all.end - all.first : 0;
 }
 
-static int aggregator_rank(const struct exchange *exchange, int64_t domain)
+static int aggregator_rank(const struct two_phase *exchange, int64_t domain)
 {
     return (int)(domain % exchange->aggregators * exchange->file->comm->size / exchange->aggregators);
 }
 
-static bool is_aggregator(const struct exchange *exchange)
+static bool is_aggregator(const struct two_phase *exchange)
 {
     const struct comm *comm = exchange->file->comm;
     int64_t nearest = round_up((int64_t)comm->rank * exchange->aggregators, comm->size) / comm->size;
     return aggregator_rank(exchange, nearest) == comm->rank;
 }
 
-static void *buffer_of(struct exchange *exchange, int64_t bytes)
+static void *buffer_of(struct two_phase *exchange, int64_t bytes)
 {
     void *buffer = malloc(memory_size(max64(bytes, 1)));
     if (!buffer)
@@ -166,7 +166,7 @@ static void *buffer_of(struct exchange *exchange, int64_t bytes)
     return buffer;
 }
 
-static void prepare(struct exchange *exchange, int64_t span)
+static void prepare(struct two_phase *exchange, int64_t span)
 {
     const struct file *file = exchange->file;
     size_t ranks = (size_t)file->comm->size;
@@ -188,13 +188,13 @@ static void prepare(struct exchange *exchange, int64_t span)
         exchange->written = buffer_of(exchange, round_up(exchange->domain_size, 64) / 8);
 }
 
-static void release(struct exchange *exchange)
+static void release(struct two_phase *exchange)
 {
     free(exchange->given);
     free(exchange->taken);
     free((void *)exchange->requests);
     free(exchange->own_runs.runs);
-    free(exchange->guest_runs.runs);
+    free(exchange->client_runs.runs);
     free(exchange->packed);
     free(exchange->domain);
     free(exchange->staged);
@@ -210,14 +210,14 @@ static void reserve(struct run_list *list, size_t count)
 }
 
 /* Where in the file this rank's byte with that number goes. */
-static int64_t place_of(const struct exchange *exchange, int64_t byte)
+static int64_t place_of(const struct two_phase *exchange, int64_t byte)
 {
     return byte < exchange->bytes ? view_runs_at(&exchange->file->view, exchange->stream_offset + byte, 1).at
                                   : INT64_MAX;
 }
 
 /* Lists this rank's runs from its byte `from` on, as far as they lie before `end` in the domain at `start`. */
-static struct share list_share(struct exchange *exchange, int64_t from, int64_t start, int64_t end)
+static struct share list_share(struct two_phase *exchange, int64_t from, int64_t start, int64_t end)
 {
     struct share share = {0};
     struct run_list *list = &exchange->own_runs;
@@ -240,7 +240,7 @@ static struct share list_share(struct exchange *exchange, int64_t from, int64_t 
 }
 
 /* Fills in `given` for the round from `start` to at most `limit`, and returns its bytes. */
-static int64_t plan_round(struct exchange *exchange, int64_t start, int64_t limit)
+static int64_t plan_round(struct two_phase *exchange, int64_t start, int64_t limit)
 {
     const struct comm *comm = exchange->file->comm;
     int64_t size = exchange->domain_size, bytes = 0;
@@ -258,7 +258,7 @@ static int64_t plan_round(struct exchange *exchange, int64_t start, int64_t limi
     return bytes;
 }
 
-static struct request *start_message(const struct exchange *exchange, bool sends, int rank, int tag, void *data,
+static struct request *start_message(const struct two_phase *exchange, bool sends, int rank, int tag, void *data,
                                      int64_t bytes)
 {
     const struct comm *comm = exchange->file->comm;
@@ -267,7 +267,7 @@ static struct request *start_message(const struct exchange *exchange, bool sends
     return sends ? internal_send(&message, peer) : internal_receive(&message, peer, NULL);
 }
 
-static void finish_message(struct exchange *exchange, struct request *request)
+static void finish_message(struct two_phase *exchange, struct request *request)
 {
     if (request)
         note(exchange, request_finish(request, NULL));
@@ -298,7 +298,7 @@ static int64_t find_bit(const uint64_t *bits, bool value, int64_t at, int64_t en
     return end;
 }
 
-static void move_range(struct exchange *exchange, int64_t at, char *memory, int64_t bytes)
+static void move_range(struct two_phase *exchange, int64_t at, char *memory, int64_t bytes)
 {
     int64_t moved = 0;
     if (!exchange->error)
@@ -310,7 +310,8 @@ static void move_range(struct exchange *exchange, int64_t at, char *memory, int6
 }
 
 /* Moves one rank's data into or out of the domain. Unless `is_loaded`, a read takes each piece from the file. */
-static void move_share(struct exchange *exchange, const struct domain_runs *list, int count, char *data, bool is_loaded)
+static void move_share(struct two_phase *exchange, const struct domain_runs *list, int count, char *data,
+                       bool is_loaded)
 {
     for (int i = 0; i < count && !exchange->error; i++) {
         struct domain_runs runs = list[i];
@@ -330,11 +331,11 @@ static void move_share(struct exchange *exchange, const struct domain_runs *list
 }
 
 /* After a failure the messages still go, without data, so that nobody waits for ever. */
-static void serve_guest(struct exchange *exchange, int rank, bool is_loaded)
+static void serve_client(struct two_phase *exchange, int rank, bool is_loaded)
 {
     struct share share = exchange->taken[rank];
-    reserve(&exchange->guest_runs, (size_t)share.run_count);
-    struct domain_runs *runs = exchange->guest_runs.runs;
+    reserve(&exchange->client_runs, (size_t)share.run_count);
+    struct domain_runs *runs = exchange->client_runs.runs;
     finish_message(exchange, start_message(exchange, false, rank, TAG_RUNS, runs, bytes_of_runs(share.run_count)));
     if (exchange->writes)
         finish_message(exchange, start_message(exchange, false, rank, TAG_DATA, exchange->staged, share.bytes));
@@ -345,7 +346,7 @@ static void serve_guest(struct exchange *exchange, int rank, bool is_loaded)
 }
 
 /* What lies between the pieces is never written: someone else may be writing there. */
-static void write_domain(struct exchange *exchange, int64_t at, int64_t end)
+static void write_domain(struct two_phase *exchange, int64_t at, int64_t end)
 {
     while (at < end && !exchange->error) {
         int64_t hole = find_bit(exchange->written, false, at, end);
@@ -354,7 +355,7 @@ static void write_domain(struct exchange *exchange, int64_t at, int64_t end)
     }
 }
 
-static void serve_domain(struct exchange *exchange, const struct domain_runs *own_runs, char *own_data)
+static void serve_domain(struct two_phase *exchange, const struct domain_runs *own_runs, char *own_data)
 {
     const struct comm *comm = exchange->file->comm;
     int64_t first = INT64_MAX, end = 0, worth = 0;
@@ -374,7 +375,7 @@ static void serve_domain(struct exchange *exchange, const struct domain_runs *ow
     for (int i = 1; i < comm->size; i++) {
         int rank = (comm->rank + i) % comm->size;
         if (exchange->taken[rank].bytes)
-            serve_guest(exchange, rank, is_loaded);
+            serve_client(exchange, rank, is_loaded);
     }
     move_share(exchange, own_runs, exchange->taken[comm->rank].run_count, own_data, is_loaded);
     if (exchange->writes)
@@ -382,7 +383,7 @@ static void serve_domain(struct exchange *exchange, const struct domain_runs *ow
 }
 
 /* Every rank starts all its messages before it serves, so an aggregator never waits for another to finish. */
-static void trade(struct exchange *exchange, int64_t first_domain, char *data)
+static void trade(struct two_phase *exchange, int64_t first_domain, char *data)
 {
     struct domain_runs *runs = exchange->own_runs.runs, *own_runs = NULL;
     char *own_data = NULL;
@@ -409,7 +410,7 @@ static void trade(struct exchange *exchange, int64_t first_domain, char *data)
         finish_message(exchange, exchange->requests[i]);
 }
 
-static int run_round(struct exchange *exchange, int64_t start, int64_t limit)
+static int run_round(struct two_phase *exchange, int64_t start, int64_t limit)
 {
     struct datatype *type = exchange->type;
     int64_t bytes = plan_round(exchange, start, limit);
@@ -428,7 +429,7 @@ static int run_round(struct exchange *exchange, int64_t start, int64_t limit)
 }
 
 /* Returns only failures to communicate. The others end the rounds, and stay in `exchange`. */
-static int run_rounds(struct exchange *exchange)
+static int run_rounds(struct two_phase *exchange)
 {
     enum { START, LIMIT, ALL_WELL, FACTS };
     struct op *least = op_named(MPI_MIN);
@@ -450,7 +451,7 @@ static int run_rounds(struct exchange *exchange)
 int two_phase_transfer(struct file *file, bool writes, int64_t stream_offset, void *base, struct datatype *type,
                        int64_t bytes, int64_t *moved)
 {
-    struct exchange exchange = {
+    struct two_phase exchange = {
         .file = file, .writes = writes, .base = base, .type = type, .stream_offset = stream_offset, .bytes = bytes};
     struct survey own = survey_own(&exchange), *surveys = allocate((size_t)file->comm->size, sizeof *surveys);
     int error = collective_allgather_bytes(&own, sizeof own, surveys, file->comm);

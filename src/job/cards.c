@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/reason.h"
-#include "job/way.h"
+#include "job/bootstrap_method.h"
 
 #include <errno.h>
 #include <string.h>
@@ -17,20 +17,20 @@ void job_publish_card(const void *card, size_t bytes)
 {
     struct link_card own = {.rank = job.rank, .length = (uint32_t)bytes};
     memcpy(own.bytes, card, bytes);
-    if (job_way)
-        job_way->publish_card(&own);
+    if (job_bootstrap)
+        job_bootstrap->publish_card(&own);
 }
 
 int job_cards_descriptor(void)
 {
-    if (answers >= 0 || !job_way)
+    if (answers >= 0 || !job_bootstrap)
         return answers;
     int ends[2];
-    if (job_way->fetch_card ? (ends[0] = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) < 0
-                            : socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
+    if (job_bootstrap->fetch_card ? (ends[0] = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) < 0
+                                  : socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
         die("cannot make a socket for addresses: %s", reason_of(errno));
-    if (!job_way->fetch_card)
-        job_way->answer_cards_at(ends[1]);
+    if (!job_bootstrap->fetch_card)
+        job_bootstrap->answer_cards_at(ends[1]);
     answers = ends[0];
     return answers;
 }
@@ -38,8 +38,8 @@ int job_cards_descriptor(void)
 void job_request_card(int rank)
 {
     job_cards_descriptor();
-    if (!job_way->fetch_card) {
-        job_way->request_card(rank);
+    if (!job_bootstrap->fetch_card) {
+        job_bootstrap->request_card(rank);
         return;
     }
     wanted = reallocate(wanted, (size_t)wanted_count + 1, sizeof *wanted);
@@ -52,7 +52,7 @@ static void fetch_wanted(card_receiver *receive)
     eventfd_read(answers, &(eventfd_t){0});
     for (int i = 0; i < wanted_count; i++) {
         struct link_card card = {.rank = wanted[i]};
-        job_way->fetch_card(&card);
+        job_bootstrap->fetch_card(&card);
         receive(card.rank, card.bytes, card.length);
     }
     wanted_count = 0;
@@ -77,7 +77,7 @@ static void read_answers(card_receiver *receive)
 
 void job_read_cards(card_receiver *receive)
 {
-    (job_way && job_way->fetch_card ? fetch_wanted : read_answers)(receive);
+    (job_bootstrap && job_bootstrap->fetch_card ? fetch_wanted : read_answers)(receive);
 }
 
 void job_close_cards(void)

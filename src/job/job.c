@@ -7,7 +7,7 @@
 #include "base/reason.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "job/way.h"
+#include "job/bootstrap_method.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -20,7 +20,7 @@
 
 struct job job;
 
-const struct way *job_way;
+const struct bootstrap_method *job_bootstrap;
 
 static bool joined;
 static int segment = -1;
@@ -33,10 +33,10 @@ void job_require(bool is_possible)
         die("the description of the job has arrived damaged");
 }
 
-void job_vet(void)
+void job_validate(void)
 {
     TERMINATE(job.host), TERMINATE(job.parent_port);
-    flag_mend(&job.launched), flag_mend(&job.crowded);
+    flag_normalize(&job.launched), flag_normalize(&job.oversubscribed);
     job_require(job.rank >= 0 && job.rank < job.size && job.size <= RANKS_MAX && job.host_count >= 1 &&
                 job.host_count <= job.size);
     job_require(job.host_count > 1 || (job.local_rank == job.rank && job.local_size == job.size));
@@ -61,15 +61,15 @@ static void abort_job(const char *message)
     job_abort(EXIT_FAILURE, message);
 }
 
-static bool join_some_way(void)
+static bool join_by_any_method(void)
 {
-    static const struct way *const ways[] = {&agent_way, &group_way, &managed_way};
-    for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        job_way = ways[i];
-        if (job_way->join())
+    static const struct bootstrap_method *const methods[] = {&agent_bootstrap, &group_bootstrap, &pmi_bootstrap};
+    for (size_t i = 0; i < COUNT_OF(methods); i++) {
+        job_bootstrap = methods[i];
+        if (job_bootstrap->join())
             return true;
     }
-    job_way = NULL;
+    job_bootstrap = NULL;
     return false;
 }
 
@@ -87,7 +87,7 @@ void job_join(void)
     if (joined)
         return;
     die_through(abort_job);
-    if (!join_some_way())
+    if (!join_by_any_method())
         start_alone();
     joined = true;
 }
@@ -98,9 +98,9 @@ void job_leave(void)
         close(segment);
     segment = -1;
     job_close_cards();
-    if (job_way)
-        job_way->leave();
-    job_way = NULL;
+    if (job_bootstrap)
+        job_bootstrap->leave();
+    job_bootstrap = NULL;
     free(neighbours.ranks);
     map.stripes = NULL;
     neighbours.ranks = NULL;
@@ -152,17 +152,17 @@ int job_rank_of_local(int local_rank)
 
 void job_set_active(bool active)
 {
-    if (job_way)
-        job_way->set_active(active);
+    if (job_bootstrap)
+        job_bootstrap->set_active(active);
 }
 
 void job_abort(int status, const char *why)
 {
     flush_output_streams();
-    if (job_way || !joined)
-        (job_way ? job_way : &agent_way)->abort(status, why);
-    if (!joined && job_way != &managed_way) /* Another launcher's ranks may be waiting for this one. */
-        managed_way.abort(status, why);
+    if (job_bootstrap || !joined)
+        (job_bootstrap ? job_bootstrap : &agent_bootstrap)->abort(status, why);
+    if (!joined && job_bootstrap != &pmi_bootstrap) /* Another launcher's ranks may be waiting for this one. */
+        pmi_bootstrap.abort(status, why);
     report("%s", why);
     _exit(job_exit_status(status));
 }

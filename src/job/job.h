@@ -16,8 +16,8 @@ struct job {
     int local_rank, local_size; /* among the ranks on this host */
     int host_count;
     int appnum, universe_size;
-    bool launched; /* false in a process that was started alone */
-    bool crowded;  /* the host's ranks outnumber its CPUs or its quota; the same on all of them */
+    bool launched;       /* false in a process that was started alone */
+    bool oversubscribed; /* the host's ranks outnumber its CPUs or its quota; the same on all of them */
     char host[256];
     char parent_port[256]; /* empty unless the job was spawned */
 };

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-union control {
+union descriptor_message {
     struct cmsghdr header;
     char space[CMSG_SPACE(sizeof(int))];
 };
@@ -15,7 +15,7 @@ bool link_send(int link, struct link_packet *packet, int descriptor)
     packet->version = LINK_VERSION;
     struct iovec bytes = {packet, offsetof(struct link_packet, text) + strlen(packet->text) + 1};
     struct msghdr message = {.msg_iov = &bytes, .msg_iovlen = 1};
-    union control control = {.space = {0}};
+    union descriptor_message control = {.space = {0}};
     if (descriptor >= 0) {
         control.header.cmsg_len = CMSG_LEN(sizeof descriptor);
         control.header.cmsg_level = SOL_SOCKET;
@@ -30,7 +30,7 @@ bool link_send(int link, struct link_packet *packet, int descriptor)
 bool link_receive(int link, struct link_packet *packet, int *descriptor)
 {
     struct iovec bytes = {packet, sizeof *packet};
-    union control control;
+    union descriptor_message control;
     struct msghdr message = {.msg_iov = &bytes, .msg_iovlen = 1};
     if (descriptor) {
         *descriptor = -1;

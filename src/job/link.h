@@ -6,7 +6,7 @@
 #include "base/profile.h"
 #include "job/cards.h"
 #include "job/job.h"
-#include "job/standing.h"
+#include "job/wait_report.h"
 #include "names/names.h"
 
 #include <sys/socket.h>
@@ -32,7 +32,7 @@ enum link_kind {
     LINK_REQUEST,      /* value: the rank whose card is wanted */
     LINK_NAME,         /* value: a name_verb; text: the service; `port`. Answered by the same, with a bool */
     LINK_SPAWNED,      /* from a spawned job's root, which may add an abort; answered by the same: a file of hosts */
-    LINK_STANDING,     /* `standing`; no answer */
+    LINK_WAIT_REPORT,  /* `standing`; no answer */
     LINK_CALL_PROFILE, /* `call_profile`; no answer */
     LINK_RANK_PROFILE, /* `rank_profile`; no answer */
     LINK_WELCOME,      /* `job`, and the descriptor of the host's segment */
@@ -53,7 +53,7 @@ struct link_packet {
         struct job job;
         struct link_card card;
         char port[NAME_BYTES];
-        struct standing standing;
+        struct wait_report wait_report;
         struct call_profile call_profile;
         struct rank_profile rank_profile;
     };

@@ -5,7 +5,7 @@
 
 enum { NONE = -1, FIRST_CAPACITY = 16 };
 
-struct stranger {
+struct external_peer {
     struct identity identity;
     int next; /* in its bucket, or among the free entries */
     int references;
@@ -13,14 +13,14 @@ struct stranger {
     size_t card_bytes;
 };
 
-static struct stranger *strangers;
+static struct external_peer *external_peers;
 static int *buckets;
 static int capacity, count, first_free = NONE;
 static void (*on_unreferenced)(int peer);
 
-static struct stranger *stranger_at(int peer)
+static struct external_peer *external_peer_at(int peer)
 {
-    return &strangers[peer - job.size];
+    return &external_peers[peer - job.size];
 }
 
 static int *bucket_of(struct identity identity)
@@ -30,7 +30,7 @@ static int *bucket_of(struct identity identity)
 
 static void link_in(int *list, int index)
 {
-    strangers[index].next = *list;
+    external_peers[index].next = *list;
     *list = index;
 }
 
@@ -38,14 +38,14 @@ static void link_in(int *list, int index)
 static void grow(void)
 {
     capacity = capacity ? 2 * capacity : FIRST_CAPACITY;
-    strangers = reallocate(strangers, (size_t)capacity, sizeof *strangers);
+    external_peers = reallocate(external_peers, (size_t)capacity, sizeof *external_peers);
     buckets = reallocate(buckets, (size_t)capacity, sizeof *buckets);
     for (int i = 0; i < capacity; i++)
         buckets[i] = NONE;
     for (int i = 0; i < count; i++)
-        link_in(bucket_of(strangers[i].identity), i);
+        link_in(bucket_of(external_peers[i].identity), i);
     for (int i = capacity - 1; i >= count; i--) {
-        strangers[i].card = NULL;
+        external_peers[i].card = NULL;
         link_in(&first_free, i);
     }
 }
@@ -53,14 +53,14 @@ static void grow(void)
 static int *place_of(struct identity identity)
 {
     int *place = bucket_of(identity);
-    while (*place != NONE && !identity_equals(strangers[*place].identity, identity))
-        place = &strangers[*place].next;
+    while (*place != NONE && !identity_equals(external_peers[*place].identity, identity))
+        place = &external_peers[*place].next;
     return place;
 }
 
 struct identity identity_of(int peer)
 {
-    return peer_is_stranger(peer) ? stranger_at(peer)->identity : (struct identity){job.id, peer};
+    return peer_is_external(peer) ? external_peer_at(peer)->identity : (struct identity){job.id, peer};
 }
 
 int peer_with_identity(struct identity identity)
@@ -72,8 +72,8 @@ int peer_with_identity(struct identity identity)
     if (first_free == NONE)
         grow();
     int index = first_free;
-    first_free = strangers[index].next;
-    strangers[index] = (struct stranger){.identity = identity};
+    first_free = external_peers[index].next;
+    external_peers[index] = (struct external_peer){.identity = identity};
     link_in(bucket_of(identity), index);
     count++;
     return job.size + index;
@@ -81,60 +81,60 @@ int peer_with_identity(struct identity identity)
 
 void peer_retain(int peer)
 {
-    if (peer_is_stranger(peer))
-        stranger_at(peer)->references++;
+    if (peer_is_external(peer))
+        external_peer_at(peer)->references++;
 }
 
 void peer_release(int peer)
 {
-    if (peer_is_stranger(peer) && --stranger_at(peer)->references == 0 && on_unreferenced)
+    if (peer_is_external(peer) && --external_peer_at(peer)->references == 0 && on_unreferenced)
         on_unreferenced(peer);
 }
 
 bool peer_is_referenced(int peer)
 {
-    return !peer_is_stranger(peer) || stranger_at(peer)->references > 0;
+    return !peer_is_external(peer) || external_peer_at(peer)->references > 0;
 }
 
-void strangers_part_through(void (*part)(int peer))
+void external_peers_on_unreferenced(void (*part)(int peer))
 {
     on_unreferenced = part;
 }
 
-void stranger_forget(int peer)
+void external_peer_forget(int peer)
 {
-    struct stranger *stranger = stranger_at(peer);
-    *place_of(stranger->identity) = stranger->next;
-    free(stranger->card);
-    stranger->card = NULL;
+    struct external_peer *external_peer = external_peer_at(peer);
+    *place_of(external_peer->identity) = external_peer->next;
+    free(external_peer->card);
+    external_peer->card = NULL;
     link_in(&first_free, peer - job.size);
     count--;
 }
 
-void stranger_store_card(int peer, const void *card, size_t bytes)
+void external_peer_store_card(int peer, const void *card, size_t bytes)
 {
-    struct stranger *stranger = stranger_at(peer);
+    struct external_peer *external_peer = external_peer_at(peer);
     void *copy = duplicate(card, bytes, 1);
-    free(stranger->card);
-    stranger->card = copy;
-    stranger->card_bytes = bytes;
+    free(external_peer->card);
+    external_peer->card = copy;
+    external_peer->card_bytes = bytes;
 }
 
-const void *stranger_card(int peer, size_t *bytes)
+const void *external_peer_card(int peer, size_t *bytes)
 {
-    *bytes = stranger_at(peer)->card_bytes;
-    return stranger_at(peer)->card;
+    *bytes = external_peer_at(peer)->card_bytes;
+    return external_peer_at(peer)->card;
 }
 
-bool strangers_exist(void)
+bool external_peers_exist(void)
 {
     return count > 0;
 }
 
-void strangers_free_all(void)
+void external_peers_free_all(void)
 {
     for (int i = 0; i < capacity; i++)
-        free(strangers[i].card);
-    free(strangers);
+        free(external_peers[i].card);
+    free(external_peers);
     free(buckets);
 }

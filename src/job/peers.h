@@ -4,7 +4,7 @@
 
 #include "job/identity.h"
 
-static inline bool peer_is_stranger(int peer)
+static inline bool peer_is_external(int peer)
 {
     return peer >= job.size;
 }
@@ -20,15 +20,15 @@ void peer_release(int peer);
 
 bool peer_is_referenced(int peer);
 
-/* `part` is called when a stranger loses its last reference. It sees to stranger_forget, once that is safe. */
-void strangers_part_through(void (*part)(int peer));
-void stranger_forget(int peer);
+/* `part` is called when a stranger loses its last reference. It sees to external_peer_forget, once that is safe. */
+void external_peers_on_unreferenced(void (*part)(int peer));
+void external_peer_forget(int peer);
 
 /* The card is null until one has been stored. */
-void stranger_store_card(int peer, const void *card, size_t bytes);
-const void *stranger_card(int peer, size_t *bytes);
+void external_peer_store_card(int peer, const void *card, size_t bytes);
+const void *external_peer_card(int peer, size_t *bytes);
 
 /* Whether this process knows any. */
-bool strangers_exist(void);
+bool external_peers_exist(void);
 
-void strangers_free_all(void);
+void external_peers_free_all(void);

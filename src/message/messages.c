@@ -1,14 +1,14 @@
 /* Starting and stopping the message layer, and joining it to the transports. */
 #include "message/messages.h"
 
-#include "message/core/arrivals.h"
+#include "message/core/backoff.h"
+#include "message/core/external_peers.h"
 #include "message/core/loss.h"
-#include "message/core/patience.h"
 #include "message/core/progress.h"
 #include "message/core/receiver.h"
 #include "message/core/sender.h"
-#include "message/core/strangers.h"
-#include "message/inspect/standing.h"
+#include "message/core/unexpected.h"
+#include "message/inspect/wait_reporter.h"
 #include "message/p2p/buffered.h"
 #include "message/vote.h"
 
@@ -24,13 +24,13 @@ static void on_closed(int number)
 {
     struct peer *peer = peer_get(number);
     peer->was_referenced = false;
-    peer->open_checkpoints = 0;
+    peer->unanswered_ack_requests = 0;
     /* A pause ends with its connection, since nobody dials only to lift it. */
     peer->has_paused_us = false;
     if (list_is_empty(&peer->controls))
         list_leave(&peer->paused);
-    if (peer_is_stranger(number))
-        stranger_note_leave(peer);
+    if (peer_is_external(number))
+        external_peer_note_leave(peer);
     progress_interrupt();
 }
 
@@ -54,9 +54,9 @@ void messages_start(void)
         return;
     peers_start();
     const struct fabric_opening *opening = transports_start(&client);
-    patience_start();
-    strangers_start();
-    standing_start();
+    backoff_start();
+    external_peers_start();
+    wait_report_start();
     progress_is_possible = true;
     if (opening)
         vote_on_fabric(opening);
@@ -66,11 +66,11 @@ void messages_stop(void)
 {
     if (!progress_is_possible)
         return;
-    standing_stop();
-    strangers_stop();
+    wait_report_stop();
+    external_peers_stop();
     transports_stop();
     send_buffer_discard(&process_send_buffer);
-    arrivals_stop();
+    unexpected_stop();
     matching_stop();
     peers_stop();
     progress_is_possible = false;
@@ -89,10 +89,10 @@ void messages_drain(void)
 void messages_take_leave(void)
 {
     messages_drain();
-    strangers_connect_all();
+    external_peers_connect_all();
     for (int number = 0; number < peer_table.size; number++)
         if (peer_table.entries[number] && !peer_is_sending(peer_table.entries[number]))
             link_take_leave(&peer_table.entries[number]->link);
     messages_drain();
-    standing_tell_awake(); /* for the final counts */
+    wait_report_awake(); /* for the final counts */
 }

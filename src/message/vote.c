@@ -5,8 +5,8 @@
 #include "base/diagnostic.h"
 #include "base/text.h"
 #include "job/cards.h"
-#include "message/core/call.h"
-#include "message/inspect/standing.h"
+#include "message/core/active_message.h"
+#include "message/inspect/wait_reporter.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -18,17 +18,17 @@ struct ballot {
     char objection[CARD_HOST_BYTES + FABRIC_FAILURE_BYTES + 32]; /* empty for a yes */
 };
 
-struct neighbour {
+struct voter {
     int rank;
     bool has_card, takes_part, has_spoken;
     char host[CARD_HOST_BYTES];
     struct ballot ballot;
 };
 
-static struct neighbour *neighbours;
+static struct voter *neighbours;
 static int neighbour_count;
 
-static struct neighbour *neighbour_at(int rank)
+static struct voter *neighbour_at(int rank)
 {
     for (int i = 0; i < neighbour_count; i++)
         if (neighbours[i].rank == rank)
@@ -38,7 +38,7 @@ static struct neighbour *neighbour_at(int rank)
 
 static void on_card(int rank, const struct card *card)
 {
-    struct neighbour *neighbour = neighbour_at(rank);
+    struct voter *neighbour = neighbour_at(rank);
     if (!neighbour)
         return;
     neighbour->has_card = true;
@@ -46,9 +46,9 @@ static void on_card(int rank, const struct card *card)
     snprintf(neighbour->host, sizeof neighbour->host, "%s", card ? card->host : "");
 }
 
-static void on_ballot(const struct call *call)
+static void on_ballot(const struct active_message *call)
 {
-    struct neighbour *neighbour = neighbour_at(call->peer);
+    struct voter *neighbour = neighbour_at(call->peer);
     if (!neighbour || call->length != sizeof neighbour->ballot)
         return;
     memcpy(&neighbour->ballot, call->payload, call->length);
@@ -58,37 +58,37 @@ static void on_ballot(const struct call *call)
 
 static bool has_card(void *neighbour)
 {
-    return ((struct neighbour *)neighbour)->has_card;
+    return ((struct voter *)neighbour)->has_card;
 }
 
 static bool has_answered(void *subject)
 {
-    const struct neighbour *neighbour = subject;
+    const struct voter *neighbour = subject;
     return neighbour->has_spoken || peer_get(neighbour->rank)->loss;
 }
 
 static bool all_has_left(void *unused UNUSED)
 {
     for (int i = 0; i < neighbour_count; i++)
-        if (call_is_queued(neighbours[i].rank))
+        if (am_is_queued(neighbours[i].rank))
             return false;
     return transports_are_flushed();
 }
 
-static bool takes_part(struct neighbour *neighbour)
+static bool takes_part(struct voter *neighbour)
 {
-    standing_facts.awaits_launcher = true;
+    wait_report_facts.awaits_launcher = true;
     progress_wait(has_card, neighbour);
-    standing_facts.awaits_launcher = false;
+    wait_report_facts.awaits_launcher = false;
     return neighbour->takes_part;
 }
 
-static void send_ballot(const struct neighbour *neighbour, const struct ballot *ballot)
+static void send_ballot(const struct voter *neighbour, const struct ballot *ballot)
 {
-    call_send(CALL_VOTE, &(struct call){.peer = neighbour->rank, .payload = ballot, .length = sizeof *ballot});
+    am_send(AM_VOTE, &(struct active_message){.peer = neighbour->rank, .payload = ballot, .length = sizeof *ballot});
 }
 
-static const struct ballot *ballot_of(struct neighbour *neighbour)
+static const struct ballot *ballot_of(struct voter *neighbour)
 {
     struct ballot *ballot = &neighbour->ballot;
     if (takes_part(neighbour)) {
@@ -105,7 +105,7 @@ static const struct ballot *ballot_of(struct neighbour *neighbour)
     return ballot;
 }
 
-static void count_child(struct ballot *own, struct neighbour *child)
+static void count_child(struct ballot *own, struct voter *child)
 {
     const struct ballot *ballot = ballot_of(child);
     if (*own->objection)
@@ -118,12 +118,12 @@ static void count_child(struct ballot *own, struct neighbour *child)
 }
 
 /* The lowest rank that takes part speaks for all. A search ends at the next rank that does, so few overlap. */
-static bool is_lowest_to_take_part(struct neighbour *spare)
+static bool is_lowest_to_take_part(struct voter *spare)
 {
     for (int rank = job.rank - 1; rank >= 0; rank--) {
         if (rank < job.rank - 1 && job_host_of(rank) == job_host_of(rank + 1) && job_local_rank_of(rank) < 0)
             continue;
-        *spare = (struct neighbour){.rank = rank};
+        *spare = (struct voter){.rank = rank};
         job_request_card(rank);
         if (takes_part(spare))
             return false;
@@ -133,14 +133,14 @@ static bool is_lowest_to_take_part(struct neighbour *spare)
 
 void vote_on_fabric(const struct fabric_opening *opening)
 {
-    struct neighbour tree[1 + RADIX] = {0}, *parent = job.rank ? tree : NULL, *children = tree + (job.rank > 0);
+    struct voter tree[1 + RADIX] = {0}, *parent = job.rank ? tree : NULL, *children = tree + (job.rank > 0);
     neighbours = tree;
     if (parent)
         tree[neighbour_count++].rank = (job.rank - 1) / RADIX;
     for (int64_t i = 1; i <= RADIX && (int64_t)job.rank * RADIX + i < job.size; i++)
         tree[neighbour_count++].rank = job.rank * RADIX + (int)i;
-    call_listen(CALL_VOTE, on_ballot);
-    transports_hear_cards(on_card);
+    am_listen(AM_VOTE, on_ballot);
+    transports_observe_cards(on_card);
     for (int i = 0; i < neighbour_count; i++)
         job_request_card(tree[i].rank);
 
@@ -149,13 +149,13 @@ void vote_on_fabric(const struct fabric_opening *opening)
     if (!opening->fabric)
         snprintf(ballot.objection, sizeof ballot.objection, "on %.63s it does not open: %s", job.host,
                  opening->failure);
-    for (struct neighbour *child = children; child < tree + neighbour_count; child++)
+    for (struct voter *child = children; child < tree + neighbour_count; child++)
         count_child(&ballot, child);
     if (parent && takes_part(parent))
         send_ballot(parent, &ballot);
     if (parent)
         ballot = *ballot_of(parent);
-    for (struct neighbour *child = children; child < tree + neighbour_count; child++)
+    for (struct voter *child = children; child < tree + neighbour_count; child++)
         if (child->takes_part)
             send_ballot(child, &ballot);
     progress_wait(all_has_left, NULL);
@@ -165,7 +165,7 @@ void vote_on_fabric(const struct fabric_opening *opening)
                ballot.objection);
     neighbour_count = 0;
     neighbours = NULL;
-    transports_hear_cards(NULL);
+    transports_observe_cards(NULL);
     transports_settle_fabric(opening->fabric, !*ballot.objection);
     for (int rank = 0; !*ballot.objection && rank < job.size; rank++)
         if (peer_table.entries[rank])

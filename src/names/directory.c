@@ -6,17 +6,17 @@
 #include <search.h>
 #include <string.h>
 
-struct record {
+struct name_record {
     char *name, *value;
     struct list link, *publisher;
 };
 
 static int compare(const void *one, const void *other)
 {
-    return strcmp(((const struct record *)one)->name, ((const struct record *)other)->name);
+    return strcmp(((const struct name_record *)one)->name, ((const struct name_record *)other)->name);
 }
 
-static void free_record(struct record *entry)
+static void free_record(struct name_record *entry)
 {
     free(entry->name);
     free(entry->value);
@@ -25,8 +25,8 @@ static void free_record(struct record *entry)
 
 static bool add(struct directory *directory, struct list *published, const char *name, const char *value)
 {
-    struct record *entry = allocate(1, sizeof *entry);
-    *entry = (struct record){duplicate_text(name), duplicate_text(value), .publisher = published};
+    struct name_record *entry = allocate(1, sizeof *entry);
+    *entry = (struct name_record){duplicate_text(name), duplicate_text(value), .publisher = published};
     if (!tsearch(entry, &directory->tree, compare)) {
         free_record(entry);
         return false;
@@ -36,7 +36,7 @@ static bool add(struct directory *directory, struct list *published, const char 
     return true;
 }
 
-static void erase(struct directory *directory, struct record *entry)
+static void erase(struct directory *directory, struct name_record *entry)
 {
     tdelete(entry, &directory->tree, compare);
     directory->count--;
@@ -48,7 +48,7 @@ static enum server_result serve(struct directory *directory, struct list *publis
                                 const char **text)
 {
     const char *name = request->bytes, *value = name + min64((int64_t)strlen(name) + 1, request->length);
-    struct record **found = tfind(&(struct record){.name = (char *)name}, &directory->tree, compare);
+    struct name_record **found = tfind(&(struct name_record){.name = (char *)name}, &directory->tree, compare);
     if (strlen(name) >= SERVER_NAME_LIMIT || strlen(value) >= SERVER_VALUE_LIMIT) {
         *text = "the name or its value is too long";
         return SERVER_FAILED;
@@ -81,5 +81,5 @@ void directory_answer(struct directory *directory, struct list *published, const
 void directory_forget(struct directory *directory, struct list *published)
 {
     LIST_FOR_EACH(link, published)
-        erase(directory, CONTAINER_OF(link, struct record, link));
+        erase(directory, CONTAINER_OF(link, struct name_record, link));
 }

@@ -58,15 +58,15 @@ int local_accept(int listener, int flags)
     return line;
 }
 
-int local_dial(const char *name, int type, int patience_seconds)
+int local_dial(const char *name, int type, int timeout_seconds)
 {
     struct sockaddr_un address;
     socklen_t length = address_of(name, &address);
     int line = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
     if (line < 0)
         return -1;
-    if (patience_seconds)
-        setsockopt(line, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){patience_seconds, 0}, sizeof(struct timeval));
+    if (timeout_seconds)
+        setsockopt(line, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){timeout_seconds, 0}, sizeof(struct timeval));
     if (TEMP_FAILURE_RETRY(connect(line, (struct sockaddr *)&address, length)) != 0)
         return discard(line, errno);
     return link_peer(line) < 0 ? discard(line, EACCES) : line;

@@ -11,4 +11,4 @@ int local_listen(const char *name, int type);
 int local_accept(int listener, int flags);
 
 /* A blocking one waits so long for room in the listener's queue, or with 0 for ever. A full queue is EAGAIN. */
-int local_dial(const char *name, int type, int patience_seconds);
+int local_dial(const char *name, int type, int timeout_seconds);

@@ -155,7 +155,7 @@ static int dial_once(const struct addrinfo *address, const uint8_t *key, int64_t
 /* A switchboard with many callers that have proved nothing drops the oldest, which can be this one. */
 static int dial_address(const struct addrinfo *address, const uint8_t *key)
 {
-    int64_t deadline = clock_nanoseconds() + NOTE_PATIENCE_SECONDS * SECOND;
+    int64_t deadline = clock_nanoseconds() + NOTE_TIMEOUT_SECONDS * SECOND;
     int line;
     while ((line = dial_once(address, key, deadline)) < 0 && errno == ECONNRESET && clock_nanoseconds() < deadline)
         usleep(REDIAL_MICROSECONDS);

@@ -13,7 +13,7 @@
 /* Raise its number when a note changes, here or in directory.h or leader.h. */
 #define NOTE_PROTOCOL "tutti notes 1"
 
-enum { NOTE_BYTES_LIMIT = 4096, NOTE_PATIENCE_SECONDS = 10, NOTE_HANDSHAKE = 0, NOTE_WITH_VERDICT = 1 };
+enum { NOTE_BYTES_LIMIT = 4096, NOTE_TIMEOUT_SECONDS = 10, NOTE_HANDSHAKE = 0, NOTE_WITH_VERDICT = 1 };
 
 struct note {
     int32_t kind, value;

@@ -21,7 +21,7 @@ struct keyval {
 };
 
 /* C sees a Fortran attribute as a pointer to its integer, and Fortran a C attribute as its address. */
-struct value {
+struct attribute_value {
     enum language language;
     union {
         void *pointer;
@@ -33,27 +33,27 @@ struct value {
 struct attribute {
     struct list link;
     struct keyval *keyval; /* retained */
-    struct value value;
+    struct attribute_value value;
     bool leaving; /* its delete callback is running, and that caller will remove it */
 };
 
 const atomic_bool *attribute_clocks_differ;
 
-static void *as_c(const struct value *value)
+static void *as_c(const struct attribute_value *value)
 {
     return value->language == LANGUAGE_C ? value->pointer : (void *)&value->address;
 }
 
-static MPI_Aint as_fortran(const struct value *value)
+static MPI_Aint as_fortran(const struct attribute_value *value)
 {
     return value->language == LANGUAGE_OLD_FORTRAN ? value->integer : value->address;
 }
 
-static struct value from_fortran(MPI_Aint number, enum language language)
+static struct attribute_value from_fortran(MPI_Aint number, enum language language)
 {
     if (language == LANGUAGE_OLD_FORTRAN)
-        return (struct value){language, .integer = (int)number};
-    return (struct value){language, .address = number};
+        return (struct attribute_value){language, .integer = (int)number};
+    return (struct attribute_value){language, .address = number};
 }
 
 static const int *predefined_value(int key)
@@ -141,12 +141,13 @@ static int callback_error(int code, const char *which, const struct keyval *keyv
 }
 
 /* Calls the delete function if `copy` is null. */
-static int call_fortran(const struct keyval *keyval, uintptr_t handle, MPI_Aint number, struct value *copy, int *keep)
+static int call_fortran(const struct keyval *keyval, uintptr_t handle, MPI_Aint number, struct attribute_value *copy,
+                        int *keep)
 {
     int object = abi_handle_to_int(handle, object_null_handle(keyval->serves)), key = key_of(keyval),
         code = MPI_SUCCESS;
-    struct value value = from_fortran(number, keyval->language);
-    struct value state = from_fortran((MPI_Aint)keyval->extra_state, keyval->language);
+    struct attribute_value value = from_fortran(number, keyval->language);
+    struct attribute_value state = from_fortran((MPI_Aint)keyval->extra_state, keyval->language);
     lock_release();
     if (copy) {
         *copy = value;
@@ -160,8 +161,8 @@ static int call_fortran(const struct keyval *keyval, uintptr_t handle, MPI_Aint 
     return callback_error(code, copy ? "copy" : "delete", keyval);
 }
 
-static int call_copy(const struct keyval *keyval, uintptr_t handle, const struct value *original, struct value *copied,
-                     int *keep)
+static int call_copy(const struct keyval *keyval, uintptr_t handle, const struct attribute_value *original,
+                     struct attribute_value *copied, int *keep)
 {
     if (keyval->language != LANGUAGE_C)
         return call_fortran(keyval, handle, as_fortran(original), copied, keep);
@@ -184,7 +185,7 @@ static int call_copy(const struct keyval *keyval, uintptr_t handle, const struct
     return callback_error(code, "copy", keyval);
 }
 
-static int call_delete(const struct keyval *keyval, uintptr_t handle, const struct value *held)
+static int call_delete(const struct keyval *keyval, uintptr_t handle, const struct attribute_value *held)
 {
     if (keyval->language != LANGUAGE_C)
         return call_fortran(keyval, handle, as_fortran(held), NULL, NULL);
@@ -221,7 +222,7 @@ static struct attribute *find(const struct object *object, const struct keyval *
     return NULL;
 }
 
-static void append(struct list *attributes, struct keyval *keyval, struct value value)
+static void append(struct list *attributes, struct keyval *keyval, struct attribute_value value)
 {
     struct attribute *attribute = allocate(1, sizeof *attribute);
     *attribute = (struct attribute){.keyval = object_retain(&keyval->object), .value = value};
@@ -247,7 +248,7 @@ static int delete_one(struct object *object, struct attribute *attribute)
     return error;
 }
 
-static int set(struct object *object, int key, struct value value)
+static int set(struct object *object, int key, struct attribute_value value)
 {
     struct keyval *keyval = keyval_find(object->kind, key);
     if (!keyval)
@@ -262,7 +263,7 @@ static int set(struct object *object, int key, struct value value)
 
 int attribute_set(struct object *object, int key, void *value)
 {
-    return set(object, key, (struct value){LANGUAGE_C, .pointer = value});
+    return set(object, key, (struct attribute_value){LANGUAGE_C, .pointer = value});
 }
 
 int attribute_set_fortran(struct object *object, int key, MPI_Aint value, enum language language)
@@ -340,13 +341,13 @@ int attributes_copy(struct object *from, struct object *to)
     /* Callbacks may change the original's attributes. */
     struct list originals = LIST_EMPTY(originals);
     LIST_FOR_EACH(link, &from->extras->attributes)
-        append(&originals, attribute_at(link)->keyval, (struct value){0});
+        append(&originals, attribute_at(link)->keyval, (struct attribute_value){0});
 
     int error = MPI_SUCCESS;
     LIST_FOR_EACH(link, &originals) {
         struct keyval *keyval = attribute_at(link)->keyval;
         const struct attribute *original = error ? NULL : find(from, keyval);
-        struct value copy = {0};
+        struct attribute_value copy = {0};
         int keep = false;
         if (original)
             error = call_copy(keyval, from->handle, &original->value, &copy, &keep);

@@ -19,10 +19,10 @@ struct comm {
     struct comm *local;      /* of an inter-communicator, an intra-communicator over its local group; otherwise null */
     uint64_t creations;      /* calls so far that made communicators, collectively over all of this one */
     uint64_t collectives[2]; /* blocking ones so far, and others */
-    struct board *board;     /* for collectives through shared memory; null until it has earned one */
-    uint64_t board_uses;     /* blocking collectives so far that could have used a board */
+    struct shm_area *area;   /* for collectives through shared memory; null until it has earned one */
+    uint64_t shm_area_uses;  /* blocking collectives so far that could have used a board */
     enum spread spread;      /* unknown until a collective needs it */
-    struct hosts *hosts;     /* if the members are on several hosts, and some share one */
+    struct host_layout *hosts; /* if the members are on several hosts, and some share one */
     struct send_buffer *send_buffer;
     struct neighbors *neighbors; /* null without a topology */
     struct session *session;     /* that of `group`, which retains it; null in the world model */

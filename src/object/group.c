@@ -11,26 +11,27 @@ __attribute__((constructor)) static void predefine_empty_group(void)
     object_predefine(&empty.object, OBJECT_GROUP, (uintptr_t)MPI_GROUP_EMPTY);
 }
 
-static void visit_strangers(const struct group *group, void (*visit)(int peer))
+static void visit_external_peers(const struct group *group, void (*visit)(int peer))
 {
-    for (int rank = 0; group->has_strangers && rank < group->size; rank++)
+    for (int rank = 0; group->has_external_peers && rank < group->size; rank++)
         visit(group_peer(group, rank));
 }
 
-static struct group *retain_strangers(struct group *group)
+static struct group *retain_external_peers(struct group *group)
 {
     if (!group->members)
-        group->has_strangers = peer_is_stranger(group->first) || peer_is_stranger(group_peer(group, group->size - 1));
+        group->has_external_peers =
+            peer_is_external(group->first) || peer_is_external(group_peer(group, group->size - 1));
     for (int rank = 0; group->members && rank < group->size; rank++)
-        group->has_strangers |= peer_is_stranger(group->members[rank]);
-    visit_strangers(group, peer_retain);
+        group->has_external_peers |= peer_is_external(group->members[rank]);
+    visit_external_peers(group, peer_retain);
     return group;
 }
 
 static void group_destroy(struct object *object)
 {
     struct group *group = (struct group *)object;
-    visit_strangers(group, peer_release);
+    visit_external_peers(group, peer_release);
     free(group->members);
     free(group->ranks_by_peer);
     if (group->session)
@@ -46,7 +47,7 @@ struct group *group_of_range(int first, int stride, int size)
     group->first = first;
     group->stride = size > 1 ? stride : 1;
     group->rank = group_rank_of(group, job.rank);
-    return retain_strangers(group);
+    return retain_external_peers(group);
 }
 
 static bool is_range(const int *members, int size)
@@ -71,7 +72,7 @@ struct group *group_of_members(int *members, int size)
     for (int rank = 0; rank < size; rank++)
         if (members[rank] == job.rank)
             group->rank = rank;
-    return retain_strangers(group);
+    return retain_external_peers(group);
 }
 
 struct group *group_in_session(struct group *group, struct session *session)

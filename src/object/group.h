@@ -8,7 +8,7 @@ struct group {
     int size;
     int rank;                /* of this process, or MPI_UNDEFINED */
     int first, stride;       /* the members, where they form a range */
-    bool has_strangers;      /* members from other jobs, to which it holds references */
+    bool has_external_peers; /* members from other jobs, to which it holds references */
     int *members;            /* otherwise */
     int *ranks_by_peer;      /* for searching `members`; null until first needed */
     struct session *session; /* retained; null in the world model */

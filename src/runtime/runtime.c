@@ -54,7 +54,7 @@ void runtime_leave(const struct session *session)
     }
     /* The wait dropped the lock, so another session may have begun. */
     if (--sessions == 0) {
-        job_tell_profile();
+        job_send_profile();
         job_set_active(false);
     }
 }
@@ -81,7 +81,7 @@ __attribute__((destructor)) static void unload(void)
     collectives_stop();
     info_clear(&info_environment);
     error_codes_free_all();
-    strangers_free_all();
+    external_peers_free_all();
     job_leave();
     lock_release();
 }

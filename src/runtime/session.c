@@ -3,7 +3,7 @@
 #include "runtime/session.h"
 
 #include "comm/process_set.h"
-#include "message/inspect/standing.h"
+#include "message/inspect/wait_reporter.h"
 #include "message/p2p/buffered.h"
 #include "object/errhandler.h"
 #include "object/error.h"
@@ -33,7 +33,8 @@ int session_init(const struct info *info, struct errhandler *errhandler, struct 
         return error;
     }
     session->thread_level = level;
-    standing_note_thread_level(MPI_THREAD_MULTIPLE); /* Its level does not bind a thread with a session of its own. */
+    wait_report_note_thread_level(
+        MPI_THREAD_MULTIPLE); /* Its level does not bind a thread with a session of its own. */
     runtime_enter();
     *created = session;
     return MPI_SUCCESS;

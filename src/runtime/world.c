@@ -8,7 +8,7 @@
 #include "job/job.h"
 #include "message/core/progress.h"
 #include "message/inspect/leftovers.h"
-#include "message/inspect/standing.h"
+#include "message/inspect/wait_reporter.h"
 #include "message/messages.h"
 #include "object/error.h"
 #include "object/info.h"
@@ -48,7 +48,7 @@ int world_init(int required, int *provided)
         return error;
     main_thread = pthread_self();
     thread_level = thread_level_granted(required);
-    standing_note_thread_level(thread_level);
+    wait_report_note_thread_level(thread_level);
     info_set(&info_environment, "thread_level", thread_level_name(thread_level));
     if (provided)
         *provided = thread_level;

@@ -148,7 +148,7 @@ int enum_get_info(MPI_T_enum enumeration, int *count, char *name, int *name_leng
     if (!items_of(setting))
         return MPI_T_ERR_INVALID_HANDLE;
     TELL(count, item_count(items_of(setting)));
-    tools_tell_text(setting->name, name, name_length);
+    tools_return_text(setting->name, name, name_length);
     return MPI_SUCCESS;
 }
 
@@ -160,6 +160,6 @@ int enum_get_item(MPI_T_enum enumeration, int index, int *value, char *name, int
     if (index < 0 || index >= item_count(items))
         return MPI_T_ERR_INVALID_INDEX;
     TELL(value, index);
-    tools_tell_text(items[index], name, name_length);
+    tools_return_text(items[index], name, name_length);
     return MPI_SUCCESS;
 }

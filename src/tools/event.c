@@ -68,7 +68,7 @@ int source_get_info(int index, char *name, int *name_length, char *description, 
     TELL(ordering, MPI_T_SOURCE_ORDERED);
     TELL(ticks_per_second, SECOND);
     TELL(max_ticks, INT64_MAX);
-    tools_tell_no_hints(info);
+    tools_return_no_hints(info);
     return catalogue_describe(source_entry, index, name, name_length, description, description_length);
 }
 
@@ -94,7 +94,7 @@ int event_get_info(int index, char *name, int *name_length, int *verbosity, MPI_
     TELL(verbosity, MPI_T_VERBOSITY_USER_BASIC);
     TELL(enumeration, MPI_T_ENUM_NULL);
     TELL(bind, MPI_T_BIND_NO_OBJECT);
-    tools_tell_no_hints(info);
+    tools_return_no_hints(info);
     return catalogue_describe(event_entry, index, name, name_length, description, description_length);
 }
 
@@ -215,7 +215,7 @@ int event_hints(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Inf
     struct callback *callback;
     int error = find_callback(handle, safety, &callback);
     if (!error)
-        tools_tell_no_hints(used);
+        tools_return_no_hints(used);
     return error;
 }
 

@@ -5,7 +5,7 @@
 #include "base/activity.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "message/core/arrivals.h"
+#include "message/core/unexpected.h"
 
 struct pvar {
     struct entry entry;
@@ -43,7 +43,7 @@ static uint64_t posted_count(void)
 
 static uint64_t early_count(void)
 {
-    return length_of(&arrivals);
+    return length_of(&unexpected_queue);
 }
 
 static const struct pvar pvars[] = {
@@ -55,7 +55,7 @@ static const struct pvar pvars[] = {
      .level = early_count},
     {{"early_bytes", "The memory of early messages that counts against unexpected_limit.", CATEGORY_MESSAGES},
      MPI_T_PVAR_CLASS_LEVEL,
-     .level = arrivals_held_bytes},
+     .level = unexpected_held_bytes},
     {{"time_asleep", "Seconds that waits have slept, after spinning.", CATEGORY_MESSAGES},
      MPI_T_PVAR_CLASS_TIMER,
      .total = &activity.nanoseconds_asleep},

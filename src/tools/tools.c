@@ -48,14 +48,14 @@ int tools_error(int error)
     return error == MPI_ERR_ARG ? MPI_T_ERR_INVALID : error;
 }
 
-void tools_tell_text(const char *text, char *buffer, int *length)
+void tools_return_text(const char *text, char *buffer, int *length)
 {
     if (length && buffer && *length > 0)
         (void)snprintf(buffer, (size_t)*length, "%s", text);
     TELL(length, (int)strlen(text) + 1);
 }
 
-void tools_tell_no_hints(MPI_Info *info)
+void tools_return_no_hints(MPI_Info *info)
 {
     if (!info)
         return;
@@ -87,8 +87,8 @@ int catalogue_describe(catalogue *entries, int index, char *name, int *name_leng
     struct entry entry = entries(index);
     if (!entry.name)
         return MPI_T_ERR_INVALID_INDEX;
-    tools_tell_text(entry.name, name, name_length);
-    tools_tell_text(entry.description, description, description_length);
+    tools_return_text(entry.name, name, name_length);
+    tools_return_text(entry.description, description, description_length);
     return MPI_SUCCESS;
 }
 

@@ -25,8 +25,8 @@ bool tools_are_threaded(void);
 /* The code for an error that an entry point's own checks have found. Others stay as they are. */
 int tools_error(int error);
 
-void tools_tell_text(const char *text, char *buffer, int *length);
-void tools_tell_no_hints(MPI_Info *info);
+void tools_return_text(const char *text, char *buffer, int *length);
+void tools_return_no_hints(MPI_Info *info);
 
 void catalogue_count(catalogue *entries, int *count);
 int catalogue_find(catalogue *entries, const char *name, int *index);

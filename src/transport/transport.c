@@ -10,7 +10,7 @@
 #include "net/events.h"
 #include "transport/connect/dial.h"
 #include "transport/connect/listener.h"
-#include "transport/core/bell.h"
+#include "transport/core/doorbell.h"
 #include "transport/core/service.h"
 #include "transport/fabric/fabric.h"
 #include "transport/shm/pair.h"
@@ -21,7 +21,7 @@
 
 enum {
     /* A sender has claimed a slot but not filled it, and will not ring. It may have been preempted or stopped. */
-    CLAIMED_SLOT_PATIENCE_MS = 1,
+    CLAIMED_SLOT_TIMEOUT_MS = 1,
     /* A look at the sockets is a system call. After a frame through shared memory, they wait this many turns. */
     TURNS_BETWEEN_SOCKET_POLLS = 32,
     /* Reading the latest connection is quicker than asking epoll first. */
@@ -97,10 +97,10 @@ bool transports_are_flushed(void)
 void transports_announce_sleep(void)
 {
     tcp_flush();
-    bell_has_sleeper = true;
+    doorbell_has_sleeper = true;
     bool empty = shm_announce_sleep(&shm_host);
     empty &= pairs_request_ring();
-    sleep_limit_ms = empty ? -1 : shm_peek(&shm_host) || pairs_poll() ? 0 : CLAIMED_SLOT_PATIENCE_MS;
+    sleep_limit_ms = empty ? -1 : shm_peek(&shm_host) || pairs_poll() ? 0 : CLAIMED_SLOT_TIMEOUT_MS;
 }
 
 /* Frames are left to the caller, who must first say that it is awake. */
@@ -138,7 +138,7 @@ int transports_thread_count(void)
 void transports_end_sleep(void)
 {
     shm_end_sleep(&shm_host);
-    bell_has_sleeper = false;
+    doorbell_has_sleeper = false;
     events_dispatch(&foreground);
     service_resume();
 }
@@ -149,12 +149,12 @@ void transports_interrupt(void)
 }
 
 /* The service thread's turn. A thread of the program that wants the lock back waits for no more than one batch. */
-static enum stand_in stand_in(void)
+static enum async_progress async_progress(void)
 {
-    if (bell_has_sleeper) {
+    if (doorbell_has_sleeper) {
         /* Another thread may have left a batch since, which the sleeper does not hear of. */
-        enum stand_in relieved = tcp_flush() ? STAND_IN_RELIEVED : STAND_IN_IDLE;
-        return transports_demand || !tcp_is_flushed() ? relieved : STAND_IN_UNNEEDED;
+        enum async_progress relieved = tcp_flush() ? ASYNC_PROGRESS_RELIEVED : ASYNC_PROGRESS_IDLE;
+        return transports_demand || !tcp_is_flushed() ? relieved : ASYNC_PROGRESS_UNNEEDED;
     }
     bool moved = true;
     while (moved && !lock_is_wanted()) {
@@ -165,11 +165,11 @@ static enum stand_in stand_in(void)
         moved |= transport_client->flush();
     }
     if (!moved && !transports_demand && tcp_is_flushed() && !transport_client->has_backlog())
-        return STAND_IN_UNNEEDED;
+        return ASYNC_PROGRESS_UNNEEDED;
     return !moved && shm_request_ring(&shm_host) && pairs_request_ring() && transport_client->watch_room() &&
                    (!fabric || fabric->arm(0) == INT64_MAX)
-               ? STAND_IN_ARMED
-               : STAND_IN_SOON;
+               ? ASYNC_PROGRESS_ARMED
+               : ASYNC_PROGRESS_SOON;
 }
 
 void transports_demand_service(int change)
@@ -178,13 +178,13 @@ void transports_demand_service(int change)
     service_may_relax = fabric && transports_demand == 1; /* The fabric's own reason is not urgent. */
     if (change < 0) /* A window that the program has leaked outlives the thread. */
         return;
-    service_start(stand_in);
+    service_start(async_progress);
     service_urge();
 }
 
 const struct card *transports_own_card(void)
 {
-    service_start(stand_in);
+    service_start(async_progress);
     return listener_open();
 }
 
@@ -202,11 +202,11 @@ const struct fabric_opening *transports_start(const struct transport_client *cli
     static struct fabric_opening opening;
     transport_client = client;
     events_open(&foreground);
-    bell_open();
+    doorbell_open();
     shm_start();
     if (!has_peers_beyond_shm())
         return NULL;
-    service_start(stand_in);
+    service_start(async_progress);
     struct card *card = listener_open();
     card->wants_fabric = fabric_is_wanted();
     if (card->wants_fabric)
@@ -231,7 +231,7 @@ void transports_settle_fabric(const struct fabric *opened, bool is_used)
 
 void link_move_to_fabric(struct link *link)
 {
-    if (!link->shm.queue && !peer_is_stranger(link->peer))
+    if (!link->shm.queue && !peer_is_external(link->peer))
         fabric->adopt(link);
 }
 
@@ -276,13 +276,13 @@ void transports_stop(void)
     dial_stop();
     service_close();
     shm_stop();
-    bell_close();
+    doorbell_close();
     events_close(&foreground);
 }
 
 int transports_shm_member(int peer)
 {
-    if (peer_is_stranger(peer) || (!(settings.transports & TRANSPORT_SHM) && peer != job.rank))
+    if (peer_is_external(peer) || (!(settings.transports & TRANSPORT_SHM) && peer != job.rank))
         return -1;
     return job_local_rank_of(peer);
 }

@@ -37,8 +37,8 @@ struct transport {
     size_t (*read)(struct link *link, void *to, uint64_t address, size_t bytes);
 
     /* Remote reads over a network. All three may be null. This one lets peers fetch the bytes, or returns null. */
-    struct exposed_memory *(*expose)(const void *bytes, size_t length, struct remote_place *place);
-    void (*conceal)(struct exposed_memory *exposure);
+    struct registered_memory *(*register_memory)(const void *bytes, size_t length, struct remote_place *place);
+    void (*deregister_memory)(struct registered_memory *registration);
     /* Starts to copy, or returns false. Unless the peer is lost, a later poll passes `subject` to `fetched`. */
     bool (*fetch)(struct link *link, void *to, struct remote_place from, size_t length, void *subject);
 };
@@ -94,7 +94,7 @@ void transports_settle_fabric(const struct fabric *opened, bool is_used);
 void link_move_to_fabric(struct link *link);
 
 /* Shows `hear` the cards of this job as they come: null for a rank that has ended without one. */
-void transports_hear_cards(void (*hear)(int rank, const struct card *card));
+void transports_observe_cards(void (*hear)(int rank, const struct card *card));
 
 /* Drops the lock for a moment. */
 void transports_stop(void);

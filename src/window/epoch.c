@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "collective/collective.h"
-#include "message/core/patience.h"
+#include "message/core/backoff.h"
 #include "object/error.h"
 #include "window/passive_lock.h"
 #include "window/remote.h"
@@ -66,7 +66,7 @@ void epoch_sync(void)
     if (likely(++calls % CALLS_PER_TURN))
         return;
     progress_keep_up();
-    patience_poll_failed();
+    backoff_poll_failed();
 }
 
 static int complete(struct win *win, int rank, bool at_target)
@@ -161,7 +161,7 @@ static bool calls_have_left(void *subject)
 {
     const struct win *win = subject;
     for (int i = 0; i < win->started_count; i++)
-        if (call_is_queued(window_peer(win, win->started_ranks[i])))
+        if (am_is_queued(window_peer(win, win->started_ranks[i])))
             return false;
     return true;
 }

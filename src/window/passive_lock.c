@@ -2,7 +2,7 @@
  * one compare-and-swap. In any other window, the target keeps the queue. */
 #include "window/passive_lock.h"
 
-#include "message/core/patience.h"
+#include "message/core/backoff.h"
 #include "window/mapping.h"
 #include "window/remote.h"
 
@@ -55,11 +55,11 @@ static void close_queue(const struct win *win, struct guard *guard, const struct
 /* It is of no use to try while others wait for shared holders: the queue may let this rank in at once. */
 static bool keep_trying(struct guard *guard, bool exclusive)
 {
-    struct patience patience = {0};
+    struct backoff backoff = {0};
     for (int64_t end = clock_nanoseconds() + TIME_BEFORE_QUEUEING; !try_lock(guard, exclusive);) {
         uint32_t seen = atomic_load_explicit(&guard->lock, memory_order_relaxed);
         if ((!exclusive && (seen & (HAS_WAITERS | HELD_EXCLUSIVELY)) == HAS_WAITERS) ||
-            (patience.spins >= patience_spins && clock_nanoseconds() >= end) || !patience_spend(&patience))
+            (backoff.spins >= backoff_spins && clock_nanoseconds() >= end) || !backoff_spend(&backoff))
             return false;
     }
     return true;
@@ -168,16 +168,16 @@ static int give_all_back(struct win *win, int64_t pause)
 int passive_lock_all(struct win *win)
 {
     int error = MPI_SUCCESS;
-    int64_t patience = FIRST_PAUSE;
+    int64_t backoff = FIRST_PAUSE;
     for (int rank = 0; rank < win->comm->size && !error;) {
         const struct target *target = &win->targets[rank];
         if (target->lock != LOCK_HELD && !take_at_once(win, rank, false))
-            error = wait_for_lock(win, rank, false, clock_nanoseconds() + patience);
+            error = wait_for_lock(win, rank, false, clock_nanoseconds() + backoff);
         if (error || target->lock == LOCK_HELD) {
             rank++;
-        } else if (!(error = give_all_back(win, patience))) {
+        } else if (!(error = give_all_back(win, backoff))) {
             error = passive_lock(win, rank, false);
-            patience *= 2;
+            backoff *= 2;
             rank = 0;
         }
     }

@@ -55,7 +55,7 @@ static struct request *tie_to_peer(struct request *request, struct peer *peer)
         return NULL;
     }
     request->transfer.peer = peer;
-    request->transfer.stage = RECEIVE_ACCEPTED;
+    request->transfer.stage = RECEIVE_AWAITING_DATA;
     return request;
 }
 
@@ -191,7 +191,7 @@ static int64_t send_piece(struct win *win, const struct operation *operation, in
 {
     static struct {
         struct piece piece;
-        struct runs list[CALL_PAYLOAD_LIMIT / sizeof(struct runs)];
+        struct runs list[AM_PAYLOAD_LIMIT / sizeof(struct runs)];
     } call;
     struct action action = call.piece.action = operation->action;
     int64_t most = min64(operation->bytes - offset, PIECE_BYTES - PIECE_BYTES % operation->unit);
@@ -218,20 +218,20 @@ static int64_t send_piece(struct win *win, const struct operation *operation, in
     return bytes;
 }
 
-struct route {
+struct window_route {
     const struct target *target;
     int peer;
 };
 
 static bool is_clear(void *subject)
 {
-    const struct route *route = subject;
-    return route->target->awaited_bytes < AWAITED_BYTES_LIMIT && !call_is_congested(route->peer);
+    const struct window_route *route = subject;
+    return route->target->awaited_bytes < AWAITED_BYTES_LIMIT && !am_is_congested(route->peer);
 }
 
 static int send_pieces(struct win *win, const struct operation *operation, struct request *request)
 {
-    struct route route = {&win->targets[operation->rank], window_peer(win, operation->rank)};
+    struct window_route route = {&win->targets[operation->rank], window_peer(win, operation->rank)};
     for (int64_t offset = 0; offset < operation->bytes;) {
         int error = is_clear(&route) ? MPI_SUCCESS : window_wait(win, is_clear, &route);
         if (error)

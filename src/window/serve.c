@@ -93,7 +93,7 @@ static void operate(struct win *win, int rank, const char *payload, size_t lengt
     if (length < sizeof piece)
         malformed();
     memcpy(&piece, payload, sizeof piece);
-    flag_mend(&piece.action.fetches), flag_mend(&piece.action.compares);
+    flag_normalize(&piece.action.fetches), flag_normalize(&piece.action.compares);
     struct action action = piece.action;
     size_t heading = sizeof piece + piece.run_count * sizeof(struct runs);
     if (piece.run_count < 1 || piece.run_count > PIECE_RUNS || heading > length || action.op >= OP_CODES ||
@@ -146,7 +146,7 @@ static void serve_lock(struct win *win, int rank, enum verb verb)
         window_call(win, grants.ranks[i], VERB_GRANTED, NULL, 0);
 }
 
-static void note_pause(struct target *target, const struct call *call)
+static void note_pause(struct target *target, const struct active_message *call)
 {
     int64_t delay;
     if (call->length != sizeof delay)
@@ -156,7 +156,7 @@ static void note_pause(struct target *target, const struct call *call)
         malformed();
 }
 
-static void serve(struct win *win, int rank, enum verb verb, const struct call *call)
+static void serve(struct win *win, int rank, enum verb verb, const struct active_message *call)
 {
     switch (verb) {
     case VERB_OPERATE:
@@ -200,7 +200,7 @@ static void serve(struct win *win, int rank, enum verb verb, const struct call *
 }
 
 /* A wake-up can come after its window is gone, and what waited for a lost peer has failed already. */
-static void on_call(const struct call *call)
+static void on_call(const struct active_message *call)
 {
     size_t slot = abi_slot((uintptr_t)call->subject);
     struct win *win = slot < object_table.size ? (struct win *)object_table.slots[slot] : NULL;
@@ -216,7 +216,7 @@ static void on_call(const struct call *call)
 
 void window_listen(void)
 {
-    call_listen(CALL_WINDOW, on_call);
+    am_listen(AM_WINDOW, on_call);
 }
 
 void window_start_serving(struct win *win)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "datatype/runs.h"
-#include "message/core/call.h"
+#include "message/core/active_message.h"
 #include "window/action.h"
 #include "window/window.h"
 
@@ -29,7 +29,7 @@ struct piece {
     uint32_t run_count;
 };
 
-enum { PIECE_RUNS = (CALL_PAYLOAD_LIMIT - PIECE_BYTES - sizeof(struct piece)) / sizeof(struct runs) };
+enum { PIECE_RUNS = (AM_PAYLOAD_LIMIT - PIECE_BYTES - sizeof(struct piece)) / sizeof(struct runs) };
 
 /* The list in a call is not aligned. */
 static inline struct runs runs_of(const char *list, uint32_t index)
@@ -41,6 +41,6 @@ static inline struct runs runs_of(const char *list, uint32_t index)
 
 static inline void window_call(const struct win *win, int rank, enum verb verb, const void *payload, size_t length)
 {
-    call_send(CALL_WINDOW, &(struct call){window_peer(win, rank), win->targets[rank].exposure.token,
-                                          (int64_t)win->comm->rank << 8 | verb, payload, length});
+    am_send(AM_WINDOW, &(struct active_message){window_peer(win, rank), win->targets[rank].exposure.token,
+                                                (int64_t)win->comm->rank << 8 | verb, payload, length});
 }

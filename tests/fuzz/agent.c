@@ -105,7 +105,7 @@ static void feed(void)
     agent_run(ends[0], dup(ends[0]), false);
 }
 
-static void order(enum frame_kind kind, int rank, int value, const char *text)
+static void order(enum control_kind kind, int rank, int value, const char *text)
 {
     put_tree_frame((struct frame_start){kind, .rank = rank, .value = value}, text, strlen(text));
 }
@@ -131,7 +131,7 @@ static void samples(void)
     start_job(), ask(1, LINK_JOIN, 0, false), ask(1, LINK_ANSWER_HERE, 0, true), ask(1, LINK_ACTIVE, 1, false);
     ask(1, LINK_MAP, 0, false), ask(1, LINK_PUBLISH, 0, false), ask(1, LINK_REQUEST, 2, false);
     order(FRAME_CARD, 2, 1, "card"), ask(1, LINK_NAME, 0, false), order(FRAME_NAME_ANSWER, 1, 1, "port");
-    ask(1, LINK_STANDING, 0, false), ask(2, LINK_JOIN, 0, false), ask(3, LINK_SPAWNED, 0, false);
+    ask(1, LINK_WAIT_REPORT, 0, false), ask(2, LINK_JOIN, 0, false), ask(3, LINK_SPAWNED, 0, false);
     order(FRAME_SWEEP, 0, 0, ""), order(FRAME_CENSUS, 0, 0, ""), order(FRAME_INPUT, 0, 0, "in");
     order(FRAME_OUTPUT_TAKEN, 0, 5, ""), ask(1, LINK_ABORT, 3, false), ask(1, HANG_UP, 0, false), sample("2 running");
     start_job(), order(FRAME_SIGNAL, 0, 2, ""), order(FRAME_KILL, 0, 0, ""), sample("0 running");

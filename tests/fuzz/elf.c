@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "base/shared_file.h"
 #include "fuzz/mocks.h"
-#include "launcher/program/origin.h"
+#include "launcher/program/abi_detection.h"
 #include "launcher/redirect/elf_names.h"
 
 #include <unistd.h>
@@ -27,8 +27,8 @@ static void feed(void)
     if (soname)
         say("named %.15s", soname);
     elf_close(&elf);
-    say("%s", origin_is_standard(path) ? "standard" : "other");
-    struct origin origin = origin_of(path);
+    say("%s", abi_is_standard(path) ? "standard" : "other");
+    struct detected_abi origin = abi_detect(path);
     say("%s", origin.refusal ? origin.refusal : origin.family ? origin.family : "no MPI");
     free(origin.refusal);
 }

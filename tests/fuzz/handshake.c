@@ -2,7 +2,7 @@
 #include "transport/connect/handshake.h"
 #include "fuzz/rank.h"
 #include "job/peers.h"
-#include "message/core/strangers.h"
+#include "message/core/external_peers.h"
 #include "net/events.h"
 
 #include <unistd.h>
@@ -22,7 +22,7 @@ static struct identity own_identity(void)
 static struct handshake model(struct identity dialer, struct identity listener, uint8_t proof[static PROOF_BYTES])
 {
     struct handshake handshake;
-    struct card card = card_of_stranger(0);
+    struct card card = card_of_external_peer(0);
     card.identity = listener;
     mocks.fixes_chance = true;
     handshake_begin(&handshake, dialer, listener);
@@ -63,16 +63,16 @@ static void feed_listener(void)
             visitors[number % VISITORS] = call_own_socket(name, SOCK_STREAM);
         send_piece(visitors[number % VISITORS], piece);
     }
-    REQUIRE(strangers_exist() == (connections > 0));
+    REQUIRE(external_peers_exist() == (connections > 0));
     for (int peer = 1; peer < peer_table.size; peer++)
-        REQUIRE(!peer_table.entries[peer] || identity_equals(identity_of(peer), card_of_stranger(0).identity));
+        REQUIRE(!peer_table.entries[peer] || identity_equals(identity_of(peer), card_of_external_peer(0).identity));
     say("%d admitted", connections);
 }
 
 static void listener_samples(void)
 {
     uint8_t proof[PROOF_BYTES];
-    struct hello hello = model(card_of_stranger(0).identity, own_identity(), proof).hello;
+    struct hello hello = model(card_of_external_peer(0).identity, own_identity(), proof).hello;
     put("\1", 1), put(&hello, sizeof hello), cut(), put("\1", 1), put(proof, sizeof proof), sample("1 admitted");
     put("\1", 1), put(&hello, sizeof hello), cut(), put("\2", 1), put(proof, sizeof proof), sample("0 admitted");
     hello.dialer.rank++;
@@ -86,11 +86,11 @@ static void feed_dialer(void)
 {
     uint8_t proof[PROOF_BYTES];
     struct bytes answers;
-    struct card card = card_of_stranger(0);
+    struct card card = card_of_external_peer(0);
     start();
     next_piece(&answers);
     mocks.connection = socket_with(answers);
-    link_connect(&peer_get(stranger_meet(&card))->link);
+    link_connect(&peer_get(external_peer_add(&card))->link);
     serve();
     struct challenge challenge = model(own_identity(), card.identity, proof).challenge;
     REQUIRE(!connections || memcmp(answers.start, &challenge, sizeof challenge) == 0);
@@ -100,7 +100,7 @@ static void feed_dialer(void)
 static void dialer_samples(void)
 {
     uint8_t proof[PROOF_BYTES];
-    struct challenge challenge = model(own_identity(), card_of_stranger(0).identity, proof).challenge;
+    struct challenge challenge = model(own_identity(), card_of_external_peer(0).identity, proof).challenge;
     put(&challenge, sizeof challenge), PUT(char, VERDICT_ACCEPTED), sample("1 connected");
     put(&challenge, sizeof challenge), PUT(char, VERDICT_LATER), sample("0 connected");
     put(&challenge, sizeof challenge), PUT(char, VERDICT_SHARED), sample("1 connected");

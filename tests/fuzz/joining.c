@@ -7,7 +7,7 @@
 #include "fuzz/mocks.h"
 #include "job/link.h"
 #include "job/map.h"
-#include "net/switchboard.h"
+#include "net/rpc_server.h"
 
 #include <sodium.h>
 #include <unistd.h>
@@ -82,7 +82,7 @@ static void pmi_samples(void)
 FUZZ_TARGET(pmi, feed_pmi, pmi_samples)
 
 /* Each piece is a value that rank 0 has put. */
-static void feed_charter(void)
+static void feed_description(void)
 {
     char *text = duplicate_text(PMI_START "cmd=put_result\ncmd=barrier_out\ncmd=barrier_out\n");
     for (struct bytes piece; next_piece(&piece);)
@@ -100,24 +100,24 @@ static void feed_charter(void)
     job_join();
 }
 
-static void put_charter(int32_t host_count, int32_t stripe_count, const struct stripe *stripe)
+static void put_description(int32_t host_count, int32_t stripe_count, const struct stripe *stripe)
 {
     PUT(struct job_id, 1, 2), put((int32_t[]){RANK_VERSION, host_count, stripe_count, 0}, 16);
-    PUT(struct post, .host = "h"), cut(), put(stripe, sizeof *stripe);
+    PUT(struct rpc_address, .host = "h"), cut(), put(stripe, sizeof *stripe);
 }
 
-static void charter_samples(void)
+static void description_samples(void)
 {
-    put_charter(2, 1, &two_hosts), sample("rank 1 of 5, with 2 here");
-    put_charter(1, 0, &two_hosts), sample("rank 1 of 5, with 5 here");
-    put_charter(2, 1, &no_width), sample("damaged");
-    put_charter(2, INT32_MAX, &two_hosts), sample("damaged");
-    put_charter(-1, 1, &two_hosts), sample("damaged");
-    PUT(struct job_id, 1, 2), put((int32_t[]){4, 1, 0, 0}, 16), PUT(struct post, .host = "h"),
+    put_description(2, 1, &two_hosts), sample("rank 1 of 5, with 2 here");
+    put_description(1, 0, &two_hosts), sample("rank 1 of 5, with 5 here");
+    put_description(2, 1, &no_width), sample("damaged");
+    put_description(2, INT32_MAX, &two_hosts), sample("damaged");
+    put_description(-1, 1, &two_hosts), sample("damaged");
+    PUT(struct job_id, 1, 2), put((int32_t[]){4, 1, 0, 0}, 16), PUT(struct rpc_address, .host = "h"),
         sample("another version");
 }
 
-FUZZ_TARGET(charter, feed_charter, charter_samples, .forks = true)
+FUZZ_TARGET(description, feed_description, description_samples, .forks = true)
 
 static void on_card(int rank, const void *card UNUSED, size_t length)
 {

@@ -5,21 +5,21 @@
 #include "dynamic/port_name.h"
 #include "dynamic/port_wire.h"
 #include "fuzz/rank.h"
+#include "message/core/external_peers.h"
 #include "message/core/matching.h"
-#include "message/core/strangers.h"
 #include "object/errhandler.h"
 #include "object/error.h"
 
 /* As a port draws it. */
 #define TOKEN (UINT64_MAX / UINT8_MAX * FIXED_BYTE)
 
-static int stranger;
+static int external_peer;
 
 static void meet(void (*speak)(void))
 {
-    struct card card = card_of_stranger(0);
+    struct card card = card_of_external_peer(0);
     start_rank();
-    play_peer(stranger = stranger_meet(&card));
+    play_peer(external_peer = external_peer_add(&card));
     mocks.fixes_chance = true;
     mocks.when_idle = speak;
 }
@@ -55,8 +55,9 @@ static void speak_at_port(void)
         end_input();
     }
     take(&piece, &call, sizeof call);
-    union header header = {.token = call.ticket, .bytes = call.word, .label = frame_label(FRAME_CALL, CALL_PORT)};
-    transport_client->receive(stranger, &header.frame, piece.start, piece.length);
+    union header header = {
+        .token = call.ticket, .bytes = call.word, .label = frame_label(FRAME_ACTIVE_MESSAGE, AM_PORT)};
+    transport_client->receive(external_peer, &header.frame, piece.start, piece.length);
 }
 
 static void put_word(enum port_word word, const void *payload, size_t length)
@@ -66,7 +67,8 @@ static void put_word(enum port_word word, const void *payload, size_t length)
 
 static void put_roster(enum port_word piece, int second_rank, int third_rank)
 {
-    struct card cards[] = {card_of_stranger(0), card_of_stranger(second_rank), card_of_stranger(third_rank)};
+    struct card cards[] = {card_of_external_peer(0), card_of_external_peer(second_rank),
+                           card_of_external_peer(third_rank)};
     put_word(piece, cards, sizeof cards), put_word(piece + 1, &(uint64_t){0}, sizeof(uint64_t));
 }
 
@@ -82,7 +84,7 @@ static void feed_accept(void)
 
 static void accept_samples(void)
 {
-    struct knock knock = {TOKEN, card_of_stranger(0)};
+    struct knock knock = {TOKEN, card_of_external_peer(0)};
     put_word(PORT_KNOCK, &knock, sizeof knock), put_roster(PORT_CLIENT_PIECE, 1, 2), put_word(PORT_CONFIRM, "", 0);
     sample("met 3");
     put_word(PORT_KNOCK, &knock, sizeof knock), put_word(PORT_WITHDRAW, "", 0), sample("still waiting");
@@ -96,7 +98,7 @@ FUZZ_TARGET(accept, feed_accept, accept_samples, .forks = true)
 static void feed_connect(void)
 {
     char name[PORT_NAME_BYTES];
-    struct card card = card_of_stranger(0);
+    struct card card = card_of_external_peer(0);
     MPI_Comm other;
     meet(speak_at_port);
     port_name_write(&card, TOKEN, name);
@@ -125,7 +127,7 @@ static void feed_join(void)
 
 static void join_samples(void)
 {
-    struct card card = card_of_stranger(1);
+    struct card card = card_of_external_peer(1);
     put((char[24]){"tutti join 1"}, 24), put(&card, sizeof card), sample("met 1");
     card.address_count = CARD_ADDRESSES + 1;
     put((char[24]){"tutti join 1"}, 24), put(&card, sizeof card), sample("damaged list");
@@ -143,7 +145,7 @@ static void speak_as_leader(void)
     if (!next_piece(&piece))
         end_input();
     union header header = {.envelope = CONTAINER_OF(posted_receives.next, struct transfer, link)->envelope};
-    transport_client->receive(stranger, &header.frame, piece.start, piece.length);
+    transport_client->receive(external_peer, &header.frame, piece.start, piece.length);
 }
 
 static void feed_leaders(void)
@@ -152,7 +154,8 @@ static void feed_leaders(void)
     MPI_Comm other;
     meet(speak_as_leader);
     comm_create(1 << 20, group_of_range(0, 1, 2), NULL, errhandler_initial(), &bridge);
-    int error = MPI_Intercomm_create(MPI_COMM_SELF, 0, (MPI_Comm)object_hand_out(&bridge->object), stranger, 0, &other);
+    int error =
+        MPI_Intercomm_create(MPI_COMM_SELF, 0, (MPI_Comm)object_hand_out(&bridge->object), external_peer, 0, &other);
     conclude(error, other);
 }
 
@@ -163,7 +166,7 @@ static void put_preface(uint64_t bytes)
 
 static void leaders_samples(void)
 {
-    struct card card = card_of_stranger(0);
+    struct card card = card_of_external_peer(0);
     put_preface(sizeof card), put(&card, sizeof card), sample("met 1");
     put_preface((uint64_t)1 << 60), sample("than the limit of 256 MiB");
 }

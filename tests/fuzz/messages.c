@@ -1,13 +1,13 @@
 /* The frames of the message layer, between the program's own calls. Once the peer is lost, no request may be left.
  * A token below REQUESTS stands for the handle of that request, and context 0 for that of MPI_COMM_WORLD. */
 #include "base/memory.h"
-#include "collective/discord.h"
+#include "collective/mismatch.h"
 #include "fuzz/rank.h"
-#include "message/core/arrivals.h"
-#include "message/core/call.h"
+#include "message/core/active_message.h"
 #include "message/core/loss.h"
 #include "message/core/matching.h"
 #include "message/core/progress.h"
+#include "message/core/unexpected.h"
 #include "transport/tcp/tcp.h"
 
 enum { REQUESTS = 24, BYTES_LIMIT = 1 << 18 };
@@ -29,7 +29,7 @@ static MPI_Datatype every_other;
 static void prepare(void)
 {
     start_rank();
-    discord_watch();
+    mismatch_watch();
     MPI_Type_create_resized(MPI_BYTE, 0, 2, &every_other);
     MPI_Type_commit(&every_other);
 }
@@ -61,11 +61,11 @@ static void take_frame(struct bytes piece, size_t zeros)
     free(payload);
     payload = memcpy(allocate_zeroed(piece.length + zeros, 1), piece.start, piece.length);
     enum frame_kind kind = frame_kind_of(&header);
-    if (kind <= FRAME_OFFER || kind == FRAME_TYPED)
+    if (kind <= FRAME_RTS || kind == FRAME_TYPED)
         header.envelope.context ^= comm_world->context;
     else
         header.token = handle_for(header.token);
-    if (kind == FRAME_ACCEPT && piece.length == sizeof(uint64_t))
+    if (kind == FRAME_CTS && piece.length == sizeof(uint64_t))
         *(uint64_t *)(void *)payload = handle_for(*(uint64_t *)(void *)payload);
     deliver(&header, payload, piece.length + zeros);
 }
@@ -110,11 +110,11 @@ static void tidy(void)
         REQUIRE(MPI_Test(&requests[count], &is_over, MPI_STATUS_IGNORE) != MPI_SUCCESS || is_over);
         free(buffers[count]);
     }
-    LIST_FOR_EACH(link, &arrivals) {
-        matching_remove_arrival(CONTAINER_OF(link, struct arrival, link));
-        arrival_free(CONTAINER_OF(link, struct arrival, link));
+    LIST_FOR_EACH(link, &unexpected_queue) {
+        matching_remove_unexpected(CONTAINER_OF(link, struct unexpected, link));
+        unexpected_free(CONTAINER_OF(link, struct unexpected, link));
     }
-    REQUIRE(arrivals_held_bytes() == 0);
+    REQUIRE(unexpected_held_bytes() == 0);
     peer_close(peer_get(0));
 }
 
@@ -133,15 +133,14 @@ static void part(uint32_t label, int tag, uint32_t length, uint32_t total)
     put_frame(length, (union header){.envelope.tag = tag, .label = label, .total = total}, "", 0);
 }
 
-static void offer(int64_t total)
+static void rts(int64_t total)
 {
-    put_frame(0, (union header){.label = FRAME_OFFER}, &(struct offer){.total = total, .token = 99},
-              sizeof(struct offer));
+    put_frame(0, (union header){.label = FRAME_RTS}, &(struct rts){.total = total, .token = 99}, sizeof(struct rts));
 }
 
 static void accept_send(int64_t bytes)
 {
-    put_frame(0, (union header){.bytes = bytes, .label = FRAME_ACCEPT}, &(uint64_t){0}, sizeof(uint64_t));
+    put_frame(0, (union header){.bytes = bytes, .label = FRAME_CTS}, &(uint64_t){0}, sizeof(uint64_t));
 }
 
 /* The empty piece after a sample's last cut is an empty message with tag 0. */
@@ -153,13 +152,13 @@ static void samples(void)
     part(FRAME_FIRST, 2, 50, 99), part(FRAME_WHOLE, 1, 8, 0), part(FRAME_MORE, 0, 49, 0), call(RECEIVE, 2, 99);
     sample("1 of 1");
     call(RECEIVE, 2, 9), part(frame_label(FRAME_TYPED, 77), 2, 8, 8), sample(" of 1");
-    call(RECEIVE, 0, 99999), offer(99999), part(FRAME_DATA, 0, 99999, 0), sample("1 of 1");
-    offer(99999), call(RECEIVE_STRIDED, 0, 99999), part(FRAME_DATA, 0, 99999, 0), sample("1 of 1");
-    offer(9), put_frame(0, (union header){.token = 99, .label = FRAME_CANCEL}, "", 0), sample("0 of 0");
+    call(RECEIVE, 0, 99999), rts(99999), part(FRAME_DATA, 0, 99999, 0), sample("1 of 1");
+    rts(99999), call(RECEIVE_STRIDED, 0, 99999), part(FRAME_DATA, 0, 99999, 0), sample("1 of 1");
+    rts(9), put_frame(0, (union header){.token = 99, .label = FRAME_CANCEL}, "", 0), sample("0 of 0");
     call(SEND, 0, 99999), accept_send(99999), sample("1 of 1");
     call(SEND_AND_WAIT, 0, 8), call(CANCEL, 0, 0), part(FRAME_CANCELLED, 0, 0, 0), sample("1 of 1");
     part(FRAME_PAUSE, 0, 0, 0), call(SEND, 0, 8), part(FRAME_RESUME, 0, 0, 0), call(SEND, 0, 8);
-    part(FRAME_CHECKPOINT, 0, 0, 0), part(FRAME_REACHED, 0, 0, 0), sample("1 of 2");
+    part(FRAME_ACK_REQUEST, 0, 0, 0), part(FRAME_ACK, 0, 0, 0), sample("1 of 2");
     for (int8_t tag = 1; tag <= 10; tag++)
         part(FRAME_WHOLE, tag, 1, 0), call(RECEIVE, (int8_t)(tag + 10), 1);
     call(RECEIVE, 10, 1), part(FRAME_WHOLE, 20, 1, 0), sample("2 of 11");
@@ -169,10 +168,10 @@ static void samples(void)
     part(FRAME_MORE, 0, 8, 0), sample("without its start");
     part(FRAME_DATA, 0, 8, 0), sample("does not exist");
     call(SEND_AND_WAIT, 0, 8), accept_send(9), sample("more of a message than there is");
-    call(RECEIVE, 0, 99999), offer(-1), sample("a negative size");
+    call(RECEIVE, 0, 99999), rts(-1), sample("a negative size");
     call(RECEIVE, 1, 99), call(RECEIVE, 1, 99), part(FRAME_FIRST, 1, 8, 99), part(FRAME_FIRST, 1, 8, 99);
     sample("before the end of the last");
-    part(frame_label(FRAME_CALL, CALL_CROSSING), 0, 1, 0), sample("0 of 0");
+    part(frame_label(FRAME_ACTIVE_MESSAGE, AM_FORM_MISMATCH), 0, 1, 0), sample("0 of 0");
 }
 
 FUZZ_TARGET(messages, feed, samples, prepare, tidy)

@@ -7,7 +7,7 @@
 #include "dynamic/blocking.h"
 #include "net/local_socket.h"
 #include "net/note.h"
-#include "net/switchboard.h"
+#include "net/rpc_server.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -125,11 +125,11 @@ static bool is_readable(int descriptor)
     return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, 0) > 0;
 }
 
-MOCK(switchboard_turn);
-void __wrap_switchboard_turn(struct switchboard *board, int64_t deadline)
+MOCK(rpc_server_turn);
+void __wrap_rpc_server_turn(struct rpc_server *board, int64_t deadline)
 {
     if (is_readable(board->events))
-        __real_switchboard_turn(board, deadline);
+        __real_rpc_server_turn(board, deadline);
     else
         mocks.when_idle();
 }

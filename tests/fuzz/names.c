@@ -40,7 +40,7 @@ static void feed_port_name(void)
 static void port_name_samples(void)
 {
     char name[PORT_NAME_BYTES];
-    struct card card = card_of_stranger(0);
+    struct card card = card_of_external_peer(0);
     port_name_write(&card, 1, name);
     put_text("\xef\xbb\xbf %s\r\n", name), sample("a port with 1 addresses");
     put_text("%.50s", name), sample("cut short");
@@ -71,7 +71,7 @@ static void feed_card(void)
 
 static void card_samples(void)
 {
-    struct card card = card_of_stranger(0);
+    struct card card = card_of_external_peer(0);
     put(&card, card_bytes(&card)), cut(), put_text("::/64"), sample("::1 matches");
     put(&card, card_bytes(&card)), cut(), put_text("e[a-t]h*"), sample("::1 matches");
     put(&card, card_bytes(&card)), cut(), put_text("10.0.0.0/8"), sample("::1 differs");

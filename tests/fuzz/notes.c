@@ -5,12 +5,12 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "bootstrap/peer/leader.h"
-#include "bootstrap/pmi/vigil.h"
+#include "bootstrap/pmi/failure_detector.h"
 #include "fuzz/mocks.h"
 #include "names/directory.h"
 #include "names/server_client.h"
 #include "net/local_socket.h"
-#include "net/switchboard.h"
+#include "net/rpc_server.h"
 
 #include <unistd.h>
 
@@ -101,17 +101,17 @@ static void put_proof(enum prover prover)
 }
 
 static struct directory directory;
-static struct switchboard server;
+static struct rpc_server server;
 static struct list published[1024];
 static size_t publishers;
 
-static void on_request(struct guest *guest, void **state, const struct note *request)
+static void on_request(struct rpc_client *client, void **state, const struct note *request)
 {
     struct note answer;
     if (!*state)
         list_init(*state = &published[publishers++]);
     directory_answer(&directory, *state, request, &answer);
-    guest_send(guest, answer.kind, answer.value, answer.bytes, answer.length);
+    rpc_client_send(client, answer.kind, answer.value, answer.bytes, answer.length);
 }
 
 static void on_parting(void *state)
@@ -121,16 +121,16 @@ static void on_parting(void *state)
 
 static void feed_server(void)
 {
-    server = (struct switchboard){
-        .listener = open_door(), .key = key, .guest_limit = CALLERS - 1, .heard = on_request, .parted = on_parting};
-    switchboard_open(&server);
+    server = (struct rpc_server){
+        .listener = open_door(), .key = key, .client_limit = CALLERS - 1, .heard = on_request, .parted = on_parting};
+    rpc_server_open(&server);
     for (;;)
-        switchboard_turn(&server, INT64_MAX);
+        rpc_server_turn(&server, INT64_MAX);
 }
 
 static void tidy_server(void)
 {
-    switchboard_close(&server);
+    rpc_server_close(&server);
     for (int i = 0; i < CALLERS; i++)
         hang_up(&callers[i]);
     while (publishers)
@@ -220,7 +220,7 @@ static void leader_samples(void)
     put_group(), from(2), put_note(GROUP_ACTIVE, 0, "", 0), from(2), from(1), sample("has died");
     put("\3", 1), put_member(1, request_for(2)), put_member(2, request_for(2)), sample("claimed twice");
     struct group_request patient = request_for(2);
-    patient.patience = INT64_MAX;
+    patient.time_left = INT64_MAX;
     put("\3", 1), put_member(1, patient), put_member(2, request_for(2)), sample("claimed twice");
     put("\3", 1), from(1), put_note(GROUP_JOIN, 0, &patient, sizeof patient), sample("another version");
 }
@@ -229,8 +229,8 @@ FUZZ_TARGET(group_leader, feed_leader, leader_samples, prepare, .forks = true)
 
 static bool keeps_watch;
 
-MOCK(switchboard_open_post);
-int __wrap_switchboard_open_post(struct post *post, int first_port UNUSED, int last_port UNUSED)
+MOCK(rpc_server_listen_anywhere);
+int __wrap_rpc_server_listen_anywhere(struct rpc_address *post, int first_port UNUSED, int last_port UNUSED)
 {
     memcpy(post->key, key, sizeof key);
     return open_door();
@@ -245,17 +245,17 @@ bool __wrap_note_await(int socket, short events, int64_t deadline)
     return __real_note_await(socket, events, deadline);
 }
 
-static void feed_vigil(void)
+static void feed_failure_detector(void)
 {
-    struct post post;
+    struct rpc_address post;
     job = (struct job){.size = 3, .local_size = 1, .host_count = 3};
     keeps_watch = true;
-    vigil_open_post(&post);
-    vigil_start(NULL, &post, NULL);
+    failure_detector_listen(&post);
+    failure_detector_start(NULL, &post, NULL);
     mocks.thread(NULL);
 }
 
-static void vigil_samples(void)
+static void failure_detector_samples(void)
 {
     enum { HELLO = 1, ACTIVE, END, ENDING };
     from(0), put_proof(BY_DIALER), put_note(HELLO, 1, "h1", 2), put_note(END, 3, "the cause", 9), sample("the cause");
@@ -263,4 +263,4 @@ static void vigil_samples(void)
     from(1), put_proof(BY_DIALER), put_note(HELLO, 2, "h2", 2), put_note(ENDING, 0, "", 0), sample("kind 4");
 }
 
-FUZZ_TARGET(vigil, feed_vigil, vigil_samples, prepare, .forks = true)
+FUZZ_TARGET(failure_detector, feed_failure_detector, failure_detector_samples, prepare, .forks = true)

@@ -9,12 +9,12 @@
 /* The rows of a larger job only take longer. */
 enum { RANKS_SHOWN = 10000 };
 
-static struct bearer bearer = {.usage.pid = 1};
+static struct role role = {.usage.pid = 1};
 
 MOCK(ps_find_jobs);
 struct listed_job *__wrap_ps_find_jobs(int *count)
 {
-    static struct listed_job listed = {"1", bearer.plate.command, &bearer, 1};
+    static struct listed_job listed = {"1", role.ps_record.command, &role, 1};
     *count = 1;
     return &listed;
 }
@@ -26,13 +26,13 @@ static void feed(void)
     int ends[2];
     next_piece(&piece);
     take(&piece, &wants_json, 1);
-    take(&piece, &bearer.plate, sizeof bearer.plate);
-    if (!plate_vet(&bearer.plate)) {
+    take(&piece, &role.ps_record, sizeof role.ps_record);
+    if (!ps_record_validate(&role.ps_record)) {
         say("no plate");
         return;
     }
-    REQUIRE(bearer.plate.size <= RANKS_MAX && bearer.plate.host_count <= RANKS_MAX);
-    if (bearer.plate.size > RANKS_SHOWN)
+    REQUIRE(role.ps_record.size <= RANKS_MAX && role.ps_record.host_count <= RANKS_MAX);
+    if (role.ps_record.size > RANKS_SHOWN)
         return;
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     mocks.connection = ends[0];
@@ -45,25 +45,26 @@ static void feed(void)
     say("status %d", ps_run(arguments));
 }
 
-static const struct standing waiting = {POSTURE_ASLEEP, .call = "MPI_\xc3\xa9\"\n", .subject = "for\xf0\x9f"};
+static const struct wait_report waiting = {WAIT_ASLEEP, .call = "MPI_\xc3\xa9\"\n", .subject = "for\xf0\x9f"};
 
-static void put_plate(bool wants_json, enum plate_bearer kind, int size)
+static void put_ps_record(bool wants_json, enum ps_record_role kind, int size)
 {
-    put(&wants_json, 1), PUT(struct plate, kind, 1, size, 1, .standing = waiting, .command = "x \xe2\x82\xac"), cut();
+    put(&wants_json, 1), PUT(struct ps_record, kind, 1, size, 1, .wait_report = waiting, .command = "x \xe2\x82\xac"),
+        cut();
 }
 
 static void samples(void)
 {
     for (int wants_json = 0; wants_json < 2; wants_json++) {
-        put_plate(wants_json, BEARER_ROOT, 1), put_tree_frame((struct frame_start){.kind = FRAME_READY}, "h", 1);
-        put_tree_frame((struct frame_start){.kind = FRAME_STANDING}, &waiting, sizeof waiting);
+        put_ps_record(wants_json, ROLE_ROOT, 1), put_tree_frame((struct frame_start){.kind = FRAME_READY}, "h", 1);
+        put_tree_frame((struct frame_start){.kind = FRAME_WAIT_REPORT}, &waiting, sizeof waiting);
         put_tree_frame((struct frame_start){.kind = FRAME_USAGE}, &(struct usage){.pid = 1}, sizeof(struct usage));
         sample("status 0");
-        put_plate(wants_json, BEARER_RANK, 2), sample("status 0");
+        put_ps_record(wants_json, ROLE_RANK, 2), sample("status 0");
     }
-    put_plate(false, BEARER_AGENT, 2), sample("there");
-    put_plate(false, BEARER_RANK, INT32_MAX), sample("no plate");
-    put_plate(false, BEARER_ROOT, 1), put_tree_frame((struct frame_start){.kind = UINT8_MAX}, "", 0);
+    put_ps_record(false, ROLE_AGENT, 2), sample("there");
+    put_ps_record(false, ROLE_RANK, INT32_MAX), sample("no plate");
+    put_ps_record(false, ROLE_ROOT, 1), put_tree_frame((struct frame_start){.kind = UINT8_MAX}, "", 0);
     sample("no frame");
 }
 

@@ -1,7 +1,7 @@
 /* The rank under test. */
 #include "fuzz/rank.h"
 
-#include "message/core/call.h"
+#include "message/core/active_message.h"
 #include "transport/tcp/tcp.h"
 
 void start_rank(void)
@@ -36,7 +36,7 @@ struct peer *play_peer(int number)
     return peer;
 }
 
-struct card card_of_stranger(int rank)
+struct card card_of_external_peer(int rank)
 {
     struct card card = {.identity = {{1, 2}, rank}, .host = "far", .port = 1, .address_count = 1};
     card.addresses[0] = in6addr_loopback;

@@ -12,4 +12,4 @@ void start_rank(void);
 struct peer *play_peer(int number);
 
 /* The card of a process in another job. */
-struct card card_of_stranger(int rank);
+struct card card_of_external_peer(int rank);

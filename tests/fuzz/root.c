@@ -3,7 +3,7 @@
 #include "base/profile.h"
 #include "base/settings.h"
 #include "fuzz/tree.h"
-#include "job/standing.h"
+#include "job/wait_report.h"
 #include "launcher/agent/usage.h"
 #include "launcher/plan/options.h"
 #include "launcher/plan/planner.h"
@@ -66,12 +66,12 @@ static void feed(void)
     say("status %d", root_run(planner_make(&options)));
 }
 
-static void tell(enum frame_kind kind, int rank, int value, const void *bytes, size_t length)
+static void tell(enum control_kind kind, int rank, int value, const void *bytes, size_t length)
 {
     put_tree_frame((struct frame_start){kind, .rank = rank, .value = value}, bytes, length);
 }
 
-static void tell_of_hosts(enum frame_kind kind)
+static void tell_of_hosts(enum control_kind kind)
 {
     for (int host = 0; host < HOSTS; host++)
         put_tree_frame((struct frame_start){kind, host == 2, .host = (int16_t)host}, "", 0);
@@ -79,12 +79,12 @@ static void tell_of_hosts(enum frame_kind kind)
 
 static void deadlock_sample(int64_t waited_ms, uint8_t truth)
 {
-    struct standing standing = {POSTURE_ASLEEP, .waited_ms = waited_ms, .call = "MPI_Recv", .subject = "for"};
-    memcpy(&standing.is_certain, &truth, 1);
+    struct wait_report wait_report = {WAIT_ASLEEP, .waited_ms = waited_ms, .call = "MPI_Recv", .subject = "for"};
+    memcpy(&wait_report.is_certain, &truth, 1);
     tell_of_hosts(FRAME_READY);
     for (int rank = 0; rank < RANKS; rank++) {
-        standing.peer = (rank + 1) % RANKS;
-        tell(FRAME_STANDING, rank, 1, &standing, sizeof standing);
+        wait_report.peer = (rank + 1) % RANKS;
+        tell(FRAME_WAIT_REPORT, rank, 1, &wait_report, sizeof wait_report);
     }
     tell_of_hosts(FRAME_SWEPT), tell_of_hosts(FRAME_DONE), sample("The cycle: 0 -> 1");
 }

@@ -82,7 +82,7 @@ struct launch plain_launch(void)
                            .environment = variables,
                            .programs = programs,
                            .program_count = 2,
-                           .heritage = "",
+                           .spawn_context = "",
                            .root_host = "r",
                            .remote_command = "ssh",
                            .mpiexec = "mpiexec",

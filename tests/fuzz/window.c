@@ -61,7 +61,7 @@ static void feed(void)
             move_into_arena(piece);
         union header header = {.token = (uintptr_t)handles[step.is_dynamic % 2],
                                .bytes = step.rank * 256 + step.verb,
-                               .label = frame_label(FRAME_CALL, CALL_WINDOW)};
+                               .label = frame_label(FRAME_ACTIVE_MESSAGE, AM_WINDOW)};
         transport_client->receive(0, &header.frame, piece.start, piece.length);
     }
     int changed = 0;

@@ -1,6 +1,6 @@
 /* Collectives keep their own data while their counters pass each power of two at which a tag or a word could wrap. It
  * moves the counters itself, and so is linked with the internals, and starts its own job. */
-#include "collective/board_area.h"
+#include "collective/shm_area.h"
 #include "mpi/check.h"
 
 enum { ROUNDS = 12 };
@@ -46,9 +46,9 @@ int main(int argc, char **argv)
         struct comm *record = object_find(OBJECT_COMM, (uintptr_t)comm);
         uint64_t wrap = (uint64_t)1 << power;
         reduce_for_a_while(comm);
-        CHECK(record->board, "the communicator has no board");
+        CHECK(record->area, "the communicator has no board");
         MPI_Barrier(MPI_COMM_WORLD);
-        record->collectives[false] = record->collectives[true] = record->board->step = wrap - ROUNDS / 2;
+        record->collectives[false] = record->collectives[true] = record->area->step = wrap - ROUNDS / 2;
         reduce_for_a_while(comm);
         start_in_either_order(comm, record, wrap);
         MPI_Comm_free(&comm);

@@ -71,7 +71,7 @@ static void a_launch_arrives_whole_or_not_at_all(void **state UNUSED)
                           .environment = (char *[]){"A=1", NULL},
                           .programs = programs,
                           .program_count = 2,
-                          .heritage = "",
+                          .spawn_context = "",
                           .root_host = "r",
                           .remote_command = "ssh",
                           .mpiexec = "mpiexec",

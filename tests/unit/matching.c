@@ -75,23 +75,23 @@ static void receives_find_the_oldest_message(void **state)
     int count = 0;
     for (int round = 0; round < ROUNDS; round++) {
         if (should_add(round, count)) {
-            struct arrival *arrival = early[count++] = calloc(1, sizeof *arrival);
-            arrival->envelope = random_envelope(false);
-            list_append(&arrivals, &arrival->link);
+            struct unexpected *unexpected = early[count++] = calloc(1, sizeof *unexpected);
+            unexpected->envelope = random_envelope(false);
+            list_append(&unexpected_queue, &unexpected->link);
             continue;
         }
         struct envelope pattern = random_envelope(true);
         int at = 0;
-        while (at < count && !envelope_matches(&pattern, &((struct arrival *)early[at])->envelope))
+        while (at < count && !envelope_matches(&pattern, &((struct unexpected *)early[at])->envelope))
             at++;
-        assert_ptr_equal(matching_find_arrival(&pattern), at < count ? early[at] : NULL);
+        assert_ptr_equal(matching_find_unexpected(&pattern), at < count ? early[at] : NULL);
         if (at < count && random_below(8)) {
-            matching_remove_arrival(early[at]);
+            matching_remove_unexpected(early[at]);
             remove_at(early, &count, at);
         }
     }
     while (count) {
-        matching_remove_arrival(early[0]);
+        matching_remove_unexpected(early[0]);
         remove_at(early, &count, 0);
     }
 }

@@ -43,7 +43,7 @@ static struct trial {
     int second_group; /* its first rank, or 0 if there is only one group */
     bool sends_to_self;
     int64_t count;
-    bool crowded, in_place;
+    bool oversubscribed, in_place;
     struct op *op;
     struct datatype *type;
     int *ranks;
@@ -51,7 +51,7 @@ static struct trial {
     enum placement placement;
     int width; /* the ranks on a typical host */
     int host_of[MOST_RANKS];
-    struct hosts *hosts;
+    struct host_layout *hosts;
     int64_t crossings, crossed_bytes;
 } trial;
 
@@ -68,7 +68,7 @@ static void expect(bool condition, const char *what)
         fail_msg("%s: collective %d, size %d, root %d, count %lld, extent %lld, crowded %d, in place %d, placement %d, "
                  "width %d",
                  what, trial.collective, trial.size, trial.root, (long long)trial.count, (long long)trial.type->extent,
-                 trial.crowded, trial.in_place, trial.placement, trial.width);
+                 trial.oversubscribed, trial.in_place, trial.placement, trial.width);
 }
 
 static int host_of_rank(const void *host_of, int rank)
@@ -97,7 +97,7 @@ static struct team placed_team(int rank)
     return (struct team){.size = trial.size,
                          .position = rank,
                          .distant = count > 1,
-                         .own_host_is_crowded = trial.crowded && trial.host_of[rank] % 2,
+                         .own_host_is_oversubscribed = trial.oversubscribed && trial.host_of[rank] % 2,
                          .hosts = count > 1 && count < trial.size ? trial.hosts : NULL};
 }
 

@@ -1,5 +1,5 @@
 /* When a crowded rank yields and when it sleeps, on a simulated clock. Every wait here ends after one step. */
-#include "message/core/patience.h"
+#include "message/core/backoff.h"
 
 #include "base/clock.h"
 #include "base/settings.h"
@@ -37,15 +37,15 @@ static void wait_often(int64_t time_of_each_yield)
     yields = clock_readings = 0;
     lock_acquire();
     for (int i = 0; i < WAITS; i++)
-        patience_spend(&(struct patience){0});
+        backoff_spend(&(struct backoff){0});
     lock_release();
 }
 
 static void yields_only_while_nobody_hogs_the_cpu(void **state UNUSED)
 {
-    job.crowded = true;
+    job.oversubscribed = true;
     settings.spin_time = 100;
-    patience_start();
+    backoff_start();
 
     wait_often(TURN_OF_RANKS);
     assert_int_equal(yields, WAITS);

@@ -76,7 +76,8 @@ static int listed_rank(const struct team *team, int position)
 static void plan(struct member *member, int position)
 {
     struct schedule *schedule = &member->schedule;
-    struct team team = {.size = trial.size, .position = position, .rank_at = listed_rank, .crowded = trial.crowded};
+    struct team team = {
+        .size = trial.size, .position = position, .rank_at = listed_rank, .oversubscribed = trial.oversubscribed};
     if (trial.placement != ONE_HOST)
         team = placed_team(position);
     schedule_clear(schedule);
@@ -206,22 +207,22 @@ static void run_trial(void)
     free(trial.members);
 }
 
-static void draw_trial(enum collective collective, int size, int64_t count, bool crowded)
+static void draw_trial(enum collective collective, int size, int64_t count, bool oversubscribed)
 {
     trial = (struct trial){
         .collective = collective,
         .size = size,
         .root = random_below(size),
         .count = collective == BARRIER ? 0 : count,
-        .crowded = crowded,
+        .oversubscribed = oversubscribed,
         .in_place = random_below(2),
     };
     choose_op_and_type();
 }
 
-static void run_random_trial(enum collective collective, int size, int64_t count, bool crowded)
+static void run_random_trial(enum collective collective, int size, int64_t count, bool oversubscribed)
 {
-    draw_trial(collective, size, count, crowded);
+    draw_trial(collective, size, count, oversubscribed);
     run_trial();
 }
 
@@ -243,9 +244,9 @@ static void small_data_at_every_size(void **state)
 }
 
 /* Enough to make the collective choose its method for large data. */
-static int64_t large_count(enum collective collective, int size, bool crowded)
+static int64_t large_count(enum collective collective, int size, bool oversubscribed)
 {
-    int64_t vector = crowded || size == 2 ? 33000 : 4200;
+    int64_t vector = oversubscribed || size == 2 ? 33000 : 4200;
     if (collective == REDUCE || collective == ALLREDUCE)
         return vector;
     if (collective == REDUCE_SCATTER)
@@ -263,8 +264,9 @@ static void large_data_at_every_size(void **state)
             if (collective == BCAST && size > 20 && size != 67)
                 continue;
             for (int round = 0; round < (size <= 8 ? 8 : 1); round++) {
-                bool crowded = round % 4 == 3;
-                run_random_trial(collective, size, large_count(collective, size, crowded) + random_below(7), crowded);
+                bool oversubscribed = round % 4 == 3;
+                run_random_trial(collective, size, large_count(collective, size, oversubscribed) + random_below(7),
+                                 oversubscribed);
             }
         }
     }
@@ -278,8 +280,8 @@ static void thousands_of_ranks(void **state)
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         for (enum collective collective = 0; collective < COLLECTIVES; collective++) {
             bool square = collective == ALLGATHER || collective == ALLTOALL || collective == REDUCE_SCATTER;
-            for (int crowded = 0; crowded < 2; crowded++)
-                run_random_trial(collective, square ? sizes[i] / 8 + 1 : sizes[i], 1, crowded);
+            for (int oversubscribed = 0; oversubscribed < 2; oversubscribed++)
+                run_random_trial(collective, square ? sizes[i] / 8 + 1 : sizes[i], 1, oversubscribed);
         }
     }
     run_random_trial(ALLGATHER, 4096, 0, false);

@@ -223,7 +223,7 @@ static struct row plan(int rank)
     struct span own = group_of(rank, false), peers = group_of(rank, true);
     int position = rank - own.first;
     struct teams teams = {
-        {.size = own.size, .position = position, .rank_at = rank_in_group, .crowded = trial.crowded},
+        {.size = own.size, .position = position, .rank_at = rank_in_group, .oversubscribed = trial.oversubscribed},
         {.size = peers.size, .position = position, .rank_at = rank_in_group, .remote = trial.second_group > 0}};
     planning_rank = rank;
     if (trial.placement != ONE_HOST)
@@ -287,7 +287,7 @@ static void run_trial(enum collective collective, int size, bool two_groups, int
                            .count = count,
                            .second_group = two_groups ? 1 + random_below(size - 1) : 0,
                            .sends_to_self = collective == RING,
-                           .crowded = random_below(2),
+                           .oversubscribed = random_below(2),
                            .in_place = !two_groups && collective != RING && random_below(2),
                            .members = allocate_zeroed((size_t)size, sizeof(struct member))};
     choose_op_and_type();

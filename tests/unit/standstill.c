@@ -1,7 +1,7 @@
 /* The proof of a deadlock against a model of ranks that sleep, wake and signal, and the picture of many ranks. */
-#include "launcher/monitor/standstill.h"
 #include "base/clock.h"
-#include "launcher/monitor/picture.h"
+#include "launcher/monitor/wait_graph.h"
+#include "launcher/monitor/wait_table.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -14,33 +14,33 @@
 enum { RANKS = 4, CROWD = 1000 };
 
 struct model_rank {
-    struct standing standing;
+    struct wait_report wait_report;
     int pending; /* signals on their way to it */
 };
 
-static void release(struct standstill *standstill)
+static void release(struct wait_table *table)
 {
-    for (int rank = 0; rank < standstill->size; rank++)
-        standstill_hear_end(standstill, rank);
-    free(standstill->ranks);
+    for (int rank = 0; rank < table->size; rank++)
+        wait_table_record_end(table, rank);
+    free(table->ranks);
 }
 
 /* Returns whether the rank has something to tell. */
 static bool step(struct model_rank *ranks, struct model_rank *own, uint64_t choice)
 {
-    struct standing *standing = &own->standing;
-    if (standing->posture == POSTURE_COMPUTING && choice % 3 == 0) {
-        standing->signals_sent++;
+    struct wait_report *wait_report = &own->wait_report;
+    if (wait_report->state == WAIT_COMPUTING && choice % 3 == 0) {
+        wait_report->signals_sent++;
         ranks[choice / 3 % RANKS].pending++;
         return false;
     }
-    bool wakes = standing->posture == POSTURE_ASLEEP;
+    bool wakes = wait_report->state == WAIT_ASLEEP;
     if (wakes && !own->pending)
         return false;
-    standing->signals_received += (uint64_t)own->pending;
+    wait_report->signals_received += (uint64_t)own->pending;
     own->pending = 0;
-    standing->posture = wakes ? POSTURE_COMPUTING : POSTURE_ASLEEP;
-    standing->is_certain = !wakes;
+    wait_report->state = wakes ? WAIT_COMPUTING : WAIT_ASLEEP;
+    wait_report->is_certain = !wakes;
     return true;
 }
 
@@ -49,33 +49,33 @@ static void a_deadlock_is_proven_just_when_there_is_one(void **state UNUSED)
     int deadlocks = 0;
     for (uint64_t trial = 0, seed = 0; trial < 2000; trial++) {
         struct model_rank ranks[RANKS] = {0};
-        struct standstill standstill;
-        standstill_init(&standstill, RANKS);
+        struct wait_table table;
+        wait_table_init(&table, RANKS);
         bool is_stuck = false;
         for (int steps = 0; steps < 40 && !is_stuck; steps++) {
             int rank = (int)((seed = mix64(seed + 1)) % RANKS);
             if (step(ranks, &ranks[rank], seed / RANKS))
-                standstill_hear(&standstill, rank, &ranks[rank].standing, 0);
+                wait_table_record(&table, rank, &ranks[rank].wait_report, 0);
             is_stuck = true;
             for (int i = 0; i < RANKS; i++)
-                is_stuck &= ranks[i].standing.posture == POSTURE_ASLEEP && !ranks[i].pending;
-            assert_int_equal(standstill_is_deadlock(&standstill), is_stuck);
+                is_stuck &= ranks[i].wait_report.state == WAIT_ASLEEP && !ranks[i].pending;
+            assert_int_equal(wait_table_is_deadlock(&table), is_stuck);
         }
         deadlocks += is_stuck;
-        release(&standstill);
+        release(&table);
     }
     assert_in_range(deadlocks, 100, 1990);
 }
 
 static void a_rank_that_stops_polling_ends_the_stall(void **state UNUSED)
 {
-    struct standstill standstill;
-    standstill_init(&standstill, 2);
-    standstill_hear(&standstill, 0, &(struct standing){POSTURE_ASLEEP, .waited_ms = 500}, 0);
-    standstill_hear(&standstill, 1, &(struct standing){POSTURE_POLLING, .waited_ms = 2000}, 9 * SECOND);
-    assert_int_equal(standstill_stalled_ms(&standstill, 10 * SECOND), 3000);
-    assert_int_equal(standstill_stalled_ms(&standstill, 20 * SECOND), 0);
-    release(&standstill);
+    struct wait_table table;
+    wait_table_init(&table, 2);
+    wait_table_record(&table, 0, &(struct wait_report){WAIT_ASLEEP, .waited_ms = 500}, 0);
+    wait_table_record(&table, 1, &(struct wait_report){WAIT_POLLING, .waited_ms = 2000}, 9 * SECOND);
+    assert_int_equal(wait_table_stalled_ms(&table, 10 * SECOND), 3000);
+    assert_int_equal(wait_table_stalled_ms(&table, 20 * SECOND), 0);
+    release(&table);
 }
 
 static const char *host_of(int rank)
@@ -91,15 +91,15 @@ static char *locate(const char *program UNUSED, uint64_t offset UNUSED)
 static void a_crowd_fits_a_screen(void **state UNUSED)
 {
     for (int calls = 1; calls <= CROWD; calls *= 10) {
-        struct standstill standstill;
-        standstill_init(&standstill, CROWD);
+        struct wait_table table;
+        wait_table_init(&table, CROWD);
         for (int rank = 0; rank < CROWD; rank++) {
-            struct standing standing = {POSTURE_ASLEEP, .peer = (rank + 7) % CROWD, .site_offset = rank % calls,
-                                        .call = "MPI_Recv", .near_miss = "has another message"};
-            snprintf(standing.subject, sizeof standing.subject, "for tag %d from", rank);
-            standstill_hear(&standstill, rank, &standing, 0);
+            struct wait_report wait_report = {WAIT_ASLEEP, .peer = (rank + 7) % CROWD, .site_offset = rank % calls,
+                                              .call = "MPI_Recv", .near_miss = "has another message"};
+            snprintf(wait_report.subject, sizeof wait_report.subject, "for tag %d from", rank);
+            wait_table_record(&table, rank, &wait_report, 0);
         }
-        char *picture = picture_draw(&standstill, &(struct picture_sources){host_of, locate}, 0);
+        char *picture = wait_graph_draw(&table, &(struct wait_graph_sources){host_of, locate}, 0);
         int lines = 0;
         for (const char *at = picture; *at; at++)
             lines += *at == '\n';
@@ -109,7 +109,7 @@ static void a_crowd_fits_a_screen(void **state UNUSED)
             assert_non_null(strstr(picture, "ranks 0-999 on left and other hosts wait in MPI_Recv; rank 0, for one, "
                                             "for tag 0 from rank 7"));
         free(picture);
-        release(&standstill);
+        release(&table);
     }
 }
 

@@ -27,9 +27,9 @@ static struct verdict run(uint64_t seed, int steps, struct frame last)
         if (rank == 2 && step == steps)
             frame = last;
         frame.rank = rank;
-        verdict_hear(&verdict, "node", &frame);
+        verdict_on_frame(&verdict, "node", &frame);
         if (frame.kind == FRAME_ACTIVE)
-            verdict_hear(&verdict, "node", &(struct frame){FRAME_NEEDED, (rank + 1) % RANKS, .value = frame.value});
+            verdict_on_frame(&verdict, "node", &(struct frame){FRAME_NEEDED, (rank + 1) % RANKS, .value = frame.value});
         done[rank]++;
         left--;
     }
@@ -79,9 +79,9 @@ static void a_lost_host_is_named_whatever_comes_first(void **state UNUSED)
     for (int first = 0; first < 2; first++) {
         struct verdict verdict;
         verdict_init(&verdict, 1);
-        verdict_hear(&verdict, "node", &frames[first]);
-        verdict_hear(&verdict, "node", &frames[!first]);
-        verdict_hear(&verdict, "node", &(struct frame){FRAME_LOST, .bytes = "lost h3", .length = 7});
+        verdict_on_frame(&verdict, "node", &frames[first]);
+        verdict_on_frame(&verdict, "node", &frames[!first]);
+        verdict_on_frame(&verdict, "node", &(struct frame){FRAME_LOST, .bytes = "lost h3", .length = 7});
         assert_int_equal(verdict.status, first ? 1 : 58);
         assert_non_null(strstr(verdict.message, "lost h2"));
         assert_null(strstr(verdict.message, "lost h3"));

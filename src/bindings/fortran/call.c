@@ -12,7 +12,7 @@ struct scratch {
     max_align_t bytes[];
 };
 
-void *fortran_scratch(struct call *call, int64_t count, size_t size)
+void *fortran_scratch(struct fortran_call *call, int64_t count, size_t size)
 {
     struct scratch *scratch = allocate_zeroed(1, sizeof *scratch + (size_t)max64(count, 0) * size);
     scratch->next = call->scratch;
@@ -20,7 +20,7 @@ void *fortran_scratch(struct call *call, int64_t count, size_t size)
     return scratch->bytes;
 }
 
-void fortran_finish(struct call *call)
+void fortran_finish(struct fortran_call *call)
 {
     if (call->sections)
         fortran_sections_end(call->sections);
@@ -30,21 +30,21 @@ void fortran_finish(struct call *call)
     }
 }
 
-char *fortran_text(struct call *call, const char *text, size_t length)
+char *fortran_text(struct fortran_call *call, const char *text, size_t length)
 {
     while (length && text[length - 1] == ' ')
         length--;
     return memcpy(fortran_scratch(call, (int64_t)length + 1, 1), text, length);
 }
 
-char *fortran_string(struct call *call, const char *text, size_t length)
+char *fortran_string(struct fortran_call *call, const char *text, size_t length)
 {
     char *copy = fortran_text(call, text, length);
     return copy + strspn(copy, " ");
 }
 
 /* C may write as much as its longest kind of string, however short the variable is. */
-char *fortran_string_room(struct call *call, size_t length)
+char *fortran_string_room(struct fortran_call *call, size_t length)
 {
     char *room = fortran_scratch(call, (int64_t)length + MPI_MAX_LIBRARY_VERSION_STRING + MPI_MAX_PORT_NAME, 1);
     *room = UNWRITTEN;

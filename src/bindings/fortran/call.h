@@ -79,20 +79,20 @@ static inline bool fortran_has_gaps(const struct descriptor *array)
 }
 
 /* What one call has allocated. */
-struct call {
+struct fortran_call {
     struct scratch *scratch;
     struct section *sections;
     const char *refusal; /* why a buffer cannot be used, worded to follow the function's name */
 };
 
 /* Zeroed, and kept until fortran_finish. */
-void *fortran_scratch(struct call *call, int64_t count, size_t size);
-void fortran_finish(struct call *call);
+void *fortran_scratch(struct fortran_call *call, int64_t count, size_t size);
+void fortran_finish(struct fortran_call *call);
 
 /* Both drop trailing blanks, and the second leading ones too. */
-char *fortran_text(struct call *call, const char *text, size_t length);
-char *fortran_string(struct call *call, const char *text, size_t length);
-char *fortran_string_room(struct call *call, size_t length);
+char *fortran_text(struct fortran_call *call, const char *text, size_t length);
+char *fortran_string(struct fortran_call *call, const char *text, size_t length);
+char *fortran_string_room(struct fortran_call *call, size_t length);
 /* Leaves `text` as it is if C has written nothing to `room`. */
 void fortran_string_return(char *text, size_t length, const char *room);
 
@@ -102,11 +102,12 @@ int fortran_key(int key);
 /* How many blocks an all-to-all sends or receives. */
 int fortran_blocks(int comm, bool to_neighbors, bool sends, const void *sendbuf);
 
-const struct descriptor *fortran_settle(struct call *call, const struct descriptor *array, int64_t count, int datatype);
+const struct descriptor *fortran_settle(struct fortran_call *call, const struct descriptor *array, int64_t count,
+                                        int datatype);
 
 /* `array`, or for a polymorphic one a copy that has the true size of its elements. It may set the call's refusal. */
-static inline const struct descriptor *fortran_sized(struct call *call, const struct descriptor *array, int64_t count,
-                                                     int datatype)
+static inline const struct descriptor *fortran_sized(struct fortran_call *call, const struct descriptor *array,
+                                                     int64_t count, int datatype)
 {
     if (likely(array->type < TYPE_DERIVED || array->rank == 0))
         return array;
@@ -116,17 +117,18 @@ static inline const struct descriptor *fortran_sized(struct call *call, const st
 }
 
 /* The address of a buffer of mpi_f08. A section with gaps gets a copy, whose changes fortran_finish writes back. */
-void *fortran_section(struct call *call, const struct descriptor *array, bool is_written);
+void *fortran_section(struct fortran_call *call, const struct descriptor *array, bool is_written);
 void fortran_sections_end(struct section *sections);
 
 /* For an operation that outlasts its call: hands the copies to its request. */
-void fortran_sections_follow(struct call *call, int error, MPI_Request *request);
+void fortran_sections_follow(struct fortran_call *call, int error, MPI_Request *request);
 
 /* Unless a procedure is bind(c), gfortran passes p(:)%x as a temporary array, which it frees after the call. Only its
  * lower bounds of 0 tell it from most other arrays. */
 bool fortran_may_be_temporary(const struct descriptor *array);
 /* Copies a message out of such an array, and may change its count and type to suit the copy. */
-void *fortran_keep_message(struct call *call, const struct descriptor *array, MPI_Count *count, MPI_Datatype *type);
+void *fortran_keep_message(struct fortran_call *call, const struct descriptor *array, MPI_Count *count,
+                           MPI_Datatype *type);
 
 /* Each turns Fortran's special addresses into C's. */
 void *fortran_address(void *address);

@@ -100,15 +100,15 @@ typedef void conversion(void *user, int *type, void *count, void *file, MPI_Offs
                         int *error);
 
 /* Like the representation, it lasts as long as the process. */
-struct representation {
+struct fortran_representation {
     conversion *read, *write;
     void (*extent)(int *type, MPI_Aint *extent, MPI_Aint *state, int *error);
     MPI_Aint state;
     bool is_wide;
 };
 
-static int convert(conversion *function, struct representation *self, void *user, MPI_Datatype type, MPI_Count count,
-                   void *file, MPI_Offset position)
+static int convert(conversion *function, struct fortran_representation *self, void *user, MPI_Datatype type,
+                   MPI_Count count, void *file, MPI_Offset position)
 {
     int error = MPI_SUCCESS, handle = HANDLE_TO_INT(type, MPI_DATATYPE_NULL), narrow = (int)count;
     function(user, &handle, self->is_wide ? (void *)&count : &narrow, file, &position, &self->state, &error);
@@ -117,17 +117,17 @@ static int convert(conversion *function, struct representation *self, void *user
 
 static int on_read(void *user, MPI_Datatype type, MPI_Count count, void *file, MPI_Offset position, void *self)
 {
-    return convert(((struct representation *)self)->read, self, user, type, count, file, position);
+    return convert(((struct fortran_representation *)self)->read, self, user, type, count, file, position);
 }
 
 static int on_write(void *user, MPI_Datatype type, MPI_Count count, void *file, MPI_Offset position, void *self)
 {
-    return convert(((struct representation *)self)->write, self, user, type, count, file, position);
+    return convert(((struct fortran_representation *)self)->write, self, user, type, count, file, position);
 }
 
 static int on_extent(MPI_Datatype type, MPI_Aint *extent, void *argument)
 {
-    struct representation *self = argument;
+    struct fortran_representation *self = argument;
     int error = MPI_SUCCESS, handle = HANDLE_TO_INT(type, MPI_DATATYPE_NULL);
     self->extent(&handle, extent, &self->state, &error);
     return error;
@@ -141,7 +141,7 @@ static bool converts(void *function)
 
 int fortran_register_datarep(const char *name, void *read, void *write, void *extent, MPI_Aint state, bool is_wide)
 {
-    struct representation self = {read, write, extent, state, is_wide};
+    struct fortran_representation self = {read, write, extent, state, is_wide};
     return PMPI_Register_datarep_c(name, converts(read) ? on_read : NULL, converts(write) ? on_write : NULL, on_extent,
                                    duplicate(&self, 1, sizeof self));
 }

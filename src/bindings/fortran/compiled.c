@@ -18,7 +18,7 @@ struct bytes {
     size_t size;
 };
 
-static const struct block {
+static const struct sized_block {
     const char *symbol;
     size_t usual_size;
     enum resized if_larger;
@@ -93,7 +93,7 @@ static const ElfW(Sym) * symbol_named(struct bytes file, const char *name)
 static unsigned read_block_sizes(struct bytes file)
 {
     unsigned resized = 0;
-    for (const struct block *block = blocks; block < blocks + COUNT_OF(blocks); block++) {
+    for (const struct sized_block *block = blocks; block < blocks + COUNT_OF(blocks); block++) {
         const ElfW(Sym) *symbol = symbol_named(file, block->symbol);
         if (symbol && symbol->st_size >= 2 * block->usual_size)
             resized |= block->if_larger;

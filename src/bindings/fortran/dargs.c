@@ -4,7 +4,7 @@
 #if ABI_IS_STANDARD
 _Thread_local bool fortran_is_from_own_module;
 
-const int *fortran_dargs(struct call *call, const int *dargs, int count)
+const int *fortran_dargs(struct fortran_call *call, const int *dargs, int count)
 {
     int *passed = fortran_scratch(call, count, sizeof *passed);
     for (int i = 0; i < count; i++)

@@ -12,7 +12,7 @@ extern HIDDEN _Thread_local bool fortran_is_from_own_module;
 #define FORTRAN_HAS_OWN_DARGS \
     (fortran_is_from_own_module || fortran_caller_at(__builtin_return_address(0))->compiled.has_own_mpif_h)
 
-const int *fortran_dargs(struct call *call, const int *dargs, int count);
+const int *fortran_dargs(struct fortran_call *call, const int *dargs, int count);
 void fortran_contents_return(int datatype, int *integers);
 
 #define FORTRAN_DARGS(call, dargs, count) (FORTRAN_HAS_OWN_DARGS ? fortran_dargs(call, dargs, count) : (dargs))

@@ -79,7 +79,8 @@ static int64_t element_size(const struct descriptor *array, int64_t small, int64
     return bytes % small != 0 ? large : 0;
 }
 
-const struct descriptor *fortran_settle(struct call *call, const struct descriptor *array, int64_t count, int datatype)
+const struct descriptor *fortran_settle(struct fortran_call *call, const struct descriptor *array, int64_t count,
+                                        int datatype)
 {
     int64_t bytes = array->span;
     if (fortran_elements(array) == 0)

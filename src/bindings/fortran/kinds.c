@@ -13,7 +13,7 @@
 #define ROW(handle, type, size, resized, fitting) {handle, #handle, type, size, RESIZED_##resized, fitting}
 /* clang-format on */
 
-static const struct row {
+static const struct kind_row {
     MPI_Datatype handle;
     const char *name;
     enum element_type type;
@@ -79,10 +79,10 @@ const struct caller *fortran_caller_at(const void *return_address)
     return add_caller(address);
 }
 
-static const struct row *row_of(int datatype)
+static const struct kind_row *row_of(int datatype)
 {
     MPI_Datatype handle = HANDLE_FROM_INT(datatype, MPI_DATATYPE_NULL);
-    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++)
+    for (const struct kind_row *row = rows; row < rows + COUNT_OF(rows); row++)
         if (row->handle == handle)
             return row;
     return NULL;
@@ -102,7 +102,7 @@ static bool is_first_warning(void)
     return rank == 0;
 }
 
-COLD static void judge_by_flags(const struct caller *caller, const char *function, const struct row *row)
+COLD static void judge_by_flags(const struct caller *caller, const char *function, const struct kind_row *row)
 {
     if (!row || !(caller->compiled.in_some_units & row->resized))
         return;
@@ -133,7 +133,7 @@ static bool is_floating(int type)
 }
 
 /* `buffer` is null where the binding cannot see it. */
-static void judge(const struct caller *caller, const char *function, const struct row *row,
+static void judge(const struct caller *caller, const char *function, const struct kind_row *row,
                   const struct descriptor *buffer, int64_t count)
 {
     if (!row || !buffer) {
@@ -164,7 +164,7 @@ static void judge_parts(const struct caller *caller, const char *function, MPI_D
     if (type == MPI_DATATYPE_NULL ||
         PMPI_Type_get_envelope_c(type, &integers, &addresses, &counts, &types, &combiner) || !types)
         return;
-    struct call call = {0};
+    struct fortran_call call = {0};
     MPI_Datatype *parts = fortran_scratch(&call, types, sizeof(MPI_Datatype));
     PMPI_Type_get_contents_c(type, integers, addresses, counts, types, fortran_scratch(&call, integers, sizeof(int)),
                              fortran_scratch(&call, addresses, sizeof(MPI_Aint)),
@@ -183,7 +183,7 @@ void fortran_examine(const void *return_address, const char *function, int datat
                      int64_t count)
 {
     const struct caller *caller = fortran_caller_at(return_address);
-    const struct row *row = row_of(datatype);
+    const struct kind_row *row = row_of(datatype);
     judge(caller, function, row, buffer, count);
     if (!row && has_deferred && caller->compiled.in_some_units)
         judge_parts(caller, function, HANDLE_FROM_INT(datatype, MPI_DATATYPE_NULL), buffer);
@@ -192,7 +192,7 @@ void fortran_examine(const void *return_address, const char *function, int datat
 void fortran_defer(const void *return_address, int datatype)
 {
     unsigned resized = fortran_caller_at(return_address)->compiled.in_some_units;
-    const struct row *row = resized ? row_of(datatype) : NULL;
+    const struct kind_row *row = resized ? row_of(datatype) : NULL;
     if (row && resized & row->resized)
         has_deferred = true;
 }

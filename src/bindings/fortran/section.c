@@ -48,14 +48,14 @@ static void pack(const struct section *section)
         memcpy(section->original, section->packed, section->bytes);
 }
 
-static void *add(struct call *call, struct section section)
+static void *add(struct fortran_call *call, struct section section)
 {
     section.next = call->sections;
     call->sections = duplicate(&section, 1, sizeof section);
     return section.packed;
 }
 
-void *fortran_section(struct call *call, const struct descriptor *array, bool is_written)
+void *fortran_section(struct fortran_call *call, const struct descriptor *array, bool is_written)
 {
     if (!fortran_has_gaps(array))
         return fortran_address(array->base);
@@ -77,7 +77,8 @@ bool fortran_may_be_temporary(const struct descriptor *array)
 }
 
 /* Only what is sent is copied, since that may be one face of a large array. */
-void *fortran_keep_message(struct call *call, const struct descriptor *array, MPI_Count *count, MPI_Datatype *type)
+void *fortran_keep_message(struct fortran_call *call, const struct descriptor *array, MPI_Count *count,
+                           MPI_Datatype *type)
 {
     MPI_Count size, extent, bytes;
     int is_dense;
@@ -124,7 +125,7 @@ void fortran_sections_end(struct section *sections)
     free_all(sections);
 }
 
-void fortran_sections_follow(struct call *call, int error, MPI_Request *request)
+void fortran_sections_follow(struct fortran_call *call, int error, MPI_Request *request)
 {
     if (call->sections && !error && tutti_Request_wrap(request, (void *)on_event, call->sections) == MPI_SUCCESS)
         call->sections = NULL;

@@ -21,7 +21,7 @@ int fortran_session_get_nth_pset(MPI_Session session, MPI_Info info, int n, int 
 }
 
 /* The arguments are `stride` apart, and end with a blank one. */
-static char **arguments_of(struct call *call, const char *first, size_t length, size_t stride)
+static char **arguments_of(struct fortran_call *call, const char *first, size_t length, size_t stride)
 {
     size_t count = 0;
     while (*fortran_string(call, first + count * stride, length))
@@ -41,7 +41,7 @@ static bool is_root(int root, MPI_Comm comm)
 int fortran_spawn(const char *command, const char *argv, size_t argv_length, int count, MPI_Info info, int root,
                   MPI_Comm comm, MPI_Comm *children, int *codes)
 {
-    struct call call = {0};
+    struct fortran_call call = {0};
     bool has_arguments = is_root(root, comm) && !fortran_is_no_arguments(argv);
     char **arguments = has_arguments ? arguments_of(&call, argv, argv_length, argv_length) : MPI_ARGV_NULL;
     int error = PMPI_Comm_spawn(command, arguments, count, info, root, comm, children, codes);
@@ -53,7 +53,7 @@ int fortran_spawn_multiple(int count, const char *commands, size_t command_lengt
                            size_t argv_length, const int *counts, const int *infos, int root, MPI_Comm comm,
                            MPI_Comm *children, int *codes)
 {
-    struct call call = {0};
+    struct fortran_call call = {0};
     size_t known = is_root(root, comm) && count > 0 ? (size_t)count : 0;
     char **names = fortran_scratch(&call, (int64_t)known, sizeof *names);
     char ***arguments =

@@ -1,7 +1,7 @@
 /* The way of a rank that mpiexec started: it asks the agent on its host. */
 #include "base/reason.h"
 #include "base/text.h"
-#include "job/way.h"
+#include "job/bootstrap_method.h"
 #include "net/local_socket.h"
 
 #include <errno.h>
@@ -51,10 +51,10 @@ bool job_ask(struct link_packet *packet)
     return job_send(packet, -1) && link_receive(agent, packet, NULL);
 }
 
-void job_tell_standing(const struct standing *standing)
+void job_send_wait_report(const struct wait_report *wait_report)
 {
     if (job_has_agent())
-        job_send(&(struct link_packet){.kind = LINK_STANDING, .standing = *standing}, -1);
+        job_send(&(struct link_packet){.kind = LINK_WAIT_REPORT, .wait_report = *wait_report}, -1);
 }
 
 static bool tell_agent(enum link_kind kind, int value, const char *text)
@@ -120,7 +120,7 @@ static bool join_agent(void)
         return false;
     }
     job = answer.job;
-    job_vet();
+    job_validate();
     job_take_segment(segment);
     if (job.host_count > 1)
         fetch_map();
@@ -164,5 +164,5 @@ static void request_card(int rank)
     send_to_agent(&(struct link_packet){.kind = LINK_REQUEST, .value = rank}, -1);
 }
 
-const struct way agent_way = {join_agent,   leave,           set_active,   abort_through_agent,
-                              publish_card, answer_cards_at, request_card, NULL};
+const struct bootstrap_method agent_bootstrap = {join_agent,   leave,           set_active,   abort_through_agent,
+                                                 publish_card, answer_cards_at, request_card, NULL};

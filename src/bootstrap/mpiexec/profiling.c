@@ -19,7 +19,7 @@ static void tell_call(const struct call_profile *call)
     job_send(&(struct link_packet){.kind = LINK_CALL_PROFILE, .call_profile = *call}, -1);
 }
 
-void job_tell_profile(void)
+void job_send_profile(void)
 {
     if (!is_profiling)
         return;

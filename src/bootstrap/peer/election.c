@@ -5,7 +5,7 @@
 #include "base/settings.h"
 #include "names/server_client.h"
 #include "net/local_socket.h"
-#include "net/switchboard.h"
+#include "net/rpc_server.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -45,7 +45,7 @@ static int listen_for_members(char place[static SERVER_VALUE_LIMIT])
     socklen_t length = sizeof storage;
     if (getsockname(server_socket(), address, &length) != 0)
         die("cannot learn by which address this process reaches the server: %s", reason_of(errno));
-    int listener = switchboard_listen(address, length, settings.ports.first, settings.ports.last);
+    int listener = rpc_server_listen(address, length, settings.ports.first, settings.ports.last);
     if (listener < 0)
         die("cannot listen for the members of the group: %s; see the setting ports", reason_of(errno));
     char host[HOST_TEXT_BYTES], port[PORT_TEXT_BYTES];

@@ -7,7 +7,7 @@
 #include "base/reason.h"
 #include "base/text.h"
 #include "job/map.h"
-#include "net/switchboard.h"
+#include "net/rpc_server.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -19,7 +19,7 @@ enum {
 };
 
 struct member {
-    struct guest *guest; /* null while the seat is empty */
+    struct rpc_client *client; /* null while the seat is empty */
     struct group_request request;
     int64_t deadline;
     bool active;
@@ -30,7 +30,7 @@ struct member {
 };
 
 static pthread_t thread;
-static struct switchboard board;
+static struct rpc_server server;
 static struct group_request group;
 static struct member *members;  /* the first is this process */
 static struct member **by_rank; /* until the group is formed, only those that asked for a rank */
@@ -41,10 +41,10 @@ static bool is_finalizing; /* this process waits for that to be passed on; `dead
 
 static void tell(struct member *member, enum group_note kind, int value, const void *bytes, size_t length)
 {
-    if (!member->guest)
+    if (!member->client)
         return;
-    note_count_sent(guest_socket(member->guest), &member->told_bytes, length);
-    guest_send(member->guest, kind, value, bytes, length);
+    note_count_sent(rpc_client_socket(member->client), &member->told_bytes, length);
+    rpc_client_send(member->client, kind, value, bytes, length);
 }
 
 /* This process is told last, as it may exit at once. */
@@ -55,11 +55,11 @@ static void tell_all(enum group_note kind, int value, const char *text)
 }
 
 /* Takes over the text. `refused` is one more to tell, or null. */
-static void end_group(struct guest *refused, int status, char *why)
+static void end_group(struct rpc_client *refused, int status, char *why)
 {
-    switchboard_stop_listening(&board);
+    rpc_server_stop_listening(&server);
     if (refused)
-        guest_send(refused, GROUP_END, status, why, strlen(why));
+        rpc_client_send(refused, GROUP_END, status, why, strlen(why));
     tell_all(GROUP_END, status, why);
     free(why);
     ended = true;
@@ -103,7 +103,7 @@ static int deal_ranks(int *hosts)
 
 static void form(void)
 {
-    switchboard_stop_listening(&board);
+    rpc_server_stop_listening(&server);
     int *hosts = allocate((size_t)group.size, sizeof *hosts);
     struct group_welcome welcome = {job_id_draw(), deal_ranks(hosts), RANK_VERSION};
     struct rank_map map = map_compress(hosts, group.size);
@@ -141,28 +141,28 @@ static char *objection(const struct group_request *request, int version)
 }
 
 /* One that is dismissed looks for another leader. */
-static void seat(struct guest *guest, void **state, const struct note *note)
+static void seat(struct rpc_client *client, void **state, const struct note *note)
 {
     struct group_request request;
     memcpy(&request, note->bytes, sizeof request);
     TERMINATE(request.host);
     if (formed || note->kind != GROUP_JOIN || note->length != sizeof request || request.rank >= request.size ||
         strncmp(request.name, group.name, sizeof group.name) != 0) {
-        guest_dismiss(guest);
+        rpc_client_dismiss(client);
         return;
     }
     struct member *member = members;
-    while (member->guest)
+    while (member->client)
         member++;
     *state = member;
     char *why = objection(&request, note->value);
     if (why) {
-        end_group(guest, EXIT_FAILURE, why);
+        end_group(client, EXIT_FAILURE, why);
         return;
     }
-    *member = (struct member){guest, request, .deadline = INT64_MAX};
-    if (request.patience >= 0)
-        member->deadline = clock_nanoseconds() + min64(request.patience, INT64_MAX / 2);
+    *member = (struct member){client, request, .deadline = INT64_MAX};
+    if (request.time_left >= 0)
+        member->deadline = clock_nanoseconds() + min64(request.time_left, INT64_MAX / 2);
     deadline = min64(deadline, member->deadline);
     if (request.rank >= 0)
         by_rank[request.rank] = member;
@@ -174,7 +174,7 @@ static const struct member *most_impatient(void)
 {
     const struct member *found = members;
     for (int i = 1; i < group.size; i++)
-        if (members[i].guest && members[i].deadline < found->deadline)
+        if (members[i].client && members[i].deadline < found->deadline)
             found = &members[i];
     return found;
 }
@@ -190,17 +190,17 @@ static void ask(const struct member *asker, struct member *owner)
 {
     owner->askers = reallocate(owner->askers, (size_t)owner->asker_count + 1, sizeof *owner->askers);
     owner->askers[owner->asker_count++] = asker->request.rank;
-    if (owner->card.length || !owner->guest)
+    if (owner->card.length || !owner->client)
         answer_askers(owner);
 }
 
-static void on_note(struct guest *guest, void **state, const struct note *note)
+static void on_note(struct rpc_client *client, void **state, const struct note *note)
 {
     struct member *member = *state;
     if (!member) {
-        seat(guest, state, note);
+        seat(client, state, note);
     } else if (!formed) {
-        guest_dismiss(guest);
+        rpc_client_dismiss(client);
     } else if (note->kind == GROUP_ACTIVE) {
         active_count += (note->value != 0) - member->active;
         member->active = note->value;
@@ -228,7 +228,7 @@ static void on_note(struct guest *guest, void **state, const struct note *note)
 static void on_parting(void *state)
 {
     struct member *member = state;
-    member->guest = NULL;
+    member->client = NULL;
     if (member->active) {
         blame(member, EXIT_FAILURE, " has died, exited without MPI_Finalize, or lost its connection");
     } else if (formed) {
@@ -271,11 +271,11 @@ static void advance_finalize(void)
 
 static void *lead(void *unused UNUSED)
 {
-    while (!ended && (!formed || members->guest || active_count > 0)) {
+    while (!ended && (!formed || members->client || active_count > 0)) {
         if (is_finalizing)
             advance_finalize();
         if (formed || clock_nanoseconds() < deadline)
-            switchboard_turn(&board, deadline);
+            rpc_server_turn(&server, deadline);
         else
             end_group(NULL, EXIT_FAILURE,
                       format_text("only %d of the %d processes of the group '%s' came within %d s; start the others, "
@@ -296,11 +296,11 @@ int leader_start(int listener, const uint8_t *key, const struct group_request *o
         die("cannot lead the group '%s': %s", group.name, reason_of(errno));
     members = allocate_zeroed((size_t)group.size, sizeof *members);
     by_rank = allocate_zeroed((size_t)group.size, sizeof(struct member *));
-    board = (struct switchboard){
-        .listener = listener, .key = key, .guest_limit = allowed, .heard = on_note, .parted = on_parting};
-    switchboard_open(&board);
+    server = (struct rpc_server){
+        .listener = listener, .key = key, .client_limit = allowed, .heard = on_note, .parted = on_parting};
+    rpc_server_open(&server);
     /* Its request is ready before any caller's, so it gets the first seat. */
-    switchboard_admit(&board, ends[1], NULL);
+    rpc_server_admit(&server, ends[1], NULL);
     thread = process_start_thread(lead, NULL, "tutti-leader");
     return ends[0];
 }
@@ -308,7 +308,7 @@ int leader_start(int listener, const uint8_t *key, const struct group_request *o
 void leader_finish(void)
 {
     pthread_join(thread, NULL);
-    switchboard_close(&board);
+    rpc_server_close(&server);
     for (int i = 0; i < group.size; i++)
         free(members[i].askers);
     free(members);

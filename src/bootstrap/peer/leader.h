@@ -24,7 +24,7 @@ enum group_note {
 
 struct group_request {
     uint64_t host_identity;
-    int64_t patience;   /* nanoseconds that it will still wait; negative for no limit */
+    int64_t time_left;  /* nanoseconds that it will still wait; negative for no limit */
     int32_t size, rank; /* -1 for any */
     int32_t pid, timeout;
     char name[GROUP_NAME_LIMIT + 8], host[64];

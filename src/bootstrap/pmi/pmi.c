@@ -3,7 +3,7 @@
 #include "base/diagnostic.h"
 #include "base/reason.h"
 #include "base/text.h"
-#include "bootstrap/pmi/manager.h"
+#include "bootstrap/pmi/pmi_client.h"
 #include "bootstrap/pmi/pmi_wire.h"
 #include "job/job.h"
 #include "job/map.h"
@@ -27,8 +27,8 @@ static bool send_line(const char *text, size_t length)
 
 static ptrdiff_t receive_bytes(char *bytes, size_t capacity)
 {
-    if (manager_patience() && !note_await(line, POLLIN, clock_nanoseconds() + manager_patience() * SECOND))
-        manager_report_stall();
+    if (pmi_stall_seconds() && !note_await(line, POLLIN, clock_nanoseconds() + pmi_stall_seconds() * SECOND))
+        pmi_report_stall();
     note_await(line, POLLIN, INT64_MAX);
     return TEMP_FAILURE_RETRY(recv(line, bytes, capacity, 0));
 }
@@ -51,7 +51,7 @@ static const char *start(void)
 {
     static char problem[2 * sizeof pmi.problem];
     if (!pmi_start(&pmi)) {
-        (void)snprintf(problem, sizeof problem, "%s. PMI " MANAGER_SERVES_ONE, pmi.problem);
+        (void)snprintf(problem, sizeof problem, "%s. PMI " PMI_SERVES_ONE, pmi.problem);
         return problem;
     }
     fcntl(line, F_SETFD, FD_CLOEXEC);
@@ -124,6 +124,6 @@ static void abort_all(int status)
     pmi_abort(&pmi, status);
 }
 
-const struct manager pmi_port_manager = {{"PMI_PORT", "PMI_ID"}, open_port, finish, put, fence, get, abort_all};
-const struct manager pmi_descriptor_manager = {
+const struct pmi_client pmi_port_client = {{"PMI_PORT", "PMI_ID"}, open_port, finish, put, fence, get, abort_all};
+const struct pmi_client pmi_descriptor_client = {
     {"PMI_FD", "PMI_RANK", "PMI_SIZE"}, open_descriptor, finish, put, fence, get, abort_all};

@@ -3,7 +3,7 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/process.h"
-#include "bootstrap/pmi/manager.h"
+#include "bootstrap/pmi/pmi_client.h"
 #include "job/job.h"
 
 #include <dlfcn.h>
@@ -27,7 +27,7 @@ struct process {
     uint32_t rank;
 };
 
-struct value {
+struct pmix_value {
     uint16_t type;
     union {
         bool flag;
@@ -43,19 +43,19 @@ struct value {
 struct directive {
     char key[KEY_BYTES];
     uint32_t flags;
-    struct value value;
+    struct pmix_value value;
 };
 
 static struct {
     int (*init)(struct process *self, struct directive *directives, size_t count);
     int (*finalize)(const struct directive *directives, size_t count);
     int (*abort)(int status, const char *message, struct process *victims, size_t count);
-    int (*put)(uint8_t scope, const char *key, struct value *value);
+    int (*put)(uint8_t scope, const char *key, struct pmix_value *value);
     int (*commit)(void);
     int (*fence)(const struct process *members, size_t member_count, const struct directive *directives, size_t count,
                  void (*done)(int status, void *context), void *context);
     int (*get)(const struct process *owner, const char *key, const struct directive *directives, size_t count,
-               struct value **value);
+               struct pmix_value **value);
     const char *(*error_string)(int status);
 } pmix;
 
@@ -71,7 +71,7 @@ static bool load(void)
            (pmix.get = dlsym(library, "PMIx_Get")) && (pmix.error_string = dlsym(library, "PMIx_Error_string"));
 }
 
-static int fetch(uint32_t rank, const char *key, struct value **value)
+static int fetch(uint32_t rank, const char *key, struct pmix_value **value)
 {
     struct process owner = self;
     owner.rank = rank;
@@ -81,7 +81,7 @@ static int fetch(uint32_t rank, const char *key, struct value **value)
 /* -1 if the launcher does not say. */
 static int number_of(uint32_t rank, const char *key)
 {
-    struct value *value;
+    struct pmix_value *value;
     if (fetch(rank, key, &value) != SUCCESS)
         return -1;
     int number = value->type == TYPE_UINT32 && value->number <= INT_MAX ? (int)value->number : -1;
@@ -144,7 +144,7 @@ static const char *start(void)
         return "the launcher gives no size for the job that this rank fits in";
     if (size > 1 && has_run_before()) {
         finish();
-        return "another program has run as this rank. PMIx " MANAGER_SERVES_ONE;
+        return "another program has run as this rank. PMIx " PMI_SERVES_ONE;
     }
     job.rank = (int)self.rank;
     job.size = size;
@@ -162,7 +162,7 @@ static void require(int status, const char *call)
 
 static void put(const char *key, const void *bytes, size_t length)
 {
-    struct value value = {.type = TYPE_BYTES, .bytes = (char *)bytes, .length = length};
+    struct pmix_value value = {.type = TYPE_BYTES, .bytes = (char *)bytes, .length = length};
     require(pmix.put(SCOPE_GLOBAL, own_key(key, (char[KEY_BYTES]){0}), &value), "PMIx_Put");
 }
 
@@ -177,11 +177,11 @@ static void on_fence(int status, void *unused UNUSED)
 
 static void await_fence(void)
 {
-    struct timespec due = {.tv_sec = time(NULL) + 1 + manager_patience()};
-    if (manager_patience()) {
+    struct timespec due = {.tv_sec = time(NULL) + 1 + pmi_stall_seconds()};
+    if (pmi_stall_seconds()) {
         if (TEMP_FAILURE_RETRY(sem_timedwait(&fence_over, &due)) == 0)
             return;
-        manager_report_stall();
+        pmi_report_stall();
     }
     TEMP_FAILURE_RETRY(sem_wait(&fence_over));
 }
@@ -202,7 +202,7 @@ static void fence(void)
 
 static size_t get(int rank, const char *key, void *bytes, size_t capacity)
 {
-    struct value *value;
+    struct pmix_value *value;
     require(fetch((uint32_t)rank, own_key(key, (char[KEY_BYTES]){0}), &value), "PMIx_Get");
     if (value->type != TYPE_BYTES || value->length > capacity)
         die("PMIx has given another value for the %s of rank %d than was put", key, rank);
@@ -218,4 +218,4 @@ static void abort_all(int status)
     pmix.abort(status, "", NULL, 0);
 }
 
-const struct manager pmix_manager = {{"PMIX_NAMESPACE", "PMIX_RANK"}, start, finish, put, fence, get, abort_all};
+const struct pmi_client pmix_client = {{"PMIX_NAMESPACE", "PMIX_RANK"}, start, finish, put, fence, get, abort_all};

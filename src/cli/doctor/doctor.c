@@ -10,7 +10,7 @@
 #include "cli/doctor/doctor_trial.h"
 #include "launcher/plan/allocation.h"
 #include "launcher/plan/planner.h"
-#include "launcher/program/origin.h"
+#include "launcher/program/abi_detection.h"
 #include "launcher/program/program.h"
 #include "launcher/wire/loop.h"
 
@@ -62,14 +62,14 @@ static char *directory_of(const struct plan_program *program)
 
 static void judge_origin(const char *path)
 {
-    struct origin origin = origin_of(path);
+    struct detected_abi origin = abi_detect(path);
     if (origin.refusal)
         finding(GRADE_BROKEN, "program", format_text("Tutti cannot run it: %s", origin.refusal));
     else if (!origin.family)
         finding(GRADE_WARNING, "program",
                 duplicate_text("it links no MPI itself; if it is a script or loads MPI later, name the program or "
                                "the library that does"));
-    else if (settings.redirect == REDIRECT_NEVER && !origin_is_standard(path))
+    else if (settings.redirect == REDIRECT_NEVER && !abi_is_standard(path))
         finding(GRADE_BROKEN, "program",
                 format_text("built for %s, which it would load in place of Tutti; remove the setting redirect=never",
                             origin.family));
@@ -128,7 +128,7 @@ static struct trial survey_of(const int *host)
 
 static void report_trial(const struct trial *trial, const char *topic_of_failure)
 {
-    for (const struct answer *answer = trial->answers; answer < trial->answers + trial->answer_count; answer++)
+    for (const struct probe_answer *answer = trial->answers; answer < trial->answers + trial->answer_count; answer++)
         finding(answer->grade, answer->topic, duplicate_text(answer->text));
     if (trial->failure)
         finding(GRADE_BROKEN, topic_of_failure, duplicate_text(trial->failure));

@@ -27,7 +27,7 @@ static const char *name_of(int host)
     return plan->hosts[host].name;
 }
 
-static void take_answer(const struct answer *answer)
+static void take_answer(const struct probe_answer *answer)
 {
     char *rest;
     long from = strtol(answer->topic, &rest, 10), to = strtol(rest, NULL, 10);

@@ -26,7 +26,7 @@ enum {
     LOOK_MILLISECONDS = 100,
 };
 
-struct child {
+struct trial_process {
     struct trial *trial; /* NULL: the place is free */
     pid_t pid;
     int pipe, answers;
@@ -66,7 +66,7 @@ static const struct plan *plan_of(const struct plan *users, const struct trial *
         .binding = {.cpu_set = "", .bind_to = trial->is_bound && settings.bind ? LEVEL_UNSET : LEVEL_NONE},
         .output = {.tag = "", .files = {"", ""}, .input_rank = PLAN_INPUT_NONE},
         .prefix = users->prefix,
-        .heritage = users->heritage};
+        .spawn_context = users->spawn_context};
     for (int i = 0; i < count; i++) {
         plan.hosts[i] = users->hosts[trial->hosts[i]];
         plan.hosts[i].rank_count = ranks;
@@ -78,7 +78,7 @@ static const struct plan *plan_of(const struct plan *users, const struct trial *
     return &plan;
 }
 
-static struct child start(const struct plan *plan, struct trial *trial, const struct child *others)
+static struct trial_process start(const struct plan *plan, struct trial *trial, const struct trial_process *others)
 {
     int ends[2];
     checked(pipe2(ends, O_CLOEXEC), "make a pipe");
@@ -97,11 +97,12 @@ static struct child start(const struct plan *plan, struct trial *trial, const st
     }
     close(ends[1]);
     trial->output = allocate_zeroed(1, 1);
-    return (struct child){trial, pid, ends[0], .deadline = clock_nanoseconds() + seconds_allowed(plan) * SECOND};
+    return (struct trial_process){trial, pid, ends[0],
+                                  .deadline = clock_nanoseconds() + seconds_allowed(plan) * SECOND};
 }
 
 /* False at the end of its output. */
-static bool hear(struct child *child)
+static bool hear(struct trial_process *child)
 {
     enum { PIECE = 1 << 16 };
     char *output = child->trial->output = reallocate(child->trial->output, child->length + PIECE + 1, 1);
@@ -113,7 +114,7 @@ static bool hear(struct child *child)
     return length > 0;
 }
 
-static void ask_to_end(struct child *child)
+static void ask_to_end(struct trial_process *child)
 {
     kill(child->pid, SIGTERM);
     child->is_ending = true;
@@ -130,14 +131,14 @@ static char *sort_output(struct trial *trial, int answers)
         const char *grade = strsep(&fields, "\t"), *topic = strsep(&fields, "\t"),
                    *message = text_after(line, "tutti: ");
         if (fields && *grade >= GRADE_OK && *grade <= GRADE_BROKEN)
-            trial->answers[trial->answer_count++] = (struct answer){(enum grade)grade[0], topic, fields};
+            trial->answers[trial->answer_count++] = (struct probe_answer){(enum grade)grade[0], topic, fields};
         else if (*text_trim(line))
             end += sprintf(end, "%s%s", end > said ? "\n" : "", message ? message : line);
     }
     return said;
 }
 
-static void finish(const struct plan *plan, struct child *child)
+static void finish(const struct plan *plan, struct trial_process *child)
 {
     struct trial *trial = child->trial;
     int status = 0;
@@ -161,7 +162,7 @@ static void finish(const struct plan *plan, struct child *child)
     child->trial = NULL;
 }
 
-static void attend(const struct plan *plan, struct child *child, bool has_spoken)
+static void attend(const struct plan *plan, struct trial_process *child, bool has_spoken)
 {
     bool is_over = has_spoken && !hear(child), is_due = clock_nanoseconds() > child->deadline;
     if (!is_over && is_due && child->is_ending) {
@@ -177,9 +178,9 @@ static void attend(const struct plan *plan, struct child *child, bool has_spoken
     }
 }
 
-static bool is_in_the_way(const struct child *children, const struct trial *trial)
+static bool is_in_the_way(const struct trial_process *children, const struct trial *trial)
 {
-    for (const struct child *child = children; child < children + AT_ONCE; child++)
+    for (const struct trial_process *child = children; child < children + AT_ONCE; child++)
         for (int i = 0; child->trial && i < child->trial->host_count; i++)
             for (int j = 0; j < trial->host_count; j++)
                 if (child->trial->hosts[i] == trial->hosts[j])
@@ -189,12 +190,12 @@ static bool is_in_the_way(const struct child *children, const struct trial *tria
 
 void trials_run(const struct plan *plan, struct trial *trials, int count)
 {
-    struct child children[AT_ONCE] = {0};
+    struct trial_process children[AT_ONCE] = {0};
     struct pollfd pipes[AT_ONCE];
-    struct child *polled[AT_ONCE];
+    struct trial_process *polled[AT_ONCE];
     for (;;) {
         int running = 0, next = 0;
-        for (struct child *child = children; child < children + AT_ONCE; child++) {
+        for (struct trial_process *child = children; child < children + AT_ONCE; child++) {
             for (; !child->trial && next < count; next++)
                 if (!trials[next].output && !is_in_the_way(children, &trials[next]))
                     *child = start(plan, &trials[next], children);

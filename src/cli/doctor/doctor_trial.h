@@ -4,7 +4,7 @@
 #include "cli/doctor/probe/protocol.h"
 #include "launcher/plan/options.h"
 
-struct answer {
+struct probe_answer {
     enum grade grade;
     const char *topic, *text;
 };
@@ -16,7 +16,7 @@ struct trial {
     bool is_bound;
     int awaited; /* the job is ended after so many answers; 0: it ends by itself */
 
-    struct answer *answers;
+    struct probe_answer *answers;
     int answer_count;
     char *failure; /* the launcher's or the library's words; NULL if all went well */
     char *output;  /* which the answers point into */

@@ -37,10 +37,11 @@ static struct cell duration(int64_t milliseconds)
 
 static const char *state_of_job(const struct listed_job *listed)
 {
-    if (listed->bearers->plate.bearer == BEARER_AGENT)
+    if (listed->bearers->ps_record.role == ROLE_AGENT)
         return "remote";
-    for (int i = 0; i < listed->bearer_count; i++)
-        if (listed->bearers[i].plate.bearer == listed->bearers->plate.bearer && !listed->bearers[i].usage.is_stopped)
+    for (int i = 0; i < listed->role_count; i++)
+        if (listed->bearers[i].ps_record.role == listed->bearers->ps_record.role &&
+            !listed->bearers[i].usage.is_stopped)
             return "running";
     return "suspended";
 }
@@ -52,9 +53,9 @@ static void print_jobs(const struct listed_job *jobs, int count)
         width = (int)max64(width, (int64_t)strlen(jobs[i].name));
     printf("%-*s  RANKS  HOSTS      AGE  STATE      LAUNCHER  COMMAND\n", width, "JOB");
     for (const struct listed_job *listed = jobs; count--; listed++) {
-        const struct plate *plate = &listed->bearers->plate;
-        const char *launcher = plate->bearer == BEARER_RANK ? "none" : plate->is_spawned ? "spawn" : "mpiexec";
-        printf("%-*s  %5d  %5d  %7s  %-9s  %-8s  ", width, listed->name, plate->size, plate->host_count,
+        const struct ps_record *ps_record = &listed->bearers->ps_record;
+        const char *launcher = ps_record->role == ROLE_RANK ? "none" : ps_record->is_spawned ? "spawn" : "mpiexec";
+        printf("%-*s  %5d  %5d  %7s  %-9s  %-8s  ", width, listed->name, ps_record->size, ps_record->host_count,
                duration(listed->bearers->usage.age_ms).text, state_of_job(listed), launcher);
         ps_print_plain_text(listed->command);
         putchar('\n');
@@ -70,19 +71,21 @@ static void print_member(const char *name, const char *text)
 /* Leaves the object open. */
 static void print_job_as_json(const struct listed_job *listed)
 {
-    const struct plate *plate = &listed->bearers->plate;
+    const struct ps_record *ps_record = &listed->bearers->ps_record;
     fputs("{\"job\": ", stdout);
     ps_print_json_text(listed->name);
-    printf(", \"size\": %d, \"hosts\": %d, \"age_seconds\": %.2f, \"spawned\": %s", plate->size, plate->host_count,
-           (double)listed->bearers->usage.age_ms / 1000, plate->is_spawned ? "true" : "false");
+    printf(", \"size\": %d, \"hosts\": %d, \"age_seconds\": %.2f, \"spawned\": %s", ps_record->size,
+           ps_record->host_count, (double)listed->bearers->usage.age_ms / 1000,
+           ps_record->is_spawned ? "true" : "false");
     print_member("state", state_of_job(listed));
     print_member("command", listed->command);
-    if (plate->bearer == BEARER_RANK) {
+    if (ps_record->role == ROLE_RANK) {
         print_member("mpiexec", NULL);
         return;
     }
-    printf(", \"mpiexec\": {\"pid\": %d", plate->bearer == BEARER_ROOT ? listed->bearers->usage.pid : plate->root_pid);
-    print_member("host", plate->root_host);
+    printf(", \"mpiexec\": {\"pid\": %d",
+           ps_record->role == ROLE_ROOT ? listed->bearers->usage.pid : ps_record->root_pid);
+    print_member("host", ps_record->root_host);
     putchar('}');
 }
 
@@ -97,9 +100,9 @@ static void print_jobs_as_json(const struct listed_job *jobs, int count)
     puts("]");
 }
 
-static const struct standing *wait_of(int rank)
+static const struct wait_report *wait_of(int rank)
 {
-    return standstill_wait_of(&roll.waits, rank, roll.taken_at);
+    return wait_table_wait_of(&roll.waits, rank, roll.taken_at);
 }
 
 static const char *state_of_rank(int rank)
@@ -112,41 +115,41 @@ static const char *state_of_rank(int rank)
         return "absent";
     if (roll.ranks[rank].usage.is_stopped)
         return "stopped";
-    return !wait_of(rank) ? "computing" : wait_of(rank)->posture == POSTURE_POLLING ? "polling" : "waiting";
+    return !wait_of(rank) ? "computing" : wait_of(rank)->state == WAIT_POLLING ? "polling" : "waiting";
 }
 
 /* Each place is looked up once, however many ranks wait there. */
-static const char *place_of(const struct standing *standing)
+static const char *place_of(const struct wait_report *wait_report)
 {
-    static struct place {
-        const struct standing *standing;
+    static struct call_place {
+        const struct wait_report *wait_report;
         char *line;
     } * places;
     static size_t count;
     for (size_t i = 0; i < count; i++)
-        if (places[i].standing->site_offset == standing->site_offset &&
-            strcmp(places[i].standing->site, standing->site) == 0)
+        if (places[i].wait_report->site_offset == wait_report->site_offset &&
+            strcmp(places[i].wait_report->site, wait_report->site) == 0)
             return places[i].line;
     places = reallocate(places, count + 1, sizeof *places);
-    places[count] = (struct place){standing, source_line_find(standing->site, standing->site_offset)};
+    places[count] = (struct call_place){wait_report, source_line_find(wait_report->site, wait_report->site_offset)};
     return places[count++].line;
 }
 
 /* The caller frees it. */
-static char *subject_of(const struct standing *standing)
+static char *subject_of(const struct wait_report *wait_report)
 {
-    return standing->peer == NOBODY ? duplicate_text(standing->subject)
-                                    : format_text("%s rank %d", standing->subject, standing->peer);
+    return wait_report->peer == NOBODY ? duplicate_text(wait_report->subject)
+                                       : format_text("%s rank %d", wait_report->subject, wait_report->peer);
 }
 
-static void print_wait(int rank, const struct standing *standing)
+static void print_wait(int rank, const struct wait_report *wait_report)
 {
-    const char *place = place_of(standing);
-    char *subject = subject_of(standing);
+    const char *place = place_of(wait_report);
+    char *subject = subject_of(wait_report);
     char *text =
-        format_text(" %s in %s%s%s%s%s%s%s", duration(standstill_waited_ms(&roll.waits, rank, roll.taken_at)).text,
-                    standing->call, place ? " at " : "", place ? place : "", *subject ? " " : "", subject,
-                    *standing->near_miss ? "; it " : "", standing->near_miss);
+        format_text(" %s in %s%s%s%s%s%s%s", duration(wait_table_waited_ms(&roll.waits, rank, roll.taken_at)).text,
+                    wait_report->call, place ? " at " : "", place ? place : "", *subject ? " " : "", subject,
+                    *wait_report->near_miss ? "; it " : "", wait_report->near_miss);
     ps_print_plain_text(text);
     free(text);
     free(subject);
@@ -180,18 +183,18 @@ static void print_ranks(void)
     }
 }
 
-static void print_wait_as_json(int rank, const struct standing *standing)
+static void print_wait_as_json(int rank, const struct wait_report *wait_report)
 {
-    char *subject = subject_of(standing);
-    printf(", \"wait\": {\"seconds\": %.2f", (double)standstill_waited_ms(&roll.waits, rank, roll.taken_at) / 1000);
-    print_member("call", standing->call);
-    print_member("place", place_of(standing));
+    char *subject = subject_of(wait_report);
+    printf(", \"wait\": {\"seconds\": %.2f", (double)wait_table_waited_ms(&roll.waits, rank, roll.taken_at) / 1000);
+    print_member("call", wait_report->call);
+    print_member("place", place_of(wait_report));
     print_member("subject", *subject ? subject : NULL);
-    print_member("near_miss", *standing->near_miss ? standing->near_miss : NULL);
-    if (standing->peer == NOBODY)
+    print_member("near_miss", *wait_report->near_miss ? wait_report->near_miss : NULL);
+    if (wait_report->peer == NOBODY)
         print_member("peer", NULL);
     else
-        printf(", \"peer\": %d", standing->peer);
+        printf(", \"peer\": %d", wait_report->peer);
     putchar('}');
     free(subject);
 }
@@ -228,7 +231,7 @@ static const struct listed_job *choose(const struct listed_job *jobs, int count,
     for (int i = 0; i < count; i++) {
         if (strcmp(jobs[i].name, name) == 0)
             return &jobs[i];
-        for (int member = 0; is_pid && member < jobs[i].bearer_count; member++)
+        for (int member = 0; is_pid && member < jobs[i].role_count; member++)
             if (jobs[i].bearers[member].usage.pid == pid)
                 return &jobs[i];
     }
@@ -258,7 +261,7 @@ int ps_run(char **arguments)
     bool is_complete = true;
     if (name) {
         const struct listed_job *listed = choose(jobs, count, name);
-        is_complete = ps_call_roll(listed, &roll);
+        is_complete = ps_query_ranks(listed, &roll);
         if (wants_json)
             print_ranks_as_json(listed);
         else

@@ -6,7 +6,7 @@
 #include "base/reason.h"
 #include "base/shared_file.h"
 #include "base/text.h"
-#include "launcher/monitor/standstill.h"
+#include "launcher/monitor/wait_table.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -17,7 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct bearer *bearers;
+static struct role *bearers;
 static struct listed_job *jobs;
 
 /* Leaves a text in `text`, and returns its length. */
@@ -42,19 +42,19 @@ static bool is_mine_and_here(int process)
 }
 
 /* A rank may be writing, so it is read until it reads the same twice. */
-static bool read_plate(int descriptors, const char *number, struct plate *plate)
+static bool read_ps_record(int descriptors, const char *number, struct ps_record *ps_record)
 {
     enum { ATTEMPTS = 5 };
-    char now[sizeof *plate + 2], before[sizeof now] = "";
+    char now[sizeof *ps_record + 2], before[sizeof now] = "";
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        if (read_at(descriptors, number, now, sizeof now) != sizeof *plate)
+        if (read_at(descriptors, number, now, sizeof now) != sizeof *ps_record)
             return false;
-        if (memcmp(now, before, sizeof *plate) == 0)
+        if (memcmp(now, before, sizeof *ps_record) == 0)
             break;
-        memcpy(before, now, sizeof *plate);
+        memcpy(before, now, sizeof *ps_record);
     }
-    memcpy(plate, now, sizeof *plate);
-    return plate_vet(plate);
+    memcpy(ps_record, now, sizeof *ps_record);
+    return ps_record_validate(ps_record);
 }
 
 /* The pid that it knows itself by, which in a container is not the one that we see. */
@@ -70,7 +70,7 @@ static bool has_inner_pid(int process, int pid, int inner)
     return last && strtol(last, NULL, 10) == inner;
 }
 
-static bool find_plate(int process, int pid, struct plate *plate)
+static bool find_ps_record(int process, int pid, struct ps_record *ps_record)
 {
     int descriptors = openat(process, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *list = descriptors < 0 ? NULL : fdopendir(descriptors);
@@ -80,8 +80,8 @@ static bool find_plate(int process, int pid, struct plate *plate)
     for (const struct dirent *entry; !found && (entry = readdir(list));) {
         char target[PATH_MAX] = "";
         found = readlinkat(descriptors, entry->d_name, target, sizeof target - 1) > 0 &&
-                shared_file_has_label(target, PLATE_FILE) && read_plate(descriptors, entry->d_name, plate) &&
-                has_inner_pid(process, pid, plate->pid);
+                shared_file_has_label(target, PS_RECORD_FILE) &&
+                read_ps_record(descriptors, entry->d_name, ps_record) && has_inner_pid(process, pid, ps_record->pid);
     }
     closedir(list);
     return found;
@@ -100,12 +100,12 @@ static int find_bearers(void)
         int process = openat(dirfd(processes), entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (process < 0)
             continue;
-        struct bearer bearer;
-        if (is_mine_and_here(process) && find_plate(process, (int)pid, &bearer.plate)) {
-            bearer.usage = usage_of((pid_t)pid);
+        struct role role;
+        if (is_mine_and_here(process) && find_ps_record(process, (int)pid, &role.ps_record)) {
+            role.usage = usage_of((pid_t)pid);
             bearers = reallocate(bearers, (size_t)count + 1, sizeof *bearers);
-            bearers[count] = bearer;
-            count += bearer.usage.pid != 0;
+            bearers[count] = role;
+            count += role.usage.pid != 0;
         }
         close(process);
     }
@@ -115,10 +115,11 @@ static int find_bearers(void)
 
 static int compare_bearers(const void *left, const void *right)
 {
-    const struct plate *one = &((const struct bearer *)left)->plate, *other = &((const struct bearer *)right)->plate;
+    const struct ps_record *one = &((const struct role *)left)->ps_record,
+                           *other = &((const struct role *)right)->ps_record;
     if (one->tag != other->tag)
         return one->tag < other->tag ? -1 : 1;
-    return one->bearer != other->bearer ? one->bearer - other->bearer : one->rank - other->rank;
+    return one->role != other->role ? one->role - other->role : one->rank - other->rank;
 }
 
 static int compare_ages(const void *left, const void *right)
@@ -128,12 +129,12 @@ static int compare_ages(const void *left, const void *right)
     return (one < other) - (one > other);
 }
 
-static char *command_of(const struct bearer *bearer)
+static char *command_of(const struct role *role)
 {
-    if (bearer->plate.bearer != BEARER_RANK)
-        return duplicate_text(bearer->plate.command);
-    char path[32], words[sizeof bearer->plate.command];
-    snprintf(path, sizeof path, "/proc/%d/cmdline", bearer->usage.pid);
+    if (role->ps_record.role != ROLE_RANK)
+        return duplicate_text(role->ps_record.command);
+    char path[32], words[sizeof role->ps_record.command];
+    snprintf(path, sizeof path, "/proc/%d/cmdline", role->usage.pid);
     size_t length = read_at(AT_FDCWD, path, words, sizeof words);
     for (size_t i = 0; i + 1 < length; i++)
         if (!words[i])
@@ -143,21 +144,21 @@ static char *command_of(const struct bearer *bearer)
 
 struct listed_job *ps_find_jobs(int *count)
 {
-    int bearer_count = find_bearers();
+    int role_count = find_bearers();
     *count = 0;
-    if (!bearer_count)
+    if (!role_count)
         return NULL;
-    qsort(bearers, (size_t)bearer_count, sizeof *bearers, compare_bearers);
-    jobs = allocate_zeroed((size_t)bearer_count, sizeof *jobs);
-    for (const struct bearer *bearer = bearers; bearer < bearers + bearer_count; bearer++) {
-        const struct plate *plate = &bearer->plate;
-        if (bearer == bearers || plate->tag != bearer[-1].plate.tag)
-            jobs[(*count)++] = (struct listed_job){.name = plate->bearer == BEARER_AGENT
-                                                               ? format_text("%s:%d", plate->root_host, plate->root_pid)
-                                                               : format_text("%d", bearer->usage.pid),
-                                                   .command = command_of(bearer),
-                                                   .bearers = bearer};
-        jobs[*count - 1].bearer_count++;
+    qsort(bearers, (size_t)role_count, sizeof *bearers, compare_bearers);
+    jobs = allocate_zeroed((size_t)role_count, sizeof *jobs);
+    for (const struct role *role = bearers; role < bearers + role_count; role++) {
+        const struct ps_record *ps_record = &role->ps_record;
+        if (role == bearers || ps_record->tag != role[-1].ps_record.tag)
+            jobs[(*count)++] = (struct listed_job){
+                .name = ps_record->role == ROLE_AGENT ? format_text("%s:%d", ps_record->root_host, ps_record->root_pid)
+                                                      : format_text("%d", role->usage.pid),
+                .command = command_of(role),
+                .bearers = role};
+        jobs[*count - 1].role_count++;
     }
     qsort(jobs, (size_t)*count, sizeof *jobs, compare_ages);
     return jobs;

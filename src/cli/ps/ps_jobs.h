@@ -1,20 +1,20 @@
 /* The jobs that `tutti ps` finds on this host. */
 #pragma once
 
-#include "job/plate.h"
+#include "job/ps_record.h"
 #include "launcher/agent/usage.h"
 
 /* A process with a name plate. */
-struct bearer {
-    struct plate plate;
+struct role {
+    struct ps_record ps_record;
     struct usage usage;
 };
 
 struct listed_job {
     char *name; /* mpiexec's pid, HOST:PID if that runs elsewhere, or the pid of the lowest rank here */
     char *command;
-    const struct bearer *bearers; /* the root or else the agent comes first; ranks are in order */
-    int bearer_count;
+    const struct role *bearers; /* the root or else the agent comes first; ranks are in order */
+    int role_count;
 };
 
 /* This user's, the oldest first. They last as long as the process. */

@@ -15,24 +15,24 @@
 #include <unistd.h>
 
 /* Of silence. An answer takes milliseconds, and a person is waiting. */
-enum { PATIENCE_SECONDS = 2 };
+enum { TIMEOUT_SECONDS = 2 };
 
-static void read_plates(const struct listed_job *listed, struct roll *roll)
+static void read_ps_records(const struct listed_job *listed, struct roll *roll)
 {
     static char host[sizeof job.host];
     job_host_name(host);
-    for (const struct bearer *bearer = listed->bearers; bearer < listed->bearers + listed->bearer_count; bearer++) {
-        int rank = bearer->plate.rank;
+    for (const struct role *role = listed->bearers; role < listed->bearers + listed->role_count; role++) {
+        int rank = role->ps_record.rank;
         if (rank >= roll->waits.size)
             continue;
-        roll->ranks[rank] = (struct listed_rank){host, bearer->usage, true};
-        standstill_hear(&roll->waits, rank, &bearer->plate.standing, bearer->plate.told_at);
+        roll->ranks[rank] = (struct listed_rank){host, role->usage, true};
+        wait_table_record(&roll->waits, rank, &role->ps_record.wait_report, role->ps_record.told_at);
     }
 }
 
 static int connect_to_root(const struct listed_job *listed)
 {
-    int root = local_dial(listed->bearers->plate.socket, SOCK_STREAM, PATIENCE_SECONDS);
+    int root = local_dial(listed->bearers->ps_record.socket, SOCK_STREAM, TIMEOUT_SECONDS);
     if (root < 0 && errno == EACCES)
         die("another user holds the socket of job %s", listed->name);
     if (root < 0)
@@ -46,16 +46,16 @@ static bool take_frame(struct roll *roll, int host_count, const struct frame *fr
     if (frame->rank < 0 || frame->rank >= roll->waits.size || frame->host < 0 || frame->host >= host_count)
         return false;
     struct listed_rank *rank = &roll->ranks[frame->rank];
-    struct standing standing;
+    struct wait_report wait_report;
     if (frame->kind == FRAME_READY) {
         roll->hosts[frame->host] = format_text("%.*s", (int)frame->length, frame->bytes);
-    } else if (frame->kind == FRAME_STANDING) {
+    } else if (frame->kind == FRAME_WAIT_REPORT) {
         rank->host = roll->hosts[frame->host];
         if (frame->value)
-            standstill_hear_end(&roll->waits, frame->rank);
-        else if (frame->length == sizeof standing)
-            standstill_hear(&roll->waits, frame->rank, memcpy(&standing, frame->bytes, sizeof standing),
-                            roll->taken_at);
+            wait_table_record_end(&roll->waits, frame->rank);
+        else if (frame->length == sizeof wait_report)
+            wait_table_record(&roll->waits, frame->rank, memcpy(&wait_report, frame->bytes, sizeof wait_report),
+                              roll->taken_at);
     } else if (frame->kind == FRAME_USAGE && frame->length == sizeof rank->usage && !rank->has_answered) {
         memcpy(&rank->usage, frame->bytes, sizeof rank->usage);
         rank->has_answered = true;
@@ -70,7 +70,7 @@ static int ask_root(const struct listed_job *listed, struct roll *roll)
     int root = connect_to_root(listed), missing = roll->waits.size;
     struct evbuffer *input = evbuffer_new();
     enum parse_result greeting = PARSE_MORE;
-    int64_t deadline = clock_nanoseconds() + PATIENCE_SECONDS * SECOND;
+    int64_t deadline = clock_nanoseconds() + TIMEOUT_SECONDS * SECOND;
     for (int64_t left; missing && (left = deadline - clock_nanoseconds()) > 0;) {
         if (poll(&(struct pollfd){root, POLLIN, 0}, 1, (int)(left / MILLISECOND) + 1) <= 0)
             continue;
@@ -82,10 +82,10 @@ static int ask_root(const struct listed_job *listed, struct roll *roll)
             die("the mpiexec of job %s is of another version; use the `tutti` that came with it", listed->name);
         enum parse_result result = PARSE_MORE;
         for (struct frame frame; greeting == PARSE_DONE && (result = frame_peek(input, &frame)) == PARSE_DONE;) {
-            bool is_new = take_frame(roll, listed->bearers->plate.host_count, &frame);
+            bool is_new = take_frame(roll, listed->bearers->ps_record.host_count, &frame);
             missing -= is_new;
             if (is_new || frame.kind != FRAME_USAGE) /* answers to other askers repeat */
-                deadline = clock_nanoseconds() + PATIENCE_SECONDS * SECOND;
+                deadline = clock_nanoseconds() + TIMEOUT_SECONDS * SECOND;
             frame_drop(input, &frame);
         }
         if (result == PARSE_WRONG)
@@ -95,7 +95,7 @@ static int ask_root(const struct listed_job *listed, struct roll *roll)
     close(root);
     if (!roll->ranks[roll->waits.size - 1].host)
         die("the mpiexec of job %s has not answered within %d s; it may be frozen, or blocked on a file system",
-            listed->name, PATIENCE_SECONDS);
+            listed->name, TIMEOUT_SECONDS);
     return missing;
 }
 
@@ -105,28 +105,28 @@ static void name_silent_hosts(const struct roll *roll, int host_count)
         for (int rank = 0; rank < roll->waits.size; rank++)
             if (!roll->ranks[rank].has_answered && roll->ranks[rank].host == roll->hosts[host]) {
                 report("%s has not answered within %d s; it may be starting, overloaded or cut off", roll->hosts[host],
-                       PATIENCE_SECONDS);
+                       TIMEOUT_SECONDS);
                 break;
             }
 }
 
-bool ps_call_roll(const struct listed_job *listed, struct roll *roll)
+bool ps_query_ranks(const struct listed_job *listed, struct roll *roll)
 {
-    const struct plate *plate = &listed->bearers->plate;
-    if (plate->bearer == BEARER_AGENT)
-        die("the mpiexec of job %s runs on %s; run `tutti ps %d` there", listed->name, plate->root_host,
-            plate->root_pid);
-    if (plate->bearer == BEARER_ROOT && listed->bearers->usage.is_stopped)
+    const struct ps_record *ps_record = &listed->bearers->ps_record;
+    if (ps_record->role == ROLE_AGENT)
+        die("the mpiexec of job %s runs on %s; run `tutti ps %d` there", listed->name, ps_record->root_host,
+            ps_record->root_pid);
+    if (ps_record->role == ROLE_ROOT && listed->bearers->usage.is_stopped)
         die("job %s is suspended, so its mpiexec cannot answer; resume it with `fg` or `kill -CONT %s`", listed->name,
             listed->name);
-    *roll = (struct roll){.ranks = allocate_zeroed((size_t)plate->size, sizeof *roll->ranks),
+    *roll = (struct roll){.ranks = allocate_zeroed((size_t)ps_record->size, sizeof *roll->ranks),
                           .taken_at = clock_nanoseconds(),
-                          .hosts = allocate_zeroed((size_t)plate->host_count, sizeof(char *))};
-    standstill_init(&roll->waits, plate->size);
-    if (plate->bearer == BEARER_RANK) {
-        read_plates(listed, roll);
+                          .hosts = allocate_zeroed((size_t)ps_record->host_count, sizeof(char *))};
+    wait_table_init(&roll->waits, ps_record->size);
+    if (ps_record->role == ROLE_RANK) {
+        read_ps_records(listed, roll);
     } else if (ask_root(listed, roll)) {
-        name_silent_hosts(roll, plate->host_count);
+        name_silent_hosts(roll, ps_record->host_count);
         return false;
     }
     return true;

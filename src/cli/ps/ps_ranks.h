@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/ps/ps_jobs.h"
-#include "launcher/monitor/standstill.h"
+#include "launcher/monitor/wait_table.h"
 
 struct listed_rank {
     const char *host; /* null if the rank is not known here */
@@ -12,10 +12,10 @@ struct listed_rank {
 
 struct roll {
     struct listed_rank *ranks;
-    struct standstill waits;
+    struct wait_table waits;
     int64_t taken_at;
     char **hosts;
 };
 
 /* Dies with the cause if the job cannot be asked. Names the hosts that are silent, and then returns false. */
-bool ps_call_roll(const struct listed_job *listed, struct roll *roll);
+bool ps_query_ranks(const struct listed_job *listed, struct roll *roll);

@@ -11,7 +11,7 @@
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/streams.h"
 #include "launcher/agent/usage.h"
-#include "launcher/monitor/enquiry.h"
+#include "launcher/monitor/ps_server.h"
 #include "launcher/program/program.h"
 #include "launcher/wire/exchange.h"
 #include "launcher/wire/loop.h"
@@ -47,7 +47,7 @@ static enum {
 static int64_t sent_at_failure;
 static bool orphaned, done;
 
-static void tell_root(enum frame_kind kind, int value, const char *text)
+static void tell_root(enum control_kind kind, int value, const char *text)
 {
     channel_send(
         &root, (struct frame){kind, .value = value, .bytes = text, .length = strlen(text), .host = launch.first_host});
@@ -243,12 +243,12 @@ static void prepare(const struct frame *frame)
     set_up_programs(ranks_prepare(&launch, &residents, links_open(&root, &launch, &residents, advance)));
 
     struct cpu_mask allowed = cpus_allowed();
-    links_set_crowded(cpus_are_crowded(&allowed, residents.count));
+    links_set_oversubscribed(cpus_are_oversubscribed(&allowed, residents.count));
     binder = binder_open(&launch.binding, residents.count);
     for (int i = 0; launch.hosts->cpus && i < residents.count; i++)
         choose_share(i, &allowed);
     if (!launch.hosts->login.local)
-        enquiry_point_to_root(&launch);
+        ps_server_advertise_root(&launch);
     tell_root(FRAME_READY, 0, "");
 }
 
@@ -261,7 +261,7 @@ static void report_usage(void)
     }
 }
 
-static void answer_roll_call(void)
+static void answer_liveness_probe(void)
 {
     struct frame answer = {FRAME_PRESENT, .host = launch.first_host};
     for (int i = 0; i < residents.count; i++)
@@ -314,8 +314,8 @@ static void on_frame(struct channel *channel UNUSED, const struct frame *frame)
     case FRAME_CENSUS:
         report_usage();
         break;
-    case FRAME_ROLL_CALL:
-        answer_roll_call();
+    case FRAME_LIVENESS_PROBE:
+        answer_liveness_probe();
         break;
     case FRAME_INPUT:
         streams_feed(frame);

@@ -24,7 +24,7 @@ enum {
     NOTE_LOOKS = 10000 / LOOK_MS,
 };
 
-enum role { DETACHED, LINGERING, FILTER, BACKGROUND };
+enum leftover_role { DETACHED, LINGERING, FILTER, BACKGROUND };
 
 struct pipes {
     ino_t *inodes;
@@ -33,7 +33,7 @@ struct pipes {
 
 struct leftover {
     pid_t pid; /* 0 ends a list */
-    enum role role;
+    enum leftover_role role;
 };
 
 static struct channel *root;
@@ -80,12 +80,12 @@ static bool writes_to(pid_t pid, const struct pipes *pipes)
     return has_pipe(pipes, pipe_of(pid, STDOUT_FILENO)) || has_pipe(pipes, pipe_of(pid, STDERR_FILENO));
 }
 
-static enum role role_of(pid_t pid)
+static enum leftover_role role_of(pid_t pid)
 {
     ino_t input = pipe_of(pid, STDIN_FILENO);
-    enum role attached = input && !has_pipe(&inputs, input) ? FILTER : BACKGROUND;
+    enum leftover_role attached = input && !has_pipe(&inputs, input) ? FILTER : BACKGROUND;
     bool has_output = writes_to(pid, &outputs);
-    enum role apart = !has_output ? DETACHED : attached == FILTER ? FILTER : LINGERING;
+    enum leftover_role apart = !has_output ? DETACHED : attached == FILTER ? FILTER : LINGERING;
     if (!ranks_lead_group(getpgid(pid)))
         return apart;
     /* Under `nohup mpiexec` every process ignores a hang-up, so that counts only together with redirected streams. */

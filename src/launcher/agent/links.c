@@ -9,7 +9,7 @@
 #include "base/shared_file.h"
 #include "job/link.h"
 #include "launcher/agent/ranks.h"
-#include "launcher/plan/heritage.h"
+#include "launcher/plan/spawn_context.h"
 #include "launcher/wire/exchange.h"
 #include "launcher/wire/loop.h"
 #include "net/local_socket.h"
@@ -25,9 +25,9 @@
  * A debugger has more to tidy up, and gets most of the time until the program's peers would report the loss. */
 enum { SCRIPT_GRACE_MS = 300, DEBUGGER_GRACE_MS = LAUNCHER_HEAD_START_SECONDS * 1000 * 3 / 4 };
 
-struct link {
+struct rank_link {
     struct event *readable;
-    struct seat *seat;           /* NULL until it has joined */
+    struct rank_slot *slot;      /* NULL until it has joined */
     struct bufferevent *answers; /* to its requests for cards; or NULL */
     pid_t pid;
     int grace_ms;
@@ -35,8 +35,8 @@ struct link {
     struct list among_spawned;
 };
 
-struct seat {
-    struct link *holder;
+struct rank_slot {
+    struct rank_link *holder;
     int round;
     int *wanted, wanted_count; /* the rounds that its card was wanted for */
     bool active, retired;
@@ -53,28 +53,28 @@ static struct channel *root;
 static const struct launch *launch;
 static const struct residents *residents;
 static struct job facts; /* that all ranks share, in the first round */
-static struct seat *seats;
+static struct rank_slot *slots;
 static struct event *door;                      /* where ranks connect */
 static struct list rounds = LIST_EMPTY(rounds); /* that some rank has yet to join */
 
 static struct list spawned_jobs = LIST_EMPTY(spawned_jobs);
 static void (*spawned_job_ended)(void);
 
-static int rank_of(const struct seat *seat)
+static int rank_of(const struct rank_slot *slot)
 {
-    return residents->ranks[seat - seats];
+    return residents->ranks[slot - slots];
 }
 
 /* Unless it has published one. */
-static void settle_without_card(const struct seat *seat, int round)
+static void settle_without_card(const struct rank_slot *slot, int round)
 {
-    exchange_settle(&(struct frame){FRAME_CARD, .rank = rank_of(seat), .value = round});
+    exchange_settle(&(struct frame){FRAME_CARD, .rank = rank_of(slot), .value = round});
 }
 
-static void note_wanted(struct seat *seat, int round)
+static void note_wanted(struct rank_slot *slot, int round)
 {
-    seat->wanted = reallocate(seat->wanted, (size_t)seat->wanted_count + 1, sizeof *seat->wanted);
-    seat->wanted[seat->wanted_count++] = round;
+    slot->wanted = reallocate(slot->wanted, (size_t)slot->wanted_count + 1, sizeof *slot->wanted);
+    slot->wanted[slot->wanted_count++] = round;
 }
 
 static void want_card(const struct frame *request, card_delivery *deliver, void *waiter)
@@ -84,10 +84,10 @@ static void want_card(const struct frame *request, card_delivery *deliver, void 
     int local_rank = residents_find(residents, request->rank);
     if (local_rank < 0)
         channel_send(root, *request);
-    else if (seats[local_rank].retired)
-        settle_without_card(&seats[local_rank], request->value);
+    else if (slots[local_rank].retired)
+        settle_without_card(&slots[local_rank], request->value);
     else
-        note_wanted(&seats[local_rank], request->value);
+        note_wanted(&slots[local_rank], request->value);
 }
 
 void links_want_card(const struct frame *request)
@@ -97,29 +97,29 @@ void links_want_card(const struct frame *request)
 
 static void deliver_to_rank(void *waiter, const struct frame *frame)
 {
-    const struct seat *seat = waiter;
-    if (!seat->holder || !seat->holder->answers || seat->round != frame->value || frame->length > CARD_BYTES_LIMIT)
+    const struct rank_slot *slot = waiter;
+    if (!slot->holder || !slot->holder->answers || slot->round != frame->value || frame->length > CARD_BYTES_LIMIT)
         return;
     struct link_card card = {.rank = frame->rank, .length = (uint32_t)frame->length};
     memcpy(card.bytes, frame->bytes, frame->length);
-    bufferevent_write(seat->holder->answers, &card, sizeof card);
+    bufferevent_write(slot->holder->answers, &card, sizeof card);
 }
 
-static void on_vanished(int descriptor UNUSED, short what UNUSED, void *seat)
+static void on_vanished(int descriptor UNUSED, short what UNUSED, void *slot)
 {
-    channel_send(root, (struct frame){FRAME_VANISHED, .rank = rank_of(seat)});
+    channel_send(root, (struct frame){FRAME_VANISHED, .rank = rank_of(slot)});
 }
 
-static void close_link(struct link *link)
+static void close_link(struct rank_link *link)
 {
-    struct seat *seat = link->seat;
-    if (seat) {
-        seat->holder = NULL;
-        seat->vanished = seat->active && link->pid != ranks_pid((int)(seat - seats));
-        if (seat->vanished)
-            loop_call_after(link->grace_ms, on_vanished, seat);
-        seat->active = false;
-        settle_without_card(seat, seat->round);
+    struct rank_slot *slot = link->slot;
+    if (slot) {
+        slot->holder = NULL;
+        slot->vanished = slot->active && link->pid != ranks_pid((int)(slot - slots));
+        if (slot->vanished)
+            loop_call_after(link->grace_ms, on_vanished, slot);
+        slot->active = false;
+        settle_without_card(slot, slot->round);
     }
     if (link->answers)
         bufferevent_free(link->answers);
@@ -145,26 +145,26 @@ static struct round *find_round(int number, int rank, int version)
     return round;
 }
 
-static void answer(struct link *link, struct link_packet *packet, int descriptor)
+static void answer(struct rank_link *link, struct link_packet *packet, int descriptor)
 {
     if (!link_send(event_get_fd(link->readable), packet, descriptor) && errno != EPIPE && errno != ECONNRESET)
         die("cannot answer a rank: %s", reason_of(errno));
 }
 
-static void welcome(struct link *link, struct seat *seat, int version)
+static void welcome(struct rank_link *link, struct rank_slot *slot, int version)
 {
-    link->seat = seat;
-    seat->holder = link;
-    int local_rank = (int)(seat - seats);
+    link->slot = slot;
+    slot->holder = link;
+    int local_rank = (int)(slot - slots);
     if (link->pid != ranks_pid(local_rank))
         link->grace_ms = links_is_traced(local_rank) ? DEBUGGER_GRACE_MS : SCRIPT_GRACE_MS;
-    struct round *round = find_round(++seat->round, rank_of(seat), version);
+    struct round *round = find_round(++slot->round, rank_of(slot), version);
     if (version != round->version)
         die("ranks %d and %d have different versions of Tutti's library; link their programs with the same",
-            round->first_rank, rank_of(seat));
+            round->first_rank, rank_of(slot));
     struct link_packet packet = {.kind = LINK_WELCOME, .job = facts};
     packet.job.id.low ^= mix64((uint64_t)round->number);
-    packet.job.rank = rank_of(seat);
+    packet.job.rank = rank_of(slot);
     packet.job.local_rank = local_rank;
     packet.job.appnum = launch_program_of(launch, packet.job.rank);
     if (launch->parent_port && round->number == 1)
@@ -177,7 +177,7 @@ static void welcome(struct link *link, struct seat *seat, int version)
     }
 }
 
-static void send_map(struct link *link)
+static void send_map(struct rank_link *link)
 {
     static int file = -1;
     if (file < 0) {
@@ -188,21 +188,21 @@ static void send_map(struct link *link)
     answer(link, &(struct link_packet){.kind = LINK_MAP, .value = launch->map.stripe_count}, file);
 }
 
-static bool read_link(struct link *link);
+static bool read_link(struct rank_link *link);
 
-static void drain(const struct seat *seat)
+static void drain(const struct rank_slot *slot)
 {
-    while (seat->holder && read_link(seat->holder))
+    while (slot->holder && read_link(slot->holder))
         continue;
 }
 
-static bool is_occupied(struct seat *seat)
+static bool is_occupied(struct rank_slot *slot)
 {
-    drain(seat);
+    drain(slot);
     /* A fork of the last program may keep its link open. */
-    if (seat->holder && kill(seat->holder->pid, 0) != 0 && errno == ESRCH)
-        close_link(seat->holder);
-    return seat->holder;
+    if (slot->holder && kill(slot->holder->pid, 0) != 0 && errno == ESRCH)
+        close_link(slot->holder);
+    return slot->holder;
 }
 
 void links_answer_name(const struct frame *frame)
@@ -210,28 +210,29 @@ void links_answer_name(const struct frame *frame)
     int local_rank = residents_find(residents, frame->rank);
     struct link_packet packet = {.kind = LINK_NAME, .value = frame->value};
     snprintf(packet.port, sizeof packet.port, "%.*s", (int)frame->length, frame->bytes);
-    if (local_rank >= 0 && seats[local_rank].holder)
-        answer(seats[local_rank].holder, &packet, -1);
+    if (local_rank >= 0 && slots[local_rank].holder)
+        answer(slots[local_rank].holder, &packet, -1);
 }
 
-static void hear_member(struct link *link, const struct link_packet *packet, int descriptor)
+static void hear_member(struct rank_link *link, const struct link_packet *packet, int descriptor)
 {
-    struct seat *seat = link->seat;
-    struct frame frame = {.rank = rank_of(seat), .value = seat->round};
+    struct rank_slot *slot = link->slot;
+    struct frame frame = {.rank = rank_of(slot), .value = slot->round};
     if (packet->kind == LINK_ACTIVE) {
-        seat->active = packet->value;
-        frame.kind = seat->active ? FRAME_ACTIVE : FRAME_INACTIVE;
+        slot->active = packet->value;
+        frame.kind = slot->active ? FRAME_ACTIVE : FRAME_INACTIVE;
         channel_send(root, frame);
     } else if (packet->kind == LINK_NEEDS && packet->value >= 0 && packet->value < facts.size) {
-        channel_send(root, (struct frame){FRAME_NEEDED, .rank = packet->value, .value = seat->round});
+        channel_send(root, (struct frame){FRAME_NEEDED, .rank = packet->value, .value = slot->round});
     } else if (packet->kind == LINK_NAME) {
         char names[2 * NAME_BYTES];
         int length =
             snprintf(names, sizeof names, "%.*s%c%.*s", NAME_BYTES - 1, packet->text, 0, NAME_BYTES - 1, packet->port);
         channel_send(root, (struct frame){FRAME_NAME, frame.rank, packet->value, names, .length = (size_t)length});
-    } else if (packet->kind == LINK_STANDING) {
-        channel_send(root, (struct frame){FRAME_STANDING, frame.rank, seat->round,
-                                          .bytes = (const char *)&packet->standing, .length = sizeof packet->standing});
+    } else if (packet->kind == LINK_WAIT_REPORT) {
+        channel_send(root,
+                     (struct frame){FRAME_WAIT_REPORT, frame.rank, slot->round,
+                                    .bytes = (const char *)&packet->wait_report, .length = sizeof packet->wait_report});
     } else if (packet->kind == LINK_CALL_PROFILE) {
         channel_send(root, (struct frame){FRAME_CALL_PROFILE, frame.rank, .bytes = (const char *)&packet->call_profile,
                                           .length = sizeof packet->call_profile});
@@ -248,11 +249,11 @@ static void hear_member(struct link *link, const struct link_packet *packet, int
         exchange_settle(&frame);
     } else if (packet->kind == LINK_REQUEST && packet->value >= 0 && packet->value < facts.size) {
         int host = map_host_of(&launch->map, packet->value);
-        want_card(&(struct frame){FRAME_CARD_WANTED, packet->value, seat->round, .host = host}, deliver_to_rank, seat);
+        want_card(&(struct frame){FRAME_CARD_WANTED, packet->value, slot->round, .host = host}, deliver_to_rank, slot);
     }
 }
 
-static void hear_spawned_job(struct link *link, const struct link_packet *packet)
+static void hear_spawned_job(struct rank_link *link, const struct link_packet *packet)
 {
     if (link->spawned) {
         channel_send(root, (struct frame){FRAME_SPAWN_FAILED, .rank = packet->rank, .value = packet->value});
@@ -260,7 +261,7 @@ static void hear_spawned_job(struct link *link, const struct link_packet *packet
     }
     link->spawned = true;
     list_append(&spawned_jobs, &link->among_spawned);
-    int file = heritage_file(launch->heritage, launch->hosts->login.name);
+    int file = spawn_context_file(launch->spawn_context, launch->hosts->login.name);
     answer(link, &(struct link_packet){.kind = LINK_SPAWNED}, file);
     close(file);
 }
@@ -273,35 +274,35 @@ bool links_have_spawned_jobs(void)
 void links_signal_spawned_jobs(int signal)
 {
     LIST_FOR_EACH(item, &spawned_jobs) {
-        pid_t pid = CONTAINER_OF(item, struct link, among_spawned)->pid;
+        pid_t pid = CONTAINER_OF(item, struct rank_link, among_spawned)->pid;
         if (pid > 0) /* a root stops its ranks, and then itself */
             kill(pid, signal == SIGSTOP ? SIGTSTP : signal);
     }
 }
 
-static void hear(struct link *link, const struct link_packet *packet, int descriptor)
+static void hear(struct rank_link *link, const struct link_packet *packet, int descriptor)
 {
     int local_rank = residents_find(residents, packet->rank);
     if (local_rank < 0)
         die("process %d says that it is rank %d, which is not on this host; " LINK_VARIABLE " must not be changed",
             link->pid, packet->rank);
-    struct seat *seat = link->seat ? link->seat : &seats[local_rank];
+    struct rank_slot *slot = link->slot ? link->slot : &slots[local_rank];
     if (link->spawned || packet->kind == LINK_SPAWNED) {
         hear_spawned_job(link, packet);
-    } else if (!link->seat && is_occupied(seat)) {
+    } else if (!link->slot && is_occupied(slot)) {
         answer(link, &(struct link_packet){.kind = LINK_OCCUPIED}, -1);
     } else if (packet->kind == LINK_ABORT) {
-        channel_send(root, (struct frame){FRAME_ABORTED, rank_of(seat), packet->value, packet->text,
+        channel_send(root, (struct frame){FRAME_ABORTED, rank_of(slot), packet->value, packet->text,
                                           .length = strlen(packet->text)});
-    } else if (!link->seat) {
-        welcome(link, seat, packet->value);
+    } else if (!link->slot) {
+        welcome(link, slot, packet->value);
     } else {
         hear_member(link, packet, descriptor);
     }
 }
 
 /* False if there was nothing to read. */
-static bool read_link(struct link *link)
+static bool read_link(struct rank_link *link)
 {
     struct link_packet packet;
     int descriptor;
@@ -323,12 +324,12 @@ static bool read_link(struct link *link)
 void links_drain(void)
 {
     for (int i = 0; i < residents->count; i++)
-        drain(&seats[i]);
+        drain(&slots[i]);
 }
 
 pid_t links_pid(int local_rank)
 {
-    return seats[local_rank].holder ? seats[local_rank].holder->pid : ranks_pid(local_rank);
+    return slots[local_rank].holder ? slots[local_rank].holder->pid : ranks_pid(local_rank);
 }
 
 bool links_is_traced(int local_rank)
@@ -338,13 +339,13 @@ bool links_is_traced(int local_rank)
 
 void links_retire(int local_rank, bool has_succeeded)
 {
-    struct seat *seat = &seats[local_rank];
-    drain(seat);
-    if (seat->vanished && has_succeeded) /* as gdb does after a crash, so its status would only mislead */
-        on_vanished(-1, 0, seat);
-    seat->retired = true;
-    for (int i = 0; i < seat->wanted_count; i++)
-        settle_without_card(seat, seat->wanted[i]);
+    struct rank_slot *slot = &slots[local_rank];
+    drain(slot);
+    if (slot->vanished && has_succeeded) /* as gdb does after a crash, so its status would only mislead */
+        on_vanished(-1, 0, slot);
+    slot->retired = true;
+    for (int i = 0; i < slot->wanted_count; i++)
+        settle_without_card(slot, slot->wanted[i]);
 }
 
 void links_hold(bool holds)
@@ -355,9 +356,9 @@ void links_hold(bool holds)
         event_add(door, NULL);
 }
 
-void links_set_crowded(bool crowded)
+void links_set_oversubscribed(bool oversubscribed)
 {
-    facts.crowded = crowded;
+    facts.oversubscribed = oversubscribed;
 }
 
 static void on_packet(int descriptor UNUSED, short what UNUSED, void *link)
@@ -371,8 +372,8 @@ static void on_connection(int listener, short what UNUSED, void *argument UNUSED
     if (descriptor < 0 && (errno == EAGAIN || errno == ECONNABORTED || errno == EACCES))
         return;
     pid_t pid = link_peer(checked(descriptor, "let a rank join"));
-    struct link *link = allocate(1, sizeof *link);
-    *link = (struct link){.readable = loop_watch(descriptor, EV_READ, on_packet, link), .pid = pid};
+    struct rank_link *link = allocate(1, sizeof *link);
+    *link = (struct rank_link){.readable = loop_watch(descriptor, EV_READ, on_packet, link), .pid = pid};
     read_link(link);
 }
 
@@ -383,7 +384,7 @@ const char *links_open(struct channel *channel, const struct launch *request, co
     root = channel;
     launch = request;
     residents = ranks;
-    seats = allocate_zeroed((size_t)ranks->count, sizeof *seats);
+    slots = allocate_zeroed((size_t)ranks->count, sizeof *slots);
     facts = (struct job){.id = launch->id,
                          .size = launch->map.size,
                          .local_size = ranks->count,

@@ -13,7 +13,7 @@ const char *links_open(struct channel *channel, const struct launch *request, co
 /* While this holds, no rank can join, so each waits in MPI_Init. */
 void links_hold(bool holds);
 
-void links_set_crowded(bool crowded);
+void links_set_oversubscribed(bool oversubscribed);
 
 /* Takes a FRAME_CARD_WANTED, for a rank of this host. */
 void links_want_card(const struct frame *request);

@@ -70,7 +70,7 @@ static void enter_host(const struct launch *launch, const struct frame *frame)
     free(paths);
 }
 
-bool mpir_hear(const struct launch *launch, const struct frame *frame)
+bool mpir_on_frame(const struct launch *launch, const struct frame *frame)
 {
     static int hosts_heard;
     if (!MPIR_proctable)

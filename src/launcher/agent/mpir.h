@@ -12,7 +12,7 @@ void mpir_describe(const struct launch *launch, const struct residents *resident
 bool mpir_is_debugged(void);
 
 /* Takes a FRAME_PROCESSES. After the last host's it lets the debugger look, and then returns true. */
-bool mpir_hear(const struct launch *launch, const struct frame *frame);
+bool mpir_on_frame(const struct launch *launch, const struct frame *frame);
 
 /* Lets the debugger look at a job that has failed, before its ranks are killed. */
 void mpir_announce_abort(const char *why);

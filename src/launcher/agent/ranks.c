@@ -26,7 +26,7 @@ static const struct residents *residents;
 static const char *agent_name;
 static pid_t *pids;  /* 0 once reaped */
 static void *by_pid; /* a search tree of the elements of `pids` */
-static struct group {
+static struct process_group {
     pid_t id;
     int lifeline; /* the reading end that its processes inherit */
 } * groups;

@@ -58,7 +58,7 @@ static void add_profile(struct rank_profile *sum, const struct rank_profile *par
         sum->bytes[route] += part->bytes[route];
 }
 
-void report_hear(const struct launch *launch, const struct frame *frame)
+void report_on_frame(const struct launch *launch, const struct frame *frame)
 {
     struct call_profile call;
     struct rank_profile part;

@@ -5,7 +5,7 @@
 #include "launcher/wire/launch.h"
 
 /* Takes a FRAME_CALL_PROFILE or a FRAME_RANK_PROFILE. */
-void report_hear(const struct launch *launch, const struct frame *frame);
+void report_on_frame(const struct launch *launch, const struct frame *frame);
 
 /* The caller frees it. */
 char *report_draw(const struct launch *launch);

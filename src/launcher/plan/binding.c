@@ -13,7 +13,7 @@ struct span {
     int first, end;
 };
 
-struct share {
+struct cpu_share {
     struct span span;
     bool bound;
     int part, turn; /* it is the turn'th share of that part */
@@ -21,11 +21,11 @@ struct share {
 
 struct binder {
     struct binding binding;
-    struct topology topology;
-    struct share *shares; /* by local rank; NULL: none is bound */
+    struct cpu_topology topology;
+    struct cpu_share *shares; /* by local rank; NULL: none is bound */
 };
 
-static enum level core_level(const struct binding *binding)
+static enum topology_level core_level(const struct binding *binding)
 {
     return binding->use_threads || binding->bind_to == LEVEL_THREAD ? LEVEL_THREAD : LEVEL_CORE;
 }
@@ -47,8 +47,8 @@ static bool take_range(const char **text, struct span *range)
 }
 
 /* False if the topology lacks one of them. `cores` count from the start of each part of `scope`. */
-static bool add_cores(const struct topology *topology, enum level scope, struct span parts, enum level unit,
-                      struct span cores, struct cpu_mask *mask)
+static bool add_cores(const struct cpu_topology *topology, enum topology_level scope, struct span parts,
+                      enum topology_level unit, struct span cores, struct cpu_mask *mask)
 {
     bool complete = parts.end == INT_MAX || parts.end <= topology_count(topology, scope), reached = false;
     for (int i = 0, base = 0; i < topology->cpu_count; i++) {
@@ -65,9 +65,10 @@ static bool add_cores(const struct topology *topology, enum level scope, struct 
 }
 
 /* With no topology it checks only the form. */
-static bool select_cores(const char *list, const struct topology *topology, enum level unit, struct cpu_mask *mask)
+static bool select_cores(const char *list, const struct cpu_topology *topology, enum topology_level unit,
+                         struct cpu_mask *mask)
 {
-    enum level scope = LEVEL_HOST;
+    enum topology_level scope = LEVEL_HOST;
     for (struct span parts = {0, 1}, range; take_range(&list, &range); list++) {
         if (*list == ':') {
             scope = LEVEL_PACKAGE;
@@ -87,7 +88,7 @@ bool core_list_is_valid(const char *list)
     return select_cores(list, NULL, LEVEL_CORE, NULL);
 }
 
-static struct cpu_mask listed_cpus(const struct binding *binding, const struct topology *topology, const char *list)
+static struct cpu_mask listed_cpus(const struct binding *binding, const struct cpu_topology *topology, const char *list)
 {
     struct cpu_mask mask = {0};
     if (!select_cores(list, topology, core_level(binding), &mask))
@@ -106,10 +107,10 @@ static bool is_explicit(const struct binding *binding)
     return binding->map_by || binding->bind_to > LEVEL_NONE || binding->width || *binding->cpu_set;
 }
 
-static struct topology read_topology(const struct binding *binding, const struct cpu_mask *allowed)
+static struct cpu_topology read_topology(const struct binding *binding, const struct cpu_mask *allowed)
 {
     bool with_caches = is_cache(binding->map_by) || is_cache(binding->rank_by) || is_cache(binding->bind_to);
-    struct topology topology = topology_read(allowed, with_caches);
+    struct cpu_topology topology = topology_read(allowed, with_caches);
     if (!topology.cpu_count && is_explicit(binding))
         die("mapping and binding need hwloc (libhwloc.so.15) and a Tutti that was built with it; install those, or "
             "leave the options out");
@@ -120,19 +121,19 @@ static struct topology read_topology(const struct binding *binding, const struct
     return topology_read(&listed, with_caches);
 }
 
-int binding_count_here(const struct binding *binding, enum level level)
+int binding_count_here(const struct binding *binding, enum topology_level level)
 {
     struct cpu_mask allowed = cpus_allowed();
-    struct topology topology = read_topology(binding, &allowed);
+    struct cpu_topology topology = read_topology(binding, &allowed);
     int count = topology_count(&topology, level == LEVEL_CORE ? core_level(binding) : level);
     free(topology.cpus);
     return count ? count : cpus_count(&allowed);
 }
 
 /* Two CPUs can be shared in only one way, whatever hwloc would say about them. */
-static struct topology pair_of(const struct cpu_mask *allowed)
+static struct cpu_topology pair_of(const struct cpu_mask *allowed)
 {
-    struct topology pair = {.cpus = allocate(2, sizeof(struct cpu))};
+    struct cpu_topology pair = {.cpus = allocate(2, sizeof(struct cpu))};
     for (int cpu = 0; pair.cpu_count < 2; cpu++)
         if (cpus_have(allowed, cpu)) {
             int index = pair.cpu_count++;
@@ -142,7 +143,7 @@ static struct topology pair_of(const struct cpu_mask *allowed)
 }
 
 /* The CPUs of `count` parts of a level. */
-static struct span span_of(const struct topology *topology, enum level level, int first, int count)
+static struct span span_of(const struct cpu_topology *topology, enum topology_level level, int first, int count)
 {
     struct span span = {0, 0};
     for (int i = 0; i < topology->cpu_count; i++) {
@@ -152,22 +153,23 @@ static struct span span_of(const struct topology *topology, enum level level, in
     return span;
 }
 
-static int count_in(const struct topology *topology, struct span span, enum level level)
+static int count_in(const struct cpu_topology *topology, struct span span, enum topology_level level)
 {
     return topology->cpus[span.end - 1].in[level] - topology->cpus[span.first].in[level] + 1;
 }
 
 /* What a rank gets a number of. */
-static enum level unit_of(const struct binding *binding)
+static enum topology_level unit_of(const struct binding *binding)
 {
-    return binding->bind_to > LEVEL_NONE && !binding->width ? (enum level)binding->bind_to : core_level(binding);
+    return binding->bind_to > LEVEL_NONE && !binding->width ? (enum topology_level)binding->bind_to
+                                                            : core_level(binding);
 }
 
-static struct share share_in(const struct binder *binder, struct span part, int ranks, int turn)
+static struct cpu_share share_in(const struct binder *binder, struct span part, int ranks, int turn)
 {
-    const struct topology *topology = &binder->topology;
+    const struct cpu_topology *topology = &binder->topology;
     const struct binding *binding = &binder->binding;
-    enum level unit = unit_of(binding);
+    enum topology_level unit = unit_of(binding);
     int units = count_in(topology, part, unit), width = binding->width ? binding->width : 1, offset = turn % units;
     if (binding->width) {
         if ((int64_t)ranks * width > units)
@@ -177,7 +179,7 @@ static struct share share_in(const struct binder *binder, struct span part, int 
         unit = ranks > units ? LEVEL_THREAD : unit;
         units = count_in(topology, part, unit);
         if (ranks > units)
-            return (struct share){.span = part};
+            return (struct cpu_share){.span = part};
         width = units / ranks;
         offset = turn * units / ranks; /* what is left over lies between the shares, so all sockets are used */
     }
@@ -185,10 +187,10 @@ static struct share share_in(const struct binder *binder, struct span part, int 
     if (binding->bind_to)
         span = span_of(topology, binding->bind_to, topology->cpus[span.first].in[binding->bind_to],
                        count_in(topology, span, binding->bind_to));
-    return (struct share){.span = span, .bound = true};
+    return (struct cpu_share){.span = span, .bound = true};
 }
 
-static enum level mapped_level(const struct binding *binding)
+static enum topology_level mapped_level(const struct binding *binding)
 {
     int level = binding->map_by ? binding->map_by : binding->bind_to;
     return !level || (binding->width && level >= LEVEL_CORE) ? LEVEL_HOST : level;
@@ -197,11 +199,11 @@ static enum level mapped_level(const struct binding *binding)
 /* Parts take turns. One that is full is passed over until all are. */
 static void share_out(struct binder *binder, int ranks)
 {
-    const struct topology *topology = &binder->topology;
+    const struct cpu_topology *topology = &binder->topology;
     const struct binding *binding = &binder->binding;
-    enum level level = mapped_level(binding);
+    enum topology_level level = mapped_level(binding);
     int part_count = topology_count(topology, level), most_room = 1;
-    struct part {
+    struct host_part {
         struct span span;
         int room, ranks;
     } *parts = allocate_zeroed((size_t)part_count, sizeof *parts);
@@ -214,23 +216,23 @@ static void share_out(struct binder *binder, int ranks)
         int part = (int)(step / (binding->per_object ? binding->per_object : 1) % part_count);
         int64_t round = step / part_count;
         if (binding->per_object || round % most_room < parts[part].room || round >= most_room * (int64_t)ranks)
-            binder->shares[rank++] = (struct share){.part = part, .turn = parts[part].ranks++};
+            binder->shares[rank++] = (struct cpu_share){.part = part, .turn = parts[part].ranks++};
     }
-    for (struct share *share = binder->shares; share < binder->shares + ranks; share++)
+    for (struct cpu_share *share = binder->shares; share < binder->shares + ranks; share++)
         *share = share_in(binder, parts[share->part].span, parts[share->part].ranks, share->turn);
     free(parts);
 }
 
 static int compare_shares(const void *left, const void *right)
 {
-    const struct share *a = left, *b = right;
+    const struct cpu_share *a = left, *b = right;
     return a->turn != b->turn ? a->turn - b->turn : a->span.first - b->span.first;
 }
 
 /* In the order of the cores; or larger parts take turns, each going through its shares in that order. */
 static void renumber(struct binder *binder, int ranks)
 {
-    struct share *shares = binder->shares;
+    struct cpu_share *shares = binder->shares;
     for (int i = 0; i < ranks; i++)
         shares[i].turn = 0;
     qsort(shares, (size_t)ranks, sizeof *shares, compare_shares);

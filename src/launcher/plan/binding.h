@@ -27,7 +27,7 @@ bool binder_choose(const struct binder *binder, int local_rank, const char *cpus
 char *binder_describe(const struct binder *binder, const struct cpu_mask *share);
 
 /* How many parts of `level` this host offers under `binding`. For LEVEL_CORE, that may be threads. */
-int binding_count_here(const struct binding *binding, enum level level);
+int binding_count_here(const struct binding *binding, enum topology_level level);
 
 #define CORE_LIST_FORM "cores, as in 0-3,8, or packages with their cores, as in 0:0-3;1:*"
 bool core_list_is_valid(const char *list);

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 
-struct offer {
+struct free_slots {
     int host, count;
 };
 
@@ -31,13 +31,13 @@ int64_t mapping_slots(const struct mapping *mapping, const struct hosts *hosts, 
 }
 
 /* Takes up the offers, whole or one rank at a time, until they or the `wanted` ranks run out. Returns how many. */
-static int deal(struct offer *offers, int offer_count, bool in_turns, int wanted, int *host_of)
+static int deal(struct free_slots *offers, int offer_count, bool in_turns, int wanted, int *host_of)
 {
     int dealt = 0;
     while (offer_count > 0 && dealt < wanted) {
         int left = 0;
         for (int i = 0; i < offer_count; i++) {
-            struct offer offer = offers[i];
+            struct free_slots offer = offers[i];
             for (int64_t take = min64(offer.count, in_turns ? 1 : wanted); take > 0 && dealt < wanted; take--) {
                 host_of[dealt++] = offer.host;
                 offer.count--;
@@ -53,7 +53,7 @@ static int deal(struct offer *offers, int offer_count, bool in_turns, int wanted
 /* Returns how many ranks found room. Hosts drop out as they fill, so the time is linear in hosts and ranks. */
 static int deal_rounds(const struct mapping *mapping, const struct hosts *hosts, int ranks, int *host_of)
 {
-    struct offer *offers = allocate((size_t)hosts->count, sizeof *offers);
+    struct free_slots *offers = allocate((size_t)hosts->count, sizeof *offers);
     int *open = allocate((size_t)hosts->count, sizeof *open), open_count = 0, dealt = 0;
     for (int i = 0; i < hosts->count; i++)
         if (hosts->items[i]->slots > 0)
@@ -66,7 +66,7 @@ static int deal_rounds(const struct mapping *mapping, const struct hosts *hosts,
             const struct host *host = hosts->items[open[i]];
             int64_t slots = slots_of(mapping, host), most = mapping->within_slots && counted ? slots : host->max_slots;
             int64_t from = max64(round * slots, host->used), to = min64((round + 1) * slots, most);
-            offers[i] = (struct offer){open[i], (int)(to - from)};
+            offers[i] = (struct free_slots){open[i], (int)(to - from)};
             if (to < most)
                 open[open_count++] = open[i];
         }
@@ -79,9 +79,9 @@ static int deal_rounds(const struct mapping *mapping, const struct hosts *hosts,
 
 static void renumber(int host_count, bool in_turns, int ranks, int *host_of)
 {
-    struct offer *offers = allocate((size_t)host_count, sizeof *offers);
+    struct free_slots *offers = allocate((size_t)host_count, sizeof *offers);
     for (int i = 0; i < host_count; i++)
-        offers[i] = (struct offer){i, 0};
+        offers[i] = (struct free_slots){i, 0};
     for (int rank = 0; rank < ranks; rank++)
         offers[host_of[rank]].count++;
     deal(offers, host_count, in_turns, ranks, host_of);

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "launcher/plan/foreign.h"
+#include "launcher/plan/mca_compatibility.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -166,7 +166,7 @@ static char *assign(struct parser *parser, struct program_options *program, cons
 {
     words_add(&program->assignments, assignment);
     if (program == &parser->options.all)
-        foreign_take_assignment(assignment);
+        mca_take_assignment(assignment);
     return demand(parser, *assignment != '=', "a variable's name", assignment);
 }
 
@@ -194,14 +194,14 @@ static char *set_parameter(struct parser *parser, const char *name)
     const char *value;
     char *problem = take_second(parser, &value);
     if (!problem)
-        foreign_take_parameter(name, value);
+        mca_take_parameter(name, value);
     return problem;
 }
 
 static char *set_setting(struct parser *parser, const char *value)
 {
     if (parser->option->fixed)
-        foreign_set(parser->option->fixed, value);
+        mca_set(parser->option->fixed, value);
     else
         settings_export(value);
     return NULL;
@@ -216,9 +216,9 @@ static char *export_setting(struct parser *parser UNUSED, const char *assignment
 static char *set_launcher(struct parser *parser, const char *value)
 {
     parser->options.all_here = text_is_among(value, "fork");
-    foreign.wants_ssh = text_is_among(value, "ssh");
+    mca_requests.wants_ssh = text_is_among(value, "ssh");
     if (text_is_among(value, "rsh"))
-        foreign_set("remote_command", "rsh");
+        mca_set("remote_command", "rsh");
     return demand(parser, text_is_among(value, "ssh rsh fork slurm sge pbs lsf"),
                   "ssh, rsh, fork, slurm, sge, pbs or lsf", value);
 }
@@ -417,7 +417,7 @@ static char *take_timeout_variable(struct parser *parser)
 void options_parse(char **arguments, struct options *options)
 {
     struct parser parser = {.options = {.policy.binding.cpu_set = "", .output = {.tag = "", .files = {"", ""}}}};
-    foreign_take_environment();
+    mca_take_environment();
     char *problem = take_timeout_variable(&parser);
     problem = problem ? problem : take_words(&parser, arguments);
     if (problem)
@@ -429,7 +429,7 @@ void options_parse(char **arguments, struct options *options)
     if ((unfinished || !options->program_count) && !options->help && !options->list && !options->version)
         die("no program to run%s; the form is: mpiexec -n N PROGRAM [ARGUMENT...]",
             options->program_count ? " after the last options" : "");
-    options->verbosity = (int)max64(options->verbosity, foreign.verbose);
+    options->verbosity = (int)max64(options->verbosity, mca_requests.verbose);
 }
 
 void options_print_list(void)

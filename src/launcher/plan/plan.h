@@ -47,11 +47,11 @@ struct plan {
     int host_count, program_count, run_count;
     struct binding binding;
     struct plan_output output;
-    int verbosity;           /* 1 for -v, 2 for -d */
-    int timeout;             /* in seconds; 0: none */
-    const char *prefix;      /* where Tutti is installed on the other hosts; NULL: where it is here */
-    const char *heritage;    /* see heritage.h */
-    const char *parent_port; /* of a spawned job; otherwise NULL */
+    int verbosity;             /* 1 for -v, 2 for -d */
+    int timeout;               /* in seconds; 0: none */
+    const char *prefix;        /* where Tutti is installed on the other hosts; NULL: where it is here */
+    const char *spawn_context; /* see heritage.h */
+    const char *parent_port;   /* of a spawned job; otherwise NULL */
 };
 
 /* Fills in a pattern: %r is the rank, %h its host's name, %g its program's number, %p its host's number, %s is

@@ -6,9 +6,9 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "launcher/plan/allocation.h"
-#include "launcher/plan/foreign.h"
-#include "launcher/plan/heritage.h"
+#include "launcher/plan/mca_compatibility.h"
 #include "launcher/plan/rank_file.h"
+#include "launcher/plan/spawn_context.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -110,8 +110,8 @@ static void record_use(const struct hosts *hosts)
 
 static void read_allocation(void)
 {
-    if (foreign.wants_ssh && allocation_chooses_command())
-        foreign_set("remote_command", "ssh");
+    if (mca_requests.wants_ssh && allocation_chooses_command())
+        mca_set("remote_command", "ssh");
     check(allocation_read(&granted));
     if (granted.count)
         hosts_confine(&granted, allocation_chooses_command());
@@ -195,13 +195,14 @@ static struct source inherit_pool(const struct hosts *hosts)
         hosts_intern(&named, own)->used = own->used = 1; /* the parent has a slot */
     if (!pool.count)
         check(hosts_parse_list(&pool, "localhost", &named));
-    return (struct source){hosts->count ? NULL : foreign.host_file, NULL};
+    return (struct source){hosts->count ? NULL : mca_requests.host_file, NULL};
 }
 
 static void place_by_slots(const struct options *options)
 {
-    struct source source = plan.parent_port ? inherit_pool(&options->parents_hosts)
-                                            : (struct source){foreign.host_file, granted.count ? NULL : "localhost"};
+    struct source source = plan.parent_port
+                               ? inherit_pool(&options->parents_hosts)
+                               : (struct source){mca_requests.host_file, granted.count ? NULL : "localhost"};
     const char *pool_file = NULL;
     for (int first = 0, end; first < plan.program_count; first = end) {
         source = source_of(&options->programs[first], source);
@@ -222,7 +223,7 @@ static void place_by_slots(const struct options *options)
 
 static void place_by_file(const struct options *options)
 {
-    struct source source = source_of(options->programs, (struct source){.file = foreign.host_file});
+    struct source source = source_of(options->programs, (struct source){.file = mca_requests.host_file});
     if (source.file) {
         read_pool(source.file);
     } else if (source.list) {
@@ -280,7 +281,7 @@ const struct plan *planner_make(const struct options *options)
     if (!plan.size)
         die("the request for a spawn has no ranks");
     describe_hosts(options->all_here);
-    plan.heritage = heritage_describe(options, &named);
+    plan.spawn_context = spawn_context_describe(options, &named);
 
     if (plan.output.input_rank >= plan.size)
         die("--stdin names rank %d, but the job's last rank is %d", plan.output.input_rank, plan.size - 1);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static enum level level_named(const char *word)
+static enum topology_level level_named(const char *word)
 {
     static const char *const names[LEVEL_COUNT] = {[LEVEL_NONE] = "none",
                                                    [LEVEL_HOST] = "node board machine",
@@ -64,7 +64,7 @@ static bool take_pattern(struct policy *policy, char **rest)
     int count;
     if (!take_count(strsep(rest, ":"), &count))
         return false;
-    enum level level = level_named(strsep(rest, ":,"));
+    enum topology_level level = level_named(strsep(rest, ":,"));
     policy->mapping.per_host = level == LEVEL_HOST ? count : 0;
     policy->binding.per_object = level == LEVEL_HOST ? 0 : count;
     policy->binding.map_by = level == LEVEL_HOST ? LEVEL_UNSET : level;
@@ -74,7 +74,7 @@ static bool take_pattern(struct policy *policy, char **rest)
 bool policy_map_by(struct policy *policy, char *text)
 {
     char *word = strsep(&text, ":");
-    enum level level = level_named(word);
+    enum topology_level level = level_named(word);
     bool valid = true;
     if (text_is_among(word, "ppr"))
         valid = take_pattern(policy, &text);
@@ -94,7 +94,7 @@ bool policy_map_by(struct policy *policy, char *text)
 bool policy_rank_by(struct policy *policy, char *text)
 {
     const char *word = strsep(&text, ":");
-    enum level level = text_is_among(word, "slot fill") ? LEVEL_CORE : level_named(word);
+    enum topology_level level = text_is_among(word, "slot fill") ? LEVEL_CORE : level_named(word);
     policy->mapping.numbering = level == LEVEL_HOST ? NUMBER_IN_TURNS : NUMBER_IN_BLOCKS;
     policy->binding.rank_by = level == LEVEL_HOST ? LEVEL_UNSET : level;
     return (level >= LEVEL_HOST || text_is_among(word, "span")) && !text;
@@ -102,7 +102,7 @@ bool policy_rank_by(struct policy *policy, char *text)
 
 bool policy_bind_to(struct policy *policy, char *text)
 {
-    enum level level = level_named(strsep(&text, ":"));
+    enum topology_level level = level_named(strsep(&text, ":"));
     policy->binding.bind_to = level;
     if (text && level >= LEVEL_CORE && take_count(text, &policy->binding.width))
         return true;

@@ -8,13 +8,13 @@
 
 #include <string.h>
 
-struct reader {
+struct rank_file_reader {
     struct rank_file *file;
     const struct hosts *pool;
     int room;
 };
 
-static struct rank_place *place_of(struct reader *reader, int rank)
+static struct rank_place *place_of(struct rank_file_reader *reader, int rank)
 {
     struct rank_file *file = reader->file;
     if (rank >= reader->room) {
@@ -28,7 +28,7 @@ static struct rank_place *place_of(struct reader *reader, int rank)
 
 static char *take_line(char *line, void *context)
 {
-    struct reader *reader = context;
+    struct rank_file_reader *reader = context;
     enum { KEYWORD, RANK, HOST, SLOT_KEYWORD, CORES, EXCESS, WORDS };
     char *words[WORDS];
     line[strcspn(line, "#")] = '\0';
@@ -53,7 +53,7 @@ static char *take_line(char *line, void *context)
 
 char *rank_file_read(struct rank_file *file, const char *path, const struct hosts *pool)
 {
-    char *problem = lines_read(path, take_line, &(struct reader){.file = file, .pool = pool});
+    char *problem = lines_read(path, take_line, &(struct rank_file_reader){.file = file, .pool = pool});
     for (int rank = 0; !problem && rank < max64(file->count, 1); rank++)
         if (rank == file->count || !file->places[rank].host)
             problem = format_text("the rank file %s has no line for rank %d", path, rank);

@@ -4,9 +4,9 @@
 #include "base/memory.h"
 
 #ifdef WITHOUT_HWLOC
-struct topology topology_read(const struct cpu_mask *allowed UNUSED, bool with_caches UNUSED)
+struct cpu_topology topology_read(const struct cpu_mask *allowed UNUSED, bool with_caches UNUSED)
 {
-    return (struct topology){0};
+    return (struct cpu_topology){0};
 }
 #else
 #include "base/load_hwloc.h"
@@ -44,7 +44,7 @@ static hwloc_topology_t discover(bool with_caches)
 }
 
 /* Memory is no ancestor of a CPU: it hangs from the side of one. */
-static hwloc_obj_t holder_of(hwloc_obj_t cpu, enum level level)
+static hwloc_obj_t holder_of(hwloc_obj_t cpu, enum topology_level level)
 {
     if (level <= LEVEL_HOST)
         return NULL; /* which is the same for all */
@@ -54,9 +54,9 @@ static hwloc_obj_t holder_of(hwloc_obj_t cpu, enum level level)
     return level == LEVEL_CORE ? cpu : holder_of(cpu, level - 1);
 }
 
-struct topology topology_read(const struct cpu_mask *allowed, bool with_caches)
+struct cpu_topology topology_read(const struct cpu_mask *allowed, bool with_caches)
 {
-    struct topology topology = {.cpus = allocate_zeroed((size_t)cpus_count(allowed), sizeof(struct cpu))};
+    struct cpu_topology topology = {.cpus = allocate_zeroed((size_t)cpus_count(allowed), sizeof(struct cpu))};
     hwloc = load_hwloc();
     hwloc_topology_t machine = hwloc ? discover(with_caches) : NULL;
     if (!machine)
@@ -78,7 +78,7 @@ struct topology topology_read(const struct cpu_mask *allowed, bool with_caches)
 }
 #endif
 
-int topology_count(const struct topology *topology, enum level level)
+int topology_count(const struct cpu_topology *topology, enum topology_level level)
 {
     return topology->cpu_count ? topology->cpus[topology->cpu_count - 1].in[level] + 1 : 0;
 }

@@ -4,7 +4,7 @@
 #include "base/cpus.h"
 
 /* The parts of a host, from large to small, after two values that name none. */
-enum level {
+enum topology_level {
     LEVEL_UNSET,
     LEVEL_NONE,
     LEVEL_HOST,
@@ -18,7 +18,7 @@ enum level {
     LEVEL_COUNT
 };
 
-struct topology {
+struct cpu_topology {
     struct cpu {
         int number;          /* the kernel's */
         int in[LEVEL_COUNT]; /* which part of each level holds it; they count up from 0 */
@@ -28,5 +28,5 @@ struct topology {
 
 /* The part of the machine that is in `allowed`. It is empty if hwloc is not installed. Reading the caches takes
  * time; a level that is not read, or that the machine lacks, is the same as the one above it. */
-struct topology topology_read(const struct cpu_mask *allowed, bool with_caches);
-int topology_count(const struct topology *topology, enum level level);
+struct cpu_topology topology_read(const struct cpu_mask *allowed, bool with_caches);
+int topology_count(const struct cpu_topology *topology, enum topology_level level);

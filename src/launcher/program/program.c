@@ -6,7 +6,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "launcher/program/origin.h"
+#include "launcher/program/abi_detection.h"
 #include "launcher/program/redirected.h"
 #include "launcher/redirect/elf_names.h"
 
@@ -47,7 +47,7 @@ static bool links_tutti(const char *path, const char *lib)
     const char *run_path = elf_name(&file, DT_RUNPATH);
     bool has_path = run_path && strcmp(run_path, lib) == 0;
     elf_close(&file);
-    return has_path && !getenv("LD_LIBRARY_PATH") && origin_is_standard(path);
+    return has_path && !getenv("LD_LIBRARY_PATH") && abi_is_standard(path);
 }
 
 static bool runs_its_argument(const char *path)
@@ -62,7 +62,7 @@ static bool runs_its_argument(const char *path)
 
 static void require_servable(const char *path, char **command)
 {
-    char *refusal = origin_of(path).refusal, *next = NULL;
+    char *refusal = abi_detect(path).refusal, *next = NULL;
     if (refusal)
         die("cannot run '%s': %s", path, refusal);
     while (!next && runs_its_argument(path) && *++command)

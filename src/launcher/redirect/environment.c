@@ -5,7 +5,7 @@
 #include "launcher/redirect/search.h"
 #include "launcher/redirect/texts.h"
 
-enum list { LIBRARY_PATH, ASAN_OPTIONS, PRELOAD, LISTS };
+enum list_variable { LIBRARY_PATH, ASAN_OPTIONS, PRELOAD, LISTS };
 
 static const char *const prefixes[LISTS] = {"LD_LIBRARY_PATH=", "ASAN_OPTIONS=", "LD_PRELOAD="};
 
@@ -38,7 +38,7 @@ const char *environment_preloads(char *const *environment, const char *program, 
     return preloads;
 }
 
-static size_t join_entry(char *text, size_t room, enum list list, const char *lib)
+static size_t join_entry(char *text, size_t room, enum list_variable list, const char *lib)
 {
     if (list == ASAN_OPTIONS)
         return JOIN(text, room, asan_option);
@@ -53,7 +53,8 @@ static size_t join_entry(char *text, size_t room, enum list list, const char *li
 
 /* Returns the bytes that the variable needs, or 0 if it is right as it is. An entry goes last, since some programs
  * start themselves again until their own is first. */
-static size_t join_variable(char *text, size_t room, enum list list, char *const *environment, const char *preloads)
+static size_t join_variable(char *text, size_t room, enum list_variable list, char *const *environment,
+                            const char *preloads)
 {
     const char *lib = environment_value(environment, REDIRECT_VARIABLE "=");
     if (!lib)
@@ -81,7 +82,7 @@ static size_t pointers_for(char *const *environment)
 size_t environment_room(char *const *environment, const char *preloads)
 {
     size_t room = 0;
-    for (enum list list = 0; list < LISTS; list++)
+    for (enum list_variable list = 0; list < LISTS; list++)
         room += join_variable(NULL, 0, list, environment, preloads);
     return room ? room + pointers_for(environment) * sizeof *environment : 0;
 }
@@ -92,19 +93,19 @@ char *const *environment_complete(char *const *environment, const char *preloads
         return environment;
     char **copy = memory, **next = copy, *text = (char *)(copy + pointers_for(environment));
     char *changed[LISTS];
-    for (enum list list = 0; list < LISTS; list++) {
+    for (enum list_variable list = 0; list < LISTS; list++) {
         size_t size = join_variable(text, SIZE_MAX, list, environment, preloads);
         changed[list] = size ? text : NULL;
         text += size;
     }
     for (; *environment; environment++) {
         bool is_changed = false;
-        for (enum list list = 0; list < LISTS; list++)
+        for (enum list_variable list = 0; list < LISTS; list++)
             is_changed |= changed[list] && text_after(*environment, prefixes[list]);
         if (!is_changed)
             *next++ = *environment;
     }
-    for (enum list list = 0; list < LISTS; list++)
+    for (enum list_variable list = 0; list < LISTS; list++)
         if (changed[list])
             *next++ = changed[list];
     *next = NULL;

@@ -19,7 +19,7 @@
 
 enum { INPUT_PIECE = 64 << 10, BACKGROUND_RETRY_MS = 200 };
 
-struct piece {
+struct output_piece {
     struct list link;
     int host, descriptor;
     size_t length, written, credit;
@@ -61,9 +61,9 @@ void console_read(int host)
     event_base_once(loop, STDIN_FILENO, EV_READ, on_input, NULL, NULL);
 }
 
-static struct piece *first_piece(void)
+static struct output_piece *first_piece(void)
 {
-    return CONTAINER_OF(queue.next, struct piece, link);
+    return CONTAINER_OF(queue.next, struct output_piece, link);
 }
 
 static void give_credit(int host, size_t credit)
@@ -74,7 +74,7 @@ static void give_credit(int host, size_t credit)
 
 static void on_writable(int descriptor, short what UNUSED, void *argument UNUSED)
 {
-    struct piece *piece = first_piece();
+    struct output_piece *piece = first_piece();
     struct outlet *outlet = &outlets[piece->descriptor];
     size_t rest = piece->length - piece->written;
     ssize_t count = outlet->broken
@@ -124,12 +124,12 @@ static void open_outlet(int descriptor)
         (struct outlet){event_new(loop, used, EV_WRITE, on_writable, NULL), .most = takes_all ? SSIZE_MAX : PIPE_BUF};
 }
 
-static struct piece *add_piece(int descriptor, size_t length)
+static struct output_piece *add_piece(int descriptor, size_t length)
 {
-    struct piece *piece = allocate(1, sizeof *piece + length);
+    struct output_piece *piece = allocate(1, sizeof *piece + length);
     if (descriptor >= outlet_count || !outlets[descriptor].writable)
         open_outlet(descriptor);
-    *piece = (struct piece){.descriptor = descriptor, .length = length};
+    *piece = (struct output_piece){.descriptor = descriptor, .length = length};
     if (console_is_drained())
         event_add(outlets[descriptor].writable, NULL);
     list_append(&queue, &piece->link);
@@ -148,7 +148,7 @@ void console_return_credit(int host, size_t credit)
         give_credit(host, credit);
         return;
     }
-    struct piece *last = CONTAINER_OF(queue.previous, struct piece, link);
+    struct output_piece *last = CONTAINER_OF(queue.previous, struct output_piece, link);
     if (last->credit)
         last = add_piece(last->descriptor, 0);
     last->host = host;

@@ -1,7 +1,7 @@
 /* mpiexec, also known as mpirun. */
 #include "base/settings.h"
 #include "job/spawn_request.h"
-#include "launcher/plan/foreign.h"
+#include "launcher/plan/mca_compatibility.h"
 #include "launcher/plan/options.h"
 #include "launcher/plan/planner.h"
 #include "launcher/root/root.h"
@@ -33,7 +33,7 @@ int main(int argc, char **argv)
     settings_load();
     if (!options.parent_port) {
         settings_report_unknown();
-        foreign_report_ignored();
+        mca_report_ignored();
     }
     const struct plan *plan = planner_make(&options);
     if (!options.dry_run)

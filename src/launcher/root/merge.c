@@ -17,7 +17,7 @@ enum {
 };
 
 /* One stream of one rank. */
-struct source {
+struct line_source {
     struct list link;      /* in `waiting`, while it has */
     struct evbuffer *held; /* these */
     bool is_mid_line;
@@ -29,15 +29,15 @@ struct source {
 struct merge {
     void (*write)(const struct frame *frame);
     bool is_tagged;
-    struct source *sources; /* two for each rank */
-    struct source *open;    /* whose unfinished line the destination ends with; or NULL */
+    struct line_source *sources; /* two for each rank */
+    struct line_source *open;    /* whose unfinished line the destination ends with; or NULL */
     struct list waiting;
     size_t held_bytes;
     bool holds_line; /* and not only unfinished ones, which can wait for as long as the open line grows */
     struct event *timer;
 };
 
-static void emit(const struct merge *merge, const struct source *source, const char *bytes, size_t length)
+static void emit(const struct merge *merge, const struct line_source *source, const char *bytes, size_t length)
 {
     int index = (int)(source - merge->sources);
     merge->write(&(struct frame){FRAME_OUTPUT, index / 2, STDOUT_FILENO + index % 2, bytes, .length = length});
@@ -53,14 +53,14 @@ void merge_end_line(struct merge *merge)
 /* Without tags, the only byte ever added is a newline between text that is still growing and another's whole line. */
 static void interrupt_line(struct merge *merge, bool by_whole_line)
 {
-    struct source *open = merge->open;
+    struct line_source *open = merge->open;
     bool is_growing_text = (open->has_grown || open->yields) && !open->is_data;
     open->yields = is_growing_text;
     if (merge->is_tagged || (is_growing_text && by_whole_line))
         merge_end_line(merge);
 }
 
-static void show(struct merge *merge, struct source *source, const char *bytes, size_t length)
+static void show(struct merge *merge, struct line_source *source, const char *bytes, size_t length)
 {
     bool ends_line = bytes[length - 1] == '\n';
     source->is_data = source->is_data || (!ends_line && length > TEXT_PIECE_MAX) || memchr(bytes, '\0', length);
@@ -78,7 +78,7 @@ static bool is_reserved(const struct merge *merge)
     return merge->open && !merge->open->yields;
 }
 
-static void show_held(struct merge *merge, struct source *source, size_t length)
+static void show_held(struct merge *merge, struct line_source *source, size_t length)
 {
     show(merge, source, (char *)evbuffer_pullup(source->held, -1), length);
     evbuffer_drain(source->held, length);
@@ -95,14 +95,14 @@ static void release(struct merge *merge)
 {
     for (const char *mark = "\n\r"; *mark; mark++)
         LIST_FOR_EACH(link, &merge->waiting) {
-            struct source *source = CONTAINER_OF(link, struct source, link);
+            struct line_source *source = CONTAINER_OF(link, struct line_source, link);
             size_t length = evbuffer_get_length(source->held);
             const char *bytes = (char *)evbuffer_pullup(source->held, -1), *last = memrchr(bytes, *mark, length);
             if (last)
                 show_held(merge, source, *mark == '\n' ? (size_t)(last + 1 - bytes) : length);
         }
     LIST_FOR_EACH(link, &merge->waiting) {
-        struct source *source = CONTAINER_OF(link, struct source, link);
+        struct line_source *source = CONTAINER_OF(link, struct line_source, link);
         show_held(merge, source, evbuffer_get_length(source->held));
         if (is_reserved(merge))
             break;
@@ -119,7 +119,7 @@ static void on_hold_over(int descriptor UNUSED, short what UNUSED, void *merge)
     release(merge);
 }
 
-static void hold(struct merge *merge, struct source *source, const char *bytes, size_t length)
+static void hold(struct merge *merge, struct line_source *source, const char *bytes, size_t length)
 {
     if (!merge->timer)
         merge->timer = evtimer_new(loop, on_hold_over, merge);
@@ -138,7 +138,7 @@ static void hold(struct merge *merge, struct source *source, const char *bytes, 
 
 void merge_add(struct merge *merge, const struct frame *frame)
 {
-    struct source *source = &merge->sources[2 * frame->rank + (frame->value != STDOUT_FILENO)];
+    struct line_source *source = &merge->sources[2 * frame->rank + (frame->value != STDOUT_FILENO)];
     if (!frame->length)
         return;
     if (is_reserved(merge) && merge->open != source) {

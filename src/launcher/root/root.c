@@ -9,14 +9,14 @@
 #include "launcher/agent/leftovers.h"
 #include "launcher/agent/mpir.h"
 #include "launcher/agent/ranks.h"
-#include "launcher/monitor/absence.h"
-#include "launcher/monitor/enquiry.h"
+#include "launcher/monitor/deadlock.h"
+#include "launcher/monitor/liveness.h"
+#include "launcher/monitor/ps_server.h"
 #include "launcher/monitor/report.h"
-#include "launcher/monitor/watch.h"
 #include "launcher/root/console.h"
+#include "launcher/root/output.h"
 #include "launcher/root/published.h"
 #include "launcher/root/spawned.h"
-#include "launcher/root/transcript.h"
 #include "launcher/root/verdict.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
@@ -52,7 +52,7 @@ PRINTF_LIKE(2) static void note(int level, const char *format, ...)
     va_end(arguments);
     double seconds = (double)(clock_nanoseconds() - start_time) / SECOND;
     char *line = level ? format_text("tutti: [%.3f s] %s\n", seconds, text) : format_text("tutti: %s\n", text);
-    transcript_end_line();
+    output_end_line();
     console_write(&(struct frame){FRAME_OUTPUT, .value = STDERR_FILENO, .bytes = line, .length = strlen(line)});
     free(line);
 }
@@ -62,7 +62,7 @@ static const char *name_of(int host)
     return launch.hosts[host].login.name;
 }
 
-static void tell_agents(enum frame_kind kind, int value)
+static void tell_agents(enum control_kind kind, int value)
 {
     branches_send((struct frame){kind, .value = value, .host = EVERY_HOST});
 }
@@ -86,9 +86,9 @@ static void spare_detached(void)
 static void finish_if_done(void)
 {
     if (is_over()) {
-        transcript_flush();
+        output_flush();
         if (verdict.message || settings.report)
-            transcript_end_line();
+            output_end_line();
     }
     if (is_over() && console_is_drained() && !verdict.status)
         spare_detached();
@@ -104,7 +104,7 @@ static void allow_grace(void)
     loop_set_timer(grace, INTERRUPT_GRACE_MS);
 }
 
-static void lose_patience(void)
+static void time_out(void)
 {
     int signal = verdict.interrupt;
     verdict_fail(&verdict, 128 + signal,
@@ -119,7 +119,7 @@ static void on_grace_over(int descriptor UNUSED, short what UNUSED, void *argume
     if ((killing || is_over()) && !console_is_drained() && console_has_advanced())
         allow_grace();
     else
-        lose_patience();
+        time_out();
 }
 
 static void enforce_verdict(void)
@@ -131,7 +131,7 @@ static void enforce_verdict(void)
         note(NOTE_STEP, "ending the remaining ranks");
         tell_agents(FRAME_KILL, 0);
         killing = true;
-        if (absence_has_named_agent()) /* It will not confirm the end, nor be named again. */
+        if (liveness_has_named_agent()) /* It will not confirm the end, nor be named again. */
             allow_grace();
     }
     if (verdict.interrupt && (verdict.fatal || have_ranks_ended || is_over()))
@@ -195,7 +195,7 @@ static void hear_of_host(const struct frame *frame, const char *name)
             start_ranks();
         break;
     case FRAME_PROCESSES:
-        if (mpir_hear(&launch, frame) && holding)
+        if (mpir_on_frame(&launch, frame) && holding)
             tell_agents(FRAME_RELEASE, 0);
         break;
     case FRAME_SWEPT:
@@ -210,7 +210,7 @@ static void hear_of_host(const struct frame *frame, const char *name)
         break;
     case FRAME_LOST:
         if (!is_over())
-            verdict_hear(&verdict, name, frame);
+            verdict_on_frame(&verdict, name, frame);
         hosts[frame->host].has_detached = false;
         end_host(frame->host);
         break;
@@ -220,7 +220,7 @@ static void hear_of_host(const struct frame *frame, const char *name)
         end_host(frame->host);
         break;
     default:
-        verdict_hear(&verdict, name, frame);
+        verdict_on_frame(&verdict, name, frame);
     }
 }
 
@@ -228,13 +228,13 @@ static void hear_of_rank(struct frame frame)
 {
     frame.host = map_host_of(&launch.map, frame.rank);
     if (frame.kind == FRAME_OUTPUT) {
-        transcript_write(&frame);
+        output_write(&frame);
     } else if (frame.kind == FRAME_NAME) {
         branches_send(published_answer(&frame));
     } else if (frame.kind == FRAME_CALL_PROFILE || frame.kind == FRAME_RANK_PROFILE) {
-        report_hear(&launch, &frame);
+        report_on_frame(&launch, &frame);
     } else if (frame.kind == FRAME_USAGE) {
-        enquiry_pass_on(&frame);
+        ps_server_forward(&frame);
     } else if (frame.kind == FRAME_INPUT_TAKEN) {
         console_read(map_host_of(&launch.map, launch.input_rank));
     } else {
@@ -244,7 +244,7 @@ static void hear_of_rank(struct frame frame)
             note(NOTE_DETAIL, "rank %d has ended with %s %d", frame.rank,
                  frame.kind == FRAME_EXITED ? "status" : "signal", frame.value);
         ended_ranks += frame.kind == FRAME_EXITED || frame.kind == FRAME_SIGNALED;
-        verdict_hear(&verdict, name_of(frame.host), &frame);
+        verdict_on_frame(&verdict, name_of(frame.host), &frame);
     }
 }
 
@@ -256,8 +256,8 @@ static void on_frame(const struct frame *frame)
         hear_of_host(frame, name_of(frame->host));
     else
         hear_of_rank(*frame);
-    absence_hear(frame);
-    watch_hear(frame, verdict.fatal || verdict.interrupt);
+    liveness_on_frame(frame);
+    deadlock_watch_on_frame(frame, verdict.fatal || verdict.interrupt);
     enforce_verdict();
 }
 
@@ -287,7 +287,7 @@ static void on_file_failure(char *why)
     loop_call_after(0, on_enforcement_due, NULL);
 }
 
-static void on_standstill(char *message, bool is_fatal)
+static void on_deadlock_message(char *message, bool is_fatal)
 {
     if (is_fatal) {
         verdict_fail(&verdict, EDEADLK, message);
@@ -311,8 +311,8 @@ static void on_absence(char *message, bool is_of_agent)
 
 static void on_timeout(void *seconds)
 {
-    absence_call_roll();
-    char *picture = watch_picture();
+    liveness_probe();
+    char *picture = deadlock_watch_graph();
     verdict_fail(&verdict, ETIMEDOUT,
                  format_text("the job was ended by its timeout of %d s%s", *(int *)seconds, picture));
     free(picture);
@@ -338,14 +338,14 @@ static void on_signal(int signal)
         return;
     }
     if (signal == SIGCONT)
-        watch_resume();
+        deadlock_watch_resume();
     bool interrupts = signal != SIGCONT && signal != SIGUSR1 && signal != SIGUSR2;
     bool insists = signal == SIGINT && verdict.interrupt;
     suspending &= signal != SIGCONT;
     if (interrupts && !insists)
         verdict.interrupt = signal;
     if (insists || (interrupts && !started)) {
-        lose_patience();
+        time_out();
         return;
     }
     note(NOTE_STEP, "passing on signal %d (%s)", signal, strsignal(signal));
@@ -372,7 +372,7 @@ static void block_signals(sigset_t *passed)
 
 static void add_absence_to_verdict(void)
 {
-    char *absence = absence_describe();
+    char *absence = liveness_describe();
     if (absence)
         append_text(&verdict.message, "\nAt its end, %s", absence);
     free(absence);
@@ -412,7 +412,7 @@ static int find_own_host(const struct plan *plan)
 int root_run(const struct plan *plan)
 {
     start_time = clock_nanoseconds();
-    transcript_open(plan, on_file_failure);
+    output_open(plan, on_file_failure);
     sigset_t passed;
     block_signals(&passed);
     int own_host = find_own_host(plan);
@@ -425,8 +425,8 @@ int root_run(const struct plan *plan)
     hosts = allocate_zeroed((size_t)plan->host_count, sizeof *hosts);
     verdict_init(&verdict, plan->size);
     loop_open(EV_FEATURE_FDS); /* the standard streams may be files, which epoll refuses */
-    watch_open(&launch, on_standstill);
-    absence_open(&launch, on_absence);
+    deadlock_watch_open(&launch, on_deadlock_message);
+    liveness_open(&launch, on_absence);
     grace = evtimer_new(loop, on_grace_over, NULL);
     deadline = loop_count_down(plan->timeout, on_timeout, (void *)&plan->timeout);
     loop_watch_signals(&passed, on_signal);
@@ -435,7 +435,7 @@ int root_run(const struct plan *plan)
     branches_open(&launch, own_host, NULL, on_frame);
     if (plan->host_count == 1 && own_host == 0)
         start_ranks(); /* it has no other host to wait for */
-    enquiry_open(&launch);
+    ps_server_open(&launch);
     event_base_dispatch(loop);
     event_del(deadline);
     branches_close();

@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "job/link.h"
 #include "job/spawn_request.h"
-#include "launcher/plan/foreign.h"
-#include "launcher/plan/heritage.h"
+#include "launcher/plan/mca_compatibility.h"
+#include "launcher/plan/spawn_context.h"
 #include "launcher/wire/loop.h"
 
 #include <dirent.h>
@@ -107,7 +107,7 @@ static void join_agent(struct options *options)
     struct link_packet packet = {.kind = LINK_SPAWNED, .rank = parent_rank};
     int file = -1;
     checked(link_send(agent, &packet, -1) && link_receive(agent, &packet, &file) ? 0 : -1, "join the parents' job");
-    heritage_take(file, options);
+    spawn_context_take(file, options);
     /* The spawning rank may be bound, but its agent has all the CPUs of the job. */
     struct cpu_mask cpus;
     if (sched_getaffinity(link_peer(agent), sizeof cpus, cpus.sets) == 0)
@@ -138,7 +138,7 @@ void spawned_read_options(struct options *options)
     close(STDIN_FILENO);
     loop_fill_standard_streams();
     die_through(on_death);
-    foreign_take_environment();
+    mca_take_environment();
     join_agent(options);
 }
 

@@ -139,7 +139,7 @@ static void hear_loss(struct verdict *verdict, const struct frame *frame)
     verdict->may_be_echo = false;
 }
 
-void verdict_hear(struct verdict *verdict, const char *host, const struct frame *frame)
+void verdict_on_frame(struct verdict *verdict, const char *host, const struct frame *frame)
 {
     if (frame->kind == FRAME_LOST)
         hear_loss(verdict, frame);

@@ -56,7 +56,7 @@ static const char *name_of(int host)
 }
 
 /* Frees `text`. */
-static void tell(enum frame_kind kind, int host, int value, char *text)
+static void tell(enum control_kind kind, int host, int value, char *text)
 {
     hear(&(struct frame){kind, .value = value, .bytes = text, .length = strlen(text), .host = host});
     free(text);
@@ -216,7 +216,7 @@ static void on_deadline(void *argument)
     const char *said = text_trim(branch->said);
     abandon(branch, format_text("cannot start the job on %s: no agent has answered within %d s%s%s\nCheck that the "
                                 "shell's start-up files there neither wait nor read input, or raise launch_timeout",
-                                name_of(branch->first_host), launch->patience, *said ? ": " : "", said));
+                                name_of(branch->first_host), launch->time_left, *said ? ": " : "", said));
 }
 
 bool branches_take_card(struct channel *from, const struct frame *frame)
@@ -298,7 +298,7 @@ static void start_remote(int first_host, int end_host)
     close(errors[1]);
     fcntl(errors[0], F_SETFL, O_NONBLOCK);
     branch->errors = loop_watch(errors[0], EV_READ, on_errors, branch);
-    branch->deadline = loop_count_down(launch->patience, on_deadline, branch);
+    branch->deadline = loop_count_down(launch->time_left, on_deadline, branch);
     open_branch(branch, first_host, end_host);
     if (launch->verbosity >= NOTE_STEP)
         note_command(first_host, words);

@@ -10,7 +10,7 @@
 #include "base/words.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
-#include "net/switchboard.h"
+#include "net/rpc_server.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -71,21 +71,21 @@ static void end_with(pid_t command, int wait_options)
 static int caller = -1;
 
 /* Its one note says that the bytes after it are the channel's. */
-static void take_caller(struct guest *guest, void **state, const struct note *note UNUSED)
+static void take_caller(struct rpc_client *client, void **state, const struct note *note UNUSED)
 {
-    caller = checked(fcntl(guest_socket(guest), F_DUPFD_CLOEXEC, 0), "take an agent's call");
-    *state = guest; /* so that closing the board does not hang up on it */
+    caller = checked(fcntl(rpc_client_socket(client), F_DUPFD_CLOEXEC, 0), "take an agent's call");
+    *state = client; /* so that closing the board does not hang up on it */
 }
 
-static int await_call(int listener, const struct post *ticket, pid_t command)
+static int await_call(int listener, const struct rpc_address *ticket, pid_t command)
 {
-    struct switchboard board = {.listener = listener, .key = ticket->key, .guest_limit = 1, .heard = take_caller};
-    switchboard_open(&board);
+    struct rpc_server board = {.listener = listener, .key = ticket->key, .client_limit = 1, .heard = take_caller};
+    rpc_server_open(&board);
     while (caller < 0) {
         end_with(command, WNOHANG);
-        switchboard_turn(&board, clock_nanoseconds() + (int64_t)COMMAND_CHECK_MS * MILLISECOND);
+        rpc_server_turn(&board, clock_nanoseconds() + (int64_t)COMMAND_CHECK_MS * MILLISECOND);
     }
-    switchboard_close(&board);
+    rpc_server_close(&board);
     note_allow_backlog(caller);
     return caller;
 }
@@ -101,11 +101,11 @@ static void copy(int from, int to)
 
 void callback_serve(char **command)
 {
-    struct post ticket = {0};
+    struct rpc_address ticket = {0};
     char *path = path_in_home(".tutti-ticket-XXXXXX");
     int file = mkostemp(path, O_CLOEXEC);
     int hold = file < 0 ? -1 : remove_later(path);
-    int listener = checked(switchboard_open_post(&ticket, 0, 0), "listen for an agent");
+    int listener = checked(rpc_server_listen_anywhere(&ticket, 0, 0), "listen for an agent");
     if (file < 0 || write(file, &ticket, sizeof ticket) != sizeof ticket || close(file) != 0)
         die("cannot write %s: %s", path, reason_of(errno));
 
@@ -127,7 +127,7 @@ void callback_serve(char **command)
 
 void callback_call(const char *ticket_name)
 {
-    struct post ticket;
+    struct rpc_address ticket;
     char *path = path_in_home(ticket_name);
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0 || read(file, &ticket, sizeof ticket) != sizeof ticket)

@@ -7,12 +7,12 @@
 
 #include <search.h>
 
-struct slot {
+struct card_slot {
     struct frame card; /* its bytes are NULL until it is settled */
     struct list waiters;
 };
 
-struct waiter {
+struct card_waiter {
     struct list link;
     card_delivery *deliver;
     void *argument;
@@ -26,12 +26,12 @@ static int compare_cards(const void *left, const void *right)
     return a->rank != b->rank ? a->rank - b->rank : a->value - b->value;
 }
 
-static struct slot *find_slot(const struct frame *frame)
+static struct card_slot *find_slot(const struct frame *frame)
 {
-    struct slot **found = tfind(frame, &slots, compare_cards);
+    struct card_slot **found = tfind(frame, &slots, compare_cards);
     if (found)
         return *found;
-    struct slot *slot = allocate(1, sizeof *slot);
+    struct card_slot *slot = allocate(1, sizeof *slot);
     slot->card = (struct frame){FRAME_CARD, .rank = frame->rank, .value = frame->value};
     list_init(&slot->waiters);
     checked(tsearch(slot, &slots, compare_cards) ? 0 : -1, "record a rank's address");
@@ -40,27 +40,27 @@ static struct slot *find_slot(const struct frame *frame)
 
 bool exchange_want(const struct frame *request, card_delivery *deliver, void *waiter)
 {
-    struct slot *slot = find_slot(request);
+    struct card_slot *slot = find_slot(request);
     if (slot->card.bytes) {
         deliver(waiter, &slot->card);
         return false;
     }
     bool first = list_is_empty(&slot->waiters);
-    struct waiter *record = allocate(1, sizeof *record);
-    *record = (struct waiter){.deliver = deliver, .argument = waiter};
+    struct card_waiter *record = allocate(1, sizeof *record);
+    *record = (struct card_waiter){.deliver = deliver, .argument = waiter};
     list_append(&slot->waiters, &record->link);
     return first;
 }
 
 void exchange_settle(const struct frame *card)
 {
-    struct slot *slot = find_slot(card);
+    struct card_slot *slot = find_slot(card);
     if (slot->card.bytes)
         return;
     slot->card.bytes = duplicate(card->bytes, card->length, 1);
     slot->card.length = card->length;
     LIST_FOR_EACH(link, &slot->waiters) {
-        struct waiter *waiter = CONTAINER_OF(link, struct waiter, link);
+        struct card_waiter *waiter = CONTAINER_OF(link, struct card_waiter, link);
         waiter->deliver(waiter->argument, &slot->card);
         free(waiter);
     }

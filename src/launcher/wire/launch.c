@@ -59,13 +59,13 @@ struct launch launch_of_plan(const struct plan *plan)
                             .environment = environ,
                             .programs = plan->programs,
                             .program_count = plan->program_count,
-                            .heritage = plan->heritage,
+                            .spawn_context = plan->spawn_context,
                             .parent_port = plan->parent_port,
                             .root_host = own_name,
                             .root_pid = getpid(),
                             .remote_command = allocation_remote_command(),
                             .fan_out = (int)min64(max64(settings.fan_out, 1), INT_MAX),
-                            .patience = (int)min64(settings.launch_timeout, INT_MAX),
+                            .time_left = (int)min64(settings.launch_timeout, INT_MAX),
                             .verbosity = plan->verbosity,
                             .end_host = plan->host_count,
                             .hosts = hosts_of_plan(plan)};
@@ -214,14 +214,14 @@ static void pass_launch(struct wire *wire, struct launch *launch)
     for (int i = 0; i < launch->program_count; i++)
         pass_program(wire, &launch->programs[i]);
 
-    pass_optional_text(wire, &launch->heritage);
+    pass_optional_text(wire, &launch->spawn_context);
     pass_optional_text(wire, &launch->parent_port);
     pass_optional_text(wire, &launch->root_host);
     pass_int(wire, &launch->root_pid, 0);
     pass_optional_text(wire, &launch->remote_command);
     pass_optional_text(wire, &launch->mpiexec);
     pass_int(wire, &launch->fan_out, 1);
-    pass_int(wire, &launch->patience, 0);
+    pass_int(wire, &launch->time_left, 0);
     pass_int(wire, &launch->verbosity, 0);
 
     int count = launch->end_host - launch->first_host;
@@ -244,8 +244,8 @@ void launch_encode(const struct launch *launch, int first_host, int end_host, st
 static bool is_sound(const struct launch *launch)
 {
     return map_is_sound(&launch->map, launch->host_count) && launch->end_host <= launch->host_count &&
-           launch->input_rank < launch->map.size && launch->heritage && launch->root_host && launch->remote_command &&
-           (launch->mpiexec || launch->host_count == 1);
+           launch->input_rank < launch->map.size && launch->spawn_context && launch->root_host &&
+           launch->remote_command && (launch->mpiexec || launch->host_count == 1);
 }
 
 bool launch_decode(char *bytes, size_t length, struct launch *launch)

@@ -21,12 +21,12 @@ struct launch {
     char **environment;
     struct plan_program *programs;
     int program_count;
-    const char *heritage, *parent_port;
+    const char *spawn_context, *parent_port;
     const char *root_host;
     int root_pid;
 
     const char *remote_command, *mpiexec; /* the latter's path on the other hosts */
-    int fan_out, patience, verbosity;     /* as the root has them; patience is the setting launch_timeout */
+    int fan_out, time_left, verbosity;    /* as the root has them; patience is the setting launch_timeout */
 
     /* The receiver's own host, and after it those that it is to start. */
     int first_host, end_host;

@@ -4,9 +4,9 @@
 #include "base/activity.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "message/core/external_peers.h"
 #include "message/core/matching.h"
 #include "message/core/sender.h"
-#include "message/core/strangers.h"
 #include "message/p2p/completion.h"
 
 struct list lost_peers = LIST_EMPTY(lost_peers);
@@ -28,9 +28,9 @@ static void fail_if_with(struct request *request, void *peer)
     struct transfer *transfer = &request->transfer;
     if (transfer->stage == TRANSFER_IDLE || transfer->stage == RECEIVE_POSTED || transfer->peer != peer)
         return;
-    if (transfer->stage == SEND_OFFERED)
-        sender_conceal(transfer);
-    else if (transfer->stage != RECEIVE_ACCEPTED)
+    if (transfer->stage == SEND_AWAITING_CTS)
+        sender_deregister(transfer);
+    else if (transfer->stage != RECEIVE_AWAITING_DATA)
         list_remove(&transfer->link);
     loss_fail(request, peer);
 }
@@ -38,10 +38,10 @@ static void fail_if_with(struct request *request, void *peer)
 static char *describe(const struct peer *peer, const char *why)
 {
     int number = peer->link.peer;
-    if (!peer_is_stranger(number))
+    if (!peer_is_external(number))
         return format_text("rank %d of MPI_COMM_WORLD %s", number, why);
     size_t length;
-    const void *bytes = stranger_card(number, &length);
+    const void *bytes = external_peer_card(number, &length);
     struct card card;
     if (!peer->has_left || !card_read(&card, bytes, length))
         return format_text("the other process %s", why);
@@ -56,7 +56,7 @@ void loss_record(int number, const char *why)
     if (peer->loss)
         return;
     peer->loss = describe(peer, why);
-    peer->allowance = 0;
+    peer->eager_credit = 0;
     list_append(&lost_peers, &peer->lost);
     activity_announce(PEER_LOST, number);
     peer_flush_controls(peer);
@@ -64,7 +64,7 @@ void loss_record(int number, const char *why)
     if (peer->filling_receive)
         loss_fail(peer->filling_receive, peer);
     peer->filling_receive = NULL;
-    stranger_review(peer);
+    external_peer_review(peer);
     progress_interrupt();
 }
 
@@ -81,8 +81,8 @@ static const char *loss_in(struct group *group)
 /* Only a connection tells of a stranger's death. */
 static const char *loss_of_peer(int number)
 {
-    struct peer *peer = peer_is_stranger(number) ? peer_get(number) : peer_table.entries[number];
-    if (peer_is_stranger(number))
+    struct peer *peer = peer_is_external(number) ? peer_get(number) : peer_table.entries[number];
+    if (peer_is_external(number))
         link_connect(&peer->link);
     return peer ? peer->loss : NULL;
 }

@@ -9,7 +9,7 @@ extern HIDDEN struct list lost_peers;
 
 static inline bool loss_is_possible(void)
 {
-    return !list_is_empty(&lost_peers) || strangers_exist();
+    return !list_is_empty(&lost_peers) || external_peers_exist();
 }
 
 void loss_record(int number, const char *why);

@@ -6,14 +6,14 @@
 /* Enough for the faces of a halo exchange. */
 enum { SHORT_SEARCH = 6 };
 
-#define ARRIVAL_INDEX(shape)                                                                                     \
-    {                                                                                                            \
-        .envelope_offset =                                                                                       \
-            (ptrdiff_t)offsetof(struct arrival, envelope) - (ptrdiff_t)offsetof(struct arrival, entries[shape]), \
-        .any_source = (shape)&SHAPE_ANY_SOURCE ? ANY : 0, .any_tag = (shape)&SHAPE_ANY_TAG ? ANY : 0             \
+#define UNEXPECTED_INDEX(shape)                                                                                        \
+    {                                                                                                                  \
+        .envelope_offset =                                                                                             \
+            (ptrdiff_t)offsetof(struct unexpected, envelope) - (ptrdiff_t)offsetof(struct unexpected, entries[shape]), \
+        .any_source = (shape)&SHAPE_ANY_SOURCE ? ANY : 0, .any_tag = (shape)&SHAPE_ANY_TAG ? ANY : 0                   \
     }
 
-struct list posted_receives = LIST_EMPTY(posted_receives), arrivals = LIST_EMPTY(arrivals);
+struct list posted_receives = LIST_EMPTY(posted_receives), unexpected_queue = LIST_EMPTY(unexpected_queue);
 
 /* A receive is indexed under its pattern; `sequence` then orders it among those with other wildcards. */
 static struct index receive_index = {.envelope_offset = (ptrdiff_t)offsetof(struct transfer, envelope) -
@@ -22,7 +22,8 @@ static size_t receives_of_shape[SHAPES];
 static uint64_t last_sequence;
 
 /* An arrival is indexed once for each shape of pattern that has been searched for. */
-static struct index arrival_indexes[SHAPES] = {ARRIVAL_INDEX(0), ARRIVAL_INDEX(1), ARRIVAL_INDEX(2), ARRIVAL_INDEX(3)};
+static struct index unexpected_indexes[SHAPES] = {UNEXPECTED_INDEX(0), UNEXPECTED_INDEX(1), UNEXPECTED_INDEX(2),
+                                                  UNEXPECTED_INDEX(3)};
 
 static int shape_of(const struct envelope *pattern)
 {
@@ -34,9 +35,9 @@ static struct transfer *transfer_at(struct list *link)
     return CONTAINER_OF(link, struct transfer, link);
 }
 
-static struct arrival *arrival_at(struct list *link)
+static struct unexpected *unexpected_at(struct list *link)
 {
-    return CONTAINER_OF(link, struct arrival, link);
+    return CONTAINER_OF(link, struct unexpected, link);
 }
 
 /* Those not yet indexed are the newest. */
@@ -87,44 +88,44 @@ void matching_unindex_receive(struct transfer *transfer)
     index_remove(&receive_index, &transfer->entry);
 }
 
-static void index_arrivals(int shape)
+static void index_unexpected(int shape)
 {
-    struct list *link = arrivals.previous;
-    while (link != &arrivals && !(arrival_at(link)->indexed_shapes & 1 << shape))
+    struct list *link = unexpected_queue.previous;
+    while (link != &unexpected_queue && !(unexpected_at(link)->indexed_shapes & 1 << shape))
         link = link->previous;
-    for (link = link->next; link != &arrivals; link = link->next) {
-        arrival_at(link)->indexed_shapes |= 1 << shape;
-        index_add(&arrival_indexes[shape], &arrival_at(link)->entries[shape]);
+    for (link = link->next; link != &unexpected_queue; link = link->next) {
+        unexpected_at(link)->indexed_shapes |= 1 << shape;
+        index_add(&unexpected_indexes[shape], &unexpected_at(link)->entries[shape]);
     }
 }
 
-struct arrival *matching_search_arrivals(const struct envelope *pattern)
+struct unexpected *matching_search_unexpected(const struct envelope *pattern)
 {
     int shape = shape_of(pattern);
-    struct list *link = arrivals.next;
-    for (int i = 0; i < SHORT_SEARCH && link != &arrivals; i++, link = link->next) {
-        if (envelope_matches(pattern, &arrival_at(link)->envelope))
-            return arrival_at(link);
-        if (arrival_at(link)->indexed_shapes & 1 << shape)
+    struct list *link = unexpected_queue.next;
+    for (int i = 0; i < SHORT_SEARCH && link != &unexpected_queue; i++, link = link->next) {
+        if (envelope_matches(pattern, &unexpected_at(link)->envelope))
+            return unexpected_at(link);
+        if (unexpected_at(link)->indexed_shapes & 1 << shape)
             break;
     }
-    if (link == &arrivals)
+    if (link == &unexpected_queue)
         return NULL;
-    index_arrivals(shape);
-    struct index_entry *entry = index_oldest(&arrival_indexes[shape], *pattern);
-    return entry ? CONTAINER_OF(entry - shape, struct arrival, entries) : NULL;
+    index_unexpected(shape);
+    struct index_entry *entry = index_oldest(&unexpected_indexes[shape], *pattern);
+    return entry ? CONTAINER_OF(entry - shape, struct unexpected, entries) : NULL;
 }
 
-void matching_remove_arrival(struct arrival *arrival)
+void matching_remove_unexpected(struct unexpected *unexpected)
 {
-    list_remove(&arrival->link);
-    for (unsigned shapes = arrival->indexed_shapes; shapes; shapes &= shapes - 1)
-        index_remove(&arrival_indexes[__builtin_ctz(shapes)], &arrival->entries[__builtin_ctz(shapes)]);
+    list_remove(&unexpected->link);
+    for (unsigned shapes = unexpected->indexed_shapes; shapes; shapes &= shapes - 1)
+        index_remove(&unexpected_indexes[__builtin_ctz(shapes)], &unexpected->entries[__builtin_ctz(shapes)]);
 }
 
 void matching_stop(void)
 {
     index_free(&receive_index);
     for (int shape = 0; shape < SHAPES; shape++)
-        index_free(&arrival_indexes[shape]);
+        index_free(&unexpected_indexes[shape]);
 }

@@ -11,25 +11,25 @@
 enum { SHAPE_ANY_SOURCE = 1, SHAPE_ANY_TAG = 2, SHAPES = 4 };
 
 /* A message, or the offer of one, that came before its receive. */
-struct arrival {
+struct unexpected {
     struct list link;
     struct envelope envelope;
     struct peer *peer;
-    struct offer offer; /* only `total` unless `is_offer` */
+    struct rts rts; /* only `total` unless `is_rts` */
     uint32_t signature;
     uint32_t arrived; /* bytes of `data` */
-    bool is_offer;
+    bool is_rts;
     uint8_t indexed_shapes;
     struct index_entry entries[SHAPES];
     _Alignas(16) char data[];
 };
 
-extern HIDDEN struct list posted_receives, arrivals;
+extern HIDDEN struct list posted_receives, unexpected_queue;
 
 struct request *matching_search_receives(const struct envelope *message);
 void matching_unindex_receive(struct transfer *transfer);
-struct arrival *matching_search_arrivals(const struct envelope *pattern);
-void matching_remove_arrival(struct arrival *arrival);
+struct unexpected *matching_search_unexpected(const struct envelope *pattern);
+void matching_remove_unexpected(struct unexpected *unexpected);
 void matching_stop(void);
 
 static inline void matching_post(struct transfer *transfer)
@@ -61,7 +61,7 @@ static inline struct request *matching_take_receive(const struct envelope *messa
 }
 
 /* The oldest arrival that matches, or null. */
-static inline struct arrival *matching_find_arrival(const struct envelope *pattern)
+static inline struct unexpected *matching_find_unexpected(const struct envelope *pattern)
 {
-    return list_is_empty(&arrivals) ? NULL : matching_search_arrivals(pattern);
+    return list_is_empty(&unexpected_queue) ? NULL : matching_search_unexpected(pattern);
 }

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "job/job.h"
 
-struct control {
+struct control_frame {
     struct list link;
     union header header;
     struct request *request;
@@ -26,10 +26,10 @@ void peer_close(struct peer *peer)
 {
     peer_table.entries[peer->link.peer] = NULL;
     LIST_FOR_EACH(link, &peer->controls)
-        free(CONTAINER_OF(link, struct control, link));
+        free(CONTAINER_OF(link, struct control_frame, link));
     list_remove(&peer->busy);
     list_remove(&peer->paused);
-    list_remove(&peer->parting);
+    list_remove(&peer->disconnecting);
     if (peer->loss)
         list_remove(&peer->lost);
     free(peer->loss);
@@ -64,7 +64,7 @@ struct peer *peer_open(int number)
     list_init(&peer->streams);
     list_init(&peer->busy);
     list_init(&peer->paused);
-    list_init(&peer->parting);
+    list_init(&peer->disconnecting);
     peer_table.entries[number] = peer;
     return peer;
 }
@@ -73,7 +73,7 @@ void peer_enqueue(struct peer *peer, struct list *queue, struct list *link)
 {
     list_append(queue, link);
     if (queue != &peer->streams)
-        peer->allowance = 0;
+        peer->eager_credit = 0;
     if (list_is_empty(&peer->busy))
         list_append(&busy_peers, &peer->busy);
 }
@@ -99,8 +99,8 @@ void peer_send_frame(struct peer *peer, union header header, const void *payload
             request_complete(request);
         return;
     }
-    struct control *control = allocate(1, sizeof *control + length);
-    *control = (struct control){.header = header, .request = request, .length = length};
+    struct control_frame *control = allocate(1, sizeof *control + length);
+    *control = (struct control_frame){.header = header, .request = request, .length = length};
     if (length)
         memcpy(control->payload, payload, length);
     peer->control_bytes += sizeof *control + length;
@@ -111,7 +111,7 @@ bool peer_flush_controls(struct peer *peer)
 {
     bool moved = false;
     for (; !list_is_empty(&peer->controls); moved = true) {
-        struct control *control = CONTAINER_OF(peer->controls.next, struct control, link);
+        struct control_frame *control = CONTAINER_OF(peer->controls.next, struct control_frame, link);
         if (!emit(peer, &control->header, control->payload, control->length))
             break;
         list_remove(&control->link);

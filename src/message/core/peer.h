@@ -8,29 +8,29 @@
 struct peer {
     /* Eager bytes that may be sent before looking for a FRAME_PAUSE. Positive only while nothing waits in `controls`
      * or `sends` and the peer has not paused this process, so that it is the fast path's only test. */
-    int64_t allowance;
+    int64_t eager_credit;
     struct link link;
     bool has_paused_us;
-    int64_t since_checkpoint;
-    int open_checkpoints;
+    int64_t since_ack_request;
+    int unanswered_ack_requests;
     struct list controls, sends, streams; /* in order of urgency */
     struct list busy;                     /* in `busy_peers` while any of the three holds something */
 
     /* Where the next FRAME_MORE goes: to one of the two. */
     struct request *filling_receive;
-    struct arrival *filling_arrival;
+    struct unexpected *filling_unexpected;
     struct list paused; /* among the peers that this process has paused */
 
     char *loss; /* null until the peer is lost */
     struct list lost;
 
     size_t control_bytes; /* in `controls` */
-    size_t arrival_count;
-    struct list parting;      /* among the strangers that may be forgotten */
-    bool was_referenced;      /* it is this side that ends the connection */
-    bool expects_goodbye;     /* it may hold a group with this process, whose end it would take for a death */
-    bool was_met;             /* some group has had it */
-    int64_t remembered_until; /* if none has, since a group that is still being made may need `has_left` */
+    size_t unexpected_count;
+    struct list disconnecting; /* among the strangers that may be forgotten */
+    bool was_referenced;       /* it is this side that ends the connection */
+    bool expects_goodbye;      /* it may hold a group with this process, whose end it would take for a death */
+    bool was_met;              /* some group has had it */
+    int64_t remembered_until;  /* if none has, since a group that is still being made may need `has_left` */
     bool has_left; /* its last connection ended in good order, so that not reaching it now is no sign of a death */
 };
 

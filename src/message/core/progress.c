@@ -4,10 +4,10 @@
 #include "base/activity.h"
 #include "base/clock.h"
 #include "base/lock.h"
+#include "message/core/backoff.h"
 #include "message/core/loss.h"
-#include "message/core/patience.h"
 #include "message/core/sender.h"
-#include "message/inspect/standing.h"
+#include "message/inspect/wait_reporter.h"
 #include "transport/core/service.h"
 
 #include <limits.h>
@@ -79,8 +79,8 @@ bool progress_try(bool (*done)(void *subject), void *subject)
             return false;
         bool is_idle = progress_is_idle() && !loss_is_possible();
         if (is_idle || (!take_turn() && !transports_poll_sockets() && !loss_sweep() && !give_up_early())) {
-            standing_note_failed_poll((struct condition){done, subject});
-            patience_poll_failed();
+            wait_report_note_failed_poll((struct condition){done, subject});
+            backoff_poll_failed();
             return false;
         }
     }
@@ -147,22 +147,22 @@ static int count_waiters(void)
 /* A sleep that lasts is interrupted, as a rule once, to say what it is for. */
 static void block(const struct waiter *self, uint64_t received)
 {
-    int64_t bedtime = clock_nanoseconds(), slept_ms = 0, due_ms = STANDING_DELAY_MS;
+    int64_t bedtime = clock_nanoseconds(), slept_ms = 0, due_ms = WAIT_REPORT_DELAY_MS;
     for (bool was_woken = false; !was_woken;) {
         if (slept_ms >= due_ms)
-            due_ms = standing_tell_asleep((struct condition){self->done, self->subject}, count_waiters(), received,
-                                          slept_ms);
+            due_ms =
+                wait_report_asleep((struct condition){self->done, self->subject}, count_waiters(), received, slept_ms);
         int64_t until_ms =
             progress_has_deadline() ? min64(due_ms, max64(next_deadline - bedtime, 0) / MILLISECOND + 1) : due_ms;
         lock_release();
-        was_woken = transports_block(until_ms == STANDING_NEVER ? -1 : (int)min64(until_ms - slept_ms, INT_MAX));
+        was_woken = transports_block(until_ms == WAIT_REPORT_NEVER ? -1 : (int)min64(until_ms - slept_ms, INT_MAX));
         lock_acquire();
         int64_t now = clock_nanoseconds();
         slept_ms = (now - bedtime) / MILLISECOND;
         was_woken |= now >= next_deadline;
     }
-    if (due_ms != STANDING_DELAY_MS)
-        standing_tell_awake();
+    if (due_ms != WAIT_REPORT_DELAY_MS)
+        wait_report_awake();
     activity.nanoseconds_asleep += (uint64_t)(clock_nanoseconds() - bedtime);
 }
 
@@ -214,17 +214,17 @@ static NOINLINE void sleep_as_follower(struct waiter *self)
 
 static void poll_until_done(struct waiter *self)
 {
-    struct patience patience = {0};
+    struct backoff backoff = {0};
     for (;;) {
         bool moved = take_turn();
         if (unlikely(!list_is_empty(&followers)))
             wake_finished_followers();
         if (self->done(self->subject))
             return;
-        if (!moved && !patience_spend(&patience))
+        if (!moved && !backoff_spend(&backoff))
             sleep_as_poller(self);
-        else if (moved || (patience.spins > patience_spins && transports_sockets > 0 && transports_poll_sockets()))
-            patience_renew(&patience);
+        else if (moved || (backoff.spins > backoff_spins && transports_sockets > 0 && transports_poll_sockets()))
+            backoff_renew(&backoff);
     }
 }
 

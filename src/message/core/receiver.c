@@ -2,10 +2,10 @@
 #include "message/core/receiver.h"
 
 #include "datatype/signature.h"
-#include "message/core/arrivals.h"
-#include "message/core/call.h"
+#include "message/core/active_message.h"
 #include "message/core/loss.h"
 #include "message/core/sender.h"
+#include "message/core/unexpected.h"
 #include "message/core/unreceivable.h"
 
 #include <inttypes.h>
@@ -111,52 +111,51 @@ static int64_t read_directly(struct request *request, struct peer *peer, uint64_
     return (int64_t)link->transport->read(link, next_place(transfer), address, (size_t)request->bytes);
 }
 
-static bool start_fetch(struct request *request, struct peer *peer, const struct offer *offer)
+static bool start_fetch(struct request *request, struct peer *peer, const struct rts *rts)
 {
     struct transfer *transfer = &request->transfer;
-    transfer->remote_token = offer->token;
-    return (offer->place.address || offer->place.key) && transfer->type->dense && !transfer->fold.kernel &&
-           peer->link.transport->fetch(&peer->link, next_place(transfer), offer->place, (size_t)request->bytes,
-                                       request);
+    transfer->remote_token = rts->token;
+    return (rts->place.address || rts->place.key) && transfer->type->dense && !transfer->fold.kernel &&
+           peer->link.transport->fetch(&peer->link, next_place(transfer), rts->place, (size_t)request->bytes, request);
 }
 
 void receiver_on_fetched(void *subject)
 {
     struct request *request = subject;
     request->transfer.stage = TRANSFER_IDLE;
-    peer_send_control(request->transfer.peer, (union header){.label = FRAME_ACCEPT}, request->transfer.remote_token,
+    peer_send_control(request->transfer.peer, (union header){.label = FRAME_CTS}, request->transfer.remote_token,
                       request);
 }
 
-static void accept(struct request *request, struct peer *peer, const struct offer *offer)
+static void answer_rts(struct request *request, struct peer *peer, const struct rts *rts)
 {
     struct transfer *transfer = &request->transfer;
-    transfer->total = read_directly(request, peer, offer->place.address);
+    transfer->total = read_directly(request, peer, rts->place.address);
     bool is_over = transfer->total == 0;
     transfer->peer = peer;
-    transfer->stage = is_over ? TRANSFER_IDLE : RECEIVE_ACCEPTED;
-    if (!is_over && peer->link.transport->fetch && start_fetch(request, peer, offer))
+    transfer->stage = is_over ? TRANSFER_IDLE : RECEIVE_AWAITING_DATA;
+    if (!is_over && peer->link.transport->fetch && start_fetch(request, peer, rts))
         return;
-    union header header = {.token = request->object.handle, .bytes = transfer->total, .label = FRAME_ACCEPT};
+    union header header = {.token = request->object.handle, .bytes = transfer->total, .label = FRAME_CTS};
     /* The receive lasts until the sender has been told, so that the sender never waits for a rank that computes. */
-    peer_send_control(peer, header, offer->token, is_over ? request : NULL);
+    peer_send_control(peer, header, rts->token, is_over ? request : NULL);
 }
 
-void receiver_take(struct request *request, struct arrival *arrival)
+void receiver_take(struct request *request, struct unexpected *unexpected)
 {
-    struct peer *peer = arrival->peer;
-    match(request, &arrival->envelope, arrival->offer.total, arrival->signature, true);
-    if (unlikely(peer->loss) && (arrival->is_offer || arrival->arrived < arrival->offer.total)) {
+    struct peer *peer = unexpected->peer;
+    match(request, &unexpected->envelope, unexpected->rts.total, unexpected->signature, true);
+    if (unlikely(peer->loss) && (unexpected->is_rts || unexpected->arrived < unexpected->rts.total)) {
         loss_fail(request, peer);
-    } else if (arrival->is_offer) {
-        accept(request, peer, &arrival->offer);
-    } else if (absorb(request, arrival->data, arrival->arrived)) {
+    } else if (unexpected->is_rts) {
+        answer_rts(request, peer, &unexpected->rts);
+    } else if (absorb(request, unexpected->data, unexpected->arrived)) {
         request_complete(request);
     } else {
-        peer->filling_arrival = NULL;
+        peer->filling_unexpected = NULL;
         peer->filling_receive = request;
     }
-    arrival_free(arrival);
+    unexpected_free(unexpected);
 }
 
 void receiver_cancel(struct request *request)
@@ -169,25 +168,25 @@ void receiver_cancel(struct request *request)
 }
 
 /* Returns whether the part was the last. */
-static bool keep_part(struct arrival *arrival, const void *part, size_t length)
+static bool keep_part(struct unexpected *unexpected, const void *part, size_t length)
 {
-    if (arrival->arrived + length > (uint64_t)arrival->offer.total)
+    if (unexpected->arrived + length > (uint64_t)unexpected->rts.total)
         die_of_frame("more of a message than it had announced");
-    memcpy(arrival->data + arrival->arrived, part, length);
-    arrival->arrived += (uint32_t)length;
-    return arrival->arrived == arrival->offer.total;
+    memcpy(unexpected->data + unexpected->arrived, part, length);
+    unexpected->arrived += (uint32_t)length;
+    return unexpected->arrived == unexpected->rts.total;
 }
 
-static inline ALWAYS_INLINE struct arrival *keep_start(int from, const union header *header, int64_t total,
-                                                       const void *part, size_t length)
+static inline ALWAYS_INLINE struct unexpected *keep_start(int from, const union header *header, int64_t total,
+                                                          const void *part, size_t length)
 {
     if (total > EAGER_LIMIT)
         die_of_frame("an eager message that is too long");
     struct peer *peer = peer_get(from);
-    struct arrival *arrival = arrival_create(peer, header, (size_t)total);
-    if (!keep_part(arrival, part, length))
-        peer->filling_arrival = arrival;
-    return arrival;
+    struct unexpected *unexpected = unexpected_create(peer, header, (size_t)total);
+    if (!keep_part(unexpected, part, length))
+        peer->filling_unexpected = unexpected;
+    return unexpected;
 }
 
 static inline void on_eager(int from, const union header *header, int64_t total, const void *part, size_t length)
@@ -207,28 +206,28 @@ static inline void on_eager(int from, const union header *header, int64_t total,
 /* It goes by way of an arrival, so that on_eager need not look for types. */
 static void on_typed(int from, const union header *header, const void *part, size_t length)
 {
-    struct arrival *arrival = keep_start(from, header, header->total, part, length);
+    struct unexpected *unexpected = keep_start(from, header, header->total, part, length);
     struct request *request = matching_take_receive(&header->envelope);
     if (!request) {
-        unreceivable_screen(arrival);
+        unreceivable_screen(unexpected);
         return;
     }
-    matching_remove_arrival(arrival);
-    receiver_take(request, arrival);
+    matching_remove_unexpected(unexpected);
+    receiver_take(request, unexpected);
 }
 
 static void require_no_filling(const struct peer *peer)
 {
-    if (peer->filling_receive || peer->filling_arrival)
+    if (peer->filling_receive || peer->filling_unexpected)
         die_of_frame("the start of a message before the end of the last");
 }
 
 static void on_more(struct peer *peer, const void *part, size_t length)
 {
     struct request *request = peer->filling_receive;
-    if (peer->filling_arrival) {
-        if (keep_part(peer->filling_arrival, part, length))
-            peer->filling_arrival = NULL;
+    if (peer->filling_unexpected) {
+        if (keep_part(peer->filling_unexpected, part, length))
+            peer->filling_unexpected = NULL;
     } else if (!request) {
         die_of_frame("part of a message without its start");
     } else if (absorb(request, part, length)) {
@@ -237,28 +236,28 @@ static void on_more(struct peer *peer, const void *part, size_t length)
     }
 }
 
-static void on_offer(struct peer *peer, const union header *header, const void *payload, size_t length)
+static void on_rts(struct peer *peer, const union header *header, const void *payload, size_t length)
 {
-    struct offer offer;
-    if (length != sizeof offer)
+    struct rts rts;
+    if (length != sizeof rts)
         die_of_frame("an offer of the wrong length");
-    memcpy(&offer, payload, sizeof offer);
-    if (offer.total < 0)
+    memcpy(&rts, payload, sizeof rts);
+    if (rts.total < 0)
         die_of_frame("an offer of a negative size");
     struct request *request = matching_take_receive(&header->envelope);
     if (!request) {
-        struct arrival *arrival = arrival_create(peer, header, 0);
-        arrival->offer = offer;
-        unreceivable_screen(arrival);
+        struct unexpected *unexpected = unexpected_create(peer, header, 0);
+        unexpected->rts = rts;
+        unreceivable_screen(unexpected);
         return;
     }
-    match(request, &header->envelope, offer.total, frame_signature(header), true);
-    accept(request, peer, &offer);
+    match(request, &header->envelope, rts.total, frame_signature(header), true);
+    answer_rts(request, peer, &rts);
 }
 
 static void on_data(struct peer *peer, const union header *header, const void *part, size_t length)
 {
-    struct request *request = peer_request(peer, header->token, RECEIVE_ACCEPTED);
+    struct request *request = peer_request(peer, header->token, RECEIVE_AWAITING_DATA);
     if (absorb(request, part, length)) {
         request->transfer.stage = TRANSFER_IDLE;
         request_complete(request);
@@ -270,18 +269,18 @@ void *receiver_landing(int from, const struct frame_header *frame, size_t length
     const union header *header = (const union header *)frame;
     if (frame_kind_of(header) != FRAME_DATA)
         die_of_frame("a frame that is too long");
-    const struct transfer *transfer = &peer_request(peer_get(from), header->token, RECEIVE_ACCEPTED)->transfer;
+    const struct transfer *transfer = &peer_request(peer_get(from), header->token, RECEIVE_AWAITING_DATA)->transfer;
     bool fits = (int64_t)length <= transfer->total - transfer->moved;
     return fits && transfer->type->dense && !transfer->fold.kernel ? next_place(transfer) : NULL;
 }
 
-static bool withdraw_offer(struct list *link, struct peer *peer, uint64_t token)
+static bool withdraw_rts(struct list *link, struct peer *peer, uint64_t token)
 {
-    struct arrival *arrival = CONTAINER_OF(link, struct arrival, link);
-    if (!arrival->is_offer || arrival->peer != peer || arrival->offer.token != token)
+    struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
+    if (!unexpected->is_rts || unexpected->peer != peer || unexpected->rts.token != token)
         return false;
-    matching_remove_arrival(arrival);
-    arrival_free(arrival);
+    matching_remove_unexpected(unexpected);
+    unexpected_free(unexpected);
     peer_send_control(peer, (union header){.token = token, .label = FRAME_CANCELLED}, 0, NULL);
     return true;
 }
@@ -290,7 +289,7 @@ static bool withdraw_offer(struct list *link, struct peer *peer, uint64_t token)
 static bool cancel_among(struct list *list, struct peer *peer, uint64_t token)
 {
     for (struct list *old = list->next, *new = list->previous; old != list; old = old->next, new = new->previous)
-        if (withdraw_offer(old, peer, token) || withdraw_offer(new, peer, token))
+        if (withdraw_rts(old, peer, token) || withdraw_rts(new, peer, token))
             return true;
     return false;
 }
@@ -313,18 +312,18 @@ static NOINLINE void on_other_frame(int from, const union header *header, const 
     case FRAME_MORE:
         on_more(peer, payload, length);
         break;
-    case FRAME_OFFER:
-        on_offer(peer, header, payload, length);
+    case FRAME_RTS:
+        on_rts(peer, header, payload, length);
         break;
-    case FRAME_ACCEPT:
-        sender_on_accept(peer, header, word);
+    case FRAME_CTS:
+        sender_on_cts(peer, header, word);
         break;
     case FRAME_DATA:
         on_data(peer, header, payload, length);
         break;
     case FRAME_CANCEL:
-        if (!cancel_among(&arrivals, peer, header->token))
-            cancel_among(&unreceivable_offers, peer, header->token);
+        if (!cancel_among(&unexpected_queue, peer, header->token))
+            cancel_among(&unreceivable_rendezvous, peer, header->token);
         break;
     case FRAME_CANCELLED:
         sender_on_cancelled(peer, header);
@@ -333,14 +332,14 @@ static NOINLINE void on_other_frame(int from, const union header *header, const 
     case FRAME_RESUME:
         sender_on_pause(peer, frame_kind_of(header) == FRAME_PAUSE);
         break;
-    case FRAME_CHECKPOINT:
-        peer_send_control(peer, (union header){.label = FRAME_REACHED}, 0, NULL);
+    case FRAME_ACK_REQUEST:
+        peer_send_control(peer, (union header){.label = FRAME_ACK}, 0, NULL);
         break;
-    case FRAME_REACHED:
-        peer->open_checkpoints -= peer->open_checkpoints > 0;
+    case FRAME_ACK:
+        peer->unanswered_ack_requests -= peer->unanswered_ack_requests > 0;
         break;
-    case FRAME_CALL:
-        call_on_frame(from, header, payload, length);
+    case FRAME_ACTIVE_MESSAGE:
+        am_on_frame(from, header, payload, length);
         break;
     default:
         die_of_frame("a frame of an unknown kind");

@@ -17,17 +17,17 @@ static inline void receiver_prepare(struct request *request, struct envelope pat
 }
 
 /* Gives a prepared receive an arrival that has left the queue, and frees that. */
-void receiver_take(struct request *request, struct arrival *arrival);
+void receiver_take(struct request *request, struct unexpected *unexpected);
 
 static inline void receiver_start(struct request *request)
 {
-    struct arrival *arrival = matching_find_arrival(&request->transfer.envelope);
-    if (likely(!arrival)) {
+    struct unexpected *unexpected = matching_find_unexpected(&request->transfer.envelope);
+    if (likely(!unexpected)) {
         matching_post(&request->transfer);
         return;
     }
-    matching_remove_arrival(arrival);
-    receiver_take(request, arrival);
+    matching_remove_unexpected(unexpected);
+    receiver_take(request, unexpected);
 }
 
 void receiver_cancel(struct request *request);

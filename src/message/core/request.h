@@ -32,12 +32,12 @@ struct fold {
 
 enum transfer_stage {
     TRANSFER_IDLE,
-    SEND_QUEUED,    /* nothing has left yet */
-    SEND_EAGER,     /* part of an eager message has */
-    SEND_OFFERED,   /* waits for its receive */
-    SEND_STREAMING, /* has been accepted */
+    SEND_QUEUED,       /* nothing has left yet */
+    SEND_EAGER,        /* part of an eager message has */
+    SEND_AWAITING_CTS, /* waits for its receive */
+    SEND_STREAMING,    /* has been accepted */
     RECEIVE_POSTED,
-    RECEIVE_ACCEPTED
+    RECEIVE_AWAITING_DATA
 };
 
 /* A send or a receive. */
@@ -53,7 +53,7 @@ struct transfer {
     int64_t moved, total;
     union {
         uint64_t remote_token;
-        struct exposed_memory *exposure; /* of a send with SEND_EXPOSED */
+        struct registered_memory *registration; /* of a send with SEND_REGISTERED */
     };
     struct fold fold;
     uint32_t signature;

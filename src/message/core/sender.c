@@ -6,13 +6,13 @@
 #include "message/core/loss.h"
 
 enum {
-    ALLOWANCE = 256 << 10,
+    EAGER_CREDIT = 256 << 10,
     /* The kernels would buffer many megabytes of small messages, which no pause could hold back. */
-    OPEN_CHECKPOINTS_LIMIT = 8,
+    UNANSWERED_ACK_REQUESTS_LIMIT = 8,
     LEAST_LENT = 8192 /* a shorter payload is as quick to copy */
 };
 
-int sender_readable_offers;
+int sender_readable_rendezvous;
 
 static bool is_worth_lending(const struct link *link, const struct datatype *type, int64_t bytes)
 {
@@ -21,27 +21,27 @@ static bool is_worth_lending(const struct link *link, const struct datatype *typ
 
 static bool is_too_far_ahead(const struct peer *peer)
 {
-    return peer->open_checkpoints >= OPEN_CHECKPOINTS_LIMIT;
+    return peer->unanswered_ack_requests >= UNANSWERED_ACK_REQUESTS_LIMIT;
 }
 
 /* A queue in shared memory is short enough to need no checkpoints. */
 static void charge(struct peer *peer, int64_t bytes)
 {
-    peer->allowance -= ENVELOPE_CHARGE + bytes;
-    if (peer->link.shm.queue || (peer->since_checkpoint += ENVELOPE_CHARGE + bytes) < ALLOWANCE)
+    peer->eager_credit -= ENVELOPE_CHARGE + bytes;
+    if (peer->link.shm.queue || (peer->since_ack_request += ENVELOPE_CHARGE + bytes) < EAGER_CREDIT)
         return;
-    peer->since_checkpoint = 0;
-    peer->open_checkpoints++;
-    peer_send_control(peer, (union header){.label = FRAME_CHECKPOINT}, 0, NULL);
+    peer->since_ack_request = 0;
+    peer->unanswered_ack_requests++;
+    peer_send_control(peer, (union header){.label = FRAME_ACK_REQUEST}, 0, NULL);
     if (is_too_far_ahead(peer))
-        peer->allowance = 0;
+        peer->eager_credit = 0;
 }
 
 bool sender_try_whole(struct peer *peer, struct envelope envelope, uint32_t signature, const void *base,
                       const struct datatype *type, int64_t bytes)
 {
     struct link *link = &peer->link;
-    if (peer->allowance <= 0 || bytes > (int64_t)link->transport->frame_size(bytes) ||
+    if (peer->eager_credit <= 0 || bytes > (int64_t)link->transport->frame_size(bytes) ||
         is_worth_lending(link, type, bytes))
         return false;
     void *payload = link->transport->reserve(link, (size_t)bytes);
@@ -102,40 +102,40 @@ static bool emit_eager(struct transfer *transfer)
 }
 
 /* Memory that cannot be registered is streamed instead. */
-static void expose(struct transfer *transfer, const void *bytes, struct remote_place *place)
+static void register_memory(struct transfer *transfer, const void *bytes, struct remote_place *place)
 {
     const struct transport *transport = transfer->peer->link.transport;
-    if (!transport->expose || transfer->total <= EAGER_LIMIT)
+    if (!transport->register_memory || transfer->total <= EAGER_LIMIT)
         return;
-    transfer->exposure = transport->expose(bytes, (size_t)transfer->total, place);
-    transfer->send_flags |= transfer->exposure ? SEND_EXPOSED : 0;
+    transfer->registration = transport->register_memory(bytes, (size_t)transfer->total, place);
+    transfer->send_flags |= transfer->registration ? SEND_REGISTERED : 0;
 }
 
 static uint64_t make_readable(struct transfer *transfer, const void *bytes)
 {
     transfer->send_flags |= SEND_READABLE;
-    sender_readable_offers++;
+    sender_readable_rendezvous++;
     shm_set_attending(false);
     return (uintptr_t)bytes;
 }
 
-static bool emit_offer(struct request *request)
+static bool emit_rts(struct request *request)
 {
     struct transfer *transfer = &request->transfer;
     struct link *link = &transfer->peer->link;
-    void *payload = link->transport->reserve(link, sizeof(struct offer));
+    void *payload = link->transport->reserve(link, sizeof(struct rts));
     if (!payload)
         return false;
-    struct offer offer = {.total = transfer->total, .token = request->object.handle};
+    struct rts rts = {.total = transfer->total, .token = request->object.handle};
     const void *bytes = displace(transfer->base, transfer->type->true_lb);
     if (transfer->type->dense && !link->shm.queue)
-        expose(transfer, bytes, &offer.place);
+        register_memory(transfer, bytes, &rts.place);
     else if (transfer->type->dense && !(transfer->send_flags & SEND_ATTENDED))
-        offer.place.address = make_readable(transfer, bytes);
-    memcpy(payload, &offer, sizeof offer);
-    union header header = {.envelope = transfer->envelope, .label = frame_label(FRAME_OFFER, transfer->signature)};
-    link->transport->commit(link, &header.frame, sizeof offer);
-    transfer->stage = SEND_OFFERED;
+        rts.place.address = make_readable(transfer, bytes);
+    memcpy(payload, &rts, sizeof rts);
+    union header header = {.envelope = transfer->envelope, .label = frame_label(FRAME_RTS, transfer->signature)};
+    link->transport->commit(link, &header.frame, sizeof rts);
+    transfer->stage = SEND_AWAITING_CTS;
     return true;
 }
 
@@ -151,14 +151,14 @@ static bool emit(struct request *request)
     struct transfer *transfer = &request->transfer;
     bool waits_for_receive =
         transfer->total > EAGER_LIMIT || transfer->send_flags & SEND_SYNCHRONOUSLY || transfer->peer->has_paused_us;
-    return transfer->stage == SEND_QUEUED && waits_for_receive ? emit_offer(request) : emit_eager(transfer);
+    return transfer->stage == SEND_QUEUED && waits_for_receive ? emit_rts(request) : emit_eager(transfer);
 }
 
 /* Checking mode gives none, which keeps every send off the fast paths at no cost to them. */
-static void renew_allowance(struct peer *peer)
+static void renew_eager_credit(struct peer *peer)
 {
     if (!peer->has_paused_us && !peer_has_backlog(peer) && !peer->loss && !is_too_far_ahead(peer) && !settings.check)
-        peer->allowance = ALLOWANCE;
+        peer->eager_credit = EAGER_CREDIT;
 }
 
 void sender_declare_type(struct request *request, const struct datatype *type)
@@ -180,9 +180,9 @@ void sender_start(struct request *request)
     }
 
     /* Unread input may hold a FRAME_PAUSE. The send then waits for progress, which reads before it sends. */
-    if (peer->allowance <= 0 && !transports_have_input())
-        renew_allowance(peer);
-    bool is_next = peer->allowance > 0 || ((peer->has_paused_us || settings.check) && !peer_has_backlog(peer));
+    if (peer->eager_credit <= 0 && !transports_have_input())
+        renew_eager_credit(peer);
+    bool is_next = peer->eager_credit > 0 || ((peer->has_paused_us || settings.check) && !peer_has_backlog(peer));
     if (!is_next || !emit(request))
         peer_enqueue(peer, &peer->sends, &transfer->link);
     else if (transfer->stage == SEND_EAGER)
@@ -201,7 +201,7 @@ static bool flush_send(struct peer *peer)
     if (!emit(request))
         return request->transfer.moved != moved;
     list_remove(&request->transfer.link);
-    renew_allowance(peer);
+    renew_eager_credit(peer);
     if (request->transfer.stage == SEND_EAGER)
         complete_send(request);
     return true;
@@ -253,7 +253,7 @@ bool sender_watch_room(void)
 void sender_cancel(struct request *request)
 {
     struct transfer *transfer = &request->transfer;
-    if (transfer->stage == SEND_OFFERED) {
+    if (transfer->stage == SEND_AWAITING_CTS) {
         peer_send_control(transfer->peer, (union header){.token = request->object.handle, .label = FRAME_CANCEL}, 0,
                           NULL);
     } else if (transfer->stage == SEND_QUEUED) {
@@ -263,13 +263,13 @@ void sender_cancel(struct request *request)
     }
 }
 
-void sender_on_accept(struct peer *peer, const union header *header, uint64_t send_token)
+void sender_on_cts(struct peer *peer, const union header *header, uint64_t send_token)
 {
-    struct request *request = peer_request(peer, send_token, SEND_OFFERED);
+    struct request *request = peer_request(peer, send_token, SEND_AWAITING_CTS);
     struct transfer *transfer = &request->transfer;
     if (header->bytes < 0 || header->bytes > transfer->total)
         die_of_frame("a request for more of a message than there is");
-    sender_conceal(transfer);
+    sender_deregister(transfer);
     if (header->bytes == 0) {
         complete_send(request);
         return;
@@ -282,8 +282,8 @@ void sender_on_accept(struct peer *peer, const union header *header, uint64_t se
 
 void sender_on_cancelled(struct peer *peer, const union header *header)
 {
-    struct request *request = peer_request(peer, header->token, SEND_OFFERED);
-    sender_conceal(&request->transfer);
+    struct request *request = peer_request(peer, header->token, SEND_AWAITING_CTS);
+    sender_deregister(&request->transfer);
     request->cancelled = true;
     complete_send(request);
 }
@@ -291,5 +291,5 @@ void sender_on_cancelled(struct peer *peer, const union header *header)
 void sender_on_pause(struct peer *peer, bool paused)
 {
     peer->has_paused_us = paused;
-    peer->allowance = 0;
+    peer->eager_credit = 0;
 }

@@ -9,11 +9,11 @@ enum {
     SEND_SYNCHRONOUSLY = 1, /* completes only once it is matched */
     SEND_ATTENDED = 2,      /* the caller stays in MPI until it completes */
     SEND_TYPED = 4,         /* its signature is that of its type */
-    SEND_EXPOSED = 8,       /* its receiver may fetch it */
+    SEND_REGISTERED = 8,    /* its receiver may fetch it */
     SEND_READABLE = 16      /* it has been offered with its address, for kernel copy */
 };
 
-extern HIDDEN int sender_readable_offers;
+extern HIDDEN int sender_readable_rendezvous;
 
 /* What an eager message is charged beyond its bytes: about what its receiver needs to hold it. */
 enum { ENVELOPE_CHARGE = 192 };
@@ -24,10 +24,10 @@ static inline ALWAYS_INLINE bool sender_try_small(struct peer *peer, struct enve
 {
     uint64_t claimed;
     struct shm_queue *queue = peer->link.shm.queue;
-    if (unlikely(bytes > SHM_SLOT_PAYLOAD || !type->dense || peer->allowance <= 0 || !queue ||
+    if (unlikely(bytes > SHM_SLOT_PAYLOAD || !type->dense || peer->eager_credit <= 0 || !queue ||
                  !shm_claim(&peer->link.shm, SHM_ONE_SLOT, &claimed)))
         return false;
-    peer->allowance -= ENVELOPE_CHARGE + SHM_SLOT_PAYLOAD;
+    peer->eager_credit -= ENVELOPE_CHARGE + SHM_SLOT_PAYLOAD;
     struct shm_slot *slot = shm_slot_at(queue, claimed);
     union header *header = (union header *)&slot->header;
     copy_small(slot->payload, displace(base, type->true_lb), (size_t)bytes);
@@ -64,14 +64,14 @@ void sender_start(struct request *request);
 void sender_cancel(struct request *request);
 
 /* For a send that is no longer on offer. */
-static inline void sender_conceal(struct transfer *transfer)
+static inline void sender_deregister(struct transfer *transfer)
 {
-    sender_readable_offers -= (transfer->send_flags & SEND_READABLE) != 0;
+    sender_readable_rendezvous -= (transfer->send_flags & SEND_READABLE) != 0;
     transfer->send_flags &= (uint8_t)~SEND_READABLE;
-    if (likely(!(transfer->send_flags & SEND_EXPOSED)))
+    if (likely(!(transfer->send_flags & SEND_REGISTERED)))
         return;
-    transfer->send_flags &= (uint8_t)~SEND_EXPOSED;
-    transfer->peer->link.transport->conceal(transfer->exposure);
+    transfer->send_flags &= (uint8_t)~SEND_REGISTERED;
+    transfer->peer->link.transport->deregister_memory(transfer->registration);
 }
 
 /* Sends a little of what waits for each peer, and says whether there was room for any. */
@@ -80,6 +80,6 @@ bool sender_flush(void);
 /* Before a sleep: false if something that waits could be sent now. */
 bool sender_watch_room(void);
 
-void sender_on_accept(struct peer *peer, const union header *header, uint64_t send_token);
+void sender_on_cts(struct peer *peer, const union header *header, uint64_t send_token);
 void sender_on_cancelled(struct peer *peer, const union header *header);
 void sender_on_pause(struct peer *peer, bool paused);

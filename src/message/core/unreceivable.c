@@ -11,7 +11,7 @@
 
 enum { SETS = 256, WAYS = 8 };
 
-struct list unreceivable_offers = LIST_EMPTY(unreceivable_offers);
+struct list unreceivable_rendezvous = LIST_EMPTY(unreceivable_rendezvous);
 
 static uint64_t freed_contexts[SETS][WAYS]; /* the latest first */
 
@@ -25,19 +25,19 @@ static void free_sink(struct request *request)
     request_free(request);
 }
 
-static void discard(struct arrival *arrival)
+static void discard(struct unexpected *unexpected)
 {
-    matching_remove_arrival(arrival);
-    if (arrival->is_offer && !arrival->peer->loss) {
-        arrival->indexed_shapes = 0;
-        list_append(&unreceivable_offers, &arrival->link);
+    matching_remove_unexpected(unexpected);
+    if (unexpected->is_rts && !unexpected->peer->loss) {
+        unexpected->indexed_shapes = 0;
+        list_append(&unreceivable_rendezvous, &unexpected->link);
         return;
     }
     /* A receive with no room also takes the parts that are still to come. */
     struct request *sink = request_create(NULL, NULL);
-    receiver_prepare(sink, arrival->envelope, NULL, datatype_byte, 0);
+    receiver_prepare(sink, unexpected->envelope, NULL, datatype_byte, 0);
     sink->on_complete = free_sink;
-    receiver_take(sink, arrival);
+    receiver_take(sink, unexpected);
 }
 
 void unreceivable_add_context(uint64_t context)
@@ -48,17 +48,18 @@ void unreceivable_add_context(uint64_t context)
     memmove(set + 1, set, (WAYS - 1) * sizeof *set);
     set[0] = context;
     for (uint64_t kind = 0; kind < CONTEXT_BITS; kind++)
-        for (struct arrival *arrival; (arrival = matching_find_arrival(&(struct envelope){context | kind, ANY, ANY}));)
-            discard(arrival);
+        for (struct unexpected *unexpected;
+             (unexpected = matching_find_unexpected(&(struct envelope){context | kind, ANY, ANY}));)
+            discard(unexpected);
 }
 
-void unreceivable_screen(struct arrival *arrival)
+void unreceivable_screen(struct unexpected *unexpected)
 {
-    uint64_t context = arrival->envelope.context & ~(uint64_t)CONTEXT_BITS;
+    uint64_t context = unexpected->envelope.context & ~(uint64_t)CONTEXT_BITS;
     const uint64_t *set = set_of(context);
     for (int way = 0; way < WAYS && set[way]; way++)
         if (unlikely(set[way] == context)) {
-            discard(arrival);
+            discard(unexpected);
             return;
         }
 }

@@ -8,19 +8,19 @@ enum frame_kind {
     /* These carry an envelope, and keep the order in which the sends were started. */
     FRAME_WHOLE, /* an eager message in one frame */
     FRAME_FIRST, /* the start of a longer one, of `total` bytes */
-    FRAME_OFFER, /* a rendezvous; the payload is a struct offer */
+    FRAME_RTS,   /* a rendezvous; the payload is a struct rts */
 
     FRAME_MORE,      /* the next part of the sender's latest eager message */
-    FRAME_ACCEPT,    /* the receive `token` wants `bytes` of the send in the payload; with none, the send is over */
+    FRAME_CTS,       /* the receive `token` wants `bytes` of the send in the payload; with none, the send is over */
     FRAME_DATA,      /* the next part for the receive `token` */
     FRAME_CANCEL,    /* withdraws the offer of the send `token` */
     FRAME_CANCELLED, /* that offer had not been matched */
     FRAME_PAUSE,     /* the sender of this frame holds too much: send it offers only */
     FRAME_RESUME,
-    FRAME_CHECKPOINT, /* follows each allowance of eager messages on a stream */
-    FRAME_REACHED,    /* answers it */
-    FRAME_CALL,       /* for the handler that the signature names */
-    FRAME_TYPED       /* takes the place of FRAME_WHOLE or FRAME_FIRST if the signature is that of a type */
+    FRAME_ACK_REQUEST,    /* follows each allowance of eager messages on a stream */
+    FRAME_ACK,            /* answers it */
+    FRAME_ACTIVE_MESSAGE, /* for the handler that the signature names */
+    FRAME_TYPED           /* takes the place of FRAME_WHOLE or FRAME_FIRST if the signature is that of a type */
 };
 
 /* A send of more than this waits for its receive. */
@@ -44,7 +44,7 @@ union header {
     };
 };
 
-struct offer {
+struct rts {
     int64_t total;
     uint64_t token;
     struct remote_place place; /* where the receiver may read the bytes itself; all zero if it may not */

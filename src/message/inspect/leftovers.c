@@ -37,7 +37,7 @@ static void count(struct tally *tally, const char *words)
 static void count_transfer(struct tally *tally, const char *what, int peer, int tag)
 {
     char words[WORDS_BYTES], who[24], tag_words[24] = "any tag";
-    if (peer == ANY || peer_is_stranger(peer))
+    if (peer == ANY || peer_is_external(peer))
         (void)snprintf(who, sizeof who, "%s", peer == ANY ? "any rank" : "another job");
     else
         (void)snprintf(who, sizeof who, "rank %d", peer);
@@ -56,7 +56,7 @@ static void count_request(struct tally *tally, const struct request *request)
     else if (transfer->stage == RECEIVE_POSTED)
         count_transfer(tally, "an unfinished receive from",
                        source == ANY ? ANY : group_peer(request->comm->peers, source), transfer->envelope.tag);
-    else if (transfer->stage == SEND_OFFERED)
+    else if (transfer->stage == SEND_AWAITING_CTS)
         count_transfer(tally, "an unfinished send to", transfer->peer->link.peer, transfer->envelope.tag);
     else
         count(tally, "an unfinished request");
@@ -65,10 +65,10 @@ static void count_request(struct tally *tally, const struct request *request)
 void leftovers_report(void)
 {
     struct tally tally = {0};
-    LIST_FOR_EACH(link, &arrivals) {
-        const struct arrival *arrival = CONTAINER_OF(link, struct arrival, link);
-        if (!(arrival->envelope.context & CONTEXT_BITS))
-            count_transfer(&tally, "an unreceived message from", arrival->peer->link.peer, arrival->envelope.tag);
+    LIST_FOR_EACH(link, &unexpected_queue) {
+        const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
+        if (!(unexpected->envelope.context & CONTEXT_BITS))
+            count_transfer(&tally, "an unreceived message from", unexpected->peer->link.peer, unexpected->envelope.tag);
     }
     for (size_t slot = FIRST_FREE_SLOT; slot < object_table.size; slot++) {
         const struct request *request = (struct request *)object_table.slots[slot];

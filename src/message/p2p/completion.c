@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 /* The state of a search through an array of handles. */
-struct search {
+struct request_search {
     const MPI_Request *handles;
     int count;
     int at;
@@ -98,22 +98,23 @@ static bool reach(bool (*done)(void *subject), void *subject, enum attempt attem
     return true;
 }
 
-static NOINLINE void attend_offers(int count, const MPI_Request *handles)
+static NOINLINE void attend_rendezvous(int count, const MPI_Request *handles)
 {
     int awaited = 0;
     for (int i = 0; i < count; i++) {
         const struct request *request = find(handles[i]);
-        awaited += request && request->transfer.stage == SEND_OFFERED && request->transfer.send_flags & SEND_READABLE;
+        awaited +=
+            request && request->transfer.stage == SEND_AWAITING_CTS && request->transfer.send_flags & SEND_READABLE;
     }
-    if (awaited == sender_readable_offers)
+    if (awaited == sender_readable_rendezvous)
         shm_set_attending(true);
 }
 
 /* Before waiting for all of these. A receiver may count on this rank's help only if it will not leave halfway. */
 static inline void attend(int count, const MPI_Request *handles, enum attempt attempt)
 {
-    if (unlikely(sender_readable_offers) && attempt == ATTEMPT_WAIT)
-        attend_offers(count, handles);
+    if (unlikely(sender_readable_rendezvous) && attempt == ATTEMPT_WAIT)
+        attend_rendezvous(count, handles);
 }
 
 static void set_flag(int *flag, bool value)
@@ -144,7 +145,7 @@ int look_at_request(MPI_Request handle, int *flag, MPI_Status *status)
 /* Leaves `at` on the first complete request, or at MPI_UNDEFINED if none is active. */
 static inline bool any_is_over(void *subject)
 {
-    struct search *search = subject;
+    struct request_search *search = subject;
     if (search->completions == request_completions)
         return false;
     bool any_active = false;
@@ -165,7 +166,7 @@ int complete_any(int count, const MPI_Request *handles, int *index, int *flag, M
     int error = check_handles(count, handles);
     if (error)
         return error;
-    struct search search = {handles, count, MPI_UNDEFINED, request_completions - 1};
+    struct request_search search = {handles, count, MPI_UNDEFINED, request_completions - 1};
     bool over = reach(any_is_over, &search, attempt);
     set_flag(flag, over);
     *index = search.at;
@@ -212,7 +213,7 @@ static int report(const struct failures *failures)
 
 static bool all_are_over(void *subject)
 {
-    struct search *search = subject;
+    struct request_search *search = subject;
     for (; search->at < search->count; search->at++) {
         const struct request *request = find(search->handles[search->at]);
         if (request && request->phase == REQUEST_ACTIVE)
@@ -225,7 +226,7 @@ const struct request *completion_awaited(struct condition condition)
 {
     if (condition.done != any_is_over && condition.done != all_are_over)
         return condition.done == request_is_over ? condition.subject : NULL;
-    const struct search *search = condition.subject;
+    const struct request_search *search = condition.subject;
     for (int i = 0; i < search->count; i++) {
         const struct request *request = find(search->handles[i]);
         if (request && request->phase == REQUEST_ACTIVE)
@@ -236,7 +237,7 @@ const struct request *completion_awaited(struct condition condition)
 
 struct request *completion_awaited_in_vain(struct condition condition, bool (*is_hopeless)(const struct request *))
 {
-    const struct search *search = condition.done == any_is_over ? condition.subject : NULL;
+    const struct request_search *search = condition.done == any_is_over ? condition.subject : NULL;
     for (int i = 0; search && i < search->count; i++) {
         const struct request *request = find_active(search->handles[i]);
         if (request && !is_hopeless(request))
@@ -252,7 +253,7 @@ int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *s
     if (error)
         return error;
     attend(count, handles, attempt);
-    bool over = attempt == ATTEMPT_WAIT || progress_try(all_are_over, &(struct search){handles, count, 0, 0});
+    bool over = attempt == ATTEMPT_WAIT || progress_try(all_are_over, &(struct request_search){handles, count, 0, 0});
     set_flag(flag, over);
     if (!over)
         return MPI_SUCCESS;
@@ -280,7 +281,7 @@ int complete_some(int count, const MPI_Request *handles, int *completed, int *in
         return error;
     /* Each call costs a pass over the array, so it takes all that has arrived. */
     progress_poll();
-    struct search search = {handles, count, MPI_UNDEFINED, request_completions - 1};
+    struct request_search search = {handles, count, MPI_UNDEFINED, request_completions - 1};
     bool over = reach(any_is_over, &search, attempt);
     *completed = over && search.at == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
     if (search.at == MPI_UNDEFINED)

@@ -31,7 +31,7 @@ struct partitioned {
 };
 
 /* A partition on its way in. */
-struct part {
+struct partition {
     struct partitioned *whole;
     int64_t index, bytes;
     bool staged; /* it begins or ends inside an element, and so comes through `stage` */
@@ -92,7 +92,7 @@ static void send_partition(struct partitioned *whole, int index)
     request_on_completion(send, on_partition_sent, whole);
 }
 
-static void finish_part(struct part *part)
+static void finish_part(struct partition *part)
 {
     struct partitioned *whole = part->whole;
     if (part->staged)
@@ -105,7 +105,7 @@ static void finish_part(struct part *part)
 
 static void on_partition_received(struct request *receive)
 {
-    struct part *part = receive->state;
+    struct partition *part = receive->state;
     request_inherit_failure(part->whole->request, receive);
     request_free(receive);
     finish_part(part);
@@ -116,8 +116,8 @@ static void receive_partition(struct partitioned *whole, int64_t index)
     int64_t size = whole->type->size, offset = index * whole->sender.partition_bytes;
     int64_t bytes = max64(0, min64(whole->sender.partition_bytes, whole->request->bytes - offset));
     bool staged = !size || offset % size || bytes % size;
-    struct part *part = allocate(1, sizeof *part + (staged ? memory_size(bytes) : 0));
-    *part = (struct part){whole, index, bytes, staged};
+    struct partition *part = allocate(1, sizeof *part + (staged ? memory_size(bytes) : 0));
+    *part = (struct partition){whole, index, bytes, staged};
     struct internal_message message = {
         .context = whole->sender.context,
         .tag = (int)index,
@@ -335,14 +335,14 @@ int partitions_ready_list(int length, const int *partitions, struct request *req
     return error;
 }
 
-struct question {
+struct partition_query {
     const struct partitioned *whole;
     int partition;
 };
 
 static bool has_arrived(void *subject)
 {
-    const struct question *question = subject;
+    const struct partition_query *question = subject;
     const struct partitioned *whole = question->whole;
     if (whole->request->phase != REQUEST_ACTIVE)
         return true;
@@ -370,13 +370,13 @@ bool partitioned_describe(const struct request *request, struct partitioned_wait
 
 const struct request *partitioned_awaited(struct condition condition)
 {
-    return condition.done == has_arrived ? ((const struct question *)condition.subject)->whole->request : NULL;
+    return condition.done == has_arrived ? ((const struct partition_query *)condition.subject)->whole->request : NULL;
 }
 
 int partition_arrived(struct request *request, int partition, int *flag)
 {
     int error = request ? check_partition(request, &receive_methods, partition) : MPI_SUCCESS;
     if (!error)
-        *flag = !request || progress_try(has_arrived, &(struct question){request->state, partition});
+        *flag = !request || progress_try(has_arrived, &(struct partition_query){request->state, partition});
     return error;
 }

@@ -17,32 +17,32 @@ __attribute__((constructor)) static void define_message_from_nobody(void)
 static void message_destroy(struct object *object)
 {
     struct message *message = (struct message *)object;
-    free(message->arrival);
+    free(message->unexpected);
     object_release(&message->comm->object);
 }
 
 /* Only a probe that waits fails over a peer that has finalized. */
-static const char *loss_for(const struct question *question)
+static const char *loss_for(const struct probe_query *question)
 {
     return (question->waits ? loss_of_source : loss_by_failure)(question->comm, question->pattern.source);
 }
 
 static bool is_answered(void *subject)
 {
-    struct question *question = subject;
-    return matching_find_arrival(&question->pattern) || (unlikely(loss_is_possible()) && loss_for(question));
+    struct probe_query *question = subject;
+    return matching_find_unexpected(&question->pattern) || (unlikely(loss_is_possible()) && loss_for(question));
 }
 
-const struct question *probe_question(struct condition condition)
+const struct probe_query *probe_question(struct condition condition)
 {
     return condition.done == is_answered ? condition.subject : NULL;
 }
 
-static struct message *take_message(struct arrival *arrival, struct comm *comm)
+static struct message *take_message(struct unexpected *unexpected, struct comm *comm)
 {
     struct message *message = object_create(OBJECT_MESSAGE, sizeof *message, message_destroy);
-    matching_remove_arrival(arrival);
-    message->arrival = arrival;
+    matching_remove_unexpected(unexpected);
+    message->unexpected = unexpected;
     message->comm = object_retain(&comm->object);
     return message;
 }
@@ -57,19 +57,19 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
             *message = &from_nobody;
         return MPI_SUCCESS;
     }
-    struct question question = {receive_pattern(comm, source, tag), comm, .waits = !found};
+    struct probe_query question = {receive_pattern(comm, source, tag), comm, .waits = !found};
     if (!found) {
         progress_wait(is_answered, &question);
     } else if (!progress_try(is_answered, &question)) {
         *found = false;
         return MPI_SUCCESS;
     }
-    struct arrival *arrival = matching_find_arrival(&question.pattern);
-    if (!arrival)
+    struct unexpected *unexpected = matching_find_unexpected(&question.pattern);
+    if (!unexpected)
         return fail(MPI_ERR_PROC_ABORTED, "%s", loss_for(&question));
-    status_set(status, arrival->envelope.source, arrival->envelope.tag, arrival->offer.total, false);
+    status_set(status, unexpected->envelope.source, unexpected->envelope.tag, unexpected->rts.total, false);
     if (message)
-        *message = take_message(arrival, comm);
+        *message = take_message(unexpected, comm);
     return MPI_SUCCESS;
 }
 
@@ -85,9 +85,9 @@ int probed_receive_nonblocking(void *buffer, int64_t count, struct datatype *typ
         receive_from_nobody(*request);
         return MPI_SUCCESS;
     }
-    receiver_prepare(*request, message->arrival->envelope, buffer, type, count * type->size);
-    receiver_take(*request, message->arrival);
-    message->arrival = NULL;
+    receiver_prepare(*request, message->unexpected->envelope, buffer, type, count * type->size);
+    receiver_take(*request, message->unexpected);
+    message->unexpected = NULL;
     object_take_back(&message->object);
     return MPI_SUCCESS;
 }

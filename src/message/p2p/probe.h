@@ -6,18 +6,18 @@
 
 struct message {
     struct object object;
-    struct arrival *arrival;
+    struct unexpected *unexpected;
     struct comm *comm;
 };
 
-struct question {
+struct probe_query {
     struct envelope pattern;
     struct comm *comm;
     bool waits;
 };
 
 /* Null if the condition is not a probe's. */
-const struct question *probe_question(struct condition condition);
+const struct probe_query *probe_question(struct condition condition);
 
 /* Waits if `found` is null, and takes the message out of the queue unless `message` is. */
 int probe(int source, int tag, struct comm *comm, int *found, struct message **message, MPI_Status *status);

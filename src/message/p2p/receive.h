@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/copy.h"
-#include "message/core/patience.h"
+#include "message/core/backoff.h"
 #include "message/core/peer.h"
 #include "message/core/progress.h"
 #include "message/core/receiver.h"
@@ -41,7 +41,7 @@ static inline const struct shm_slot *receive_await_slot(int source)
     const struct shm_slot *slot = shm_peek(&shm_host);
     if (likely(slot) || lock.held_by_mutex || opaque(source) == MPI_PROC_NULL)
         return slot;
-    for (unsigned spins = patience_spins; !slot && spins; spins--) {
+    for (unsigned spins = backoff_spins; !slot && spins; spins--) {
         cpu_relax();
         slot = shm_peek(&shm_host);
     }
@@ -61,7 +61,7 @@ static inline ALWAYS_INLINE bool receive_takes_slot(const struct shm_slot *slot,
 static inline ALWAYS_INLINE int receive_blocking(void *buffer, int64_t count, struct datatype *type, int source,
                                                  int tag, struct comm *comm, MPI_Status *status)
 {
-    if (likely(list_is_empty(&posted_receives) && list_is_empty(&arrivals) && type->dense)) {
+    if (likely(list_is_empty(&posted_receives) && list_is_empty(&unexpected_queue) && type->dense)) {
         int64_t capacity = datatype_bytes(type, count);
         const struct shm_slot *slot = receive_await_slot(source);
         if (likely(slot && receive_takes_slot(slot, comm, source, tag) && slot->length <= capacity)) {

@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-struct exchange {
+struct sendrecv {
     struct request *whole, *send, *receive; /* a part is null once it is over */
     void *copy;                             /* of the buffer that the receive replaces */
     bool sends;
@@ -29,7 +29,7 @@ int sendrecv_blocking(const void *sendbuf, int64_t sendcount, struct datatype *s
 
 static void on_part_complete(struct request *part)
 {
-    struct exchange *exchange = part->state;
+    struct sendrecv *exchange = part->state;
     struct request *whole = exchange->whole;
     if (part == exchange->receive) {
         request_take_outcome(whole, part);
@@ -46,7 +46,7 @@ static void on_part_complete(struct request *part)
 /* One flag speaks for both parts, so they are cancelled together or not at all. */
 static int cancel(struct request *request)
 {
-    struct exchange *exchange = request->state;
+    struct sendrecv *exchange = request->state;
     if (!exchange->receive || exchange->receive->transfer.stage != RECEIVE_POSTED)
         return MPI_SUCCESS;
     if (exchange->send && exchange->send->transfer.stage == SEND_QUEUED)
@@ -59,7 +59,7 @@ static int cancel(struct request *request)
 
 static int release(struct request *request)
 {
-    struct exchange *exchange = request->state;
+    struct sendrecv *exchange = request->state;
     free(exchange->copy);
     free(exchange);
     return MPI_SUCCESS;
@@ -67,7 +67,7 @@ static int release(struct request *request)
 
 static const struct request *awaited_part(const struct request *request)
 {
-    const struct exchange *exchange = request->state;
+    const struct sendrecv *exchange = request->state;
     return exchange->receive ? exchange->receive : exchange->send;
 }
 
@@ -76,7 +76,7 @@ static void join_receive(struct request *send, int dest, void *recvbuf, int64_t 
                          int source, int recvtag, struct comm *comm, struct request **request)
 {
     static const struct request_methods methods = {.cancel = cancel, .release = release, .awaited_part = awaited_part};
-    struct exchange *exchange = allocate_zeroed(1, sizeof *exchange);
+    struct sendrecv *exchange = allocate_zeroed(1, sizeof *exchange);
     *request = exchange->whole = request_create(&methods, comm);
     exchange->whole->state = exchange;
     exchange->sends = dest != MPI_PROC_NULL;
@@ -108,7 +108,7 @@ int sendrecv_replace_nonblocking(void *buffer, int64_t count, struct datatype *t
     datatype_pack(type, buffer, 0, copy, (size_t)bytes);
     struct request *send = send_begin_packed(copy, bytes, type, dest, sendtag, comm);
     join_receive(send, dest, buffer, count, type, source, recvtag, comm, request);
-    ((struct exchange *)(*request)->state)->copy = copy;
+    ((struct sendrecv *)(*request)->state)->copy = copy;
     return MPI_SUCCESS;
 }
 

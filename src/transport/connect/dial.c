@@ -27,12 +27,12 @@ enum {
     TRIES_AFTER_HANGUP = 3
 };
 
-enum stage { OVER, CONNECTING, AWAITING_CHALLENGE, AWAITING_VERDICT };
+enum dial_stage { OVER, CONNECTING, AWAITING_CHALLENGE, AWAITING_VERDICT };
 
-struct attempt {
+struct dial_attempt {
     struct watch watch;
     struct dial *dial;
-    enum stage stage;
+    enum dial_stage stage;
     int error;
     struct handshake handshake;
 };
@@ -48,7 +48,7 @@ struct dial {
     struct pair *pair;        /* offered with the proof */
     int hangups;
     struct card card;
-    struct attempt attempts[CARD_ADDRESSES];
+    struct dial_attempt attempts[CARD_ADDRESSES];
 };
 
 static struct list dials = LIST_EMPTY(dials);
@@ -57,7 +57,7 @@ static struct ifaddrs *interfaces;
 static void (*hear_card)(int rank, const struct card *card);
 
 /* Returns its socket. */
-static int end_attempt(struct attempt *attempt, int error)
+static int end_attempt(struct dial_attempt *attempt, int error)
 {
     events_remove(&background, &attempt->watch);
     attempt->stage = OVER;
@@ -65,9 +65,9 @@ static int end_attempt(struct attempt *attempt, int error)
     return attempt->watch.descriptor;
 }
 
-static void end_attempts(struct dial *dial, const struct attempt *except)
+static void end_attempts(struct dial *dial, const struct dial_attempt *except)
 {
-    for (struct attempt *attempt = dial->attempts; attempt < dial->attempts + CARD_ADDRESSES; attempt++)
+    for (struct dial_attempt *attempt = dial->attempts; attempt < dial->attempts + CARD_ADDRESSES; attempt++)
         if (attempt != except && attempt->stage != OVER)
             close(end_attempt(attempt, ECANCELED));
 }
@@ -122,7 +122,7 @@ void dial_give_up(struct link *link, char *why)
     }
     dial->failure = why;
     dial->timer.ring = report_loss;
-    timer_set(&dial->timer, peer_is_stranger(link->peer) ? 0 : LAUNCHER_HEAD_START_SECONDS * SECOND);
+    timer_set(&dial->timer, peer_is_external(link->peer) ? 0 : LAUNCHER_HEAD_START_SECONDS * SECOND);
 }
 
 bool transports_have_loss_to_report(void)
@@ -135,7 +135,7 @@ bool transports_have_loss_to_report(void)
     return false;
 }
 
-static const char *result_of(const struct attempt *attempt)
+static const char *result_of(const struct dial_attempt *attempt)
 {
     if (attempt->error == ECONNRESET || attempt->error == EPROTO)
         return "another process answers there";
@@ -197,7 +197,7 @@ static void after_failure(struct dial *dial)
     }
 }
 
-static int greet(struct attempt *attempt)
+static int greet(struct dial_attempt *attempt)
 {
     int error = 0;
     getsockopt(attempt->watch.descriptor, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
@@ -210,7 +210,7 @@ static int greet(struct attempt *attempt)
     return 0;
 }
 
-static int answer_challenge(struct attempt *attempt)
+static int answer_challenge(struct dial_attempt *attempt)
 {
     struct handshake *handshake = &attempt->handshake;
     const uint8_t *key = attempt->dial->card.key;
@@ -237,7 +237,7 @@ static int answer_challenge(struct attempt *attempt)
 }
 
 /* It may end the dial. */
-static int hear_verdict(struct attempt *attempt)
+static int hear_verdict(struct dial_attempt *attempt)
 {
     struct dial *dial = attempt->dial;
     struct link *link = dial->link;
@@ -264,7 +264,7 @@ static int hear_verdict(struct attempt *attempt)
 
 static bool on_attempt(struct watch *watch, uint32_t events UNUSED)
 {
-    struct attempt *attempt = CONTAINER_OF(watch, struct attempt, watch);
+    struct dial_attempt *attempt = CONTAINER_OF(watch, struct dial_attempt, watch);
     int error = attempt->stage == CONNECTING           ? greet(attempt)
                 : attempt->stage == AWAITING_CHALLENGE ? answer_challenge(attempt)
                                                        : hear_verdict(attempt);
@@ -287,9 +287,9 @@ static void try_address(struct dial *dial, int index)
 {
     union socket_address address;
     socklen_t length = card_socket_address(&dial->card.addresses[index], dial->card.port, &address);
-    struct attempt *attempt = &dial->attempts[index];
+    struct dial_attempt *attempt = &dial->attempts[index];
     int socket = open_socket(address.any.sa_family);
-    *attempt = (struct attempt){.watch = {socket, on_attempt}, .dial = dial, .error = errno};
+    *attempt = (struct dial_attempt){.watch = {socket, on_attempt}, .dial = dial, .error = errno};
     if (socket < 0)
         return;
     setsockopt(socket, IPPROTO_TCP, TCP_SYNCNT, &(int){SYN_RETRIES}, sizeof(int));
@@ -306,7 +306,7 @@ static void try_address(struct dial *dial, int index)
 /* A stranger is on this host if its Unix socket answers as this user. */
 static bool try_locally(struct dial *dial)
 {
-    if (!peer_is_stranger(dial->link->peer) || !(settings.transports & TRANSPORT_SHM) || dial->is_remote)
+    if (!peer_is_external(dial->link->peer) || !(settings.transports & TRANSPORT_SHM) || dial->is_remote)
         return false;
     char name[CARD_LOCAL_NAME_BYTES];
     int socket = local_dial(card_local_name(&dial->card, name), SOCK_STREAM | SOCK_NONBLOCK, 0);
@@ -315,7 +315,7 @@ static bool try_locally(struct dial *dial)
     if (socket < 0 && errno != EMFILE)
         return false;
     required(socket, "open a connection to another rank");
-    dial->attempts[0] = (struct attempt){.watch = {socket, on_attempt}, .dial = dial, .stage = CONNECTING};
+    dial->attempts[0] = (struct dial_attempt){.watch = {socket, on_attempt}, .dial = dial, .stage = CONNECTING};
     events_add(&background, &dial->attempts[0].watch, EPOLLOUT);
     return true;
 }
@@ -343,15 +343,15 @@ static void try_addresses(struct timer *timer)
 
 static void take_card(struct dial *dial, const void *bytes, size_t length)
 {
-    bool is_stranger = peer_is_stranger(dial->link->peer);
+    bool is_external = peer_is_external(dial->link->peer);
     dial->has_card = card_read(&dial->card, bytes, length);
     if (dial->has_card)
         try_addresses(&dial->timer);
     else
-        dial_give_up(dial->link, duplicate_text(is_stranger ? "has hung up" : "has ended without starting MPI"));
+        dial_give_up(dial->link, duplicate_text(is_external ? "has hung up" : "has ended without starting MPI"));
 }
 
-void transports_hear_cards(void (*hear)(int rank, const struct card *card))
+void transports_observe_cards(void (*hear)(int rank, const struct card *card))
 {
     hear_card = hear;
 }
@@ -388,12 +388,12 @@ void link_connect(struct link *link)
     size_t bytes;
     if (has_connection(link) || link->dial)
         return;
-    if (!peer_is_stranger(link->peer)) {
+    if (!peer_is_external(link->peer)) {
         dial_of(link);
         job_request_card(link->peer);
         return;
     }
-    const void *card = stranger_card(link->peer, &bytes);
+    const void *card = external_peer_card(link->peer, &bytes);
     take_card(dial_of(link), card, bytes);
 }
 
@@ -437,7 +437,7 @@ void dial_later(struct link *link)
 bool dial_give_way(struct link *link)
 {
     struct dial *dial = link->dial;
-    if (!peer_is_stranger(link->peer) && link->shm.queue)
+    if (!peer_is_external(link->peer) && link->shm.queue)
         die("rank %d of this host connects by TCP; all ranks must have the same setting transports", link->peer);
     if (has_connection(link))
         return false;

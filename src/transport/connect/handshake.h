@@ -12,7 +12,7 @@
 #include "net/proof.h"
 #include "transport/core/card.h"
 
-enum verdict { VERDICT_ACCEPTED = 'A', VERDICT_SHARED = 'S', VERDICT_LATER = 'L' };
+enum handshake_verdict { VERDICT_ACCEPTED = 'A', VERDICT_SHARED = 'S', VERDICT_LATER = 'L' };
 
 struct hello {
     char protocol[16];

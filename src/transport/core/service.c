@@ -21,11 +21,11 @@ atomic_bool service_may_relax;
 
 static pthread_t thread;
 static int poke = -1;
-static enum stand_in (*stand_in)(void);
-static enum stand_in mode;
+static enum async_progress (*async_progress)(void);
+static enum async_progress mode;
 static struct list timers = LIST_EMPTY(timers); /* the earliest first */
 static atomic_bool stopping, timers_changed;
-static _Atomic enum { CALM, URGED, RELAXED } temper;
+static _Atomic enum { CALM, URGED, RELAXED } poll_rate;
 static bool has_idled; /* only the thread itself uses it */
 
 static struct timer *timer_at(struct list *link)
@@ -91,22 +91,22 @@ static unsigned program_turns(void)
 
 static int64_t next_nap(int naps)
 {
-    if (naps > 0 && service_may_relax && atomic_exchange(&temper, RELAXED) != URGED)
+    if (naps > 0 && service_may_relax && atomic_exchange(&poll_rate, RELAXED) != URGED)
         return LONG_NAP;
-    temper = CALM;
+    poll_rate = CALM;
     return NAP;
 }
 
 /* Runs without the lock, and returns when there is something to do under it. */
-static void rest(enum stand_in how, int64_t due)
+static void rest(enum async_progress how, int64_t due)
 {
-    for (int naps = 0; naps < NAPS_BETWEEN_LOOKS; naps++, how = STAND_IN_SOON) {
+    for (int naps = 0; naps < NAPS_BETWEEN_LOOKS; naps++, how = ASYNC_PROGRESS_SOON) {
         unsigned turns = program_turns();
         struct pollfd waits[] = {
             {background.descriptor, POLLIN, 0}, {poke, POLLIN, 0}, {foreground.descriptor, POLLIN, 0}};
         int64_t limit =
-            max64(0, min64(due - clock_nanoseconds(), how == STAND_IN_SOON ? next_nap(naps) : 3600 * SECOND));
-        ppoll(waits, how == STAND_IN_ARMED ? 3 : 2, &(struct timespec){limit / SECOND, limit % SECOND}, NULL);
+            max64(0, min64(due - clock_nanoseconds(), how == ASYNC_PROGRESS_SOON ? next_nap(naps) : 3600 * SECOND));
+        ppoll(waits, how == ASYNC_PROGRESS_ARMED ? 3 : 2, &(struct timespec){limit / SECOND, limit % SECOND}, NULL);
         eventfd_t pokes;
         if (waits[1].revents)
             eventfd_read(poke, &pokes);
@@ -120,26 +120,26 @@ static void rest(enum stand_in how, int64_t due)
 static void *serve(void *unused UNUSED)
 {
     int64_t due = INT64_MAX;
-    for (enum stand_in how = STAND_IN_UNNEEDED;;) {
+    for (enum async_progress how = ASYNC_PROGRESS_UNNEEDED;;) {
         rest(how, due);
         if (stopping)
             return NULL;
         lock_acquire();
         bool acted = events_dispatch(&background);
         acted |= ring_timers();
-        how = mode = stand_in();
-        has_idled = how == STAND_IN_IDLE && !acted;
+        how = mode = async_progress();
+        has_idled = how == ASYNC_PROGRESS_IDLE && !acted;
         timers_changed = false;
         due = next_due();
         lock_release();
     }
 }
 
-void service_start(enum stand_in (*make_progress)(void))
+void service_start(enum async_progress (*make_progress)(void))
 {
     if (poke >= 0)
         return;
-    stand_in = make_progress;
+    async_progress = make_progress;
     events_open(&background);
     poke = required(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create a descriptor for the service thread");
     lock_expect_threads();
@@ -177,21 +177,21 @@ void service_close(void)
 
 void service_attend(void)
 {
-    if (mode == STAND_IN_SOON)
+    if (mode == ASYNC_PROGRESS_SOON)
         return;
-    mode = STAND_IN_SOON;
+    mode = ASYNC_PROGRESS_SOON;
     eventfd_write(poke, 1);
 }
 
 void service_urge(void)
 {
-    if (temper != URGED && atomic_exchange(&temper, URGED) == RELAXED)
+    if (poll_rate != URGED && atomic_exchange(&poll_rate, URGED) == RELAXED)
         eventfd_write(poke, 1);
     service_attend();
 }
 
 void service_resume(void)
 {
-    if (mode != STAND_IN_UNNEEDED)
+    if (mode != ASYNC_PROGRESS_UNNEEDED)
         service_attend();
 }

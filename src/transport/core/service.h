@@ -12,19 +12,19 @@ struct timer {
     void (*ring)(struct timer *timer);
 };
 
-enum stand_in {
-    STAND_IN_UNNEEDED,
-    STAND_IN_SOON,     /* look again after a nap */
-    STAND_IN_ARMED,    /* the foreground set will show when there is more to do */
-    STAND_IN_RELIEVED, /* a thread of the program sleeps on the foreground set */
-    STAND_IN_IDLE      /* the same, and it has had nothing to do */
+enum async_progress {
+    ASYNC_PROGRESS_UNNEEDED,
+    ASYNC_PROGRESS_SOON,     /* look again after a nap */
+    ASYNC_PROGRESS_ARMED,    /* the foreground set will show when there is more to do */
+    ASYNC_PROGRESS_RELIEVED, /* a thread of the program sleeps on the foreground set */
+    ASYNC_PROGRESS_IDLE      /* the same, and it has had nothing to do */
 };
 
 /* Counts the program's turns of progress, so that the service thread can see them without the lock. */
 extern HIDDEN atomic_uint service_program_turns;
 
 /* Later calls do nothing. `make_progress` runs under the lock. */
-void service_start(enum stand_in (*make_progress)(void));
+void service_start(enum async_progress (*make_progress)(void));
 
 bool service_is_running(void);
 
@@ -35,7 +35,7 @@ bool service_has_idled(void);
 void service_stop(void);
 void service_close(void);
 
-/* Has the thread call `stand_in` once the program has made no progress for a moment. */
+/* Has the thread call `async_progress` once the program has made no progress for a moment. */
 void service_attend(void);
 
 /* While this is set and the program is active, the thread naps for longer, until service_urge. That is service_attend

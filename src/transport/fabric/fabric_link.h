@@ -32,7 +32,7 @@ static inline size_t packed_frame_bytes(size_t length)
 
 enum operation_kind { OPERATION_SEND, OPERATION_RECEIVE, OPERATION_READ };
 
-struct operation {
+struct fabric_operation {
     struct fi_context2 context; /* the provider's; its address names the operation */
     struct list link;           /* in its pool, or among its route's waiting or posted ones */
     enum operation_kind kind;
@@ -79,9 +79,9 @@ int pools_open(void);
 void pools_close(void);
 
 /* Null if no more memory can be registered. */
-struct operation *operation_take(size_t bytes);
-size_t operation_capacity(const struct operation *operation);
-void operation_free(struct operation *operation);
+struct fabric_operation *operation_take(size_t bytes);
+size_t operation_capacity(const struct fabric_operation *operation);
+void operation_free(struct fabric_operation *operation);
 
 /* fabric_send.c */
 
@@ -97,8 +97,8 @@ void route_drop_operations(struct route *route);
 bool routes_retry(bool is_patient);
 
 /* For a send or a read. */
-void operation_complete(struct operation *operation);
-void operation_fail(struct operation *operation, const char *cause);
+void operation_complete(struct fabric_operation *operation);
+void operation_fail(struct fabric_operation *operation, const char *cause);
 
 bool fabric_has_exposures(void);
 

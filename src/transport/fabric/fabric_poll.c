@@ -3,7 +3,7 @@
 #include "base/diagnostic.h"
 #include "base/lock.h"
 #include "net/events.h"
-#include "transport/core/bell.h"
+#include "transport/core/doorbell.h"
 #include "transport/fabric/fabric_link.h"
 
 #include <rdma/fi_errno.h>
@@ -16,7 +16,7 @@ enum {
     IDLE_PER_NAP = 16,
     SHORTEST_NAP = 50 * MICROSECOND,
     LONGEST_NAP = 16 * MILLISECOND,
-    LONGEST_NAP_WHILE_EXPOSED = MILLISECOND /* a read that this side serves leaves no completion here */
+    LONGEST_NAP_WHILE_REGISTERED = MILLISECOND /* a read that this side serves leaves no completion here */
 };
 
 _Static_assert(sizeof(struct packet) + sizeof(struct packed_frame) + FABRIC_FRAME_BYTES <= FABRIC_PACKET_BYTES,
@@ -37,7 +37,7 @@ static _Noreturn void fail(const char *what, const char *cause)
 static void post_receives(void)
 {
     LIST_FOR_EACH(link, &unposted) {
-        struct operation *receive = CONTAINER_OF(link, struct operation, link);
+        struct fabric_operation *receive = CONTAINER_OF(link, struct fabric_operation, link);
         ssize_t result = fi_recv(endpoint.ep, receive->bytes, FABRIC_PACKET_BYTES, region_descriptor(receive->region),
                                  FI_ADDR_UNSPEC, receive);
         if (result == -FI_EAGAIN)
@@ -59,7 +59,7 @@ static COLD void handle_error(void)
     struct fi_cq_err_entry entry = {0};
     if (fi_cq_readerr(endpoint.completions, &entry, 0) != 1)
         return;
-    struct operation *operation = entry.op_context;
+    struct fabric_operation *operation = entry.op_context;
     const char *cause = endpoint.error_text(entry.err);
     if (operation && operation->kind != OPERATION_RECEIVE)
         operation_fail(operation, cause);
@@ -91,7 +91,7 @@ static void set_watched(bool wanted)
 /* Receives are posted again by the next poll, when the program has had its turn to answer. */
 static bool fabric_poll(void)
 {
-    set_watched(is_watched && bell_has_sleeper);
+    set_watched(is_watched && doorbell_has_sleeper);
     fill_batch();
     ssize_t size = batch_size;
     batch_size = 0;
@@ -100,7 +100,7 @@ static bool fabric_poll(void)
     else if (size < 0)
         fail("read completions from", endpoint.error_text((int)-size));
     for (ssize_t i = 0; i < size; i++) {
-        struct operation *operation = batch[i].op_context;
+        struct fabric_operation *operation = batch[i].op_context;
         if (operation->kind != OPERATION_RECEIVE) {
             operation_complete(operation);
             continue;
@@ -133,7 +133,7 @@ static int64_t fabric_arm(int64_t idle_time)
     if (has_descriptor && !fabric_outstanding && list_is_empty(&unposted))
         return INT64_MAX;
     return min64(nap_after(idle_time),
-                 !has_descriptor && fabric_has_exposures() ? LONGEST_NAP_WHILE_EXPOSED : LONGEST_NAP);
+                 !has_descriptor && fabric_has_exposures() ? LONGEST_NAP_WHILE_REGISTERED : LONGEST_NAP);
 }
 
 static bool on_wait(struct watch *watch UNUSED, uint32_t events UNUSED)
@@ -144,7 +144,7 @@ static bool on_wait(struct watch *watch UNUSED, uint32_t events UNUSED)
 static void fabric_start(void)
 {
     for (int left = fabric_has_device() ? FABRIC_RECEIVES : FABRIC_SOFTWARE_RECEIVES; left > 0; left--) {
-        struct operation *receive = operation_take(FABRIC_PACKET_BYTES);
+        struct fabric_operation *receive = operation_take(FABRIC_PACKET_BYTES);
         receive->kind = OPERATION_RECEIVE;
         list_append(&unposted, &receive->link);
     }

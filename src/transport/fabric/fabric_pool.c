@@ -16,7 +16,7 @@ struct slab {
     struct slab *next;
     void *bytes;
     struct fid_mr *region;
-    struct operation operations[];
+    struct fabric_operation operations[];
 };
 
 static struct pool small = {SMALL_PACKET_BYTES, SMALL_PER_SLAB, LIST_EMPTY(small.free)},
@@ -34,11 +34,12 @@ static int grow(struct pool *pool)
         free(bytes);
         return error;
     }
-    struct slab *slab = allocate(1, sizeof *slab + pool->per_slab * sizeof(struct operation));
+    struct slab *slab = allocate(1, sizeof *slab + pool->per_slab * sizeof(struct fabric_operation));
     *slab = (struct slab){slabs, bytes, region};
     slabs = slab;
     for (size_t i = 0; i < pool->per_slab; i++) {
-        slab->operations[i] = (struct operation){.pool = pool, .region = region, .bytes = bytes + i * pool->capacity};
+        slab->operations[i] =
+            (struct fabric_operation){.pool = pool, .region = region, .bytes = bytes + i * pool->capacity};
         list_append(&pool->free, &slab->operations[i].link);
     }
     return 0;
@@ -64,22 +65,22 @@ void pools_close(void)
     }
 }
 
-struct operation *operation_take(size_t bytes)
+struct fabric_operation *operation_take(size_t bytes)
 {
     struct pool *pool = bytes <= small.capacity ? &small : &large;
     if (list_is_empty(&pool->free) && grow(pool) != 0)
         return NULL;
     struct list *latest = pool->free.previous;
     list_remove(latest);
-    return CONTAINER_OF(latest, struct operation, link);
+    return CONTAINER_OF(latest, struct fabric_operation, link);
 }
 
-size_t operation_capacity(const struct operation *operation)
+size_t operation_capacity(const struct fabric_operation *operation)
 {
     return operation->pool ? operation->pool->capacity : 0;
 }
 
-void operation_free(struct operation *operation)
+void operation_free(struct fabric_operation *operation)
 {
     if (operation->pool) {
         list_append(&operation->pool->free, &operation->link);

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "job/cards.h"
 #include "transport/connect/dial.h"
-#include "transport/core/bell.h"
+#include "transport/core/doorbell.h"
 #include "transport/core/service.h"
 #include "transport/fabric/fabric_link.h"
 #include "transport/tcp/tcp.h"
@@ -63,7 +63,7 @@ void route_end(struct link *link)
     link->has_ended = true;
     list_leave(&link->route->finalizing);
     route_drop_operations(link->route);
-    if (bell_has_sleeper)
+    if (doorbell_has_sleeper)
         transports_interrupt();
 }
 

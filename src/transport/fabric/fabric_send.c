@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "transport/connect/dial.h"
-#include "transport/core/bell.h"
+#include "transport/core/doorbell.h"
 #include "transport/core/service.h"
 #include "transport/fabric/fabric_link.h"
 
@@ -22,7 +22,7 @@ enum {
     BURST_SENT_SINGLY = 8
 };
 
-struct exposed_memory {
+struct registered_memory {
     struct list link;
     struct fid_mr *region;
 };
@@ -30,11 +30,11 @@ struct exposed_memory {
 int fabric_outstanding;
 
 static struct list blocked = LIST_EMPTY(blocked), exposures = LIST_EMPTY(exposures), orphans = LIST_EMPTY(orphans);
-static struct operation *reserved;
+static struct fabric_operation *reserved;
 static size_t posted_count;
 static unsigned retries;
 
-static size_t next_read_bytes(const struct operation *read)
+static size_t next_read_bytes(const struct fabric_operation *read)
 {
     size_t limit = endpoint.info->ep_attr->max_msg_size;
     limit = limit < READ_BYTES_LIMIT ? limit : READ_BYTES_LIMIT;
@@ -42,7 +42,7 @@ static size_t next_read_bytes(const struct operation *read)
 }
 
 /* The completion queue has room for as many as the provider's own queue, and not every provider guards it. */
-static ssize_t submit(struct route *route, struct operation *operation)
+static ssize_t submit(struct route *route, struct fabric_operation *operation)
 {
     void *descriptor = region_descriptor(operation->region);
     if (!route->has_address || route->posted_count == POSTED_LIMIT || posted_count == endpoint.info->tx_attr->size)
@@ -67,7 +67,7 @@ static bool post_waiting(struct route *route)
 {
     bool moved = false;
     for (; !list_is_empty(&route->waiting); moved = true) {
-        struct operation *operation = CONTAINER_OF(route->waiting.next, struct operation, link);
+        struct fabric_operation *operation = CONTAINER_OF(route->waiting.next, struct fabric_operation, link);
         ssize_t result = submit(route, operation);
         if (result == -FI_EAGAIN) {
             note_blocked(route);
@@ -106,7 +106,7 @@ bool routes_retry(bool is_patient)
 }
 
 /* It goes before `place` in the route's waiting list. */
-static void enqueue(struct route *route, struct operation *operation, struct list *place)
+static void enqueue(struct route *route, struct fabric_operation *operation, struct list *place)
 {
     operation->route = route;
     route->held_bytes += operation_capacity(operation);
@@ -115,17 +115,17 @@ static void enqueue(struct route *route, struct operation *operation, struct lis
     note_blocked(route);
     routes_watch();
     service_attend();
-    if (bell_has_sleeper) /* It may not have planned to drive the provider. */
+    if (doorbell_has_sleeper) /* It may not have planned to drive the provider. */
         transports_interrupt();
 }
 
-static void start(struct route *route, struct operation *operation)
+static void start(struct route *route, struct fabric_operation *operation)
 {
     enqueue(route, operation, &route->waiting);
     post_waiting(route);
 }
 
-static void leave_route(struct operation *operation)
+static void leave_route(struct fabric_operation *operation)
 {
     operation->route->held_bytes -= operation_capacity(operation);
     operation->route = NULL;
@@ -137,18 +137,18 @@ static void leave_route(struct operation *operation)
 void route_drop_operations(struct route *route)
 {
     LIST_FOR_EACH(link, &route->waiting) {
-        struct operation *operation = CONTAINER_OF(link, struct operation, link);
+        struct fabric_operation *operation = CONTAINER_OF(link, struct fabric_operation, link);
         leave_route(operation);
         operation_free(operation);
     }
     LIST_FOR_EACH(link, &route->posted) {
-        leave_route(CONTAINER_OF(link, struct operation, link));
+        leave_route(CONTAINER_OF(link, struct fabric_operation, link));
         list_append(&orphans, link);
     }
     list_leave(&route->blocked);
 }
 
-static void continue_read(struct route *route, struct operation *read)
+static void continue_read(struct route *route, struct fabric_operation *read)
 {
     size_t bytes = next_read_bytes(read);
     activity.fabric_bytes_read += bytes;
@@ -164,7 +164,7 @@ static void continue_read(struct route *route, struct operation *read)
     transport_client->fetched(subject);
 }
 
-void operation_complete(struct operation *operation)
+void operation_complete(struct fabric_operation *operation)
 {
     struct route *route = operation->route;
     posted_count--;
@@ -184,7 +184,7 @@ void operation_complete(struct operation *operation)
         route_end(route->link);
 }
 
-void operation_fail(struct operation *operation, const char *cause)
+void operation_fail(struct fabric_operation *operation, const char *cause)
 {
     if (operation->route)
         route_lose(operation->route, operation->kind == OPERATION_READ ? "cannot be read from" : "cannot be sent to",
@@ -192,7 +192,7 @@ void operation_fail(struct operation *operation, const char *cause)
     operation_complete(operation);
 }
 
-static void begin_packet(struct route *route, struct operation *send, enum packet_kind kind)
+static void begin_packet(struct route *route, struct fabric_operation *send, enum packet_kind kind)
 {
     *(struct packet *)send->bytes = (struct packet){job_mark(), job.rank, route->sent, 0, kind};
     route->sent += kind != PACKET_RECEIPT;
@@ -206,7 +206,7 @@ static void send_empty_packet(struct route *route, enum packet_kind kind)
 {
     if (route->link->has_ended)
         return;
-    struct operation *send = operation_take(sizeof(struct packet));
+    struct fabric_operation *send = operation_take(sizeof(struct packet));
     if (send)
         begin_packet(route, send, kind);
     else
@@ -239,11 +239,11 @@ static size_t fabric_frame_size(int64_t total UNUSED)
 }
 
 /* The last packet that waits, if it has room. */
-static struct operation *open_batch(const struct route *route, size_t bytes)
+static struct fabric_operation *open_batch(const struct route *route, size_t bytes)
 {
     if (list_is_empty(&route->waiting))
         return NULL;
-    struct operation *last = CONTAINER_OF(route->waiting.previous, struct operation, link);
+    struct fabric_operation *last = CONTAINER_OF(route->waiting.previous, struct fabric_operation, link);
     bool has_frames = last->kind == OPERATION_SEND && ((struct packet *)last->bytes)->kind == PACKET_FRAMES;
     return has_frames && last->length + bytes <= operation_capacity(last) ? last : NULL;
 }
@@ -307,24 +307,24 @@ static bool reads_are_safe(void)
     return endpoint.info->ep_attr->protocol != FI_PROTO_RXD;
 }
 
-static struct exposed_memory *fabric_expose(const void *bytes, size_t length, struct remote_place *place)
+static struct registered_memory *fabric_register(const void *bytes, size_t length, struct remote_place *place)
 {
     struct fid_mr *region;
     if (!reads_are_safe() || region_open(bytes, length, FI_REMOTE_READ, &region) != 0)
         return NULL;
-    struct exposed_memory *exposure = allocate(1, sizeof *exposure);
-    exposure->region = region;
-    list_append(&exposures, &exposure->link);
+    struct registered_memory *registration = allocate(1, sizeof *registration);
+    registration->region = region;
+    list_append(&exposures, &registration->link);
     bool by_address = endpoint.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR;
     *place = (struct remote_place){by_address ? (uintptr_t)bytes : 0, fi_mr_key(region)};
-    return exposure;
+    return registration;
 }
 
-static void fabric_conceal(struct exposed_memory *exposure)
+static void fabric_deregister(struct registered_memory *registration)
 {
-    region_close(exposure->region);
-    list_remove(&exposure->link);
-    free(exposure);
+    region_close(registration->region);
+    list_remove(&registration->link);
+    free(registration);
 }
 
 bool fabric_has_exposures(void)
@@ -335,10 +335,10 @@ bool fabric_has_exposures(void)
 void operations_stop(void)
 {
     LIST_FOR_EACH(link, &exposures)
-        fabric_conceal(CONTAINER_OF(link, struct exposed_memory, link));
+        fabric_deregister(CONTAINER_OF(link, struct registered_memory, link));
     endpoint_stop();
     LIST_FOR_EACH(link, &orphans)
-        operation_free(CONTAINER_OF(link, struct operation, link));
+        operation_free(CONTAINER_OF(link, struct fabric_operation, link));
 }
 
 static bool fabric_fetch(struct link *link, void *to, struct remote_place from, size_t length, void *subject)
@@ -346,8 +346,8 @@ static bool fabric_fetch(struct link *link, void *to, struct remote_place from, 
     struct fid_mr *region;
     if (link->has_ended || link->route->heard_goodbye || region_open_local(to, length, FI_READ, &region) != 0)
         return false;
-    struct operation *read = allocate(1, sizeof *read);
-    *read = (struct operation){
+    struct fabric_operation *read = allocate(1, sizeof *read);
+    *read = (struct fabric_operation){
         .kind = OPERATION_READ, .region = region, .bytes = to, .length = length, .from = from, .subject = subject};
     start(link->route, read);
     return true;
@@ -358,7 +358,7 @@ const struct transport fabric_transport = {
     .reserve = fabric_reserve,
     .commit = fabric_commit,
     .watch_room = fabric_watch_room,
-    .expose = fabric_expose,
-    .conceal = fabric_conceal,
+    .register_memory = fabric_register,
+    .deregister_memory = fabric_deregister,
     .fetch = fabric_fetch,
 };

@@ -62,7 +62,7 @@ size_t kernel_copy_read(struct link *link, void *to, uint64_t address, size_t by
     }
     if (shm->kernel_copy == UNTRIED)
         shm->kernel_copy = settings.kernel_copy && is_owner(shm->queue) ? PROVEN : REFUSED;
-    for (int spins = 0; spins < GRACE_SPINS && !job.crowded && !is_ready_to_stream(shm->queue); spins++)
+    for (int spins = 0; spins < GRACE_SPINS && !job.oversubscribed && !is_ready_to_stream(shm->queue); spins++)
         cpu_relax();
     for (size_t piece = FIRST_PIECE; bytes && shm->kernel_copy == PROVEN && !is_ready_to_stream(shm->queue);) {
         size_t length = piece > bytes ? bytes : piece;

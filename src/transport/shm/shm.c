@@ -51,7 +51,7 @@ void shm_segment_attach(struct shm_segment *segment, void *memory, int own_membe
     segment->bytes = (size_t)lay_out(segment, memory);
     segment->own_member = own_member;
     segment->own = &segment->queues[own_member];
-    segment->own->bell = bell_own_name();
+    segment->own->doorbell = doorbell_own_name();
     kernel_copy_offer(segment->own);
 }
 
@@ -79,7 +79,7 @@ void shm_stop(void)
  * each (row stream-64k). */
 static size_t shm_frame_size(int64_t total)
 {
-    return job.crowded || total > 32768 ? SHM_CELL_PAYLOAD : total > 16384 ? 8192 : 4096;
+    return job.oversubscribed || total > 32768 ? SHM_CELL_PAYLOAD : total > 16384 ? 8192 : 4096;
 }
 
 /* Acquires the owner's reads of the slots that it has freed. */
@@ -203,7 +203,7 @@ void shm_ring(const struct shm_segment *segment, int member)
     if (segment->socket < 0) {
         activity.signals_sent++;
         atomic_fetch_add(&segment->queues[member].rings, 1);
-        bell_ring(&segment->queues[member].bell);
+        doorbell_ring(&segment->queues[member].doorbell);
     } else /* If it is full, it is ringing already. */
         send(segment->socket, "", 1, MSG_NOSIGNAL);
 }

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "base/activity.h"
-#include "transport/core/bell.h"
+#include "transport/core/doorbell.h"
 #include "transport/transport.h"
 
 #include <stdalign.h>
@@ -23,7 +23,7 @@ enum {
     SHM_CELL_PAYLOAD = 16384,
     SHM_CELL_STRIDE = SHM_CELL_PAYLOAD + CACHE_LINE, /* so that cells start in different cache sets */
     SHM_CELLS_PER_QUEUE = 64,
-    SHM_HAND = 32,
+    SHM_CELL_CACHE = 32,
     SHM_AREA_BYTES = 8 * 260 << 10 /* what each member of the host's segment has for collectives */
 };
 
@@ -45,7 +45,7 @@ struct shm_queue {
     alignas(CACHE_LINE) _Atomic uint64_t ticket;
     alignas(CACHE_LINE) _Atomic uint64_t freed;
     alignas(CACHE_LINE) atomic_bool owner_attends; /* it stays in MPI until all that others could read is sent */
-    alignas(CACHE_LINE) struct bell_name bell;
+    alignas(CACHE_LINE) struct doorbell_name doorbell;
     alignas(8) atomic_bool has_left; /* in a pair: the owner has said goodbye */
     int32_t pid;
     uint64_t nonce, nonce_address; /* to prove that `pid` means the owner in the reader's namespace too */
@@ -77,8 +77,9 @@ struct shm_segment {
     _Atomic uint32_t *room_waiters; /* a bitmap of members for each queue */
     char *areas;
     size_t bytes;
-    int socket;                         /* of a pair: a byte on it stands for the bell; -1 for the host */
-    uint32_t hand_size, hand[SHM_HAND]; /* the cells that this member holds, the last one read on top */
+    int socket; /* of a pair: a byte on it stands for the bell; -1 for the host */
+    uint32_t cached_cell_count,
+        cached_cells[SHM_CELL_CACHE]; /* the cells that this member holds, the last one read on top */
 };
 
 extern HIDDEN struct shm_segment shm_host;

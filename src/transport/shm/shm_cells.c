@@ -24,13 +24,13 @@ static uint64_t next_top(uint64_t top, uint32_t entry)
 
 static bool take_spare_batch(struct shm_segment *segment)
 {
-    /* Acquires what shm_thin_hand released. */
+    /* Acquires what shm_trim_cell_cache released. */
     uint64_t top = atomic_load_explicit(&segment->commons->spare_cells, memory_order_acquire);
     while ((uint32_t)top) {
         struct batch *batch = batch_in(segment, (uint32_t)top - 1);
         uint64_t below = next_top(top, atomic_load_explicit(&batch->below, memory_order_relaxed));
         if (atomic_compare_exchange_weak(&segment->commons->spare_cells, &top, below)) {
-            memcpy(segment->hand, batch->cells, sizeof batch->cells);
+            memcpy(segment->cached_cells, batch->cells, sizeof batch->cells);
             return true;
         }
     }
@@ -44,24 +44,25 @@ static bool take_new_batch(struct shm_segment *segment)
         !atomic_compare_exchange_weak(&segment->commons->cells_used, &first, first + BATCH))
         return false;
     for (uint32_t i = 0; i < BATCH; i++)
-        segment->hand[i] = first + BATCH - 1 - i;
+        segment->cached_cells[i] = first + BATCH - 1 - i;
     return true;
 }
 
-void shm_refill_hand(struct shm_segment *segment)
+void shm_refill_cell_cache(struct shm_segment *segment)
 {
     while (!take_spare_batch(segment) && !take_new_batch(segment))
         cpu_relax();
-    segment->hand_size = BATCH;
+    segment->cached_cell_count = BATCH;
 }
 
-void shm_thin_hand(struct shm_segment *segment)
+void shm_trim_cell_cache(struct shm_segment *segment)
 {
-    uint32_t first = segment->hand[0];
+    uint32_t first = segment->cached_cells[0];
     struct batch *batch = batch_in(segment, first);
-    memcpy(batch->cells, segment->hand, sizeof batch->cells);
-    segment->hand_size -= BATCH;
-    memmove(segment->hand, segment->hand + BATCH, segment->hand_size * sizeof *segment->hand);
+    memcpy(batch->cells, segment->cached_cells, sizeof batch->cells);
+    segment->cached_cell_count -= BATCH;
+    memmove(segment->cached_cells, segment->cached_cells + BATCH,
+            segment->cached_cell_count * sizeof *segment->cached_cells);
 
     uint64_t top = atomic_load_explicit(&segment->commons->spare_cells, memory_order_relaxed);
     do

@@ -5,21 +5,21 @@
 #include "transport/shm/shm.h"
 
 /* Enough to fill every queue and every hand, so a sender that has claimed room always finds one. */
-enum { SHM_CELLS_PER_MEMBER = SHM_CELLS_PER_QUEUE + SHM_HAND };
+enum { SHM_CELLS_PER_MEMBER = SHM_CELLS_PER_QUEUE + SHM_CELL_CACHE };
 
-void shm_refill_hand(struct shm_segment *segment);
-void shm_thin_hand(struct shm_segment *segment);
+void shm_refill_cell_cache(struct shm_segment *segment);
+void shm_trim_cell_cache(struct shm_segment *segment);
 
 static inline uint32_t shm_take_cell(struct shm_segment *segment)
 {
-    if (segment->hand_size == 0)
-        shm_refill_hand(segment);
-    return segment->hand[--segment->hand_size];
+    if (segment->cached_cell_count == 0)
+        shm_refill_cell_cache(segment);
+    return segment->cached_cells[--segment->cached_cell_count];
 }
 
 static inline void shm_keep_cell(struct shm_segment *segment, uint32_t cell)
 {
-    if (segment->hand_size == SHM_HAND)
-        shm_thin_hand(segment);
-    segment->hand[segment->hand_size++] = cell;
+    if (segment->cached_cell_count == SHM_CELL_CACHE)
+        shm_trim_cell_cache(segment);
+    segment->cached_cells[segment->cached_cell_count++] = cell;
 }

@@ -12,7 +12,7 @@ enum { READ_BYTES = TCP_FRAME_BYTES + 2 * sizeof(struct tcp_header) };
 
 static void count_signals(const struct tcp *tcp, int64_t bytes)
 {
-    activity.socket_bytes_read += peer_is_stranger(tcp->link->peer) ? 0 : (uint64_t)bytes;
+    activity.socket_bytes_read += peer_is_external(tcp->link->peer) ? 0 : (uint64_t)bytes;
 }
 
 static void pass_on(const struct tcp *tcp, const struct frame_header *header, const void *payload, size_t length)

@@ -50,13 +50,13 @@ static int ptrace_scope(void)
     return digit - '0';
 }
 
-struct place {
+struct probe_place {
     pid_t pid;
     void *address;
 };
 
 /* The library falls back in silence, so only the call itself can tell the cause. */
-static void judge_kernel_copy(struct place peer)
+static void judge_kernel_copy(struct probe_place peer)
 {
     if (!is_set("kernel_copy")) {
         answer(GRADE_OK, "kernel copy", "turned off by the setting kernel_copy");
@@ -103,7 +103,7 @@ static void judge_shared_memory(void)
     MPI_T_pvar_read(session, counter, &bytes);
     MPI_T_pvar_session_free(&session);
 
-    struct place peer;
+    struct probe_place peer;
     MPI_Recv(&peer, sizeof peer, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (bytes) {
         answer(GRADE_OK, "shared memory", "works for %d ranks", size);
@@ -121,8 +121,8 @@ static void try_within(void)
         judge_shared_memory();
     else
         MPI_Recv(&(int){0}, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    static struct place own;
-    own = (struct place){getpid(), &own};
+    static struct probe_place own;
+    own = (struct probe_place){getpid(), &own};
     if (rank == 1)
         MPI_Send(&own, sizeof own, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
     if (rank < 2)

@@ -1,0 +1,253 @@
+/* The way of a process that no launcher started, but that was given a group's name and size. A thread of each member
+ * listens to the leader, so that the group's end reaches it whatever the program is doing. */
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/reason.h"
+#include "base/settings.h"
+#include "base/text.h"
+#include "bootstrap/peer/election.h"
+#include "bootstrap/segment.h"
+#include "job/bootstrap_method.h"
+#include "names/server_client.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    FIRST_NAP_MICROSECONDS = 500,
+    LONGEST_NAP_MICROSECONDS = 200000,
+    GRACE_SECONDS = 2 /* for the leader to say what it knows */
+};
+
+static int leader = -1;
+static bool leads, watched;
+static pthread_t watcher;
+static sem_t all_told; /* of a change in the leader's own activity */
+static struct stripe *stripes;
+static size_t stripe_bytes;
+static atomic_int answers = -1;
+static atomic_bool leaving, uses_cards;
+static atomic_bool *is_wanted;   /* by rank: its card has been asked for, and has not come */
+static sem_t has_news;           /* for a watcher whose leader has gone: a card is wanted, or this process leaves */
+static struct link_card *copies; /* by rank, once the leader has finalized */
+
+/* Nothing is flushed: another thread may hold a stream. */
+static _Noreturn void end(int status, const char *why)
+{
+    report("%s", why);
+    _exit(job_exit_status(status));
+}
+
+static void pass_on(const struct link_card *card)
+{
+    is_wanted[card->rank] = false;
+    send(answers, card, sizeof *card, MSG_NOSIGNAL);
+}
+
+static void take_card(const struct note *note)
+{
+    job_require(note->value >= 0 && note->value < job.size && note->length <= CARD_BYTES_LIMIT);
+    struct link_card card = {.rank = note->value, .length = note->length};
+    memcpy(card.bytes, note->bytes, note->length);
+    if (note->kind == GROUP_CARD) {
+        pass_on(&card);
+        return;
+    }
+    if (!copies)
+        copies = allocate_zeroed((size_t)job.size, sizeof *copies);
+    copies[card.rank] = card;
+}
+
+static void answer_from_copies(void)
+{
+    for (; uses_cards && !leaving; sem_wait(&has_news))
+        for (int rank = 0; rank < job.size; rank++) {
+            if (!is_wanted[rank])
+                continue;
+            if (!copies)
+                end(EXIT_FAILURE, format_text("cannot learn the address of rank %d: the first member of the group '%s' "
+                                              "has ended; let it end by exit, which waits for the others",
+                                              rank, settings.group));
+            pass_on(&copies[rank]);
+        }
+}
+
+static void *watch(void *unused UNUSED)
+{
+    struct note note;
+    bool leader_active = true;
+    while (note_receive(leader, &note, INT64_MAX)) {
+        if (note.kind == GROUP_END)
+            end(note.value, note.bytes);
+        if (note.kind == GROUP_ACTIVE) {
+            leader_active = note.value;
+            sem_post(&all_told);
+        } else if (note.kind == GROUP_CARD || note.kind == GROUP_COPY) {
+            take_card(&note);
+        } else if (note.kind == GROUP_COPIED) {
+            note_send(leader, GROUP_COPIED, 0, NULL, 0);
+        }
+    }
+    if (leader_active && !leaving)
+        end(EXIT_FAILURE, format_text("the first member of the group '%s' has died, exited without MPI_Finalize, or "
+                                      "lost its connection",
+                                      settings.group));
+    answer_from_copies();
+    return NULL;
+}
+
+static struct group_request make_request(void)
+{
+    int64_t rank = -1;
+    if (strlen(settings.group) > GROUP_NAME_LIMIT)
+        die("TUTTI_GROUP has %zu bytes, but a group's name can have %d", strlen(settings.group), GROUP_NAME_LIMIT);
+    if (settings.group_size < 1 || settings.group_size > GROUP_SIZE_LIMIT)
+        die("the group '%s' needs TUTTI_GROUP_SIZE, a number from 1 to %d", settings.group, GROUP_SIZE_LIMIT);
+    if (*settings.group_rank && !text_to_integer(settings.group_rank, 0, settings.group_size - 1, &rank))
+        die("TUTTI_GROUP_RANK is '%s', but the ranks of the group '%s' go from 0 to %d", settings.group_rank,
+            settings.group, (int)settings.group_size - 1);
+    job_host_name(job.host);
+    struct group_request request = {.host_identity = server_is_set() ? segment_host_identity() : 0,
+                                    .size = (int32_t)settings.group_size,
+                                    .rank = (int32_t)rank,
+                                    .pid = getpid(),
+                                    .timeout = (int32_t)settings.group_timeout};
+    memcpy(request.name, settings.group, strlen(settings.group));
+    memcpy(request.host, job.host, sizeof request.host - 1);
+    return request;
+}
+
+/* False if the leader has gone, or has no room. */
+static bool await_welcome(struct note *note, int64_t deadline)
+{
+    for (stripe_bytes = 0; note_receive(leader, note, deadline); stripe_bytes += note->length) {
+        if (note->kind == GROUP_WELCOME)
+            return true;
+        if (note->kind != GROUP_STRIPES) {
+            flush_output_streams();
+            end(note->value, note->bytes);
+        }
+        job_require(stripe_bytes + note->length <= (size_t)settings.group_size * sizeof *stripes);
+        stripes = reallocate(stripes, stripe_bytes + note->length, 1);
+        memcpy((char *)stripes + stripe_bytes, note->bytes, note->length);
+    }
+    return false;
+}
+
+static void meet(struct note *welcome)
+{
+    struct group_request request = make_request();
+    int64_t due = clock_nanoseconds() + settings.group_timeout * SECOND;
+    int64_t deadline = settings.group_timeout ? due + GRACE_SECONDS * SECOND : INT64_MAX;
+    for (int64_t nap = FIRST_NAP_MICROSECONDS;; nap = min64(2 * nap, LONGEST_NAP_MICROSECONDS)) {
+        request.time_left = settings.group_timeout ? max64(0, due - clock_nanoseconds()) : -1;
+        leader = election_hold(&request, &leads);
+        if (leader >= 0 && await_welcome(welcome, leads ? INT64_MAX : deadline))
+            return;
+        if (clock_nanoseconds() + MILLISECOND >= deadline)
+            die("the first member of the group '%s' has not answered within %d s: %s; it may be stopped, or behind a "
+                "firewall, or another user may hold the name",
+                request.name, request.timeout, reason_of(errno));
+        if (leader >= 0)
+            close(leader);
+        usleep((useconds_t)nap);
+    }
+}
+
+/* A launcher comes first, and its ranks' children are alone. */
+static bool join(void)
+{
+    if (getenv(LINK_VARIABLE))
+        return false;
+    settings_load();
+    if (!*settings.group && (settings.group_size || *settings.group_rank))
+        die("TUTTI_GROUP_SIZE and TUTTI_GROUP_RANK mean nothing without a name; set TUTTI_GROUP too");
+    if (!*settings.group)
+        return false;
+    struct note note;
+    struct group_welcome welcome;
+    meet(&note);
+    server_disconnect();
+    memcpy(&welcome, note.bytes, sizeof welcome);
+    job.id = welcome.id;
+    job.rank = job.local_rank = note.value;
+    job.size = job.local_size = job.universe_size = (int)settings.group_size;
+    job.host_count = welcome.host_count;
+    job.launched = true;
+    job_require(note.length == sizeof welcome);
+    if (welcome.version != RANK_VERSION)
+        die("the first member of the group '%s' has another version of Tutti; all members need the same",
+            settings.group);
+    job_validate();
+    if (job.host_count > 1)
+        job_take_map(stripes, (int)(stripe_bytes / sizeof *stripes));
+    sem_init(&all_told, 0, 0);
+    sem_init(&has_news, 0, 0);
+    is_wanted = allocate_zeroed((size_t)job.size, sizeof *is_wanted);
+    watcher = process_start_thread(watch, NULL, "tutti-group");
+    watched = true;
+    job_take_segment(segment_share(NULL));
+    if (job.rank == 0)
+        settings_report_unknown();
+    return true;
+}
+
+static void leave(void)
+{
+    leaving = true;
+    sem_post(&has_news);
+    shutdown(leader, SHUT_RDWR);
+    pthread_join(watcher, NULL);
+    if (leads)
+        leader_finish();
+    close(leader);
+    if (answers >= 0)
+        close(answers);
+    free(stripes);
+    free(is_wanted);
+    free(copies);
+}
+
+/* The leader's process may _exit next, and by then all must know whether that is a death. */
+static void set_active(bool active)
+{
+    if (note_send(leader, GROUP_ACTIVE, active, NULL, 0) && leads)
+        TEMP_FAILURE_RETRY(sem_wait(&all_told));
+}
+
+/* The leader's answer ends this process. */
+static void abort_group(int status, const char *why)
+{
+    if (watched && note_send(leader, GROUP_END, status, why, strlen(why)))
+        sleep(GRACE_SECONDS);
+}
+
+static void publish_card(const struct link_card *card)
+{
+    uses_cards = true;
+    note_send(leader, GROUP_CARD, job.rank, card->bytes, card->length);
+}
+
+static void answer_cards_at(int socket)
+{
+    fcntl(socket, F_SETFL, 0); /* The watcher can wait for the service thread. */
+    answers = socket;
+}
+
+static void request_card(int rank)
+{
+    static size_t asked_bytes;
+    note_count_sent(leader, &asked_bytes, 0);
+    is_wanted[rank] = true;
+    note_send(leader, GROUP_REQUEST, rank, NULL, 0);
+    sem_post(&has_news);
+}
+
+const struct bootstrap_method group_bootstrap = {join,         leave,           set_active,   abort_group,
+                                                 publish_card, answer_cards_at, request_card, NULL};

@@ -1,0 +1,313 @@
+/* A thread in each rank hears its neighbours in the tree, and its own process, as guests of one switchboard. */
+#include "bootstrap/pmi/failure_detector.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/reason.h"
+#include "base/settings.h"
+#include "bootstrap/segment.h"
+#include "job/link.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    GRACE_MS = 1000,  /* after a death, for a launcher that ends the job itself, and knows the signal */
+    TURN_MS = 500,    /* between ranks that have no superior to settle which of them speaks */
+    NEWS_MS = 50,     /* for all to hear that the coming deaths need no report */
+    OUTPUT_MS = 1000, /* for the launcher to read the message */
+    KILL_MS = 5000    /* for the launcher to act, or for a superior, which may be stopped */
+};
+
+enum failure_detector_note {
+    FAILURE_DETECTOR_HELLO = 1, /* upward. value: the rank; the host's name */
+    FAILURE_DETECTOR_ACTIVE, /* value: whether the sender has MPI in use. The process's own comes back once it is passed
+                                on */
+    FAILURE_DETECTOR_END,    /* upward. value: the status; the message */
+    FAILURE_DETECTOR_ENDING, /* the message has been printed */
+};
+
+struct neighbour {
+    struct list link;
+    struct rpc_client *client; /* null once it has gone */
+    int rank;
+    bool active;
+    char host[sizeof job.host];
+};
+
+static const struct pmi_client *launcher;
+static pthread_t thread;
+static atomic_int to_thread = -1;
+
+static struct rpc_server server = {.listener = -1};
+static uint8_t key[KEY_BYTES];
+static struct neighbour self, parent;
+static struct list children = LIST_EMPTY(children);
+static int active_children;
+static bool ending;
+
+/* The first cause that this rank has heard of. When it is due, it is passed upward, or else acted on. */
+static struct {
+    char *message;
+    int status;
+    bool is_passed_up;
+    int64_t due;
+} cause = {.due = INT64_MAX};
+
+static void nap(int milliseconds)
+{
+    int64_t due = clock_nanoseconds() + (int64_t)milliseconds * MILLISECOND;
+    note_await(-1, 0, due);
+}
+
+/* Hydra drops what is still in the pipes when it ends a job. */
+static void await_reader(int output)
+{
+    struct stat file;
+    int unread;
+    if (fstat(output, &file) != 0 || !S_ISFIFO(file.st_mode))
+        return;
+    for (int i = 0; i < OUTPUT_MS / NEWS_MS && ioctl(output, FIONREAD, &unread) == 0 && unread > 0; i++)
+        nap(NEWS_MS);
+}
+
+/* Nothing is flushed: another thread may hold a stream. */
+static _Noreturn void end_job(int status, const char *message)
+{
+    report("%s", message);
+    nap(NEWS_MS);
+    await_reader(STDOUT_FILENO);
+    await_reader(STDERR_FILENO);
+    launcher->abort(job_exit_status(status));
+    nap(KILL_MS);
+    _exit(job_exit_status(status));
+}
+
+/* Rank 0 goes at once, and rank 1 next. Turns are shared, so that the last of a million ranks waits seconds. */
+static int turn_ms(void)
+{
+    return job.rank ? GRACE_MS + TURN_MS * (job.rank > 1 ? 32 - __builtin_clz((unsigned)job.rank - 1) : 0) : 0;
+}
+
+static void tell(const struct neighbour *neighbour, enum failure_detector_note kind, int value, const char *text)
+{
+    if (neighbour->client)
+        rpc_client_send(neighbour->client, kind, value, text, strlen(text));
+}
+
+static void tell_neighbours(enum failure_detector_note kind, int value)
+{
+    tell(&parent, kind, value, "");
+    LIST_FOR_EACH(link, &children)
+        tell(CONTAINER_OF(link, struct neighbour, link), kind, value, "");
+}
+
+static void spread_ending(void)
+{
+    if (!ending)
+        tell_neighbours(FAILURE_DETECTOR_ENDING, 0);
+    ending = true;
+}
+
+static void act_in(int milliseconds)
+{
+    cause.due = clock_nanoseconds() + (int64_t)milliseconds * MILLISECOND;
+}
+
+/* Takes over the message. */
+static void take_cause(int status, char *message, int delay_ms)
+{
+    if (cause.message) {
+        free(message);
+        return;
+    }
+    cause.message = message;
+    cause.status = status;
+    act_in(delay_ms);
+}
+
+static void act(void)
+{
+    if (parent.client && !cause.is_passed_up) {
+        tell(&parent, FAILURE_DETECTOR_END, cause.status, cause.message);
+        cause.is_passed_up = true;
+        act_in(KILL_MS);
+        return;
+    }
+    spread_ending();
+    end_job(cause.status, cause.message);
+}
+
+static void set_activity(struct neighbour *neighbour, bool active)
+{
+    if (neighbour != &self && neighbour != &parent)
+        active_children += active - neighbour->active;
+    neighbour->active = active;
+}
+
+static struct neighbour *adopt(struct rpc_client *client, const struct note *hello)
+{
+    struct neighbour *child = allocate_zeroed(1, sizeof *child);
+    child->client = client;
+    child->rank = hello->value;
+    (void)snprintf(child->host, sizeof child->host, "%.*s", (int)sizeof child->host - 1, hello->bytes);
+    list_append(&children, &child->link);
+    set_activity(child, true);
+    tell(child, ending ? FAILURE_DETECTOR_ENDING : FAILURE_DETECTOR_ACTIVE, self.active, "");
+    return child;
+}
+
+static void on_note(struct rpc_client *client, void **state, const struct note *note)
+{
+    struct neighbour *sender = *state;
+    if (!sender) {
+        *state = adopt(client, note);
+    } else if (note->kind == FAILURE_DETECTOR_ACTIVE) {
+        set_activity(sender, note->value);
+        if (sender == &self) {
+            tell_neighbours(FAILURE_DETECTOR_ACTIVE, note->value);
+            tell(&self, FAILURE_DETECTOR_ACTIVE, note->value, "");
+        }
+    } else if (note->kind == FAILURE_DETECTOR_END) {
+        take_cause(note->value, duplicate_text(note->bytes), 0);
+    } else if (note->kind == FAILURE_DETECTOR_ENDING) {
+        spread_ending();
+    }
+}
+
+static void on_parting(void *state)
+{
+    struct neighbour *gone = state;
+    gone->client = NULL;
+    if (gone->active)
+        take_cause(EXIT_FAILURE,
+                   format_text("rank %d on %s has died, exited without MPI_Finalize, or lost its connection",
+                               gone->rank, gone->host),
+                   GRACE_MS);
+    if (gone == &parent && cause.message)
+        act_in(turn_ms());
+    set_activity(gone, false);
+}
+
+static void *keep_watch(void *unused UNUSED)
+{
+    while (self.client || (!ending && (active_children > 0 || cause.message))) {
+        if (!ending && clock_nanoseconds() >= cause.due)
+            act();
+        rpc_server_turn(&server, ending ? INT64_MAX : cause.due);
+    }
+    return NULL;
+}
+
+static void require(bool done)
+{
+    if (!done)
+        die("cannot watch over the other ranks: %s", reason_of(errno));
+}
+
+void failure_detector_listen(struct rpc_address *post)
+{
+    server.listener = rpc_server_listen_anywhere(post, settings.ports.first, settings.ports.last);
+    if (server.listener < 0)
+        die("cannot listen for the other hosts: %s; see the setting ports", reason_of(errno));
+    server.key = memcpy(key, post->key, sizeof key);
+}
+
+static void report_to(int line, int rank, const char *host)
+{
+    note_send(line, FAILURE_DETECTOR_HELLO, job.rank, job.host, strlen(job.host)); /* A failure shows as a parting. */
+    parent = (struct neighbour){.client = rpc_server_admit(&server, line, &parent), .rank = rank, .active = true};
+    memcpy(parent.host, host, sizeof parent.host);
+}
+
+/* Without rank 0 the job still runs, and each host keeps its own watch. */
+static void report_to_post(const struct rpc_address *post)
+{
+    int line = note_dial(post->host, post->port, post->key);
+    if (line >= 0)
+        report_to(line, 0, post->host);
+    else if (job_host_of(job.rank) == 1)
+        report("%s cannot reach rank 0 by the name %s, port %s: %s. The job goes on, but only its launcher can notice "
+               "that all ranks of a host have died",
+               job.host, post->host, post->port, errno == ENXIO ? "the name is unknown" : reason_of(errno));
+}
+
+/* Notes need a stream, and the lines carry packets. */
+static void link_host(const int *lines)
+{
+    struct link_packet packet = {.kind = LINK_ANSWER_HERE};
+    int ends[2];
+    if (job.local_rank > 0) {
+        require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
+        segment_send(lines[0], 0, &packet, ends[1]);
+        close(ends[1]);
+        close(lines[0]);
+        report_to(ends[0], job_rank_of_local(0), job.host);
+        return;
+    }
+    for (int i = 1; i < job.local_size; i++) {
+        segment_receive(lines[i], i, &packet, &ends[0]);
+        close(lines[i]);
+        rpc_server_admit(&server, ends[0], NULL);
+    }
+}
+
+void failure_detector_start(const struct pmi_client *pmi, const struct rpc_address *post, const int *lines)
+{
+    int ends[2];
+    launcher = pmi;
+    server.client_limit = job.local_size + job.host_count + 1;
+    server.heard = on_note;
+    server.parted = on_parting;
+    rpc_server_open(&server);
+    link_host(lines);
+    if (job.local_rank == 0 && job.rank > 0)
+        report_to_post(post);
+    require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
+    self = (struct neighbour){.client = rpc_server_admit(&server, ends[1], &self), .active = true};
+    thread = process_start_thread(keep_watch, NULL, "tutti-vigil");
+    to_thread = ends[0];
+}
+
+/* The process may _exit next, and by then its neighbours must know whether that is a death. */
+void failure_detector_set_active(bool active)
+{
+    struct note answer;
+    if (note_send(to_thread, FAILURE_DETECTOR_ACTIVE, active, NULL, 0))
+        note_receive(to_thread, &answer, INT64_MAX);
+}
+
+void failure_detector_stop(void)
+{
+    failure_detector_set_active(false);
+    flush_output_streams(); /* exit would do so only after the wait */
+    shutdown(to_thread, SHUT_RDWR);
+    pthread_join(thread, NULL);
+    rpc_server_close(&server);
+    close(atomic_exchange(&to_thread, -1));
+    LIST_FOR_EACH(link, &children)
+        free(CONTAINER_OF(link, struct neighbour, link));
+    free(cause.message);
+}
+
+void failure_detector_abort(const struct pmi_client *pmi, int status, const char *why)
+{
+    char message[DIAGNOSTIC_MAX];
+    (void)snprintf(message, sizeof message, "rank %d on %s: %s", job.rank, job.host, why);
+    if (to_thread < 0) {
+        launcher = pmi;
+        nap(2 * turn_ms()); /* Open MPI's mpirun takes a second to end a job. */
+        end_job(status, message);
+    }
+    await_reader(STDOUT_FILENO);
+    await_reader(STDERR_FILENO);
+    note_send(to_thread, FAILURE_DETECTOR_END, status, message, strlen(message));
+    nap(3 * KILL_MS + turn_ms());
+    end_job(status, message);
+}

@@ -1,0 +1,270 @@
+/* The way of a rank that another launcher started. Each rank says which host it is on, and rank 0 makes the map of
+ * that: a launcher's own map may be missing, and knows nothing of containers. */
+#include "base/memory.h"
+#include "base/settings.h"
+#include "base/text.h"
+#include "bootstrap/pmi/failure_detector.h"
+#include "bootstrap/pmi/rank_claim.h"
+#include "bootstrap/segment.h"
+#include "job/bootstrap_method.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+/* What rank 0 tells all, beside the stripes. */
+struct job_description {
+    struct job_id id;
+    int32_t version, host_count, stripe_count, unused;
+    struct rpc_address post;
+};
+
+static const struct pmi_client *pmi; /* null until it has answered */
+static bool has_called;
+static struct stripe *stripes;
+static _Atomic pid_t active_in; /* tells the rank from its forks */
+
+/* Hydra and mpirun may run inside a Slurm step, and hand its variables down. Only Hydra has a port. */
+static const struct pmi_client *offered_pmi(void)
+{
+    static const struct pmi_client *const managers[] = {&pmi_port_client, &pmi_descriptor_client, &pmix_client};
+    for (size_t i = 0; i < COUNT_OF(managers); i++) {
+        bool is_offered = true;
+        for (size_t j = 0; j < COUNT_OF(managers[i]->variables) && managers[i]->variables[j]; j++)
+            is_offered &= getenv(managers[i]->variables[j]) != NULL;
+        if (is_offered)
+            return managers[i];
+    }
+    return NULL;
+}
+
+static const char *const size_variables[] = {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"};
+
+/* The first variable that gives the launch a size within the bounds, or null. */
+static const char *variable_of_size(int least, int most)
+{
+    for (size_t i = 0; i < COUNT_OF(size_variables); i++) {
+        const char *size = getenv(size_variables[i]);
+        if (size && text_to_integer(size, least, most, &(int64_t){0}))
+            return size_variables[i];
+    }
+    return NULL;
+}
+
+/* Tutti's mpiexec sets some of the variables too, and what its ranks start may be alone. */
+static void require_no_other_launcher(void)
+{
+    const char *variable = variable_of_size(2, INT_MAX);
+    if (variable && !getenv("TUTTI_SIZE"))
+        die("another launcher has started this process (%s=%s) with neither PMI nor PMIx, so each process would be "
+            "rank 0. Give srun the flag --mpi=pmix or --mpi=pmi2 (`srun --mpi=list` shows which it has), or use "
+            "Tutti's mpiexec. To run alone, set %s=1",
+            variable, getenv(variable), variable);
+}
+
+/* Hydra's port comes with no size, so any that is set belongs to a launch around it. */
+static bool is_launch_of_one(const struct pmi_client *offered)
+{
+    return offered != &pmi_port_client && variable_of_size(1, 1) && !variable_of_size(2, INT_MAX);
+}
+
+/* Sets `manager` if there is one, and it is for this process. Returns null, or the cause of a failure. */
+static const char *call_pmi(const struct pmi_client *offered)
+{
+    has_called = true;
+    if (!offered || getenv(LINK_VARIABLE) || rank_claim_is_taken(offered))
+        return NULL;
+    const char *problem = offered->open();
+    if (problem) /* A shell from `srun --pty` runs many programs, and only the first is answered. */
+        return is_launch_of_one(offered) ? NULL : problem;
+    pmi = offered;
+    job_host_name(job.host);
+    return NULL;
+}
+
+int pmi_stall_seconds(void)
+{
+    return (int)settings.stall_time;
+}
+
+void pmi_report_stall(void)
+{
+    char host[sizeof job.host];
+    job_host_name(host);
+    if (!pmi)
+        report("a process on %s has waited %d s for its launcher to answer, and goes on waiting", host,
+               pmi_stall_seconds());
+    else
+        report("rank %d on %s has waited %d s for its launcher, and goes on waiting. All %d ranks must start MPI; if "
+               "one has failed before that, srun ends the others only with --kill-on-bad-exit",
+               job.rank, host, pmi_stall_seconds(), job.size);
+}
+
+static void get_exactly(int rank, const char *key, void *bytes, size_t length)
+{
+    if (pmi->get(rank, key, bytes, length) != length)
+        die("rank %d has another version of Tutti; all ranks need the same", rank);
+}
+
+struct whereabouts {
+    uint64_t host;
+    int rank;
+};
+
+static int compare_whereabouts(const void *one, const void *other)
+{
+    const struct whereabouts *left = one, *right = other;
+    if (left->host != right->host)
+        return left->host < right->host ? -1 : 1;
+    return left->rank - right->rank;
+}
+
+/* Numbers the hosts in the order of their first ranks, and returns how many there are. */
+static int find_hosts(int *hosts)
+{
+    struct whereabouts *all = allocate((size_t)job.size, sizeof *all);
+    for (int rank = 0; rank < job.size; rank++) {
+        all[rank].rank = rank;
+        get_exactly(rank, "host", &all[rank].host, sizeof all->host);
+    }
+    qsort(all, (size_t)job.size, sizeof *all, compare_whereabouts);
+    for (int i = 0, first = 0; i < job.size; i++) {
+        if (all[i].host != all[first].host)
+            first = i;
+        hosts[all[i].rank] = all[first].rank;
+    }
+    free(all);
+    int count = 0;
+    for (int rank = 0; rank < job.size; rank++)
+        hosts[rank] = hosts[rank] == rank ? count++ : hosts[hosts[rank]];
+    return count;
+}
+
+static void write_description(struct job_description *description)
+{
+    int *hosts = allocate((size_t)job.size, sizeof *hosts);
+    description->host_count = find_hosts(hosts);
+    struct rank_map map = map_compress(hosts, job.size);
+    free(hosts);
+    stripes = map.stripes;
+    description->stripe_count = map.stripe_count;
+    if (description->host_count > 1) {
+        failure_detector_listen(&description->post);
+        pmi->put("map", stripes, (size_t)map.stripe_count * sizeof *stripes);
+    }
+    pmi->put("charter", description, sizeof *description);
+}
+
+static void read_description(struct job_description *description)
+{
+    get_exactly(0, "charter", description, sizeof *description);
+    if (description->version != RANK_VERSION)
+        die("rank 0 has another version of Tutti; all ranks need the same");
+    TERMINATE(description->post.host), TERMINATE(description->post.port);
+    if (description->host_count > 1) {
+        job_require(description->stripe_count >= 1 && description->stripe_count <= job.size);
+        stripes = allocate((size_t)description->stripe_count, sizeof *stripes);
+        get_exactly(0, "map", stripes, (size_t)description->stripe_count * sizeof *stripes);
+    }
+}
+
+static void agree(struct job_description *description)
+{
+    uint64_t host = segment_host_identity();
+    pmi->put("host", &host, sizeof host);
+    pmi->fence();
+    if (job.rank == 0)
+        write_description(description);
+    pmi->fence();
+    if (job.rank > 0)
+        read_description(description);
+}
+
+static bool join(void)
+{
+    const struct pmi_client *offered = offered_pmi();
+    if (!offered) {
+        require_no_other_launcher();
+        return false;
+    }
+    const char *problem = call_pmi(offered);
+    if (problem)
+        die("cannot join the job that %s=%s stands for: %s", offered->variables[0], getenv(offered->variables[0]),
+            problem);
+    if (!pmi)
+        return false;
+    rank_claim_take(pmi);
+    struct job_description description = {.id = job_id_draw(), .version = RANK_VERSION, .host_count = 1};
+    if (job.size > 1)
+        agree(&description);
+    job.id = description.id;
+    job.host_count = description.host_count;
+    job.local_rank = job.rank;
+    job.local_size = job.size;
+    job.appnum = (int)max64(job.appnum, 0);
+    job.universe_size = (int)max64(job.universe_size, job.size);
+    job.launched = true;
+    job_validate();
+    if (job.host_count > 1)
+        job_take_map(stripes, description.stripe_count);
+    int *lines = allocate((size_t)job.local_size, sizeof *lines);
+    job_take_segment(segment_share(lines));
+    failure_detector_start(pmi, &description.post, lines);
+    free(lines);
+    if (job.rank == 0)
+        settings_report_unknown();
+    return true;
+}
+
+/* Only now, as a further session may need cards, and a launcher answers nothing once it has been told. */
+static void leave(void)
+{
+    failure_detector_stop();
+    pmi->close();
+    pmi = NULL;
+    rank_claim_leave();
+    free(stripes);
+}
+
+static void set_active(bool active)
+{
+    active_in = active ? getpid() : 0;
+    failure_detector_set_active(active);
+}
+
+static void refuse_exit(int status, void *unused UNUSED)
+{
+    if (active_in == getpid() && job.size > 1)
+        job_abort(status ? status : EXIT_FAILURE,
+                  format_text("exited with status %d without calling MPI_Finalize", status));
+}
+
+/* Hydra would kill the other ranks in silence, and call the job a success. A handler that is added this late runs after
+ * all destructors, which may still finalize, or flush Fortran's files. */
+__attribute__((destructor)) static void watch_exit(void)
+{
+    if (active_in)
+        on_exit(refuse_exit, NULL);
+}
+
+static void abort_managed(int status, const char *why)
+{
+    if (!has_called)
+        call_pmi(offered_pmi());
+    if (pmi)
+        failure_detector_abort(pmi, status, why);
+}
+
+static void publish_card(const struct link_card *card)
+{
+    pmi->put("card", card->bytes, card->length);
+    pmi->fence();
+}
+
+static void fetch_card(struct link_card *card)
+{
+    card->length = (uint32_t)pmi->get(card->rank, "card", card->bytes, sizeof card->bytes);
+}
+
+const struct bootstrap_method pmi_bootstrap = {join,          leave,        set_active,
+                                               abort_managed, publish_card, .fetch_card = fetch_card};

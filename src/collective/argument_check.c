@@ -1,0 +1,161 @@
+/* A roll call is an allgather, so no rank leaves it before all have come, and all reach the same verdict. */
+#include "collective/argument_check.h"
+
+#include "base/call_site.h"
+#include "base/memory.h"
+#include "collective/call.h"
+#include "datatype/signature.h"
+
+#include <stdio.h>
+
+struct arguments {
+    int64_t bytes;
+    uint32_t signatures[2]; /* of what it sends, and of what it receives */
+    int32_t rank, root;
+    uint8_t kind, op;
+    bool is_idle; /* it has given MPI_PROC_NULL as the root */
+    bool is_internal;
+    char call[36];
+};
+
+static uint32_t signature_for(const struct agreement *agreement, const struct datatype *type)
+{
+    if (!type)
+        return SIGNATURE_UNTYPED;
+    bool blocks_differ = agreement->kind == COLLECTIVE_GATHERV || agreement->kind == COLLECTIVE_SCATTERV;
+    return blocks_differ ? signature_of_any_count(type) : signature_of_data(type, agreement->bytes);
+}
+
+/* The groups of an inter-communicator have the same numbers, so its ranks go by those in the job. */
+static void adapt_to_two_groups(struct arguments *answer, const struct comm *comm, enum collective_kind kind)
+{
+    bool is_rooted = kind == COLLECTIVE_BCAST || kind == COLLECTIVE_REDUCE || kind == COLLECTIVE_GATHER ||
+                     kind == COLLECTIVE_SCATTER || kind == COLLECTIVE_GATHERV || kind == COLLECTIVE_SCATTERV;
+    answer->rank = job.rank;
+    answer->is_idle = is_rooted && answer->root == MPI_PROC_NULL;
+    if (is_rooted && !answer->is_idle)
+        answer->root = answer->root == MPI_ROOT ? job.rank : group_peer(comm->peers, answer->root);
+    /* In these, each group may send another type. */
+    if (answer->is_idle || kind == COLLECTIVE_ALLGATHER || kind == COLLECTIVE_ALLGATHERV || kind == COLLECTIVE_ALLTOALL)
+        answer->signatures[0] = answer->signatures[1] = SIGNATURE_UNTYPED;
+}
+
+static void write_answer(struct arguments *answer, const struct comm *comm, const struct agreement *agreement,
+                         const struct op *op, enum form form)
+{
+    *answer = (struct arguments){
+        .bytes = agreement->bytes,
+        .signatures = {signature_for(agreement, agreement->sent), signature_for(agreement, agreement->received)},
+        .rank = comm->rank,
+        .root = agreement->root,
+        .kind = (uint8_t)agreement->kind,
+        .op = op ? op->code : OP_USER,
+        .is_internal = form == FORM_INTERNAL};
+    (void)snprintf(answer->call, sizeof answer->call, "%s", call_site_find().call);
+    if (comm_is_inter(comm))
+        adapt_to_two_groups(answer, comm, agreement->kind);
+}
+
+static void plan_argument_check(struct schedule *schedule, struct comm *comm, const struct agreement *agreement,
+                                enum form form)
+{
+    struct teams teams = teams_of(comm);
+    int64_t remote_size = comm_is_inter(comm) ? comm->peer_count : 0;
+    bool is_second = group_peer(comm->peers, 0) < group_peer(comm->group, 0);
+    struct array own = schedule_bytes(schedule, sizeof(struct arguments));
+    struct array all = schedule_bytes(schedule, (comm->size + remote_size) * own.count);
+    struct array first = array_slice(all, 0, own.count);
+    if (own.base)
+        write_answer(own.base, comm, agreement, schedule->op, form);
+    plan_allgather(schedule, &teams.local, own, array_blocks(first, is_second ? remote_size : 0, 1));
+    schedule_wait(schedule);
+    if (remote_size)
+        plan_inter_allgather(schedule, &teams, own, array_blocks(first, is_second ? 0 : comm->size, 1));
+    schedule_wait(schedule);
+    schedule_append(schedule, STEP_COMPARE, all);
+}
+
+static void move_to_end(struct schedule *schedule, size_t count)
+{
+    struct step *old = duplicate(schedule->steps, schedule->length, sizeof *old);
+    for (size_t at = 0; at < schedule->length; at++)
+        schedule->steps[at] = old[(at + count) % schedule->length];
+    free(old);
+}
+
+bool argument_check_prepend(struct schedule *schedule, struct comm *comm, const struct agreement *agreement,
+                            enum form form)
+{
+    /* Another job may not be in checking mode. */
+    if (holds_other_jobs(comm->group) || holds_other_jobs(comm->peers))
+        return false;
+    size_t own_steps = schedule->length;
+    schedule->in_flight = 0;
+    plan_argument_check(schedule, comm, agreement, form);
+    move_to_end(schedule, own_steps);
+    return true;
+}
+
+static int compare_arguments(const struct arguments *first, const struct arguments *other, char *why)
+{
+    size_t room = ARGUMENT_CHECK_TEXT_BYTES;
+    if (other->kind != first->kind || other->is_internal != first->is_internal) {
+        (void)snprintf(why, room, "rank %d calls %s where rank %d calls %s; all ranks must make the same calls",
+                       first->rank, first->call, other->rank, other->call);
+        return MPI_ERR_NOT_SAME;
+    }
+    if (other->is_idle)
+        return MPI_SUCCESS;
+    if (other->root != first->root) {
+        (void)snprintf(why, room, "rank %d gives %s the root %d, but rank %d the root %d", first->rank, first->call,
+                       first->root, other->rank, other->root);
+        return MPI_ERR_NOT_SAME;
+    }
+    if (other->op != first->op) {
+        (void)snprintf(why, room, "rank %d gives %s %s, but rank %d %s", first->rank, first->call, op_name(first->op),
+                       other->rank, op_name(other->op));
+        return MPI_ERR_NOT_SAME;
+    }
+    if (other->bytes != first->bytes) {
+        (void)snprintf(why, room,
+                       "rank %d gives %s a count and a datatype that make %" PRId64 " bytes, but rank %d %" PRId64
+                       " bytes",
+                       first->rank, first->call, first->bytes, other->rank, other->bytes);
+        return MPI_ERR_TRUNCATE;
+    }
+    return MPI_SUCCESS;
+}
+
+static int compare_types(const struct arguments *answers, int size, char *why)
+{
+    static const char *const roles[] = {"send", "receive"};
+    uint32_t first = SIGNATURE_UNTYPED;
+    for (int at = 0, first_at = 0; at < 2 * size; at++) {
+        uint32_t signature = answers[at / 2].signatures[at % 2];
+        if (first == SIGNATURE_UNTYPED) {
+            first = signature;
+            first_at = at;
+        }
+        if (signatures_agree(first, signature))
+            continue;
+        char one[SIGNATURE_TEXT_BYTES], other[SIGNATURE_TEXT_BYTES];
+        bool has_roles = first_at % 2 || at % 2;
+        (void)snprintf(why, ARGUMENT_CHECK_TEXT_BYTES, "rank %d gives %s %s%s%s, but rank %d %s%s%s",
+                       answers[first_at / 2].rank, answers[first_at / 2].call, signature_text(first, one),
+                       has_roles ? " to " : "", has_roles ? roles[first_at % 2] : "", answers[at / 2].rank,
+                       signature_text(signature, other), has_roles ? " to " : "", has_roles ? roles[at % 2] : "");
+        return MPI_ERR_TYPE;
+    }
+    return MPI_SUCCESS;
+}
+
+int argument_check_compare(struct array answers, char why[static ARGUMENT_CHECK_TEXT_BYTES])
+{
+    const struct arguments *all = answers.base, *first = all;
+    int size = (int)(answers.count / (int64_t)sizeof *all), error = MPI_SUCCESS;
+    while (first->is_idle && first + 1 < all + size)
+        first++;
+    for (int at = 0; at < size && !error; at++)
+        error = compare_arguments(first, all + at, why);
+    return error ? error : compare_types(all, size, why);
+}

@@ -1,0 +1,314 @@
+/* Looking for discord, only when there is nothing else to do. */
+#include "collective/mismatch.h"
+
+#include "collective/shm_area.h"
+#include "message/core/active_message.h"
+#include "message/core/internal.h"
+#include "message/core/loss.h"
+#include "message/core/matching.h"
+#include "message/inspect/wait_reporter.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define FORM_MISMATCH \
+    "rank %d is in a blocking collective call in place of this one; all ranks must make the same calls"
+#define FINALIZED "rank %d has called MPI_Finalize without making this call; look for why it left early"
+
+/* A notice's signature may name a crossing, and is then odd; or it ends in these two bits, below a finalized rank. */
+enum { NAMES_FINALIZED = 2 };
+
+static struct list pending_collectives = LIST_EMPTY(pending_collectives);
+
+/* `rank` is `peer`'s rank in its own group. */
+static bool awaits(const struct pending_collective *pending, int rank, int peer)
+{
+    if (pending->is_in_shm)
+        return !shm_area_slot_at(pending->comm->area, rank, pending->comm->area->step);
+    LIST_FOR_EACH(link, &posted_receives) {
+        const struct transfer *receive = CONTAINER_OF(link, struct transfer, link);
+        if (receive->envelope.context == pending->context && (receive->envelope.tag & ~REMOTE_TAG) == pending->tag &&
+            receive->awaited == peer)
+            return true;
+    }
+    return false;
+}
+
+/* The sender's side of a possible crossing. The call's subject and argument name the receiver's collective. */
+struct form_mismatch {
+    uint64_t number;
+    int64_t rank;
+};
+
+static void send_form_mismatch(const struct pending_collective *pending, int peer, uint64_t peers_number)
+{
+    struct form_mismatch form_mismatch = {pending->number, pending->comm->rank};
+    am_send(AM_FORM_MISMATCH, &(struct active_message){peer, pending->comm->context, (int64_t)peers_number,
+                                                       &form_mismatch, sizeof form_mismatch});
+}
+
+/* Only that rank knows whether it has started this collective. If it still owes its part, it cannot have left the job.
+ */
+static void ask_if_awaited(struct pending_collective *pending, int rank, int peer, uint64_t peers_number)
+{
+    if (!awaits(pending, rank, peer))
+        return;
+    send_form_mismatch(pending, peer, peers_number);
+    pending->has_asked = true;
+}
+
+/* Looks for ranks that are already in the coming collective of the other form. */
+static bool ask_about_form_mismatch(struct pending_collective *pending)
+{
+    const struct comm *comm = pending->comm;
+    bool is_nonblocking = pending->tag & NONBLOCKING_TAG;
+    uint64_t number = collective_coming_number(comm, !is_nonblocking);
+    LIST_FOR_EACH(link, &unexpected_queue) {
+        const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
+        if (unexpected->envelope.context == collective_context(comm, number) &&
+            (unexpected->envelope.tag & ~REMOTE_TAG) == collective_tag(number))
+            ask_if_awaited(pending, unexpected->envelope.source, unexpected->peer->link.peer, number);
+    }
+    for (int rank = 0; is_nonblocking && comm->area && rank < comm->size; rank++)
+        if (shm_area_slot_at(comm->area, rank, comm->area->step + 1))
+            ask_if_awaited(pending, rank, group_peer(comm->group, rank), number);
+    return pending->has_asked;
+}
+
+/* The nonblocking side decides, since it alone can still come round to the other collective. */
+static void on_form_mismatch(const struct active_message *call)
+{
+    struct form_mismatch form_mismatch;
+    if (call->length != sizeof form_mismatch)
+        return;
+    memcpy(&form_mismatch, call->payload, sizeof form_mismatch);
+    LIST_FOR_EACH(link, &pending_collectives) {
+        struct pending_collective *pending = CONTAINER_OF(link, struct pending_collective, link);
+        if (pending->comm->context != call->subject || pending->number != (uint64_t)call->argument ||
+            pending->tag & PERSISTENT_TAG || collective_has_started(pending->comm, form_mismatch.number))
+            continue;
+        if (!(pending->tag & NONBLOCKING_TAG)) {
+            send_form_mismatch(pending, call->peer, form_mismatch.number);
+            continue;
+        }
+        pending->has_form_mismatch = true;
+        pending->form_mismatch_number = form_mismatch.number;
+        pending->form_mismatch_rank = (int)form_mismatch.rank;
+        progress_interrupt();
+    }
+}
+
+/* A rank that has taken the board sends nothing, so one that only receives would never hear of it. */
+static int find_mismatch_in_shm(const struct pending_collective *pending)
+{
+    const struct shm_area *area = pending->is_in_shm ? NULL : pending->comm->area;
+    for (int rank = 0; area && rank < area->size; rank++) {
+        const struct sync_slot *slot = shm_area_slot_at(area, rank, area->step + 1);
+        if (slot && atomic_load_explicit(&slot->tag, memory_order_relaxed) == pending->tag)
+            return rank;
+    }
+    return MPI_UNDEFINED;
+}
+
+static int find_mismatched_rank(const struct pending_collective *pending)
+{
+    LIST_FOR_EACH(link, &unexpected_queue) {
+        const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
+        if (unexpected->envelope.context == pending->context &&
+            (unexpected->envelope.tag & ~(REMOTE_TAG | NOTICE_TAG)) == pending->tag &&
+            (unexpected->envelope.tag & NOTICE_TAG || unexpected->signature != pending->signature))
+            return unexpected->envelope.source;
+    }
+    return find_mismatch_in_shm(pending);
+}
+
+static void notify_group(const struct comm *comm, const struct group *group, uint64_t number, uint32_t signature)
+{
+    struct internal_message notice = {.context = collective_context(comm, number),
+                                      .source = comm->rank,
+                                      .tag = collective_tag(number) | NOTICE_TAG,
+                                      .signature = signature,
+                                      .type = datatype_byte};
+    for (int rank = 0; rank < group->size; rank++) {
+        struct request *send = rank == group->rank ? NULL : internal_send(&notice, group_peer(group, rank));
+        if (send)
+            request_abandon(send);
+    }
+}
+
+static void notify(const struct comm *comm, uint64_t number, uint32_t signature)
+{
+    notify_group(comm, comm->group, number, signature);
+    if (comm_is_inter(comm))
+        notify_group(comm, comm->peers, number, signature);
+}
+
+static const struct unexpected *find_notice(const struct pending_collective *pending)
+{
+    return matching_find_unexpected(&(struct envelope){pending->context, ANY, pending->tag | NOTICE_TAG});
+}
+
+static bool abandon(struct pending_collective *pending, int error, const char *why)
+{
+    pending->is_abandoned = true;
+    pending->abandon(pending, error, why);
+    return true;
+}
+
+/* A notice of a crossing names the other collective, which its receiver then counts too, so that later ones match. */
+static uint32_t form_mismatch_signature(uint64_t number)
+{
+    return (number | 1) & SIGNATURE_MASK;
+}
+
+static void catch_up_numbering(const struct pending_collective *pending, const struct unexpected *notice)
+{
+    bool others_form = !(pending->tag & NONBLOCKING_TAG);
+    if (notice->signature == form_mismatch_signature(collective_coming_number(pending->comm, others_form)))
+        (void)collective_take_number(pending->comm, others_form);
+}
+
+static bool abandon_in_form_mismatch(struct pending_collective *pending)
+{
+    notify(pending->comm, pending->number, form_mismatch_signature(pending->form_mismatch_number));
+    notify(pending->comm, pending->form_mismatch_number, form_mismatch_signature(pending->number));
+    (void)collective_take_number(pending->comm, false);
+    char why[sizeof FORM_MISMATCH + 16];
+    snprintf(why, sizeof why, FORM_MISMATCH, pending->form_mismatch_rank);
+    return abandon(pending, MPI_ERR_NOT_SAME, why);
+}
+
+static bool is_in_blocking_collective(void)
+{
+    LIST_FOR_EACH(link, &pending_collectives)
+        if (!(CONTAINER_OF(link, struct pending_collective, link)->tag & NONBLOCKING_TAG))
+            return true;
+    return false;
+}
+
+/* A crossing is borne with, unless the rank that put off the blocking call first sleeps in another kind of call. */
+static bool look_for_form_mismatch(struct pending_collective *pending)
+{
+    if (pending->has_form_mismatch && !collective_has_started(pending->comm, pending->form_mismatch_number) &&
+        !is_in_blocking_collective())
+        return abandon_in_form_mismatch(pending);
+    return !pending->has_asked && ask_about_form_mismatch(pending);
+}
+
+static bool others_have_begun(struct comm *comm, bool is_nonblocking)
+{
+    struct pending_collective next = {0};
+    pending_collective_assign(&next, comm, collective_coming_number(comm, is_nonblocking));
+    return find_mismatched_rank(&next) != MPI_UNDEFINED;
+}
+
+/* In MPI_Finalize: if a rank has begun a further collective of the world, tells all that this one takes part in no
+ * more. The notice is in the final barrier's context, and has another tag. */
+static bool look_for_stragglers(struct pending_collective *final)
+{
+    if (final->has_asked || pending_collectives.next != pending_collectives.previous ||
+        !(others_have_begun(final->comm, false) || others_have_begun(final->comm, true)))
+        return false;
+    notify(final->comm, FINAL_NUMBER + 1, 0);
+    return final->has_asked = true;
+}
+
+struct rts_search {
+    const struct pending_collective *pending;
+    const struct peer *peer;
+    bool is_found;
+};
+
+static void slot_own_rts(struct request *request, void *subject)
+{
+    struct rts_search *search = subject;
+    const struct transfer *send = &request->transfer;
+    search->is_found |= send->stage == SEND_AWAITING_CTS && send->peer == search->peer &&
+                        send->envelope.context == search->pending->context &&
+                        (send->envelope.tag & ~REMOTE_TAG) == search->pending->tag;
+}
+
+/* A rank that is awaited, though a message from its MPI_Finalize has come. A session's communicators outlive that call.
+ * A nonblocking collective may go on inside it, unless the message is a notice. */
+static int find_finalized(const struct pending_collective *pending)
+{
+    if (!comm_world || pending->comm->session)
+        return MPI_UNDEFINED;
+    struct envelope final = {collective_context(comm_world, FINAL_NUMBER), ANY,
+                             pending->tag & NONBLOCKING_TAG ? collective_tag(FINAL_NUMBER + 1) | NOTICE_TAG : ANY};
+    struct unexpected *first = matching_find_unexpected(&final);
+    for (struct list *link = first ? &first->link : &unexpected_queue; link != &unexpected_queue; link = link->next) {
+        const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
+        int peer = unexpected->peer->link.peer, rank = group_rank_of(pending->comm->peers, peer);
+        if (rank == MPI_UNDEFINED || !envelope_matches(&final, &unexpected->envelope))
+            continue;
+        struct rts_search offers = {pending, unexpected->peer, false};
+        requests_visit_active(slot_own_rts, &offers);
+        if (offers.is_found || awaits(pending, rank, peer))
+            return rank;
+    }
+    return MPI_UNDEFINED;
+}
+
+static bool abandon_in_mismatch(struct pending_collective *pending, int mismatched, bool has_finalized)
+{
+    const struct unexpected *notice = find_notice(pending);
+    if (notice)
+        catch_up_numbering(pending, notice);
+    else
+        notify(pending->comm, pending->number, has_finalized ? (uint32_t)mismatched << 2 | NAMES_FINALIZED : 0);
+    if (notice && notice->signature % 4 == NAMES_FINALIZED) {
+        mismatched = (int)(notice->signature >> 2);
+        has_finalized = true;
+    }
+    char why[sizeof MISMATCH + 16];
+    snprintf(why, sizeof why, has_finalized ? FINALIZED : MISMATCH, mismatched);
+    return abandon(pending, MPI_ERR_NOT_SAME, why);
+}
+
+static bool look_at(struct pending_collective *pending)
+{
+    const char *loss = loss_of_member(pending->comm);
+    if (loss)
+        return abandon(pending, MPI_ERR_PROC_ABORTED, loss);
+    /* The messages that an abandoned collective leaves behind would match a persistent one's next round. */
+    if (pending->tag & PERSISTENT_TAG)
+        return false;
+    if (pending->number == FINAL_NUMBER && !pending->has_failed && !find_notice(pending))
+        return look_for_stragglers(pending);
+    int finalized = find_finalized(pending),
+        mismatched = finalized == MPI_UNDEFINED ? find_mismatched_rank(pending) : finalized;
+    if (mismatched != MPI_UNDEFINED || pending->has_failed)
+        return abandon_in_mismatch(pending, mismatched, finalized != MPI_UNDEFINED);
+    return look_for_form_mismatch(pending);
+}
+
+static bool look_for_mismatch(void)
+{
+    LIST_FOR_EACH(link, &pending_collectives) {
+        struct pending_collective *pending = CONTAINER_OF(link, struct pending_collective, link);
+        if (!pending->is_abandoned && look_at(pending))
+            return true;
+    }
+    return false;
+}
+
+static struct comm *latest_comm(void)
+{
+    return list_is_empty(&pending_collectives)
+               ? NULL
+               : CONTAINER_OF(pending_collectives.previous, struct pending_collective, link)->comm;
+}
+
+void mismatch_watch(void)
+{
+    wait_report_facts.collective = latest_comm;
+    progress_before_sleep = look_for_mismatch;
+    am_listen(AM_FORM_MISMATCH, on_form_mismatch);
+}
+
+void pending_collective_begin(struct pending_collective *pending)
+{
+    pending->is_abandoned = pending->has_asked = pending->has_form_mismatch = false;
+    list_append(&pending_collectives, &pending->link);
+}

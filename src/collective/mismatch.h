@@ -1,0 +1,42 @@
+/* Noticing that ranks which disagree on a call have taken different algorithms, so that neither's messages match. */
+#pragma once
+
+#include "base/list.h"
+#include "collective/numbering.h"
+
+/* A collective that is waiting. Before the process sleeps, its early messages and its board are searched for signs of
+ * discord, and its members for one that is lost. */
+struct pending_collective {
+    struct list link;
+    struct comm *comm;
+    uint64_t number, context;
+    int tag;
+    uint32_t signature; /* of the messages that belong to it; 0 if none do */
+    bool is_in_shm, has_failed, is_abandoned;
+    /* Two collectives cross if one rank has started only the blocking one, and another only the nonblocking one. */
+    bool has_asked, has_form_mismatch;
+    uint64_t form_mismatch_number; /* for the nonblocking one: the blocking one, */
+    int form_mismatch_rank;        /* and a rank that sleeps in it */
+    /* Called once the others have been told, or a member is lost. */
+    void (*abandon)(struct pending_collective *pending, int error, const char *why);
+};
+
+/* Must come before the first lookout. */
+void mismatch_watch(void);
+
+static inline void pending_collective_assign(struct pending_collective *pending, struct comm *comm, uint64_t number)
+{
+    pending->comm = comm;
+    pending->number = number;
+    pending->context = collective_context(comm, number);
+    pending->tag = collective_tag(number);
+}
+
+void pending_collective_begin(struct pending_collective *pending);
+
+static inline void pending_collective_end(struct pending_collective *pending)
+{
+    list_remove(&pending->link);
+}
+
+#define MISMATCH "rank %d is in another collective call, gave another root, op or size, or has failed in this one"

@@ -1,0 +1,41 @@
+/* A way in which a process learns its job and stays in touch with it. job.c tries each in turn. */
+#pragma once
+
+#include "job/link.h"
+#include "job/map.h"
+
+struct bootstrap_method {
+    /* False if the process was not started this way. Otherwise fills in `job` and calls the two functions below, or
+     * dies with the cause. */
+    bool (*join)(void);
+    void (*leave)(void);
+    void (*set_active)(bool active);
+    /* Ends the job. If it returns, the caller prints `why` and exits. It can be called from within `join`. */
+    void (*abort)(int status, const char *why);
+
+    void (*publish_card)(const struct link_card *card);
+    /* Takes over a socket, to which it writes a `struct link_card` for each request. */
+    void (*answer_cards_at)(int socket);
+    void (*request_card)(int rank);
+    /* In place of those two, where a card can be had without waiting for its owner. Fills in all but the rank. */
+    void (*fetch_card)(struct link_card *card);
+};
+
+extern HIDDEN const struct bootstrap_method agent_bootstrap, group_bootstrap, pmi_bootstrap;
+
+/* Null in a process that is alone. */
+extern HIDDEN const struct bootstrap_method *job_bootstrap;
+
+/* Dies unless this holds, of something that another process has said about the job. */
+void job_require(bool is_possible);
+
+/* Once `job` is filled in: ends its texts, and requires its numbers to fit one another. */
+void job_validate(void);
+
+/* For a job on several hosts. Sets the local rank and size. The stripes must last until `leave`. */
+void job_take_map(struct stripe *stripes, int count);
+
+/* Takes over the file that the ranks of this host share. */
+void job_take_segment(int file);
+
+void job_close_cards(void);

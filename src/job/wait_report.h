@@ -1,0 +1,33 @@
+/* What a rank tells its launcher once it has waited for a while, so that a job that cannot go on can be explained. */
+#pragma once
+
+#include "base/compiler.h"
+
+enum { NOBODY = -1 };
+
+enum wait_state {
+    WAIT_COMPUTING,
+    WAIT_ASLEEP,  /* until it says otherwise */
+    WAIT_POLLING, /* it tests in vain, and repeats this while that lasts */
+};
+
+enum { POLLING_REPEAT_SECONDS = 2 };
+
+struct wait_report {
+    uint8_t state;
+    bool is_certain; /* only a signal from a rank of this job can end the wait */
+    bool has_open_port;
+    bool is_collective; /* and blocking */
+    int32_t peer;       /* the rank in the job that it waits for, or NOBODY */
+    int64_t waited_ms;
+    /* Rings of doorbells and bytes on sockets. While the job's sums differ, something is on its way. */
+    uint64_t signals_sent, signals_received;
+    uint64_t site_offset; /* of the call, in `site` */
+    char call[40];
+    char subject[160]; /* what it waits for; the peer's rank follows it */
+    char near_miss[200];
+    char site[256];
+};
+
+/* Only a rank that mpiexec started has somebody to tell. */
+void job_send_wait_report(const struct wait_report *wait_report);

@@ -1,0 +1,132 @@
+/* Confirms and announces deadlocks and stalls. A rank says that it is awake before it acts on anything. So if every
+ * host passes on all that its ranks have said, and nothing has changed since the job first looked deadlocked, then it
+ * was at that moment. */
+#include "launcher/monitor/deadlock.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "launcher/monitor/source_line.h"
+#include "launcher/monitor/wait_graph.h"
+#include "launcher/tree/branches.h"
+#include "launcher/wire/loop.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { STALL_CHECK_MS = 1000 };
+
+struct wait_table job_waits;
+
+static const struct launch *launch;
+static void (*speak)(char *message, bool is_fatal);
+static struct event *stall_check;
+static int sweeps_awaited;
+static uint64_t changes_at_sweep;
+static int64_t resumed_at;
+static bool has_told_deadlock, has_told_stall;
+static bool is_traced; /* at the latest sweep. A debugger may yet make a call, or change what a rank waits for. */
+
+static const char *host_of(int rank)
+{
+    return launch->hosts[map_host_of(&launch->map, rank)].login.name;
+}
+
+char *deadlock_watch_graph(void)
+{
+    int64_t now = clock_nanoseconds();
+    for (int rank = 0; rank < job_waits.size; rank++)
+        if (wait_table_wait_of(&job_waits, rank, now))
+            return wait_graph_draw(&job_waits, &(struct wait_graph_sources){host_of, source_line_find}, now);
+    return duplicate_text("; no rank was waiting in MPI");
+}
+
+static void explain(const char *heading, const char *advice, bool is_fatal)
+{
+    char *picture = deadlock_watch_graph();
+    const char *mode = settings.check ? "Checking mode has made standard sends and collectives synchronous. A program "
+                                        "that runs without it relies on buffering, which MPI does not promise\n"
+                                      : "";
+    speak(format_text("%s%s\n%s%s", heading, picture, mode, advice), is_fatal);
+    free(picture);
+}
+
+static void sweep_if_suspect(void)
+{
+    if (sweeps_awaited || has_told_deadlock || !wait_table_is_deadlock(&job_waits))
+        return;
+    if (is_traced && job_waits.changes == changes_at_sweep)
+        return;
+    is_traced = false;
+    sweeps_awaited = launch->host_count;
+    changes_at_sweep = job_waits.changes;
+    branches_send((struct frame){FRAME_SWEEP, .host = EVERY_HOST});
+}
+
+static void on_swept(bool has_traced_rank)
+{
+    is_traced |= has_traced_rank;
+    if (--sweeps_awaited > 0 || is_traced || job_waits.changes != changes_at_sweep)
+        return;
+    has_told_deadlock = has_told_stall = true;
+    bool ends = settings.deadlock == DEADLOCK_END;
+    explain("deadlock: every rank waits, and no message is on its way",
+            ends ? "The job was ended. To keep it for a debugger, run it with --set deadlock=report"
+                 : "The job is kept, and will never go on",
+            ends);
+}
+
+static void check_for_stall(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    int64_t now = clock_nanoseconds(), stalled_ms = wait_table_stalled_ms(&job_waits, now);
+    if (has_told_stall || !stalled_ms)
+        return;
+    stalled_ms = min64(stalled_ms, (now - resumed_at) / MILLISECOND);
+    if (stalled_ms < settings.stall_time * 1000) {
+        loop_set_timer(stall_check, STALL_CHECK_MS);
+        return;
+    }
+    has_told_stall = true;
+    char *heading =
+        format_text("stall: for %" PRId64 " s every rank has waited, and no message has moved", stalled_ms / 1000);
+    explain(heading, "The job goes on, since another thread, another job or a later call may yet end the wait", false);
+    free(heading);
+}
+
+static void on_wait_report(const struct frame *frame)
+{
+    struct wait_report wait_report;
+    wait_table_record(&job_waits, frame->rank, memcpy(&wait_report, frame->bytes, sizeof wait_report),
+                      clock_nanoseconds());
+    job_waits.ranks[frame->rank].round = frame->value;
+}
+
+void deadlock_watch_on_frame(const struct frame *frame, bool is_ending)
+{
+    if (frame->kind == FRAME_WAIT_REPORT && frame->length == sizeof(struct wait_report))
+        on_wait_report(frame);
+    else if (frame->kind == FRAME_EXITED || frame->kind == FRAME_SIGNALED)
+        wait_table_record_end(&job_waits, frame->rank);
+    else if (frame->kind == FRAME_SWEPT && !is_ending)
+        on_swept(frame->value);
+    else
+        return;
+    if (is_ending)
+        return;
+    sweep_if_suspect();
+    if (settings.stall_time && !evtimer_pending(stall_check, NULL))
+        loop_set_timer(stall_check, STALL_CHECK_MS);
+}
+
+void deadlock_watch_resume(void)
+{
+    resumed_at = clock_nanoseconds();
+}
+
+void deadlock_watch_open(const struct launch *job_launch, void (*speaker)(char *message, bool is_fatal))
+{
+    launch = job_launch;
+    speak = speaker;
+    wait_table_init(&job_waits, launch->map.size);
+    stall_check = evtimer_new(loop, check_for_stall, NULL);
+}

@@ -1,0 +1,20 @@
+/* The root's watch over a job for deadlocks and stalls. */
+#pragma once
+
+#include "launcher/monitor/wait_table.h"
+#include "launcher/wire/frame.h"
+#include "launcher/wire/launch.h"
+
+extern struct wait_table job_waits;
+
+/* `speak` takes over a message, which ends the job if it `is_fatal`. */
+void deadlock_watch_open(const struct launch *launch, void (*speak)(char *message, bool is_fatal));
+
+/* Takes any frame from below. While the job `is_ending`, it only keeps the record. */
+void deadlock_watch_on_frame(const struct frame *frame, bool is_ending);
+
+/* Time that the job has spent suspended is no stall. */
+void deadlock_watch_resume(void);
+
+/* The caller frees it. */
+char *deadlock_watch_graph(void);

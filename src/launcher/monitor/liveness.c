@@ -1,0 +1,115 @@
+/* Roll calls. Time is counted in calls, so a stop of the root itself counts for one at most. */
+#include "launcher/monitor/liveness.h"
+
+#include "base/memory.h"
+#include "base/settings.h"
+#include "launcher/tree/branches.h"
+#include "launcher/wire/loop.h"
+
+#include <limits.h>
+
+/* An absence is reported once it has spanned so many intervals between calls. */
+enum { INTERVALS = 2, SHORTEST_INTERVAL_MS = 1000 };
+
+struct attendance {
+    bool is_asked, is_lost;
+    int stopped_count, first_stopped; /* of its ranks, by its latest answer */
+    int silent_intervals, stopped_intervals;
+};
+
+static const struct launch *launch;
+static void (*speak)(char *message, bool is_of_agent);
+static struct attendance *hosts;
+
+static const char *name_of(int host)
+{
+    return launch->hosts[host].login.name;
+}
+
+static char *describe_silence(int host)
+{
+    int others = -1;
+    for (int i = 0; i < launch->host_count; i++)
+        others += hosts[i].is_asked;
+    char *text = format_text("the agent on %s does not answer", name_of(host));
+    if (others)
+        append_text(&text, ", nor do those on %d more", others);
+    append_text(&text, "; check that the host is up, and that neither mpiexec there nor the remote command is stopped");
+    return text;
+}
+
+static char *describe_stop(int host)
+{
+    int others = -1;
+    for (int i = 0; i < launch->host_count; i++)
+        others += hosts[i].stopped_count;
+    char *text = format_text("rank %d on %s is stopped by a signal", hosts[host].first_stopped, name_of(host));
+    if (others)
+        append_text(&text, ", as are %d more", others);
+    append_text(&text, "; `tutti ps` shows its pid, for kill -CONT");
+    return text;
+}
+
+char *liveness_describe(void)
+{
+    for (int host = 0; host < launch->host_count; host++) {
+        if (hosts[host].is_asked)
+            return describe_silence(host);
+        if (hosts[host].stopped_count)
+            return describe_stop(host);
+    }
+    return NULL;
+}
+
+bool liveness_has_named_agent(void)
+{
+    for (int host = 0; host < launch->host_count; host++)
+        if (hosts[host].silent_intervals >= INTERVALS)
+            return true;
+    return false;
+}
+
+void liveness_probe(void)
+{
+    for (int host = 0; host < launch->host_count; host++)
+        hosts[host].is_asked = !hosts[host].is_lost;
+    branches_send((struct frame){FRAME_LIVENESS_PROBE, .host = EVERY_HOST});
+}
+
+/* The first silent host is the one to name, since those after it may be reached through it. */
+static void on_interval(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    int silent = -1, stopped = -1;
+    for (int host = launch->host_count - 1; host >= 0; host--) {
+        if (hosts[host].is_asked && ++hosts[host].silent_intervals == INTERVALS)
+            silent = host;
+        if (hosts[host].stopped_count && ++hosts[host].stopped_intervals == INTERVALS)
+            stopped = host;
+    }
+    if (silent >= 0)
+        speak(describe_silence(silent), true);
+    if (stopped >= 0)
+        speak(describe_stop(stopped), false);
+    liveness_probe();
+}
+
+void liveness_on_frame(const struct frame *frame)
+{
+    struct attendance *host = &hosts[frame->host];
+    if (frame->kind == FRAME_LOST)
+        *host = (struct attendance){.is_lost = true};
+    else if (frame->kind == FRAME_PRESENT)
+        *host = (struct attendance){.stopped_count = (int)min64(max64(frame->value, 0), launch->map.size),
+                                    .first_stopped = frame->rank,
+                                    .stopped_intervals = frame->value ? host->stopped_intervals : 0};
+}
+
+void liveness_open(const struct launch *job_launch, void (*speaker)(char *message, bool is_of_agent))
+{
+    launch = job_launch;
+    speak = speaker;
+    hosts = allocate_zeroed((size_t)launch->host_count, sizeof *hosts);
+    int64_t interval_ms = max64(settings.stall_time * 1000 / INTERVALS, SHORTEST_INTERVAL_MS);
+    if (settings.stall_time)
+        loop_set_timer(event_new(loop, -1, EV_PERSIST, on_interval, NULL), (int)min64(interval_ms, INT_MAX));
+}

@@ -1,0 +1,138 @@
+/* Answering `tutti ps`. */
+#include "launcher/monitor/ps_server.h"
+
+#include "base/clock.h"
+#include "base/list.h"
+#include "base/memory.h"
+#include "job/link.h"
+#include "job/ps_record.h"
+#include "launcher/monitor/deadlock.h"
+#include "launcher/tree/branches.h"
+#include "launcher/wire/loop.h"
+#include "net/local_socket.h"
+
+#include <errno.h>
+#include <event2/bufferevent.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* An asker that has stopped must not have answers piled up for it for ever. */
+enum { ASKER_SECONDS = 10 };
+/* While descriptors are short, the listener stays readable. */
+enum { LISTENER_REST_MS = 500 };
+
+struct asker {
+    struct list link;
+    struct bufferevent *stream;
+};
+
+static const struct launch *launch;
+static struct list askers = LIST_EMPTY(askers);
+static struct event *listening, *rest;
+
+static struct ps_record ps_record_of(const struct launch *job_launch, enum ps_record_role role)
+{
+    struct ps_record ps_record = {.role = role,
+                                  .size = job_launch->map.size,
+                                  .host_count = job_launch->host_count,
+                                  .root_pid = job_launch->root_pid,
+                                  .tag = ps_record_tag_of(job_launch->id),
+                                  .is_spawned = job_launch->parent_port};
+    snprintf(ps_record.root_host, sizeof ps_record.root_host, "%s", job_launch->root_host);
+    size_t used = 0;
+    for (int i = 0; i < job_launch->program_count; i++) {
+        char **command = job_launch->programs[i].command;
+        for (char **word = command; *word && used < sizeof ps_record.command; word++) {
+            const char *gap = word > command ? " " : i ? " : " : "";
+            used += (size_t)snprintf(ps_record.command + used, sizeof ps_record.command - used, "%s%s", gap, *word);
+        }
+    }
+    return ps_record;
+}
+
+void ps_server_advertise_root(const struct launch *job_launch)
+{
+    struct ps_record ps_record = ps_record_of(job_launch, ROLE_AGENT);
+    ps_record_publish(&ps_record);
+}
+
+static void describe_job(struct evbuffer *output)
+{
+    int64_t now = clock_nanoseconds();
+    greeting_put(output);
+    for (int host = 0; host < launch->host_count; host++) {
+        const char *name = launch->hosts[host].login.name;
+        frame_put(output, &(struct frame){FRAME_READY, .bytes = name, .length = strlen(name), .host = host});
+    }
+    for (int rank = 0; rank < launch->map.size; rank++) {
+        const struct wait_report *wait = wait_table_wait_of(&job_waits, rank, now);
+        struct wait_report current = wait ? *wait : (struct wait_report){0};
+        current.waited_ms = wait_table_waited_ms(&job_waits, rank, now);
+        frame_put(output,
+                  &(struct frame){FRAME_WAIT_REPORT, rank, job_waits.ranks[rank].has_ended, (const char *)&current,
+                                  wait ? sizeof current : 0, map_host_of(&launch->map, rank)});
+    }
+}
+
+void ps_server_forward(const struct frame *usage)
+{
+    LIST_FOR_EACH(link, &askers)
+        frame_put(bufferevent_get_output(CONTAINER_OF(link, struct asker, link)->stream), usage);
+}
+
+static void dismiss(struct bufferevent *stream, short what UNUSED, void *argument)
+{
+    struct asker *asker = argument;
+    bufferevent_free(stream);
+    list_remove(&asker->link);
+    free(asker);
+}
+
+/* An asker has nothing to say. */
+static void on_talk(struct bufferevent *stream, void *asker)
+{
+    dismiss(stream, 0, asker);
+}
+
+static void on_rested(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    event_add(listening, NULL);
+}
+
+static void on_connection(int listener, short what UNUSED, void *argument UNUSED)
+{
+    int descriptor = local_accept(listener, SOCK_NONBLOCK);
+    if (descriptor < 0 && errno == EACCES)
+        return;
+    if (descriptor < 0) {
+        event_del(listening);
+        loop_set_timer(rest, LISTENER_REST_MS);
+        return;
+    }
+    struct bufferevent *stream = bufferevent_socket_new(loop, descriptor, BEV_OPT_CLOSE_ON_FREE);
+    if (!stream) {
+        close(descriptor);
+        return;
+    }
+    struct asker *asker = allocate(1, sizeof *asker);
+    asker->stream = stream;
+    list_append(&askers, &asker->link);
+    bufferevent_setcb(stream, on_talk, NULL, dismiss, asker);
+    bufferevent_set_timeouts(stream, &(struct timeval){ASKER_SECONDS, 0}, NULL);
+    bufferevent_enable(stream, EV_READ);
+    describe_job(bufferevent_get_output(stream));
+    branches_send((struct frame){FRAME_CENSUS, .host = EVERY_HOST});
+}
+
+void ps_server_open(const struct launch *job_launch)
+{
+    launch = job_launch;
+    struct ps_record ps_record = ps_record_of(launch, ROLE_ROOT);
+    snprintf(ps_record.socket, sizeof ps_record.socket, "tutti-ps-%016" PRIx64, job_id_draw().low);
+    int listener = checked(local_listen(ps_record.socket, SOCK_STREAM | SOCK_NONBLOCK), "listen for `tutti ps`");
+    listening = loop_watch(listener, EV_READ, on_connection, NULL);
+    rest = evtimer_new(loop, on_rested, NULL);
+    ps_record_publish(&ps_record);
+}

@@ -1,0 +1,98 @@
+/* Keeps each rank's latest standing, and tells a deadlock or a stall from them. */
+#include "launcher/monitor/wait_table.h"
+
+#include "base/clock.h"
+#include "base/flag.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+void wait_table_init(struct wait_table *table, int size)
+{
+    *table = (struct wait_table){.ranks = allocate_zeroed((size_t)size, sizeof *table->ranks), .size = size};
+}
+
+static bool is_settled(const struct rank_view *view)
+{
+    return view->has_ended || (view->wait_report && view->wait_report->is_certain);
+}
+
+static struct rank_view *forget(struct wait_table *table, int rank)
+{
+    struct rank_view *view = &table->ranks[rank];
+    table->settled -= is_settled(view);
+    table->changes++;
+    free(view->wait_report);
+    view->wait_report = NULL;
+    return view;
+}
+
+void wait_table_record(struct wait_table *table, int rank, const struct wait_report *wait_report, int64_t now)
+{
+    struct rank_view *view = forget(table, rank);
+    table->balance -= view->signals_sent - view->signals_received;
+    view->signals_sent = wait_report->signals_sent;
+    view->signals_received = wait_report->signals_received;
+    table->balance += view->signals_sent - view->signals_received;
+    view->heard_at = now;
+    if (wait_report->state != WAIT_COMPUTING && !view->has_ended) {
+        struct wait_report *kept = view->wait_report = duplicate(wait_report, 1, sizeof *wait_report);
+        TERMINATE(kept->call), TERMINATE(kept->subject), TERMINATE(kept->near_miss), TERMINATE(kept->site);
+        flag_normalize(&kept->is_certain), flag_normalize(&kept->has_open_port), flag_normalize(&kept->is_collective);
+        kept->waited_ms = min64(max64(kept->waited_ms, 0), INT64_MAX / MILLISECOND);
+        if (kept->peer < 0 || kept->peer >= table->size)
+            kept->peer = NOBODY;
+    }
+    table->settled += is_settled(view);
+}
+
+void wait_table_record_end(struct wait_table *table, int rank)
+{
+    forget(table, rank)->has_ended = true;
+    table->settled++;
+}
+
+const struct wait_report *wait_table_wait_of(const struct wait_table *table, int rank, int64_t now)
+{
+    const struct rank_view *view = &table->ranks[rank];
+    bool has_lapsed = view->wait_report && view->wait_report->state == WAIT_POLLING &&
+                      now - view->heard_at > 2 * POLLING_REPEAT_SECONDS * SECOND;
+    return has_lapsed ? NULL : view->wait_report;
+}
+
+int64_t wait_table_waited_ms(const struct wait_table *table, int rank, int64_t now)
+{
+    const struct wait_report *wait_report = wait_table_wait_of(table, rank, now);
+    return wait_report ? wait_report->waited_ms + (now - table->ranks[rank].heard_at) / MILLISECOND : 0;
+}
+
+bool wait_table_is_deadlock(const struct wait_table *table)
+{
+    if (table->settled < table->size || table->balance != 0)
+        return false;
+    bool is_anyone_left = false;
+    const struct rank_view *first = NULL;
+    for (const struct rank_view *view = table->ranks; view < table->ranks + table->size; view++) {
+        if (view->has_ended && view->round == 0) /* It has never used MPI. */
+            continue;
+        /* Each program counts from zero, so what an earlier one has sent is missing from the balance. */
+        first = first ? first : view;
+        if (view->round != first->round)
+            return false;
+        is_anyone_left |= !view->has_ended;
+    }
+    return is_anyone_left;
+}
+
+int64_t wait_table_stalled_ms(const struct wait_table *table, int64_t now)
+{
+    int64_t shortest = INT64_MAX;
+    for (int rank = 0; rank < table->size; rank++) {
+        const struct wait_report *wait_report = wait_table_wait_of(table, rank, now);
+        if (table->ranks[rank].has_ended)
+            continue;
+        if (!wait_report || wait_report->has_open_port)
+            return 0;
+        shortest = min64(shortest, wait_table_waited_ms(table, rank, now));
+    }
+    return shortest == INT64_MAX ? 0 : shortest;
+}

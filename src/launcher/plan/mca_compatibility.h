@@ -1,0 +1,28 @@
+/* The parameters and variables of other MPIs. Those with a meaning here become settings. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* What they ask for that is no setting. */
+struct mca_requests {
+    bool verbose;
+    bool wants_ssh; /* rather than a scheduler's command */
+    const char *host_file;
+};
+
+extern HIDDEN struct mca_requests mca_requests;
+
+/* It comes before the command line, and leaves alone each setting that has a TUTTI_ variable. */
+void mca_take_environment(void);
+
+/* From --mca NAME VALUE. */
+void mca_take_parameter(const char *name, const char *value);
+
+/* From NAME=VALUE, given for all ranks on the command line. A TUTTI_ variable counts too. */
+void mca_take_assignment(const char *assignment);
+
+/* One note names every MCA parameter that had no meaning. */
+void mca_report_ignored(void);
+
+/* Like --set NAME=VALUE. */
+void mca_set(const char *name, const char *value);

@@ -1,0 +1,17 @@
+/* Where the ranks' output goes, and in which form: tags, and files in place of the console. */
+#pragma once
+
+#include "launcher/plan/plan.h"
+#include "launcher/wire/frame.h"
+
+/* Makes the files, empty, or dies. `failed` hears why a file did not take output, and frees that. */
+void output_open(const struct plan *plan, void (*failed)(char *why));
+
+/* Takes a FRAME_OUTPUT, and returns its credit to the frame's host. */
+void output_write(const struct frame *frame);
+
+/* Writes what has been waiting for the end of another rank's line. */
+void output_flush(void);
+
+/* Comes before a message of mpiexec's own, so that it starts on a new line. */
+void output_end_line(void);

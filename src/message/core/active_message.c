@@ -1,0 +1,23 @@
+/* Calls. */
+#include "message/core/active_message.h"
+
+static am_handler *handlers[AM_KINDS];
+
+void am_listen(enum am_kind kind, am_handler *handler)
+{
+    handlers[kind] = handler;
+}
+
+void am_send(enum am_kind kind, const struct active_message *call)
+{
+    union header header = {
+        .token = call->subject, .bytes = call->argument, .label = frame_label(FRAME_ACTIVE_MESSAGE, kind)};
+    peer_send_frame(peer_get(call->peer), header, call->payload, call->length, NULL);
+}
+
+void am_on_frame(int peer, const union header *header, const void *payload, size_t length)
+{
+    uint32_t kind = frame_signature(header);
+    if (kind < AM_KINDS && handlers[kind])
+        handlers[kind](&(struct active_message){peer, header->token, header->bytes, payload, length});
+}

@@ -1,0 +1,37 @@
+/* Calls: small frames that run a handler in their receiver, with no receive. They keep their order among themselves. */
+#pragma once
+
+#include "message/core/peer.h"
+
+enum am_kind { AM_PORT, AM_WINDOW, AM_FORM_MISMATCH, AM_VOTE, AM_KINDS };
+enum { AM_PAYLOAD_LIMIT = 16384 };
+
+struct active_message {
+    int peer; /* the other process */
+    uint64_t subject;
+    int64_t argument;
+    const void *payload;
+    size_t length;
+};
+
+/* It runs inside progress, perhaps on the service thread. It may send, and post internal receives, but not wait.
+ * A process that wants its calls served while the program is outside MPI uses transports_demand_service. */
+typedef void am_handler(const struct active_message *call);
+
+/* Calls of a kind that has no handler are dropped. */
+void am_listen(enum am_kind kind, am_handler *handler);
+
+/* Never waits: if there is no room, it keeps a copy. A caller that makes many waits while the peer is congested. */
+void am_send(enum am_kind kind, const struct active_message *call);
+
+static inline bool am_is_congested(int peer)
+{
+    return peer_get(peer)->control_bytes > 4 * AM_PAYLOAD_LIMIT;
+}
+
+static inline bool am_is_queued(int peer)
+{
+    return peer_get(peer)->control_bytes > 0;
+}
+
+void am_on_frame(int peer, const union header *header, const void *payload, size_t length);

@@ -1,0 +1,45 @@
+/* How a rank passes the time while nothing arrives: it spins, then yields its CPU, then sleeps. */
+#pragma once
+
+#include "base/lock.h"
+
+/* One wait's state, all zero at first. */
+struct backoff {
+    unsigned spins;
+    int64_t idle_since;
+};
+
+/* How often a waiter may look before it first yields: 0 while others need this CPU. */
+extern HIDDEN unsigned backoff_spins;
+extern HIDDEN unsigned backoff_failed_polls;
+
+void backoff_start(void);
+bool backoff_yield(struct backoff *backoff);
+void backoff_yield_once(void);
+void backoff_admit_threads(void);
+
+/* After a turn that found nothing. Returns false when it is time to sleep. It may drop the lock for a moment. */
+static inline bool backoff_spend(struct backoff *backoff)
+{
+    if (backoff->spins++ >= backoff_spins || unlikely(atomic_load_explicit(&lock.revoked, memory_order_relaxed) &&
+                                                      (lock_has_watchers() || lock_is_wanted())))
+        return backoff_yield(backoff);
+    cpu_relax();
+    return true;
+}
+
+/* After a turn that found something. It may drop the lock for a moment. */
+static inline void backoff_renew(struct backoff *backoff)
+{
+    *backoff = (struct backoff){0};
+    if (unlikely(atomic_load_explicit(&lock.revoked, memory_order_relaxed)))
+        backoff_admit_threads();
+}
+
+/* After a test or probe that found nothing. */
+static inline void backoff_poll_failed(void)
+{
+    enum { FAILED_POLLS_PER_YIELD = 256 };
+    if (!backoff_spins || lock.held_by_mutex || ++backoff_failed_polls % FAILED_POLLS_PER_YIELD == 0)
+        backoff_yield_once();
+}

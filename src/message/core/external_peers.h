@@ -1,0 +1,24 @@
+/* Meeting processes of other jobs, and parting from them. A stranger is kept while a group or anything else holds a
+ * reference to it (job/peers.h). After that its connection is ended, and all that it took is given back. */
+#pragma once
+
+#include "message/core/peer.h"
+#include "transport/core/card.h"
+
+void external_peers_start(void);
+void external_peers_stop(void);
+
+/* The number of the process on this card, which may be of this job, with a reference for the caller; or -1. */
+int external_peer_add(const struct card *card);
+
+/* Has a stranger forgotten soon, if nothing holds it then. */
+void external_peer_review(struct peer *peer);
+
+/* Waits until the connections are closed to those of these strangers that have lost their last reference. */
+void external_peers_await_disconnect(const int *peers, int count);
+
+/* Its connection has ended in good order. */
+void external_peer_note_leave(struct peer *peer);
+
+/* Before finalizing: only a goodbye on a connection lets a stranger tell this process's end from a death. */
+void external_peers_connect_all(void);

@@ -1,0 +1,13 @@
+/* The memory that early messages take, and the limit on it. */
+#pragma once
+
+#include "message/core/matching.h"
+
+/* Queues an arrival with room for `bytes` of data. Past the limit, it also pauses `peer`. */
+struct unexpected *unexpected_create(struct peer *peer, const union header *header, size_t bytes);
+
+/* For one that has left the queue. */
+void unexpected_free(struct unexpected *unexpected);
+
+uint64_t unexpected_held_bytes(void);
+void unexpected_stop(void);

@@ -1,0 +1,153 @@
+/* When a rank speaks of its wait, to whom, and whether it vouches that only its job can end the wait. */
+#include "message/inspect/wait_reporter.h"
+
+#include "base/activity.h"
+#include "base/clock.h"
+#include "base/diagnostic.h"
+#include "base/process.h"
+#include "base/settings.h"
+#include "job/link.h"
+#include "job/peers.h"
+#include "job/ps_record.h"
+#include "message/core/request.h"
+#include "message/inspect/wait_text.h"
+#include "transport/shm/shm.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* In a tight loop, the clock would take as long as the test (HPCC's RandomAccess). */
+enum { POLLS_SKIPPED = 15 };
+
+struct wait_report_facts wait_report_facts;
+unsigned wait_report_polls_to_skip;
+
+static bool may_have_other_callers;
+static struct ps_record *ps_record; /* null if there is an agent to tell */
+
+void wait_report_start(void)
+{
+    if (!job_has_agent())
+        ps_record = ps_record_publish(&(struct ps_record){.role = ROLE_RANK,
+                                                          .size = job.size,
+                                                          .host_count = job.host_count,
+                                                          .rank = job.rank,
+                                                          .tag = ps_record_tag_of(job.id)});
+}
+
+void wait_report_stop(void)
+{
+    ps_record_withdraw();
+    ps_record = NULL;
+}
+
+static void tell(const struct wait_report *wait_report)
+{
+    job_send_wait_report(wait_report);
+    if (ps_record) {
+        ps_record->told_at = clock_nanoseconds();
+        ps_record->wait_report = *wait_report;
+    }
+}
+
+/* Only these two levels promise that the other threads make no call meanwhile. A program that has asked for
+ * MPI_THREAD_SINGLE and has threads nonetheless has promised nothing that it keeps. */
+void wait_report_note_thread_level(int level)
+{
+    may_have_other_callers |= level != MPI_THREAD_FUNNELED && level != MPI_THREAD_SERIALIZED;
+}
+
+static struct wait_report describe(enum wait_state state, struct condition condition, int64_t waited_ms)
+{
+    struct wait_report wait_report = {
+        .state = state, .waited_ms = waited_ms, .has_open_port = wait_report_facts.open_ports};
+    wait_text_write(&wait_report, condition, wait_report_facts.collective ? wait_report_facts.collective() : NULL);
+    return wait_report;
+}
+
+static bool has_other_callers(int waiters)
+{
+    return may_have_other_callers && process_status(0, "Threads:") != waiters + transports_thread_count();
+}
+
+static void note_generalized(struct request *request, void *found)
+{
+    *(bool *)found |= request_is_generalized(request);
+}
+
+/* With no launcher to gather the picture, each rank gives its own part of it, once. */
+static void report_alone(const struct wait_report *wait_report)
+{
+    static bool has_reported;
+    char peer[24] = "";
+    if (has_reported || wait_report->has_open_port)
+        return;
+    has_reported = true;
+    if (wait_report->peer != NOBODY)
+        snprintf(peer, sizeof peer, " rank %d", wait_report->peer);
+    report("rank %d on %s has waited %" PRId64 " s in %s %s%s, and goes on waiting%s%s", job.rank, job.host,
+           wait_report->waited_ms / 1000, wait_report->call, wait_report->subject, peer,
+           *wait_report->near_miss ? "; it " : "", wait_report->near_miss);
+}
+
+static int64_t stall_ms(void)
+{
+    return settings.stall_time * 1000;
+}
+
+static int64_t tell_nobody(struct condition condition, int64_t waited_ms)
+{
+    struct wait_report wait_report = describe(WAIT_ASLEEP, condition, waited_ms);
+    tell(&wait_report);
+    if (waited_ms < stall_ms())
+        return max64(stall_ms(), WAIT_REPORT_DELAY_MS + 1);
+    if (settings.stall_time)
+        report_alone(&wait_report);
+    return WAIT_REPORT_NEVER;
+}
+
+int64_t wait_report_asleep(struct condition condition, int waiters, uint64_t received, int64_t waited_ms)
+{
+    if (!job_has_agent())
+        return tell_nobody(condition, waited_ms);
+    struct wait_report wait_report = describe(WAIT_ASLEEP, condition, waited_ms);
+    bool has_generalized = false;
+    bool is_flushed = list_is_empty(&busy_peers) && transports_are_flushed() && !transports_have_loss_to_report();
+    requests_visit_active(note_generalized, &has_generalized);
+    wait_report.is_certain = is_flushed && !wait_report_facts.awaits_launcher && !progress_has_deadline() &&
+                             !wait_report.has_open_port && !external_peers_exist() && !has_generalized &&
+                             !has_other_callers(waiters);
+    wait_report.signals_sent = activity.signals_sent;
+    wait_report.signals_received = received;
+    tell(&wait_report);
+    /* The service thread may send the rest without waking this one. */
+    return is_flushed ? WAIT_REPORT_NEVER : 2 * waited_ms;
+}
+
+void wait_report_awake(void)
+{
+    tell(&(struct wait_report){.signals_sent = activity.signals_sent,
+                               .signals_received = transports_signals_received()});
+}
+
+void wait_report_look_at_poll(struct condition condition)
+{
+    static int64_t since, latest, told;
+    static uint64_t movement;
+    int64_t now = clock_coarse_nanoseconds();
+    wait_report_polls_to_skip = now == latest ? POLLS_SKIPPED : 0;
+    uint64_t moved = shm_host.position + activity.shm_bytes_sent + activity.tcp_bytes_sent +
+                     activity.socket_bytes_read + activity.fabric_bytes_sent + activity.fabric_frames_read +
+                     request_completions;
+    if (moved != movement || now - latest > POLLING_REPEAT_SECONDS * SECOND)
+        since = told = now;
+    movement = moved;
+    latest = now;
+    if (now - told < POLLING_REPEAT_SECONDS * SECOND)
+        return;
+    told = now;
+    struct wait_report wait_report = describe(WAIT_POLLING, condition, (now - since) / MILLISECOND);
+    tell(&wait_report);
+    if (!job_has_agent() && settings.stall_time && wait_report.waited_ms >= stall_ms())
+        report_alone(&wait_report);
+}

@@ -1,0 +1,56 @@
+/* Serves many streams of notes from one thread, and never waits for any of them. A guest is heard only once it has
+ * proved the key or, on a Unix socket, shown our uid. */
+#pragma once
+
+#include "base/list.h"
+#include "job/job.h"
+#include "net/note.h"
+
+enum {
+    RPC_SERVER_UNPROVED_LIMIT = 256,  /* the oldest makes way for a new one, so silence starves nobody */
+    RPC_SERVER_OUTPUT_LIMIT = 8 << 20 /* bytes that a guest leaves unread; all cards of the largest group fit */
+};
+
+struct rpc_client;
+
+struct rpc_server {
+    int listener;       /* non-blocking, or -1 */
+    const uint8_t *key; /* null for a Unix socket */
+    int client_limit;
+    /* `state` is the callee's, and null at first. */
+    void (*heard)(struct rpc_client *client, void **state, const struct note *note);
+    void (*parted)(void *state); /* if that is not null */
+
+    int events, proved_count, unproved_count;
+    struct list proved, unproved;
+};
+
+/* The members down to `parted` must be set. */
+void rpc_server_open(struct rpc_server *server);
+void rpc_server_stop_listening(struct rpc_server *server);
+void rpc_server_close(struct rpc_server *server);
+
+/* Takes in a socket that needs no proof. */
+struct rpc_client *rpc_server_admit(struct rpc_server *server, int socket, void *state);
+
+/* Sleeps until the deadline or until something happens, and handles that. */
+void rpc_server_turn(struct rpc_server *server, int64_t deadline);
+
+void rpc_client_send(struct rpc_client *client, int kind, int value, const void *bytes, size_t length);
+
+int rpc_client_socket(const struct rpc_client *client);
+
+/* It is parted from in a later turn. */
+void rpc_client_dismiss(struct rpc_client *client);
+
+/* Listens on the first free TCP port of the range, which it writes into `address`. -1, with errno set, if it cannot. */
+int rpc_server_listen(struct sockaddr *address, socklen_t length, int first_port, int last_port);
+
+/* What a process on another host needs to call a switchboard. */
+struct rpc_address {
+    char host[sizeof job.host], port[8];
+    uint8_t key[KEY_BYTES];
+};
+
+/* As rpc_server_listen, on every address of this host. It draws a new key. */
+int rpc_server_listen_anywhere(struct rpc_address *post, int first_port, int last_port);

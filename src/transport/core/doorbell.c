@@ -1,0 +1,124 @@
+/* The doorbell. */
+#include "transport/core/doorbell.h"
+
+#include "base/random.h"
+#include "net/events.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { NAME_TRIES = 1000 };
+
+bool doorbell_has_sleeper;
+
+static struct watch doorbell;
+static int ringer;
+static struct doorbell_name own_name;
+
+static int datagram_socket(void)
+{
+    return required(socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "open a socket to wake ranks with");
+}
+
+static bool silence(struct watch *watch, uint32_t events UNUSED)
+{
+    char ring;
+    if (!doorbell_has_sleeper)
+        recv(watch->descriptor, &ring, 1, 0);
+    return false;
+}
+
+static uint32_t big_endian_word(const uint8_t *bytes)
+{
+    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
+}
+
+/* Any user can send to the socket, and a rank that is woken again and again never says that it is stuck. So the kernel
+ * drops what lacks the key. A sandbox without such filters still has a bell that works. */
+static void demand_key(void)
+{
+    random_fill(own_name.key, sizeof own_name.key);
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, big_endian_word(own_name.key), 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 4),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, big_endian_word(own_name.key + 4), 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, sizeof own_name.key),
+        BPF_STMT(BPF_RET | BPF_K, 0),
+    };
+    struct sock_fprog filter;
+    memset(&filter, 0, sizeof filter); /* valgrind looks at its padding too */
+    filter.len = COUNT_OF(rules);
+    filter.filter = rules;
+    setsockopt(doorbell.descriptor, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
+}
+
+static socklen_t address_of(const struct doorbell_name *name, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    memcpy(address->sun_path, name->bytes, sizeof name->bytes);
+    return offsetof(struct sockaddr_un, sun_path) + sizeof name->bytes;
+}
+
+/* As the kernel's autobind does, which some sandboxes lack. */
+static int bind_to_random_name(void)
+{
+    uint8_t bits[sizeof own_name.bytes];
+    random_fill(bits, sizeof bits);
+    for (size_t i = 1; i < sizeof bits; i++)
+        own_name.bytes[i] = "0123456789abcdef"[bits[i] % 16];
+    struct sockaddr_un address;
+    socklen_t length = address_of(&own_name, &address);
+    return bind(doorbell.descriptor, (struct sockaddr *)&address, length);
+}
+
+void doorbell_open(void)
+{
+    doorbell = (struct watch){datagram_socket(), silence};
+    ringer = datagram_socket();
+    demand_key();
+    int result = bind_to_random_name();
+    for (int tries = 1; result != 0 && errno == EADDRINUSE && tries < NAME_TRIES; tries++)
+        result = bind_to_random_name();
+    required(result, "name this rank's doorbell");
+    events_add(&foreground, &doorbell, EPOLLIN);
+}
+
+void doorbell_close(void)
+{
+    close(ringer);
+    close(doorbell.descriptor);
+}
+
+struct doorbell_name doorbell_own_name(void)
+{
+    return own_name;
+}
+
+/* False if a buffer was full. A bell whose owner has ended needs no ringing, whoever has its name now. */
+static bool send_ring(const struct doorbell_name *name)
+{
+    struct sockaddr_un address;
+    socklen_t length = address_of(name, &address);
+    if (sendto(ringer, name->key, sizeof name->key, MSG_NOSIGNAL, (struct sockaddr *)&address, length) >= 0 ||
+        errno == ECONNREFUSED || errno == EPIPE || errno == EPERM)
+        return true;
+    if (errno != EAGAIN)
+        required(-1, "wake another rank");
+    return false;
+}
+
+void doorbell_ring(const struct doorbell_name *name)
+{
+    if (send_ring(name))
+        return;
+    /* Rings that nobody has read yet count against the ringer's buffer. A new socket can only be refused by a bell
+     * that is full, and so ringing already. */
+    close(ringer);
+    ringer = datagram_socket();
+    send_ring(name);
+}

@@ -1,0 +1,21 @@
+/* The doorbell: one abstract datagram socket for each process, which those that share memory with it can ring. */
+#pragma once
+
+#include "base/compiler.h"
+
+struct doorbell_name {
+    char bytes[6];  /* a zero byte and five random hexadecimal digits */
+    uint8_t key[8]; /* what a ring consists of */
+};
+
+/* A thread of the program sleeps on the foreground set. Others must leave a ring to it: epoll would find nothing to
+ * report and let it sleep on, and nobody rings twice. */
+extern bool doorbell_has_sleeper;
+
+/* A ring makes the foreground set of events ready. */
+void doorbell_open(void);
+void doorbell_close(void);
+
+struct doorbell_name doorbell_own_name(void);
+
+void doorbell_ring(const struct doorbell_name *name);
