@@ -1,36 +1,60 @@
 #!/usr/bin/env python3
-"""layers.py FOLDER: checks that each folder of the source includes only itself and folders below it."""
+"""layers.py FOLDER: checks that each folder of the source includes only itself and folders below it, that no files
+include each other in a cycle, and that no struct, union or enum tag is defined in two files."""
 
 import re
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Iterator
 
 # From the top down.
-LAYERS = (
-    "cli", "launcher", "bindings", "tools", "runtime", "dynamic", "file", "window", "comm", "collective", "message",
-    "transport", "datatype", "object", "job", "abi", "base",
-)
+LAYERS = """
+    cli cli/doctor cli/doctor/probe cli/ps
+    launcher/root launcher/monitor launcher/tree launcher/agent launcher/wire launcher/plan launcher/program
+    launcher/redirect
+    bindings/fortran bindings tools runtime dynamic file window comm collective
+    message message/p2p message/inspect message/core
+    transport transport/connect transport/fabric transport/tcp transport/shm transport/core
+    datatype object
+    bootstrap/mpiexec bootstrap/peer bootstrap/pmi bootstrap names job net
+    abi base/static base
+""".split()
 DEPTH = {folder: depth for depth, folder in enumerate(LAYERS)}
-INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^/">]+)/')
+LIBRARY_ONLY = range(DEPTH["bindings/fortran"], DEPTH["object"] + 1)
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)/([^/">]+)[">]', re.MULTILINE)
+TAG = re.compile(r"\b(?:struct|union|enum) (\w+) \{")
 
 
 def may_include(folder: str, other: str) -> bool:
-    if folder == "launcher":
-        return other in ("launcher", "job", "base")
-    return other == folder or DEPTH.get(other, -1) > DEPTH[folder]
+    if other not in DEPTH or (folder.startswith("launcher") and DEPTH[other] in LIBRARY_ONLY):
+        return False
+    if other == "transport/shm":  # layers above see it only through transport/shared_memory.h
+        return folder.startswith("transport") and DEPTH[other] >= DEPTH[folder]
+    return DEPTH[other] >= DEPTH[folder]
 
 
 def violations(source: Path) -> Iterator[str]:
+    includes: dict[str, list[str]] = {}
+    tags: dict[str, str] = {}
     for path in sorted(source.rglob("*.[ch]")):
-        folder = path.relative_to(source).parts[0]
+        name, folder, text = str(path.relative_to(source)), str(path.parent.relative_to(source)), path.read_text()
         if folder not in DEPTH:
             yield f"{path}: {folder} has no place among the layers"
             continue
-        for number, line in enumerate(path.read_text().splitlines(), 1):
-            match = INCLUDE.match(line)
-            if match and match[1] in (*DEPTH, "..") and not may_include(folder, match[1]):
-                yield f"{path}:{number}: {folder}/ may not include {match[1]}/"
+        own = [match for match in INCLUDE.finditer(text) if match[1] in DEPTH or ".." in match[1]]
+        includes[name] = [f"{match[1]}/{match[2]}" for match in own]
+        for match in own:
+            if not may_include(folder, match[1]):
+                line = text.count("\n", 0, match.end()) + 1
+                yield f"{path}:{line}: {folder}/ may not include {match[1]}/"
+        for tag in TAG.findall(text):
+            if tags.setdefault(tag, name) != name:
+                yield f"{path}: the tag {tag} is also defined in {tags[tag]}"
+    try:
+        TopologicalSorter(includes).prepare()
+    except CycleError as error:
+        yield "these files include each other: " + " <- ".join(error.args[1])
 
 
 if __name__ == "__main__":

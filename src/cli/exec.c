@@ -2,8 +2,8 @@
 #include "cli/exec.h"
 
 #include "base/diagnostic.h"
+#include "base/help.h"
 #include "base/settings.h"
-#include "cli/help.h"
 #include "launcher/program/program.h"
 
 #include <errno.h>

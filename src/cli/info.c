@@ -2,10 +2,10 @@
 #include "cli/info.h"
 
 #include "base/diagnostic.h"
+#include "base/help.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/tree.h"
-#include "cli/help.h"
 
 #include <stdio.h>
 #include <string.h>

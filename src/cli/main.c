@@ -1,8 +1,8 @@
 /* The tutti command: finds the subcommand and runs it. */
 #include "base/diagnostic.h"
+#include "base/help.h"
 #include "cli/doctor/doctor.h"
 #include "cli/exec.h"
-#include "cli/help.h"
 #include "cli/info.h"
 #include "cli/ps/ps.h"
 #include "cli/server.h"

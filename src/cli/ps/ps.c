@@ -2,10 +2,10 @@
 #include "cli/ps/ps.h"
 
 #include "base/diagnostic.h"
+#include "base/help.h"
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/text.h"
-#include "cli/help.h"
 #include "cli/ps/ps_ranks.h"
 #include "cli/ps/ps_text.h"
 #include "launcher/monitor/source_line.h"
