@@ -50,8 +50,8 @@ static void revoke_bias(void)
         sched_yield();
 }
 
-/* In a program that runs under ThreadSanitizer, that sees this library's memcpy and its mutex, but not its atomics. So
- * it would report races between the favoured thread and the others. */
+/* When only the program is built with ThreadSanitizer, the sanitizer sees this library's memcpy and its mutex, but not
+ * its atomics. It would then report races between the biased thread and the others. */
 static bool must_use_mutex(void)
 {
 #ifdef __SANITIZE_THREAD__

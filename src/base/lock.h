@@ -1,8 +1,8 @@
 /* The one lock that guards the library.
  *
- * The first thread to take it is favoured: it enters with a plain store and a plain load. Any other thread takes a
- * mutex and revokes the favour, paying for the missing fence with membarrier(). The favoured thread then uses the mutex
- * too, until it has been alone for a while. */
+ * It is a biased lock. The first thread to take it gets the bias, and enters with a plain store and a plain load. Any
+ * other thread takes a mutex and revokes the bias, paying for the missing fence with membarrier(). The biased thread
+ * then uses the mutex too, until it has been alone for a while. tests/model/lock.pml checks this. */
 #pragma once
 
 #include "base/compiler.h"
@@ -15,7 +15,7 @@ struct lock {
     atomic_bool biased_inside;
     atomic_bool revoked;
     bool held_by_mutex;
-    /* What entry points look at in place of `favoured` and `held_by_mutex`, so that timing can divert them for free. */
+    /* What entry points look at in place of `biased` and `held_by_mutex`, so that timing can divert them for free. */
     _Atomic(void *) enters_quickly;
     bool leaves_slowly;
 };
@@ -85,7 +85,7 @@ void lock_expect_threads(void);
 bool lock_is_wanted(void);
 
 /* While a thread waits inside MPI, others may finish what it waits for. Between these two calls `notify` runs, under
- * the lock, whenever any thread but a lone favoured one is about to release it. Calls may overlap. */
+ * the lock, whenever any thread but a lone biased one is about to release it. Calls may overlap. */
 void lock_watch(void (*notify)(void));
 void lock_unwatch(void);
 bool lock_has_watchers(void);

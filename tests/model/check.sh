@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Model-checks the wake-up protocol, and checks that the model catches each fault that can be put into it.
+# Model-checks the wake-up protocol and the biased lock, and checks that each model catches each fault that can be put into it.
 # seconds: 180
 set -euo pipefail
 
-model=$(realpath "$(dirname "$0")/wake.pml")
+folder=$(realpath "$(dirname "$0")")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -20,18 +20,20 @@ errors_with() {
     sed -n 's/.*errors: //p' report
 }
 
-errors=$(errors_with '')
-if ((errors != 0)); then
-    cat report
-    exit 1
-fi
-grep 'states, stored' report
-
-grep -o 'FAULT_[A-Z_]\+' "$model" | sort -u | while read -r fault; do
-    errors=$(errors_with "$fault")
-    if ((errors == 0)); then
-        echo "the model does not catch $fault"
+for model in "$folder"/*.pml; do
+    errors=$(errors_with '')
+    if ((errors != 0)); then
+        cat report
         exit 1
     fi
-    echo "caught $fault"
+    grep 'states, stored' report
+
+    grep -o 'FAULT_[A-Z_]\+' "$model" | sort -u | while read -r fault; do
+        errors=$(errors_with "$fault")
+        if ((errors == 0)); then
+            echo "the model does not catch $fault"
+            exit 1
+        fi
+        echo "caught $fault"
+    done
 done

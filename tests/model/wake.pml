@@ -1,23 +1,23 @@
-/* The sleep and wake-up protocol of src/transport/shm.[ch], on a machine with store buffers.
+/* The sleep and wake-up protocol of src/transport/shm/shm.[ch], on a machine with store buffers.
  *
  * Ranks 1 and 2 send to rank 0, whose queue is too short for them, so both they and it have to sleep. Ranks 0 and 1
- * then take a step on a board. A lost wake-up leaves a rank blocked on its bell, which is an invalid end state.
+ * then take a step of an shm collective. A lost wake-up leaves a rank blocked on its doorbell, which is an invalid end state.
  * Each FAULT_ macro removes one thing that the protocol needs; check.sh expects each to be caught. */
 
 #define RANKS 3
 #define SLOTS 2
 #define MESSAGES 3 /* two from rank 1, one from rank 2 */
 
-/* What plain stores write: the stamps of rank 0's queue, then a note for each of two ranks. */
+/* What plain stores write: the stamps of rank 0's queue, then a sync slot for each of two ranks. */
 #define STAMP(position) ((position) % SLOTS)
-#define NOTE(rank) (SLOTS + (rank))
+#define SYNC_SLOT(rank) (SLOTS + (rank))
 byte memory[SLOTS + 2];
 chan store_buffer[RANKS] = [2] of { byte, byte };
 
 /* What only atomic operations write. Each waits until its rank's store buffer is empty. */
 byte ticket, freed, sleepers;
 bool asleep[RANKS], freed_wake_bit, waits_for_room[RANKS];
-bool bell[RANKS];
+bool doorbell[RANKS];
 
 #define FENCED empty(store_buffer[me])
 
@@ -34,7 +34,7 @@ inline wake(rank) {
     :: asleep[rank] ->
         atomic { FENCED; was_set = asleep[rank]; asleep[rank] = false }
         if
-        :: was_set -> atomic { bell[rank] = true; was_set = false }
+        :: was_set -> atomic { doorbell[rank] = true; was_set = false }
         :: else
         fi
     :: else
@@ -51,7 +51,7 @@ inline announce_sleep() {
 
 inline block_and_end_sleep() {
     if
-    :: may_block -> atomic { bell[me] -> bell[me] = false; may_block = false }
+    :: may_block -> atomic { doorbell[me] -> doorbell[me] = false; may_block = false }
     :: else
     fi;
     asleep[me] = false;
@@ -78,8 +78,8 @@ inline send() {
         fi
     od;
     store_buffer[me] ! STAMP(claimed), claimed + 1;
-    if /* The bell may ring before the stamp is out. */
-    :: was_set -> atomic { bell[0] = true; was_set = false }
+    if /* The doorbell may ring before the stamp is out. */
+    :: was_set -> atomic { doorbell[0] = true; was_set = false }
     :: else
     fi
 }
@@ -105,7 +105,7 @@ inline receive() {
 }
 
 inline take_step(other) {
-    store_buffer[me] ! NOTE(me), 1;
+    store_buffer[me] ! SYNC_SLOT(me), 1;
 #ifndef FAULT_NO_FENCE
     FENCED;
 #endif
@@ -114,11 +114,11 @@ inline take_step(other) {
     :: else
     fi;
     do
-    :: memory[NOTE(other)] -> break
+    :: memory[SYNC_SLOT(other)] -> break
     :: else ->
         announce_sleep();
-#ifndef FAULT_NO_SECOND_LOOK_AT_NOTES
-        may_block = may_block && !memory[NOTE(other)];
+#ifndef FAULT_NO_SECOND_LOOK_AT_SLOTS
+        may_block = may_block && !memory[SYNC_SLOT(other)];
 #endif
         block_and_end_sleep()
     od
