@@ -3,8 +3,8 @@
 # marks: large
 # shellcheck source=tests/hosts/lib.bash
 source "$(dirname "$0")/lib.bash"
-# shellcheck source=tests/hosts/managers.bash
-source "$(dirname "$0")/managers.bash"
+# shellcheck source=tests/hosts/pmi-launchers.bash
+source "$(dirname "$0")/pmi-launchers.bash"
 
 hash mpiexec.hydra mpirun.openmpi || skip "this needs mpich and openmpi-bin"
 make_hosts 2

@@ -6,8 +6,8 @@
 source "$(dirname "$0")/lib.bash"
 # shellcheck source=tests/hosts/slurm.bash
 source "$(dirname "$0")/slurm.bash"
-# shellcheck source=tests/hosts/managers.bash
-source "$(dirname "$0")/managers.bash"
+# shellcheck source=tests/hosts/pmi-launchers.bash
+source "$(dirname "$0")/pmi-launchers.bash"
 
 make_hosts 2
 start_slurm

@@ -11,7 +11,7 @@ from harness import HOSTS, Command, Job, count, require, require_nothing_left, r
 # With the most ranks that each can take. The first three are drawn more often.
 TESTS = {"random_traffic": 12, "collectives": 12, "window_random": 8, "collectives_irregular": 8, "collective_order": 5,
          "window_contention": 4, "communicators": 5, "intercommunicators": 6, "partitioned": 3, "topologies": 7,
-         "boards": 11, "wake_up": 8}
+         "shm_collectives": 11, "wake_up": 8}
 WEIGHTS = [4] * 3 + [1] * (len(TESTS) - 3)
 HANG_SECONDS = 900
 
