@@ -17,14 +17,15 @@ STRINGS = r'"(?:[^"\\]|\\.)*"(?:\s*"(?:[^"\\]|\\.)*")*'
 
 # Each page's summary, unless `tutti --help` has it, and its parts of the manual: a file, or FILE#HEADING.
 PAGES = {
-    "mpicc.1": ("compile and link an MPI program in C", ["running.md#mpicc and mpicxx"]),
-    "mpicxx.1": ("compile and link an MPI program in C++", ["running.md#mpicc and mpicxx"]),
+    "mpicc.1": ("compile and link an MPI program in C", ["compiling.md#mpicc and mpicxx"]),
+    "mpicxx.1": ("compile and link an MPI program in C++", ["compiling.md#mpicc and mpicxx"]),
     "mpifort.1": ("compile and link an MPI program in Fortran", ["fortran.md"]),
-    "mpiexec.1": ("run an MPI job", ["mpiexec.md", "running.md#mpiexec"]),
-    "tutti.1": ("the tools of the Tutti MPI library", ["running.md#Programs built for another MPI"]),
-    "tutti-doctor.1": ("", ["doctor.md"]),
-    "tutti-ps.1": ("", ["ps.md"]),
-    "tutti-server.1": ("", ["groups.md#Several hosts: `tutti server`"]),
+    "mpiexec.1": ("run an MPI job", ["mpiexec.md"]),
+    "tutti.1": ("the tools of the Tutti MPI library",
+                ["compatibility.md#Programs built for another MPI", "compatibility.md#What is refused"]),
+    "tutti-doctor.1": ("", ["troubleshooting.md#tutti doctor"]),
+    "tutti-ps.1": ("", ["troubleshooting.md#tutti ps"]),
+    "tutti-server.1": ("", ["dynamic.md#tutti server"]),
     "tutti.conf.5": ("the settings of the Tutti MPI library", ["settings.md"]),
 }
 

@@ -24,9 +24,9 @@ mpicc "$SOURCE/examples/world.c" -o files/world || fail "the example does not co
 for name in a.out app solver master worker; do ln -s actor files/$name; done
 printf '%s\n' 'use mpi_f08' 'call MPI_Init' 'call MPI_Finalize' end >files/solver.f90
 
-# without_numbers PAGE FILE: lines of the source, times and pids change, and on some pages all figures do.
+# without_numbers BLOCK FILE: in a diagnostic, lines of the source, times and pids change; elsewhere all figures do.
 without_numbers() {
-    if [[ $1 == troubleshooting ]]; then
+    if [[ $1 == */troubleshooting-* ]] && ! grep -q '^tutti ' "$1"; then
         sed -E 's/(\.c:|for |waited |process )[0-9]+/\1N/g' "$2"
     else
         sed -E 's/[0-9][0-9.]*( ?([nmu]?s|[KMG]?i?B)\b)?/N/g; s/ +/ /g' "$2"
@@ -37,16 +37,19 @@ without_numbers() {
 run_block() { setsid --wait bash "${@:2}" -c "trap 'kill \$(jobs -p) 2>/dev/null || :' EXIT; $(<"$1")"; }
 
 works() {
-    local page
-    page=$(basename "${1%-*}")
     cp -a ../files/. .
     case $1 in
-    */clusters-*) exits 0 salloc --nodes=2 --ntasks-per-node=2 sh -e "$1" ;;
-    *.sh) exits 0 run_block "$1" -e -o pipefail ;;
+    *.sh)
+        if grep -q '^#SBATCH' "$1"; then
+            exits 0 salloc --nodes=2 --ntasks-per-node=2 sh -e "$1"
+        else
+            exits 0 run_block "$1" -e -o pipefail
+        fi
+        ;;
     *.console)
         run_block "$1" >out 2>&1
-        without_numbers "$page" out >printed
-        ! without_numbers "$page" "${1%.*}.expected" | grep -vxFf printed || fail "the lines above are not from: $(<"$1")"
+        without_numbers "$1" out >printed
+        ! without_numbers "$1" "${1%.*}.expected" | grep -vxFf printed || fail "the lines above are not from: $(<"$1")"
         ;;
     esac
 }

@@ -14,9 +14,9 @@ while IFS=: read -r page target; do
         echo "$page: nothing at $target"
         broken=1
     fi
-done < <(grep -oP '\]\(\K(?!https?:)[^)]+' README.md api/README.md docs/*.md)
+done < <(grep -oP '\]\(\K(?!https?:)[^)]+' README.md CHANGELOG.md api/README.md docs/*.md)
 
-for page in docs/*.md; do
-    grep -qF "| [" <(grep -F "]($page) |" README.md) || { echo "the README's table lacks $page" && broken=1; }
+for page in CHANGELOG.md docs/*.md; do
+    grep -qF "| [" <(grep -F "]($page) |" README.md) || { echo "the README's tables lack $page" && broken=1; }
 done
 ((links > 50 && !broken))
