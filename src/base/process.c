@@ -1,14 +1,15 @@
-/* The library's own threads, and its room for descriptors. */
+/* The library's own threads, and the limits of its process. */
 #include "base/process.h"
 
 #include "base/diagnostic.h"
 #include "base/reason.h"
 
+#include <errno.h>
+#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 /* The usual ulimit -s. The actual one is for the program's own arrays, and may be more than the host can map twice. */
 enum { THREAD_STACK_BYTES = 8 << 20 };
@@ -67,12 +68,27 @@ int process_status(pid_t pid, const char *label)
     return number;
 }
 
+struct rlimit process_limit(int resource)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(resource, &limit);
+    return limit;
+}
+
 int process_allow_descriptors(int wanted)
 {
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit limit = process_limit(RLIMIT_NOFILE);
     rlim_t allowed = limit.rlim_max < (rlim_t)wanted ? limit.rlim_max : (rlim_t)wanted;
     if (limit.rlim_cur < allowed)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){allowed, limit.rlim_max});
     return (int)allowed;
+}
+
+bool more_descriptors(void)
+{
+    if (errno != EMFILE)
+        return false;
+    rlim_t before = process_limit(RLIMIT_NOFILE).rlim_cur;
+    process_allow_descriptors(INT_MAX);
+    return process_limit(RLIMIT_NOFILE).rlim_cur > before;
 }

@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 /* Blocks every signal in this thread, and so in those that it starts. process_restore_signals takes the result. */
@@ -15,8 +17,14 @@ pthread_t process_start_thread(void *(*body)(void *), void *argument, const char
 /* A number in /proc/PID/status, such as "Threads:", or -1 if it cannot be read. The pid 0 means this process. */
 int process_status(pid_t pid, const char *label);
 
+/* As getrlimit. */
+struct rlimit process_limit(int resource);
+
 /* What to leave to the program, beside the library's own: the usual soft limit. */
 enum { PROGRAMS_DESCRIPTORS = 1024 };
 
 /* Raises the soft limit to `wanted` if it is lower and the hard one allows. Returns how many of those it allows. */
 int process_allow_descriptors(int wanted);
+
+/* After a call has failed with errno: raises that limit if it was the cause, and says whether to retry. */
+bool more_descriptors(void);

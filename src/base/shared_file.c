@@ -2,13 +2,13 @@
 #include "base/shared_file.h"
 
 #include "base/memory.h"
+#include "base/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* Otherwise they would take a lock that only one process knows. */
@@ -36,11 +36,15 @@ int shared_file_create(const char *label)
     return file;
 }
 
+uint64_t shared_file_size_limit(void)
+{
+    return process_limit(RLIMIT_FSIZE).rlim_cur;
+}
+
 int shared_file_of_size(const char *label, size_t bytes)
 {
-    struct rlimit limit;
     errno = EFBIG;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < bytes)
+    if (shared_file_size_limit() < bytes)
         return -1;
     int file = shared_file_create(label);
     if (file < 0 || ftruncate(file, (off_t)bytes) == 0)

@@ -5,7 +5,6 @@
 #include "base/reason.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 struct events foreground, background;
@@ -15,15 +14,6 @@ int required(int result, const char *what)
     if (result < 0)
         die("cannot %s: %s", what, reason_of(errno));
     return result;
-}
-
-bool more_descriptors(void)
-{
-    struct rlimit limit;
-    if (errno != EMFILE || getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max)
-        return false;
-    limit.rlim_cur = limit.rlim_max;
-    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
 }
 
 void events_open(struct events *set)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "base/process.h"
 
 #include <sys/epoll.h>
 
@@ -36,7 +37,3 @@ bool events_wait(const struct events *set, int limit_ms);
 
 /* Returns `result`, or dies with errno's meaning if it is negative. */
 int required(int result, const char *what);
-
-/* After a call has failed with errno: raises the limit on descriptors if that was the cause, and says whether to retry.
- */
-bool more_descriptors(void);
