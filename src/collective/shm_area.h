@@ -4,6 +4,7 @@
 #include "base/copy.h"
 #include "object/comm.h"
 #include "transport/shm/shm.h"
+#include "transport/transport.h"
 
 enum {
     AREA_LEVELS = 6, /* of radix 8, for all the ranks that a host can have */

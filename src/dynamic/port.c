@@ -154,7 +154,7 @@ void port_on_call_to_server(const struct active_message *call)
 
 int ports_check_started(void)
 {
-    return transport_client ? MPI_SUCCESS : fail(MPI_ERR_OTHER, "MPI is not initialized");
+    return transports.client ? MPI_SUCCESS : fail(MPI_ERR_OTHER, "MPI is not initialized");
 }
 
 int port_open(const struct info *info UNUSED, char *name)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/diagnostic.h"
 #include "base/lock.h"
+#include "base/random.h"
 #include "base/settings.h"
 #include "job/cards.h"
 #include "net/events.h"
@@ -18,6 +19,7 @@
 #include "transport/tcp/tcp.h"
 
 #include <poll.h>
+#include <stdio.h>
 
 enum {
     /* A sender has claimed a slot but not filled it, and will not ring. It may have been preempted or stopped. */
@@ -30,19 +32,19 @@ enum {
 
 _Static_assert(sizeof(struct card) <= CARD_BYTES_LIMIT, "the launcher must be able to carry a card");
 
-const struct transport_client *transport_client;
-int transports_sockets, transports_demand;
-
 static int sleep_limit_ms;
+static struct card own_card;
+static struct watch cards;
+static void (*card_observer)(int rank, const struct card *card);
 static unsigned turns_until_sockets, socket_polls;
 
 static bool poll_sockets(bool thoroughly)
 {
-    if (fabric && transports_sockets == 1)
-        return fabric->poll();
+    if (transports.fabric && transports.sockets == 1)
+        return transports.fabric->poll();
     bool moved = tcp_flush();
-    moved |= fabric && fabric->poll();
-    if (thoroughly || (transports_sockets > 1 && ++socket_polls % READS_PER_EPOLL == 0) || !tcp_has_latest())
+    moved |= transports.fabric && transports.fabric->poll();
+    if (thoroughly || (transports.sockets > 1 && ++socket_polls % READS_PER_EPOLL == 0) || !tcp_has_latest())
         return events_dispatch(&foreground) || moved;
     return tcp_poll_latest() || moved;
 }
@@ -58,7 +60,7 @@ static NOINLINE bool poll_beyond_shm(bool heard_shm)
 {
     unsigned turns = atomic_load_explicit(&service_program_turns, memory_order_relaxed);
     atomic_store_explicit(&service_program_turns, turns + 1, memory_order_relaxed);
-    if (!transports_sockets)
+    if (!transports.sockets)
         return heard_shm;
     static unsigned interval = 1;
     heard_shm |= pairs_poll();
@@ -81,17 +83,17 @@ bool transports_poll(void)
 
 bool transports_poll_sockets(void)
 {
-    return transports_sockets && poll_sockets_as_program(transports_sockets > 1);
+    return transports.sockets && poll_sockets_as_program(transports.sockets > 1);
 }
 
 bool transports_have_input(void)
 {
-    return shm_peek(&shm_host) || transports_sockets;
+    return shm_peek(&shm_host) || transports.sockets;
 }
 
 bool transports_are_flushed(void)
 {
-    return tcp_is_flushed() && tcp_are_goodbyes_delivered() && (!fabric || fabric->is_flushed());
+    return tcp_is_flushed() && tcp_are_goodbyes_delivered() && (!transports.fabric || transports.fabric->is_flushed());
 }
 
 void transports_announce_sleep(void)
@@ -109,7 +111,7 @@ static bool block_with_fabric(int limit_ms)
     int64_t start = clock_nanoseconds(), limit = limit_ms < 0 ? INT64_MAX : (int64_t)limit_ms * MILLISECOND;
     for (int64_t slept = 0; slept < limit; slept = clock_nanoseconds() - start) {
         lock_acquire();
-        int64_t nap = min64(fabric->arm(slept), min64(limit - slept, 3600 * SECOND));
+        int64_t nap = min64(transports.fabric->arm(slept), min64(limit - slept, 3600 * SECOND));
         lock_release();
         struct pollfd wait = {foreground.descriptor, POLLIN, 0};
         if (nap == 0 || ppoll(&wait, 1, &(struct timespec){nap / SECOND, nap % SECOND}, NULL) > 0)
@@ -120,7 +122,7 @@ static bool block_with_fabric(int limit_ms)
 
 bool transports_block(int limit_ms)
 {
-    if (fabric && sleep_limit_ms < 0)
+    if (transports.fabric && sleep_limit_ms < 0)
         return block_with_fabric(limit_ms);
     return events_wait(&foreground, sleep_limit_ms < 0 ? limit_ms : sleep_limit_ms) || sleep_limit_ms >= 0;
 }
@@ -132,7 +134,7 @@ uint64_t transports_signals_received(void)
 
 int transports_thread_count(void)
 {
-    return service_is_running() + (fabric ? fabric->thread_count() : 0);
+    return service_is_running() + (transports.fabric ? transports.fabric->thread_count() : 0);
 }
 
 void transports_end_sleep(void)
@@ -145,7 +147,7 @@ void transports_end_sleep(void)
 
 void transports_interrupt(void)
 {
-    shm_wake(&shm_host, shm_host.own_member);
+    shm_wake_self();
 }
 
 /* The service thread's turn. A thread of the program that wants the lock back waits for no more than one batch. */
@@ -154,28 +156,28 @@ static enum async_progress async_progress(void)
     if (doorbell_has_sleeper) {
         /* Another thread may have left a batch since, which the sleeper does not hear of. */
         enum async_progress relieved = tcp_flush() ? ASYNC_PROGRESS_RELIEVED : ASYNC_PROGRESS_IDLE;
-        return transports_demand || !tcp_is_flushed() ? relieved : ASYNC_PROGRESS_UNNEEDED;
+        return transports.demand || !tcp_is_flushed() ? relieved : ASYNC_PROGRESS_UNNEEDED;
     }
     bool moved = true;
     while (moved && !lock_is_wanted()) {
         moved = shm_poll(&shm_host);
         moved |= pairs_poll();
         moved |= poll_sockets(true);
-        moved |= fabric && events_dispatch(&foreground); /* for the bell */
-        moved |= transport_client->flush();
+        moved |= transports.fabric && events_dispatch(&foreground); /* for the bell */
+        moved |= transports.client->flush();
     }
-    if (!moved && !transports_demand && tcp_is_flushed() && !transport_client->has_backlog())
+    if (!moved && !transports.demand && tcp_is_flushed() && !transports.client->has_backlog())
         return ASYNC_PROGRESS_UNNEEDED;
-    return !moved && shm_request_ring(&shm_host) && pairs_request_ring() && transport_client->watch_room() &&
-                   (!fabric || fabric->arm(0) == INT64_MAX)
+    return !moved && shm_request_ring(&shm_host) && pairs_request_ring() && transports.client->watch_room() &&
+                   (!transports.fabric || transports.fabric->arm(0) == INT64_MAX)
                ? ASYNC_PROGRESS_ARMED
                : ASYNC_PROGRESS_SOON;
 }
 
 void transports_demand_service(int change)
 {
-    transports_demand += change;
-    service_may_relax = fabric && transports_demand == 1; /* The fabric's own reason is not urgent. */
+    transports.demand += change;
+    service_may_relax = transports.fabric && transports.demand == 1; /* The fabric's own reason is not urgent. */
     if (change < 0) /* A window that the program has leaked outlives the thread. */
         return;
     service_start(async_progress);
@@ -185,7 +187,39 @@ void transports_demand_service(int change)
 const struct card *transports_own_card(void)
 {
     service_start(async_progress);
-    return listener_open();
+    if (!own_card.local_name) {
+        own_card.identity = identity_of(job.rank);
+        random_fill(own_card.key, sizeof own_card.key);
+        random_fill(&own_card.local_name, sizeof own_card.local_name);
+        snprintf(own_card.host, sizeof own_card.host, "%.*s", CARD_HOST_BYTES - 1, job.host);
+    }
+    listener_open(&own_card);
+    return &own_card;
+}
+
+void transports_observe_cards(void (*observer)(int rank, const struct card *card))
+{
+    card_observer = observer;
+}
+
+static void on_card(int rank, const void *bytes, size_t length)
+{
+    struct link *link = transports.client->link_of(rank);
+    struct card card;
+    bool is_card = card_read(&card, bytes, length);
+    if (card_observer)
+        card_observer(rank, is_card ? &card : NULL);
+    if (link->route && is_card)
+        transports.fabric->meet(link, &card);
+    dial_take_card(link, bytes, length);
+}
+
+static bool on_cards(struct watch *watch, uint32_t events)
+{
+    job_read_cards(on_card);
+    if (events & EPOLLHUP)
+        events_remove(&background, watch);
+    return true;
 }
 
 static bool has_peers_beyond_shm(void)
@@ -200,19 +234,22 @@ static bool has_peers_beyond_shm(void)
 const struct fabric_opening *transports_start(const struct transport_client *client)
 {
     static struct fabric_opening opening;
-    transport_client = client;
+    transports.client = client;
+    transports.dial = dial_begin;
+    transports.cancel_dial = dial_cancel;
     events_open(&foreground);
     doorbell_open();
     shm_start();
     if (!has_peers_beyond_shm())
         return NULL;
-    service_start(async_progress);
-    struct card *card = listener_open();
+    transports_own_card();
+    struct card *card = &own_card;
     card->wants_fabric = fabric_is_wanted();
     if (card->wants_fabric)
         opening = fabric_open(card);
     job_publish_card(card, card_bytes(card));
-    dial_start();
+    cards = (struct watch){job_cards_descriptor(), on_cards};
+    events_add(&background, &cards, EPOLLIN);
     return card->wants_fabric ? &opening : NULL;
 }
 
@@ -220,9 +257,9 @@ const struct fabric_opening *transports_start(const struct transport_client *cli
 void transports_settle_fabric(const struct fabric *opened, bool is_used)
 {
     if (is_used) {
-        fabric = opened;
-        fabric->start();
-        transports_sockets++;
+        transports.fabric = opened;
+        transports.fabric->start();
+        transports.sockets++;
         transports_demand_service(1);
     } else if (opened) {
         opened->close();
@@ -232,13 +269,13 @@ void transports_settle_fabric(const struct fabric *opened, bool is_used)
 void link_move_to_fabric(struct link *link)
 {
     if (!link->shm.queue && !peer_is_external(link->peer))
-        fabric->adopt(link);
+        transports.fabric->adopt(link);
 }
 
 void link_take_leave(struct link *link)
 {
     if (link->route)
-        fabric->announce_finalize(link);
+        transports.fabric->announce_finalize(link);
     if (link->tcp)
         tcp_take_leave(link);
     else if (link->transport->hang_up)
@@ -263,17 +300,18 @@ void transports_stop(void)
 {
     static const struct transport_client deaf = {
         .receive = ignore_frame, .landing = land_nowhere, .closed = ignore_closing};
-    if (fabric)
-        fabric->take_leave();
+    if (transports.fabric)
+        transports.fabric->take_leave();
     service_stop();
-    if (fabric)
-        fabric->close();
-    fabric = NULL;
-    transport_client = &deaf;
+    if (transports.fabric)
+        transports.fabric->close();
+    transports.fabric = NULL;
+    transports.client = &deaf;
     listener_close();
     pairs_stop();
     tcp_stop();
     dial_stop();
+    links_forget_failures();
     service_close();
     shm_stop();
     doorbell_close();
@@ -294,7 +332,7 @@ void link_open(struct link *link, int peer)
     if (member >= 0)
         shm_link_open(link, &shm_host, member);
     else
-        dial_later(link);
-    if (fabric)
+        link_set_unconnected(link);
+    if (transports.fabric)
         link_move_to_fabric(link);
 }

@@ -42,7 +42,7 @@ static void receive(int peer UNUSED, const struct frame_header *header UNUSED, c
 static void feed(void)
 {
     static const struct transport_client client = {.receive = receive, .link_of = link_of};
-    transport_client = &client;
+    transports.client = &client;
     job.size = 1;
     link_to_peer = (struct link){0};
     bytes = frames = 0;

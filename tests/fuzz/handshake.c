@@ -46,7 +46,7 @@ static void serve(void)
 {
     for (int turn = 0; turn < TURNS; turn++) {
         events_dispatch(&background);
-        connections = (int)max64(connections, transports_sockets);
+        connections = (int)max64(connections, transports.sockets);
     }
 }
 

@@ -57,7 +57,7 @@ static void speak_at_port(void)
     take(&piece, &call, sizeof call);
     union header header = {
         .token = call.ticket, .bytes = call.word, .label = frame_label(FRAME_ACTIVE_MESSAGE, AM_PORT)};
-    transport_client->receive(external_peer, &header.frame, piece.start, piece.length);
+    transports.client->receive(external_peer, &header.frame, piece.start, piece.length);
 }
 
 static void put_word(enum port_word word, const void *payload, size_t length)
@@ -145,7 +145,7 @@ static void speak_as_leader(void)
     if (!next_piece(&piece))
         end_input();
     union header header = {.envelope = CONTAINER_OF(posted_receives.next, struct transfer, link)->envelope};
-    transport_client->receive(external_peer, &header.frame, piece.start, piece.length);
+    transports.client->receive(external_peer, &header.frame, piece.start, piece.length);
 }
 
 static void feed_leaders(void)

@@ -42,13 +42,13 @@ static uint64_t handle_for(uint64_t token)
 /* As TCP does. */
 static void deliver(const union header *header, const char *payload, size_t length)
 {
-    char *landing = length > TCP_FRAME_BYTES ? transport_client->landing(0, &header->frame, length) : NULL;
+    char *landing = length > TCP_FRAME_BYTES ? transports.client->landing(0, &header->frame, length) : NULL;
     if (landing)
         payload = memcpy(landing, payload, length);
     size_t done = 0;
     do {
         size_t part = landing ? length : (size_t)min64((int64_t)(length - done), TCP_FRAME_BYTES);
-        transport_client->receive(0, &header->frame, payload + done, part);
+        transports.client->receive(0, &header->frame, payload + done, part);
         done += part;
     } while (done < length);
 }

@@ -39,7 +39,7 @@ static void feed(void)
     int ends[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     struct tcp tcp = {.link = &(struct link){0}, .data.descriptor = ends[0]};
-    transport_client = &(struct transport_client){.receive = receive, .landing = land};
+    transports.client = &(struct transport_client){.receive = receive, .landing = land};
     written = checked = frame_left = frames = 0;
     for (struct bytes piece; next_piece(&piece) && !tcp.heard_goodbye;) {
         uint8_t kibibytes;

@@ -62,7 +62,7 @@ static void feed(void)
         union header header = {.token = (uintptr_t)handles[step.is_dynamic % 2],
                                .bytes = step.rank * 256 + step.verb,
                                .label = frame_label(FRAME_ACTIVE_MESSAGE, AM_WINDOW)};
-        transport_client->receive(0, &header.frame, piece.start, piece.length);
+        transports.client->receive(0, &header.frame, piece.start, piece.length);
     }
     int changed = 0;
     for (int i = 0; i < PARTS * PART; i++)

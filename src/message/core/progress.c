@@ -223,7 +223,7 @@ static void poll_until_done(struct waiter *self)
             return;
         if (!moved && !backoff_spend(&backoff))
             sleep_as_poller(self);
-        else if (moved || (backoff.spins > backoff_spins && transports_sockets > 0 && transports_poll_sockets()))
+        else if (moved || (backoff.spins > backoff_spins && transports.sockets > 0 && transports_poll_sockets()))
             backoff_renew(&backoff);
     }
 }

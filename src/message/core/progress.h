@@ -4,6 +4,7 @@
 #include "base/list.h"
 #include "message/core/request.h"
 #include "transport/shm/shm.h"
+#include "transport/transport.h"
 
 /* Work that progress does after polling the transports. It may send and call user code, but must not wait. */
 struct task {

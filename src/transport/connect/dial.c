@@ -13,7 +13,6 @@
 #include "net/own_address.h"
 #include "transport/connect/handshake.h"
 #include "transport/core/service.h"
-#include "transport/fabric/fabric.h"
 #include "transport/shm/pair.h"
 #include "transport/tcp/tcp.h"
 
@@ -41,7 +40,6 @@ struct dial {
     struct list link_in_dials;
     struct link *link;
     struct timer timer;
-    char *failure; /* once it has been given up */
     bool has_card, has_proved;
     bool is_local, is_remote; /* the first attempt is on the Unix socket; that is known to be no way */
     bool calls_own_host;      /* the addresses of other hosts have all failed */
@@ -51,10 +49,10 @@ struct dial {
     struct dial_attempt attempts[CARD_ADDRESSES];
 };
 
-static struct list dials = LIST_EMPTY(dials);
-static struct watch cards;
-static struct ifaddrs *interfaces;
-static void (*hear_card)(int rank, const struct card *card);
+static struct {
+    struct list dials;
+    struct ifaddrs *interfaces;
+} dialer = {.dials = LIST_EMPTY(dialer.dials)};
 
 /* Returns its socket. */
 static int end_attempt(struct dial_attempt *attempt, int error)
@@ -80,16 +78,6 @@ static void withdraw_proof(struct dial *dial)
     dial->has_proved = false;
 }
 
-static struct dial *dial_of(struct link *link)
-{
-    if (!link->dial) {
-        link->dial = allocate_zeroed(1, sizeof *link->dial);
-        link->dial->link = link;
-        list_append(&dials, &link->dial->link_in_dials);
-    }
-    return link->dial;
-}
-
 static void end_dial(struct dial *dial)
 {
     end_attempts(dial, NULL);
@@ -97,42 +85,7 @@ static void end_dial(struct dial *dial)
     timer_cancel(&dial->timer);
     list_remove(&dial->link_in_dials);
     dial->link->dial = NULL;
-    free(dial->failure);
     free(dial);
-}
-
-static void report_loss(struct timer *timer)
-{
-    struct dial *dial = CONTAINER_OF(timer, struct dial, timer);
-    transport_client->lose(dial->link->peer, dial->failure);
-}
-
-void dial_give_up(struct link *link, char *why)
-{
-    struct dial *dial = dial_of(link);
-    if (dial->failure) {
-        free(why);
-        return;
-    }
-    end_attempts(dial, NULL);
-    if (link->route && !fabric->abandon(link)) {
-        free(why);
-        end_dial(dial);
-        return;
-    }
-    dial->failure = why;
-    dial->timer.ring = report_loss;
-    timer_set(&dial->timer, peer_is_external(link->peer) ? 0 : LAUNCHER_HEAD_START_SECONDS * SECOND);
-}
-
-bool transports_have_loss_to_report(void)
-{
-    LIST_FOR_EACH(link, &dials) {
-        const struct dial *dial = CONTAINER_OF(link, struct dial, link_in_dials);
-        if (dial->failure && timer_is_set(&dial->timer))
-            return true;
-    }
-    return false;
 }
 
 static const char *result_of(const struct dial_attempt *attempt)
@@ -193,7 +146,7 @@ static void after_failure(struct dial *dial)
         dial->calls_own_host = true;
         try_addresses(&dial->timer);
     } else {
-        dial_give_up(dial->link, describe_failure(dial));
+        link_give_up(dial->link, describe_failure(dial));
     }
 }
 
@@ -324,9 +277,9 @@ static bool is_own(const struct in6_addr *address)
 {
     char text[INET6_ADDRSTRLEN];
     card_address_text(address, text);
-    if (!interfaces)
-        required(getifaddrs(&interfaces), "list this host's network interfaces");
-    return address_is_own(interfaces, text);
+    if (!dialer.interfaces)
+        required(getifaddrs(&dialer.interfaces), "list this host's network interfaces");
+    return address_is_own(dialer.interfaces, text);
 }
 
 static void try_addresses(struct timer *timer)
@@ -341,96 +294,36 @@ static void try_addresses(struct timer *timer)
     after_failure(dial);
 }
 
-static void take_card(struct dial *dial, const void *bytes, size_t length)
+void dial_take_card(struct link *link, const void *bytes, size_t length)
 {
-    bool is_external = peer_is_external(dial->link->peer);
+    struct dial *dial = link->dial;
+    if (!dial || dial->has_card)
+        return;
+    bool is_external = peer_is_external(link->peer);
     dial->has_card = card_read(&dial->card, bytes, length);
     if (dial->has_card)
         try_addresses(&dial->timer);
     else
-        dial_give_up(dial->link, duplicate_text(is_external ? "has hung up" : "has ended without starting MPI"));
+        link_give_up(link, duplicate_text(is_external ? "has hung up" : "has ended without starting MPI"));
 }
 
-void transports_observe_cards(void (*hear)(int rank, const struct card *card))
+void dial_begin(struct link *link)
 {
-    hear_card = hear;
-}
-
-static void on_card(int rank, const void *bytes, size_t length)
-{
-    struct link *link = transport_client->link_of(rank);
-    struct card card;
-    bool is_card = card_read(&card, bytes, length);
-    if (hear_card)
-        hear_card(rank, is_card ? &card : NULL);
-    if (link->route && is_card)
-        fabric->meet(link, &card);
-    struct dial *dial = link->dial;
-    if (dial && !dial->has_card && !dial->failure)
-        take_card(dial, bytes, length);
-}
-
-static bool on_cards(struct watch *watch UNUSED, uint32_t events)
-{
-    job_read_cards(on_card);
-    if (events & EPOLLHUP)
-        events_remove(&background, &cards);
-    return true;
-}
-
-static bool has_connection(const struct link *link)
-{
-    return link->route ? link->tcp != NULL : link_is_connected(link);
-}
-
-void link_connect(struct link *link)
-{
-    size_t bytes;
-    if (has_connection(link) || link->dial)
-        return;
+    link->dial = allocate_zeroed(1, sizeof *link->dial);
+    link->dial->link = link;
+    list_append(&dialer.dials, &link->dial->link_in_dials);
     if (!peer_is_external(link->peer)) {
-        dial_of(link);
         job_request_card(link->peer);
         return;
     }
+    size_t bytes;
     const void *card = external_peer_card(link->peer, &bytes);
-    take_card(dial_of(link), card, bytes);
+    dial_take_card(link, card, bytes);
 }
 
-static size_t dialing_frame_size(int64_t total UNUSED)
+void dial_cancel(struct link *link)
 {
-    return TCP_FRAME_BYTES;
-}
-
-static void *dialing_reserve(struct link *link, size_t length UNUSED)
-{
-    link_connect(link);
-    return NULL;
-}
-
-/* The service thread wakes the sleeper, as it leaves the lock with sends waiting. */
-static bool dialing_watch_room(struct link *link UNUSED)
-{
-    return true;
-}
-
-bool link_is_connected(const struct link *link)
-{
-    return link->transport->reserve != dialing_reserve && !link->has_ended;
-}
-
-void link_cancel_connect(struct link *link)
-{
-    if (link->dial)
-        end_dial(link->dial);
-}
-
-void dial_later(struct link *link)
-{
-    static const struct transport dialing = {
-        .frame_size = dialing_frame_size, .reserve = dialing_reserve, .watch_room = dialing_watch_room};
-    if (!link->route)
-        link->transport = &dialing;
+    end_dial(link->dial);
 }
 
 /* If both sides have sent their proof, the connection that the lower identity made survives. */
@@ -439,9 +332,7 @@ bool dial_give_way(struct link *link)
     struct dial *dial = link->dial;
     if (!peer_is_external(link->peer) && link->shm.queue)
         die("rank %d of this host connects by TCP; all ranks must have the same setting transports", link->peer);
-    if (has_connection(link))
-        return false;
-    if (dial && dial->failure && (!timer_is_set(&dial->timer) || link->route)) /* Its loss is beyond repair. */
+    if (link_has_connection(link) || link_is_lost(link))
         return false;
     if (dial && dial->has_proved && identity_precedes(identity_of(job.rank), identity_of(link->peer)))
         return false;
@@ -449,16 +340,10 @@ bool dial_give_way(struct link *link)
     return true;
 }
 
-void dial_start(void)
-{
-    cards = (struct watch){job_cards_descriptor(), on_cards};
-    events_add(&background, &cards, EPOLLIN);
-}
-
 void dial_stop(void)
 {
-    LIST_FOR_EACH(link, &dials)
+    LIST_FOR_EACH(link, &dialer.dials)
         end_dial(CONTAINER_OF(link, struct dial, link_in_dials));
-    freeifaddrs(interfaces);
-    interfaces = NULL;
+    freeifaddrs(dialer.interfaces);
+    dialer.interfaces = NULL;
 }

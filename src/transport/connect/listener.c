@@ -4,7 +4,6 @@
 #include "base/diagnostic.h"
 #include "base/list.h"
 #include "base/memory.h"
-#include "base/random.h"
 #include "base/settings.h"
 #include "net/events.h"
 #include "net/local_socket.h"
@@ -14,7 +13,6 @@
 #include "transport/tcp/tcp.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -30,10 +28,12 @@ struct visitor {
     uint8_t proof[PROOF_BYTES];
 };
 
-static struct card card;
-static struct watch listener = {.descriptor = -1}, local_listener = {.descriptor = -1};
-static struct list nameless = LIST_EMPTY(nameless), challenged = LIST_EMPTY(challenged);
-static int nameless_count, challenged_count;
+static struct {
+    struct card *card; /* null while this process does not listen */
+    struct watch tcp, local;
+    struct list nameless, challenged;
+    int nameless_count, challenged_count;
+} listener;
 
 /* Returns its socket. */
 static int forget(struct visitor *visitor)
@@ -41,7 +41,7 @@ static int forget(struct visitor *visitor)
     int socket = visitor->watch.descriptor;
     events_remove(&background, &visitor->watch);
     list_remove(&visitor->link);
-    --*(visitor->challenged ? &challenged_count : &nameless_count);
+    --*(visitor->challenged ? &listener.challenged_count : &listener.nameless_count);
     if (visitor->handshake.descriptor >= 0)
         close(visitor->handshake.descriptor);
     free(visitor);
@@ -58,7 +58,7 @@ static void dismiss_oldest(struct list *visitors)
 static void admit(struct visitor *visitor)
 {
     int peer = peer_with_identity(visitor->handshake.hello.dialer);
-    struct link *link = peer < 0 || peer == job.rank ? NULL : transport_client->link_of(peer);
+    struct link *link = peer < 0 || peer == job.rank ? NULL : transports.client->link_of(peer);
     bool accepted = link && dial_give_way(link);
     struct pair *pair =
         accepted && visitor->handshake.descriptor >= 0 ? pair_join(visitor->handshake.descriptor) : NULL;
@@ -82,17 +82,17 @@ static bool on_visitor(struct watch *watch, uint32_t events UNUSED)
                     : handshake_read(handshake, watch->descriptor, &handshake->hello, sizeof handshake->hello);
     if (error == READ_INCOMPLETE)
         return false;
-    if (!error && visitor->challenged && handshake_is_proof(handshake, card.key, BY_DIALER, visitor->proof)) {
+    if (!error && visitor->challenged && handshake_is_proof(handshake, listener.card->key, BY_DIALER, visitor->proof)) {
         admit(visitor);
-    } else if (!error && !visitor->challenged && handshake_answer(handshake, &card)) {
+    } else if (!error && !visitor->challenged && handshake_answer(handshake, listener.card)) {
         handshake_write(watch->descriptor, &handshake->challenge, sizeof handshake->challenge, -1);
-        if (challenged_count == VISITORS_LIMIT + job.size)
-            dismiss_oldest(&challenged);
+        if (listener.challenged_count == VISITORS_LIMIT + job.size)
+            dismiss_oldest(&listener.challenged);
         visitor->challenged = true;
-        nameless_count--;
-        challenged_count++;
+        listener.nameless_count--;
+        listener.challenged_count++;
         list_remove(&visitor->link);
-        list_append(&challenged, &visitor->link);
+        list_append(&listener.challenged, &visitor->link);
     } else {
         close(forget(visitor));
     }
@@ -101,22 +101,22 @@ static bool on_visitor(struct watch *watch, uint32_t events UNUSED)
 
 static bool on_listener(struct watch *watch, uint32_t events UNUSED)
 {
-    int socket = watch == &local_listener ? local_accept(watch->descriptor, SOCK_NONBLOCK)
+    int socket = watch == &listener.local ? local_accept(watch->descriptor, SOCK_NONBLOCK)
                                           : accept4(watch->descriptor, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (socket < 0 && (errno == EMFILE || errno == ENFILE) && !more_descriptors()) {
-        if (!nameless_count && !challenged_count)
+        if (!listener.nameless_count && !listener.challenged_count)
             required(socket, "accept a connection from another rank");
-        dismiss_oldest(nameless_count ? &nameless : &challenged);
+        dismiss_oldest(listener.nameless_count ? &listener.nameless : &listener.challenged);
     }
     if (socket < 0)
         return false;
-    if (nameless_count == VISITORS_LIMIT)
-        dismiss_oldest(&nameless);
+    if (listener.nameless_count == VISITORS_LIMIT)
+        dismiss_oldest(&listener.nameless);
     struct visitor *visitor = allocate_zeroed(1, sizeof *visitor);
     visitor->watch = (struct watch){socket, on_visitor};
     visitor->handshake.descriptor = -1;
-    list_append(&nameless, &visitor->link);
-    nameless_count++;
+    list_append(&listener.nameless, &visitor->link);
+    listener.nameless_count++;
     events_add(&background, &visitor->watch, EPOLLIN);
     return true;
 }
@@ -140,16 +140,16 @@ static bool listen_on(int port)
 {
     struct in6_addr any;
     union socket_address address;
-    listener.descriptor = open_socket(&any);
+    listener.tcp.descriptor = open_socket(&any);
     socklen_t length = card_socket_address(&any, (uint16_t)port, &address);
-    if (bind(listener.descriptor, &address.any, length) != 0 || listen(listener.descriptor, SOMAXCONN) != 0) {
+    if (bind(listener.tcp.descriptor, &address.any, length) != 0 || listen(listener.tcp.descriptor, SOMAXCONN) != 0) {
         if (errno != EADDRINUSE)
             required(-1, "listen for other ranks; check the setting ports");
-        close(listener.descriptor);
+        close(listener.tcp.descriptor);
         return false;
     }
-    required(getsockname(listener.descriptor, &address.any, &length), "read the port that this rank listens on");
-    card.port = ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
+    required(getsockname(listener.tcp.descriptor, &address.any, &length), "read the port that this rank listens on");
+    listener.card->port = ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
     return true;
 }
 
@@ -167,37 +167,37 @@ static void listen_in_range(void)
 static void listen_locally(void)
 {
     char name[CARD_LOCAL_NAME_BYTES];
-    random_fill(&card.local_name, sizeof card.local_name);
-    int local = required(local_listen(card_local_name(&card, name), SOCK_STREAM | SOCK_NONBLOCK), "open a Unix socket");
-    local_listener = (struct watch){local, on_listener};
-    events_add(&background, &local_listener, EPOLLIN);
+    int local =
+        required(local_listen(card_local_name(listener.card, name), SOCK_STREAM | SOCK_NONBLOCK), "open a Unix socket");
+    listener.local = (struct watch){local, on_listener};
+    events_add(&background, &listener.local, EPOLLIN);
 }
 
-struct card *listener_open(void)
+void listener_open(struct card *card)
 {
-    if (local_listener.descriptor >= 0)
-        return &card;
-    card.identity = identity_of(job.rank);
-    random_fill(card.key, sizeof card.key);
-    snprintf(card.host, sizeof card.host, "%.*s", CARD_HOST_BYTES - 1, job.host);
+    if (listener.card)
+        return;
+    listener.card = card;
+    listener.tcp = (struct watch){-1, on_listener};
+    list_init(&listener.nameless);
+    list_init(&listener.challenged);
     listen_locally();
     if (settings.transports & (TRANSPORT_TCP | TRANSPORT_FABRIC)) {
-        card_list_addresses(&card);
-        listen_in_range();
-        listener.ready = on_listener;
-        events_add(&background, &listener, EPOLLIN);
+        card_list_addresses(card);
+        if (!card->port || !listen_on(card->port))
+            listen_in_range();
+        events_add(&background, &listener.tcp, EPOLLIN);
     }
-    return &card;
 }
 
 void listener_close(void)
 {
-    while (!list_is_empty(&nameless))
-        dismiss_oldest(&nameless);
-    while (!list_is_empty(&challenged))
-        dismiss_oldest(&challenged);
-    if (listener.descriptor >= 0)
-        close(listener.descriptor);
-    if (local_listener.descriptor >= 0)
-        close(local_listener.descriptor);
+    if (!listener.card)
+        return;
+    while (listener.nameless_count + listener.challenged_count)
+        dismiss_oldest(listener.nameless_count ? &listener.nameless : &listener.challenged);
+    if (listener.tcp.descriptor >= 0)
+        close(listener.tcp.descriptor);
+    close(listener.local.descriptor);
+    listener.card = NULL;
 }

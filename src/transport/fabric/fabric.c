@@ -5,8 +5,6 @@
 
 #include <unistd.h>
 
-const struct fabric *fabric;
-
 /* A container sees the host's devices in /sys even if it was given none, so /dev decides. */
 bool fabric_has_device(void)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "transport/core/card.h"
-#include "transport/transport.h"
+#include "transport/core/link.h"
 
 enum { FABRIC_PROVIDER_BYTES = 48, FABRIC_FAILURE_BYTES = 400 };
 
@@ -13,8 +13,6 @@ struct fabric {
     void (*adopt)(struct link *link);
     /* Gives it the card that it has asked for. */
     void (*meet)(struct link *link, const struct card *card);
-    /* The peer is gone: drops what waits for it. False if that is no loss, since it had finalized. */
-    bool (*abandon)(struct link *link);
     /* Tells the peer that this rank may end without a goodbye. The fabric is not flushed until it has answered. */
     void (*announce_finalize)(struct link *link);
     bool (*poll)(void);
@@ -34,9 +32,6 @@ struct fabric_opening {
     char provider[FABRIC_PROVIDER_BYTES];
     char failure[FABRIC_FAILURE_BYTES];
 };
-
-/* Null until the job has agreed to use it. */
-extern HIDDEN const struct fabric *fabric;
 
 bool fabric_has_device(void);
 

@@ -178,7 +178,6 @@ struct fabric_opening fabric_open(struct card *card)
     static const struct fabric operations = {.start = fabric_start,
                                              .adopt = route_open,
                                              .meet = route_meet,
-                                             .abandon = route_abandon,
                                              .announce_finalize = route_announce_finalize,
                                              .poll = fabric_poll,
                                              .is_flushed = fabric_is_flushed,

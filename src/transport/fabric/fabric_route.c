@@ -6,10 +6,10 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "job/cards.h"
-#include "transport/connect/dial.h"
 #include "transport/core/doorbell.h"
 #include "transport/core/service.h"
 #include "transport/fabric/fabric_link.h"
+#include "transport/shm/shm.h"
 #include "transport/tcp/tcp.h"
 
 enum {
@@ -64,7 +64,7 @@ void route_end(struct link *link)
     list_leave(&link->route->finalizing);
     route_drop_operations(link->route);
     if (doorbell_has_sleeper)
-        transports_interrupt();
+        shm_wake_self();
 }
 
 /* The silence of a peer that has finalized stands for its goodbye. */
@@ -100,7 +100,7 @@ void route_lose(struct route *route, const char *what, const char *cause)
     if (route->said_goodbye)
         route_end(route->link);
     else
-        dial_give_up(route->link,
+        link_give_up(route->link,
                      format_text("%s over the fabric (provider %s: %s). If it is still running, check the fabric "
                                  "between the hosts, or leave it out with TUTTI_TRANSPORTS=shm,tcp",
                                  what, endpoint.info->fabric_attr->prov_name, cause));
@@ -209,7 +209,7 @@ static void pass_on(const struct route *route, const struct packet *packet, size
         at += packed_frame_bytes((size_t)frame->length);
         activity.fabric_frames_read++;
         if (!is_leaving && !route->link->has_ended)
-            transport_client->receive(packet->source, &frame->header, frame->payload, (size_t)frame->length);
+            transports.client->receive(packet->source, &frame->header, frame->payload, (size_t)frame->length);
     }
 }
 
@@ -252,7 +252,7 @@ void route_receive(const struct packet *packet, size_t length)
 {
     if (length < sizeof *packet || packet->job_mark != job_mark() || (uint32_t)packet->source >= (uint32_t)job.size)
         return;
-    struct route *route = transport_client->link_of(packet->source)->route;
+    struct route *route = transports.client->link_of(packet->source)->route;
     if (!route)
         return;
     route->was_used = route->was_reached = true;

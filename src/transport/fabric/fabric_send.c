@@ -3,10 +3,10 @@
 #include "base/activity.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "transport/connect/dial.h"
 #include "transport/core/doorbell.h"
 #include "transport/core/service.h"
 #include "transport/fabric/fabric_link.h"
+#include "transport/shm/shm.h"
 
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
@@ -116,7 +116,7 @@ static void enqueue(struct route *route, struct fabric_operation *operation, str
     routes_watch();
     service_attend();
     if (doorbell_has_sleeper) /* It may not have planned to drive the provider. */
-        transports_interrupt();
+        shm_wake_self();
 }
 
 static void start(struct route *route, struct fabric_operation *operation)
@@ -161,7 +161,7 @@ static void continue_read(struct route *route, struct fabric_operation *read)
     }
     void *subject = read->subject;
     operation_free(read);
-    transport_client->fetched(subject);
+    transports.client->fetched(subject);
 }
 
 void operation_complete(struct fabric_operation *operation)
@@ -260,7 +260,7 @@ static void *fabric_reserve(struct link *link, size_t length)
 {
     struct route *route = link->route;
     if (route->heard_goodbye)
-        dial_give_up(link, duplicate_text("has finalized MPI and ended"));
+        link_give_up(link, duplicate_text("has finalized MPI and ended"));
     if (link->has_ended || route->said_goodbye || route->held_bytes >= HELD_BYTES_LIMIT)
         return NULL;
     judge_burst(route);
@@ -293,12 +293,6 @@ static void fabric_commit(struct link *link, const struct frame_header *header, 
     if (!list_is_empty(&route->waiting))
         service_urge();
     route->last_commit = clock_nanoseconds();
-}
-
-/* Room comes with a completion, which ends any sleep. */
-static bool fabric_watch_room(struct link *link UNUSED)
-{
-    return true;
 }
 
 /* ofi_rxd lets a new send overtake what is queued behind a read, and the two can then block each other for good. */
@@ -357,8 +351,9 @@ const struct transport fabric_transport = {
     .frame_size = fabric_frame_size,
     .reserve = fabric_reserve,
     .commit = fabric_commit,
-    .watch_room = fabric_watch_room,
+    .watch_room = link_await_wakeup,
     .register_memory = fabric_register,
     .deregister_memory = fabric_deregister,
     .fetch = fabric_fetch,
+    .abandon = route_abandon,
 };

@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "base/shared_file.h"
 #include "net/events.h"
-#include "transport/connect/dial.h"
 #include "transport/shm/shm.h"
 
 #include <errno.h>
@@ -109,12 +108,6 @@ static void *refuse_frame(struct link *link UNUSED, size_t length UNUSED)
     return NULL;
 }
 
-/* The service thread replaces the link. */
-static bool await_replacement(struct link *link UNUSED)
-{
-    return true;
-}
-
 /* Rings may have filled the socket, so the goodbye is in shared memory, and the socket only ends. */
 static void say_goodbye(struct link *link)
 {
@@ -123,7 +116,7 @@ static void say_goodbye(struct link *link)
     atomic_store(&pair->segment.own->has_left, true);
     shutdown(pair->segment.socket, SHUT_WR);
     closing = (struct transport){
-        .frame_size = shm_transport.frame_size, .reserve = refuse_frame, .watch_room = await_replacement};
+        .frame_size = shm_transport.frame_size, .reserve = refuse_frame, .watch_room = link_await_wakeup};
     link->transport = &closing;
     link->shm.queue = NULL;
 }
@@ -135,9 +128,9 @@ static void destroy(struct pair *pair)
     close(pair->segment.socket);
     list_remove(&pair->all);
     list_remove(&pair->hot);
-    transports_sockets--;
+    transports.sockets--;
     pair->link->shm = (struct shm_link){0};
-    dial_later(pair->link);
+    link_set_unconnected(pair->link);
     pair_free(pair);
 }
 
@@ -150,9 +143,9 @@ static bool on_end(struct pair *pair)
         continue;
     destroy(pair);
     if (is_orderly)
-        transport_client->closed(link->peer);
+        transports.client->closed(link->peer);
     else
-        dial_give_up(link, duplicate_text("on this host " ENDED_ABRUPTLY));
+        link_give_up(link, duplicate_text("on this host " ENDED_ABRUPTLY));
     return true;
 }
 
@@ -187,11 +180,11 @@ void pair_adopt(struct pair *pair, struct link *link, int socket)
     list_append(&pairs, &pair->all);
     list_init(&pair->hot);
     warm(pair);
-    transports_sockets++;
+    transports.sockets++;
     shm_link_open(link, &pair->segment, !pair->segment.own_member);
     link->transport = &paired;
     /* A thread that sleeps has not asked this pair to ring. */
-    transports_interrupt();
+    shm_wake_self();
 }
 
 void pairs_stop(void)

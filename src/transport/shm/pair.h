@@ -2,7 +2,7 @@
  * middle of a message holds up nobody else. Their Unix socket is the bell, and tells of a death. */
 #pragma once
 
-#include "transport/transport.h"
+#include "transport/core/link.h"
 
 /* Both return null if the memory cannot be had. The caller closes the descriptor. */
 struct pair *pair_create(int *descriptor);

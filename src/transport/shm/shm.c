@@ -170,7 +170,7 @@ bool shm_poll(struct shm_segment *segment)
     const struct shm_slot *slot = shm_peek(segment);
     if (!slot)
         return false;
-    transport_client->receive(segment->peers[slot->sender], &slot->header, shm_payload(segment, slot), slot->length);
+    transports.client->receive(segment->peers[slot->sender], &slot->header, shm_payload(segment, slot), slot->length);
     if (slot->length <= SHM_SLOT_PAYLOAD)
         shm_consume_slot(segment);
     else

@@ -11,7 +11,7 @@
 
 #include "base/activity.h"
 #include "transport/core/doorbell.h"
-#include "transport/transport.h"
+#include "transport/core/link.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -105,6 +105,12 @@ void shm_end_sleep(struct shm_segment *segment);
 /* Whoever has changed shared memory that a member may be waiting on calls this, after a sequentially consistent fence.
  */
 void shm_wake(struct shm_segment *segment, int member);
+
+/* Ends the sleep of another thread of this process. */
+static inline void shm_wake_self(void)
+{
+    shm_wake(&shm_host, shm_host.own_member);
+}
 
 /* After the same fence: whether shm_wake could have any effect. */
 static inline bool shm_has_sleepers(const struct shm_segment *segment)

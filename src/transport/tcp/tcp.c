@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/reason.h"
-#include "transport/connect/dial.h"
 #include "transport/core/service.h"
 #include "transport/tcp/tcp_connection.h"
 
@@ -86,10 +85,10 @@ static void destroy(struct tcp *tcp)
     list_remove(&tcp->leaving);
     if (latest == tcp)
         latest = NULL;
-    transports_sockets--;
+    transports.sockets--;
     tcp->link->tcp = NULL;
     tcp->link->is_borrowing = false;
-    dial_later(tcp->link);
+    link_set_unconnected(tcp->link);
     free(tcp->input.bytes);
     free(tcp->output.bytes);
     free(tcp);
@@ -111,7 +110,7 @@ static void lose(struct tcp *tcp, int error)
     struct link *link = tcp->link;
     char *why = describe_loss(tcp, error);
     destroy(tcp);
-    dial_give_up(link, why);
+    link_give_up(link, why);
 }
 
 /* Returns whether anything happened. The connection may be gone afterwards. */
@@ -132,7 +131,7 @@ static bool serve(struct tcp *tcp, uint32_t events)
         }
         int peer = tcp->link->peer;
         destroy(tcp);
-        transport_client->closed(peer);
+        transports.client->closed(peer);
         return true;
     }
     if (result > 0)
@@ -205,7 +204,7 @@ void tcp_adopt(struct link *link, int socket)
         timer_set(&health_check, CHECK_SECONDS * SECOND);
     }
     list_append(&connections, &tcp->all);
-    transports_sockets++;
+    transports.sockets++;
     link->tcp = tcp;
     if (!link->route)
         link->transport = &tcp_transport;

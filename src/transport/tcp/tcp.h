@@ -1,10 +1,10 @@
 /* The TCP transport: frames over a connection on which the handshake is done. */
 #pragma once
 
-#include "transport/transport.h"
+#include "transport/core/link.h"
 
 /* A frame up to this long is passed on whole. A longer one was lent, and is landed or passed on in such pieces. */
-enum { TCP_FRAME_BYTES = 65536 };
+enum { TCP_FRAME_BYTES = SOCKET_FRAME_BYTES };
 
 /* Sets the options that every connection has. */
 void tcp_configure(int socket);

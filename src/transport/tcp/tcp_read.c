@@ -17,7 +17,7 @@ static void count_signals(const struct tcp *tcp, int64_t bytes)
 
 static void pass_on(const struct tcp *tcp, const struct frame_header *header, const void *payload, size_t length)
 {
-    transport_client->receive(tcp->link->peer, header, payload, length);
+    transports.client->receive(tcp->link->peer, header, payload, length);
 }
 
 static void land(struct tcp *tcp, size_t bytes)
@@ -58,7 +58,7 @@ static size_t begin_frame(struct tcp *tcp, const char *bytes, size_t available)
     } else if (header.length > TCP_FRAME_BYTES) {
         tcp->long_frame = header.frame;
         tcp->long_bytes_left = header.length;
-        tcp->landing = tcp->landing_start = transport_client->landing(tcp->link->peer, &header.frame, header.length);
+        tcp->landing = tcp->landing_start = transports.client->landing(tcp->link->peer, &header.frame, header.length);
     } else if (available >= sizeof header + header.length) {
         pass_on(tcp, &header.frame, bytes + sizeof header, header.length);
         return sizeof header + header.length;

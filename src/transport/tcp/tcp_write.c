@@ -130,11 +130,6 @@ static bool has_room(const struct tcp *tcp, size_t length)
            tcp->output.end + sizeof(struct tcp_header) + length <= TCP_BUFFER_BYTES;
 }
 
-static size_t tcp_frame_size(int64_t total UNUSED)
-{
-    return TCP_FRAME_BYTES;
-}
-
 static void *tcp_reserve(struct link *link, size_t length)
 {
     struct tcp *tcp = link->tcp;
@@ -186,7 +181,7 @@ void tcp_hang_up(struct link *link)
 }
 
 const struct transport tcp_transport = {
-    .frame_size = tcp_frame_size,
+    .frame_size = link_socket_frame_size,
     .reserve = tcp_reserve,
     .commit = tcp_commit,
     .lend = tcp_lend,
