@@ -8,7 +8,7 @@
 #include <unistd.h>
 #include <unwind.h>
 
-static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument)
+static _Unwind_Reason_Code examine_frame(struct _Unwind_Context *context, void *argument)
 {
     static char program[PATH_MAX];
     struct call_site *site = argument;
@@ -32,6 +32,6 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
 struct call_site call_site_find(void)
 {
     struct call_site site = {UNKNOWN_CALL, "", 0};
-    _Unwind_Backtrace(visit, &site);
+    _Unwind_Backtrace(examine_frame, &site);
     return site;
 }

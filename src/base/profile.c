@@ -50,7 +50,7 @@ static struct call_profile *record_of(const char *name)
     return slots[index].call;
 }
 
-static void note_longest(struct call_profile *call, int64_t time)
+static void record_longest(struct call_profile *call, int64_t time)
 {
     call->longest = time;
     if (time < WORTH_LOCATING)
@@ -84,7 +84,7 @@ void profile_leave(void)
     call->count++;
     call->time += time;
     if (time > call->longest)
-        note_longest(call, time);
+        record_longest(call, time);
 }
 
 struct rank_profile profile_stop(void (*take)(const struct call_profile *call))

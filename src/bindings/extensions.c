@@ -29,7 +29,7 @@ static const void *dynamic_table(const struct dl_phdr_info *object, const ElfW(D
     return NULL;
 }
 
-static int note_import(struct dl_phdr_info *object, size_t size UNUSED, void *argument)
+static int find_import(struct dl_phdr_info *object, size_t size UNUSED, void *argument)
 {
     struct import *import = argument;
     const ElfW(Dyn) *dynamic = NULL;
@@ -52,7 +52,7 @@ static int note_import(struct dl_phdr_info *object, size_t size UNUSED, void *ar
 static bool is_imported_only_weakly(const char *name)
 {
     struct import import = {.name = name};
-    dl_iterate_phdr(note_import, &import);
+    dl_iterate_phdr(find_import, &import);
     return import.is_weak && !import.is_strong;
 }
 

@@ -27,23 +27,24 @@ static uint32_t signature_for(const struct agreement *agreement, const struct da
 }
 
 /* The groups of an inter-communicator have the same numbers, so its ranks go by those in the job. */
-static void adapt_to_two_groups(struct arguments *answer, const struct comm *comm, enum collective_kind kind)
+static void adapt_to_two_groups(struct arguments *arguments, const struct comm *comm, enum collective_kind kind)
 {
     bool is_rooted = kind == COLLECTIVE_BCAST || kind == COLLECTIVE_REDUCE || kind == COLLECTIVE_GATHER ||
                      kind == COLLECTIVE_SCATTER || kind == COLLECTIVE_GATHERV || kind == COLLECTIVE_SCATTERV;
-    answer->rank = job.rank;
-    answer->is_idle = is_rooted && answer->root == MPI_PROC_NULL;
-    if (is_rooted && !answer->is_idle)
-        answer->root = answer->root == MPI_ROOT ? job.rank : group_peer(comm->peers, answer->root);
+    arguments->rank = job.rank;
+    arguments->is_idle = is_rooted && arguments->root == MPI_PROC_NULL;
+    if (is_rooted && !arguments->is_idle)
+        arguments->root = arguments->root == MPI_ROOT ? job.rank : group_peer(comm->peers, arguments->root);
     /* In these, each group may send another type. */
-    if (answer->is_idle || kind == COLLECTIVE_ALLGATHER || kind == COLLECTIVE_ALLGATHERV || kind == COLLECTIVE_ALLTOALL)
-        answer->signatures[0] = answer->signatures[1] = SIGNATURE_UNTYPED;
+    if (arguments->is_idle || kind == COLLECTIVE_ALLGATHER || kind == COLLECTIVE_ALLGATHERV ||
+        kind == COLLECTIVE_ALLTOALL)
+        arguments->signatures[0] = arguments->signatures[1] = SIGNATURE_UNTYPED;
 }
 
-static void write_answer(struct arguments *answer, const struct comm *comm, const struct agreement *agreement,
-                         const struct op *op, enum form form)
+static void record_arguments(struct arguments *arguments, const struct comm *comm, const struct agreement *agreement,
+                             const struct op *op, enum form form)
 {
-    *answer = (struct arguments){
+    *arguments = (struct arguments){
         .bytes = agreement->bytes,
         .signatures = {signature_for(agreement, agreement->sent), signature_for(agreement, agreement->received)},
         .rank = comm->rank,
@@ -51,9 +52,9 @@ static void write_answer(struct arguments *answer, const struct comm *comm, cons
         .kind = (uint8_t)agreement->kind,
         .op = op ? op->code : OP_USER,
         .is_internal = form == FORM_INTERNAL};
-    (void)snprintf(answer->call, sizeof answer->call, "%s", call_site_find().call);
+    (void)snprintf(arguments->call, sizeof arguments->call, "%s", call_site_find().call);
     if (comm_is_inter(comm))
-        adapt_to_two_groups(answer, comm, agreement->kind);
+        adapt_to_two_groups(arguments, comm, agreement->kind);
 }
 
 static void plan_argument_check(struct schedule *schedule, struct comm *comm, const struct agreement *agreement,
@@ -66,7 +67,7 @@ static void plan_argument_check(struct schedule *schedule, struct comm *comm, co
     struct array all = schedule_bytes(schedule, (comm->size + remote_size) * own.count);
     struct array first = array_slice(all, 0, own.count);
     if (own.base)
-        write_answer(own.base, comm, agreement, schedule->op, form);
+        record_arguments(own.base, comm, agreement, schedule->op, form);
     plan_allgather(schedule, &teams.local, own, array_blocks(first, is_second ? remote_size : 0, 1));
     schedule_wait(schedule);
     if (remote_size)
@@ -126,12 +127,12 @@ static int compare_arguments(const struct arguments *first, const struct argumen
     return MPI_SUCCESS;
 }
 
-static int compare_types(const struct arguments *answers, int size, char *why)
+static int compare_types(const struct arguments *gathered, int size, char *why)
 {
     static const char *const roles[] = {"send", "receive"};
     uint32_t first = SIGNATURE_UNTYPED;
     for (int at = 0, first_at = 0; at < 2 * size; at++) {
-        uint32_t signature = answers[at / 2].signatures[at % 2];
+        uint32_t signature = gathered[at / 2].signatures[at % 2];
         if (first == SIGNATURE_UNTYPED) {
             first = signature;
             first_at = at;
@@ -141,18 +142,18 @@ static int compare_types(const struct arguments *answers, int size, char *why)
         char one[SIGNATURE_TEXT_BYTES], other[SIGNATURE_TEXT_BYTES];
         bool has_roles = first_at % 2 || at % 2;
         (void)snprintf(why, ARGUMENT_CHECK_TEXT_BYTES, "rank %d gives %s %s%s%s, but rank %d %s%s%s",
-                       answers[first_at / 2].rank, answers[first_at / 2].call, signature_text(first, one),
-                       has_roles ? " to " : "", has_roles ? roles[first_at % 2] : "", answers[at / 2].rank,
+                       gathered[first_at / 2].rank, gathered[first_at / 2].call, signature_text(first, one),
+                       has_roles ? " to " : "", has_roles ? roles[first_at % 2] : "", gathered[at / 2].rank,
                        signature_text(signature, other), has_roles ? " to " : "", has_roles ? roles[at % 2] : "");
         return MPI_ERR_TYPE;
     }
     return MPI_SUCCESS;
 }
 
-int argument_check_compare(struct array answers, char why[static ARGUMENT_CHECK_TEXT_BYTES])
+int argument_check_compare(struct array gathered, char why[static ARGUMENT_CHECK_TEXT_BYTES])
 {
-    const struct arguments *all = answers.base, *first = all;
-    int size = (int)(answers.count / (int64_t)sizeof *all), error = MPI_SUCCESS;
+    const struct arguments *all = gathered.base, *first = all;
+    int size = (int)(gathered.count / (int64_t)sizeof *all), error = MPI_SUCCESS;
     while (first->is_idle && first + 1 < all + size)
         first++;
     for (int at = 0; at < size && !error; at++)

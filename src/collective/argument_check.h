@@ -10,4 +10,4 @@ bool argument_check_prepend(struct schedule *schedule, struct comm *comm, const 
                             enum form form) COLD;
 
 /* Takes the data of a STEP_COMPARE. Returns the same error class on every rank, and explains any but MPI_SUCCESS. */
-int argument_check_compare(struct array answers, char why[static ARGUMENT_CHECK_TEXT_BYTES]) COLD;
+int argument_check_compare(struct array gathered, char why[static ARGUMENT_CHECK_TEXT_BYTES]) COLD;

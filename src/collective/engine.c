@@ -113,10 +113,10 @@ static void copy(struct schedule_run *operation, struct array to, struct array f
 }
 
 /* All ranks fail alike, so none waits for the steps that are left out. */
-static COLD void compare(struct schedule_run *operation, struct array answers)
+static COLD void compare(struct schedule_run *operation, struct array gathered)
 {
     char why[ARGUMENT_CHECK_TEXT_BYTES];
-    int error = argument_check_compare(answers, why);
+    int error = argument_check_compare(gathered, why);
     if (!error)
         return;
     request_fail(mark_failed(operation), error, "%s", why);

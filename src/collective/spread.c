@@ -11,10 +11,10 @@ struct subteam {
     int first, stride;
 };
 
-static int rank_in_section(const struct team *team, int position)
+static int rank_in_subteam(const struct team *team, int position)
 {
-    const struct subteam *section = CONTAINER_OF(team, const struct subteam, team);
-    return hosts_rank_in(section->hosts, section->first + position * section->stride);
+    const struct subteam *subteam = CONTAINER_OF(team, const struct subteam, team);
+    return hosts_rank_in(subteam->hosts, subteam->first + position * subteam->stride);
 }
 
 /* One member's view of the two levels. */
@@ -41,7 +41,7 @@ static struct levels levels_of(const struct team *team, int root)
     int first = hosts_first_slot(hosts, host), leader = host == root_host ? root_slot - first : 0;
     struct team here = {.size = hosts_first_slot(hosts, host + 1) - first,
                         .position = slot - first,
-                        .rank_at = rank_in_section,
+                        .rank_at = rank_in_subteam,
                         .oversubscribed = team->own_host_is_oversubscribed};
     struct team leaders = {.size = hosts->count, .position = host, .rank_at = rank_of_leader, .distant = true};
     return (struct levels){{here, hosts, first, 1}, leaders, leader, root, root_host, here.position == leader};
@@ -193,6 +193,6 @@ void plan_allreduce_by_lanes(struct schedule *schedule, const struct team *team,
 {
     struct levels levels = levels_of(team, 0);
     struct subteam lane = {levels.leaders, team->hosts, levels.host.team.position, team->hosts->subtree};
-    lane.team.rank_at = rank_in_section;
+    lane.team.rank_at = rank_in_subteam;
     plan_allreduce_by_halving(schedule, &levels.host.team, &lane.team, input, result);
 }

@@ -20,11 +20,11 @@ static inline uint64_t context_next_seed(struct comm *parent)
 uint64_t context_draw(void);
 
 /* The leader passes it on in a context that follows from the call's arguments, and that no communicator has. */
-enum meeting { MEETING_GROUP = 1, MEETING_LEADERS };
+enum setup_kind { SETUP_GROUP = 1, SETUP_LEADERS };
 
-static inline uint64_t context_of_meeting(enum meeting meeting, uint64_t seed, int tag)
+static inline uint64_t context_for_setup(enum setup_kind kind, uint64_t seed, int tag)
 {
-    return context_derive(context_derive(seed, ~(uint64_t)meeting), (uint64_t)tag);
+    return context_derive(context_derive(seed, ~(uint64_t)kind), (uint64_t)tag);
 }
 
 /* A seed that follows from `seed` and some bytes. */

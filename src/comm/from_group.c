@@ -37,13 +37,13 @@ int comm_create_subset(struct comm *comm, struct group *group, struct comm **cre
 
 /* Later calls with the same arguments meet in the same context, and are kept apart only by the order of messages. So
  * nothing but the one broadcast below may use it: a fast rank's different collective would look like a mismatch. */
-static int comm_for_meeting(struct group *group, uint64_t seed, int tag, struct comm **meeting)
+static int comm_for_setup(struct group *group, uint64_t seed, int tag, struct comm **setup)
 {
     size_t bytes;
     void *members = group_write(group, &bytes);
-    uint64_t context = context_of_meeting(MEETING_GROUP, context_absorb(seed, members, bytes), tag);
+    uint64_t context = context_for_setup(SETUP_GROUP, context_absorb(seed, members, bytes), tag);
     free(members);
-    if (comm_create(context, object_retain(&group->object), NULL, errhandler_initial(), meeting) == MPI_SUCCESS)
+    if (comm_create(context, object_retain(&group->object), NULL, errhandler_initial(), setup) == MPI_SUCCESS)
         return MPI_SUCCESS;
     return fail(MPI_ERR_TAG, "another thread is making a communicator from the same group with the same tag; "
                              "concurrent calls need different tags");
@@ -55,18 +55,18 @@ int comm_create_among(struct group *group, uint64_t seed, int tag, struct errhan
     if (group->rank == MPI_UNDEFINED)
         return MPI_SUCCESS;
     job_count_on(group_peer(group, (group->rank + 1) % group->size));
-    struct comm *meeting;
-    int error = comm_for_meeting(group, seed, tag, &meeting);
+    struct comm *setup;
+    int error = comm_for_setup(group, seed, tag, &setup);
     if (error)
         return error;
     /* While this thread waits, another may give up the program's reference. */
     object_retain(&errhandler->object);
     uint64_t context = group->rank == 0 ? context_draw() : 0;
-    error = collective_bcast_bytes(&context, sizeof context, 0, meeting);
+    error = collective_bcast_bytes(&context, sizeof context, 0, setup);
     if (!error)
         error = comm_create(context, object_retain(&group->object), NULL, errhandler, created);
     object_release(&errhandler->object);
-    object_release(&meeting->object);
+    object_release(&setup->object);
     return error;
 }
 

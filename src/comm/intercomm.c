@@ -29,7 +29,7 @@ static struct leader_channel channel_to(int peer, uint64_t seed, int tag)
 {
     struct identity own = identity_of(job.rank), other = identity_of(peer);
     uint64_t pair = context_absorb(seed, &own, sizeof own) + context_absorb(seed, &other, sizeof other);
-    return (struct leader_channel){context_of_meeting(MEETING_LEADERS, pair, tag), peer};
+    return (struct leader_channel){context_for_setup(SETUP_LEADERS, pair, tag), peer};
 }
 
 static int swap(struct leader_channel channel, void *outgoing, size_t outgoing_bytes, void *incoming,
@@ -56,7 +56,7 @@ int roster_gather(struct comm *local, int leader, struct roster *own)
 }
 
 /* Goes ahead of the members of a group, or from a leader to its own group ahead of the explanation of an error. */
-struct preface {
+struct roster_header {
     uint64_t context, bytes;
     int32_t error;
     uint32_t are_ranks;
@@ -64,7 +64,7 @@ struct preface {
 
 static int swap_rosters(struct leader_channel channel, const struct roster *own, struct roster *other)
 {
-    struct preface outgoing = {.context = own->context, .bytes = own->bytes}, incoming;
+    struct roster_header outgoing = {.context = own->context, .bytes = own->bytes}, incoming;
     int error = swap(channel, &outgoing, sizeof outgoing, &incoming, sizeof incoming);
     if (error)
         return error;
@@ -86,10 +86,10 @@ static int check_disjoint(struct group *local, const struct group *remote)
     return MPI_SUCCESS;
 }
 
-static int assemble(struct comm *local, struct preface preface, const void *members, struct comm **created)
+static int assemble(struct comm *local, struct roster_header header, const void *members, struct comm **created)
 {
     struct group *remote;
-    int error = (preface.are_ranks ? group_read : group_read_cards)(members, (size_t)preface.bytes, &remote);
+    int error = (header.are_ranks ? group_read : group_read_cards)(members, (size_t)header.bytes, &remote);
     if (error)
         return error;
     error = check_disjoint(local->group, remote);
@@ -97,7 +97,7 @@ static int assemble(struct comm *local, struct preface preface, const void *memb
         object_release(&remote->object);
         return error;
     }
-    return comm_create(preface.context, object_retain(&local->group->object), group_in_session(remote, local->session),
+    return comm_create(header.context, object_retain(&local->group->object), group_in_session(remote, local->session),
                        local->object.errhandler, created);
 }
 
@@ -110,20 +110,20 @@ int intercomm_conclude(struct comm *local, int leader, int error, const struct r
         *other = (struct roster){.bytes = strlen(error_explanation()) + 1};
         other->members = duplicate_text(error_explanation());
     }
-    struct preface preface = {own->context ^ other->context, other->bytes, error_to_wire(error), other->are_ranks};
-    error = collective_bcast_bytes(&preface, sizeof preface, leader, local);
+    struct roster_header header = {own->context ^ other->context, other->bytes, error_to_wire(error), other->are_ranks};
+    error = collective_bcast_bytes(&header, sizeof header, leader, local);
     if (error)
         return error;
     if (!leads)
-        other->members = allocate((size_t)preface.bytes, 1);
-    error = collective_bcast_bytes(other->members, (size_t)preface.bytes, leader, local);
+        other->members = allocate((size_t)header.bytes, 1);
+    error = collective_bcast_bytes(other->members, (size_t)header.bytes, leader, local);
     if (error)
         return error;
-    if (preface.error && leads)
-        return fail(error_from_wire(preface.error), "%s", (char *)other->members);
-    if (preface.error)
-        return fail(error_from_wire(preface.error), "at rank %d, which leads: %s", leader, (char *)other->members);
-    return assemble(local, preface, other->members, created);
+    if (header.error && leads)
+        return fail(error_from_wire(header.error), "%s", (char *)other->members);
+    if (header.error)
+        return fail(error_from_wire(header.error), "at rank %d, which leads: %s", leader, (char *)other->members);
+    return assemble(local, header, other->members, created);
 }
 
 /* Only the launcher of their own job tells processes how to reach each other. */
@@ -201,7 +201,7 @@ int intercomm_create_from_groups(struct group *local, int leader, struct group *
                                  struct comm **created)
 {
     struct group_call call;
-    struct comm *meeting;
+    struct comm *setup;
     int error = group_call_read(tag, info, errhandler, &call);
     *created = NULL;
     if (error || local->size == 0 || (remote && remote->size == 0))
@@ -210,17 +210,17 @@ int intercomm_create_from_groups(struct group *local, int leader, struct group *
         return fail(MPI_ERR_GROUP, "this process is no member of local_group");
     error = check_leader("local_leader", leader, local);
     if (!error)
-        error = comm_create_among(local, call.seed, 0, call.errhandler, &meeting);
+        error = comm_create_among(local, call.seed, 0, call.errhandler, &setup);
     if (error)
         return error;
     struct leader_channel channel = {0};
     if (local->rank == leader)
         error = remote ? find_channel(local, remote, remote_leader, call.seed, 0, &channel)
                        : fail(MPI_ERR_GROUP, "remote_group is the null group at the local leader");
-    error = join_groups(meeting, leader, channel, error, created);
+    error = join_groups(setup, leader, channel, error, created);
     if (!error && *created)
         (*created)->hints = call.hints;
-    object_release(&meeting->object);
+    object_release(&setup->object);
     return error;
 }
 

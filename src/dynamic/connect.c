@@ -10,7 +10,7 @@ enum connect_stage { QUEUED, CONFIRMED, ACCEPTED, REFUSED };
 
 struct connect_attempt {
     struct list link;
-    struct visit visit;
+    struct connect_id id;
     enum connect_stage stage;
     struct deadline *deadline;
     bool has_had_grace;
@@ -19,33 +19,33 @@ struct connect_attempt {
 
 static struct list attempts = LIST_EMPTY(attempts);
 
-static void hear(struct connect_attempt *attempt, const struct active_message *call)
+static void on_server_message(struct connect_attempt *attempt, const struct active_message *message)
 {
-    if (call->argument == PORT_INVITE && !attempt->deadline->has_passed) {
+    if (message->argument == PORT_INVITE && !attempt->deadline->has_passed) {
         attempt->stage = CONFIRMED;
-        port_say(attempt->visit, PORT_CONFIRM, NULL, 0);
-    } else if (call->argument == PORT_DEFER) {
+        port_send(attempt->id, PORT_CONFIRM, NULL, 0);
+    } else if (message->argument == PORT_DEFER) {
         attempt->stage = QUEUED;
-    } else if (call->argument == PORT_REFUSE) {
+    } else if (message->argument == PORT_REFUSE) {
         attempt->stage = REFUSED;
-    } else if (call->argument != PORT_INVITE && port_collect_roster(call, attempt->server)) {
+    } else if (message->argument != PORT_INVITE && port_collect_roster(message, attempt->server)) {
         attempt->stage = ACCEPTED;
     }
 }
 
-void port_on_call_to_client(const struct active_message *call)
+void port_client_on_message(const struct active_message *message)
 {
     LIST_FOR_EACH(link, &attempts) {
         struct connect_attempt *attempt = CONTAINER_OF(link, struct connect_attempt, link);
-        if (visit_is_subject_of(attempt->visit, call))
-            hear(attempt, call);
+        if (connect_id_matches(attempt->id, message))
+            on_server_message(attempt, message);
     }
 }
 
 static bool is_over(void *subject)
 {
     struct connect_attempt *attempt = subject;
-    struct peer *server = peer_get(attempt->visit.peer);
+    struct peer *server = peer_get(attempt->id.peer);
     if (attempt->stage >= ACCEPTED || server->loss)
         return true;
     /* Only a connection tells of the server's end, and the server may have closed an earlier one. */
@@ -61,37 +61,37 @@ static bool is_over(void *subject)
 
 static int outcome_of(const struct connect_attempt *attempt)
 {
-    const char *loss = peer_get(attempt->visit.peer)->loss;
+    const char *loss = peer_get(attempt->id.peer)->loss;
     if (attempt->stage == ACCEPTED)
         return MPI_SUCCESS;
     if (attempt->stage == REFUSED)
         return fail(MPI_ERR_PORT, "the port has been closed");
     if (loss)
         return fail(MPI_ERR_PORT, "nobody is at the port: %s", loss);
-    port_say(attempt->visit, PORT_WITHDRAW, NULL, 0);
+    port_send(attempt->id, PORT_WITHDRAW, NULL, 0);
     return fail(MPI_ERR_PORT,
                 "the server has not accepted within the timeout of %g s; the info key timeout, or else the setting "
                 "connect_timeout, changes that",
                 attempt->deadline->seconds);
 }
 
-static int request_entry(const char *name, struct deadline *deadline, const struct roster *own, struct roster *server,
-                         int *peer)
+static int negotiate_with_server(const char *name, struct deadline *deadline, const struct roster *own,
+                                 struct roster *server, int *peer)
 {
     static uint64_t tickets;
     struct card card;
-    struct knock knock = {.card = *transports_own_card()};
-    int error = port_name_read(name, &card, &knock.token);
+    struct port_hello hello = {.card = *transports_own_card()};
+    int error = port_name_read(name, &card, &hello.token);
     if (error)
         return error;
     struct connect_attempt attempt = {
-        .visit = {external_peer_add(&card), ++tickets}, .deadline = deadline, .server = server};
-    if (attempt.visit.peer < 0)
+        .id = {external_peer_add(&card), ++tickets}, .deadline = deadline, .server = server};
+    if (attempt.id.peer < 0)
         return fail(MPI_ERR_PORT, "the port name is of a rank that this job does not have");
-    *peer = attempt.visit.peer;
+    *peer = attempt.id.peer;
     list_append(&attempts, &attempt.link);
-    port_say(attempt.visit, PORT_KNOCK, &knock, sizeof knock);
-    port_send_roster(attempt.visit, PORT_CLIENT_PIECE, own);
+    port_send(attempt.id, PORT_HELLO, &hello, sizeof hello);
+    port_send_roster(attempt.id, PORT_CLIENT_PIECE, own);
     progress_wait(is_over, &attempt);
     list_remove(&attempt.link);
     return outcome_of(&attempt);
@@ -99,5 +99,5 @@ static int request_entry(const char *name, struct deadline *deadline, const stru
 
 int port_connect(const char *name, const struct info *info, int root, struct comm *comm, struct comm **created)
 {
-    return port_meet(request_entry, name, info, settings.connect_timeout, root, comm, created);
+    return port_meet(negotiate_with_server, name, info, settings.connect_timeout, root, comm, created);
 }

@@ -15,7 +15,7 @@ struct traffic {
     uint64_t completions; /* when that was found out */
 };
 
-static void note_if_pending(struct request *request, void *subject)
+static void mark_if_pending(struct request *request, void *subject)
 {
     struct traffic *traffic = subject;
     traffic->is_pending |= request->comm == traffic->comm;
@@ -26,7 +26,7 @@ static bool has_ended(void *subject)
     struct traffic *traffic = subject;
     if (traffic->completions != request_completions) {
         *traffic = (struct traffic){traffic->comm, false, request_completions};
-        requests_visit_active(note_if_pending, traffic);
+        requests_visit_active(mark_if_pending, traffic);
     }
     return !traffic->is_pending;
 }
@@ -49,7 +49,7 @@ static int list_external_peers(const struct group *group, int *peers, int count)
     return count;
 }
 
-static void part(struct comm *comm)
+static void release_and_disconnect(struct comm *comm)
 {
     int *peers = allocate((size_t)comm->size + (size_t)comm->peer_count, sizeof *peers);
     int count = list_external_peers(comm->group, peers, 0);
@@ -73,7 +73,7 @@ int comm_disconnect(MPI_Comm *handle)
         error_blame(&comm->object);
         return error;
     }
-    part(comm);
+    release_and_disconnect(comm);
     *handle = MPI_COMM_NULL;
     return MPI_SUCCESS;
 }

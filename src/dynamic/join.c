@@ -14,7 +14,7 @@
 #include <poll.h>
 #include <string.h>
 
-struct greeting {
+struct join_hello {
     char protocol[16];
     uint64_t context;
     struct card card;
@@ -42,7 +42,7 @@ static int transfer(int socket, short direction, char *bytes, size_t length)
 
 struct swap {
     int socket;
-    struct greeting *own, *other;
+    struct join_hello *own, *other;
     int cause;
 };
 
@@ -54,7 +54,7 @@ static void transfer_both(void *subject)
         swap->cause = transfer(swap->socket, POLLIN, (char *)swap->other, sizeof *swap->other);
 }
 
-static int swap_greetings(int socket, struct greeting *own, struct greeting *other)
+static int swap_hellos(int socket, struct join_hello *own, struct join_hello *other)
 {
     struct swap swap = {socket, own, other, 0};
     blocking_run(transfer_both, &swap);
@@ -73,9 +73,9 @@ int comm_join(int socket, struct comm **created)
     int error = ports_check_started();
     if (error)
         return error;
-    struct greeting own = {"tutti join 1", context_draw(), *transports_own_card()}, other = {0};
+    struct join_hello own = {"tutti join 1", context_draw(), *transports_own_card()}, other = {0};
     struct group *remote;
-    error = swap_greetings(socket, &own, &other);
+    error = swap_hellos(socket, &own, &other);
     if (!error)
         error = group_read_cards(&other.card, sizeof other.card, &remote);
     if (error)

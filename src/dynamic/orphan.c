@@ -15,16 +15,16 @@
 /* For posix_spawn, and for the loader's lazy binding of it. */
 enum { STACK_BYTES = 64 << 10 };
 
-struct errand {
+struct spawn_arguments {
     char *const *command;
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
 };
 
-static int go_between(void *argument)
+static int run_intermediate(void *argument)
 {
-    struct errand *errand = argument;
-    return posix_spawn(NULL, errand->command[0], &errand->files, &errand->attributes, errand->command, environ);
+    struct spawn_arguments *spawn = argument;
+    return posix_spawn(NULL, spawn->command[0], &spawn->files, &spawn->attributes, spawn->command, environ);
 }
 
 /* qemu-user makes no child without SIGCHLD. Takes that signal back, unless it turns out to be another child's. */
@@ -38,15 +38,15 @@ static void withdraw_signal(pid_t child)
         kill(getpid(), SIGCHLD);
 }
 
-static int run_errand(struct errand *errand)
+static int spawn_through_intermediate(struct spawn_arguments *spawn)
 {
     sigset_t usual = process_block_signals(); /* the program's handlers must not run in the go-between */
     char *stack = allocate(STACK_BYTES, 1);
     int status;
-    pid_t pid = clone(go_between, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK, errand);
+    pid_t pid = clone(run_intermediate, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK, spawn);
     bool signals = pid < 0 && errno == EINVAL;
     if (signals)
-        pid = clone(go_between, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, errand);
+        pid = clone(run_intermediate, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, spawn);
     int error = pid < 0 || waitpid(pid, &status, __WALL) < 0 ? errno : WEXITSTATUS(status);
     if (signals)
         withdraw_signal(pid);
@@ -57,19 +57,19 @@ static int run_errand(struct errand *errand)
 
 int orphan_start(char *const command[], int input)
 {
-    struct errand errand = {.command = command};
+    struct spawn_arguments spawn = {.command = command};
     sigset_t signals;
-    posix_spawnattr_init(&errand.attributes);
-    posix_spawnattr_setflags(&errand.attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_init(&spawn.attributes);
+    posix_spawnattr_setflags(&spawn.attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&errand.attributes, &signals);
+    posix_spawnattr_setsigmask(&spawn.attributes, &signals);
     sigaddset(&signals, SIGCHLD);
-    posix_spawnattr_setsigdefault(&errand.attributes, &signals);
-    posix_spawn_file_actions_init(&errand.files);
-    int error = posix_spawn_file_actions_adddup2(&errand.files, input, STDIN_FILENO);
+    posix_spawnattr_setsigdefault(&spawn.attributes, &signals);
+    posix_spawn_file_actions_init(&spawn.files);
+    int error = posix_spawn_file_actions_adddup2(&spawn.files, input, STDIN_FILENO);
     if (!error)
-        error = run_errand(&errand);
-    posix_spawn_file_actions_destroy(&errand.files);
-    posix_spawnattr_destroy(&errand.attributes);
+        error = spawn_through_intermediate(&spawn);
+    posix_spawn_file_actions_destroy(&spawn.files);
+    posix_spawnattr_destroy(&spawn.attributes);
     return error;
 }

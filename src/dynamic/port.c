@@ -17,7 +17,7 @@ enum client_stage { ARRIVING, QUEUED, INVITED, OVERDUE };
 
 struct client {
     struct list link;
-    struct visit visit; /* with a reference to its peer */
+    struct connect_id id; /* with a reference to its peer */
     enum client_stage stage;
     struct roster roster;
 };
@@ -35,7 +35,7 @@ struct port {
     struct list link;
     uint64_t token;
     struct list clients, acceptors; /* the oldest first */
-    struct timer time_left;
+    struct timer invite_timer;
     int error; /* once it is abandoned */
     char *reason;
 };
@@ -50,10 +50,10 @@ static struct port *port_with(uint64_t token)
     return NULL;
 }
 
-static void dismiss(struct client *client)
+static void drop_client(struct client *client)
 {
     list_remove(&client->link);
-    peer_release(client->visit.peer);
+    peer_release(client->id.peer);
     free(client->roster.members);
     free(client);
 }
@@ -63,24 +63,24 @@ static void invite_next(struct port *port)
 {
     LIST_FOR_EACH(link, &port->clients) {
         struct client *client = CONTAINER_OF(link, struct client, link);
-        if (peer_get(client->visit.peer)->loss) {
-            dismiss(client);
+        if (peer_get(client->id.peer)->loss) {
+            drop_client(client);
         } else if (client->stage == INVITED) {
             return;
         } else if (client->stage == QUEUED) {
             if (list_is_empty(&port->acceptors))
                 return;
             client->stage = INVITED;
-            port_say(client->visit, PORT_INVITE, NULL, 0);
-            timer_set(&port->time_left, ANSWER_TIMEOUT);
+            port_send(client->id, PORT_INVITE, NULL, 0);
+            timer_set(&port->invite_timer, ANSWER_TIMEOUT);
             return;
         }
     }
 }
 
-static void on_impatience(struct timer *timer)
+static void on_invite_timeout(struct timer *timer)
 {
-    struct port *port = CONTAINER_OF(timer, struct port, time_left);
+    struct port *port = CONTAINER_OF(timer, struct port, invite_timer);
     LIST_FOR_EACH(link, &port->clients) {
         struct client *client = CONTAINER_OF(link, struct client, link);
         if (client->stage == INVITED)
@@ -89,23 +89,23 @@ static void on_impatience(struct timer *timer)
     invite_next(port);
 }
 
-static void on_knock(const struct active_message *call)
+static void on_hello(const struct active_message *message)
 {
-    struct knock knock;
-    if (call->length != sizeof knock)
+    struct port_hello hello;
+    if (message->length != sizeof hello)
         return;
-    memcpy(&knock, call->payload, sizeof knock);
-    if (knock.card.address_count > CARD_ADDRESSES || !identity_equals(knock.card.identity, identity_of(call->peer)))
+    memcpy(&hello, message->payload, sizeof hello);
+    if (hello.card.address_count > CARD_ADDRESSES || !identity_equals(hello.card.identity, identity_of(message->peer)))
         return;
-    struct visit visit = {external_peer_add(&knock.card), call->subject};
-    struct port *port = port_with(knock.token);
+    struct connect_id id = {external_peer_add(&hello.card), message->subject};
+    struct port *port = port_with(hello.token);
     if (port && !port->error) {
         struct client *client = allocate_zeroed(1, sizeof *client);
-        client->visit = visit;
+        client->id = id;
         list_append(&port->clients, &client->link);
     } else {
-        port_say(visit, PORT_REFUSE, NULL, 0);
-        peer_release(visit.peer);
+        port_send(id, PORT_REFUSE, NULL, 0);
+        peer_release(id.peer);
     }
 }
 
@@ -113,39 +113,39 @@ static void on_confirmation(struct port *port, struct client *client)
 {
     if (list_is_empty(&port->acceptors)) {
         client->stage = QUEUED;
-        port_say(client->visit, PORT_DEFER, NULL, 0);
+        port_send(client->id, PORT_DEFER, NULL, 0);
         return;
     }
     struct acceptor *acceptor = CONTAINER_OF(port->acceptors.next, struct acceptor, link);
     list_remove(&acceptor->link);
     list_remove(&client->link);
     acceptor->client = client;
-    port_send_roster(client->visit, PORT_SERVER_PIECE, acceptor->own);
+    port_send_roster(client->id, PORT_SERVER_PIECE, acceptor->own);
 }
 
-static void hear(struct port *port, struct client *client, const struct active_message *call)
+static void on_client_message(struct port *port, struct client *client, const struct active_message *message)
 {
-    if (call->argument == PORT_WITHDRAW)
-        dismiss(client);
-    else if (call->argument == PORT_CONFIRM)
+    if (message->argument == PORT_WITHDRAW)
+        drop_client(client);
+    else if (message->argument == PORT_CONFIRM)
         on_confirmation(port, client);
-    else if (port_collect_roster(call, &client->roster))
+    else if (port_collect_roster(message, &client->roster))
         client->stage = QUEUED;
     invite_next(port);
 }
 
-void port_on_call_to_server(const struct active_message *call)
+void port_server_on_message(const struct active_message *message)
 {
-    if (call->argument == PORT_KNOCK) {
-        on_knock(call);
+    if (message->argument == PORT_HELLO) {
+        on_hello(message);
         return;
     }
     LIST_FOR_EACH(port_link, &ports) {
         struct port *port = CONTAINER_OF(port_link, struct port, link);
         for (struct list *link = port->clients.next; link != &port->clients; link = link->next) {
             struct client *client = CONTAINER_OF(link, struct client, link);
-            if (visit_is_subject_of(client->visit, call)) {
-                hear(port, client, call);
+            if (connect_id_matches(client->id, message)) {
+                on_client_message(port, client, message);
                 return;
             }
         }
@@ -172,7 +172,7 @@ int port_open(const struct info *info UNUSED, char *name)
     random_fill(&port->token, sizeof port->token);
     list_init(&port->clients);
     list_init(&port->acceptors);
-    port->time_left.ring = on_impatience;
+    port->invite_timer.ring = on_invite_timeout;
     list_append(&ports, &port->link);
     wait_report_facts.open_ports++;
     port_name_write(transports_own_card(), port->token, name);
@@ -199,11 +199,11 @@ static void abandon(struct port *port, int error_class, const char *reason)
         return;
     port->error = error_class;
     port->reason = duplicate_text(reason);
-    timer_cancel(&port->time_left);
+    timer_cancel(&port->invite_timer);
     LIST_FOR_EACH(link, &port->clients) {
         struct client *client = CONTAINER_OF(link, struct client, link);
-        port_say(client->visit, PORT_REFUSE, NULL, 0);
-        dismiss(client);
+        port_send(client->id, PORT_REFUSE, NULL, 0);
+        drop_client(client);
     }
     LIST_FOR_EACH(link, &port->acceptors) {
         struct acceptor *acceptor = CONTAINER_OF(link, struct acceptor, link);
@@ -266,7 +266,7 @@ static int await_client(const char *name, struct deadline *deadline, const struc
     progress_wait(is_over, &acceptor);
     if (acceptor.client) {
         *other = acceptor.client->roster;
-        *peer = acceptor.client->visit.peer;
+        *peer = acceptor.client->id.peer;
         free(acceptor.client);
     } else if (acceptor.error) {
         error = fail(acceptor.error, "%s", acceptor.reason);

@@ -6,29 +6,29 @@
 
 #include <string.h>
 
-void port_say(struct visit visit, enum port_word word, const void *payload, size_t length)
+void port_send(struct connect_id id, enum port_verb verb, const void *payload, size_t length)
 {
-    am_send(AM_PORT, &(struct active_message){visit.peer, visit.ticket, word, payload, length});
+    am_send(AM_PORT, &(struct active_message){id.peer, id.ticket, verb, payload, length});
 }
 
-void port_send_roster(struct visit visit, enum port_word piece, const struct roster *roster)
+void port_send_roster(struct connect_id id, enum port_verb piece, const struct roster *roster)
 {
     for (size_t sent = 0; sent < roster->bytes; sent += AM_PAYLOAD_LIMIT)
-        port_say(visit, piece, (const char *)roster->members + sent,
-                 (size_t)min64(AM_PAYLOAD_LIMIT, (int64_t)(roster->bytes - sent)));
-    port_say(visit, piece + 1, &roster->context, sizeof roster->context);
+        port_send(id, piece, (const char *)roster->members + sent,
+                  (size_t)min64(AM_PAYLOAD_LIMIT, (int64_t)(roster->bytes - sent)));
+    port_send(id, piece + 1, &roster->context, sizeof roster->context);
 }
 
-bool port_collect_roster(const struct active_message *call, struct roster *roster)
+bool port_collect_roster(const struct active_message *message, struct roster *roster)
 {
-    if (call->argument == PORT_REQUEST || call->argument == PORT_ACCEPT) {
-        if (call->length == sizeof roster->context)
-            memcpy(&roster->context, call->payload, call->length);
+    if (message->argument == PORT_REQUEST || message->argument == PORT_ACCEPT) {
+        if (message->length == sizeof roster->context)
+            memcpy(&roster->context, message->payload, message->length);
         return true;
     }
-    roster->members = reallocate(roster->members, roster->bytes + call->length, 1);
-    memcpy((char *)roster->members + roster->bytes, call->payload, call->length);
-    roster->bytes += call->length;
+    roster->members = reallocate(roster->members, roster->bytes + message->length, 1);
+    memcpy((char *)roster->members + roster->bytes, message->payload, message->length);
+    roster->bytes += message->length;
     return false;
 }
 
@@ -45,17 +45,17 @@ static int deadline_start(struct deadline *deadline, const struct info *info, in
     return MPI_SUCCESS;
 }
 
-static void on_call(const struct active_message *call)
+static void on_message(const struct active_message *message)
 {
-    if (call->argument < PORT_INVITE)
-        port_on_call_to_server(call);
+    if (message->argument < PORT_INVITE)
+        port_server_on_message(message);
     else
-        port_on_call_to_client(call);
+        port_client_on_message(message);
 }
 
 void port_listen(void)
 {
-    am_listen(AM_PORT, on_call);
+    am_listen(AM_PORT, on_message);
 }
 
 int port_meet(port_negotiation *negotiate, const char *name, const struct info *info, int64_t default_seconds, int root,

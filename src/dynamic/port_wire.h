@@ -1,6 +1,6 @@
 /* What the roots of two groups say to each other at a port. Nothing waits for the other side except its own caller.
  *
- *   client: KNOCK PIECE... REQUEST         CONFIRM                            or WITHDRAW at any time
+ *   client: HELLO PIECE... REQUEST         CONFIRM                            or WITHDRAW at any time
  *   server:                        INVITE          PIECE... ACCEPT or DEFER   or REFUSE at any time
  *
  * The pieces are a group's cards. Only a client that answers an invitation is accepted, so one that has stalled is not.
@@ -12,8 +12,8 @@
 #include "transport/core/card.h"
 #include "transport/core/service.h"
 
-enum port_word {
-    PORT_KNOCK, /* with the client's card and the port's token */
+enum port_verb {
+    PORT_HELLO, /* with the client's card and the port's token */
     PORT_CLIENT_PIECE,
     PORT_REQUEST, /* with the client's share of the context */
     PORT_CONFIRM,
@@ -26,28 +26,28 @@ enum port_word {
 };
 
 /* One connect, as either side names it. */
-struct visit {
+struct connect_id {
     int peer;
     uint64_t ticket;
 };
 
-struct knock {
+struct port_hello {
     uint64_t token;
     struct card card;
 };
 
-static inline bool visit_is_subject_of(struct visit visit, const struct active_message *call)
+static inline bool connect_id_matches(struct connect_id id, const struct active_message *message)
 {
-    return visit.peer == call->peer && visit.ticket == call->subject;
+    return id.peer == message->peer && id.ticket == message->subject;
 }
 
-void port_say(struct visit visit, enum port_word word, const void *payload, size_t length);
+void port_send(struct connect_id id, enum port_verb verb, const void *payload, size_t length);
 
 /* Sends pieces, and then the word after `piece`. */
-void port_send_roster(struct visit visit, enum port_word piece, const struct roster *roster);
+void port_send_roster(struct connect_id id, enum port_verb piece, const struct roster *roster);
 
 /* Takes in a piece or the word that ends them, and says whether it was that. */
-bool port_collect_roster(const struct active_message *call, struct roster *roster);
+bool port_collect_roster(const struct active_message *message, struct roster *roster);
 
 /* The part of a connect or an accept that only the root does. The caller frees `other`, also after a failure.
  * `*peer` gets the other root, with a reference that keeps its connection until the communicator does. */
@@ -58,6 +58,6 @@ typedef int port_negotiation(const char *name, struct deadline *deadline, const 
 int port_meet(port_negotiation *negotiate, const char *name, const struct info *info, int64_t default_seconds, int root,
               struct comm *comm, struct comm **created);
 
-void port_on_call_to_server(const struct active_message *call);
-void port_on_call_to_client(const struct active_message *call);
+void port_server_on_message(const struct active_message *message);
+void port_client_on_message(const struct active_message *message);
 void port_listen(void);

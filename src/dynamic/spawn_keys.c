@@ -43,7 +43,7 @@ static bool consider_triplet(char *text, int most, int64_t *best)
     return true;
 }
 
-static int grant(struct spawn_program *program, const char *soft)
+static int choose_count(struct spawn_program *program, const char *soft)
 {
     program->granted = program->most;
     if (!soft)
@@ -133,7 +133,7 @@ static int put_environment(FILE *request, const struct info *keys)
 
 static int put_with_keys(FILE *request, struct spawn_program *program, const struct info *keys)
 {
-    int error = grant(program, info_value(keys, "soft"));
+    int error = choose_count(program, info_value(keys, "soft"));
     if (error)
         return error;
     spawn_put(request, SPAWN_PROGRAM, "%d", program->granted);

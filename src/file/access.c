@@ -11,7 +11,7 @@
 #include "object/error.h"
 
 struct file_access {
-    int way;
+    int flags;
     bool writes;
     void *base;
     struct datatype *type;
@@ -43,9 +43,9 @@ static int measure(const struct file *file, struct file_access *access, int64_t 
 static int check(const struct file *file, struct file_access *access, int64_t count)
 {
     int error = file_check_direction(file, access->writes);
-    if (!error && !(access->way & FILE_SHARED))
+    if (!error && !(access->flags & FILE_SHARED))
         error = file_check_random_access(file);
-    if (!error && access->way & FILE_ALL)
+    if (!error && access->flags & FILE_ALL)
         error = file_check_no_split(file);
     return error ? error : measure(file, access, count);
 }
@@ -54,10 +54,10 @@ static int check(const struct file *file, struct file_access *access, int64_t co
 static int advance_pointer(struct file *file, struct file_access *access)
 {
     int64_t etypes = access->file_bytes / file->view.etype_size;
-    if (access->way & FILE_SHARED)
-        return access->way & FILE_ALL ? shared_pointer_advance_in_order(file, etypes, &access->position)
-                                      : shared_pointer_advance(file, etypes, &access->position);
-    if (!(access->way & FILE_AT)) {
+    if (access->flags & FILE_SHARED)
+        return access->flags & FILE_ALL ? shared_pointer_advance_in_order(file, etypes, &access->position)
+                                        : shared_pointer_advance(file, etypes, &access->position);
+    if (!(access->flags & FILE_AT)) {
         access->position = file->position;
         file->position += etypes;
     }
@@ -66,7 +66,7 @@ static int advance_pointer(struct file *file, struct file_access *access)
 
 static int transfer_alone(struct file *file, struct file_access *access)
 {
-    int error = access->way & FILE_SHARED ? view_check_range(&file->view, access->position, access->file_bytes) : 0;
+    int error = access->flags & FILE_SHARED ? view_check_range(&file->view, access->position, access->file_bytes) : 0;
     if (error || !access->bytes)
         return error;
     int64_t offset = access->position * file->view.etype_size;
@@ -79,11 +79,11 @@ static int transfer_alone(struct file *file, struct file_access *access)
 }
 
 /* Has the ranks agree on the outcome of their checks, and on whether all can take part in a two-phase transfer. */
-static int meet(struct file *file, const struct file_access *access, int error, bool *gathers)
+static int agree_on_method(struct file *file, const struct file_access *access, int error, bool *gathers)
 {
     enum { HAS_FAILED = 1, STAYS_ALONE = 2 };
     bool is_alone = locking_is_needed(file) || file->view.representation->converts || !file->view.ascends ||
-                    access->way & FILE_SHARED || file->comm->size == 1;
+                    access->flags & FILE_SHARED || file->comm->size == 1;
     int any = (error ? HAS_FAILED : 0) | (is_alone ? STAYS_ALONE : 0);
     int failure = collective_allreduce(MPI_IN_PLACE, &any, 1, datatype_named(MPI_INT), op_named(MPI_BOR), file->comm,
                                        FORM_BLOCKING, NULL);
@@ -93,10 +93,10 @@ static int meet(struct file *file, const struct file_access *access, int error, 
 
 static int check_and_transfer(struct file *file, struct file_access *access, int64_t count)
 {
-    bool is_collective = access->way & FILE_ALL, gathers = false;
+    bool is_collective = access->flags & FILE_ALL, gathers = false;
     int error = check(file, access, count);
     if (is_collective)
-        error = meet(file, access, error, &gathers);
+        error = agree_on_method(file, access, error, &gathers);
     if (error || (error = advance_pointer(file, access)))
         return error;
     if (gathers)
@@ -106,34 +106,34 @@ static int check_and_transfer(struct file *file, struct file_access *access, int
     return is_collective ? file_agree(file, error) : error;
 }
 
-static int perform(int way, struct file *file, int64_t offset, const void *buffer, int64_t count, struct datatype *type,
-                   int64_t *moved)
+static int perform(int flags, struct file *file, int64_t offset, const void *buffer, int64_t count,
+                   struct datatype *type, int64_t *moved)
 {
-    struct file_access access = {.way = way,
-                                 .writes = way & FILE_WRITE,
+    struct file_access access = {.flags = flags,
+                                 .writes = flags & FILE_WRITE,
                                  .base = (void *)buffer,
                                  .type = object_retain(&type->object), /* another thread may free it meanwhile */
-                                 .position = way & (FILE_AT | FILE_SHARED) ? offset : file->position};
+                                 .position = flags & (FILE_AT | FILE_SHARED) ? offset : file->position};
     int error = check_and_transfer(file, &access, count);
     object_release(&type->object);
     *moved = access.moved;
     return error;
 }
 
-int file_access(int way, struct file *file, int64_t offset, const void *buffer, int64_t count, struct datatype *type,
+int file_access(int flags, struct file *file, int64_t offset, const void *buffer, int64_t count, struct datatype *type,
                 MPI_Status *status)
 {
     int64_t moved;
-    int error = perform(way, file, offset, buffer, count, type, &moved);
+    int error = perform(flags, file, offset, buffer, count, type, &moved);
     status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, moved, false);
     return error;
 }
 
-int file_access_nonblocking(int way, struct file *file, int64_t offset, const void *buffer, int64_t count,
+int file_access_nonblocking(int flags, struct file *file, int64_t offset, const void *buffer, int64_t count,
                             struct datatype *type, struct request **request)
 {
     int64_t moved;
-    int error = perform(way, file, offset, buffer, count, type, &moved);
+    int error = perform(flags, file, offset, buffer, count, type, &moved);
     if (error)
         return error;
     *request = request_create(NULL, NULL);
@@ -142,21 +142,21 @@ int file_access_nonblocking(int way, struct file *file, int64_t offset, const vo
     return MPI_SUCCESS;
 }
 
-int file_access_begin(int way, struct file *file, int64_t offset, const void *buffer, int64_t count,
+int file_access_begin(int flags, struct file *file, int64_t offset, const void *buffer, int64_t count,
                       struct datatype *type)
 {
     int64_t moved;
-    int error = perform(way | FILE_ALL, file, offset, buffer, count, type, &moved);
+    int error = perform(flags | FILE_ALL, file, offset, buffer, count, type, &moved);
     if (!error) {
-        file->split = way;
+        file->split = flags;
         file->split_bytes = moved;
     }
     return error;
 }
 
-int file_access_end(int way, struct file *file, MPI_Status *status)
+int file_access_end(int flags, struct file *file, MPI_Status *status)
 {
-    if (file->split != way)
+    if (file->split != flags)
         return fail(MPI_ERR_IO, "%s split collective has begun on %s", file->split ? "another kind of" : "no",
                     file->path);
     file->split = 0;

@@ -89,7 +89,7 @@ int file_check_direction(const struct file *file, bool writes)
     return MPI_SUCCESS;
 }
 
-static void catch_up(struct file *file)
+static void refresh_cache(struct file *file)
 {
     lock_release();
     cache_distrust(file);
@@ -106,7 +106,7 @@ int file_resize(struct file *file, int64_t size, bool preallocates)
     if ((error = file_agree(file, error)))
         return error;
     error = file_agree(file, file->comm->rank == 0 ? resize_alone(file, size, preallocates) : MPI_SUCCESS);
-    catch_up(file);
+    refresh_cache(file);
     return error;
 }
 
@@ -121,7 +121,7 @@ int file_sync(struct file *file)
             error = file_fail("store", file->path, reason);
     }
     error = file_agree(file, error);
-    catch_up(file);
+    refresh_cache(file);
     return error;
 }
 
@@ -131,7 +131,7 @@ int file_set_atomicity(struct file *file, int flag)
     if (error || (flag && (error = locking_prepare(file))))
         return error;
     if (flag)
-        catch_up(file);
+        refresh_cache(file);
     file->is_atomic = flag;
     return MPI_SUCCESS;
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 /* A transfer. It runs without the lock, so it keeps an errno for later. */
-struct passage {
+struct file_io {
     struct file *file;
     bool writes;
     int reason;
@@ -24,20 +24,20 @@ struct passage {
     int64_t sieve_start, sieve_end;
 };
 
-static int64_t move_range(struct passage *passage, int64_t at, char *memory, int64_t bytes)
+static int64_t move_range(struct file_io *io, int64_t at, char *memory, int64_t bytes)
 {
-    int descriptor = passage->file->descriptor;
+    int descriptor = io->file->descriptor;
     int64_t done = 0;
     while (done < bytes) {
         size_t asked = (size_t)min64(bytes - done, LONGEST_CALL);
-        ssize_t result = passage->writes ? pwrite(descriptor, memory + done, asked, at + done)
-                                         : pread(descriptor, memory + done, asked, at + done);
+        ssize_t result = io->writes ? pwrite(descriptor, memory + done, asked, at + done)
+                                    : pread(descriptor, memory + done, asked, at + done);
         if (result > 0) {
             done += result;
-        } else if (result == 0 && passage->file->caching == CACHING_UNTIL_SYNC) {
-            cache_distrust(passage->file); /* the cached size may be old */
+        } else if (result == 0 && io->file->caching == CACHING_UNTIL_SYNC) {
+            cache_distrust(io->file); /* the cached size may be old */
         } else if (result == 0 || errno != EINTR) {
-            passage->reason = result < 0 ? errno : passage->writes ? ENOSPC : 0;
+            io->reason = result < 0 ? errno : io->writes ? ENOSPC : 0;
             break;
         }
     }
@@ -45,24 +45,24 @@ static int64_t move_range(struct passage *passage, int64_t at, char *memory, int
 }
 
 /* `next` is where the following piece starts, and `limit` where the last one ends. */
-static int64_t move_piece(struct passage *passage, int64_t at, char *memory, int64_t bytes, int64_t next, int64_t limit)
+static int64_t move_piece(struct file_io *io, int64_t at, char *memory, int64_t bytes, int64_t next, int64_t limit)
 {
-    if (!passage->sieve || at < passage->sieve_start || at + bytes > passage->sieve_end) {
-        bool sieves = !passage->writes && passage->file->view.ascends && next > at && next - at <= SIEVE_STEP;
-        if (!sieves || (!passage->sieve && !(passage->sieve = malloc(SIEVE_BYTES))))
-            return move_range(passage, at, memory, bytes);
-        passage->sieve_start = at;
-        passage->sieve_end = at + move_range(passage, at, passage->sieve, min64(SIEVE_BYTES, limit - at));
-        bytes = min64(bytes, passage->sieve_end - at);
+    if (!io->sieve || at < io->sieve_start || at + bytes > io->sieve_end) {
+        bool sieves = !io->writes && io->file->view.ascends && next > at && next - at <= SIEVE_STEP;
+        if (!sieves || (!io->sieve && !(io->sieve = malloc(SIEVE_BYTES))))
+            return move_range(io, at, memory, bytes);
+        io->sieve_start = at;
+        io->sieve_end = at + move_range(io, at, io->sieve, min64(SIEVE_BYTES, limit - at));
+        bytes = min64(bytes, io->sieve_end - at);
     }
-    memcpy(memory, passage->sieve + (at - passage->sieve_start), (size_t)bytes);
+    memcpy(memory, io->sieve + (at - io->sieve_start), (size_t)bytes);
     return bytes;
 }
 
 /* Runs that touch are moved as one piece. */
-static int64_t move_packed(struct passage *passage, int64_t offset, char *memory, int64_t bytes)
+static int64_t move_packed(struct file_io *io, int64_t offset, char *memory, int64_t bytes)
 {
-    const struct view *view = &passage->file->view;
+    const struct view *view = &io->file->view;
     int64_t limit = view_runs_at(view, offset + bytes - 1, 1).at + 1;
     int64_t done = 0, start = 0, length = 0;
     while (done + length < bytes) {
@@ -71,29 +71,28 @@ static int64_t move_packed(struct passage *passage, int64_t offset, char *memory
             int64_t at = runs.at + i * runs.stride;
             if (at == start + length)
                 continue;
-            int64_t moved = length ? move_piece(passage, start, memory + done, length, at, limit) : 0;
+            int64_t moved = length ? move_piece(io, start, memory + done, length, at, limit) : 0;
             done += moved;
-            if (moved < length || passage->reason)
+            if (moved < length || io->reason)
                 return done;
             start = at;
             length = 0;
         }
     }
-    return done + move_piece(passage, start, memory + done, length, start, limit);
+    return done + move_piece(io, start, memory + done, length, start, limit);
 }
 
-static int64_t move_staged(struct passage *passage, int64_t offset, void *base, const struct datatype *type,
-                           int64_t bytes)
+static int64_t move_staged(struct file_io *io, int64_t offset, void *base, const struct datatype *type, int64_t bytes)
 {
     char *stage = malloc((size_t)min64(bytes, STAGE_BYTES));
     int64_t done = 0;
-    passage->reason = stage ? 0 : ENOMEM;
-    while (done < bytes && !passage->reason) {
+    io->reason = stage ? 0 : ENOMEM;
+    while (done < bytes && !io->reason) {
         int64_t asked = min64(bytes - done, STAGE_BYTES);
-        if (passage->writes)
+        if (io->writes)
             datatype_pack(type, base, done, stage, (size_t)asked);
-        int64_t moved = move_packed(passage, offset + done, stage, asked);
-        if (!passage->writes && moved)
+        int64_t moved = move_packed(io, offset + done, stage, asked);
+        if (!io->writes && moved)
             datatype_unpack(type, base, done, stage, (size_t)moved);
         done += moved;
         if (moved < asked)
@@ -103,35 +102,35 @@ static int64_t move_staged(struct passage *passage, int64_t offset, void *base, 
     return done;
 }
 
-static int conclude(const struct passage *passage)
+static int conclude(const struct file_io *io)
 {
-    free(passage->sieve);
-    if (!passage->reason)
+    free(io->sieve);
+    if (!io->reason)
         return MPI_SUCCESS;
-    return file_fail(passage->writes ? "write" : "read", passage->file->path, passage->reason);
+    return file_fail(io->writes ? "write" : "read", io->file->path, io->reason);
 }
 
 int independent_transfer(struct file *file, bool writes, int64_t stream_offset, void *base, struct datatype *type,
                          int64_t bytes, int64_t *moved)
 {
-    struct passage passage = {.file = file, .writes = writes};
+    struct file_io io = {.file = file, .writes = writes};
     *moved = 0;
     if (!bytes)
         return MPI_SUCCESS;
     lock_release();
-    *moved = type->dense ? move_packed(&passage, stream_offset, displace(base, type->true_lb), bytes)
-                         : move_staged(&passage, stream_offset, base, type, bytes);
+    *moved = type->dense ? move_packed(&io, stream_offset, displace(base, type->true_lb), bytes)
+                         : move_staged(&io, stream_offset, base, type, bytes);
     lock_acquire();
-    return conclude(&passage);
+    return conclude(&io);
 }
 
 int file_move_range(struct file *file, bool writes, int64_t at, void *memory, int64_t bytes, int64_t *moved)
 {
-    struct passage passage = {.file = file, .writes = writes};
+    struct file_io io = {.file = file, .writes = writes};
     lock_release();
-    *moved = move_range(&passage, at, memory, bytes);
+    *moved = move_range(&io, at, memory, bytes);
     lock_acquire();
-    return conclude(&passage);
+    return conclude(&io);
 }
 
 int file_get_size(const struct file *file, int64_t *size)

@@ -14,7 +14,7 @@
 enum { FAILS_TO_REACH = 1, WAITS_BADLY = 2 };
 
 /* Gives 0 or an errno. */
-static int control(const struct file *file, int command, struct flock *range)
+static int lock_fcntl(const struct file *file, int command, struct flock *range)
 {
     lock_release();
     int reason = TEMP_FAILURE_RETRY(fcntl(file->descriptor, command, range)) ? errno : 0;
@@ -24,7 +24,7 @@ static int control(const struct file *file, int command, struct flock *range)
 
 static void unlock_ranges(const struct file *file)
 {
-    control(file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    lock_fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
 }
 
 /* Rank 0 locks a byte beyond any data, and the others look for that lock. Each open file has a byte of its own. */
@@ -35,17 +35,17 @@ static int try_locks(const struct file *file, int *faults)
     struct flock range = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
     if (comm->rank == 0) {
         range.l_type = file->mode & MPI_MODE_RDONLY ? F_RDLCK : F_WRLCK;
-        if (control(file, F_OFD_SETLK, &range))
+        if (lock_fcntl(file, F_OFD_SETLK, &range))
             *faults |= FAILS_TO_REACH;
     }
     int error = file_agree(file, MPI_SUCCESS);
-    if (comm->rank != 0 && (control(file, F_OFD_GETLK, &range) || range.l_type == F_UNLCK || range.l_start != byte))
+    if (comm->rank != 0 && (lock_fcntl(file, F_OFD_GETLK, &range) || range.l_type == F_UNLCK || range.l_start != byte))
         *faults |= FAILS_TO_REACH;
     if (!error)
         error = collective_allreduce(MPI_IN_PLACE, faults, 1, datatype_named(MPI_INT), op_named(MPI_BOR), comm,
                                      FORM_BLOCKING, NULL);
     if (comm->rank == 0)
-        control(file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_start = byte, .l_len = 1});
+        lock_fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_start = byte, .l_len = 1});
     return error;
 }
 
@@ -82,11 +82,11 @@ static int lock_range(const struct file *file, bool writes, int64_t stream_offse
         range.l_start = view_runs_at(&file->view, stream_offset, 1).at;
         range.l_len = view_runs_at(&file->view, stream_offset + bytes - 1, 1).at + 1 - range.l_start;
     }
-    int reason = control(file, F_OFD_SETLKW, &range);
+    int reason = lock_fcntl(file, F_OFD_SETLKW, &range);
     return reason && file->lock_reach == REACH_ALL_RANKS ? file_fail("lock", file->path, reason) : MPI_SUCCESS;
 }
 
-static int let_others_in(struct file *file, int error)
+static int release_locks(struct file *file, int error)
 {
     int failure = file->lock_window ? epoch_unlock(0, file->lock_window) : MPI_SUCCESS;
     pthread_mutex_unlock(&file->locker);
@@ -105,7 +105,7 @@ int locking_begin(struct file *file, bool writes, int64_t stream_offset, int64_t
         return error;
     }
     if ((error = lock_range(file, writes, stream_offset, bytes)))
-        return let_others_in(file, error);
+        return release_locks(file, error);
     lock_release();
     cache_refresh(file);
     lock_acquire();
@@ -118,5 +118,5 @@ int locking_end(struct file *file, bool writes, int error)
     int reason = writes ? cache_flush(file) : 0;
     lock_acquire();
     unlock_ranges(file);
-    return let_others_in(file, reason && !error ? file_fail("write", file->path, reason) : error);
+    return release_locks(file, reason && !error ? file_fail("write", file->path, reason) : error);
 }

@@ -21,7 +21,7 @@ enum {
 };
 
 /* What a rank is about to move. */
-struct survey {
+struct access_range {
     int64_t first, end, bytes, pieces;
     int64_t must_go_alone;
 };
@@ -66,7 +66,7 @@ struct two_phase {
     struct run_list client_runs;
 };
 
-static void note(struct two_phase *exchange, int error)
+static void keep_first_error(struct two_phase *exchange, int error)
 {
     if (!exchange->error)
         exchange->error = error;
@@ -88,48 +88,48 @@ static struct runs runs_before(struct runs runs, int64_t end)
     return runs;
 }
 
-static struct survey survey_view(const struct view *view, int64_t offset, int64_t bytes, int64_t file_end)
+static struct access_range range_in_view(const struct view *view, int64_t offset, int64_t bytes, int64_t file_end)
 {
-    struct survey survey = {0};
-    while (survey.bytes < bytes) {
-        struct runs runs = view_runs_at(view, offset + survey.bytes, bytes - survey.bytes);
+    struct access_range range = {0};
+    while (range.bytes < bytes) {
+        struct runs runs = view_runs_at(view, offset + range.bytes, bytes - range.bytes);
         runs = runs_before(runs, file_end);
         if (!runs.length)
             break;
-        if (!survey.bytes)
-            survey.first = runs.at;
-        survey.end = runs_end(runs);
-        survey.bytes += runs.count * runs.length;
-        survey.pieces += runs.count;
+        if (!range.bytes)
+            range.first = runs.at;
+        range.end = runs_end(runs);
+        range.bytes += runs.count * runs.length;
+        range.pieces += runs.count;
     }
-    return survey;
+    return range;
 }
 
 /* A read needs the file's size, which a device does not have, and which some clients never learn anew. */
-static struct survey survey_own(const struct two_phase *exchange)
+static struct access_range own_range(const struct two_phase *exchange)
 {
     const struct file *file = exchange->file;
     int64_t file_end = INT64_MAX;
     if (!exchange->writes && (file_get_size(file, &file_end) || !file_end))
-        return (struct survey){.must_go_alone = true};
-    struct survey survey = survey_view(&file->view, exchange->stream_offset, exchange->bytes, file_end);
-    survey.must_go_alone = survey.bytes < exchange->bytes && file->caching != CACHING_COHERENT;
-    return survey;
+        return (struct access_range){.must_go_alone = true};
+    struct access_range range = range_in_view(&file->view, exchange->stream_offset, exchange->bytes, file_end);
+    range.must_go_alone = range.bytes < exchange->bytes && file->caching != CACHING_COHERENT;
+    return range;
 }
 
 static int by_first(const void *left, const void *right)
 {
-    const struct survey *one = left, *other = right;
+    const struct access_range *one = left, *other = right;
     return (one->first > other->first) - (one->first < other->first);
 }
 
 /* The length of the part of the file that the ranks touch, if they should work together; otherwise 0. */
-static int64_t span_worth_gathering(struct survey *surveys, int count)
+static int64_t span_worth_gathering(struct access_range *ranges, int count)
 {
-    struct survey all = {0};
+    struct access_range all = {0};
     bool interleaved = false;
-    qsort(surveys, (size_t)count, sizeof *surveys, by_first);
-    for (const struct survey *one = surveys; one < surveys + count; one++) {
+    qsort(ranges, (size_t)count, sizeof *ranges, by_first);
+    for (const struct access_range *one = ranges; one < ranges + count; one++) {
         if (one->must_go_alone)
             return 0;
         if (!one->bytes)
@@ -160,9 +160,10 @@ static void *buffer_of(struct two_phase *exchange, int64_t bytes)
 {
     void *buffer = malloc(memory_size(max64(bytes, 1)));
     if (!buffer)
-        note(exchange,
-             fail(MPI_ERR_NO_MEM, "no memory for a buffer of %" PRId64 " bytes for %s; lower cb_buffer_size, or %s",
-                  bytes, exchange->file->path, memory_advice()));
+        keep_first_error(exchange,
+                         fail(MPI_ERR_NO_MEM,
+                              "no memory for a buffer of %" PRId64 " bytes for %s; lower cb_buffer_size, or %s", bytes,
+                              exchange->file->path, memory_advice()));
     return buffer;
 }
 
@@ -270,7 +271,7 @@ static struct request *start_message(const struct two_phase *exchange, bool send
 static void finish_message(struct two_phase *exchange, struct request *request)
 {
     if (request)
-        note(exchange, request_finish(request, NULL));
+        keep_first_error(exchange, request_finish(request, NULL));
 }
 
 static int64_t bytes_of_runs(int32_t count)
@@ -383,7 +384,7 @@ static void serve_domain(struct two_phase *exchange, const struct domain_runs *o
 }
 
 /* Every rank starts all its messages before it serves, so an aggregator never waits for another to finish. */
-static void trade(struct two_phase *exchange, int64_t first_domain, char *data)
+static void exchange_round(struct two_phase *exchange, int64_t first_domain, char *data)
 {
     struct domain_runs *runs = exchange->own_runs.runs, *own_runs = NULL;
     char *own_data = NULL;
@@ -421,7 +422,7 @@ static int run_round(struct two_phase *exchange, int64_t start, int64_t limit)
     char *data = type->dense ? displace(exchange->base, type->true_lb + exchange->done) : exchange->packed;
     if (bytes && !type->dense && exchange->writes)
         datatype_pack(type, exchange->base, exchange->done, data, (size_t)bytes);
-    trade(exchange, start / exchange->domain_size, data);
+    exchange_round(exchange, start / exchange->domain_size, data);
     if (bytes && !type->dense && !exchange->writes)
         datatype_unpack(type, exchange->base, exchange->done, data, (size_t)bytes);
     exchange->done += bytes;
@@ -453,10 +454,10 @@ int two_phase_transfer(struct file *file, bool writes, int64_t stream_offset, vo
 {
     struct two_phase exchange = {
         .file = file, .writes = writes, .base = base, .type = type, .stream_offset = stream_offset, .bytes = bytes};
-    struct survey own = survey_own(&exchange), *surveys = allocate((size_t)file->comm->size, sizeof *surveys);
-    int error = collective_allgather_bytes(&own, sizeof own, surveys, file->comm);
-    int64_t span = error ? 0 : span_worth_gathering(surveys, file->comm->size);
-    free(surveys);
+    struct access_range own = own_range(&exchange), *ranges = allocate((size_t)file->comm->size, sizeof *ranges);
+    int error = collective_allgather_bytes(&own, sizeof own, ranges, file->comm);
+    int64_t span = error ? 0 : span_worth_gathering(ranges, file->comm->size);
+    free(ranges);
     *moved = 0;
     if (error)
         return error;

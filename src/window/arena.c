@@ -22,12 +22,12 @@ struct arena {
     uint64_t id, members;
     char *start;
     int64_t bytes, alignment;
-    int64_t dealt; /* only its maker deals; elsewhere this is `bytes` */
+    int64_t allotted; /* only its maker deals; elsewhere this is `bytes` */
     int64_t windows;
 };
 
 /* Where rank 0 wants a window to be. */
-struct offer {
+struct placement {
     uint64_t id;
     int64_t offset; /* 0 in a new arena */
     int64_t bytes;  /* of a new one */
@@ -69,25 +69,25 @@ void arena_discard(const struct arena *arena, void *memory, int64_t bytes)
         (void)madvise(memory, (size_t)bytes, MADV_REMOVE);
 }
 
-static struct arena *find_room(uint64_t members, struct demand demand, struct offer *offer)
+static struct arena *find_room(uint64_t members, struct demand demand, struct placement *place)
 {
     LIST_FOR_EACH(link, &pools) {
         struct arena *arena = CONTAINER_OF(link, struct arena, link);
-        int64_t offset = round_up(arena->dealt, demand.alignment);
+        int64_t offset = round_up(arena->allotted, demand.alignment);
         if (arena->members == members && arena->alignment >= demand.alignment &&
             demand.bytes <= arena->bytes - offset) {
-            arena->dealt = offset + demand.bytes;
-            *offer = (struct offer){.id = arena->id, .offset = offset};
+            arena->allotted = offset + demand.bytes;
+            *place = (struct placement){.id = arena->id, .offset = offset};
             return retain(arena);
         }
     }
     return NULL;
 }
 
-static struct arena *find_offered(const struct offer *offer)
+static struct arena *find_placed(const struct placement *place)
 {
     LIST_FOR_EACH(link, &pools)
-        if (CONTAINER_OF(link, struct arena, link)->id == offer->id)
+        if (CONTAINER_OF(link, struct arena, link)->id == place->id)
             return retain(CONTAINER_OF(link, struct arena, link));
     return NULL;
 }
@@ -122,105 +122,106 @@ static char *map_aligned(int file, int64_t bytes, int64_t alignment)
     return start == MAP_FAILED ? NULL : start;
 }
 
-static void note_no_mapping(struct setback *setback, struct demand demand, int error)
+static void fail_to_map(struct setup_error *failure, struct demand demand, int error)
 {
     if (demand.bytes > DEMAND_LIMIT)
-        setback_note(setback, MPI_ERR_NO_MEM, "cannot map the window, which is larger than the address space");
+        setup_error_set(failure, MPI_ERR_NO_MEM, "cannot map the window, which is larger than the address space");
     else
-        setback_note(setback, MPI_ERR_NO_MEM, "cannot map the window's %" PRId64 " bytes: %s", demand.bytes,
-                     reason_of(error));
+        setup_error_set(failure, MPI_ERR_NO_MEM, "cannot map the window's %" PRId64 " bytes: %s", demand.bytes,
+                        reason_of(error));
 }
 
-static int make_file(struct demand demand, int64_t bytes, struct setback *setback)
+static int make_file(struct demand demand, int64_t bytes, struct setup_error *failure)
 {
     if (demand.bytes > DEMAND_LIMIT || !could_be_held(demand.used)) {
-        note_no_mapping(setback, demand, errno);
+        fail_to_map(failure, demand, errno);
         return -1;
     }
     int file = shared_file_of_size("tutti-window", (size_t)bytes);
     if (file < 0)
-        setback_note(setback, MPI_ERR_RMA_SHARED, "cannot make a file for the window's %" PRId64 " bytes: %s",
-                     demand.bytes, reason_of(errno));
+        setup_error_set(failure, MPI_ERR_RMA_SHARED, "cannot make a file for the window's %" PRId64 " bytes: %s",
+                        demand.bytes, reason_of(errno));
     return file;
 }
 
-static int create(struct comm *comm, struct demand demand, struct offer offer, struct arena **created,
-                  struct setback *setback)
+static int create(struct comm *comm, struct demand demand, struct placement place, struct arena **created,
+                  struct setup_error *failure)
 {
-    int file = comm->rank == 0 ? make_file(demand, offer.bytes, setback) : -1, error = MPI_SUCCESS, stalls = 0;
+    int file = comm->rank == 0 ? make_file(demand, place.bytes, failure) : -1, error = MPI_SUCCESS, stalls = 0;
     char *start = NULL;
     for (bool all_have_it = false; !error && !all_have_it;) {
         if (comm->size > 1)
-            error = handout_round(comm, &file, &stalls, setback);
-        if (file >= 0 && !start && !(start = map_aligned(file, offer.bytes, demand.alignment)))
-            note_no_mapping(setback, demand, errno);
+            error = handout_round(comm, &file, &stalls, failure);
+        if (file >= 0 && !start && !(start = map_aligned(file, place.bytes, demand.alignment)))
+            fail_to_map(failure, demand, errno);
         all_have_it = start;
-        if (error || (error = setback_agree(comm, setback, &all_have_it)) || setback->error_class)
+        if (error || (error = setup_error_agree(comm, failure, &all_have_it)) || failure->error_class)
             break;
     }
     if (file >= 0)
         close(file);
-    if (error || setback->error_class) {
+    if (error || failure->error_class) {
         if (start)
-            munmap(start, (size_t)offer.bytes);
+            munmap(start, (size_t)place.bytes);
         return error;
     }
-    struct arena arena = {.is_pool = offer.bytes > demand.bytes,
-                          .id = offer.id,
+    struct arena arena = {.is_pool = place.bytes > demand.bytes,
+                          .id = place.id,
                           .members = digest_of_members(comm),
                           .start = start,
-                          .bytes = offer.bytes,
+                          .bytes = place.bytes,
                           .alignment = demand.alignment,
-                          .dealt = comm->rank == 0 ? demand.bytes : offer.bytes};
+                          .allotted = comm->rank == 0 ? demand.bytes : place.bytes};
     *created = retain(duplicate(&arena, 1, sizeof arena));
     if (arena.is_pool)
         list_append(pools.next, &(*created)->link);
     return MPI_SUCCESS;
 }
 
-static struct offer plan_arena(struct demand demand)
+static struct placement plan_arena(struct demand demand)
 {
     int64_t stride = round_up(demand.bytes, demand.alignment);
-    struct offer offer = {.bytes =
-                              demand.bytes + stride * min64(window_count / WINDOWS_PER_SPARE, SPARE_LIMIT / stride)};
-    random_fill(&offer.id, sizeof offer.id);
-    return offer;
+    struct placement place = {.bytes = demand.bytes +
+                                       stride * min64(window_count / WINDOWS_PER_SPARE, SPARE_LIMIT / stride)};
+    random_fill(&place.id, sizeof place.id);
+    return place;
 }
 
 /* Leaves null in `arena` on all members if one of them no longer has it. */
-static int join(struct comm *comm, const struct offer *offer, struct arena **arena)
+static int join(struct comm *comm, const struct placement *place, struct arena **arena)
 {
     if (comm->rank != 0)
-        *arena = find_offered(offer);
+        *arena = find_placed(place);
     bool all_have_it = *arena;
     int error = agree_on_all(comm, &all_have_it);
     if (*arena && (error || !all_have_it)) {
-        (*arena)->dealt = (*arena)->bytes;
+        (*arena)->allotted = (*arena)->bytes;
         arena_release(*arena);
         *arena = NULL;
     }
     return error;
 }
 
-int arena_take(struct comm *comm, struct demand demand, struct arena **arena, void **memory, struct setback *setback)
+int arena_take(struct comm *comm, struct demand demand, struct arena **arena, void **memory,
+               struct setup_error *failure)
 {
     demand.alignment = max64(demand.alignment, getpagesize());
     demand.bytes = round_up(demand.bytes, getpagesize());
-    struct offer offer = {0};
-    *arena = comm->rank == 0 ? find_room(digest_of_members(comm), demand, &offer) : NULL;
+    struct placement place = {0};
+    *arena = comm->rank == 0 ? find_room(digest_of_members(comm), demand, &place) : NULL;
     if (comm->rank == 0 && !*arena)
-        offer = plan_arena(demand);
-    int error = collective_bcast_bytes(&offer, sizeof offer, 0, comm);
+        place = plan_arena(demand);
+    int error = collective_bcast_bytes(&place, sizeof place, 0, comm);
     if (error && *arena)
         arena_release(*arena);
     if (!error)
-        error = offer.offset ? join(comm, &offer, arena) : create(comm, demand, offer, arena, setback);
-    if (!error && !*arena && offer.bytes != demand.bytes) {
+        error = place.offset ? join(comm, &place, arena) : create(comm, demand, place, arena, failure);
+    if (!error && !*arena && place.bytes != demand.bytes) {
         /* A limit may leave room for the window alone. */
-        *setback = (struct setback){0};
-        offer = (struct offer){.bytes = demand.bytes};
-        error = create(comm, demand, offer, arena, setback);
+        *failure = (struct setup_error){0};
+        place = (struct placement){.bytes = demand.bytes};
+        error = create(comm, demand, place, arena, failure);
     }
-    *memory = !error && *arena ? (*arena)->start + offer.offset : NULL;
+    *memory = !error && *arena ? (*arena)->start + place.offset : NULL;
     return error;
 }

@@ -17,7 +17,8 @@ struct demand {
 struct arena;
 
 /* Collective: gives all members the same zeroed memory, or all the same setback. */
-int arena_take(struct comm *comm, struct demand demand, struct arena **arena, void **memory, struct setback *setback);
+int arena_take(struct comm *comm, struct demand demand, struct arena **arena, void **memory,
+               struct setup_error *failure);
 
 /* Returns a window's pages to the kernel, for all members. */
 void arena_discard(const struct arena *arena, void *memory, int64_t bytes);

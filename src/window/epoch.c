@@ -8,7 +8,7 @@
 #include "window/passive_lock.h"
 #include "window/remote.h"
 
-static COLD int out_of_turn(const char *why)
+static COLD int sync_error(const char *why)
 {
     return fail(MPI_ERR_RMA_SYNC, "%s", why);
 }
@@ -23,11 +23,11 @@ static int check_assertion(int assertion, int allowed)
 static int check_no_access(const struct win *win, bool allows_locks)
 {
     if (win->has_started)
-        return out_of_turn("the epoch of MPI_Win_start is still open; call MPI_Win_complete first");
+        return sync_error("the epoch of MPI_Win_start is still open; call MPI_Win_complete first");
     if (win->is_locked_all)
-        return out_of_turn("the epoch of MPI_Win_lock_all is still open; call MPI_Win_unlock_all first");
+        return sync_error("the epoch of MPI_Win_lock_all is still open; call MPI_Win_unlock_all first");
     if (win->lock_count && !allows_locks)
-        return out_of_turn("an epoch of MPI_Win_lock is still open; call MPI_Win_unlock first");
+        return sync_error("an epoch of MPI_Win_lock is still open; call MPI_Win_unlock first");
     return MPI_SUCCESS;
 }
 
@@ -35,14 +35,14 @@ static int check_no_access(const struct win *win, bool allows_locks)
 static int leave_fence(struct win *win)
 {
     if (win->has_fence_operations)
-        return out_of_turn("operations since the last MPI_Win_fence are still open; call it again first");
+        return sync_error("operations since the last MPI_Win_fence are still open; call it again first");
     win->after_fence = false;
     return MPI_SUCCESS;
 }
 
 static int check_no_exposure(const struct win *win)
 {
-    return win->has_posted ? out_of_turn("the epoch of MPI_Win_post is still open; call MPI_Win_wait first")
+    return win->has_posted ? sync_error("the epoch of MPI_Win_post is still open; call MPI_Win_wait first")
                            : MPI_SUCCESS;
 }
 
@@ -77,7 +77,7 @@ static int complete(struct win *win, int rank, bool at_target)
 }
 
 /* An error in an operation must not keep the others waiting. */
-static int complete_and_meet(struct win *win, enum form form)
+static int complete_and_barrier(struct win *win, enum form form)
 {
     int error = complete(win, ANY, true);
     int barrier_error = collective_barrier(win->comm, form, NULL);
@@ -91,7 +91,7 @@ int epoch_fence(int assertion, struct win *win)
         return error;
     win->has_fence_operations = false;
     win->after_fence = !(assertion & MPI_MODE_NOSUCCEED);
-    return complete_and_meet(win, FORM_BLOCKING);
+    return complete_and_barrier(win, FORM_BLOCKING);
 }
 
 int epoch_close_all(struct win *win)
@@ -99,7 +99,7 @@ int epoch_close_all(struct win *win)
     int error = check_no_access(win, false);
     if (error || (error = check_no_exposure(win)) || (error = leave_fence(win)))
         return error;
-    return complete_and_meet(win, FORM_INTERNAL);
+    return complete_and_barrier(win, FORM_INTERNAL);
 }
 
 /* The caller frees them. */
@@ -128,7 +128,7 @@ int epoch_post(struct group *group, int assertion, struct win *win)
     win->completions_awaited += group->size;
     atomic_thread_fence(memory_order_seq_cst);
     for (int i = 0; i < group->size && !(assertion & MPI_MODE_NOCHECK); i++)
-        window_call(win, ranks[i], VERB_POST, NULL, 0);
+        window_send(win, ranks[i], VERB_POST, NULL, 0);
     free(ranks);
     return MPI_SUCCESS;
 }
@@ -157,7 +157,7 @@ int epoch_start(struct group *group, int assertion, struct win *win)
     return error;
 }
 
-static bool calls_have_left(void *subject)
+static bool messages_have_left(void *subject)
 {
     const struct win *win = subject;
     for (int i = 0; i < win->started_count; i++)
@@ -170,15 +170,15 @@ static bool calls_have_left(void *subject)
 int epoch_complete(struct win *win)
 {
     if (!win->has_started)
-        return out_of_turn("no epoch of MPI_Win_start is open");
+        return sync_error("no epoch of MPI_Win_start is open");
     int error = complete(win, ANY, win->flavor == MPI_WIN_FLAVOR_DYNAMIC);
     for (int i = 0; i < win->started_count; i++) {
         win->targets[win->started_ranks[i]].access = ACCESS_NONE;
         win->targets[win->started_ranks[i]].is_dirty = false;
-        window_call(win, win->started_ranks[i], VERB_COMPLETE, NULL, 0);
+        window_send(win, win->started_ranks[i], VERB_COMPLETE, NULL, 0);
     }
     if (!error)
-        error = window_wait(win, calls_have_left, win);
+        error = window_wait(win, messages_have_left, win);
     free(win->started_ranks);
     win->started_ranks = NULL;
     win->has_started = false;
@@ -193,7 +193,7 @@ static bool all_have_completed(void *win)
 int epoch_wait(struct win *win, int *flag)
 {
     if (!win->has_posted)
-        return out_of_turn("no epoch of MPI_Win_post is open");
+        return sync_error("no epoch of MPI_Win_post is open");
     if (flag && !(*flag = progress_try(all_have_completed, win) || window_loss(win)))
         return MPI_SUCCESS;
     win->has_posted = false;
@@ -257,7 +257,7 @@ int epoch_lock_all(int assertion, struct win *win)
 int epoch_unlock_all(struct win *win)
 {
     if (!win->is_locked_all)
-        return out_of_turn("no epoch of MPI_Win_lock_all is open");
+        return sync_error("no epoch of MPI_Win_lock_all is open");
     win->is_locked_all = false;
     for (int rank = 0; rank < win->comm->size; rank++)
         if (win->targets[rank].lock != LOCK_NONE)
@@ -276,6 +276,6 @@ int epoch_flush(int rank, struct win *win, bool at_target)
 int epoch_flush_all(struct win *win, bool at_target)
 {
     if (!win->is_locked_all && !win->lock_count)
-        return out_of_turn("no passive-target epoch is open; call MPI_Win_lock or MPI_Win_lock_all first");
+        return sync_error("no passive-target epoch is open; call MPI_Win_lock or MPI_Win_lock_all first");
     return complete(win, ANY, at_target);
 }

@@ -22,25 +22,25 @@ enum {
     STALL_LIMIT = 12 /* rounds in a row that send none, with naps that add up to 4 s */
 };
 
-static void note(struct setback *setback, int error)
+static void fail_with_errno(struct setup_error *failure, int error)
 {
     if (error == ECONNREFUSED || error == EACCES)
-        setback_note(setback, MPI_ERR_RMA_SHARED,
-                     "cannot share memory with the communicator's rank 0; they must be on one host, under one user "
-                     "(see MPI_COMM_TYPE_SHARED)");
+        setup_error_set(failure, MPI_ERR_RMA_SHARED,
+                        "cannot share memory with the communicator's rank 0; they must be on one host, under one user "
+                        "(see MPI_COMM_TYPE_SHARED)");
     else
-        setback_note(setback, MPI_ERR_RMA_SHARED, "cannot pass the descriptor of the window's memory: %s",
-                     reason_of(error));
+        setup_error_set(failure, MPI_ERR_RMA_SHARED, "cannot pass the descriptor of the window's memory: %s",
+                        reason_of(error));
 }
 
-static int open_socket(uint64_t name, bool listens, struct setback *setback)
+static int open_socket(uint64_t name, bool listens, struct setup_error *failure)
 {
     char text[32];
     (void)snprintf(text, sizeof text, "tutti-window-%016" PRIx64, name);
     int type = SOCK_SEQPACKET | SOCK_NONBLOCK;
     int socket = listens ? local_listen(text, type) : local_dial(text, type, 0);
     if (socket < 0 && errno != EAGAIN)
-        note(setback, errno);
+        fail_with_errno(failure, errno);
     return socket;
 }
 
@@ -49,10 +49,10 @@ static bool has_reached(void *deadline)
     return progress_has_reached(*(int64_t *)deadline);
 }
 
-static void stall(int *stalls, struct setback *setback)
+static void stall(int *stalls, struct setup_error *failure)
 {
     if (*stalls == STALL_LIMIT)
-        note(setback, ETOOMANYREFS);
+        fail_with_errno(failure, ETOOMANYREFS);
     else
         progress_wait(has_reached, &(int64_t){clock_nanoseconds() + ((int64_t)MILLISECOND << (*stalls)++)});
 }
@@ -69,11 +69,11 @@ static int serve_next(int listener, int file)
     return error == EPIPE || error == ECONNRESET ? 0 : error;
 }
 
-static void hand_out(int listener, int file, int *stalls, struct setback *setback)
+static void hand_out(int listener, int file, int *stalls, struct setup_error *failure)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0) {
-        note(setback, errno);
+        fail_with_errno(failure, errno);
         return;
     }
     int error = 0;
@@ -88,31 +88,31 @@ static void hand_out(int listener, int file, int *stalls, struct setback *setbac
     if (sent)
         *stalls = 0;
     else if (error == ETOOMANYREFS)
-        stall(stalls, setback);
+        stall(stalls, failure);
     if (error && error != EAGAIN && error != ETOOMANYREFS)
-        note(setback, error);
+        fail_with_errno(failure, error);
 }
 
-int handout_round(struct comm *comm, int *file, int *stalls, struct setback *setback)
+int handout_round(struct comm *comm, int *file, int *stalls, struct setup_error *failure)
 {
     bool leads = comm->rank == 0;
     uint64_t name = 0;
     if (leads)
         random_fill(&name, sizeof name);
-    int socket = leads && *file >= 0 ? open_socket(name, true, setback) : -1;
+    int socket = leads && *file >= 0 ? open_socket(name, true, failure) : -1;
     int error = collective_bcast_bytes(&name, sizeof name, 0, comm);
     if (!error && !leads && *file < 0)
-        socket = open_socket(name, false, setback);
+        socket = open_socket(name, false, failure);
     if (!error)
         error = collective_barrier(comm, FORM_INTERNAL, NULL);
     if (!error && leads && socket >= 0)
-        hand_out(socket, *file, stalls, setback);
+        hand_out(socket, *file, stalls, failure);
     if (!error)
         error = collective_barrier(comm, FORM_INTERNAL, NULL);
     struct link_packet packet;
     if (!error && !leads && socket >= 0 && !link_receive(socket, &packet, file) && errno != EAGAIN &&
         errno != ECONNRESET)
-        note(setback, errno);
+        fail_with_errno(failure, errno);
     if (socket >= 0)
         close(socket);
     return error;

@@ -62,7 +62,7 @@ static void end_pause(struct lock_queue *queue, int64_t now)
 }
 
 /* A pause begins with the first newcomer that it holds up. */
-static void meet_newcomer(struct lock_queue *queue, int64_t now)
+static void on_shared_request(struct lock_queue *queue, int64_t now)
 {
     if (queue->paused_until) {
         if (now >= queue->paused_until)
@@ -83,7 +83,7 @@ int64_t lock_queue_request(struct lock_queue *queue, int rank, bool exclusive, i
         word_of(queue, rank)->shared |= bit_of(rank);
         queue->shared_waiters++;
         if (queue->exclusive_waiters && queue->holders != HELD_EXCLUSIVELY)
-            meet_newcomer(queue, now);
+            on_shared_request(queue, now);
     }
     grant(queue, grants);
     return !exclusive && queue->paused_until ? queue->paused_until - now : 0;

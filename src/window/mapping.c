@@ -36,7 +36,7 @@ static struct demand lay_out(struct win *win, bool is_contiguous, void *mapping)
     return demand;
 }
 
-static int map(struct win *win, struct setback *setback)
+static int map(struct win *win, struct setup_error *failure)
 {
     bool is_shared = win->flavor == MPI_WIN_FLAVOR_SHARED;
     bool is_spaced = !is_shared || info_text_is(info_value(win->hints, "alloc_shared_noncontig"), "true");
@@ -45,7 +45,7 @@ static int map(struct win *win, struct setback *setback)
         return error;
     win->guard_bytes = round_up((int64_t)(sizeof(struct guard) + lock_queue_bytes(win->comm->size)), CACHE_LINE);
     struct demand demand = lay_out(win, !is_spaced, NULL);
-    error = arena_take(win->comm, demand, &win->arena, &win->mapping, setback);
+    error = arena_take(win->comm, demand, &win->arena, &win->mapping, failure);
     if (win->mapping) {
         win->mapping_bytes = lay_out(win, !is_spaced, win->mapping).bytes;
         win->base = win->targets[win->comm->rank].memory;
@@ -53,26 +53,26 @@ static int map(struct win *win, struct setback *setback)
     return error;
 }
 
-static int allocate_privately(struct win *win, struct setback *setback)
+static int allocate_privately(struct win *win, struct setup_error *failure)
 {
     int64_t alignment = alignment_of(win, win->comm->rank);
-    int failure = posix_memalign(&win->allocated, (size_t)alignment, (size_t)win->size);
-    *setback = (struct setback){0};
-    if (failure)
-        setback_note(setback, MPI_ERR_NO_MEM, "cannot allocate its %" PRId64 " bytes of the window: %s",
-                     (int64_t)win->size, reason_of(failure));
+    int reason = posix_memalign(&win->allocated, (size_t)alignment, (size_t)win->size);
+    *failure = (struct setup_error){0};
+    if (reason)
+        setup_error_set(failure, MPI_ERR_NO_MEM, "cannot allocate its %" PRId64 " bytes of the window: %s",
+                        (int64_t)win->size, reason_of(reason));
     win->base = win->allocated;
-    return setback_agree(win->comm, setback, NULL);
+    return setup_error_agree(win->comm, failure, NULL);
 }
 
 int window_provide_memory(struct win *win)
 {
-    struct setback setback = {0};
+    struct setup_error failure = {0};
     bool is_shared = win->flavor == MPI_WIN_FLAVOR_SHARED;
-    int error = is_shared || collective_shares_segment(win->comm) ? map(win, &setback) : MPI_SUCCESS;
+    int error = is_shared || collective_shares_segment(win->comm) ? map(win, &failure) : MPI_SUCCESS;
     if (!error && !win->mapping && !is_shared)
-        error = allocate_privately(win, &setback);
-    return error || !setback.error_class ? error : fail(setback.error_class, "%s", setback.text);
+        error = allocate_privately(win, &failure);
+    return error || !failure.error_class ? error : fail(failure.error_class, "%s", failure.text);
 }
 
 /* Others may use the memory until they have freed the window too, as in an attribute's delete callback. */

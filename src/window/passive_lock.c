@@ -49,7 +49,7 @@ static void close_queue(const struct win *win, struct guard *guard, const struct
     atomic_store(&guard->lock, queue->holders | (queue->shared_waiters || queue->exclusive_waiters ? HAS_WAITERS : 0));
     for (int i = 0; i < grants->count; i++)
         if (grants->ranks[i] != win->comm->rank)
-            window_call(win, grants->ranks[i], VERB_WAKE_UP, NULL, 0);
+            window_send(win, grants->ranks[i], VERB_WAKE_UP, NULL, 0);
 }
 
 /* It is of no use to try while others wait for shared holders: the queue may let this rank in at once. */
@@ -65,13 +65,13 @@ static bool keep_trying(struct guard *guard, bool exclusive)
     return true;
 }
 
-static void ask(struct win *win, int rank, bool exclusive)
+static void request_lock(struct win *win, int rank, bool exclusive)
 {
     struct target *target = &win->targets[rank];
     target->lock = LOCK_ASKED;
     target->insist_at = 0;
     if (!win->mapping) {
-        window_call(win, rank, exclusive ? VERB_LOCK_EXCLUSIVE : VERB_LOCK_SHARED, NULL, 0);
+        window_send(win, rank, exclusive ? VERB_LOCK_EXCLUSIVE : VERB_LOCK_SHARED, NULL, 0);
         return;
     }
     struct guard *guard = guard_of(win, rank);
@@ -88,7 +88,7 @@ static void insist(struct win *win, int rank)
 {
     win->targets[rank].insist_at = 0;
     if (!win->mapping) {
-        window_call(win, rank, VERB_INSIST, NULL, 0);
+        window_send(win, rank, VERB_INSIST, NULL, 0);
         return;
     }
     struct guard *guard = guard_of(win, rank);
@@ -132,7 +132,7 @@ static bool is_time_to_act(void *subject)
 static NOINLINE int wait_for_lock(struct win *win, int rank, bool exclusive, int64_t deadline)
 {
     if (win->targets[rank].lock == LOCK_NONE)
-        ask(win, rank, exclusive);
+        request_lock(win, rank, exclusive);
     int error = MPI_SUCCESS;
     while (!error && !is_granted(win, rank) && !has_expired(&deadline)) {
         if (is_time_to_insist(&win->targets[rank]))
@@ -168,16 +168,16 @@ static int give_all_back(struct win *win, int64_t pause)
 int passive_lock_all(struct win *win)
 {
     int error = MPI_SUCCESS;
-    int64_t backoff = FIRST_PAUSE;
+    int64_t timeout = FIRST_PAUSE;
     for (int rank = 0; rank < win->comm->size && !error;) {
         const struct target *target = &win->targets[rank];
         if (target->lock != LOCK_HELD && !take_at_once(win, rank, false))
-            error = wait_for_lock(win, rank, false, clock_nanoseconds() + backoff);
+            error = wait_for_lock(win, rank, false, clock_nanoseconds() + timeout);
         if (error || target->lock == LOCK_HELD) {
             rank++;
-        } else if (!(error = give_all_back(win, backoff))) {
+        } else if (!(error = give_all_back(win, timeout))) {
             error = passive_lock(win, rank, false);
-            backoff *= 2;
+            timeout *= 2;
             rank = 0;
         }
     }

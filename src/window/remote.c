@@ -109,25 +109,25 @@ void remote_forget_replies(struct target *target)
 void remote_ask(struct win *win, int rank, enum verb verb)
 {
     expect(win, rank, (struct reply){0});
-    window_call(win, rank, verb, NULL, 0);
+    window_send(win, rank, verb, NULL, 0);
 }
 
 /* Other threads may go on asking, so a wait is for the replies asked for so far. */
-struct horizon {
+struct reply_wait {
     const struct target *target;
     uint64_t replies;
 };
 
-static bool is_reached(void *subject)
+static bool have_replies_come(void *subject)
 {
-    const struct horizon *horizon = subject;
-    return horizon->target->replies_come >= horizon->replies;
+    const struct reply_wait *wait = subject;
+    return wait->target->replies_come >= wait->replies;
 }
 
 static int await_replies(struct win *win, int rank)
 {
-    struct horizon horizon = {&win->targets[rank], win->targets[rank].replies_asked};
-    return is_reached(&horizon) ? MPI_SUCCESS : window_wait(win, is_reached, &horizon);
+    struct reply_wait wait = {&win->targets[rank], win->targets[rank].replies_asked};
+    return have_replies_come(&wait) ? MPI_SUCCESS : window_wait(win, have_replies_come, &wait);
 }
 
 static int report_refusal(struct win *win, int rank)
@@ -192,13 +192,13 @@ static int64_t send_piece(struct win *win, const struct operation *operation, in
     static struct {
         struct piece piece;
         struct runs list[AM_PAYLOAD_LIMIT / sizeof(struct runs)];
-    } call;
-    struct action action = call.piece.action = operation->action;
+    } message;
+    struct action action = message.piece.action = operation->action;
     int64_t most = min64(operation->bytes - offset, PIECE_BYTES - PIECE_BYTES % operation->unit);
-    int64_t bytes = list_runs(operation, offset, most, call.list, &call.piece.run_count);
+    int64_t bytes = list_runs(operation, offset, most, message.list, &message.piece.run_count);
     if (bytes % operation->unit)
-        bytes = list_runs(operation, offset, bytes - bytes % operation->unit, call.list, &call.piece.run_count);
-    char *data = (char *)(call.list + call.piece.run_count);
+        bytes = list_runs(operation, offset, bytes - bytes % operation->unit, message.list, &message.piece.run_count);
+    char *data = (char *)(message.list + message.piece.run_count);
     size_t origin_bytes = action_origin_bytes(action, (size_t)bytes);
     if (origin_bytes)
         datatype_pack(operation->origin_type, operation->origin, offset, data, origin_bytes);
@@ -214,7 +214,7 @@ static int64_t send_piece(struct win *win, const struct operation *operation, in
         win->targets[operation->rank].is_dirty = true;
         mark_busy(win, operation->rank);
     }
-    window_call(win, operation->rank, VERB_OPERATE, &call, (size_t)(data - (char *)&call) + origin_bytes);
+    window_send(win, operation->rank, VERB_OPERATE, &message, (size_t)(data - (char *)&message) + origin_bytes);
     return bytes;
 }
 
@@ -223,7 +223,7 @@ struct window_route {
     int peer;
 };
 
-static bool is_clear(void *subject)
+static bool may_send(void *subject)
 {
     const struct window_route *route = subject;
     return route->target->awaited_bytes < AWAITED_BYTES_LIMIT && !am_is_congested(route->peer);
@@ -233,7 +233,7 @@ static int send_pieces(struct win *win, const struct operation *operation, struc
 {
     struct window_route route = {&win->targets[operation->rank], window_peer(win, operation->rank)};
     for (int64_t offset = 0; offset < operation->bytes;) {
-        int error = is_clear(&route) ? MPI_SUCCESS : window_wait(win, is_clear, &route);
+        int error = may_send(&route) ? MPI_SUCCESS : window_wait(win, may_send, &route);
         if (error)
             return error;
         offset += send_piece(win, operation, offset, request);
@@ -254,9 +254,9 @@ static bool is_one_piece(const struct operation *operation)
 int remote_operate(struct win *win, const struct operation *operation, struct request *request)
 {
     if (win->flavor == MPI_WIN_FLAVOR_DYNAMIC && operation->action.op != OP_NO_OP && !is_one_piece(operation)) {
-        struct operation rehearsal = *operation;
-        rehearsal.action = (struct action){.op = OP_NO_OP};
-        int error = send_pieces(win, &rehearsal, NULL);
+        struct operation dry_run = *operation;
+        dry_run.action = (struct action){.op = OP_NO_OP};
+        int error = send_pieces(win, &dry_run, NULL);
         if (error || (error = remote_complete(win, operation->rank, true)))
             return error;
     }

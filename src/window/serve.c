@@ -20,16 +20,16 @@ static _Noreturn void malformed(void)
 }
 
 /* The first run that is not all in the window goes to `stray`, unless that has one. */
-static void find_stray(const struct win *win, struct runs runs, struct runs *stray)
+static void find_outside(const struct win *win, struct runs runs, struct runs *outside)
 {
-    for (int64_t i = 0, at = runs.at, end; i < runs.count && !stray->length; i++, runs.at = at)
+    for (int64_t i = 0, at = runs.at, end; i < runs.count && !outside->length; i++, runs.at = at)
         if (__builtin_add_overflow(at, runs.length, &end) || !window_holds(win, at, end) ||
             __builtin_add_overflow(at, runs.stride, &at))
-            *stray = runs;
+            *outside = runs;
 }
 
 /* Returns their bytes. */
-static size_t check_runs(const struct win *win, const char *list, uint32_t count, struct runs *stray)
+static size_t check_runs(const struct win *win, const char *list, uint32_t count, struct runs *outside)
 {
     int64_t bytes = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -39,7 +39,7 @@ static size_t check_runs(const struct win *win, const char *list, uint32_t count
         bytes += runs.length * runs.count;
         if (bytes > PIECE_BYTES)
             malformed();
-        find_stray(win, runs, stray);
+        find_outside(win, runs, outside);
     }
     return (size_t)bytes;
 }
@@ -57,31 +57,31 @@ static void move_runs(const struct win *win, const char *list, uint32_t count, c
     }
 }
 
-static void refuse(const struct win *win, int rank, struct action action, struct runs stray, const char *why)
+static void refuse(const struct win *win, int rank, struct action action, struct runs outside, const char *why)
 {
     char *text = format_text("an operation whose %" PRId64 " bytes at %#" PRIx64
                              " reach outside the memory that it has attached%s",
-                             stray.length, (uint64_t)stray.at, why);
-    window_call(win, rank, VERB_STRAY, text, strlen(text));
+                             outside.length, (uint64_t)outside.at, why);
+    window_send(win, rank, VERB_REFUSED, text, strlen(text));
     free(text);
     if (action.fetches)
-        window_call(win, rank, VERB_REPLY, NULL, 0);
+        window_send(win, rank, VERB_REPLY, NULL, 0);
 }
 
 /* Programs read past what is attached, as OpenCoarrays does for an array's descriptor, and MPICH lets them. */
-static COLD void serve_stray(const struct win *win, int rank, struct piece piece, const char *list, size_t bytes,
-                             struct runs stray)
+static COLD void serve_outside(const struct win *win, int rank, struct piece piece, const char *list, size_t bytes,
+                               struct runs outside)
 {
     static char fetched[PIECE_BYTES];
     if (win->flavor != MPI_WIN_FLAVOR_DYNAMIC || piece.action.op != OP_NO_OP || !piece.action.fetches) {
-        refuse(win, rank, piece.action, stray, "");
+        refuse(win, rank, piece.action, outside, "");
     } else if (settings.check) {
-        refuse(win, rank, piece.action, stray, "; checking mode does not allow such a read");
+        refuse(win, rank, piece.action, outside, "; checking mode does not allow such a read");
     } else if (own_memory_read(fetched, list, piece.run_count)) {
-        window_call(win, rank, VERB_REPLY, fetched, bytes);
+        window_send(win, rank, VERB_REPLY, fetched, bytes);
     } else {
         char *why = format_text(", and cannot be read: %s", reason_of(errno));
-        refuse(win, rank, piece.action, stray, why);
+        refuse(win, rank, piece.action, outside, why);
         free(why);
     }
 }
@@ -100,12 +100,12 @@ static void operate(struct win *win, int rank, const char *payload, size_t lengt
         action.operand >= OPERANDS || (action.op < OP_REPLACE && !op_kernel_for_operand(action.op, action.operand)))
         malformed();
     const char *list = payload + sizeof piece;
-    struct runs stray = {0};
-    size_t bytes = check_runs(win, list, piece.run_count, &stray);
+    struct runs outside = {0};
+    size_t bytes = check_runs(win, list, piece.run_count, &outside);
     if (length != heading + action_origin_bytes(action, bytes))
         malformed();
-    if (stray.length) {
-        serve_stray(win, rank, piece, list, bytes, stray);
+    if (outside.length) {
+        serve_outside(win, rank, piece, list, bytes, outside);
         return;
     }
 
@@ -120,7 +120,7 @@ static void operate(struct win *win, int rank, const char *payload, size_t lengt
         move_runs(win, list, piece.run_count, gathered, true);
     /* Last, since the reply also completes the write, and other processes may see this memory. */
     if (action.fetches)
-        window_call(win, rank, VERB_REPLY, fetched, bytes);
+        window_send(win, rank, VERB_REPLY, fetched, bytes);
 }
 
 static void serve_lock(struct win *win, int rank, enum verb verb)
@@ -131,7 +131,7 @@ static void serve_lock(struct win *win, int rank, enum verb verb)
     struct grants grants = {win->granted_ranks, 0};
     if (verb == VERB_UNLOCK) {
         lock_queue_leave(queue, rank, &grants);
-        window_call(win, rank, VERB_REPLY, NULL, 0);
+        window_send(win, rank, VERB_REPLY, NULL, 0);
     } else if (verb == VERB_INSIST) {
         lock_queue_insist(queue, rank, clock_nanoseconds(), &grants);
     } else if (lock_queue_has_waiter(queue, rank)) {
@@ -140,27 +140,27 @@ static void serve_lock(struct win *win, int rank, enum verb verb)
         int64_t now = queue->exclusive_waiters ? clock_nanoseconds() : 0; /* only then does the time matter */
         int64_t delay = lock_queue_request(queue, rank, verb == VERB_LOCK_EXCLUSIVE, now, &grants);
         if (delay)
-            window_call(win, rank, VERB_PAUSED, &delay, sizeof delay);
+            window_send(win, rank, VERB_PAUSED, &delay, sizeof delay);
     }
     for (int i = 0; i < grants.count; i++)
-        window_call(win, grants.ranks[i], VERB_GRANTED, NULL, 0);
+        window_send(win, grants.ranks[i], VERB_GRANTED, NULL, 0);
 }
 
-static void note_pause(struct target *target, const struct active_message *call)
+static void on_paused(struct target *target, const struct active_message *message)
 {
     int64_t delay;
-    if (call->length != sizeof delay)
+    if (message->length != sizeof delay)
         malformed();
-    memcpy(&delay, call->payload, sizeof delay);
+    memcpy(&delay, message->payload, sizeof delay);
     if (delay < 0 || __builtin_add_overflow(clock_nanoseconds(), delay, &target->insist_at))
         malformed();
 }
 
-static void serve(struct win *win, int rank, enum verb verb, const struct active_message *call)
+static void serve(struct win *win, int rank, enum verb verb, const struct active_message *message)
 {
     switch (verb) {
     case VERB_OPERATE:
-        operate(win, rank, call->payload, call->length);
+        operate(win, rank, message->payload, message->length);
         break;
     case VERB_LOCK_SHARED:
     case VERB_LOCK_EXCLUSIVE:
@@ -169,14 +169,14 @@ static void serve(struct win *win, int rank, enum verb verb, const struct active
         serve_lock(win, rank, verb);
         break;
     case VERB_PAUSED:
-        note_pause(&win->targets[rank], call);
+        on_paused(&win->targets[rank], message);
         break;
     case VERB_GRANTED:
         if (win->targets[rank].lock == LOCK_ASKED)
             win->targets[rank].lock = LOCK_HELD;
         break;
     case VERB_FLUSH:
-        window_call(win, rank, VERB_REPLY, NULL, 0);
+        window_send(win, rank, VERB_REPLY, NULL, 0);
         break;
     case VERB_POST:
         win->targets[rank].posts++;
@@ -185,12 +185,12 @@ static void serve(struct win *win, int rank, enum verb verb, const struct active
         win->completions_awaited--;
         break;
     case VERB_REPLY:
-        if (!remote_on_reply(&win->targets[rank], call->payload, call->length))
+        if (!remote_on_reply(&win->targets[rank], message->payload, message->length))
             malformed();
         break;
-    case VERB_STRAY:
+    case VERB_REFUSED:
         if (!win->targets[rank].refusal)
-            win->targets[rank].refusal = format_text("%.*s", (int)call->length, (const char *)call->payload);
+            win->targets[rank].refusal = format_text("%.*s", (int)message->length, (const char *)message->payload);
         break;
     case VERB_WAKE_UP:
         break;
@@ -200,23 +200,23 @@ static void serve(struct win *win, int rank, enum verb verb, const struct active
 }
 
 /* A wake-up can come after its window is gone, and what waited for a lost peer has failed already. */
-static void on_call(const struct active_message *call)
+static void on_message(const struct active_message *message)
 {
-    size_t slot = abi_slot((uintptr_t)call->subject);
+    size_t slot = abi_slot((uintptr_t)message->subject);
     struct win *win = slot < object_table.size ? (struct win *)object_table.slots[slot] : NULL;
-    int64_t rank = call->argument >> 8;
-    enum verb verb = call->argument & 0xff;
-    if (verb == VERB_WAKE_UP || peer_get(call->peer)->loss)
+    int64_t rank = message->argument >> 8;
+    enum verb verb = message->argument & 0xff;
+    if (verb == VERB_WAKE_UP || peer_get(message->peer)->loss)
         return;
     if (!win || win->object.kind != OBJECT_WIN || rank < 0 || rank >= win->comm->size ||
-        window_peer(win, (int)rank) != call->peer)
+        window_peer(win, (int)rank) != message->peer)
         malformed();
-    serve(win, (int)rank, verb, call);
+    serve(win, (int)rank, verb, message);
 }
 
 void window_listen(void)
 {
-    am_listen(AM_WINDOW, on_call);
+    am_listen(AM_WINDOW, on_message);
 }
 
 void window_start_serving(struct win *win)

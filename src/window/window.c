@@ -104,8 +104,8 @@ static int finish(int error, struct win **created)
 }
 
 /* The barrier keeps calls away from a member until it has the tokens to answer them. */
-static int expose(int flavor, void *base, int64_t size, int64_t unit, const struct info *info, struct comm *comm,
-                  struct win **created)
+static int create_over_memory(int flavor, void *base, int64_t size, int64_t unit, const struct info *info,
+                              struct comm *comm, struct win **created)
 {
     int error = begin(flavor, size, unit, info, comm, created);
     if (error)
@@ -120,16 +120,16 @@ int window_create(void *base, int64_t size, int64_t unit, const struct info *inf
 {
     if (!base && size > 0)
         return fail(MPI_ERR_ARG, "base is a null pointer, but size is %" PRId64, size);
-    return expose(MPI_WIN_FLAVOR_CREATE, base, size, unit, info, comm, created);
+    return create_over_memory(MPI_WIN_FLAVOR_CREATE, base, size, unit, info, comm, created);
 }
 
 int window_create_dynamic(const struct info *info, struct comm *comm, struct win **created)
 {
-    return expose(MPI_WIN_FLAVOR_DYNAMIC, MPI_BOTTOM, 0, 1, info, comm, created);
+    return create_over_memory(MPI_WIN_FLAVOR_DYNAMIC, MPI_BOTTOM, 0, 1, info, comm, created);
 }
 
 /* A wrong hint on one member fails the call on all. */
-static int exchange_demands(struct win *win, int64_t size, int64_t unit, const struct info *info)
+static int exchange_sizes(struct win *win, int64_t size, int64_t unit, const struct info *info)
 {
     int64_t alignment = 1;
     int own_error = info_read_alignment(info, &alignment);
@@ -150,7 +150,7 @@ int window_allocate(int64_t size, int64_t unit, const struct info *info, struct 
     if (error)
         return error;
     struct win *win = *created;
-    error = exchange_demands(win, size, unit, info);
+    error = exchange_sizes(win, size, unit, info);
     if (!error)
         error = window_provide_memory(win);
     if (!error)

@@ -17,8 +17,8 @@ enum verb {
     VERB_POST,
     VERB_COMPLETE,
     VERB_REPLY,   /* to a flush, an unlock, or a piece that fetches, with the bytes fetched */
-    VERB_STRAY,   /* a piece was refused, with the reason in words; it comes before that piece's reply, which is then
-                     empty */
+    VERB_REFUSED, /* a piece was refused, with the reason in words; it comes before that piece's reply, which is then
+                   empty */
     VERB_PAUSED,  /* to a shared lock, with the nanoseconds after which to insist, as an int64_t */
     VERB_GRANTED, /* to a lock, out of order with the replies */
     VERB_WAKE_UP  /* the lock of a mapped window has been granted */
@@ -39,7 +39,7 @@ static inline struct runs runs_of(const char *list, uint32_t index)
     return runs;
 }
 
-static inline void window_call(const struct win *win, int rank, enum verb verb, const void *payload, size_t length)
+static inline void window_send(const struct win *win, int rank, enum verb verb, const void *payload, size_t length)
 {
     am_send(AM_WINDOW, &(struct active_message){window_peer(win, rank), win->targets[rank].exposure.token,
                                                 (int64_t)win->comm->rank << 8 | verb, payload, length});

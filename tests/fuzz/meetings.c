@@ -60,16 +60,16 @@ static void speak_at_port(void)
     transports.client->receive(external_peer, &header.frame, piece.start, piece.length);
 }
 
-static void put_word(enum port_word word, const void *payload, size_t length)
+static void put_verb(enum port_verb word, const void *payload, size_t length)
 {
     put((uint8_t[]){word, 1}, 2), put(payload, length), cut();
 }
 
-static void put_roster(enum port_word piece, int second_rank, int third_rank)
+static void put_roster(enum port_verb piece, int second_rank, int third_rank)
 {
     struct card cards[] = {card_of_external_peer(0), card_of_external_peer(second_rank),
                            card_of_external_peer(third_rank)};
-    put_word(piece, cards, sizeof cards), put_word(piece + 1, &(uint64_t){0}, sizeof(uint64_t));
+    put_verb(piece, cards, sizeof cards), put_verb(piece + 1, &(uint64_t){0}, sizeof(uint64_t));
 }
 
 static void feed_accept(void)
@@ -84,12 +84,12 @@ static void feed_accept(void)
 
 static void accept_samples(void)
 {
-    struct knock knock = {TOKEN, card_of_external_peer(0)};
-    put_word(PORT_KNOCK, &knock, sizeof knock), put_roster(PORT_CLIENT_PIECE, 1, 2), put_word(PORT_CONFIRM, "", 0);
+    struct port_hello hello = {TOKEN, card_of_external_peer(0)};
+    put_verb(PORT_HELLO, &hello, sizeof hello), put_roster(PORT_CLIENT_PIECE, 1, 2), put_verb(PORT_CONFIRM, "", 0);
     sample("met 3");
-    put_word(PORT_KNOCK, &knock, sizeof knock), put_word(PORT_WITHDRAW, "", 0), sample("still waiting");
-    put_word(PORT_KNOCK, &knock, sizeof knock), put_word(PORT_CONFIRM, "", 0), sample("damaged list");
-    put_word(PORT_KNOCK, &knock, sizeof knock), put_roster(PORT_CLIENT_PIECE, 0, 0), put_word(PORT_CONFIRM, "", 0);
+    put_verb(PORT_HELLO, &hello, sizeof hello), put_verb(PORT_WITHDRAW, "", 0), sample("still waiting");
+    put_verb(PORT_HELLO, &hello, sizeof hello), put_verb(PORT_CONFIRM, "", 0), sample("damaged list");
+    put_verb(PORT_HELLO, &hello, sizeof hello), put_roster(PORT_CLIENT_PIECE, 0, 0), put_verb(PORT_CONFIRM, "", 0);
     sample("damaged list");
 }
 
@@ -108,8 +108,8 @@ static void feed_connect(void)
 
 static void connect_samples(void)
 {
-    put_word(PORT_INVITE, "", 0), put_word(PORT_DEFER, "", 0), put_roster(PORT_SERVER_PIECE, 2, 1), sample("met 3");
-    put_word(PORT_REFUSE, "", 0), sample("has been closed");
+    put_verb(PORT_INVITE, "", 0), put_verb(PORT_DEFER, "", 0), put_roster(PORT_SERVER_PIECE, 2, 1), sample("met 3");
+    put_verb(PORT_REFUSE, "", 0), sample("has been closed");
     put_roster(PORT_SERVER_PIECE, 1, 0), sample("damaged list");
 }
 
@@ -117,11 +117,11 @@ FUZZ_TARGET(connect, feed_connect, connect_samples, .forks = true)
 
 static void feed_join(void)
 {
-    struct bytes greeting;
+    struct bytes hello;
     MPI_Comm other;
     meet(NULL);
-    next_piece(&greeting);
-    int error = MPI_Comm_join(socket_with(greeting), &other);
+    next_piece(&hello);
+    int error = MPI_Comm_join(socket_with(hello), &other);
     conclude(error, other);
 }
 
@@ -159,7 +159,7 @@ static void feed_leaders(void)
     conclude(error, other);
 }
 
-static void put_preface(uint64_t bytes)
+static void put_roster_header(uint64_t bytes)
 {
     put((uint64_t[]){1, 2, 0}, 24), cut(), put((uint64_t[]){0, bytes, 0}, 24), cut();
 }
@@ -167,8 +167,8 @@ static void put_preface(uint64_t bytes)
 static void leaders_samples(void)
 {
     struct card card = card_of_external_peer(0);
-    put_preface(sizeof card), put(&card, sizeof card), sample("met 1");
-    put_preface((uint64_t)1 << 60), sample("than the limit of 256 MiB");
+    put_roster_header(sizeof card), put(&card, sizeof card), sample("met 1");
+    put_roster_header((uint64_t)1 << 60), sample("than the limit of 256 MiB");
 }
 
 FUZZ_TARGET(leaders, feed_leaders, leaders_samples, .forks = true)

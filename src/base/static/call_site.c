@@ -11,7 +11,7 @@
 /* The linker marks the ends of the section in which cmake/static.cmake puts the library's code. */
 extern const char code_start[] __asm__("__start_" STATIC_SECTION), code_end[] __asm__("__stop_" STATIC_SECTION);
 
-static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument)
+static _Unwind_Reason_Code examine_frame(struct _Unwind_Context *context, void *argument)
 {
     uintptr_t address = _Unwind_GetIP(context) - 1;
     if (address >= (uintptr_t)code_start && address < (uintptr_t)code_end)
@@ -31,7 +31,7 @@ struct call_site call_site_find(void)
 {
     static char program[PATH_MAX];
     uintptr_t address = 0;
-    _Unwind_Backtrace(visit, &address);
+    _Unwind_Backtrace(examine_frame, &address);
     if (!address || readlink("/proc/self/exe", program, sizeof program - 1) < 0)
         return (struct call_site){UNKNOWN_CALL, "", 0};
     dl_iterate_phdr(subtract_base, &address);

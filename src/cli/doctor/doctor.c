@@ -60,22 +60,22 @@ static char *directory_of(const struct plan_program *program)
     return directory;
 }
 
-static void judge_origin(const char *path)
+static void check_abi(const char *path)
 {
-    struct detected_abi origin = abi_detect(path);
-    if (origin.refusal)
-        finding(GRADE_BROKEN, "program", format_text("Tutti cannot run it: %s", origin.refusal));
-    else if (!origin.family)
+    struct detected_abi abi = abi_detect(path);
+    if (abi.refusal)
+        finding(GRADE_BROKEN, "program", format_text("Tutti cannot run it: %s", abi.refusal));
+    else if (!abi.family)
         finding(GRADE_WARNING, "program",
                 duplicate_text("it links no MPI itself; if it is a script or loads MPI later, name the program or "
                                "the library that does"));
     else if (settings.redirect == REDIRECT_NEVER && !abi_is_standard(path))
         finding(GRADE_BROKEN, "program",
                 format_text("built for %s, which it would load in place of Tutti; remove the setting redirect=never",
-                            origin.family));
+                            abi.family));
     else
-        finding(GRADE_OK, "program", format_text("built for %s; Tutti can run it", origin.family));
-    free(origin.refusal);
+        finding(GRADE_OK, "program", format_text("built for %s; Tutti can run it", abi.family));
+    free(abi.refusal);
 }
 
 /* Whether it is on the job's hosts is for their surveys to say. */
@@ -93,7 +93,7 @@ static void report_program(const struct plan_program *program)
     else if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
         finding(GRADE_BROKEN, "program", duplicate_text("it is not a file; name the executable"));
     else
-        judge_origin(path);
+        check_abi(path);
     free(path);
     free(wanted);
 }
@@ -135,10 +135,10 @@ static void report_trial(const struct trial *trial, const char *topic_of_failure
 }
 
 /* Lists in `sound` the hosts that can run a job, and returns how many there are. */
-static int report_hosts(int *sound)
+static int report_hosts(int *healthy)
 {
     size_t count = (size_t)plan->host_count;
-    int *numbers = allocate(count, sizeof *numbers), sound_count = 0;
+    int *numbers = allocate(count, sizeof *numbers), healthy_count = 0;
     struct trial *surveys = allocate(count, sizeof *surveys), *jobs = allocate(count, sizeof *jobs), *job = jobs;
     for (int i = 0; i < plan->host_count; i++) {
         numbers[i] = i;
@@ -162,7 +162,7 @@ static int report_hosts(int *sound)
         if (!surveys[i].failure) {
             report_trial(job, "job");
             if (!job->failure)
-                sound[sound_count++] = i;
+                healthy[healthy_count++] = i;
             trial_free(job++);
         }
         trial_free(&surveys[i]);
@@ -170,7 +170,7 @@ static int report_hosts(int *sound)
     free(jobs);
     free(surveys);
     free(numbers);
-    return sound_count;
+    return healthy_count;
 }
 
 int doctor_run(char **arguments)
@@ -192,7 +192,7 @@ int doctor_run(char **arguments)
         if (plan->programs[i].command[0] != no_program)
             report_program(&plan->programs[i]);
 
-    int *sound = allocate((size_t)plan->host_count, sizeof *sound), count = report_hosts(sound);
+    int *healthy = allocate((size_t)plan->host_count, sizeof *healthy), count = report_hosts(healthy);
     if (plan->host_count > 1)
         puts("Between hosts");
     if (plan->host_count > 1 && count < plan->host_count)
@@ -200,7 +200,7 @@ int doctor_run(char **arguments)
                 format_text("not tried for the %d of %d hosts that cannot run a job; mend those, and check again",
                             plan->host_count - count, plan->host_count));
     if (count > 1)
-        doctor_pairs(plan, sound, count);
-    free(sound);
+        doctor_pairs(plan, healthy, count);
+    free(healthy);
     return findings_conclude();
 }

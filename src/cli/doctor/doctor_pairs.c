@@ -88,14 +88,14 @@ static char *list_toward(int to, enum reach result)
     return list;
 }
 
-static bool is_sound(int a, int b)
+static bool connect_both_ways(int a, int b)
 {
     return *reach(a, b) == REACHED && *reach(b, a) == REACHED;
 }
 
 static void report_reach(void)
 {
-    long sound = 0;
+    long healthy = 0;
     for (int i = 0; i < count; i++) {
         int to = hosts[i];
         char *refused = list_toward(to, REFUSED), *untried = list_toward(to, UNTRIED);
@@ -108,11 +108,11 @@ static void report_reach(void)
         free(untried);
         free(refused);
         for (int j = 0; j < i; j++)
-            sound += is_sound(to, hosts[j]);
+            healthy += connect_both_ways(to, hosts[j]);
     }
-    if (sound)
+    if (healthy)
         finding(GRADE_OK, "connections",
-                format_text("%ld of %ld pairs connect both ways", sound, (long)count * (count - 1) / 2));
+                format_text("%ld of %ld pairs connect both ways", healthy, (long)count * (count - 1) / 2));
 }
 
 /* Each host with the next that it reaches: all pairs would take a time that grows with their number. */
@@ -122,7 +122,7 @@ static void report_speeds(void)
     int(*pairs)[2] = allocate((size_t)count, sizeof *pairs);
     for (int i = 0; i < count; i++) {
         int next = i + 1;
-        while (next < count && !is_sound(hosts[i], hosts[next]))
+        while (next < count && !connect_both_ways(hosts[i], hosts[next]))
             next++;
         if (next == count)
             continue;
@@ -157,11 +157,11 @@ static void report_ports(void)
                                 plan->hosts[hosts[i]].rank_count, name_of(hosts[i]), ports));
 }
 
-void doctor_pairs(const struct plan *users_plan, int *sound_hosts, int sound_count)
+void doctor_pairs(const struct plan *users_plan, int *healthy_hosts, int healthy_count)
 {
     plan = users_plan;
-    hosts = sound_hosts;
-    count = sound_count;
+    hosts = healthy_hosts;
+    count = healthy_count;
     reaches = allocate_zeroed((size_t)plan->host_count, (size_t)plan->host_count);
     causes = allocate_zeroed((size_t)plan->host_count, sizeof *causes);
     report_ports();

@@ -102,7 +102,7 @@ static struct trial_process start(const struct plan *plan, struct trial *trial, 
 }
 
 /* False at the end of its output. */
-static bool hear(struct trial_process *child)
+static bool read_output(struct trial_process *child)
 {
     enum { PIECE = 1 << 16 };
     char *output = child->trial->output = reallocate(child->trial->output, child->length + PIECE + 1, 1);
@@ -124,7 +124,7 @@ static void ask_to_end(struct trial_process *child)
 /* Fills in the answers, and returns the other lines. */
 static char *sort_output(struct trial *trial, int answers)
 {
-    char *said = allocate_zeroed(strlen(trial->output) + 2, 1), *end = said;
+    char *diagnostics = allocate_zeroed(strlen(trial->output) + 2, 1), *end = diagnostics;
     trial->answers = allocate((size_t)answers + 1, sizeof *trial->answers);
     for (char *rest = trial->output; rest;) {
         char *line = strsep(&rest, "\n"), *fields = (char *)text_after(line, PROBE_MARK);
@@ -133,9 +133,9 @@ static char *sort_output(struct trial *trial, int answers)
         if (fields && *grade >= GRADE_OK && *grade <= GRADE_BROKEN)
             trial->answers[trial->answer_count++] = (struct probe_answer){(enum grade)grade[0], topic, fields};
         else if (*text_trim(line))
-            end += sprintf(end, "%s%s", end > said ? "\n" : "", message ? message : line);
+            end += sprintf(end, "%s%s", end > diagnostics ? "\n" : "", message ? message : line);
     }
-    return said;
+    return diagnostics;
 }
 
 static void finish(const struct plan *plan, struct trial_process *child)
@@ -144,7 +144,7 @@ static void finish(const struct plan *plan, struct trial_process *child)
     int status = 0;
     close(child->pipe);
     waitpid(child->pid, &status, 0);
-    char *said = sort_output(trial, child->answers);
+    char *diagnostics = sort_output(trial, child->answers);
     if (child->is_late)
         trial->failure = format_text("no result after %d s; look for a login or a file system that hangs, or allow "
                                      "more time with --timeout",
@@ -152,19 +152,21 @@ static void finish(const struct plan *plan, struct trial_process *child)
     else if (child->is_ending || (status == 0 && trial->answer_count))
         trial->failure = NULL;
     else if (WIFEXITED(status) && WEXITSTATUS(status) == STATUS_NOT_FOUND)
-        trial->failure = format_text("%s\nInstall all of Tutti " TUTTI_VERSION " there, with its lib/", said);
+        trial->failure = format_text("%s\nInstall all of Tutti " TUTTI_VERSION " there, with its lib/", diagnostics);
     else if (WIFSIGNALED(status))
-        trial->failure = format_text("%s%sthe launcher was killed by signal %d (%s); check this shell's ulimit -a",
-                                     said, *said ? "\n" : "", WTERMSIG(status), strsignal(WTERMSIG(status)));
+        trial->failure =
+            format_text("%s%sthe launcher was killed by signal %d (%s); check this shell's ulimit -a", diagnostics,
+                        *diagnostics ? "\n" : "", WTERMSIG(status), strsignal(WTERMSIG(status)));
     else
-        trial->failure = duplicate_text(*said ? said : "the probe said nothing; install Tutti there again");
-    free(said);
+        trial->failure =
+            duplicate_text(*diagnostics ? diagnostics : "the probe said nothing; install Tutti there again");
+    free(diagnostics);
     child->trial = NULL;
 }
 
-static void attend(const struct plan *plan, struct trial_process *child, bool has_spoken)
+static void update_trial(const struct plan *plan, struct trial_process *child, bool is_readable)
 {
-    bool is_over = has_spoken && !hear(child), is_due = clock_nanoseconds() > child->deadline;
+    bool is_over = is_readable && !read_output(child), is_due = clock_nanoseconds() > child->deadline;
     if (!is_over && is_due && child->is_ending) {
         kill(child->pid, SIGKILL);
         is_over = true;
@@ -178,7 +180,7 @@ static void attend(const struct plan *plan, struct trial_process *child, bool ha
     }
 }
 
-static bool is_in_the_way(const struct trial_process *children, const struct trial *trial)
+static bool shares_host(const struct trial_process *children, const struct trial *trial)
 {
     for (const struct trial_process *child = children; child < children + AT_ONCE; child++)
         for (int i = 0; child->trial && i < child->trial->host_count; i++)
@@ -197,7 +199,7 @@ void trials_run(const struct plan *plan, struct trial *trials, int count)
         int running = 0, next = 0;
         for (struct trial_process *child = children; child < children + AT_ONCE; child++) {
             for (; !child->trial && next < count; next++)
-                if (!trials[next].output && !is_in_the_way(children, &trials[next]))
+                if (!trials[next].output && !shares_host(children, &trials[next]))
                     *child = start(plan, &trials[next], children);
             if (child->trial) {
                 polled[running] = child;
@@ -208,7 +210,7 @@ void trials_run(const struct plan *plan, struct trial *trials, int count)
             return;
         poll(pipes, (nfds_t)running, LOOK_MILLISECONDS);
         for (int i = 0; i < running; i++)
-            attend(plan, polled[i], pipes[i].revents);
+            update_trial(plan, polled[i], pipes[i].revents);
     }
 }
 

@@ -304,7 +304,7 @@ char *hosts_parse_one(struct hosts *hosts, char *word, const struct hosts *pool,
 struct host_file {
     struct hosts *hosts;
     const struct hosts *pool;
-    bool in_comment, noted;
+    bool in_comment, has_warned;
 };
 
 static void blank_comments(char *line, bool *in_comment)
@@ -338,9 +338,9 @@ static char *parse_field(struct host_file *file, struct host *entry, const char 
         return set_user(entry, value);
     if (!text_is_among(key, "binding ifhn"))
         return format_text("'%.80s' is not slots=, max_slots=, user= or port=, and a line names one host", key);
-    if (!file->noted)
+    if (!file->has_warned)
         report("%s= in a host file has no effect; see -bind-to, --rankfile and -iface", key);
-    file->noted = true;
+    file->has_warned = true;
     return NULL;
 }
 

@@ -31,21 +31,21 @@ int64_t mapping_slots(const struct mapping *mapping, const struct hosts *hosts, 
 }
 
 /* Takes up the offers, whole or one rank at a time, until they or the `wanted` ranks run out. Returns how many. */
-static int deal(struct free_slots *offers, int offer_count, bool in_turns, int wanted, int *host_of)
+static int deal(struct free_slots *vacant, int vacant_count, bool in_turns, int wanted, int *host_of)
 {
     int dealt = 0;
-    while (offer_count > 0 && dealt < wanted) {
+    while (vacant_count > 0 && dealt < wanted) {
         int left = 0;
-        for (int i = 0; i < offer_count; i++) {
-            struct free_slots offer = offers[i];
-            for (int64_t take = min64(offer.count, in_turns ? 1 : wanted); take > 0 && dealt < wanted; take--) {
-                host_of[dealt++] = offer.host;
-                offer.count--;
+        for (int i = 0; i < vacant_count; i++) {
+            struct free_slots entry = vacant[i];
+            for (int64_t take = min64(entry.count, in_turns ? 1 : wanted); take > 0 && dealt < wanted; take--) {
+                host_of[dealt++] = entry.host;
+                entry.count--;
             }
-            if (offer.count > 0)
-                offers[left++] = offer;
+            if (entry.count > 0)
+                vacant[left++] = entry;
         }
-        offer_count = left;
+        vacant_count = left;
     }
     return dealt;
 }
@@ -53,39 +53,39 @@ static int deal(struct free_slots *offers, int offer_count, bool in_turns, int w
 /* Returns how many ranks found room. Hosts drop out as they fill, so the time is linear in hosts and ranks. */
 static int deal_rounds(const struct mapping *mapping, const struct hosts *hosts, int ranks, int *host_of)
 {
-    struct free_slots *offers = allocate((size_t)hosts->count, sizeof *offers);
+    struct free_slots *vacant = allocate((size_t)hosts->count, sizeof *vacant);
     int *open = allocate((size_t)hosts->count, sizeof *open), open_count = 0, dealt = 0;
     for (int i = 0; i < hosts->count; i++)
         if (hosts->items[i]->slots > 0)
             open[open_count++] = i;
     bool counted = has_counts(mapping, hosts);
     for (int64_t round = 0; open_count > 0 && dealt < ranks; round++) {
-        int offer_count = open_count;
+        int vacant_count = open_count;
         open_count = 0;
-        for (int i = 0; i < offer_count; i++) {
+        for (int i = 0; i < vacant_count; i++) {
             const struct host *host = hosts->items[open[i]];
             int64_t slots = slots_of(mapping, host), most = mapping->within_slots && counted ? slots : host->max_slots;
             int64_t from = max64(round * slots, host->used), to = min64((round + 1) * slots, most);
-            offers[i] = (struct free_slots){open[i], (int)(to - from)};
+            vacant[i] = (struct free_slots){open[i], (int)(to - from)};
             if (to < most)
                 open[open_count++] = open[i];
         }
-        dealt += deal(offers, offer_count, mapping->by_host, ranks - dealt, host_of + dealt);
+        dealt += deal(vacant, vacant_count, mapping->by_host, ranks - dealt, host_of + dealt);
     }
     free(open);
-    free(offers);
+    free(vacant);
     return dealt;
 }
 
 static void renumber(int host_count, bool in_turns, int ranks, int *host_of)
 {
-    struct free_slots *offers = allocate((size_t)host_count, sizeof *offers);
+    struct free_slots *vacant = allocate((size_t)host_count, sizeof *vacant);
     for (int i = 0; i < host_count; i++)
-        offers[i] = (struct free_slots){i, 0};
+        vacant[i] = (struct free_slots){i, 0};
     for (int rank = 0; rank < ranks; rank++)
-        offers[host_of[rank]].count++;
-    deal(offers, host_count, in_turns, ranks, host_of);
-    free(offers);
+        vacant[host_of[rank]].count++;
+    deal(vacant, host_count, in_turns, ranks, host_of);
+    free(vacant);
 }
 
 char *mapping_place(const struct mapping *mapping, const struct hosts *hosts, int ranks, int *host_of)

@@ -95,7 +95,7 @@ static char *as_host_file(const char *value)
     return NULL;
 }
 
-static char *as_granted(const char *value UNUSED)
+static char *as_no_op(const char *value UNUSED)
 {
     return NULL;
 }
@@ -117,7 +117,7 @@ static const struct meaning {
     {"", "MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT MPIR_CVAR_CH3_COMM_CONNECT_TIMEOUT", "connect_timeout", duplicate_text},
     {"plm_base_verbose btl_base_verbose", "HYDRA_DEBUG I_MPI_DEBUG", NULL, as_verbosity},
     {"orte_default_hostfile prte_default_hostfile", "HYDRA_HOST_FILE", NULL, as_host_file},
-    {"rmaps_base_oversubscribe", "", NULL, as_granted},
+    {"rmaps_base_oversubscribe", "", NULL, as_no_op},
 };
 
 void mca_set(const char *name, const char *value)
@@ -127,7 +127,7 @@ void mca_set(const char *name, const char *value)
     free(assignment);
 }
 
-static void note_ignored(const char *name)
+static void record_ignored(const char *name)
 {
     size_t length = strlen(ignored);
     if (!text_is_among(name, ignored))
@@ -156,7 +156,7 @@ static void take(const char *name, bool is_parameter, const char *value, char **
             return;
         }
     if (is_parameter)
-        note_ignored(name);
+        record_ignored(name);
 }
 
 static void take_variable(const char *assignment, char **stronger)

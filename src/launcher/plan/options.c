@@ -44,7 +44,7 @@ static void *field_of(struct parser *parser)
     return (char *)parser + parser->option->field;
 }
 
-static char *demand(const struct parser *parser, bool valid, const char *form, const char *value)
+static char *problem_unless(const struct parser *parser, bool valid, const char *form, const char *value)
 {
     return valid ? NULL : format_text("%s takes %s, not '%s'", parser->typed, form, value);
 }
@@ -112,13 +112,13 @@ static char *extend_list(struct parser *parser, const char *value)
 static char *set_cores(struct parser *parser, const char *value)
 {
     parser->options.policy.binding.cpu_set = value;
-    return demand(parser, core_list_is_valid(value), CORE_LIST_FORM, value);
+    return problem_unless(parser, core_list_is_valid(value), CORE_LIST_FORM, value);
 }
 
 static char *map_by(struct parser *parser, const char *value)
 {
-    return demand(parser, policy_map_by(&parser->options.policy, own(parser, duplicate_text(value))),
-                  "slot, node, ppr:N:PART or a PART (" POLICY_PARTS "), and then perhaps :PE=N", value);
+    return problem_unless(parser, policy_map_by(&parser->options.policy, own(parser, duplicate_text(value))),
+                          "slot, node, ppr:N:PART or a PART (" POLICY_PARTS "), and then perhaps :PE=N", value);
 }
 
 static char *per_package(struct parser *parser, const char *value)
@@ -129,14 +129,14 @@ static char *per_package(struct parser *parser, const char *value)
 
 static char *rank_by(struct parser *parser, const char *value)
 {
-    return demand(parser, policy_rank_by(&parser->options.policy, own(parser, duplicate_text(value))),
-                  "slot, node, " POLICY_PARTS, value);
+    return problem_unless(parser, policy_rank_by(&parser->options.policy, own(parser, duplicate_text(value))),
+                          "slot, node, " POLICY_PARTS, value);
 }
 
 static char *bind_to(struct parser *parser, const char *value)
 {
-    return demand(parser, policy_bind_to(&parser->options.policy, own(parser, duplicate_text(value))),
-                  "none, " POLICY_PARTS, value);
+    return problem_unless(parser, policy_bind_to(&parser->options.policy, own(parser, duplicate_text(value))),
+                          "none, " POLICY_PARTS, value);
 }
 
 static char *output_folder(struct parser *parser, const char *value)
@@ -152,7 +152,7 @@ static char *output_folder(struct parser *parser, const char *value)
     struct plan_output *output = &parser->options.output;
     output->files[0] = output->files[1] = pattern;
     output->also_console = true;
-    return demand(parser, *value, "a folder", value);
+    return problem_unless(parser, *value, "a folder", value);
 }
 
 static char *take_second(struct parser *parser, const char **second)
@@ -167,7 +167,7 @@ static char *assign(struct parser *parser, struct program_options *program, cons
     words_add(&program->assignments, assignment);
     if (program == &parser->options.all)
         mca_take_assignment(assignment);
-    return demand(parser, *assignment != '=', "a variable's name", assignment);
+    return problem_unless(parser, *assignment != '=', "a variable's name", assignment);
 }
 
 /* Hydra takes NAME VALUE, and also NAME=VALUE. */
@@ -219,8 +219,8 @@ static char *set_launcher(struct parser *parser, const char *value)
     mca_requests.wants_ssh = text_is_among(value, "ssh");
     if (text_is_among(value, "rsh"))
         mca_set("remote_command", "rsh");
-    return demand(parser, text_is_among(value, "ssh rsh fork slurm sge pbs lsf"),
-                  "ssh, rsh, fork, slurm, sge, pbs or lsf", value);
+    return problem_unless(parser, text_is_among(value, "ssh rsh fork slurm sge pbs lsf"),
+                          "ssh, rsh, fork, slurm, sge, pbs or lsf", value);
 }
 
 static char *accept_only(struct parser *parser UNUSED, const char *value UNUSED)

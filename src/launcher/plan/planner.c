@@ -22,7 +22,7 @@ static struct rank_file rank_file;
 static int64_t slots_named;
 static struct words inherited_lists;
 
-static void check(const char *problem)
+static void die_if(const char *problem)
 {
     if (problem)
         die("%s", problem);
@@ -112,7 +112,7 @@ static void read_allocation(void)
 {
     if (mca_requests.wants_ssh && allocation_chooses_command())
         mca_set("remote_command", "ssh");
-    check(allocation_read(&granted));
+    die_if(allocation_read(&granted));
     if (granted.count)
         hosts_confine(&granted, allocation_chooses_command());
     for (int i = 0; i < granted.count; i++)
@@ -149,7 +149,7 @@ static void place_programs(const struct options *options, int first, int end, st
 
     int *host_of = allocate((size_t)ranks, sizeof *host_of), *next = host_of;
     learn_use(&mapping, hosts);
-    check(mapping_place(&mapping, hosts, ranks, host_of));
+    die_if(mapping_place(&mapping, hosts, ranks, host_of));
     for (int program = first; program < end; program++)
         for (int i = 0; i < plan.programs[program].rank_count; i++) {
             struct host *host = hosts->items[*next++];
@@ -168,7 +168,7 @@ static bool differ(const char *a, const char *b)
 static void read_pool(const char *path)
 {
     struct hosts hosts = {0};
-    check(hosts_read_file(&hosts, path, &pool));
+    die_if(hosts_read_file(&hosts, path, &pool));
     hosts_clear(&pool);
     pool = hosts;
 }
@@ -194,7 +194,7 @@ static struct source inherit_pool(const struct hosts *hosts)
     if (own)
         hosts_intern(&named, own)->used = own->used = 1; /* the parent has a slot */
     if (!pool.count)
-        check(hosts_parse_list(&pool, "localhost", &named));
+        die_if(hosts_parse_list(&pool, "localhost", &named));
     return (struct source){hosts->count ? NULL : mca_requests.host_file, NULL};
 }
 
@@ -215,7 +215,7 @@ static void place_by_slots(const struct options *options)
             read_pool(pool_file = source.file);
         struct hosts listed = {0};
         if (source.list)
-            check(hosts_parse_list(&listed, source.list, &pool));
+            die_if(hosts_parse_list(&listed, source.list, &pool));
         place_programs(options, first, end, source.list ? &listed : &pool, source.list || source.file);
         hosts_clear(&listed);
     }
@@ -228,11 +228,11 @@ static void place_by_file(const struct options *options)
         read_pool(source.file);
     } else if (source.list) {
         struct hosts listed = {0};
-        check(hosts_parse_list(&listed, source.list, &pool));
+        die_if(hosts_parse_list(&listed, source.list, &pool));
         hosts_clear(&pool);
         pool = listed;
     }
-    check(rank_file_read(&rank_file, options->policy.rank_file, &pool));
+    die_if(rank_file_read(&rank_file, options->policy.rank_file, &pool));
     int ranks = count_ranks(0, plan.program_count, rank_file.count);
     if (ranks > rank_file.count)
         die("the job has %d ranks, but the rank file %s places only %d", ranks, options->policy.rank_file,

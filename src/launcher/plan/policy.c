@@ -33,7 +33,7 @@ static bool take_count(const char *text, int *count)
 }
 
 /* These ask for what is so anyway. */
-static bool is_granted(const char *qualifier)
+static bool has_no_effect(const char *qualifier)
 {
     return text_is_among(qualifier, "oversubscribe overload-allowed if-supported corecpus inherit noinherit");
 }
@@ -54,7 +54,7 @@ static bool take_qualifier(struct policy *policy, char *value)
     else if (text_is_among(key, "span"))
         policy->mapping.by_host = true;
     else
-        return is_granted(key);
+        return has_no_effect(key);
     return true;
 }
 
@@ -107,7 +107,7 @@ bool policy_bind_to(struct policy *policy, char *text)
     if (text && level >= LEVEL_CORE && take_count(text, &policy->binding.width))
         return true;
     while (text)
-        if (!is_granted(strsep(&text, ":,")))
+        if (!has_no_effect(strsep(&text, ":,")))
             return false;
     return level != LEVEL_UNSET;
 }

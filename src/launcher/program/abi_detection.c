@@ -282,28 +282,28 @@ bool abi_is_standard(const char *path)
 
 struct detected_abi abi_detect(const char *path)
 {
-    struct detected_abi origin = {0};
+    struct detected_abi abi = {0};
     struct image image = image_open(path);
     struct imports imports = mpi_imports(&image);
     struct table dynamic = dynamic_table_of(&image);
-    for (size_t i = 0; i < dynamic.count && !origin.refusal; i++) {
+    for (size_t i = 0; i < dynamic.count && !abi.refusal; i++) {
         const char *soname = needed_at(&dynamic, i);
-        if (is_mpi_soname(soname) && !(origin.family = serve(soname, &imports)))
-            origin.refusal = format_text("it needs %s" REDIRECT_UNKNOWN REDIRECT_WAY_OUT, soname);
+        if (is_mpi_soname(soname) && !(abi.family = serve(soname, &imports)))
+            abi.refusal = format_text("it needs %s" REDIRECT_UNKNOWN REDIRECT_WAY_OUT, soname);
     }
-    bool is_privileged = origin.family && gains_privileges(path);
-    const char *symbol = origin.family && !is_privileged ? first_undefined(path, &imports) : NULL;
-    if (is_privileged && origin.family != families[0])
-        origin.refusal = format_text("it is set-user-ID or set-group-ID, or has capabilities, so the loader would give "
-                                     "it %s in place of Tutti" REDIRECT_WAY_OUT,
-                                     origin.family);
+    bool is_privileged = abi.family && gains_privileges(path);
+    const char *symbol = abi.family && !is_privileged ? first_undefined(path, &imports) : NULL;
+    if (is_privileged && abi.family != families[0])
+        abi.refusal = format_text("it is set-user-ID or set-group-ID, or has capabilities, so the loader would give "
+                                  "it %s in place of Tutti" REDIRECT_WAY_OUT,
+                                  abi.family);
     else if (symbol)
-        origin.refusal =
-            format_text("it was built for %s and needs %s, which Tutti lacks" REDIRECT_WAY_OUT, origin.family, symbol);
-    else if (!origin.family && !origin.refusal && contains_mpi(&image) && !contains_tutti(&image))
-        origin.refusal =
+        abi.refusal =
+            format_text("it was built for %s and needs %s, which Tutti lacks" REDIRECT_WAY_OUT, abi.family, symbol);
+    else if (!abi.family && !abi.refusal && contains_mpi(&image) && !contains_tutti(&image))
+        abi.refusal =
             duplicate_text("it is linked statically to another MPI, so each process would be rank 0" REDIRECT_WAY_OUT);
     free(imports.names);
     image_close(&image);
-    return origin;
+    return abi;
 }

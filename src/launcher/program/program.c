@@ -60,7 +60,7 @@ static bool runs_its_argument(const char *path)
     return false;
 }
 
-static void require_servable(const char *path, char **command)
+static void die_if_unservable(const char *path, char **command)
 {
     char *refusal = abi_detect(path).refusal, *next = NULL;
     if (refusal)
@@ -69,7 +69,7 @@ static void require_servable(const char *path, char **command)
         if (!strchr(*command, '/') || is_program(*command))
             next = program_find(*command);
     if (next)
-        require_servable(next, command);
+        die_if_unservable(next, command);
     free(next);
 }
 
@@ -80,7 +80,7 @@ void program_redirect(const char *path, char **command)
     char *lib = tree_path("lib");
     bool is_own = links_tutti(path, lib);
     if (!is_own)
-        require_servable(path, command);
+        die_if_unservable(path, command);
     if (settings.redirect == REDIRECT_ALWAYS || !is_own) {
         if (strpbrk(lib, ":;"))
             die("the loader cannot use %s, because of the colon or semicolon; move Tutti to a path without one", lib);

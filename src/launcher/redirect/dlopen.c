@@ -8,39 +8,38 @@
 
 typedef __typeof__(dlopen) opener;
 
-struct question {
+struct object_query {
     const char *name;  /* a loaded object of this name, or else */
     uintptr_t address; /* the one that holds this */
     const char *path;  /* the answer */
 };
 
-static int answer(struct dl_phdr_info *object, size_t size UNUSED, void *data)
+static int match_object(struct dl_phdr_info *object, size_t size UNUSED, void *data)
 {
-    struct question *question = data;
-    const char *name = question->name;
+    struct object_query *query = data;
+    const char *name = query->name;
     bool is_it = name && (same_text(name, object->dlpi_name) || same_text(name, base_name(object->dlpi_name)));
     for (size_t i = 0; !name && i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        is_it |=
-            segment->p_type == PT_LOAD && question->address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz;
+        is_it |= segment->p_type == PT_LOAD && query->address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz;
     }
-    question->path = is_it ? object->dlpi_name : NULL;
+    query->path = is_it ? object->dlpi_name : NULL;
     return is_it;
 }
 
 static bool is_loaded(const char *name)
 {
-    return dl_iterate_phdr(answer, &(struct question){.name = name});
+    return dl_iterate_phdr(match_object, &(struct object_query){.name = name});
 }
 
 /* Adds the program, the caller if that is a library, and the library that it asks for. */
 static struct search_file *search_from(struct search *search, const void *caller, const char *name)
 {
-    struct question question = {.address = (uintptr_t)caller};
-    dl_iterate_phdr(answer, &question);
+    struct object_query query = {.address = (uintptr_t)caller};
+    dl_iterate_phdr(match_object, &query);
     struct search_file *program = search_program(search, "/proc/self/exe", NULL), *from = program;
-    if (program && question.path && *question.path)
-        from = search_library(search, question.path, program);
+    if (program && query.path && *query.path)
+        from = search_library(search, query.path, program);
     struct search_file *library = from ? search_library(search, name, from) : NULL;
     if (library)
         library->needed_by = program; /* it does not pass its caller's DT_RPATH on */

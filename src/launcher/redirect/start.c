@@ -19,7 +19,7 @@ char start_lib[PATH_MAX], start_library_path[ARG_MAX];
 
 static char preloads[PRELOADS_BYTES];
 
-static void say(const char *before, const char *name, const char *after)
+static void print_error(const char *before, const char *name, const char *after)
 {
     char line[NAME_MAX + 256];
     size_t length = JOIN(line, sizeof line, "tutti: ", before, name, after, "\n");
@@ -31,7 +31,7 @@ void refuse_if_mpi(const struct elf_file *library)
     const char *soname = elf_name(library, DT_SONAME);
     if (!soname || !is_mpi_soname(soname))
         return;
-    say("this program loads ", soname, REDIRECT_UNKNOWN REDIRECT_WAY_OUT);
+    print_error("this program loads ", soname, REDIRECT_UNKNOWN REDIRECT_WAY_OUT);
     syscall(SYS_exit_group, 1);
 }
 
@@ -134,12 +134,13 @@ __attribute__((constructor)) static void start(int count UNUSED, char **argument
     if (!other)
         return;
     if (is_under_valgrind())
-        say("this program starts again to replace ", other, ", and valgrind follows only with --trace-children=yes");
+        print_error("this program starts again to replace ", other,
+                    ", and valgrind follows only with --trace-children=yes");
     char *const *completed = COMPLETED(environment, preloads);
     if (getauxval(AT_BASE))
         syscall(SYS_execve, own_file(), arguments, completed);
     else
         start_loader_again(completed);
-    say("this program has loaded ", other, ", and cannot start again with Tutti in its place" REDIRECT_WAY_OUT);
+    print_error("this program has loaded ", other, ", and cannot start again with Tutti in its place" REDIRECT_WAY_OUT);
     syscall(SYS_exit_group, 1);
 }

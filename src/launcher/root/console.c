@@ -27,12 +27,12 @@ struct output_piece {
 };
 
 static struct list queue = LIST_EMPTY(queue);
-static struct outlet {
+static struct sink {
     struct event *writable;
     size_t most; /* that one write takes without blocking */
     bool broken;
-} * outlets; /* by descriptor */
-static int outlet_count;
+} * sinks; /* by descriptor */
+static int sink_count;
 static void (*report_failure)(int descriptor, int error);
 static void (*report_drained)(void);
 static int reading_host;
@@ -75,13 +75,13 @@ static void give_credit(int host, size_t credit)
 static void on_writable(int descriptor, short what UNUSED, void *argument UNUSED)
 {
     struct output_piece *piece = first_piece();
-    struct outlet *outlet = &outlets[piece->descriptor];
+    struct sink *sink = &sinks[piece->descriptor];
     size_t rest = piece->length - piece->written;
-    ssize_t count = outlet->broken
+    ssize_t count = sink->broken
                         ? (ssize_t)rest
-                        : write(descriptor, piece->bytes + piece->written, rest < outlet->most ? rest : outlet->most);
+                        : write(descriptor, piece->bytes + piece->written, rest < sink->most ? rest : sink->most);
     if (count < 0 && errno != EAGAIN && errno != EINTR) {
-        outlet->broken = true;
+        sink->broken = true;
         report_failure(piece->descriptor, errno);
     }
     has_written |= count > 0;
@@ -94,7 +94,7 @@ static void on_writable(int descriptor, short what UNUSED, void *argument UNUSED
     if (console_is_drained())
         report_drained();
     else
-        event_add(outlets[first_piece()->descriptor].writable, NULL);
+        event_add(sinks[first_piece()->descriptor].writable, NULL);
     if (is_written)
         free(piece);
 }
@@ -105,11 +105,11 @@ void console_open(void (*failed)(int descriptor, int error), void (*drained)(voi
     report_drained = drained;
 }
 
-static void open_outlet(int descriptor)
+static void open_sink(int descriptor)
 {
-    for (; outlet_count <= descriptor; outlet_count++) {
-        outlets = reallocate(outlets, (size_t)outlet_count + 1, sizeof *outlets);
-        outlets[outlet_count] = (struct outlet){0};
+    for (; sink_count <= descriptor; sink_count++) {
+        sinks = reallocate(sinks, (size_t)sink_count + 1, sizeof *sinks);
+        sinks[sink_count] = (struct sink){0};
     }
     struct stat file = {0};
     fstat(descriptor, &file);
@@ -120,18 +120,18 @@ static void open_outlet(int descriptor)
     int used = own >= 0 ? own : descriptor;
     bool takes_all =
         (fcntl(used, F_GETFL) & O_NONBLOCK) || S_ISREG(file.st_mode) || (S_ISCHR(file.st_mode) && !isatty(used));
-    outlets[descriptor] =
-        (struct outlet){event_new(loop, used, EV_WRITE, on_writable, NULL), .most = takes_all ? SSIZE_MAX : PIPE_BUF};
+    sinks[descriptor] =
+        (struct sink){event_new(loop, used, EV_WRITE, on_writable, NULL), .most = takes_all ? SSIZE_MAX : PIPE_BUF};
 }
 
 static struct output_piece *add_piece(int descriptor, size_t length)
 {
     struct output_piece *piece = allocate(1, sizeof *piece + length);
-    if (descriptor >= outlet_count || !outlets[descriptor].writable)
-        open_outlet(descriptor);
+    if (descriptor >= sink_count || !sinks[descriptor].writable)
+        open_sink(descriptor);
     *piece = (struct output_piece){.descriptor = descriptor, .length = length};
     if (console_is_drained())
-        event_add(outlets[descriptor].writable, NULL);
+        event_add(sinks[descriptor].writable, NULL);
     list_append(&queue, &piece->link);
     return piece;
 }

@@ -56,7 +56,7 @@ struct probe_place {
 };
 
 /* The library falls back in silence, so only the call itself can tell the cause. */
-static void judge_kernel_copy(struct probe_place peer)
+static void check_kernel_copy(struct probe_place peer)
 {
     if (!is_set("kernel_copy")) {
         answer(GRADE_OK, "kernel copy", "turned off by the setting kernel_copy");
@@ -88,7 +88,7 @@ static void judge_kernel_copy(struct probe_place peer)
 }
 
 /* Rank 0 greets every other, and learns from the library's counter which way the greetings took. */
-static void judge_shared_memory(void)
+static void check_shared_memory(void)
 {
     int index, count;
     unsigned long long bytes = 0;
@@ -107,7 +107,7 @@ static void judge_shared_memory(void)
     MPI_Recv(&peer, sizeof peer, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (bytes) {
         answer(GRADE_OK, "shared memory", "works for %d ranks", size);
-        judge_kernel_copy(peer);
+        check_kernel_copy(peer);
     } else {
         answer(GRADE_WARNING, "shared memory",
                "unused, so ranks here talk over TCP; add shm to the setting transports");
@@ -118,7 +118,7 @@ static void try_within(void)
 {
     MPI_T_init_thread(MPI_THREAD_SINGLE, &(int){0});
     if (rank == 0)
-        judge_shared_memory();
+        check_shared_memory();
     else
         MPI_Recv(&(int){0}, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     static struct probe_place own;

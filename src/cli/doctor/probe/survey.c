@@ -18,7 +18,7 @@ enum {
     ROOMY_BYTES = 1 << 30, /* less than this stops ordinary programs, even if MPI starts */
 };
 
-static void judge_version(const char *wanted)
+static void check_version(const char *wanted)
 {
     char version[MPI_MAX_LIBRARY_VERSION_STRING], name[32] = "", number[32] = "";
     MPI_Get_library_version(version, &(int){0});
@@ -29,7 +29,7 @@ static void judge_version(const char *wanted)
         answer(GRADE_BROKEN, "version", "the library is %s %s; install Tutti %s there", name, number, wanted);
 }
 
-static void judge_cpus(long ranks)
+static void check_cpus(long ranks)
 {
     struct cpu_mask allowed = cpus_allowed();
     int count = cpus_count(&allowed);
@@ -48,7 +48,7 @@ static void judge_cpus(long ranks)
         answer(GRADE_OK, "CPUs", "%d, with a quota of %g", count, quota);
 }
 
-static void judge_limits(long ranks, long peers)
+static void check_limits(long ranks, long peers)
 {
     const struct {
         const char *option, *name, *use;
@@ -82,7 +82,7 @@ static void judge_limits(long ranks, long peers)
         answer(GRADE_OK, "limits", "ulimit%s", ample + 1);
 }
 
-static void judge_files(const char *directory, char **programs)
+static void check_files(const char *directory, char **programs)
 {
     if (chdir(directory) != 0) {
         answer(*programs ? GRADE_BROKEN : GRADE_WARNING, "directory",
@@ -102,8 +102,8 @@ static void judge_files(const char *directory, char **programs)
 void survey_host(char **arguments)
 {
     long ranks = strtol(arguments[1], NULL, 10), peers = strtol(arguments[2], NULL, 10);
-    judge_version(arguments[0]);
-    judge_cpus(ranks);
-    judge_limits(ranks, peers);
-    judge_files(arguments[3], arguments + 4);
+    check_version(arguments[0]);
+    check_cpus(ranks);
+    check_limits(ranks, peers);
+    check_files(arguments[3], arguments + 4);
 }
