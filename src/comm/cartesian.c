@@ -2,6 +2,7 @@
 #include "comm/cartesian.h"
 
 #include "base/memory.h"
+#include "comm/create.h"
 #include "comm/topology.h"
 #include "object/error.h"
 
@@ -65,7 +66,7 @@ int cart_create(struct comm *parent, int dimensions, const int *sizes, const int
     int nodes = 1, error = count_nodes(parent, dimensions, sizes, &nodes);
     if (error)
         return error;
-    error = topology_comm(parent, 0, NULL, nodes, created);
+    error = comm_create_for_topology(parent, 0, NULL, nodes, created);
     if (!error && *created)
         attach_grid(*created, dimensions, sizes, periodic, NULL);
     return error;
@@ -92,7 +93,7 @@ int cart_sub(struct comm *comm, const int *remains, struct comm **created)
         for (int slice = known; remains[i] && known < slice * sizes[i]; known++)
             ranks[known] = ranks[known - slice] + stride;
 
-    int error = topology_comm(comm, corner, ranks, count, created);
+    int error = comm_create_for_topology(comm, corner, ranks, count, created);
     if (!error)
         attach_grid(*created, dimensions, sizes, topology->grid.periodic, remains);
     return error;

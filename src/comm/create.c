@@ -2,6 +2,7 @@
 #include "comm/create.h"
 
 #include "base/diagnostic.h"
+#include "base/memory.h"
 #include "collective/hosts.h"
 #include "collective/shm_collective.h"
 #include "comm/hints.h"
@@ -102,6 +103,27 @@ int comm_create(uint64_t context, struct group *group, struct group *remote, str
         error = set_up(comm->local, context_next_seed(comm), object_retain(&group->object), NULL, errhandler);
     }
     return deliver(comm, error, created);
+}
+
+static struct group *subgroup(struct group *all, int *ranks, int size)
+{
+    if (!ranks && size == all->size)
+        return object_retain(&all->object);
+    if (!ranks) {
+        ranks = allocate((size_t)size, sizeof *ranks);
+        for (int rank = 0; rank < size; rank++)
+            ranks[rank] = rank;
+    }
+    return group_of_ranks(all, ranks, size);
+}
+
+int comm_create_for_topology(struct comm *parent, int color, int *ranks, int size, struct comm **created)
+{
+    uint64_t context = context_derive(context_next_seed(parent), (uint64_t)color);
+    *created = NULL;
+    if (!ranks && parent->rank >= size)
+        return MPI_SUCCESS;
+    return comm_create(context, subgroup(parent->group, ranks, size), NULL, parent->object.errhandler, created);
 }
 
 int comm_dup(struct comm *comm, struct comm **created)

@@ -10,6 +10,10 @@
 int comm_create(uint64_t context, struct group *group, struct group *remote, struct errhandler *errhandler,
                 struct comm **created);
 
+/* Makes a communicator without a topology yet, from `size` of the parent's ranks: those listed in `ranks`, which it
+ * takes over, or else the first ones. Other processes get null. */
+int comm_create_for_topology(struct comm *parent, int color, int *ranks, int size, struct comm **created);
+
 int comm_dup(struct comm *comm, struct comm **created);
 int comm_dup_with_info(struct comm *comm, const struct info *info, struct comm **created);
 

@@ -1,5 +1,6 @@
 /* Distributed graph topologies, of which a rank knows only its own edges. */
 #include "base/memory.h"
+#include "comm/create.h"
 #include "comm/graph.h"
 #include "comm/topology.h"
 #include "message/p2p/sendrecv.h"
@@ -76,7 +77,7 @@ int dist_graph_create_adjacent(struct comm *parent, int source_count, const int 
                                parent->size);
     if (error)
         return error;
-    error = topology_comm(parent, 0, NULL, parent->size, created);
+    error = comm_create_for_topology(parent, 0, NULL, parent->size, created);
     if (error)
         return error;
     struct topology *topology = attach_edges(*created, source_count, destination_count, weighted);
@@ -146,7 +147,7 @@ int dist_graph_create(struct comm *parent, int count, const int *sources, const 
         error = check_weights("weights", weights, edges);
     if (error)
         return error;
-    error = topology_comm(parent, 0, NULL, parent->size, created);
+    error = comm_create_for_topology(parent, 0, NULL, parent->size, created);
     if (error)
         return error;
 

@@ -1,6 +1,7 @@
 /* Graph topologies that every rank knows whole. */
 #include "comm/graph.h"
 
+#include "comm/create.h"
 #include "comm/topology.h"
 #include "object/error.h"
 
@@ -25,7 +26,7 @@ int graph_create(struct comm *parent, int nodes, const int *ends, const int *edg
     int error = check_graph(parent, nodes, ends, edges);
     if (error)
         return error;
-    error = topology_comm(parent, 0, NULL, nodes, created);
+    error = comm_create_for_topology(parent, 0, NULL, nodes, created);
     if (error || !*created)
         return error;
     struct topology *topology = topology_create(MPI_GRAPH, (size_t)nodes + (size_t)ends[nodes - 1]);

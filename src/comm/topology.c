@@ -1,8 +1,7 @@
-/* The life of a topology, and of the communicator that carries it. */
+/* Allocating, sharing and querying the topology of a communicator. */
 #include "comm/topology.h"
 
 #include "base/memory.h"
-#include "comm/create.h"
 #include "object/error.h"
 
 #include <inttypes.h>
@@ -36,27 +35,6 @@ void topology_release(struct comm *comm)
     struct topology *topology = (struct topology *)comm->neighbors;
     if (topology && --topology->references == 0)
         free(topology);
-}
-
-static struct group *subgroup(struct group *all, int *ranks, int size)
-{
-    if (!ranks && size == all->size)
-        return object_retain(&all->object);
-    if (!ranks) {
-        ranks = allocate((size_t)size, sizeof *ranks);
-        for (int rank = 0; rank < size; rank++)
-            ranks[rank] = rank;
-    }
-    return group_of_ranks(all, ranks, size);
-}
-
-int topology_comm(struct comm *parent, int color, int *ranks, int size, struct comm **created)
-{
-    uint64_t context = context_derive(context_next_seed(parent), (uint64_t)color);
-    *created = NULL;
-    if (!ranks && parent->rank >= size)
-        return MPI_SUCCESS;
-    return comm_create(context, subgroup(parent->group, ranks, size), NULL, parent->object.errhandler, created);
 }
 
 static const char *kind_name(int kind)

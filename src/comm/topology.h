@@ -34,10 +34,6 @@ int *topology_array(struct topology *topology, const int *values, int count);
 void topology_share(const struct comm *from, struct comm *to);
 void topology_release(struct comm *comm);
 
-/* Makes a communicator without a topology yet, from `size` of the parent's ranks: those listed in `ranks`, which it
- * takes over, or else the first ones. Other processes get null. */
-int topology_comm(struct comm *parent, int color, int *ranks, int size, struct comm **created);
-
 /* The communicator's topology; or null, after fail(MPI_ERR_TOPOLOGY), if it has none of this kind. */
 const struct topology *topology_of(const struct comm *comm, int kind);
 

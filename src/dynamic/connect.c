@@ -1,7 +1,7 @@
 /* The client's side of a port. */
 #include "base/clock.h"
 #include "base/settings.h"
-#include "dynamic/port_name.h"
+#include "dynamic/port.h"
 #include "dynamic/port_wire.h"
 #include "message/core/external_peers.h"
 #include "object/error.h"

@@ -1,8 +1,8 @@
 /* The server's side of a port: its queue of clients, and the accepts that wait for one. */
+#include "dynamic/port.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "dynamic/port_name.h"
 #include "dynamic/port_wire.h"
 #include "message/core/external_peers.h"
 #include "message/inspect/wait_reporter.h"

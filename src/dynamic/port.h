@@ -1,11 +1,9 @@
 /* Ports, at which groups of processes that share no communicator meet. */
 #pragma once
 
+#include "dynamic/port_name.h"
 #include "object/comm.h"
 #include "object/info.h"
-
-/* With its final zero. No ABI's MPI_MAX_PORT_NAME is smaller. */
-enum { PORT_NAME_BYTES = 256 };
 
 /* For the calls that meet other processes but take no communicator, and so can come before MPI_Init. */
 int ports_check_started(void);

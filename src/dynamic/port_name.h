@@ -1,8 +1,10 @@
 /* A port's name holds all that a stranger needs to reach it. */
 #pragma once
 
-#include "dynamic/port.h"
 #include "transport/core/card.h"
+
+/* With its final zero. No ABI's MPI_MAX_PORT_NAME is smaller. */
+enum { PORT_NAME_BYTES = 256 };
 
 /* It keeps as many of the card's addresses as fit. */
 void port_name_write(const struct card *card, uint64_t token, char name[static PORT_NAME_BYTES]);

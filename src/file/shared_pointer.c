@@ -2,7 +2,6 @@
 #include "file/shared_pointer.h"
 
 #include "collective/collective.h"
-#include "file/view.h"
 #include "window/epoch.h"
 #include "window/operation.h"
 
@@ -76,19 +75,4 @@ int shared_pointer_advance_in_order(struct file *file, int64_t etypes, int64_t *
         error = collective_bcast_bytes(&start, sizeof start, last, comm);
     *before = start + through_own - etypes;
     return error;
-}
-
-static int seek_alone(struct file *file, int64_t offset, int whence)
-{
-    int64_t position;
-    int error = shared_pointer_advance(file, 0, &position);
-    if (error || (error = view_seek(file, offset, whence, &position)))
-        return error;
-    return shared_pointer_set(file, position);
-}
-
-int shared_pointer_seek(struct file *file, int64_t offset, int whence)
-{
-    int error = file_agree(file, MPI_SUCCESS);
-    return error ? error : file_agree(file, file->comm->rank == 0 ? seek_alone(file, offset, whence) : MPI_SUCCESS);
 }

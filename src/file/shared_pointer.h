@@ -15,4 +15,3 @@ int shared_pointer_advance(struct file *file, int64_t etypes, int64_t *before);
 
 /* Collective. */
 int shared_pointer_advance_in_order(struct file *file, int64_t etypes, int64_t *before);
-int shared_pointer_seek(struct file *file, int64_t offset, int whence);

@@ -253,3 +253,19 @@ int view_seek(const struct file *file, int64_t offset, int whence, int64_t *posi
     *position = goal;
     return MPI_SUCCESS;
 }
+
+static int seek_shared_alone(struct file *file, int64_t offset, int whence)
+{
+    int64_t position;
+    int error = shared_pointer_advance(file, 0, &position);
+    if (error || (error = view_seek(file, offset, whence, &position)))
+        return error;
+    return shared_pointer_set(file, position);
+}
+
+int view_seek_shared(struct file *file, int64_t offset, int whence)
+{
+    int error = file_agree(file, MPI_SUCCESS);
+    return error ? error
+                 : file_agree(file, file->comm->rank == 0 ? seek_shared_alone(file, offset, whence) : MPI_SUCCESS);
+}

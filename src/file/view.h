@@ -19,3 +19,6 @@ int view_byte_offset(const struct file *file, int64_t position, MPI_Offset *plac
 
 /* Moves `*position` as a seek does. */
 int view_seek(const struct file *file, int64_t offset, int whence, int64_t *position);
+
+/* Collective. */
+int view_seek_shared(struct file *file, int64_t offset, int whence);
