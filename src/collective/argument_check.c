@@ -88,7 +88,7 @@ bool argument_check_prepend(struct schedule *schedule, struct comm *comm, const 
                             enum form form)
 {
     /* Another job may not be in checking mode. */
-    if (holds_other_jobs(comm->group) || holds_other_jobs(comm->peers))
+    if (comm->group->has_external_peers || comm->peers->has_external_peers)
         return false;
     size_t own_steps = schedule->length;
     schedule->in_flight = 0;

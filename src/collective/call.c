@@ -3,14 +3,6 @@
 
 #include "collective/hosts.h"
 
-bool holds_other_jobs(const struct group *group)
-{
-    for (int rank = 0; rank < group->size; rank++)
-        if (group_peer(group, rank) >= job.size)
-            return true;
-    return false;
-}
-
 static int host_of_rank(const void *group, int rank)
 {
     return job_host_of(group_peer(group, rank));
@@ -18,7 +10,7 @@ static int host_of_rank(const void *group, int rank)
 
 void locate_members(struct comm *comm)
 {
-    if (holds_other_jobs(comm->group)) {
+    if (comm->group->has_external_peers) {
         comm->spread = SPREAD_OVER_JOBS;
         return;
     }

@@ -6,7 +6,6 @@
 #include "job/job.h"
 #include "object/error.h"
 
-bool holds_other_jobs(const struct group *group);
 void locate_members(struct comm *comm) COLD;
 
 /* Ranks on different hosts, or of different jobs, could judge crowding differently, and must choose alike. */
