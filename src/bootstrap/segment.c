@@ -11,7 +11,7 @@
 #include "base/shared_file.h"
 #include "job/link.h"
 #include "net/local_socket.h"
-#include "net/note.h"
+#include "net/control_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -73,7 +73,7 @@ static void report_stall(int local_rank)
 
 static void await_rank(int line, int local_rank)
 {
-    while (!note_await(line, POLLIN, stall_due) && errno == ETIMEDOUT)
+    while (!control_await(line, POLLIN, stall_due) && errno == ETIMEDOUT)
         report_stall(local_rank);
 }
 

@@ -13,12 +13,12 @@ struct bootstrap_method {
     /* Ends the job. If it returns, the caller prints `why` and exits. It can be called from within `join`. */
     void (*abort)(int status, const char *why);
 
-    void (*publish_card)(const struct link_card *card);
-    /* Takes over a socket, to which it writes a `struct link_card` for each request. */
+    void (*publish_card)(const struct rank_card *card);
+    /* Takes over a socket, to which it writes a `struct rank_card` for each request. */
     void (*answer_cards_at)(int socket);
     void (*request_card)(int rank);
     /* In place of those two, where a card can be had without waiting for its owner. Fills in all but the rank. */
-    void (*fetch_card)(struct link_card *card);
+    void (*fetch_card)(struct rank_card *card);
 };
 
 extern HIDDEN const struct bootstrap_method agent_bootstrap, group_bootstrap, pmi_bootstrap;

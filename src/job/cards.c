@@ -15,7 +15,7 @@ static int *wanted, wanted_count; /* from a way that fetches; `answers` then onl
 
 void job_publish_card(const void *card, size_t bytes)
 {
-    struct link_card own = {.rank = job.rank, .length = (uint32_t)bytes};
+    struct rank_card own = {.rank = job.rank, .length = (uint32_t)bytes};
     memcpy(own.bytes, card, bytes);
     if (job_bootstrap)
         job_bootstrap->publish_card(&own);
@@ -51,7 +51,7 @@ static void fetch_wanted(card_receiver *receive)
 {
     eventfd_read(answers, &(eventfd_t){0});
     for (int i = 0; i < wanted_count; i++) {
-        struct link_card card = {.rank = wanted[i]};
+        struct rank_card card = {.rank = wanted[i]};
         job_bootstrap->fetch_card(&card);
         receive(card.rank, card.bytes, card.length);
     }
@@ -60,13 +60,13 @@ static void fetch_wanted(card_receiver *receive)
 
 static void read_answers(card_receiver *receive)
 {
-    static struct link_card partial;
+    static struct rank_card partial;
     static size_t filled;
     ssize_t count;
     while ((count = read(answers, (char *)&partial + filled, sizeof partial - filled)) > 0) {
         filled = (filled + (size_t)count) % sizeof partial;
         if (filled == 0) {
-            struct link_card card = partial;
+            struct rank_card card = partial;
             job_require(card.rank >= 0 && card.rank < job.size && card.length <= sizeof card.bytes);
             receive(card.rank, card.bytes, card.length);
         }

@@ -20,15 +20,15 @@ enum { LINK_VERSION = 4 };
 
 /* Raise it when ranks no longer fit earlier ones in one job, as when their shared memory changes. Unlike the other, it
  * leaves statically linked programs able to run under a later mpiexec. */
-enum { RANK_VERSION = 6 };
+enum { WIRE_VERSION = 6 };
 
 enum link_kind {
-    LINK_JOIN,         /* value: RANK_VERSION. Answered by LINK_WELCOME or LINK_OCCUPIED */
+    LINK_JOIN,         /* value: WIRE_VERSION. Answered by LINK_WELCOME or LINK_OCCUPIED */
     LINK_ABORT,        /* value: the status; text: why. The answer is the end of the job */
     LINK_ACTIVE,       /* value: whether MPI is in use; no answer */
     LINK_MAP,          /* answered by the same: a file of `value` stripes */
     LINK_PUBLISH,      /* `card`; no answer */
-    LINK_ANSWER_HERE,  /* the descriptor of a stream that takes a `struct link_card` for each request */
+    LINK_ANSWER_HERE,  /* the descriptor of a stream that takes a `struct rank_card` for each request */
     LINK_REQUEST,      /* value: the rank whose card is wanted */
     LINK_NAME,         /* value: a name_verb; text: the service; `port`. Answered by the same, with a bool */
     LINK_SPAWNED,      /* from a spawned job's root, which may add an abort; answered by the same: a file of hosts */
@@ -40,7 +40,7 @@ enum link_kind {
     LINK_NEEDS,        /* value: a rank that must start MPI; no answer */
 };
 
-struct link_card {
+struct rank_card {
     int32_t rank;
     uint32_t length;
     char bytes[CARD_BYTES_LIMIT];
@@ -51,7 +51,7 @@ struct link_packet {
     int32_t rank, value;
     union {
         struct job job;
-        struct link_card card;
+        struct rank_card card;
         char port[NAME_BYTES];
         struct wait_report wait_report;
         struct call_profile call_profile;

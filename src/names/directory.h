@@ -5,7 +5,7 @@
 
 #include "base/list.h"
 #include "names/server_client.h"
-#include "net/note.h"
+#include "net/control_socket.h"
 
 enum directory_request { DIRECTORY_PUBLISH = 1, DIRECTORY_LOOKUP, DIRECTORY_UNPUBLISH };
 enum { DIRECTORY_NAMES_LIMIT = 65536 }; /* at most about 130 MiB */

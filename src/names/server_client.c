@@ -87,7 +87,7 @@ static bool dial(void)
     put_own_hosts_last(hosts);
     for (bool explained = false; hosts && line < 0;) {
         const char *host = strsep(&hosts, ",");
-        line = note_dial(host, port, key);
+        line = control_dial(host, port, key);
         if (line < 0 && errno == EUSERS)
             return complain("the server at %s port %s has all the connections that it can take; its ulimit -n may be "
                             "too low",
@@ -128,7 +128,7 @@ static bool converse(enum directory_request kind, const char *name, const char *
         return false;
     int length = snprintf(note->bytes, sizeof note->bytes, "%s%c%s", name, '\0', value);
     if (note_send(line, kind, 0, note->bytes, (size_t)length) &&
-        note_receive(line, note, clock_nanoseconds() + NOTE_TIMEOUT_SECONDS * SECOND))
+        note_receive(line, note, clock_nanoseconds() + CONTROL_TIMEOUT_SECONDS * SECOND))
         return (unsigned)note->value < SERVER_FAILED || complain("the server refuses: %s", note->bytes);
     complain("the server has gone, or is stopped: %s", reason_of(errno));
     hang_up();

@@ -21,7 +21,7 @@ struct rpc_client {
     int socket;
     enum { AWAITS_HELLO, AWAITS_PROOF, PROVED } stage;
     bool wants_verdict;
-    struct note_hello hello;
+    struct control_hello hello;
     struct challenge challenge;
     void *state;
     char *output;
@@ -163,20 +163,20 @@ static bool shake_hands(struct rpc_client *client, const struct note *note)
             return false;
         bool has_room = client->server->proved_count < client->server->client_limit;
         if (client->wants_verdict)
-            rpc_client_send(client, NOTE_HANDSHAKE, has_room, NULL, 0);
+            rpc_client_send(client, CONTROL_HANDSHAKE, has_room, NULL, 0);
         if (has_room)
             trust(client);
         return has_room;
     }
-    if (note->length != sizeof client->hello || strcmp(note->bytes, NOTE_PROTOCOL) != 0) {
-        rpc_client_send(client, NOTE_HANDSHAKE, 0, NULL, 0); /* Another version reads this as a protocol error. */
+    if (note->length != sizeof client->hello || strcmp(note->bytes, WIRE_PROTOCOL) != 0) {
+        rpc_client_send(client, CONTROL_HANDSHAKE, 0, NULL, 0); /* Another version reads this as a protocol error. */
         return false;
     }
     memcpy(&client->hello, note->bytes, sizeof client->hello);
     random_fill(client->challenge.nonce, NONCE_BYTES);
     proof_make(exchange, BY_LISTENER, client->challenge.proof);
     client->wants_verdict = note->value == NOTE_WITH_VERDICT;
-    rpc_client_send(client, NOTE_HANDSHAKE, NOTE_WITH_VERDICT, &client->challenge, sizeof client->challenge);
+    rpc_client_send(client, CONTROL_HANDSHAKE, NOTE_WITH_VERDICT, &client->challenge, sizeof client->challenge);
     client->stage = AWAITS_PROOF;
     return true;
 }
@@ -186,10 +186,10 @@ static bool hear(struct rpc_client *client)
 {
     struct note *note = &client->input;
     for (;;) {
-        uint32_t length = client->input_bytes < NOTE_HEADER_BYTES ? 0 : note->length;
-        if (length > NOTE_BYTES_LIMIT)
+        uint32_t length = client->input_bytes < CONTROL_HEADER_BYTES ? 0 : note->length;
+        if (length > CONTROL_BYTES_LIMIT)
             return false;
-        size_t missing = NOTE_HEADER_BYTES + length - client->input_bytes;
+        size_t missing = CONTROL_HEADER_BYTES + length - client->input_bytes;
         if (missing == 0)
             break;
         ssize_t count = recv(client->socket, (char *)note + client->input_bytes, missing, MSG_DONTWAIT);
@@ -214,7 +214,7 @@ static void answer_call(struct rpc_server *server)
     if (lacks_descriptors || server->unproved_count >= RPC_SERVER_UNPROVED_LIMIT)
         drop(CONTAINER_OF(server->unproved.next, struct rpc_client, link));
     if (socket >= 0 && server->key) {
-        note_tune(socket);
+        control_tune(socket);
         add_client(server, socket);
     } else if (socket >= 0) {
         rpc_server_admit(server, socket, NULL);

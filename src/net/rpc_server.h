@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "job/job.h"
-#include "net/note.h"
+#include "net/control_socket.h"
 
 enum {
     RPC_SERVER_UNPROVED_LIMIT = 256,  /* the oldest makes way for a new one, so silence starves nobody */

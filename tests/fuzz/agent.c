@@ -1,4 +1,4 @@
-/* The agent of a host, as the root and its ranks speak to it. A piece on line 0 is a frame; on another, it is a packet
+/* The agent of a host, as the root and its ranks speak to it. A piece on line 0 is a message; on another, it is a packet
  * from that process, or with no kind of packet the end of it. An empty launch stands for the plain one. */
 #include "launcher/agent/agent.h"
 #include "base/memory.h"
@@ -91,7 +91,7 @@ static void speak(void)
     take(&piece, &start, sizeof start);
     struct launch launch = plain_launch();
     if (start.line % LINES == 0)
-        send_frame(lines[0], start, start.kind == FRAME_LAUNCH && !piece.length ? encode_launch(&launch) : piece);
+        send_frame(lines[0], start, start.kind == CONTROL_LAUNCH && !piece.length ? encode_launch(&launch) : piece);
     else if (socket_name)
         send_packet(&lines[start.line % LINES], start, piece);
 }
@@ -117,33 +117,33 @@ static void ask(uint8_t line, int kind, int value, bool has_descriptor)
 
 static void start_job(void)
 {
-    order(FRAME_LAUNCH, 0, 0, ""), order(FRAME_START, 0, 0, "");
+    order(CONTROL_LAUNCH, 0, 0, ""), order(CONTROL_START, 0, 0, "");
 }
 
 static void launch_sample(struct launch launch, const char *outcome)
 {
     struct bytes bytes = encode_launch(&launch);
-    put_tree_frame((struct frame_start){0}, bytes.start, bytes.length), order(FRAME_START, 0, 0, ""), sample(outcome);
+    put_tree_frame((struct frame_start){0}, bytes.start, bytes.length), order(CONTROL_START, 0, 0, ""), sample(outcome);
 }
 
 static void samples(void)
 {
     start_job(), ask(1, LINK_JOIN, 0, false), ask(1, LINK_ANSWER_HERE, 0, true), ask(1, LINK_ACTIVE, 1, false);
     ask(1, LINK_MAP, 0, false), ask(1, LINK_PUBLISH, 0, false), ask(1, LINK_REQUEST, 2, false);
-    order(FRAME_CARD, 2, 1, "card"), ask(1, LINK_NAME, 0, false), order(FRAME_NAME_ANSWER, 1, 1, "port");
+    order(CONTROL_CARD, 2, 1, "card"), ask(1, LINK_NAME, 0, false), order(CONTROL_NAME_ANSWER, 1, 1, "port");
     ask(1, LINK_WAIT_REPORT, 0, false), ask(2, LINK_JOIN, 0, false), ask(3, LINK_SPAWNED, 0, false);
-    order(FRAME_SWEEP, 0, 0, ""), order(FRAME_CENSUS, 0, 0, ""), order(FRAME_INPUT, 0, 0, "in");
-    order(FRAME_OUTPUT_TAKEN, 0, 5, ""), ask(1, LINK_ABORT, 3, false), ask(1, HANG_UP, 0, false), sample("2 running");
-    start_job(), order(FRAME_SIGNAL, 0, 2, ""), order(FRAME_KILL, 0, 0, ""), sample("0 running");
+    order(CONTROL_SWEEP, 0, 0, ""), order(CONTROL_CENSUS, 0, 0, ""), order(CONTROL_INPUT, 0, 0, "in");
+    order(CONTROL_OUTPUT_TAKEN, 0, 5, ""), ask(1, LINK_ABORT, 3, false), ask(1, HANG_UP, 0, false), sample("2 running");
+    start_job(), order(CONTROL_SIGNAL, 0, 2, ""), order(CONTROL_KILL, 0, 0, ""), sample("0 running");
     launch_sample(plain_launch(), "2 running");
-    start_job(), ask(1, LINK_JOIN, RANK_VERSION, false);
+    start_job(), ask(1, LINK_JOIN, WIRE_VERSION, false);
     put_tree_frame((struct frame_start){LINK_JOIN, .line = 2, .rank = 4}, "", 0),
         sample("ranks 1 and 4 have different");
 
-    order(FRAME_SWEEP, 0, 0, ""), sample("out of turn");
-    start_job(), order(FRAME_START, 0, 0, ""), sample("out of turn");
-    start_job(), order(FRAME_LAUNCH, 0, 0, ""), sample("out of turn");
-    start_job(), order(FRAME_CARD_WANTED, 1, INT32_MAX, ""), order(FRAME_SIGNAL, 0, 2, ""), order(FRAME_KILL, 0, 0, "");
+    order(CONTROL_SWEEP, 0, 0, ""), sample("out of turn");
+    start_job(), order(CONTROL_START, 0, 0, ""), sample("out of turn");
+    start_job(), order(CONTROL_LAUNCH, 0, 0, ""), sample("out of turn");
+    start_job(), order(CONTROL_CARD_WANTED, 1, INT32_MAX, ""), order(CONTROL_SIGNAL, 0, 2, ""), order(CONTROL_KILL, 0, 0, "");
     sample("0 running");
     struct launch launch = plain_launch();
     launch.map.size = 9, launch.programs = &(struct plan_program){launch.environment, "", 9, NULL, launch.environment};

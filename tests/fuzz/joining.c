@@ -102,7 +102,7 @@ static void feed_description(void)
 
 static void put_description(int32_t host_count, int32_t stripe_count, const struct stripe *stripe)
 {
-    PUT(struct job_id, 1, 2), put((int32_t[]){RANK_VERSION, host_count, stripe_count, 0}, 16);
+    PUT(struct job_id, 1, 2), put((int32_t[]){WIRE_VERSION, host_count, stripe_count, 0}, 16);
     PUT(struct rpc_address, .host = "h"), cut(), put(stripe, sizeof *stripe);
 }
 
@@ -158,8 +158,8 @@ static void put_welcome(int size, int32_t stripe_count, const struct stripe *str
 
 static void welcome_samples(void)
 {
-    put_welcome(5, 1, &two_hosts), PUT(struct link_card, 4, 9, ""), sample("with 2 here\na card of 9 bytes");
-    put_welcome(5, 1, &two_hosts), PUT(struct link_card, INT32_MAX, 9, ""), sample("damaged");
+    put_welcome(5, 1, &two_hosts), PUT(struct rank_card, 4, 9, ""), sample("with 2 here\na card of 9 bytes");
+    put_welcome(5, 1, &two_hosts), PUT(struct rank_card, INT32_MAX, 9, ""), sample("damaged");
     put_welcome(5, 1, &no_width), sample("damaged");
     put_welcome(5000, 1000, &two_hosts), sample("damaged");
     put_welcome(INT32_MAX, 1, &two_hosts), sample("damaged");
@@ -189,7 +189,7 @@ static void feed_member(void)
 static void put_admission(int rank, const struct stripe *stripe)
 {
     put_note(GROUP_STRIPES, 0, stripe, sizeof *stripe);
-    put_note(GROUP_WELCOME, rank, &(struct group_welcome){.host_count = 2, .version = RANK_VERSION},
+    put_note(GROUP_WELCOME, rank, &(struct group_welcome){.host_count = 2, .version = WIRE_VERSION},
              sizeof(struct group_welcome));
 }
 

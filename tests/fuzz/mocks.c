@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "dynamic/blocking.h"
 #include "net/local_socket.h"
-#include "net/note.h"
+#include "net/control_socket.h"
 #include "net/rpc_server.h"
 
 #include <errno.h>

@@ -80,18 +80,18 @@ static void from(uint8_t caller)
 /* The first release has 0 for `value`. */
 static void put_handshake(enum prover prover, int value)
 {
-    struct note_hello hello = {NOTE_PROTOCOL, {0}};
+    struct control_hello hello = {WIRE_PROTOCOL, {0}};
     struct challenge challenge;
     memset(hello.nonce, FIXED_BYTE, NONCE_BYTES);
     memset(challenge.nonce, FIXED_BYTE, NONCE_BYTES);
     proof_make((struct exchange_so_far){key, &hello, sizeof hello, challenge.nonce}, prover, challenge.proof);
     if (prover == BY_LISTENER) {
-        put_note(NOTE_HANDSHAKE, value, &challenge, sizeof challenge);
+        put_note(CONTROL_HANDSHAKE, value, &challenge, sizeof challenge);
         if (value)
-            put_note(NOTE_HANDSHAKE, true, "", 0);
+            put_note(CONTROL_HANDSHAKE, true, "", 0);
     } else {
-        put_note(NOTE_HANDSHAKE, value, &hello, sizeof hello);
-        put_note(NOTE_HANDSHAKE, 0, challenge.proof, PROOF_BYTES);
+        put_note(CONTROL_HANDSHAKE, value, &hello, sizeof hello);
+        put_note(CONTROL_HANDSHAKE, 0, challenge.proof, PROOF_BYTES);
     }
 }
 
@@ -179,7 +179,7 @@ static void client_samples(void)
 {
     put_address("a,b:1"), put_proof(BY_LISTENER), put_note(0, SERVER_OK, "found", 5), sample("found");
     put_address("a:1"), put_handshake(BY_LISTENER, 0), put_note(0, SERVER_OK, "found", 5), sample("found");
-    put_address("a:1"), put_note(NOTE_HANDSHAKE, 0, "", 0), sample("of another version");
+    put_address("a:1"), put_note(CONTROL_HANDSHAKE, 0, "", 0), sample("of another version");
     put_address("a:65536"), sample("must be what");
     put_address("a:1"), put_note(0, 0, (char[sizeof(struct challenge)]){0}, sizeof(struct challenge));
     sample("has another key");
@@ -204,7 +204,7 @@ static void feed_leader(void)
 
 static void put_member(uint8_t caller, struct group_request request)
 {
-    from(caller), put_note(GROUP_JOIN, RANK_VERSION, &request, sizeof request);
+    from(caller), put_note(GROUP_JOIN, WIRE_VERSION, &request, sizeof request);
 }
 
 static void put_group(void)
@@ -237,12 +237,12 @@ int __wrap_rpc_server_listen_anywhere(struct rpc_address *post, int first_port U
 }
 
 /* The last step before the job ends is a nap. */
-MOCK(note_await);
-bool __wrap_note_await(int socket, short events, int64_t deadline)
+MOCK(control_await);
+bool __wrap_control_await(int socket, short events, int64_t deadline)
 {
     if (socket < 0 && keeps_watch)
         end_input();
-    return __real_note_await(socket, events, deadline);
+    return __real_control_await(socket, events, deadline);
 }
 
 static void feed_failure_detector(void)

@@ -1,4 +1,4 @@
-/* What `tutti ps` reads: a name plate in the first piece, and then the frames of the job's root. */
+/* What `tutti ps` reads: a name plate in the first piece, and then the messages of the job's root. */
 #include "cli/ps/ps.h"
 #include "base/memory.h"
 #include "cli/ps/ps_jobs.h"
@@ -56,16 +56,16 @@ static void put_ps_record(bool wants_json, enum ps_record_role kind, int size)
 static void samples(void)
 {
     for (int wants_json = 0; wants_json < 2; wants_json++) {
-        put_ps_record(wants_json, ROLE_ROOT, 1), put_tree_frame((struct frame_start){.kind = FRAME_READY}, "h", 1);
-        put_tree_frame((struct frame_start){.kind = FRAME_WAIT_REPORT}, &waiting, sizeof waiting);
-        put_tree_frame((struct frame_start){.kind = FRAME_USAGE}, &(struct usage){.pid = 1}, sizeof(struct usage));
+        put_ps_record(wants_json, ROLE_ROOT, 1), put_tree_frame((struct frame_start){.kind = CONTROL_READY}, "h", 1);
+        put_tree_frame((struct frame_start){.kind = CONTROL_WAIT_REPORT}, &waiting, sizeof waiting);
+        put_tree_frame((struct frame_start){.kind = CONTROL_USAGE}, &(struct usage){.pid = 1}, sizeof(struct usage));
         sample("status 0");
         put_ps_record(wants_json, ROLE_RANK, 2), sample("status 0");
     }
     put_ps_record(false, ROLE_AGENT, 2), sample("there");
     put_ps_record(false, ROLE_RANK, INT32_MAX), sample("no plate");
     put_ps_record(false, ROLE_ROOT, 1), put_tree_frame((struct frame_start){.kind = UINT8_MAX}, "", 0);
-    sample("no frame");
+    sample("no control message");
 }
 
 FUZZ_TARGET(ps, feed, samples, .forks = true)

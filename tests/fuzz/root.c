@@ -34,11 +34,11 @@ void __wrap_channel_open(struct channel *channel, int input, int output)
 
 /* Standard error is the fuzzer's. */
 MOCK(console_write);
-void __wrap_console_write(const struct frame *frame)
+void __wrap_console_write(const struct control_message *message)
 {
-    struct frame shown = *frame;
+    struct control_message shown = *message;
     shown.value = STDOUT_FILENO;
-    say("%.*s", (int)frame->length, frame->length ? frame->bytes : "");
+    say("%.*s", (int)message->length, message->length ? message->bytes : "");
     __real_console_write(&shown);
 }
 
@@ -81,45 +81,45 @@ static void deadlock_sample(int64_t waited_ms, uint8_t truth)
 {
     struct wait_report wait_report = {WAIT_ASLEEP, .waited_ms = waited_ms, .call = "MPI_Recv", .subject = "for"};
     memcpy(&wait_report.is_certain, &truth, 1);
-    tell_of_hosts(FRAME_READY);
+    tell_of_hosts(CONTROL_READY);
     for (int rank = 0; rank < RANKS; rank++) {
         wait_report.peer = (rank + 1) % RANKS;
-        tell(FRAME_WAIT_REPORT, rank, 1, &wait_report, sizeof wait_report);
+        tell(CONTROL_WAIT_REPORT, rank, 1, &wait_report, sizeof wait_report);
     }
-    tell_of_hosts(FRAME_SWEPT), tell_of_hosts(FRAME_DONE), sample("The cycle: 0 -> 1");
+    tell_of_hosts(CONTROL_SWEPT), tell_of_hosts(CONTROL_DONE), sample("The cycle: 0 -> 1");
 }
 
 static void report_sample(int64_t time)
 {
-    tell_of_hosts(FRAME_READY);
+    tell_of_hosts(CONTROL_READY);
     for (int rank = 0; rank < 2; rank++) {
-        tell(FRAME_RANK_PROFILE, rank, 0, &(struct rank_profile){time, 5, {9}}, sizeof(struct rank_profile));
-        tell(FRAME_CALL_PROFILE, rank, 0, &(struct call_profile){1, time, 5, 0, "MPI_X", ""},
+        tell(CONTROL_RANK_PROFILE, rank, 0, &(struct rank_profile){time, 5, {9}}, sizeof(struct rank_profile));
+        tell(CONTROL_CALL_PROFILE, rank, 0, &(struct call_profile){1, time, 5, 0, "MPI_X", ""},
              sizeof(struct call_profile));
     }
-    tell_of_hosts(FRAME_DONE), sample("MPI_X");
+    tell_of_hosts(CONTROL_DONE), sample("MPI_X");
 }
 
 static void samples(void)
 {
-    tell_of_hosts(FRAME_READY), tell(FRAME_PROCESSES, 0, 0, "x\0\0\0\0\1\0\0\0\7", 10), tell(FRAME_ACTIVE, 1, 1, "", 0);
-    tell(FRAME_OUTPUT, 1, 1, "line\n", 5), tell(FRAME_NAME, 1, NAME_PUBLISH, "n\0p", 3), tell(FRAME_NAME, 1, 2, "n", 1);
-    tell(FRAME_CARD_WANTED, 3, 1, "", 0), tell(FRAME_CARD, 3, 1, "card", 4), tell(FRAME_INPUT_TAKEN, 0, 0, "", 0);
-    tell(FRAME_USAGE, 0, 0, &(struct usage){0}, sizeof(struct usage)), tell(FRAME_EXITED, 1, 3, "", 0);
-    tell_of_hosts(FRAME_DONE), sample("rank 1 on a exited with status 3 without");
-    tell(FRAME_FAILED, 0, 127, "no program", 10), sample("on a: no program");
-    put_tree_frame((struct frame_start){FRAME_UNREACHED, 0, 1, .value = 2}, "why", 3), sample("trying b from here");
+    tell_of_hosts(CONTROL_READY), tell(CONTROL_PROCESSES, 0, 0, "x\0\0\0\0\1\0\0\0\7", 10), tell(CONTROL_ACTIVE, 1, 1, "", 0);
+    tell(CONTROL_OUTPUT, 1, 1, "line\n", 5), tell(CONTROL_NAME, 1, NAME_PUBLISH, "n\0p", 3), tell(CONTROL_NAME, 1, 2, "n", 1);
+    tell(CONTROL_CARD_WANTED, 3, 1, "", 0), tell(CONTROL_CARD, 3, 1, "card", 4), tell(CONTROL_INPUT_TAKEN, 0, 0, "", 0);
+    tell(CONTROL_USAGE, 0, 0, &(struct usage){0}, sizeof(struct usage)), tell(CONTROL_EXITED, 1, 3, "", 0);
+    tell_of_hosts(CONTROL_DONE), sample("rank 1 on a exited with status 3 without");
+    tell(CONTROL_FAILED, 0, 127, "no program", 10), sample("on a: no program");
+    put_tree_frame((struct frame_start){CONTROL_UNREACHED, 0, 1, .value = 2}, "why", 3), sample("trying b from here");
     deadlock_sample(500, true);
     report_sample(1000);
 
     deadlock_sample(INT64_MAX, 2);
     report_sample(INT64_MAX);
-    put_tree_frame((struct frame_start){FRAME_UNREACHED, 0, 1, .value = 99}, "", 0);
-    put_tree_frame((struct frame_start){FRAME_UNREACHED, 0, -1, .value = 0}, "", 0);
-    tell(FRAME_FAILED, 0, 1, "goes on", 7), sample("goes on");
-    tell(FRAME_SIGNALED, 0, INT32_MAX, "", 0), sample("no frame");
-    tell(FRAME_CARD, 0, INT32_MIN, "", 0), tell(FRAME_CARD, 0, 1, "", 0), sample("no frame");
-    tell(FRAME_CARD, 0, 1, (char[1000]){0}, 1000), sample("no frame");
+    put_tree_frame((struct frame_start){CONTROL_UNREACHED, 0, 1, .value = 99}, "", 0);
+    put_tree_frame((struct frame_start){CONTROL_UNREACHED, 0, -1, .value = 0}, "", 0);
+    tell(CONTROL_FAILED, 0, 1, "goes on", 7), sample("goes on");
+    tell(CONTROL_SIGNALED, 0, INT32_MAX, "", 0), sample("no control message");
+    tell(CONTROL_CARD, 0, INT32_MIN, "", 0), tell(CONTROL_CARD, 0, 1, "", 0), sample("no control message");
+    tell(CONTROL_CARD, 0, 1, (char[1000]){0}, 1000), sample("no control message");
 }
 
 FUZZ_TARGET(root, feed, samples, .forks = true)

@@ -1,4 +1,4 @@
-/* The bytes between the nodes of the tree: greetings and frames, and the description of a job. */
+/* The bytes between the nodes of the tree: greetings and messages, and the description of a job. */
 #include "fuzz/tree.h"
 
 #include "base/memory.h"
@@ -17,7 +17,7 @@ static struct bytes flatten(struct evbuffer *buffer)
 void send_frame(int socket, struct frame_start start, struct bytes piece)
 {
     struct evbuffer *buffer = evbuffer_new();
-    frame_put(buffer, &(struct frame){start.kind, start.rank, start.value, piece.start, piece.length, start.host});
+    control_put(buffer, &(struct control_message){start.kind, start.rank, start.value, piece.start, piece.length, start.host});
     send_piece(socket, flatten(buffer));
 }
 
@@ -39,18 +39,18 @@ static void feed_frames(void)
     struct evbuffer *input = evbuffer_new();
     enum parse_result result = PARSE_MORE;
     bool is_greeted = false;
-    int frames = 0;
+    int messages = 0;
     for (struct bytes piece; result != PARSE_WRONG && next_piece(&piece);) {
         evbuffer_add(input, piece.start, piece.length);
         is_greeted = is_greeted || (result = greeting_take(input)) == PARSE_DONE;
         REQUIRE(is_greeted || result == PARSE_WRONG || evbuffer_get_length(input) < 64);
-        for (struct frame frame; is_greeted && (result = frame_peek(input, &frame)) == PARSE_DONE; frames++) {
-            REQUIRE(frame.kind <= FRAME_DONE && frame.length < evbuffer_get_length(input));
-            frame_drop(input, &frame);
+        for (struct control_message message; is_greeted && (result = control_peek(input, &message)) == PARSE_DONE; messages++) {
+            REQUIRE(message.kind <= CONTROL_DONE && message.length < evbuffer_get_length(input));
+            control_drop(input, &message);
         }
     }
     char *version = result == PARSE_WRONG && !is_greeted ? greeting_version(input) : NULL;
-    say("%d frames%s%s", frames, result == PARSE_WRONG ? ", then wrong " : "", version ? version : "");
+    say("%d messages%s%s", messages, result == PARSE_WRONG ? ", then wrong " : "", version ? version : "");
     free(version);
     evbuffer_free(input);
 }
@@ -59,10 +59,10 @@ static void frames_samples(void)
 {
     struct evbuffer *buffer = evbuffer_new();
     greeting_put(buffer);
-    frame_put(buffer, &(struct frame){FRAME_OUTPUT, .bytes = "line\n", .length = 5});
+    control_put(buffer, &(struct control_message){CONTROL_OUTPUT, .bytes = "line\n", .length = 5});
     struct bytes good = flatten(buffer);
-    put_text("You have mail.\n"), put(good.start, 9), cut(), put(good.start + 9, good.length - 9), sample("1 frames");
-    put(good.start, good.length), put((int32_t[]){0, 0, 0, -1, 0}, 20), sample("1 frames, then wrong");
+    put_text("You have mail.\n"), put(good.start, 9), cut(), put(good.start + 9, good.length - 9), sample("1 messages");
+    put(good.start, good.length), put((int32_t[]){0, 0, 0, -1, 0}, 20), sample("1 messages, then wrong");
     put_text("\001tutti 9.9 protocol 0\n"), sample("wrong 9.9 protocol 0");
 }
 

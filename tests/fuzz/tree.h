@@ -2,17 +2,17 @@
 #pragma once
 
 #include "fuzz/mocks.h"
-#include "launcher/wire/frame.h"
+#include "launcher/wire/codec.h"
 #include "launcher/wire/launch.h"
 
-/* A frame as a piece has it, before its bytes. It gets its length from the piece, so it outlives mutations. */
+/* A message as a piece has it, before its bytes. It gets its length from the piece, so it outlives mutations. */
 struct frame_start {
     uint8_t kind, line; /* the latter: which of several it comes on */
     int16_t host;
     int32_t rank, value;
 };
 
-/* Writes the rest of the piece as a frame. */
+/* Writes the rest of the piece as a message. */
 void send_frame(int socket, struct frame_start start, struct bytes piece);
 void send_greeting(int socket);
 

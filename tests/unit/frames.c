@@ -1,5 +1,5 @@
 /* The protocol between root and agent, on buffers. */
-#include "launcher/wire/frame.h"
+#include "launcher/wire/codec.h"
 #include "launcher/wire/launch.h"
 
 #include <event2/buffer.h>
@@ -12,10 +12,10 @@
 
 enum { FRAMES = 30 };
 
-static struct frame numbered(int number)
+static struct control_message numbered(int number)
 {
     static const char bytes[] = "some\0bytes\n\001tutti and a few more of them";
-    return (struct frame){number % (FRAME_DONE + 1), number << 20, -number, bytes, (size_t)number, number - 1};
+    return (struct control_message){number % (CONTROL_DONE + 1), number << 20, -number, bytes, (size_t)number, number - 1};
 }
 
 static void frames_survive_chatter_and_any_cuts(void **state UNUSED)
@@ -25,19 +25,19 @@ static void frames_survive_chatter_and_any_cuts(void **state UNUSED)
         evbuffer_add_printf(sent, "%.*s", (int)(seed % 30), "Welcome!\nYou have mail.\001tut\001");
         greeting_put(sent);
         for (int i = 0; i < FRAMES; i++) {
-            struct frame frame = numbered(i);
-            frame_put(sent, &frame);
+            struct control_message message = numbered(i);
+            control_put(sent, &message);
         }
         bool greeted = false;
         int received = 0;
         for (uint64_t cut = seed; evbuffer_remove_buffer(sent, input, 1 + (cut = mix64(cut)) % seed) > 0;) {
             greeted = greeted || greeting_take(input) == PARSE_DONE;
-            for (struct frame frame; greeted && frame_peek(input, &frame) == PARSE_DONE; frame_drop(input, &frame)) {
-                struct frame expected = numbered(received++);
-                assert_true(frame.kind == expected.kind && frame.rank == expected.rank &&
-                            frame.value == expected.value && frame.host == expected.host &&
-                            frame.length == expected.length);
-                assert_memory_equal(frame.bytes, expected.bytes, frame.length);
+            for (struct control_message message; greeted && control_peek(input, &message) == PARSE_DONE; control_drop(input, &message)) {
+                struct control_message expected = numbered(received++);
+                assert_true(message.kind == expected.kind && message.rank == expected.rank &&
+                            message.value == expected.value && message.host == expected.host &&
+                            message.length == expected.length);
+                assert_memory_equal(message.bytes, expected.bytes, message.length);
             }
         }
         assert_int_equal(received, FRAMES);
@@ -49,10 +49,10 @@ static void frames_survive_chatter_and_any_cuts(void **state UNUSED)
 static void other_versions_and_noise_are_refused(void **state UNUSED)
 {
     struct evbuffer *input = evbuffer_new();
-    struct frame frame;
+    struct control_message message;
     evbuffer_add_printf(input, "\001tutti 0.0.0 protocol 0\n");
     assert_int_equal(greeting_take(input), PARSE_WRONG);
-    assert_int_equal(frame_peek(input, &frame), PARSE_WRONG);
+    assert_int_equal(control_peek(input, &message), PARSE_WRONG);
     evbuffer_free(input);
 }
 

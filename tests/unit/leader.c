@@ -32,9 +32,9 @@ static void stopped_member_gets_every_card(void **state UNUSED)
     (void)snprintf(port, sizeof port, "%d", ntohs(address.sin_port));
     struct group_request request = {.time_left = -1, .size = 2};
     int lines[] = {leader_start(listener, key, &request), -1};
-    lines[1] = note_dial("127.0.0.1", port, key);
+    lines[1] = control_dial("127.0.0.1", port, key);
     request.rank = 1;
-    assert_true(note_send(lines[1], GROUP_JOIN, RANK_VERSION, &request, sizeof request));
+    assert_true(note_send(lines[1], GROUP_JOIN, WIRE_VERSION, &request, sizeof request));
     for (int rank = 0; rank < 2; rank++) {
         expect_note(lines[rank], GROUP_STRIPES);
         expect_note(lines[rank], GROUP_WELCOME);

@@ -32,10 +32,10 @@ static void append(struct text *text, const char *bytes, size_t length)
     text->length += length;
 }
 
-static void record(const struct frame *frame)
+static void record(const struct control_message *message)
 {
-    append(&shown[2 * frame->rank + frame->value - STDOUT_FILENO], frame->bytes, frame->length);
-    append(&merged, frame->bytes, frame->length);
+    append(&shown[2 * message->rank + message->value - STDOUT_FILENO], message->bytes, message->length);
+    append(&merged, message->bytes, message->length);
 }
 
 static struct merge *begin(bool is_tagged)
@@ -49,7 +49,7 @@ static struct merge *begin(bool is_tagged)
 static void add(struct merge *merge, int source, const char *bytes, size_t length)
 {
     append(&written[source], bytes, length);
-    merge_add(merge, &(struct frame){FRAME_OUTPUT, source / 2, STDOUT_FILENO + source % 2, bytes, .length = length});
+    merge_add(merge, &(struct control_message){CONTROL_OUTPUT, source / 2, STDOUT_FILENO + source % 2, bytes, .length = length});
 }
 
 /* A piece is its source's letter, perhaps after `mark`, and perhaps with a newline. Each source ends its last line. */

@@ -12,7 +12,7 @@
 enum { RANKS = 4, ROUNDS = 2, STEPS = 2 * ROUNDS + 1 };
 
 /* Rank 2 does `last` after `steps` orderly ones, and the others do them all. The seed picks the order. */
-static struct verdict run(uint64_t seed, int steps, struct frame last)
+static struct verdict run(uint64_t seed, int steps, struct control_message last)
 {
     struct verdict verdict;
     int done[RANKS] = {0};
@@ -21,15 +21,15 @@ static struct verdict run(uint64_t seed, int steps, struct frame last)
         int rank = (int)((seed = mix64(seed + 1)) % RANKS), step = done[rank];
         if (step > (rank == 2 ? steps : STEPS - 1))
             continue;
-        struct frame frame = {step % 2 ? FRAME_INACTIVE : FRAME_ACTIVE, .value = step / 2 + 1};
+        struct control_message message = {step % 2 ? CONTROL_INACTIVE : CONTROL_ACTIVE, .value = step / 2 + 1};
         if (step == STEPS - 1)
-            frame = (struct frame){.kind = FRAME_EXITED};
+            message = (struct control_message){.kind = CONTROL_EXITED};
         if (rank == 2 && step == steps)
-            frame = last;
-        frame.rank = rank;
-        verdict_on_frame(&verdict, "node", &frame);
-        if (frame.kind == FRAME_ACTIVE)
-            verdict_on_frame(&verdict, "node", &(struct frame){FRAME_NEEDED, (rank + 1) % RANKS, .value = frame.value});
+            message = last;
+        message.rank = rank;
+        verdict_on_message(&verdict, "node", &message);
+        if (message.kind == CONTROL_ACTIVE)
+            verdict_on_message(&verdict, "node", &(struct control_message){CONTROL_NEEDED, (rank + 1) % RANKS, .value = message.value});
         done[rank]++;
         left--;
     }
@@ -40,24 +40,24 @@ static void the_order_does_not_matter(void **state UNUSED)
 {
     const struct {
         int steps;
-        struct frame last;
+        struct control_message last;
         int status;
         bool fatal;
         const char *message;
     } cases[] = {
-        {4, {FRAME_EXITED, .value = 0}, 0, false, NULL},
-        {4, {FRAME_EXITED, .value = 5}, 5, false, "status 5 after MPI_Finalize"},
-        {4, {FRAME_SIGNALED, .value = SIGSEGV}, 139, true, "signal 11"},
-        {3, {FRAME_EXITED, .value = 0}, 1, true, "without calling MPI_Finalize"},
-        {2, {FRAME_EXITED, .value = 0}, 1, true, "MPI_Init in a further program"},
-        {2, {FRAME_EXITED, .value = 6}, 6, true, "exited"},
-        {1, {FRAME_EXITED, .value = 3}, 3, true, "without calling MPI_Finalize"},
-        {1, {FRAME_ACTIVE, .value = 2}, 1, true, "crashed"},
-        {1, {FRAME_VANISHED, .value = 0}, 1, true, "crashed"},
-        {1, {FRAME_ABORTED, .value = -1, .bytes = "because", .length = 7}, 255, true, "ended the job: because"},
-        {1, {FRAME_ABORTED, .value = 0, .bytes = ""}, 0, true, "ended the job"},
-        {0, {FRAME_EXITED, .value = 0}, 1, true, "without calling MPI_Init,"},
-        {0, {FRAME_EXITED, .value = 2}, 2, true, "exited with status 2"},
+        {4, {CONTROL_EXITED, .value = 0}, 0, false, NULL},
+        {4, {CONTROL_EXITED, .value = 5}, 5, false, "status 5 after MPI_Finalize"},
+        {4, {CONTROL_SIGNALED, .value = SIGSEGV}, 139, true, "signal 11"},
+        {3, {CONTROL_EXITED, .value = 0}, 1, true, "without calling MPI_Finalize"},
+        {2, {CONTROL_EXITED, .value = 0}, 1, true, "MPI_Init in a further program"},
+        {2, {CONTROL_EXITED, .value = 6}, 6, true, "exited"},
+        {1, {CONTROL_EXITED, .value = 3}, 3, true, "without calling MPI_Finalize"},
+        {1, {CONTROL_ACTIVE, .value = 2}, 1, true, "crashed"},
+        {1, {CONTROL_VANISHED, .value = 0}, 1, true, "crashed"},
+        {1, {CONTROL_ABORT, .value = -1, .bytes = "because", .length = 7}, 255, true, "ended the job: because"},
+        {1, {CONTROL_ABORT, .value = 0, .bytes = ""}, 0, true, "ended the job"},
+        {0, {CONTROL_EXITED, .value = 0}, 1, true, "without calling MPI_Init,"},
+        {0, {CONTROL_EXITED, .value = 2}, 2, true, "exited with status 2"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         for (uint64_t seed = 0; seed < 200; seed++) {
@@ -74,14 +74,14 @@ static void the_order_does_not_matter(void **state UNUSED)
 
 static void a_lost_host_is_named_whatever_comes_first(void **state UNUSED)
 {
-    const struct frame frames[] = {{FRAME_ABORTED, .value = 58, .bytes = "a peer has ended", .length = 16},
-                                   {FRAME_LOST, .bytes = "lost h2", .length = 7}};
+    const struct control_message messages[] = {{CONTROL_ABORT, .value = 58, .bytes = "a peer has ended", .length = 16},
+                                   {CONTROL_LOST, .bytes = "lost h2", .length = 7}};
     for (int first = 0; first < 2; first++) {
         struct verdict verdict;
         verdict_init(&verdict, 1);
-        verdict_on_frame(&verdict, "node", &frames[first]);
-        verdict_on_frame(&verdict, "node", &frames[!first]);
-        verdict_on_frame(&verdict, "node", &(struct frame){FRAME_LOST, .bytes = "lost h3", .length = 7});
+        verdict_on_message(&verdict, "node", &messages[first]);
+        verdict_on_message(&verdict, "node", &messages[!first]);
+        verdict_on_message(&verdict, "node", &(struct control_message){CONTROL_LOST, .bytes = "lost h3", .length = 7});
         assert_int_equal(verdict.status, first ? 1 : 58);
         assert_non_null(strstr(verdict.message, "lost h2"));
         assert_null(strstr(verdict.message, "lost h3"));

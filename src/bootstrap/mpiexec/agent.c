@@ -114,7 +114,7 @@ static bool join_agent(void)
 
     struct link_packet answer;
     int segment = -1;
-    ask_agent(LINK_JOIN, RANK_VERSION, &answer, &segment);
+    ask_agent(LINK_JOIN, WIRE_VERSION, &answer, &segment);
     if (answer.kind == LINK_OCCUPIED) {
         leave();
         return false;
@@ -148,7 +148,7 @@ static void send_to_agent(struct link_packet *packet, int descriptor)
         die("cannot exchange addresses through mpiexec: %s", reason_of(errno));
 }
 
-static void publish_card(const struct link_card *card)
+static void publish_card(const struct rank_card *card)
 {
     send_to_agent(&(struct link_packet){.kind = LINK_PUBLISH, .card = *card}, -1);
 }

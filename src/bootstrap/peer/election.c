@@ -17,7 +17,7 @@ enum { HOST_TEXT_BYTES = 64, PORT_TEXT_BYTES = 8 };
 static int follow(int line, const struct group_request *request)
 {
     if (line >= 0)
-        note_send(line, GROUP_JOIN, RANK_VERSION, request, sizeof *request); /* A failure shows in the next read. */
+        note_send(line, GROUP_JOIN, WIRE_VERSION, request, sizeof *request); /* A failure shows in the next read. */
     return line;
 }
 
@@ -77,7 +77,7 @@ static int hold_at_server(const struct group_request *request, bool *leads)
         return -1;
     }
     const char *host = strsep(&port, " ");
-    int line = note_dial(host, port, server_key());
+    int line = control_dial(host, port, server_key());
     /* These come from a leader that has just stopped listening. */
     if (line < 0 && errno != ECONNREFUSED && errno != ECONNRESET)
         die("cannot reach the first member of the group '%s' at %s port %s: %s. The members must be able to connect to "

@@ -24,7 +24,7 @@ struct member {
     int64_t deadline;
     bool active;
     enum { NO_COPIES, COPIES_SENT, COPIES_KEPT } copies;
-    struct link_card card;
+    struct rank_card card;
     int *askers, asker_count; /* the ranks that wait for its card */
     size_t told_bytes;
 };
@@ -43,7 +43,7 @@ static void tell(struct member *member, enum group_note kind, int value, const v
 {
     if (!member->client)
         return;
-    note_count_sent(rpc_client_socket(member->client), &member->told_bytes, length);
+    control_count_sent(rpc_client_socket(member->client), &member->told_bytes, length);
     rpc_client_send(member->client, kind, value, bytes, length);
 }
 
@@ -105,11 +105,11 @@ static void form(void)
 {
     rpc_server_stop_listening(&server);
     int *hosts = allocate((size_t)group.size, sizeof *hosts);
-    struct group_welcome welcome = {job_id_draw(), deal_ranks(hosts), RANK_VERSION};
+    struct group_welcome welcome = {job_id_draw(), deal_ranks(hosts), WIRE_VERSION};
     struct rank_map map = map_compress(hosts, group.size);
     size_t bytes = (size_t)map.stripe_count * sizeof *map.stripes;
     for (int rank = 0; rank < group.size; rank++) {
-        for (size_t sent = 0; sent < bytes; sent += NOTE_BYTES_LIMIT)
+        for (size_t sent = 0; sent < bytes; sent += CONTROL_BYTES_LIMIT)
             tell(by_rank[rank], GROUP_STRIPES, 0, (char *)map.stripes + sent, bytes - sent);
         tell(by_rank[rank], GROUP_WELCOME, rank, &welcome, sizeof welcome);
         by_rank[rank]->active = true;
@@ -123,7 +123,7 @@ static void form(void)
 
 static char *objection(const struct group_request *request, int version)
 {
-    if (version != RANK_VERSION)
+    if (version != WIRE_VERSION)
         return format_text("pid %d on %s has another version of Tutti than pid %d on %s; all members of the group '%s' "
                            "need the same",
                            request->pid, request->host, group.pid, group.host, group.name);
@@ -194,7 +194,7 @@ static void ask(const struct member *asker, struct member *owner)
         answer_askers(owner);
 }
 
-static void on_note(struct rpc_client *client, void **state, const struct note *note)
+static void on_message(struct rpc_client *client, void **state, const struct note *note)
 {
     struct member *member = *state;
     if (!member) {
@@ -292,12 +292,12 @@ int leader_start(int listener, const uint8_t *key, const struct group_request *o
     if (allowed < group.size + SPARE_DESCRIPTORS)
         die("a group of %d needs more than the %d descriptors that are allowed; raise ulimit -n", group.size, allowed);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ||
-        !note_send(ends[0], GROUP_JOIN, RANK_VERSION, own, sizeof *own))
+        !note_send(ends[0], GROUP_JOIN, WIRE_VERSION, own, sizeof *own))
         die("cannot lead the group '%s': %s", group.name, reason_of(errno));
     members = allocate_zeroed((size_t)group.size, sizeof *members);
     by_rank = allocate_zeroed((size_t)group.size, sizeof(struct member *));
     server = (struct rpc_server){
-        .listener = listener, .key = key, .client_limit = allowed, .heard = on_note, .parted = on_parting};
+        .listener = listener, .key = key, .client_limit = allowed, .heard = on_message, .parted = on_parting};
     rpc_server_open(&server);
     /* Its request is ready before any caller's, so it gets the first seat. */
     rpc_server_admit(&server, ends[1], NULL);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "job/link.h"
-#include "net/note.h"
+#include "net/control_socket.h"
 
 enum {
     GROUP_SIZE_LIMIT = 8192, /* the leader holds a socket for each member */
@@ -11,7 +11,7 @@ enum {
 };
 
 enum group_note {
-    GROUP_JOIN = 1, /* value: RANK_VERSION; a `struct group_request` */
+    GROUP_JOIN = 1, /* value: WIRE_VERSION; a `struct group_request` */
     GROUP_STRIPES,  /* the next part of the map */
     GROUP_WELCOME,  /* value: the rank; a `struct group_welcome` */
     GROUP_ACTIVE,   /* value: whether the sender has MPI in use. The leader's goes on to all */
@@ -32,7 +32,7 @@ struct group_request {
 
 struct group_welcome {
     struct job_id id;
-    int32_t host_count, version; /* RANK_VERSION */
+    int32_t host_count, version; /* WIRE_VERSION */
 };
 
 /* Takes over the listener, and returns the stream of this process, which has then made its request. */

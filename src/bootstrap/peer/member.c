@@ -35,7 +35,7 @@ static atomic_int answers = -1;
 static atomic_bool leaving, uses_cards;
 static atomic_bool *is_wanted;   /* by rank: its card has been asked for, and has not come */
 static sem_t has_news;           /* for a watcher whose leader has gone: a card is wanted, or this process leaves */
-static struct link_card *copies; /* by rank, once the leader has finalized */
+static struct rank_card *copies; /* by rank, once the leader has finalized */
 
 /* Nothing is flushed: another thread may hold a stream. */
 static _Noreturn void end(int status, const char *why)
@@ -44,7 +44,7 @@ static _Noreturn void end(int status, const char *why)
     _exit(job_exit_status(status));
 }
 
-static void pass_on(const struct link_card *card)
+static void pass_on(const struct rank_card *card)
 {
     is_wanted[card->rank] = false;
     send(answers, card, sizeof *card, MSG_NOSIGNAL);
@@ -53,7 +53,7 @@ static void pass_on(const struct link_card *card)
 static void take_card(const struct note *note)
 {
     job_require(note->value >= 0 && note->value < job.size && note->length <= CARD_BYTES_LIMIT);
-    struct link_card card = {.rank = note->value, .length = note->length};
+    struct rank_card card = {.rank = note->value, .length = note->length};
     memcpy(card.bytes, note->bytes, note->length);
     if (note->kind == GROUP_CARD) {
         pass_on(&card);
@@ -181,7 +181,7 @@ static bool join(void)
     job.host_count = welcome.host_count;
     job.launched = true;
     job_require(note.length == sizeof welcome);
-    if (welcome.version != RANK_VERSION)
+    if (welcome.version != WIRE_VERSION)
         die("the first member of the group '%s' has another version of Tutti; all members need the same",
             settings.group);
     job_validate();
@@ -228,7 +228,7 @@ static void abort_group(int status, const char *why)
         sleep(GRACE_SECONDS);
 }
 
-static void publish_card(const struct link_card *card)
+static void publish_card(const struct rank_card *card)
 {
     uses_cards = true;
     note_send(leader, GROUP_CARD, job.rank, card->bytes, card->length);
@@ -243,7 +243,7 @@ static void answer_cards_at(int socket)
 static void request_card(int rank)
 {
     static size_t asked_bytes;
-    note_count_sent(leader, &asked_bytes, 0);
+    control_count_sent(leader, &asked_bytes, 0);
     is_wanted[rank] = true;
     note_send(leader, GROUP_REQUEST, rank, NULL, 0);
     sem_post(&has_news);

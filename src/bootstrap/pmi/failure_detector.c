@@ -63,7 +63,7 @@ static struct {
 static void nap(int milliseconds)
 {
     int64_t due = clock_nanoseconds() + (int64_t)milliseconds * MILLISECOND;
-    note_await(-1, 0, due);
+    control_await(-1, 0, due);
 }
 
 /* Hydra drops what is still in the pipes when it ends a job. */
@@ -163,7 +163,7 @@ static struct neighbour *adopt(struct rpc_client *client, const struct note *hel
     return child;
 }
 
-static void on_note(struct rpc_client *client, void **state, const struct note *note)
+static void on_message(struct rpc_client *client, void **state, const struct note *note)
 {
     struct neighbour *sender = *state;
     if (!sender) {
@@ -229,7 +229,7 @@ static void report_to(int line, int rank, const char *host)
 /* Without rank 0 the job still runs, and each host keeps its own watch. */
 static void report_to_post(const struct rpc_address *post)
 {
-    int line = note_dial(post->host, post->port, post->key);
+    int line = control_dial(post->host, post->port, post->key);
     if (line >= 0)
         report_to(line, 0, post->host);
     else if (job_host_of(job.rank) == 1)
@@ -263,7 +263,7 @@ void failure_detector_start(const struct pmi_client *pmi, const struct rpc_addre
     int ends[2];
     launcher = pmi;
     server.client_limit = job.local_size + job.host_count + 1;
-    server.heard = on_note;
+    server.heard = on_message;
     server.parted = on_parting;
     rpc_server_open(&server);
     link_host(lines);

@@ -7,7 +7,7 @@
 #include "bootstrap/pmi/pmi_wire.h"
 #include "job/job.h"
 #include "job/map.h"
-#include "net/note.h"
+#include "net/control_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,9 +27,9 @@ static bool send_line(const char *text, size_t length)
 
 static ptrdiff_t receive_bytes(char *bytes, size_t capacity)
 {
-    if (pmi_stall_seconds() && !note_await(line, POLLIN, clock_nanoseconds() + pmi_stall_seconds() * SECOND))
+    if (pmi_stall_seconds() && !control_await(line, POLLIN, clock_nanoseconds() + pmi_stall_seconds() * SECOND))
         pmi_report_stall();
-    note_await(line, POLLIN, INT64_MAX);
+    control_await(line, POLLIN, INT64_MAX);
     return TEMP_FAILURE_RETRY(recv(line, bytes, capacity, 0));
 }
 
@@ -84,7 +84,7 @@ static const char *open_port(void)
     *colon = '\0';
     if (!read_variable("PMI_ID", 0, INT_MAX, &id))
         return pmi.problem;
-    line = note_dial(host, colon + 1, NULL);
+    line = control_dial(host, colon + 1, NULL);
     if (line < 0)
         return reason_of(errno);
     return pmi_introduce(&pmi, id) ? start() : pmi.problem;

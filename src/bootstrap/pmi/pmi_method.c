@@ -158,7 +158,7 @@ static void write_description(struct job_description *description)
 static void read_description(struct job_description *description)
 {
     get_exactly(0, "charter", description, sizeof *description);
-    if (description->version != RANK_VERSION)
+    if (description->version != WIRE_VERSION)
         die("rank 0 has another version of Tutti; all ranks need the same");
     TERMINATE(description->post.host), TERMINATE(description->post.port);
     if (description->host_count > 1) {
@@ -194,7 +194,7 @@ static bool join(void)
     if (!pmi)
         return false;
     rank_claim_take(pmi);
-    struct job_description description = {.id = job_id_draw(), .version = RANK_VERSION, .host_count = 1};
+    struct job_description description = {.id = job_id_draw(), .version = WIRE_VERSION, .host_count = 1};
     if (job.size > 1)
         agree(&description);
     job.id = description.id;
@@ -255,13 +255,13 @@ static void abort_managed(int status, const char *why)
         failure_detector_abort(pmi, status, why);
 }
 
-static void publish_card(const struct link_card *card)
+static void publish_card(const struct rank_card *card)
 {
     pmi->put("card", card->bytes, card->length);
     pmi->fence();
 }
 
-static void fetch_card(struct link_card *card)
+static void fetch_card(struct rank_card *card)
 {
     card->length = (uint32_t)pmi->get(card->rank, "card", card->bytes, sizeof card->bytes);
 }

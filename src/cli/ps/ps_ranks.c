@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "job/link.h"
-#include "launcher/wire/frame.h"
+#include "launcher/wire/codec.h"
 #include "net/local_socket.h"
 
 #include <errno.h>
@@ -41,23 +41,23 @@ static int connect_to_root(const struct listed_job *listed)
 }
 
 /* Returns whether it was the first answer for a rank. */
-static bool take_frame(struct roll *roll, int host_count, const struct frame *frame)
+static bool take_frame(struct roll *roll, int host_count, const struct control_message *message)
 {
-    if (frame->rank < 0 || frame->rank >= roll->waits.size || frame->host < 0 || frame->host >= host_count)
+    if (message->rank < 0 || message->rank >= roll->waits.size || message->host < 0 || message->host >= host_count)
         return false;
-    struct listed_rank *rank = &roll->ranks[frame->rank];
+    struct listed_rank *rank = &roll->ranks[message->rank];
     struct wait_report wait_report;
-    if (frame->kind == FRAME_READY) {
-        roll->hosts[frame->host] = format_text("%.*s", (int)frame->length, frame->bytes);
-    } else if (frame->kind == FRAME_WAIT_REPORT) {
-        rank->host = roll->hosts[frame->host];
-        if (frame->value)
-            wait_table_record_end(&roll->waits, frame->rank);
-        else if (frame->length == sizeof wait_report)
-            wait_table_record(&roll->waits, frame->rank, memcpy(&wait_report, frame->bytes, sizeof wait_report),
+    if (message->kind == CONTROL_READY) {
+        roll->hosts[message->host] = format_text("%.*s", (int)message->length, message->bytes);
+    } else if (message->kind == CONTROL_WAIT_REPORT) {
+        rank->host = roll->hosts[message->host];
+        if (message->value)
+            wait_table_record_end(&roll->waits, message->rank);
+        else if (message->length == sizeof wait_report)
+            wait_table_record(&roll->waits, message->rank, memcpy(&wait_report, message->bytes, sizeof wait_report),
                               roll->taken_at);
-    } else if (frame->kind == FRAME_USAGE && frame->length == sizeof rank->usage && !rank->has_answered) {
-        memcpy(&rank->usage, frame->bytes, sizeof rank->usage);
+    } else if (message->kind == CONTROL_USAGE && message->length == sizeof rank->usage && !rank->has_answered) {
+        memcpy(&rank->usage, message->bytes, sizeof rank->usage);
         rank->has_answered = true;
         return true;
     }
@@ -81,15 +81,15 @@ static int ask_root(const struct listed_job *listed, struct roll *roll)
         if (greeting == PARSE_WRONG)
             die("the mpiexec of job %s is of another version; use the `tutti` that came with it", listed->name);
         enum parse_result result = PARSE_MORE;
-        for (struct frame frame; greeting == PARSE_DONE && (result = frame_peek(input, &frame)) == PARSE_DONE;) {
-            bool is_new = take_frame(roll, listed->bearers->ps_record.host_count, &frame);
+        for (struct control_message message; greeting == PARSE_DONE && (result = control_peek(input, &message)) == PARSE_DONE;) {
+            bool is_new = take_frame(roll, listed->bearers->ps_record.host_count, &message);
             missing -= is_new;
-            if (is_new || frame.kind != FRAME_USAGE) /* answers to other askers repeat */
+            if (is_new || message.kind != CONTROL_USAGE) /* answers to other askers repeat */
                 deadline = clock_nanoseconds() + TIMEOUT_SECONDS * SECOND;
-            frame_drop(input, &frame);
+            control_drop(input, &message);
         }
         if (result == PARSE_WRONG)
-            die("the mpiexec of job %s has sent something that is no frame", listed->name);
+            die("the mpiexec of job %s has sent something that is no control message", listed->name);
     }
     evbuffer_free(input);
     close(root);

@@ -50,13 +50,13 @@ static bool orphaned, done;
 static void tell_root(enum control_kind kind, int value, const char *text)
 {
     channel_send(
-        &root, (struct frame){kind, .value = value, .bytes = text, .length = strlen(text), .host = launch.first_host});
+        &root, (struct control_message){kind, .value = value, .bytes = text, .length = strlen(text), .host = launch.first_host});
 }
 
 /* Frees `text`. */
-static void note(int level, char *text)
+static void log_line(int level, char *text)
 {
-    tell_root(FRAME_NOTE, level, text);
+    tell_root(CONTROL_LOG, level, text);
     free(text);
 }
 
@@ -64,7 +64,7 @@ static void report_end(int local_rank, int status)
 {
     links_retire(local_rank, status == 0);
     bool exited = WIFEXITED(status);
-    channel_send(&root, (struct frame){exited ? FRAME_EXITED : FRAME_SIGNALED, .rank = residents.ranks[local_rank],
+    channel_send(&root, (struct control_message){exited ? CONTROL_EXITED : CONTROL_SIGNALED, .rank = residents.ranks[local_rank],
                                        .value = exited ? WEXITSTATUS(status) : WTERMSIG(status)});
 }
 
@@ -103,7 +103,7 @@ static void advance(void)
         streams_finish();
     } else if (!done) {
         done = true;
-        tell_root(FRAME_DONE, has_children, "");
+        tell_root(CONTROL_DONE, has_children, "");
     }
 }
 
@@ -134,12 +134,12 @@ static void detach(void)
         phase = DETACHED;
         ranks_disarm_lifelines();
     }
-    tell_root(FRAME_DONE, false, "");
+    tell_root(CONTROL_DONE, false, "");
 }
 
 static _Noreturn void give_up(int status, const char *why)
 {
-    tell_root(FRAME_FAILED, status, why);
+    tell_root(CONTROL_FAILED, status, why);
     channel_flush(&root);
     while (ranks_kill() && wait(NULL) > 0)
         while (waitpid(-1, NULL, WNOHANG) > 0)
@@ -181,7 +181,7 @@ static void start_rank(int local_rank)
     const struct cpu_mask *share = choose_share(local_rank, &room);
     if (launch.binding.report) {
         char *cpus = binder_describe(binder, share);
-        note(NOTE_ALWAYS, format_text("rank %d on %s: %s", rank, host, cpus));
+        log_line(LOG_ALWAYS, format_text("rank %d on %s: %s", rank, host, cpus));
         free(cpus);
     }
     streams_connect(rank, rank == launch.input_rank, streams);
@@ -192,15 +192,15 @@ static void start_rank(int local_rank)
                 format_text("cannot run '%s': %s%s", setup->path, reason_of_start(error), exec_advice(error)));
     for (int stream = 0; stream < 3; stream++)
         close(streams[stream]);
-    if (launch.verbosity >= NOTE_DETAIL)
-        note(NOTE_DETAIL, format_text("rank %d on %s is process %d", rank, host, ranks_pid(local_rank)));
+    if (launch.verbosity >= LOG_DETAIL)
+        log_line(LOG_DETAIL, format_text("rank %d on %s is process %d", rank, host, ranks_pid(local_rank)));
 }
 
 static void tell_processes(void)
 {
     struct evbuffer *bytes = evbuffer_new();
     mpir_describe(&launch, &residents, setups, bytes);
-    channel_send(&root, (struct frame){FRAME_PROCESSES, .bytes = (const char *)evbuffer_pullup(bytes, -1),
+    channel_send(&root, (struct control_message){CONTROL_PROCESSES, .bytes = (const char *)evbuffer_pullup(bytes, -1),
                                        .length = evbuffer_get_length(bytes), .host = launch.first_host});
     evbuffer_free(bytes);
 }
@@ -230,9 +230,9 @@ static bool has_cpus_for_each_rank(void)
 }
 
 /* Finds out all that can be known before a rank starts. */
-static void prepare(const struct frame *frame)
+static void prepare(const struct control_message *message)
 {
-    if (launch_decode(duplicate(frame->bytes, frame->length, 1), frame->length, &launch))
+    if (launch_decode(duplicate(message->bytes, message->length, 1), message->length, &launch))
         residents = map_residents(&launch.map, launch.first_host);
     if (!residents.count || !has_cpus_for_each_rank())
         die("the description of the job has arrived damaged");
@@ -249,21 +249,21 @@ static void prepare(const struct frame *frame)
         choose_share(i, &allowed);
     if (!launch.hosts->login.local)
         ps_server_advertise_root(&launch);
-    tell_root(FRAME_READY, 0, "");
+    tell_root(CONTROL_READY, 0, "");
 }
 
 static void report_usage(void)
 {
     for (int i = 0; i < residents.count; i++) {
         struct usage usage = usage_of(links_pid(i));
-        channel_send(&root, (struct frame){FRAME_USAGE, residents.ranks[i], .bytes = (const char *)&usage,
+        channel_send(&root, (struct control_message){CONTROL_USAGE, residents.ranks[i], .bytes = (const char *)&usage,
                                            .length = sizeof usage});
     }
 }
 
 static void answer_liveness_probe(void)
 {
-    struct frame answer = {FRAME_PRESENT, .host = launch.first_host};
+    struct control_message answer = {CONTROL_PRESENT, .host = launch.first_host};
     for (int i = 0; i < residents.count; i++)
         if (usage_of(links_pid(i)).is_stopped && !links_is_traced(i) && answer.value++ == 0)
             answer.rank = residents.ranks[i];
@@ -279,64 +279,64 @@ static bool has_traced_rank(void)
     return false;
 }
 
-static void on_frame(struct channel *channel UNUSED, const struct frame *frame)
+static void on_message(struct channel *channel UNUSED, const struct control_message *message)
 {
-    if ((frame->kind == FRAME_LAUNCH) != !setups || (frame->kind == FRAME_START && !binder))
-        die("the root has sent a frame of kind %d out of turn", frame->kind);
-    switch (frame->kind) {
-    case FRAME_LAUNCH:
-        prepare(frame);
+    if ((message->kind == CONTROL_LAUNCH) != !setups || (message->kind == CONTROL_START && !binder))
+        die("the root has sent a message of kind %d out of turn", message->kind);
+    switch (message->kind) {
+    case CONTROL_LAUNCH:
+        prepare(message);
         break;
-    case FRAME_START:
+    case CONTROL_START:
         for (int i = 0; i < residents.count; i++)
             start_rank(i);
         binder_close(binder);
         binder = NULL;
-        links_hold(frame->value);
+        links_hold(message->value);
         tell_processes();
         break;
-    case FRAME_RELEASE:
+    case CONTROL_RELEASE:
         links_hold(false);
         break;
-    case FRAME_CARD_WANTED:
-        links_want_card(frame);
+    case CONTROL_CARD_WANTED:
+        links_want_card(message);
         break;
-    case FRAME_CARD:
-        exchange_settle(frame);
+    case CONTROL_CARD:
+        exchange_settle(message);
         break;
-    case FRAME_NAME_ANSWER:
-        links_answer_name(frame);
+    case CONTROL_NAME_ANSWER:
+        links_answer_name(message);
         break;
-    case FRAME_SWEEP:
+    case CONTROL_SWEEP:
         links_drain();
-        tell_root(FRAME_SWEPT, has_traced_rank(), "");
+        tell_root(CONTROL_SWEPT, has_traced_rank(), "");
         break;
-    case FRAME_CENSUS:
+    case CONTROL_CENSUS:
         report_usage();
         break;
-    case FRAME_LIVENESS_PROBE:
+    case CONTROL_LIVENESS_PROBE:
         answer_liveness_probe();
         break;
-    case FRAME_INPUT:
-        streams_feed(frame);
+    case CONTROL_INPUT:
+        streams_feed(message);
         break;
-    case FRAME_OUTPUT_TAKEN:
-        streams_add_credit(frame->value);
+    case CONTROL_OUTPUT_TAKEN:
+        streams_add_credit(message->value);
         break;
-    case FRAME_SIGNAL:
-        ranks_signal(frame->value);
-        links_signal_spawned_jobs(frame->value);
-        if (frame->value == SIGSTOP)
-            tell_root(FRAME_STOPPED, 0, "");
+    case CONTROL_SIGNAL:
+        ranks_signal(message->value);
+        links_signal_spawned_jobs(message->value);
+        if (message->value == SIGSTOP)
+            tell_root(CONTROL_STOPPED, 0, "");
         break;
-    case FRAME_KILL:
+    case CONTROL_KILL:
         end_job();
         break;
-    case FRAME_DETACH:
+    case CONTROL_DETACH:
         detach();
         break;
     default:
-        die("the root has sent a frame of kind %d, which is not for an agent", frame->kind);
+        die("the root has sent a message of kind %d, which is not for an agent", message->kind);
     }
 }
 
@@ -384,7 +384,7 @@ void agent_run(int input, int output, bool remote)
     sigaddset(&children, SIGCHLD);
 
     loop_open(EV_FEATURE_O1);
-    root = (struct channel){.receive = on_frame, .lose = on_root_lost};
+    root = (struct channel){.receive = on_message, .lose = on_root_lost};
     channel_open(&root, input, output);
     if (remote)
         uplink_watch(&root);

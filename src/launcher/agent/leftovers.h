@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-/* The value of a FRAME_LEFTOVER. */
+/* The value of a CONTROL_LEFTOVER. */
 enum leftover_news { LEFTOVER_AWAITED, LEFTOVER_KILLED, LEFTOVER_SPARED };
 
 /* `changed` is called when leftovers_are_awaited is to be asked again. */

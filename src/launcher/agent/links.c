@@ -68,7 +68,7 @@ static int rank_of(const struct rank_slot *slot)
 /* Unless it has published one. */
 static void settle_without_card(const struct rank_slot *slot, int round)
 {
-    exchange_settle(&(struct frame){FRAME_CARD, .rank = rank_of(slot), .value = round});
+    exchange_settle(&(struct control_message){CONTROL_CARD, .rank = rank_of(slot), .value = round});
 }
 
 static void note_wanted(struct rank_slot *slot, int round)
@@ -77,7 +77,7 @@ static void note_wanted(struct rank_slot *slot, int round)
     slot->wanted[slot->wanted_count++] = round;
 }
 
-static void want_card(const struct frame *request, card_delivery *deliver, void *waiter)
+static void want_card(const struct control_message *request, card_delivery *deliver, void *waiter)
 {
     if (!exchange_want(request, deliver, waiter))
         return;
@@ -90,24 +90,24 @@ static void want_card(const struct frame *request, card_delivery *deliver, void 
         note_wanted(&slots[local_rank], request->value);
 }
 
-void links_want_card(const struct frame *request)
+void links_want_card(const struct control_message *request)
 {
     want_card(request, channel_deliver, root);
 }
 
-static void deliver_to_rank(void *waiter, const struct frame *frame)
+static void deliver_to_rank(void *waiter, const struct control_message *message)
 {
     const struct rank_slot *slot = waiter;
-    if (!slot->holder || !slot->holder->answers || slot->round != frame->value || frame->length > CARD_BYTES_LIMIT)
+    if (!slot->holder || !slot->holder->answers || slot->round != message->value || message->length > CARD_BYTES_LIMIT)
         return;
-    struct link_card card = {.rank = frame->rank, .length = (uint32_t)frame->length};
-    memcpy(card.bytes, frame->bytes, frame->length);
+    struct rank_card card = {.rank = message->rank, .length = (uint32_t)message->length};
+    memcpy(card.bytes, message->bytes, message->length);
     bufferevent_write(slot->holder->answers, &card, sizeof card);
 }
 
 static void on_vanished(int descriptor UNUSED, short what UNUSED, void *slot)
 {
-    channel_send(root, (struct frame){FRAME_VANISHED, .rank = rank_of(slot)});
+    channel_send(root, (struct control_message){CONTROL_VANISHED, .rank = rank_of(slot)});
 }
 
 static void close_link(struct rank_link *link)
@@ -205,11 +205,11 @@ static bool is_occupied(struct rank_slot *slot)
     return slot->holder;
 }
 
-void links_answer_name(const struct frame *frame)
+void links_answer_name(const struct control_message *message)
 {
-    int local_rank = residents_find(residents, frame->rank);
-    struct link_packet packet = {.kind = LINK_NAME, .value = frame->value};
-    snprintf(packet.port, sizeof packet.port, "%.*s", (int)frame->length, frame->bytes);
+    int local_rank = residents_find(residents, message->rank);
+    struct link_packet packet = {.kind = LINK_NAME, .value = message->value};
+    snprintf(packet.port, sizeof packet.port, "%.*s", (int)message->length, message->bytes);
     if (local_rank >= 0 && slots[local_rank].holder)
         answer(slots[local_rank].holder, &packet, -1);
 }
@@ -217,46 +217,46 @@ void links_answer_name(const struct frame *frame)
 static void hear_member(struct rank_link *link, const struct link_packet *packet, int descriptor)
 {
     struct rank_slot *slot = link->slot;
-    struct frame frame = {.rank = rank_of(slot), .value = slot->round};
+    struct control_message message = {.rank = rank_of(slot), .value = slot->round};
     if (packet->kind == LINK_ACTIVE) {
         slot->active = packet->value;
-        frame.kind = slot->active ? FRAME_ACTIVE : FRAME_INACTIVE;
-        channel_send(root, frame);
+        message.kind = slot->active ? CONTROL_ACTIVE : CONTROL_INACTIVE;
+        channel_send(root, message);
     } else if (packet->kind == LINK_NEEDS && packet->value >= 0 && packet->value < facts.size) {
-        channel_send(root, (struct frame){FRAME_NEEDED, .rank = packet->value, .value = slot->round});
+        channel_send(root, (struct control_message){CONTROL_NEEDED, .rank = packet->value, .value = slot->round});
     } else if (packet->kind == LINK_NAME) {
         char names[2 * NAME_BYTES];
         int length =
             snprintf(names, sizeof names, "%.*s%c%.*s", NAME_BYTES - 1, packet->text, 0, NAME_BYTES - 1, packet->port);
-        channel_send(root, (struct frame){FRAME_NAME, frame.rank, packet->value, names, .length = (size_t)length});
+        channel_send(root, (struct control_message){CONTROL_NAME, message.rank, packet->value, names, .length = (size_t)length});
     } else if (packet->kind == LINK_WAIT_REPORT) {
         channel_send(root,
-                     (struct frame){FRAME_WAIT_REPORT, frame.rank, slot->round,
+                     (struct control_message){CONTROL_WAIT_REPORT, message.rank, slot->round,
                                     .bytes = (const char *)&packet->wait_report, .length = sizeof packet->wait_report});
     } else if (packet->kind == LINK_CALL_PROFILE) {
-        channel_send(root, (struct frame){FRAME_CALL_PROFILE, frame.rank, .bytes = (const char *)&packet->call_profile,
+        channel_send(root, (struct control_message){CONTROL_CALL_PROFILE, message.rank, .bytes = (const char *)&packet->call_profile,
                                           .length = sizeof packet->call_profile});
     } else if (packet->kind == LINK_RANK_PROFILE) {
-        channel_send(root, (struct frame){FRAME_RANK_PROFILE, frame.rank, .bytes = (const char *)&packet->rank_profile,
+        channel_send(root, (struct control_message){CONTROL_RANK_PROFILE, message.rank, .bytes = (const char *)&packet->rank_profile,
                                           .length = sizeof packet->rank_profile});
     } else if (packet->kind == LINK_MAP) {
         send_map(link);
     } else if (packet->kind == LINK_ANSWER_HERE) {
         link->answers = bufferevent_socket_new(loop, descriptor, BEV_OPT_CLOSE_ON_FREE);
     } else if (packet->kind == LINK_PUBLISH) {
-        frame.bytes = packet->card.bytes;
-        frame.length = (size_t)min64(packet->card.length, CARD_BYTES_LIMIT);
-        exchange_settle(&frame);
+        message.bytes = packet->card.bytes;
+        message.length = (size_t)min64(packet->card.length, CARD_BYTES_LIMIT);
+        exchange_settle(&message);
     } else if (packet->kind == LINK_REQUEST && packet->value >= 0 && packet->value < facts.size) {
         int host = map_host_of(&launch->map, packet->value);
-        want_card(&(struct frame){FRAME_CARD_WANTED, packet->value, slot->round, .host = host}, deliver_to_rank, slot);
+        want_card(&(struct control_message){CONTROL_CARD_WANTED, packet->value, slot->round, .host = host}, deliver_to_rank, slot);
     }
 }
 
 static void hear_spawned_job(struct rank_link *link, const struct link_packet *packet)
 {
     if (link->spawned) {
-        channel_send(root, (struct frame){FRAME_SPAWN_FAILED, .rank = packet->rank, .value = packet->value});
+        channel_send(root, (struct control_message){CONTROL_SPAWN_FAILED, .rank = packet->rank, .value = packet->value});
         return;
     }
     link->spawned = true;
@@ -292,7 +292,7 @@ static void hear(struct rank_link *link, const struct link_packet *packet, int d
     } else if (!link->slot && is_occupied(slot)) {
         answer(link, &(struct link_packet){.kind = LINK_OCCUPIED}, -1);
     } else if (packet->kind == LINK_ABORT) {
-        channel_send(root, (struct frame){FRAME_ABORTED, rank_of(slot), packet->value, packet->text,
+        channel_send(root, (struct control_message){CONTROL_ABORT, rank_of(slot), packet->value, packet->text,
                                           .length = strlen(packet->text)});
     } else if (!link->slot) {
         welcome(link, slot, packet->value);

@@ -15,10 +15,10 @@ void links_hold(bool holds);
 
 void links_set_oversubscribed(bool oversubscribed);
 
-/* Takes a FRAME_CARD_WANTED, for a rank of this host. */
-void links_want_card(const struct frame *request);
+/* Takes a CONTROL_CARD_WANTED, for a rank of this host. */
+void links_want_card(const struct control_message *request);
 
-void links_answer_name(const struct frame *frame);
+void links_answer_name(const struct control_message *message);
 
 /* Passes on all that the ranks have said so far. */
 void links_drain(void);

@@ -51,10 +51,10 @@ bool mpir_is_debugged(void)
     return MPIR_being_debugged;
 }
 
-static void enter_host(const struct launch *launch, const struct frame *frame)
+static void enter_host(const struct launch *launch, const struct control_message *message)
 {
     char **paths = allocate_zeroed((size_t)launch->program_count, sizeof *paths);
-    const char *next = frame->bytes, *end = next + frame->length;
+    const char *next = message->bytes, *end = next + message->length;
     for (int i = 0; i < launch->program_count && next < end; i++) {
         int length = (int)strnlen(next, (size_t)(end - next));
         paths[i] = length ? format_text("%.*s", length, next) : NULL;
@@ -64,18 +64,18 @@ static void enter_host(const struct launch *launch, const struct frame *frame)
         memcpy(process, next, sizeof process);
         uint32_t rank = ntohl(process[0]);
         if (rank < (uint32_t)launch->map.size)
-            MPIR_proctable[rank] = (MPIR_PROCDESC){launch_host(launch, frame->host)->login.name,
+            MPIR_proctable[rank] = (MPIR_PROCDESC){launch_host(launch, message->host)->login.name,
                                                    paths[launch_program_of(launch, (int)rank)], (int)ntohl(process[1])};
     }
     free(paths);
 }
 
-bool mpir_on_frame(const struct launch *launch, const struct frame *frame)
+bool mpir_on_message(const struct launch *launch, const struct control_message *message)
 {
     static int hosts_heard;
     if (!MPIR_proctable)
         MPIR_proctable = allocate_zeroed((size_t)launch->map.size, sizeof *MPIR_proctable);
-    enter_host(launch, frame);
+    enter_host(launch, message);
     if (++hosts_heard != launch->host_count)
         return false;
     MPIR_proctable_size = launch->map.size;

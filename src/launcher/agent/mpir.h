@@ -2,17 +2,17 @@
 #pragma once
 
 #include "launcher/agent/setup.h"
-#include "launcher/wire/frame.h"
+#include "launcher/wire/codec.h"
 
-/* For an agent whose ranks have started: the bytes of its FRAME_PROCESSES. `setups` has one for each program. */
+/* For an agent whose ranks have started: the bytes of its CONTROL_PROCESSES. `setups` has one for each program. */
 void mpir_describe(const struct launch *launch, const struct residents *residents, const struct setup *setups,
                    struct evbuffer *bytes);
 
 /* The rest is for the root. Whether a debugger has announced itself: */
 bool mpir_is_debugged(void);
 
-/* Takes a FRAME_PROCESSES. After the last host's it lets the debugger look, and then returns true. */
-bool mpir_on_frame(const struct launch *launch, const struct frame *frame);
+/* Takes a CONTROL_PROCESSES. After the last host's it lets the debugger look, and then returns true. */
+bool mpir_on_message(const struct launch *launch, const struct control_message *message);
 
 /* Lets the debugger look at a job that has failed, before its ranks are killed. */
 void mpir_announce_abort(const char *why);

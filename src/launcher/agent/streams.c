@@ -75,7 +75,7 @@ static void send_line(struct output *output)
     if (!length)
         return;
     const char *bytes = (char *)evbuffer_pullup(output->line, -1);
-    channel_send(root, (struct frame){FRAME_OUTPUT, output->rank, output->stream, bytes, .length = length});
+    channel_send(root, (struct control_message){CONTROL_OUTPUT, output->rank, output->stream, bytes, .length = length});
     evbuffer_drain(output->line, length);
     credit -= (int64_t)length;
     sent += (int64_t)length;
@@ -167,7 +167,7 @@ static int open_output(int rank, int stream)
 
 static void on_input_taken(struct bufferevent *stream UNUSED, void *argument UNUSED)
 {
-    channel_send(root, (struct frame){.kind = FRAME_INPUT_TAKEN});
+    channel_send(root, (struct control_message){.kind = CONTROL_INPUT_TAKEN});
 }
 
 /* If the rank closes its input, the piece is never taken, and the root reads no further. */
@@ -188,10 +188,10 @@ void streams_connect(int rank, bool reads_input, int descriptors[3])
     descriptors[2] = open_output(rank, STDERR_FILENO);
 }
 
-void streams_feed(const struct frame *frame)
+void streams_feed(const struct control_message *message)
 {
-    if (input && frame->length) {
-        bufferevent_write(input, frame->bytes, frame->length);
+    if (input && message->length) {
+        bufferevent_write(input, message->bytes, message->length);
     } else if (input) {
         bufferevent_free(input);
         input = NULL;

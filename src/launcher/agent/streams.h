@@ -9,8 +9,8 @@ void streams_open(struct channel *channel, int host_count, void (*closed)(void))
 /* Makes the three descriptors that `rank` starts with. The caller closes them. */
 void streams_connect(int rank, bool reads_input, int descriptors[3]);
 
-/* Takes a FRAME_INPUT. */
-void streams_feed(const struct frame *frame);
+/* Takes a CONTROL_INPUT. */
+void streams_feed(const struct control_message *message);
 
 void streams_add_credit(int bytes);
 

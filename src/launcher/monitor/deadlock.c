@@ -60,7 +60,7 @@ static void sweep_if_suspect(void)
     is_traced = false;
     sweeps_awaited = launch->host_count;
     changes_at_sweep = job_waits.changes;
-    branches_send((struct frame){FRAME_SWEEP, .host = EVERY_HOST});
+    branches_send((struct control_message){CONTROL_SWEEP, .host = EVERY_HOST});
 }
 
 static void on_swept(bool has_traced_rank)
@@ -93,22 +93,22 @@ static void check_for_stall(int descriptor UNUSED, short what UNUSED, void *argu
     free(heading);
 }
 
-static void on_wait_report(const struct frame *frame)
+static void on_wait_report(const struct control_message *message)
 {
     struct wait_report wait_report;
-    wait_table_record(&job_waits, frame->rank, memcpy(&wait_report, frame->bytes, sizeof wait_report),
+    wait_table_record(&job_waits, message->rank, memcpy(&wait_report, message->bytes, sizeof wait_report),
                       clock_nanoseconds());
-    job_waits.ranks[frame->rank].round = frame->value;
+    job_waits.ranks[message->rank].round = message->value;
 }
 
-void deadlock_watch_on_frame(const struct frame *frame, bool is_ending)
+void deadlock_watch_on_message(const struct control_message *message, bool is_ending)
 {
-    if (frame->kind == FRAME_WAIT_REPORT && frame->length == sizeof(struct wait_report))
-        on_wait_report(frame);
-    else if (frame->kind == FRAME_EXITED || frame->kind == FRAME_SIGNALED)
-        wait_table_record_end(&job_waits, frame->rank);
-    else if (frame->kind == FRAME_SWEPT && !is_ending)
-        on_swept(frame->value);
+    if (message->kind == CONTROL_WAIT_REPORT && message->length == sizeof(struct wait_report))
+        on_wait_report(message);
+    else if (message->kind == CONTROL_EXITED || message->kind == CONTROL_SIGNALED)
+        wait_table_record_end(&job_waits, message->rank);
+    else if (message->kind == CONTROL_SWEPT && !is_ending)
+        on_swept(message->value);
     else
         return;
     if (is_ending)

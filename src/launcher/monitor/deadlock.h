@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/monitor/wait_table.h"
-#include "launcher/wire/frame.h"
+#include "launcher/wire/codec.h"
 #include "launcher/wire/launch.h"
 
 extern struct wait_table job_waits;
@@ -10,8 +10,8 @@ extern struct wait_table job_waits;
 /* `speak` takes over a message, which ends the job if it `is_fatal`. */
 void deadlock_watch_open(const struct launch *launch, void (*speak)(char *message, bool is_fatal));
 
-/* Takes any frame from below. While the job `is_ending`, it only keeps the record. */
-void deadlock_watch_on_frame(const struct frame *frame, bool is_ending);
+/* Takes any message from below. While the job `is_ending`, it only keeps the record. */
+void deadlock_watch_on_message(const struct control_message *message, bool is_ending);
 
 /* Time that the job has spent suspended is no stall. */
 void deadlock_watch_resume(void);

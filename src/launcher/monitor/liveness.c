@@ -73,7 +73,7 @@ void liveness_probe(void)
 {
     for (int host = 0; host < launch->host_count; host++)
         hosts[host].is_asked = !hosts[host].is_lost;
-    branches_send((struct frame){FRAME_LIVENESS_PROBE, .host = EVERY_HOST});
+    branches_send((struct control_message){CONTROL_LIVENESS_PROBE, .host = EVERY_HOST});
 }
 
 /* The first silent host is the one to name, since those after it may be reached through it. */
@@ -93,15 +93,15 @@ static void on_interval(int descriptor UNUSED, short what UNUSED, void *argument
     liveness_probe();
 }
 
-void liveness_on_frame(const struct frame *frame)
+void liveness_on_message(const struct control_message *message)
 {
-    struct attendance *host = &hosts[frame->host];
-    if (frame->kind == FRAME_LOST)
+    struct attendance *host = &hosts[message->host];
+    if (message->kind == CONTROL_LOST)
         *host = (struct attendance){.is_lost = true};
-    else if (frame->kind == FRAME_PRESENT)
-        *host = (struct attendance){.stopped_count = (int)min64(max64(frame->value, 0), launch->map.size),
-                                    .first_stopped = frame->rank,
-                                    .stopped_intervals = frame->value ? host->stopped_intervals : 0};
+    else if (message->kind == CONTROL_PRESENT)
+        *host = (struct attendance){.stopped_count = (int)min64(max64(message->value, 0), launch->map.size),
+                                    .first_stopped = message->rank,
+                                    .stopped_intervals = message->value ? host->stopped_intervals : 0};
 }
 
 void liveness_open(const struct launch *job_launch, void (*speaker)(char *message, bool is_of_agent))

@@ -64,22 +64,22 @@ static void describe_job(struct evbuffer *output)
     greeting_put(output);
     for (int host = 0; host < launch->host_count; host++) {
         const char *name = launch->hosts[host].login.name;
-        frame_put(output, &(struct frame){FRAME_READY, .bytes = name, .length = strlen(name), .host = host});
+        control_put(output, &(struct control_message){CONTROL_READY, .bytes = name, .length = strlen(name), .host = host});
     }
     for (int rank = 0; rank < launch->map.size; rank++) {
         const struct wait_report *wait = wait_table_wait_of(&job_waits, rank, now);
         struct wait_report current = wait ? *wait : (struct wait_report){0};
         current.waited_ms = wait_table_waited_ms(&job_waits, rank, now);
-        frame_put(output,
-                  &(struct frame){FRAME_WAIT_REPORT, rank, job_waits.ranks[rank].has_ended, (const char *)&current,
+        control_put(output,
+                  &(struct control_message){CONTROL_WAIT_REPORT, rank, job_waits.ranks[rank].has_ended, (const char *)&current,
                                   wait ? sizeof current : 0, map_host_of(&launch->map, rank)});
     }
 }
 
-void ps_server_forward(const struct frame *usage)
+void ps_server_forward(const struct control_message *usage)
 {
     LIST_FOR_EACH(link, &askers)
-        frame_put(bufferevent_get_output(CONTAINER_OF(link, struct asker, link)->stream), usage);
+        control_put(bufferevent_get_output(CONTAINER_OF(link, struct asker, link)->stream), usage);
 }
 
 static void dismiss(struct bufferevent *stream, short what UNUSED, void *argument)
@@ -123,7 +123,7 @@ static void on_connection(int listener, short what UNUSED, void *argument UNUSED
     bufferevent_set_timeouts(stream, &(struct timeval){ASKER_SECONDS, 0}, NULL);
     bufferevent_enable(stream, EV_READ);
     describe_job(bufferevent_get_output(stream));
-    branches_send((struct frame){FRAME_CENSUS, .host = EVERY_HOST});
+    branches_send((struct control_message){CONTROL_CENSUS, .host = EVERY_HOST});
 }
 
 void ps_server_open(const struct launch *job_launch)

@@ -1,15 +1,15 @@
 /* How a job answers `tutti ps`. Whoever connects to the root's socket as its owner is sent a greeting, and then:
- *   a FRAME_READY for each host, whose bytes are its name;
- *   a FRAME_WAIT_REPORT for each rank, with its host, its wait if it has one, and as the value whether it has ended;
- *   a FRAME_USAGE for each rank, as the hosts answer. The root waits for none of them: the asker sets the deadline. */
+ *   a CONTROL_READY for each host, whose bytes are its name;
+ *   a CONTROL_WAIT_REPORT for each rank, with its host, its wait if it has one, and as the value whether it has ended;
+ *   a CONTROL_USAGE for each rank, as the hosts answer. The root waits for none of them: the asker sets the deadline. */
 #pragma once
 
-#include "launcher/wire/frame.h"
+#include "launcher/wire/codec.h"
 #include "launcher/wire/launch.h"
 
 /* In the root. */
 void ps_server_open(const struct launch *launch);
-void ps_server_forward(const struct frame *usage);
+void ps_server_forward(const struct control_message *usage);
 
 /* In an agent on another host, so that the job is listed there too. */
 void ps_server_advertise_root(const struct launch *launch);

@@ -58,19 +58,19 @@ static void add_profile(struct rank_profile *sum, const struct rank_profile *par
         sum->bytes[route] += part->bytes[route];
 }
 
-void report_on_frame(const struct launch *launch, const struct frame *frame)
+void report_on_message(const struct launch *launch, const struct control_message *message)
 {
     struct call_profile call;
     struct rank_profile part;
     if (!ranks)
         ranks = allocate_zeroed((size_t)launch->map.size, sizeof *ranks);
-    if (frame->kind == FRAME_CALL_PROFILE && frame->length == sizeof call) {
-        memcpy(&call, frame->bytes, sizeof call);
-        hear_call(frame->rank, call);
-    } else if (frame->kind == FRAME_RANK_PROFILE && frame->length == sizeof part) {
-        memcpy(&part, frame->bytes, sizeof part);
-        reporters += !ranks[frame->rank].time && part.time > 0;
-        add_profile(&ranks[frame->rank], &part);
+    if (message->kind == CONTROL_CALL_PROFILE && message->length == sizeof call) {
+        memcpy(&call, message->bytes, sizeof call);
+        hear_call(message->rank, call);
+    } else if (message->kind == CONTROL_RANK_PROFILE && message->length == sizeof part) {
+        memcpy(&part, message->bytes, sizeof part);
+        reporters += !ranks[message->rank].time && part.time > 0;
+        add_profile(&ranks[message->rank], &part);
     }
 }
 

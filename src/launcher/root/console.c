@@ -52,7 +52,7 @@ static void on_input(int descriptor, short what UNUSED, void *argument UNUSED)
         loop_call_after(BACKGROUND_RETRY_MS, on_retry, NULL);
     else
         branches_send(
-            (struct frame){FRAME_INPUT, .bytes = bytes, .length = (size_t)max64(length, 0), .host = reading_host});
+            (struct control_message){CONTROL_INPUT, .bytes = bytes, .length = (size_t)max64(length, 0), .host = reading_host});
 }
 
 void console_read(int host)
@@ -69,7 +69,7 @@ static struct output_piece *first_piece(void)
 static void give_credit(int host, size_t credit)
 {
     if (credit)
-        branches_send((struct frame){FRAME_OUTPUT_TAKEN, .value = (int)credit, .host = host});
+        branches_send((struct control_message){CONTROL_OUTPUT_TAKEN, .value = (int)credit, .host = host});
 }
 
 static void on_writable(int descriptor, short what UNUSED, void *argument UNUSED)
@@ -136,10 +136,10 @@ static struct output_piece *add_piece(int descriptor, size_t length)
     return piece;
 }
 
-void console_write(const struct frame *frame)
+void console_write(const struct control_message *message)
 {
-    if (frame->length)
-        memcpy(add_piece(frame->value, frame->length)->bytes, frame->bytes, frame->length);
+    if (message->length)
+        memcpy(add_piece(message->value, message->length)->bytes, message->bytes, message->length);
 }
 
 void console_return_credit(int host, size_t credit)

@@ -1,7 +1,7 @@
 /* The root's own standard input, output and error, as the ends of the job's. */
 #pragma once
 
-#include "launcher/wire/frame.h"
+#include "launcher/wire/codec.h"
 
 /* Sends a piece of standard input to `host` as soon as there is one. */
 void console_read(int host);
@@ -10,7 +10,7 @@ void console_read(int host);
 void console_open(void (*failed)(int descriptor, int error), void (*drained)(void));
 
 /* Queues bytes for the descriptor `value`, a standard stream or a pipe. */
-void console_write(const struct frame *frame);
+void console_write(const struct control_message *message);
 
 /* Once all that is queued now is written, `host` gets `credit` back. */
 void console_return_credit(int host, size_t credit);

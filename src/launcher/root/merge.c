@@ -27,7 +27,7 @@ struct line_source {
 };
 
 struct merge {
-    void (*write)(const struct frame *frame);
+    void (*write)(const struct control_message *message);
     bool is_tagged;
     struct line_source *sources; /* two for each rank */
     struct line_source *open;    /* whose unfinished line the destination ends with; or NULL */
@@ -40,7 +40,7 @@ struct merge {
 static void emit(const struct merge *merge, const struct line_source *source, const char *bytes, size_t length)
 {
     int index = (int)(source - merge->sources);
-    merge->write(&(struct frame){FRAME_OUTPUT, index / 2, STDOUT_FILENO + index % 2, bytes, .length = length});
+    merge->write(&(struct control_message){CONTROL_OUTPUT, index / 2, STDOUT_FILENO + index % 2, bytes, .length = length});
 }
 
 void merge_end_line(struct merge *merge)
@@ -136,16 +136,16 @@ static void hold(struct merge *merge, struct line_source *source, const char *by
         release(merge);
 }
 
-void merge_add(struct merge *merge, const struct frame *frame)
+void merge_add(struct merge *merge, const struct control_message *message)
 {
-    struct line_source *source = &merge->sources[2 * frame->rank + (frame->value != STDOUT_FILENO)];
-    if (!frame->length)
+    struct line_source *source = &merge->sources[2 * message->rank + (message->value != STDOUT_FILENO)];
+    if (!message->length)
         return;
     if (is_reserved(merge) && merge->open != source) {
-        hold(merge, source, frame->bytes, frame->length);
+        hold(merge, source, message->bytes, message->length);
         return;
     }
-    show(merge, source, frame->bytes, frame->length);
+    show(merge, source, message->bytes, message->length);
     if (list_is_empty(&merge->waiting))
         return;
     if (!is_reserved(merge))
@@ -160,7 +160,7 @@ void merge_flush(struct merge *merge)
         release(merge);
 }
 
-struct merge *merge_open(int ranks, bool is_tagged, void (*write)(const struct frame *frame))
+struct merge *merge_open(int ranks, bool is_tagged, void (*write)(const struct control_message *message))
 {
     struct merge *merge = allocate(1, sizeof *merge);
     *merge = (struct merge){write, is_tagged, .sources = allocate_zeroed(2 * (size_t)ranks, sizeof *merge->sources)};

@@ -64,17 +64,17 @@ static int make_file(char *path, int latest_pipe)
     return 0;
 }
 
-static void write_tagged(const struct frame *frame, const struct destination *destination,
-                         void (*write)(const struct frame *frame))
+static void write_tagged(const struct control_message *message, const struct destination *destination,
+                         void (*write)(const struct control_message *message))
 {
     if (!*plan->output.tag) {
-        write(frame);
+        write(message);
         return;
     }
-    bool *mid_line = &destination->mid_line[frame->rank][frame->value != STDOUT_FILENO];
-    char *tag = plan_expand(plan, plan->output.tag, frame->rank, frame->value);
+    bool *mid_line = &destination->mid_line[message->rank][message->value != STDOUT_FILENO];
+    char *tag = plan_expand(plan, plan->output.tag, message->rank, message->value);
     struct evbuffer *tagged = evbuffer_new();
-    for (const char *line = frame->bytes, *end = line + frame->length, *next; line < end; line = next) {
+    for (const char *line = message->bytes, *end = line + message->length, *next; line < end; line = next) {
         const char *newline = memchr(line, '\n', (size_t)(end - line));
         next = newline ? newline + 1 : end;
         if (!*mid_line)
@@ -82,48 +82,48 @@ static void write_tagged(const struct frame *frame, const struct destination *de
         evbuffer_add(tagged, line, (size_t)(next - line));
         *mid_line = !newline;
     }
-    write(&(struct frame){FRAME_OUTPUT, frame->rank, frame->value, (char *)evbuffer_pullup(tagged, -1),
+    write(&(struct control_message){CONTROL_OUTPUT, message->rank, message->value, (char *)evbuffer_pullup(tagged, -1),
                           .length = evbuffer_get_length(tagged)});
     evbuffer_free(tagged);
     free(tag);
 }
 
-static void append_to_file(const struct frame *frame)
+static void append_to_file(const struct control_message *message)
 {
-    int stream = frame->value != STDOUT_FILENO, pipe = pipes[frame->rank][stream];
+    int stream = message->value != STDOUT_FILENO, pipe = pipes[message->rank][stream];
     if (pipe) {
-        console_write(&(struct frame){FRAME_OUTPUT, .value = pipe, .bytes = frame->bytes, .length = frame->length});
+        console_write(&(struct control_message){CONTROL_OUTPUT, .value = pipe, .bytes = message->bytes, .length = message->length});
         return;
     }
-    char *path = plan_expand(plan, plan->output.files[stream], frame->rank, frame->value);
+    char *path = plan_expand(plan, plan->output.files[stream], message->rank, message->value);
     FILE *file = fopen(path, "ae");
-    bool written = file && fwrite(frame->bytes, 1, frame->length, file) == frame->length;
+    bool written = file && fwrite(message->bytes, 1, message->length, file) == message->length;
     if ((file && fclose(file) != 0) || !written)
         report_failure(format_text("cannot write the output file '%s': %s", path, reason_of(errno)));
     free(path);
 }
 
-static void write_to_file(const struct frame *frame)
+static void write_to_file(const struct control_message *message)
 {
-    write_tagged(frame, &files, append_to_file);
+    write_tagged(message, &files, append_to_file);
 }
 
-static void write_to_console(const struct frame *frame)
+static void write_to_console(const struct control_message *message)
 {
-    write_tagged(frame, &console, console_write);
+    write_tagged(message, &console, console_write);
 }
 
-void output_write(const struct frame *frame)
+void output_write(const struct control_message *message)
 {
-    int stream = frame->value != STDOUT_FILENO;
+    int stream = message->value != STDOUT_FILENO;
     bool has_file = *plan->output.files[stream];
     if (files.merges[stream])
-        merge_add(files.merges[stream], frame);
+        merge_add(files.merges[stream], message);
     else if (has_file)
-        write_to_file(frame);
+        write_to_file(message);
     if (!has_file || plan->output.also_console)
-        merge_add(console.merges[stream], frame);
-    console_return_credit(frame->host, frame->length);
+        merge_add(console.merges[stream], message);
+    console_return_credit(message->host, message->length);
 }
 
 void output_flush(void)
@@ -140,7 +140,7 @@ void output_end_line(void)
     merge_end_line(console.merges[1]);
 }
 
-static struct merge *open_merge(void (*write)(const struct frame *frame))
+static struct merge *open_merge(void (*write)(const struct control_message *message))
 {
     return merge_open(plan->size, *plan->output.tag, write);
 }

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "launcher/plan/plan.h"
-#include "launcher/wire/frame.h"
+#include "launcher/wire/codec.h"
 
 /* Makes the files, empty, or dies. `failed` hears why a file did not take output, and frees that. */
 void output_open(const struct plan *plan, void (*failed)(char *why));
 
-/* Takes a FRAME_OUTPUT, and returns its credit to the frame's host. */
-void output_write(const struct frame *frame);
+/* Takes a CONTROL_OUTPUT, and returns its credit to the message's host. */
+void output_write(const struct control_message *message);
 
 /* Writes what has been waiting for the end of another rank's line. */
 void output_flush(void);

@@ -17,9 +17,9 @@ static int compare(const void *left, const void *right)
     return strcmp(left, right);
 }
 
-struct frame published_answer(const struct frame *request)
+struct control_message published_answer(const struct control_message *request)
 {
-    struct frame answer = {FRAME_NAME_ANSWER, .rank = request->rank, .bytes = "", .host = request->host};
+    struct control_message answer = {CONTROL_NAME_ANSWER, .rank = request->rank, .bytes = "", .host = request->host};
     char *entry = memcpy(allocate_zeroed(request->length + 2, 1), request->bytes, request->length);
     char **place = tfind(entry, &entries, compare), *found = place ? *place : NULL;
     answer.value = request->value == NAME_PUBLISH ? !found : found != NULL;

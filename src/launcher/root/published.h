@@ -1,7 +1,7 @@
 /* The root's record of the names that the job's ranks have published. */
 #pragma once
 
-#include "launcher/wire/frame.h"
+#include "launcher/wire/codec.h"
 
-/* Answers a FRAME_NAME. The answer's bytes last until the next call. */
-struct frame published_answer(const struct frame *request);
+/* Answers a CONTROL_NAME. The answer's bytes last until the next call. */
+struct control_message published_answer(const struct control_message *request);

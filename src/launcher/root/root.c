@@ -41,7 +41,7 @@ static struct event *grace, *deadline;
 static bool started, holding, killing, suspending;
 static bool impatient; /* the end is wanted now, and does not wait for a silent host or for output that nobody reads */
 
-PRINTF_LIKE(2) static void note(int level, const char *format, ...)
+PRINTF_LIKE(2) static void log_line(int level, const char *format, ...)
 {
     if (level > launch.verbosity)
         return;
@@ -53,7 +53,7 @@ PRINTF_LIKE(2) static void note(int level, const char *format, ...)
     double seconds = (double)(clock_nanoseconds() - start_time) / SECOND;
     char *line = level ? format_text("tutti: [%.3f s] %s\n", seconds, text) : format_text("tutti: %s\n", text);
     output_end_line();
-    console_write(&(struct frame){FRAME_OUTPUT, .value = STDERR_FILENO, .bytes = line, .length = strlen(line)});
+    console_write(&(struct control_message){CONTROL_OUTPUT, .value = STDERR_FILENO, .bytes = line, .length = strlen(line)});
     free(line);
 }
 
@@ -64,7 +64,7 @@ static const char *name_of(int host)
 
 static void tell_agents(enum control_kind kind, int value)
 {
-    branches_send((struct frame){kind, .value = value, .host = EVERY_HOST});
+    branches_send((struct control_message){kind, .value = value, .host = EVERY_HOST});
 }
 
 static bool is_over(void)
@@ -79,7 +79,7 @@ static void spare_detached(void)
         if (hosts[host].has_detached) {
             hosts[host].has_ended = hosts[host].has_detached = false;
             ended_hosts--;
-            branches_send((struct frame){FRAME_DETACH, .host = host});
+            branches_send((struct control_message){CONTROL_DETACH, .host = host});
         }
 }
 
@@ -128,8 +128,8 @@ static void enforce_verdict(void)
     if (verdict.fatal && (!verdict.interrupt || have_ranks_ended) && started && !killing) {
         if (!verdict.interrupt)
             mpir_announce_abort(verdict.message);
-        note(NOTE_STEP, "ending the remaining ranks");
-        tell_agents(FRAME_KILL, 0);
+        log_line(LOG_STEP, "ending the remaining ranks");
+        tell_agents(CONTROL_KILL, 0);
         killing = true;
         if (liveness_has_named_agent()) /* It will not confirm the end, nor be named again. */
             allow_grace();
@@ -142,9 +142,9 @@ static void enforce_verdict(void)
 static void start_ranks(void)
 {
     started = true;
-    note(NOTE_STEP, "starting %d ranks", launch.map.size);
+    log_line(LOG_STEP, "starting %d ranks", launch.map.size);
     holding = mpir_is_debugged();
-    tell_agents(FRAME_START, holding);
+    tell_agents(CONTROL_START, holding);
     if (launch.input_rank != PLAN_INPUT_NONE)
         console_read(map_host_of(&launch.map, launch.input_rank));
 }
@@ -155,109 +155,109 @@ static void end_host(int host)
     hosts[host].has_ended = true;
 }
 
-static void hear_of_leftover(const struct frame *frame, const char *name)
+static void hear_of_leftover(const struct control_message *message, const char *name)
 {
     static bool has_told[LEFTOVER_SPARED + 1];
-    size_t news = (size_t)frame->value;
+    size_t news = (size_t)message->value;
     if (verdict.fatal || news >= COUNT_OF(has_told) || has_told[news])
         return;
     has_told[news] = true;
     if (news == LEFTOVER_SPARED)
-        note(NOTE_ALWAYS,
+        log_line(LOG_ALWAYS,
              "the job no longer waits for %.*s on %s, which a rank has detached. It still has the job's output or "
              "error, and a write there after the job will raise SIGPIPE; redirect both when you start it",
-             (int)frame->length, frame->bytes, name);
+             (int)message->length, message->bytes, name);
     else if (news == LEFTOVER_KILLED)
-        note(NOTE_ALWAYS,
+        log_line(LOG_ALWAYS,
              "killed %.*s on %s, which a rank had left idle in the background. To let it finish, have the rank wait "
              "for it; to keep it, start it with setsid or nohup and redirect its output and error",
-             (int)frame->length, frame->bytes, name);
+             (int)message->length, message->bytes, name);
     else
-        note(NOTE_ALWAYS,
+        log_line(LOG_ALWAYS,
              "the ranks on %s have ended, and the job waits for %.*s, which they have left working or reading a pipe. "
              "If it is to outlive the job, start it with setsid and redirect its output and error",
-             name, (int)frame->length, frame->bytes);
+             name, (int)message->length, message->bytes);
 }
 
-static void hear_of_host(const struct frame *frame, const char *name)
+static void hear_of_host(const struct control_message *message, const char *name)
 {
-    int length = (int)frame->length;
-    switch (frame->kind) {
-    case FRAME_NOTE:
-        note(frame->value, "%.*s", length, frame->bytes);
+    int length = (int)message->length;
+    switch (message->kind) {
+    case CONTROL_LOG:
+        log_line(message->value, "%.*s", length, message->bytes);
         break;
-    case FRAME_UNREACHED:
-        note(NOTE_STEP, "trying %s from here, since another host reports: %.*s", name, length, frame->bytes);
+    case CONTROL_UNREACHED:
+        log_line(LOG_STEP, "trying %s from here, since another host reports: %.*s", name, length, message->bytes);
         break;
-    case FRAME_READY:
-        note(NOTE_STEP, "%s is ready", name);
+    case CONTROL_READY:
+        log_line(LOG_STEP, "%s is ready", name);
         if (++ready_hosts == launch.host_count && !started && !verdict.fatal)
             start_ranks();
         break;
-    case FRAME_PROCESSES:
-        if (mpir_on_frame(&launch, frame) && holding)
-            tell_agents(FRAME_RELEASE, 0);
+    case CONTROL_PROCESSES:
+        if (mpir_on_message(&launch, message) && holding)
+            tell_agents(CONTROL_RELEASE, 0);
         break;
-    case FRAME_SWEPT:
-    case FRAME_PRESENT:
+    case CONTROL_SWEPT:
+    case CONTROL_PRESENT:
         break;
-    case FRAME_STOPPED:
+    case CONTROL_STOPPED:
         if (--stops_awaited == 0 && suspending)
             loop_stop_process();
         break;
-    case FRAME_LEFTOVER:
-        hear_of_leftover(frame, name);
+    case CONTROL_LEFTOVER:
+        hear_of_leftover(message, name);
         break;
-    case FRAME_LOST:
+    case CONTROL_LOST:
         if (!is_over())
-            verdict_on_frame(&verdict, name, frame);
-        hosts[frame->host].has_detached = false;
-        end_host(frame->host);
+            verdict_on_message(&verdict, name, message);
+        hosts[message->host].has_detached = false;
+        end_host(message->host);
         break;
-    case FRAME_DONE:
-        note(NOTE_STEP, "the ranks on %s have ended", name);
-        hosts[frame->host].has_detached = frame->value;
-        end_host(frame->host);
+    case CONTROL_DONE:
+        log_line(LOG_STEP, "the ranks on %s have ended", name);
+        hosts[message->host].has_detached = message->value;
+        end_host(message->host);
         break;
     default:
-        verdict_on_frame(&verdict, name, frame);
+        verdict_on_message(&verdict, name, message);
     }
 }
 
-static void hear_of_rank(struct frame frame)
+static void hear_of_rank(struct control_message message)
 {
-    frame.host = map_host_of(&launch.map, frame.rank);
-    if (frame.kind == FRAME_OUTPUT) {
-        output_write(&frame);
-    } else if (frame.kind == FRAME_NAME) {
-        branches_send(published_answer(&frame));
-    } else if (frame.kind == FRAME_CALL_PROFILE || frame.kind == FRAME_RANK_PROFILE) {
-        report_on_frame(&launch, &frame);
-    } else if (frame.kind == FRAME_USAGE) {
-        ps_server_forward(&frame);
-    } else if (frame.kind == FRAME_INPUT_TAKEN) {
+    message.host = map_host_of(&launch.map, message.rank);
+    if (message.kind == CONTROL_OUTPUT) {
+        output_write(&message);
+    } else if (message.kind == CONTROL_NAME) {
+        branches_send(published_answer(&message));
+    } else if (message.kind == CONTROL_CALL_PROFILE || message.kind == CONTROL_RANK_PROFILE) {
+        report_on_message(&launch, &message);
+    } else if (message.kind == CONTROL_USAGE) {
+        ps_server_forward(&message);
+    } else if (message.kind == CONTROL_INPUT_TAKEN) {
         console_read(map_host_of(&launch.map, launch.input_rank));
     } else {
-        if (frame.kind == FRAME_ACTIVE || frame.kind == FRAME_INACTIVE)
-            note(NOTE_DETAIL, "rank %d has %s MPI", frame.rank, frame.kind == FRAME_ACTIVE ? "started" : "finalized");
-        else if (frame.kind == FRAME_EXITED || frame.kind == FRAME_SIGNALED)
-            note(NOTE_DETAIL, "rank %d has ended with %s %d", frame.rank,
-                 frame.kind == FRAME_EXITED ? "status" : "signal", frame.value);
-        ended_ranks += frame.kind == FRAME_EXITED || frame.kind == FRAME_SIGNALED;
-        verdict_on_frame(&verdict, name_of(frame.host), &frame);
+        if (message.kind == CONTROL_ACTIVE || message.kind == CONTROL_INACTIVE)
+            log_line(LOG_DETAIL, "rank %d has %s MPI", message.rank, message.kind == CONTROL_ACTIVE ? "started" : "finalized");
+        else if (message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED)
+            log_line(LOG_DETAIL, "rank %d has ended with %s %d", message.rank,
+                 message.kind == CONTROL_EXITED ? "status" : "signal", message.value);
+        ended_ranks += message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED;
+        verdict_on_message(&verdict, name_of(message.host), &message);
     }
 }
 
-static void on_frame(const struct frame *frame)
+static void on_message(const struct control_message *message)
 {
-    if (frame->rank < 0 || frame->rank >= launch.map.size || frame->host < 0 || frame->host >= launch.host_count)
+    if (message->rank < 0 || message->rank >= launch.map.size || message->host < 0 || message->host >= launch.host_count)
         return;
-    if (frame->kind >= FRAME_NOTE)
-        hear_of_host(frame, name_of(frame->host));
+    if (message->kind >= CONTROL_LOG)
+        hear_of_host(message, name_of(message->host));
     else
-        hear_of_rank(*frame);
-    liveness_on_frame(frame);
-    deadlock_watch_on_frame(frame, verdict.fatal || verdict.interrupt);
+        hear_of_rank(*message);
+    liveness_on_message(message);
+    deadlock_watch_on_message(message, verdict.fatal || verdict.interrupt);
     enforce_verdict();
 }
 
@@ -293,7 +293,7 @@ static void on_deadlock_message(char *message, bool is_fatal)
         verdict_fail(&verdict, EDEADLK, message);
         return;
     }
-    note(NOTE_ALWAYS, "%s", message);
+    log_line(LOG_ALWAYS, "%s", message);
     free(message);
 }
 
@@ -304,7 +304,7 @@ static void on_absence(char *message, bool is_of_agent)
         impatient = true;
         finish_if_done();
     } else {
-        note(NOTE_ALWAYS, "%s. The job goes on", message);
+        log_line(LOG_ALWAYS, "%s. The job goes on", message);
     }
     free(message);
 }
@@ -328,7 +328,7 @@ static void suspend(void)
     }
     suspending = true;
     stops_awaited += launch.host_count;
-    tell_agents(FRAME_SIGNAL, SIGSTOP);
+    tell_agents(CONTROL_SIGNAL, SIGSTOP);
 }
 
 static void on_signal(int signal)
@@ -348,8 +348,8 @@ static void on_signal(int signal)
         time_out();
         return;
     }
-    note(NOTE_STEP, "passing on signal %d (%s)", signal, strsignal(signal));
-    tell_agents(FRAME_SIGNAL, signal);
+    log_line(LOG_STEP, "passing on signal %d (%s)", signal, strsignal(signal));
+    tell_agents(CONTROL_SIGNAL, signal);
     enforce_verdict();
 }
 
@@ -432,7 +432,7 @@ int root_run(const struct plan *plan)
     loop_watch_signals(&passed, on_signal);
     spawned_watch_agent();
     console_open(on_output_failure, finish_if_done);
-    branches_open(&launch, own_host, NULL, on_frame);
+    branches_open(&launch, own_host, NULL, on_message);
     if (plan->host_count == 1 && own_host == 0)
         start_ranks(); /* it has no other host to wait for */
     ps_server_open(&launch);

@@ -130,54 +130,54 @@ static void hear_signal(struct verdict *verdict, int rank, int signal)
 }
 
 /* Hosts behind a cut end their own ranks, and a peer may notice that before the remote command gives up. */
-static void hear_loss(struct verdict *verdict, const struct frame *frame)
+static void hear_loss(struct verdict *verdict, const struct control_message *message)
 {
     if (verdict->may_be_echo)
-        append_text(&verdict->message, "\nThe cause may be this: %.*s", (int)frame->length, frame->bytes);
+        append_text(&verdict->message, "\nThe cause may be this: %.*s", (int)message->length, message->bytes);
     else
-        verdict_fail(verdict, 1, format_text("%.*s", (int)frame->length, frame->bytes));
+        verdict_fail(verdict, 1, format_text("%.*s", (int)message->length, message->bytes));
     verdict->may_be_echo = false;
 }
 
-void verdict_on_frame(struct verdict *verdict, const char *host, const struct frame *frame)
+void verdict_on_message(struct verdict *verdict, const char *host, const struct control_message *message)
 {
-    if (frame->kind == FRAME_LOST)
-        hear_loss(verdict, frame);
+    if (message->kind == CONTROL_LOST)
+        hear_loss(verdict, message);
     if (verdict->fatal)
         return;
-    int rank = frame->rank;
-    if (frame->kind == FRAME_FAILED) {
-        verdict_fail(verdict, frame->value, format_text("on %s: %.*s", host, (int)frame->length, frame->bytes));
+    int rank = message->rank;
+    if (message->kind == CONTROL_FAILED) {
+        verdict_fail(verdict, message->value, format_text("on %s: %.*s", host, (int)message->length, message->bytes));
         return;
     }
     verdict->ranks[rank].host = host;
-    switch (frame->kind) {
-    case FRAME_ACTIVE:
-        hear_active(verdict, rank, frame->value);
+    switch (message->kind) {
+    case CONTROL_ACTIVE:
+        hear_active(verdict, rank, message->value);
         break;
-    case FRAME_NEEDED:
-        verdict->ranks[rank].needed_round = (int)max64(verdict->ranks[rank].needed_round, frame->value);
+    case CONTROL_NEEDED:
+        verdict->ranks[rank].needed_round = (int)max64(verdict->ranks[rank].needed_round, message->value);
         check_attendance(verdict, rank);
         break;
-    case FRAME_INACTIVE:
+    case CONTROL_INACTIVE:
         verdict->ranks[rank].active = false;
         break;
-    case FRAME_VANISHED:
+    case CONTROL_VANISHED:
         hear_vanished(verdict, rank);
         break;
-    case FRAME_ABORTED:
-        blame(verdict, rank, job_exit_status(frame->value),
-              format_text("ended the job: %.*s", (int)frame->length, frame->bytes));
+    case CONTROL_ABORT:
+        blame(verdict, rank, job_exit_status(message->value),
+              format_text("ended the job: %.*s", (int)message->length, message->bytes));
         verdict->may_be_echo = true;
         break;
-    case FRAME_SPAWN_FAILED: /* which has said why; parents that depend on it find out through MPI */
-        verdict->status = verdict->status ? verdict->status : frame->value;
+    case CONTROL_SPAWN_FAILED: /* which has said why; parents that depend on it find out through MPI */
+        verdict->status = verdict->status ? verdict->status : message->value;
         break;
-    case FRAME_EXITED:
-        hear_exit(verdict, rank, frame->value);
+    case CONTROL_EXITED:
+        hear_exit(verdict, rank, message->value);
         break;
-    case FRAME_SIGNALED:
-        hear_signal(verdict, rank, frame->value);
+    case CONTROL_SIGNALED:
+        hear_signal(verdict, rank, message->value);
         break;
     default:
         break;

@@ -1,7 +1,7 @@
 /* How a job ends: which event ends it, with which status, and the one message that says why. */
 #pragma once
 
-#include "launcher/wire/frame.h"
+#include "launcher/wire/codec.h"
 
 struct verdict {
     int status;
@@ -18,7 +18,7 @@ void verdict_init(struct verdict *verdict, int size);
 void verdict_free(struct verdict *verdict);
 
 /* Takes in what the agent on `host` says about a rank, or about itself. `host` must outlive the verdict. */
-void verdict_on_frame(struct verdict *verdict, const char *host, const struct frame *frame);
+void verdict_on_message(struct verdict *verdict, const char *host, const struct control_message *message);
 
 /* Ends the job for a reason of the launcher's own. Takes over `message`, which may be NULL. */
 void verdict_fail(struct verdict *verdict, int status, char *message);

@@ -29,7 +29,7 @@ struct branch {
     int first_host, end_host;
     pid_t pid;
     int input, output;
-    bool heard; /* a frame has come from it */
+    bool heard; /* a message has come from it */
 
     struct event *deadline, *errors;
     char said[SAID_MAX];
@@ -37,7 +37,7 @@ struct branch {
 
 static const struct launch *launch;
 static struct channel *parent;
-static void (*hear)(const struct frame *frame);
+static void (*hear)(const struct control_message *message);
 static struct list branches = LIST_EMPTY(branches);
 static struct branch forked;
 static struct branch **routes; /* for each host of the launch; NULL if it is not below */
@@ -58,7 +58,7 @@ static const char *name_of(int host)
 /* Frees `text`. */
 static void tell(enum control_kind kind, int host, int value, char *text)
 {
-    hear(&(struct frame){kind, .value = value, .bytes = text, .length = strlen(text), .host = host});
+    hear(&(struct control_message){kind, .value = value, .bytes = text, .length = strlen(text), .host = host});
     free(text);
 }
 
@@ -156,38 +156,38 @@ static int end_remote_command(struct branch *branch, int64_t deadline)
 
 /* The hosts of the range are no longer below this node. The root tries them itself: it may have keys, names and routes
  * that the other hosts lack. */
-static void give_back(const struct frame *frame)
+static void give_back(const struct control_message *message)
 {
-    for (int host = frame->host; host < frame->value && host < launch->end_host; host++)
+    for (int host = message->host; host < message->value && host < launch->end_host; host++)
         *route_to(host) = NULL;
-    hear(frame);
+    hear(message);
     if (!parent)
-        start_remote(frame->host, frame->value);
+        start_remote(message->host, message->value);
 }
 
-/* Frees `message`. */
-static void abandon(struct branch *branch, char *message)
+/* Frees `why`. */
+static void abandon(struct branch *branch, char *why)
 {
     list_remove(&branch->link);
-    struct frame frame = {FRAME_LOST, .bytes = message, .length = strlen(message), .host = branch->first_host};
+    struct control_message message = {CONTROL_LOST, .bytes = why, .length = strlen(why), .host = branch->first_host};
     if (parent && !branch->heard && branch != &forked) {
-        frame.kind = FRAME_UNREACHED;
-        frame.value = branch->end_host;
-        give_back(&frame);
+        message.kind = CONTROL_UNREACHED;
+        message.value = branch->end_host;
+        give_back(&message);
     }
-    for (; frame.host < branch->end_host; frame.host++)
-        if (*route_to(frame.host) == branch) {
-            hear(&frame);
-            frame.length = 0;
+    for (; message.host < branch->end_host; message.host++)
+        if (*route_to(message.host) == branch) {
+            hear(&message);
+            message.length = 0;
         }
-    free(message);
+    free(why);
 }
 
 static char *explain_loss(struct branch *branch, const char *why, int status)
 {
     const char *name = name_of(branch->first_host), *said = text_trim(branch->said);
     if (branch->channel.other_version)
-        return format_text("cannot start the job on %s: its %s is of Tutti %s, and this is " FRAME_VERSION
+        return format_text("cannot start the job on %s: its %s is of Tutti %s, and this is " WIRE_VERSION_TEXT
                            "\nInstall the same version there, or say where it is with --prefix",
                            name, launch->mpiexec, branch->channel.other_version);
     if (!branch->channel.greeted)
@@ -219,17 +219,17 @@ static void on_deadline(void *argument)
                                 name_of(branch->first_host), launch->time_left, *said ? ": " : "", said));
 }
 
-bool branches_take_card(struct channel *from, const struct frame *frame)
+bool branches_take_card(struct channel *from, const struct control_message *message)
 {
-    if (frame->kind == FRAME_CARD) {
-        exchange_settle(frame);
-    } else if (frame->kind == FRAME_CARD_WANTED && exchange_want(frame, channel_deliver, from)) {
-        if (*route_to(frame->host) || !parent)
-            branches_send(*frame);
+    if (message->kind == CONTROL_CARD) {
+        exchange_settle(message);
+    } else if (message->kind == CONTROL_CARD_WANTED && exchange_want(message, channel_deliver, from)) {
+        if (*route_to(message->host) || !parent)
+            branches_send(*message);
         else
-            channel_send(parent, *frame);
+            channel_send(parent, *message);
     }
-    return frame->kind == FRAME_CARD || frame->kind == FRAME_CARD_WANTED;
+    return message->kind == CONTROL_CARD || message->kind == CONTROL_CARD_WANTED;
 }
 
 static bool was_to_start(const struct branch *branch, int first_host, int end_host)
@@ -238,17 +238,17 @@ static bool was_to_start(const struct branch *branch, int first_host, int end_ho
            *route_to(first_host) == branch;
 }
 
-static void on_frame(struct channel *channel, const struct frame *frame)
+static void on_message(struct channel *channel, const struct control_message *message)
 {
     struct branch *branch = CONTAINER_OF(channel, struct branch, channel);
     if (!branch->heard && branch->deadline)
         event_del(branch->deadline);
     branch->heard = true;
-    if (frame->kind != FRAME_UNREACHED) {
-        if (!branches_take_card(channel, frame))
-            hear(frame);
-    } else if (was_to_start(branch, frame->host, frame->value)) {
-        give_back(frame);
+    if (message->kind != CONTROL_UNREACHED) {
+        if (!branches_take_card(channel, message))
+            hear(message);
+    } else if (was_to_start(branch, message->host, message->value)) {
+        give_back(message);
     }
 }
 
@@ -259,12 +259,12 @@ static void open_branch(struct branch *branch, int first_host, int end_host)
     for (int host = first_host; host < end_host; host++)
         *route_to(host) = branch;
     list_append(&branches, &branch->link);
-    branch->channel = (struct channel){.receive = on_frame, .lose = on_lost};
+    branch->channel = (struct channel){.receive = on_message, .lose = on_lost};
     channel_open(&branch->channel, branch->input, branch->output);
 
     struct evbuffer *bytes = evbuffer_new();
     launch_encode(launch, first_host, end_host, bytes);
-    channel_send(&branch->channel, (struct frame){FRAME_LAUNCH, .bytes = (char *)evbuffer_pullup(bytes, -1),
+    channel_send(&branch->channel, (struct control_message){CONTROL_LAUNCH, .bytes = (char *)evbuffer_pullup(bytes, -1),
                                                   .length = evbuffer_get_length(bytes)});
     evbuffer_free(bytes);
 }
@@ -278,12 +278,12 @@ static _Noreturn void become_remote_command(char **words, const int streams[3])
     remote_execute(words);
 }
 
-static void note_command(int host, char **words)
+static void log_command(int host, char **words)
 {
     char *line = format_text("starting %s:", name_of(host));
     for (; *words; words++)
         append_text(&line, " %s", *words);
-    tell(FRAME_NOTE, host, NOTE_STEP, line);
+    tell(CONTROL_LOG, host, LOG_STEP, line);
 }
 
 /* A branch is never freed, since cards may still be owed to its channel. */
@@ -300,8 +300,8 @@ static void start_remote(int first_host, int end_host)
     branch->errors = loop_watch(errors[0], EV_READ, on_errors, branch);
     branch->deadline = loop_count_down(launch->time_left, on_deadline, branch);
     open_branch(branch, first_host, end_host);
-    if (launch->verbosity >= NOTE_STEP)
-        note_command(first_host, words);
+    if (launch->verbosity >= LOG_STEP)
+        log_command(first_host, words);
     for (char **word = words; *word; word++)
         free(*word);
     free(words);
@@ -318,7 +318,7 @@ static void start_range(int first_host, int end_host, int64_t parts)
 }
 
 void branches_open(const struct launch *request, int own_host, struct channel *above,
-                   void (*listener)(const struct frame *frame))
+                   void (*listener)(const struct control_message *message))
 {
     launch = request;
     parent = above;
@@ -336,13 +336,13 @@ void branches_open(const struct launch *request, int own_host, struct channel *a
     start_range(own_host + 1, end, max64(launch->fan_out - before, 1));
 }
 
-void branches_send(struct frame frame)
+void branches_send(struct control_message message)
 {
-    if (frame.host == EVERY_HOST) {
+    if (message.host == EVERY_HOST) {
         LIST_FOR_EACH(link, &branches)
-            channel_send(&CONTAINER_OF(link, struct branch, link)->channel, frame);
-    } else if (*route_to(frame.host)) {
-        channel_send(&(*route_to(frame.host))->channel, frame);
+            channel_send(&CONTAINER_OF(link, struct branch, link)->channel, message);
+    } else if (*route_to(message.host)) {
+        channel_send(&(*route_to(message.host))->channel, message);
     }
 }
 

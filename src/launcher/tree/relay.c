@@ -1,5 +1,5 @@
 /* mpiexec on another host than the root's. At a leaf of the tree it is the agent. Further up it is a relay, which forks
- * the agent, starts further hosts, and passes frames on. */
+ * the agent, starts further hosts, and passes messages on. */
 #include "launcher/tree/relay.h"
 
 #include "base/diagnostic.h"
@@ -20,22 +20,22 @@
 static struct channel parent;
 static struct launch launch;
 
-static void pass_up(const struct frame *frame)
+static void pass_up(const struct control_message *message)
 {
-    channel_send(&parent, *frame);
+    channel_send(&parent, *message);
 }
 
-static void on_frame(struct channel *channel, const struct frame *frame)
+static void on_message(struct channel *channel, const struct control_message *message)
 {
-    if ((frame->kind == FRAME_LAUNCH) != !launch.hosts)
-        die("the root has sent a frame of kind %d out of turn", frame->kind);
-    if (frame->kind == FRAME_LAUNCH) {
-        if (!launch_decode(duplicate(frame->bytes, frame->length, 1), frame->length, &launch))
+    if ((message->kind == CONTROL_LAUNCH) != !launch.hosts)
+        die("the root has sent a message of kind %d out of turn", message->kind);
+    if (message->kind == CONTROL_LAUNCH) {
+        if (!launch_decode(duplicate(message->bytes, message->length, 1), message->length, &launch))
             die("the description of the job has arrived damaged");
         remote_outlast_cancellation(&launch);
         branches_open(&launch, launch.first_host, channel, pass_up);
-    } else if (!branches_take_card(channel, frame)) {
-        branches_send(*frame);
+    } else if (!branches_take_card(channel, message)) {
+        branches_send(*message);
     }
 }
 
@@ -51,7 +51,7 @@ static _Noreturn void relay_run(void)
     loop_resume_when_orphaned();
     branches_fork_agent();
     loop_open(EV_FEATURE_O1);
-    parent = (struct channel){.receive = on_frame, .lose = on_parent_lost};
+    parent = (struct channel){.receive = on_message, .lose = on_parent_lost};
     channel_open(&parent, STDIN_FILENO, STDOUT_FILENO);
     uplink_watch(&parent);
     event_base_dispatch(loop);

@@ -86,7 +86,7 @@ static int await_call(int listener, const struct rpc_address *ticket, pid_t comm
         rpc_server_turn(&board, clock_nanoseconds() + (int64_t)COMMAND_CHECK_MS * MILLISECOND);
     }
     rpc_server_close(&board);
-    note_allow_backlog(caller);
+    control_allow_backlog(caller);
     return caller;
 }
 
@@ -136,10 +136,10 @@ void callback_call(const char *ticket_name)
     free(path);
     TERMINATE(ticket.host), TERMINATE(ticket.port);
 
-    int peer = note_dial(ticket.host, ticket.port, ticket.key);
+    int peer = control_dial(ticket.host, ticket.port, ticket.key);
     if (peer < 0 || !note_send(peer, 0, 0, NULL, 0))
         die("cannot call mpiexec on %s at port %s: %s", ticket.host, ticket.port, reason_of(errno));
-    note_allow_backlog(peer);
+    control_allow_backlog(peer);
     dup2(peer, STDIN_FILENO);
     dup2(peer, STDOUT_FILENO);
     close(peer);

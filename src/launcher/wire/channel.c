@@ -1,4 +1,4 @@
-/* Frames over a pair of descriptors. */
+/* Control messages over a pair of descriptors. */
 #include "launcher/wire/channel.h"
 
 #include "job/cards.h"
@@ -21,30 +21,30 @@ static void lose(struct channel *channel, const char *why)
 }
 
 /* As far as that shows without knowing the job. */
-static bool is_possible(const struct frame *frame)
+static bool is_possible(const struct control_message *message)
 {
-    if (frame->kind == FRAME_CARD || frame->kind == FRAME_CARD_WANTED)
-        return frame->rank >= 0 && frame->value >= 0 && frame->length <= CARD_BYTES_LIMIT;
-    if (frame->kind == FRAME_SIGNAL || frame->kind == FRAME_SIGNALED)
-        return frame->value > 0 && frame->value < NSIG;
+    if (message->kind == CONTROL_CARD || message->kind == CONTROL_CARD_WANTED)
+        return message->rank >= 0 && message->value >= 0 && message->length <= CARD_BYTES_LIMIT;
+    if (message->kind == CONTROL_SIGNAL || message->kind == CONTROL_SIGNALED)
+        return message->value > 0 && message->value < NSIG;
     return true;
 }
 
-static void take_frames(struct channel *channel)
+static void take_messages(struct channel *channel)
 {
     struct evbuffer *input = channel->input;
     enum parse_result result = channel->greeted ? PARSE_DONE : greeting_take(input);
     channel->greeted = result == PARSE_DONE;
     if (result == PARSE_WRONG)
         channel->other_version = greeting_version(input);
-    struct frame frame;
-    while (channel->greeted && (result = frame_peek(input, &frame)) == PARSE_DONE && is_possible(&frame)) {
-        if (frame.kind != FRAME_BEAT)
-            channel->receive(channel, &frame);
-        frame_drop(input, &frame);
+    struct control_message message;
+    while (channel->greeted && (result = control_peek(input, &message)) == PARSE_DONE && is_possible(&message)) {
+        if (message.kind != CONTROL_BEAT)
+            channel->receive(channel, &message);
+        control_drop(input, &message);
     }
     if (result != PARSE_MORE)
-        lose(channel, channel->greeted ? "sent something that is no frame" : "is another version of Tutti");
+        lose(channel, channel->greeted ? "sent something that is no control message" : "is another version of Tutti");
 }
 
 static void on_readable(int descriptor, short what UNUSED, void *argument)
@@ -54,7 +54,7 @@ static void on_readable(int descriptor, short what UNUSED, void *argument)
     ssize_t length = read(descriptor, bytes, sizeof bytes);
     if (length > 0) {
         evbuffer_add(channel->input, bytes, (size_t)length);
-        take_frames(channel);
+        take_messages(channel);
     } else if (length == 0 || (errno != EAGAIN && errno != EINTR)) {
         lose(channel, "has died");
     }
@@ -72,15 +72,15 @@ void channel_open(struct channel *channel, int input, int output)
     greeting_put(bufferevent_get_output(channel->output));
 }
 
-void channel_send(struct channel *channel, struct frame frame)
+void channel_send(struct channel *channel, struct control_message message)
 {
     if (bufferevent_get_enabled(channel->output) & EV_WRITE)
-        frame_put(bufferevent_get_output(channel->output), &frame);
+        control_put(bufferevent_get_output(channel->output), &message);
 }
 
-void channel_deliver(void *channel, const struct frame *frame)
+void channel_deliver(void *channel, const struct control_message *message)
 {
-    channel_send(channel, *frame);
+    channel_send(channel, *message);
 }
 
 void channel_stop(struct channel *channel)

@@ -1,10 +1,10 @@
-/* Frames over a pair of descriptors: two pipes, to a forked agent or to the command that carries a remote one. */
+/* Control messages over a pair of descriptors: two pipes, to a forked agent or to the command that carries a remote one. */
 #pragma once
 
-#include "launcher/wire/frame.h"
+#include "launcher/wire/codec.h"
 
 struct channel {
-    void (*receive)(struct channel *channel, const struct frame *frame);
+    void (*receive)(struct channel *channel, const struct control_message *message);
     /* Called once. `why` completes a sentence about the other side. */
     void (*lose)(struct channel *channel, const char *why);
 
@@ -19,10 +19,10 @@ struct channel {
 void channel_open(struct channel *channel, int input, int output);
 
 /* Never blocks. What is sent to a side that has gone is dropped. */
-void channel_send(struct channel *channel, struct frame frame);
+void channel_send(struct channel *channel, struct control_message message);
 
 /* The same, as a card_delivery. */
-void channel_deliver(void *channel, const struct frame *frame);
+void channel_deliver(void *channel, const struct control_message *message);
 
 /* Nothing more is read or written. The caller may then close the descriptors. */
 void channel_stop(struct channel *channel);

@@ -8,7 +8,7 @@
 #include <search.h>
 
 struct card_slot {
-    struct frame card; /* its bytes are NULL until it is settled */
+    struct control_message card; /* its bytes are NULL until it is settled */
     struct list waiters;
 };
 
@@ -22,23 +22,23 @@ static void *slots;
 
 static int compare_cards(const void *left, const void *right)
 {
-    const struct frame *a = left, *b = right;
+    const struct control_message *a = left, *b = right;
     return a->rank != b->rank ? a->rank - b->rank : a->value - b->value;
 }
 
-static struct card_slot *find_slot(const struct frame *frame)
+static struct card_slot *find_slot(const struct control_message *message)
 {
-    struct card_slot **found = tfind(frame, &slots, compare_cards);
+    struct card_slot **found = tfind(message, &slots, compare_cards);
     if (found)
         return *found;
     struct card_slot *slot = allocate(1, sizeof *slot);
-    slot->card = (struct frame){FRAME_CARD, .rank = frame->rank, .value = frame->value};
+    slot->card = (struct control_message){CONTROL_CARD, .rank = message->rank, .value = message->value};
     list_init(&slot->waiters);
     checked(tsearch(slot, &slots, compare_cards) ? 0 : -1, "record a rank's address");
     return slot;
 }
 
-bool exchange_want(const struct frame *request, card_delivery *deliver, void *waiter)
+bool exchange_want(const struct control_message *request, card_delivery *deliver, void *waiter)
 {
     struct card_slot *slot = find_slot(request);
     if (slot->card.bytes) {
@@ -52,7 +52,7 @@ bool exchange_want(const struct frame *request, card_delivery *deliver, void *wa
     return first;
 }
 
-void exchange_settle(const struct frame *card)
+void exchange_settle(const struct control_message *card)
 {
     struct card_slot *slot = find_slot(card);
     if (slot->card.bytes)

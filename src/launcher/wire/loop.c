@@ -73,7 +73,7 @@ void loop_open(int features)
 {
     keep_freed_memory();
     event_set_log_callback(on_log);
-    /* Otherwise a frame or an event that finds no memory would be lost without a word. */
+    /* Otherwise a message or an event that finds no memory would be lost without a word. */
     event_set_mem_functions(allocate_bytes, reallocate_bytes, free);
     struct event_config *config = event_config_new();
     event_config_require_features(config, features);

@@ -70,7 +70,7 @@ static void on_beat(int descriptor UNUSED, short what UNUSED, void *argument)
         channel_stop(parent);
         parent->lose(parent, "cannot be reached");
     }
-    channel_send(parent, (struct frame){.kind = FRAME_BEAT});
+    channel_send(parent, (struct control_message){.kind = CONTROL_BEAT});
 }
 
 void uplink_watch(struct channel *parent)

@@ -1,5 +1,5 @@
 /* The caller's end of a stream of notes. */
-#include "net/note.h"
+#include "net/control_socket.h"
 
 #include "base/clock.h"
 #include "base/random.h"
@@ -20,13 +20,13 @@ size_t note_fill(struct note *note, int kind, int value, const void *bytes, size
 {
     note->kind = kind;
     note->value = value;
-    note->length = length < NOTE_BYTES_LIMIT ? (uint32_t)length : NOTE_BYTES_LIMIT;
+    note->length = length < CONTROL_BYTES_LIMIT ? (uint32_t)length : CONTROL_BYTES_LIMIT;
     if (length)
         memcpy(note->bytes, bytes, note->length);
-    return NOTE_HEADER_BYTES + note->length;
+    return CONTROL_HEADER_BYTES + note->length;
 }
 
-bool note_await(int socket, short events, int64_t deadline)
+bool control_await(int socket, short events, int64_t deadline)
 {
     for (;;) {
         int64_t left = max64(0, deadline - clock_nanoseconds()) / MILLISECOND;
@@ -47,7 +47,7 @@ bool note_send(int socket, int kind, int value, const void *bytes, size_t length
         ssize_t count = send(socket, (char *)&note + done, total - done, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (count >= 0)
             done += (size_t)count;
-        else if (errno != EAGAIN || !note_await(socket, POLLOUT, INT64_MAX))
+        else if (errno != EAGAIN || !control_await(socket, POLLOUT, INT64_MAX))
             return false;
     }
     return true;
@@ -61,7 +61,7 @@ static bool receive_all(int socket, void *bytes, size_t length, int64_t deadline
             errno = ECONNRESET;
         if (count > 0)
             done += (size_t)count;
-        else if (errno != EAGAIN || !note_await(socket, POLLIN, deadline))
+        else if (errno != EAGAIN || !control_await(socket, POLLIN, deadline))
             return false;
     }
     return true;
@@ -69,9 +69,9 @@ static bool receive_all(int socket, void *bytes, size_t length, int64_t deadline
 
 bool note_receive(int socket, struct note *note, int64_t deadline)
 {
-    if (!receive_all(socket, note, NOTE_HEADER_BYTES, deadline))
+    if (!receive_all(socket, note, CONTROL_HEADER_BYTES, deadline))
         return false;
-    if (note->length > NOTE_BYTES_LIMIT) {
+    if (note->length > CONTROL_BYTES_LIMIT) {
         errno = EPROTO;
         return false;
     }
@@ -79,7 +79,7 @@ bool note_receive(int socket, struct note *note, int64_t deadline)
     return receive_all(socket, note->bytes, note->length, deadline);
 }
 
-void note_tune(int socket)
+void control_tune(int socket)
 {
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
@@ -90,21 +90,21 @@ void note_tune(int socket)
     setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){20000}, sizeof(int));
 }
 
-void note_allow_backlog(int socket)
+void control_allow_backlog(int socket)
 {
     setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){0}, sizeof(int));
 }
 
-void note_count_sent(int socket, size_t *sent_bytes, size_t length)
+void control_count_sent(int socket, size_t *sent_bytes, size_t length)
 {
-    if (*sent_bytes <= UNREAD_BYTES && (*sent_bytes += NOTE_HEADER_BYTES + length) > UNREAD_BYTES)
-        note_allow_backlog(socket);
+    if (*sent_bytes <= UNREAD_BYTES && (*sent_bytes += CONTROL_HEADER_BYTES + length) > UNREAD_BYTES)
+        control_allow_backlog(socket);
 }
 
 static bool await_connection(int socket, int64_t deadline)
 {
     int error = 0;
-    if (!note_await(socket, POLLOUT, deadline))
+    if (!control_await(socket, POLLOUT, deadline))
         return false;
     getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     errno = error;
@@ -113,10 +113,10 @@ static bool await_connection(int socket, int64_t deadline)
 
 static bool shake_hands(int socket, const uint8_t *key, int64_t deadline)
 {
-    struct note_hello hello = {.protocol = NOTE_PROTOCOL};
+    struct control_hello hello = {.protocol = WIRE_PROTOCOL};
     random_fill(hello.nonce, NONCE_BYTES);
     struct note answer;
-    if (!note_send(socket, NOTE_HANDSHAKE, NOTE_WITH_VERDICT, &hello, sizeof hello) ||
+    if (!note_send(socket, CONTROL_HANDSHAKE, NOTE_WITH_VERDICT, &hello, sizeof hello) ||
         !note_receive(socket, &answer, deadline))
         return false;
     const struct challenge *challenge = (const struct challenge *)answer.bytes;
@@ -127,7 +127,7 @@ static bool shake_hands(int socket, const uint8_t *key, int64_t deadline)
     }
     uint8_t proof[PROOF_BYTES];
     proof_make(exchange, BY_DIALER, proof);
-    if (!note_send(socket, NOTE_HANDSHAKE, 0, proof, sizeof proof))
+    if (!note_send(socket, CONTROL_HANDSHAKE, 0, proof, sizeof proof))
         return false;
     if (answer.value != NOTE_WITH_VERDICT)
         return true;
@@ -142,7 +142,7 @@ static int dial_once(const struct addrinfo *address, const uint8_t *key, int64_t
     int line = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (line < 0)
         return -1;
-    note_tune(line);
+    control_tune(line);
     if ((connect(line, address->ai_addr, address->ai_addrlen) == 0 || errno == EINPROGRESS) &&
         await_connection(line, deadline) && (!key || shake_hands(line, key, deadline)))
         return line;
@@ -155,14 +155,14 @@ static int dial_once(const struct addrinfo *address, const uint8_t *key, int64_t
 /* A switchboard with many callers that have proved nothing drops the oldest, which can be this one. */
 static int dial_address(const struct addrinfo *address, const uint8_t *key)
 {
-    int64_t deadline = clock_nanoseconds() + NOTE_TIMEOUT_SECONDS * SECOND;
+    int64_t deadline = clock_nanoseconds() + CONTROL_TIMEOUT_SECONDS * SECOND;
     int line;
     while ((line = dial_once(address, key, deadline)) < 0 && errno == ECONNRESET && clock_nanoseconds() < deadline)
         usleep(REDIAL_MICROSECONDS);
     return line;
 }
 
-int note_dial(const char *host, const char *port, const uint8_t *key)
+int control_dial(const char *host, const char *port, const uint8_t *key)
 {
     struct addrinfo *found;
     if (getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, &found)) {

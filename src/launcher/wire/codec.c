@@ -1,5 +1,5 @@
-/* A frame is five 32-bit numbers in network order (kind, rank, value, length, host), and then its bytes. */
-#include "launcher/wire/frame.h"
+/* A message is five 32-bit numbers in network order (kind, rank, value, length, host), and then its bytes. */
+#include "launcher/wire/codec.h"
 
 #include "base/memory.h"
 
@@ -8,10 +8,10 @@
 #include <string.h>
 
 #define MARK "\001tutti "
-#define GREETING MARK FRAME_VERSION "\n"
+#define GREETING MARK WIRE_VERSION_TEXT "\n"
 
 enum { HEADER_WORDS = 5, HEADER = 4 * HEADER_WORDS };
-/* The largest frame is a launch: 6 MiB of arguments and environment, and a few words for each host or rank. */
+/* The largest message is a launch: 6 MiB of arguments and environment, and a few words for each host or rank. */
 enum { LENGTH_MAX = 256 << 20 };
 
 void greeting_put(struct evbuffer *output)
@@ -44,32 +44,32 @@ char *greeting_version(struct evbuffer *input)
     return format_text("%.*s", (int)strspn(version, "0123456789. abcdefghijklmnopqrstuvwxyz-"), version);
 }
 
-void frame_put(struct evbuffer *output, const struct frame *frame)
+void control_put(struct evbuffer *output, const struct control_message *message)
 {
-    uint32_t header[HEADER_WORDS] = {htonl(frame->kind), htonl((uint32_t)frame->rank), htonl((uint32_t)frame->value),
-                                     htonl((uint32_t)frame->length), htonl((uint32_t)frame->host)};
+    uint32_t header[HEADER_WORDS] = {htonl(message->kind), htonl((uint32_t)message->rank), htonl((uint32_t)message->value),
+                                     htonl((uint32_t)message->length), htonl((uint32_t)message->host)};
     evbuffer_add(output, header, HEADER);
-    if (frame->length)
-        evbuffer_add(output, frame->bytes, frame->length);
+    if (message->length)
+        evbuffer_add(output, message->bytes, message->length);
 }
 
-enum parse_result frame_peek(struct evbuffer *input, struct frame *frame)
+enum parse_result control_peek(struct evbuffer *input, struct control_message *message)
 {
     uint32_t header[HEADER_WORDS];
     if (evbuffer_copyout(input, header, HEADER) < HEADER)
         return PARSE_MORE;
     size_t length = ntohl(header[3]);
-    if (ntohl(header[0]) > FRAME_DONE || length > LENGTH_MAX)
+    if (ntohl(header[0]) > CONTROL_DONE || length > LENGTH_MAX)
         return PARSE_WRONG;
     if (evbuffer_get_length(input) < HEADER + length)
         return PARSE_MORE;
     const char *bytes = (char *)evbuffer_pullup(input, (ssize_t)(HEADER + length)) + HEADER;
-    *frame = (struct frame){ntohl(header[0]), (int)ntohl(header[1]), (int)ntohl(header[2]), bytes,
+    *message = (struct control_message){ntohl(header[0]), (int)ntohl(header[1]), (int)ntohl(header[2]), bytes,
                             length,           (int)ntohl(header[4])};
     return PARSE_DONE;
 }
 
-void frame_drop(struct evbuffer *input, const struct frame *frame)
+void control_drop(struct evbuffer *input, const struct control_message *message)
 {
-    evbuffer_drain(input, HEADER + frame->length);
+    evbuffer_drain(input, HEADER + message->length);
 }
