@@ -10,8 +10,8 @@
 #include "base/settings.h"
 #include "base/shared_file.h"
 #include "job/link.h"
-#include "net/local_socket.h"
 #include "net/control_socket.h"
+#include "net/local_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -77,15 +77,17 @@ static void await_rank(int line, int local_rank)
         report_stall(local_rank);
 }
 
-void segment_send(int line, int local_rank, struct link_packet *packet, int descriptor)
+void segment_send(int line, int local_rank, struct control_message message, int descriptor)
 {
-    require_of(local_rank, link_send(line, packet, descriptor));
+    require_of(local_rank, link_send(line, message, descriptor));
 }
 
-void segment_receive(int line, int local_rank, struct link_packet *packet, int *descriptor)
+int segment_receive(int line, int local_rank, int *descriptor)
 {
+    struct control_buffer buffer;
     await_rank(line, local_rank);
-    require_of(local_rank, link_receive(line, packet, descriptor));
+    require_of(local_rank, link_receive(line, &buffer, descriptor));
+    return buffer.message.value;
 }
 
 /* Enters a caller's line, if it is a rank that has none yet. */
@@ -128,9 +130,9 @@ static int hand_out(const char *name, int *lines)
         while (ranks[i] < 0)
             take_call(listener, i, ranks, &all);
     job.oversubscribed = cpus_are_oversubscribed(&all, job.local_size);
-    struct link_packet welcome = {.kind = LINK_WELCOME, .value = job.oversubscribed};
+    struct control_message welcome = {CONTROL_WELCOME, .value = job.oversubscribed};
     for (int i = 1; i < job.local_size; i++) {
-        segment_send(ranks[i], i, &welcome, file);
+        segment_send(ranks[i], i, welcome, file);
         keep_or_close(ranks[i], lines, i);
     }
     free(ranks);
@@ -152,10 +154,8 @@ static int fetch(const char *name, int *lines)
     }
     struct segment_request call = {cpus_allowed(), job.local_rank};
     require_of(0, send(line, &call, sizeof call, MSG_NOSIGNAL) >= 0);
-    struct link_packet welcome = {0};
     int file = -1;
-    segment_receive(line, 0, &welcome, &file);
-    job.oversubscribed = welcome.value;
+    job.oversubscribed = segment_receive(line, 0, &file);
     keep_or_close(line, lines, 0);
     return file;
 }

@@ -11,5 +11,6 @@ uint64_t segment_host_identity(void);
 int segment_share(int *lines);
 
 /* On one of those lines. They name the rank at its other end, if that has died or keeps this one waiting. */
-void segment_send(int line, int local_rank, struct link_packet *packet, int descriptor);
-void segment_receive(int line, int local_rank, struct link_packet *packet, int *descriptor);
+void segment_send(int line, int local_rank, struct control_message message, int descriptor);
+/* Returns the message's value. */
+int segment_receive(int line, int local_rank, int *descriptor);

@@ -29,13 +29,11 @@ static const char usage[] = "Usage: tutti server [--report-uri FILE] [--address 
 
 static struct directory directory;
 
-static void on_request(struct rpc_client *client, void **published, const struct note *request)
+static void on_request(struct rpc_client *client, void **published, const struct control_message *request)
 {
     if (!*published)
         list_init(*published = allocate(1, sizeof(struct list)));
-    struct note answer;
-    directory_answer(&directory, *published, request, &answer);
-    rpc_client_send(client, answer.kind, answer.value, answer.bytes, answer.length);
+    rpc_client_send(client, directory_answer(&directory, *published, request));
 }
 
 static void on_parting(void *published)

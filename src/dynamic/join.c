@@ -5,6 +5,7 @@
 #include "comm/group_wire.h"
 #include "dynamic/blocking.h"
 #include "dynamic/port.h"
+#include "net/wire_version.h"
 #include "object/errhandler.h"
 #include "object/error.h"
 #include "transport/core/card.h"
@@ -73,7 +74,7 @@ int comm_join(int socket, struct comm **created)
     int error = ports_check_started();
     if (error)
         return error;
-    struct join_hello own = {"tutti join 1", context_draw(), *transports_own_card()}, other = {0};
+    struct join_hello own = {WIRE_PROTOCOL, context_draw(), *transports_own_card()}, other = {0};
     struct group *remote;
     error = swap_hellos(socket, &own, &other);
     if (!error)

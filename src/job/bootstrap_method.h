@@ -14,7 +14,7 @@ struct bootstrap_method {
     void (*abort)(int status, const char *why);
 
     void (*publish_card)(const struct rank_card *card);
-    /* Takes over a socket, to which it writes a `struct rank_card` for each request. */
+    /* Takes over a socket, to which it writes a CONTROL_CARD for each request. */
     void (*answer_cards_at)(int socket);
     void (*request_card)(int rank);
     /* In place of those two, where a card can be had without waiting for its owner. Fills in all but the rank. */

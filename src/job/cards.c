@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "job/bootstrap_method.h"
+#include "net/control_socket.h"
 
 #include <errno.h>
 #include <string.h>
@@ -60,18 +61,14 @@ static void fetch_wanted(card_receiver *receive)
 
 static void read_answers(card_receiver *receive)
 {
-    static struct rank_card partial;
-    static size_t filled;
-    ssize_t count;
-    while ((count = read(answers, (char *)&partial + filled, sizeof partial - filled)) > 0) {
-        filled = (filled + (size_t)count) % sizeof partial;
-        if (filled == 0) {
-            struct rank_card card = partial;
-            job_require(card.rank >= 0 && card.rank < job.size && card.length <= sizeof card.bytes);
-            receive(card.rank, card.bytes, card.length);
-        }
+    static struct control_buffer buffer;
+    for (const struct control_message *card; (card = control_read(answers, &buffer));) {
+        char bytes[CARD_BYTES_LIMIT]; /* the receiver may read further cards */
+        job_require(card->rank >= 0 && card->rank < job.size && card->length <= sizeof bytes);
+        receive(card->rank, memcpy(bytes, card->bytes, card->length), card->length);
     }
-    if (count == 0)
+    job_require(errno != EPROTO);
+    if (errno == ECONNRESET)
         die("the agent of mpiexec on this host has gone");
 }
 

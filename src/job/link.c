@@ -10,10 +10,10 @@ union descriptor_message {
     char space[CMSG_SPACE(sizeof(int))];
 };
 
-bool link_send(int link, struct link_packet *packet, int descriptor)
+bool link_send(int link, struct control_message packet, int descriptor)
 {
-    packet->version = LINK_VERSION;
-    struct iovec bytes = {packet, offsetof(struct link_packet, text) + strlen(packet->text) + 1};
+    struct control_buffer buffer;
+    struct iovec bytes = {buffer.wire, control_encode(packet, &buffer)};
     struct msghdr message = {.msg_iov = &bytes, .msg_iovlen = 1};
     union descriptor_message control = {.space = {0}};
     if (descriptor >= 0) {
@@ -27,9 +27,9 @@ bool link_send(int link, struct link_packet *packet, int descriptor)
     return TEMP_FAILURE_RETRY(sendmsg(link, &message, MSG_NOSIGNAL)) >= 0;
 }
 
-bool link_receive(int link, struct link_packet *packet, int *descriptor)
+bool link_receive(int link, struct control_buffer *buffer, int *descriptor)
 {
-    struct iovec bytes = {packet, sizeof *packet};
+    struct iovec bytes = {buffer->wire, sizeof buffer->wire - 1};
     union descriptor_message control;
     struct msghdr message = {.msg_iov = &bytes, .msg_iovlen = 1};
     if (descriptor) {
@@ -40,7 +40,7 @@ bool link_receive(int link, struct link_packet *packet, int *descriptor)
     ssize_t length = TEMP_FAILURE_RETRY(recvmsg(link, &message, MSG_CMSG_CLOEXEC));
     if (length < 0)
         return false;
-    if (length <= (ssize_t)offsetof(struct link_packet, text) || packet->version != LINK_VERSION) {
+    if (control_parse(buffer->wire, (size_t)length, CONTROL_BYTES_LIMIT, &buffer->message) != PARSE_DONE) {
         errno = length == 0 ? ECONNRESET : EPROTO;
         return false;
     }
@@ -48,7 +48,7 @@ bool link_receive(int link, struct link_packet *packet, int *descriptor)
         errno = EMFILE;
         return false;
     }
-    ((char *)packet)[length - 1] = '\0';
+    buffer->wire[CONTROL_HEADER_BYTES + buffer->message.length] = '\0';
     if (descriptor && CMSG_FIRSTHDR(&message))
         memcpy(descriptor, CMSG_DATA(&control.header), sizeof *descriptor);
     return true;

@@ -44,25 +44,25 @@ static void erase(struct directory *directory, struct name_record *entry)
     free_record(entry);
 }
 
-static enum server_result serve(struct directory *directory, struct list *published, const struct note *request,
-                                const char **text)
+static enum server_result serve(struct directory *directory, struct list *published,
+                                const struct control_message *request, const char **text)
 {
-    const char *name = request->bytes, *value = name + min64((int64_t)strlen(name) + 1, request->length);
+    const char *name = request->bytes, *value = name + min64((int64_t)strlen(name) + 1, (int64_t)request->length);
     struct name_record **found = tfind(&(struct name_record){.name = (char *)name}, &directory->tree, compare);
     if (strlen(name) >= SERVER_NAME_LIMIT || strlen(value) >= SERVER_VALUE_LIMIT) {
         *text = "the name or its value is too long";
         return SERVER_FAILED;
     }
-    if (request->kind == DIRECTORY_PUBLISH) {
+    if (request->value == NAME_PUBLISH) {
         if (found)
             return SERVER_NAME_TAKEN;
         if (directory->count == DIRECTORY_NAMES_LIMIT || !add(directory, published, name, value)) {
             *text = "it holds as many names as it can";
             return SERVER_FAILED;
         }
-    } else if (found && request->kind == DIRECTORY_LOOKUP) {
+    } else if (found && request->value == NAME_LOOKUP) {
         *text = (*found)->value;
-    } else if (found && request->kind == DIRECTORY_UNPUBLISH && (*found)->publisher == published) {
+    } else if (found && request->value == NAME_UNPUBLISH && (*found)->publisher == published) {
         erase(directory, *found);
     } else {
         return SERVER_NO_SUCH_NAME;
@@ -70,12 +70,12 @@ static enum server_result serve(struct directory *directory, struct list *publis
     return SERVER_OK;
 }
 
-void directory_answer(struct directory *directory, struct list *published, const struct note *request,
-                      struct note *answer)
+struct control_message directory_answer(struct directory *directory, struct list *published,
+                                        const struct control_message *request)
 {
     const char *text = "";
     enum server_result result = serve(directory, published, request, &text);
-    note_fill(answer, request->kind, (int)result, text, strlen(text));
+    return (struct control_message){CONTROL_NAME_ANSWER, .value = (int)result, .bytes = text, .length = strlen(text)};
 }
 
 void directory_forget(struct directory *directory, struct list *published)

@@ -4,10 +4,10 @@
 #pragma once
 
 #include "base/list.h"
+#include "names/names.h"
 #include "names/server_client.h"
-#include "net/control_socket.h"
+#include "net/control.h"
 
-enum directory_request { DIRECTORY_PUBLISH = 1, DIRECTORY_LOOKUP, DIRECTORY_UNPUBLISH };
 enum { DIRECTORY_NAMES_LIMIT = 65536 }; /* at most about 130 MiB */
 
 struct directory {
@@ -16,6 +16,6 @@ struct directory {
 };
 
 /* `published` is the asker's own list, empty at first. */
-void directory_answer(struct directory *directory, struct list *published, const struct note *request,
-                      struct note *answer);
+struct control_message directory_answer(struct directory *directory, struct list *published,
+                                        const struct control_message *request);
 void directory_forget(struct directory *directory, struct list *published);

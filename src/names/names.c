@@ -16,15 +16,17 @@ bool job_has_names(void)
 
 bool job_ask_names(enum name_verb verb, const char *service, char *port)
 {
-    struct link_packet packet = {.kind = LINK_NAME, .value = verb};
-    snprintf(packet.text, sizeof packet.text, "%s", service);
-    snprintf(packet.port, sizeof packet.port, "%s", verb == NAME_PUBLISH ? port : "");
+    char names[2 * NAME_BYTES];
+    int length = snprintf(names, sizeof names, "%.*s%c%.*s", NAME_BYTES - 1, service, '\0', NAME_BYTES - 1,
+                          verb == NAME_PUBLISH ? port : "");
+    struct control_buffer answer;
     static pthread_mutex_t one_question = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&one_question);
-    if (!job_ask(&packet))
+    if (!job_ask((struct control_message){CONTROL_NAME, .value = verb, .bytes = names, .length = (size_t)length},
+                 &answer, NULL))
         die("cannot reach mpiexec about the name '%s': %s", service, reason_of(errno));
     pthread_mutex_unlock(&one_question);
     if (verb == NAME_LOOKUP)
-        memcpy(port, packet.port, sizeof packet.port);
-    return packet.value;
+        (void)snprintf(port, NAME_BYTES, "%.*s", NAME_BYTES - 1, answer.message.bytes);
+    return answer.message.value;
 }

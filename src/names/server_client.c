@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "names/directory.h"
+#include "net/control_socket.h"
 #include "net/own_address.h"
 
 #include <errno.h>
@@ -119,32 +120,36 @@ static void hang_up_in_children(void)
     pthread_atfork(NULL, NULL, hang_up);
 }
 
-static bool converse(enum directory_request kind, const char *name, const char *value, struct note *note)
+static bool converse(enum name_verb verb, const char *name, const char *value, struct control_buffer *answer)
 {
     if (strlen(name) >= SERVER_NAME_LIMIT || strlen(value) >= SERVER_VALUE_LIMIT)
         return complain("the server takes names of up to %d bytes, and values of up to %d", SERVER_NAME_LIMIT - 1,
                         SERVER_VALUE_LIMIT - 1);
     if (line < 0 && !dial())
         return false;
-    int length = snprintf(note->bytes, sizeof note->bytes, "%s%c%s", name, '\0', value);
-    if (note_send(line, kind, 0, note->bytes, (size_t)length) &&
-        note_receive(line, note, clock_nanoseconds() + CONTROL_TIMEOUT_SECONDS * SECOND))
-        return (unsigned)note->value < SERVER_FAILED || complain("the server refuses: %s", note->bytes);
+    char names[SERVER_NAME_LIMIT + SERVER_VALUE_LIMIT];
+    int length = snprintf(names, sizeof names, "%s%c%s", name, '\0', value);
+    if (control_send(line,
+                     (struct control_message){CONTROL_NAME, .value = verb, .bytes = names, .length = (size_t)length}) &&
+        control_receive(line, answer, clock_nanoseconds() + CONTROL_TIMEOUT_SECONDS * SECOND))
+        return (unsigned)answer->message.value < SERVER_FAILED ||
+               complain("the server refuses: %s", answer->message.bytes);
     complain("the server has gone, or is stopped: %s", reason_of(errno));
     hang_up();
     return false;
 }
 
-static enum server_result ask(enum directory_request kind, const char *name, const char *value, char *found)
+static enum server_result ask(enum name_verb verb, const char *name, const char *value, char *found)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, hang_up_in_children);
-    struct note note = {0};
+    struct control_buffer answer = {0};
     pthread_mutex_lock(&mutex);
-    enum server_result result = converse(kind, name, value, &note) ? (enum server_result)note.value : SERVER_FAILED;
+    enum server_result result =
+        converse(verb, name, value, &answer) ? (enum server_result)answer.message.value : SERVER_FAILED;
     pthread_mutex_unlock(&mutex);
     if (found && result == SERVER_OK)
-        (void)snprintf(found, SERVER_VALUE_LIMIT, "%.*s", SERVER_VALUE_LIMIT - 1, note.bytes);
+        (void)snprintf(found, SERVER_VALUE_LIMIT, "%.*s", SERVER_VALUE_LIMIT - 1, answer.message.bytes);
     return result;
 }
 
@@ -155,17 +160,17 @@ bool server_is_set(void)
 
 enum server_result server_publish(const char *name, const char *value)
 {
-    return ask(DIRECTORY_PUBLISH, name, value, NULL);
+    return ask(NAME_PUBLISH, name, value, NULL);
 }
 
 enum server_result server_lookup(const char *name, char value[SERVER_VALUE_LIMIT])
 {
-    return ask(DIRECTORY_LOOKUP, name, "", value);
+    return ask(NAME_LOOKUP, name, "", value);
 }
 
 enum server_result server_unpublish(const char *name)
 {
-    return ask(DIRECTORY_UNPUBLISH, name, "", NULL);
+    return ask(NAME_UNPUBLISH, name, "", NULL);
 }
 
 void server_disconnect(void)

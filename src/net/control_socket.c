@@ -1,4 +1,4 @@
-/* The caller's end of a stream of notes. */
+/* The caller's end of a stream of control messages. */
 #include "net/control_socket.h"
 
 #include "base/clock.h"
@@ -16,16 +16,6 @@ enum {
     UNREAD_BYTES = 32 << 10 /* a kernel takes these for a stopped reader: they are half of its first window */
 };
 
-size_t note_fill(struct note *note, int kind, int value, const void *bytes, size_t length)
-{
-    note->kind = kind;
-    note->value = value;
-    note->length = length < CONTROL_BYTES_LIMIT ? (uint32_t)length : CONTROL_BYTES_LIMIT;
-    if (length)
-        memcpy(note->bytes, bytes, note->length);
-    return CONTROL_HEADER_BYTES + note->length;
-}
-
 bool control_await(int socket, short events, int64_t deadline)
 {
     for (;;) {
@@ -40,11 +30,11 @@ bool control_await(int socket, short events, int64_t deadline)
     }
 }
 
-bool note_send(int socket, int kind, int value, const void *bytes, size_t length)
+bool control_send(int socket, struct control_message message)
 {
-    struct note note;
-    for (size_t total = note_fill(&note, kind, value, bytes, length), done = 0; done < total;) {
-        ssize_t count = send(socket, (char *)&note + done, total - done, MSG_NOSIGNAL | MSG_DONTWAIT);
+    struct control_buffer buffer;
+    for (size_t total = control_encode(message, &buffer), done = 0; done < total;) {
+        ssize_t count = send(socket, buffer.wire + done, total - done, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (count >= 0)
             done += (size_t)count;
         else if (errno != EAGAIN || !control_await(socket, POLLOUT, INT64_MAX))
@@ -53,30 +43,34 @@ bool note_send(int socket, int kind, int value, const void *bytes, size_t length
     return true;
 }
 
-static bool receive_all(int socket, void *bytes, size_t length, int64_t deadline)
+const struct control_message *control_read(int socket, struct control_buffer *buffer)
 {
-    for (size_t done = 0; done < length;) {
-        ssize_t count = recv(socket, (char *)bytes + done, length - done, MSG_DONTWAIT);
+    enum parse_result result;
+    while ((result = control_parse(buffer->wire, buffer->filled, CONTROL_BYTES_LIMIT, &buffer->message)) ==
+           PARSE_MORE) {
+        size_t missing = CONTROL_HEADER_BYTES + buffer->message.length - buffer->filled;
+        ssize_t count = recv(socket, buffer->wire + buffer->filled, missing, MSG_DONTWAIT);
         if (count == 0)
             errno = ECONNRESET;
-        if (count > 0)
-            done += (size_t)count;
-        else if (errno != EAGAIN || !control_await(socket, POLLIN, deadline))
-            return false;
+        if (count <= 0)
+            return NULL;
+        buffer->filled += (size_t)count;
     }
-    return true;
+    if (result == PARSE_WRONG) {
+        errno = EPROTO;
+        return NULL;
+    }
+    buffer->wire[buffer->filled] = '\0';
+    buffer->filled = 0;
+    return &buffer->message;
 }
 
-bool note_receive(int socket, struct note *note, int64_t deadline)
+const struct control_message *control_receive(int socket, struct control_buffer *buffer, int64_t deadline)
 {
-    if (!receive_all(socket, note, CONTROL_HEADER_BYTES, deadline))
-        return false;
-    if (note->length > CONTROL_BYTES_LIMIT) {
-        errno = EPROTO;
-        return false;
-    }
-    note->bytes[note->length] = '\0';
-    return receive_all(socket, note->bytes, note->length, deadline);
+    for (buffer->filled = 0; !control_read(socket, buffer);)
+        if (errno != EAGAIN || !control_await(socket, POLLIN, deadline))
+            return NULL;
+    return &buffer->message;
 }
 
 void control_tune(int socket)
@@ -115,26 +109,26 @@ static bool shake_hands(int socket, const uint8_t *key, int64_t deadline)
 {
     struct control_hello hello = {.protocol = WIRE_PROTOCOL};
     random_fill(hello.nonce, NONCE_BYTES);
-    struct note answer;
-    if (!note_send(socket, CONTROL_HANDSHAKE, NOTE_WITH_VERDICT, &hello, sizeof hello) ||
-        !note_receive(socket, &answer, deadline))
+    struct control_buffer buffer;
+    const struct control_message *answer = &buffer.message;
+    if (!control_send(socket,
+                      (struct control_message){CONTROL_HANDSHAKE, .bytes = (char *)&hello, .length = sizeof hello}) ||
+        !control_receive(socket, &buffer, deadline))
         return false;
-    const struct challenge *challenge = (const struct challenge *)answer.bytes;
+    const struct challenge *challenge = (const struct challenge *)answer->bytes;
     struct exchange_so_far exchange = {key, &hello, sizeof hello, challenge->nonce};
-    if (answer.length != sizeof *challenge || !proof_holds(exchange, BY_LISTENER, challenge->proof)) {
-        errno = answer.length == sizeof *challenge ? EKEYREJECTED : EPROTO;
+    if (answer->length != sizeof *challenge || !proof_holds(exchange, BY_LISTENER, challenge->proof)) {
+        errno = answer->length == sizeof *challenge ? EKEYREJECTED : EPROTO;
         return false;
     }
     uint8_t proof[PROOF_BYTES];
     proof_make(exchange, BY_DIALER, proof);
-    if (!note_send(socket, CONTROL_HANDSHAKE, 0, proof, sizeof proof))
-        return false;
-    if (answer.value != NOTE_WITH_VERDICT)
-        return true;
-    if (!note_receive(socket, &answer, deadline))
+    if (!control_send(socket,
+                      (struct control_message){CONTROL_HANDSHAKE, .bytes = (char *)proof, .length = sizeof proof}) ||
+        !control_receive(socket, &buffer, deadline))
         return false;
     errno = EUSERS;
-    return answer.value;
+    return answer->value;
 }
 
 static int dial_once(const struct addrinfo *address, const uint8_t *key, int64_t deadline)

@@ -1,38 +1,28 @@
-/* Notes: the small messages that go to a server or to a group's leader, on a stream. This is the caller's end, which
- * blocks; switchboard.h is the other. A TCP connection opens with four notes, in which both ends prove the key:
+/* Control messages on a stream socket. This is the caller's end, which blocks; rpc_server.h is the other. A TCP
+ * connection opens with four messages, in which both ends prove the key:
  *
- *   caller: hello    switchboard: challenge    caller: proof    switchboard: whether it has room
- *
- * The fourth is sent only if the first two have the value NOTE_WITH_VERDICT, which the first release does not know. */
+ *   caller: hello    server: challenge    caller: proof    server: whether it has room */
 #pragma once
 
+#include "net/control.h"
 #include "net/proof.h"
 
 #include <netdb.h>
 
-/* Raise its number when a note changes, here or in directory.h or leader.h. */
-#define WIRE_PROTOCOL "tutti notes 1"
-
-enum { CONTROL_BYTES_LIMIT = 4096, CONTROL_TIMEOUT_SECONDS = 10, CONTROL_HANDSHAKE = 0, NOTE_WITH_VERDICT = 1 };
-
-struct note {
-    int32_t kind, value;
-    uint32_t length;
-    char bytes[CONTROL_BYTES_LIMIT + 1]; /* a zero follows those that were received */
-};
-enum { CONTROL_HEADER_BYTES = offsetof(struct note, bytes) };
+enum { CONTROL_TIMEOUT_SECONDS = 10 };
 
 struct control_hello {
     char protocol[16];
     uint8_t nonce[NONCE_BYTES];
 };
 
-/* Returns how many bytes to send. Those past the limit are cut. */
-size_t note_fill(struct note *note, int kind, int value, const void *bytes, size_t length);
+/* Reads what has arrived of the next message, without waiting. Null with errno set, to EAGAIN until it is whole. */
+const struct control_message *control_read(int socket, struct control_buffer *buffer);
 
-/* Return false with errno set: to ECONNRESET at the stream's end. A deadline is a time of clock.h, or INT64_MAX. */
-bool note_send(int socket, int kind, int value, const void *bytes, size_t length);
-bool note_receive(int socket, struct note *note, int64_t deadline);
+/* Return false or null with errno set: to ECONNRESET at the stream's end. A deadline is a time of clock.h, or
+ * INT64_MAX. */
+bool control_send(int socket, struct control_message message);
+const struct control_message *control_receive(int socket, struct control_buffer *buffer, int64_t deadline);
 bool control_await(int socket, short events, int64_t deadline);
 
 /* A socket on which both ends have proved the key, or -1 with errno set: to EKEYREJECTED if the other's differs,
@@ -46,5 +36,6 @@ void control_tune(int socket);
  * while nothing is under way. */
 void control_allow_backlog(int socket);
 
-/* For a sender that does not await each answer. Allows a backlog once its notes add up to what could fill the line. */
+/* For a sender that does not await each answer. Allows a backlog once its messages add up to what could fill the line.
+ */
 void control_count_sent(int socket, size_t *sent_bytes, size_t length);

@@ -1,4 +1,4 @@
-/* The listening end of streams of notes. */
+/* The listening end of streams of control messages. */
 #include "net/rpc_server.h"
 
 #include "base/clock.h"
@@ -20,13 +20,12 @@ struct rpc_client {
     struct rpc_server *server;
     int socket;
     enum { AWAITS_HELLO, AWAITS_PROOF, PROVED } stage;
-    bool wants_verdict;
     struct control_hello hello;
     struct challenge challenge;
     void *state;
     char *output;
-    size_t output_bytes, input_bytes;
-    struct note input;
+    size_t output_bytes;
+    struct control_buffer input;
 };
 
 static void watch(const struct rpc_server *server, int operation, int socket, uint32_t events,
@@ -129,11 +128,11 @@ static size_t send_some(const struct rpc_client *client, const void *bytes, size
     return count >= 0 ? (size_t)count : errno == EAGAIN ? 0 : length;
 }
 
-void rpc_client_send(struct rpc_client *client, int kind, int value, const void *bytes, size_t length)
+void rpc_client_send(struct rpc_client *client, struct control_message message)
 {
-    struct note note;
-    size_t total = note_fill(&note, kind, value, bytes, length);
-    size_t rest = total - (client->output_bytes ? 0 : send_some(client, &note, total));
+    struct control_buffer buffer;
+    size_t total = control_encode(message, &buffer);
+    size_t rest = total - (client->output_bytes ? 0 : send_some(client, buffer.wire, total));
     if (rest == 0)
         return;
     if (client->output_bytes + rest > RPC_SERVER_OUTPUT_LIMIT) {
@@ -141,7 +140,7 @@ void rpc_client_send(struct rpc_client *client, int kind, int value, const void 
         return;
     }
     client->output = reallocate(client->output, client->output_bytes + rest, 1);
-    memcpy(client->output + client->output_bytes, (char *)&note + total - rest, rest);
+    memcpy(client->output + client->output_bytes, buffer.wire + total - rest, rest);
     client->output_bytes += rest;
     watch(client->server, EPOLL_CTL_MOD, client->socket, EPOLLIN | EPOLLOUT, client);
 }
@@ -154,54 +153,42 @@ static void flush(struct rpc_client *client)
         watch(client->server, EPOLL_CTL_MOD, client->socket, EPOLLIN, client);
 }
 
-static bool shake_hands(struct rpc_client *client, const struct note *note)
+static bool shake_hands(struct rpc_client *client, const struct control_message *message)
 {
     struct exchange_so_far exchange = {client->server->key, &client->hello, sizeof client->hello,
                                        client->challenge.nonce};
     if (client->stage == AWAITS_PROOF) {
-        if (note->length != PROOF_BYTES || !proof_holds(exchange, BY_DIALER, (const uint8_t *)note->bytes))
+        if (message->length != PROOF_BYTES || !proof_holds(exchange, BY_DIALER, (const uint8_t *)message->bytes))
             return false;
         bool has_room = client->server->proved_count < client->server->client_limit;
-        if (client->wants_verdict)
-            rpc_client_send(client, CONTROL_HANDSHAKE, has_room, NULL, 0);
+        rpc_client_send(client, (struct control_message){CONTROL_HANDSHAKE, .value = has_room});
         if (has_room)
             trust(client);
         return has_room;
     }
-    if (note->length != sizeof client->hello || strcmp(note->bytes, WIRE_PROTOCOL) != 0) {
-        rpc_client_send(client, CONTROL_HANDSHAKE, 0, NULL, 0); /* Another version reads this as a protocol error. */
+    if (message->length != sizeof client->hello || strcmp(message->bytes, WIRE_PROTOCOL) != 0) {
+        /* Another version reads this as a protocol error. */
+        rpc_client_send(client, (struct control_message){.kind = CONTROL_HANDSHAKE});
         return false;
     }
-    memcpy(&client->hello, note->bytes, sizeof client->hello);
+    memcpy(&client->hello, message->bytes, sizeof client->hello);
     random_fill(client->challenge.nonce, NONCE_BYTES);
     proof_make(exchange, BY_LISTENER, client->challenge.proof);
-    client->wants_verdict = note->value == NOTE_WITH_VERDICT;
-    rpc_client_send(client, CONTROL_HANDSHAKE, NOTE_WITH_VERDICT, &client->challenge, sizeof client->challenge);
+    rpc_client_send(client, (struct control_message){CONTROL_HANDSHAKE, .bytes = (char *)&client->challenge,
+                                                     .length = sizeof client->challenge});
     client->stage = AWAITS_PROOF;
     return true;
 }
 
-/* Reads at most one note. False if the guest must go. */
+/* Reads at most one message. False if the guest must go. */
 static bool hear(struct rpc_client *client)
 {
-    struct note *note = &client->input;
-    for (;;) {
-        uint32_t length = client->input_bytes < CONTROL_HEADER_BYTES ? 0 : note->length;
-        if (length > CONTROL_BYTES_LIMIT)
-            return false;
-        size_t missing = CONTROL_HEADER_BYTES + length - client->input_bytes;
-        if (missing == 0)
-            break;
-        ssize_t count = recv(client->socket, (char *)note + client->input_bytes, missing, MSG_DONTWAIT);
-        if (count <= 0)
-            return count < 0 && errno == EAGAIN;
-        client->input_bytes += (size_t)count;
-    }
-    client->input_bytes = 0;
-    note->bytes[note->length] = '\0';
+    const struct control_message *message = control_read(client->socket, &client->input);
+    if (!message)
+        return errno == EAGAIN;
     if (client->stage != PROVED)
-        return shake_hands(client, note);
-    client->server->heard(client, &client->state, note);
+        return shake_hands(client, message);
+    client->server->heard(client, &client->state, message);
     return true;
 }
 

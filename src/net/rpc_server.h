@@ -1,5 +1,5 @@
-/* Serves many streams of notes from one thread, and never waits for any of them. A guest is heard only once it has
- * proved the key or, on a Unix socket, shown our uid. */
+/* Serves many streams of control messages from one thread, and never waits for any of them. A guest is heard only once
+ * it has proved the key or, on a Unix socket, shown our uid. */
 #pragma once
 
 #include "base/list.h"
@@ -18,7 +18,7 @@ struct rpc_server {
     const uint8_t *key; /* null for a Unix socket */
     int client_limit;
     /* `state` is the callee's, and null at first. */
-    void (*heard)(struct rpc_client *client, void **state, const struct note *note);
+    void (*heard)(struct rpc_client *client, void **state, const struct control_message *message);
     void (*parted)(void *state); /* if that is not null */
 
     int events, proved_count, unproved_count;
@@ -36,7 +36,7 @@ struct rpc_client *rpc_server_admit(struct rpc_server *server, int socket, void 
 /* Sleeps until the deadline or until something happens, and handles that. */
 void rpc_server_turn(struct rpc_server *server, int64_t deadline);
 
-void rpc_client_send(struct rpc_client *client, int kind, int value, const void *bytes, size_t length);
+void rpc_client_send(struct rpc_client *client, struct control_message message);
 
 int rpc_client_socket(const struct rpc_client *client);
 

@@ -64,7 +64,7 @@ static int serve_next(int listener, int file)
     int member = local_accept(listener, SOCK_NONBLOCK);
     if (member < 0)
         return errno;
-    int error = link_send(member, &(struct link_packet){.kind = LINK_WELCOME}, file) ? 0 : errno;
+    int error = link_send(member, (struct control_message){.kind = CONTROL_WELCOME}, file) ? 0 : errno;
     close(member);
     return error == EPIPE || error == ECONNRESET ? 0 : error;
 }
@@ -109,7 +109,7 @@ int handout_round(struct comm *comm, int *file, int *stalls, struct setup_error 
         hand_out(socket, *file, stalls, failure);
     if (!error)
         error = collective_barrier(comm, FORM_INTERNAL, NULL);
-    struct link_packet packet;
+    struct control_buffer packet;
     if (!error && !leads && socket >= 0 && !link_receive(socket, &packet, file) && errno != EAGAIN &&
         errno != ECONNRESET)
         fail_with_errno(failure, errno);

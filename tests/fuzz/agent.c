@@ -1,5 +1,5 @@
-/* The agent of a host, as the root and its ranks speak to it. A piece on line 0 is a message; on another, it is a packet
- * from that process, or with no kind of packet the end of it. An empty launch stands for the plain one. */
+/* The agent of a host, as the root and its ranks speak to it. A piece on line 0 is a message; on another, it is a
+ * packet from that process, or with no kind of packet the end of it. An empty launch stands for the plain one. */
 #include "launcher/agent/agent.h"
 #include "base/memory.h"
 #include "fuzz/tree.h"
@@ -59,18 +59,16 @@ bool __wrap_ranks_kill(void)
 
 static void send_packet(int *line, struct frame_start start, struct bytes piece)
 {
-    struct link_packet packet = {.kind = start.kind, .rank = start.rank, .value = start.value};
+    struct control_message packet = {start.kind, start.rank, start.value, piece.start, .length = piece.length};
     int ends[2] = {-1, -1};
     if (!*line)
         *line = call_own_socket(socket_name, SOCK_SEQPACKET | SOCK_NONBLOCK);
-    for (struct link_packet answer; link_receive(*line, &answer, NULL);)
-        say("answer %u", answer.kind);
-    take(&piece, start.kind == LINK_ABORT ? (void *)packet.text : &packet.job,
-         start.kind == LINK_ABORT ? sizeof packet.text - 1 : sizeof packet - offsetof(struct link_packet, job) - 1);
+    for (struct control_buffer answer; link_receive(*line, &answer, NULL);)
+        say("answer %u", answer.message.kind);
     if (start.host)
         socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
     if (start.kind != HANG_UP) {
-        link_send(*line, &packet, ends[0]);
+        link_send(*line, packet, ends[0]);
     } else {
         close(*line);
         *line = 0;
@@ -123,27 +121,33 @@ static void start_job(void)
 static void launch_sample(struct launch launch, const char *outcome)
 {
     struct bytes bytes = encode_launch(&launch);
-    put_tree_frame((struct frame_start){0}, bytes.start, bytes.length), order(CONTROL_START, 0, 0, ""), sample(outcome);
+    put_tree_frame((struct frame_start){.kind = CONTROL_LAUNCH}, bytes.start, bytes.length),
+        order(CONTROL_START, 0, 0, ""), sample(outcome);
 }
 
 static void samples(void)
 {
-    start_job(), ask(1, LINK_JOIN, 0, false), ask(1, LINK_ANSWER_HERE, 0, true), ask(1, LINK_ACTIVE, 1, false);
-    ask(1, LINK_MAP, 0, false), ask(1, LINK_PUBLISH, 0, false), ask(1, LINK_REQUEST, 2, false);
-    order(CONTROL_CARD, 2, 1, "card"), ask(1, LINK_NAME, 0, false), order(CONTROL_NAME_ANSWER, 1, 1, "port");
-    ask(1, LINK_WAIT_REPORT, 0, false), ask(2, LINK_JOIN, 0, false), ask(3, LINK_SPAWNED, 0, false);
+    start_job(), ask(1, CONTROL_JOIN, WIRE_VERSION, false), ask(1, CONTROL_SOCKET, 0, true),
+        ask(1, CONTROL_ACTIVE, 1, false);
+    ask(1, CONTROL_MAP, 0, false), ask(1, CONTROL_CARD, 0, false),
+        put_tree_frame((struct frame_start){CONTROL_CARD_WANTED, .line = 1, .rank = 2}, "", 0);
+    order(CONTROL_CARD, 2, 1, "card"), ask(1, CONTROL_NAME, 0, false), order(CONTROL_NAME_ANSWER, 1, 1, "port");
+    ask(1, CONTROL_WAIT_REPORT, 0, false), ask(2, CONTROL_JOIN, WIRE_VERSION, false),
+        ask(3, CONTROL_SPAWNED, WIRE_VERSION, false);
     order(CONTROL_SWEEP, 0, 0, ""), order(CONTROL_CENSUS, 0, 0, ""), order(CONTROL_INPUT, 0, 0, "in");
-    order(CONTROL_OUTPUT_TAKEN, 0, 5, ""), ask(1, LINK_ABORT, 3, false), ask(1, HANG_UP, 0, false), sample("2 running");
+    order(CONTROL_OUTPUT_TAKEN, 0, 5, ""), ask(1, CONTROL_ABORT, 3, false), ask(1, HANG_UP, 0, false),
+        sample("2 running");
     start_job(), order(CONTROL_SIGNAL, 0, 2, ""), order(CONTROL_KILL, 0, 0, ""), sample("0 running");
     launch_sample(plain_launch(), "2 running");
-    start_job(), ask(1, LINK_JOIN, WIRE_VERSION, false);
-    put_tree_frame((struct frame_start){LINK_JOIN, .line = 2, .rank = 4}, "", 0),
-        sample("ranks 1 and 4 have different");
+    start_job(), ask(1, CONTROL_JOIN, WIRE_VERSION, false);
+    put_tree_frame((struct frame_start){CONTROL_JOIN, .line = 2, .rank = 4}, "", 0),
+        sample("(protocol 0) than this mpiexec's, " WIRE_VERSION_TEXT);
 
     order(CONTROL_SWEEP, 0, 0, ""), sample("out of turn");
     start_job(), order(CONTROL_START, 0, 0, ""), sample("out of turn");
     start_job(), order(CONTROL_LAUNCH, 0, 0, ""), sample("out of turn");
-    start_job(), order(CONTROL_CARD_WANTED, 1, INT32_MAX, ""), order(CONTROL_SIGNAL, 0, 2, ""), order(CONTROL_KILL, 0, 0, "");
+    start_job(), order(CONTROL_CARD_WANTED, 1, INT32_MAX, ""), order(CONTROL_SIGNAL, 0, 2, ""),
+        order(CONTROL_KILL, 0, 0, "");
     sample("0 running");
     struct launch launch = plain_launch();
     launch.map.size = 9, launch.programs = &(struct plan_program){launch.environment, "", 9, NULL, launch.environment};

@@ -114,7 +114,7 @@ static void description_samples(void)
     put_description(2, INT32_MAX, &two_hosts), sample("damaged");
     put_description(-1, 1, &two_hosts), sample("damaged");
     PUT(struct job_id, 1, 2), put((int32_t[]){4, 1, 0, 0}, 16), PUT(struct rpc_address, .host = "h"),
-        sample("another version");
+        sample("another version of Tutti (protocol 4) than this one (protocol " WIRE_DIGITS);
 }
 
 FUZZ_TARGET(description, feed_description, description_samples, .forks = true)
@@ -129,22 +129,23 @@ static void on_card(int rank, const void *card UNUSED, size_t length)
 static void feed_welcome(void)
 {
     struct bytes piece;
-    struct link_packet welcome = {.kind = LINK_WELCOME}, map = {.kind = LINK_MAP};
+    struct control_buffer request;
     int ends[2], file = shared_file_create("map"), answers = -1;
     REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
     next_piece(&piece);
-    take(&piece, &welcome.job, sizeof welcome.job);
+    struct control_message welcome = {CONTROL_WELCOME, .bytes = piece.start, .length = piece.length},
+                           map = {.kind = CONTROL_MAP};
     next_piece(&piece);
     take(&piece, &map.value, sizeof map.value);
-    REQUIRE(write(file, piece.start, piece.length) >= 0 && link_send(ends[1], &welcome, file));
-    REQUIRE(link_send(ends[1], &map, file));
+    REQUIRE(write(file, piece.start, piece.length) >= 0 && link_send(ends[1], welcome, file));
+    REQUIRE(link_send(ends[1], map, file));
     mocks.connection = ends[0];
     setenv(LINK_VARIABLE, "agent:1", 1);
     job_join();
     check_job();
     job_cards_descriptor();
     while (answers < 0)
-        REQUIRE(link_receive(ends[1], &map, &answers));
+        REQUIRE(link_receive(ends[1], &request, &answers));
     next_piece(&piece);
     send_piece(answers, piece);
     job_read_cards(on_card);
@@ -158,8 +159,12 @@ static void put_welcome(int size, int32_t stripe_count, const struct stripe *str
 
 static void welcome_samples(void)
 {
-    put_welcome(5, 1, &two_hosts), PUT(struct rank_card, 4, 9, ""), sample("with 2 here\na card of 9 bytes");
-    put_welcome(5, 1, &two_hosts), PUT(struct rank_card, INT32_MAX, 9, ""), sample("damaged");
+    put_welcome(5, 1, &two_hosts),
+        put_message((struct control_message){CONTROL_CARD, 4, .bytes = "some card", .length = 9}),
+        sample("with 2 here\na card of 9 bytes");
+    put_welcome(5, 1, &two_hosts),
+        put_message((struct control_message){CONTROL_CARD, INT32_MAX, .bytes = "some card", .length = 9}),
+        sample("damaged");
     put_welcome(5, 1, &no_width), sample("damaged");
     put_welcome(5000, 1000, &two_hosts), sample("damaged");
     put_welcome(INT32_MAX, 1, &two_hosts), sample("damaged");
@@ -188,21 +193,23 @@ static void feed_member(void)
 
 static void put_admission(int rank, const struct stripe *stripe)
 {
-    put_note(GROUP_STRIPES, 0, stripe, sizeof *stripe);
-    put_note(GROUP_WELCOME, rank, &(struct group_welcome){.host_count = 2, .version = WIRE_VERSION},
-             sizeof(struct group_welcome));
+    put_control(CONTROL_MAP, 0, stripe, sizeof *stripe);
+    put_message((struct control_message){CONTROL_WELCOME, rank, WIRE_VERSION,
+                                         (char *)&(struct group_welcome){.host_count = 2},
+                                         .length = sizeof(struct group_welcome)});
 }
 
 static void member_samples(void)
 {
-    put_text("gone"), cut(), put_admission(4, &two_hosts), put_note(GROUP_CARD, 0, "card", 4);
-    put_note(GROUP_ACTIVE, 0, "", 0), put_note(GROUP_END, 1, "why", 3), sample("rank 4 of 5, with 3 here\nwhy");
+    put_text("gone"), cut(), put_admission(4, &two_hosts), put_control(CONTROL_CARD, 0, "card", 4);
+    put_control(CONTROL_ACTIVE, 0, "", 0), put_control(CONTROL_ABORT, 1, "why", 3),
+        sample("rank 4 of 5, with 3 here\nwhy");
     put_admission(5, &two_hosts), sample("damaged");
     put_admission(0, &no_width), sample("damaged");
-    put_note(GROUP_WELCOME, 0, &(struct group_welcome){.host_count = 1}, sizeof(struct group_welcome));
-    sample("another version");
+    put_control(CONTROL_WELCOME, 0, &(struct group_welcome){.host_count = 1}, sizeof(struct group_welcome));
+    sample("another version of Tutti (protocol 0) than this one (protocol " WIRE_DIGITS);
     for (int i = 0; i < 6; i++)
-        put_note(GROUP_STRIPES, 0, &two_hosts, sizeof two_hosts);
+        put_control(CONTROL_MAP, 0, &two_hosts, sizeof two_hosts);
     sample("damaged");
 }
 

@@ -128,9 +128,9 @@ static void feed_join(void)
 static void join_samples(void)
 {
     struct card card = card_of_external_peer(1);
-    put((char[24]){"tutti join 1"}, 24), put(&card, sizeof card), sample("met 1");
+    put((char[24]){WIRE_PROTOCOL}, 24), put(&card, sizeof card), sample("met 1");
     card.address_count = CARD_ADDRESSES + 1;
-    put((char[24]){"tutti join 1"}, 24), put(&card, sizeof card), sample("damaged list");
+    put((char[24]){WIRE_PROTOCOL}, 24), put(&card, sizeof card), sample("damaged list");
     put_text("%1000s", "hello"), sample("not from MPI_Comm_join");
 }
 

@@ -5,8 +5,8 @@
 #include "base/process.h"
 #include "base/random.h"
 #include "dynamic/blocking.h"
-#include "net/local_socket.h"
 #include "net/control_socket.h"
+#include "net/local_socket.h"
 #include "net/rpc_server.h"
 
 #include <errno.h>
@@ -169,8 +169,13 @@ void send_piece(int socket, struct bytes piece)
         send(socket, piece.start, piece.length, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-void put_note(int kind, int value, const void *bytes, size_t length)
+void put_message(struct control_message message)
 {
-    struct note note;
-    put(&note, note_fill(&note, kind, value, bytes, length));
+    struct control_buffer buffer;
+    put(buffer.wire, control_encode(message, &buffer));
+}
+
+void put_control(enum control_kind kind, int value, const void *bytes, size_t length)
+{
+    put_message((struct control_message){kind, .value = value, .bytes = bytes, .length = length});
 }

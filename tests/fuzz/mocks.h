@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fuzz/fuzz.h"
+#include "net/control.h"
 
 /* Has the linker send all calls of a function to __wrap_NAME, for every target. __real_NAME is the original. */
 #define MOCK(name) __typeof__(name) __wrap_##name, __real_##name
@@ -30,4 +31,5 @@ int call_own_socket(const char *name, int type);
 /* Sends without waiting, and drops whatever has come back. */
 void send_piece(int socket, struct bytes piece);
 
-void put_note(int kind, int value, const void *bytes, size_t length);
+void put_message(struct control_message message);
+void put_control(enum control_kind kind, int value, const void *bytes, size_t length);

@@ -34,11 +34,13 @@ static void hang_up(int *caller)
     *caller = 0;
 }
 
-/* Keeps the latest note that has come back. */
+/* Keeps the latest message that has come back. */
 static void listen_to(int caller)
 {
-    for (struct note note; note_receive(caller, &note, 0);)
-        snprintf(heard, sizeof heard, "kind %d, value %d: %.200s", note.kind, note.value, note.bytes);
+    struct control_buffer buffer;
+    for (const struct control_message *message; (message = control_receive(caller, &buffer, 0));)
+        snprintf(heard, sizeof heard, "kind %d, rank %d, value %d: %.200s", message->kind, message->rank,
+                 message->value, message->bytes);
 }
 
 static void speak(void)
@@ -77,8 +79,7 @@ static void from(uint8_t caller)
     cut(), put(&caller, 1);
 }
 
-/* The first release has 0 for `value`. */
-static void put_handshake(enum prover prover, int value)
+static void put_proof(enum prover prover)
 {
     struct control_hello hello = {WIRE_PROTOCOL, {0}};
     struct challenge challenge;
@@ -86,18 +87,12 @@ static void put_handshake(enum prover prover, int value)
     memset(challenge.nonce, FIXED_BYTE, NONCE_BYTES);
     proof_make((struct exchange_so_far){key, &hello, sizeof hello, challenge.nonce}, prover, challenge.proof);
     if (prover == BY_LISTENER) {
-        put_note(CONTROL_HANDSHAKE, value, &challenge, sizeof challenge);
-        if (value)
-            put_note(CONTROL_HANDSHAKE, true, "", 0);
+        put_control(CONTROL_HANDSHAKE, 0, &challenge, sizeof challenge);
+        put_control(CONTROL_HANDSHAKE, true, "", 0);
     } else {
-        put_note(CONTROL_HANDSHAKE, value, &hello, sizeof hello);
-        put_note(CONTROL_HANDSHAKE, 0, challenge.proof, PROOF_BYTES);
+        put_control(CONTROL_HANDSHAKE, 0, &hello, sizeof hello);
+        put_control(CONTROL_HANDSHAKE, 0, challenge.proof, PROOF_BYTES);
     }
-}
-
-static void put_proof(enum prover prover)
-{
-    put_handshake(prover, NOTE_WITH_VERDICT);
 }
 
 static struct directory directory;
@@ -105,13 +100,11 @@ static struct rpc_server server;
 static struct list published[1024];
 static size_t publishers;
 
-static void on_request(struct rpc_client *client, void **state, const struct note *request)
+static void on_request(struct rpc_client *client, void **state, const struct control_message *request)
 {
-    struct note answer;
     if (!*state)
         list_init(*state = &published[publishers++]);
-    directory_answer(&directory, *state, request, &answer);
-    rpc_client_send(client, answer.kind, answer.value, answer.bytes, answer.length);
+    rpc_client_send(client, directory_answer(&directory, *state, request));
 }
 
 static void on_parting(void *state)
@@ -141,15 +134,15 @@ static void tidy_server(void)
 static void server_samples(void)
 {
     for (int goes = 0; goes < 2; goes++) {
-        from(0), put_proof(BY_DIALER), put_note(DIRECTORY_PUBLISH, 0, "name\0port", 9);
-        from(1), put_proof(BY_DIALER), put_note(DIRECTORY_UNPUBLISH, 0, "name", 4);
-        from(goes ? 0 : 2), from(1), put_note(DIRECTORY_LOOKUP, 0, "name", 4);
+        from(0), put_proof(BY_DIALER), put_control(CONTROL_NAME, NAME_PUBLISH, "name\0port", 9);
+        from(1), put_proof(BY_DIALER), put_control(CONTROL_NAME, NAME_UNPUBLISH, "name", 4);
+        from(goes ? 0 : 2), from(1), put_control(CONTROL_NAME, NAME_LOOKUP, "name", 4);
         sample(goes ? "value 1: " : "value 0: port");
     }
-    from(0), put_handshake(BY_DIALER, 0), sample("kind 0, value 1: \7"); /* the challenge is the last note */
-    from(0), put_note(DIRECTORY_PUBLISH, 0, "name\0port", 9), sample("kind 0, value 0");
-    from(0), put_proof(BY_DIALER), put_note(DIRECTORY_PUBLISH, 0, format_text("%1024s", ""), 1024), sample("too long");
-    from(0), put((uint32_t[]){0, 0, UINT32_MAX}, 12), from(1), put_proof(BY_DIALER), sample("kind 0, value 1");
+    from(0), put_control(CONTROL_NAME, NAME_PUBLISH, "name\0port", 9), sample("kind 0, rank 0, value 0");
+    from(0), put_proof(BY_DIALER), put_control(CONTROL_NAME, NAME_PUBLISH, format_text("%1024s", ""), 1024),
+        sample("too long");
+    from(0), put((uint32_t[]){0, 0, UINT32_MAX}, 12), from(1), put_proof(BY_DIALER), sample("kind 0, rank 0, value 1");
 }
 
 FUZZ_TARGET(server, feed_server, server_samples, prepare, tidy_server)
@@ -177,13 +170,12 @@ static void put_address(const char *rest)
 
 static void client_samples(void)
 {
-    put_address("a,b:1"), put_proof(BY_LISTENER), put_note(0, SERVER_OK, "found", 5), sample("found");
-    put_address("a:1"), put_handshake(BY_LISTENER, 0), put_note(0, SERVER_OK, "found", 5), sample("found");
-    put_address("a:1"), put_note(CONTROL_HANDSHAKE, 0, "", 0), sample("of another version");
+    put_address("a,b:1"), put_proof(BY_LISTENER), put_control(0, SERVER_OK, "found", 5), sample("found");
+    put_address("a:1"), put_control(CONTROL_HANDSHAKE, 0, "", 0), sample("of another version");
     put_address("a:65536"), sample("must be what");
-    put_address("a:1"), put_note(0, 0, (char[sizeof(struct challenge)]){0}, sizeof(struct challenge));
+    put_address("a:1"), put_control(0, 0, (char[sizeof(struct challenge)]){0}, sizeof(struct challenge));
     sample("has another key");
-    put_address("a:1"), put_proof(BY_LISTENER), put_note(0, 77, "odd", 3), sample("the server refuses");
+    put_address("a:1"), put_proof(BY_LISTENER), put_control(0, 77, "odd", 3), sample("the server refuses");
 }
 
 FUZZ_TARGET(server_client, feed_client, client_samples, prepare)
@@ -204,7 +196,7 @@ static void feed_leader(void)
 
 static void put_member(uint8_t caller, struct group_request request)
 {
-    from(caller), put_note(GROUP_JOIN, WIRE_VERSION, &request, sizeof request);
+    from(caller), put_control(CONTROL_JOIN, WIRE_VERSION, &request, sizeof request);
 }
 
 static void put_group(void)
@@ -214,15 +206,16 @@ static void put_group(void)
 
 static void leader_samples(void)
 {
-    put_group(), from(1), put_note(GROUP_REQUEST, 2, "", 0), put_note(GROUP_CARD, 0, "card", 4);
-    sample("value 2: card");
-    put_group(), from(1), put_note(GROUP_END, 9, "why", 3), sample("on h): why");
-    put_group(), from(2), put_note(GROUP_ACTIVE, 0, "", 0), from(2), from(1), sample("has died");
+    put_group(), from(1), put_message((struct control_message){CONTROL_CARD_WANTED, .rank = 2}),
+        put_control(CONTROL_CARD, 0, "card", 4);
+    sample("rank 2, value 0: card");
+    put_group(), from(1), put_control(CONTROL_ABORT, 9, "why", 3), sample("on h): why");
+    put_group(), from(2), put_control(CONTROL_ACTIVE, 0, "", 0), from(2), from(1), sample("has died");
     put("\3", 1), put_member(1, request_for(2)), put_member(2, request_for(2)), sample("claimed twice");
     struct group_request patient = request_for(2);
     patient.time_left = INT64_MAX;
     put("\3", 1), put_member(1, patient), put_member(2, request_for(2)), sample("claimed twice");
-    put("\3", 1), from(1), put_note(GROUP_JOIN, 0, &patient, sizeof patient), sample("another version");
+    put("\3", 1), from(1), put_control(CONTROL_JOIN, 0, &patient, sizeof patient), sample("another version");
 }
 
 FUZZ_TARGET(group_leader, feed_leader, leader_samples, prepare, .forks = true)
@@ -257,10 +250,15 @@ static void feed_failure_detector(void)
 
 static void failure_detector_samples(void)
 {
-    enum { HELLO = 1, ACTIVE, END, ENDING };
-    from(0), put_proof(BY_DIALER), put_note(HELLO, 1, "h1", 2), put_note(END, 3, "the cause", 9), sample("the cause");
-    from(0), put_proof(BY_DIALER), put_note(HELLO, 1, "h1", 2), put_note(ACTIVE, 0, "", 0), from(0);
-    from(1), put_proof(BY_DIALER), put_note(HELLO, 2, "h2", 2), put_note(ENDING, 0, "", 0), sample("kind 4");
+    from(0), put_proof(BY_DIALER),
+        put_message((struct control_message){CONTROL_JOIN, 1, WIRE_VERSION, "h1", .length = 2}),
+        put_control(CONTROL_ABORT, 3, "the cause", 9), sample("the cause");
+    from(0), put_proof(BY_DIALER),
+        put_message((struct control_message){CONTROL_JOIN, 1, WIRE_VERSION, "h1", .length = 2}),
+        put_control(CONTROL_ACTIVE, 0, "", 0), from(0);
+    from(1), put_proof(BY_DIALER),
+        put_message((struct control_message){CONTROL_JOIN, 2, WIRE_VERSION, "h2", .length = 2}),
+        put_control(CONTROL_ENDING, 0, "", 0), sample(format_text("kind %d,", CONTROL_ENDING));
 }
 
 FUZZ_TARGET(failure_detector, feed_failure_detector, failure_detector_samples, prepare, .forks = true)

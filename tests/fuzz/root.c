@@ -102,8 +102,10 @@ static void report_sample(int64_t time)
 
 static void samples(void)
 {
-    tell_of_hosts(CONTROL_READY), tell(CONTROL_PROCESSES, 0, 0, "x\0\0\0\0\1\0\0\0\7", 10), tell(CONTROL_ACTIVE, 1, 1, "", 0);
-    tell(CONTROL_OUTPUT, 1, 1, "line\n", 5), tell(CONTROL_NAME, 1, NAME_PUBLISH, "n\0p", 3), tell(CONTROL_NAME, 1, 2, "n", 1);
+    tell_of_hosts(CONTROL_READY), tell(CONTROL_PROCESSES, 0, 0, "x\0\0\0\0\1\0\0\0\7", 10),
+        tell(CONTROL_ACTIVE, 1, 1, "", 0);
+    tell(CONTROL_OUTPUT, 1, 1, "line\n", 5), tell(CONTROL_NAME, 1, NAME_PUBLISH, "n\0p", 3),
+        tell(CONTROL_NAME, 1, 2, "n", 1);
     tell(CONTROL_CARD_WANTED, 3, 1, "", 0), tell(CONTROL_CARD, 3, 1, "card", 4), tell(CONTROL_INPUT_TAKEN, 0, 0, "", 0);
     tell(CONTROL_USAGE, 0, 0, &(struct usage){0}, sizeof(struct usage)), tell(CONTROL_EXITED, 1, 3, "", 0);
     tell_of_hosts(CONTROL_DONE), sample("rank 1 on a exited with status 3 without");

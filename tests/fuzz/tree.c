@@ -17,7 +17,8 @@ static struct bytes flatten(struct evbuffer *buffer)
 void send_frame(int socket, struct frame_start start, struct bytes piece)
 {
     struct evbuffer *buffer = evbuffer_new();
-    control_put(buffer, &(struct control_message){start.kind, start.rank, start.value, piece.start, piece.length, start.host});
+    control_put(buffer,
+                &(struct control_message){start.kind, start.rank, start.value, piece.start, piece.length, start.host});
     send_piece(socket, flatten(buffer));
 }
 
@@ -44,7 +45,8 @@ static void feed_frames(void)
         evbuffer_add(input, piece.start, piece.length);
         is_greeted = is_greeted || (result = greeting_take(input)) == PARSE_DONE;
         REQUIRE(is_greeted || result == PARSE_WRONG || evbuffer_get_length(input) < 64);
-        for (struct control_message message; is_greeted && (result = control_peek(input, &message)) == PARSE_DONE; messages++) {
+        for (struct control_message message; is_greeted && (result = control_peek(input, &message)) == PARSE_DONE;
+             messages++) {
             REQUIRE(message.kind <= CONTROL_DONE && message.length < evbuffer_get_length(input));
             control_drop(input, &message);
         }

@@ -85,7 +85,7 @@ neighbour_leaves
 serve --port 6000
 uri=$(<uri) && key=${uri#*//} && key=${key%@*}
 "${as_neighbour[@]}" cat uri 2>/dev/null && fail "the neighbour can read the server's address"
-neighbour forges_proof 6000 "$(sed -n 's/^#define NOTE_PROTOCOL "\(.*\)"/\1/p' "$SOURCE/src/net/note.h")"
+neighbour forges_proof 6000 "$(sed -n 's/^#define WIRE_VERSION /tutti wire /p' "$SOURCE/src/net/wire_version.h")"
 start env TUTTI_SERVER="$uri" mpiexec -host head,h1,h2 -n 3 "$player" publish service ring say met await go
 eventually has_lines 3 out
 neighbour looks >seen

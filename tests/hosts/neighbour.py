@@ -69,8 +69,8 @@ def wire_hello(identity):
     return b'tutti wire 2'.ljust(16, b'\0') + bytes(24) + bytes.fromhex(identity) + bytes(16)
 
 
-def note(payload):
-    return struct.pack('iiI', 0, 0, len(payload)) + payload
+def control_message(payload):
+    return struct.pack('!5I', 0, 0, 0, len(payload), 0) + payload
 
 
 def calls(*patterns):
@@ -82,11 +82,11 @@ def calls(*patterns):
 def forges_proof(port, protocol, identity=None):
     """Says all the right things, with a proof of zeros."""
     line = call_port(port)
-    line.sendall(wire_hello(identity) if identity else note(protocol.encode().ljust(32, b'\0')))
-    length = 48 if identity else 60
+    line.sendall(wire_hello(identity) if identity else control_message(protocol.encode().ljust(32, b'\0')))
+    length = 48 if identity else 68
     if len(line.makefile('rb').read(length)) != length:
         sys.exit(f'port {port} gave no challenge')
-    line.sendall(bytes(32) if identity else note(bytes(32)))
+    line.sendall(bytes(32) if identity else control_message(bytes(32)))
     expect_hangup(line, f'port {port}')
 
 

@@ -15,7 +15,8 @@ enum { FRAMES = 30 };
 static struct control_message numbered(int number)
 {
     static const char bytes[] = "some\0bytes\n\001tutti and a few more of them";
-    return (struct control_message){number % (CONTROL_DONE + 1), number << 20, -number, bytes, (size_t)number, number - 1};
+    return (struct control_message){
+        number % (CONTROL_DONE + 1), number << 20, -number, bytes, (size_t)number, number - 1};
 }
 
 static void frames_survive_chatter_and_any_cuts(void **state UNUSED)
@@ -32,7 +33,8 @@ static void frames_survive_chatter_and_any_cuts(void **state UNUSED)
         int received = 0;
         for (uint64_t cut = seed; evbuffer_remove_buffer(sent, input, 1 + (cut = mix64(cut)) % seed) > 0;) {
             greeted = greeted || greeting_take(input) == PARSE_DONE;
-            for (struct control_message message; greeted && control_peek(input, &message) == PARSE_DONE; control_drop(input, &message)) {
+            for (struct control_message message; greeted && control_peek(input, &message) == PARSE_DONE;
+                 control_drop(input, &message)) {
                 struct control_message expected = numbered(received++);
                 assert_true(message.kind == expected.kind && message.rank == expected.rank &&
                             message.value == expected.value && message.host == expected.host &&

@@ -16,11 +16,11 @@
 
 enum { CARDS = 2000, STOP_SECONDS = 30 };
 
-static void expect_note(int line, enum group_note kind)
+static void expect_message(int line, enum control_kind kind)
 {
-    struct note note;
-    assert_true(note_receive(line, &note, clock_nanoseconds() + 20 * SECOND));
-    assert_int_equal(note.kind, kind);
+    struct control_buffer buffer;
+    assert_true(control_receive(line, &buffer, clock_nanoseconds() + 20 * SECOND));
+    assert_int_equal(buffer.message.kind, kind);
 }
 
 static void stopped_member_gets_every_card(void **state UNUSED)
@@ -34,18 +34,21 @@ static void stopped_member_gets_every_card(void **state UNUSED)
     int lines[] = {leader_start(listener, key, &request), -1};
     lines[1] = control_dial("127.0.0.1", port, key);
     request.rank = 1;
-    assert_true(note_send(lines[1], GROUP_JOIN, WIRE_VERSION, &request, sizeof request));
+    assert_true(control_send(lines[1], (struct control_message){CONTROL_JOIN, .value = WIRE_VERSION,
+                                                                .bytes = (char *)&request, .length = sizeof request}));
     for (int rank = 0; rank < 2; rank++) {
-        expect_note(lines[rank], GROUP_STRIPES);
-        expect_note(lines[rank], GROUP_WELCOME);
+        expect_message(lines[rank], CONTROL_MAP);
+        expect_message(lines[rank], CONTROL_WELCOME);
     }
 
-    assert_true(note_send(lines[0], GROUP_CARD, 0, (char[CARD_BYTES_LIMIT]){0}, CARD_BYTES_LIMIT));
+    assert_true(
+        control_send(lines[0], (struct control_message){CONTROL_CARD, .value = 0, .bytes = (char[CARD_BYTES_LIMIT]){0},
+                                                        .length = CARD_BYTES_LIMIT}));
     for (int i = 0; i < CARDS; i++)
-        assert_true(note_send(lines[1], GROUP_REQUEST, 0, NULL, 0));
+        assert_true(control_send(lines[1], (struct control_message){CONTROL_CARD_WANTED, .value = 0}));
     sleep(STOP_SECONDS);
     for (int i = 0; i < CARDS; i++)
-        expect_note(lines[1], GROUP_CARD);
+        expect_message(lines[1], CONTROL_CARD);
 
     close(lines[0]);
     close(lines[1]);

@@ -49,7 +49,8 @@ static struct merge *begin(bool is_tagged)
 static void add(struct merge *merge, int source, const char *bytes, size_t length)
 {
     append(&written[source], bytes, length);
-    merge_add(merge, &(struct control_message){CONTROL_OUTPUT, source / 2, STDOUT_FILENO + source % 2, bytes, .length = length});
+    merge_add(merge, &(struct control_message){CONTROL_OUTPUT, source / 2, STDOUT_FILENO + source % 2, bytes,
+                                               .length = length});
 }
 
 /* A piece is its source's letter, perhaps after `mark`, and perhaps with a newline. Each source ends its last line. */

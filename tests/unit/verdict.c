@@ -21,15 +21,16 @@ static struct verdict run(uint64_t seed, int steps, struct control_message last)
         int rank = (int)((seed = mix64(seed + 1)) % RANKS), step = done[rank];
         if (step > (rank == 2 ? steps : STEPS - 1))
             continue;
-        struct control_message message = {step % 2 ? CONTROL_INACTIVE : CONTROL_ACTIVE, .value = step / 2 + 1};
+        struct control_message message = {CONTROL_ACTIVE, .value = step % 2 ? 0 : step / 2 + 1};
         if (step == STEPS - 1)
             message = (struct control_message){.kind = CONTROL_EXITED};
         if (rank == 2 && step == steps)
             message = last;
         message.rank = rank;
         verdict_on_message(&verdict, "node", &message);
-        if (message.kind == CONTROL_ACTIVE)
-            verdict_on_message(&verdict, "node", &(struct control_message){CONTROL_NEEDED, (rank + 1) % RANKS, .value = message.value});
+        if (message.kind == CONTROL_ACTIVE && message.value)
+            verdict_on_message(&verdict, "node",
+                               &(struct control_message){CONTROL_NEEDED, (rank + 1) % RANKS, .value = message.value});
         done[rank]++;
         left--;
     }
@@ -75,7 +76,7 @@ static void the_order_does_not_matter(void **state UNUSED)
 static void a_lost_host_is_named_whatever_comes_first(void **state UNUSED)
 {
     const struct control_message messages[] = {{CONTROL_ABORT, .value = 58, .bytes = "a peer has ended", .length = 16},
-                                   {CONTROL_LOST, .bytes = "lost h2", .length = 7}};
+                                               {CONTROL_LOST, .bytes = "lost h2", .length = 7}};
     for (int first = 0; first < 2; first++) {
         struct verdict verdict;
         verdict_init(&verdict, 1);

@@ -35,10 +35,9 @@ int job_connect_to_agent(int *claimed)
     return local_dial(name, SOCK_SEQPACKET, 0);
 }
 
-bool job_send(struct link_packet *packet, int descriptor)
+bool job_send(struct control_message message, int descriptor)
 {
-    packet->rank = claimed_rank;
-    return link_send(agent, packet, descriptor);
+    return link_send(agent, message, descriptor);
 }
 
 bool job_has_agent(void)
@@ -46,22 +45,18 @@ bool job_has_agent(void)
     return agent >= 0;
 }
 
-bool job_ask(struct link_packet *packet)
+bool job_ask(struct control_message question, struct control_buffer *answer, int *descriptor)
 {
-    return job_send(packet, -1) && link_receive(agent, packet, NULL);
+    question.rank = claimed_rank;
+    return job_send(question, -1) && link_receive(agent, answer, descriptor);
 }
 
 void job_send_wait_report(const struct wait_report *wait_report)
 {
     if (job_has_agent())
-        job_send(&(struct link_packet){.kind = LINK_WAIT_REPORT, .wait_report = *wait_report}, -1);
-}
-
-static bool tell_agent(enum link_kind kind, int value, const char *text)
-{
-    struct link_packet packet = {.kind = kind, .value = value};
-    (void)snprintf(packet.text, sizeof packet.text, "%s", text);
-    return job_send(&packet, -1);
+        job_send((struct control_message){CONTROL_WAIT_REPORT, .bytes = (const char *)wait_report,
+                                          .length = sizeof *wait_report},
+                 -1);
 }
 
 void job_count_on(int peer)
@@ -70,28 +65,28 @@ void job_count_on(int peer)
     if (!job_has_agent() || peer == job.rank || peer >= job.size || peer == latest)
         return;
     latest = peer;
-    tell_agent(LINK_NEEDS, peer, "");
+    job_send((struct control_message){CONTROL_NEEDED, .rank = peer}, -1);
 }
 
-static void ask_agent(enum link_kind kind, int value, struct link_packet *answer, int *descriptor)
+static void ask_agent(enum control_kind kind, struct control_buffer *answer, int *descriptor)
 {
-    if (!tell_agent(kind, value, "") || !link_receive(agent, answer, descriptor))
+    if (!job_ask((struct control_message){kind, .value = WIRE_VERSION}, answer, descriptor))
         die("cannot join the job: %s", reason_of(errno));
 }
 
 /* The ranks of a host share its pages. */
 static void fetch_map(void)
 {
-    struct link_packet answer;
+    struct control_buffer answer;
     int file;
-    ask_agent(LINK_MAP, 0, &answer, &file);
-    job_require(answer.value > 0 && lseek(file, 0, SEEK_END) == answer.value * (off_t)sizeof *stripes);
-    stripe_bytes = (size_t)answer.value * sizeof *stripes;
+    ask_agent(CONTROL_MAP, &answer, &file);
+    job_require(answer.message.value > 0 && lseek(file, 0, SEEK_END) == answer.message.value * (off_t)sizeof *stripes);
+    stripe_bytes = (size_t)answer.message.value * sizeof *stripes;
     stripes = mmap(NULL, stripe_bytes, PROT_READ, MAP_SHARED, file, 0);
     if (stripes == MAP_FAILED)
         die("cannot map the list of the job's hosts: %s", reason_of(errno));
     close(file);
-    job_take_map(stripes, answer.value);
+    job_take_map(stripes, answer.message.value);
 }
 
 static void leave(void)
@@ -112,14 +107,15 @@ static bool join_agent(void)
             "namespace as its mpiexec, with descriptors to spare (ulimit -n). To run alone, unset the variable",
             LINK_VARIABLE, getenv(LINK_VARIABLE), reason_of(errno));
 
-    struct link_packet answer;
+    struct control_buffer answer;
     int segment = -1;
-    ask_agent(LINK_JOIN, WIRE_VERSION, &answer, &segment);
-    if (answer.kind == LINK_OCCUPIED) {
+    ask_agent(CONTROL_JOIN, &answer, &segment);
+    if (answer.message.kind == CONTROL_OCCUPIED) {
         leave();
         return false;
     }
-    job = answer.job;
+    job_require(answer.message.length == sizeof job);
+    memcpy(&job, answer.message.bytes, sizeof job);
     job_validate();
     job_take_segment(segment);
     if (job.host_count > 1)
@@ -129,7 +125,7 @@ static bool join_agent(void)
 
 static void set_active(bool active)
 {
-    tell_agent(LINK_ACTIVE, active, "");
+    job_send((struct control_message){CONTROL_ACTIVE, .value = active}, -1);
 }
 
 /* Waiting to be killed keeps a script around this program from going on. An answer says that it is alone. */
@@ -137,31 +133,32 @@ static void abort_through_agent(int status, const char *why)
 {
     if (agent < 0)
         agent = job_connect_to_agent(&claimed_rank);
-    struct link_packet answer;
-    if (agent >= 0 && tell_agent(LINK_ABORT, status, why) && !link_receive(agent, &answer, NULL))
+    struct control_buffer answer;
+    struct control_message message = {CONTROL_ABORT, claimed_rank, status, why, .length = strlen(why)};
+    if (agent >= 0 && job_send(message, -1) && !link_receive(agent, &answer, NULL))
         _exit(job_exit_status(status));
 }
 
-static void send_to_agent(struct link_packet *packet, int descriptor)
+static void send_to_agent(struct control_message message, int descriptor)
 {
-    if (!job_send(packet, descriptor))
+    if (!job_send(message, descriptor))
         die("cannot exchange addresses through mpiexec: %s", reason_of(errno));
 }
 
 static void publish_card(const struct rank_card *card)
 {
-    send_to_agent(&(struct link_packet){.kind = LINK_PUBLISH, .card = *card}, -1);
+    send_to_agent((struct control_message){CONTROL_CARD, .bytes = card->bytes, .length = card->length}, -1);
 }
 
 static void answer_cards_at(int socket)
 {
-    send_to_agent(&(struct link_packet){.kind = LINK_ANSWER_HERE}, socket);
+    send_to_agent((struct control_message){.kind = CONTROL_SOCKET}, socket);
     close(socket);
 }
 
 static void request_card(int rank)
 {
-    send_to_agent(&(struct link_packet){.kind = LINK_REQUEST, .value = rank}, -1);
+    send_to_agent((struct control_message){CONTROL_CARD_WANTED, .rank = rank}, -1);
 }
 
 const struct bootstrap_method agent_bootstrap = {join_agent,   leave,           set_active,   abort_through_agent,

@@ -16,7 +16,7 @@ void job_start_profile(void)
 
 static void tell_call(const struct call_profile *call)
 {
-    job_send(&(struct link_packet){.kind = LINK_CALL_PROFILE, .call_profile = *call}, -1);
+    job_send((struct control_message){CONTROL_CALL_PROFILE, .bytes = (const char *)call, .length = sizeof *call}, -1);
 }
 
 void job_send_profile(void)
@@ -24,5 +24,6 @@ void job_send_profile(void)
     if (!is_profiling)
         return;
     is_profiling = false;
-    job_send(&(struct link_packet){.kind = LINK_RANK_PROFILE, .rank_profile = profile_stop(tell_call)}, -1);
+    struct rank_profile totals = profile_stop(tell_call);
+    job_send((struct control_message){CONTROL_RANK_PROFILE, .bytes = (char *)&totals, .length = sizeof totals}, -1);
 }

@@ -16,8 +16,9 @@ enum { HOST_TEXT_BYTES = 64, PORT_TEXT_BYTES = 8 };
 
 static int follow(int line, const struct group_request *request)
 {
-    if (line >= 0)
-        note_send(line, GROUP_JOIN, WIRE_VERSION, request, sizeof *request); /* A failure shows in the next read. */
+    if (line >= 0) /* A failure shows in the next read. */
+        control_send(line, (struct control_message){CONTROL_JOIN, .value = WIRE_VERSION, .bytes = (const char *)request,
+                                                    .length = sizeof *request});
     return line;
 }
 

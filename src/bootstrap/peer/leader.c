@@ -39,19 +39,19 @@ static int64_t deadline = INT64_MAX;
 static bool formed, ended;
 static bool is_finalizing; /* this process waits for that to be passed on; `deadline` is when copies are due */
 
-static void tell(struct member *member, enum group_note kind, int value, const void *bytes, size_t length)
+static void tell(struct member *member, struct control_message message)
 {
     if (!member->client)
         return;
-    control_count_sent(rpc_client_socket(member->client), &member->told_bytes, length);
-    rpc_client_send(member->client, kind, value, bytes, length);
+    control_count_sent(rpc_client_socket(member->client), &member->told_bytes, message.length);
+    rpc_client_send(member->client, message);
 }
 
 /* This process is told last, as it may exit at once. */
-static void tell_all(enum group_note kind, int value, const char *text)
+static void tell_all(enum control_kind kind, int value, const char *text)
 {
     for (int i = group.size - 1; i >= 0; i--)
-        tell(&members[i], kind, value, text, strlen(text));
+        tell(&members[i], (struct control_message){kind, .value = value, .bytes = text, .length = strlen(text)});
 }
 
 /* Takes over the text. `refused` is one more to tell, or null. */
@@ -59,8 +59,9 @@ static void end_group(struct rpc_client *refused, int status, char *why)
 {
     rpc_server_stop_listening(&server);
     if (refused)
-        rpc_client_send(refused, GROUP_END, status, why, strlen(why));
-    tell_all(GROUP_END, status, why);
+        rpc_client_send(refused,
+                        (struct control_message){CONTROL_ABORT, .value = status, .bytes = why, .length = strlen(why)});
+    tell_all(CONTROL_ABORT, status, why);
     free(why);
     ended = true;
 }
@@ -105,13 +106,15 @@ static void form(void)
 {
     rpc_server_stop_listening(&server);
     int *hosts = allocate((size_t)group.size, sizeof *hosts);
-    struct group_welcome welcome = {job_id_draw(), deal_ranks(hosts), WIRE_VERSION};
+    struct group_welcome welcome = {job_id_draw(), deal_ranks(hosts)};
     struct rank_map map = map_compress(hosts, group.size);
     size_t bytes = (size_t)map.stripe_count * sizeof *map.stripes;
     for (int rank = 0; rank < group.size; rank++) {
         for (size_t sent = 0; sent < bytes; sent += CONTROL_BYTES_LIMIT)
-            tell(by_rank[rank], GROUP_STRIPES, 0, (char *)map.stripes + sent, bytes - sent);
-        tell(by_rank[rank], GROUP_WELCOME, rank, &welcome, sizeof welcome);
+            tell(by_rank[rank],
+                 (struct control_message){CONTROL_MAP, .bytes = (char *)map.stripes + sent, .length = bytes - sent});
+        tell(by_rank[rank],
+             (struct control_message){CONTROL_WELCOME, rank, WIRE_VERSION, (char *)&welcome, .length = sizeof welcome});
         by_rank[rank]->active = true;
     }
     free(map.stripes);
@@ -124,9 +127,10 @@ static void form(void)
 static char *objection(const struct group_request *request, int version)
 {
     if (version != WIRE_VERSION)
-        return format_text("pid %d on %s has another version of Tutti than pid %d on %s; all members of the group '%s' "
-                           "need the same",
-                           request->pid, request->host, group.pid, group.host, group.name);
+        return format_text(
+            "pid %d on %s has another version of Tutti (protocol %d) than pid %d on %s (protocol %d); all "
+            "members of the group '%s' need the same",
+            request->pid, request->host, version, group.pid, group.host, WIRE_VERSION, group.name);
     if (request->size != group.size)
         return format_text("the members of the group '%s' disagree on its size: pid %d on %s has %d, and pid %d on %s "
                            "has %d; give all the same TUTTI_GROUP_SIZE",
@@ -141,12 +145,12 @@ static char *objection(const struct group_request *request, int version)
 }
 
 /* One that is dismissed looks for another leader. */
-static void seat(struct rpc_client *client, void **state, const struct note *note)
+static void seat(struct rpc_client *client, void **state, const struct control_message *message)
 {
     struct group_request request;
-    memcpy(&request, note->bytes, sizeof request);
+    memcpy(&request, message->bytes, sizeof request);
     TERMINATE(request.host);
-    if (formed || note->kind != GROUP_JOIN || note->length != sizeof request || request.rank >= request.size ||
+    if (formed || message->kind != CONTROL_JOIN || message->length != sizeof request || request.rank >= request.size ||
         strncmp(request.name, group.name, sizeof group.name) != 0) {
         rpc_client_dismiss(client);
         return;
@@ -155,7 +159,7 @@ static void seat(struct rpc_client *client, void **state, const struct note *not
     while (member->client)
         member++;
     *state = member;
-    char *why = objection(&request, note->value);
+    char *why = objection(&request, message->value);
     if (why) {
         end_group(client, EXIT_FAILURE, why);
         return;
@@ -182,7 +186,9 @@ static const struct member *most_impatient(void)
 static void answer_askers(struct member *member)
 {
     for (int i = 0; i < member->asker_count; i++)
-        tell(by_rank[member->askers[i]], GROUP_CARD, member->request.rank, member->card.bytes, member->card.length);
+        tell(by_rank[member->askers[i]],
+             (struct control_message){CONTROL_CARD, member->request.rank, .bytes = member->card.bytes,
+                                      .length = member->card.length});
     member->asker_count = 0;
 }
 
@@ -194,32 +200,32 @@ static void ask(const struct member *asker, struct member *owner)
         answer_askers(owner);
 }
 
-static void on_message(struct rpc_client *client, void **state, const struct note *note)
+static void on_message(struct rpc_client *client, void **state, const struct control_message *message)
 {
     struct member *member = *state;
     if (!member) {
-        seat(client, state, note);
+        seat(client, state, message);
     } else if (!formed) {
         rpc_client_dismiss(client);
-    } else if (note->kind == GROUP_ACTIVE) {
-        active_count += (note->value != 0) - member->active;
-        member->active = note->value;
+    } else if (message->kind == CONTROL_ACTIVE) {
+        active_count += (message->value != 0) - member->active;
+        member->active = message->value;
         if (member == members && !member->active && member->card.length) {
             is_finalizing = true;
             deadline = clock_nanoseconds() + COPY_DELAY_MS * MILLISECOND;
         } else if (member == members) {
-            tell_all(GROUP_ACTIVE, note->value, "");
+            tell_all(CONTROL_ACTIVE, message->value, "");
         }
-    } else if (note->kind == GROUP_COPIED) {
+    } else if (message->kind == CONTROL_CARDS_COPIED) {
         member->copies = COPIES_KEPT;
-    } else if (note->kind == GROUP_CARD && note->length <= CARD_BYTES_LIMIT) {
-        memcpy(member->card.bytes, note->bytes, member->card.length = note->length);
+    } else if (message->kind == CONTROL_CARD && message->length <= CARD_BYTES_LIMIT) {
+        memcpy(member->card.bytes, message->bytes, member->card.length = (uint32_t)message->length);
         answer_askers(member);
-    } else if (note->kind == GROUP_REQUEST && note->value >= 0 && note->value < group.size) {
-        ask(member, by_rank[note->value]);
-    } else if (note->kind == GROUP_END) {
-        char *deed = format_text(": %s", note->bytes);
-        blame(member, note->value, deed);
+    } else if (message->kind == CONTROL_CARD_WANTED && message->rank >= 0 && message->rank < group.size) {
+        ask(member, by_rank[message->rank]);
+    } else if (message->kind == CONTROL_ABORT) {
+        char *deed = format_text(": %s", message->bytes);
+        blame(member, message->value, deed);
         free(deed);
     }
 }
@@ -244,8 +250,9 @@ static void on_parting(void *state)
 static void send_copies(struct member *member)
 {
     for (const struct member *owner = members; owner < members + group.size; owner++)
-        tell(member, GROUP_COPY, owner->request.rank, owner->card.bytes, owner->card.length);
-    tell(member, GROUP_COPIED, 0, NULL, 0);
+        tell(member, (struct control_message){CONTROL_CARD_COPY, owner->request.rank, .bytes = owner->card.bytes,
+                                              .length = owner->card.length});
+    tell(member, (struct control_message){.kind = CONTROL_CARDS_COPIED});
     member->copies = COPIES_SENT;
 }
 
@@ -266,7 +273,7 @@ static void advance_finalize(void)
         return;
     is_finalizing = false;
     deadline = INT64_MAX;
-    tell_all(GROUP_ACTIVE, false, "");
+    tell_all(CONTROL_ACTIVE, false, "");
 }
 
 static void *lead(void *unused UNUSED)
@@ -292,7 +299,8 @@ int leader_start(int listener, const uint8_t *key, const struct group_request *o
     if (allowed < group.size + SPARE_DESCRIPTORS)
         die("a group of %d needs more than the %d descriptors that are allowed; raise ulimit -n", group.size, allowed);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ||
-        !note_send(ends[0], GROUP_JOIN, WIRE_VERSION, own, sizeof *own))
+        !control_send(ends[0], (struct control_message){CONTROL_JOIN, .value = WIRE_VERSION, .bytes = (const char *)own,
+                                                        .length = sizeof *own}))
         die("cannot lead the group '%s': %s", group.name, reason_of(errno));
     members = allocate_zeroed((size_t)group.size, sizeof *members);
     by_rank = allocate_zeroed((size_t)group.size, sizeof(struct member *));

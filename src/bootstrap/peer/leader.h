@@ -1,5 +1,5 @@
 /* The leader of a group: a thread in the first member to come, which does for the others what an agent would.
- * Every member has a stream of notes to it, the leader's own process too. */
+ * Every member has a stream of control messages to it, the leader's own process too. */
 #pragma once
 
 #include "job/link.h"
@@ -10,18 +10,6 @@ enum {
     GROUP_NAME_LIMIT = 80    /* with a uid, it must fit the name of a Unix socket */
 };
 
-enum group_note {
-    GROUP_JOIN = 1, /* value: WIRE_VERSION; a `struct group_request` */
-    GROUP_STRIPES,  /* the next part of the map */
-    GROUP_WELCOME,  /* value: the rank; a `struct group_welcome` */
-    GROUP_ACTIVE,   /* value: whether the sender has MPI in use. The leader's goes on to all */
-    GROUP_CARD,     /* value: its rank */
-    GROUP_REQUEST,  /* value: the rank whose card is wanted */
-    GROUP_END,      /* value: the status; the text of the cause */
-    GROUP_COPY,     /* value: its rank; a card to keep for when the leader has gone */
-    GROUP_COPIED,   /* follows the last of those, and is answered by the same */
-};
-
 struct group_request {
     uint64_t host_identity;
     int64_t time_left;  /* nanoseconds that it will still wait; negative for no limit */
@@ -30,9 +18,10 @@ struct group_request {
     char name[GROUP_NAME_LIMIT + 8], host[64];
 };
 
+/* The message has the member's rank, and WIRE_VERSION as its value. */
 struct group_welcome {
     struct job_id id;
-    int32_t host_count, version; /* WIRE_VERSION */
+    int32_t host_count;
 };
 
 /* Takes over the listener, and returns the stream of this process, which has then made its request. */

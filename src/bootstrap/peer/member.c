@@ -12,7 +12,6 @@
 #include "names/server_client.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -47,15 +46,16 @@ static _Noreturn void end(int status, const char *why)
 static void pass_on(const struct rank_card *card)
 {
     is_wanted[card->rank] = false;
-    send(answers, card, sizeof *card, MSG_NOSIGNAL);
+    control_send(answers,
+                 (struct control_message){CONTROL_CARD, card->rank, .bytes = card->bytes, .length = card->length});
 }
 
-static void take_card(const struct note *note)
+static void take_card(const struct control_message *message)
 {
-    job_require(note->value >= 0 && note->value < job.size && note->length <= CARD_BYTES_LIMIT);
-    struct rank_card card = {.rank = note->value, .length = note->length};
-    memcpy(card.bytes, note->bytes, note->length);
-    if (note->kind == GROUP_CARD) {
+    job_require(message->rank >= 0 && message->rank < job.size && message->length <= CARD_BYTES_LIMIT);
+    struct rank_card card = {.rank = message->rank, .length = (uint32_t)message->length};
+    memcpy(card.bytes, message->bytes, message->length);
+    if (message->kind == CONTROL_CARD) {
         pass_on(&card);
         return;
     }
@@ -80,18 +80,18 @@ static void answer_from_copies(void)
 
 static void *watch(void *unused UNUSED)
 {
-    struct note note;
+    struct control_buffer buffer;
     bool leader_active = true;
-    while (note_receive(leader, &note, INT64_MAX)) {
-        if (note.kind == GROUP_END)
-            end(note.value, note.bytes);
-        if (note.kind == GROUP_ACTIVE) {
-            leader_active = note.value;
+    for (const struct control_message *message; (message = control_receive(leader, &buffer, INT64_MAX));) {
+        if (message->kind == CONTROL_ABORT)
+            end(message->value, message->bytes);
+        if (message->kind == CONTROL_ACTIVE) {
+            leader_active = message->value;
             sem_post(&all_told);
-        } else if (note.kind == GROUP_CARD || note.kind == GROUP_COPY) {
-            take_card(&note);
-        } else if (note.kind == GROUP_COPIED) {
-            note_send(leader, GROUP_COPIED, 0, NULL, 0);
+        } else if (message->kind == CONTROL_CARD || message->kind == CONTROL_CARD_COPY) {
+            take_card(message);
+        } else if (message->kind == CONTROL_CARDS_COPIED) {
+            control_send(leader, *message);
         }
     }
     if (leader_active && !leaving)
@@ -124,23 +124,24 @@ static struct group_request make_request(void)
 }
 
 /* False if the leader has gone, or has no room. */
-static bool await_welcome(struct note *note, int64_t deadline)
+static bool await_welcome(struct control_buffer *buffer, int64_t deadline)
 {
-    for (stripe_bytes = 0; note_receive(leader, note, deadline); stripe_bytes += note->length) {
-        if (note->kind == GROUP_WELCOME)
+    const struct control_message *message = &buffer->message;
+    for (stripe_bytes = 0; control_receive(leader, buffer, deadline); stripe_bytes += message->length) {
+        if (message->kind == CONTROL_WELCOME)
             return true;
-        if (note->kind != GROUP_STRIPES) {
+        if (message->kind != CONTROL_MAP) {
             flush_output_streams();
-            end(note->value, note->bytes);
+            end(message->value, message->bytes);
         }
-        job_require(stripe_bytes + note->length <= (size_t)settings.group_size * sizeof *stripes);
-        stripes = reallocate(stripes, stripe_bytes + note->length, 1);
-        memcpy((char *)stripes + stripe_bytes, note->bytes, note->length);
+        job_require(stripe_bytes + message->length <= (size_t)settings.group_size * sizeof *stripes);
+        stripes = reallocate(stripes, stripe_bytes + message->length, 1);
+        memcpy((char *)stripes + stripe_bytes, message->bytes, message->length);
     }
     return false;
 }
 
-static void meet(struct note *welcome)
+static void meet(struct control_buffer *welcome)
 {
     struct group_request request = make_request();
     int64_t due = clock_nanoseconds() + settings.group_timeout * SECOND;
@@ -170,20 +171,22 @@ static bool join(void)
         die("TUTTI_GROUP_SIZE and TUTTI_GROUP_RANK mean nothing without a name; set TUTTI_GROUP too");
     if (!*settings.group)
         return false;
-    struct note note;
+    struct control_buffer buffer;
+    const struct control_message *message = &buffer.message;
     struct group_welcome welcome;
-    meet(&note);
+    meet(&buffer);
     server_disconnect();
-    memcpy(&welcome, note.bytes, sizeof welcome);
+    memcpy(&welcome, message->bytes, sizeof welcome);
     job.id = welcome.id;
-    job.rank = job.local_rank = note.value;
+    job.rank = job.local_rank = message->rank;
     job.size = job.local_size = job.universe_size = (int)settings.group_size;
     job.host_count = welcome.host_count;
     job.launched = true;
-    job_require(note.length == sizeof welcome);
-    if (welcome.version != WIRE_VERSION)
-        die("the first member of the group '%s' has another version of Tutti; all members need the same",
-            settings.group);
+    if (message->value != WIRE_VERSION)
+        die("the first member of the group '%s' has another version of Tutti (protocol %d) than this one (protocol "
+            "%d); all members need the same",
+            settings.group, message->value, WIRE_VERSION);
+    job_require(message->length == sizeof welcome);
     job_validate();
     if (job.host_count > 1)
         job_take_map(stripes, (int)(stripe_bytes / sizeof *stripes));
@@ -217,26 +220,27 @@ static void leave(void)
 /* The leader's process may _exit next, and by then all must know whether that is a death. */
 static void set_active(bool active)
 {
-    if (note_send(leader, GROUP_ACTIVE, active, NULL, 0) && leads)
+    if (control_send(leader, (struct control_message){CONTROL_ACTIVE, .value = active}) && leads)
         TEMP_FAILURE_RETRY(sem_wait(&all_told));
 }
 
 /* The leader's answer ends this process. */
 static void abort_group(int status, const char *why)
 {
-    if (watched && note_send(leader, GROUP_END, status, why, strlen(why)))
+    if (watched && control_send(leader, (struct control_message){CONTROL_ABORT, .value = status, .bytes = why,
+                                                                 .length = strlen(why)}))
         sleep(GRACE_SECONDS);
 }
 
 static void publish_card(const struct rank_card *card)
 {
     uses_cards = true;
-    note_send(leader, GROUP_CARD, job.rank, card->bytes, card->length);
+    control_send(leader,
+                 (struct control_message){CONTROL_CARD, job.rank, .bytes = card->bytes, .length = card->length});
 }
 
 static void answer_cards_at(int socket)
 {
-    fcntl(socket, F_SETFL, 0); /* The watcher can wait for the service thread. */
     answers = socket;
 }
 
@@ -245,7 +249,7 @@ static void request_card(int rank)
     static size_t asked_bytes;
     control_count_sent(leader, &asked_bytes, 0);
     is_wanted[rank] = true;
-    note_send(leader, GROUP_REQUEST, rank, NULL, 0);
+    control_send(leader, (struct control_message){CONTROL_CARD_WANTED, .rank = rank});
     sem_post(&has_news);
 }
 

@@ -25,14 +25,6 @@ enum {
     KILL_MS = 5000    /* for the launcher to act, or for a superior, which may be stopped */
 };
 
-enum failure_detector_note {
-    FAILURE_DETECTOR_HELLO = 1, /* upward. value: the rank; the host's name */
-    FAILURE_DETECTOR_ACTIVE, /* value: whether the sender has MPI in use. The process's own comes back once it is passed
-                                on */
-    FAILURE_DETECTOR_END,    /* upward. value: the status; the message */
-    FAILURE_DETECTOR_ENDING, /* the message has been printed */
-};
-
 struct neighbour {
     struct list link;
     struct rpc_client *client; /* null once it has gone */
@@ -95,13 +87,14 @@ static int turn_ms(void)
     return job.rank ? GRACE_MS + TURN_MS * (job.rank > 1 ? 32 - __builtin_clz((unsigned)job.rank - 1) : 0) : 0;
 }
 
-static void tell(const struct neighbour *neighbour, enum failure_detector_note kind, int value, const char *text)
+static void tell(const struct neighbour *neighbour, enum control_kind kind, int value, const char *text)
 {
     if (neighbour->client)
-        rpc_client_send(neighbour->client, kind, value, text, strlen(text));
+        rpc_client_send(neighbour->client,
+                        (struct control_message){kind, .value = value, .bytes = text, .length = strlen(text)});
 }
 
-static void tell_neighbours(enum failure_detector_note kind, int value)
+static void tell_neighbours(enum control_kind kind, int value)
 {
     tell(&parent, kind, value, "");
     LIST_FOR_EACH(link, &children)
@@ -111,7 +104,7 @@ static void tell_neighbours(enum failure_detector_note kind, int value)
 static void spread_ending(void)
 {
     if (!ending)
-        tell_neighbours(FAILURE_DETECTOR_ENDING, 0);
+        tell_neighbours(CONTROL_ENDING, 0);
     ending = true;
 }
 
@@ -135,7 +128,7 @@ static void take_cause(int status, char *message, int delay_ms)
 static void act(void)
 {
     if (parent.client && !cause.is_passed_up) {
-        tell(&parent, FAILURE_DETECTOR_END, cause.status, cause.message);
+        tell(&parent, CONTROL_ABORT, cause.status, cause.message);
         cause.is_passed_up = true;
         act_in(KILL_MS);
         return;
@@ -151,32 +144,32 @@ static void set_activity(struct neighbour *neighbour, bool active)
     neighbour->active = active;
 }
 
-static struct neighbour *adopt(struct rpc_client *client, const struct note *hello)
+static struct neighbour *adopt(struct rpc_client *client, const struct control_message *hello)
 {
     struct neighbour *child = allocate_zeroed(1, sizeof *child);
     child->client = client;
-    child->rank = hello->value;
+    child->rank = hello->rank;
     (void)snprintf(child->host, sizeof child->host, "%.*s", (int)sizeof child->host - 1, hello->bytes);
     list_append(&children, &child->link);
     set_activity(child, true);
-    tell(child, ending ? FAILURE_DETECTOR_ENDING : FAILURE_DETECTOR_ACTIVE, self.active, "");
+    tell(child, ending ? CONTROL_ENDING : CONTROL_ACTIVE, self.active, "");
     return child;
 }
 
-static void on_message(struct rpc_client *client, void **state, const struct note *note)
+static void on_message(struct rpc_client *client, void **state, const struct control_message *message)
 {
     struct neighbour *sender = *state;
     if (!sender) {
-        *state = adopt(client, note);
-    } else if (note->kind == FAILURE_DETECTOR_ACTIVE) {
-        set_activity(sender, note->value);
+        *state = adopt(client, message);
+    } else if (message->kind == CONTROL_ACTIVE) {
+        set_activity(sender, message->value);
         if (sender == &self) {
-            tell_neighbours(FAILURE_DETECTOR_ACTIVE, note->value);
-            tell(&self, FAILURE_DETECTOR_ACTIVE, note->value, "");
+            tell_neighbours(CONTROL_ACTIVE, message->value);
+            tell(&self, CONTROL_ACTIVE, message->value, "");
         }
-    } else if (note->kind == FAILURE_DETECTOR_END) {
-        take_cause(note->value, duplicate_text(note->bytes), 0);
-    } else if (note->kind == FAILURE_DETECTOR_ENDING) {
+    } else if (message->kind == CONTROL_ABORT) {
+        take_cause(message->value, duplicate_text(message->bytes), 0);
+    } else if (message->kind == CONTROL_ENDING) {
         spread_ending();
     }
 }
@@ -221,7 +214,9 @@ void failure_detector_listen(struct rpc_address *post)
 
 static void report_to(int line, int rank, const char *host)
 {
-    note_send(line, FAILURE_DETECTOR_HELLO, job.rank, job.host, strlen(job.host)); /* A failure shows as a parting. */
+    /* A failure shows as a parting. */
+    control_send(line,
+                 (struct control_message){CONTROL_JOIN, job.rank, WIRE_VERSION, job.host, .length = strlen(job.host)});
     parent = (struct neighbour){.client = rpc_server_admit(&server, line, &parent), .rank = rank, .active = true};
     memcpy(parent.host, host, sizeof parent.host);
 }
@@ -238,21 +233,20 @@ static void report_to_post(const struct rpc_address *post)
                job.host, post->host, post->port, errno == ENXIO ? "the name is unknown" : reason_of(errno));
 }
 
-/* Notes need a stream, and the lines carry packets. */
+/* The RPC server needs a stream, and the lines carry packets. */
 static void link_host(const int *lines)
 {
-    struct link_packet packet = {.kind = LINK_ANSWER_HERE};
     int ends[2];
     if (job.local_rank > 0) {
         require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
-        segment_send(lines[0], 0, &packet, ends[1]);
+        segment_send(lines[0], 0, (struct control_message){.kind = CONTROL_SOCKET}, ends[1]);
         close(ends[1]);
         close(lines[0]);
         report_to(ends[0], job_rank_of_local(0), job.host);
         return;
     }
     for (int i = 1; i < job.local_size; i++) {
-        segment_receive(lines[i], i, &packet, &ends[0]);
+        segment_receive(lines[i], i, &ends[0]);
         close(lines[i]);
         rpc_server_admit(&server, ends[0], NULL);
     }
@@ -278,9 +272,9 @@ void failure_detector_start(const struct pmi_client *pmi, const struct rpc_addre
 /* The process may _exit next, and by then its neighbours must know whether that is a death. */
 void failure_detector_set_active(bool active)
 {
-    struct note answer;
-    if (note_send(to_thread, FAILURE_DETECTOR_ACTIVE, active, NULL, 0))
-        note_receive(to_thread, &answer, INT64_MAX);
+    struct control_buffer answer;
+    if (control_send(to_thread, (struct control_message){CONTROL_ACTIVE, .value = active}))
+        control_receive(to_thread, &answer, INT64_MAX);
 }
 
 void failure_detector_stop(void)
@@ -307,7 +301,8 @@ void failure_detector_abort(const struct pmi_client *pmi, int status, const char
     }
     await_reader(STDOUT_FILENO);
     await_reader(STDERR_FILENO);
-    note_send(to_thread, FAILURE_DETECTOR_END, status, message, strlen(message));
+    control_send(to_thread,
+                 (struct control_message){CONTROL_ABORT, .value = status, .bytes = message, .length = strlen(message)});
     nap(3 * KILL_MS + turn_ms());
     end_job(status, message);
 }

@@ -159,7 +159,8 @@ static void read_description(struct job_description *description)
 {
     get_exactly(0, "charter", description, sizeof *description);
     if (description->version != WIRE_VERSION)
-        die("rank 0 has another version of Tutti; all ranks need the same");
+        die("rank 0 has another version of Tutti (protocol %d) than this one (protocol %d); all ranks need the same",
+            description->version, WIRE_VERSION);
     TERMINATE(description->post.host), TERMINATE(description->post.port);
     if (description->host_count > 1) {
         job_require(description->stripe_count >= 1 && description->stripe_count <= job.size);

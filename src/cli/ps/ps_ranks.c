@@ -81,7 +81,8 @@ static int ask_root(const struct listed_job *listed, struct roll *roll)
         if (greeting == PARSE_WRONG)
             die("the mpiexec of job %s is of another version; use the `tutti` that came with it", listed->name);
         enum parse_result result = PARSE_MORE;
-        for (struct control_message message; greeting == PARSE_DONE && (result = control_peek(input, &message)) == PARSE_DONE;) {
+        for (struct control_message message;
+             greeting == PARSE_DONE && (result = control_peek(input, &message)) == PARSE_DONE;) {
             bool is_new = take_frame(roll, listed->bearers->ps_record.host_count, &message);
             missing -= is_new;
             if (is_new || message.kind != CONTROL_USAGE) /* answers to other askers repeat */

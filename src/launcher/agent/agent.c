@@ -49,8 +49,8 @@ static bool orphaned, done;
 
 static void tell_root(enum control_kind kind, int value, const char *text)
 {
-    channel_send(
-        &root, (struct control_message){kind, .value = value, .bytes = text, .length = strlen(text), .host = launch.first_host});
+    channel_send(&root, (struct control_message){kind, .value = value, .bytes = text, .length = strlen(text),
+                                                 .host = launch.first_host});
 }
 
 /* Frees `text`. */
@@ -64,8 +64,9 @@ static void report_end(int local_rank, int status)
 {
     links_retire(local_rank, status == 0);
     bool exited = WIFEXITED(status);
-    channel_send(&root, (struct control_message){exited ? CONTROL_EXITED : CONTROL_SIGNALED, .rank = residents.ranks[local_rank],
-                                       .value = exited ? WEXITSTATUS(status) : WTERMSIG(status)});
+    channel_send(&root, (struct control_message){exited ? CONTROL_EXITED : CONTROL_SIGNALED,
+                                                 .rank = residents.ranks[local_rank],
+                                                 .value = exited ? WEXITSTATUS(status) : WTERMSIG(status)});
 }
 
 static bool uses_mpi(pid_t pid)
@@ -201,7 +202,7 @@ static void tell_processes(void)
     struct evbuffer *bytes = evbuffer_new();
     mpir_describe(&launch, &residents, setups, bytes);
     channel_send(&root, (struct control_message){CONTROL_PROCESSES, .bytes = (const char *)evbuffer_pullup(bytes, -1),
-                                       .length = evbuffer_get_length(bytes), .host = launch.first_host});
+                                                 .length = evbuffer_get_length(bytes), .host = launch.first_host});
     evbuffer_free(bytes);
 }
 
@@ -257,7 +258,7 @@ static void report_usage(void)
     for (int i = 0; i < residents.count; i++) {
         struct usage usage = usage_of(links_pid(i));
         channel_send(&root, (struct control_message){CONTROL_USAGE, residents.ranks[i], .bytes = (const char *)&usage,
-                                           .length = sizeof usage});
+                                                     .length = sizeof usage});
     }
 }
 

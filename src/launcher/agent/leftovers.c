@@ -147,8 +147,8 @@ static bool is_busy(pid_t pid)
 static void tell_root(enum leftover_news news, pid_t pid)
 {
     char *text = pid ? usage_describe(pid) : duplicate_text("a process");
-    channel_send(root, (struct control_message){CONTROL_LEFTOVER, .value = (int)news, .bytes = text, .length = strlen(text),
-                                      .host = own_host});
+    channel_send(root, (struct control_message){CONTROL_LEFTOVER, .value = (int)news, .bytes = text,
+                                                .length = strlen(text), .host = own_host});
     free(text);
 }
 

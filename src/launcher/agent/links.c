@@ -46,7 +46,6 @@ struct rank_slot {
 struct round {
     struct list link;
     int number, segment, absent;
-    int first_rank, version; /* of the first to join */
 };
 
 static struct channel *root;
@@ -98,11 +97,8 @@ void links_want_card(const struct control_message *request)
 static void deliver_to_rank(void *waiter, const struct control_message *message)
 {
     const struct rank_slot *slot = waiter;
-    if (!slot->holder || !slot->holder->answers || slot->round != message->value || message->length > CARD_BYTES_LIMIT)
-        return;
-    struct rank_card card = {.rank = message->rank, .length = (uint32_t)message->length};
-    memcpy(card.bytes, message->bytes, message->length);
-    bufferevent_write(slot->holder->answers, &card, sizeof card);
+    if (slot->holder && slot->holder->answers && slot->round == message->value)
+        control_put(bufferevent_get_output(slot->holder->answers), message);
 }
 
 static void on_vanished(int descriptor UNUSED, short what UNUSED, void *slot)
@@ -133,43 +129,41 @@ static void close_link(struct rank_link *link)
     free(link);
 }
 
-static struct round *find_round(int number, int rank, int version)
+static struct round *find_round(int number)
 {
     LIST_FOR_EACH(link, &rounds)
         if (CONTAINER_OF(link, struct round, link)->number == number)
             return CONTAINER_OF(link, struct round, link);
     struct round *round = allocate(1, sizeof *round);
-    *round = (struct round){.number = number, .absent = facts.local_size, .first_rank = rank, .version = version};
+    *round = (struct round){.number = number, .absent = facts.local_size};
     round->segment = checked(shared_file_create("tutti"), "make shared memory");
     list_append(&rounds, &round->link);
     return round;
 }
 
-static void answer(struct rank_link *link, struct link_packet *packet, int descriptor)
+static void answer(struct rank_link *link, struct control_message message, int descriptor)
 {
-    if (!link_send(event_get_fd(link->readable), packet, descriptor) && errno != EPIPE && errno != ECONNRESET)
+    if (!link_send(event_get_fd(link->readable), message, descriptor) && errno != EPIPE && errno != ECONNRESET)
         die("cannot answer a rank: %s", reason_of(errno));
 }
 
-static void welcome(struct rank_link *link, struct rank_slot *slot, int version)
+static void welcome(struct rank_link *link, struct rank_slot *slot)
 {
     link->slot = slot;
     slot->holder = link;
     int local_rank = (int)(slot - slots);
     if (link->pid != ranks_pid(local_rank))
         link->grace_ms = links_is_traced(local_rank) ? DEBUGGER_GRACE_MS : SCRIPT_GRACE_MS;
-    struct round *round = find_round(++slot->round, rank_of(slot), version);
-    if (version != round->version)
-        die("ranks %d and %d have different versions of Tutti's library; link their programs with the same",
-            round->first_rank, rank_of(slot));
-    struct link_packet packet = {.kind = LINK_WELCOME, .job = facts};
-    packet.job.id.low ^= mix64((uint64_t)round->number);
-    packet.job.rank = rank_of(slot);
-    packet.job.local_rank = local_rank;
-    packet.job.appnum = launch_program_of(launch, packet.job.rank);
+    struct round *round = find_round(++slot->round);
+    struct job description = facts;
+    description.id.low ^= mix64((uint64_t)round->number);
+    description.rank = rank_of(slot);
+    description.local_rank = local_rank;
+    description.appnum = launch_program_of(launch, description.rank);
     if (launch->parent_port && round->number == 1)
-        (void)snprintf(packet.job.parent_port, sizeof packet.job.parent_port, "%s", launch->parent_port);
-    answer(link, &packet, round->segment);
+        (void)snprintf(description.parent_port, sizeof description.parent_port, "%s", launch->parent_port);
+    answer(link, (struct control_message){CONTROL_WELCOME, .bytes = (char *)&description, .length = sizeof description},
+           round->segment);
     if (--round->absent == 0) {
         close(round->segment);
         list_remove(&round->link);
@@ -185,7 +179,7 @@ static void send_map(struct rank_link *link)
         file = checked(shared_file_create("tutti-hosts"), "make shared memory");
         checked(write(file, launch->map.stripes, bytes) == (ssize_t)bytes ? 0 : -1, "share the list of hosts");
     }
-    answer(link, &(struct link_packet){.kind = LINK_MAP, .value = launch->map.stripe_count}, file);
+    answer(link, (struct control_message){CONTROL_MAP, .value = launch->map.stripe_count}, file);
 }
 
 static bool read_link(struct rank_link *link);
@@ -208,61 +202,62 @@ static bool is_occupied(struct rank_slot *slot)
 void links_answer_name(const struct control_message *message)
 {
     int local_rank = residents_find(residents, message->rank);
-    struct link_packet packet = {.kind = LINK_NAME, .value = message->value};
-    snprintf(packet.port, sizeof packet.port, "%.*s", (int)message->length, message->bytes);
     if (local_rank >= 0 && slots[local_rank].holder)
-        answer(slots[local_rank].holder, &packet, -1);
+        answer(slots[local_rank].holder, *message, -1);
 }
 
-static void hear_member(struct rank_link *link, const struct link_packet *packet, int descriptor)
+/* A rank speaks only for itself, so the agent fills in the rank and the round, and forwards the rest as it is. */
+static void on_rank_message(struct rank_link *link, struct control_message message, int descriptor)
 {
     struct rank_slot *slot = link->slot;
-    struct control_message message = {.rank = rank_of(slot), .value = slot->round};
-    if (packet->kind == LINK_ACTIVE) {
-        slot->active = packet->value;
-        message.kind = slot->active ? CONTROL_ACTIVE : CONTROL_INACTIVE;
+    if (message.kind != CONTROL_NEEDED && message.kind != CONTROL_CARD_WANTED)
+        message.rank = rank_of(slot);
+    if (message.rank < 0 || message.rank >= facts.size)
+        return;
+    message.host = map_host_of(&launch->map, message.rank);
+    switch (message.kind) {
+    case CONTROL_ACTIVE:
+        slot->active = message.value;
+        message.value = slot->active ? slot->round : 0;
         channel_send(root, message);
-    } else if (packet->kind == LINK_NEEDS && packet->value >= 0 && packet->value < facts.size) {
-        channel_send(root, (struct control_message){CONTROL_NEEDED, .rank = packet->value, .value = slot->round});
-    } else if (packet->kind == LINK_NAME) {
-        char names[2 * NAME_BYTES];
-        int length =
-            snprintf(names, sizeof names, "%.*s%c%.*s", NAME_BYTES - 1, packet->text, 0, NAME_BYTES - 1, packet->port);
-        channel_send(root, (struct control_message){CONTROL_NAME, message.rank, packet->value, names, .length = (size_t)length});
-    } else if (packet->kind == LINK_WAIT_REPORT) {
-        channel_send(root,
-                     (struct control_message){CONTROL_WAIT_REPORT, message.rank, slot->round,
-                                    .bytes = (const char *)&packet->wait_report, .length = sizeof packet->wait_report});
-    } else if (packet->kind == LINK_CALL_PROFILE) {
-        channel_send(root, (struct control_message){CONTROL_CALL_PROFILE, message.rank, .bytes = (const char *)&packet->call_profile,
-                                          .length = sizeof packet->call_profile});
-    } else if (packet->kind == LINK_RANK_PROFILE) {
-        channel_send(root, (struct control_message){CONTROL_RANK_PROFILE, message.rank, .bytes = (const char *)&packet->rank_profile,
-                                          .length = sizeof packet->rank_profile});
-    } else if (packet->kind == LINK_MAP) {
-        send_map(link);
-    } else if (packet->kind == LINK_ANSWER_HERE) {
-        link->answers = bufferevent_socket_new(loop, descriptor, BEV_OPT_CLOSE_ON_FREE);
-    } else if (packet->kind == LINK_PUBLISH) {
-        message.bytes = packet->card.bytes;
-        message.length = (size_t)min64(packet->card.length, CARD_BYTES_LIMIT);
+        break;
+    case CONTROL_NEEDED:
+    case CONTROL_WAIT_REPORT:
+        message.value = slot->round;
+        channel_send(root, message);
+        break;
+    case CONTROL_ABORT:
+    case CONTROL_NAME:
+    case CONTROL_CALL_PROFILE:
+    case CONTROL_RANK_PROFILE:
+        channel_send(root, message);
+        break;
+    case CONTROL_CARD:
+        message.value = slot->round;
+        message.length = (size_t)min64((int64_t)message.length, CARD_BYTES_LIMIT);
         exchange_settle(&message);
-    } else if (packet->kind == LINK_REQUEST && packet->value >= 0 && packet->value < facts.size) {
-        int host = map_host_of(&launch->map, packet->value);
-        want_card(&(struct control_message){CONTROL_CARD_WANTED, packet->value, slot->round, .host = host}, deliver_to_rank, slot);
+        break;
+    case CONTROL_CARD_WANTED:
+        want_card(&(struct control_message){message.kind, message.rank, slot->round, .host = message.host},
+                  deliver_to_rank, slot);
+        break;
+    case CONTROL_MAP:
+        send_map(link);
+        break;
+    case CONTROL_SOCKET:
+        link->answers = bufferevent_socket_new(loop, descriptor, BEV_OPT_CLOSE_ON_FREE);
+        break;
+    default:
+        break;
     }
 }
 
-static void hear_spawned_job(struct rank_link *link, const struct link_packet *packet)
+static void welcome_spawned_job(struct rank_link *link)
 {
-    if (link->spawned) {
-        channel_send(root, (struct control_message){CONTROL_SPAWN_FAILED, .rank = packet->rank, .value = packet->value});
-        return;
-    }
     link->spawned = true;
     list_append(&spawned_jobs, &link->among_spawned);
     int file = spawn_context_file(launch->spawn_context, launch->hosts->login.name);
-    answer(link, &(struct link_packet){.kind = LINK_SPAWNED}, file);
+    answer(link, (struct control_message){.kind = CONTROL_SPAWNED}, file);
     close(file);
 }
 
@@ -280,42 +275,56 @@ void links_signal_spawned_jobs(int signal)
     }
 }
 
-static void hear(struct rank_link *link, const struct link_packet *packet, int descriptor)
+static _Noreturn void refuse_version(const struct rank_link *link, const char *version)
 {
-    int local_rank = residents_find(residents, packet->rank);
+    die("process %d has loaded another version of Tutti's library (%s) than this mpiexec's, " WIRE_VERSION_TEXT
+        "; use the mpiexec that came with that library, or --set redirect=always. A statically linked program must be "
+        "linked again",
+        link->pid, version);
+}
+
+/* From a process that is neither a rank that has joined nor a spawned job's root, so far. */
+static void on_first_message(struct rank_link *link, const struct control_message *message)
+{
+    if (message->kind != CONTROL_ABORT && message->value != WIRE_VERSION)
+        refuse_version(link, format_text("protocol %d", message->value));
+    int local_rank = residents_find(residents, message->rank);
     if (local_rank < 0)
         die("process %d says that it is rank %d, which is not on this host; " LINK_VARIABLE " must not be changed",
-            link->pid, packet->rank);
-    struct rank_slot *slot = link->slot ? link->slot : &slots[local_rank];
-    if (link->spawned || packet->kind == LINK_SPAWNED) {
-        hear_spawned_job(link, packet);
-    } else if (!link->slot && is_occupied(slot)) {
-        answer(link, &(struct link_packet){.kind = LINK_OCCUPIED}, -1);
-    } else if (packet->kind == LINK_ABORT) {
-        channel_send(root, (struct control_message){CONTROL_ABORT, rank_of(slot), packet->value, packet->text,
-                                          .length = strlen(packet->text)});
-    } else if (!link->slot) {
-        welcome(link, slot, packet->value);
-    } else {
-        hear_member(link, packet, descriptor);
-    }
+            link->pid, message->rank);
+    if (message->kind == CONTROL_SPAWNED)
+        welcome_spawned_job(link);
+    else if (is_occupied(&slots[local_rank]))
+        answer(link, (struct control_message){.kind = CONTROL_OCCUPIED}, -1);
+    else if (message->kind == CONTROL_ABORT)
+        channel_send(root, *message);
+    else
+        welcome(link, &slots[local_rank]);
+}
+
+static void on_message(struct rank_link *link, const struct control_message *message, int descriptor)
+{
+    if (link->slot)
+        on_rank_message(link, *message, descriptor);
+    else if (!link->spawned)
+        on_first_message(link, message);
+    else if (message->kind == CONTROL_SPAWN_FAILED)
+        channel_send(root, *message);
 }
 
 /* False if there was nothing to read. */
 static bool read_link(struct rank_link *link)
 {
-    struct link_packet packet;
+    struct control_buffer buffer;
     int descriptor;
-    if (link_receive(event_get_fd(link->readable), &packet, &descriptor))
-        hear(link, &packet, descriptor);
+    if (link_receive(event_get_fd(link->readable), &buffer, &descriptor))
+        on_message(link, &buffer.message, descriptor);
     else if (errno == EAGAIN)
         return false;
     else if (errno == EMFILE)
         checked(-1, "take a descriptor from a rank");
     else if (errno == EPROTO)
-        die("process %d has loaded another version of Tutti's library than this mpiexec's, " TUTTI_VERSION
-            "; use the mpiexec that came with that library, or --set redirect=always",
-            link->pid);
+        refuse_version(link, "an unknown protocol");
     else
         close_link(link);
     return true;

@@ -64,15 +64,16 @@ static void describe_job(struct evbuffer *output)
     greeting_put(output);
     for (int host = 0; host < launch->host_count; host++) {
         const char *name = launch->hosts[host].login.name;
-        control_put(output, &(struct control_message){CONTROL_READY, .bytes = name, .length = strlen(name), .host = host});
+        control_put(output,
+                    &(struct control_message){CONTROL_READY, .bytes = name, .length = strlen(name), .host = host});
     }
     for (int rank = 0; rank < launch->map.size; rank++) {
         const struct wait_report *wait = wait_table_wait_of(&job_waits, rank, now);
         struct wait_report current = wait ? *wait : (struct wait_report){0};
         current.waited_ms = wait_table_waited_ms(&job_waits, rank, now);
-        control_put(output,
-                  &(struct control_message){CONTROL_WAIT_REPORT, rank, job_waits.ranks[rank].has_ended, (const char *)&current,
-                                  wait ? sizeof current : 0, map_host_of(&launch->map, rank)});
+        control_put(output, &(struct control_message){CONTROL_WAIT_REPORT, rank, job_waits.ranks[rank].has_ended,
+                                                      (const char *)&current, wait ? sizeof current : 0,
+                                                      map_host_of(&launch->map, rank)});
     }
 }
 

@@ -51,8 +51,8 @@ static void on_input(int descriptor, short what UNUSED, void *argument UNUSED)
     if (length < 0 && (errno == EAGAIN || (errno == EIO && isatty(descriptor))))
         loop_call_after(BACKGROUND_RETRY_MS, on_retry, NULL);
     else
-        branches_send(
-            (struct control_message){CONTROL_INPUT, .bytes = bytes, .length = (size_t)max64(length, 0), .host = reading_host});
+        branches_send((struct control_message){CONTROL_INPUT, .bytes = bytes, .length = (size_t)max64(length, 0),
+                                               .host = reading_host});
 }
 
 void console_read(int host)

@@ -40,7 +40,8 @@ struct merge {
 static void emit(const struct merge *merge, const struct line_source *source, const char *bytes, size_t length)
 {
     int index = (int)(source - merge->sources);
-    merge->write(&(struct control_message){CONTROL_OUTPUT, index / 2, STDOUT_FILENO + index % 2, bytes, .length = length});
+    merge->write(
+        &(struct control_message){CONTROL_OUTPUT, index / 2, STDOUT_FILENO + index % 2, bytes, .length = length});
 }
 
 void merge_end_line(struct merge *merge)

@@ -83,7 +83,7 @@ static void write_tagged(const struct control_message *message, const struct des
         *mid_line = !newline;
     }
     write(&(struct control_message){CONTROL_OUTPUT, message->rank, message->value, (char *)evbuffer_pullup(tagged, -1),
-                          .length = evbuffer_get_length(tagged)});
+                                    .length = evbuffer_get_length(tagged)});
     evbuffer_free(tagged);
     free(tag);
 }
@@ -92,7 +92,8 @@ static void append_to_file(const struct control_message *message)
 {
     int stream = message->value != STDOUT_FILENO, pipe = pipes[message->rank][stream];
     if (pipe) {
-        console_write(&(struct control_message){CONTROL_OUTPUT, .value = pipe, .bytes = message->bytes, .length = message->length});
+        console_write(&(struct control_message){CONTROL_OUTPUT, .value = pipe, .bytes = message->bytes,
+                                                .length = message->length});
         return;
     }
     char *path = plan_expand(plan, plan->output.files[stream], message->rank, message->value);

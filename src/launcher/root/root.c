@@ -53,7 +53,8 @@ PRINTF_LIKE(2) static void log_line(int level, const char *format, ...)
     double seconds = (double)(clock_nanoseconds() - start_time) / SECOND;
     char *line = level ? format_text("tutti: [%.3f s] %s\n", seconds, text) : format_text("tutti: %s\n", text);
     output_end_line();
-    console_write(&(struct control_message){CONTROL_OUTPUT, .value = STDERR_FILENO, .bytes = line, .length = strlen(line)});
+    console_write(
+        &(struct control_message){CONTROL_OUTPUT, .value = STDERR_FILENO, .bytes = line, .length = strlen(line)});
     free(line);
 }
 
@@ -164,19 +165,21 @@ static void hear_of_leftover(const struct control_message *message, const char *
     has_told[news] = true;
     if (news == LEFTOVER_SPARED)
         log_line(LOG_ALWAYS,
-             "the job no longer waits for %.*s on %s, which a rank has detached. It still has the job's output or "
-             "error, and a write there after the job will raise SIGPIPE; redirect both when you start it",
-             (int)message->length, message->bytes, name);
+                 "the job no longer waits for %.*s on %s, which a rank has detached. It still has the job's output or "
+                 "error, and a write there after the job will raise SIGPIPE; redirect both when you start it",
+                 (int)message->length, message->bytes, name);
     else if (news == LEFTOVER_KILLED)
-        log_line(LOG_ALWAYS,
-             "killed %.*s on %s, which a rank had left idle in the background. To let it finish, have the rank wait "
-             "for it; to keep it, start it with setsid or nohup and redirect its output and error",
-             (int)message->length, message->bytes, name);
+        log_line(
+            LOG_ALWAYS,
+            "killed %.*s on %s, which a rank had left idle in the background. To let it finish, have the rank wait "
+            "for it; to keep it, start it with setsid or nohup and redirect its output and error",
+            (int)message->length, message->bytes, name);
     else
-        log_line(LOG_ALWAYS,
-             "the ranks on %s have ended, and the job waits for %.*s, which they have left working or reading a pipe. "
-             "If it is to outlive the job, start it with setsid and redirect its output and error",
-             name, (int)message->length, message->bytes);
+        log_line(
+            LOG_ALWAYS,
+            "the ranks on %s have ended, and the job waits for %.*s, which they have left working or reading a pipe. "
+            "If it is to outlive the job, start it with setsid and redirect its output and error",
+            name, (int)message->length, message->bytes);
 }
 
 static void hear_of_host(const struct control_message *message, const char *name)
@@ -238,11 +241,11 @@ static void hear_of_rank(struct control_message message)
     } else if (message.kind == CONTROL_INPUT_TAKEN) {
         console_read(map_host_of(&launch.map, launch.input_rank));
     } else {
-        if (message.kind == CONTROL_ACTIVE || message.kind == CONTROL_INACTIVE)
-            log_line(LOG_DETAIL, "rank %d has %s MPI", message.rank, message.kind == CONTROL_ACTIVE ? "started" : "finalized");
+        if (message.kind == CONTROL_ACTIVE)
+            log_line(LOG_DETAIL, "rank %d has %s MPI", message.rank, message.value ? "started" : "finalized");
         else if (message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED)
             log_line(LOG_DETAIL, "rank %d has ended with %s %d", message.rank,
-                 message.kind == CONTROL_EXITED ? "status" : "signal", message.value);
+                     message.kind == CONTROL_EXITED ? "status" : "signal", message.value);
         ended_ranks += message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED;
         verdict_on_message(&verdict, name_of(message.host), &message);
     }
@@ -250,7 +253,8 @@ static void hear_of_rank(struct control_message message)
 
 static void on_message(const struct control_message *message)
 {
-    if (message->rank < 0 || message->rank >= launch.map.size || message->host < 0 || message->host >= launch.host_count)
+    if (message->rank < 0 || message->rank >= launch.map.size || message->host < 0 ||
+        message->host >= launch.host_count)
         return;
     if (message->kind >= CONTROL_LOG)
         hear_of_host(message, name_of(message->host));

@@ -31,7 +31,7 @@ bool spawned_fail(int status, const char *why)
     if (why && parent_takes(why))
         return true;
     if (agent >= 0)
-        link_send(agent, &(struct link_packet){.kind = LINK_ABORT, .rank = parent_rank, .value = status}, -1);
+        link_send(agent, (struct control_message){CONTROL_SPAWN_FAILED, parent_rank, .value = status}, -1);
     return false;
 }
 
@@ -104,9 +104,10 @@ static void join_agent(struct options *options)
         return;
     checked(agent, "reach the parents' mpiexec");
     setpgid(0, 0); /* from now on the agent passes on signals, also once the spawning rank has ended */
-    struct link_packet packet = {.kind = LINK_SPAWNED, .rank = parent_rank};
+    struct control_message request = {CONTROL_SPAWNED, parent_rank, .value = WIRE_VERSION};
+    struct control_buffer answer;
     int file = -1;
-    checked(link_send(agent, &packet, -1) && link_receive(agent, &packet, &file) ? 0 : -1, "join the parents' job");
+    checked(link_send(agent, request, -1) && link_receive(agent, &answer, &file) ? 0 : -1, "join the parents' job");
     spawn_context_take(file, options);
     /* The spawning rank may be bound, but its agent has all the CPUs of the job. */
     struct cpu_mask cpus;

@@ -153,14 +153,14 @@ void verdict_on_message(struct verdict *verdict, const char *host, const struct 
     verdict->ranks[rank].host = host;
     switch (message->kind) {
     case CONTROL_ACTIVE:
-        hear_active(verdict, rank, message->value);
+        if (message->value)
+            hear_active(verdict, rank, message->value);
+        else
+            verdict->ranks[rank].active = false;
         break;
     case CONTROL_NEEDED:
         verdict->ranks[rank].needed_round = (int)max64(verdict->ranks[rank].needed_round, message->value);
         check_attendance(verdict, rank);
-        break;
-    case CONTROL_INACTIVE:
-        verdict->ranks[rank].active = false;
         break;
     case CONTROL_VANISHED:
         hear_vanished(verdict, rank);

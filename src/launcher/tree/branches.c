@@ -265,7 +265,7 @@ static void open_branch(struct branch *branch, int first_host, int end_host)
     struct evbuffer *bytes = evbuffer_new();
     launch_encode(launch, first_host, end_host, bytes);
     channel_send(&branch->channel, (struct control_message){CONTROL_LAUNCH, .bytes = (char *)evbuffer_pullup(bytes, -1),
-                                                  .length = evbuffer_get_length(bytes)});
+                                                            .length = evbuffer_get_length(bytes)});
     evbuffer_free(bytes);
 }
 

@@ -70,8 +70,8 @@ static void end_with(pid_t command, int wait_options)
 
 static int caller = -1;
 
-/* Its one note says that the bytes after it are the channel's. */
-static void take_caller(struct rpc_client *client, void **state, const struct note *note UNUSED)
+/* Its one message says that the bytes after it are the channel's. */
+static void take_caller(struct rpc_client *client, void **state, const struct control_message *message UNUSED)
 {
     caller = checked(fcntl(rpc_client_socket(client), F_DUPFD_CLOEXEC, 0), "take an agent's call");
     *state = client; /* so that closing the board does not hang up on it */
@@ -137,7 +137,7 @@ void callback_call(const char *ticket_name)
     TERMINATE(ticket.host), TERMINATE(ticket.port);
 
     int peer = control_dial(ticket.host, ticket.port, ticket.key);
-    if (peer < 0 || !note_send(peer, 0, 0, NULL, 0))
+    if (peer < 0 || !control_send(peer, (struct control_message){.kind = CONTROL_JOIN}))
         die("cannot call mpiexec on %s at port %s: %s", ticket.host, ticket.port, reason_of(errno));
     control_allow_backlog(peer);
     dup2(peer, STDIN_FILENO);

@@ -1,4 +1,5 @@
-/* Control messages over a pair of descriptors: two pipes, to a forked agent or to the command that carries a remote one. */
+/* Control messages over a pair of descriptors: two pipes, to a forked agent or to the command that carries a remote
+ * one. */
 #pragma once
 
 #include "launcher/wire/codec.h"

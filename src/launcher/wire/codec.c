@@ -1,16 +1,14 @@
-/* A message is five 32-bit numbers in network order (kind, rank, value, length, host), and then its bytes. */
+/* Greetings and control messages, on libevent's buffers. */
 #include "launcher/wire/codec.h"
 
 #include "base/memory.h"
 
-#include <arpa/inet.h>
 #include <event2/buffer.h>
 #include <string.h>
 
 #define MARK "\001tutti "
 #define GREETING MARK WIRE_VERSION_TEXT "\n"
 
-enum { HEADER_WORDS = 5, HEADER = 4 * HEADER_WORDS };
 /* The largest message is a launch: 6 MiB of arguments and environment, and a few words for each host or rank. */
 enum { LENGTH_MAX = 256 << 20 };
 
@@ -46,30 +44,25 @@ char *greeting_version(struct evbuffer *input)
 
 void control_put(struct evbuffer *output, const struct control_message *message)
 {
-    uint32_t header[HEADER_WORDS] = {htonl(message->kind), htonl((uint32_t)message->rank), htonl((uint32_t)message->value),
-                                     htonl((uint32_t)message->length), htonl((uint32_t)message->host)};
-    evbuffer_add(output, header, HEADER);
+    char header[CONTROL_HEADER_BYTES];
+    control_encode_header(message, header);
+    evbuffer_add(output, header, sizeof header);
     if (message->length)
         evbuffer_add(output, message->bytes, message->length);
 }
 
 enum parse_result control_peek(struct evbuffer *input, struct control_message *message)
 {
-    uint32_t header[HEADER_WORDS];
-    if (evbuffer_copyout(input, header, HEADER) < HEADER)
-        return PARSE_MORE;
-    size_t length = ntohl(header[3]);
-    if (ntohl(header[0]) > CONTROL_DONE || length > LENGTH_MAX)
-        return PARSE_WRONG;
-    if (evbuffer_get_length(input) < HEADER + length)
-        return PARSE_MORE;
-    const char *bytes = (char *)evbuffer_pullup(input, (ssize_t)(HEADER + length)) + HEADER;
-    *message = (struct control_message){ntohl(header[0]), (int)ntohl(header[1]), (int)ntohl(header[2]), bytes,
-                            length,           (int)ntohl(header[4])};
-    return PARSE_DONE;
+    char header[CONTROL_HEADER_BYTES];
+    size_t available = evbuffer_get_length(input);
+    evbuffer_copyout(input, header, sizeof header);
+    enum parse_result result = control_parse(header, available, LENGTH_MAX, message);
+    if (result == PARSE_DONE)
+        message->bytes = (char *)evbuffer_pullup(input, (ssize_t)(sizeof header + message->length)) + sizeof header;
+    return result;
 }
 
 void control_drop(struct evbuffer *input, const struct control_message *message)
 {
-    evbuffer_drain(input, HEADER + message->length);
+    evbuffer_drain(input, CONTROL_HEADER_BYTES + message->length);
 }

@@ -1,0 +1,107 @@
+/* Control messages: all that is said about a job, as opposed to its MPI traffic. They pass between a rank and its
+ * agent, the nodes of mpiexec's tree, a group's members and its leader, the failure detectors of ranks under another
+ * launcher, and a name server and its clients. This file has their kinds and their framing, and owns no socket. */
+#pragma once
+
+#include "base/compiler.h"
+#include "net/wire_version.h"
+
+/* A round is the count of MPI programs that a rank has started, which is more than 1 if the rank is a script. The agent
+ * fills it in when it forwards a rank's message. */
+enum control_kind {
+    /* Joining. The first two keep their numbers, so that another version can be told. */
+    CONTROL_HANDSHAKE, /* a step in the proof of a key */
+    CONTROL_JOIN,      /* value: WIRE_VERSION; bytes: a group_request to a leader, or the host to a failure detector */
+    CONTROL_WELCOME,   /* bytes: an agent's `struct job`, with the host's segment; or a leader's group_welcome */
+    CONTROL_OCCUPIED,  /* a running process has joined as that rank, so the asker is its child, and alone */
+    CONTROL_MAP,     /* asks an agent, which answers with a file of `value` stripes; from a leader, the next stripes */
+    CONTROL_SPAWNED, /* from a spawned job's root to its parent's agent, which answers with the spawn context */
+    CONTROL_SOCKET,  /* carries a stream socket: to an agent, the one on which the rank wants its cards */
+
+    /* Cards. rank: the card's owner; value: the round. */
+    CONTROL_CARD_WANTED,  /* goes toward the owner's host, until it meets a node that has the card or waits for it */
+    CONTROL_CARD,         /* bytes: the card, or none if its owner has ended without one */
+    CONTROL_CARD_COPY,    /* a card to keep for when the group's leader has gone */
+    CONTROL_CARDS_COPIED, /* follows the last of those, and is answered by the same */
+
+    /* Published names. */
+    CONTROL_NAME,        /* value: a name_verb; bytes: the service, a zero, and the port */
+    CONTROL_NAME_ANSWER, /* value: the result; bytes: the port, or the cause of a failure */
+
+    /* To the next node only. */
+    CONTROL_BEAT,   /* is dropped: it only makes the kernel send something */
+    CONTROL_ENDING, /* between failure detectors: the cause of the job's end has been printed */
+
+    /* Away from the root, to the message's host. */
+    CONTROL_LAUNCH,       /* bytes: a launch */
+    CONTROL_START,        /* every host is ready, so the ranks are to start; value: whether they are held */
+    CONTROL_RELEASE,      /* ranks that were held in MPI_Init for a debugger may go on */
+    CONTROL_INPUT,        /* bytes for the rank that reads, or none at the end; one message is under way at a time */
+    CONTROL_OUTPUT_TAKEN, /* value: how many bytes have left the root, which is the agent's credit for more */
+    CONTROL_SIGNAL,       /* value: the signal for every rank */
+    CONTROL_KILL,
+    CONTROL_DETACH,         /* the job has ended well, so detached processes may live on; asks for a CONTROL_DONE */
+    CONTROL_SWEEP,          /* asks for all that the ranks have said so far, and then a CONTROL_SWEPT */
+    CONTROL_CENSUS,         /* asks for a CONTROL_USAGE of each rank */
+    CONTROL_LIVENESS_PROBE, /* asks for a CONTROL_PRESENT */
+
+    /* About a rank. */
+    CONTROL_ACTIVE, /* value: the round (or 1) when it starts to use MPI, and 0 once it has finalized */
+    CONTROL_ABORT,  /* value: the status; bytes: why. The answer is the end of the job */
+    CONTROL_NEEDED, /* another rank counts on it to use MPI; value: the round */
+    CONTROL_INPUT_TAKEN,
+    CONTROL_OUTPUT,       /* value: descriptor 1 or 2 */
+    CONTROL_WAIT_REPORT,  /* value: the round; bytes: a wait_report */
+    CONTROL_CALL_PROFILE, /* bytes: a call_profile */
+    CONTROL_RANK_PROFILE, /* bytes: a rank_profile */
+    CONTROL_USAGE,        /* bytes: a usage */
+    CONTROL_VANISHED,     /* its MPI program ended while active, and the script around that goes on */
+    CONTROL_SPAWN_FAILED, /* value: the status of a job that it has spawned */
+    CONTROL_EXITED,       /* value: the status */
+    CONTROL_SIGNALED,     /* value: the signal that killed it */
+
+    /* To the root, about a host. */
+    CONTROL_LOG,       /* bytes: a line for the user; value: its level */
+    CONTROL_UNREACHED, /* a relay could not start it; value: the end of the hosts that were to follow; bytes: why */
+    CONTROL_READY,     /* the programs and directories are there */
+    CONTROL_PROCESSES, /* the ranks have started; bytes: see mpir.c */
+    CONTROL_SWEPT,     /* value: whether a rank of the host is under a debugger */
+    CONTROL_PRESENT,   /* value: how many of its ranks a signal has stopped; rank: the first of them */
+    CONTROL_STOPPED,   /* answers a SIGSTOP */
+    CONTROL_LEFTOVER,  /* bytes: a process that its ranks have left behind; value: a leftover_news */
+    CONTROL_FAILED,    /* the agent gives up; value: the status; bytes: why */
+    CONTROL_LOST,      /* bytes: why, for the first of the hosts that are lost together */
+    CONTROL_DONE,      /* all output is sent, and the agent stays for its cards; value: whether processes are left */
+};
+
+struct control_message {
+    enum control_kind kind;
+    int rank, value;
+    const char *bytes;
+    size_t length;
+    int host;
+};
+
+enum {
+    CONTROL_HEADER_BYTES = 20,
+    CONTROL_BYTES_LIMIT = 4096 /* of a message in a control_buffer; only mpiexec's tree carries longer ones */
+};
+
+enum parse_result { PARSE_MORE, PARSE_DONE, PARSE_WRONG };
+
+/* The header is five 32-bit numbers in network order: kind, rank, value, length and host. The bytes follow it. */
+void control_encode_header(const struct control_message *message, char header[static CONTROL_HEADER_BYTES]);
+
+/* Parses the first message of `input`, into which its bytes then point. It is wrong if its kind is unknown or it has
+ * more than `limit` bytes. While more is needed, `length` is 0 or, once the header is there, the whole length. */
+enum parse_result control_parse(const char *input, size_t available, size_t limit, struct control_message *message);
+
+/* Room for one short message. A zero follows the bytes of one that was received. */
+struct control_buffer {
+    struct control_message message;
+    size_t filled; /* of a message that has partly arrived; 0 at first */
+    char wire[CONTROL_HEADER_BYTES + CONTROL_BYTES_LIMIT + 1];
+};
+
+/* Returns how much of `buffer->wire` to send. Bytes past the limit are cut. */
+size_t control_encode(struct control_message message, struct control_buffer *buffer);
