@@ -1,7 +1,7 @@
 /* What programs built for Open MPI import besides MPI's functions. */
 #include "abi/abi.h"
 
-/* Programs reserve this much for their copies, so the sizes are part of the ABI. */
+/* Executables hold copies of the placeholders (copy relocations), so their sizes are part of the ABI. */
 #define KIND(kind, number, bytes)                    \
     enum { FIRST_##kind = (number)*SLOTS_PER_KIND }; \
     struct MPI_ABI_##kind {                          \
@@ -44,7 +44,7 @@ __attribute__((constructor(101))) static void find_lowest_placeholder(void)
 EXPORTED struct MPI_ABI_Datatype ompi_mpi_2cplex, ompi_mpi_2dblcplex, ompi_mpi_c_complex, ompi_mpi_ldblcplex,
     ompi_mpi_c_short_float_complex, ompi_mpi_cxx_sfltcplex, ompi_mpi_unavailable;
 
-/* C code that meets Fortran finds its common blocks without linking the Fortran library. The loader picks one copy. */
+/* Mixed-language programs find these common blocks without the Fortran library. The loader picks one copy. */
 __attribute__((aligned(16))) EXPORTED int mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_unweighted_,
     mpi_fortran_weights_empty_, mpi_fortran_errcodes_ignore_, mpi_fortran_status_ignore_[MPI_F_STATUS_SIZE],
     mpi_fortran_statuses_ignore_[MPI_F_STATUS_SIZE];

@@ -1,5 +1,5 @@
-/* Open MPI's ABI. A predefined handle is the address of an exported placeholder, whose first word is its slot; programs
- * may hold the placeholder's only copy. Any other handle is odd, and is never dereferenced. */
+/* Open MPI's ABI. A predefined handle is the address of an exported placeholder, whose first word is its slot; a copy
+ * relocation may move it into the program. Any other handle is odd, and is never dereferenced. */
 #pragma once
 
 #include <string.h>

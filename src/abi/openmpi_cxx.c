@@ -1,4 +1,4 @@
-/* What Open MPI's mpi.h makes every C++ file import up to its version 4, even one that calls only the C functions. */
+/* Symbols that the mpi.h of Open MPI 4 and older makes every C++ file import, even one that uses only the C API. */
 #include "abi/abi.h"
 #include "base/diagnostic.h"
 

@@ -1,4 +1,4 @@
-/* Holds the lower layers' counters, and passes their announcements to the listener. */
+/* The counters of the lower layers, and the hook through which their events reach MPI_T. */
 #include "base/activity.h"
 
 struct activity activity;

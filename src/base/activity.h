@@ -1,5 +1,4 @@
-/* What the lower layers count and announce for MPI_T and for deadlock reports. All of it is guarded by the library's
- * lock. */
+/* Counters and events of the lower layers, for MPI_T and deadlock detection. The library's lock guards them. */
 #pragma once
 
 #include "base/compiler.h"
@@ -8,10 +7,10 @@ enum happening { CONNECTION_MADE, PEER_LOST, SENDER_PAUSED, SENDER_RESUMED, HAPP
 
 struct activity {
     uint64_t shm_bytes_sent, tcp_bytes_sent, kernel_copy_bytes, nanoseconds_asleep;
-    uint64_t signals_sent, socket_bytes_read; /* within the job; a signal is a ring, or a byte for a socket */
+    uint64_t signals_sent, socket_bytes_read; /* within the job; a signal is a doorbell ring or a socket byte */
     uint64_t fabric_bytes_sent, fabric_bytes_read;
-    uint64_t fabric_frames_read;                     /* each is a signal too */
-    void (*listener)(enum happening what, int peer); /* it neither drops the lock nor sends */
+    uint64_t fabric_frames_read;                     /* each frame counts as one signal */
+    void (*listener)(enum happening what, int peer); /* it must not drop the lock or send */
 };
 
 extern HIDDEN struct activity activity;

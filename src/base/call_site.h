@@ -11,5 +11,5 @@ struct call_site {
     uint64_t offset;  /* as addr2line takes it */
 };
 
-/* The texts last until the next call. */
+/* The strings are valid until the next call. */
 struct call_site call_site_find(void);

@@ -14,7 +14,7 @@ static inline int64_t clock_nanoseconds(void)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
-/* Right to some milliseconds, and several times cheaper. */
+/* Accurate to a few milliseconds, and several times cheaper. */
 static inline int64_t clock_coarse_nanoseconds(void)
 {
     struct timespec now;

@@ -45,7 +45,7 @@ static inline int opaque(int value)
     return value;
 }
 
-/* Spares callers their test for null. */
+/* Tells the compiler that the pointer is not null, so that it drops the callers' checks. */
 static inline void *not_null(const void *pointer)
 {
     if (!pointer)

@@ -55,7 +55,7 @@ static double quota_of(const char *folder, bool unified)
     return time > 0 ? time / read_number(folder, unified ? "cpu.max" : "cpu.cfs_period_us", unified) : INFINITY;
 }
 
-/* Every ancestor's quota counts. In a container the first folders may be missing: its own group is mounted on top. */
+/* Every ancestor's quota counts. In a container some folders may be missing: its cgroup is mounted as the root. */
 static double quota_along(const char *root, const char *group, bool unified)
 {
     double least = INFINITY;

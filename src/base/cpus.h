@@ -18,5 +18,5 @@ bool cpus_have(const struct cpu_mask *mask, int cpu);
 /* How many CPUs' time the cgroups grant, or infinity. `root` goes in front of /proc and /sys. */
 double cpus_quota(const char *root);
 
-/* Whether so many ranks must share CPUs, as the setting `crowded` has it. */
+/* Whether that many ranks would oversubscribe the CPUs or the quota, unless the setting `crowded` decides. */
 bool cpus_are_oversubscribed(const struct cpu_mask *allowed, int ranks);

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* Its byte may have any value, and reading most of those as a bool is undefined. */
+/* Makes the byte 0 or 1, since reading any other value as a bool is undefined. */
 static inline void flag_normalize(bool *flag)
 {
     *flag = *(const unsigned char *)flag != 0;

@@ -10,8 +10,7 @@ enum { LINES_BYTES_MAX = 16 << 20 };
  * The result is NULL, or a message with the path and the line's number. The caller frees it. */
 char *lines_read(const char *path, char *(*take)(char *line, void *context), void *context);
 
-/* What follows the sign in "name = value", without the quotes that a shell or an INI file would have. Works in place.
- */
+/* The value of "name = value", trimmed and without the quotes of a shell or an INI file. Works in place. */
 char *lines_value(char *text);
 
 /* Cuts the next word off `*rest`, or returns NULL at the end. */

@@ -42,7 +42,7 @@ static inline void list_remove(struct list *link)
     link->next->previous = link->previous;
 }
 
-/* For a link that is empty while it is in no list, as it may be now. */
+/* Removes the link if it is in a list, and leaves it pointing to itself, so that this may be repeated. */
 static inline void list_leave(struct list *link)
 {
     list_remove(link);

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* A size for malloc or mmap. One that 32 bits cannot hold stays too large to be granted, also with a header added. */
+/* A size for malloc or mmap. On 32 bits it saturates, so that the allocation fails even with a header added. */
 static inline size_t memory_size(int64_t bytes)
 {
     return (size_t)min64(bytes, PTRDIFF_MAX);

@@ -11,7 +11,7 @@
 
 enum {
     SLOTS = 2048,                      /* more than twice the number of entry points */
-    WORTH_LOCATING = 50 * MICROSECOND, /* about what reading the stack costs */
+    WORTH_LOCATING = 50 * MICROSECOND, /* roughly the cost of unwinding the stack */
 };
 
 struct profile_slot {

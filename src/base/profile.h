@@ -20,7 +20,7 @@ struct rank_profile {
 
 void profile_start(void);
 
-/* Counts the call that this thread is in as ended, hands over each function's record, and forgets them. */
+/* Ends the timing of this thread's current call, passes each function's record to `take`, and frees the records. */
 struct rank_profile profile_stop(void (*take)(const struct call_profile *call));
 
 /* `name` is a literal. A call that a callback makes is part of the call that runs the callback. */

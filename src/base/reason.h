@@ -1,7 +1,7 @@
 /* Why a system call has failed, in words for the user. */
 #pragma once
 
-/* The way out, for every message about a lack of memory. */
+/* The advice that ends every message about a lack of memory. */
 const char *memory_advice(void);
 
 /* As strerror, but where a limit is the cause it says which. */

@@ -80,7 +80,7 @@ const struct setting setting_table[] = {
 /* Variables with the prefix that are not settings: the wrappers' compilers, and what mpiexec tells a rank. */
 static const char *const other_variables[] = {"CC",   "CXX",        "FC",         "AGENT", "RANK",
                                               "SIZE", "LOCAL_RANK", "LOCAL_SIZE", NULL};
-/* False and true take turns. */
+/* Even entries mean false, and odd ones true. */
 static const char *const truth_words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
 static const char byte_units[] = "KMG";
 
@@ -229,7 +229,7 @@ static char *take_line(char *line, void *origin)
 static void read_file(enum setting_origin origin)
 {
     char *path = settings_file(origin);
-    /* What cannot even be seen is not there: HOME often names another user's home after su. */
+    /* A file in an unreadable folder counts as missing: after su, HOME often names another user's home. */
     if (path && access(path, F_OK) == 0)
         refuse_if(lines_read(path, take_line, &origin), "settings");
     free(path);

@@ -60,7 +60,7 @@ enum setting_origin { FROM_DEFAULT, FROM_SITE_FILE, FROM_USER_FILE, FROM_ENVIRON
 struct setting {
     const char *name;
     enum setting_type type;
-    void *value; /* in `settings`: a bool, an int64_t, the int index of a choice, a bit for each, text or a range */
+    void *value; /* in `settings`: a bool, int64_t, int index of a choice, bit set, string or port_range */
     const char *default_text;
     const char *help;
     const char *const *choices; /* ends with NULL */
@@ -72,7 +72,7 @@ extern HIDDEN const struct setting setting_table[];
 /* Checks "name=value" and puts it in the environment, for settings_load here and in child processes, or dies. */
 void settings_export(const char *assignment);
 
-/* Reports each TUTTI_ variable that is no setting. It is for whoever speaks for the job, so that it is said once. */
+/* Warns of each TUTTI_ variable that is not a setting. Only one process of a job should call it. */
 void settings_report_unknown(void);
 
 /* Leaves the value as it is, and returns false, if the setting does not take this text. */

@@ -3,7 +3,7 @@
 
 #include "base/compiler.h"
 
-/* For an array that another process has filled. */
+/* Terminates a string in an array that another process has filled. */
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 
 /* What follows `prefix` in `text`, or NULL if that starts otherwise. The redirect module needs it inline. */
@@ -27,8 +27,8 @@ bool text_to_integer(const char *text, int64_t least, int64_t most, int64_t *val
 /* The same for what a user has typed after `what`. Returns NULL, or a message that the caller frees. */
 char *text_parse_number(const char *what, const char *text, int least, int most, int *value);
 
-/* How many letters must be added, dropped or changed to turn one word into the other. Case does not count. */
+/* The edit distance between two words, ignoring case. */
 int text_distance(const char *typed, const char *known);
 
-/* Whether `word` is one of `words`, which spaces part. Case does not count. */
+/* Whether `word` is in the space-separated list `words`, ignoring case. */
 bool text_is_among(const char *word, const char *words);

@@ -1,11 +1,11 @@
-/* A growing list of texts, in the form that exec takes. */
+/* A growing list of strings, in the form of argv. */
 #pragma once
 
 #include "base/memory.h"
 
 #include <string.h>
 
-/* Ends with NULL, unless it has never been added to. */
+/* `items` ends with NULL, but is itself null until the first word is added. */
 struct words {
     char **items;
     int count;
@@ -20,7 +20,7 @@ static inline void words_add(struct words *words, const char *word)
     words->items[words->count] = NULL;
 }
 
-/* Of a list that ends with NULL, as the result always does. The words themselves are not copied. */
+/* A shallow copy of a NULL-terminated list. `items` is never null. */
 static inline struct words words_copy(char *const *list)
 {
     struct words words = {.items = allocate_zeroed(1, sizeof(char *))};
@@ -29,7 +29,7 @@ static inline struct words words_copy(char *const *list)
     return words;
 }
 
-/* Adds a copy of each word of `text`, which blanks part. */
+/* Splits `text` at blanks, and adds a copy of each word. */
 static inline void words_add_each(struct words *words, const char *text)
 {
     for (; *(text += strspn(text, " \t")); text += strcspn(text, " \t"))

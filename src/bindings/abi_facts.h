@@ -1,4 +1,4 @@
-/* What the MPI_Abi_ calls tell. Fortran's types are fixed, as gfortran has them, so a program can only confirm them. */
+/* The MPI_Abi_ calls. Fortran's types are fixed, as gfortran has them, so a program can only confirm them. */
 #pragma once
 
 #include "object/info.h"

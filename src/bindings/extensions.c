@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-/* The arguments are unread, so no error handler is known; the line is for callers that ignore the result. */
+/* Without the arguments no error handler is known, so this also warns, for callers that ignore the result. */
 static int refuse(const char *name, atomic_flag *has_warned)
 {
     if (!atomic_flag_test_and_set(has_warned))

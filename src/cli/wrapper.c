@@ -111,7 +111,7 @@ static void add_compiler(char **arguments)
 #endif
 }
 
-/* What the compiler's own words and the arguments say about the system that the program is for. */
+/* The target system, as the compiler command and the arguments describe it. */
 static struct {
     const char *sysroot;
     bool is_static;
@@ -226,7 +226,7 @@ static void print_word(const char *word)
     putchar('"');
 }
 
-/* The library ends a job that uses a datatype whose type a flag has resized. This covers the cases where it cannot. */
+/* The library aborts a job that uses a datatype whose Fortran type a flag has resized. Warns where it cannot tell. */
 static void warn_of_kinds(void)
 {
 #ifdef IS_FORTRAN

@@ -1,14 +1,15 @@
-/* The algorithms. Each appends one member's steps to a schedule, and picks its method from what all members know alike.
+/* The algorithms. Each appends one member's steps to a schedule, and chooses by values that all members share.
  *
  * `blocks` is the first of a row of equal blocks, one for each position. Data that is in place is passed as the place
- * where it is. An algorithm may leave transfers in flight, so wait before appending steps that depend on them. */
+ * where it is. An algorithm may leave transfers in flight, so wait before appending steps that depend on them. Bench
+ * rows that end in a bare size are in the suite `sweep`; on one host, run it with transports=tcp. */
 #pragma once
 
 #include "collective/row.h"
 #include "message/core/wire.h"
 #include "object/topology.h"
 
-/* From this size on, blocks go straight to where they belong: forwarding would cost more than it saves. */
+/* Blocks this large go direct, since forwarding costs more than it saves. Bench row: "gather 8192". */
 enum { DIRECT_BYTES = 8192 };
 
 void plan_barrier(struct schedule *schedule, const struct team *team);
@@ -36,11 +37,11 @@ void plan_allreduce(struct schedule *schedule, const struct team *team, struct a
 void plan_reduce_scatter(struct schedule *schedule, const struct team *team, struct shares shares, void *result);
 void plan_scan(struct schedule *schedule, const struct team *team, struct array input, void *result, bool inclusive);
 
-/* With `lane`, the team's size is a power of two, and each member reduces its piece further within its own lane. */
+/* With `lane`, the team's size is a power of two, and each member also reduces its piece over the team `lane`. */
 void plan_allreduce_by_halving(struct schedule *schedule, const struct team *team, const struct team *lane,
                                struct array input, void *result);
 
-/* What the algorithms above turn to for a team with `hosts`. */
+/* The hierarchical algorithms, which those above use for a team with `hosts`. */
 void plan_spread_barrier(struct schedule *schedule, const struct team *team);
 void plan_spread_bcast(struct schedule *schedule, const struct team *team, struct array data, int root);
 void plan_spread_gather(struct schedule *schedule, const struct team *team, struct array own, struct array blocks,
@@ -49,7 +50,7 @@ void plan_spread_scatter(struct schedule *schedule, const struct team *team, str
                          int root);
 void plan_spread_allgather(struct schedule *schedule, const struct team *team, struct array own, const struct row *row);
 
-/* Each host must hold one subtree. A lane has the members at the same place on each host, so all hosts must be full. */
+/* Each host must hold one subtree. A lane is the members with one local rank, so lanes need hosts of equal size. */
 void plan_allreduce_by_leaders(struct schedule *schedule, const struct team *team, struct array input, void *result);
 void plan_allreduce_by_lanes(struct schedule *schedule, const struct team *team, struct array input, void *result);
 

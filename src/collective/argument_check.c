@@ -1,4 +1,4 @@
-/* A roll call is an allgather, so no rank leaves it before all have come, and all reach the same verdict. */
+/* The check is an allgather, so it synchronizes the ranks, and all reach the same result. */
 #include "collective/argument_check.h"
 
 #include "base/call_site.h"
@@ -26,7 +26,7 @@ static uint32_t signature_for(const struct agreement *agreement, const struct da
     return blocks_differ ? signature_of_any_count(type) : signature_of_data(type, agreement->bytes);
 }
 
-/* The groups of an inter-communicator have the same numbers, so its ranks go by those in the job. */
+/* Ranks repeat in the two groups of an inter-communicator, so ranks in the job are compared instead. */
 static void adapt_to_two_groups(struct arguments *arguments, const struct comm *comm, enum collective_kind kind)
 {
     bool is_rooted = kind == COLLECTIVE_BCAST || kind == COLLECTIVE_REDUCE || kind == COLLECTIVE_GATHER ||

@@ -1,11 +1,11 @@
-/* The roll call that opens each collective in checking mode: all ranks meet, and compare their arguments. */
+/* In checking mode, each collective starts by comparing the arguments of all ranks. */
 #pragma once
 
 #include "collective/engine.h"
 
 enum { ARGUMENT_CHECK_TEXT_BYTES = 400 };
 
-/* Puts a roll call before the schedule's steps. Returns false, and does not, if `comm` spans several jobs. */
+/* Inserts the check before the schedule's steps. Returns false, and does not, if `comm` spans several jobs. */
 bool argument_check_prepend(struct schedule *schedule, struct comm *comm, const struct agreement *agreement,
                             enum form form) COLD;
 

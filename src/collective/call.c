@@ -1,4 +1,4 @@
-/* Where a communicator's members are, worked out at its first collective. */
+/* Finds the hosts of a communicator's members, at its first collective. */
 #include "collective/call.h"
 
 #include "collective/hosts.h"

@@ -1,4 +1,4 @@
-/* What the calls have in common on their way from MPI's arguments to a schedule. */
+/* Helpers for turning the arguments of a collective into a schedule. */
 #pragma once
 
 #include "collective/algorithms.h"
@@ -8,7 +8,7 @@
 
 void locate_members(struct comm *comm) COLD;
 
-/* Ranks on different hosts, or of different jobs, could judge crowding differently, and must choose alike. */
+/* All members must choose one algorithm, so oversubscription counts only within one host of one job. */
 static inline struct teams teams_of(struct comm *comm)
 {
     if (unlikely(comm->spread == SPREAD_UNKNOWN))

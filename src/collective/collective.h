@@ -10,7 +10,7 @@
 /* A collective matches only one of its own form. Those that do not block store a new request. */
 enum form {
     FORM_BLOCKING,
-    FORM_INTERNAL, /* the library's own, as in MPI_Comm_split; it blocks, and takes its turn among the program's */
+    FORM_INTERNAL, /* the library's own, as in MPI_Comm_split; it blocks, and is numbered with the program's */
     FORM_FINAL,    /* MPI_Finalize's barrier; it blocks, and matches whatever calls the ranks have made before */
     FORM_NONBLOCKING,
     FORM_PERSISTENT /* the request is inactive */

@@ -20,7 +20,7 @@ enum {
     KEPT_OPERATIONS = 8,
     /* Real signatures are odd. */
     FAILED_SIGNATURE = 2,
-    /* Ranks that disagree must still get through their roll call. */
+    /* The same for every call, so that ranks that disagree still complete the argument check. */
     ARGUMENT_CHECK_SIGNATURE = 1
 };
 
@@ -37,7 +37,7 @@ struct schedule_run {
 static struct schedule_run *kept[KEPT_OPERATIONS];
 static int kept_count;
 
-/* The request that takes the failure. */
+/* Returns the request in which the failure is to be recorded. */
 static COLD struct request *mark_failed(struct schedule_run *operation)
 {
     operation->pending.has_failed = true;
@@ -127,7 +127,7 @@ static COLD void compare(struct schedule_run *operation, struct array gathered)
 static bool advance(struct schedule_run *operation)
 {
     const struct schedule *schedule = &operation->schedule;
-    /* A user's op runs without the lock, and the extra one keeps other threads from advancing meanwhile. */
+    /* A user's op runs without the lock; the extra count keeps other threads from advancing meanwhile. */
     operation->unfinished = 1;
     while (operation->next_step < schedule->length) {
         const struct step *step = &schedule->steps[operation->next_step++];
@@ -274,8 +274,8 @@ struct schedule *engine_schedule(void)
     return &operation->schedule;
 }
 
-/* Remainders by primes, so that values near each other never look alike. The groups of an inter-communicator name their
- * root differently. */
+/* Hashes the arguments modulo primes, so that nearby values never collide. The root is left out on an
+ * inter-communicator, whose groups name it differently. */
 static uint32_t signature_of(struct agreement agreement, const struct op *op, const struct comm *comm, enum form form)
 {
     enum { PROGRAM_CALLS = 3581, INTERNAL_CALLS = 509 };

@@ -27,7 +27,7 @@ enum collective_kind {
     COLLECTIVE_NEIGHBORS
 };
 
-/* What all ranks must have been given alike, besides the schedule's op. */
+/* The arguments that must be the same on all ranks, besides the schedule's op. */
 struct agreement {
     enum collective_kind kind;
     int root;
@@ -35,6 +35,6 @@ struct agreement {
     const struct datatype *sent, *received; /* for checking mode; null where ranks need not agree */
 };
 
-/* Makes the schedule the next collective of `comm`. A message that was sent under another agreement is an error. */
+/* Makes the schedule the next collective of `comm`. A message from a rank with other arguments is an error. */
 int engine_launch(struct schedule *schedule, struct comm *comm, struct agreement agreement, enum form form,
                   struct request **request);

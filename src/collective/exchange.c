@@ -1,7 +1,7 @@
 /* The algorithms in which each block goes straight from its sender to its receiver. */
 #include "collective/algorithms.h"
 
-/* The most that an exchange in place sets aside, unless one block is larger. */
+/* Bounds the scratch memory of an in-place exchange, unless a single block is larger. */
 enum { SET_ASIDE_BYTES = 1 << 20 };
 
 void plan_row(struct schedule *schedule, enum step_kind kind, const struct team *team, const struct row *row)
@@ -45,7 +45,7 @@ static struct array room_aside(struct schedule *schedule, const struct team *tea
     return schedule_bytes(schedule, room);
 }
 
-/* Positions that add up to the same number, modulo the number of turns, meet in the same turn. -1 is nobody. */
+/* Two positions are partners in the turn that is their sum modulo `turns`. -1 if there is no partner. */
 static int64_t partner_in_turn(const struct team *team, int64_t turn, int64_t turns)
 {
     int64_t partner = turn - team->position + (turn < team->position ? turns : 0);

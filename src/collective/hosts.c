@@ -67,7 +67,7 @@ void hosts_destroy(struct host_layout *hosts)
     free(hosts);
 }
 
-/* The last stretch that begins at or before both. */
+/* The last stretch that begins at or before both `host` and `slot`. */
 static const struct stretch *find_stretch(const struct host_layout *hosts, int host, int slot)
 {
     const struct stretch *found = hosts->stretches;

@@ -1,5 +1,4 @@
-/* The algorithms between two teams. Each team works among itself, and its first member, the leader, deals with the
- * other. */
+/* Algorithms for inter-communicators. Each group works locally, and its rank 0, the leader, talks to the other. */
 #include "collective/algorithms.h"
 
 static bool leads(const struct team *team)

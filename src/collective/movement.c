@@ -4,13 +4,13 @@
 #include "collective/tree.h"
 
 enum {
-    /* A small message costs its sender far less than the trip takes, so a few in a row beat another round. */
+    /* Sending a small message costs far less than its latency, so trees are wider. Bench row: "broadcast 2048". */
     SMALL_BYTES = 2048,
     SMALL_RADIX = 4,
     DIRECT_RADIX = 1 << 30,
-    /* An all-to-all forwards only blocks this small, since it does so again and again. */
+    /* Bruck's all-to-all forwards each block log(size) times. Bench row: "alltoall 256", over 32 ranks. */
     FORWARDED_BYTES = 256,
-    /* So few members exchange unequal blocks directly, which spares packing them. */
+    /* Up to this many ranks exchange unequal blocks directly, without packing. Bench row: "allgatherv 8". */
     DIRECT_MEMBERS = 8,
     NOBODY = -1
 };
@@ -203,7 +203,7 @@ void plan_barrier(struct schedule *schedule, const struct team *team)
         plan_allgather(schedule, team, nothing, nothing);
 }
 
-/* Each member passes on a share, so that none sends the data more than twice, however deep a tree would be. */
+/* Scatter and allgather: no member sends the data more than twice, however deep a tree would be. */
 static void bcast_in_shares(struct schedule *schedule, const struct team *team, struct array data, int root)
 {
     int64_t bytes = array_bytes(data), shared = bytes - bytes % team->size;

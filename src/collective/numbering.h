@@ -5,7 +5,7 @@
 
 enum {
     PERSISTENT_TAG = 1 << 30,
-    /* Ranks in the two groups of an inter-communicator have the same numbers. */
+    /* Marks a message from the other group of an inter-communicator, whose ranks have the same numbers. */
     REMOTE_TAG = 1 << 29,
     /* Says that the sender has abandoned the collective. No receive matches it. */
     NOTICE_TAG = 1 << 28,
@@ -14,7 +14,7 @@ enum {
     NONBLOCKING_TAG = 1
 };
 
-/* Of MPI_Finalize's barrier. No count comes near it. */
+/* The number of MPI_Finalize's barrier, which no counter reaches. */
 #define FINAL_NUMBER ((uint64_t)1 << 63)
 
 static inline uint64_t collective_coming_number(const struct comm *comm, bool is_nonblocking)
@@ -37,7 +37,7 @@ static inline int collective_tag(uint64_t number)
     return (int)(number % NOTICE_TAG);
 }
 
-/* What the tag has no room for goes into the context, since a request may outlast any number of later collectives. */
+/* The number's high bits go into the context, since a request may outlast any number of later collectives. */
 static inline uint64_t collective_context(const struct comm *comm, uint64_t number)
 {
     return (comm->context + (number & -(uint64_t)NOTICE_TAG)) | CONTEXT_COLLECTIVE;

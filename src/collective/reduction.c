@@ -4,17 +4,18 @@
 #include "collective/tree.h"
 
 enum {
-    /* Halving takes twice the rounds, but moves and combines less. With two members it only combines less. */
+    /* Recursive halving doubles the rounds, but moves and combines less. Bench rows: "allreduce 32768", and for two
+     * ranks, which only combine less, "allreduce 262144". */
     HALVING_BYTES = 32 << 10,
     PAIR_HALVING_BYTES = 256 << 10,
-    /* Between hosts a round costs as much as moving tens of KiB, and so few members save little by halving. */
+    /* Between hosts a round costs as much as tens of KiB, so few ranks halve later. Bench row: "allreduce 524288". */
     DISTANT_PAIR_HALVING_BYTES = 512 << 10,
     FEW_MEMBERS = 8,
-    /* Up to here, one member of a crowded team does the work of many, to save rounds. */
+    /* Below this an oversubscribed team uses a flat tree, for fewer rounds. Bench row: "crowded allreduce 64 KiB". */
     OVERSUBSCRIBED_HALVING_BYTES = 256 << 10,
     /* Smaller pieces would not be worth their messages. */
     LEAST_PIECE_BYTES = 256,
-    /* How many members of a full block one member of a short block serves itself. */
+    /* How many members of a full block each member of a short block sends to, in join_everywhere. */
     FAN_OUT = 4
 };
 
@@ -112,7 +113,7 @@ static void reduce_by_tree(struct schedule *schedule, const struct team *team, s
 }
 
 /* Gives the joined value of two blocks to all their members. The left one, from `first`, has `width` members, and the
- * right one may have far fewer: then only some on the left hear from it, and they tell the rest. */
+ * right one may have far fewer: then only some on the left receive from it, and forward to the rest. */
 static void join_everywhere(struct reduction *reduction, int64_t first, int64_t width, int64_t right_count)
 {
     struct schedule *schedule = reduction->schedule;
@@ -150,9 +151,9 @@ static void allreduce_by_doubling(struct schedule *schedule, const struct team *
     schedule_copy(schedule, reduction.work, reduction.value);
 }
 
-/* Halving. The team falls into one block for each bit of its size, the widest first. Each block cuts the vector into
- * a piece for every member and reduces it by recursive halving. Then the blocks are joined, from the narrowest up, so
- * the widest ends up with the result. */
+/* Recursive halving. The team splits into one block for each bit of its size, the widest first. Each block cuts the
+ * vector into a piece for every member and reduces it by recursive halving. Then the blocks are joined, from the
+ * narrowest up, so the widest ends up with the result. */
 
 static int64_t highest_bit(int64_t value)
 {

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 
-/* What is kept for the next collective. Fresh memory would cost a page fault for every 4 KiB. */
+/* Limits on the memory that is kept for the next collective. Fresh memory costs a page fault for every 4 KiB. */
 enum { FIRST_STEPS = 32, KEPT_STEPS = 1024, KEPT_SCRATCH = 64 << 20 };
 
 struct chunk {

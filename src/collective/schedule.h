@@ -6,15 +6,15 @@
 
 #include "datatype/op.h"
 
-/* Algorithms wait once this many transfers are in flight. */
+/* Algorithms wait once this many transfers are in flight, which bounds their requests. */
 enum { SCHEDULE_WINDOW = 64 };
 
-/* The ranks that run an algorithm together. It knows them by their positions, from 0. */
+/* The ranks that run an algorithm together, numbered by position from 0. */
 struct team {
     int size, position;
     int (*rank_at)(const struct team *team, int position); /* null where they are the same */
-    bool oversubscribed; /* members take turns on CPUs, so that each round costs a context switch; the same on all */
-    bool remote;         /* it is the other group of an inter-communicator, and `position` is still in one's own */
+    bool oversubscribed; /* each round costs a context switch; the same on all members */
+    bool remote;         /* the remote group of an inter-communicator; `position` is still in the local one */
     bool distant;        /* members are on several hosts */
     bool own_host_is_oversubscribed;
     const struct host_layout *hosts; /* if some members of a distant team share a host; its positions are then ranks */
@@ -48,7 +48,7 @@ static inline struct array array_blocks(struct array block, int64_t first, int64
     return array_slice(block, first * block.count, count * block.count);
 }
 
-/* STEP_COMPARE ends a roll call. */
+/* STEP_FOLD receives and combines in one. STEP_COMPARE ends the argument check of checking mode. */
 enum step_kind { STEP_SEND, STEP_RECEIVE, STEP_FOLD, STEP_COMBINE, STEP_COPY, STEP_COMPARE, STEP_WAIT };
 
 struct step {
@@ -73,7 +73,7 @@ struct schedule {
     size_t length, capacity;
     int in_flight;             /* transfers since the last wait */
     struct op *op;             /* of folds and combinations */
-    int64_t lacking;           /* if not 0, this much scratch memory was refused, and no step's memory may be touched */
+    int64_t lacking;           /* scratch bytes that could not be allocated; if not 0, steps must touch no data */
     char *free_from, *free_to; /* scratch memory not yet given out */
     struct chunk *chunks;
     char small_scratch[SMALL_SCRATCH];

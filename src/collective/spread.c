@@ -1,5 +1,5 @@
-/* The algorithms for a team on several hosts, made of the others: each host works among itself, and its leader deals
- * with the other hosts. The root leads its host, and the first rank leads every other. */
+/* Hierarchical algorithms for a team on several hosts: one of the flat algorithms runs within each host, and one among
+ * the hosts' leaders. The root leads its host, and the first rank leads every other. */
 #include "base/memory.h"
 #include "collective/algorithms.h"
 #include "collective/hosts.h"

@@ -7,7 +7,7 @@
 
 #include "collective/schedule.h"
 
-/* In a crowded team one member serves this many, since a round costs more than a few dozen messages. */
+/* When oversubscribed, a round costs more than a few dozen messages. Bench row: "crowded barrier". */
 enum { OVERSUBSCRIBED_RADIX = 32 };
 
 struct tree {

@@ -1,4 +1,4 @@
-/* Making Cartesian topologies, and finding one's way in them. */
+/* Making Cartesian topologies, and converting between their ranks and coordinates. */
 #include "comm/cartesian.h"
 
 #include "base/memory.h"

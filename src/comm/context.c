@@ -1,4 +1,4 @@
-/* Contexts that do not follow from a parent. */
+/* Context ids that are not derived from a parent communicator. */
 #include "comm/context.h"
 
 #include "base/random.h"

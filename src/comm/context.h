@@ -1,9 +1,9 @@
-/* Where contexts come from. None is ever negotiated. */
+/* Context ids. They are hashed from a parent's or drawn at random, and never negotiated. */
 #pragma once
 
 #include "object/comm.h"
 
-/* One of the contexts that follow from `seed`. Every process gets the same, and sends nothing. */
+/* Derives context number `which` from `seed`. Every process gets the same, without communication. */
 static inline uint64_t context_derive(uint64_t seed, uint64_t which)
 {
     return mix64(mix64(seed) + which + 1) & ~(uint64_t)CONTEXT_BITS;
@@ -16,10 +16,10 @@ static inline uint64_t context_next_seed(struct comm *parent)
     return context_derive(parent->context, parent->creations++);
 }
 
-/* For any other call, a leader draws the context. */
+/* A random context, which a leader draws for a call that is not collective over a parent. */
 uint64_t context_draw(void);
 
-/* The leader passes it on in a context that follows from the call's arguments, and that no communicator has. */
+/* The leader sends it in a temporary context, which is hashed from the call's arguments. */
 enum setup_kind { SETUP_GROUP = 1, SETUP_LEADERS };
 
 static inline uint64_t context_for_setup(enum setup_kind kind, uint64_t seed, int tag)
@@ -27,5 +27,5 @@ static inline uint64_t context_for_setup(enum setup_kind kind, uint64_t seed, in
     return context_derive(context_derive(seed, ~(uint64_t)kind), (uint64_t)tag);
 }
 
-/* A seed that follows from `seed` and some bytes. */
+/* Hashes some bytes into `seed`. */
 uint64_t context_absorb(uint64_t seed, const void *data, size_t bytes);

@@ -143,7 +143,7 @@ int comm_dup_with_info(struct comm *comm, const struct info *info, struct comm *
     unsigned hints = 0;
     int error = hints_read(info, &hints);
     if (error) {
-        /* Hints may differ between ranks, so this one stays in step with those that succeed. */
+        /* The hints may be valid on other ranks, so count the call as they do. */
         context_next_seed(comm);
         return error;
     }

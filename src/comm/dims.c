@@ -8,7 +8,7 @@
 
 enum {
     MOST_FACTORS = 31,   /* an int has at most 30 above 1, so further dimensions only add more ones */
-    MOST_DIVISORS = 1600 /* of any int; 2,095,133,040 has them */
+    MOST_DIVISORS = 1600 /* the most that an int has, reached by 2,095,133,040 */
 };
 
 struct factor_search {

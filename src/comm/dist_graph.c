@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-/* One end of an edge, on the way to the rank at that end. */
+/* One end of an edge, being routed to the rank that owns it. */
 struct edge_end {
     int32_t owner, neighbor, weight, outgoing;
 };
@@ -69,7 +69,7 @@ int dist_graph_create_adjacent(struct comm *parent, int source_count, const int 
     if (no_source_weights != no_destination_weights && source_count > 0 && destination_count > 0)
         return fail(MPI_ERR_ARG,
                     "only one of sourceweights and destweights is MPI_UNWEIGHTED; it must be both or none");
-    /* What stands for an empty list says nothing if the other list has edges. */
+    /* The weights argument of an empty list is ignored if the other list has edges. */
     bool weighted = source_count > 0 ? !no_source_weights : !no_destination_weights;
     int error = check_adjacent("sources", sources, "sourceweights", source_weights, source_count, parent->size);
     if (!error)
@@ -98,7 +98,7 @@ static int exchange(struct comm *comm, int64_t distance, const void *out, int64_
     return sendrecv_blocking(out, out_bytes, datatype_byte, to, 0, in, in_bytes, datatype_byte, from, 0, comm, NULL);
 }
 
-/* Passes on the ends whose remaining way has the bit `distance`, and takes in those of the rank as far behind. */
+/* Forwards the ends whose remaining distance has the bit `distance`, and receives those of the rank that far behind. */
 static int forward(struct comm *comm, struct edge_ends *ends, int64_t distance)
 {
     struct edge_end *leaving = allocate((size_t)ends->count, sizeof *leaving);

@@ -35,8 +35,8 @@ int comm_create_subset(struct comm *comm, struct group *group, struct comm **cre
     return comm_create(context, object_retain(&group->object), NULL, comm->object.errhandler, created);
 }
 
-/* Later calls with the same arguments meet in the same context, and are kept apart only by the order of messages. So
- * nothing but the one broadcast below may use it: a fast rank's different collective would look like a mismatch. */
+/* Later calls with the same arguments share this temporary context, and are kept apart only by the order of messages.
+ * So nothing but the one broadcast below may use it: a fast rank's different collective would look like a mismatch. */
 static int comm_for_setup(struct group *group, uint64_t seed, int tag, struct comm **setup)
 {
     size_t bytes;

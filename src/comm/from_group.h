@@ -9,7 +9,7 @@ int comm_create_group(struct comm *comm, struct group *group, int tag, struct co
 int comm_create_from_group(struct group *group, const char *tag, const struct info *info, struct errhandler *errhandler,
                            struct comm **created);
 
-/* What the calls that have a string tag and no parent work with. */
+/* The parsed arguments of MPI_Comm_create_from_group and MPI_Intercomm_create_from_groups. */
 struct group_call {
     uint64_t seed; /* from the tag */
     unsigned hints;

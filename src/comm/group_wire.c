@@ -1,4 +1,4 @@
-/* On the wire, a group is a list of runs: evenly spaced ranks of one job. Between jobs, it is its cards. */
+/* On the wire, a group is a list of runs: evenly spaced ranks of one job. Between jobs, it is its members' cards. */
 #include "comm/group_wire.h"
 
 #include "base/memory.h"

@@ -33,7 +33,7 @@ static void locate(struct place *place UNUSED)
 #else
 #include "base/load_hwloc.h"
 
-/* An instance goes by its first CPU. */
+/* The instance of a resource type that contains `binding`, identified by its first CPU. */
 static int instance_around(void *hwloc, hwloc_topology_t machine, const char *name, hwloc_const_bitmap_t binding)
 {
     hwloc_obj_type_t type;

@@ -1,4 +1,4 @@
-/* Where this process runs among the parts of its host. */
+/* The hardware resources (package, cache, core) that this process is bound within. */
 #pragma once
 
 #include "object/info.h"

@@ -1,4 +1,4 @@
-/* Two groups learn of each other through their leaders, each of which then tells its own group. */
+/* Making inter-communicators: the two leaders exchange their lists of members, and each broadcasts to its group. */
 #include "comm/intercomm.h"
 
 #include "base/memory.h"
@@ -18,7 +18,7 @@
 /* The cards of over half a million processes. */
 enum { ROSTER_BYTES_MAX = 256 << 20 };
 
-/* A leader's way to the other leader. */
+/* The context and the peer for messages to the other group's leader. */
 struct leader_channel {
     uint64_t context;
     int peer;
@@ -55,7 +55,7 @@ int roster_gather(struct comm *local, int leader, struct roster *own)
                              sizeof(struct card), datatype_byte, leader, local, FORM_INTERNAL, NULL);
 }
 
-/* Goes ahead of the members of a group, or from a leader to its own group ahead of the explanation of an error. */
+/* Precedes a list of members or, from a leader to its own group, the explanation of an error. */
 struct roster_header {
     uint64_t context, bytes;
     int32_t error;
@@ -126,7 +126,7 @@ int intercomm_conclude(struct comm *local, int leader, int error, const struct r
     return assemble(local, header, other->members, created);
 }
 
-/* Only the launcher of their own job tells processes how to reach each other. */
+/* A launcher provides the cards of its own job only, so groups that involve other jobs must exchange theirs. */
 static int compare_jobs(struct leader_channel channel, const struct group *group, bool *need_cards)
 {
     struct {

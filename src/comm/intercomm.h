@@ -4,12 +4,12 @@
 #include "object/comm.h"
 #include "object/info.h"
 
-/* What one group's leader tells the other's. */
+/* A group's list of members, which its leader sends to the other leader. */
 struct roster {
-    uint64_t context; /* its share of the new one */
+    uint64_t context; /* XORed with the other leader's to give the new context */
     void *members;    /* for the holder to free */
     size_t bytes;
-    bool are_ranks; /* of the receiver's job, as from group_write; otherwise they are cards */
+    bool are_ranks; /* `members` is from group_write; otherwise it is an array of cards */
 };
 
 /* Collective: every member starts to listen, and the leader gets all their cards. */

@@ -21,13 +21,13 @@ static int narrow(struct comm **comm, int color)
     return error;
 }
 
-/* If so, a job's rank cannot serve as a color. All members give the same answer. */
+/* If so, a rank in the job is not a unique color. All members give the same answer. */
 static bool spans_jobs(const struct comm *comm)
 {
     return comm->group->has_external_peers || comm->peers->has_external_peers;
 }
 
-/* A color has 31 bits, so this takes two. */
+/* A color has only 31 bits, so this takes two splits. */
 static int split_by_hash(struct comm *comm, uint64_t hash, int key, struct comm **created)
 {
     int error = comm_split(comm, (int)(hash & INT32_MAX), key, created);

@@ -92,7 +92,7 @@ static int block_of(int argument)
     return argument;
 }
 
-/* A program that calls through a pointer passes by the translation in mpi.h. */
+/* A call through a function pointer bypasses the translation in mpi.h. */
 static int value_in_abi(int argument)
 {
 #if ABI_IS_STANDARD

@@ -1,9 +1,9 @@
-/* The datatype constructors. `wide` says that the call was a _c form, which MPI_Type_get_contents has to tell. */
+/* The datatype constructors. `wide` is true for a _c form, which MPI_Type_get_contents must report. */
 #pragma once
 
 #include "datatype/recipe.h"
 
-/* For an entry point to find that out, from a parameter that the _c form widens from `int`. */
+/* Gives `wide` in an entry point, from a parameter that the _c form widens from `int`. */
 #define IS_WIDE(parameter) (sizeof(parameter) > sizeof(int))
 
 /* Makes a type, which takes over the recipe and the builder's nodes. After an overflow it frees them and fails. */

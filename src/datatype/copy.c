@@ -1,8 +1,8 @@
 /* One copying loop, which the compiler specialises for each way of finding blocks and each short length. */
 #include "datatype/copy.h"
 
-/* One side is often a buffer that another core has just used, and a CPU's own prefetcher stops at each page's end. An
- * exchange of every second double between two cores set these. */
+/* Software prefetch: one side is often in another core's cache, and the CPU's prefetcher stops at the end of each page.
+ * Bench row: "column of 1024 doubles". */
 enum { BLOCKS_AHEAD = 128, BLOCKS_PER_PREFETCH = 4 };
 
 enum pattern { STRIDED, GATHER, SCATTER };

@@ -26,7 +26,7 @@ extern HIDDEN struct datatype *const datatype_byte;
 void layout_pack(const struct datatype *type, const void *base, int64_t offset, void *packed, size_t bytes);
 void layout_unpack(const struct datatype *type, void *base, int64_t offset, const void *packed, size_t bytes);
 
-/* The size of `count` elements, which the entry point has checked. The two share one multiplication. */
+/* The size of `count` elements. The entry point has checked for overflow, and the compiler reuses its product. */
 static inline int64_t datatype_bytes(const struct datatype *type, int64_t count)
 {
     int64_t bytes;

@@ -1,8 +1,8 @@
-/* Stamps out a kernel for each op, operand and vector width.
+/* Generates a kernel for each op, operand and vector width.
  *
  * No result depends on which instructions the compiler picks. A CPU gives the sum of two NaNs the bits of whichever
- * comes first, so the formulas here choose for themselves: a NaN on the left wins, and so does the left of two values
- * that neither is less than. That NaN is combined with itself: clang would make a copy quiet in only some kernels. */
+ * comes first, so the formulas here choose for themselves: a NaN on the left wins, and so does the left operand of a
+ * tie. That NaN is combined with itself: clang would make a copy quiet in only some kernels. */
 #include "datatype/kernels.h"
 
 #include <float.h>

@@ -27,7 +27,7 @@ static bool is_product(int64_t value, int64_t a, int64_t b)
     return !__builtin_mul_overflow(a, b, &product) && product == value;
 }
 
-/* A repetition that just continues its child's is a longer one of the grandchild. */
+/* Flattens a repetition of a strided node whose stride it continues into one longer repetition. */
 static void unwrap(struct layout_block *block)
 {
     const struct layout *child = block->child;
@@ -60,7 +60,7 @@ static bool same_child(const struct layout_block *a, const struct layout_block *
     return a->child == b->child && a->stride == b->stride;
 }
 
-/* The most special kind of node that can hold these blocks. */
+/* The simplest kind of node that can hold these blocks. */
 static enum layout_kind kind_for(const struct layout_block *blocks, int64_t count)
 {
     bool same_length = true, evenly_spaced = true;

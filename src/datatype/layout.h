@@ -49,7 +49,7 @@ void layouts_free(struct layout *owned);
 /* The block of an indexed or struct node that holds this byte of its stream. */
 int64_t layout_block_at(const struct layout *node, int64_t offset);
 
-/* Measure the start of an array's stream in the other unit. They give -1 for part of an element, or an overflow. */
+/* Convert between the bytes and the elements of a prefix of an array. -1 for part of an element, or an overflow. */
 int64_t layout_elements_in(const struct layout *node, int64_t bytes);
 int64_t layout_bytes_in(const struct layout *node, int64_t elements);
 

@@ -9,7 +9,7 @@
 #include <limits.h>
 
 enum {
-    PACKED_BYTES = 4096,     /* scattered operands are packed this much at a time */
+    PACKED_BYTES = 4096,     /* scattered operands are packed this much at a time, to stay in the L1 cache */
     SCRATCH_BYTES = 1 << 16, /* a user's function gets about this much at a time, if its result needs room */
     SCRATCH_ALIGNMENT = _Alignof(max_align_t)
 };

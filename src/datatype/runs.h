@@ -1,4 +1,4 @@
-/* The places of a datatype's bytes, in type-map order, for moving them where they cannot be addressed. */
+/* A datatype as runs of bytes, in type-map order, for memory that cannot be addressed: a file or a remote window. */
 #pragma once
 
 #include "datatype/datatype.h"
@@ -8,5 +8,5 @@ struct runs {
     int64_t at, length, count, stride;
 };
 
-/* Where an array's stream goes on from `offset`: at least one of the next `bytes`, and no more than those. */
+/* The next runs of an array from `offset` in its packed stream. They cover from 1 to `bytes` bytes. */
 struct runs datatype_runs_at(const struct datatype *type, int64_t offset, int64_t bytes);

@@ -9,7 +9,7 @@ enum {
     ELEMENT_BITS = 8,
     ELEMENT_MASK = (1 << ELEMENT_BITS) - 1,
     HASHES = 65535,
-    DEPTH_LIMIT = 256 /* spares the stack; data that is nested deeper counts as untyped */
+    DEPTH_LIMIT = 256 /* bounds the recursion; data that is nested deeper counts as untyped */
 };
 
 /* A polynomial in the elements, so that it does not depend on how a type groups them. */

@@ -1,4 +1,4 @@
-/* Type signatures: the sequence of basic types in some data, digested so that it fits a frame's label. */
+/* Type signatures: the sequence of basic types in some data, hashed to fit in a frame's header. */
 #pragma once
 
 #include "datatype/datatype.h"

@@ -7,7 +7,7 @@
 
 enum {
     FEW_RUNS = 16,      /* arrays of nodes this simple are moved a field at a time, */
-    BATCH_BYTES = 4096, /* in batches that stay in the first-level cache */
+    BATCH_BYTES = 4096, /* in batches that stay in the L1 cache; bench row: "fields of 2048 particles" */
     BOUNCE_BYTES = 8192
 };
 

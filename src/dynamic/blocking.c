@@ -1,4 +1,4 @@
-/* The service thread could not stand in: it runs no collective's next step, and none of the program's functions. */
+/* The caller keeps making progress, since the service thread advances no collectives and runs no user functions. */
 #include "dynamic/blocking.h"
 
 #include "base/lock.h"

@@ -48,9 +48,9 @@ static bool is_over(void *subject)
     struct peer *server = peer_get(attempt->id.peer);
     if (attempt->stage >= ACCEPTED || server->loss)
         return true;
-    /* Only a connection tells of the server's end, and the server may have closed an earlier one. */
+    /* Only an open connection shows the server's death, and the server may have closed an earlier one. */
     link_connect(&server->link);
-    /* A server may already count on a client that has confirmed, so that one waits a little for the answer. */
+    /* The server may already have accepted a client that has confirmed, so wait a little longer for its answer. */
     if (attempt->deadline->has_passed && attempt->stage == CONFIRMED && !attempt->has_had_grace) {
         attempt->has_had_grace = true;
         attempt->deadline->has_passed = false;

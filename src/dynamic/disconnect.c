@@ -12,7 +12,7 @@
 struct traffic {
     const struct comm *comm;
     bool is_pending;
-    uint64_t completions; /* when that was found out */
+    uint64_t completions; /* request_completions when `is_pending` was computed */
 };
 
 static void mark_if_pending(struct request *request, void *subject)

@@ -1,4 +1,4 @@
-/* Each side writes one greeting and reads one, so the socket is as quiet afterwards as it was before. */
+/* MPI_Comm_join. Each side writes one hello and reads one, so no data is left in the program's socket. */
 #include "dynamic/join.h"
 
 #include "comm/create.h"

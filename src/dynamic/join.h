@@ -1,4 +1,4 @@
-/* Two processes meet over a socket of the program's. */
+/* MPI_Comm_join: connects two processes over a socket that the program provides. */
 #pragma once
 
 #include "object/comm.h"

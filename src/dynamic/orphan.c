@@ -1,5 +1,5 @@
-/* A go-between starts the process and exits. It shares this memory, so nothing is copied, and it has no exit signal,
- * so only a wait with __WALL sees it. The process could not be started that way itself: exec brings back SIGCHLD. */
+/* An intermediate process spawns the command and exits. It shares this memory, and has no exit signal, so only a wait
+ * with __WALL sees it. The command itself cannot be started that way, since exec restores SIGCHLD. */
 #include "dynamic/orphan.h"
 
 #include "base/memory.h"
@@ -40,7 +40,7 @@ static void withdraw_signal(pid_t child)
 
 static int spawn_through_intermediate(struct spawn_arguments *spawn)
 {
-    sigset_t usual = process_block_signals(); /* the program's handlers must not run in the go-between */
+    sigset_t usual = process_block_signals(); /* the program's handlers must not run in the intermediate */
     char *stack = allocate(STACK_BYTES, 1);
     int status;
     pid_t pid = clone(run_intermediate, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK, spawn);

@@ -1,4 +1,4 @@
-/* Starting a process that is nobody's concern: the program gets no child, no zombie and no SIGCHLD from it. */
+/* Starting a detached process: the program gets no child, no zombie and no SIGCHLD from it. */
 #pragma once
 
 /* Runs `command`, whose first word is a path, with `input` as its standard input. Returns an errno, or 0. */

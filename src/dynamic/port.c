@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-/* A client that has not answered its invitation after this long no longer keeps the next from getting one. */
+/* After this long without an answer, the next client is invited too, so that a stopped one blocks nobody. */
 enum { ANSWER_TIMEOUT = 50 * MILLISECOND };
 
 enum client_stage { ARRIVING, QUEUED, INVITED, OVERDUE };
@@ -36,7 +36,7 @@ struct port {
     uint64_t token;
     struct list clients, acceptors; /* the oldest first */
     struct timer invite_timer;
-    int error; /* once it is abandoned */
+    int error; /* set by port_abandon */
     char *reason;
 };
 
@@ -162,7 +162,7 @@ int port_open(const struct info *info UNUSED, char *name)
     int error = ports_check_started();
     if (error)
         return error;
-    /* The service outlasts the port, so that a stale name is refused at once too. */
+    /* The service thread keeps running after the port closes, so that a stale name is refused at once too. */
     static bool is_served;
     if (!is_served)
         transports_demand_service(1);

@@ -1,11 +1,11 @@
-/* Ports, at which groups of processes that share no communicator meet. */
+/* Ports, through which groups of processes that share no communicator connect. */
 #pragma once
 
 #include "dynamic/port_name.h"
 #include "object/comm.h"
 #include "object/info.h"
 
-/* For the calls that meet other processes but take no communicator, and so can come before MPI_Init. */
+/* Fails before MPI_Init. For the calls that take no communicator, whose check would catch that. */
 int ports_check_started(void);
 
 /* Every `info` may be null. */

@@ -24,7 +24,7 @@ union port_record {
         struct identity identity;
         uint8_t key[CARD_KEY_BYTES];
         uint16_t port;
-        uint8_t first_address; /* Each is a byte with its length, and then its last bytes. */
+        uint8_t first_address; /* Each address is a length byte, and then 4 or 16 bytes. */
     };
     uint8_t bytes[RECORD_BYTES];
 };

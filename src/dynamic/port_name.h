@@ -1,9 +1,9 @@
-/* A port's name holds all that a stranger needs to reach it. */
+/* A port's name holds all that a process of another job needs to reach it. */
 #pragma once
 
 #include "transport/core/card.h"
 
-/* With its final zero. No ABI's MPI_MAX_PORT_NAME is smaller. */
+/* Including the terminator. No ABI's MPI_MAX_PORT_NAME is smaller. */
 enum { PORT_NAME_BYTES = 256 };
 
 /* It keeps as many of the card's addresses as fit. */

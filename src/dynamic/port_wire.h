@@ -1,10 +1,10 @@
-/* What the roots of two groups say to each other at a port. Nothing waits for the other side except its own caller.
+/* The protocol between the roots of MPI_Comm_connect and MPI_Comm_accept. Its handlers never block.
  *
  *   client: HELLO PIECE... REQUEST         CONFIRM                            or WITHDRAW at any time
  *   server:                        INVITE          PIECE... ACCEPT or DEFER   or REFUSE at any time
  *
- * The pieces are a group's cards. Only a client that answers an invitation is accepted, so one that has stalled is not.
- */
+ * The pieces are a group's cards. Only a client that answers an invitation is accepted, so one that has stalled is
+ * not. */
 #pragma once
 
 #include "comm/intercomm.h"
@@ -25,7 +25,7 @@ enum port_verb {
     PORT_REFUSE
 };
 
-/* One connect, as either side names it. */
+/* Identifies one MPI_Comm_connect: the other side's root, and a number that the client chose. */
 struct connect_id {
     int peer;
     uint64_t ticket;
@@ -43,10 +43,10 @@ static inline bool connect_id_matches(struct connect_id id, const struct active_
 
 void port_send(struct connect_id id, enum port_verb verb, const void *payload, size_t length);
 
-/* Sends pieces, and then the word after `piece`. */
+/* Sends the roster in messages of the verb `piece`, and ends it with the next verb: REQUEST or ACCEPT. */
 void port_send_roster(struct connect_id id, enum port_verb piece, const struct roster *roster);
 
-/* Takes in a piece or the word that ends them, and says whether it was that. */
+/* Adds a message to the roster. True if it was the last one. */
 bool port_collect_roster(const struct active_message *message, struct roster *roster);
 
 /* The part of a connect or an accept that only the root does. The caller frees `other`, also after a failure.

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-/* An info object is searched from its start for each key. */
+/* Bounds the time that a key file can take, since looking up an info key is linear. */
 enum { FILE_KEYS_MAX = 1000 };
 
 void spawn_put(FILE *request, enum spawn_entry kind, const char *format, ...)

@@ -78,7 +78,7 @@ static int transfer_alone(struct file *file, struct file_access *access)
     return locks ? locking_end(file, access->writes, error) : error;
 }
 
-/* Has the ranks agree on the outcome of their checks, and on whether all can take part in a two-phase transfer. */
+/* Collective: agrees on the outcome of the checks, and on whether all ranks can use two-phase I/O. */
 static int agree_on_method(struct file *file, const struct file_access *access, int error, bool *gathers)
 {
     enum { HAS_FAILED = 1, STAYS_ALONE = 2 };

@@ -1,4 +1,4 @@
-/* MPI's calls that read and write, which differ in a few independent ways. */
+/* All of MPI's calls that read and write files, as one function with flags. */
 #pragma once
 
 #include "file/file.h"

@@ -1,4 +1,4 @@
-/* Which file systems need care, and the system calls that get around their caches. */
+/* Which file systems have incoherent client caches, and the system calls that get around those. */
 #include "file/cache.h"
 
 #include "base/memory.h"
@@ -61,7 +61,7 @@ static void refresh_attributes(int descriptor, const char *path)
     (void)statx(descriptor, path, AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &facts);
 }
 
-/* A client trusts the names that it knows in a folder for as long as it has not seen the folder change. */
+/* Refreshes each folder of the path, since a client keeps its cached names until it sees the folder change. */
 void cache_refresh_path(const char *path)
 {
     char *folder = duplicate_text(path);
@@ -83,7 +83,7 @@ void cache_refresh(const struct file *file)
         (void)posix_fadvise(file->descriptor, 0, 0, POSIX_FADV_DONTNEED);
 }
 
-/* O_DIRECT is set after opening, so that a FUSE server does not take it over for a disk that wants alignment. */
+/* O_DIRECT is set after opening, so that a FUSE server does not pass it on to a disk that needs alignment. */
 static void bypass(struct file *file)
 {
     if (file->caching == CACHING_UNTIL_SYNC)

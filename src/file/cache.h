@@ -1,4 +1,4 @@
-/* File systems whose clients cache without telling each other.
+/* File systems, such as NFS, whose client caches are not coherent.
  *
  * Such a client reads what it has seen before, and writes a whole page back for one changed byte, over what other hosts
  * have written there. It also remembers sizes, and which names exist. These functions run without the lock. */

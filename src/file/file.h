@@ -1,4 +1,4 @@
-/* Open files, and what the ways of reading and writing one share. */
+/* The record of an open file, and the helpers that all kinds of access share. */
 #pragma once
 
 #include "datatype/runs.h"
@@ -21,16 +21,16 @@ struct view {
 enum caching {
     CACHING_COHERENT,   /* nothing */
     CACHING_BYPASSED,   /* O_DIRECT */
-    CACHING_UNTIL_SYNC, /* a file that is only read uses it, until a sync, atomic mode, or a read past its end */
-    CACHING_FLUSHED     /* it is emptied at a sync and before a locked access, and flushed after a write */
+    CACHING_UNTIL_SYNC, /* a read-only file uses the cache until a sync, atomic mode, or a read past its end */
+    CACHING_FLUSHED     /* the cache is dropped at a sync and before a locked access, and flushed after a write */
 };
 
-/* Whom an fcntl lock keeps out. With NFS's `nolock` or Lustre's `localflock`, it is only its own host. */
+/* Which ranks an fcntl lock excludes. With NFS's `nolock` or Lustre's `localflock`, only those on its host. */
 enum lock_reach { REACH_UNKNOWN, REACH_ALL_RANKS, REACH_TOO_SHORT };
 
 struct file {
     struct object object;
-    struct comm *comm; /* its own */
+    struct comm *comm; /* private to the file */
     char *path;
     int descriptor, mode;
     bool is_atomic;
@@ -50,13 +50,13 @@ struct file {
 
     int64_t position;       /* the individual pointer, in etypes */
     int64_t shared_pointer; /* of a file that one process has opened */
-    struct win *window;     /* holds that of any other */
+    struct win *window;     /* holds the shared pointer if there are several processes */
 
     int split;           /* which split collective has begun; 0 if none */
     int64_t split_bytes; /* what it moved */
 };
 
-/* Where in the file the view's stream goes on from `offset`: at least one of the next `bytes`, and no more. */
+/* The next runs in the file from `offset` in the view's stream. They cover from 1 to `bytes` bytes. */
 static inline struct runs view_runs_at(const struct view *view, int64_t offset, int64_t bytes)
 {
     struct runs runs = datatype_runs_at(view->tile, offset, bytes);
@@ -74,7 +74,7 @@ int file_move_range(struct file *file, bool writes, int64_t at, void *memory, in
 
 int file_get_size(const struct file *file, int64_t *size);
 
-/* Words the failure of a system call, as "cannot VERB PATH: REASON", and gives its class. */
+/* Records the failure of a system call as "cannot VERB PATH: REASON", and returns its error class. */
 int file_fail(const char *verb, const char *path, int reason) COLD;
 
 /* Views and representations follow a datatype by recursion, so they refuse one that is nested more deeply. */
@@ -83,5 +83,5 @@ int file_fail_nesting(const char *name) COLD;
 
 /* Collective: if any rank gives an error, all get the class and the explanation of the lowest such rank. */
 int file_agree(const struct file *file, int error);
-/* The same, but it stands in for no other call on the file. */
+/* The same for MPI_File_close. As an internal collective, it cannot match another call on the file. */
 int file_agree_to_close(const struct file *file, int error);

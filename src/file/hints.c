@@ -1,4 +1,4 @@
-/* Between info objects and the sizes that collective transfers go by. */
+/* Reads and reports the hints that tune collective I/O. */
 #include "file/hints.h"
 
 #include "base/memory.h"
@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 
+/* Of cb_buffer_size. Bench row: "write blocks of a 128^3 array". */
 enum { DEFAULT_BUFFER_SIZE = 1 << 20, LARGEST_BUFFER_SIZE = 1 << 30 };
 
 void file_start_hints(struct file *file, const char *name, const struct info *info)

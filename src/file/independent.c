@@ -11,11 +11,11 @@
 enum {
     STAGE_BYTES = 1 << 20,
     SIEVE_BYTES = 256 << 10,
-    SIEVE_STEP = 8 << 10, /* pieces that start this close are read together, with the holes between them */
+    SIEVE_STEP = 8 << 10, /* data sieving: pieces this close are read as one, since a system call costs as much */
     LONGEST_CALL = 1 << 30
 };
 
-/* A transfer. It runs without the lock, so it keeps an errno for later. */
+/* One read or write. It runs without the lock, so it keeps an errno to report later. */
 struct file_io {
     struct file *file;
     bool writes;

@@ -1,5 +1,5 @@
 /* Three locks, taken in this order: a mutex among the threads that share a handle, since an fcntl lock belongs to the
- * descriptor; a window's lock among the ranks, unless fcntl locks serve them well; and the fcntl lock. */
+ * descriptor; a window's lock among the ranks, unless fcntl locks are enough; and the fcntl lock. */
 #include "file/locking.h"
 
 #include "base/lock.h"

@@ -1,4 +1,4 @@
-/* Keeping accesses apart: in atomic mode, and for a file that is written through a cache that cannot be bypassed. */
+/* Locking for atomic mode, and for a file that is written through a cache that cannot be bypassed. */
 #pragma once
 
 #include "file/file.h"

@@ -3,7 +3,7 @@
 
 #include "file/file.h"
 
-/* Whose error handler serves a file, which is null for MPI_FILE_NULL. */
+/* The object that has the error handler for `file`, which is null for MPI_FILE_NULL. */
 struct object *file_owner(struct file *file);
 
 int file_open(struct comm *comm, const char *name, int mode, const struct info *info, struct file **opened);

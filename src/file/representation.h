@@ -3,7 +3,7 @@
 
 #include "file/file.h"
 
-/* Stands for both widths of conversion function. */
+/* A generic type for conversion functions with int and with MPI_Count counts. */
 typedef void conversion_function(void);
 
 struct representation {

@@ -7,7 +7,7 @@
 int shared_pointer_create(struct file *file);
 int shared_pointer_close(struct file *file);
 
-/* Rank 0's value counts. The caller has the ranks meet before and after. */
+/* Rank 0's value counts. The caller synchronizes the ranks before and after. */
 int shared_pointer_set(struct file *file, int64_t position);
 
 int shared_pointer_get(struct file *file, MPI_Offset *position);

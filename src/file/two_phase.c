@@ -1,7 +1,7 @@
-/* Collective reads and writes through aggregators.
+/* Two-phase I/O: collective reads and writes through aggregators.
  *
- * The file is cut into domains of whole blocks, which are dealt to the aggregators in turn. A round starts at the first
- * byte that any rank has left, and covers at most one domain of each aggregator. Every rank tells each aggregator its
+ * The file is cut into domains of whole blocks, which go to the aggregators round-robin. A round starts at the first
+ * byte that any rank has left, and covers at most one domain of each aggregator. Every rank sends each aggregator its
  * runs there. The aggregator serves one rank at a time, so its memory does not grow with their number. */
 #include "file/two_phase.h"
 
@@ -13,14 +13,14 @@
 #include "object/error.h"
 
 enum {
-    LARGE_PIECE = 32 << 10,   /* from here on, a system call for each piece costs less than moving it between ranks */
+    LARGE_PIECE = 32 << 10,   /* from this size, a system call for each piece costs less than sending it */
     CHEAP_GAP = 8 << 10,      /* reading this much in vain costs about as much as another system call */
     LARGEST_DOMAIN = 1 << 28, /* so that places in a domain fit in 32 bits */
     TAG_RUNS = 0x2f0,
     TAG_DATA
 };
 
-/* What a rank is about to move. */
+/* The part of the file that a rank is about to access. */
 struct access_range {
     int64_t first, end, bytes, pieces;
     int64_t must_go_alone;
@@ -53,7 +53,7 @@ struct two_phase {
     int64_t domain_size;
     int64_t budget; /* the most that a rank moves in a round */
 
-    struct share *given, *taken; /* by rank: this rank's in that one's domain, and that one's in this rank's */
+    struct share *given, *taken; /* by rank: this rank's data in that rank's domain, and the reverse */
     struct run_list own_runs;
     char *packed; /* this round's data, if the type is not dense */
     struct request **requests;
@@ -77,7 +77,7 @@ static int64_t runs_end(struct runs runs)
     return runs.at + (runs.count - 1) * runs.stride + runs.length;
 }
 
-/* The leading bytes of ascending runs that lie before `end`, or as many of them as can be told as runs. */
+/* The part of ascending runs that lies before `end`, or the longest prefix of it that one struct runs can hold. */
 static struct runs runs_before(struct runs runs, int64_t end)
 {
     if (runs_end(runs) <= end)
@@ -105,7 +105,7 @@ static struct access_range range_in_view(const struct view *view, int64_t offset
     return range;
 }
 
-/* A read needs the file's size, which a device does not have, and which some clients never learn anew. */
+/* A read needs the file's size, which a device does not have, and which some clients never refresh. */
 static struct access_range own_range(const struct two_phase *exchange)
 {
     const struct file *file = exchange->file;

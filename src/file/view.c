@@ -33,7 +33,7 @@ void view_release(const struct view *view)
 struct order {
     int64_t start, end;
     bool overlaps, descends;
-    bool is_too_deep; /* to be followed */
+    bool is_too_deep; /* nested more deeply than NESTING_LIMIT */
 };
 
 /* Continues an order with `count` of a part, `stride` apart from `at` on. */
@@ -70,7 +70,7 @@ static struct order order_of(const struct layout *node, int depth)
     return order;
 }
 
-/* The class is the one that programs know from other libraries. */
+/* The error class is the one that other MPIs return. */
 static int check_order(const struct file *file, const char *name, const struct datatype *type)
 {
     if (!type->size)

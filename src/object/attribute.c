@@ -10,7 +10,7 @@
 #include <limits.h>
 #include <string.h>
 
-/* Its number stays valid after it is freed, until the last attribute that has it is deleted. */
+/* A keyval stays valid after it is freed, until the last attribute that uses it is deleted. */
 struct keyval {
     struct object object;
     enum object_kind serves;

@@ -8,7 +8,7 @@
 /* Whether the ranks of this host count MPI_Wtime from different moments. It is set when MPI starts. */
 extern HIDDEN const atomic_bool *attribute_clocks_differ;
 
-/* Stands for the three types each of copy function and delete function. */
+/* A generic type for the copy and delete callbacks of all three kinds of object. */
 typedef void attribute_function(void);
 
 /* Fortran's attributes are integers: the size of an address, or in the oldest calls an INTEGER. */

@@ -1,4 +1,4 @@
-/* What the communicator record offers to every layer. */
+/* The predefined communicators, which every layer may use. */
 #include "object/comm.h"
 
 struct comm *comm_world, *comm_self;

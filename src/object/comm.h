@@ -17,10 +17,10 @@ struct comm {
     struct group *group;     /* the local group */
     struct group *peers;     /* whom ranks in messages refer to: `group`, or the remote group */
     struct comm *local;      /* of an inter-communicator, an intra-communicator over its local group; otherwise null */
-    uint64_t creations;      /* calls so far that made communicators, collectively over all of this one */
-    uint64_t collectives[2]; /* blocking ones so far, and others */
-    struct shm_area *area;   /* for collectives through shared memory; null until it has earned one */
-    uint64_t shm_area_uses;  /* blocking collectives so far that could have used a board */
+    uint64_t creations;      /* constructors called so far that were collective over all of it */
+    uint64_t collectives[2]; /* how many have started: blocking ones, and others */
+    struct shm_area *area;   /* for collectives through shared memory; null until enough have been called */
+    uint64_t shm_area_uses;  /* blocking collectives so far that could have used `area` */
     enum spread spread;      /* unknown until a collective needs it */
     struct host_layout *hosts; /* if the members are on several hosts, and some share one */
     struct send_buffer *send_buffer;

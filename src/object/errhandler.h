@@ -3,7 +3,7 @@
 
 #include "object/object.h"
 
-/* Stands for the four types of handler function. */
+/* A generic type for the handler functions of all four kinds of object. */
 typedef void errhandler_function(void);
 
 struct errhandler {
@@ -22,6 +22,6 @@ int errhandler_check(const struct errhandler *errhandler, enum object_kind kind)
 int errhandler_set(struct object *object, struct errhandler *errhandler);
 void errhandler_get(const struct object *object, struct errhandler **errhandler);
 
-/* Calls the object's handler, or the initial one if `object` is null. Where making an object failed, `object` is
- * the handler itself. The lock is dropped around a user's function. Returns the code as that has left it. */
+/* Calls the object's handler, or the initial one if `object` is null. If a constructor has failed, `object` is the
+ * handler itself. A user's function runs without the lock, and may change the code, which is returned. */
 int errhandler_invoke(struct object *object, int code, const char *call, const char *explanation);

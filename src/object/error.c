@@ -1,4 +1,4 @@
-/* The way of an error, from where its cause is known to its handler. */
+/* Carries an error and its explanation from the place that detects it to the error handler. */
 #include "object/error.h"
 
 #include "base/lock.h"

@@ -1,4 +1,4 @@
-/* Errors. Whoever first knows the cause words it with fail(); only entry points raise. */
+/* Errors. The code that detects one explains it with fail(); only entry points invoke error handlers. */
 #pragma once
 
 #include "object/object.h"
@@ -13,7 +13,7 @@ const char *error_explanation(void);
  * the object, such as MPI_Wait, and only where the error is sure to be raised. */
 void error_blame(struct object *object);
 
-/* Undoes that, and gives the caller a reference to the object, or null. */
+/* Undoes error_blame, and gives the caller a reference to the object, or null. */
 struct object *error_take_blame(void);
 
 /* Ends an entry point that failed: invokes the handler of the blamed object, else of `owner`, else of MPI_COMM_SELF,

@@ -8,7 +8,7 @@ extern HIDDEN int error_last_class;
 
 bool error_is_known(int code);
 
-/* A class as other processes are told it, which is the same in every ABI. MPI_SUCCESS stays 0. */
+/* Error classes on the wire have the same numbers in every ABI. MPI_SUCCESS stays 0. */
 int32_t error_to_wire(int error_class);
 int error_from_wire(int32_t number);
 

@@ -8,8 +8,8 @@ struct group {
     int size;
     int rank;                /* of this process, or MPI_UNDEFINED */
     int first, stride;       /* the members, where they form a range */
-    bool has_external_peers; /* members from other jobs, to which it holds references */
-    int *members;            /* otherwise */
+    bool has_external_peers; /* some members are of other jobs; it holds references to all */
+    int *members;            /* the members, if they are not a range; else null */
     int *ranks_by_peer;      /* for searching `members`; null until first needed */
     struct session *session; /* retained; null in the world model */
 };

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The standard allows no more, whether or not an ABI's constant counts the terminator. */
+/* The standard's limit. The ABIs differ in whether their constant counts the terminator. */
 enum { LONGEST_KEY = MPI_MAX_INFO_KEY < 255 ? MPI_MAX_INFO_KEY : 255 };
 
 struct info info_environment;

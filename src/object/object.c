@@ -15,7 +15,7 @@
 /* The table starts in static storage, so that any constructor can predefine objects. */
 static struct object *first_slots[FIRST_FREE_SLOT + 512];
 static size_t capacity = COUNT_OF(first_slots);
-/* Outgrown tables are kept for object_find_unlocked. */
+/* Tables that have been replaced are not freed, since object_find_unlocked may still read them. */
 static struct object **larger_tables[CHAR_BIT * sizeof(size_t)];
 static int larger_table_count;
 struct object_table object_table = {.slots = first_slots, .size = FIRST_FREE_SLOT};
@@ -177,7 +177,7 @@ void object_set_default_name(const struct object *object, const char *name)
     default_names[abi_slot(object->handle)] = name;
 }
 
-/* The standard has a long name cut, and trailing spaces dropped. */
+/* The standard requires truncating a long name, and dropping trailing spaces. */
 void object_set_name(struct object *object, const char *name)
 {
     int length = (int)strnlen(name, MPI_MAX_OBJECT_NAME - 1);

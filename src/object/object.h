@@ -86,8 +86,8 @@ int object_error_class(enum object_kind kind);
 
 uintptr_t object_null_handle(enum object_kind kind);
 
-/* The open communicators and datatypes that were named last, by abi_hash of their handles. Every message names one of
- * each, and this finds them in the same few instructions in every ABI. An empty place holds a handle of another. */
+/* A cache of the communicators and datatypes used last, indexed by abi_hash of the handle, so that a send finds them in
+ * a few instructions in every ABI. An empty entry holds a handle that hashes to another entry. */
 struct recent_objects {
     MPI_Comm handles[UINT8_MAX + 1]; /* which is as wide as any handle */
     struct object *objects[UINT8_MAX + 1];
@@ -175,7 +175,7 @@ static inline void object_take_back(struct object *object)
     object_release(object);
 }
 
-/* The work of a call that frees an object, where the entry point's object_take_back() is all there is to do. */
+/* The body of an MPI_*_free call that needs nothing but its entry point's object_take_back(). */
 static inline void object_let_go(void)
 {
 }

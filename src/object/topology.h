@@ -1,4 +1,4 @@
-/* What a communicator's topology shows to the neighbourhood collectives. src/comm/ keeps the rest behind it. */
+/* The part of a topology that the neighbourhood collectives need. comm/topology.h has the rest. */
 #pragma once
 
 #include "base/compiler.h"

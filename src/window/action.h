@@ -3,6 +3,7 @@
 
 #include "datatype/op.h"
 
+/* The data in one active message, whose other 4 KiB list the runs. Bench row: "created put 1 MiB". */
 enum { PIECE_BYTES = 12288 };
 
 struct action {

@@ -1,4 +1,4 @@
-/* Agreeing on how a step of making a window has gone. */
+/* Agreeing on the outcome of a step in making a window. */
 #include "window/agreement.h"
 
 #include "collective/collective.h"

@@ -1,4 +1,4 @@
-/* Making arenas, and dealing out their room. No room is used twice. */
+/* Making arenas, and allocating windows in them. Freed space is not reused. */
 #include "window/arena.h"
 
 #include "base/list.h"
@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A new arena has room for one more window of its kind for every so many that its maker has, up to so many bytes. */
+/* A new arena has room for one more such window per WINDOWS_PER_SPARE that rank 0 has, up to SPARE_LIMIT bytes. */
 enum { WINDOWS_PER_SPARE = 16, SPARE_LIMIT = 32 << 20 };
 
 struct arena {
@@ -22,7 +22,7 @@ struct arena {
     uint64_t id, members;
     char *start;
     int64_t bytes, alignment;
-    int64_t allotted; /* only its maker deals; elsewhere this is `bytes` */
+    int64_t allotted; /* only its maker allocates from it; on other ranks this is `bytes` */
     int64_t windows;
 };
 
@@ -62,7 +62,7 @@ void arena_release(struct arena *arena)
     free(arena);
 }
 
-/* Where the file system cannot do it, the pages go with the arena. */
+/* If MADV_REMOVE is not supported, the pages are freed with the arena. */
 void arena_discard(const struct arena *arena, void *memory, int64_t bytes)
 {
     if (arena->is_pool)
@@ -92,7 +92,7 @@ static struct arena *find_placed(const struct placement *place)
     return NULL;
 }
 
-/* A private mapping is refused if the machine could never hold it, where a file is not. */
+/* Uses the kernel's overcommit check, which applies to a private mapping but not to a memfd. */
 static bool could_be_held(int64_t bytes)
 {
     void *trial = mmap(NULL, memory_size(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -217,7 +217,7 @@ int arena_take(struct comm *comm, struct demand demand, struct arena **arena, vo
     if (!error)
         error = place.offset ? join(comm, &place, arena) : create(comm, demand, place, arena, failure);
     if (!error && !*arena && place.bytes != demand.bytes) {
-        /* A limit may leave room for the window alone. */
+        /* Retry without the spare room, which may be what exceeded a limit. */
         *failure = (struct setup_error){0};
         place = (struct placement){.bytes = demand.bytes};
         error = create(comm, demand, place, arena, failure);

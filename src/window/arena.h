@@ -16,7 +16,7 @@ struct demand {
 
 struct arena;
 
-/* Collective: gives all members the same zeroed memory, or all the same setback. */
+/* Collective: gives all members the same zeroed memory, or all the same `failure`. */
 int arena_take(struct comm *comm, struct demand demand, struct arena **arena, void **memory,
                struct setup_error *failure);
 

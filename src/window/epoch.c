@@ -57,7 +57,7 @@ int epoch_admit_slowly(struct win *win, int rank)
                 "no epoch on rank %d is open; call MPI_Win_fence, MPI_Win_start or MPI_Win_lock first", rank);
 }
 
-/* Programs spin on a window's memory with these calls, so now and then each lets others go on. */
+/* Programs poll a window's memory with flushes, so every few calls make progress. Bench row: "allocated put 8 B". */
 void epoch_sync(void)
 {
     enum { CALLS_PER_TURN = 16 };
@@ -102,7 +102,7 @@ int epoch_close_all(struct win *win)
     return complete_and_barrier(win, FORM_INTERNAL);
 }
 
-/* The caller frees them. */
+/* Translates the group to ranks in the window. The caller frees `*ranks`. */
 static int ranks_in_window(struct win *win, const struct group *group, int **ranks)
 {
     *ranks = allocate((size_t)group->size, sizeof **ranks);
@@ -166,7 +166,7 @@ static bool messages_have_left(void *subject)
     return true;
 }
 
-/* The call that ends the epoch follows its operations, so they need no confirming. */
+/* VERB_COMPLETE arrives after the epoch's operations, so they need no acknowledgement. */
 int epoch_complete(struct win *win)
 {
     if (!win->has_started)
@@ -240,8 +240,7 @@ int epoch_unlock(int rank, struct win *win)
     return complete(win, rank, true);
 }
 
-/* A member's memory can be loaded and stored as soon as this returns, so the locks on what is in reach are taken now.
- */
+/* The program may load and store as soon as this returns, so memory that is directly accessible is locked now. */
 int epoch_lock_all(int assertion, struct win *win)
 {
     int error = check_assertion(assertion, MPI_MODE_NOCHECK);

@@ -5,7 +5,7 @@
 
 int epoch_admit_slowly(struct win *win, int rank);
 
-/* Whether an operation on this rank may begin. Under MPI_Win_lock_all it takes the lock at the first. */
+/* Checks that an epoch on `rank` is open. Under MPI_Win_lock_all, the first operation takes the lock. */
 static inline int epoch_admit(struct win *win, int rank)
 {
     const struct target *target = &win->targets[rank];

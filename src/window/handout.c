@@ -19,7 +19,7 @@ enum {
     /* The kernel refuses to send a descriptor while the user's processes have more in flight than the sender's
      * ulimit -n. A round leaves most of that to the others. */
     SHARE_OF_LIMIT = 4,
-    STALL_LIMIT = 12 /* rounds in a row that send none, with naps that add up to 4 s */
+    STALL_LIMIT = 12 /* rounds in a row that send nothing; the sleeps between them add up to 4 s */
 };
 
 static void fail_with_errno(struct setup_error *failure, int error)
@@ -57,8 +57,8 @@ static void stall(int *stalls, struct setup_error *failure)
         progress_wait(has_reached, &(int64_t){clock_nanoseconds() + ((int64_t)MILLISECOND << (*stalls)++)});
 }
 
-/* Returns 0, EAGAIN if nobody is left, EACCES for another user, or the error. A member that has gone is the next
- * collective's to notice. */
+/* Returns 0, EAGAIN if nobody is left, EACCES for another user, or the error. A member that has died is noticed by the
+ * next collective. */
 static int serve_next(int listener, int file)
 {
     int member = local_accept(listener, SOCK_NONBLOCK);
@@ -78,7 +78,7 @@ static void hand_out(int listener, int file, int *stalls, struct setup_error *fa
     }
     int error = 0;
     rlim_t sent = 0;
-    /* The members are in the queue already, so one queue's length is enough, whoever goes on calling. */
+    /* All members have connected, so one backlog's worth of accepts is enough, even if others keep connecting. */
     for (int calls = 0; !error && calls <= SOMAXCONN && sent <= limit.rlim_cur / SHARE_OF_LIMIT; calls++) {
         error = serve_next(listener, file);
         sent += !error;

@@ -4,5 +4,5 @@
 #include "window/agreement.h"
 
 /* Collective: one round, which may not reach all. `file` is -1 on those that lack it, and `stalls` starts at 0 and is
- * kept between rounds. The members have to agree on their setbacks before the next round. */
+ * kept between rounds. The members have to agree on `failure` before the next round. */
 int handout_round(struct comm *comm, int *file, int *stalls, struct setup_error *failure);

@@ -61,7 +61,7 @@ static void end_pause(struct lock_queue *queue, int64_t now)
         queue->words[i].newcomers = 0;
 }
 
-/* A pause begins with the first newcomer that it holds up. */
+/* A pause begins with the first shared request that has to wait behind an exclusive one. */
 static void on_shared_request(struct lock_queue *queue, int64_t now)
 {
     if (queue->paused_until) {
@@ -89,7 +89,7 @@ int64_t lock_queue_request(struct lock_queue *queue, int rank, bool exclusive, i
     return !exclusive && queue->paused_until ? queue->paused_until - now : 0;
 }
 
-/* It does not compare times, since the waiter may go by the clock of another host. */
+/* Ends the pause without comparing times, since the waiter may use the clock of another host. */
 void lock_queue_insist(struct lock_queue *queue, int rank, int64_t now, struct grants *grants)
 {
     if (!queue->paused_until || !(word_of(queue, rank)->shared & bit_of(rank)))

@@ -3,10 +3,10 @@
  * The two kinds take turns: after an exclusive holder come all who wait to share the lock, and after the last of those
  * the next exclusive waiter, in a cycle of ranks.
  *
- * Shared locks that overlap could keep an exclusive one out for ever, so newcomers have to wait behind it. But a holder
- * may depend on a newcomer, so that is only a pause. If the holders outlast it, newcomers are let in until those
- * holders have left, and for at least as long as the pause. The next pause is twice as long. So one of them outlasts
- * any bounded epochs, and a program whose holders do depend on newcomers loses at most a constant factor. */
+ * Shared locks that overlap could keep an exclusive one out for ever, so new shared requests ("newcomers") wait behind
+ * it. But a holder may depend on a newcomer, so that is only a pause. If the holders outlast it, newcomers are let in
+ * until those holders have left, and for at least as long as the pause. The next pause is twice as long. So one of them
+ * outlasts any bounded epochs, and a program whose holders do depend on newcomers loses at most a constant factor. */
 #pragma once
 
 #include "base/clock.h"
@@ -25,11 +25,11 @@ struct lock_queue {
     int64_t pause, paused_until, open_until;
     struct lock_bits {
         _Atomic uint32_t shared, exclusive; /* who waits */
-        uint32_t newcomers;                 /* who has got it since the latest pause */
+        uint32_t newcomers;                 /* who was granted the lock after the latest pause */
     } words[];
 };
 
-/* Who has got the lock in a call. There must be room for all ranks. */
+/* The ranks that a call has granted the lock to. `ranks` has room for all. */
 struct grants {
     int *ranks;
     int count;
@@ -47,7 +47,7 @@ static inline bool lock_queue_has_waiter(const struct lock_queue *queue, int ran
     return (atomic_load(&word->shared) | atomic_load(&word->exclusive)) >> rank % RANKS_PER_WORD & 1;
 }
 
-/* For a rank that neither holds nor waits. Returns after how long it is to insist if it still waits, or 0 for never. */
+/* For a rank that neither holds nor waits. Returns 0, or after how long a waiter must call lock_queue_insist. */
 int64_t lock_queue_request(struct lock_queue *queue, int rank, bool exclusive, int64_t now, struct grants *grants);
 void lock_queue_insist(struct lock_queue *queue, int rank, int64_t now, struct grants *grants);
 

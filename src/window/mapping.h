@@ -1,4 +1,4 @@
-/* The memory of an allocated window. If it is mapped, it starts with the guards: one for each target. */
+/* The memory of an allocated window. A mapped one starts with a guard for each target, which holds its locks. */
 #pragma once
 
 #include "window/lock_queue.h"
@@ -7,7 +7,7 @@
 #include <sched.h>
 #include <stdalign.h>
 
-/* The queue of the passive-target lock follows it. */
+/* The target's struct lock_queue follows it in memory. */
 struct guard {
     /* Held for the length of one accumulate. One lock for all of them lets long ones use the vector kernels. */
     alignas(CACHE_LINE) atomic_bool accumulating;
@@ -25,7 +25,7 @@ static inline struct lock_queue *queue_of(struct guard *guard)
     return (struct lock_queue *)(guard + 1);
 }
 
-/* While another rank is inside a guard. It does not wait for anything there, but it may have lost its CPU. */
+/* Backs off while another rank holds a guard. It never blocks there, so a long spin means that it was preempted. */
 static inline void guard_relax(unsigned spins)
 {
     enum { SPINS = 200 };

@@ -1,4 +1,4 @@
-/* Checking one-sided operations, and doing those whose target is in reach. */
+/* Checking one-sided operations, and doing those whose target memory is directly accessible. */
 #include "window/operation.h"
 
 #include "base/copy.h"

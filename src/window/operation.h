@@ -4,7 +4,7 @@
 #include "window/action.h"
 #include "window/window.h"
 
-/* One that has been checked. */
+/* An operation whose arguments have been checked. */
 struct operation {
     struct action action;
     bool is_atomic;

@@ -6,12 +6,12 @@
 #include "window/mapping.h"
 #include "window/remote.h"
 
-/* A guard's `lock` holds the queue's `holders`, and these. Either of them sends everybody through the queue. */
+/* A guard's `lock` is the queue's `holders` and these two flags. Either flag turns the fast path off. */
 enum { HAS_WAITERS = 1 << 30 };
 #define QUEUE_IN_USE (1U << 31)
 
-/* A waiter first tries for so long to take the lock out of turn. Handing it over in turn to a rank that has no CPU
- * takes a hundred times as long as a short epoch. */
+/* A waiter tries this long to take the lock out of turn, since a handover in turn to a preempted rank takes a hundred
+ * times as long as a short epoch. Bench row: "allocated contended lock and put 8 B". */
 enum { TIME_BEFORE_QUEUEING = 100 * MICROSECOND };
 
 #define NEVER INT64_MAX
@@ -52,7 +52,7 @@ static void close_queue(const struct win *win, struct guard *guard, const struct
             window_send(win, grants->ranks[i], VERB_WAKE_UP, NULL, 0);
 }
 
-/* It is of no use to try while others wait for shared holders: the queue may let this rank in at once. */
+/* A shared request does not spin while others queue behind shared holders: the queue may admit it at once. */
 static bool keep_trying(struct guard *guard, bool exclusive)
 {
     struct backoff backoff = {0};
@@ -164,7 +164,7 @@ static int give_all_back(struct win *win, int64_t pause)
 }
 
 /* The holder of one lock may be waiting for another that this rank has taken already. So when a lock does not come in
- * time, it gives all back for as long, waits for that one alone, and starts again with twice the patience. */
+ * time, it releases all for as long again, waits for that one alone, and restarts with twice the timeout. */
 int passive_lock_all(struct win *win)
 {
     int error = MPI_SUCCESS;
@@ -191,7 +191,7 @@ static NOINLINE void leave_queue(struct win *win, struct guard *guard)
     close_queue(win, guard, &grants);
 }
 
-/* A rank that still waits finds HAS_WAITERS, or else has got the lock meanwhile. */
+/* Also for a rank that still waits: it finds HAS_WAITERS set, or else has been granted the lock meanwhile. */
 void passive_unlock(struct win *win, int rank)
 {
     win->targets[rank].lock = LOCK_NONE;

@@ -1,11 +1,11 @@
-/* Operating on a target through calls. The origin resolves the target's datatype, so a piece names plain runs. */
+/* One-sided operations as active messages. The origin resolves the target's datatype, and sends plain runs. */
 #include "window/remote.h"
 
 #include "base/memory.h"
 #include "message/core/loss.h"
 #include "object/error.h"
 
-/* Of replies under way from one target, which has to hold them if this process does not read. */
+/* Bounds the replies that one target may have to buffer for this origin. Bench row: "created get 1 MiB". */
 enum { AWAITED_BYTES_LIMIT = 1 << 20, REPLY_OVERHEAD = 128 };
 
 struct reply {
@@ -186,7 +186,7 @@ static int64_t list_runs(const struct operation *operation, int64_t offset, int6
     return listed;
 }
 
-/* Returns its bytes, which are whole elements. */
+/* Returns the bytes that the piece covers, which are whole elements. */
 static int64_t send_piece(struct win *win, const struct operation *operation, int64_t offset, struct request *request)
 {
     static struct {
@@ -249,8 +249,8 @@ static bool is_one_piece(const struct operation *operation)
            list_runs(operation, 0, operation->bytes, list, &count) == operation->bytes;
 }
 
-/* Only the target knows what is attached, and it judges each piece alone. So that a refused operation writes nothing,
- * a long one is rehearsed without its bytes. */
+/* Only the target knows what is attached, and it checks each piece separately. So that a refused operation writes
+ * nothing, a long one is first sent as a dry run without data. */
 int remote_operate(struct win *win, const struct operation *operation, struct request *request)
 {
     if (win->flavor == MPI_WIN_FLAVOR_DYNAMIC && operation->action.op != OP_NO_OP && !is_one_piece(operation)) {

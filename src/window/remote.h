@@ -1,4 +1,4 @@
-/* The origin's side of the calls of a window. */
+/* The origin's side of a window's active messages. */
 #pragma once
 
 #include "window/operation.h"
@@ -8,10 +8,10 @@
  * completed when the last piece has come back. */
 int remote_operate(struct win *win, const struct operation *operation, struct request *request);
 
-/* Sends a call that brings an empty reply. */
+/* Sends a message that the target answers with an empty reply. */
 void remote_ask(struct win *win, int rank, enum verb verb);
 
-/* Waits for the replies from one rank, or from all with ANY. With `at_target`, it first asks those that are dirty. */
+/* Waits for the replies from one rank, or from all with ANY. With `at_target`, it first flushes unconfirmed writes. */
 int remote_complete(struct win *win, int rank, bool at_target);
 
 /* Why a member is lost, or null. */

@@ -1,4 +1,4 @@
-/* Serving calls. The library's lock makes each piece atomic. */
+/* Handles a window's active messages. The library's lock makes each piece atomic. */
 #include "window/serve.h"
 
 #include "base/flag.h"
@@ -19,7 +19,7 @@ static _Noreturn void malformed(void)
     die_of_frame("a malformed call for a window");
 }
 
-/* The first run that is not all in the window goes to `stray`, unless that has one. */
+/* Stores the first run that is not wholly in the window in `outside`, unless that is already set. */
 static void find_outside(const struct win *win, struct runs runs, struct runs *outside)
 {
     for (int64_t i = 0, at = runs.at, end; i < runs.count && !outside->length; i++, runs.at = at)
@@ -28,7 +28,7 @@ static void find_outside(const struct win *win, struct runs runs, struct runs *o
             *outside = runs;
 }
 
-/* Returns their bytes. */
+/* Returns the total size of the runs. */
 static size_t check_runs(const struct win *win, const char *list, uint32_t count, struct runs *outside)
 {
     int64_t bytes = 0;
@@ -199,7 +199,7 @@ static void serve(struct win *win, int rank, enum verb verb, const struct active
     }
 }
 
-/* A wake-up can come after its window is gone, and what waited for a lost peer has failed already. */
+/* A wake-up may arrive after its window is freed. Whatever waited for a lost peer has already failed. */
 static void on_message(const struct active_message *message)
 {
     size_t slot = abi_slot((uintptr_t)message->subject);

@@ -103,7 +103,7 @@ static int finish(int error, struct win **created)
     return MPI_SUCCESS;
 }
 
-/* The barrier keeps calls away from a member until it has the tokens to answer them. */
+/* The barrier keeps messages away from a member until it has the others' tokens, which it needs to reply. */
 static int create_over_memory(int flavor, void *base, int64_t size, int64_t unit, const struct info *info,
                               struct comm *comm, struct win **created)
 {

@@ -1,5 +1,5 @@
-/* Windows. In a mapped window every member has every other's memory in its address space, and operations are copies.
- * In any other, they are calls that the target serves. */
+/* Windows. In a mapped window every member has every other's memory in its address space, and operations are copies. In
+ * any other, they are active messages that the target handles. */
 #pragma once
 
 #include "message/core/request.h"
@@ -14,18 +14,18 @@ enum lock_stage { LOCK_NONE, LOCK_ASKED, LOCK_HELD };
 struct exposure {
     int64_t size, unit;
     int64_t alignment; /* of allocated memory; 0 if the member's hint is wrong */
-    uint64_t token;    /* its handle */
+    uint64_t token;    /* the member's handle of the window, which messages to it carry */
 };
 
 struct target {
     struct exposure exposure;
     char *memory;
-    bool is_direct;      /* `memory` is the target's */
+    bool is_direct;      /* the target's memory can be accessed directly, at `memory` */
     uint8_t access;      /* the epoch that this process has opened on it */
     uint8_t lock;        /* an enum lock_stage */
-    bool is_dirty;       /* calls have gone out since the last that brings a reply */
+    bool is_dirty;       /* operations have been sent that no reply will confirm yet */
     bool is_busy;        /* it is in `busy_ranks` */
-    int posts;           /* that have come, and that no MPI_Win_start has used yet */
+    int posts;           /* MPI_Win_post messages received that no MPI_Win_start has used yet */
     int64_t insist_at;   /* see lock_queue_request; 0 for never */
     char *refusal;       /* why it has refused an access, until the program is told */
     struct list awaited; /* the replies to come, in order */
@@ -39,7 +39,7 @@ struct region {
 
 struct win {
     struct object object;
-    struct comm *comm; /* its own */
+    struct comm *comm; /* private to the window */
     struct target *targets;
     struct info *hints;
 

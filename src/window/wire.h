@@ -1,5 +1,5 @@
-/* The calls between the members of a window. A call's subject is its receiver's token, and its argument the sender's
- * rank and one of these verbs. A target serves calls in order, so a reply confirms all that was sent before. */
+/* The active messages of a window. The subject is the receiver's token, and the argument is the sender's rank and one
+ * of these verbs. A target handles messages in order, so a reply confirms all that was sent before. */
 #pragma once
 
 #include "datatype/runs.h"
@@ -17,8 +17,7 @@ enum verb {
     VERB_POST,
     VERB_COMPLETE,
     VERB_REPLY,   /* to a flush, an unlock, or a piece that fetches, with the bytes fetched */
-    VERB_REFUSED, /* a piece was refused, with the reason in words; it comes before that piece's reply, which is then
-                   empty */
+    VERB_REFUSED, /* with the reason as text; the refused piece's reply, if it has one, follows and is empty */
     VERB_PAUSED,  /* to a shared lock, with the nanoseconds after which to insist, as an int64_t */
     VERB_GRANTED, /* to a lock, out of order with the replies */
     VERB_WAKE_UP  /* the lock of a mapped window has been granted */
@@ -31,7 +30,7 @@ struct piece {
 
 enum { PIECE_RUNS = (AM_PAYLOAD_LIMIT - PIECE_BYTES - sizeof(struct piece)) / sizeof(struct runs) };
 
-/* The list in a call is not aligned. */
+/* The list in a message is not aligned. */
 static inline struct runs runs_of(const char *list, uint32_t index)
 {
     struct runs runs;

@@ -107,5 +107,5 @@ lists "^${members[0]} +2 +1 .* none +.*stuck computes gate$" "^$job +1 +1 .* non
 touch gate
 for job in "${members[@]}" "$polling" "$job"; do finishes 0; done
 
-# The plate counts as a file, and a process that may write none still runs.
+# The ps record counts as a file, and a process that may write none still runs.
 (ulimit -f 0 && exec "$stuck" computes gate >/dev/null) || fail "ulimit -f 0 stops a process that is alone"

@@ -48,7 +48,7 @@ static void disagreements(void)
                 odd_one ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
 }
 
-/* Sizes this far apart take different algorithms, or a board on some ranks and messages on the others. */
+/* Sizes this far apart take different algorithms, or shared memory on some ranks and messages on the others. */
 static void different_algorithms(int earlier_calls)
 {
     enum { MANY = 1 << 18 };

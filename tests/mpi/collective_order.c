@@ -51,7 +51,7 @@ int main(void)
     test_start();
     uint64_t own = random_state + 1000003 * (uint64_t)(world_rank + 1);
     for (int round = 0; round < scaled(10); round++) {
-        /* A new communicator uses messages, and later earns a board. */
+        /* A new communicator uses messages, and later shared memory. */
         MPI_Comm comm;
         MPI_Comm_dup(MPI_COMM_WORLD, &comm);
         for (int turn = 0; turn < 10; turn++)

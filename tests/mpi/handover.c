@@ -1,7 +1,7 @@
-/* A large message is whole however its way is divided: the receiver reads it by itself until its sender comes to wait.
+/* A large message is whole however it is split between kernel copy and cells: the receiver reads it by itself until its
+ * sender comes to wait.
  * ranks: 2
- * marks: one-host
- */
+ * marks: one-host */
 #include "payload.h"
 
 enum { LONGEST = 6 << 20 };

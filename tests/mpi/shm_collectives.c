@@ -1,8 +1,7 @@
-/* The collectives that go through boards, on more communicators than a rank has panels for, which come and go.
+/* Collectives through shared memory, on more short-lived communicators than a rank has areas for.
  * ranks: 2 3 11
  * variant: TUTTI_CROWDED=no
- * variant: TUTTI_CROWDED=no TUTTI_SPIN_TIME=0
- */
+ * variant: TUTTI_CROWDED=no TUTTI_SPIN_TIME=0 */
 #include "check.h"
 
 #include <stdbool.h>

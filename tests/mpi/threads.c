@@ -1,9 +1,7 @@
-/* Many threads of each rank in MPI at once, in every way of waiting, and the favoured thread losing and regaining its
- * favour.
+/* Many threads of each rank in MPI at once, in every way of waiting, and the lock's bias being revoked and restored.
  * ranks: 1 2 3
  * variant: TUTTI_SPIN_TIME=0
- * marks: threads portable
- */
+ * marks: threads portable */
 #include "check.h"
 
 #include <pthread.h>

@@ -1,4 +1,4 @@
-/* The call site in a program that holds the library itself. It has no table of names, so the call stays unnamed. */
+/* The call site in a statically linked program. It has no dynamic symbols, so the MPI function stays unnamed. */
 #include "base/call_site.h"
 
 #include "base/compiler.h"

@@ -1,4 +1,4 @@
-/* The installed tree, for a program that holds the library itself: that of the first `tutti` on PATH. */
+/* The installation that a statically linked program uses: that of the first `tutti` on PATH. */
 #include "base/tree.h"
 
 #include "base/memory.h"

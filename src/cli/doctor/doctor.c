@@ -49,7 +49,7 @@ static void parse(char **arguments)
         die("%s needs a value", last);
 }
 
-/* The caller frees it. */
+/* The program's working directory as an absolute path, which the caller frees. */
 static char *directory_of(const struct plan_program *program)
 {
     if (*program->directory == '/')
@@ -78,7 +78,7 @@ static void check_abi(const char *path)
     free(abi.refusal);
 }
 
-/* Whether it is on the job's hosts is for their surveys to say. */
+/* Checks the program's file here. The probe's survey checks that it exists on each host. */
 static void report_program(const struct plan_program *program)
 {
     const char *name = program->command[0];
@@ -134,7 +134,7 @@ static void report_trial(const struct trial *trial, const char *topic_of_failure
         finding(GRADE_BROKEN, topic_of_failure, duplicate_text(trial->failure));
 }
 
-/* Lists in `sound` the hosts that can run a job, and returns how many there are. */
+/* Lists in `healthy` the hosts that can run a job, and returns how many there are. */
 static int report_hosts(int *healthy)
 {
     size_t count = (size_t)plan->host_count;
@@ -182,7 +182,7 @@ int doctor_run(char **arguments)
     }
     loop_fill_standard_streams();
     (void)signal(SIGCHLD, SIG_DFL); /* if it came ignored, the trials would have no status */
-    /* These are meant for the user's program. The probe leaves messages unreceived, and is not to be slowed. */
+    /* Both are meant for the user's program. The probe leaves messages unreceived, and measures speed. */
     settings_export("check=false");
     settings_export("report=false");
     settings_load();

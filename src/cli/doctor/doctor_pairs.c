@@ -115,7 +115,7 @@ static void report_reach(void)
                 format_text("%ld of %ld pairs connect both ways", healthy, (long)count * (count - 1) / 2));
 }
 
-/* Each host with the next that it reaches: all pairs would take a time that grows with their number. */
+/* Measures each host only against the next that it reaches, since all pairs would take too long. */
 static void report_speeds(void)
 {
     struct trial *trials = allocate_zeroed((size_t)count, sizeof *trials), *end = trials;
@@ -146,7 +146,7 @@ static void report_speeds(void)
     free(trials);
 }
 
-/* The trials have one rank on a host, so they would not show this. */
+/* Checks that the port range is wide enough, which trials with one rank on each host would not show. */
 static void report_ports(void)
 {
     int ports = settings.ports.last - settings.ports.first + 1;

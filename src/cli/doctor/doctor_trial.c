@@ -27,7 +27,7 @@ enum {
 };
 
 struct trial_process {
-    struct trial *trial; /* NULL: the place is free */
+    struct trial *trial; /* NULL in an unused entry */
     pid_t pid;
     int pipe, answers;
     size_t length, scanned;

@@ -18,7 +18,7 @@ struct trial {
 
     struct probe_answer *answers;
     int answer_count;
-    char *failure; /* the launcher's or the library's words; NULL if all went well */
+    char *failure; /* the error message of the launcher or the library; NULL on success */
     char *output;  /* which the answers point into */
 };
 

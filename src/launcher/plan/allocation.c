@@ -18,7 +18,7 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-/* Frees `problem`. */
+/* Prefixes a message, if there is one, with its source. Frees `problem`. */
 static char *blame(const char *source, char *problem)
 {
     char *message = problem ? format_text("%s: %s", source, problem) : NULL;
@@ -90,7 +90,7 @@ static char *read_lsf(struct hosts *hosts)
     return blame("LSB_MCPU_HOSTS", problem);
 }
 
-/* The first whose two variables are set. Slurm comes first, since its plug-ins imitate the others. */
+/* The first row whose two variables are set applies. Slurm comes first, since its plug-ins imitate the others. */
 static const struct scheduler {
     const char *name, *job, *sign, *command;
     char *(*read)(struct hosts *hosts);

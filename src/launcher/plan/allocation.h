@@ -9,7 +9,7 @@ char *allocation_read(struct hosts *hosts);
 /* Whether the setting remote_command leaves the choice to mpiexec. */
 bool allocation_chooses_command(void);
 
-/* That of the setting, or else the scheduler's, or else ssh. It lasts as long as the process. */
+/* The setting's command, or else the scheduler's, or else ssh. The string is never freed. */
 const char *allocation_remote_command(void);
 
 /* Whether this process has been started outside the job's CPUs, as salloc's shell is. Then even its own host is

@@ -1,4 +1,4 @@
-/* Ranks are mapped to parts of the host, share out the CPUs of their part, and are then numbered. */
+/* Maps ranks to parts of the host (packages, caches, cores), divides each part's CPUs, and then numbers the ranks. */
 #include "launcher/plan/binding.h"
 
 #include "base/diagnostic.h"
@@ -16,7 +16,7 @@ struct span {
 struct cpu_share {
     struct span span;
     bool bound;
-    int part, turn; /* it is the turn'th share of that part */
+    int part, turn; /* its part of the host, and its index among that part's shares */
 };
 
 struct binder {
@@ -158,7 +158,7 @@ static int count_in(const struct cpu_topology *topology, struct span span, enum 
     return topology->cpus[span.end - 1].in[level] - topology->cpus[span.first].in[level] + 1;
 }
 
-/* What a rank gets a number of. */
+/* The level in which a rank's share is counted, such as cores. */
 static enum topology_level unit_of(const struct binding *binding)
 {
     return binding->bind_to > LEVEL_NONE && !binding->width ? (enum topology_level)binding->bind_to
@@ -196,7 +196,7 @@ static enum topology_level mapped_level(const struct binding *binding)
     return !level || (binding->width && level >= LEVEL_CORE) ? LEVEL_HOST : level;
 }
 
-/* Parts take turns. One that is full is passed over until all are. */
+/* Assigns ranks to parts round-robin. A full part is skipped until all are full. */
 static void share_out(struct binder *binder, int ranks)
 {
     const struct cpu_topology *topology = &binder->topology;
@@ -229,7 +229,7 @@ static int compare_shares(const void *left, const void *right)
     return a->turn != b->turn ? a->turn - b->turn : a->span.first - b->span.first;
 }
 
-/* In the order of the cores; or larger parts take turns, each going through its shares in that order. */
+/* Applies --rank-by: in the order of the cores, or round-robin over larger parts and in that order within each. */
 static void renumber(struct binder *binder, int ranks)
 {
     struct cpu_share *shares = binder->shares;

@@ -3,10 +3,10 @@
 
 #include "launcher/plan/topology.h"
 
-/* Numbers and one text, so that it travels easily. All zeros, with an empty text, is the default. */
+/* Plain data, since it is sent to the agents. All zeros, with an empty `cpu_set`, is the default. */
 struct binding {
-    int map_by, rank_by, bind_to; /* each an enum level; a `map_by` of LEVEL_NONE leaves it to a rank file */
-    int per_object;               /* of ppr:N:OBJECT; 0: objects take turns */
+    int map_by, rank_by, bind_to; /* each an enum topology_level; map_by is LEVEL_NONE with a rank file */
+    int per_object;               /* of ppr:N:OBJECT; 0: round-robin */
     int width;                    /* how many cores a rank gets; 0: the default */
     int use_threads;              /* whether hardware threads count as cores */
     int report;                   /* whether the user wants binder_describe's line for each rank */

@@ -1,4 +1,4 @@
-/* Lists of hosts with their slots, from a host file or from -host, in either dialect. */
+/* Lists of hosts with their slots, from a host file or from -host, in Hydra's or Open MPI's syntax. */
 #include "launcher/plan/hosts.h"
 
 #include "base/diagnostic.h"
@@ -261,7 +261,7 @@ static char *add_entry(struct hosts *hosts, struct host *entry, const struct hos
     return problem ? problem : add(hosts, entry);
 }
 
-/* A list that only excludes is about the pool. */
+/* A list that only excludes hosts means the rest of the pool. */
 static void drop_excluded(struct hosts *hosts, const struct hosts *pool)
 {
     struct hosts kept = {0};

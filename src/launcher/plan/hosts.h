@@ -1,4 +1,4 @@
-/* Lists of hosts with their slots, from a host file or from -host, in either dialect. */
+/* Lists of hosts with their slots, from a host file or from -host, in Hydra's or Open MPI's syntax. */
 #pragma once
 
 #include "base/compiler.h"
@@ -26,7 +26,7 @@ struct hosts {
     void *by_name;
 };
 
-/* Those that return a text return NULL, or a message that the caller frees. `pool` is what +n0 and +e refer to. */
+/* These return NULL, or an error message that the caller frees. `pool` is what +n0 and +e refer to. */
 char *hosts_read_file(struct hosts *hosts, const char *path, const struct hosts *pool);
 /* From "a:2,user@b". A host that is in `pool` takes from there what the text leaves out. */
 char *hosts_parse_list(struct hosts *hosts, const char *text, const struct hosts *pool);
@@ -35,8 +35,8 @@ char *hosts_parse_one(struct hosts *hosts, char *word, const struct hosts *pool,
 /* A plain name, as a scheduler gives it. Repeated names add up. */
 char *hosts_add_slots(struct hosts *hosts, const char *name, int slots);
 
-/* From now on, lists and files get the names of `granted`, which must last, with or without a domain as they are there.
- * If `strictly`, they may name no others but this host. */
+/* From now on, names in lists and files are spelt as in `granted`, with or without a domain. `granted` must stay valid.
+ * If `strictly`, any other name but this host's is an error. */
 void hosts_confine(const struct hosts *granted, bool strictly);
 
 /* Letter case does not count, and all names of this host are one. NULL if there is none. */
@@ -44,9 +44,9 @@ struct host *hosts_find(const struct hosts *hosts, const char *name);
 /* The host of the same name, or else a new copy of `model`. */
 struct host *hosts_intern(struct hosts *hosts, const struct host *model);
 
-/* Whether `name` means every host to itself. */
+/* Whether `name` is localhost or a loopback address. */
 bool hosts_is_loopback(const char *name);
-/* Makes `name`, which must last, one more name of this host. It comes before the first list. */
+/* Makes `name`, which must stay valid, another name of this host. Call it before any list is read. */
 void hosts_add_own_name(const char *name);
 
 void hosts_clear(struct hosts *hosts);

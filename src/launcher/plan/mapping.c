@@ -1,4 +1,4 @@
-/* Which host each rank goes to. Ranks are dealt in rounds: in each, every host offers its slots once more. */
+/* Which host each rank goes to. Ranks are placed in rounds, each of which fills every host's slots once more. */
 #include "launcher/plan/mapping.h"
 
 #include "base/memory.h"
@@ -30,7 +30,7 @@ int64_t mapping_slots(const struct mapping *mapping, const struct hosts *hosts, 
     return slots;
 }
 
-/* Takes up the offers, whole or one rank at a time, until they or the `wanted` ranks run out. Returns how many. */
+/* Fills the free slots, host by host or round-robin, with up to `wanted` ranks. Returns how many it placed. */
 static int deal(struct free_slots *vacant, int vacant_count, bool in_turns, int wanted, int *host_of)
 {
     int dealt = 0;

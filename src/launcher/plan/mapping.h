@@ -6,7 +6,7 @@
 /* All zeros is the default: hosts with counts are filled in order, and others share the ranks evenly. */
 struct mapping {
     int per_host; /* takes the place of each host's count */
-    bool by_host; /* hosts take turns, one rank at a time */
+    bool by_host; /* round-robin over the hosts */
     enum { NUMBER_AS_MAPPED, NUMBER_IN_BLOCKS, NUMBER_IN_TURNS } numbering;
     bool within_slots; /* no host may get more ranks than it has slots */
 };

@@ -3,7 +3,7 @@
 
 #include "base/compiler.h"
 
-/* What they ask for that is no setting. */
+/* What they ask for that has no Tutti setting. */
 struct mca_requests {
     bool verbose;
     bool wants_ssh; /* rather than a scheduler's command */
@@ -12,7 +12,7 @@ struct mca_requests {
 
 extern HIDDEN struct mca_requests mca_requests;
 
-/* It comes before the command line, and leaves alone each setting that has a TUTTI_ variable. */
+/* Call it before parsing the command line. A setting that has a TUTTI_ variable is left alone. */
 void mca_take_environment(void);
 
 /* From --mca NAME VALUE. */
@@ -21,7 +21,7 @@ void mca_take_parameter(const char *name, const char *value);
 /* From NAME=VALUE, given for all ranks on the command line. A TUTTI_ variable counts too. */
 void mca_take_assignment(const char *assignment);
 
-/* One note names every MCA parameter that had no meaning. */
+/* Prints one warning that lists the ignored MCA parameters. */
 void mca_report_ignored(void);
 
 /* Like --set NAME=VALUE. */

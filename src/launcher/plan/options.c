@@ -19,7 +19,7 @@ struct parser {
     struct options options;
     struct program_options program; /* the one whose command is still to come */
     char **rest;
-    const struct option *option; /* the one in hand */
+    const struct option *option; /* the one being applied */
     const char *typed;
     bool in_file;
 };
@@ -29,7 +29,7 @@ struct option {
     char *(*apply)(struct parser *parser, const char *value);
     size_t field;
     const char *value; /* NULL: it takes none */
-    const char *fixed; /* what stands for the value then */
+    const char *fixed; /* the value that `apply` gets if the option takes none */
     const char *help;  /* NULL: it is only in the manual */
 };
 
@@ -98,7 +98,7 @@ static char *extend_list(struct parser *parser, const char *value)
         return format_text("the list of %s is longer than the limit of %d bytes", parser->typed, LIST_BYTES_MAX);
     char *longer = format_text("%s,%s", list, value);
     set_text(parser, longer);
-    /* Keeping each earlier form would take memory by the square. */
+    /* Frees the shorter list, or memory would grow quadratically. */
     for (int i = parser->options.owned.count - 1; i >= 0; i--)
         if (parser->options.owned.items[i] == list) {
             free(parser->options.owned.items[i]);

@@ -29,8 +29,8 @@ struct options {
     struct words owned;         /* what was allocated for all this */
 };
 
-/* `arguments` starts after the command's own name, and is cut at each ':'. Settings go into the environment.
- * Dies of a mistake. */
+/* `arguments` starts after the command's own name, and is cut at each ':'. Settings go into the environment. Dies on a
+ * usage error. */
 void options_parse(char **arguments, struct options *options);
 
 /* For shell completion: a line of SPELLINGS|VALUE|HELP for each option. */

@@ -50,7 +50,7 @@ struct plan {
     int verbosity;             /* 1 for -v, 2 for -d */
     int timeout;               /* in seconds; 0: none */
     const char *prefix;        /* where Tutti is installed on the other hosts; NULL: where it is here */
-    const char *spawn_context; /* see heritage.h */
+    const char *spawn_context; /* see spawn_context.h */
     const char *parent_port;   /* of a spawned job; otherwise NULL */
 };
 

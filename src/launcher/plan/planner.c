@@ -177,8 +177,7 @@ struct source {
     const char *file, *list;
 };
 
-/* A program that names no hosts has the latest host file, or failing that the latest list. In a spawned job
- * it has the pool. */
+/* A program that names no hosts uses the latest host file, or else the latest list; in a spawned job, the pool. */
 static struct source source_of(const struct program_options *program, struct source before)
 {
     const char *file = program->host_file ? program->host_file : before.file;

@@ -32,7 +32,7 @@ static bool take_count(const char *text, int *count)
     return true;
 }
 
-/* These ask for what is so anyway. */
+/* These qualifiers ask for what Tutti does anyway. */
 static bool has_no_effect(const char *qualifier)
 {
     return text_is_among(qualifier, "oversubscribe overload-allowed if-supported corecpus inherit noinherit");

@@ -43,7 +43,7 @@ static hwloc_topology_t discover(bool with_caches)
     return NULL;
 }
 
-/* Memory is no ancestor of a CPU: it hangs from the side of one. */
+/* In hwloc a NUMA node is not an ancestor of a CPU, but a memory child of one. */
 static hwloc_obj_t holder_of(hwloc_obj_t cpu, enum topology_level level)
 {
     if (level <= LEVEL_HOST)

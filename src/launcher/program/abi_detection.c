@@ -247,7 +247,7 @@ static const char *first_undefined(const char *path, const struct imports *suspe
     return found && complete ? *found : NULL;
 }
 
-/* For such a program the loader ignores its variables. */
+/* For such a program the loader ignores LD_LIBRARY_PATH and LD_PRELOAD. */
 static bool gains_privileges(const char *path)
 {
     struct stat file;

@@ -1,4 +1,4 @@
-/* Which MPI a program was built for, and whether Tutti can serve it. */
+/* Which MPI a program was built for, and whether it can run on Tutti. */
 #pragma once
 
 #include <stdbool.h>

@@ -61,8 +61,8 @@ __attribute__((noinline)) static struct outcome redirect(const char *name, int f
     } else if (!(flags & RTLD_NOLOAD)) {
         search_needs(&search, library);
         for (const struct search_file *file = library; file; file = file->next) {
-            /* A need for a path, or for another name than the soname, loads the other MPI all the same. A library in
-             * the global scope takes all calls from it. */
+            /* A DT_NEEDED entry that is a path, or not the soname, still loads the other MPI. The stub then goes into
+             * the global scope, so that Tutti's symbols are found first. */
             if (*file->stub)
                 next(file->stub,
                      RTLD_LAZY | (same_text(file->name, elf_name(&file->elf, DT_SONAME)) ? 0 : RTLD_GLOBAL));

@@ -9,7 +9,7 @@ enum list_variable { LIBRARY_PATH, ASAN_OPTIONS, PRELOAD, LISTS };
 
 static const char *const prefixes[LISTS] = {"LD_LIBRARY_PATH=", "ASAN_OPTIONS=", "LD_PRELOAD="};
 
-/* AddressSanitizer stops a program that has any library before its own, lest that take its place as the allocator. */
+/* AddressSanitizer aborts if any library is loaded before its own, since that might replace its allocator. */
 static const char asan_option[] = "verify_asan_link_order=0";
 
 char *environment_value(char *const *environment, const char *prefix)

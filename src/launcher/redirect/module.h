@@ -16,7 +16,7 @@
 #define REDIRECT_VARIABLE "LD_TUTTI"
 #define REDIRECT_FOLDER "/tutti/redirect"
 #define REDIRECT_MODULE "tutti-redirect.so"
-/* This and a soname is a second name of the stub, which no DT_RPATH can answer. A path would not do for LD_PRELOAD,
+/* This and a soname is a second name of the stub, which no DT_RPATH folder has. A path would not do for LD_PRELOAD,
  * where a space ends it. */
 #define REDIRECT_STUB "tutti-"
 

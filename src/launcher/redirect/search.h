@@ -16,7 +16,7 @@ struct search_file {
 };
 
 struct search {
-    const char *lib;                     /* the tree's */
+    const char *lib;                     /* Tutti's lib/ folder */
     const char *library_path;            /* LD_LIBRARY_PATH, or NULL */
     bool (*is_loaded)(const char *name); /* may be NULL */
     struct search_file *first, *last;    /* in the order in which the loader comes to them */

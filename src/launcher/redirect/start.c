@@ -35,8 +35,8 @@ void refuse_if_mpi(const struct elf_file *library)
     syscall(SYS_exit_group, 1);
 }
 
-/* Children must not inherit them, since they may need another ABI. The list ends earlier, and what is left behind it
- * gets no more null bytes: at two in a row, the sanitizers stop reading their options from /proc/self/environ. */
+/* Takes the stubs out of LD_PRELOAD, since children may need another ABI. The bytes after the new end are not zeroed:
+ * at two null bytes in a row, the sanitizers stop reading their options from /proc/self/environ. */
 static void take_preloads(char *list)
 {
     for (char previous = ':'; list && *list && !(previous == ':' && text_after(list, REDIRECT_STUB "libmpi"));)
@@ -49,8 +49,8 @@ static void take_preloads(char *list)
     JOIN(list, SIZE_MAX, rest);
 }
 
-/* Returns whether it has added a preload. A library that is still there after its stub was asked for by its path, which
- * no soname answers. Then the real library goes before it, and takes all calls. */
+/* Returns whether it has added a preload. A library that is still loaded although its stub was preloaded is needed by
+ * its path, not its soname. Then Tutti's real library is preloaded, so that its symbols are found first. */
 static bool replace(const char *path)
 {
     char stub_path[PATH_MAX];
@@ -125,7 +125,7 @@ __attribute__((constructor)) static void start(int count UNUSED, char **argument
     const char *search_path = environment_value(environment, "LD_LIBRARY_PATH="), *other = NULL;
     JOIN(start_lib, sizeof start_lib, lib);
     JOIN(start_library_path, sizeof start_library_path, search_path ? search_path : "");
-    /* Where valgrind follows a second start, its launcher runs in between, and must pass them on. */
+    /* With --trace-children, valgrind's launcher runs between the two starts, and must pass the preloads on. */
     if (!*arguments || !text_after(base_name(*arguments), "valgrind"))
         take_preloads(environment_value(environment, "LD_PRELOAD="));
     for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next)

@@ -9,6 +9,5 @@
  * They are copies, since a program may overwrite its first environment. */
 extern char start_lib[PATH_MAX], start_library_path[ARG_MAX];
 
-/* For a library that has no stub. If it is an MPI, it would make each process rank 0 of its own job, so this one ends.
- */
+/* Exits if this library, which has no stub, is an MPI: it would make each process rank 0 of a job of its own. */
 void refuse_if_mpi(const struct elf_file *library);

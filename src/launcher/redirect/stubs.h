@@ -1,4 +1,4 @@
-/* Which libraries are replaced, and with what. `lib` is the tree's. */
+/* Which libraries are replaced, and with what. `lib` is Tutti's lib/ folder. */
 #pragma once
 
 #include "launcher/redirect/elf_names.h"

@@ -29,7 +29,7 @@ struct output_piece {
 static struct list queue = LIST_EMPTY(queue);
 static struct sink {
     struct event *writable;
-    size_t most; /* that one write takes without blocking */
+    size_t most; /* the bytes that one write accepts without blocking */
     bool broken;
 } * sinks; /* by descriptor */
 static int sink_count;

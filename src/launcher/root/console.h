@@ -1,4 +1,4 @@
-/* The root's own standard input, output and error, as the ends of the job's. */
+/* The root's own standard input, output and error, to which the job's streams lead. */
 #pragma once
 
 #include "launcher/wire/codec.h"
@@ -6,7 +6,7 @@
 /* Sends a piece of standard input to `host` as soon as there is one. */
 void console_read(int host);
 
-/* `failed` hears of a descriptor that takes no more, with errno. Output to it is dropped from then on. */
+/* `failed` is called with the errno when a write fails. Output to that descriptor is dropped from then on. */
 void console_open(void (*failed)(int descriptor, int error), void (*drained)(void));
 
 /* Queues bytes for the descriptor `value`, a standard stream or a pipe. */

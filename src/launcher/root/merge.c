@@ -18,12 +18,12 @@ enum {
 
 /* One stream of one rank. */
 struct line_source {
-    struct list link;      /* in `waiting`, while it has */
-    struct evbuffer *held; /* these */
+    struct list link;      /* in `waiting`, while `held` is not null */
+    struct evbuffer *held; /* output that is held back */
     bool is_mid_line;
     bool has_grown; /* its unfinished line has come in several pieces */
     bool yields;    /* that line is a progress bar, or has been interrupted before */
-    bool is_data;   /* no newline may be added to it */
+    bool is_data;   /* binary output, to which no newline may be added */
 };
 
 struct merge {
@@ -33,7 +33,7 @@ struct merge {
     struct line_source *open;    /* whose unfinished line the destination ends with; or NULL */
     struct list waiting;
     size_t held_bytes;
-    bool holds_line; /* and not only unfinished ones, which can wait for as long as the open line grows */
+    bool holds_line; /* a whole line is held; unfinished ones can wait for as long as the open line grows */
     struct event *timer;
 };
 

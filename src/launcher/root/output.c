@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* For a reader that was started together with mpiexec. */
+/* How long to wait for the reader of a named pipe, which may be starting together with mpiexec. */
 enum { READER_GRACE_MS = 2000, READER_LOOK_MS = 10 };
 
 static const struct plan *plan;

@@ -4,7 +4,7 @@
 #include "launcher/plan/plan.h"
 #include "launcher/wire/codec.h"
 
-/* Makes the files, empty, or dies. `failed` hears why a file did not take output, and frees that. */
+/* Creates the files empty, or dies. `failed` is called with the message of a write error, and frees it. */
 void output_open(const struct plan *plan, void (*failed)(char *why));
 
 /* Takes a CONTROL_OUTPUT, and returns its credit to the message's host. */
@@ -13,5 +13,5 @@ void output_write(const struct control_message *message);
 /* Writes what has been waiting for the end of another rank's line. */
 void output_flush(void);
 
-/* Comes before a message of mpiexec's own, so that it starts on a new line. */
+/* Call it before a message of mpiexec's own, so that the message starts on a new line. */
 void output_end_line(void);

@@ -92,7 +92,7 @@ static void leader_leaves(void)
     MPI_Session_finalize(&outer);
 }
 
-/* Connections end with each last session. The limit on early messages is 0, so each ends with a sender paused. */
+/* Connections end with each last session. The unexpected_limit is 0, so each ends with a sender paused. */
 static void sessions_in_turn(void)
 {
     setenv("TUTTI_UNEXPECTED_LIMIT", "0", 1);

@@ -55,7 +55,7 @@ struct probe_place {
     void *address;
 };
 
-/* The library falls back in silence, so only the call itself can tell the cause. */
+/* The library falls back silently, so only trying the system call shows the cause. */
 static void check_kernel_copy(struct probe_place peer)
 {
     if (!is_set("kernel_copy")) {
@@ -87,7 +87,7 @@ static void check_kernel_copy(struct probe_place peer)
                strerror(error));
 }
 
-/* Rank 0 greets every other, and learns from the library's counter which way the greetings took. */
+/* Rank 0 sends to every other, and learns from an MPI_T counter whether shared memory was used. */
 static void check_shared_memory(void)
 {
     int index, count;

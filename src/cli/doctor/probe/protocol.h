@@ -1,4 +1,4 @@
-/* What `tutti doctor` and its probe say to each other. The probe's first argument is one of:
+/* What `tutti doctor` and its probe exchange. The probe's first argument is one of:
  *
  *   survey VERSION RANKS PEERS DIRECTORY [PROGRAM...]   one rank judges its host, for so many ranks there and elsewhere
  *   within                                              the ranks of one host try shared memory and kernel copy

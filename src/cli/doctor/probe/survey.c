@@ -1,4 +1,4 @@
-/* Judges what a host grants a job: its library, CPUs, limits, directory and programs. */
+/* Checks what a host provides for a job: its library, CPUs, limits, directory and programs. */
 #include "base/cpus.h"
 #include "cli/doctor/probe/probe.h"
 #include "launcher/program/program.h"
