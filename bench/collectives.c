@@ -54,6 +54,19 @@ static void allgather(int bytes)
     consume(incoming, ranks * bytes);
 }
 
+static void allgatherv(int bytes)
+{
+    int *counts = malloc(sizeof(int) * 2 * ranks), *places = counts + ranks;
+    for (int i = 0; i < ranks; i++) {
+        counts[i] = bytes;
+        places[i] = i * bytes;
+    }
+    produce(outgoing, bytes);
+    MPI_Allgatherv(outgoing, bytes, MPI_BYTE, incoming, counts, places, MPI_BYTE, MPI_COMM_WORLD);
+    consume(incoming, ranks * bytes);
+    free(counts);
+}
+
 static void alltoall(int bytes)
 {
     produce(outgoing, ranks * bytes);
@@ -149,6 +162,7 @@ const struct swept swept_collectives[] = {
     {"gather", gather, allgather, ONE_A_RANK, 1},
     {"scatter", scatter, broadcast_of_blocks, ONE_A_RANK, 1},
     {"allgather", allgather, gather_and_broadcast, ONE_A_RANK, 1},
+    {"allgatherv", allgatherv, allgather, ONE_A_RANK, 1},
     {"alltoall", alltoall, sends_and_receives, ONE_A_RANK, 1},
     {"reduce-scatter", reduce_scatter, allreduce_of_blocks, ONE_A_RANK, 8},
     {0},

@@ -115,6 +115,7 @@ static void rows(const char *flavour)
     MPI_Win_unlock_all(win);
     MPI_Barrier(MPI_COMM_WORLD);
     row(flavour, "lock and put", rank == 0 ? lock_and_put : idle, 8, 1);
+    row(flavour, "contended lock and put", lock_and_put, 8, 1);
     row(flavour, "post, start and put", post_and_start, 8, 1);
     MPI_Win_fence(0, win);
     row(flavour, "put and fence", put_and_fence, 8, 1);
