@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <sys/socket.h>
 
-enum { KEY_DIGITS = 32, PATIENCE_SECONDS = 8 /* less than a look-up has for a server */ };
+enum { KEY_DIGITS = 32, TIMEOUT_SECONDS = 8 /* less than a look-up has for a server */ };
 
 static int other_end;
 static int has_returned;
@@ -20,7 +20,7 @@ static void *hang_up_after_barrier(void *unused)
         char name[32];
         (void)snprintf(name, sizeof name, "left-%d", rank);
         rank += unlink(name) == 0;
-        CHECK(++naps < PATIENCE_SECONDS * 100, "rank %d has not left the barrier", rank);
+        CHECK(++naps < TIMEOUT_SECONDS * 100, "rank %d has not left the barrier", rank);
     }
     CHECK(!__atomic_load_n(&has_returned, __ATOMIC_SEQ_CST), "the call has not waited");
     close(other_end);

@@ -2,7 +2,7 @@
  * ranks: 2 */
 #include "check.h"
 
-enum { BARRIERS_TO_EARN_A_BOARD = 20 };
+enum { BARRIERS_BEFORE_SHM = 20 };
 
 int main(void)
 {
@@ -13,7 +13,7 @@ int main(void)
         MPI_Irecv(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
         MPI_Request_free(&request);
     }
-    for (int i = 0; i < BARRIERS_TO_EARN_A_BOARD; i++)
+    for (int i = 0; i < BARRIERS_BEFORE_SHM; i++)
         MPI_Barrier(MPI_COMM_WORLD);
     sleep_microseconds(world_rank == 0 ? 100000 : 20000);
     if (world_rank == 1)

@@ -1,11 +1,10 @@
-/* Ranks that disagree on sizes all fail, even if some take the board and the others only wait for messages.
+/* Ranks that disagree on sizes all fail, even if some use shared memory and the others only wait for messages.
  * ranks: 3 9
  * marks: one-host
- * variant: TUTTI_CROWDED=no
- */
+ * variant: TUTTI_CROWDED=no */
 #include "check.h"
 
-enum { MANY = 1 << 16, CALLS_FOR_A_BOARD = 20 };
+enum { MANY = 1 << 16, CALLS_BEFORE_SHM = 20 };
 
 static int in[MANY], out[MANY];
 
@@ -35,7 +34,7 @@ static void check_fails(int (*call)(int odd_one, MPI_Comm comm), int odd_one)
 {
     MPI_Comm comm;
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    for (int i = 0; i < CALLS_FOR_A_BOARD; i++)
+    for (int i = 0; i < CALLS_BEFORE_SHM; i++)
         MPI_Barrier(comm);
     CHECK_ERROR(call(odd_one, comm), MPI_ERR_NOT_SAME);
     MPI_Barrier(MPI_COMM_WORLD);

@@ -3,7 +3,7 @@
  */
 #include "check.h"
 
-enum { BYTES = 1 << 20, PATIENCE = 2000 };
+enum { BYTES = 1 << 20, ROUNDS_LIMIT = 2000 };
 
 static void late_barrier(int done, int *all_done)
 {
@@ -37,7 +37,7 @@ static void transfer_beside(void (*round)(int done, int *all_done), int sender)
     else
         MPI_Irecv(buffer, 1, type, sender, 0, MPI_COMM_WORLD, &request);
     for (int rounds = 0, done = 0, all_done = 0; !all_done; rounds++) {
-        CHECK(rounds < PATIENCE, "the transfer from rank %d is starved", sender);
+        CHECK(rounds < ROUNDS_LIMIT, "the transfer from rank %d is starved", sender);
         if (world_rank == 1)
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         round(done, &all_done);
