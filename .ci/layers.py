@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """layers.py FOLDER: checks that each folder of the source includes only itself and folders below it, that no files
-include each other in a cycle, and that no struct, union or enum tag is defined in two files."""
+include each other in a cycle, that no struct, union or enum tag is defined in two files, and that only transport/ uses
+the names of transport/shm/."""
 
 import re
 import sys
@@ -24,6 +25,8 @@ DEPTH = {folder: depth for depth, folder in enumerate(LAYERS)}
 LIBRARY_ONLY = range(DEPTH["bindings/fortran"], DEPTH["object"] + 1)
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)/([^/">]+)[">]', re.MULTILINE)
 TAG = re.compile(r"\b(?:struct|union|enum) (\w+) \{")
+# shared_memory.h has to include these, so the compiler would allow them. The exceptions belong to other folders.
+SHM_NAME = re.compile(r"\bshm_(?!area|collective|bytes_sent)\w+|\bSHM_\w+|(?<=[.>])shm\b")
 
 
 def may_include(folder: str, other: str) -> bool:
@@ -48,6 +51,8 @@ def violations(source: Path) -> Iterator[str]:
             if not may_include(folder, match[1]):
                 line = text.count("\n", 0, match.end()) + 1
                 yield f"{path}:{line}: {folder}/ may not include {match[1]}/"
+        for word in [] if folder.startswith("transport") else sorted(set(SHM_NAME.findall(text))):
+            yield f"{path}: {word} is private to transport/; use transport/shared_memory.h"
         for tag in TAG.findall(text):
             if tags.setdefault(tag, name) != name:
                 yield f"{path}: the tag {tag} is also defined in {tags[tag]}"

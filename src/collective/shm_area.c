@@ -8,7 +8,7 @@
 #include "job/job.h"
 
 enum {
-    MEMBER_AREAS = SHM_AREA_BYTES / sizeof(struct member_area),
+    MEMBER_AREAS = MEMBER_AREA_BYTES / sizeof(struct member_area),
     FIRST_ATTEMPT = 8, /* after a refusal, the next is at twice the uses */
     RADIX = 8,
     FLAT_RADIX = 512 /* a level costs a context switch, which is worth this many lines */
@@ -16,7 +16,7 @@ enum {
 
 static struct member_area *member_area_of(int member, int index)
 {
-    return (struct member_area *)shm_area(member) + index;
+    return (struct member_area *)shared_memory_area(member) + index;
 }
 
 static int member_of(const struct comm *comm, int rank)
@@ -36,7 +36,7 @@ bool collective_shares_segment(const struct comm *comm)
 static int claim_member_area(int readers)
 {
     for (int index = 0; index < MEMBER_AREAS; index++) {
-        struct member_area *member_area = member_area_of(shm_host.own_member, index);
+        struct member_area *member_area = member_area_of(job.local_rank, index);
         /* Acquires the last reads of the members that released it. */
         if (atomic_load_explicit(&member_area->readers, memory_order_acquire) == 0) {
             memset(member_area->slots, 0, sizeof member_area->slots);
@@ -73,7 +73,7 @@ struct shm_area *shm_area_negotiate(struct comm *comm)
     if (collective_allgather(&own, 1, type, indices, 1, type, comm, FORM_INTERNAL, NULL) == MPI_SUCCESS)
         comm->area = area_from(comm, indices);
     if (!comm->area && own >= 0)
-        atomic_store_explicit(&member_area_of(shm_host.own_member, own)->readers, 0, memory_order_relaxed);
+        atomic_store_explicit(&member_area_of(job.local_rank, own)->readers, 0, memory_order_relaxed);
     free(indices);
     return comm->area;
 }
@@ -81,7 +81,7 @@ struct shm_area *shm_area_negotiate(struct comm *comm)
 void shm_area_release(struct comm *comm)
 {
     /* A communicator that the program leaked outlives the segment. */
-    for (int rank = 0; shm_host.own && rank < comm->area->size; rank++)
+    for (int rank = 0; shared_memory_area(job.local_rank) && rank < comm->area->size; rank++)
         atomic_fetch_sub_explicit(&comm->area->members[rank].member_area->readers, 1, memory_order_release);
     free(comm->area);
     comm->area = NULL;

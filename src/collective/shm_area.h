@@ -1,10 +1,8 @@
 /* A board: one panel of shared memory for each member of a communicator, which only that member writes. */
 #pragma once
 
-#include "base/copy.h"
 #include "object/comm.h"
-#include "transport/shm/shm.h"
-#include "transport/transport.h"
+#include "transport/shared_memory.h"
 
 enum {
     AREA_LEVELS = 6, /* of radix 8, for all the ranks that a host can have */

@@ -126,12 +126,12 @@ static NOINLINE int sleep_for_slots(struct sync_level *level)
 static inline int wait_for_slots(struct sync_level *level)
 {
     unsigned spins = lock.held_by_mutex || progress_has_work() ? 0 : backoff_spins;
-    for (; !all_have_written(level) && spins && !shm_peek(&shm_host); spins--)
+    for (; !all_have_written(level) && spins && !shared_memory_peek(); spins--)
         cpu_relax();
     atomic_thread_fence(memory_order_seq_cst);
-    if (unlikely(shm_has_sleepers(&shm_host)))
+    if (unlikely(shared_memory_has_sleepers()))
         for (int rank = level->first; rank < level->end; rank++)
-            shm_wake(&shm_host, level->area->members[rank].member);
+            shared_memory_wake(level->area->members[rank].member);
     if (level->unread < level->end)
         return sleep_for_slots(level);
     keep_up();

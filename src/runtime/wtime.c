@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "job/job.h"
 #include "object/attribute.h"
-#include "transport/shm/shm.h"
+#include "transport/shared_memory.h"
 
 #include <float.h>
 #include <math.h>
@@ -21,7 +21,7 @@ static int64_t propose(_Atomic int64_t *place, int64_t proposal)
 
 void wtime_start(void)
 {
-    struct shm_clock *shared = shm_host_clock();
+    host_clock *shared = shared_memory_clock();
     int64_t own = origin, common = propose(&shared->origin, own ? own : clock_nanoseconds());
     propose(&origin, common);
     if (own && job.local_size > 1)

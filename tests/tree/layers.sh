@@ -1,5 +1,5 @@
 #!/bin/bash
-# The layering check refuses each kind of wrong include, a cycle of includes, and a tag with two meanings.
+# The layering check refuses each kind of wrong include, a cycle, a tag with two meanings, and a private name.
 set -eu
 
 passes() {
@@ -31,3 +31,4 @@ refuses() {
 
 refuses 'include each other' '#include "base/other.h"' '#include "base/one.h"'
 refuses 'the tag twice is also defined' 'struct twice { int a; };' 'enum twice { B };'
+refuses 'shm_host is private to transport/' 'void *segment = &shm_host;' ''

@@ -14,7 +14,7 @@
 #include <semaphore.h>
 
 /* Enough turns to empty a full queue and fill another, but a flood cannot hold a call that must not wait. */
-enum { TURNS_PER_POLL = 2 * SHM_SLOTS };
+enum { TURNS_PER_POLL = 2 * FRAMES_PER_QUEUE };
 
 struct waiter {
     bool (*done)(void *subject);

@@ -3,8 +3,7 @@
 
 #include "base/list.h"
 #include "message/core/request.h"
-#include "transport/shm/shm.h"
-#include "transport/transport.h"
+#include "transport/shared_memory.h"
 
 /* Work that progress does after polling the transports. It may send and call user code, but must not wait. */
 struct task {
@@ -27,7 +26,7 @@ static inline bool progress_has_work(void)
 /* Whether a turn of progress would find nothing to do. */
 static inline bool progress_is_idle(void)
 {
-    return !shm_peek(&shm_host) && !progress_has_work();
+    return !shared_memory_peek() && !progress_has_work();
 }
 
 /* What a call waits or tests for. */
@@ -69,6 +68,6 @@ void progress_wait(bool (*done)(void *subject), void *subject);
 static inline void request_wait(struct request *request)
 {
     if (request->phase == REQUEST_ACTIVE &&
-        (progress_has_work() || !shm_poll(&shm_host) || request->phase == REQUEST_ACTIVE))
+        (progress_has_work() || !shared_memory_poll() || request->phase == REQUEST_ACTIVE))
         progress_wait(request_is_over, request);
 }

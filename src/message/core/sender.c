@@ -28,7 +28,7 @@ static bool is_too_far_ahead(const struct peer *peer)
 static void charge(struct peer *peer, int64_t bytes)
 {
     peer->eager_credit -= ENVELOPE_CHARGE + bytes;
-    if (peer->link.shm.queue || (peer->since_ack_request += ENVELOPE_CHARGE + bytes) < EAGER_CREDIT)
+    if (link_uses_shared_memory(&peer->link) || (peer->since_ack_request += ENVELOPE_CHARGE + bytes) < EAGER_CREDIT)
         return;
     peer->since_ack_request = 0;
     peer->unanswered_ack_requests++;
@@ -115,7 +115,7 @@ static uint64_t make_readable(struct transfer *transfer, const void *bytes)
 {
     transfer->send_flags |= SEND_READABLE;
     sender_readable_rendezvous++;
-    shm_set_attending(false);
+    shared_memory_set_attending(false);
     return (uintptr_t)bytes;
 }
 
@@ -128,7 +128,7 @@ static bool emit_rts(struct request *request)
         return false;
     struct rts rts = {.total = transfer->total, .token = request->object.handle};
     const void *bytes = displace(transfer->base, transfer->type->true_lb);
-    if (transfer->type->dense && !link->shm.queue)
+    if (transfer->type->dense && !link_uses_shared_memory(link))
         register_memory(transfer, bytes, &rts.place);
     else if (transfer->type->dense && !(transfer->send_flags & SEND_ATTENDED))
         rts.place.address = make_readable(transfer, bytes);

@@ -1,9 +1,7 @@
 /* The sending side of the eager and rendezvous protocols. */
 #pragma once
 
-#include "base/copy.h"
 #include "message/core/peer.h"
-#include "transport/shm/shm.h"
 
 enum {
     SEND_SYNCHRONOUSLY = 1, /* completes only once it is matched */
@@ -18,22 +16,20 @@ extern HIDDEN int sender_readable_rendezvous;
 /* What an eager message is charged beyond its bytes: about what its receiver needs to hold it. */
 enum { ENVELOPE_CHARGE = 192 };
 
-/* Sends a message that fits a slot of shared memory, if nothing is in its way. */
+/* Sends a message that fits a small frame in shared memory, if nothing is in its way. */
 static inline ALWAYS_INLINE bool sender_try_small(struct peer *peer, struct envelope envelope, uint32_t signature,
                                                   const void *base, const struct datatype *type, int64_t bytes)
 {
-    uint64_t claimed;
-    struct shm_queue *queue = peer->link.shm.queue;
-    if (unlikely(bytes > SHM_SLOT_PAYLOAD || !type->dense || peer->eager_credit <= 0 || !queue ||
-                 !shm_claim(&peer->link.shm, SHM_ONE_SLOT, &claimed)))
+    struct small_frame frame;
+    if (unlikely(bytes > SMALL_FRAME_BYTES || !type->dense || peer->eager_credit <= 0 ||
+                 !shared_memory_reserve(&peer->link, &frame)))
         return false;
-    peer->eager_credit -= ENVELOPE_CHARGE + SHM_SLOT_PAYLOAD;
-    struct shm_slot *slot = shm_slot_at(queue, claimed);
-    union header *header = (union header *)&slot->header;
-    copy_small(slot->payload, displace(base, type->true_lb), (size_t)bytes);
+    peer->eager_credit -= ENVELOPE_CHARGE + SMALL_FRAME_BYTES;
+    union header *header = (union header *)frame.header;
+    copy_small(frame.payload, displace(base, type->true_lb), (size_t)bytes);
     header->envelope = envelope;
     header->label = frame_label(FRAME_WHOLE, signature);
-    shm_publish(&peer->link.shm, slot, claimed, (size_t)bytes);
+    shared_memory_commit(&peer->link, &frame, (size_t)bytes);
     return true;
 }
 

@@ -11,7 +11,6 @@
 #include "job/ps_record.h"
 #include "message/core/request.h"
 #include "message/inspect/wait_text.h"
-#include "transport/shm/shm.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -136,7 +135,7 @@ void wait_report_look_at_poll(struct condition condition)
     static uint64_t movement;
     int64_t now = clock_coarse_nanoseconds();
     wait_report_polls_to_skip = now == latest ? POLLS_SKIPPED : 0;
-    uint64_t moved = shm_host.position + activity.shm_bytes_sent + activity.tcp_bytes_sent +
+    uint64_t moved = shared_memory_read_position() + activity.shm_bytes_sent + activity.tcp_bytes_sent +
                      activity.socket_bytes_read + activity.fabric_bytes_sent + activity.fabric_frames_read +
                      request_completions;
     if (moved != movement || now - latest > POLLING_REPEAT_SECONDS * SECOND)

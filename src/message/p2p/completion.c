@@ -107,7 +107,7 @@ static NOINLINE void attend_rendezvous(int count, const MPI_Request *handles)
             request && request->transfer.stage == SEND_AWAITING_CTS && request->transfer.send_flags & SEND_READABLE;
     }
     if (awaited == sender_readable_rendezvous)
-        shm_set_attending(true);
+        shared_memory_set_attending(true);
 }
 
 /* Before waiting for all of these. A receiver may count on this rank's help only if it will not leave halfway. */

@@ -1,12 +1,9 @@
 /* MPI's receives. */
 #pragma once
 
-#include "base/copy.h"
 #include "message/core/backoff.h"
 #include "message/core/peer.h"
-#include "message/core/progress.h"
 #include "message/core/receiver.h"
-#include "transport/shm/shm.h"
 
 static inline struct envelope receive_pattern(const struct comm *comm, int source, int tag)
 {
@@ -34,24 +31,23 @@ int receive_through_request(void *buffer, int64_t count, struct datatype *type, 
                             MPI_Status *status);
 
 /* The next frame in shared memory, if one comes soon. */
-static inline const struct shm_slot *receive_await_slot(int source)
+static inline queued_frame *receive_await_frame(int source)
 {
     if (unlikely(progress_has_work()))
         return NULL;
-    const struct shm_slot *slot = shm_peek(&shm_host);
-    if (likely(slot) || lock.held_by_mutex || opaque(source) == MPI_PROC_NULL)
-        return slot;
-    for (unsigned spins = backoff_spins; !slot && spins; spins--) {
+    queued_frame *frame = shared_memory_peek();
+    if (likely(frame) || lock.held_by_mutex || opaque(source) == MPI_PROC_NULL)
+        return frame;
+    for (unsigned spins = backoff_spins; !frame && spins; spins--) {
         cpu_relax();
-        slot = shm_peek(&shm_host);
+        frame = shared_memory_peek();
     }
-    return slot;
+    return frame;
 }
 
-static inline ALWAYS_INLINE bool receive_takes_slot(const struct shm_slot *slot, const struct comm *comm, int source,
-                                                    int tag)
+static inline ALWAYS_INLINE bool receive_takes_frame(queued_frame *frame, const struct comm *comm, int source, int tag)
 {
-    const union header *header = (const union header *)&slot->header;
+    const union header *header = (const union header *)queued_frame_header(frame);
     return likely(header->label == FRAME_WHOLE) && likely(header->envelope.context == comm->context) &&
            (likely(header->envelope.source == source) || opaque(source) == MPI_ANY_SOURCE) &&
            (likely(header->envelope.tag == tag) || opaque(tag) == MPI_ANY_TAG);
@@ -63,18 +59,13 @@ static inline ALWAYS_INLINE int receive_blocking(void *buffer, int64_t count, st
 {
     if (likely(list_is_empty(&posted_receives) && list_is_empty(&unexpected_queue) && type->dense)) {
         int64_t capacity = datatype_bytes(type, count);
-        const struct shm_slot *slot = receive_await_slot(source);
-        if (likely(slot && receive_takes_slot(slot, comm, source, tag) && slot->length <= capacity)) {
-            const union header *header = (const union header *)&slot->header;
-            size_t length = slot->length;
+        queued_frame *frame = receive_await_frame(source);
+        if (likely(frame && receive_takes_frame(frame, comm, source, tag) &&
+                   (int64_t)queued_frame_length(frame) <= capacity)) {
+            const union header *header = (const union header *)queued_frame_header(frame);
+            size_t length = queued_frame_length(frame);
             status_set(status, header->envelope.source, header->envelope.tag, (int64_t)length, false);
-            if (likely(length <= SHM_SLOT_PAYLOAD)) {
-                copy_small(displace(buffer, type->true_lb), slot->payload, length);
-                shm_consume_slot(&shm_host);
-            } else {
-                memcpy(displace(buffer, type->true_lb), shm_cell(&shm_host, slot->cell), length);
-                shm_consume_cell(&shm_host, slot->cell);
-            }
+            queued_frame_consume(frame, displace(buffer, type->true_lb), length);
             return MPI_SUCCESS;
         }
     }

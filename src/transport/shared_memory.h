@@ -1,0 +1,116 @@
+/* All that the layers above may do with the host's shared memory directly, where a call through `struct transport`
+ * would cost too much. They use no name from transport/shm/; .ci/layers.py checks that. */
+#pragma once
+
+#include "base/copy.h"
+#include "transport/shm/shm.h"
+#include "transport/transport.h"
+
+enum {
+    SMALL_FRAME_BYTES = SHM_SLOT_PAYLOAD,
+    FRAMES_PER_QUEUE = SHM_SLOTS,
+    MEMBER_AREA_BYTES = SHM_AREA_BYTES /* what each process of the host has for collectives */
+};
+
+static inline bool link_uses_shared_memory(const struct link *link)
+{
+    return link->shm.queue;
+}
+
+/* Room for a payload of up to SMALL_FRAME_BYTES in a peer's queue. */
+struct small_frame {
+    struct frame_header *header;
+    void *payload;
+    uint64_t position;
+};
+
+/* False if the link has another transport, or its queue may be full. Otherwise fill the frame and commit it at once. */
+static inline ALWAYS_INLINE bool shared_memory_reserve(struct link *link, struct small_frame *frame)
+{
+    struct shm_queue *queue = link->shm.queue;
+    if (unlikely(!queue || !shm_claim(&link->shm, SHM_ONE_SLOT, &frame->position)))
+        return false;
+    struct shm_slot *slot = shm_slot_at(queue, frame->position);
+    *frame = (struct small_frame){&slot->header, slot->payload, frame->position};
+    return true;
+}
+
+static inline ALWAYS_INLINE void shared_memory_commit(struct link *link, const struct small_frame *frame, size_t length)
+{
+    shm_publish(&link->shm, CONTAINER_OF(frame->header, struct shm_slot, header), frame->position, length);
+}
+
+/* The next frame in this process's queue. Callers use it only through the three functions that follow. */
+typedef const struct shm_slot queued_frame;
+
+/* Null if the queue is empty. */
+static inline queued_frame *shared_memory_peek(void)
+{
+    return shm_peek(&shm_host);
+}
+
+static inline const struct frame_header *queued_frame_header(queued_frame *frame)
+{
+    return &frame->header;
+}
+
+static inline size_t queued_frame_length(queued_frame *frame)
+{
+    return frame->length;
+}
+
+/* Copies the payload, whose length the caller has read, and removes the frame from the queue. */
+static inline ALWAYS_INLINE void queued_frame_consume(queued_frame *frame, void *to, size_t length)
+{
+    if (likely(length <= SHM_SLOT_PAYLOAD)) {
+        copy_small(to, frame->payload, length);
+        shm_consume_slot(&shm_host);
+    } else {
+        memcpy(to, shm_cell(&shm_host, frame->cell), length);
+        shm_consume_cell(&shm_host, frame->cell);
+    }
+}
+
+/* Gives the next frame to `transport_client`, and says whether there was one. */
+static inline bool shared_memory_poll(void)
+{
+    return shm_poll(&shm_host);
+}
+
+/* Changes with each frame that is taken from the queue. */
+static inline uint64_t shared_memory_read_position(void)
+{
+    return shm_host.position;
+}
+
+/* Tells receivers whether this process stays in MPI until its long messages are sent, and so will help to copy them. */
+static inline void shared_memory_set_attending(bool attends)
+{
+    shm_set_attending(attends);
+}
+
+/* MEMBER_AREA_BYTES, zero at first. `member` comes from transports_shm_member. Null once the transports have stopped.
+ */
+static inline void *shared_memory_area(int member)
+{
+    return shm_host.own ? shm_area(member) : NULL;
+}
+
+/* After writing to an area, and then a sequentially consistent fence: wake its readers, unless nobody sleeps. */
+static inline bool shared_memory_has_sleepers(void)
+{
+    return shm_has_sleepers(&shm_host);
+}
+
+static inline void shared_memory_wake(int member)
+{
+    shm_wake(&shm_host, member);
+}
+
+/* The origin of MPI_Wtime on this host, and whether some process counts from another. */
+typedef struct shm_clock host_clock;
+
+static inline host_clock *shared_memory_clock(void)
+{
+    return shm_host_clock();
+}
