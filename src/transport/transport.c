@@ -32,11 +32,15 @@ enum {
 
 _Static_assert(sizeof(struct card) <= CARD_BYTES_LIMIT, "the launcher must be able to carry a card");
 
-static int sleep_limit_ms;
-static struct card own_card;
-static struct watch cards;
-static void (*card_observer)(int rank, const struct card *card);
-static unsigned turns_until_sockets, socket_polls;
+/* What only this file needs of the layer's state. */
+static struct transport_layer {
+    int sleep_limit_ms;
+    unsigned socket_interval, turns_since_sockets, socket_polls;
+    struct card card;
+    struct watch cards; /* answers to job_request_card */
+    void (*card_observer)(int rank, const struct card *card);
+    struct fabric_opening opening;
+} layer;
 
 static bool poll_sockets(bool thoroughly)
 {
@@ -44,7 +48,7 @@ static bool poll_sockets(bool thoroughly)
         return transports.fabric->poll();
     bool moved = tcp_flush();
     moved |= transports.fabric && transports.fabric->poll();
-    if (thoroughly || (transports.sockets > 1 && ++socket_polls % READS_PER_EPOLL == 0) || !tcp_has_latest())
+    if (thoroughly || (transports.sockets > 1 && ++layer.socket_polls % READS_PER_EPOLL == 0) || !tcp_has_latest())
         return events_dispatch(&foreground) || moved;
     return tcp_poll_latest() || moved;
 }
@@ -56,29 +60,28 @@ static bool poll_sockets_as_program(bool thoroughly)
     return poll_sockets(thoroughly);
 }
 
-static NOINLINE bool poll_beyond_shm(bool heard_shm)
+static NOINLINE bool poll_beyond_shm(bool got_shm_frame)
 {
-    unsigned turns = atomic_load_explicit(&service_program_turns, memory_order_relaxed);
-    atomic_store_explicit(&service_program_turns, turns + 1, memory_order_relaxed);
+    unsigned turns = atomic_load_explicit(&service_thread.program_turns, memory_order_relaxed);
+    atomic_store_explicit(&service_thread.program_turns, turns + 1, memory_order_relaxed);
     if (!transports.sockets)
-        return heard_shm;
-    static unsigned interval = 1;
-    heard_shm |= pairs_poll();
-    if (heard_shm)
-        interval = TURNS_BETWEEN_SOCKET_POLLS;
-    if (++turns_until_sockets < interval)
-        return tcp_flush() || heard_shm;
-    turns_until_sockets = 0;
-    if (!poll_sockets_as_program(interval > 1))
-        return heard_shm;
-    interval = 1;
+        return got_shm_frame;
+    got_shm_frame |= pairs_poll();
+    if (got_shm_frame)
+        layer.socket_interval = TURNS_BETWEEN_SOCKET_POLLS;
+    if (++layer.turns_since_sockets < layer.socket_interval)
+        return tcp_flush() || got_shm_frame;
+    layer.turns_since_sockets = 0;
+    if (!poll_sockets_as_program(layer.socket_interval > 1))
+        return got_shm_frame;
+    layer.socket_interval = 1;
     return true;
 }
 
 bool transports_poll(void)
 {
-    bool heard = shm_peek(&shm_host) && shm_poll(&shm_host);
-    return unlikely(transports_need_turns()) ? poll_beyond_shm(heard) : heard;
+    bool got_frame = shm_peek(&shm_host) && shm_poll(&shm_host);
+    return unlikely(transports_need_turns()) ? poll_beyond_shm(got_frame) : got_frame;
 }
 
 bool transports_poll_sockets(void)
@@ -99,10 +102,10 @@ bool transports_are_flushed(void)
 void transports_announce_sleep(void)
 {
     tcp_flush();
-    doorbell_has_sleeper = true;
+    transports.has_sleeper = true;
     bool empty = shm_announce_sleep(&shm_host);
     empty &= pairs_request_ring();
-    sleep_limit_ms = empty ? -1 : shm_peek(&shm_host) || pairs_poll() ? 0 : CLAIMED_SLOT_TIMEOUT_MS;
+    layer.sleep_limit_ms = empty ? -1 : shm_peek(&shm_host) || pairs_poll() ? 0 : CLAIMED_SLOT_TIMEOUT_MS;
 }
 
 /* Frames are left to the caller, who must first say that it is awake. */
@@ -122,9 +125,10 @@ static bool block_with_fabric(int limit_ms)
 
 bool transports_block(int limit_ms)
 {
-    if (transports.fabric && sleep_limit_ms < 0)
+    if (transports.fabric && layer.sleep_limit_ms < 0)
         return block_with_fabric(limit_ms);
-    return events_wait(&foreground, sleep_limit_ms < 0 ? limit_ms : sleep_limit_ms) || sleep_limit_ms >= 0;
+    return events_wait(&foreground, layer.sleep_limit_ms < 0 ? limit_ms : layer.sleep_limit_ms) ||
+           layer.sleep_limit_ms >= 0;
 }
 
 uint64_t transports_signals_received(void)
@@ -134,13 +138,13 @@ uint64_t transports_signals_received(void)
 
 int transports_thread_count(void)
 {
-    return service_is_running() + (transports.fabric ? transports.fabric->thread_count() : 0);
+    return service_thread.is_running + (transports.fabric ? transports.fabric->thread_count() : 0);
 }
 
 void transports_end_sleep(void)
 {
     shm_end_sleep(&shm_host);
-    doorbell_has_sleeper = false;
+    transports.has_sleeper = false;
     events_dispatch(&foreground);
     service_resume();
 }
@@ -153,7 +157,7 @@ void transports_interrupt(void)
 /* The service thread's turn. A thread of the program that wants the lock back waits for no more than one batch. */
 static enum async_progress async_progress(void)
 {
-    if (doorbell_has_sleeper) {
+    if (transports.has_sleeper) {
         /* Another thread may have left a batch since, which the sleeper does not hear of. */
         enum async_progress relieved = tcp_flush() ? ASYNC_PROGRESS_RELIEVED : ASYNC_PROGRESS_IDLE;
         return transports.demand || !tcp_is_flushed() ? relieved : ASYNC_PROGRESS_UNNEEDED;
@@ -177,7 +181,7 @@ static enum async_progress async_progress(void)
 void transports_demand_service(int change)
 {
     transports.demand += change;
-    service_may_relax = transports.fabric && transports.demand == 1; /* The fabric's own reason is not urgent. */
+    service_thread.may_relax = transports.fabric && transports.demand == 1; /* The fabric's own reason is not urgent. */
     if (change < 0) /* A window that the program has leaked outlives the thread. */
         return;
     service_start(async_progress);
@@ -187,19 +191,19 @@ void transports_demand_service(int change)
 const struct card *transports_own_card(void)
 {
     service_start(async_progress);
-    if (!own_card.local_name) {
-        own_card.identity = identity_of(job.rank);
-        random_fill(own_card.key, sizeof own_card.key);
-        random_fill(&own_card.local_name, sizeof own_card.local_name);
-        snprintf(own_card.host, sizeof own_card.host, "%.*s", CARD_HOST_BYTES - 1, job.host);
+    if (!layer.card.local_name) {
+        layer.card.identity = identity_of(job.rank);
+        random_fill(layer.card.key, sizeof layer.card.key);
+        random_fill(&layer.card.local_name, sizeof layer.card.local_name);
+        snprintf(layer.card.host, sizeof layer.card.host, "%.*s", CARD_HOST_BYTES - 1, job.host);
     }
-    listener_open(&own_card);
-    return &own_card;
+    listener_open(&layer.card);
+    return &layer.card;
 }
 
 void transports_observe_cards(void (*observer)(int rank, const struct card *card))
 {
-    card_observer = observer;
+    layer.card_observer = observer;
 }
 
 static void on_card(int rank, const void *bytes, size_t length)
@@ -207,8 +211,8 @@ static void on_card(int rank, const void *bytes, size_t length)
     struct link *link = transports.client->link_of(rank);
     struct card card;
     bool is_card = card_read(&card, bytes, length);
-    if (card_observer)
-        card_observer(rank, is_card ? &card : NULL);
+    if (layer.card_observer)
+        layer.card_observer(rank, is_card ? &card : NULL);
     if (link->route && is_card)
         transports.fabric->meet(link, &card);
     dial_take_card(link, bytes, length);
@@ -233,7 +237,7 @@ static bool has_peers_beyond_shm(void)
 
 const struct fabric_opening *transports_start(const struct transport_client *client)
 {
-    static struct fabric_opening opening;
+    layer = (struct transport_layer){.socket_interval = 1};
     transports.client = client;
     transports.dial = dial_begin;
     transports.cancel_dial = dial_cancel;
@@ -243,14 +247,14 @@ const struct fabric_opening *transports_start(const struct transport_client *cli
     if (!has_peers_beyond_shm())
         return NULL;
     transports_own_card();
-    struct card *card = &own_card;
+    struct card *card = &layer.card;
     card->wants_fabric = fabric_is_wanted();
     if (card->wants_fabric)
-        opening = fabric_open(card);
+        layer.opening = fabric_open(card);
     job_publish_card(card, card_bytes(card));
-    cards = (struct watch){job_cards_descriptor(), on_cards};
-    events_add(&background, &cards, EPOLLIN);
-    return card->wants_fabric ? &opening : NULL;
+    layer.cards = (struct watch){job_cards_descriptor(), on_cards};
+    events_add(&background, &layer.cards, EPOLLIN);
+    return card->wants_fabric ? &layer.opening : NULL;
 }
 
 /* Many providers accept connections, answer reads and acknowledge only while they are polled. */
@@ -298,7 +302,7 @@ static void ignore_closing(int peer UNUSED)
 
 void transports_stop(void)
 {
-    static const struct transport_client deaf = {
+    static const struct transport_client discarding = {
         .receive = ignore_frame, .landing = land_nowhere, .closed = ignore_closing};
     if (transports.fabric)
         transports.fabric->take_leave();
@@ -306,7 +310,7 @@ void transports_stop(void)
     if (transports.fabric)
         transports.fabric->close();
     transports.fabric = NULL;
-    transports.client = &deaf;
+    transports.client = &discarding;
     listener_close();
     pairs_stop();
     tcp_stop();

@@ -47,6 +47,7 @@ static void feed(void)
     link_to_peer = (struct link){0};
     bytes = frames = 0;
     is_opening = true;
+    fabric_reset();
     route_open(&link_to_peer);
     for (struct bytes piece; next_piece(&piece);)
         route_receive((const struct packet *)(void *)piece.start, piece.length);

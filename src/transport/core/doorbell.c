@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "net/events.h"
+#include "transport/core/link.h"
 
 #include <errno.h>
 #include <linux/filter.h>
@@ -13,11 +14,11 @@
 
 enum { NAME_TRIES = 1000 };
 
-bool doorbell_has_sleeper;
-
-static struct watch doorbell;
-static int ringer;
-static struct doorbell_name own_name;
+static struct {
+    struct watch watch;
+    int ringer; /* the socket from which this process rings others */
+    struct doorbell_name name;
+} doorbell;
 
 static int datagram_socket(void)
 {
@@ -27,7 +28,7 @@ static int datagram_socket(void)
 static bool silence(struct watch *watch, uint32_t events UNUSED)
 {
     char ring;
-    if (!doorbell_has_sleeper)
+    if (!transports.has_sleeper)
         recv(watch->descriptor, &ring, 1, 0);
     return false;
 }
@@ -41,20 +42,20 @@ static uint32_t big_endian_word(const uint8_t *bytes)
  * drops what lacks the key. A sandbox without such filters still has a bell that works. */
 static void demand_key(void)
 {
-    random_fill(own_name.key, sizeof own_name.key);
+    random_fill(doorbell.name.key, sizeof doorbell.name.key);
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, big_endian_word(own_name.key), 0, 3),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, big_endian_word(doorbell.name.key), 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 4),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, big_endian_word(own_name.key + 4), 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, sizeof own_name.key),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, big_endian_word(doorbell.name.key + 4), 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, sizeof doorbell.name.key),
         BPF_STMT(BPF_RET | BPF_K, 0),
     };
     struct sock_fprog filter;
     memset(&filter, 0, sizeof filter); /* valgrind looks at its padding too */
     filter.len = COUNT_OF(rules);
     filter.filter = rules;
-    setsockopt(doorbell.descriptor, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
+    setsockopt(doorbell.watch.descriptor, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
 }
 
 static socklen_t address_of(const struct doorbell_name *name, struct sockaddr_un *address)
@@ -67,36 +68,36 @@ static socklen_t address_of(const struct doorbell_name *name, struct sockaddr_un
 /* As the kernel's autobind does, which some sandboxes lack. */
 static int bind_to_random_name(void)
 {
-    uint8_t bits[sizeof own_name.bytes];
+    uint8_t bits[sizeof doorbell.name.bytes];
     random_fill(bits, sizeof bits);
     for (size_t i = 1; i < sizeof bits; i++)
-        own_name.bytes[i] = "0123456789abcdef"[bits[i] % 16];
+        doorbell.name.bytes[i] = "0123456789abcdef"[bits[i] % 16];
     struct sockaddr_un address;
-    socklen_t length = address_of(&own_name, &address);
-    return bind(doorbell.descriptor, (struct sockaddr *)&address, length);
+    socklen_t length = address_of(&doorbell.name, &address);
+    return bind(doorbell.watch.descriptor, (struct sockaddr *)&address, length);
 }
 
 void doorbell_open(void)
 {
-    doorbell = (struct watch){datagram_socket(), silence};
-    ringer = datagram_socket();
+    doorbell.watch = (struct watch){datagram_socket(), silence};
+    doorbell.ringer = datagram_socket();
     demand_key();
     int result = bind_to_random_name();
     for (int tries = 1; result != 0 && errno == EADDRINUSE && tries < NAME_TRIES; tries++)
         result = bind_to_random_name();
     required(result, "name this rank's doorbell");
-    events_add(&foreground, &doorbell, EPOLLIN);
+    events_add(&foreground, &doorbell.watch, EPOLLIN);
 }
 
 void doorbell_close(void)
 {
-    close(ringer);
-    close(doorbell.descriptor);
+    close(doorbell.ringer);
+    close(doorbell.watch.descriptor);
 }
 
 struct doorbell_name doorbell_own_name(void)
 {
-    return own_name;
+    return doorbell.name;
 }
 
 /* False if a buffer was full. A bell whose owner has ended needs no ringing, whoever has its name now. */
@@ -104,7 +105,7 @@ static bool send_ring(const struct doorbell_name *name)
 {
     struct sockaddr_un address;
     socklen_t length = address_of(name, &address);
-    if (sendto(ringer, name->key, sizeof name->key, MSG_NOSIGNAL, (struct sockaddr *)&address, length) >= 0 ||
+    if (sendto(doorbell.ringer, name->key, sizeof name->key, MSG_NOSIGNAL, (struct sockaddr *)&address, length) >= 0 ||
         errno == ECONNREFUSED || errno == EPIPE || errno == EPERM)
         return true;
     if (errno != EAGAIN)
@@ -118,7 +119,7 @@ void doorbell_ring(const struct doorbell_name *name)
         return;
     /* Rings that nobody has read yet count against the ringer's buffer. A new socket can only be refused by a bell
      * that is full, and so ringing already. */
-    close(ringer);
-    ringer = datagram_socket();
+    close(doorbell.ringer);
+    doorbell.ringer = datagram_socket();
     send_ring(name);
 }

@@ -8,10 +8,6 @@ struct doorbell_name {
     uint8_t key[8]; /* what a ring consists of */
 };
 
-/* A thread of the program sleeps on the foreground set. Others must leave a ring to it: epoll would find nothing to
- * report and let it sleep on, and nobody rings twice. */
-extern bool doorbell_has_sleeper;
-
 /* A ring makes the foreground set of events ready. */
 void doorbell_open(void);
 void doorbell_close(void);

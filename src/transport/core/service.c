@@ -16,17 +16,7 @@ enum {
     NAPS_BETWEEN_LOOKS = 200 /* then it asks whether it is needed at all */
 };
 
-atomic_uint service_program_turns;
-atomic_bool service_may_relax;
-
-static pthread_t thread;
-static int poke = -1;
-static enum async_progress (*async_progress)(void);
-static enum async_progress mode;
-static struct list timers = LIST_EMPTY(timers); /* the earliest first */
-static atomic_bool stopping, timers_changed;
-static _Atomic enum { CALM, URGED, RELAXED } poll_rate;
-static bool has_idled; /* only the thread itself uses it */
+struct service service_thread = {.wakeup = -1, .timers = LIST_EMPTY(service_thread.timers)};
 
 static struct timer *timer_at(struct list *link)
 {
@@ -44,13 +34,13 @@ void timer_set(struct timer *timer, int64_t nanoseconds)
 {
     timer_cancel(timer);
     timer->due = clock_nanoseconds() + nanoseconds;
-    struct list *before = timers.previous;
-    while (before != &timers && timer_at(before)->due > timer->due)
+    struct list *before = service_thread.timers.previous;
+    while (before != &service_thread.timers && timer_at(before)->due > timer->due)
         before = before->previous;
     list_append(before->next, &timer->link);
-    if (before == &timers) {
-        timers_changed = true;
-        eventfd_write(poke, 1);
+    if (before == &service_thread.timers) {
+        service_thread.timers_changed = true;
+        eventfd_write(service_thread.wakeup, 1);
     }
 }
 
@@ -70,14 +60,14 @@ void deadline_set(struct deadline *deadline, double seconds)
 
 static int64_t next_due(void)
 {
-    return list_is_empty(&timers) ? INT64_MAX : timer_at(timers.next)->due;
+    return list_is_empty(&service_thread.timers) ? INT64_MAX : timer_at(service_thread.timers.next)->due;
 }
 
 static bool ring_timers(void)
 {
     bool rang = false;
     for (; next_due() <= clock_nanoseconds(); rang = true) {
-        struct timer *timer = timer_at(timers.next);
+        struct timer *timer = timer_at(service_thread.timers.next);
         timer_cancel(timer);
         timer->ring(timer);
     }
@@ -86,14 +76,15 @@ static bool ring_timers(void)
 
 static unsigned program_turns(void)
 {
-    return atomic_load_explicit(&service_program_turns, memory_order_relaxed);
+    return atomic_load_explicit(&service_thread.program_turns, memory_order_relaxed);
 }
 
 static int64_t next_nap(int naps)
 {
-    if (naps > 0 && service_may_relax && atomic_exchange(&poll_rate, RELAXED) != URGED)
+    if (naps > 0 && service_thread.may_relax &&
+        atomic_exchange(&service_thread.poll_rate, POLL_RATE_RELAXED) != POLL_RATE_URGED)
         return LONG_NAP;
-    poll_rate = CALM;
+    service_thread.poll_rate = POLL_RATE_NORMAL;
     return NAP;
 }
 
@@ -103,14 +94,15 @@ static void rest(enum async_progress how, int64_t due)
     for (int naps = 0; naps < NAPS_BETWEEN_LOOKS; naps++, how = ASYNC_PROGRESS_SOON) {
         unsigned turns = program_turns();
         struct pollfd waits[] = {
-            {background.descriptor, POLLIN, 0}, {poke, POLLIN, 0}, {foreground.descriptor, POLLIN, 0}};
+            {background.descriptor, POLLIN, 0}, {service_thread.wakeup, POLLIN, 0}, {foreground.descriptor, POLLIN, 0}};
         int64_t limit =
             max64(0, min64(due - clock_nanoseconds(), how == ASYNC_PROGRESS_SOON ? next_nap(naps) : 3600 * SECOND));
         ppoll(waits, how == ASYNC_PROGRESS_ARMED ? 3 : 2, &(struct timespec){limit / SECOND, limit % SECOND}, NULL);
-        eventfd_t pokes;
+        eventfd_t wakeups;
         if (waits[1].revents)
-            eventfd_read(poke, &pokes);
-        if (waits[0].revents || stopping || timers_changed || clock_nanoseconds() >= due)
+            eventfd_read(service_thread.wakeup, &wakeups);
+        if (waits[0].revents || service_thread.is_stopping || service_thread.timers_changed ||
+            clock_nanoseconds() >= due)
             return;
         if (!waits[1].revents && program_turns() == turns)
             return;
@@ -122,14 +114,14 @@ static void *serve(void *unused UNUSED)
     int64_t due = INT64_MAX;
     for (enum async_progress how = ASYNC_PROGRESS_UNNEEDED;;) {
         rest(how, due);
-        if (stopping)
+        if (service_thread.is_stopping)
             return NULL;
         lock_acquire();
         bool acted = events_dispatch(&background);
         acted |= ring_timers();
-        how = mode = async_progress();
-        has_idled = how == ASYNC_PROGRESS_IDLE && !acted;
-        timers_changed = false;
+        how = service_thread.mode = service_thread.make_progress();
+        service_thread.has_idled = how == ASYNC_PROGRESS_IDLE && !acted;
+        service_thread.timers_changed = false;
         due = next_due();
         lock_release();
     }
@@ -137,61 +129,67 @@ static void *serve(void *unused UNUSED)
 
 void service_start(enum async_progress (*make_progress)(void))
 {
-    if (poke >= 0)
+    if (service_thread.is_running)
         return;
-    async_progress = make_progress;
-    events_open(&background);
-    poke = required(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create a descriptor for the service thread");
+    if (service_thread.wakeup < 0) {
+        events_open(&background);
+        service_thread.wakeup =
+            required(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create a descriptor for the service thread");
+    }
+    service_thread.make_progress = make_progress;
+    service_thread.is_running = true;
+    service_thread.timers_changed = !list_is_empty(&service_thread.timers);
+    if (service_thread.timers_changed)
+        eventfd_write(service_thread.wakeup, 1);
     lock_expect_threads();
-    thread = process_start_thread(serve, NULL, "tutti-service");
-}
-
-bool service_is_running(void)
-{
-    return poke >= 0;
+    service_thread.thread = process_start_thread(serve, NULL, "tutti-service");
 }
 
 bool service_has_idled(void)
 {
-    return poke >= 0 && pthread_equal(pthread_self(), thread) && has_idled;
+    return service_thread.is_running && pthread_equal(pthread_self(), service_thread.thread) &&
+           service_thread.has_idled;
 }
 
 void service_stop(void)
 {
-    if (poke < 0)
+    if (!service_thread.is_running)
         return;
-    stopping = true;
-    eventfd_write(poke, 1);
+    service_thread.is_stopping = true;
+    eventfd_write(service_thread.wakeup, 1);
     lock_release();
-    pthread_join(thread, NULL);
+    pthread_join(service_thread.thread, NULL);
     lock_acquire();
+    service_thread = (struct service){.wakeup = service_thread.wakeup, .timers = service_thread.timers};
 }
 
 void service_close(void)
 {
-    if (poke < 0)
+    if (service_thread.wakeup < 0)
         return;
-    close(poke);
+    close(service_thread.wakeup);
+    service_thread.wakeup = -1;
     events_close(&background);
 }
 
 void service_attend(void)
 {
-    if (mode == ASYNC_PROGRESS_SOON)
+    if (service_thread.mode == ASYNC_PROGRESS_SOON)
         return;
-    mode = ASYNC_PROGRESS_SOON;
-    eventfd_write(poke, 1);
+    service_thread.mode = ASYNC_PROGRESS_SOON;
+    eventfd_write(service_thread.wakeup, 1);
 }
 
 void service_urge(void)
 {
-    if (poll_rate != URGED && atomic_exchange(&poll_rate, URGED) == RELAXED)
-        eventfd_write(poke, 1);
+    if (service_thread.poll_rate != POLL_RATE_URGED &&
+        atomic_exchange(&service_thread.poll_rate, POLL_RATE_URGED) == POLL_RATE_RELAXED)
+        eventfd_write(service_thread.wakeup, 1);
     service_attend();
 }
 
 void service_resume(void)
 {
-    if (mode != ASYNC_PROGRESS_UNNEEDED)
+    if (service_thread.mode != ASYNC_PROGRESS_UNNEEDED)
         service_attend();
 }

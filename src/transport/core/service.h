@@ -4,6 +4,7 @@
 
 #include "base/list.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 struct timer {
@@ -20,13 +21,23 @@ enum async_progress {
     ASYNC_PROGRESS_IDLE      /* the same, and it has had nothing to do */
 };
 
-/* Counts the program's turns of progress, so that the service thread can see them without the lock. */
-extern HIDDEN atomic_uint service_program_turns;
+struct service {
+    atomic_uint program_turns; /* the program's turns of progress, which the thread reads without the lock */
+    atomic_bool may_relax;     /* while the program is active, the thread naps for longer, until service_urge */
+    atomic_bool is_stopping, timers_changed;
+    _Atomic enum { POLL_RATE_NORMAL, POLL_RATE_URGED, POLL_RATE_RELAXED } poll_rate;
+    bool is_running, has_idled;
+    pthread_t thread;
+    int wakeup; /* an eventfd; -1 while the background set is closed */
+    enum async_progress (*make_progress)(void);
+    enum async_progress mode;
+    struct list timers; /* the earliest first; they belong to their setters, and outlast the thread */
+};
 
-/* Later calls do nothing. `make_progress` runs under the lock. */
+extern HIDDEN struct service service_thread;
+
+/* Does nothing if the thread runs. `make_progress` runs under the lock. */
 void service_start(enum async_progress (*make_progress)(void));
-
-bool service_is_running(void);
 
 /* Whether the caller is the service thread, and has found nothing to do beside a sleeper. */
 bool service_has_idled(void);
@@ -38,9 +49,7 @@ void service_close(void);
 /* Has the thread call `async_progress` once the program has made no progress for a moment. */
 void service_attend(void);
 
-/* While this is set and the program is active, the thread naps for longer, until service_urge. That is service_attend
- * for what the program leaves unsent. */
-extern HIDDEN atomic_bool service_may_relax;
+/* service_attend for what the program leaves unsent. */
 void service_urge(void);
 
 /* For a thread of the program that polls or has woken: it may take a wake-up that was meant for the service thread. */

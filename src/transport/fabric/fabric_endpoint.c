@@ -17,27 +17,14 @@
 
 #define THREAD_NAME "tutti-fabric"
 
-enum { NAME_BYTES = 16, USUAL_UNIVERSE = 256, DEFAULTS_LIMIT = 16 };
+enum { NAME_BYTES = 16, USUAL_UNIVERSE = 256 };
 
 struct endpoint endpoint;
-
-static struct {
-    __typeof__(fi_version) *version;
-    __typeof__(fi_getinfo) *getinfo;
-    __typeof__(fi_freeinfo) *freeinfo;
-    __typeof__(fi_fabric) *fabric;
-} library;
-
-static struct fi_info *candidates;
-static uint64_t next_key;
-static char *failure;
-static const char *defaults[DEFAULTS_LIMIT];
-static int default_count;
 
 static bool succeeds(int result, const char *call)
 {
     if (result)
-        snprintf(failure, FABRIC_FAILURE_BYTES, "%s of provider %s on %s: %s", call,
+        snprintf(endpoint.failure, FABRIC_FAILURE_BYTES, "%s of provider %s on %s: %s", call,
                  endpoint.info->fabric_attr->prov_name, endpoint.info->domain_attr->name, endpoint.error_text(-result));
     return !result;
 }
@@ -46,13 +33,13 @@ static bool succeeds(int result, const char *call)
 static bool load(void)
 {
     void *handle = dlopen("libfabric.so.1", RTLD_NOW);
-    if (handle && (library.version = dlvsym(handle, "fi_version", "FABRIC_1.0")) &&
+    if (handle && (endpoint.library.version = dlvsym(handle, "fi_version", "FABRIC_1.0")) &&
         (endpoint.error_text = dlvsym(handle, "fi_strerror", "FABRIC_1.0")) &&
-        (library.fabric = dlvsym(handle, "fi_fabric", "FABRIC_1.1")) &&
-        (library.getinfo = dlvsym(handle, "fi_getinfo", "FABRIC_1.3")) &&
-        (library.freeinfo = dlvsym(handle, "fi_freeinfo", "FABRIC_1.3")))
+        (endpoint.library.fabric = dlvsym(handle, "fi_fabric", "FABRIC_1.1")) &&
+        (endpoint.library.getinfo = dlvsym(handle, "fi_getinfo", "FABRIC_1.3")) &&
+        (endpoint.library.freeinfo = dlvsym(handle, "fi_freeinfo", "FABRIC_1.3")))
         return true;
-    snprintf(failure, FABRIC_FAILURE_BYTES, "libfabric 1.9 or later is needed (%s)", dlerror());
+    snprintf(endpoint.failure, FABRIC_FAILURE_BYTES, "libfabric 1.9 or later is needed (%s)", dlerror());
     return false;
 }
 
@@ -95,11 +82,11 @@ static bool has_address_of(const struct fi_info *info, const struct card *card)
 static struct fi_info *choose(const struct card *card)
 {
     bool is_named = getenv("FI_PROVIDER");
-    for (struct fi_info *info = candidates; info; info = info->next)
+    for (struct fi_info *info = endpoint.candidates; info; info = info->next)
         if (runs_on_sockets(info) ? is_named && has_address_of(info, card)
                                   : is_usable(info) && (is_named || is_hardware(info)))
             return info;
-    for (struct fi_info *info = candidates; info && !(settings.transports & TRANSPORT_TCP); info = info->next)
+    for (struct fi_info *info = endpoint.candidates; info && !(settings.transports & TRANSPORT_TCP); info = info->next)
         if (strcmp(info->fabric_attr->prov_name, "tcp;ofi_rxm") == 0 && has_address_of(info, card))
             return info;
     return NULL;
@@ -120,13 +107,13 @@ static bool find_provider(const struct card *card)
                                                          .mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED |
                                                                     FI_MR_PROV_KEY | FI_MR_ENDPOINT},
                             .fabric_attr = &(struct fi_fabric_attr){0}};
-    uint32_t version = (uint32_t)min64(library.version(), FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION));
-    if (library.getinfo(version, NULL, NULL, 0, &hints, &candidates) != 0)
-        candidates = NULL;
+    uint32_t version = (uint32_t)min64(endpoint.library.version(), FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION));
+    if (endpoint.library.getinfo(version, NULL, NULL, 0, &hints, &endpoint.candidates) != 0)
+        endpoint.candidates = NULL;
     endpoint.info = choose(card);
     const char *named = getenv("FI_PROVIDER");
     if (!endpoint.info)
-        snprintf(failure, FABRIC_FAILURE_BYTES,
+        snprintf(endpoint.failure, FABRIC_FAILURE_BYTES,
                  "libfabric has no provider with reliable datagrams and remote reads for %s%s",
                  named ? "FI_PROVIDER=" : "", named ? named : "its devices");
     return endpoint.info;
@@ -161,7 +148,7 @@ static bool open_objects(struct card *card)
 {
     struct fi_av_attr table = {.type = endpoint.info->domain_attr->av_type, .count = (size_t)job.size};
     size_t name_bytes = sizeof card->fabric_address;
-    return succeeds(library.fabric(endpoint.info->fabric_attr, &endpoint.fabric, NULL), "fi_fabric") &&
+    return succeeds(endpoint.library.fabric(endpoint.info->fabric_attr, &endpoint.fabric, NULL), "fi_fabric") &&
            succeeds(fi_domain(endpoint.fabric, endpoint.info, &endpoint.domain, NULL), "fi_domain") &&
            succeeds(fi_av_open(endpoint.domain, &table, &endpoint.addresses, NULL), "fi_av_open") &&
            succeeds(open_completions(), "fi_cq_open") &&
@@ -176,7 +163,7 @@ static bool open_objects(struct card *card)
 static void set_default(const char *name, const char *value)
 {
     if (!getenv(name) && setenv(name, value, 0) == 0)
-        defaults[default_count++] = name;
+        endpoint.defaults[endpoint.default_count++] = name;
 }
 
 static void tune_providers(void)
@@ -200,7 +187,7 @@ static void tune_providers(void)
     if (!fabric_has_device())
         set_default("FI_OFI_RXM_MSG_RX_SIZE", "16"); /* its default over tcp takes 70 MiB, and misses the cache */
     /* rxm splits what exceeds its buffers, of which it makes 2048. Up to 1.17, it can do without them over tcp. */
-    bool needs_buffers = fabric_has_device() || library.version() > FI_VERSION(1, 17);
+    bool needs_buffers = fabric_has_device() || endpoint.library.version() > FI_VERSION(1, 17);
     set_default("FI_OFI_RXM_BUFFER_SIZE", needs_buffers ? packet : "2048");
     if (!needs_buffers)
         set_default("FI_OFI_RXM_EAGER_LIMIT", packet);
@@ -213,8 +200,8 @@ static bool open_with_defaults(struct card *card)
     if (is_loaded)
         tune_providers();
     bool is_open = is_loaded && find_provider(card) && open_objects(card);
-    while (default_count)
-        unsetenv(defaults[--default_count]);
+    while (endpoint.default_count)
+        unsetenv(endpoint.defaults[--endpoint.default_count]);
     return is_open;
 }
 
@@ -225,11 +212,11 @@ bool endpoint_open(struct card *card, char why[static FABRIC_FAILURE_BYTES])
     sigset_t usual = process_block_signals();
     prctl(PR_GET_NAME, name);
     prctl(PR_SET_NAME, THREAD_NAME);
-    failure = why;
+    endpoint.failure = why;
     bool is_open = open_with_defaults(card);
     prctl(PR_SET_NAME, name);
     process_restore_signals(&usual);
-    random_fill(&next_key, sizeof next_key);
+    random_fill(&endpoint.next_key, sizeof endpoint.next_key);
     if (!is_open)
         endpoint_close();
     return is_open;
@@ -279,8 +266,8 @@ void endpoint_close(void)
         fi_close(&endpoint.domain->fid);
     if (endpoint.fabric)
         fi_close(&endpoint.fabric->fid);
-    if (candidates)
-        library.freeinfo(candidates);
+    if (endpoint.candidates)
+        endpoint.library.freeinfo(endpoint.candidates);
     endpoint = (struct endpoint){0};
 }
 
@@ -288,7 +275,7 @@ void endpoint_close(void)
 int region_open(const void *bytes, size_t length, uint64_t access, struct fid_mr **region)
 {
     const struct fi_domain_attr *domain = endpoint.info->domain_attr;
-    uint64_t key = next_key++;
+    uint64_t key = endpoint.next_key++;
     if (domain->mr_key_size < sizeof key)
         key &= (UINT64_C(1) << 8 * domain->mr_key_size) - 1;
     struct fid_mr *made;

@@ -23,6 +23,19 @@ struct endpoint {
     struct fid_ep *ep;
     int wait_descriptor; /* -1 if the provider has none */
     const char *(*error_text)(int error);
+    struct {
+        __typeof__(fi_version) *version;
+        __typeof__(fi_getinfo) *getinfo;
+        __typeof__(fi_freeinfo) *freeinfo;
+        __typeof__(fi_fabric) *fabric;
+    } library;
+    struct fi_info *candidates;
+    uint64_t next_key;
+
+    /* While it is opened: where to word a failure, and the environment variables that have been set meanwhile. */
+    char *failure;
+    const char *defaults[16];
+    int default_count;
 };
 
 extern HIDDEN struct endpoint endpoint;

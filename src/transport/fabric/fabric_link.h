@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/list.h"
+#include "net/events.h"
+#include "transport/core/service.h"
 #include "transport/fabric/fabric_endpoint.h"
 
 /* So many packets may be unconfirmed. Providers keep those that find no receive, each in a buffer of full size. */
@@ -65,7 +67,39 @@ struct route {
     int stuck_checks, unreached_checks;
 };
 
+struct pool {
+    size_t capacity, per_slab;
+    struct list free; /* the latest last, as its lines are still in the cache */
+};
+
+enum { FABRIC_COMPLETION_BATCH = 16 };
+
+/* All that the fabric keeps beside its endpoint. It is valid from fabric_reset until the fabric is closed. */
+struct fabric_state {
+    struct list routes, blocked, finalizing; /* of routes */
+    struct timer health_check;
+    bool is_leaving;
+
+    struct list unposted, orphans;     /* receives; operations that the provider holds for routes that have ended */
+    struct fabric_operation *reserved; /* between a reserve and its commit */
+    int outstanding;                   /* sends and reads that are not complete, on routes that have not ended */
+    size_t posted_count;
+    unsigned retries;
+    struct list registrations;
+
+    struct fi_cq_msg_entry batch[FABRIC_COMPLETION_BATCH];
+    ssize_t batch_size; /* or the error of reading it; 0 once it has been handled */
+    struct watch wait_watch;
+    bool is_watched;
+
+    struct pool small, large;
+    struct slab *slabs;
+};
+
+extern HIDDEN struct fabric_state fabric_state;
 extern HIDDEN const struct transport fabric_transport;
+
+void fabric_reset(void);
 
 static inline uint32_t job_mark(void)
 {
@@ -85,9 +119,6 @@ void operation_free(struct fabric_operation *operation);
 
 /* fabric_send.c */
 
-/* Sends and reads that are not complete, on routes that have not ended. */
-extern HIDDEN int fabric_outstanding;
-
 void route_say_goodbye(struct route *route);
 void route_say_finalized(struct route *route);
 void route_send_receipt(struct route *route);
@@ -99,8 +130,6 @@ bool routes_retry(bool is_patient);
 /* For a send or a read. */
 void operation_complete(struct fabric_operation *operation);
 void operation_fail(struct fabric_operation *operation, const char *cause);
-
-bool fabric_has_exposures(void);
 
 /* Stops the endpoint, and frees the regions and reads that were left. */
 void operations_stop(void);

@@ -3,7 +3,6 @@
 #include "base/diagnostic.h"
 #include "base/lock.h"
 #include "net/events.h"
-#include "transport/core/doorbell.h"
 #include "transport/fabric/fabric_link.h"
 
 #include <rdma/fi_errno.h>
@@ -11,7 +10,6 @@
 #include <unistd.h>
 
 enum {
-    BATCH = 16,
     /* Where no descriptor tells of progress, a sleeper looks after this share of the time that it has been idle. */
     IDLE_PER_NAP = 16,
     SHORTEST_NAP = 50 * MICROSECOND,
@@ -22,11 +20,18 @@ enum {
 _Static_assert(sizeof(struct packet) + sizeof(struct packed_frame) + FABRIC_FRAME_BYTES <= FABRIC_PACKET_BYTES,
                "a packet must hold a frame");
 
-static struct list unposted = LIST_EMPTY(unposted); /* receives */
-static struct fi_cq_msg_entry batch[BATCH];
-static ssize_t batch_size; /* or the error of reading it; 0 once it has been handled */
-static struct watch wait_watch;
-static bool is_watched;
+struct fabric_state fabric_state;
+
+void fabric_reset(void)
+{
+    struct fabric_state *state = &fabric_state;
+    *state = (struct fabric_state){.routes = LIST_EMPTY(state->routes),
+                                   .blocked = LIST_EMPTY(state->blocked),
+                                   .finalizing = LIST_EMPTY(state->finalizing),
+                                   .unposted = LIST_EMPTY(state->unposted),
+                                   .orphans = LIST_EMPTY(state->orphans),
+                                   .registrations = LIST_EMPTY(state->registrations)};
+}
 
 static _Noreturn void fail(const char *what, const char *cause)
 {
@@ -36,7 +41,7 @@ static _Noreturn void fail(const char *what, const char *cause)
 
 static void post_receives(void)
 {
-    LIST_FOR_EACH(link, &unposted) {
+    LIST_FOR_EACH(link, &fabric_state.unposted) {
         struct fabric_operation *receive = CONTAINER_OF(link, struct fabric_operation, link);
         ssize_t result = fi_recv(endpoint.ep, receive->bytes, FABRIC_PACKET_BYTES, region_descriptor(receive->region),
                                  FI_ADDR_UNSPEC, receive);
@@ -66,54 +71,54 @@ static COLD void handle_error(void)
     else if (!is_senders_fault(entry.err))
         fail("receive from", cause);
     else if (operation)
-        list_append(&unposted, &operation->link);
+        list_append(&fabric_state.unposted, &operation->link);
 }
 
 static void fill_batch(void)
 {
     post_receives();
-    if (batch_size == 0)
-        batch_size = fi_cq_read(endpoint.completions, batch, BATCH);
-    if (batch_size == -FI_EAGAIN || batch_size == -FI_EINTR)
-        batch_size = 0;
+    if (fabric_state.batch_size == 0)
+        fabric_state.batch_size = fi_cq_read(endpoint.completions, fabric_state.batch, FABRIC_COMPLETION_BATCH);
+    if (fabric_state.batch_size == -FI_EAGAIN || fabric_state.batch_size == -FI_EINTR)
+        fabric_state.batch_size = 0;
 }
 
 /* Only for a sleep: a watch on the provider's own epoll descriptor slows each arrival. */
 static void set_watched(bool wanted)
 {
-    if (wanted && !is_watched)
-        events_add(&foreground, &wait_watch, EPOLLIN);
-    else if (!wanted && is_watched)
-        events_remove(&foreground, &wait_watch);
-    is_watched = wanted;
+    if (wanted && !fabric_state.is_watched)
+        events_add(&foreground, &fabric_state.wait_watch, EPOLLIN);
+    else if (!wanted && fabric_state.is_watched)
+        events_remove(&foreground, &fabric_state.wait_watch);
+    fabric_state.is_watched = wanted;
 }
 
 /* Receives are posted again by the next poll, when the program has had its turn to answer. */
 static bool fabric_poll(void)
 {
-    set_watched(is_watched && doorbell_has_sleeper);
+    set_watched(fabric_state.is_watched && transports.has_sleeper);
     fill_batch();
-    ssize_t size = batch_size;
-    batch_size = 0;
+    ssize_t size = fabric_state.batch_size;
+    fabric_state.batch_size = 0;
     if (size == -FI_EAVAIL)
         handle_error();
     else if (size < 0)
         fail("read completions from", endpoint.error_text((int)-size));
     for (ssize_t i = 0; i < size; i++) {
-        struct fabric_operation *operation = batch[i].op_context;
+        struct fabric_operation *operation = fabric_state.batch[i].op_context;
         if (operation->kind != OPERATION_RECEIVE) {
             operation_complete(operation);
             continue;
         }
-        route_receive(operation->bytes, batch[i].len);
-        list_append(&unposted, &operation->link);
+        route_receive(operation->bytes, fabric_state.batch[i].len);
+        list_append(&fabric_state.unposted, &operation->link);
     }
     return routes_retry(true) || size;
 }
 
 static bool fabric_is_flushed(void)
 {
-    return fabric_outstanding == 0 && routes_are_confirmed();
+    return fabric_state.outstanding == 0 && routes_are_confirmed();
 }
 
 static int64_t nap_after(int64_t idle_time)
@@ -127,13 +132,15 @@ static int64_t fabric_arm(int64_t idle_time)
     routes_retry(false);
     fill_batch();
     bool has_descriptor = endpoint.wait_descriptor >= 0;
-    if (batch_size || (has_descriptor && fi_trywait(endpoint.fabric, &(struct fid *){&endpoint.completions->fid}, 1)))
+    if (fabric_state.batch_size ||
+        (has_descriptor && fi_trywait(endpoint.fabric, &(struct fid *){&endpoint.completions->fid}, 1)))
         return 0;
     set_watched(has_descriptor);
-    if (has_descriptor && !fabric_outstanding && list_is_empty(&unposted))
+    if (has_descriptor && !fabric_state.outstanding && list_is_empty(&fabric_state.unposted))
         return INT64_MAX;
-    return min64(nap_after(idle_time),
-                 !has_descriptor && fabric_has_exposures() ? LONGEST_NAP_WHILE_REGISTERED : LONGEST_NAP);
+    return min64(nap_after(idle_time), !has_descriptor && !list_is_empty(&fabric_state.registrations)
+                                           ? LONGEST_NAP_WHILE_REGISTERED
+                                           : LONGEST_NAP);
 }
 
 static bool on_wait(struct watch *watch UNUSED, uint32_t events UNUSED)
@@ -146,9 +153,9 @@ static void fabric_start(void)
     for (int left = fabric_has_device() ? FABRIC_RECEIVES : FABRIC_SOFTWARE_RECEIVES; left > 0; left--) {
         struct fabric_operation *receive = operation_take(FABRIC_PACKET_BYTES);
         receive->kind = OPERATION_RECEIVE;
-        list_append(&unposted, &receive->link);
+        list_append(&fabric_state.unposted, &receive->link);
     }
-    wait_watch = (struct watch){endpoint.wait_descriptor, on_wait};
+    fabric_state.wait_watch = (struct watch){endpoint.wait_descriptor, on_wait};
 }
 
 /* A completion may mean only that the provider has the bytes, and closing the endpoint would destroy them. */
@@ -189,6 +196,7 @@ struct fabric_opening fabric_open(struct card *card)
     if (!endpoint_open(card, opening.failure))
         return opening;
     endpoint_name_provider(opening.provider);
+    fabric_reset();
     int error = pools_open();
     if (error) {
         snprintf(opening.failure, sizeof opening.failure, "provider %s registers no memory (%s); see ulimit -l",

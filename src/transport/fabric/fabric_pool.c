@@ -7,21 +7,12 @@
 
 enum { SMALL_PACKET_BYTES = 256, SMALL_PER_SLAB = 256, LARGE_PER_SLAB = 16 };
 
-struct pool {
-    size_t capacity, per_slab;
-    struct list free; /* the latest last, as its lines are still in the cache */
-};
-
 struct slab {
     struct slab *next;
     void *bytes;
     struct fid_mr *region;
     struct fabric_operation operations[];
 };
-
-static struct pool small = {SMALL_PACKET_BYTES, SMALL_PER_SLAB, LIST_EMPTY(small.free)},
-                   large = {FABRIC_PACKET_BYTES, LARGE_PER_SLAB, LIST_EMPTY(large.free)};
-static struct slab *slabs;
 
 /* A slab has its pages to itself, since verbs may keep registered pages from a forked child. */
 static int grow(struct pool *pool)
@@ -35,8 +26,8 @@ static int grow(struct pool *pool)
         return error;
     }
     struct slab *slab = allocate(1, sizeof *slab + pool->per_slab * sizeof(struct fabric_operation));
-    *slab = (struct slab){slabs, bytes, region};
-    slabs = slab;
+    *slab = (struct slab){fabric_state.slabs, bytes, region};
+    fabric_state.slabs = slab;
     for (size_t i = 0; i < pool->per_slab; i++) {
         slab->operations[i] =
             (struct fabric_operation){.pool = pool, .region = region, .bytes = bytes + i * pool->capacity};
@@ -48,17 +39,19 @@ static int grow(struct pool *pool)
 /* Enough for the receives and for some sends, so that a later refusal only delays. */
 int pools_open(void)
 {
-    int error = grow(&small);
+    fabric_state.small = (struct pool){SMALL_PACKET_BYTES, SMALL_PER_SLAB, LIST_EMPTY(fabric_state.small.free)};
+    fabric_state.large = (struct pool){FABRIC_PACKET_BYTES, LARGE_PER_SLAB, LIST_EMPTY(fabric_state.large.free)};
+    int error = grow(&fabric_state.small);
     for (int count = 0; count <= FABRIC_RECEIVES && !error; count += LARGE_PER_SLAB)
-        error = grow(&large);
+        error = grow(&fabric_state.large);
     return error;
 }
 
 void pools_close(void)
 {
-    while (slabs) {
-        struct slab *slab = slabs;
-        slabs = slab->next;
+    while (fabric_state.slabs) {
+        struct slab *slab = fabric_state.slabs;
+        fabric_state.slabs = slab->next;
         region_close(slab->region);
         free(slab->bytes);
         free(slab);
@@ -67,7 +60,7 @@ void pools_close(void)
 
 struct fabric_operation *operation_take(size_t bytes)
 {
-    struct pool *pool = bytes <= small.capacity ? &small : &large;
+    struct pool *pool = bytes <= fabric_state.small.capacity ? &fabric_state.small : &fabric_state.large;
     if (list_is_empty(&pool->free) && grow(pool) != 0)
         return NULL;
     struct list *latest = pool->free.previous;

@@ -6,8 +6,6 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "job/cards.h"
-#include "transport/core/doorbell.h"
-#include "transport/core/service.h"
 #include "transport/fabric/fabric_link.h"
 #include "transport/shm/shm.h"
 #include "transport/tcp/tcp.h"
@@ -25,10 +23,6 @@ struct early_packet {
     struct packet *packet;
 };
 
-static struct list routes = LIST_EMPTY(routes), finalizing = LIST_EMPTY(finalizing);
-static struct timer health_check;
-static bool is_leaving;
-
 void route_open(struct link *link)
 {
     struct route *route = link->route = allocate_zeroed(1, sizeof *route);
@@ -38,7 +32,7 @@ void route_open(struct link *link)
     list_init(&route->posted);
     list_init(&route->early);
     list_init(&route->finalizing);
-    list_append(&routes, &route->all);
+    list_append(&fabric_state.routes, &route->all);
     link->transport = &fabric_transport;
     if (link->tcp) /* It has carried the vote. */
         tcp_hang_up(link);
@@ -63,7 +57,7 @@ void route_end(struct link *link)
     link->has_ended = true;
     list_leave(&link->route->finalizing);
     route_drop_operations(link->route);
-    if (doorbell_has_sleeper)
+    if (transports.has_sleeper)
         shm_wake_self();
 }
 
@@ -85,13 +79,13 @@ void route_announce_finalize(struct link *link)
     if (!route->was_used || link->has_ended || route->said_goodbye || has_nothing_to_learn)
         return;
     if (list_is_empty(&route->finalizing))
-        list_append(&finalizing, &route->finalizing);
+        list_append(&fabric_state.finalizing, &route->finalizing);
     route_say_finalized(route);
 }
 
 bool routes_are_confirmed(void)
 {
-    return list_is_empty(&finalizing);
+    return list_is_empty(&fabric_state.finalizing);
 }
 
 /* After a goodbye, either side may close its endpoint at any moment. */
@@ -125,7 +119,7 @@ static void check_stuck(struct route *route)
 static void check_health(struct timer *timer)
 {
     bool is_needed = false;
-    LIST_FOR_EACH(link, &routes) {
+    LIST_FOR_EACH(link, &fabric_state.routes) {
         struct route *route = CONTAINER_OF(link, struct route, all);
         bool is_busy = !list_is_empty(&route->waiting) || !list_is_empty(&route->posted) || route->said_goodbye ||
                        !list_is_empty(&route->finalizing);
@@ -146,16 +140,16 @@ static void check_health(struct timer *timer)
 
 void routes_watch(void)
 {
-    if (likely(timer_is_set(&health_check)))
+    if (likely(timer_is_set(&fabric_state.health_check)))
         return;
-    health_check.ring = check_health;
-    timer_set(&health_check, CHECK_MS * MILLISECOND);
+    fabric_state.health_check.ring = check_health;
+    timer_set(&fabric_state.health_check, CHECK_MS * MILLISECOND);
 }
 
 void routes_say_goodbye(void)
 {
-    is_leaving = true;
-    LIST_FOR_EACH(link, &routes) {
+    fabric_state.is_leaving = true;
+    LIST_FOR_EACH(link, &fabric_state.routes) {
         struct route *route = CONTAINER_OF(link, struct route, all);
         if (route->was_used)
             route_say_goodbye(route);
@@ -164,7 +158,7 @@ void routes_say_goodbye(void)
 
 bool routes_have_ended(void)
 {
-    LIST_FOR_EACH(link, &routes) {
+    LIST_FOR_EACH(link, &fabric_state.routes) {
         const struct route *route = CONTAINER_OF(link, struct route, all);
         if (route->said_goodbye && !route->link->has_ended)
             return false;
@@ -187,8 +181,8 @@ static void drop_early(struct route *route)
 
 void routes_close(void)
 {
-    timer_cancel(&health_check);
-    LIST_FOR_EACH(link, &routes) {
+    timer_cancel(&fabric_state.health_check);
+    LIST_FOR_EACH(link, &fabric_state.routes) {
         struct route *route = CONTAINER_OF(link, struct route, all);
         route_drop_operations(route);
         drop_early(route);
@@ -208,7 +202,7 @@ static void pass_on(const struct route *route, const struct packet *packet, size
             die("rank %d sent a frame that is cut short; its memory may have been overwritten", packet->source);
         at += packed_frame_bytes((size_t)frame->length);
         activity.fabric_frames_read++;
-        if (!is_leaving && !route->link->has_ended)
+        if (!fabric_state.is_leaving && !route->link->has_ended)
             transports.client->receive(packet->source, &frame->header, frame->payload, (size_t)frame->length);
     }
 }
@@ -219,7 +213,7 @@ static void deliver(struct route *route, const struct packet *packet, size_t len
     route->heard_goodbye |= packet->kind == PACKET_GOODBYE;
     route->heard_finalized = packet->kind == PACKET_FINALIZED;
     pass_on(route, packet, length);
-    if (route->heard_goodbye || is_leaving)
+    if (route->heard_goodbye || fabric_state.is_leaving)
         route_say_goodbye(route);
     if (route->heard_goodbye && !route->held_bytes)
         route_end(route->link);

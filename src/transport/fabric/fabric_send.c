@@ -3,8 +3,6 @@
 #include "base/activity.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "transport/core/doorbell.h"
-#include "transport/core/service.h"
 #include "transport/fabric/fabric_link.h"
 #include "transport/shm/shm.h"
 
@@ -27,13 +25,6 @@ struct registered_memory {
     struct fid_mr *region;
 };
 
-int fabric_outstanding;
-
-static struct list blocked = LIST_EMPTY(blocked), exposures = LIST_EMPTY(exposures), orphans = LIST_EMPTY(orphans);
-static struct fabric_operation *reserved;
-static size_t posted_count;
-static unsigned retries;
-
 static size_t next_read_bytes(const struct fabric_operation *read)
 {
     size_t limit = endpoint.info->ep_attr->max_msg_size;
@@ -45,7 +36,8 @@ static size_t next_read_bytes(const struct fabric_operation *read)
 static ssize_t submit(struct route *route, struct fabric_operation *operation)
 {
     void *descriptor = region_descriptor(operation->region);
-    if (!route->has_address || route->posted_count == POSTED_LIMIT || posted_count == endpoint.info->tx_attr->size)
+    if (!route->has_address || route->posted_count == POSTED_LIMIT ||
+        fabric_state.posted_count == endpoint.info->tx_attr->size)
         return -FI_EAGAIN;
     if (operation->kind == OPERATION_READ)
         return fi_read(endpoint.ep, operation->bytes, next_read_bytes(operation), descriptor, route->address,
@@ -57,10 +49,10 @@ static ssize_t submit(struct route *route, struct fabric_operation *operation)
     return fi_send(endpoint.ep, packet, operation->length, descriptor, route->address, operation);
 }
 
-static void note_blocked(struct route *route)
+static void set_blocked(struct route *route)
 {
     if (list_is_empty(&route->blocked))
-        list_append(&blocked, &route->blocked);
+        list_append(&fabric_state.blocked, &route->blocked);
 }
 
 static bool post_waiting(struct route *route)
@@ -70,7 +62,7 @@ static bool post_waiting(struct route *route)
         struct fabric_operation *operation = CONTAINER_OF(route->waiting.next, struct fabric_operation, link);
         ssize_t result = submit(route, operation);
         if (result == -FI_EAGAIN) {
-            note_blocked(route);
+            set_blocked(route);
             return moved;
         }
         if (result) {
@@ -82,7 +74,7 @@ static bool post_waiting(struct route *route)
         if (operation->kind == OPERATION_SEND)
             route->told = route->received;
         route->posted_count++;
-        posted_count++;
+        fabric_state.posted_count++;
     }
     list_leave(&route->blocked);
     return moved;
@@ -96,12 +88,12 @@ static bool is_batching(const struct route *route)
 bool routes_retry(bool is_patient)
 {
     bool moved = false;
-    LIST_FOR_EACH(link, &blocked) {
+    LIST_FOR_EACH(link, &fabric_state.blocked) {
         struct route *route = CONTAINER_OF(link, struct route, blocked);
-        bool still_grows = is_batching(route) && route->retries_at_commit == retries;
+        bool still_grows = is_batching(route) && route->retries_at_commit == fabric_state.retries;
         moved |= (is_patient && still_grows) || post_waiting(route);
     }
-    retries++;
+    fabric_state.retries++;
     return moved;
 }
 
@@ -110,12 +102,12 @@ static void enqueue(struct route *route, struct fabric_operation *operation, str
 {
     operation->route = route;
     route->held_bytes += operation_capacity(operation);
-    fabric_outstanding++;
+    fabric_state.outstanding++;
     list_append(place, &operation->link);
-    note_blocked(route);
+    set_blocked(route);
     routes_watch();
     service_attend();
-    if (doorbell_has_sleeper) /* It may not have planned to drive the provider. */
+    if (transports.has_sleeper) /* It may not have planned to drive the provider. */
         shm_wake_self();
 }
 
@@ -130,7 +122,7 @@ static void leave_route(struct fabric_operation *operation)
     operation->route->held_bytes -= operation_capacity(operation);
     operation->route = NULL;
     list_remove(&operation->link);
-    fabric_outstanding--;
+    fabric_state.outstanding--;
 }
 
 /* What is posted stays the provider's until it says otherwise. */
@@ -143,7 +135,7 @@ void route_drop_operations(struct route *route)
     }
     LIST_FOR_EACH(link, &route->posted) {
         leave_route(CONTAINER_OF(link, struct fabric_operation, link));
-        list_append(&orphans, link);
+        list_append(&fabric_state.orphans, link);
     }
     list_leave(&route->blocked);
 }
@@ -167,7 +159,7 @@ static void continue_read(struct route *route, struct fabric_operation *read)
 void operation_complete(struct fabric_operation *operation)
 {
     struct route *route = operation->route;
-    posted_count--;
+    fabric_state.posted_count--;
     if (!route) {
         list_remove(&operation->link);
         operation_free(operation);
@@ -251,9 +243,10 @@ static struct fabric_operation *open_batch(const struct route *route, size_t byt
 /* Two polls with no frame between them mean that the program has been waiting. */
 static void judge_burst(struct route *route)
 {
-    bool follows = retries - route->retries_at_commit < 2 && clock_nanoseconds() - route->last_commit < BURST_GAP;
+    bool follows =
+        fabric_state.retries - route->retries_at_commit < 2 && clock_nanoseconds() - route->last_commit < BURST_GAP;
     route->burst = follows ? route->burst + !is_batching(route) : 0;
-    route->retries_at_commit = retries;
+    route->retries_at_commit = fabric_state.retries;
 }
 
 static void *fabric_reserve(struct link *link, size_t length)
@@ -265,17 +258,17 @@ static void *fabric_reserve(struct link *link, size_t length)
         return NULL;
     judge_burst(route);
     size_t bytes = packed_frame_bytes(length);
-    reserved = open_batch(route, bytes);
-    if (!reserved) {
+    fabric_state.reserved = open_batch(route, bytes);
+    if (!fabric_state.reserved) {
         post_waiting(route);
         bool may_grow = is_batching(route) || !list_is_empty(&route->waiting);
-        reserved =
+        fabric_state.reserved =
             link->has_ended ? NULL : operation_take(may_grow ? FABRIC_PACKET_BYTES : sizeof(struct packet) + bytes);
-        if (!reserved)
+        if (!fabric_state.reserved)
             return NULL;
-        begin_packet(route, reserved, PACKET_FRAMES);
+        begin_packet(route, fabric_state.reserved, PACKET_FRAMES);
     }
-    char *frame = (char *)reserved->bytes + reserved->length;
+    char *frame = (char *)fabric_state.reserved->bytes + fabric_state.reserved->length;
     memset(frame + bytes - sizeof(uint64_t), 0, sizeof(uint64_t)); /* the padding */
     return frame + sizeof(struct packed_frame);
 }
@@ -283,12 +276,12 @@ static void *fabric_reserve(struct link *link, size_t length)
 static void fabric_commit(struct link *link, const struct frame_header *header, size_t length)
 {
     struct route *route = link->route;
-    *(struct packed_frame *)displace(reserved->bytes, (int64_t)reserved->length) =
+    *(struct packed_frame *)displace(fabric_state.reserved->bytes, (int64_t)fabric_state.reserved->length) =
         (struct packed_frame){length, *header};
-    reserved->length += packed_frame_bytes(length);
+    fabric_state.reserved->length += packed_frame_bytes(length);
     activity.signals_sent++;
     activity.fabric_bytes_sent += sizeof(struct packed_frame) + length;
-    if (!is_batching(route) || reserved->length > FABRIC_FRAME_BYTES / 2)
+    if (!is_batching(route) || fabric_state.reserved->length > FABRIC_FRAME_BYTES / 2)
         post_waiting(route);
     if (!list_is_empty(&route->waiting))
         service_urge();
@@ -308,7 +301,7 @@ static struct registered_memory *fabric_register(const void *bytes, size_t lengt
         return NULL;
     struct registered_memory *registration = allocate(1, sizeof *registration);
     registration->region = region;
-    list_append(&exposures, &registration->link);
+    list_append(&fabric_state.registrations, &registration->link);
     bool by_address = endpoint.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR;
     *place = (struct remote_place){by_address ? (uintptr_t)bytes : 0, fi_mr_key(region)};
     return registration;
@@ -321,17 +314,12 @@ static void fabric_deregister(struct registered_memory *registration)
     free(registration);
 }
 
-bool fabric_has_exposures(void)
-{
-    return !list_is_empty(&exposures);
-}
-
 void operations_stop(void)
 {
-    LIST_FOR_EACH(link, &exposures)
+    LIST_FOR_EACH(link, &fabric_state.registrations)
         fabric_deregister(CONTAINER_OF(link, struct registered_memory, link));
     endpoint_stop();
-    LIST_FOR_EACH(link, &orphans)
+    LIST_FOR_EACH(link, &fabric_state.orphans)
         operation_free(CONTAINER_OF(link, struct fabric_operation, link));
 }
 

@@ -17,15 +17,12 @@ enum {
     GRACE_SPINS = 48 /* a microsecond or two, for a sender that is about to wait (row halo 128 KiB) */
 };
 
-static uint64_t nonce;
-
-void kernel_copy_offer(struct shm_queue *own)
+void kernel_copy_allow(struct shm_segment *segment)
 {
-    if (!nonce)
-        nonce = mix64(job.id.low ^ (uint64_t)job.rank) ^ (uint64_t)clock_nanoseconds();
-    own->pid = getpid();
-    own->nonce = nonce;
-    own->nonce_address = (uintptr_t)&nonce;
+    segment->nonce = mix64(job.id.low ^ (uint64_t)job.rank) ^ (uint64_t)clock_nanoseconds();
+    segment->own->pid = getpid();
+    segment->own->nonce = segment->nonce;
+    segment->own->nonce_address = (uintptr_t)&segment->nonce;
 }
 
 static bool read_all(pid_t pid, void *to, uint64_t address, size_t bytes)

@@ -4,6 +4,6 @@
 #include "transport/shm/shm.h"
 
 /* Writes what readers need into this process's own queue. */
-void kernel_copy_offer(struct shm_queue *own);
+void kernel_copy_allow(struct shm_segment *segment);
 
 size_t kernel_copy_read(struct link *link, void *to, uint64_t address, size_t bytes);

@@ -24,7 +24,10 @@ struct pair {
     unsigned idle_polls;
 };
 
-static struct list pairs = LIST_EMPTY(pairs), hot_pairs = LIST_EMPTY(hot_pairs);
+static struct {
+    struct list all, hot; /* the hot ones are polled, and the others ring */
+    struct transport transport;
+} pairs = {.all = LIST_EMPTY(pairs.all), .hot = LIST_EMPTY(pairs.hot)};
 
 static size_t segment_bytes(void)
 {
@@ -69,7 +72,7 @@ static void warm(struct pair *pair)
 {
     pair->idle_polls = 0;
     if (list_is_empty(&pair->hot))
-        list_append(&hot_pairs, &pair->hot);
+        list_append(&pairs.hot, &pair->hot);
 }
 
 static bool cool(struct pair *pair)
@@ -84,7 +87,7 @@ static bool cool(struct pair *pair)
 bool pairs_poll(void)
 {
     bool heard = false;
-    LIST_FOR_EACH(link, &hot_pairs) {
+    LIST_FOR_EACH(link, &pairs.hot) {
         struct pair *pair = CONTAINER_OF(link, struct pair, hot);
         if (shm_poll(&pair->segment)) {
             pair->idle_polls = 0;
@@ -98,9 +101,9 @@ bool pairs_poll(void)
 
 bool pairs_request_ring(void)
 {
-    LIST_FOR_EACH(link, &hot_pairs)
+    LIST_FOR_EACH(link, &pairs.hot)
         cool(CONTAINER_OF(link, struct pair, hot));
-    return list_is_empty(&hot_pairs);
+    return list_is_empty(&pairs.hot);
 }
 
 static void *refuse_frame(struct link *link UNUSED, size_t length UNUSED)
@@ -111,12 +114,11 @@ static void *refuse_frame(struct link *link UNUSED, size_t length UNUSED)
 /* Rings may have filled the socket, so the goodbye is in shared memory, and the socket only ends. */
 static void say_goodbye(struct link *link)
 {
-    static struct transport closing;
+    static const struct transport closing = {
+        .frame_size = link_socket_frame_size, .reserve = refuse_frame, .watch_room = link_await_wakeup};
     struct pair *pair = CONTAINER_OF(link->shm.segment, struct pair, segment);
     atomic_store(&pair->segment.own->has_left, true);
     shutdown(pair->segment.socket, SHUT_WR);
-    closing = (struct transport){
-        .frame_size = shm_transport.frame_size, .reserve = refuse_frame, .watch_room = link_await_wakeup};
     link->transport = &closing;
     link->shm.queue = NULL;
 }
@@ -167,9 +169,8 @@ static bool on_rings(struct watch *watch, uint32_t events UNUSED)
 
 void pair_adopt(struct pair *pair, struct link *link, int socket)
 {
-    static struct transport paired;
-    paired = shm_transport;
-    paired.hang_up = say_goodbye;
+    pairs.transport = shm_transport;
+    pairs.transport.hang_up = say_goodbye;
     pair->link = link;
     pair->peers[0] = pair->peers[1] = link->peer;
     pair->segment.socket = socket;
@@ -177,19 +178,19 @@ void pair_adopt(struct pair *pair, struct link *link, int socket)
     pair->hangup = (struct watch){socket, on_hangup};
     events_add(&foreground, &pair->rings, EPOLLIN);
     events_add(&background, &pair->hangup, EPOLLRDHUP);
-    list_append(&pairs, &pair->all);
+    list_append(&pairs.all, &pair->all);
     list_init(&pair->hot);
     warm(pair);
     transports.sockets++;
     shm_link_open(link, &pair->segment, !pair->segment.own_member);
-    link->transport = &paired;
+    link->transport = &pairs.transport;
     /* A thread that sleeps has not asked this pair to ring. */
     shm_wake_self();
 }
 
 void pairs_stop(void)
 {
-    LIST_FOR_EACH(link, &pairs) {
+    LIST_FOR_EACH(link, &pairs.all) {
         struct pair *pair = CONTAINER_OF(link, struct pair, all);
         say_goodbye(pair->link);
         destroy(pair);

@@ -15,12 +15,6 @@ enum { PAGE = 4096, WORD_BITS = 32 };
 
 struct shm_segment shm_host;
 
-/* Between a reserve and its commit. */
-static struct {
-    uint64_t claimed;
-    uint32_t cell;
-} reservation;
-
 static size_t bitmap_words(int members)
 {
     return (size_t)round_up(members, (int64_t)CACHE_LINE * 8) / WORD_BITS;
@@ -52,7 +46,7 @@ void shm_segment_attach(struct shm_segment *segment, void *memory, int own_membe
     segment->own_member = own_member;
     segment->own = &segment->queues[own_member];
     segment->own->doorbell = doorbell_own_name();
-    kernel_copy_offer(segment->own);
+    kernel_copy_allow(segment);
 }
 
 void shm_start(void)
@@ -93,24 +87,25 @@ static void *shm_reserve(struct link *link, size_t length)
 {
     struct shm_link *shm = &link->shm;
     uint64_t claim = length <= SHM_SLOT_PAYLOAD ? SHM_ONE_SLOT : SHM_ONE_SLOT + SHM_ONE_CELL;
-    while (!shm_claim(shm, claim, &reservation.claimed)) {
+    while (!shm_claim(shm, claim, &shm->segment->reserved_position)) {
         uint64_t known = shm->freed;
         if (reread_freed(shm) == known)
             return NULL;
     }
     if (length <= SHM_SLOT_PAYLOAD)
-        return shm_slot_at(shm->queue, reservation.claimed)->payload;
-    reservation.cell = shm_take_cell(shm->segment);
-    return shm_cell(shm->segment, reservation.cell);
+        return shm_slot_at(shm->queue, shm->segment->reserved_position)->payload;
+    shm->segment->reserved_cell = shm_take_cell(shm->segment);
+    return shm_cell(shm->segment, shm->segment->reserved_cell);
 }
 
 static void shm_commit(struct link *link, const struct frame_header *header, size_t length)
 {
-    struct shm_slot *slot = shm_slot_at(link->shm.queue, reservation.claimed);
+    struct shm_link *shm = &link->shm;
+    struct shm_slot *slot = shm_slot_at(shm->queue, shm->segment->reserved_position);
     slot->header = *header;
     if (length > SHM_SLOT_PAYLOAD)
-        slot->cell = reservation.cell;
-    shm_publish(&link->shm, slot, reservation.claimed, length);
+        slot->cell = shm->segment->reserved_cell;
+    shm_publish(shm, slot, shm->segment->reserved_position, length);
 }
 
 static _Atomic uint32_t *room_waiters_of(const struct shm_segment *segment, int member)

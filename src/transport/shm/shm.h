@@ -77,7 +77,10 @@ struct shm_segment {
     _Atomic uint32_t *room_waiters; /* a bitmap of members for each queue */
     char *areas;
     size_t bytes;
-    int socket; /* of a pair: a byte on it stands for the bell; -1 for the host */
+    uint64_t reserved_position; /* these two: between a reserve and its commit */
+    uint32_t reserved_cell;
+    uint64_t nonce; /* in private memory, where a peer's kernel copy looks for it */
+    int socket;     /* of a pair: a byte on it stands for the bell; -1 for the host */
     uint32_t cached_cell_count,
         cached_cells[SHM_CELL_CACHE]; /* the cells that this member holds, the last one read on top */
 };

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/reason.h"
-#include "transport/core/service.h"
 #include "transport/tcp/tcp_connection.h"
 
 #include <errno.h>
@@ -22,28 +21,30 @@ enum {
     KEEPALIVE_PROBES = 3,
     UNANSWERED_LIMIT_MS = 20000,
     CHECK_SECONDS = 4,
-    DELIVERY_CHECK_MS = 5, /* no event tells of an acknowledgement */
-    SPARE_BUFFERS = 4
+    DELIVERY_CHECK_MS = 5 /* no event tells of an acknowledgement */
 };
 
-static struct list connections = LIST_EMPTY(connections), leaving = LIST_EMPTY(leaving);
-static struct tcp *latest;
-static struct timer health_check, delivery_check;
-static char *spare_buffers[SPARE_BUFFERS];
-static int spare_count;
+static void check_health(struct timer *timer), check_delivery(struct timer *timer);
+
+struct tcp_state tcp_state = {.connections = LIST_EMPTY(tcp_state.connections),
+                              .unflushed = LIST_EMPTY(tcp_state.unflushed),
+                              .leaving = LIST_EMPTY(tcp_state.leaving),
+                              .health_check.ring = check_health,
+                              .delivery_check.ring = check_delivery};
 
 void tcp_buffer_ensure(struct tcp_buffer *buffer)
 {
     if (!buffer->bytes)
-        buffer->bytes = spare_count ? spare_buffers[--spare_count] : allocate(TCP_BUFFER_BYTES, 1);
+        buffer->bytes =
+            tcp_state.spare_count ? tcp_state.spare_buffers[--tcp_state.spare_count] : allocate(TCP_BUFFER_BYTES, 1);
 }
 
 void tcp_buffer_release_if_empty(struct tcp_buffer *buffer)
 {
     if (!buffer->bytes || buffer->start < buffer->end)
         return;
-    if (spare_count < SPARE_BUFFERS)
-        spare_buffers[spare_count++] = buffer->bytes;
+    if (tcp_state.spare_count < TCP_SPARE_BUFFERS)
+        tcp_state.spare_buffers[tcp_state.spare_count++] = buffer->bytes;
     else
         free(buffer->bytes);
     *buffer = (struct tcp_buffer){0};
@@ -83,8 +84,8 @@ static void destroy(struct tcp *tcp)
     list_remove(&tcp->all);
     list_remove(&tcp->unflushed);
     list_remove(&tcp->leaving);
-    if (latest == tcp)
-        latest = NULL;
+    if (tcp_state.latest == tcp)
+        tcp_state.latest = NULL;
     transports.sockets--;
     tcp->link->tcp = NULL;
     tcp->link->is_borrowing = false;
@@ -119,7 +120,7 @@ static bool serve(struct tcp *tcp, uint32_t events)
     bool wrote = events & EPOLLOUT && tcp_write(tcp);
     int result = events == EPOLLOUT || tcp->heard_goodbye ? TCP_NOTHING_READ : tcp_read(tcp);
     if (result == 0) {
-        latest = tcp;
+        tcp_state.latest = tcp;
         tcp->burst = 0;
     }
     if (tcp->heard_goodbye) {
@@ -151,12 +152,12 @@ static bool on_hangup(struct watch *watch, uint32_t events UNUSED)
 
 bool tcp_has_latest(void)
 {
-    return latest;
+    return tcp_state.latest;
 }
 
 bool tcp_poll_latest(void)
 {
-    return serve(latest, latest->is_full ? EPOLLIN | EPOLLOUT : EPOLLIN);
+    return serve(tcp_state.latest, tcp_state.latest->is_full ? EPOLLIN | EPOLLOUT : EPOLLIN);
 }
 
 static int unacknowledged_bytes(const struct tcp *tcp)
@@ -177,13 +178,13 @@ static bool is_unanswered(const struct tcp *tcp)
 
 static void check_health(struct timer *timer)
 {
-    LIST_FOR_EACH(link, &connections) {
+    LIST_FOR_EACH(link, &tcp_state.connections) {
         struct tcp *tcp = CONTAINER_OF(link, struct tcp, all);
         tcp->is_unconfirmed = tcp->is_unconfirmed && unacknowledged_bytes(tcp) > 0;
         if (tcp->is_unconfirmed && is_unanswered(tcp))
             lose(tcp, ETIMEDOUT);
     }
-    if (!list_is_empty(&connections))
+    if (!list_is_empty(&tcp_state.connections))
         timer_set(timer, CHECK_SECONDS * SECOND);
 }
 
@@ -199,11 +200,9 @@ void tcp_adopt(struct link *link, int socket)
     tcp_configure(socket);
     events_add(&foreground, &tcp->data, EPOLLIN);
     events_add(&background, &tcp->hangup, EPOLLRDHUP);
-    if (list_is_empty(&connections)) {
-        health_check.ring = check_health;
-        timer_set(&health_check, CHECK_SECONDS * SECOND);
-    }
-    list_append(&connections, &tcp->all);
+    if (list_is_empty(&tcp_state.connections))
+        timer_set(&tcp_state.health_check, CHECK_SECONDS * SECOND);
+    list_append(&tcp_state.connections, &tcp->all);
     transports.sockets++;
     link->tcp = tcp;
     if (!link->route)
@@ -218,10 +217,10 @@ static bool is_delivered(const struct tcp *tcp)
 
 static void check_delivery(struct timer *timer)
 {
-    LIST_FOR_EACH(link, &leaving)
+    LIST_FOR_EACH(link, &tcp_state.leaving)
         if (is_delivered(CONTAINER_OF(link, struct tcp, leaving)))
             list_leave(link);
-    if (!list_is_empty(&leaving))
+    if (!list_is_empty(&tcp_state.leaving))
         timer_set(timer, DELIVERY_CHECK_MS * MILLISECOND);
 }
 
@@ -230,20 +229,19 @@ void tcp_take_leave(struct link *link)
     tcp_hang_up(link);
     if (is_delivered(link->tcp) || !list_is_empty(&link->tcp->leaving))
         return;
-    list_append(&leaving, &link->tcp->leaving);
-    delivery_check.ring = check_delivery;
-    if (!timer_is_set(&delivery_check))
-        timer_set(&delivery_check, DELIVERY_CHECK_MS * MILLISECOND);
+    list_append(&tcp_state.leaving, &link->tcp->leaving);
+    if (!timer_is_set(&tcp_state.delivery_check))
+        timer_set(&tcp_state.delivery_check, DELIVERY_CHECK_MS * MILLISECOND);
 }
 
 bool tcp_are_goodbyes_delivered(void)
 {
-    return list_is_empty(&leaving);
+    return list_is_empty(&tcp_state.leaving);
 }
 
 void tcp_stop(void)
 {
-    LIST_FOR_EACH(link, &connections) {
+    LIST_FOR_EACH(link, &tcp_state.connections) {
         struct tcp *tcp = CONTAINER_OF(link, struct tcp, all);
         if (tcp->lent_bytes || tcp->landing) { /* The program has abandoned that memory. */
             destroy(tcp);
@@ -251,18 +249,18 @@ void tcp_stop(void)
         }
         tcp_hang_up(tcp->link);
     }
-    while (!list_is_empty(&connections)) {
+    while (!list_is_empty(&tcp_state.connections)) {
         events_dispatch(&foreground);
-        LIST_FOR_EACH(link, &connections) {
+        LIST_FOR_EACH(link, &tcp_state.connections) {
             struct tcp *tcp = CONTAINER_OF(link, struct tcp, all);
             if (is_delivered(tcp) || is_unanswered(tcp))
                 destroy(tcp);
         }
-        if (!list_is_empty(&connections))
+        if (!list_is_empty(&tcp_state.connections))
             events_wait(&foreground, DELIVERY_CHECK_MS);
     }
-    timer_cancel(&health_check);
-    timer_cancel(&delivery_check);
-    while (spare_count)
-        free(spare_buffers[--spare_count]);
+    timer_cancel(&tcp_state.health_check);
+    timer_cancel(&tcp_state.delivery_check);
+    while (tcp_state.spare_count)
+        free(tcp_state.spare_buffers[--tcp_state.spare_count]);
 }

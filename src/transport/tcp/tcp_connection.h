@@ -4,9 +4,10 @@
 #include "base/list.h"
 #include "net/events.h"
 #include "transport/core/card.h"
+#include "transport/core/service.h"
 #include "transport/tcp/tcp.h"
 
-enum { TCP_BUFFER_BYTES = 4 * TCP_FRAME_BYTES, TCP_GOODBYE = 1 };
+enum { TCP_BUFFER_BYTES = 4 * TCP_FRAME_BYTES, TCP_SPARE_BUFFERS = 4, TCP_GOODBYE = 1 };
 
 struct tcp_header {
     uint32_t length, flags;
@@ -39,6 +40,17 @@ struct tcp {
     size_t long_bytes_left;
     char *landing, *landing_start;
 };
+
+/* tcp_stop leaves it as it was at first. */
+struct tcp_state {
+    struct list connections, unflushed, leaving;
+    struct tcp *latest; /* the connection that was last read from */
+    struct timer health_check, delivery_check;
+    char *spare_buffers[TCP_SPARE_BUFFERS];
+    int spare_count;
+};
+
+extern HIDDEN struct tcp_state tcp_state;
 
 void tcp_buffer_ensure(struct tcp_buffer *buffer);
 void tcp_buffer_release_if_empty(struct tcp_buffer *buffer);

@@ -2,7 +2,6 @@
 #include "base/activity.h"
 #include "base/clock.h"
 #include "job/peers.h"
-#include "transport/core/service.h"
 #include "transport/tcp/tcp_connection.h"
 
 #include <errno.h>
@@ -18,17 +17,15 @@ enum {
     LENT_FRAME_BYTES = 1 << 20 /* frames for other transfers wait behind one */
 };
 
-static struct list unflushed = LIST_EMPTY(unflushed);
-
 static bool has_output(const struct tcp *tcp)
 {
     return tcp->output.start < tcp->output.end || tcp->lent_bytes;
 }
 
-static void note_unflushed(struct tcp *tcp, bool is_unflushed)
+static void set_unflushed(struct tcp *tcp, bool is_unflushed)
 {
     if (is_unflushed && list_is_empty(&tcp->unflushed)) {
-        list_append(&unflushed, &tcp->unflushed);
+        list_append(&tcp_state.unflushed, &tcp->unflushed);
         service_urge();
     } else if (!is_unflushed) {
         list_leave(&tcp->unflushed);
@@ -95,7 +92,7 @@ bool tcp_write(struct tcp *tcp)
         tcp->is_full = !tcp->is_full;
         tcp_update_watch(tcp);
     }
-    note_unflushed(tcp, tcp->is_full);
+    set_unflushed(tcp, tcp->is_full);
     if (tcp->closing && !tcp->is_full) {
         if (tcp->said_goodbye) /* This wakes the peer's service thread. */
             shutdown(tcp->data.descriptor, SHUT_WR);
@@ -109,7 +106,7 @@ bool tcp_write(struct tcp *tcp)
 bool tcp_flush(void)
 {
     bool moved = false;
-    LIST_FOR_EACH(link, &unflushed) {
+    LIST_FOR_EACH(link, &tcp_state.unflushed) {
         struct tcp *tcp = CONTAINER_OF(link, struct tcp, unflushed);
         if (!tcp->is_full) {
             tcp->burst = 0;
@@ -121,7 +118,7 @@ bool tcp_flush(void)
 
 bool tcp_is_flushed(void)
 {
-    return list_is_empty(&unflushed);
+    return list_is_empty(&tcp_state.unflushed);
 }
 
 static bool has_room(const struct tcp *tcp, size_t length)
@@ -149,7 +146,7 @@ static void tcp_commit(struct link *link, const struct frame_header *header, siz
     tcp->burst = now - tcp->last_commit < BURST_GAP ? tcp->burst + 1 : 0;
     tcp->last_commit = now;
     if (tcp->burst >= BURST_SENT_SINGLY && tcp->output.end < BATCH_BYTES) {
-        note_unflushed(tcp, true);
+        set_unflushed(tcp, true);
         return;
     }
     tcp_write(tcp);
