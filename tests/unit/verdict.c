@@ -1,5 +1,5 @@
 /* The verdict on a job, for every order in which the ranks' news can arrive. */
-#include "launcher/root/verdict.h"
+#include "job/verdict.h"
 
 #include <setjmp.h>
 #include <signal.h>

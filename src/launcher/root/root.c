@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/settings.h"
+#include "job/verdict.h"
 #include "launcher/agent/leftovers.h"
 #include "launcher/agent/mpir.h"
 #include "launcher/agent/ranks.h"
@@ -17,7 +18,6 @@
 #include "launcher/root/output.h"
 #include "launcher/root/published.h"
 #include "launcher/root/spawned.h"
-#include "launcher/root/verdict.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
 

@@ -1,7 +1,7 @@
 /* How a job ends: which event ends it, with which status, and the one message that says why. */
 #pragma once
 
-#include "launcher/wire/codec.h"
+#include "net/control.h"
 
 struct verdict {
     int status;

@@ -1,5 +1,5 @@
 /* How a job ends. A rank may run several MPI programs in turn; the k-th of every rank form round k. */
-#include "launcher/root/verdict.h"
+#include "job/verdict.h"
 
 #include "base/memory.h"
 #include "job/job.h"
