@@ -1,30 +1,13 @@
-/* How a job ends. A rank may run several MPI programs in turn; the k-th of every rank form round k. */
+/* The policy for a job's end. A rank may run several MPI programs in turn; the k-th of every rank form round k. */
 #include "job/verdict.h"
 
 #include "base/memory.h"
 #include "job/job.h"
 
 #include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
-
-struct rank_record {
-    const char *host;
-    int round;        /* the last one that it took part in; 0 for none */
-    int needed_round; /* the last one in which another rank counts on it */
-    int status;
-    bool active, has_exited;
-};
-
-void verdict_init(struct verdict *verdict, int size)
-{
-    *verdict = (struct verdict){.ranks = allocate_zeroed((size_t)size, sizeof *verdict->ranks)};
-}
-
-void verdict_free(struct verdict *verdict)
-{
-    free(verdict->ranks);
-    free(verdict->message);
-}
 
 void verdict_fail(struct verdict *verdict, int status, char *message)
 {
@@ -38,61 +21,90 @@ void verdict_fail(struct verdict *verdict, int status, char *message)
     verdict->fatal = true;
 }
 
-/* Frees `deed`. */
-static char *about(const struct verdict *verdict, int rank, char *deed)
+/* Starts a message with the rank's name and the separator, and returns its length so far. */
+static size_t name_rank(const struct verdict *verdict, const struct verdict_rank *rank, const char *separator,
+                        char text[static DIAGNOSTIC_MAX])
 {
-    char *message = format_text("rank %d on %s %s", rank, verdict->ranks[rank].host, deed);
-    free(deed);
-    return message;
+    if (verdict->group && rank->rank < 0)
+        (void)snprintf(text, DIAGNOSTIC_MAX, "the first member of the group '%s'%s", verdict->group, separator);
+    else if (verdict->group)
+        (void)snprintf(text, DIAGNOSTIC_MAX, "rank %d of the group '%s' (pid %d on %s)%s", rank->rank, verdict->group,
+                       rank->pid, rank->host, separator);
+    else if (rank->host)
+        (void)snprintf(text, DIAGNOSTIC_MAX, "rank %d on %s%s", rank->rank, rank->host, separator);
+    else
+        *text = '\0';
+    return strlen(text);
 }
 
-static void blame(struct verdict *verdict, int rank, int status, char *deed)
+void verdict_describe_abort(const struct verdict *verdict, const struct verdict_rank *rank,
+                            const struct control_message *abort, char text[static DIAGNOSTIC_MAX])
 {
-    verdict_fail(verdict, status, about(verdict, rank, deed));
+    size_t length = name_rank(verdict, rank, verdict->is_of_mpiexec ? " ended the job: " : ": ", text);
+    (void)snprintf(text + length, DIAGNOSTIC_MAX - length, "%.*s", (int)abort->length, abort->bytes);
 }
 
-static void hear_vanished(struct verdict *verdict, int rank)
+/* Every death of a rank comes here, and ends the job. */
+PRINTF_LIKE(4)
+static void on_death(struct verdict *verdict, const struct verdict_rank *rank, int status, const char *format, ...)
 {
-    blame(verdict, rank, 1, format_text("ran an MPI program that crashed or ended without calling MPI_Finalize"));
+    char text[DIAGNOSTIC_MAX];
+    size_t length = name_rank(verdict, rank, " ", text);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text + length, sizeof text - length, format, arguments);
+    va_end(arguments);
+    verdict_fail(verdict, status, duplicate_text(text));
+}
+
+static void on_vanished(struct verdict *verdict, const struct verdict_rank *rank)
+{
+    on_death(verdict, rank, 1, "ran an MPI program that crashed or ended without calling MPI_Finalize");
 }
 
 /* With sessions, a rank that no communicator has need never start MPI. */
-static void check_attendance(struct verdict *verdict, int rank)
+static void check_needed(struct verdict *verdict, const struct verdict_rank *rank)
 {
-    const struct rank_record *record = &verdict->ranks[rank];
-    if (record->has_exited && record->round < record->needed_round)
-        blame(verdict, rank, record->status ? record->status : 1,
-              format_text("exited without calling MPI_Init%s, while other ranks share a communicator with it and would "
-                          "wait for it forever",
-                          record->round ? " in a further program" : ""));
+    if (rank->has_exited && rank->round < rank->needed_round)
+        on_death(verdict, rank, rank->status ? rank->status : 1,
+                 "exited without calling MPI_Init%s, while other ranks share a communicator with it and would wait for "
+                 "it forever",
+                 rank->round ? " in a further program" : "");
 }
 
-static void hear_active(struct verdict *verdict, int rank, int round)
+void verdict_on_active(struct verdict *verdict, struct verdict_rank *rank, int round)
 {
-    struct rank_record *record = &verdict->ranks[rank];
-    if (record->active && record->round != round)
-        hear_vanished(verdict, rank);
-    record->active = true;
-    record->round = round;
+    if (round && rank->active && rank->round != round)
+        on_vanished(verdict, rank);
+    verdict->active_count += (round != 0) - rank->active;
+    rank->active = round;
+    rank->round = round ? round : rank->round;
     verdict->furthest_round = (int)max64(verdict->furthest_round, round);
 }
 
-static void hear_exit(struct verdict *verdict, int rank, int status)
+void verdict_on_disconnect(struct verdict *verdict, struct verdict_rank *rank)
 {
-    struct rank_record *record = &verdict->ranks[rank];
-    record->status = status;
-    if (record->active) {
-        blame(verdict, rank, status ? status : 1,
-              format_text("exited with status %d without calling MPI_Finalize", status));
-    } else if (status && record->round < max64(verdict->furthest_round, 1)) {
-        blame(verdict, rank, status, format_text("exited with status %d", status));
-    } else if (status && !verdict->status) {
+    if (rank->active)
+        on_death(verdict, rank, 1, "has died, exited without MPI_Finalize, or lost its connection");
+    verdict_on_active(verdict, rank, 0);
+}
+
+static void on_exited(struct verdict *verdict, struct verdict_rank *rank, int status)
+{
+    rank->status = status;
+    if (rank->active) {
+        on_death(verdict, rank, status ? status : 1, "exited with status %d without calling MPI_Finalize", status);
+    } else if (status && rank->round < max64(verdict->furthest_round, 1)) {
+        on_death(verdict, rank, status, "exited with status %d", status);
+    } else if (status && !verdict->status && !verdict->fatal) {
         /* Nobody waits for it any more, and the others may still be writing their results. */
+        char name[DIAGNOSTIC_MAX];
+        name_rank(verdict, rank, " ", name);
         verdict->status = status;
-        verdict->message = about(verdict, rank, format_text("exited with status %d after MPI_Finalize", status));
+        verdict->message = format_text("%sexited with status %d after MPI_Finalize", name, status);
     }
-    record->has_exited = true;
-    check_attendance(verdict, rank);
+    rank->has_exited = true;
+    check_needed(verdict, rank);
 }
 
 #define FOR_A_BACKTRACE \
@@ -119,67 +131,65 @@ static const char *advice_on(int signal)
     }
 }
 
-static void hear_signal(struct verdict *verdict, int rank, int signal)
+static void on_signaled(struct verdict *verdict, const struct verdict_rank *rank, int signal)
 {
     if (signal == verdict->interrupt)
         verdict_fail(verdict, 128 + signal,
                      format_text("the job was ended by signal %d (%s) to mpiexec", signal, strsignal(signal)));
     else
-        blame(verdict, rank, 128 + signal,
-              format_text("was killed by signal %d (%s)%s", signal, strsignal(signal), advice_on(signal)));
+        on_death(verdict, rank, 128 + signal, "was killed by signal %d (%s)%s", signal, strsignal(signal),
+                 advice_on(signal));
 }
 
-/* Hosts behind a cut end their own ranks, and a peer may notice that before the remote command gives up. */
-static void hear_loss(struct verdict *verdict, const struct control_message *message)
+static void on_abort(struct verdict *verdict, const struct verdict_rank *rank, const struct control_message *abort)
 {
-    if (verdict->may_be_echo)
-        append_text(&verdict->message, "\nThe cause may be this: %.*s", (int)message->length, message->bytes);
-    else
-        verdict_fail(verdict, 1, format_text("%.*s", (int)message->length, message->bytes));
-    verdict->may_be_echo = false;
+    char text[DIAGNOSTIC_MAX];
+    verdict_describe_abort(verdict, rank, abort, text);
+    verdict->may_hide_cause |= !verdict->fatal;
+    verdict_fail(verdict, job_exit_status(abort->value), duplicate_text(text));
 }
 
-void verdict_on_message(struct verdict *verdict, const char *host, const struct control_message *message)
+void verdict_on_message(struct verdict *verdict, struct verdict_rank *rank, const struct control_message *message)
 {
-    if (message->kind == CONTROL_LOST)
-        hear_loss(verdict, message);
-    if (verdict->fatal)
-        return;
-    int rank = message->rank;
-    if (message->kind == CONTROL_FAILED) {
-        verdict_fail(verdict, message->value, format_text("on %s: %.*s", host, (int)message->length, message->bytes));
-        return;
-    }
-    verdict->ranks[rank].host = host;
     switch (message->kind) {
     case CONTROL_ACTIVE:
-        if (message->value)
-            hear_active(verdict, rank, message->value);
-        else
-            verdict->ranks[rank].active = false;
+        verdict_on_active(verdict, rank, message->value);
         break;
     case CONTROL_NEEDED:
-        verdict->ranks[rank].needed_round = (int)max64(verdict->ranks[rank].needed_round, message->value);
-        check_attendance(verdict, rank);
+        rank->needed_round = (int)max64(rank->needed_round, message->value);
+        check_needed(verdict, rank);
         break;
     case CONTROL_VANISHED:
-        hear_vanished(verdict, rank);
+        on_vanished(verdict, rank);
         break;
     case CONTROL_ABORT:
-        blame(verdict, rank, job_exit_status(message->value),
-              format_text("ended the job: %.*s", (int)message->length, message->bytes));
-        verdict->may_be_echo = true;
+        on_abort(verdict, rank, message);
         break;
-    case CONTROL_SPAWN_FAILED: /* which has said why; parents that depend on it find out through MPI */
-        verdict->status = verdict->status ? verdict->status : message->value;
+    case CONTROL_SPAWN_FAILED: /* that job has printed why; parents that depend on it find out through MPI */
+        if (!verdict->status && !verdict->fatal)
+            verdict->status = message->value;
         break;
     case CONTROL_EXITED:
-        hear_exit(verdict, rank, message->value);
+        on_exited(verdict, rank, message->value);
         break;
     case CONTROL_SIGNALED:
-        hear_signal(verdict, rank, message->value);
+        on_signaled(verdict, rank, message->value);
         break;
     default:
         break;
+    }
+}
+
+/* A host that is cut off ends its own ranks, and a peer may abort over that before the host is known to be lost. */
+void verdict_on_host_message(struct verdict *verdict, const char *host, const struct control_message *message)
+{
+    int length = (int)message->length;
+    if (message->kind == CONTROL_FAILED) {
+        verdict_fail(verdict, message->value, format_text("on %s: %.*s", host, length, message->bytes));
+    } else if (message->kind == CONTROL_LOST && verdict->may_hide_cause) {
+        append_text(&verdict->message, "\nThe cause may be this: %.*s", length, message->bytes);
+        verdict->may_hide_cause = false;
+    } else if (message->kind == CONTROL_LOST) {
+        verdict_fail(verdict, 1, format_text("%.*s", length, message->bytes));
     }
 }

@@ -1,24 +1,53 @@
-/* How a job ends: which event ends it, with which status, and the one message that says why. */
+/* The policy for a job's end: which event ends the job, with which status, and the one message that says why.
+ * mpiexec's root, a group's leader and members, and the failure detectors under PMI each keep a verdict, tell it what
+ * happens to the ranks that they watch, and end the job once it is fatal. It owns no socket and no timer. */
 #pragma once
 
+#include "base/diagnostic.h"
 #include "net/control.h"
 
-struct verdict {
-    int status;
-    char *message; /* NULL if there is nothing to say */
-    bool fatal;    /* the remaining ranks must be ended; nothing changes the status after that */
-    int interrupt; /* the signal with which the user has asked the job to end, or 0 */
+/* A watched rank. The caller owns it, and sets the first three members, by which messages name it. */
+struct verdict_rank {
+    int rank;         /* -1 for a group's leader, as a member sees it */
+    int pid;          /* in a group */
+    const char *host; /* null to leave the rank unnamed, in a message for job_abort */
 
-    struct rank_record *ranks;
-    bool may_be_echo;   /* a rank has ended the job, perhaps over a loss that the root has yet to hear of */
-    int furthest_round; /* the most MPI programs that any rank has started */
+    int round;        /* the last one that it took part in; 0 for none */
+    int needed_round; /* the last one in which another rank counts on it */
+    int status;
+    bool active, has_exited;
 };
 
-void verdict_init(struct verdict *verdict, int size);
-void verdict_free(struct verdict *verdict);
+/* The caller sets the first three members, if they apply, and frees `message`. */
+struct verdict {
+    bool is_of_mpiexec;
+    const char *group; /* its name */
+    int interrupt;     /* the signal with which the user has asked the job to end, or 0 */
 
-/* Takes in what the agent on `host` says about a rank, or about itself. `host` must outlive the verdict. */
-void verdict_on_message(struct verdict *verdict, const char *host, const struct control_message *message);
+    int status;
+    char *message; /* null if there is nothing to say */
+    bool fatal;    /* the remaining ranks must be ended; nothing changes the status after that */
 
-/* Ends the job for a reason of the launcher's own. Takes over `message`, which may be NULL. */
+    int active_count;    /* the ranks that have MPI in use */
+    int furthest_round;  /* the most MPI programs that any rank has started */
+    bool may_hide_cause; /* a rank has aborted, perhaps because of a lost host that has yet to be reported */
+};
+
+/* Takes a CONTROL_ACTIVE, _NEEDED, _ABORT, _VANISHED, _SPAWN_FAILED, _EXITED or _SIGNALED, and ignores other kinds. */
+void verdict_on_message(struct verdict *verdict, struct verdict_rank *rank, const struct control_message *message);
+
+/* As a CONTROL_ACTIVE: the rank uses MPI in this round or, with 0, has finalized. */
+void verdict_on_active(struct verdict *verdict, struct verdict_rank *rank, int round);
+
+/* The connection to the rank has closed or timed out, and nobody knows its exit status. */
+void verdict_on_disconnect(struct verdict *verdict, struct verdict_rank *rank);
+
+/* Takes a CONTROL_FAILED or _LOST, and ignores other kinds. */
+void verdict_on_host_message(struct verdict *verdict, const char *host, const struct control_message *message);
+
+/* Ends the job for another reason, or on another process's verdict. Takes over `message`, which may be null. */
 void verdict_fail(struct verdict *verdict, int status, char *message);
+
+/* Writes the message for a CONTROL_ABORT. It allocates nothing, as the cause may be that memory has run out. */
+void verdict_describe_abort(const struct verdict *verdict, const struct verdict_rank *rank,
+                            const struct control_message *abort, char text[static DIAGNOSTIC_MAX]);

@@ -7,6 +7,7 @@
 #include "base/reason.h"
 #include "base/text.h"
 #include "job/map.h"
+#include "job/verdict.h"
 #include "net/rpc_server.h"
 
 #include <errno.h>
@@ -22,7 +23,7 @@ struct member {
     struct rpc_client *client; /* null while the seat is empty */
     struct group_request request;
     int64_t deadline;
-    bool active;
+    struct verdict_rank state;
     enum { NO_COPIES, COPIES_SENT, COPIES_KEPT } copies;
     struct rank_card card;
     int *askers, asker_count; /* the ranks that wait for its card */
@@ -34,7 +35,8 @@ static struct rpc_server server;
 static struct group_request group;
 static struct member *members;  /* the first is this process */
 static struct member **by_rank; /* until the group is formed, only those that asked for a rank */
-static int present, active_count;
+static struct verdict verdict;
+static int present;
 static int64_t deadline = INT64_MAX;
 static bool formed, ended;
 static bool is_finalizing; /* this process waits for that to be passed on; `deadline` is when copies are due */
@@ -54,24 +56,14 @@ static void tell_all(enum control_kind kind, int value, const char *text)
         tell(&members[i], (struct control_message){kind, .value = value, .bytes = text, .length = strlen(text)});
 }
 
-/* Takes over the text. `refused` is one more to tell, or null. */
-static void end_group(struct rpc_client *refused, int status, char *why)
+/* Ends the group if the verdict is fatal. */
+static void enforce_verdict(void)
 {
+    if (!verdict.fatal || ended)
+        return;
     rpc_server_stop_listening(&server);
-    if (refused)
-        rpc_client_send(refused,
-                        (struct control_message){CONTROL_ABORT, .value = status, .bytes = why, .length = strlen(why)});
-    tell_all(CONTROL_ABORT, status, why);
-    free(why);
+    tell_all(CONTROL_ABORT, verdict.status, verdict.message);
     ended = true;
-}
-
-static void blame(const struct member *member, int status, const char *deed)
-{
-    const struct group_request *who = &member->request;
-    end_group(
-        NULL, status,
-        format_text("rank %d of the group '%s' (pid %d on %s)%s", who->rank, group.name, who->pid, who->host, deed));
 }
 
 static int compare_hosts(const void *one, const void *other)
@@ -115,11 +107,12 @@ static void form(void)
                  (struct control_message){CONTROL_MAP, .bytes = (char *)map.stripes + sent, .length = bytes - sent});
         tell(by_rank[rank],
              (struct control_message){CONTROL_WELCOME, rank, WIRE_VERSION, (char *)&welcome, .length = sizeof welcome});
-        by_rank[rank]->active = true;
+        struct member *member = by_rank[rank];
+        member->state = (struct verdict_rank){rank, member->request.pid, .host = member->request.host};
+        verdict_on_active(&verdict, &member->state, 1);
     }
     free(map.stripes);
     free(hosts);
-    active_count = group.size;
     deadline = INT64_MAX;
     formed = true;
 }
@@ -161,7 +154,9 @@ static void seat(struct rpc_client *client, void **state, const struct control_m
     *state = member;
     char *why = objection(&request, message->value);
     if (why) {
-        end_group(client, EXIT_FAILURE, why);
+        rpc_client_send(client, (struct control_message){CONTROL_ABORT, .value = EXIT_FAILURE, .bytes = why,
+                                                         .length = strlen(why)});
+        verdict_fail(&verdict, EXIT_FAILURE, why);
         return;
     }
     *member = (struct member){client, request, .deadline = INT64_MAX};
@@ -208,9 +203,8 @@ static void on_message(struct rpc_client *client, void **state, const struct con
     } else if (!formed) {
         rpc_client_dismiss(client);
     } else if (message->kind == CONTROL_ACTIVE) {
-        active_count += (message->value != 0) - member->active;
-        member->active = message->value;
-        if (member == members && !member->active && member->card.length) {
+        verdict_on_active(&verdict, &member->state, message->value != 0);
+        if (member == members && !member->state.active && member->card.length) {
             is_finalizing = true;
             deadline = clock_nanoseconds() + COPY_DELAY_MS * MILLISECOND;
         } else if (member == members) {
@@ -224,10 +218,9 @@ static void on_message(struct rpc_client *client, void **state, const struct con
     } else if (message->kind == CONTROL_CARD_WANTED && message->rank >= 0 && message->rank < group.size) {
         ask(member, by_rank[message->rank]);
     } else if (message->kind == CONTROL_ABORT) {
-        char *deed = format_text(": %s", message->bytes);
-        blame(member, message->value, deed);
-        free(deed);
+        verdict_on_message(&verdict, &member->state, message);
     }
+    enforce_verdict();
 }
 
 /* Until the group is formed, another process can take the place of one that goes. */
@@ -235,9 +228,9 @@ static void on_parting(void *state)
 {
     struct member *member = state;
     member->client = NULL;
-    if (member->active) {
-        blame(member, EXIT_FAILURE, " has died, exited without MPI_Finalize, or lost its connection");
-    } else if (formed) {
+    if (formed) {
+        verdict_on_disconnect(&verdict, &member->state);
+        enforce_verdict();
         answer_askers(member);
     } else {
         present--;
@@ -263,11 +256,11 @@ static void advance_finalize(void)
         deadline = INT64_MAX;
     bool are_due = deadline == INT64_MAX, is_needed = false;
     for (int i = 0; are_due && i < group.size; i++)
-        are_due = !members[i].active || members[i].card.length;
+        are_due = !members[i].state.active || members[i].card.length;
     for (int i = 0; i < group.size && (are_due || !is_needed); i++) {
-        if (are_due && members[i].active && members[i].copies == NO_COPIES)
+        if (are_due && members[i].state.active && members[i].copies == NO_COPIES)
             send_copies(&members[i]);
-        is_needed |= members[i].active && members[i].copies != COPIES_KEPT;
+        is_needed |= members[i].state.active && members[i].copies != COPIES_KEPT;
     }
     if (is_needed)
         return;
@@ -278,16 +271,18 @@ static void advance_finalize(void)
 
 static void *lead(void *unused UNUSED)
 {
-    while (!ended && (!formed || members->client || active_count > 0)) {
+    while (!ended && (!formed || members->client || verdict.active_count > 0)) {
         if (is_finalizing)
             advance_finalize();
         if (formed || clock_nanoseconds() < deadline)
             rpc_server_turn(&server, deadline);
         else
-            end_group(NULL, EXIT_FAILURE,
-                      format_text("only %d of the %d processes of the group '%s' came within %d s; start the others, "
-                                  "or raise TUTTI_GROUP_TIMEOUT",
-                                  present, group.size, group.name, most_impatient()->request.timeout));
+            verdict_fail(
+                &verdict, EXIT_FAILURE,
+                format_text("only %d of the %d processes of the group '%s' came within %d s; start the others, "
+                            "or raise TUTTI_GROUP_TIMEOUT",
+                            present, group.size, group.name, most_impatient()->request.timeout));
+        enforce_verdict();
     }
     return NULL;
 }
@@ -295,6 +290,7 @@ static void *lead(void *unused UNUSED)
 int leader_start(int listener, const uint8_t *key, const struct group_request *own)
 {
     group = *own;
+    verdict = (struct verdict){.group = group.name};
     int allowed = process_allow_descriptors(group.size + PROGRAMS_DESCRIPTORS), ends[2];
     if (allowed < group.size + SPARE_DESCRIPTORS)
         die("a group of %d needs more than the %d descriptors that are allowed; raise ulimit -n", group.size, allowed);
@@ -321,4 +317,5 @@ void leader_finish(void)
         free(members[i].askers);
     free(members);
     free(by_rank);
+    free(verdict.message);
 }

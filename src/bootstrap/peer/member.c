@@ -9,6 +9,7 @@
 #include "bootstrap/peer/election.h"
 #include "bootstrap/segment.h"
 #include "job/bootstrap_method.h"
+#include "job/verdict.h"
 #include "names/server_client.h"
 
 #include <errno.h>
@@ -81,12 +82,14 @@ static void answer_from_copies(void)
 static void *watch(void *unused UNUSED)
 {
     struct control_buffer buffer;
-    bool leader_active = true;
+    struct verdict verdict = {.group = settings.group}; /* only on the leader, which judges the others */
+    struct verdict_rank first_member = {.rank = -1};
+    verdict_on_active(&verdict, &first_member, 1);
     for (const struct control_message *message; (message = control_receive(leader, &buffer, INT64_MAX));) {
         if (message->kind == CONTROL_ABORT)
             end(message->value, message->bytes);
         if (message->kind == CONTROL_ACTIVE) {
-            leader_active = message->value;
+            verdict_on_active(&verdict, &first_member, message->value != 0);
             sem_post(&all_told);
         } else if (message->kind == CONTROL_CARD || message->kind == CONTROL_CARD_COPY) {
             take_card(message);
@@ -94,10 +97,10 @@ static void *watch(void *unused UNUSED)
             control_send(leader, *message);
         }
     }
-    if (leader_active && !leaving)
-        end(EXIT_FAILURE, format_text("the first member of the group '%s' has died, exited without MPI_Finalize, or "
-                                      "lost its connection",
-                                      settings.group));
+    if (!leaving)
+        verdict_on_disconnect(&verdict, &first_member);
+    if (verdict.fatal)
+        end(verdict.status, verdict.message);
     answer_from_copies();
     return NULL;
 }

@@ -7,7 +7,7 @@
 #include "base/reason.h"
 #include "base/settings.h"
 #include "bootstrap/segment.h"
-#include "job/link.h"
+#include "job/verdict.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -28,8 +28,7 @@ enum {
 struct neighbour {
     struct list link;
     struct rpc_client *client; /* null once it has gone */
-    int rank;
-    bool active;
+    struct verdict_rank state;
     char host[sizeof job.host];
 };
 
@@ -41,16 +40,12 @@ static struct rpc_server server = {.listener = -1};
 static uint8_t key[KEY_BYTES];
 static struct neighbour self, parent;
 static struct list children = LIST_EMPTY(children);
-static int active_children;
 static bool ending;
 
-/* The first cause that this rank has heard of. When it is due, it is passed upward, or else acted on. */
-static struct {
-    char *message;
-    int status;
-    bool is_passed_up;
-    int64_t due;
-} cause = {.due = INT64_MAX};
+/* A fatal verdict waits until `verdict_due`. Then it goes to the parent or, failing that, is carried out here. */
+static struct verdict verdict;
+static int64_t verdict_due = INT64_MAX;
+static bool is_passed_up;
 
 static void nap(int milliseconds)
 {
@@ -110,49 +105,43 @@ static void spread_ending(void)
 
 static void act_in(int milliseconds)
 {
-    cause.due = clock_nanoseconds() + (int64_t)milliseconds * MILLISECOND;
+    verdict_due = clock_nanoseconds() + (int64_t)milliseconds * MILLISECOND;
 }
 
-/* Takes over the message. */
-static void take_cause(int status, char *message, int delay_ms)
+/* Only the event that makes the verdict fatal sets the time. */
+static void act_if_fatal(int delay_ms)
 {
-    if (cause.message) {
-        free(message);
-        return;
-    }
-    cause.message = message;
-    cause.status = status;
-    act_in(delay_ms);
+    if (verdict.fatal && verdict_due == INT64_MAX)
+        act_in(delay_ms);
 }
 
 static void act(void)
 {
-    if (parent.client && !cause.is_passed_up) {
-        tell(&parent, CONTROL_ABORT, cause.status, cause.message);
-        cause.is_passed_up = true;
+    if (parent.client && !is_passed_up) {
+        tell(&parent, CONTROL_ABORT, verdict.status, verdict.message);
+        is_passed_up = true;
         act_in(KILL_MS);
         return;
     }
     spread_ending();
-    end_job(cause.status, cause.message);
+    end_job(verdict.status, verdict.message);
 }
 
-static void set_activity(struct neighbour *neighbour, bool active)
+/* A neighbour has MPI in use until it says otherwise. */
+static void watch(struct neighbour *neighbour, struct rpc_client *client, int rank, const char *host)
 {
-    if (neighbour != &self && neighbour != &parent)
-        active_children += active - neighbour->active;
-    neighbour->active = active;
+    neighbour->client = client;
+    (void)snprintf(neighbour->host, sizeof neighbour->host, "%.*s", (int)sizeof neighbour->host - 1, host);
+    neighbour->state = (struct verdict_rank){rank, .host = neighbour->host};
+    verdict_on_active(&verdict, &neighbour->state, 1);
 }
 
 static struct neighbour *adopt(struct rpc_client *client, const struct control_message *hello)
 {
     struct neighbour *child = allocate_zeroed(1, sizeof *child);
-    child->client = client;
-    child->rank = hello->rank;
-    (void)snprintf(child->host, sizeof child->host, "%.*s", (int)sizeof child->host - 1, hello->bytes);
+    watch(child, client, hello->rank, hello->bytes);
     list_append(&children, &child->link);
-    set_activity(child, true);
-    tell(child, ending ? CONTROL_ENDING : CONTROL_ACTIVE, self.active, "");
+    tell(child, ending ? CONTROL_ENDING : CONTROL_ACTIVE, self.state.active, "");
     return child;
 }
 
@@ -162,38 +151,42 @@ static void on_message(struct rpc_client *client, void **state, const struct con
     if (!sender) {
         *state = adopt(client, message);
     } else if (message->kind == CONTROL_ACTIVE) {
-        set_activity(sender, message->value);
+        verdict_on_active(&verdict, &sender->state, message->value != 0);
         if (sender == &self) {
             tell_neighbours(CONTROL_ACTIVE, message->value);
             tell(&self, CONTROL_ACTIVE, message->value, "");
         }
-    } else if (message->kind == CONTROL_ABORT) {
-        take_cause(message->value, duplicate_text(message->bytes), 0);
+    } else if (message->kind == CONTROL_ABORT && sender == &self) {
+        verdict_on_message(&verdict, &self.state, message);
+    } else if (message->kind == CONTROL_ABORT) { /* a child's verdict */
+        verdict_fail(&verdict, message->value, duplicate_text(message->bytes));
     } else if (message->kind == CONTROL_ENDING) {
         spread_ending();
     }
+    act_if_fatal(0);
 }
 
 static void on_parting(void *state)
 {
     struct neighbour *gone = state;
     gone->client = NULL;
-    if (gone->active)
-        take_cause(EXIT_FAILURE,
-                   format_text("rank %d on %s has died, exited without MPI_Finalize, or lost its connection",
-                               gone->rank, gone->host),
-                   GRACE_MS);
-    if (gone == &parent && cause.message)
+    verdict_on_disconnect(&verdict, &gone->state);
+    act_if_fatal(GRACE_MS);
+    if (gone == &parent && verdict.fatal)
         act_in(turn_ms());
-    set_activity(gone, false);
+}
+
+static bool has_active_children(void)
+{
+    return verdict.active_count > self.state.active + parent.state.active;
 }
 
 static void *keep_watch(void *unused UNUSED)
 {
-    while (self.client || (!ending && (active_children > 0 || cause.message))) {
-        if (!ending && clock_nanoseconds() >= cause.due)
+    while (self.client || (!ending && (has_active_children() || verdict.fatal))) {
+        if (!ending && clock_nanoseconds() >= verdict_due)
             act();
-        rpc_server_turn(&server, ending ? INT64_MAX : cause.due);
+        rpc_server_turn(&server, ending ? INT64_MAX : verdict_due);
     }
     return NULL;
 }
@@ -217,8 +210,7 @@ static void report_to(int line, int rank, const char *host)
     /* A failure shows as a parting. */
     control_send(line,
                  (struct control_message){CONTROL_JOIN, job.rank, WIRE_VERSION, job.host, .length = strlen(job.host)});
-    parent = (struct neighbour){.client = rpc_server_admit(&server, line, &parent), .rank = rank, .active = true};
-    memcpy(parent.host, host, sizeof parent.host);
+    watch(&parent, rpc_server_admit(&server, line, &parent), rank, host);
 }
 
 /* Without rank 0 the job still runs, and each host keeps its own watch. */
@@ -264,7 +256,7 @@ void failure_detector_start(const struct pmi_client *pmi, const struct rpc_addre
     if (job.local_rank == 0 && job.rank > 0)
         report_to_post(post);
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
-    self = (struct neighbour){.client = rpc_server_admit(&server, ends[1], &self), .active = true};
+    watch(&self, rpc_server_admit(&server, ends[1], &self), job.rank, job.host);
     thread = process_start_thread(keep_watch, NULL, "tutti-vigil");
     to_thread = ends[0];
 }
@@ -287,13 +279,14 @@ void failure_detector_stop(void)
     close(atomic_exchange(&to_thread, -1));
     LIST_FOR_EACH(link, &children)
         free(CONTAINER_OF(link, struct neighbour, link));
-    free(cause.message);
+    free(verdict.message);
 }
 
 void failure_detector_abort(const struct pmi_client *pmi, int status, const char *why)
 {
     char message[DIAGNOSTIC_MAX];
-    (void)snprintf(message, sizeof message, "rank %d on %s: %s", job.rank, job.host, why);
+    struct control_message abort = {CONTROL_ABORT, .value = status, .bytes = why, .length = strlen(why)};
+    verdict_describe_abort(&(struct verdict){0}, &(struct verdict_rank){job.rank, .host = job.host}, &abort, message);
     if (to_thread < 0) {
         launcher = pmi;
         nap(2 * turn_ms()); /* Open MPI's mpirun takes a second to end a job. */
@@ -301,8 +294,7 @@ void failure_detector_abort(const struct pmi_client *pmi, int status, const char
     }
     await_reader(STDOUT_FILENO);
     await_reader(STDERR_FILENO);
-    control_send(to_thread,
-                 (struct control_message){CONTROL_ABORT, .value = status, .bytes = message, .length = strlen(message)});
+    control_send(to_thread, abort);
     nap(3 * KILL_MS + turn_ms());
     end_job(status, message);
 }

@@ -7,6 +7,7 @@
 #include "bootstrap/pmi/rank_claim.h"
 #include "bootstrap/segment.h"
 #include "job/bootstrap_method.h"
+#include "job/verdict.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -233,11 +234,16 @@ static void set_active(bool active)
     failure_detector_set_active(active);
 }
 
-static void refuse_exit(int status, void *unused UNUSED)
+static void judge_exit(int status, void *unused UNUSED)
 {
-    if (active_in == getpid() && job.size > 1)
-        job_abort(status ? status : EXIT_FAILURE,
-                  format_text("exited with status %d without calling MPI_Finalize", status));
+    if (active_in != getpid() || job.size == 1)
+        return;
+    struct verdict verdict = {0};
+    struct verdict_rank self = {0};
+    verdict_on_active(&verdict, &self, 1);
+    verdict_on_message(&verdict, &self, &(struct control_message){CONTROL_EXITED, .value = status});
+    if (verdict.fatal)
+        job_abort(verdict.status, verdict.message);
 }
 
 /* Hydra would kill the other ranks in silence, and call the job a success. A handler that is added this late runs after
@@ -245,7 +251,7 @@ static void refuse_exit(int status, void *unused UNUSED)
 __attribute__((destructor)) static void watch_exit(void)
 {
     if (active_in)
-        on_exit(refuse_exit, NULL);
+        on_exit(judge_exit, NULL);
 }
 
 static void abort_managed(int status, const char *why)

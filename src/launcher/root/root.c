@@ -31,7 +31,8 @@
 enum { INTERRUPT_GRACE_MS = 2000 };
 
 static struct launch launch;
-static struct verdict verdict;
+static struct verdict verdict = {.is_of_mpiexec = true};
+static struct verdict_rank *ranks;
 static int64_t start_time;
 static struct {
     bool has_ended, has_detached; /* the latter: processes that would outlive the job */
@@ -213,7 +214,7 @@ static void hear_of_host(const struct control_message *message, const char *name
         break;
     case CONTROL_LOST:
         if (!is_over())
-            verdict_on_message(&verdict, name, message);
+            verdict_on_host_message(&verdict, name, message);
         hosts[message->host].has_detached = false;
         end_host(message->host);
         break;
@@ -223,7 +224,7 @@ static void hear_of_host(const struct control_message *message, const char *name
         end_host(message->host);
         break;
     default:
-        verdict_on_message(&verdict, name, message);
+        verdict_on_host_message(&verdict, name, message);
     }
 }
 
@@ -247,7 +248,9 @@ static void hear_of_rank(struct control_message message)
             log_line(LOG_DETAIL, "rank %d has ended with %s %d", message.rank,
                      message.kind == CONTROL_EXITED ? "status" : "signal", message.value);
         ended_ranks += message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED;
-        verdict_on_message(&verdict, name_of(message.host), &message);
+        ranks[message.rank].rank = message.rank;
+        ranks[message.rank].host = name_of(message.host);
+        verdict_on_message(&verdict, &ranks[message.rank], &message);
     }
 }
 
@@ -427,7 +430,7 @@ int root_run(const struct plan *plan)
 
     launch = launch_of_plan(plan);
     hosts = allocate_zeroed((size_t)plan->host_count, sizeof *hosts);
-    verdict_init(&verdict, plan->size);
+    ranks = allocate_zeroed((size_t)plan->size, sizeof *ranks);
     loop_open(EV_FEATURE_FDS); /* the standard streams may be files, which epoll refuses */
     deadlock_watch_open(&launch, on_deadlock_message);
     liveness_open(&launch, on_absence);
