@@ -1,4 +1,4 @@
-/* `tutti server`: puts a directory of names behind a switchboard, and reports where. */
+/* `tutti server`: serves a store of names over TCP, and reports its address. */
 #include "cli/server.h"
 
 #include "base/diagnostic.h"
@@ -8,7 +8,8 @@
 #include "base/reason.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "names/directory.h"
+#include "names/name_store.h"
+#include "names/server_client.h"
 #include "net/rpc_server.h"
 #include "transport/core/card.h"
 
@@ -21,24 +22,25 @@
 #include <unistd.h>
 
 enum { CLIENTS_LIMIT = 16384, OTHER_DESCRIPTORS = RPC_SERVER_UNPROVED_LIMIT + 32 };
+enum { NAMES_LIMIT = 65536 }; /* at most about 130 MiB */
 
 static const char usage[] = "Usage: tutti server [--report-uri FILE] [--address HOST] [--port N]\n\n"
                             "  --report-uri FILE  write the address and key there (default: -, standard output)\n"
                             "  --address HOST     listen only there, and report that name (default: everywhere)\n"
                             "  --port N           listen on that port (default: one of the setting ports)";
 
-static struct directory directory;
+static struct name_store store = {.limit = NAMES_LIMIT};
 
 static void on_request(struct rpc_client *client, void **published, const struct control_message *request)
 {
     if (!*published)
         list_init(*published = allocate(1, sizeof(struct list)));
-    rpc_client_send(client, directory_answer(&directory, *published, request));
+    rpc_client_send(client, name_store_answer(&store, *published, request));
 }
 
 static void on_parting(void *published)
 {
-    directory_forget(&directory, published);
+    name_store_forget(&store, published);
     free(published);
 }
 

@@ -120,16 +120,14 @@ struct name_query {
 static void query_server(void *subject)
 {
     struct name_query *query = subject;
-    query->result = (int)(query->verb == NAME_PUBLISH  ? server_publish(query->service, query->port)
-                          : query->verb == NAME_LOOKUP ? server_lookup(query->service, query->port)
-                                                       : server_unpublish(query->service));
+    query->result = (int)server_ask(query->verb, query->service, query->port);
     snprintf(query->problem, sizeof query->problem, "%s", server_problem());
 }
 
 static void query_launcher(void *subject)
 {
     struct name_query *query = subject;
-    query->result = job_ask_names(query->verb, query->service, query->port);
+    query->result = (int)job_ask_names(query->verb, query->service, query->port);
 }
 
 static void query_host(void *subject)
@@ -168,9 +166,9 @@ static int publish_on_host(struct publication *publication)
 static int publish_at_server(struct name_query *query)
 {
     int result = ask(query_server, query);
-    if (result == SERVER_NAME_TAKEN)
+    if (result == NAME_TAKEN)
         return taken(query->service);
-    return result == SERVER_OK ? MPI_SUCCESS : fail(MPI_ERR_SERVICE, "%s", query->problem);
+    return result == NAME_OK ? MPI_SUCCESS : fail(MPI_ERR_SERVICE, "%s", query->problem);
 }
 
 static int check_call(const char *service, int error_class)
@@ -194,7 +192,7 @@ int name_publish(const char *service, const char *port)
     memcpy(publication->port, port, strlen(port) + 1);
     struct name_query query = {NAME_PUBLISH, service, .port = publication->port};
     error = server_is_set() ? publish_at_server(&query) : publish_on_host(publication);
-    if (!error && !server_is_set() && job_has_names() && !ask(query_launcher, &query)) {
+    if (!error && !server_is_set() && job_has_names() && ask(query_launcher, &query) != NAME_OK) {
         close(publication->listener.descriptor);
         error = taken(service);
     }
@@ -214,7 +212,7 @@ static int withdraw(struct publication *publication)
     allow_forks();
     struct name_query query = {NAME_UNPUBLISH, publication->service, .port = publication->port};
     if (server_is_set()) {
-        if (ask(query_server, &query) == SERVER_FAILED)
+        if (ask(query_server, &query) == NAME_FAILED)
             error = fail(MPI_ERR_SERVICE, "%s", query.problem);
     } else {
         events_remove(&background, &publication->listener);
@@ -246,14 +244,14 @@ void names_withdraw_all(void)
 static int look_up(const char *service, char port[static NAME_BYTES])
 {
     struct name_query query = {NAME_LOOKUP, service, .port = port};
-    if (!server_is_set() && job_has_names() && ask(query_launcher, &query))
+    if (!server_is_set() && job_has_names() && ask(query_launcher, &query) == NAME_OK)
         return MPI_SUCCESS;
     int result = ask(server_is_set() ? query_server : query_host, &query);
-    if (server_is_set() ? result == SERVER_OK : result == 0)
+    if (server_is_set() ? result == NAME_OK : result == 0)
         return MPI_SUCCESS;
     if (server_is_set())
-        return result == SERVER_FAILED ? fail(MPI_ERR_NAME, "%s", query.problem)
-                                       : fail(MPI_ERR_NAME, "nobody has published '%s' at the server", service);
+        return result == NAME_FAILED ? fail(MPI_ERR_NAME, "%s", query.problem)
+                                     : fail(MPI_ERR_NAME, "nobody has published '%s' at the server", service);
     if (result == EACCES)
         return fail(MPI_ERR_NAME, "another user of this host holds the socket for '%s'", service);
     if (result == EAGAIN)

@@ -5,7 +5,6 @@
 #include "base/reason.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "names/directory.h"
 #include "net/control_socket.h"
 #include "net/own_address.h"
 
@@ -122,55 +121,35 @@ static void hang_up_in_children(void)
 
 static bool converse(enum name_verb verb, const char *name, const char *value, struct control_buffer *answer)
 {
-    if (strlen(name) >= SERVER_NAME_LIMIT || strlen(value) >= SERVER_VALUE_LIMIT)
-        return complain("the server takes names of up to %d bytes, and values of up to %d", SERVER_NAME_LIMIT - 1,
-                        SERVER_VALUE_LIMIT - 1);
     if (line < 0 && !dial())
         return false;
-    char names[SERVER_NAME_LIMIT + SERVER_VALUE_LIMIT];
-    int length = snprintf(names, sizeof names, "%s%c%s", name, '\0', value);
-    if (control_send(line,
-                     (struct control_message){CONTROL_NAME, .value = verb, .bytes = names, .length = (size_t)length}) &&
+    char bytes[2 * NAME_BYTES];
+    if (control_send(line, name_request(verb, name, value, bytes)) &&
         control_receive(line, answer, clock_nanoseconds() + CONTROL_TIMEOUT_SECONDS * SECOND))
-        return (unsigned)answer->message.value < SERVER_FAILED ||
+        return (unsigned)answer->message.value < NAME_FAILED ||
                complain("the server refuses: %s", answer->message.bytes);
     complain("the server has gone, or is stopped: %s", reason_of(errno));
     hang_up();
     return false;
 }
 
-static enum server_result ask(enum name_verb verb, const char *name, const char *value, char *found)
+enum name_result server_ask(enum name_verb verb, const char *name, char value[static NAME_BYTES])
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, hang_up_in_children);
     struct control_buffer answer = {0};
     pthread_mutex_lock(&mutex);
-    enum server_result result =
-        converse(verb, name, value, &answer) ? (enum server_result)answer.message.value : SERVER_FAILED;
+    enum name_result result =
+        converse(verb, name, value, &answer) ? (enum name_result)answer.message.value : NAME_FAILED;
     pthread_mutex_unlock(&mutex);
-    if (found && result == SERVER_OK)
-        (void)snprintf(found, SERVER_VALUE_LIMIT, "%.*s", SERVER_VALUE_LIMIT - 1, answer.message.bytes);
+    if (verb == NAME_LOOKUP && result == NAME_OK)
+        (void)snprintf(value, NAME_BYTES, "%.*s", NAME_BYTES - 1, answer.message.bytes);
     return result;
 }
 
 bool server_is_set(void)
 {
     return *settings.server;
-}
-
-enum server_result server_publish(const char *name, const char *value)
-{
-    return ask(NAME_PUBLISH, name, value, NULL);
-}
-
-enum server_result server_lookup(const char *name, char value[SERVER_VALUE_LIMIT])
-{
-    return ask(NAME_LOOKUP, name, "", value);
-}
-
-enum server_result server_unpublish(const char *name)
-{
-    return ask(NAME_UNPUBLISH, name, "", NULL);
 }
 
 void server_disconnect(void)

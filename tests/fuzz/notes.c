@@ -7,7 +7,7 @@
 #include "bootstrap/peer/leader.h"
 #include "bootstrap/pmi/failure_detector.h"
 #include "fuzz/mocks.h"
-#include "names/directory.h"
+#include "names/name_store.h"
 #include "names/server_client.h"
 #include "net/local_socket.h"
 #include "net/rpc_server.h"
@@ -95,7 +95,7 @@ static void put_proof(enum prover prover)
     }
 }
 
-static struct directory directory;
+static struct name_store store;
 static struct rpc_server server;
 static struct list published[1024];
 static size_t publishers;
@@ -104,12 +104,12 @@ static void on_request(struct rpc_client *client, void **state, const struct con
 {
     if (!*state)
         list_init(*state = &published[publishers++]);
-    rpc_client_send(client, directory_answer(&directory, *state, request));
+    rpc_client_send(client, name_store_answer(&store, *state, request));
 }
 
 static void on_parting(void *state)
 {
-    directory_forget(&directory, state);
+    name_store_forget(&store, state);
 }
 
 static void feed_server(void)
@@ -128,7 +128,7 @@ static void tidy_server(void)
         hang_up(&callers[i]);
     while (publishers)
         on_parting(&published[--publishers]);
-    REQUIRE(directory.count == 0 && !directory.tree);
+    REQUIRE(store.count == 0 && !store.tree);
 }
 
 static void server_samples(void)
@@ -151,14 +151,14 @@ FUZZ_TARGET(server, feed_server, server_samples, prepare, tidy_server)
 static void feed_client(void)
 {
     struct bytes answers;
-    char value[SERVER_VALUE_LIMIT] = "";
+    char value[NAME_BYTES] = "";
     strcpy(settings.server, "file:a");
     next_piece(&mocks.files[1]);
     next_piece(&answers);
     mocks.connection = socket_with(answers);
-    enum server_result result = server_lookup("name", value);
-    REQUIRE((unsigned)result <= SERVER_FAILED);
-    say("%s", result == SERVER_FAILED ? server_problem() : value);
+    enum name_result result = server_ask(NAME_LOOKUP, "name", value);
+    REQUIRE((unsigned)result <= NAME_FAILED);
+    say("%s", result == NAME_FAILED ? server_problem() : value);
     server_disconnect();
     hang_up(&mocks.connection);
 }
@@ -170,7 +170,7 @@ static void put_address(const char *rest)
 
 static void client_samples(void)
 {
-    put_address("a,b:1"), put_proof(BY_LISTENER), put_control(0, SERVER_OK, "found", 5), sample("found");
+    put_address("a,b:1"), put_proof(BY_LISTENER), put_control(0, NAME_OK, "found", 5), sample("found");
     put_address("a:1"), put_control(CONTROL_HANDSHAKE, 0, "", 0), sample("of another version");
     put_address("a:65536"), sample("must be what");
     put_address("a:1"), put_control(0, 0, (char[sizeof(struct challenge)]){0}, sizeof(struct challenge));

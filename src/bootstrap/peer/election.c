@@ -39,7 +39,7 @@ static int hold_on_host(const struct group_request *request, bool *leads)
 }
 
 /* Listens where the server sees this process: members that reach the one are likely to reach the other. */
-static int listen_for_members(char place[static SERVER_VALUE_LIMIT])
+static int listen_for_members(char place[static NAME_BYTES])
 {
     struct sockaddr_storage storage = {0};
     struct sockaddr *address = (struct sockaddr *)&storage;
@@ -53,24 +53,24 @@ static int listen_for_members(char place[static SERVER_VALUE_LIMIT])
     int error = getnameinfo(address, length, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
     if (error)
         die("cannot write down the address for the members of the group: %s", gai_strerror(error));
-    (void)snprintf(place, SERVER_VALUE_LIMIT, "%s %s", host, port);
+    (void)snprintf(place, NAME_BYTES, "%s %s", host, port);
     return listener;
 }
 
-static enum server_result served(enum server_result result, const struct group_request *request)
+static enum name_result served(enum name_result result, const struct group_request *request)
 {
-    if (result == SERVER_FAILED)
+    if (result == NAME_FAILED)
         die("cannot meet the group '%s': %s", request->name, server_problem());
     return result;
 }
 
 static int hold_at_server(const struct group_request *request, bool *leads)
 {
-    char name[SERVER_NAME_LIMIT], place[SERVER_VALUE_LIMIT], *port = place;
+    char name[NAME_BYTES], place[NAME_BYTES], *port = place;
     (void)snprintf(name, sizeof name, "\001group %s", request->name); /* apart from what programs publish */
-    if (served(server_lookup(name, place), request) == SERVER_NO_SUCH_NAME) {
+    if (served(server_ask(NAME_LOOKUP, name, place), request) == NAME_UNKNOWN) {
         int listener = listen_for_members(place);
-        *leads = served(server_publish(name, place), request) == SERVER_OK;
+        *leads = served(server_ask(NAME_PUBLISH, name, place), request) == NAME_OK;
         if (*leads)
             return leader_start(listener, server_key(), request);
         close(listener);

@@ -16,10 +16,10 @@
 #include "launcher/monitor/report.h"
 #include "launcher/root/console.h"
 #include "launcher/root/output.h"
-#include "launcher/root/published.h"
 #include "launcher/root/spawned.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
+#include "names/name_store.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -33,6 +33,8 @@ enum { INTERRUPT_GRACE_MS = 2000 };
 static struct launch launch;
 static struct verdict verdict = {.is_of_mpiexec = true};
 static struct verdict_rank *ranks;
+static struct name_store names;
+static struct list published = LIST_EMPTY(published); /* one for all ranks: each checks which names are its own */
 static int64_t start_time;
 static struct {
     bool has_ended, has_detached; /* the latter: processes that would outlive the job */
@@ -234,7 +236,7 @@ static void hear_of_rank(struct control_message message)
     if (message.kind == CONTROL_OUTPUT) {
         output_write(&message);
     } else if (message.kind == CONTROL_NAME) {
-        branches_send(published_answer(&message));
+        branches_send(name_store_answer(&names, &published, &message));
     } else if (message.kind == CONTROL_CALL_PROFILE || message.kind == CONTROL_RANK_PROFILE) {
         report_on_message(&launch, &message);
     } else if (message.kind == CONTROL_USAGE) {
