@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "base/reason.h"
 #include "base/text.h"
+#include "job/card_table.h"
 #include "job/map.h"
 #include "job/verdict.h"
 #include "net/rpc_server.h"
@@ -25,8 +26,7 @@ struct member {
     int64_t deadline;
     struct verdict_rank state;
     enum { NO_COPIES, COPIES_SENT, COPIES_KEPT } copies;
-    struct rank_card card;
-    int *askers, asker_count; /* the ranks that wait for its card */
+    const struct control_message *card; /* in the table; null until it has come */
     size_t told_bytes;
 };
 
@@ -36,6 +36,7 @@ static struct group_request group;
 static struct member *members;  /* the first is this process */
 static struct member **by_rank; /* until the group is formed, only those that asked for a rank */
 static struct verdict verdict;
+static struct card_table cards;
 static int present;
 static int64_t deadline = INT64_MAX;
 static bool formed, ended;
@@ -178,21 +179,16 @@ static const struct member *most_impatient(void)
     return found;
 }
 
-static void answer_askers(struct member *member)
+static void deliver_card(void *member, const struct control_message *card)
 {
-    for (int i = 0; i < member->asker_count; i++)
-        tell(by_rank[member->askers[i]],
-             (struct control_message){CONTROL_CARD, member->request.rank, .bytes = member->card.bytes,
-                                      .length = member->card.length});
-    member->asker_count = 0;
+    tell(member, *card);
 }
 
-static void ask(const struct member *asker, struct member *owner)
+/* The first card holds, so an empty one from a member that has gone replaces none. */
+static void put_card(struct member *owner, const char *bytes, size_t length)
 {
-    owner->askers = reallocate(owner->askers, (size_t)owner->asker_count + 1, sizeof *owner->askers);
-    owner->askers[owner->asker_count++] = asker->request.rank;
-    if (owner->card.length || !owner->client)
-        answer_askers(owner);
+    owner->card = card_table_put(
+        &cards, &(struct control_message){CONTROL_CARD, owner->state.rank, .bytes = bytes, .length = length});
 }
 
 static void on_message(struct rpc_client *client, void **state, const struct control_message *message)
@@ -204,7 +200,7 @@ static void on_message(struct rpc_client *client, void **state, const struct con
         rpc_client_dismiss(client);
     } else if (message->kind == CONTROL_ACTIVE) {
         verdict_on_active(&verdict, &member->state, message->value != 0);
-        if (member == members && !member->state.active && member->card.length) {
+        if (member == members && !member->state.active && member->card) {
             is_finalizing = true;
             deadline = clock_nanoseconds() + COPY_DELAY_MS * MILLISECOND;
         } else if (member == members) {
@@ -213,10 +209,10 @@ static void on_message(struct rpc_client *client, void **state, const struct con
     } else if (message->kind == CONTROL_CARDS_COPIED) {
         member->copies = COPIES_KEPT;
     } else if (message->kind == CONTROL_CARD && message->length <= CARD_BYTES_LIMIT) {
-        memcpy(member->card.bytes, message->bytes, member->card.length = (uint32_t)message->length);
-        answer_askers(member);
+        put_card(member, message->bytes, message->length);
     } else if (message->kind == CONTROL_CARD_WANTED && message->rank >= 0 && message->rank < group.size) {
-        ask(member, by_rank[message->rank]);
+        card_table_want(&cards, &(struct control_message){CONTROL_CARD_WANTED, .rank = message->rank}, deliver_card,
+                        member);
     } else if (message->kind == CONTROL_ABORT) {
         verdict_on_message(&verdict, &member->state, message);
     }
@@ -231,7 +227,7 @@ static void on_parting(void *state)
     if (formed) {
         verdict_on_disconnect(&verdict, &member->state);
         enforce_verdict();
-        answer_askers(member);
+        put_card(member, NULL, 0);
     } else {
         present--;
         if (member->request.rank >= 0)
@@ -242,9 +238,11 @@ static void on_parting(void *state)
 
 static void send_copies(struct member *member)
 {
-    for (const struct member *owner = members; owner < members + group.size; owner++)
-        tell(member, (struct control_message){CONTROL_CARD_COPY, owner->request.rank, .bytes = owner->card.bytes,
-                                              .length = owner->card.length});
+    for (const struct member *owner = members; owner < members + group.size; owner++) {
+        struct control_message copy = owner->card ? *owner->card : (struct control_message){.rank = owner->state.rank};
+        copy.kind = CONTROL_CARD_COPY;
+        tell(member, copy);
+    }
     tell(member, (struct control_message){.kind = CONTROL_CARDS_COPIED});
     member->copies = COPIES_SENT;
 }
@@ -256,7 +254,7 @@ static void advance_finalize(void)
         deadline = INT64_MAX;
     bool are_due = deadline == INT64_MAX, is_needed = false;
     for (int i = 0; are_due && i < group.size; i++)
-        are_due = !members[i].state.active || members[i].card.length;
+        are_due = !members[i].state.active || members[i].card;
     for (int i = 0; i < group.size && (are_due || !is_needed); i++) {
         if (are_due && members[i].state.active && members[i].copies == NO_COPIES)
             send_copies(&members[i]);
@@ -313,8 +311,7 @@ void leader_finish(void)
 {
     pthread_join(thread, NULL);
     rpc_server_close(&server);
-    for (int i = 0; i < group.size; i++)
-        free(members[i].askers);
+    card_table_free(&cards);
     free(members);
     free(by_rank);
     free(verdict.message);

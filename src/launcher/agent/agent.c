@@ -13,7 +13,6 @@
 #include "launcher/agent/usage.h"
 #include "launcher/monitor/ps_server.h"
 #include "launcher/program/program.h"
-#include "launcher/wire/exchange.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
 #include "launcher/wire/uplink.h"
@@ -303,7 +302,7 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         links_want_card(message);
         break;
     case CONTROL_CARD:
-        exchange_settle(message);
+        card_table_put(&known_cards, message);
         break;
     case CONTROL_NAME_ANSWER:
         links_answer_name(message);

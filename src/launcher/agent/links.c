@@ -10,7 +10,6 @@
 #include "job/link.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/plan/spawn_context.h"
-#include "launcher/wire/exchange.h"
 #include "launcher/wire/loop.h"
 #include "net/local_socket.h"
 
@@ -67,7 +66,7 @@ static int rank_of(const struct rank_slot *slot)
 /* Unless it has published one. */
 static void settle_without_card(const struct rank_slot *slot, int round)
 {
-    exchange_settle(&(struct control_message){CONTROL_CARD, .rank = rank_of(slot), .value = round});
+    card_table_put(&known_cards, &(struct control_message){CONTROL_CARD, .rank = rank_of(slot), .value = round});
 }
 
 static void note_wanted(struct rank_slot *slot, int round)
@@ -78,7 +77,7 @@ static void note_wanted(struct rank_slot *slot, int round)
 
 static void want_card(const struct control_message *request, card_delivery *deliver, void *waiter)
 {
-    if (!exchange_want(request, deliver, waiter))
+    if (!card_table_want(&known_cards, request, deliver, waiter))
         return;
     int local_rank = residents_find(residents, request->rank);
     if (local_rank < 0)
@@ -235,7 +234,7 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
     case CONTROL_CARD:
         message.value = slot->round;
         message.length = (size_t)min64((int64_t)message.length, CARD_BYTES_LIMIT);
-        exchange_settle(&message);
+        card_table_put(&known_cards, &message);
         break;
     case CONTROL_CARD_WANTED:
         want_card(&(struct control_message){message.kind, message.rank, slot->round, .host = message.host},

@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "launcher/agent/agent.h"
-#include "launcher/wire/exchange.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
 
@@ -222,8 +221,8 @@ static void on_deadline(void *argument)
 bool branches_take_card(struct channel *from, const struct control_message *message)
 {
     if (message->kind == CONTROL_CARD) {
-        exchange_settle(message);
-    } else if (message->kind == CONTROL_CARD_WANTED && exchange_want(message, channel_deliver, from)) {
+        card_table_put(&known_cards, message);
+    } else if (message->kind == CONTROL_CARD_WANTED && card_table_want(&known_cards, message, channel_deliver, from)) {
         if (*route_to(message->host) || !parent)
             branches_send(*message);
         else

@@ -78,6 +78,8 @@ void channel_send(struct channel *channel, struct control_message message)
         control_put(bufferevent_get_output(channel->output), &message);
 }
 
+struct card_table known_cards;
+
 void channel_deliver(void *channel, const struct control_message *message)
 {
     channel_send(channel, *message);

@@ -2,6 +2,7 @@
  * one. */
 #pragma once
 
+#include "job/card_table.h"
 #include "launcher/wire/codec.h"
 
 struct channel {
@@ -24,6 +25,9 @@ void channel_send(struct channel *channel, struct control_message message);
 
 /* The same, as a card_delivery. */
 void channel_deliver(void *channel, const struct control_message *message);
+
+/* The cards that have passed through this process, on any channel. */
+extern struct card_table known_cards;
 
 /* Nothing more is read or written. The caller may then close the descriptors. */
 void channel_stop(struct channel *channel);
