@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The usual ulimit -s. The actual one is for the program's own arrays, and may be more than the host can map twice. */
 enum { THREAD_STACK_BYTES = 8 << 20 };
@@ -91,4 +92,10 @@ bool more_descriptors(void)
     rlim_t before = process_limit(RLIMIT_NOFILE).rlim_cur;
     process_allow_descriptors(INT_MAX);
     return process_limit(RLIMIT_NOFILE).rlim_cur > before;
+}
+
+void process_host_name(char host[static HOST_NAME_BYTES])
+{
+    if (gethostname(host, HOST_NAME_BYTES) != 0)
+        die("cannot read this host's name: %s", strerror(errno));
 }

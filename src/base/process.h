@@ -1,4 +1,4 @@
-/* What the library asks of the process that it lives in: threads and descriptors. */
+/* What the library asks of the process that it lives in: threads, limits and the name of its host. */
 #pragma once
 
 #include <pthread.h>
@@ -28,3 +28,6 @@ int process_allow_descriptors(int wanted);
 
 /* After a call has failed with errno: raises that limit if it was the cause, and says whether to retry. */
 bool more_descriptors(void);
+
+enum { HOST_NAME_BYTES = 256 };
+void process_host_name(char host[static HOST_NAME_BYTES]);

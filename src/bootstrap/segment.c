@@ -12,6 +12,7 @@
 #include "job/link.h"
 #include "net/control_socket.h"
 #include "net/local_socket.h"
+#include "net/socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -73,7 +74,7 @@ static void report_stall(int local_rank)
 
 static void await_rank(int line, int local_rank)
 {
-    while (!control_await(line, POLLIN, stall_due) && errno == ETIMEDOUT)
+    while (!socket_await(line, POLLIN, stall_due) && errno == ETIMEDOUT)
         report_stall(local_rank);
 }
 

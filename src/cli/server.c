@@ -11,6 +11,7 @@
 #include "names/name_store.h"
 #include "names/server_client.h"
 #include "net/rpc_server.h"
+#include "net/socket.h"
 #include "transport/core/card.h"
 
 #include <errno.h>
@@ -95,7 +96,7 @@ static int open_and_report(const char *host, const char *path, const uint8_t *ke
 {
     union socket_address address = {.v6 = {0}};
     char *hosts = host ? given_address(host, &address) : own_addresses(&address), digits[2 * KEY_BYTES + 1];
-    int listener = rpc_server_listen(&address.any, sizeof address.v6, settings.ports.first, settings.ports.last);
+    int listener = socket_listen(&address.any, sizeof address.v6, settings.ports.first, settings.ports.last, 0);
     if (listener < 0)
         die("cannot listen at %s port %d: %s", hosts, settings.ports.last, reason_of(errno));
     sodium_bin2hex(digits, sizeof digits, key, KEY_BYTES);
@@ -143,8 +144,8 @@ int server_run(char **arguments)
     struct rpc_server server = {.listener = open_and_report(host, path, key),
                                 .key = key,
                                 .client_limit = room,
-                                .heard = on_request,
-                                .parted = on_parting};
+                                .on_message = on_request,
+                                .on_disconnect = on_parting};
     rpc_server_open(&server);
     for (;;)
         rpc_server_turn(&server, INT64_MAX);

@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "base/reason.h"
 #include "base/settings.h"
+#include "base/shared_file.h"
 #include "base/text.h"
 #include "job/bootstrap_method.h"
 
@@ -15,7 +16,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 struct job job;
@@ -78,7 +78,7 @@ static void start_alone(void)
     job = (struct job){.id = job_id_draw(), .size = 1, .local_size = 1, .host_count = 1};
     struct cpu_mask cpus = cpus_allowed();
     job.universe_size = cpus_count(&cpus);
-    job_host_name(job.host);
+    process_host_name(job.host);
     settings_report_unknown();
 }
 
@@ -109,11 +109,10 @@ void job_leave(void)
 /* Every rank sets the same size, so it does not matter who is first. */
 static void size_segment(size_t bytes)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes)
+    if (shared_file_size_limit() < bytes)
         die("the shared memory of %d ranks is %zu KiB, and counts as a file, but ulimit -f allows %" PRIu64
             " KiB; raise that limit",
-            job.local_size, bytes / 1024, (uint64_t)limit.rlim_cur / 1024);
+            job.local_size, bytes / 1024, shared_file_size_limit() / 1024);
     if (ftruncate(segment, (off_t)bytes) != 0)
         die("cannot make %zu KiB of shared memory: %s", bytes / 1024, reason_of(errno));
 }
@@ -172,10 +171,4 @@ struct job_id job_id_draw(void)
     struct job_id id;
     random_fill(&id, sizeof id);
     return id;
-}
-
-void job_host_name(char host[static sizeof job.host])
-{
-    if (gethostname(host, sizeof job.host) != 0)
-        die("cannot read this host's name: %s", strerror(errno));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "base/process.h"
 
 /* When a rank dies, the launcher or the group's leader knows why and ends the job. It gets this long to be first. */
 enum { LAUNCHER_HEAD_START_SECONDS = 2 };
@@ -18,7 +19,7 @@ struct job {
     int appnum, universe_size;
     bool launched;       /* false in a process that was started alone */
     bool oversubscribed; /* the host's ranks outnumber its CPUs or its quota; the same on all of them */
-    char host[256];
+    char host[HOST_NAME_BYTES];
     char parent_port[256]; /* empty unless the job was spawned */
 };
 
@@ -53,7 +54,6 @@ _Noreturn void job_abort(int status, const char *why);
 
 /* These die if the kernel refuses. */
 struct job_id job_id_draw(void);
-void job_host_name(char host[static sizeof job.host]);
 
 /* The status for an abort with `code`. Only its low byte survives exit, and a failure must not become a success. */
 static inline int job_exit_status(int code)

@@ -27,6 +27,3 @@ bool job_ask(struct control_message question, struct control_buffer *answer, int
 
 /* Returns a new link and the rank that this process stands for; or -1 with errno set, to 0 if it has no launcher. */
 int job_connect_to_agent(int *claimed);
-
-/* The process at the other end, or -1 if it belongs to another user. */
-pid_t link_peer(int link);

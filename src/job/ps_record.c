@@ -9,7 +9,6 @@
 #include <sodium.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static int file = -1;
@@ -17,8 +16,7 @@ static void *mapping = MAP_FAILED;
 
 struct ps_record *ps_record_publish(struct ps_record *ps_record)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof *ps_record) /* writing would raise SIGXFSZ */
+    if (shared_file_size_limit() < sizeof *ps_record) /* writing would raise SIGXFSZ */
         return NULL;
     ps_record->pid = getpid();
     file = shared_file_create(PS_RECORD_FILE);

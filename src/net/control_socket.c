@@ -3,32 +3,20 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "net/socket.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
+    KEEPALIVE_SECONDS = 5,
+    SILENCE_LIMIT_MS = (1 + KEEPALIVE_PROBES) * KEEPALIVE_SECONDS * 1000,
     REDIAL_MICROSECONDS = 20000,
     UNREAD_BYTES = 32 << 10 /* a kernel takes these for a stopped reader: they are half of its first window */
 };
-
-bool control_await(int socket, short events, int64_t deadline)
-{
-    for (;;) {
-        int64_t left = max64(0, deadline - clock_nanoseconds()) / MILLISECOND;
-        int ready = poll(&(struct pollfd){socket, events, 0}, 1, (int)min64(left, INT_MAX));
-        if (ready > 0 || (ready < 0 && errno != EINTR))
-            return ready > 0;
-        if (left == 0) {
-            errno = ETIMEDOUT;
-            return false;
-        }
-    }
-}
 
 bool control_send(int socket, struct control_message message)
 {
@@ -37,7 +25,7 @@ bool control_send(int socket, struct control_message message)
         ssize_t count = send(socket, buffer.wire + done, total - done, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (count >= 0)
             done += (size_t)count;
-        else if (errno != EAGAIN || !control_await(socket, POLLOUT, INT64_MAX))
+        else if (errno != EAGAIN || !socket_await(socket, POLLOUT, INT64_MAX))
             return false;
     }
     return true;
@@ -68,20 +56,16 @@ const struct control_message *control_read(int socket, struct control_buffer *bu
 const struct control_message *control_receive(int socket, struct control_buffer *buffer, int64_t deadline)
 {
     for (buffer->filled = 0; !control_read(socket, buffer);)
-        if (errno != EAGAIN || !control_await(socket, POLLIN, deadline))
+        if (errno != EAGAIN || !socket_await(socket, POLLIN, deadline))
             return NULL;
     return &buffer->message;
 }
 
 void control_tune(int socket)
 {
-    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){5}, sizeof(int));
-    setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){5}, sizeof(int));
-    setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){3}, sizeof(int));
-    /* Keepalive covers only an idle line. */
-    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){20000}, sizeof(int));
+    socket_configure_tcp(socket, KEEPALIVE_SECONDS, KEEPALIVE_SECONDS);
+    /* Keepalive covers only an idle connection. */
+    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){SILENCE_LIMIT_MS}, sizeof(int));
 }
 
 void control_allow_backlog(int socket)
@@ -98,7 +82,7 @@ void control_count_sent(int socket, size_t *sent_bytes, size_t length)
 static bool await_connection(int socket, int64_t deadline)
 {
     int error = 0;
-    if (!control_await(socket, POLLOUT, deadline))
+    if (!socket_await(socket, POLLOUT, deadline))
         return false;
     getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     errno = error;

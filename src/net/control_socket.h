@@ -23,7 +23,6 @@ const struct control_message *control_read(int socket, struct control_buffer *bu
  * INT64_MAX. */
 bool control_send(int socket, struct control_message message);
 const struct control_message *control_receive(int socket, struct control_buffer *buffer, int64_t deadline);
-bool control_await(int socket, short events, int64_t deadline);
 
 /* A socket on which both ends have proved the key, or -1 with errno set: to EKEYREJECTED if the other's differs,
  * to EUSERS if it has no room, and to EPROTO if it speaks otherwise. With a null key, it only connects. */

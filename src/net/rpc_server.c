@@ -2,11 +2,12 @@
 #include "net/rpc_server.h"
 
 #include "base/clock.h"
+#include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/reason.h"
-#include "job/link.h"
 #include "net/local_socket.h"
+#include "net/socket.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -188,7 +189,7 @@ static bool hear(struct rpc_client *client)
         return errno == EAGAIN;
     if (client->stage != PROVED)
         return shake_hands(client, message);
-    client->server->heard(client, &client->state, message);
+    client->server->on_message(client, &client->state, message);
     return true;
 }
 
@@ -227,41 +228,16 @@ void rpc_server_turn(struct rpc_server *server, int64_t deadline)
     void *state = client->state;
     drop(client);
     if (state)
-        server->parted(state);
+        server->on_disconnect(state);
 }
 
-int rpc_server_listen(struct sockaddr *address, socklen_t length, int first_port, int last_port)
+int rpc_server_listen_anywhere(struct rpc_address *address, int first_port, int last_port)
 {
-    for (int port = first_port;; port++) {
-        int listener = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-        if (listener < 0)
-            return -1;
-        setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-        setsockopt(listener, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
-        /* Both families have it in the same place. */
-        memcpy((char *)address + offsetof(struct sockaddr_in, sin_port), &(in_port_t){htons((uint16_t)port)}, 2);
-        if (bind(listener, address, length) == 0 && listen(listener, SOMAXCONN) == 0 &&
-            getsockname(listener, address, &length) == 0)
-            return listener;
-        int error = errno;
-        close(listener);
-        errno = error;
-        if (error != EADDRINUSE || port >= last_port)
-            return -1;
-    }
-}
-
-int rpc_server_listen_anywhere(struct rpc_address *post, int first_port, int last_port)
-{
-    static const sa_family_t families[] = {AF_INET6, AF_INET};
-    random_fill(post->key, sizeof post->key);
-    job_host_name(post->host);
-    int listener = -1;
-    for (size_t i = 0; i < COUNT_OF(families) && listener < 0; i++) {
-        struct sockaddr_in6 any = {.sin6_family = families[i]};
-        listener = rpc_server_listen((struct sockaddr *)&any, sizeof any, first_port, last_port);
-        if (listener >= 0)
-            (void)snprintf(post->port, sizeof post->port, "%d", ntohs(any.sin6_port));
-    }
+    uint16_t port;
+    random_fill(address->key, sizeof address->key);
+    process_host_name(address->host);
+    int listener = socket_listen_anywhere(first_port, last_port, 0, &port);
+    if (listener >= 0)
+        (void)snprintf(address->port, sizeof address->port, "%d", port);
     return listener;
 }

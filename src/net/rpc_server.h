@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "job/job.h"
+#include "base/process.h"
 #include "net/control_socket.h"
 
 enum {
@@ -18,14 +18,14 @@ struct rpc_server {
     const uint8_t *key; /* null for a Unix socket */
     int client_limit;
     /* `state` is the callee's, and null at first. */
-    void (*heard)(struct rpc_client *client, void **state, const struct control_message *message);
-    void (*parted)(void *state); /* if that is not null */
+    void (*on_message)(struct rpc_client *client, void **state, const struct control_message *message);
+    void (*on_disconnect)(void *state); /* if that is not null */
 
     int events, proved_count, unproved_count;
     struct list proved, unproved;
 };
 
-/* The members down to `parted` must be set. */
+/* The members down to `on_disconnect` must be set. */
 void rpc_server_open(struct rpc_server *server);
 void rpc_server_stop_listening(struct rpc_server *server);
 void rpc_server_close(struct rpc_server *server);
@@ -43,14 +43,11 @@ int rpc_client_socket(const struct rpc_client *client);
 /* It is parted from in a later turn. */
 void rpc_client_dismiss(struct rpc_client *client);
 
-/* Listens on the first free TCP port of the range, which it writes into `address`. -1, with errno set, if it cannot. */
-int rpc_server_listen(struct sockaddr *address, socklen_t length, int first_port, int last_port);
-
 /* What a process on another host needs to call a switchboard. */
 struct rpc_address {
-    char host[sizeof job.host], port[8];
+    char host[HOST_NAME_BYTES], port[8];
     uint8_t key[KEY_BYTES];
 };
 
-/* As rpc_server_listen, on every address of this host. It draws a new key. */
-int rpc_server_listen_anywhere(struct rpc_address *post, int first_port, int last_port);
+/* As socket_listen_anywhere. It fills in the address, with a new key. */
+int rpc_server_listen_anywhere(struct rpc_address *address, int first_port, int last_port);

@@ -25,7 +25,7 @@ void environment_library_version(char *text, int *length)
 void environment_processor_name(char *name, int *length)
 {
     char host[sizeof job.host];
-    job_host_name(host);
+    process_host_name(host);
     *length = snprintf(name, MPI_MAX_PROCESSOR_NAME, "%.*s", MPI_MAX_PROCESSOR_NAME - 1, job.size ? job.host : host);
 }
 

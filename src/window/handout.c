@@ -3,6 +3,7 @@
 #include "window/handout.h"
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/random.h"
 #include "base/reason.h"
 #include "collective/collective.h"
@@ -12,7 +13,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -71,11 +71,7 @@ static int serve_next(int listener, int file)
 
 static void hand_out(int listener, int file, int *stalls, struct setup_error *failure)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) {
-        fail_with_errno(failure, errno);
-        return;
-    }
+    struct rlimit limit = process_limit(RLIMIT_NOFILE);
     int error = 0;
     rlim_t sent = 0;
     /* All members have connected, so one backlog's worth of accepts is enough, even if others keep connecting. */

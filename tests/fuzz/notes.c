@@ -11,6 +11,7 @@
 #include "names/server_client.h"
 #include "net/local_socket.h"
 #include "net/rpc_server.h"
+#include "net/socket.h"
 
 #include <unistd.h>
 
@@ -114,8 +115,11 @@ static void on_parting(void *state)
 
 static void feed_server(void)
 {
-    server = (struct rpc_server){
-        .listener = open_door(), .key = key, .client_limit = CALLERS - 1, .heard = on_request, .parted = on_parting};
+    server = (struct rpc_server){.listener = open_door(),
+                                 .key = key,
+                                 .client_limit = CALLERS - 1,
+                                 .on_message = on_request,
+                                 .on_disconnect = on_parting};
     rpc_server_open(&server);
     for (;;)
         rpc_server_turn(&server, INT64_MAX);
@@ -230,12 +234,12 @@ int __wrap_rpc_server_listen_anywhere(struct rpc_address *post, int first_port U
 }
 
 /* The last step before the job ends is a nap. */
-MOCK(control_await);
-bool __wrap_control_await(int socket, short events, int64_t deadline)
+MOCK(socket_await);
+bool __wrap_socket_await(int socket, short events, int64_t deadline)
 {
     if (socket < 0 && keeps_watch)
         end_input();
-    return __real_control_await(socket, events, deadline);
+    return __real_socket_await(socket, events, deadline);
 }
 
 static void feed_failure_detector(void)

@@ -5,6 +5,7 @@
 #include "bootstrap/peer/leader.h"
 #include "base/clock.h"
 #include "net/rpc_server.h"
+#include "net/socket.h"
 
 #include <arpa/inet.h>
 #include <setjmp.h>
@@ -27,7 +28,7 @@ static void stopped_member_gets_every_card(void **state UNUSED)
 {
     static const uint8_t key[KEY_BYTES] = {1};
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    int listener = rpc_server_listen((struct sockaddr *)&address, sizeof address, 0, 0);
+    int listener = socket_listen((struct sockaddr *)&address, sizeof address, 0, 0, 0);
     char port[8];
     (void)snprintf(port, sizeof port, "%d", ntohs(address.sin_port));
     struct group_request request = {.time_left = -1, .size = 2};

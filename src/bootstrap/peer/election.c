@@ -6,6 +6,7 @@
 #include "names/server_client.h"
 #include "net/local_socket.h"
 #include "net/rpc_server.h"
+#include "net/socket.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -46,7 +47,7 @@ static int listen_for_members(char place[static NAME_BYTES])
     socklen_t length = sizeof storage;
     if (getsockname(server_socket(), address, &length) != 0)
         die("cannot learn by which address this process reaches the server: %s", reason_of(errno));
-    int listener = rpc_server_listen(address, length, settings.ports.first, settings.ports.last);
+    int listener = socket_listen(address, length, settings.ports.first, settings.ports.last, 0);
     if (listener < 0)
         die("cannot listen for the members of the group: %s; see the setting ports", reason_of(errno));
     char host[HOST_TEXT_BYTES], port[PORT_TEXT_BYTES];

@@ -298,8 +298,11 @@ int leader_start(int listener, const uint8_t *key, const struct group_request *o
         die("cannot lead the group '%s': %s", group.name, reason_of(errno));
     members = allocate_zeroed((size_t)group.size, sizeof *members);
     by_rank = allocate_zeroed((size_t)group.size, sizeof(struct member *));
-    server = (struct rpc_server){
-        .listener = listener, .key = key, .client_limit = allowed, .heard = on_message, .parted = on_parting};
+    server = (struct rpc_server){.listener = listener,
+                                 .key = key,
+                                 .client_limit = allowed,
+                                 .on_message = on_message,
+                                 .on_disconnect = on_parting};
     rpc_server_open(&server);
     /* Its request is ready before any caller's, so it gets the first seat. */
     rpc_server_admit(&server, ends[1], NULL);

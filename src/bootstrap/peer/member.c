@@ -115,7 +115,7 @@ static struct group_request make_request(void)
     if (*settings.group_rank && !text_to_integer(settings.group_rank, 0, settings.group_size - 1, &rank))
         die("TUTTI_GROUP_RANK is '%s', but the ranks of the group '%s' go from 0 to %d", settings.group_rank,
             settings.group, (int)settings.group_size - 1);
-    job_host_name(job.host);
+    process_host_name(job.host);
     struct group_request request = {.host_identity = server_is_set() ? segment_host_identity() : 0,
                                     .size = (int32_t)settings.group_size,
                                     .rank = (int32_t)rank,

@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "bootstrap/segment.h"
 #include "job/verdict.h"
+#include "net/socket.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -50,7 +51,7 @@ static bool is_passed_up;
 static void nap(int milliseconds)
 {
     int64_t due = clock_nanoseconds() + (int64_t)milliseconds * MILLISECOND;
-    control_await(-1, 0, due);
+    socket_await(-1, 0, due);
 }
 
 /* Hydra drops what is still in the pipes when it ends a job. */
@@ -249,8 +250,8 @@ void failure_detector_start(const struct pmi_client *pmi, const struct rpc_addre
     int ends[2];
     launcher = pmi;
     server.client_limit = job.local_size + job.host_count + 1;
-    server.heard = on_message;
-    server.parted = on_parting;
+    server.on_message = on_message;
+    server.on_disconnect = on_parting;
     rpc_server_open(&server);
     link_host(lines);
     if (job.local_rank == 0 && job.rank > 0)

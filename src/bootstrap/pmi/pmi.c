@@ -8,6 +8,7 @@
 #include "job/job.h"
 #include "job/map.h"
 #include "net/control_socket.h"
+#include "net/socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,9 +28,9 @@ static bool send_line(const char *text, size_t length)
 
 static ptrdiff_t receive_bytes(char *bytes, size_t capacity)
 {
-    if (pmi_stall_seconds() && !control_await(line, POLLIN, clock_nanoseconds() + pmi_stall_seconds() * SECOND))
+    if (pmi_stall_seconds() && !socket_await(line, POLLIN, clock_nanoseconds() + pmi_stall_seconds() * SECOND))
         pmi_report_stall();
-    control_await(line, POLLIN, INT64_MAX);
+    socket_await(line, POLLIN, INT64_MAX);
     return TEMP_FAILURE_RETRY(recv(line, bytes, capacity, 0));
 }
 

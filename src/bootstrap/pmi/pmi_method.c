@@ -79,7 +79,7 @@ static const char *call_pmi(const struct pmi_client *offered)
     if (problem) /* A shell from `srun --pty` runs many programs, and only the first is answered. */
         return is_launch_of_one(offered) ? NULL : problem;
     pmi = offered;
-    job_host_name(job.host);
+    process_host_name(job.host);
     return NULL;
 }
 
@@ -91,7 +91,7 @@ int pmi_stall_seconds(void)
 void pmi_report_stall(void)
 {
     char host[sizeof job.host];
-    job_host_name(host);
+    process_host_name(host);
     if (!pmi)
         report("a process on %s has waited %d s for its launcher to answer, and goes on waiting", host,
                pmi_stall_seconds());

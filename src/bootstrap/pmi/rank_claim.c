@@ -35,7 +35,7 @@ static bool has_socket(pid_t holder, const char *label)
     int line = local_dial(label, SOCK_STREAM | SOCK_NONBLOCK, 0);
     if (line < 0)
         return false;
-    bool held = link_peer(line) == holder;
+    bool held = local_peer(line) == holder;
     close(line);
     return held;
 }
@@ -69,7 +69,7 @@ static pid_t maker_of_descriptor(void)
 {
     int64_t descriptor;
     const char *text = getenv("PMI_FD");
-    return text && text_to_integer(text, 0, INT_MAX, &descriptor) ? link_peer((int)descriptor) : -1;
+    return text && text_to_integer(text, 0, INT_MAX, &descriptor) ? local_peer((int)descriptor) : -1;
 }
 
 bool rank_claim_is_taken(const struct pmi_client *pmi)

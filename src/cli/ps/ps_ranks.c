@@ -20,7 +20,7 @@ enum { TIMEOUT_SECONDS = 2 };
 static void read_ps_records(const struct listed_job *listed, struct roll *roll)
 {
     static char host[sizeof job.host];
-    job_host_name(host);
+    process_host_name(host);
     for (const struct role *role = listed->bearers; role < listed->bearers + listed->role_count; role++) {
         int rank = role->ps_record.rank;
         if (rank >= roll->waits.size)

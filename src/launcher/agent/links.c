@@ -379,7 +379,7 @@ static void on_connection(int listener, short what UNUSED, void *argument UNUSED
     int descriptor = local_accept(listener, SOCK_NONBLOCK);
     if (descriptor < 0 && (errno == EAGAIN || errno == ECONNABORTED || errno == EACCES))
         return;
-    pid_t pid = link_peer(checked(descriptor, "let a rank join"));
+    pid_t pid = local_peer(checked(descriptor, "let a rank join"));
     struct rank_link *link = allocate(1, sizeof *link);
     *link = (struct rank_link){.readable = loop_watch(descriptor, EV_READ, on_packet, link), .pid = pid};
     read_link(link);
@@ -399,7 +399,7 @@ const char *links_open(struct channel *channel, const struct launch *request, co
                          .host_count = launch->host_count,
                          .universe_size = launch->universe_size,
                          .launched = true};
-    job_host_name(facts.host);
+    process_host_name(facts.host);
 
     /* Any user can list these names, so this one says nothing about the job's id. */
     struct job_id random = job_id_draw();

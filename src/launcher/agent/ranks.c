@@ -3,6 +3,7 @@
 #include "launcher/agent/ranks.h"
 
 #include "base/memory.h"
+#include "base/process.h"
 #include "job/link.h"
 #include "launcher/agent/usage.h"
 #include "launcher/program/program.h"
@@ -11,11 +12,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <search.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -63,8 +64,7 @@ static char texts[COUNT_OF(names) + 1][96];
 
 void ranks_reserve_descriptors(int count)
 {
-    struct rlimit limit;
-    checked(getrlimit(RLIMIT_NOFILE, &limit), "read ulimit -n");
+    struct rlimit limit = process_limit(RLIMIT_NOFILE);
     if (!users_limit.rlim_max)
         users_limit = limit;
     uint64_t needed = (uint64_t)count * DESCRIPTORS_PER_RANK + SPARE_DESCRIPTORS;
@@ -72,8 +72,7 @@ void ranks_reserve_descriptors(int count)
         die("%d rank%s on one host need%s %" PRIu64 " descriptors, but ulimit -Hn allows %" PRIu64
             "; raise that limit or start fewer ranks",
             count, count == 1 ? "" : "s", count == 1 ? "s" : "", needed, (uint64_t)limit.rlim_max);
-    limit.rlim_cur = limit.rlim_max;
-    checked(setrlimit(RLIMIT_NOFILE, &limit), "raise ulimit -n");
+    process_allow_descriptors(INT_MAX);
 }
 
 static void describe_rank(int local_rank)

@@ -37,7 +37,7 @@ static bool is_here(const char *name)
     static char own[sizeof job.host];
     static const char *node;
     if (!*own) {
-        job_host_name(own);
+        process_host_name(own);
         node = getenv(SLURM_OWN_NAME);
     }
     if (node && strcasecmp(name, node) == 0)

@@ -16,7 +16,7 @@ char *spawn_context_describe(const struct options *options, const struct hosts *
 {
     char *text, own_name[sizeof job.host];
     size_t length;
-    job_host_name(own_name);
+    process_host_name(own_name);
     FILE *stream = open_memstream(&text, &length);
     checked(stream ? 0 : -1, "list the job's hosts");
     (void)fprintf(stream, "%s\n%s\n%d\n", settings.remote_command, options->prefix ? options->prefix : "",

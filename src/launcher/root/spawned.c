@@ -8,6 +8,7 @@
 #include "launcher/plan/mca_compatibility.h"
 #include "launcher/plan/spawn_context.h"
 #include "launcher/wire/loop.h"
+#include "net/local_socket.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -111,7 +112,7 @@ static void join_agent(struct options *options)
     spawn_context_take(file, options);
     /* The spawning rank may be bound, but its agent has all the CPUs of the job. */
     struct cpu_mask cpus;
-    if (sched_getaffinity(link_peer(agent), sizeof cpus, cpus.sets) == 0)
+    if (sched_getaffinity(local_peer(agent), sizeof cpus, cpus.sets) == 0)
         sched_setaffinity(0, sizeof cpus, cpus.sets);
 }
 

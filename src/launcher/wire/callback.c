@@ -79,7 +79,7 @@ static void take_caller(struct rpc_client *client, void **state, const struct co
 
 static int await_call(int listener, const struct rpc_address *ticket, pid_t command)
 {
-    struct rpc_server board = {.listener = listener, .key = ticket->key, .client_limit = 1, .heard = take_caller};
+    struct rpc_server board = {.listener = listener, .key = ticket->key, .client_limit = 1, .on_message = take_caller};
     rpc_server_open(&board);
     while (caller < 0) {
         end_with(command, WNOHANG);

@@ -32,7 +32,7 @@ static struct launch_host *hosts_of_plan(const struct plan *plan)
 {
     struct launch_host *hosts = allocate_zeroed((size_t)plan->host_count, sizeof *hosts);
     int *listed = allocate_zeroed((size_t)plan->host_count, sizeof *listed);
-    job_host_name(own_name);
+    process_host_name(own_name);
     for (int i = 0; i < plan->host_count; i++) {
         hosts[i].login = plan->hosts[i];
         if (plan->hosts[i].local)

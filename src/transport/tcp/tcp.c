@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/reason.h"
+#include "net/socket.h"
 #include "transport/tcp/tcp_connection.h"
 
 #include <errno.h>
@@ -18,7 +19,6 @@ enum {
     /* An idle connection to a silent host fails after 10 + 3 * 3 s, and a busy one after about as long. */
     KEEPALIVE_IDLE_SECONDS = 10,
     KEEPALIVE_INTERVAL_SECONDS = 3,
-    KEEPALIVE_PROBES = 3,
     UNANSWERED_LIMIT_MS = 20000,
     CHECK_SECONDS = 4,
     DELIVERY_CHECK_MS = 5 /* no event tells of an acknowledgement */
@@ -50,11 +50,6 @@ void tcp_buffer_release_if_empty(struct tcp_buffer *buffer)
     *buffer = (struct tcp_buffer){0};
 }
 
-static void set_option(int socket, int level, int option, int value)
-{
-    setsockopt(socket, level, option, &value, sizeof value);
-}
-
 /* BBR paces a connection by its recent rate, which halves the speed of bursts after a pause (row pingpong-8m over TCP).
  * Any other choice of the administrator's stands. */
 static void avoid_pacing(int socket)
@@ -69,11 +64,7 @@ static void avoid_pacing(int socket)
 void tcp_configure(int socket)
 {
     avoid_pacing(socket);
-    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
+    socket_configure_tcp(socket, KEEPALIVE_IDLE_SECONDS, KEEPALIVE_INTERVAL_SECONDS);
 }
 
 static void destroy(struct tcp *tcp)
