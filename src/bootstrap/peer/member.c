@@ -9,6 +9,7 @@
 #include "bootstrap/peer/election.h"
 #include "bootstrap/segment.h"
 #include "job/bootstrap_method.h"
+#include "job/card_table.h"
 #include "job/verdict.h"
 #include "names/server_client.h"
 
@@ -35,7 +36,7 @@ static atomic_int answers = -1;
 static atomic_bool leaving, uses_cards;
 static atomic_bool *is_wanted;   /* by rank: its card has been asked for, and has not come */
 static sem_t has_news;           /* for a watcher whose leader has gone: a card is wanted, or this process leaves */
-static struct rank_card *copies; /* by rank, once the leader has finalized */
+static struct card_table copies; /* of all cards, once the leader has finalized */
 
 /* Nothing is flushed: another thread may hold a stream. */
 static _Noreturn void end(int status, const char *why)
@@ -44,38 +45,30 @@ static _Noreturn void end(int status, const char *why)
     _exit(job_exit_status(status));
 }
 
-static void pass_on(const struct rank_card *card)
+static void deliver_card(void *unused UNUSED, const struct control_message *card)
 {
     is_wanted[card->rank] = false;
-    control_send(answers,
-                 (struct control_message){CONTROL_CARD, card->rank, .bytes = card->bytes, .length = card->length});
+    control_send(answers, *card);
 }
 
 static void take_card(const struct control_message *message)
 {
     job_require(message->rank >= 0 && message->rank < job.size && message->length <= CARD_BYTES_LIMIT);
-    struct rank_card card = {.rank = message->rank, .length = (uint32_t)message->length};
-    memcpy(card.bytes, message->bytes, message->length);
-    if (message->kind == CONTROL_CARD) {
-        pass_on(&card);
-        return;
-    }
-    if (!copies)
-        copies = allocate_zeroed((size_t)job.size, sizeof *copies);
-    copies[card.rank] = card;
+    if (message->kind == CONTROL_CARD)
+        deliver_card(NULL, message);
+    else
+        card_table_put(&copies, message);
 }
 
 static void answer_from_copies(void)
 {
     for (; uses_cards && !leaving; sem_wait(&has_news))
         for (int rank = 0; rank < job.size; rank++) {
-            if (!is_wanted[rank])
-                continue;
-            if (!copies)
+            struct control_message request = {CONTROL_CARD_WANTED, .rank = rank};
+            if (is_wanted[rank] && card_table_want(&copies, &request, deliver_card, NULL))
                 end(EXIT_FAILURE, format_text("cannot learn the address of rank %d: the first member of the group '%s' "
                                               "has ended; let it end by exit, which waits for the others",
                                               rank, settings.group));
-            pass_on(&copies[rank]);
         }
 }
 
@@ -217,7 +210,7 @@ static void leave(void)
         close(answers);
     free(stripes);
     free(is_wanted);
-    free(copies);
+    card_table_free(&copies);
 }
 
 /* The leader's process may _exit next, and by then all must know whether that is a death. */
