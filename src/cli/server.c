@@ -39,7 +39,7 @@ static void on_request(struct rpc_client *client, void **published, const struct
     rpc_client_send(client, name_store_answer(&store, *published, request));
 }
 
-static void on_parting(void *published)
+static void on_disconnect(void *published)
 {
     name_store_forget(&store, published);
     free(published);
@@ -145,7 +145,7 @@ int server_run(char **arguments)
                                 .key = key,
                                 .client_limit = room,
                                 .on_message = on_request,
-                                .on_disconnect = on_parting};
+                                .on_disconnect = on_disconnect};
     rpc_server_open(&server);
     for (;;)
         rpc_server_turn(&server, INT64_MAX);

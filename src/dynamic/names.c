@@ -43,7 +43,7 @@ static void allow_forks(void)
 }
 
 /* A forked child's copy of a socket would hold the name, and answer nobody. */
-static void disown_all(void)
+static void close_in_child(void)
 {
     LIST_FOR_EACH(link, &publications) {
         int listener = CONTAINER_OF(link, struct publication, link)->listener.descriptor;
@@ -56,10 +56,10 @@ static void disown_all(void)
 
 static void watch_forks(void)
 {
-    pthread_atfork(bar_forks, allow_forks, disown_all);
+    pthread_atfork(bar_forks, allow_forks, close_in_child);
 }
 
-static void enlist(struct publication *publication)
+static void add_publication(struct publication *publication)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -136,9 +136,9 @@ static void query_host(void *subject)
     query->result = ask_host(query->service, query->port);
 }
 
-static int ask(void (*whom)(void *query), struct name_query *query)
+static int ask(void (*query_function)(void *query), struct name_query *query)
 {
-    blocking_run(whom, query);
+    blocking_run(query_function, query);
     return query->result;
 }
 
@@ -200,7 +200,7 @@ int name_publish(const char *service, const char *port)
         free(publication);
         return error;
     }
-    enlist(publication);
+    add_publication(publication);
     return MPI_SUCCESS;
 }
 

@@ -19,11 +19,11 @@
 enum { URI_BYTES = 1024 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static int line = -1;
+static int connection = -1;
 static uint8_t key[KEY_BYTES];
 static _Thread_local char problem[SERVER_PROBLEM_BYTES];
 
-static PRINTF_LIKE(1) bool complain(const char *format, ...)
+static PRINTF_LIKE(1) bool set_problem(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -40,7 +40,7 @@ static bool read_uri(char uri[static URI_BYTES])
     const char *path = settings.server + strlen("file:");
     FILE *file = fopen(path, "re");
     if (!file)
-        return complain("cannot read the server's address from %s: %s", path, reason_of(errno));
+        return set_problem("cannot read the server's address from %s: %s", path, reason_of(errno));
     uri[fread(uri, 1, URI_BYTES - 1, file)] = '\0';
     (void)fclose(file);
     return true;
@@ -55,8 +55,8 @@ static bool parse_uri(char *uri, char **hosts, char **port)
     if (!colon || colon == at + 1 || at - digits != (ptrdiff_t)2 * KEY_BYTES ||
         sodium_hex2bin(key, sizeof key, digits, (size_t)(at - digits), NULL, NULL, NULL) != 0 ||
         !text_to_integer(*port = text_trim(colon + 1), 1, UINT16_MAX, &number))
-        return complain("the setting server must be what `tutti server` reports, " SERVER_SCHEME
-                        "KEY@HOST:PORT, or file:PATH of a file that holds that");
+        return set_problem("the setting server must be what `tutti server` reports, " SERVER_SCHEME
+                           "KEY@HOST:PORT, or file:PATH of a file that holds that");
     *colon = '\0';
     *hosts = at + 1;
     return true;
@@ -85,32 +85,34 @@ static bool dial(void)
     if (!read_uri(uri) || !parse_uri(uri, &hosts, &port))
         return false;
     put_own_hosts_last(hosts);
-    for (bool explained = false; hosts && line < 0;) {
+    for (bool explained = false; hosts && connection < 0;) {
         const char *host = strsep(&hosts, ",");
-        line = control_dial(host, port, key);
-        if (line < 0 && errno == EUSERS)
-            return complain("the server at %s port %s has all the connections that it can take; its ulimit -n may be "
-                            "too low",
-                            host, port);
-        if (line < 0 && errno == EKEYREJECTED)
-            return complain("the server at %s port %s has another key; each start of it makes a new address", host,
-                            port);
-        if (line < 0 && errno == EPROTO && !explained)
-            complain("what answers at %s port %s is no `tutti server`, or one of another version; start this version's",
-                     host, port);
-        else if (line < 0 && !explained)
-            complain("cannot reach the server at %s port %s: %s", host, port,
-                     errno == ENXIO ? "the host is unknown" : reason_of(errno));
+        connection = control_dial(host, port, key);
+        if (connection < 0 && errno == EUSERS)
+            return set_problem(
+                "the server at %s port %s has all the connections that it can take; its ulimit -n may be "
+                "too low",
+                host, port);
+        if (connection < 0 && errno == EKEYREJECTED)
+            return set_problem("the server at %s port %s has another key; each start of it makes a new address", host,
+                               port);
+        if (connection < 0 && errno == EPROTO && !explained)
+            set_problem(
+                "what answers at %s port %s is no `tutti server`, or one of another version; start this version's",
+                host, port);
+        else if (connection < 0 && !explained)
+            set_problem("cannot reach the server at %s port %s: %s", host, port,
+                        errno == ENXIO ? "the host is unknown" : reason_of(errno));
         explained = true;
     }
-    return line >= 0;
+    return connection >= 0;
 }
 
 static void hang_up(void)
 {
-    if (line >= 0)
-        close(line);
-    line = -1;
+    if (connection >= 0)
+        close(connection);
+    connection = -1;
 }
 
 /* A forked child must not keep the names alive. */
@@ -119,16 +121,16 @@ static void hang_up_in_children(void)
     pthread_atfork(NULL, NULL, hang_up);
 }
 
-static bool converse(enum name_verb verb, const char *name, const char *value, struct control_buffer *answer)
+static bool exchange(enum name_verb verb, const char *name, const char *value, struct control_buffer *answer)
 {
-    if (line < 0 && !dial())
+    if (connection < 0 && !dial())
         return false;
     char bytes[2 * NAME_BYTES];
-    if (control_send(line, name_request(verb, name, value, bytes)) &&
-        control_receive(line, answer, clock_nanoseconds() + CONTROL_TIMEOUT_SECONDS * SECOND))
+    if (control_send(connection, name_request(verb, name, value, bytes)) &&
+        control_receive(connection, answer, clock_nanoseconds() + CONTROL_TIMEOUT_SECONDS * SECOND))
         return (unsigned)answer->message.value < NAME_FAILED ||
-               complain("the server refuses: %s", answer->message.bytes);
-    complain("the server has gone, or is stopped: %s", reason_of(errno));
+               set_problem("the server refuses: %s", answer->message.bytes);
+    set_problem("the server has gone, or is stopped: %s", reason_of(errno));
     hang_up();
     return false;
 }
@@ -140,7 +142,7 @@ enum name_result server_ask(enum name_verb verb, const char *name, char value[st
     struct control_buffer answer = {0};
     pthread_mutex_lock(&mutex);
     enum name_result result =
-        converse(verb, name, value, &answer) ? (enum name_result)answer.message.value : NAME_FAILED;
+        exchange(verb, name, value, &answer) ? (enum name_result)answer.message.value : NAME_FAILED;
     pthread_mutex_unlock(&mutex);
     if (verb == NAME_LOOKUP && result == NAME_OK)
         (void)snprintf(value, NAME_BYTES, "%.*s", NAME_BYTES - 1, answer.message.bytes);
@@ -171,5 +173,5 @@ const unsigned char *server_key(void)
 
 int server_socket(void)
 {
-    return line;
+    return connection;
 }

@@ -15,12 +15,12 @@
 
 enum { HOST_TEXT_BYTES = 64, PORT_TEXT_BYTES = 8 };
 
-static int follow(int line, const struct group_request *request)
+static int ask_to_join(int connection, const struct group_request *request)
 {
-    if (line >= 0) /* A failure shows in the next read. */
-        control_send(line, (struct control_message){CONTROL_JOIN, .value = WIRE_VERSION, .bytes = (const char *)request,
-                                                    .length = sizeof *request});
-    return line;
+    if (connection >= 0) /* A failure shows in the next read. */
+        control_send(connection, (struct control_message){CONTROL_JOIN, .value = WIRE_VERSION,
+                                                          .bytes = (const char *)request, .length = sizeof *request});
+    return connection;
 }
 
 static int hold_on_host(const struct group_request *request, bool *leads)
@@ -33,14 +33,14 @@ static int hold_on_host(const struct group_request *request, bool *leads)
         return leader_start(listener, NULL, request);
     if (errno != EADDRINUSE)
         die("cannot open a socket for the group '%s': %s", request->name, reason_of(errno));
-    int line = local_dial(name, SOCK_STREAM | SOCK_NONBLOCK, 0);
-    if (line < 0 && errno == EACCES)
+    int connection = local_dial(name, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    if (connection < 0 && errno == EACCES)
         die("another user holds the name of the group '%s' on this host; choose another TUTTI_GROUP", request->name);
-    return follow(line, request);
+    return ask_to_join(connection, request);
 }
 
 /* Listens where the server sees this process: members that reach the one are likely to reach the other. */
-static int listen_for_members(char place[static NAME_BYTES])
+static int listen_for_members(char endpoint[static NAME_BYTES])
 {
     struct sockaddr_storage storage = {0};
     struct sockaddr *address = (struct sockaddr *)&storage;
@@ -54,11 +54,11 @@ static int listen_for_members(char place[static NAME_BYTES])
     int error = getnameinfo(address, length, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
     if (error)
         die("cannot write down the address for the members of the group: %s", gai_strerror(error));
-    (void)snprintf(place, NAME_BYTES, "%s %s", host, port);
+    (void)snprintf(endpoint, NAME_BYTES, "%s %s", host, port);
     return listener;
 }
 
-static enum name_result served(enum name_result result, const struct group_request *request)
+static enum name_result die_if_failed(enum name_result result, const struct group_request *request)
 {
     if (result == NAME_FAILED)
         die("cannot meet the group '%s': %s", request->name, server_problem());
@@ -67,11 +67,11 @@ static enum name_result served(enum name_result result, const struct group_reque
 
 static int hold_at_server(const struct group_request *request, bool *leads)
 {
-    char name[NAME_BYTES], place[NAME_BYTES], *port = place;
+    char name[NAME_BYTES], endpoint[NAME_BYTES], *port = endpoint;
     (void)snprintf(name, sizeof name, "\001group %s", request->name); /* apart from what programs publish */
-    if (served(server_ask(NAME_LOOKUP, name, place), request) == NAME_UNKNOWN) {
-        int listener = listen_for_members(place);
-        *leads = served(server_ask(NAME_PUBLISH, name, place), request) == NAME_OK;
+    if (die_if_failed(server_ask(NAME_LOOKUP, name, endpoint), request) == NAME_UNKNOWN) {
+        int listener = listen_for_members(endpoint);
+        *leads = die_if_failed(server_ask(NAME_PUBLISH, name, endpoint), request) == NAME_OK;
         if (*leads)
             return leader_start(listener, server_key(), request);
         close(listener);
@@ -79,13 +79,13 @@ static int hold_at_server(const struct group_request *request, bool *leads)
         return -1;
     }
     const char *host = strsep(&port, " ");
-    int line = control_dial(host, port, server_key());
+    int connection = control_dial(host, port, server_key());
     /* These come from a leader that has just stopped listening. */
-    if (line < 0 && errno != ECONNREFUSED && errno != ECONNRESET)
+    if (connection < 0 && errno != ECONNREFUSED && errno != ECONNRESET)
         die("cannot reach the first member of the group '%s' at %s port %s: %s. The members must be able to connect to "
             "each other; the setting ports helps with a firewall",
             request->name, host, port, reason_of(errno));
-    return follow(line, request);
+    return ask_to_join(connection, request);
 }
 
 int election_hold(const struct group_request *request, bool *leads)

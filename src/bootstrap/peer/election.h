@@ -1,4 +1,4 @@
-/* How the members of a group find their leader: the first to take the group's name is it. */
+/* How the members of a group find their leader: it is the first to take the group's name. */
 #pragma once
 
 #include "bootstrap/peer/leader.h"

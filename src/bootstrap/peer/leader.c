@@ -1,4 +1,4 @@
-/* The leader gathers a group, deals out ranks, passes cards on, and tells all of a member's death. */
+/* The leader gathers a group, assigns its ranks, passes cards on, and sends all members the verdict on a death. */
 #include "bootstrap/peer/leader.h"
 
 #include "base/clock.h"
@@ -17,17 +17,17 @@
 
 enum {
     SPARE_DESCRIPTORS = 16,
-    COPY_DELAY_MS = 250 /* members that finalize about when the leader does need no copies */
+    COPY_DELAY_MS = 250 /* members that finalize this soon after the leader need no copies of the cards */
 };
 
 struct member {
-    struct rpc_client *client; /* null while the seat is empty */
+    struct rpc_client *client; /* null before a process has joined here, and after it has gone */
     struct group_request request;
     int64_t deadline;
     struct verdict_rank state;
     enum { NO_COPIES, COPIES_SENT, COPIES_KEPT } copies;
     const struct control_message *card; /* in the table; null until it has come */
-    size_t told_bytes;
+    size_t sent_bytes;
 };
 
 static pthread_t thread;
@@ -37,24 +37,24 @@ static struct member *members;  /* the first is this process */
 static struct member **by_rank; /* until the group is formed, only those that asked for a rank */
 static struct verdict verdict;
 static struct card_table cards;
-static int present;
+static int member_count;
 static int64_t deadline = INT64_MAX;
 static bool formed, ended;
-static bool is_finalizing; /* this process waits for that to be passed on; `deadline` is when copies are due */
+static bool is_finalizing; /* this process waits in its finalize; `deadline` is when to send copies of the cards */
 
-static void tell(struct member *member, struct control_message message)
+static void send_to(struct member *member, struct control_message message)
 {
     if (!member->client)
         return;
-    control_count_sent(rpc_client_socket(member->client), &member->told_bytes, message.length);
+    control_count_sent(rpc_client_socket(member->client), &member->sent_bytes, message.length);
     rpc_client_send(member->client, message);
 }
 
 /* This process is told last, as it may exit at once. */
-static void tell_all(enum control_kind kind, int value, const char *text)
+static void send_to_all(enum control_kind kind, int value, const char *text)
 {
     for (int i = group.size - 1; i >= 0; i--)
-        tell(&members[i], (struct control_message){kind, .value = value, .bytes = text, .length = strlen(text)});
+        send_to(&members[i], (struct control_message){kind, .value = value, .bytes = text, .length = strlen(text)});
 }
 
 /* Ends the group if the verdict is fatal. */
@@ -63,7 +63,7 @@ static void enforce_verdict(void)
     if (!verdict.fatal || ended)
         return;
     rpc_server_stop_listening(&server);
-    tell_all(CONTROL_ABORT, verdict.status, verdict.message);
+    send_to_all(CONTROL_ABORT, verdict.status, verdict.message);
     ended = true;
 }
 
@@ -74,8 +74,9 @@ static int compare_hosts(const void *one, const void *other)
     return (left > right) - (left < right);
 }
 
-/* Free ranks go host by host. Fills in the host of each rank, and returns how many hosts there are. */
-static int deal_ranks(int *hosts)
+/* Members that asked for no rank get the free ones, host by host. Fills in the host of each rank, and returns how many
+ * hosts there are. */
+static int assign_ranks(int *hosts)
 {
     struct member **sorted = allocate((size_t)group.size, sizeof(struct member *));
     for (int i = 0; i < group.size; i++)
@@ -95,19 +96,19 @@ static int deal_ranks(int *hosts)
     return host + 1;
 }
 
-static void form(void)
+static void form_group(void)
 {
     rpc_server_stop_listening(&server);
     int *hosts = allocate((size_t)group.size, sizeof *hosts);
-    struct group_welcome welcome = {job_id_draw(), deal_ranks(hosts)};
+    struct group_welcome welcome = {job_id_draw(), assign_ranks(hosts)};
     struct rank_map map = map_compress(hosts, group.size);
     size_t bytes = (size_t)map.stripe_count * sizeof *map.stripes;
     for (int rank = 0; rank < group.size; rank++) {
         for (size_t sent = 0; sent < bytes; sent += CONTROL_BYTES_LIMIT)
-            tell(by_rank[rank],
-                 (struct control_message){CONTROL_MAP, .bytes = (char *)map.stripes + sent, .length = bytes - sent});
-        tell(by_rank[rank],
-             (struct control_message){CONTROL_WELCOME, rank, WIRE_VERSION, (char *)&welcome, .length = sizeof welcome});
+            send_to(by_rank[rank],
+                    (struct control_message){CONTROL_MAP, .bytes = (char *)map.stripes + sent, .length = bytes - sent});
+        send_to(by_rank[rank], (struct control_message){CONTROL_WELCOME, rank, WIRE_VERSION, (char *)&welcome,
+                                                        .length = sizeof welcome});
         struct member *member = by_rank[rank];
         member->state = (struct verdict_rank){rank, member->request.pid, .host = member->request.host};
         verdict_on_active(&verdict, &member->state, 1);
@@ -118,7 +119,7 @@ static void form(void)
     formed = true;
 }
 
-static char *objection(const struct group_request *request, int version)
+static char *find_conflict(const struct group_request *request, int version)
 {
     if (version != WIRE_VERSION)
         return format_text(
@@ -138,8 +139,8 @@ static char *objection(const struct group_request *request, int version)
     return NULL;
 }
 
-/* One that is dismissed looks for another leader. */
-static void seat(struct rpc_client *client, void **state, const struct control_message *message)
+/* A process that is dismissed tries the election again. */
+static void admit_member(struct rpc_client *client, void **state, const struct control_message *message)
 {
     struct group_request request;
     memcpy(&request, message->bytes, sizeof request);
@@ -153,7 +154,7 @@ static void seat(struct rpc_client *client, void **state, const struct control_m
     while (member->client)
         member++;
     *state = member;
-    char *why = objection(&request, message->value);
+    char *why = find_conflict(&request, message->value);
     if (why) {
         rpc_client_send(client, (struct control_message){CONTROL_ABORT, .value = EXIT_FAILURE, .bytes = why,
                                                          .length = strlen(why)});
@@ -166,11 +167,11 @@ static void seat(struct rpc_client *client, void **state, const struct control_m
     deadline = min64(deadline, member->deadline);
     if (request.rank >= 0)
         by_rank[request.rank] = member;
-    if (++present == group.size)
-        form();
+    if (++member_count == group.size)
+        form_group();
 }
 
-static const struct member *most_impatient(void)
+static const struct member *first_to_time_out(void)
 {
     const struct member *found = members;
     for (int i = 1; i < group.size; i++)
@@ -181,7 +182,7 @@ static const struct member *most_impatient(void)
 
 static void deliver_card(void *member, const struct control_message *card)
 {
-    tell(member, *card);
+    send_to(member, *card);
 }
 
 /* The first card holds, so an empty one from a member that has gone replaces none. */
@@ -195,7 +196,7 @@ static void on_message(struct rpc_client *client, void **state, const struct con
 {
     struct member *member = *state;
     if (!member) {
-        seat(client, state, message);
+        admit_member(client, state, message);
     } else if (!formed) {
         rpc_client_dismiss(client);
     } else if (message->kind == CONTROL_ACTIVE) {
@@ -204,7 +205,7 @@ static void on_message(struct rpc_client *client, void **state, const struct con
             is_finalizing = true;
             deadline = clock_nanoseconds() + COPY_DELAY_MS * MILLISECOND;
         } else if (member == members) {
-            tell_all(CONTROL_ACTIVE, message->value, "");
+            send_to_all(CONTROL_ACTIVE, message->value, "");
         }
     } else if (message->kind == CONTROL_CARDS_COPIED) {
         member->copies = COPIES_KEPT;
@@ -220,7 +221,7 @@ static void on_message(struct rpc_client *client, void **state, const struct con
 }
 
 /* Until the group is formed, another process can take the place of one that goes. */
-static void on_parting(void *state)
+static void on_disconnect(void *state)
 {
     struct member *member = state;
     member->client = NULL;
@@ -229,10 +230,10 @@ static void on_parting(void *state)
         enforce_verdict();
         put_card(member, NULL, 0);
     } else {
-        present--;
+        member_count--;
         if (member->request.rank >= 0)
             by_rank[member->request.rank] = NULL;
-        deadline = most_impatient()->deadline;
+        deadline = first_to_time_out()->deadline;
     }
 }
 
@@ -241,13 +242,14 @@ static void send_copies(struct member *member)
     for (const struct member *owner = members; owner < members + group.size; owner++) {
         struct control_message copy = owner->card ? *owner->card : (struct control_message){.rank = owner->state.rank};
         copy.kind = CONTROL_CARD_COPY;
-        tell(member, copy);
+        send_to(member, copy);
     }
-    tell(member, (struct control_message){.kind = CONTROL_CARDS_COPIED});
+    send_to(member, (struct control_message){.kind = CONTROL_CARDS_COPIED});
     member->copies = COPIES_SENT;
 }
 
-/* This process may _exit after its finalize, so that ends only once the members that go on have all cards. */
+/* This process may _exit after its finalize, so the finalize returns only once each active member has a copy of every
+ * card. */
 static void advance_finalize(void)
 {
     if (clock_nanoseconds() >= deadline)
@@ -264,7 +266,7 @@ static void advance_finalize(void)
         return;
     is_finalizing = false;
     deadline = INT64_MAX;
-    tell_all(CONTROL_ACTIVE, false, "");
+    send_to_all(CONTROL_ACTIVE, false, "");
 }
 
 static void *lead(void *unused UNUSED)
@@ -279,7 +281,7 @@ static void *lead(void *unused UNUSED)
                 &verdict, EXIT_FAILURE,
                 format_text("only %d of the %d processes of the group '%s' came within %d s; start the others, "
                             "or raise TUTTI_GROUP_TIMEOUT",
-                            present, group.size, group.name, most_impatient()->request.timeout));
+                            member_count, group.size, group.name, first_to_time_out()->request.timeout));
         enforce_verdict();
     }
     return NULL;
@@ -302,9 +304,9 @@ int leader_start(int listener, const uint8_t *key, const struct group_request *o
                                  .key = key,
                                  .client_limit = allowed,
                                  .on_message = on_message,
-                                 .on_disconnect = on_parting};
+                                 .on_disconnect = on_disconnect};
     rpc_server_open(&server);
-    /* Its request is ready before any caller's, so it gets the first seat. */
+    /* Its request is ready before any caller's, so it becomes members[0]. */
     rpc_server_admit(&server, ends[1], NULL);
     thread = process_start_thread(lead, NULL, "tutti-leader");
     return ends[0];

@@ -1,5 +1,5 @@
-/* The way of a process that no launcher started, but that was given a group's name and size. A thread of each member
- * listens to the leader, so that the group's end reaches it whatever the program is doing. */
+/* The bootstrap method of a process that no launcher started, but that was given a group's name and size. A thread of
+ * each member listens to the leader, so that the group's end reaches it whatever the program is doing. */
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/process.h"
@@ -21,25 +21,25 @@
 #include <unistd.h>
 
 enum {
-    FIRST_NAP_MICROSECONDS = 500,
-    LONGEST_NAP_MICROSECONDS = 200000,
-    GRACE_SECONDS = 2 /* for the leader to say what it knows */
+    FIRST_RETRY_MICROSECONDS = 500,      /* between elections, and doubled each time; short, as start-up waits for it */
+    LONGEST_RETRY_MICROSECONDS = 200000, /* so that a long wait takes no CPU */
+    GRACE_SECONDS = 2                    /* for the leader's message, which names the cause, to come first */
 };
 
 static int leader = -1;
-static bool leads, watched;
-static pthread_t watcher;
-static sem_t all_told; /* of a change in the leader's own activity */
+static bool leads, has_reader;
+static pthread_t reader;
+static sem_t activity_relayed; /* the leader has told all that its own process uses MPI, or no longer */
 static struct stripe *stripes;
 static size_t stripe_bytes;
 static atomic_int answers = -1;
 static atomic_bool leaving, uses_cards;
 static atomic_bool *is_wanted;   /* by rank: its card has been asked for, and has not come */
-static sem_t has_news;           /* for a watcher whose leader has gone: a card is wanted, or this process leaves */
+static sem_t reader_wakeup;      /* after the leader has gone: a card is wanted, or this process leaves */
 static struct card_table copies; /* of all cards, once the leader has finalized */
 
 /* Nothing is flushed: another thread may hold a stream. */
-static _Noreturn void end(int status, const char *why)
+static _Noreturn void exit_with_message(int status, const char *why)
 {
     report("%s", why);
     _exit(job_exit_status(status));
@@ -62,17 +62,18 @@ static void take_card(const struct control_message *message)
 
 static void answer_from_copies(void)
 {
-    for (; uses_cards && !leaving; sem_wait(&has_news))
+    for (; uses_cards && !leaving; sem_wait(&reader_wakeup))
         for (int rank = 0; rank < job.size; rank++) {
             struct control_message request = {CONTROL_CARD_WANTED, .rank = rank};
             if (is_wanted[rank] && card_table_want(&copies, &request, deliver_card, NULL))
-                end(EXIT_FAILURE, format_text("cannot learn the address of rank %d: the first member of the group '%s' "
+                exit_with_message(EXIT_FAILURE,
+                                  format_text("cannot learn the address of rank %d: the first member of the group '%s' "
                                               "has ended; let it end by exit, which waits for the others",
                                               rank, settings.group));
         }
 }
 
-static void *watch(void *unused UNUSED)
+static void *read_from_leader(void *unused UNUSED)
 {
     struct control_buffer buffer;
     struct verdict verdict = {.group = settings.group}; /* only on the leader, which judges the others */
@@ -80,10 +81,10 @@ static void *watch(void *unused UNUSED)
     verdict_on_active(&verdict, &first_member, 1);
     for (const struct control_message *message; (message = control_receive(leader, &buffer, INT64_MAX));) {
         if (message->kind == CONTROL_ABORT)
-            end(message->value, message->bytes);
+            exit_with_message(message->value, message->bytes);
         if (message->kind == CONTROL_ACTIVE) {
             verdict_on_active(&verdict, &first_member, message->value != 0);
-            sem_post(&all_told);
+            sem_post(&activity_relayed);
         } else if (message->kind == CONTROL_CARD || message->kind == CONTROL_CARD_COPY) {
             take_card(message);
         } else if (message->kind == CONTROL_CARDS_COPIED) {
@@ -93,7 +94,7 @@ static void *watch(void *unused UNUSED)
     if (!leaving)
         verdict_on_disconnect(&verdict, &first_member);
     if (verdict.fatal)
-        end(verdict.status, verdict.message);
+        exit_with_message(verdict.status, verdict.message);
     answer_from_copies();
     return NULL;
 }
@@ -128,7 +129,7 @@ static bool await_welcome(struct control_buffer *buffer, int64_t deadline)
             return true;
         if (message->kind != CONTROL_MAP) {
             flush_output_streams();
-            end(message->value, message->bytes);
+            exit_with_message(message->value, message->bytes);
         }
         job_require(stripe_bytes + message->length <= (size_t)settings.group_size * sizeof *stripes);
         stripes = reallocate(stripes, stripe_bytes + message->length, 1);
@@ -137,12 +138,12 @@ static bool await_welcome(struct control_buffer *buffer, int64_t deadline)
     return false;
 }
 
-static void meet(struct control_buffer *welcome)
+static void find_leader(struct control_buffer *welcome)
 {
     struct group_request request = make_request();
     int64_t due = clock_nanoseconds() + settings.group_timeout * SECOND;
     int64_t deadline = settings.group_timeout ? due + GRACE_SECONDS * SECOND : INT64_MAX;
-    for (int64_t nap = FIRST_NAP_MICROSECONDS;; nap = min64(2 * nap, LONGEST_NAP_MICROSECONDS)) {
+    for (int64_t delay = FIRST_RETRY_MICROSECONDS;; delay = min64(2 * delay, LONGEST_RETRY_MICROSECONDS)) {
         request.time_left = settings.group_timeout ? max64(0, due - clock_nanoseconds()) : -1;
         leader = election_hold(&request, &leads);
         if (leader >= 0 && await_welcome(welcome, leads ? INT64_MAX : deadline))
@@ -153,11 +154,11 @@ static void meet(struct control_buffer *welcome)
                 request.name, request.timeout, reason_of(errno));
         if (leader >= 0)
             close(leader);
-        usleep((useconds_t)nap);
+        usleep((useconds_t)delay);
     }
 }
 
-/* A launcher comes first, and its ranks' children are alone. */
+/* mpiexec takes precedence, and a program that one of its ranks starts joins no group. */
 static bool join(void)
 {
     if (getenv(LINK_VARIABLE))
@@ -170,7 +171,7 @@ static bool join(void)
     struct control_buffer buffer;
     const struct control_message *message = &buffer.message;
     struct group_welcome welcome;
-    meet(&buffer);
+    find_leader(&buffer);
     server_disconnect();
     memcpy(&welcome, message->bytes, sizeof welcome);
     job.id = welcome.id;
@@ -186,11 +187,11 @@ static bool join(void)
     job_validate();
     if (job.host_count > 1)
         job_take_map(stripes, (int)(stripe_bytes / sizeof *stripes));
-    sem_init(&all_told, 0, 0);
-    sem_init(&has_news, 0, 0);
+    sem_init(&activity_relayed, 0, 0);
+    sem_init(&reader_wakeup, 0, 0);
     is_wanted = allocate_zeroed((size_t)job.size, sizeof *is_wanted);
-    watcher = process_start_thread(watch, NULL, "tutti-group");
-    watched = true;
+    reader = process_start_thread(read_from_leader, NULL, "tutti-group");
+    has_reader = true;
     job_take_segment(segment_share(NULL));
     if (job.rank == 0)
         settings_report_unknown();
@@ -200,9 +201,9 @@ static bool join(void)
 static void leave(void)
 {
     leaving = true;
-    sem_post(&has_news);
+    sem_post(&reader_wakeup);
     shutdown(leader, SHUT_RDWR);
-    pthread_join(watcher, NULL);
+    pthread_join(reader, NULL);
     if (leads)
         leader_finish();
     close(leader);
@@ -217,14 +218,14 @@ static void leave(void)
 static void set_active(bool active)
 {
     if (control_send(leader, (struct control_message){CONTROL_ACTIVE, .value = active}) && leads)
-        TEMP_FAILURE_RETRY(sem_wait(&all_told));
+        TEMP_FAILURE_RETRY(sem_wait(&activity_relayed));
 }
 
 /* The leader's answer ends this process. */
 static void abort_group(int status, const char *why)
 {
-    if (watched && control_send(leader, (struct control_message){CONTROL_ABORT, .value = status, .bytes = why,
-                                                                 .length = strlen(why)}))
+    if (has_reader && control_send(leader, (struct control_message){CONTROL_ABORT, .value = status, .bytes = why,
+                                                                    .length = strlen(why)}))
         sleep(GRACE_SECONDS);
 }
 
@@ -246,7 +247,7 @@ static void request_card(int rank)
     control_count_sent(leader, &asked_bytes, 0);
     is_wanted[rank] = true;
     control_send(leader, (struct control_message){CONTROL_CARD_WANTED, .rank = rank});
-    sem_post(&has_news);
+    sem_post(&reader_wakeup);
 }
 
 const struct bootstrap_method group_bootstrap = {join,         leave,           set_active,   abort_group,

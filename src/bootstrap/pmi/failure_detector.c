@@ -1,4 +1,5 @@
-/* A thread in each rank hears its neighbours in the tree, and its own process, as guests of one switchboard. */
+/* A thread in each rank keeps a connection to its neighbours in the tree and to its own process, and tells a verdict
+ * what happens on them. */
 #include "bootstrap/pmi/failure_detector.h"
 
 #include "base/clock.h"
@@ -20,10 +21,10 @@
 
 enum {
     GRACE_MS = 1000,  /* after a death, for a launcher that ends the job itself, and knows the signal */
-    TURN_MS = 500,    /* between ranks that have no superior to settle which of them speaks */
-    NEWS_MS = 50,     /* for all to hear that the coming deaths need no report */
+    STAGGER_MS = 500, /* between ranks that have lost their parent, so that only the first prints */
+    SPREAD_MS = 50,   /* for CONTROL_ENDING to reach all, so that the coming deaths are not reported */
     OUTPUT_MS = 1000, /* for the launcher to read the message */
-    KILL_MS = 5000    /* for the launcher to act, or for a superior, which may be stopped */
+    KILL_MS = 5000    /* for the launcher to act, or for a parent, which may be stopped */
 };
 
 struct neighbour {
@@ -48,7 +49,7 @@ static struct verdict verdict;
 static int64_t verdict_due = INT64_MAX;
 static bool is_passed_up;
 
-static void nap(int milliseconds)
+static void sleep_ms(int milliseconds)
 {
     int64_t due = clock_nanoseconds() + (int64_t)milliseconds * MILLISECOND;
     socket_await(-1, 0, due);
@@ -61,67 +62,67 @@ static void await_reader(int output)
     int unread;
     if (fstat(output, &file) != 0 || !S_ISFIFO(file.st_mode))
         return;
-    for (int i = 0; i < OUTPUT_MS / NEWS_MS && ioctl(output, FIONREAD, &unread) == 0 && unread > 0; i++)
-        nap(NEWS_MS);
+    for (int i = 0; i < OUTPUT_MS / SPREAD_MS && ioctl(output, FIONREAD, &unread) == 0 && unread > 0; i++)
+        sleep_ms(SPREAD_MS);
 }
 
 /* Nothing is flushed: another thread may hold a stream. */
 static _Noreturn void end_job(int status, const char *message)
 {
     report("%s", message);
-    nap(NEWS_MS);
+    sleep_ms(SPREAD_MS);
     await_reader(STDOUT_FILENO);
     await_reader(STDERR_FILENO);
     launcher->abort(job_exit_status(status));
-    nap(KILL_MS);
+    sleep_ms(KILL_MS);
     _exit(job_exit_status(status));
 }
 
-/* Rank 0 goes at once, and rank 1 next. Turns are shared, so that the last of a million ranks waits seconds. */
-static int turn_ms(void)
+/* Rank 0 acts at once, and rank 1 next. The delay grows with the rank's logarithm, so it stays within seconds. */
+static int stagger_ms(void)
 {
-    return job.rank ? GRACE_MS + TURN_MS * (job.rank > 1 ? 32 - __builtin_clz((unsigned)job.rank - 1) : 0) : 0;
+    return job.rank ? GRACE_MS + STAGGER_MS * (job.rank > 1 ? 32 - __builtin_clz((unsigned)job.rank - 1) : 0) : 0;
 }
 
-static void tell(const struct neighbour *neighbour, enum control_kind kind, int value, const char *text)
+static void send_to(const struct neighbour *neighbour, enum control_kind kind, int value, const char *text)
 {
     if (neighbour->client)
         rpc_client_send(neighbour->client,
                         (struct control_message){kind, .value = value, .bytes = text, .length = strlen(text)});
 }
 
-static void tell_neighbours(enum control_kind kind, int value)
+static void send_to_neighbours(enum control_kind kind, int value)
 {
-    tell(&parent, kind, value, "");
+    send_to(&parent, kind, value, "");
     LIST_FOR_EACH(link, &children)
-        tell(CONTAINER_OF(link, struct neighbour, link), kind, value, "");
+        send_to(CONTAINER_OF(link, struct neighbour, link), kind, value, "");
 }
 
 static void spread_ending(void)
 {
     if (!ending)
-        tell_neighbours(CONTROL_ENDING, 0);
+        send_to_neighbours(CONTROL_ENDING, 0);
     ending = true;
 }
 
-static void act_in(int milliseconds)
+static void enforce_in(int milliseconds)
 {
     verdict_due = clock_nanoseconds() + (int64_t)milliseconds * MILLISECOND;
 }
 
 /* Only the event that makes the verdict fatal sets the time. */
-static void act_if_fatal(int delay_ms)
+static void enforce_if_fatal(int delay_ms)
 {
     if (verdict.fatal && verdict_due == INT64_MAX)
-        act_in(delay_ms);
+        enforce_in(delay_ms);
 }
 
-static void act(void)
+static void enforce_verdict(void)
 {
     if (parent.client && !is_passed_up) {
-        tell(&parent, CONTROL_ABORT, verdict.status, verdict.message);
+        send_to(&parent, CONTROL_ABORT, verdict.status, verdict.message);
         is_passed_up = true;
-        act_in(KILL_MS);
+        enforce_in(KILL_MS);
         return;
     }
     spread_ending();
@@ -137,12 +138,12 @@ static void watch(struct neighbour *neighbour, struct rpc_client *client, int ra
     verdict_on_active(&verdict, &neighbour->state, 1);
 }
 
-static struct neighbour *adopt(struct rpc_client *client, const struct control_message *hello)
+static struct neighbour *add_child(struct rpc_client *client, const struct control_message *hello)
 {
     struct neighbour *child = allocate_zeroed(1, sizeof *child);
     watch(child, client, hello->rank, hello->bytes);
     list_append(&children, &child->link);
-    tell(child, ending ? CONTROL_ENDING : CONTROL_ACTIVE, self.state.active, "");
+    send_to(child, ending ? CONTROL_ENDING : CONTROL_ACTIVE, self.state.active, "");
     return child;
 }
 
@@ -150,12 +151,12 @@ static void on_message(struct rpc_client *client, void **state, const struct con
 {
     struct neighbour *sender = *state;
     if (!sender) {
-        *state = adopt(client, message);
+        *state = add_child(client, message);
     } else if (message->kind == CONTROL_ACTIVE) {
         verdict_on_active(&verdict, &sender->state, message->value != 0);
         if (sender == &self) {
-            tell_neighbours(CONTROL_ACTIVE, message->value);
-            tell(&self, CONTROL_ACTIVE, message->value, "");
+            send_to_neighbours(CONTROL_ACTIVE, message->value);
+            send_to(&self, CONTROL_ACTIVE, message->value, "");
         }
     } else if (message->kind == CONTROL_ABORT && sender == &self) {
         verdict_on_message(&verdict, &self.state, message);
@@ -164,17 +165,17 @@ static void on_message(struct rpc_client *client, void **state, const struct con
     } else if (message->kind == CONTROL_ENDING) {
         spread_ending();
     }
-    act_if_fatal(0);
+    enforce_if_fatal(0);
 }
 
-static void on_parting(void *state)
+static void on_disconnect(void *state)
 {
     struct neighbour *gone = state;
     gone->client = NULL;
     verdict_on_disconnect(&verdict, &gone->state);
-    act_if_fatal(GRACE_MS);
+    enforce_if_fatal(GRACE_MS);
     if (gone == &parent && verdict.fatal)
-        act_in(turn_ms());
+        enforce_in(stagger_ms());
 }
 
 static bool has_active_children(void)
@@ -182,83 +183,83 @@ static bool has_active_children(void)
     return verdict.active_count > self.state.active + parent.state.active;
 }
 
-static void *keep_watch(void *unused UNUSED)
+static void *run_detector(void *unused UNUSED)
 {
     while (self.client || (!ending && (has_active_children() || verdict.fatal))) {
         if (!ending && clock_nanoseconds() >= verdict_due)
-            act();
+            enforce_verdict();
         rpc_server_turn(&server, ending ? INT64_MAX : verdict_due);
     }
     return NULL;
 }
 
-static void require(bool done)
+static void die_unless(bool done)
 {
     if (!done)
         die("cannot watch over the other ranks: %s", reason_of(errno));
 }
 
-void failure_detector_listen(struct rpc_address *post)
+void failure_detector_listen(struct rpc_address *address)
 {
-    server.listener = rpc_server_listen_anywhere(post, settings.ports.first, settings.ports.last);
+    server.listener = rpc_server_listen_anywhere(address, settings.ports.first, settings.ports.last);
     if (server.listener < 0)
         die("cannot listen for the other hosts: %s; see the setting ports", reason_of(errno));
-    server.key = memcpy(key, post->key, sizeof key);
+    server.key = memcpy(key, address->key, sizeof key);
 }
 
-static void report_to(int line, int rank, const char *host)
+static void attach_to_parent(int connection, int rank, const char *host)
 {
-    /* A failure shows as a parting. */
-    control_send(line,
+    /* A failure shows as a disconnection. */
+    control_send(connection,
                  (struct control_message){CONTROL_JOIN, job.rank, WIRE_VERSION, job.host, .length = strlen(job.host)});
-    watch(&parent, rpc_server_admit(&server, line, &parent), rank, host);
+    watch(&parent, rpc_server_admit(&server, connection, &parent), rank, host);
 }
 
-/* Without rank 0 the job still runs, and each host keeps its own watch. */
-static void report_to_post(const struct rpc_address *post)
+/* Without rank 0 the job still runs, and deaths within each host are still noticed. */
+static void attach_to_rank_0(const struct rpc_address *address)
 {
-    int line = control_dial(post->host, post->port, post->key);
-    if (line >= 0)
-        report_to(line, 0, post->host);
+    int connection = control_dial(address->host, address->port, address->key);
+    if (connection >= 0)
+        attach_to_parent(connection, 0, address->host);
     else if (job_host_of(job.rank) == 1)
         report("%s cannot reach rank 0 by the name %s, port %s: %s. The job goes on, but only its launcher can notice "
                "that all ranks of a host have died",
-               job.host, post->host, post->port, errno == ENXIO ? "the name is unknown" : reason_of(errno));
+               job.host, address->host, address->port, errno == ENXIO ? "the name is unknown" : reason_of(errno));
 }
 
-/* The RPC server needs a stream, and the lines carry packets. */
-static void link_host(const int *lines)
+/* The RPC server needs a stream, and the links carry packets. */
+static void connect_host(const int *links)
 {
     int ends[2];
     if (job.local_rank > 0) {
-        require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
-        segment_send(lines[0], 0, (struct control_message){.kind = CONTROL_SOCKET}, ends[1]);
+        die_unless(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
+        segment_send(links[0], 0, (struct control_message){.kind = CONTROL_SOCKET}, ends[1]);
         close(ends[1]);
-        close(lines[0]);
-        report_to(ends[0], job_rank_of_local(0), job.host);
+        close(links[0]);
+        attach_to_parent(ends[0], job_rank_of_local(0), job.host);
         return;
     }
     for (int i = 1; i < job.local_size; i++) {
-        segment_receive(lines[i], i, &ends[0]);
-        close(lines[i]);
+        segment_receive(links[i], i, &ends[0]);
+        close(links[i]);
         rpc_server_admit(&server, ends[0], NULL);
     }
 }
 
-void failure_detector_start(const struct pmi_client *pmi, const struct rpc_address *post, const int *lines)
+void failure_detector_start(const struct pmi_client *pmi, const struct rpc_address *address, const int *links)
 {
     int ends[2];
     launcher = pmi;
     server.client_limit = job.local_size + job.host_count + 1;
     server.on_message = on_message;
-    server.on_disconnect = on_parting;
+    server.on_disconnect = on_disconnect;
     rpc_server_open(&server);
-    link_host(lines);
+    connect_host(links);
     if (job.local_rank == 0 && job.rank > 0)
-        report_to_post(post);
-    require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
+        attach_to_rank_0(address);
+    die_unless(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
     watch(&self, rpc_server_admit(&server, ends[1], &self), job.rank, job.host);
-    thread = process_start_thread(keep_watch, NULL, "tutti-vigil");
+    thread = process_start_thread(run_detector, NULL, "tutti-detector");
     to_thread = ends[0];
 }
 
@@ -290,12 +291,12 @@ void failure_detector_abort(const struct pmi_client *pmi, int status, const char
     verdict_describe_abort(&(struct verdict){0}, &(struct verdict_rank){job.rank, .host = job.host}, &abort, message);
     if (to_thread < 0) {
         launcher = pmi;
-        nap(2 * turn_ms()); /* Open MPI's mpirun takes a second to end a job. */
+        sleep_ms(2 * stagger_ms()); /* Open MPI's mpirun takes a second to end a job. */
         end_job(status, message);
     }
     await_reader(STDOUT_FILENO);
     await_reader(STDERR_FILENO);
     control_send(to_thread, abort);
-    nap(3 * KILL_MS + turn_ms());
+    sleep_ms(3 * KILL_MS + stagger_ms());
     end_job(status, message);
 }

@@ -1,4 +1,4 @@
-/* The managers that speak PMI 1.1: on a socket that the process inherits, or on Hydra's TCP port. */
+/* The clients for PMI 1.1: on a socket that the process inherits, or on Hydra's TCP port. */
 #include "base/clock.h"
 #include "base/diagnostic.h"
 #include "base/reason.h"
@@ -19,19 +19,19 @@
 #include <string.h>
 #include <unistd.h>
 
-static int line = -1;
+static int connection = -1;
 
 static bool send_line(const char *text, size_t length)
 {
-    return TEMP_FAILURE_RETRY(send(line, text, length, MSG_NOSIGNAL)) == (ssize_t)length;
+    return TEMP_FAILURE_RETRY(send(connection, text, length, MSG_NOSIGNAL)) == (ssize_t)length;
 }
 
 static ptrdiff_t receive_bytes(char *bytes, size_t capacity)
 {
-    if (pmi_stall_seconds() && !socket_await(line, POLLIN, clock_nanoseconds() + pmi_stall_seconds() * SECOND))
+    if (pmi_stall_seconds() && !socket_await(connection, POLLIN, clock_nanoseconds() + pmi_stall_seconds() * SECOND))
         pmi_report_stall();
-    socket_await(line, POLLIN, INT64_MAX);
-    return TEMP_FAILURE_RETRY(recv(line, bytes, capacity, 0));
+    socket_await(connection, POLLIN, INT64_MAX);
+    return TEMP_FAILURE_RETRY(recv(connection, bytes, capacity, 0));
 }
 
 static struct pmi pmi = {.send = send_line, .receive = receive_bytes};
@@ -55,7 +55,7 @@ static const char *start(void)
         (void)snprintf(problem, sizeof problem, "%s. PMI " PMI_SERVES_ONE, pmi.problem);
         return problem;
     }
-    fcntl(line, F_SETFD, FD_CLOEXEC);
+    fcntl(connection, F_SETFD, FD_CLOEXEC);
     job.rank = pmi.rank;
     job.size = pmi.size;
     job.appnum = pmi.appnum;
@@ -65,10 +65,10 @@ static const char *start(void)
 
 static const char *open_descriptor(void)
 {
-    if (!read_variable("PMI_FD", 0, INT_MAX, &line) || !read_variable("PMI_SIZE", 1, RANKS_MAX, &pmi.size) ||
+    if (!read_variable("PMI_FD", 0, INT_MAX, &connection) || !read_variable("PMI_SIZE", 1, RANKS_MAX, &pmi.size) ||
         !read_variable("PMI_RANK", 0, pmi.size - 1, &pmi.rank))
         return pmi.problem;
-    if (getsockname(line, &(struct sockaddr){0}, &(socklen_t){sizeof(struct sockaddr)}) != 0)
+    if (getsockname(connection, &(struct sockaddr){0}, &(socklen_t){sizeof(struct sockaddr)}) != 0)
         return "that descriptor is no socket, so what stands between the launcher and the program has closed it; pass "
                "it on, or use srun --mpi=pmix";
     return start();
@@ -85,8 +85,8 @@ static const char *open_port(void)
     *colon = '\0';
     if (!read_variable("PMI_ID", 0, INT_MAX, &id))
         return pmi.problem;
-    line = control_dial(host, colon + 1, NULL);
-    if (line < 0)
+    connection = control_dial(host, colon + 1, NULL);
+    if (connection < 0)
         return reason_of(errno);
     return pmi_introduce(&pmi, id) ? start() : pmi.problem;
 }
@@ -94,10 +94,10 @@ static const char *open_port(void)
 static void finish(void)
 {
     pmi_finish(&pmi); /* If the launcher has gone, nobody is left to mind. */
-    close(line);
+    close(connection);
 }
 
-static void require(bool done)
+static void die_unless(bool done)
 {
     if (!done)
         die("cannot exchange addresses through PMI: %s", pmi.problem);
@@ -105,18 +105,18 @@ static void require(bool done)
 
 static void put(const char *key, const void *bytes, size_t length)
 {
-    require(pmi_put(&pmi, key, bytes, length));
+    die_unless(pmi_put(&pmi, key, bytes, length));
 }
 
 static void fence(void)
 {
-    require(pmi_barrier(&pmi));
+    die_unless(pmi_barrier(&pmi));
 }
 
 static size_t get(int rank, const char *key, void *bytes, size_t capacity)
 {
     size_t length = 0;
-    require(pmi_get(&pmi, rank, key, bytes, capacity, &length));
+    die_unless(pmi_get(&pmi, rank, key, bytes, capacity, &length));
     return length;
 }
 

@@ -1,4 +1,4 @@
-/* A process manager: another's launcher, such as srun, which tells a process its rank and carries a few values. */
+/* A PMI client talks to another launcher, such as srun, which tells a process its rank and carries a few values. */
 #pragma once
 
 #include "base/compiler.h"
@@ -6,7 +6,7 @@
 #define PMI_SERVES_ONE "serves one MPI program for each rank; launch each of several, or use Tutti's mpiexec"
 
 struct pmi_client {
-    /* The environment variables by which it shows itself. Together their values name a rank. */
+    /* The environment variables that such a launcher sets. Together their values name a rank. */
     const char *variables[3];
     /* Sets the job's rank, size, appnum and universe size. Returns null, or the cause of a failure. */
     const char *(*open)(void);
@@ -17,12 +17,12 @@ struct pmi_client {
     void (*fence)(void);
     size_t (*get)(int rank, const char *key, void *bytes, size_t capacity);
 
-    /* Asks it to end all ranks. Any thread may call this, at any time. */
+    /* Asks the launcher to end all ranks. Any thread may call this, at any time. */
     void (*abort)(int status);
 };
 
 extern HIDDEN const struct pmi_client pmi_port_client, pmi_descriptor_client, pmix_client;
 
-/* For a manager that waits: how many seconds may pass before it calls pmi_report_stall. 0 is for ever. */
+/* For a client that waits: how many seconds may pass before it calls pmi_report_stall. 0 is for ever. */
 int pmi_stall_seconds(void);
 void pmi_report_stall(void);

@@ -1,5 +1,5 @@
-/* The way of a rank that another launcher started. Each rank says which host it is on, and rank 0 makes the map of
- * that: a launcher's own map may be missing, and knows nothing of containers. */
+/* The bootstrap method of a rank that another launcher started. Each rank says which host it is on, and rank 0 makes
+ * the map of that: a launcher's own map may be missing, and knows nothing of containers. */
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/text.h"
@@ -13,28 +13,28 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-/* What rank 0 tells all, beside the stripes. */
+/* What rank 0 tells all, beside the map. Its key is "charter" in every version, so that a mismatch can be told. */
 struct job_description {
     struct job_id id;
     int32_t version, host_count, stripe_count, unused;
-    struct rpc_address post;
+    struct rpc_address detector;
 };
 
 static const struct pmi_client *pmi; /* null until it has answered */
 static bool has_called;
 static struct stripe *stripes;
-static _Atomic pid_t active_in; /* tells the rank from its forks */
+static _Atomic pid_t active_in; /* the process that has MPI in use; a forked child has another pid */
 
 /* Hydra and mpirun may run inside a Slurm step, and hand its variables down. Only Hydra has a port. */
-static const struct pmi_client *offered_pmi(void)
+static const struct pmi_client *find_pmi(void)
 {
-    static const struct pmi_client *const managers[] = {&pmi_port_client, &pmi_descriptor_client, &pmix_client};
-    for (size_t i = 0; i < COUNT_OF(managers); i++) {
-        bool is_offered = true;
-        for (size_t j = 0; j < COUNT_OF(managers[i]->variables) && managers[i]->variables[j]; j++)
-            is_offered &= getenv(managers[i]->variables[j]) != NULL;
-        if (is_offered)
-            return managers[i];
+    static const struct pmi_client *const clients[] = {&pmi_port_client, &pmi_descriptor_client, &pmix_client};
+    for (size_t i = 0; i < COUNT_OF(clients); i++) {
+        bool is_present = true;
+        for (size_t j = 0; j < COUNT_OF(clients[i]->variables) && clients[i]->variables[j]; j++)
+            is_present &= getenv(clients[i]->variables[j]) != NULL;
+        if (is_present)
+            return clients[i];
     }
     return NULL;
 }
@@ -53,7 +53,7 @@ static const char *variable_of_size(int least, int most)
 }
 
 /* Tutti's mpiexec sets some of the variables too, and what its ranks start may be alone. */
-static void require_no_other_launcher(void)
+static void refuse_launcher_without_pmi(void)
 {
     const char *variable = variable_of_size(2, INT_MAX);
     if (variable && !getenv("TUTTI_SIZE"))
@@ -64,21 +64,22 @@ static void require_no_other_launcher(void)
 }
 
 /* Hydra's port comes with no size, so any that is set belongs to a launch around it. */
-static bool is_launch_of_one(const struct pmi_client *offered)
+static bool is_launch_of_one(const struct pmi_client *client)
 {
-    return offered != &pmi_port_client && variable_of_size(1, 1) && !variable_of_size(2, INT_MAX);
+    return client != &pmi_port_client && variable_of_size(1, 1) && !variable_of_size(2, INT_MAX);
 }
 
-/* Sets `manager` if there is one, and it is for this process. Returns null, or the cause of a failure. */
-static const char *call_pmi(const struct pmi_client *offered)
+/* Sets `pmi` if there is a client, and its variables are meant for this process. Returns null, or the cause of a
+ * failure. */
+static const char *call_pmi(const struct pmi_client *client)
 {
     has_called = true;
-    if (!offered || getenv(LINK_VARIABLE) || rank_claim_is_taken(offered))
+    if (!client || getenv(LINK_VARIABLE) || rank_claim_is_taken(client))
         return NULL;
-    const char *problem = offered->open();
+    const char *problem = client->open();
     if (problem) /* A shell from `srun --pty` runs many programs, and only the first is answered. */
-        return is_launch_of_one(offered) ? NULL : problem;
-    pmi = offered;
+        return is_launch_of_one(client) ? NULL : problem;
+    pmi = client;
     process_host_name(job.host);
     return NULL;
 }
@@ -107,14 +108,14 @@ static void get_exactly(int rank, const char *key, void *bytes, size_t length)
         die("rank %d has another version of Tutti; all ranks need the same", rank);
 }
 
-struct whereabouts {
+struct rank_location {
     uint64_t host;
     int rank;
 };
 
-static int compare_whereabouts(const void *one, const void *other)
+static int compare_locations(const void *one, const void *other)
 {
-    const struct whereabouts *left = one, *right = other;
+    const struct rank_location *left = one, *right = other;
     if (left->host != right->host)
         return left->host < right->host ? -1 : 1;
     return left->rank - right->rank;
@@ -123,12 +124,12 @@ static int compare_whereabouts(const void *one, const void *other)
 /* Numbers the hosts in the order of their first ranks, and returns how many there are. */
 static int find_hosts(int *hosts)
 {
-    struct whereabouts *all = allocate((size_t)job.size, sizeof *all);
+    struct rank_location *all = allocate((size_t)job.size, sizeof *all);
     for (int rank = 0; rank < job.size; rank++) {
         all[rank].rank = rank;
         get_exactly(rank, "host", &all[rank].host, sizeof all->host);
     }
-    qsort(all, (size_t)job.size, sizeof *all, compare_whereabouts);
+    qsort(all, (size_t)job.size, sizeof *all, compare_locations);
     for (int i = 0, first = 0; i < job.size; i++) {
         if (all[i].host != all[first].host)
             first = i;
@@ -150,7 +151,7 @@ static void write_description(struct job_description *description)
     stripes = map.stripes;
     description->stripe_count = map.stripe_count;
     if (description->host_count > 1) {
-        failure_detector_listen(&description->post);
+        failure_detector_listen(&description->detector);
         pmi->put("map", stripes, (size_t)map.stripe_count * sizeof *stripes);
     }
     pmi->put("charter", description, sizeof *description);
@@ -162,7 +163,7 @@ static void read_description(struct job_description *description)
     if (description->version != WIRE_VERSION)
         die("rank 0 has another version of Tutti (protocol %d) than this one (protocol %d); all ranks need the same",
             description->version, WIRE_VERSION);
-    TERMINATE(description->post.host), TERMINATE(description->post.port);
+    TERMINATE(description->detector.host), TERMINATE(description->detector.port);
     if (description->host_count > 1) {
         job_require(description->stripe_count >= 1 && description->stripe_count <= job.size);
         stripes = allocate((size_t)description->stripe_count, sizeof *stripes);
@@ -170,7 +171,7 @@ static void read_description(struct job_description *description)
     }
 }
 
-static void agree(struct job_description *description)
+static void share_description(struct job_description *description)
 {
     uint64_t host = segment_host_identity();
     pmi->put("host", &host, sizeof host);
@@ -184,21 +185,21 @@ static void agree(struct job_description *description)
 
 static bool join(void)
 {
-    const struct pmi_client *offered = offered_pmi();
-    if (!offered) {
-        require_no_other_launcher();
+    const struct pmi_client *client = find_pmi();
+    if (!client) {
+        refuse_launcher_without_pmi();
         return false;
     }
-    const char *problem = call_pmi(offered);
+    const char *problem = call_pmi(client);
     if (problem)
-        die("cannot join the job that %s=%s stands for: %s", offered->variables[0], getenv(offered->variables[0]),
+        die("cannot join the job that %s=%s stands for: %s", client->variables[0], getenv(client->variables[0]),
             problem);
     if (!pmi)
         return false;
     rank_claim_take(pmi);
     struct job_description description = {.id = job_id_draw(), .version = WIRE_VERSION, .host_count = 1};
     if (job.size > 1)
-        agree(&description);
+        share_description(&description);
     job.id = description.id;
     job.host_count = description.host_count;
     job.local_rank = job.rank;
@@ -209,10 +210,10 @@ static bool join(void)
     job_validate();
     if (job.host_count > 1)
         job_take_map(stripes, description.stripe_count);
-    int *lines = allocate((size_t)job.local_size, sizeof *lines);
-    job_take_segment(segment_share(lines));
-    failure_detector_start(pmi, &description.post, lines);
-    free(lines);
+    int *links = allocate((size_t)job.local_size, sizeof *links);
+    job_take_segment(segment_share(links));
+    failure_detector_start(pmi, &description.detector, links);
+    free(links);
     if (job.rank == 0)
         settings_report_unknown();
     return true;
@@ -254,10 +255,10 @@ __attribute__((destructor)) static void watch_exit(void)
         on_exit(judge_exit, NULL);
 }
 
-static void abort_managed(int status, const char *why)
+static void abort_through_pmi(int status, const char *why)
 {
     if (!has_called)
-        call_pmi(offered_pmi());
+        call_pmi(find_pmi());
     if (pmi)
         failure_detector_abort(pmi, status, why);
 }
@@ -273,5 +274,5 @@ static void fetch_card(struct rank_card *card)
     card->length = (uint32_t)pmi->get(card->rank, "card", card->bytes, sizeof card->bytes);
 }
 
-const struct bootstrap_method pmi_bootstrap = {join,          leave,        set_active,
-                                               abort_managed, publish_card, .fetch_card = fetch_card};
+const struct bootstrap_method pmi_bootstrap = {
+    join, leave, set_active, abort_through_pmi, publish_card, .fetch_card = fetch_card};

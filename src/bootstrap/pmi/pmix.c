@@ -1,4 +1,4 @@
-/* The manager that speaks PMIx, through that project's library. What is needed of its binary interface, which is the
+/* The client for PMIx, through that project's library. What is needed of its binary interface, which is the
  * same from version 2 on, is declared here, so that a Tutti built anywhere can use it. */
 #include "base/diagnostic.h"
 #include "base/memory.h"
@@ -153,7 +153,7 @@ static const char *start(void)
     return NULL;
 }
 
-static void require(int status, const char *call)
+static void die_on_error(int status, const char *call)
 {
     if (status != SUCCESS)
         die("cannot exchange addresses through PMIx: %s has failed with %s; another rank may have ended", call,
@@ -163,7 +163,7 @@ static void require(int status, const char *call)
 static void put(const char *key, const void *bytes, size_t length)
 {
     struct pmix_value value = {.type = TYPE_BYTES, .bytes = (char *)bytes, .length = length};
-    require(pmix.put(SCOPE_GLOBAL, own_key(key, (char[KEY_BYTES]){0}), &value), "PMIx_Put");
+    die_on_error(pmix.put(SCOPE_GLOBAL, own_key(key, (char[KEY_BYTES]){0}), &value), "PMIx_Put");
 }
 
 static sem_t fence_over;
@@ -190,20 +190,20 @@ static void await_fence(void)
 static void fence(void)
 {
     static const struct directive collect = {"pmix.collect", 0, {.type = TYPE_BOOL, .flag = true}};
-    require(pmix.commit(), "PMIx_Commit");
+    die_on_error(pmix.commit(), "PMIx_Commit");
     sem_init(&fence_over, 0, 0);
     int status = pmix.fence(NULL, 0, &collect, 1, on_fence, NULL);
     if (status != DONE_AT_ONCE) {
-        require(status, "PMIx_Fence");
+        die_on_error(status, "PMIx_Fence");
         await_fence();
-        require(fence_status, "PMIx_Fence");
+        die_on_error(fence_status, "PMIx_Fence");
     }
 }
 
 static size_t get(int rank, const char *key, void *bytes, size_t capacity)
 {
     struct pmix_value *value;
-    require(fetch((uint32_t)rank, own_key(key, (char[KEY_BYTES]){0}), &value), "PMIx_Get");
+    die_on_error(fetch((uint32_t)rank, own_key(key, (char[KEY_BYTES]){0}), &value), "PMIx_Get");
     if (value->type != TYPE_BYTES || value->length > capacity)
         die("PMIx has given another value for the %s of rank %d than was put", key, rank);
     size_t length = value->length;

@@ -27,16 +27,16 @@ static void write_label(const struct pmi_client *pmi, pid_t holder, char label[s
     for (size_t i = 0; i < COUNT_OF(pmi->variables) && pmi->variables[i]; i++)
         for (const char *letter = getenv(pmi->variables[i]); letter && *letter; letter++)
             digest = mix64(digest + i + ((uint64_t)*letter << 8));
-    (void)snprintf(label, LABEL_BYTES, "tutti-seat-%d-%016" PRIx64, holder, digest);
+    (void)snprintf(label, LABEL_BYTES, "tutti-rank-%d-%016" PRIx64, holder, digest);
 }
 
 static bool has_socket(pid_t holder, const char *label)
 {
-    int line = local_dial(label, SOCK_STREAM | SOCK_NONBLOCK, 0);
-    if (line < 0)
+    int connection = local_dial(label, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    if (connection < 0)
         return false;
-    bool held = local_peer(line) == holder;
-    close(line);
+    bool held = local_peer(connection) == holder;
+    close(connection);
     return held;
 }
 
@@ -75,10 +75,10 @@ static pid_t maker_of_descriptor(void)
 bool rank_claim_is_taken(const struct pmi_client *pmi)
 {
     pid_t launcher = maker_of_descriptor();
-    for (pid_t elder = getppid(); elder > 0; elder = process_status(elder, "PPid:")) {
-        if (is_held_by(pmi, elder))
+    for (pid_t ancestor = getppid(); ancestor > 0; ancestor = process_status(ancestor, "PPid:")) {
+        if (is_held_by(pmi, ancestor))
             return true;
-        if (elder == launcher)
+        if (ancestor == launcher)
             break;
     }
     return is_held_by(pmi, getpgrp()); /* A command in the background has lost its parent. */

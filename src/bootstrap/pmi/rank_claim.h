@@ -3,7 +3,7 @@
 
 #include "bootstrap/pmi/pmi_client.h"
 
-/* Whether a process that this one descends from has joined as the rank that the manager's variables name. */
+/* Whether a process that this one descends from has joined as the rank that the launcher's variables name. */
 bool rank_claim_is_taken(const struct pmi_client *pmi);
 
 void rank_claim_take(const struct pmi_client *pmi);
