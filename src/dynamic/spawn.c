@@ -10,12 +10,15 @@
 #include "dynamic/port.h"
 #include "dynamic/spawn_keys.h"
 #include "job/job.h"
+#include "job/payloads.h"
+#include "net/control.h"
 #include "net/events.h"
 #include "object/error.h"
 #include "object/error_code.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -50,7 +53,7 @@ static void hang_up(struct spawn_attempt *attempt)
     attempt->launcher.descriptor = -1;
 }
 
-static bool hear_launcher(struct watch *watch, uint32_t events UNUSED)
+static bool on_launcher_readable(struct watch *watch, uint32_t events UNUSED)
 {
     struct spawn_attempt *attempt = CONTAINER_OF(watch, struct spawn_attempt, launcher);
     char why[DIAGNOSTIC_MAX] = "";
@@ -64,15 +67,15 @@ static bool hear_launcher(struct watch *watch, uint32_t events UNUSED)
     return true;
 }
 
-/* If mpiexec is gone, hear_launcher finds out. */
-static void send_request(int launcher, const char *request, size_t length)
+/* If mpiexec is gone, on_launcher_readable finds out. */
+static void send_all(int launcher, const char *bytes, size_t length)
 {
-    for (ssize_t sent; length > 0; request += sent, length -= (size_t)sent)
-        if ((sent = TEMP_FAILURE_RETRY(send(launcher, request, length, MSG_NOSIGNAL))) < 0)
+    for (ssize_t sent; length > 0; bytes += sent, length -= (size_t)sent)
+        if ((sent = TEMP_FAILURE_RETRY(send(launcher, bytes, length, MSG_NOSIGNAL))) < 0)
             return;
 }
 
-static int start_launcher(struct spawn_attempt *attempt, const char *request, size_t length)
+static int start_launcher(struct spawn_attempt *attempt, const struct spawn_request *request)
 {
     int ends[2];
     while (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -85,41 +88,30 @@ static int start_launcher(struct spawn_attempt *attempt, const char *request, si
     int error = cause ? fail(MPI_ERR_SPAWN, "cannot run %s: %s", mpiexec, reason_of_start(cause)) : MPI_SUCCESS;
     free(mpiexec);
     close(ends[1]);
-    send_request(ends[0], request, length);
+    struct blob blob = serialize(pass_spawn_request, request);
+    char header[CONTROL_HEADER_BYTES];
+    control_encode_header(&(struct control_message){CONTROL_SPAWNED, .value = WIRE_VERSION, .length = blob.length},
+                          header);
+    send_all(ends[0], header, sizeof header);
+    send_all(ends[0], blob.bytes, blob.length);
+    free(blob.bytes);
     return error;
-}
-
-static int write_request(FILE *request, const char *port, struct spawn_program *programs, int count)
-{
-    spawn_put(request, SPAWN_PORT, "%s", port);
-    int64_t children = 0;
-    for (int i = 0; i < count; i++) {
-        int error = spawn_put_program(request, &programs[i]);
-        if (error)
-            return error;
-        children += programs[i].granted;
-    }
-    spawn_put(request, SPAWN_UNIVERSE_SIZE, "%" PRId64, min64(max64(job.universe_size, job.size + children), INT_MAX));
-    (void)fputc('\0', request);
-    return children ? MPI_SUCCESS : fail(MPI_ERR_SPAWN, "maxprocs and the key soft leave no process to start");
 }
 
 static int launch(struct spawn_attempt *attempt, struct spawn_program *programs, int count)
 {
     int error = port_open(NULL, attempt->port);
-    if (error)
-        return error;
-    char *request;
-    size_t length;
-    FILE *stream = open_memstream(&request, &length);
-    if (!stream)
-        return fail(MPI_ERR_NO_MEM, "cannot describe the programs to spawn: %s", reason_of(errno));
-    error = write_request(stream, attempt->port, programs, count);
-    if (fclose(stream) != 0)
-        error = fail(MPI_ERR_NO_MEM, "cannot describe the programs to spawn: %s", reason_of(errno));
+    struct spawn_request request = {attempt->port, .programs = allocate((size_t)count, sizeof *request.programs)};
+    int64_t children = 0;
+    for (int i = 0; !error && i < count; children += programs[i++].granted)
+        error = spawn_describe_program(&programs[i], &request.programs[request.program_count++]);
+    request.universe_size = (int)min64(max64(job.universe_size, job.size + children), INT_MAX);
     if (!error)
-        error = start_launcher(attempt, request, length);
-    free(request);
+        error = children ? start_launcher(attempt, &request)
+                         : fail(MPI_ERR_SPAWN, "maxprocs and the key soft leave no process to start");
+    for (int i = 0; i < request.program_count; i++)
+        spawn_free_description(&programs[i], &request.programs[i]);
+    free(request.programs);
     return error;
 }
 
@@ -154,7 +146,7 @@ static int share_codes(const struct spawn_program *programs, int count, int tota
 static int spawn(struct spawn_program *programs, int count, int objection, int root, struct comm *comm,
                  struct comm **created, int *codes)
 {
-    struct spawn_attempt attempt = {.launcher = {-1, hear_launcher}};
+    struct spawn_attempt attempt = {.launcher = {-1, on_launcher_readable}};
     struct announcement news = {0};
     struct comm *children = NULL;
     if (comm->rank == root)
@@ -185,7 +177,7 @@ static int spawn(struct spawn_program *programs, int count, int objection, int r
 int spawn_one(const char *command, char **arguments, int most, const struct info *info, int root, struct comm *comm,
               struct comm **created, int *codes)
 {
-    struct spawn_program program = {command, arguments, info, most, 0};
+    struct spawn_program program = {command, arguments, info, .most = most};
     return spawn(&program, comm->rank == root, MPI_SUCCESS, root, comm, created, codes);
 }
 
@@ -202,8 +194,8 @@ int spawn_many(int count, char **commands, char ***arguments, const int *most, c
             error = fail(MPI_ERR_ARG, "array_of_commands has no command %d of %d", i, count);
         else if (infos && !info && infos[i] != MPI_INFO_NULL)
             error = bad_handle("array_of_info", OBJECT_INFO, (uintptr_t)infos[i]);
-        programs[i] =
-            (struct spawn_program){commands ? commands[i] : NULL, arguments ? arguments[i] : NULL, info, most[i], 0};
+        programs[i] = (struct spawn_program){commands ? commands[i] : NULL, arguments ? arguments[i] : NULL, info,
+                                             .most = most[i]};
     }
     error = spawn(programs, count, error, root, comm, created, codes);
     free(programs);

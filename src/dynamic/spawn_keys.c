@@ -4,26 +4,16 @@
 #include "base/lines.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "object/error.h"
 
 #include <ctype.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 /* Bounds the time that a key file can take, since looking up an info key is linear. */
 enum { FILE_KEYS_MAX = 1000 };
-
-void spawn_put(FILE *request, enum spawn_entry kind, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    (void)fputc((int)kind, request);
-    (void)vfprintf(request, format, arguments);
-    (void)fputc('\0', request);
-    va_end(arguments);
-}
 
 /* Raises `best` to the largest number up to `most` that "A", "A:B" or "A:B:STEP" holds. False for any other text. */
 static bool consider_triplet(char *text, int most, int64_t *best)
@@ -100,63 +90,61 @@ static int add_keys_of_file(struct info *keys, const char *path)
     return error;
 }
 
-static int put_hosts(FILE *request, const struct info *keys)
+static int check_architecture(const char *arch)
 {
-    const char *list = info_value(keys, "host"), *file = info_value(keys, "hostfile"), *arch = info_value(keys, "arch");
     struct utsname system;
-    if (arch && !list && !file && uname(&system) == 0 && !info_text_is(arch, system.machine))
+    if (arch && uname(&system) == 0 && !info_text_is(arch, system.machine))
         return fail(MPI_ERR_SPAWN, "arch is \"%s\", but this host's is %s; name hosts of that kind with the key host",
                     arch, system.machine);
-    if (list)
-        spawn_put(request, SPAWN_HOST_LIST, "%s", list);
-    if (file)
-        spawn_put(request, SPAWN_HOST_FILE, "%s", file);
     return MPI_SUCCESS;
 }
 
-static int put_environment(FILE *request, const struct info *keys)
+static int list_assignments(struct words *assignments, const struct info *keys)
 {
     const char *path = info_value(keys, "path"), *own_path = getenv("PATH");
     const char *handler = info_value(keys, "mpi_initial_errhandler"), *lines = info_value(keys, "env");
     if (path)
-        spawn_put(request, SPAWN_ASSIGNMENT, "PATH=%s:%s", path, own_path ? own_path : "/bin:/usr/bin");
+        words_add(assignments, format_text("PATH=%s:%s", path, own_path ? own_path : "/bin:/usr/bin"));
     if (handler)
-        spawn_put(request, SPAWN_ASSIGNMENT, "TUTTI_INITIAL_ERRHANDLER=%s", handler);
+        words_add(assignments, format_text("TUTTI_INITIAL_ERRHANDLER=%s", handler));
     for (int length; lines && *(lines += strspn(lines, "\r\n")); lines += length) {
         length = (int)strcspn(lines, "\r\n");
         if (*lines == '=' || !memchr(lines, '=', (size_t)length))
             return fail(MPI_ERR_INFO_VALUE, "env has the line \"%.*s\", which is not NAME=VALUE", length, lines);
-        spawn_put(request, SPAWN_ASSIGNMENT, "%.*s", length, lines);
+        words_add(assignments, format_text("%.*s", length, lines));
     }
     return MPI_SUCCESS;
 }
 
-static int put_with_keys(FILE *request, struct spawn_program *program, const struct info *keys)
-{
-    int error = choose_count(program, info_value(keys, "soft"));
-    if (error)
-        return error;
-    spawn_put(request, SPAWN_PROGRAM, "%d", program->granted);
-    spawn_put(request, SPAWN_WORD, "%s", program->command);
-    for (char **argument = program->arguments; argument && *argument; argument++)
-        spawn_put(request, SPAWN_WORD, "%s", *argument);
-    const char *directory = info_value(keys, "wdir");
-    if (directory)
-        spawn_put(request, SPAWN_DIRECTORY, "%s", directory);
-    error = put_hosts(request, keys);
-    return error ? error : put_environment(request, keys);
-}
-
-int spawn_put_program(FILE *request, struct spawn_program *program)
+int spawn_describe_program(struct spawn_program *program, struct child_program *child)
 {
     const char *path = info_value(program->info, "file");
-    if (!path)
-        return put_with_keys(request, program, program->info);
-    struct info *keys;
-    info_dup(program->info, &keys);
-    int error = add_keys_of_file(keys, path);
+    if (path)
+        info_dup(program->info, &program->merged);
+    const struct info *keys = path ? program->merged : program->info;
+    int error = path ? add_keys_of_file(program->merged, path) : MPI_SUCCESS;
     if (!error)
-        error = put_with_keys(request, program, keys);
-    object_release(&keys->object);
+        error = choose_count(program, info_value(keys, "soft"));
+    struct words command = {0}, assignments = {0};
+    words_add(&command, program->command);
+    for (char **argument = program->arguments; argument && *argument; argument++)
+        words_add(&command, *argument);
+    *child = (struct child_program){program->granted, command.items, .directory = info_value(keys, "wdir"),
+                                    .host_list = info_value(keys, "host"), .host_file = info_value(keys, "hostfile")};
+    if (!error && !child->host_list && !child->host_file)
+        error = check_architecture(info_value(keys, "arch"));
+    if (!error)
+        error = list_assignments(&assignments, keys);
+    child->assignments = assignments.items;
     return error;
+}
+
+void spawn_free_description(struct spawn_program *program, struct child_program *child)
+{
+    for (char **assignment = child->assignments; assignment && *assignment; assignment++)
+        free(*assignment);
+    free(child->assignments);
+    free(child->command);
+    if (program->merged)
+        object_release(&program->merged->object);
 }

@@ -1,20 +1,18 @@
-/* From a program to spawn and its info keys to the entries of job/spawn_request.h. */
+/* From a program to spawn and its info keys to its part of job/spawn_request.h. */
 #pragma once
 
 #include "job/spawn_request.h"
 #include "object/info.h"
-
-#include <stdio.h>
 
 struct spawn_program {
     const char *command;
     char **arguments;        /* may be null */
     const struct info *info; /* likewise */
     int most;
-    int granted; /* less than `most` where the key `soft` says so */
+    int granted;         /* less than `most` where the key `soft` says so */
+    struct info *merged; /* `info` and the keys of its file, if it names one */
 };
 
-PRINTF_LIKE(3) void spawn_put(FILE *request, enum spawn_entry kind, const char *format, ...);
-
-/* Also sets `granted`. */
-int spawn_put_program(FILE *request, struct spawn_program *program);
+/* Also sets `granted` and `merged`. The description must be freed, even after an error. */
+int spawn_describe_program(struct spawn_program *program, struct child_program *child);
+void spawn_free_description(struct spawn_program *program, struct child_program *child);

@@ -29,7 +29,7 @@ extern HIDDEN const struct bootstrap_method *job_bootstrap;
 /* Dies unless this holds, of something that another process has said about the job. */
 void job_require(bool is_possible);
 
-/* Once `job` is filled in: ends its texts, and requires its numbers to fit one another. */
+/* Once `job` is filled in: requires its numbers to fit one another. */
 void job_validate(void);
 
 /* For a job on several hosts. Sets the local rank and size. The stripes must last until `leave`. */

@@ -2,12 +2,10 @@
 #include "job/job.h"
 
 #include "base/cpus.h"
-#include "base/flag.h"
 #include "base/random.h"
 #include "base/reason.h"
 #include "base/settings.h"
 #include "base/shared_file.h"
-#include "base/text.h"
 #include "job/bootstrap_method.h"
 
 #include <errno.h>
@@ -35,8 +33,6 @@ void job_require(bool is_possible)
 
 void job_validate(void)
 {
-    TERMINATE(job.host), TERMINATE(job.parent_port);
-    flag_normalize(&job.launched), flag_normalize(&job.oversubscribed);
     job_require(job.rank >= 0 && job.rank < job.size && job.size <= RANKS_MAX && job.host_count >= 1 &&
                 job.host_count <= job.size);
     job_require(job.host_count > 1 || (job.local_rank == job.rank && job.local_size == job.size));

@@ -1,47 +1,83 @@
-/* This process's name plate. */
+/* Writes this process's ps record, and reads those of others. */
 #include "job/ps_record.h"
 
-#include "base/flag.h"
+#include "base/clock.h"
 #include "base/shared_file.h"
-#include "base/text.h"
 #include "job/map.h"
+#include "job/payloads.h"
 
+#include <limits.h>
 #include <sodium.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+static struct ps_record own;
 static int file = -1;
-static void *mapping = MAP_FAILED;
+static void *mapping = MAP_FAILED; /* the program may close the file, and its number may come to mean another */
 
-struct ps_record *ps_record_publish(struct ps_record *ps_record)
+void pass_ps_record(struct serial *serial, void *object)
 {
-    if (shared_file_size_limit() < sizeof *ps_record) /* writing would raise SIGXFSZ */
-        return NULL;
-    ps_record->pid = getpid();
-    file = shared_file_create(PS_RECORD_FILE);
-    if (file >= 0 && write(file, ps_record, sizeof *ps_record) == sizeof *ps_record)
-        mapping = mmap(NULL, sizeof *ps_record, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    return mapping == MAP_FAILED ? NULL : mapping;
+    struct ps_record *record = object;
+    pass_int(serial, &record->role, ROLE_ROOT, ROLE_RANK);
+    pass_int(serial, &record->pid, 0, INT_MAX);
+    pass_int(serial, &record->size, 1, RANKS_MAX);
+    pass_int(serial, &record->host_count, 1, record->size);
+    pass_int(serial, &record->rank, 0, record->size - 1);
+    pass_int(serial, &record->root_pid, 0, INT_MAX);
+    pass_uint64(serial, &record->tag);
+    pass_chars(serial, record->socket, sizeof record->socket);
+    pass_chars(serial, record->root_host, sizeof record->root_host);
+    pass_chars(serial, record->command, sizeof record->command);
+    pass_flag(serial, &record->is_spawned);
+    pass_int64(serial, &record->told_at);
+    pass_wait_report(serial, &record->wait_report);
+}
+
+static void write_record(void)
+{
+    if (mapping == MAP_FAILED)
+        return;
+    struct blob blob = serialize(pass_ps_record, &own);
+    memcpy(mapping, blob.bytes, blob.length);
+    free(blob.bytes);
+}
+
+void ps_record_publish(const struct ps_record *record)
+{
+    own = *record;
+    own.pid = getpid();
+    if (shared_file_size_limit() >= PS_RECORD_BYTES) /* or writing would raise SIGXFSZ */
+        file = shared_file_create(PS_RECORD_FILE);
+    if (file >= 0 && write(file, (char[PS_RECORD_BYTES]){0}, PS_RECORD_BYTES) == PS_RECORD_BYTES)
+        mapping = mmap(NULL, PS_RECORD_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    write_record();
+}
+
+void ps_record_set_wait(const struct wait_report *wait_report)
+{
+    own.told_at = clock_nanoseconds();
+    own.wait_report = *wait_report;
+    write_record();
 }
 
 void ps_record_withdraw(void)
 {
     if (mapping != MAP_FAILED)
-        munmap(mapping, sizeof(struct ps_record));
+        munmap(mapping, PS_RECORD_BYTES);
     if (file >= 0)
         close(file);
     mapping = MAP_FAILED;
     file = -1;
 }
 
-bool ps_record_validate(struct ps_record *ps_record)
+bool ps_record_decode(const char bytes[static PS_RECORD_BYTES], struct ps_record *record)
 {
-    TERMINATE(ps_record->socket), TERMINATE(ps_record->root_host), TERMINATE(ps_record->command);
-    flag_normalize(&ps_record->is_spawned);
-    return ps_record->role >= ROLE_ROOT && ps_record->role <= ROLE_RANK && ps_record->rank >= 0 &&
-           ps_record->rank < ps_record->size && ps_record->size <= RANKS_MAX && ps_record->host_count > 0 &&
-           ps_record->host_count <= ps_record->size && ps_record->told_at >= 0;
+    struct serial serial = {{(char *)bytes, PS_RECORD_BYTES}, .is_reading = true}; /* the record is shorter */
+    *record = (struct ps_record){0};
+    pass_ps_record(&serial, record);
+    return !serial.has_failed && record->told_at >= 0;
 }
 
 uint64_t ps_record_tag_of(struct job_id id)

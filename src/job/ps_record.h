@@ -2,11 +2,12 @@
  * /proc/PID/fd, which the kernel shows only to the owner. It holds neither the job's id nor a key. */
 #pragma once
 
+#include "base/serial.h"
 #include "job/job.h"
 #include "job/wait_report.h"
+#include "net/wire_version.h"
 
-/* Raise the number when `struct ps_record` changes. */
-#define PS_RECORD_FILE "tutti-plate-1"
+#define PS_RECORD_FILE "tutti-ps-" WIRE_DIGITS
 
 enum ps_record_role {
     ROLE_ROOT,
@@ -28,12 +29,19 @@ struct ps_record {
     bool is_spawned;
 };
 
-/* Fills in the pid, and returns the plate as others see it. Null if a limit forbids it: the job then runs unlisted. */
-struct ps_record *ps_record_publish(struct ps_record *ps_record);
+/* The file's size. It has room for what the serializer adds to large numbers. */
+enum { PS_RECORD_BYTES = sizeof(struct ps_record) + 64 };
+
+/* Fills in the pid. If a limit forbids the file, the job runs unlisted. */
+void ps_record_publish(const struct ps_record *record);
 void ps_record_withdraw(void);
 
-/* For one that another process has written: ends its texts, and says whether its numbers are possible. */
-bool ps_record_validate(struct ps_record *ps_record);
+/* Does nothing unless a record is published. */
+void ps_record_set_wait(const struct wait_report *wait_report);
+
+/* From the file of another process. False if it is damaged. */
+bool ps_record_decode(const char bytes[static PS_RECORD_BYTES], struct ps_record *record);
+pass_function pass_ps_record;
 
 /* The id cannot be had from it. */
 uint64_t ps_record_tag_of(struct job_id id);

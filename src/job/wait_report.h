@@ -14,7 +14,7 @@ enum wait_state {
 enum { POLLING_REPEAT_SECONDS = 2 };
 
 struct wait_report {
-    uint8_t state;
+    int state;       /* a wait_state */
     bool is_certain; /* only a signal from a rank of this job can end the wait */
     bool has_open_port;
     bool is_collective; /* and blocking */

@@ -15,7 +15,7 @@ enum control_kind {
     CONTROL_WELCOME,   /* bytes: an agent's `struct job`, with the host's segment; or a leader's group_welcome */
     CONTROL_OCCUPIED,  /* a running process has joined as that rank, so the asker is its child, and alone */
     CONTROL_MAP,     /* asks an agent, which answers with a file of `value` stripes; from a leader, the next stripes */
-    CONTROL_SPAWNED, /* from a spawned job's root to its parent's agent, which answers with the spawn context */
+    CONTROL_SPAWNED, /* a spawn_request to mpiexec; from there, asks the parent's agent for the spawn context */
     CONTROL_SOCKET,  /* carries a stream socket: to an agent, the one on which the rank wants its cards */
 
     /* Cards. rank: the card's owner; value: the round. */
@@ -84,7 +84,10 @@ struct control_message {
 
 enum {
     CONTROL_HEADER_BYTES = 20,
-    CONTROL_BYTES_LIMIT = 4096 /* of a message in a control_buffer; only mpiexec's tree carries longer ones */
+    CONTROL_BYTES_LIMIT = 4096, /* of a message in a control_buffer */
+    /* Of one that mpiexec reads from its tree or from a spawning process. The largest is a launch: 6 MiB of arguments
+     * and environment, and a few words for each host or rank. */
+    CONTROL_LONG_BYTES_LIMIT = 256 << 20
 };
 
 enum parse_result { PARSE_MORE, PARSE_DONE, PARSE_WRONG };

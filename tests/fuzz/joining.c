@@ -7,6 +7,7 @@
 #include "fuzz/mocks.h"
 #include "job/link.h"
 #include "job/map.h"
+#include "job/payloads.h"
 #include "net/rpc_server.h"
 
 #include <sodium.h>
@@ -153,7 +154,8 @@ static void feed_welcome(void)
 
 static void put_welcome(int size, int32_t stripe_count, const struct stripe *stripe)
 {
-    PUT(struct job, .rank = 1, .size = size, .local_size = 1, .host_count = 2, .launched = true), cut();
+    put_object(pass_job, &(struct job){.rank = 1, .size = size, .local_size = 1, .host_count = 2, .launched = true}),
+        cut();
     put(&stripe_count, sizeof stripe_count), put(stripe, sizeof *stripe), cut();
 }
 

@@ -169,6 +169,13 @@ void send_piece(int socket, struct bytes piece)
         send(socket, piece.start, piece.length, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+void put_object(pass_function *pass, const void *object)
+{
+    struct blob blob = serialize(pass, object);
+    put(blob.bytes, blob.length);
+    free(blob.bytes);
+}
+
 void put_message(struct control_message message)
 {
     struct control_buffer buffer;

@@ -2,6 +2,7 @@
  * signal, or choose a file to read. */
 #pragma once
 
+#include "base/serial.h"
 #include "fuzz/fuzz.h"
 #include "net/control.h"
 
@@ -31,5 +32,6 @@ int call_own_socket(const char *name, int type);
 /* Sends without waiting, and drops whatever has come back. */
 void send_piece(int socket, struct bytes piece);
 
+void put_object(pass_function *pass, const void *object);
 void put_message(struct control_message message);
 void put_control(enum control_kind kind, int value, const void *bytes, size_t length);

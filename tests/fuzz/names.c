@@ -90,11 +90,13 @@ static void feed_spawn_keys(void)
     info_create(&info);
     info_set(info, "file", "a");
     struct spawn_program program = {"x", .info = info, .most = 100};
-    if (spawn_put_program(stdout, &program) == MPI_SUCCESS)
+    struct child_program child;
+    if (spawn_describe_program(&program, &child) == MPI_SUCCESS)
         say("%d granted", program.granted);
     else
         say("%s", error_explanation());
     REQUIRE(program.granted >= 0 && program.granted <= program.most);
+    spawn_free_description(&program, &child);
     object_release(&info->object);
 }
 

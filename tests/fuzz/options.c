@@ -3,12 +3,12 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "fuzz/mocks.h"
+#include "job/payloads.h"
 #include "job/spawn_request.h"
 #include "launcher/plan/planner.h"
 #include "launcher/root/spawned.h"
 #include "launcher/wire/launch.h"
 
-#include <event2/buffer.h>
 #include <unistd.h>
 
 /* Larger jobs only take longer. */
@@ -29,9 +29,8 @@ static void check_plan(const struct options *options)
     const struct plan *plan = planner_make(options);
     planner_print(plan);
     struct launch sent = launch_of_plan(plan), got;
-    struct evbuffer *bytes = evbuffer_new();
-    launch_encode(&sent, 0, plan->host_count, bytes);
-    REQUIRE(launch_decode((char *)evbuffer_pullup(bytes, -1), evbuffer_get_length(bytes), &got));
+    struct blob blob = launch_encode(&sent, 0, plan->host_count);
+    REQUIRE(launch_decode(blob.bytes, blob.length, &got));
     free(plan_expand(plan, plan->output.tag, 0, STDOUT_FILENO));
     say("%d ranks on %d hosts", plan->size, plan->host_count);
 }
@@ -114,21 +113,28 @@ static void feed_spawn_request(void)
     check_plan(&options);
 }
 
-static void put_request(const char *entries)
+static void put_request(int version, int universe_size, struct child_program *programs, int count)
 {
-    for (; *entries; entries++)
-        put(*entries == ' ' ? "" : entries, 1);
-    put("\0", 2);
+    struct blob blob = serialize(pass_spawn_request, &(struct spawn_request){"port", universe_size, count, programs});
+    put_control(CONTROL_SPAWNED, version, blob.bytes, blob.length);
+    free(blob.bytes);
 }
 
 static void spawn_request_samples(void)
 {
-    put_request("pport u9 n2 wx wy d/ ha,b eA=1 n0 wy n1 wz fa"), cut(), put_text("c"), sample("3 ranks on 3 hosts");
-    put_request("pport n0 wx"), sample("has no ranks");
-    put_request("n1 wx"), sample("has not arrived");
-    put_request("pport n-1 wx"), sample("has not arrived");
-    put_request("pport u-1 n1 wx"), sample("has not arrived");
-    put_request("pport n1 n1 wx"), sample("has not arrived");
+    char *command[] = {"x", "y", NULL};
+    struct child_program programs[] = {{2, command, (char *[]){"A=1", NULL}, "/", "a,b", NULL},
+                                       {0, .command = command},
+                                       {1, command, .host_file = "a"},
+                                       {.ranks = 1},
+                                       {-1, .command = command}};
+    put_request(WIRE_VERSION, 9, programs, 3), cut(), put_text("c"), sample("3 ranks on 3 hosts");
+    put_request(WIRE_VERSION, 0, programs + 1, 1), sample("has no ranks");
+    put_text("%30s", "no request"), sample("has not arrived");
+    put_request(WIRE_VERSION, 0, programs + 4, 1), sample("has not arrived");
+    put_request(WIRE_VERSION, -1, programs, 1), sample("has not arrived");
+    put_request(WIRE_VERSION, 0, programs + 2, 2), sample("has not arrived");
+    put_request(1, 0, programs, 1), sample("(protocol 1) than this mpiexec's, " WIRE_VERSION_TEXT);
 }
 
 FUZZ_TARGET(spawn_request, feed_spawn_request, spawn_request_samples, .forks = true)

@@ -1,8 +1,9 @@
-/* What `tutti ps` reads: a name plate in the first piece, and then the messages of the job's root. */
+/* What `tutti ps` reads: a ps record in the first piece, and then the messages of the job's root. */
 #include "cli/ps/ps.h"
 #include "base/memory.h"
 #include "cli/ps/ps_jobs.h"
 #include "fuzz/tree.h"
+#include "job/payloads.h"
 
 #include <sys/socket.h>
 
@@ -23,12 +24,13 @@ static void feed(void)
 {
     struct bytes piece;
     uint8_t wants_json;
+    char file[PS_RECORD_BYTES] = "";
     int ends[2];
     next_piece(&piece);
     take(&piece, &wants_json, 1);
-    take(&piece, &role.ps_record, sizeof role.ps_record);
-    if (!ps_record_validate(&role.ps_record)) {
-        say("no plate");
+    take(&piece, file, sizeof file);
+    if (!ps_record_decode(file, &role.ps_record)) {
+        say("no record");
         return;
     }
     REQUIRE(role.ps_record.size <= RANKS_MAX && role.ps_record.host_count <= RANKS_MAX);
@@ -49,7 +51,9 @@ static const struct wait_report waiting = {WAIT_ASLEEP, .call = "MPI_\xc3\xa9\"\
 
 static void put_ps_record(bool wants_json, enum ps_record_role kind, int size)
 {
-    put(&wants_json, 1), PUT(struct ps_record, kind, 1, size, 1, .wait_report = waiting, .command = "x \xe2\x82\xac"),
+    put(&wants_json, 1),
+        put_object(pass_ps_record,
+                   &(struct ps_record){kind, 1, size, 1, .wait_report = waiting, .command = "x \xe2\x82\xac"}),
         cut();
 }
 
@@ -57,13 +61,13 @@ static void samples(void)
 {
     for (int wants_json = 0; wants_json < 2; wants_json++) {
         put_ps_record(wants_json, ROLE_ROOT, 1), put_tree_frame((struct frame_start){.kind = CONTROL_READY}, "h", 1);
-        put_tree_frame((struct frame_start){.kind = CONTROL_WAIT_REPORT}, &waiting, sizeof waiting);
-        put_tree_frame((struct frame_start){.kind = CONTROL_USAGE}, &(struct usage){.pid = 1}, sizeof(struct usage));
+        put_tree_object((struct frame_start){.kind = CONTROL_WAIT_REPORT}, pass_wait_report, &waiting);
+        put_tree_object((struct frame_start){.kind = CONTROL_USAGE}, pass_usage, &(struct usage){.pid = 1});
         sample("status 0");
         put_ps_record(wants_json, ROLE_RANK, 2), sample("status 0");
     }
     put_ps_record(false, ROLE_AGENT, 2), sample("there");
-    put_ps_record(false, ROLE_RANK, INT32_MAX), sample("no plate");
+    put_ps_record(false, ROLE_RANK, INT32_MAX), sample("no record");
     put_ps_record(false, ROLE_ROOT, 1), put_tree_frame((struct frame_start){.kind = UINT8_MAX}, "", 0);
     sample("no control message");
 }

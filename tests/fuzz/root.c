@@ -3,6 +3,7 @@
 #include "base/profile.h"
 #include "base/settings.h"
 #include "fuzz/tree.h"
+#include "job/payloads.h"
 #include "job/wait_report.h"
 #include "launcher/agent/usage.h"
 #include "launcher/plan/options.h"
@@ -77,14 +78,15 @@ static void tell_of_hosts(enum control_kind kind)
         put_tree_frame((struct frame_start){kind, host == 2, .host = (int16_t)host}, "", 0);
 }
 
-static void deadlock_sample(int64_t waited_ms, uint8_t truth)
+static void deadlock_sample(int64_t waited_ms)
 {
-    struct wait_report wait_report = {WAIT_ASLEEP, .waited_ms = waited_ms, .call = "MPI_Recv", .subject = "for"};
-    memcpy(&wait_report.is_certain, &truth, 1);
+    struct wait_report wait_report = {WAIT_ASLEEP, .is_certain = true, .waited_ms = waited_ms, .call = "MPI_Recv",
+                                      .subject = "for"};
     tell_of_hosts(CONTROL_READY);
     for (int rank = 0; rank < RANKS; rank++) {
         wait_report.peer = (rank + 1) % RANKS;
-        tell(CONTROL_WAIT_REPORT, rank, 1, &wait_report, sizeof wait_report);
+        put_tree_object((struct frame_start){CONTROL_WAIT_REPORT, .rank = rank, .value = 1}, pass_wait_report,
+                        &wait_report);
     }
     tell_of_hosts(CONTROL_SWEPT), tell_of_hosts(CONTROL_DONE), sample("The cycle: 0 -> 1");
 }
@@ -93,28 +95,29 @@ static void report_sample(int64_t time)
 {
     tell_of_hosts(CONTROL_READY);
     for (int rank = 0; rank < 2; rank++) {
-        tell(CONTROL_RANK_PROFILE, rank, 0, &(struct rank_profile){time, 5, {9}}, sizeof(struct rank_profile));
-        tell(CONTROL_CALL_PROFILE, rank, 0, &(struct call_profile){1, time, 5, 0, "MPI_X", ""},
-             sizeof(struct call_profile));
+        put_tree_object((struct frame_start){CONTROL_RANK_PROFILE, .rank = rank, .value = 0}, pass_rank_profile,
+                        &(struct rank_profile){time, 5, {9}});
+        put_tree_object((struct frame_start){CONTROL_CALL_PROFILE, .rank = rank, .value = 0}, pass_call_profile,
+                        &(struct call_profile){1, time, 5, 0, "MPI_X", ""});
     }
     tell_of_hosts(CONTROL_DONE), sample("MPI_X");
 }
 
 static void samples(void)
 {
-    tell_of_hosts(CONTROL_READY), tell(CONTROL_PROCESSES, 0, 0, "x\0\0\0\0\1\0\0\0\7", 10),
-        tell(CONTROL_ACTIVE, 1, 1, "", 0);
+    tell_of_hosts(CONTROL_READY), tell(CONTROL_PROCESSES, 0, 0, "\2x\0\2\2\16", 6), tell(CONTROL_ACTIVE, 1, 1, "", 0);
     tell(CONTROL_OUTPUT, 1, 1, "line\n", 5), tell(CONTROL_NAME, 1, NAME_PUBLISH, "n\0p", 3),
         tell(CONTROL_NAME, 1, 2, "n", 1);
     tell(CONTROL_CARD_WANTED, 3, 1, "", 0), tell(CONTROL_CARD, 3, 1, "card", 4), tell(CONTROL_INPUT_TAKEN, 0, 0, "", 0);
-    tell(CONTROL_USAGE, 0, 0, &(struct usage){0}, sizeof(struct usage)), tell(CONTROL_EXITED, 1, 3, "", 0);
+    put_tree_object((struct frame_start){CONTROL_USAGE, .rank = 0, .value = 0}, pass_usage, &(struct usage){0}),
+        tell(CONTROL_EXITED, 1, 3, "", 0);
     tell_of_hosts(CONTROL_DONE), sample("rank 1 on a exited with status 3 without");
     tell(CONTROL_FAILED, 0, 127, "no program", 10), sample("on a: no program");
     put_tree_frame((struct frame_start){CONTROL_UNREACHED, 0, 1, .value = 2}, "why", 3), sample("trying b from here");
-    deadlock_sample(500, true);
+    deadlock_sample(500);
     report_sample(1000);
 
-    deadlock_sample(INT64_MAX, 2);
+    deadlock_sample(INT64_MAX);
     report_sample(INT64_MAX);
     put_tree_frame((struct frame_start){CONTROL_UNREACHED, 0, 1, .value = 99}, "", 0);
     put_tree_frame((struct frame_start){CONTROL_UNREACHED, 0, -1, .value = 0}, "", 0);

@@ -34,6 +34,11 @@ void put_tree_frame(struct frame_start start, const void *bytes, size_t length)
     put(&start, sizeof start), put(bytes, length), cut();
 }
 
+void put_tree_object(struct frame_start start, pass_function *pass, const void *object)
+{
+    put(&start, sizeof start), put_object(pass, object), cut();
+}
+
 /* Each piece is one read. */
 static void feed_frames(void)
 {
@@ -84,7 +89,7 @@ struct launch plain_launch(void)
                            .environment = variables,
                            .programs = programs,
                            .program_count = 2,
-                           .spawn_context = "",
+                           .spawn_context = {"a\0b", 3},
                            .root_host = "r",
                            .remote_command = "ssh",
                            .mpiexec = "mpiexec",
@@ -95,9 +100,8 @@ struct launch plain_launch(void)
 
 struct bytes encode_launch(const struct launch *launch)
 {
-    struct evbuffer *buffer = evbuffer_new();
-    launch_encode(launch, 1, 2, buffer);
-    return flatten(buffer);
+    struct blob blob = launch_encode(launch, 1, 2);
+    return (struct bytes){blob.bytes, blob.length};
 }
 
 static void feed_launch(void)

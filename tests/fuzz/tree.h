@@ -18,6 +18,7 @@ void send_greeting(int socket);
 
 /* With the cut that ends the piece. */
 void put_tree_frame(struct frame_start start, const void *bytes, size_t length);
+void put_tree_object(struct frame_start start, pass_function *pass, const void *object);
 
 /* Of six ranks, in turns on three hosts. */
 struct launch plain_launch(void);

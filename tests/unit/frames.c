@@ -73,19 +73,18 @@ static void a_launch_arrives_whole_or_not_at_all(void **state UNUSED)
                           .environment = (char *[]){"A=1", NULL},
                           .programs = programs,
                           .program_count = 2,
-                          .spawn_context = "",
+                          .spawn_context = {"a\0b", 3},
                           .root_host = "r",
                           .remote_command = "ssh",
                           .mpiexec = "mpiexec",
                           .fan_out = 2,
                           .end_host = 3,
                           .hosts = hosts};
-    struct evbuffer *bytes = evbuffer_new();
-    launch_encode(&sent, 1, 3, bytes);
-    size_t whole = evbuffer_get_length(bytes);
+    struct blob blob = launch_encode(&sent, 1, 3);
+    size_t whole = blob.length;
     for (size_t length = 0; length <= whole; length++) {
         struct launch got;
-        assert_int_equal(launch_decode((char *)evbuffer_pullup(bytes, -1), length, &got), length == whole);
+        assert_int_equal(launch_decode(blob.bytes, length, &got), length == whole);
         if (length == whole) {
             assert_true(got.id.high == UINT64_MAX && got.id.low == 7);
             assert_true(got.map.size == 9 && map_host_of(&got.map, 5) == 2 && got.binding.width == 2);
@@ -102,7 +101,7 @@ static void a_launch_arrives_whole_or_not_at_all(void **state UNUSED)
         }
         launch_free(&got);
     }
-    evbuffer_free(bytes);
+    free(blob.bytes);
 }
 
 int main(void)

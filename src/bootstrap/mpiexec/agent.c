@@ -2,6 +2,7 @@
 #include "base/reason.h"
 #include "base/text.h"
 #include "job/bootstrap_method.h"
+#include "job/payloads.h"
 #include "net/local_socket.h"
 
 #include <errno.h>
@@ -51,12 +52,17 @@ bool job_ask(struct control_message question, struct control_buffer *answer, int
     return job_send(question, -1) && link_receive(agent, answer, descriptor);
 }
 
+void job_send_object(enum control_kind kind, pass_function *pass, const void *object)
+{
+    struct blob blob = serialize(pass, object);
+    job_send((struct control_message){kind, .bytes = blob.bytes, .length = blob.length}, -1);
+    free(blob.bytes);
+}
+
 void job_send_wait_report(const struct wait_report *wait_report)
 {
     if (job_has_agent())
-        job_send((struct control_message){CONTROL_WAIT_REPORT, .bytes = (const char *)wait_report,
-                                          .length = sizeof *wait_report},
-                 -1);
+        job_send_object(CONTROL_WAIT_REPORT, pass_wait_report, wait_report);
 }
 
 void job_count_on(int peer)
@@ -114,8 +120,7 @@ static bool join_agent(void)
         leave();
         return false;
     }
-    job_require(answer.message.length == sizeof job);
-    memcpy(&job, answer.message.bytes, sizeof job);
+    job_require(deserialize(pass_job, &job, answer.message.bytes, answer.message.length));
     job_validate();
     job_take_segment(segment);
     if (job.host_count > 1)

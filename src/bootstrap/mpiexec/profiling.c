@@ -1,8 +1,9 @@
-/* Sending the profile to the agent: a packet for each MPI function, and last the totals. */
+/* Sending the profile to the agent: a message for each MPI function, and last the totals. */
 #include "bootstrap/mpiexec/profiling.h"
 
 #include "base/settings.h"
 #include "job/link.h"
+#include "job/payloads.h"
 
 static bool is_profiling;
 
@@ -14,9 +15,9 @@ void job_start_profile(void)
     profile_start();
 }
 
-static void tell_call(const struct call_profile *call)
+static void send_call(const struct call_profile *call)
 {
-    job_send((struct control_message){CONTROL_CALL_PROFILE, .bytes = (const char *)call, .length = sizeof *call}, -1);
+    job_send_object(CONTROL_CALL_PROFILE, pass_call_profile, call);
 }
 
 void job_send_profile(void)
@@ -24,6 +25,6 @@ void job_send_profile(void)
     if (!is_profiling)
         return;
     is_profiling = false;
-    struct rank_profile totals = profile_stop(tell_call);
-    job_send((struct control_message){CONTROL_RANK_PROFILE, .bytes = (char *)&totals, .length = sizeof totals}, -1);
+    struct rank_profile totals = profile_stop(send_call);
+    job_send_object(CONTROL_RANK_PROFILE, pass_rank_profile, &totals);
 }

@@ -45,16 +45,15 @@ static bool is_mine_and_here(int process)
 static bool read_ps_record(int descriptors, const char *number, struct ps_record *ps_record)
 {
     enum { ATTEMPTS = 5 };
-    char now[sizeof *ps_record + 2], before[sizeof now] = "";
+    char now[PS_RECORD_BYTES + 2], before[sizeof now] = "";
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        if (read_at(descriptors, number, now, sizeof now) != sizeof *ps_record)
+        if (read_at(descriptors, number, now, sizeof now) != PS_RECORD_BYTES)
             return false;
-        if (memcmp(now, before, sizeof *ps_record) == 0)
+        if (memcmp(now, before, PS_RECORD_BYTES) == 0)
             break;
-        memcpy(before, now, sizeof *ps_record);
+        memcpy(before, now, PS_RECORD_BYTES);
     }
-    memcpy(ps_record, now, sizeof *ps_record);
-    return ps_record_validate(ps_record);
+    return ps_record_decode(now, ps_record);
 }
 
 /* The pid that it knows itself by, which in a container is not the one that we see. */

@@ -2,16 +2,16 @@
 #include "cli/ps/ps_ranks.h"
 
 #include "base/clock.h"
+#include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/reason.h"
-#include "job/link.h"
+#include "job/payloads.h"
 #include "launcher/wire/codec.h"
 #include "net/local_socket.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
 #include <poll.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Of silence. An answer takes milliseconds, and a person is waiting. */
@@ -41,25 +41,22 @@ static int connect_to_root(const struct listed_job *listed)
 }
 
 /* Returns whether it was the first answer for a rank. */
-static bool take_frame(struct roll *roll, int host_count, const struct control_message *message)
+static bool take_message(struct roll *roll, int host_count, const struct control_message *message)
 {
     if (message->rank < 0 || message->rank >= roll->waits.size || message->host < 0 || message->host >= host_count)
         return false;
     struct listed_rank *rank = &roll->ranks[message->rank];
-    struct wait_report wait_report;
+    struct wait_report wait_report = {0};
     if (message->kind == CONTROL_READY) {
         roll->hosts[message->host] = format_text("%.*s", (int)message->length, message->bytes);
     } else if (message->kind == CONTROL_WAIT_REPORT) {
         rank->host = roll->hosts[message->host];
         if (message->value)
             wait_table_record_end(&roll->waits, message->rank);
-        else if (message->length == sizeof wait_report)
-            wait_table_record(&roll->waits, message->rank, memcpy(&wait_report, message->bytes, sizeof wait_report),
-                              roll->taken_at);
-    } else if (message->kind == CONTROL_USAGE && message->length == sizeof rank->usage && !rank->has_answered) {
-        memcpy(&rank->usage, message->bytes, sizeof rank->usage);
-        rank->has_answered = true;
-        return true;
+        else if (deserialize(pass_wait_report, &wait_report, message->bytes, message->length))
+            wait_table_record(&roll->waits, message->rank, &wait_report, roll->taken_at);
+    } else if (message->kind == CONTROL_USAGE && !rank->has_answered) {
+        return rank->has_answered = deserialize(pass_usage, &rank->usage, message->bytes, message->length);
     }
     return false;
 }
@@ -79,11 +76,13 @@ static int ask_root(const struct listed_job *listed, struct roll *roll)
         if (greeting != PARSE_DONE)
             greeting = greeting_take(input);
         if (greeting == PARSE_WRONG)
-            die("the mpiexec of job %s is of another version; use the `tutti` that came with it", listed->name);
+            die("the mpiexec of job %s is of another version, %s, and this is " WIRE_VERSION_TEXT
+                "; use the `tutti` that came with it",
+                listed->name, greeting_version(input));
         enum parse_result result = PARSE_MORE;
         for (struct control_message message;
              greeting == PARSE_DONE && (result = control_peek(input, &message)) == PARSE_DONE;) {
-            bool is_new = take_frame(roll, listed->bearers->ps_record.host_count, &message);
+            bool is_new = take_message(roll, listed->bearers->ps_record.host_count, &message);
             missing -= is_new;
             if (is_new || message.kind != CONTROL_USAGE) /* answers to other askers repeat */
                 deadline = clock_nanoseconds() + TIMEOUT_SECONDS * SECOND;

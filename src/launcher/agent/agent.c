@@ -11,14 +11,12 @@
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/streams.h"
 #include "launcher/agent/usage.h"
-#include "launcher/monitor/ps_server.h"
 #include "launcher/program/program.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
 #include "launcher/wire/uplink.h"
 
 #include <errno.h>
-#include <event2/buffer.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -196,15 +194,6 @@ static void start_rank(int local_rank)
         log_line(LOG_DETAIL, format_text("rank %d on %s is process %d", rank, host, ranks_pid(local_rank)));
 }
 
-static void tell_processes(void)
-{
-    struct evbuffer *bytes = evbuffer_new();
-    mpir_describe(&launch, &residents, setups, bytes);
-    channel_send(&root, (struct control_message){CONTROL_PROCESSES, .bytes = (const char *)evbuffer_pullup(bytes, -1),
-                                                 .length = evbuffer_get_length(bytes), .host = launch.first_host});
-    evbuffer_free(bytes);
-}
-
 static void set_up_programs(char **variables)
 {
     setups = allocate_zeroed((size_t)launch.program_count, sizeof *setups);
@@ -248,7 +237,7 @@ static void prepare(const struct control_message *message)
     for (int i = 0; launch.hosts->cpus && i < residents.count; i++)
         choose_share(i, &allowed);
     if (!launch.hosts->login.local)
-        ps_server_advertise_root(&launch);
+        launch_list_for_ps(&launch, ROLE_AGENT, "");
     tell_root(CONTROL_READY, 0, "");
 }
 
@@ -256,8 +245,8 @@ static void report_usage(void)
 {
     for (int i = 0; i < residents.count; i++) {
         struct usage usage = usage_of(links_pid(i));
-        channel_send(&root, (struct control_message){CONTROL_USAGE, residents.ranks[i], .bytes = (const char *)&usage,
-                                                     .length = sizeof usage});
+        channel_send_object(&root, (struct control_message){CONTROL_USAGE, .rank = residents.ranks[i]}, pass_usage,
+                            &usage);
     }
 }
 
@@ -293,7 +282,7 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         binder_close(binder);
         binder = NULL;
         links_hold(message->value);
-        tell_processes();
+        mpir_send_processes(&root, &launch, &residents, setups);
         break;
     case CONTROL_RELEASE:
         links_hold(false);

@@ -8,8 +8,8 @@
 #include "base/reason.h"
 #include "base/shared_file.h"
 #include "job/link.h"
+#include "job/payloads.h"
 #include "launcher/agent/ranks.h"
-#include "launcher/plan/spawn_context.h"
 #include "launcher/wire/loop.h"
 #include "net/local_socket.h"
 
@@ -161,8 +161,9 @@ static void welcome(struct rank_link *link, struct rank_slot *slot)
     description.appnum = launch_program_of(launch, description.rank);
     if (launch->parent_port && round->number == 1)
         (void)snprintf(description.parent_port, sizeof description.parent_port, "%s", launch->parent_port);
-    answer(link, (struct control_message){CONTROL_WELCOME, .bytes = (char *)&description, .length = sizeof description},
-           round->segment);
+    struct blob blob = serialize(pass_job, &description);
+    answer(link, (struct control_message){CONTROL_WELCOME, .bytes = blob.bytes, .length = blob.length}, round->segment);
+    free(blob.bytes);
     if (--round->absent == 0) {
         close(round->segment);
         list_remove(&round->link);
@@ -170,14 +171,18 @@ static void welcome(struct rank_link *link, struct rank_slot *slot)
     }
 }
 
+static int share_bytes(const void *bytes, size_t length)
+{
+    int file = checked(shared_file_create("tutti-hosts"), "make shared memory");
+    checked(write(file, bytes, length) == (ssize_t)length ? 0 : -1, "share the list of hosts");
+    return file;
+}
+
 static void send_map(struct rank_link *link)
 {
     static int file = -1;
-    if (file < 0) {
-        size_t bytes = (size_t)launch->map.stripe_count * sizeof *launch->map.stripes;
-        file = checked(shared_file_create("tutti-hosts"), "make shared memory");
-        checked(write(file, launch->map.stripes, bytes) == (ssize_t)bytes ? 0 : -1, "share the list of hosts");
-    }
+    if (file < 0)
+        file = share_bytes(launch->map.stripes, (size_t)launch->map.stripe_count * sizeof *launch->map.stripes);
     answer(link, (struct control_message){CONTROL_MAP, .value = launch->map.stripe_count}, file);
 }
 
@@ -255,8 +260,9 @@ static void welcome_spawned_job(struct rank_link *link)
 {
     link->spawned = true;
     list_append(&spawned_jobs, &link->among_spawned);
-    int file = spawn_context_file(launch->spawn_context, launch->hosts->login.name);
-    answer(link, (struct control_message){.kind = CONTROL_SPAWNED}, file);
+    int file = share_bytes(launch->spawn_context.bytes, launch->spawn_context.length);
+    const char *host = launch->hosts->login.name;
+    answer(link, (struct control_message){CONTROL_SPAWNED, .bytes = host, .length = strlen(host)}, file);
     close(file);
 }
 

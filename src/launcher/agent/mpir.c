@@ -1,13 +1,10 @@
-/* The MPIR process table. A host describes itself with a path for each program, each ending in a zero byte, and then
- * the number and the pid of each of its ranks, in network order. */
+/* The MPIR process table, to which each agent contributes the processes of its host. */
 #include "launcher/agent/mpir.h"
 
 #include "base/memory.h"
 #include "launcher/agent/ranks.h"
 
-#include <arpa/inet.h>
-#include <event2/buffer.h>
-#include <string.h>
+#include <limits.h>
 
 /* Debuggers know these names, types and values. Nothing in mpiexec refers to some of them. */
 #define FOR_DEBUGGERS EXPORTED __attribute__((used))
@@ -33,17 +30,41 @@ NOINLINE void MPIR_Breakpoint(void)
     __asm__ volatile("" ::: "memory"); /* keeps the call, and the stores before it */
 }
 
-void mpir_describe(const struct launch *launch, const struct residents *residents, const struct setup *setups,
-                   struct evbuffer *bytes)
+struct host_processes {
+    char **paths; /* of each program; empty for one that does not run there */
+    struct rank_process {
+        int rank, pid;
+    } * ranks;
+    int count;
+};
+
+static void pass_process(struct serial *serial, void *object)
 {
-    for (int i = 0; i < launch->program_count; i++) {
-        const char *path = setups[i].real_path ? setups[i].real_path : "";
-        evbuffer_add(bytes, path, strlen(path) + 1);
-    }
-    for (int i = 0; i < residents->count; i++) {
-        uint32_t process[] = {htonl((uint32_t)residents->ranks[i]), htonl((uint32_t)ranks_pid(i))};
-        evbuffer_add(bytes, process, sizeof process);
-    }
+    struct rank_process *process = object;
+    pass_int(serial, &process->rank, 0, INT_MAX);
+    pass_int(serial, &process->pid, 0, INT_MAX);
+}
+
+static void pass_processes(struct serial *serial, void *object)
+{
+    struct host_processes *host = object;
+    pass_list(serial, &host->paths, 0);
+    host->ranks = pass_array(serial, host->ranks, &host->count, 0, sizeof *host->ranks, pass_process);
+}
+
+void mpir_send_processes(struct channel *root, const struct launch *launch, const struct residents *residents,
+                         const struct setup *setups)
+{
+    struct host_processes host = {allocate_zeroed((size_t)launch->program_count + 1, sizeof *host.paths),
+                                  allocate((size_t)residents->count, sizeof *host.ranks), residents->count};
+    for (int i = 0; i < launch->program_count; i++)
+        host.paths[i] = setups[i].real_path ? (char *)setups[i].real_path : "";
+    for (int i = 0; i < host.count; i++)
+        host.ranks[i] = (struct rank_process){residents->ranks[i], ranks_pid(i)};
+    channel_send_object(root, (struct control_message){CONTROL_PROCESSES, .host = launch->first_host}, pass_processes,
+                        &host);
+    free(host.paths);
+    free(host.ranks);
 }
 
 bool mpir_is_debugged(void)
@@ -53,21 +74,17 @@ bool mpir_is_debugged(void)
 
 static void enter_host(const struct launch *launch, const struct control_message *message)
 {
-    char **paths = allocate_zeroed((size_t)launch->program_count, sizeof *paths);
-    const char *next = message->bytes, *end = next + message->length;
-    for (int i = 0; i < launch->program_count && next < end; i++) {
-        int length = (int)strnlen(next, (size_t)(end - next));
-        paths[i] = length ? format_text("%.*s", length, next) : NULL;
-        next += length + 1;
-    }
-    for (uint32_t process[2]; end - next >= (ptrdiff_t)sizeof process; next += sizeof process) {
-        memcpy(process, next, sizeof process);
-        uint32_t rank = ntohl(process[0]);
-        if (rank < (uint32_t)launch->map.size)
-            MPIR_proctable[rank] = (MPIR_PROCDESC){launch_host(launch, message->host)->login.name,
-                                                   paths[launch_program_of(launch, (int)rank)], (int)ntohl(process[1])};
-    }
-    free(paths);
+    struct host_processes host = {0};
+    char *bytes = duplicate(message->bytes, message->length, 1); /* the table points into them */
+    bool is_whole = deserialize(pass_processes, &host, bytes, message->length);
+    for (int i = 0; is_whole && i < launch->program_count; i++)
+        is_whole = host.paths[i];
+    for (const struct rank_process *each = host.ranks; is_whole && each < host.ranks + host.count; each++)
+        if (each->rank < launch->map.size)
+            MPIR_proctable[each->rank] = (MPIR_PROCDESC){launch_host(launch, message->host)->login.name,
+                                                         host.paths[launch_program_of(launch, each->rank)], each->pid};
+    free(host.paths);
+    free(host.ranks);
 }
 
 bool mpir_on_message(const struct launch *launch, const struct control_message *message)

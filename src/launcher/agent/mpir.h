@@ -2,11 +2,11 @@
 #pragma once
 
 #include "launcher/agent/setup.h"
-#include "launcher/wire/codec.h"
+#include "launcher/wire/channel.h"
 
-/* For an agent whose ranks have started: the bytes of its CONTROL_PROCESSES. `setups` has one for each program. */
-void mpir_describe(const struct launch *launch, const struct residents *residents, const struct setup *setups,
-                   struct evbuffer *bytes);
+/* For an agent whose ranks have started. `setups` has one for each program. */
+void mpir_send_processes(struct channel *root, const struct launch *launch, const struct residents *residents,
+                         const struct setup *setups);
 
 /* The rest is for the root. Whether a debugger has announced itself: */
 bool mpir_is_debugged(void);

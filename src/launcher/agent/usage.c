@@ -4,6 +4,7 @@
 #include "base/memory.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,6 +64,16 @@ struct usage usage_of(pid_t pid)
                           .age_ms =
                               (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 - fields[START_TICKS] * 1000 / ticks,
                           .resident_bytes = fields[RESIDENT_PAGES] * sysconf(_SC_PAGESIZE)};
+}
+
+void pass_usage(struct serial *serial, void *object)
+{
+    struct usage *usage = object;
+    pass_int(serial, &usage->pid, 0, INT_MAX);
+    pass_flag(serial, &usage->is_stopped);
+    pass_int64(serial, &usage->cpu_ms);
+    pass_int64(serial, &usage->age_ms);
+    pass_int64(serial, &usage->resident_bytes);
 }
 
 bool usage_is_busy(pid_t thread)

@@ -1,18 +1,19 @@
 /* What a process on this host has used, and what it is doing. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/serial.h"
 
 #include <sys/types.h>
 
 struct usage {
     int32_t pid; /* 0 if there is no such process */
-    int32_t is_stopped;
+    bool is_stopped;
     int64_t cpu_ms, age_ms;
     int64_t resident_bytes;
 };
 
 struct usage usage_of(pid_t pid);
+pass_function pass_usage;
 
 /* Whether it runs, or waits for a CPU or a disk. */
 bool usage_is_busy(pid_t thread);

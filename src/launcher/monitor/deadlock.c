@@ -6,13 +6,13 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/settings.h"
+#include "job/payloads.h"
 #include "launcher/monitor/source_line.h"
 #include "launcher/monitor/wait_graph.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { STALL_CHECK_MS = 1000 };
 
@@ -95,15 +95,16 @@ static void check_for_stall(int descriptor UNUSED, short what UNUSED, void *argu
 
 static void on_wait_report(const struct control_message *message)
 {
-    struct wait_report wait_report;
-    wait_table_record(&job_waits, message->rank, memcpy(&wait_report, message->bytes, sizeof wait_report),
-                      clock_nanoseconds());
+    struct wait_report wait_report = {0};
+    if (!deserialize(pass_wait_report, &wait_report, message->bytes, message->length))
+        return;
+    wait_table_record(&job_waits, message->rank, &wait_report, clock_nanoseconds());
     job_waits.ranks[message->rank].round = message->value;
 }
 
 void deadlock_watch_on_message(const struct control_message *message, bool is_ending)
 {
-    if (message->kind == CONTROL_WAIT_REPORT && message->length == sizeof(struct wait_report))
+    if (message->kind == CONTROL_WAIT_REPORT)
         on_wait_report(message);
     else if (message->kind == CONTROL_EXITED || message->kind == CONTROL_SIGNALED)
         wait_table_record_end(&job_waits, message->rank);

@@ -4,8 +4,7 @@
 #include "base/clock.h"
 #include "base/list.h"
 #include "base/memory.h"
-#include "job/link.h"
-#include "job/ps_record.h"
+#include "job/payloads.h"
 #include "launcher/monitor/deadlock.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
@@ -14,7 +13,6 @@
 #include <errno.h>
 #include <event2/bufferevent.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -32,32 +30,6 @@ static const struct launch *launch;
 static struct list askers = LIST_EMPTY(askers);
 static struct event *listening, *rest;
 
-static struct ps_record ps_record_of(const struct launch *job_launch, enum ps_record_role role)
-{
-    struct ps_record ps_record = {.role = role,
-                                  .size = job_launch->map.size,
-                                  .host_count = job_launch->host_count,
-                                  .root_pid = job_launch->root_pid,
-                                  .tag = ps_record_tag_of(job_launch->id),
-                                  .is_spawned = job_launch->parent_port};
-    snprintf(ps_record.root_host, sizeof ps_record.root_host, "%s", job_launch->root_host);
-    size_t used = 0;
-    for (int i = 0; i < job_launch->program_count; i++) {
-        char **command = job_launch->programs[i].command;
-        for (char **word = command; *word && used < sizeof ps_record.command; word++) {
-            const char *gap = word > command ? " " : i ? " : " : "";
-            used += (size_t)snprintf(ps_record.command + used, sizeof ps_record.command - used, "%s%s", gap, *word);
-        }
-    }
-    return ps_record;
-}
-
-void ps_server_advertise_root(const struct launch *job_launch)
-{
-    struct ps_record ps_record = ps_record_of(job_launch, ROLE_AGENT);
-    ps_record_publish(&ps_record);
-}
-
 static void describe_job(struct evbuffer *output)
 {
     int64_t now = clock_nanoseconds();
@@ -71,9 +43,10 @@ static void describe_job(struct evbuffer *output)
         const struct wait_report *wait = wait_table_wait_of(&job_waits, rank, now);
         struct wait_report current = wait ? *wait : (struct wait_report){0};
         current.waited_ms = wait_table_waited_ms(&job_waits, rank, now);
+        struct blob blob = wait ? serialize(pass_wait_report, &current) : (struct blob){0};
         control_put(output, &(struct control_message){CONTROL_WAIT_REPORT, rank, job_waits.ranks[rank].has_ended,
-                                                      (const char *)&current, wait ? sizeof current : 0,
-                                                      map_host_of(&launch->map, rank)});
+                                                      blob.bytes, blob.length, map_host_of(&launch->map, rank)});
+        free(blob.bytes);
     }
 }
 
@@ -130,10 +103,10 @@ static void on_connection(int listener, short what UNUSED, void *argument UNUSED
 void ps_server_open(const struct launch *job_launch)
 {
     launch = job_launch;
-    struct ps_record ps_record = ps_record_of(launch, ROLE_ROOT);
-    snprintf(ps_record.socket, sizeof ps_record.socket, "tutti-ps-%016" PRIx64, job_id_draw().low);
-    int listener = checked(local_listen(ps_record.socket, SOCK_STREAM | SOCK_NONBLOCK), "listen for `tutti ps`");
+    char *name = format_text("tutti-ps-%016" PRIx64, job_id_draw().low);
+    int listener = checked(local_listen(name, SOCK_STREAM | SOCK_NONBLOCK), "listen for `tutti ps`");
     listening = loop_watch(listener, EV_READ, on_connection, NULL);
     rest = evtimer_new(loop, on_rested, NULL);
-    ps_record_publish(&ps_record);
+    launch_list_for_ps(launch, ROLE_ROOT, name);
+    free(name);
 }

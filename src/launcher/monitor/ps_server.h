@@ -8,9 +8,5 @@
 #include "launcher/wire/codec.h"
 #include "launcher/wire/launch.h"
 
-/* In the root. */
 void ps_server_open(const struct launch *launch);
 void ps_server_forward(const struct control_message *usage);
-
-/* In an agent on another host, so that the job is listed there too. */
-void ps_server_advertise_root(const struct launch *launch);

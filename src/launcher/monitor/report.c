@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/profile.h"
-#include "base/text.h"
+#include "job/payloads.h"
 #include "launcher/monitor/source_line.h"
 
 #include <inttypes.h>
@@ -29,9 +29,8 @@ static int64_t add(int64_t sum, int64_t part)
     return sum + min64(max64(part, 0), INT64_MAX - sum);
 }
 
-static void hear_call(int rank, struct call_profile call)
+static void add_call(int rank, struct call_profile call)
 {
-    TERMINATE(call.name), TERMINATE(call.site);
     size_t index = 0;
     while (index < call_count && strcmp(calls[index].all.name, call.name) != 0)
         index++;
@@ -60,15 +59,15 @@ static void add_profile(struct rank_profile *sum, const struct rank_profile *par
 
 void report_on_message(const struct launch *launch, const struct control_message *message)
 {
-    struct call_profile call;
-    struct rank_profile part;
+    struct call_profile call = {0};
+    struct rank_profile part = {0};
     if (!ranks)
         ranks = allocate_zeroed((size_t)launch->map.size, sizeof *ranks);
-    if (message->kind == CONTROL_CALL_PROFILE && message->length == sizeof call) {
-        memcpy(&call, message->bytes, sizeof call);
-        hear_call(message->rank, call);
-    } else if (message->kind == CONTROL_RANK_PROFILE && message->length == sizeof part) {
-        memcpy(&part, message->bytes, sizeof part);
+    if (message->kind == CONTROL_CALL_PROFILE &&
+        deserialize(pass_call_profile, &call, message->bytes, message->length)) {
+        add_call(message->rank, call);
+    } else if (message->kind == CONTROL_RANK_PROFILE &&
+               deserialize(pass_rank_profile, &part, message->bytes, message->length)) {
         reporters += !ranks[message->rank].time && part.time > 0;
         add_profile(&ranks[message->rank], &part);
     }

@@ -2,9 +2,7 @@
 #include "launcher/monitor/wait_table.h"
 
 #include "base/clock.h"
-#include "base/flag.h"
 #include "base/memory.h"
-#include "base/text.h"
 
 void wait_table_init(struct wait_table *table, int size)
 {
@@ -36,10 +34,8 @@ void wait_table_record(struct wait_table *table, int rank, const struct wait_rep
     view->heard_at = now;
     if (wait_report->state != WAIT_COMPUTING && !view->has_ended) {
         struct wait_report *kept = view->wait_report = duplicate(wait_report, 1, sizeof *wait_report);
-        TERMINATE(kept->call), TERMINATE(kept->subject), TERMINATE(kept->near_miss), TERMINATE(kept->site);
-        flag_normalize(&kept->is_certain), flag_normalize(&kept->has_open_port), flag_normalize(&kept->is_collective);
         kept->waited_ms = min64(max64(kept->waited_ms, 0), INT64_MAX / MILLISECOND);
-        if (kept->peer < 0 || kept->peer >= table->size)
+        if (kept->peer >= table->size)
             kept->peer = NOBODY;
     }
     table->settled += is_settled(view);

@@ -1,6 +1,7 @@
 /* A job as the user asked for it: the plain-data result of all parsing and placing. */
 #pragma once
 
+#include "base/serial.h"
 #include "job/map.h"
 #include "launcher/plan/binding.h"
 
@@ -50,7 +51,7 @@ struct plan {
     int verbosity;             /* 1 for -v, 2 for -d */
     int timeout;               /* in seconds; 0: none */
     const char *prefix;        /* where Tutti is installed on the other hosts; NULL: where it is here */
-    const char *spawn_context; /* see spawn_context.h */
+    struct blob spawn_context; /* see spawn_context.h */
     const char *parent_port;   /* of a spawned job; otherwise NULL */
 };
 

@@ -280,7 +280,7 @@ const struct plan *planner_make(const struct options *options)
     if (!plan.size)
         die("the request for a spawn has no ranks");
     describe_hosts(options->all_here);
-    plan.spawn_context = spawn_context_describe(options, &named);
+    plan.spawn_context = spawn_context_encode(options, &named);
 
     if (plan.output.input_rank >= plan.size)
         die("--stdin names rank %d, but the job's last rank is %d", plan.output.input_rank, plan.size - 1);

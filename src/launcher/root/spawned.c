@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "job/link.h"
+#include "job/payloads.h"
 #include "job/spawn_request.h"
 #include "launcher/plan/mca_compatibility.h"
 #include "launcher/plan/spawn_context.h"
@@ -19,7 +20,6 @@
 #include <unistd.h>
 
 static int parent = -1, agent = -1, parent_rank;
-static struct words command; /* of the latest program */
 
 static bool parent_takes(const char *why)
 {
@@ -43,59 +43,50 @@ static void on_death(const char *why)
     _exit(EXIT_FAILURE);
 }
 
-static void require(bool is_request)
-{
-    if (!is_request)
-        die(SPAWN_OPTION " is for MPI_Comm_spawn, whose request has not arrived");
-}
-
-static int count_in(const char *text)
-{
-    int64_t count = 0;
-    require(text_to_integer(text, 0, INT_MAX, &count));
-    return (int)count;
-}
-
-static void describe_program(struct program_options *program, enum spawn_entry kind, const char *text)
-{
-    if (kind == SPAWN_WORD)
-        words_add(&command, text);
-    else if (kind == SPAWN_ASSIGNMENT)
-        words_add(&program->assignments, text);
-    else if (kind == SPAWN_DIRECTORY)
-        program->directory = text;
-    else if (kind == SPAWN_HOST_LIST)
-        program->host_list = text;
-    else if (kind == SPAWN_HOST_FILE)
-        program->host_file = text;
-    program->command = command.items;
-}
-
-static void take_entry(struct options *options, enum spawn_entry kind, const char *text)
-{
-    if (kind == SPAWN_PORT) {
-        options->parent_port = text;
-    } else if (kind == SPAWN_UNIVERSE_SIZE) {
-        options->universe_size = count_in(text);
-    } else if (kind == SPAWN_PROGRAM) {
-        require(!options->program_count || command.count);
-        options->programs = reallocate(options->programs, (size_t)options->program_count + 1, sizeof options->all);
-        options->programs[options->program_count++] = (struct program_options){.ranks = count_in(text)};
-        command = (struct words){0};
-    } else if (options->program_count) {
-        describe_program(&options->programs[options->program_count - 1], kind, text);
-    }
-}
-
 static void read_request(struct options *options)
 {
-    char *entry = NULL;
-    for (size_t room = 0; getdelim(&entry, &room, '\0', stdin) > 1; entry = NULL, room = 0) {
-        words_add(&options->owned, entry);
-        take_entry(options, (enum spawn_entry)entry[0], entry + 1);
+    char header[CONTROL_HEADER_BYTES];
+    struct control_message message = {0};
+    struct spawn_request request = {0};
+    if (fread(header, sizeof header, 1, stdin) == 1)
+        control_parse(header, sizeof header, CONTROL_LONG_BYTES_LIMIT, &message);
+    if (message.kind == CONTROL_SPAWNED && message.value != WIRE_VERSION)
+        die("the spawning process has another version of Tutti's library (protocol %d) than this "
+            "mpiexec's, " WIRE_VERSION_TEXT,
+            message.value);
+    char *bytes = allocate(message.length, 1);
+    words_add(&options->owned, bytes);
+    if (!deserialize(pass_spawn_request, &request, bytes, fread(bytes, 1, message.length, stdin)))
+        die(SPAWN_OPTION " is for MPI_Comm_spawn, whose request has not arrived");
+    options->parent_port = request.port;
+    options->universe_size = request.universe_size;
+    options->programs = allocate((size_t)request.program_count, sizeof *options->programs);
+    for (const struct child_program *child = request.programs; options->program_count < request.program_count;
+         child++) {
+        options->programs[options->program_count++] =
+            (struct program_options){child->ranks,
+                                     child->directory,
+                                     child->host_file,
+                                     child->host_list,
+                                     .assignments = words_copy(child->assignments),
+                                     .command = child->command};
+        free(child->assignments);
     }
-    free(entry);
-    require(!feof(stdin) && options->parent_port && command.count);
+    free(request.programs);
+}
+
+/* `own_host` is the name by which the parents' job knows this host. */
+static void read_spawn_context(int file, const char *own_host, struct options *options)
+{
+    struct blob context = {.length = (size_t)checked((int)lseek(file, 0, SEEK_END), "read the list of hosts")};
+    context.bytes = allocate(context.length, 1);
+    context.length = (size_t)checked((int)pread(file, context.bytes, context.length, 0), "read the list of hosts");
+    close(file);
+    words_add(&options->owned, context.bytes);
+    words_add(&options->owned, own_host);
+    hosts_add_own_name(own_host);
+    if (!spawn_context_apply(context, options))
+        die("the description of the job has arrived damaged");
 }
 
 static void join_agent(struct options *options)
@@ -109,7 +100,7 @@ static void join_agent(struct options *options)
     struct control_buffer answer;
     int file = -1;
     checked(link_send(agent, request, -1) && link_receive(agent, &answer, &file) ? 0 : -1, "join the parents' job");
-    spawn_context_take(file, options);
+    read_spawn_context(file, duplicate_text(answer.message.bytes), options);
     /* The spawning rank may be bound, but its agent has all the CPUs of the job. */
     struct cpu_mask cpus;
     if (sched_getaffinity(local_peer(agent), sizeof cpus, cpus.sets) == 0)

@@ -10,7 +10,6 @@
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
 
-#include <event2/buffer.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -261,11 +260,10 @@ static void open_branch(struct branch *branch, int first_host, int end_host)
     branch->channel = (struct channel){.receive = on_message, .lose = on_lost};
     channel_open(&branch->channel, branch->input, branch->output);
 
-    struct evbuffer *bytes = evbuffer_new();
-    launch_encode(launch, first_host, end_host, bytes);
-    channel_send(&branch->channel, (struct control_message){CONTROL_LAUNCH, .bytes = (char *)evbuffer_pullup(bytes, -1),
-                                                            .length = evbuffer_get_length(bytes)});
-    evbuffer_free(bytes);
+    struct blob part = launch_encode(launch, first_host, end_host);
+    channel_send(&branch->channel,
+                 (struct control_message){CONTROL_LAUNCH, .bytes = part.bytes, .length = part.length});
+    free(part.bytes);
 }
 
 /* In a session of its own, it has no terminal to ask questions on, or to be stopped from. */

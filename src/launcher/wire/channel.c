@@ -9,6 +9,7 @@
 #include <event2/bufferevent.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* All that a pipe holds. A bufferevent would read only 4 KiB in each turn of the loop. */
@@ -79,6 +80,16 @@ void channel_send(struct channel *channel, struct control_message message)
 }
 
 struct card_table known_cards;
+
+void channel_send_object(struct channel *channel, struct control_message message, pass_function *pass,
+                         const void *object)
+{
+    struct blob blob = serialize(pass, object);
+    message.bytes = blob.bytes;
+    message.length = blob.length;
+    channel_send(channel, message);
+    free(blob.bytes);
+}
 
 void channel_deliver(void *channel, const struct control_message *message)
 {

@@ -2,6 +2,7 @@
  * one. */
 #pragma once
 
+#include "base/serial.h"
 #include "job/card_table.h"
 #include "launcher/wire/codec.h"
 
@@ -23,7 +24,11 @@ void channel_open(struct channel *channel, int input, int output);
 /* Never blocks. What is sent to a side that has gone is dropped. */
 void channel_send(struct channel *channel, struct control_message message);
 
-/* The same, as a card_delivery. */
+/* The same, with the serialized object as the message's bytes. */
+void channel_send_object(struct channel *channel, struct control_message message, pass_function *pass,
+                         const void *object);
+
+/* channel_send as a card_delivery. */
 void channel_deliver(void *channel, const struct control_message *message);
 
 /* The cards that have passed through this process, on any channel. */

@@ -9,9 +9,6 @@
 #define MARK "\001tutti "
 #define GREETING MARK WIRE_VERSION_TEXT "\n"
 
-/* The largest message is a launch: 6 MiB of arguments and environment, and a few words for each host or rank. */
-enum { LENGTH_MAX = 256 << 20 };
-
 void greeting_put(struct evbuffer *output)
 {
     evbuffer_add(output, GREETING, strlen(GREETING));
@@ -56,7 +53,7 @@ enum parse_result control_peek(struct evbuffer *input, struct control_message *m
     char header[CONTROL_HEADER_BYTES];
     size_t available = evbuffer_get_length(input);
     evbuffer_copyout(input, header, sizeof header);
-    enum parse_result result = control_parse(header, available, LENGTH_MAX, message);
+    enum parse_result result = control_parse(header, available, CONTROL_LONG_BYTES_LIMIT, message);
     if (result == PARSE_DONE)
         message->bytes = (char *)evbuffer_pullup(input, (ssize_t)(sizeof header + message->length)) + sizeof header;
     return result;

@@ -1,18 +1,14 @@
-/* A launch travels as a row of texts, each ending in a zero byte, so byte order and word size do not matter. One
- * description of its fields serves both writing and reading. */
+/* Makes the launch from the plan, and describes its fields to the serializer. */
 #include "launcher/wire/launch.h"
 
 #include "base/memory.h"
 #include "base/settings.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "job/job.h"
 #include "launcher/plan/allocation.h"
 
-#include <event2/buffer.h>
-#include <inttypes.h>
 #include <limits.h>
-#include <string.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static char own_name[sizeof job.host]; /* "localhost" would say nothing in the log of a batch job */
@@ -84,176 +80,120 @@ int launch_program_of(const struct launch *launch, int rank)
     return program;
 }
 
-struct wire {
-    struct evbuffer *output; /* NULL while reading */
-    char *next, *end;
-    bool failed;
-};
-
-static void pass_text(struct wire *wire, const char **text)
+void launch_list_for_ps(const struct launch *launch, enum ps_record_role role, const char *socket)
 {
-    if (wire->output) {
-        evbuffer_add(wire->output, *text, strlen(*text) + 1);
-        return;
+    struct ps_record record = {.role = role,
+                               .size = launch->map.size,
+                               .host_count = launch->host_count,
+                               .root_pid = launch->root_pid,
+                               .tag = ps_record_tag_of(launch->id),
+                               .is_spawned = launch->parent_port};
+    snprintf(record.socket, sizeof record.socket, "%s", socket);
+    snprintf(record.root_host, sizeof record.root_host, "%s", launch->root_host);
+    size_t used = 0;
+    for (int i = 0; i < launch->program_count; i++) {
+        char **command = launch->programs[i].command;
+        for (char **word = command; *word && used < sizeof record.command; word++) {
+            const char *gap = word > command ? " " : i ? " : " : "";
+            used += (size_t)snprintf(record.command + used, sizeof record.command - used, "%s%s", gap, *word);
+        }
     }
-    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a wire without an output has bytes to read
-    char *zero = memchr(wire->next, 0, (size_t)(wire->end - wire->next));
-    wire->failed |= !zero;
-    *text = zero ? wire->next : "";
-    wire->next = zero ? zero + 1 : wire->end;
+    ps_record_publish(&record);
 }
 
-static int64_t pass_number(struct wire *wire, int64_t number, int64_t least, int64_t most)
+static void pass_stripe(struct serial *serial, void *object)
 {
-    if (wire->output) {
-        evbuffer_add_printf(wire->output, "%" PRId64 "%c", number, 0);
-        return number;
-    }
-    const char *text;
-    pass_text(wire, &text);
-    if (!wire->failed && text_to_integer(text, least, most, &number))
-        return number;
-    wire->failed = true;
-    return least;
+    struct stripe *stripe = object;
+    pass_int(serial, &stripe->first_rank, 0, INT_MAX);
+    pass_int(serial, &stripe->first_host, 0, INT_MAX);
+    pass_int(serial, &stripe->hosts, 1, INT_MAX);
+    pass_int(serial, &stripe->width, 1, INT_MAX);
 }
 
-static void pass_int(struct wire *wire, int *number, int least)
-{
-    *number = (int)pass_number(wire, *number, least, INT_MAX);
-}
-
-static bool pass_flag(struct wire *wire, bool flag)
-{
-    return pass_number(wire, flag, 0, 1);
-}
-
-static void pass_optional_text(struct wire *wire, const char **text)
-{
-    if (pass_flag(wire, *text))
-        pass_text(wire, text);
-}
-
-/* Passes the count, and returns the array. A reader gets a new one, with a zeroed element after its end. */
-static void *pass_array(struct wire *wire, void *array, int *count, int least, size_t size)
-{
-    int64_t most = wire->output ? INT_MAX : min64(wire->end - wire->next, RANKS_MAX);
-    *count = (int)pass_number(wire, *count, least, most);
-    return wire->output ? array : allocate_zeroed((size_t)*count + 1, size);
-}
-
-static void pass_list(struct wire *wire, char ***list, int least)
-{
-    int count = 0;
-    while (*list && (*list)[count])
-        count++;
-    char **texts = pass_array(wire, *list, &count, least, sizeof *texts);
-    for (int i = 0; i < count; i++)
-        pass_text(wire, (const char **)&texts[i]);
-    *list = texts;
-}
-
-static void pass_optional_list(struct wire *wire, char ***list)
-{
-    if (pass_flag(wire, *list))
-        pass_list(wire, list, 0);
-}
-
-static void pass_map(struct wire *wire, struct rank_map *map)
-{
-    pass_int(wire, &map->size, 1);
-    map->stripes = pass_array(wire, map->stripes, &map->stripe_count, 1, sizeof *map->stripes);
-    for (struct stripe *stripe = map->stripes; stripe < map->stripes + map->stripe_count; stripe++) {
-        pass_int(wire, &stripe->first_rank, 0);
-        pass_int(wire, &stripe->first_host, 0);
-        pass_int(wire, &stripe->hosts, 1);
-        pass_int(wire, &stripe->width, 1);
-    }
-}
-
-static void pass_binding(struct wire *wire, struct binding *binding)
+static void pass_binding(struct serial *serial, struct binding *binding)
 {
     int *levels[] = {&binding->map_by, &binding->rank_by, &binding->bind_to};
     int *numbers[] = {&binding->per_object, &binding->width, &binding->use_threads, &binding->report};
     for (size_t i = 0; i < COUNT_OF(levels); i++)
-        *levels[i] = (int)pass_number(wire, *levels[i], 0, LEVEL_COUNT - 1);
+        pass_int(serial, levels[i], 0, LEVEL_COUNT - 1);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        *numbers[i] = (int)pass_number(wire, *numbers[i], 0, RANKS_MAX);
-    pass_text(wire, &binding->cpu_set);
+        pass_int(serial, numbers[i], 0, RANKS_MAX);
+    pass_text(serial, &binding->cpu_set);
 }
 
-static void pass_program(struct wire *wire, struct plan_program *program)
+static void pass_program(struct serial *serial, void *object)
 {
-    pass_list(wire, &program->command, 1);
-    pass_text(wire, &program->directory);
-    pass_int(wire, &program->rank_count, 0);
-    pass_optional_list(wire, &program->inherited);
-    pass_list(wire, &program->assignments, 0);
+    struct plan_program *program = object;
+    pass_list(serial, &program->command, 1);
+    pass_text(serial, &program->directory);
+    pass_int(serial, &program->rank_count, 0, INT_MAX);
+    pass_optional_list(serial, &program->inherited);
+    pass_list(serial, &program->assignments, 0);
 }
 
-static void pass_host(struct wire *wire, struct launch_host *host)
+static void pass_host(struct serial *serial, void *object)
 {
-    pass_text(wire, &host->login.name);
-    pass_optional_text(wire, &host->login.user);
-    pass_int(wire, &host->login.port, 0);
-    host->login.local = pass_flag(wire, host->login.local);
-    pass_optional_list(wire, &host->cpus);
+    struct launch_host *host = object;
+    pass_text(serial, &host->login.name);
+    pass_optional_text(serial, &host->login.user);
+    pass_int(serial, &host->login.port, 0, INT_MAX);
+    pass_flag(serial, &host->login.local);
+    pass_optional_list(serial, &host->cpus);
 }
 
-static void pass_launch(struct wire *wire, struct launch *launch)
+static void pass_launch(struct serial *serial, void *object)
 {
-    launch->id.high = (uint64_t)pass_number(wire, (int64_t)launch->id.high, INT64_MIN, INT64_MAX);
-    launch->id.low = (uint64_t)pass_number(wire, (int64_t)launch->id.low, INT64_MIN, INT64_MAX);
-    pass_map(wire, &launch->map);
-    pass_int(wire, &launch->host_count, 1);
-    pass_int(wire, &launch->universe_size, 0);
-    pass_int(wire, &launch->input_rank, PLAN_INPUT_NONE);
-    pass_binding(wire, &launch->binding);
-    pass_optional_text(wire, &launch->directory);
-    pass_list(wire, &launch->environment, 0);
-    launch->programs = pass_array(wire, launch->programs, &launch->program_count, 1, sizeof *launch->programs);
-    for (int i = 0; i < launch->program_count; i++)
-        pass_program(wire, &launch->programs[i]);
+    struct launch *launch = object;
+    struct rank_map *map = &launch->map;
+    pass_uint64(serial, &launch->id.high);
+    pass_uint64(serial, &launch->id.low);
+    pass_int(serial, &map->size, 1, INT_MAX);
+    map->stripes = pass_array(serial, map->stripes, &map->stripe_count, 1, sizeof *map->stripes, pass_stripe);
+    pass_int(serial, &launch->host_count, 1, INT_MAX);
+    pass_int(serial, &launch->universe_size, 0, INT_MAX);
+    pass_int(serial, &launch->input_rank, PLAN_INPUT_NONE, INT_MAX);
+    pass_binding(serial, &launch->binding);
+    pass_optional_text(serial, &launch->directory);
+    pass_list(serial, &launch->environment, 0);
+    launch->programs =
+        pass_array(serial, launch->programs, &launch->program_count, 1, sizeof *launch->programs, pass_program);
 
-    pass_optional_text(wire, &launch->spawn_context);
-    pass_optional_text(wire, &launch->parent_port);
-    pass_optional_text(wire, &launch->root_host);
-    pass_int(wire, &launch->root_pid, 0);
-    pass_optional_text(wire, &launch->remote_command);
-    pass_optional_text(wire, &launch->mpiexec);
-    pass_int(wire, &launch->fan_out, 1);
-    pass_int(wire, &launch->time_left, 0);
-    pass_int(wire, &launch->verbosity, 0);
+    pass_blob(serial, &launch->spawn_context);
+    pass_optional_text(serial, &launch->parent_port);
+    pass_optional_text(serial, &launch->root_host);
+    pass_int(serial, &launch->root_pid, 0, INT_MAX);
+    pass_optional_text(serial, &launch->remote_command);
+    pass_optional_text(serial, &launch->mpiexec);
+    pass_int(serial, &launch->fan_out, 1, INT_MAX);
+    pass_int(serial, &launch->time_left, 0, INT_MAX);
+    pass_int(serial, &launch->verbosity, 0, INT_MAX);
 
     int count = launch->end_host - launch->first_host;
-    launch->first_host = (int)pass_number(wire, launch->first_host, 0, RANKS_MAX);
-    launch->hosts = pass_array(wire, launch->hosts, &count, 1, sizeof *launch->hosts);
+    pass_int(serial, &launch->first_host, 0, RANKS_MAX);
+    launch->hosts = pass_array(serial, launch->hosts, &count, 1, sizeof *launch->hosts, pass_host);
     launch->end_host = launch->first_host + count;
-    for (int i = 0; i < count; i++)
-        pass_host(wire, &launch->hosts[i]);
 }
 
-void launch_encode(const struct launch *launch, int first_host, int end_host, struct evbuffer *bytes)
+struct blob launch_encode(const struct launch *launch, int first_host, int end_host)
 {
     struct launch part = *launch;
     part.hosts += first_host - launch->first_host;
     part.first_host = first_host;
     part.end_host = end_host;
-    pass_launch(&(struct wire){.output = bytes}, &part);
+    return serialize(pass_launch, &part);
 }
 
 static bool is_sound(const struct launch *launch)
 {
     return map_is_sound(&launch->map, launch->host_count) && launch->end_host <= launch->host_count &&
-           launch->input_rank < launch->map.size && launch->spawn_context && launch->root_host &&
-           launch->remote_command && (launch->mpiexec || launch->host_count == 1);
+           launch->input_rank < launch->map.size && launch->root_host && launch->remote_command &&
+           (launch->mpiexec || launch->host_count == 1);
 }
 
-bool launch_decode(char *bytes, size_t length, struct launch *launch)
+bool launch_decode(const char *bytes, size_t length, struct launch *launch)
 {
-    struct wire wire = {.next = bytes, .end = bytes + length};
     *launch = (struct launch){0};
-    pass_launch(&wire, launch);
-    return !wire.failed && wire.next == wire.end && is_sound(launch);
+    return deserialize(pass_launch, launch, bytes, length) && is_sound(launch);
 }
 
 void launch_free(struct launch *launch)

@@ -3,9 +3,8 @@
 
 #include "job/job.h"
 #include "job/map.h"
+#include "job/ps_record.h"
 #include "launcher/plan/plan.h"
-
-struct evbuffer;
 
 struct launch_host {
     struct plan_host login;
@@ -21,12 +20,12 @@ struct launch {
     char **environment;
     struct plan_program *programs;
     int program_count;
-    const char *spawn_context, *parent_port;
-    const char *root_host;
+    struct blob spawn_context;
+    const char *parent_port, *root_host;
     int root_pid;
 
     const char *remote_command, *mpiexec; /* the latter's path on the other hosts */
-    int fan_out, time_left, verbosity;    /* as the root has them; patience is the setting launch_timeout */
+    int fan_out, time_left, verbosity;    /* as the root has them; time_left is the setting launch_timeout */
 
     /* The receiver's own host, and after it those that it is to start. */
     int first_host, end_host;
@@ -44,9 +43,12 @@ static inline const struct launch_host *launch_host(const struct launch *launch,
 /* The number of the program that `rank` runs. */
 int launch_program_of(const struct launch *launch, int rank);
 
-/* Leaves out the hosts outside the range. */
-void launch_encode(const struct launch *launch, int first_host, int end_host, struct evbuffer *bytes);
+/* Publishes this process's ps record. Only a root has a socket. */
+void launch_list_for_ps(const struct launch *launch, enum ps_record_role role, const char *socket);
+
+/* Leaves out the hosts outside the range. The caller frees the bytes. */
+struct blob launch_encode(const struct launch *launch, int first_host, int end_host);
 
 /* False if the bytes are no launch. Its texts point into `bytes`. Either way, launch_free frees its arrays. */
-bool launch_decode(char *bytes, size_t length, struct launch *launch);
+bool launch_decode(const char *bytes, size_t length, struct launch *launch);
 void launch_free(struct launch *launch);

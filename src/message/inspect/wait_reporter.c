@@ -22,31 +22,26 @@ struct wait_report_facts wait_report_facts;
 unsigned wait_report_polls_to_skip;
 
 static bool may_have_other_callers;
-static struct ps_record *ps_record; /* null if there is an agent to tell */
 
 void wait_report_start(void)
 {
     if (!job_has_agent())
-        ps_record = ps_record_publish(&(struct ps_record){.role = ROLE_RANK,
-                                                          .size = job.size,
-                                                          .host_count = job.host_count,
-                                                          .rank = job.rank,
-                                                          .tag = ps_record_tag_of(job.id)});
+        ps_record_publish(&(struct ps_record){.role = ROLE_RANK,
+                                              .size = job.size,
+                                              .host_count = job.host_count,
+                                              .rank = job.rank,
+                                              .tag = ps_record_tag_of(job.id)});
 }
 
 void wait_report_stop(void)
 {
     ps_record_withdraw();
-    ps_record = NULL;
 }
 
 static void tell(const struct wait_report *wait_report)
 {
     job_send_wait_report(wait_report);
-    if (ps_record) {
-        ps_record->told_at = clock_nanoseconds();
-        ps_record->wait_report = *wait_report;
-    }
+    ps_record_set_wait(wait_report);
 }
 
 /* Only these two levels promise that the other threads make no call meanwhile. A program that has asked for
