@@ -19,6 +19,25 @@ static struct link *link_of(int peer)
     return &peer_get(peer)->link;
 }
 
+static struct link *first_link_from(int peer)
+{
+    for (; peer < peer_table.size; peer++)
+        if (peer_table.entries[peer])
+            return &peer_table.entries[peer]->link;
+    return NULL;
+}
+
+static void deregister(struct request *request, void *unused UNUSED)
+{
+    if (request->transfer.stage == SEND_AWAITING_CTS && request->transfer.send_flags & SEND_REGISTERED)
+        sender_deregister(&request->transfer);
+}
+
+static void deregister_all(void)
+{
+    requests_visit_active(deregister, NULL);
+}
+
 /* The peer may connect again, and it is then for the peer to end that connection. */
 static void on_closed(int number)
 {
@@ -45,6 +64,8 @@ void messages_start(void)
                                                    .landing = receiver_landing,
                                                    .fetched = receiver_on_fetched,
                                                    .link_of = link_of,
+                                                   .first_link_from = first_link_from,
+                                                   .deregister_all = deregister_all,
                                                    .lose = loss_record,
                                                    .closed = on_closed,
                                                    .has_backlog = has_backlog,

@@ -167,7 +167,4 @@ void vote_on_fabric(const struct fabric_opening *opening)
     neighbours = NULL;
     transports_observe_cards(NULL);
     transports_settle_fabric(opening->fabric, !*ballot.objection);
-    for (int rank = 0; !*ballot.objection && rank < job.size; rank++)
-        if (peer_table.entries[rank])
-            link_move_to_fabric(&peer_table.entries[rank]->link);
 }

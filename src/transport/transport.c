@@ -20,6 +20,8 @@
 
 #include <poll.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 enum {
     /* A sender has claimed a slot but not filled it, and will not ring. It may have been preempted or stopped. */
@@ -27,7 +29,8 @@ enum {
     /* A look at the sockets is a system call. After a frame through shared memory, they wait this many turns. */
     TURNS_BETWEEN_SOCKET_POLLS = 32,
     /* Reading the latest connection is quicker than asking epoll first. */
-    READS_PER_EPOLL = 4
+    READS_PER_EPOLL = 4,
+    SUSPEND_NAP_US = 200 /* a few round trips of a network */
 };
 
 _Static_assert(sizeof(struct card) <= CARD_BYTES_LIMIT, "the launcher must be able to carry a card");
@@ -40,6 +43,8 @@ static struct transport_layer {
     struct watch cards; /* answers to job_request_card */
     void (*card_observer)(int rank, const struct card *card);
     struct fabric_opening opening;
+    bool has_foreign_watch;       /* in the background set */
+    bool had_service, had_fabric; /* before transports_suspend */
 } layer;
 
 static bool poll_sockets(bool thoroughly)
@@ -181,6 +186,7 @@ static enum async_progress async_progress(void)
 void transports_demand_service(int change)
 {
     transports.demand += change;
+    layer.has_foreign_watch |= change == 0;
     service_thread.may_relax = transports.fabric && transports.demand == 1; /* The fabric's own reason is not urgent. */
     if (change < 0) /* A window that the program has leaked outlives the thread. */
         return;
@@ -257,6 +263,17 @@ const struct fabric_opening *transports_start(const struct transport_client *cli
     return card->wants_fabric ? &layer.opening : NULL;
 }
 
+static struct link *next_link(const struct link *link)
+{
+    return transports.client->first_link_from(link ? link->peer + 1 : 0);
+}
+
+static void link_move_to_fabric(struct link *link)
+{
+    if (!link->shm.queue && !peer_is_external(link->peer))
+        transports.fabric->adopt(link);
+}
+
 /* Many providers accept connections, answer reads and acknowledge only while they are polled. */
 void transports_settle_fabric(const struct fabric *opened, bool is_used)
 {
@@ -265,25 +282,26 @@ void transports_settle_fabric(const struct fabric *opened, bool is_used)
         transports.fabric->start();
         transports.sockets++;
         transports_demand_service(1);
+        for (struct link *link = next_link(NULL); link; link = next_link(link))
+            link_move_to_fabric(link);
     } else if (opened) {
         opened->close();
     }
 }
 
-void link_move_to_fabric(struct link *link)
+static void link_hang_up(struct link *link)
 {
-    if (!link->shm.queue && !peer_is_external(link->peer))
-        transports.fabric->adopt(link);
+    if (link->tcp)
+        tcp_take_leave(link);
+    else if (link->transport->hang_up)
+        link->transport->hang_up(link);
 }
 
 void link_take_leave(struct link *link)
 {
     if (link->route)
         transports.fabric->announce_finalize(link);
-    if (link->tcp)
-        tcp_take_leave(link);
-    else if (link->transport->hang_up)
-        link->transport->hang_up(link);
+    link_hang_up(link);
 }
 
 static void ignore_frame(int peer UNUSED, const struct frame_header *header UNUSED, const void *payload UNUSED,
@@ -300,6 +318,26 @@ static void ignore_closing(int peer UNUSED)
 {
 }
 
+static void close_fabric(void)
+{
+    if (!transports.fabric)
+        return;
+    transports.fabric->close();
+    transports.fabric = NULL;
+    transports.sockets--;
+    transports_demand_service(-1);
+}
+
+static void close_sockets(void)
+{
+    listener_close();
+    pairs_stop();
+    tcp_stop();
+    dial_stop();
+    doorbell_close();
+    events_close(&foreground);
+}
+
 void transports_stop(void)
 {
     static const struct transport_client discarding = {
@@ -307,19 +345,109 @@ void transports_stop(void)
     if (transports.fabric)
         transports.fabric->take_leave();
     service_stop();
-    if (transports.fabric)
-        transports.fabric->close();
-    transports.fabric = NULL;
+    close_fabric();
     transports.client = &discarding;
-    listener_close();
-    pairs_stop();
-    tcp_stop();
-    dial_stop();
+    close_sockets();
     links_forget_failures();
     service_close();
     shm_stop();
-    doorbell_close();
-    events_close(&foreground);
+}
+
+static bool pass_barrier(transports_barrier *barrier, bool vote)
+{
+    lock_release();
+    bool is_unanimous = barrier(vote);
+    lock_acquire();
+    return is_unanimous;
+}
+
+static void poll_until(bool (*is_done)(void))
+{
+    while (!is_done()) {
+        bool moved = transports_poll() || transports_poll_sockets();
+        lock_release();
+        if (!moved)
+            usleep(SUSPEND_NAP_US);
+        lock_acquire();
+    }
+}
+
+static bool nothing_is_dialing(void)
+{
+    for (struct link *link = next_link(NULL); link; link = next_link(link))
+        if (link->dial)
+            return false;
+    return true;
+}
+
+static bool nothing_is_arriving(void)
+{
+    return transports.sockets == (transports.fabric != NULL) && !shm_peek(&shm_host);
+}
+
+/* The service thread serves the peers during each barrier. */
+void transports_suspend(transports_barrier *barrier)
+{
+    layer.had_service = service_thread.is_running;
+    layer.had_fabric = transports.fabric;
+    transports_demand_service(1);
+    pass_barrier(barrier, true); /* From here on, no process waits in MPI for a frame. */
+    transports.is_suspended = true;
+    poll_until(nothing_is_dialing);
+    if (transports.fabric)
+        poll_until(transports.fabric->is_flushed);
+
+    pass_barrier(barrier, true); /* No handshake or remote read is under way. */
+    listener_close();
+    transports.client->deregister_all();
+    for (struct link *link = next_link(NULL); link; link = next_link(link))
+        link_hang_up(link);
+    if (transports.fabric)
+        transports.fabric->take_leave();
+    poll_until(nothing_is_arriving);
+
+    pass_barrier(barrier, true); /* Every goodbye has been answered. */
+    service_stop();
+    transports_demand_service(-1);
+    close_fabric();
+    close_sockets();
+    if (layer.cards.ready)
+        events_remove(&background, &layer.cards);
+    if (!layer.has_foreign_watch)
+        service_close();
+}
+
+/* The layer above has not been told that connections have ended, so they are made again. */
+void transports_resume(transports_barrier *barrier)
+{
+    struct card cached = layer.card;
+    transports.restarts++;
+    events_open(&foreground);
+    doorbell_open();
+    shm_host.own->doorbell = doorbell_own_name();
+    if (layer.had_service)
+        service_start(async_progress);
+    if (cached.local_name && transports_own_card()->port != cached.port)
+        die("cannot listen at TCP port %d again, where the other ranks expect this one; another process has taken it",
+            cached.port);
+    if (layer.cards.ready)
+        events_add(&background, &layer.cards, EPOLLIN);
+    const struct fabric *reopened = layer.had_fabric ? fabric_open(&cached).fabric : NULL;
+    bool keeps_address = reopened && memcmp(cached.fabric_address, layer.card.fabric_address, CARD_FABRIC_BYTES) == 0;
+
+    bool uses_fabric = pass_barrier(barrier, keeps_address); /* All are listening. */
+    if (layer.had_fabric && !uses_fabric && job.rank == 0)
+        report("the job uses TCP instead of the fabric from now on, since an endpoint cannot have its address again");
+    transports.is_suspended = false;
+    transports_settle_fabric(reopened, uses_fabric);
+    for (struct link *link = next_link(NULL); link; link = next_link(link)) {
+        if (link->reconnects && !link->route)
+            link_connect(link);
+        link->reconnects = false;
+    }
+    poll_until(nothing_is_dialing);
+    pass_barrier(barrier, true); /* Any process may finalize now. */
+    service_urge();
 }
 
 int transports_shm_member(int peer)

@@ -9,9 +9,8 @@ struct fabric_opening;
 /* Null unless this rank wants the fabric. It must then find out whether all have it, before it sends anything else. */
 const struct fabric_opening *transports_start(const struct transport_client *client);
 
-/* `opened` may be null. If it is used, links that are open already have to be moved. */
+/* `opened` may be null. If it is used, the links that are open already move to it. */
 void transports_settle_fabric(const struct fabric *opened, bool is_used);
-void link_move_to_fabric(struct link *link);
 
 /* Shows `observer` the cards of this job as they come: null for a rank that has ended without one. */
 void transports_observe_cards(void (*observer)(int rank, const struct card *card));
@@ -19,7 +18,22 @@ void transports_observe_cards(void (*observer)(int rank, const struct card *card
 /* Drops the lock for a moment. */
 void transports_stop(void);
 
-/* Adds to the reasons, or takes from them. While there is one, frames are taken within a millisecond. */
+/* A barrier of all connected processes that does not use the transports. Returns whether all have passed true. */
+typedef bool transports_barrier(bool vote);
+
+/* Stop and restart the transports in the middle of a job. All connected processes call both, holding the lock, with no
+ * other thread in MPI. Every frame that was sent has been received by then; later ones wait in the layer above.
+ *
+ * What stays in between: the mapping of the host's segment, whose queues are empty but which collectives point into;
+ * the job's own sockets to the agent; and the background set if it has a watch from elsewhere.
+ *
+ * Launchers and peers cache a card for good, so a process resumes with the same one. It dies if its TCP port has been
+ * taken. If a fabric endpoint cannot have its address again, the job goes on over TCP. */
+void transports_suspend(transports_barrier *barrier);
+void transports_resume(transports_barrier *barrier);
+
+/* Adds to the reasons, or takes from them. While there is one, frames are taken within a millisecond.
+ * A change of 0 only starts the service thread, for a watch of the caller's in the background set. */
 void transports_demand_service(int change);
 
 /* The peer's place in the host's segment, or -1 if messages to it take another way. */

@@ -52,7 +52,7 @@ bool link_has_connection(const struct link *link)
 
 void link_connect(struct link *link)
 {
-    if (!link_has_connection(link) && !link->dial && !link->failure)
+    if (!link_has_connection(link) && !link->dial && !link->failure && !transports.is_suspended)
         transports.dial(link);
 }
 
@@ -67,6 +67,14 @@ void link_cancel_connect(struct link *link)
     free(link->failure->why);
     free(link->failure);
     link->failure = NULL;
+}
+
+void link_report_closed(struct link *link)
+{
+    if (transports.is_suspended)
+        link->reconnects = true;
+    else
+        transports.client->closed(link->peer);
 }
 
 static void report_loss(struct timer *timer)

@@ -13,6 +13,7 @@ struct link;
 /* How a peer names memory that has been exposed to it. */
 struct remote_place {
     uint64_t address, key;
+    uint64_t restarts; /* of the transports; a key from before the last one is void */
 };
 
 struct transport {
@@ -55,6 +56,7 @@ struct link {
     } shm;
     int peer;
     bool is_borrowing;
+    bool reconnects;              /* when the transports resume */
     bool has_ended;               /* its fabric route has ended for good */
     struct tcp *tcp;              /* while it is connected by TCP */
     struct dial *dial;            /* while it is trying to connect */
@@ -72,6 +74,10 @@ struct transport_client {
     void *(*landing)(int peer, const struct frame_header *header, size_t length);
     void (*fetched)(void *subject);
     struct link *(*link_of)(int peer);
+    /* The open link with the lowest number from `peer` on, or null. */
+    struct link *(*first_link_from)(int peer);
+    /* Gives back all that `register_memory` has returned. */
+    void (*deregister_all)(void);
     /* `why` continues a sentence that begins with the peer's name. */
     void (*lose)(int peer, const char *why);
     /* A connection has ended in good order. */
@@ -92,6 +98,8 @@ struct transports {
     /* A thread of the program sleeps on the foreground set. Other threads must then leave the doorbell unread: epoll
      * would find nothing to report and let it sleep on, and nobody rings twice. */
     bool has_sleeper;
+    bool is_suspended; /* links take no new frames and make no new connections */
+    uint64_t restarts;
 };
 
 extern HIDDEN struct transports transports;
@@ -114,6 +122,9 @@ void link_connect(struct link *link);
 
 /* Ends the attempt, if there is one, and forgets its failure. */
 void link_cancel_connect(struct link *link);
+
+/* Its connection has ended in good order. */
+void link_report_closed(struct link *link);
 
 #define ENDED_ABRUPTLY "has ended without disconnecting or finalizing; see its own output for why"
 

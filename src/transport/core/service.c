@@ -138,6 +138,7 @@ void service_start(enum async_progress (*make_progress)(void))
     }
     service_thread.make_progress = make_progress;
     service_thread.is_running = true;
+    service_thread.mode = ASYNC_PROGRESS_UNNEEDED;
     service_thread.timers_changed = !list_is_empty(&service_thread.timers);
     if (service_thread.timers_changed)
         eventfd_write(service_thread.wakeup, 1);

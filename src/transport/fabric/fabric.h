@@ -38,5 +38,5 @@ bool fabric_has_device(void);
 /* Whether the settings ask for it, or allow it and this host has a device. */
 bool fabric_is_wanted(void);
 
-/* Puts the endpoint's address on the card. */
+/* Puts the endpoint's address on the card. After a restart, it asks the provider for the one that is there. */
 struct fabric_opening fabric_open(struct card *card);

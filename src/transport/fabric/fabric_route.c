@@ -187,6 +187,9 @@ void routes_close(void)
         route_drop_operations(route);
         drop_early(route);
         route->link->route = NULL;
+        route->link->reconnects = route->was_used;
+        route->link->has_ended = route->link->failure;
+        link_set_unconnected(route->link);
         list_remove(&route->finalizing);
         list_remove(link);
         free(route);
@@ -202,7 +205,7 @@ static void pass_on(const struct route *route, const struct packet *packet, size
             die("rank %d sent a frame that is cut short; its memory may have been overwritten", packet->source);
         at += packed_frame_bytes((size_t)frame->length);
         activity.fabric_frames_read++;
-        if (!fabric_state.is_leaving && !route->link->has_ended)
+        if ((!fabric_state.is_leaving || transports.is_suspended) && !route->link->has_ended)
             transports.client->receive(packet->source, &frame->header, frame->payload, (size_t)frame->length);
     }
 }

@@ -252,6 +252,8 @@ static void judge_burst(struct route *route)
 static void *fabric_reserve(struct link *link, size_t length)
 {
     struct route *route = link->route;
+    if (transports.is_suspended)
+        return NULL;
     if (route->heard_goodbye)
         link_give_up(link, duplicate_text("has finalized MPI and ended"));
     if (link->has_ended || route->said_goodbye || route->held_bytes >= HELD_BYTES_LIMIT)
@@ -303,7 +305,7 @@ static struct registered_memory *fabric_register(const void *bytes, size_t lengt
     registration->region = region;
     list_append(&fabric_state.registrations, &registration->link);
     bool by_address = endpoint.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR;
-    *place = (struct remote_place){by_address ? (uintptr_t)bytes : 0, fi_mr_key(region)};
+    *place = (struct remote_place){by_address ? (uintptr_t)bytes : 0, fi_mr_key(region), transports.restarts};
     return registration;
 }
 
@@ -326,7 +328,8 @@ void operations_stop(void)
 static bool fabric_fetch(struct link *link, void *to, struct remote_place from, size_t length, void *subject)
 {
     struct fid_mr *region;
-    if (link->has_ended || link->route->heard_goodbye || region_open_local(to, length, FI_READ, &region) != 0)
+    if (transports.is_suspended || from.restarts != transports.restarts || link->has_ended ||
+        link->route->heard_goodbye || region_open_local(to, length, FI_READ, &region) != 0)
         return false;
     struct fabric_operation *read = allocate(1, sizeof *read);
     *read = (struct fabric_operation){

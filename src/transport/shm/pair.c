@@ -145,7 +145,7 @@ static bool on_end(struct pair *pair)
         continue;
     destroy(pair);
     if (is_orderly)
-        transports.client->closed(link->peer);
+        link_report_closed(link);
     else
         link_give_up(link, duplicate_text("on this host " ENDED_ABRUPTLY));
     return true;

@@ -87,6 +87,8 @@ static void *shm_reserve(struct link *link, size_t length)
 {
     struct shm_link *shm = &link->shm;
     uint64_t claim = length <= SHM_SLOT_PAYLOAD ? SHM_ONE_SLOT : SHM_ONE_SLOT + SHM_ONE_CELL;
+    if (unlikely(transports.is_suspended))
+        return NULL;
     while (!shm_claim(shm, claim, &shm->segment->reserved_position)) {
         uint64_t known = shm->freed;
         if (reread_freed(shm) == known)

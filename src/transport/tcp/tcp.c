@@ -121,9 +121,9 @@ static bool serve(struct tcp *tcp, uint32_t events)
             tcp_update_watch(tcp);
             return wrote || result == 0;
         }
-        int peer = tcp->link->peer;
+        struct link *link = tcp->link;
         destroy(tcp);
-        transports.client->closed(peer);
+        link_report_closed(link);
         return true;
     }
     if (result > 0)

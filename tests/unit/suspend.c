@@ -1,0 +1,202 @@
+/* All ranks stop their transports and start them again, with unexpected messages, posted receives and transfers under
+ * way. It is linked with the internals, and starts a job of its own for each transport. */
+#include "base/lock.h"
+#include "base/process.h"
+#include "mpi/check.h"
+#include "transport/core/card.h"
+#include "transport/transport.h"
+
+#include <arpa/inet.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum { ROUNDS = 4, MANY = 300, LARGE = 1 << 19, SIZES = 3 };
+enum { UNEXPECTED, POSTED, UNDER_WAY, KINDS, BURST = KINDS * SIZES };
+static const int counts[SIZES] = {1, 3000, LARGE};
+
+/* In a file that all ranks map. */
+static struct barrier_memory {
+    atomic_int arrivals, last_objection;
+} * shared;
+static int barriers;
+
+static bool barrier(bool vote)
+{
+    if (!vote)
+        shared->last_objection = barriers + 1;
+    bool result = true;
+    for (int half = 0; half < 2; half++) {
+        shared->arrivals++;
+        while (shared->arrivals < (2 * barriers + half + 1) * world_size)
+            sleep_microseconds(200);
+        result = half ? result : shared->last_objection != barriers + 1;
+    }
+    barriers++;
+    return result;
+}
+
+static int count_descriptors(void)
+{
+    int count = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    CHECK(folder, "no /proc");
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return count;
+}
+
+static int count_shared_mappings(void)
+{
+    int count = 0;
+    char line[4096];
+    FILE *maps = fopen("/proc/self/maps", "re");
+    CHECK(maps, "no /proc");
+    while (fgets(line, sizeof line, maps))
+        count += strstr(line, " rw-s ") != NULL;
+    (void)fclose(maps);
+    return count;
+}
+
+static int descriptors_before, mappings_before;
+static long threads_before;
+
+/* What stays is the link to the agent, the socket on which it answers with cards, and the host's segment. */
+static void check_stopped(bool has_cards)
+{
+    CHECK_EQUAL(count_descriptors(), descriptors_before + 1 + has_cards);
+    CHECK_EQUAL(count_shared_mappings(), mappings_before + 1);
+    for (int tries = 0; process_status(0, "Threads:") != threads_before; tries++) { /* /proc lags behind a join */
+        CHECK(tries < 5000, "a thread is left");
+        sleep_microseconds(1000);
+    }
+}
+
+static void restart(bool has_cards, bool has_fabric)
+{
+    lock_acquire();
+    transports_suspend(barrier);
+    check_stopped(has_cards);
+    sleep_microseconds(world_rank * 5000L);
+    transports_resume(barrier);
+    CHECK_EQUAL(transports.fabric != NULL, has_fabric);
+    lock_release();
+}
+
+static int *sent, *received;
+static MPI_Request requests[2][KINDS][SIZES];
+
+static int *part(int *buffer, int kind, int size)
+{
+    return buffer + (size_t)(kind * SIZES + size) * LARGE;
+}
+
+static void start_sends(int kind, int to)
+{
+    for (int size = 0; size < SIZES; size++)
+        MPI_Isend(part(sent, kind, size), counts[size], MPI_INT, to, kind * SIZES + size, MPI_COMM_WORLD,
+                  &requests[0][kind][size]);
+}
+
+static void start_receives(int kind, int from)
+{
+    for (int size = 0; size < SIZES; size++)
+        MPI_Irecv(part(received, kind, size), counts[size], MPI_INT, from, kind * SIZES + size, MPI_COMM_WORLD,
+                  &requests[1][kind][size]);
+}
+
+static void run_round(int round, bool has_cards, bool has_fabric)
+{
+    int distance = 1 + round % (world_size - 1), to = (world_rank + distance) % world_size;
+    int from = (world_rank + world_size - distance) % world_size, value;
+    for (int i = 0; i < KINDS * SIZES * LARGE; i++)
+        sent[i] = i + 16 * round + world_rank;
+    start_receives(POSTED, from);
+    start_receives(UNDER_WAY, from);
+    start_sends(UNEXPECTED, to);
+    MPI_Probe(from, UNEXPECTED * SIZES + SIZES - 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int i = 0; i < MANY; i++)
+        MPI_Send(&i, 1, MPI_INT, to, BURST, MPI_COMM_WORLD);
+    start_sends(UNDER_WAY, to);
+
+    restart(has_cards, has_fabric);
+    if (round % 2)
+        restart(has_cards, has_fabric);
+
+    start_sends(POSTED, to);
+    start_receives(UNEXPECTED, from);
+    for (int i = 0; i < MANY; i++) {
+        MPI_Recv(&value, 1, MPI_INT, from, BURST, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK_EQUAL(value, i);
+    }
+    MPI_Waitall(2 * KINDS * SIZES, (MPI_Request *)requests, MPI_STATUSES_IGNORE);
+    for (int block = 0; block < KINDS * SIZES; block++)
+        for (int i = block * LARGE; i < block * LARGE + counts[block % SIZES]; i++)
+            CHECK_EQUAL(received[i], i + 16 * round + from);
+    MPI_Allreduce(&round, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    CHECK_EQUAL(value, round * world_size);
+}
+
+/* One endpoint is asked to take an address that this host does not have, so all ranks go on over TCP. */
+static void lose_fabric_address(void)
+{
+    lock_acquire();
+    struct sockaddr_in *address = (struct sockaddr_in *)(void *)transports_own_card()->fabric_address;
+    if (world_rank == 1)
+        address->sin_addr.s_addr = inet_addr("192.0.2.1"); /* reserved for documentation, and only bound to */
+    lock_release();
+    run_round(0, true, false); /* only one restart, since the udp provider leaks a socket that it cannot bind */
+}
+
+static int run_rank(const char *path)
+{
+    const char *names = getenv("TUTTI_TRANSPORTS");
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    CHECK(names && shared != MAP_FAILED, "cannot map %s", path);
+    close(file);
+    descriptors_before = count_descriptors();
+    mappings_before = count_shared_mappings();
+    threads_before = (long)process_status(0, "Threads:");
+    test_start();
+    sent = test_allocate(sizeof(int[KINDS * SIZES * LARGE]));
+    received = test_allocate(sizeof(int[KINDS * SIZES * LARGE]));
+    for (int round = 0; round < scaled(ROUNDS); round++)
+        run_round(round, strcmp(names, "shm") != 0, strcmp(names, "fabric") == 0);
+    if (strcmp(names, "fabric") == 0)
+        lose_fabric_address();
+    free(sent);
+    free(received);
+    return test_finish();
+}
+
+static void run_job(const char *program, const char *names, const char *provider)
+{
+    char path[64];
+    int file = memfd_create("barrier", MFD_CLOEXEC), status;
+    CHECK(file >= 0 && ftruncate(file, sizeof *shared) == 0, "cannot make the barrier's file");
+    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), file);
+    setenv("TUTTI_TRANSPORTS", names, 1);
+    setenv("TUTTI_INTERFACES", "lo", 1);
+    setenv("FI_PROVIDER", provider, 1);
+    pid_t child = fork();
+    if (child == 0) /* mpiexec would take the program for one that is linked to another MPI. */
+        _exit(execlp("mpiexec", "mpiexec", "-n", "3", "sh", "-c", "exec \"$0\" \"$1\"", program, path, NULL));
+    CHECK(waitpid(child, &status, 0) == child && status == 0, "the job over %s %s has failed", names, provider);
+    close(file);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1)
+        return run_rank(argv[1]);
+    run_job(argv[0], "shm", "");
+    run_job(argv[0], "tcp", "");
+#ifndef WITHOUT_LIBFABRIC
+    run_job(argv[0], "fabric", "tcp;ofi_rxm");
+    run_job(argv[0], "fabric", "udp;ofi_rxd");
+#endif
+    return 0;
+}
