@@ -22,7 +22,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CLIENTS_LIMIT = 16384, OTHER_DESCRIPTORS = RPC_SERVER_UNPROVED_LIMIT + 32 };
+enum { CLIENTS_LIMIT = 16384, OTHER_DESCRIPTORS = 2 * ACCEPTOR_QUEUE_LIMIT + 32 };
 enum { NAMES_LIMIT = 65536 }; /* at most about 130 MiB */
 
 static const char usage[] = "Usage: tutti server [--report-uri FILE] [--address HOST] [--port N]\n\n"

@@ -22,7 +22,7 @@ struct client {
     struct roster roster;
 };
 
-struct acceptor {
+struct pending_accept {
     struct list link;
     const struct roster *own;
     const struct deadline *deadline;
@@ -116,7 +116,7 @@ static void on_confirmation(struct port *port, struct client *client)
         port_send(client->id, PORT_DEFER, NULL, 0);
         return;
     }
-    struct acceptor *acceptor = CONTAINER_OF(port->acceptors.next, struct acceptor, link);
+    struct pending_accept *acceptor = CONTAINER_OF(port->acceptors.next, struct pending_accept, link);
     list_remove(&acceptor->link);
     list_remove(&client->link);
     acceptor->client = client;
@@ -206,7 +206,7 @@ static void abandon(struct port *port, int error_class, const char *reason)
         drop_client(client);
     }
     LIST_FOR_EACH(link, &port->acceptors) {
-        struct acceptor *acceptor = CONTAINER_OF(link, struct acceptor, link);
+        struct pending_accept *acceptor = CONTAINER_OF(link, struct pending_accept, link);
         acceptor->error = error_class;
         acceptor->reason = duplicate_text(reason);
         list_remove(link);
@@ -247,7 +247,7 @@ void ports_close_all(void)
 
 static bool is_over(void *subject)
 {
-    const struct acceptor *acceptor = subject;
+    const struct pending_accept *acceptor = subject;
     return acceptor->client || acceptor->error || acceptor->deadline->has_passed;
 }
 
@@ -260,7 +260,7 @@ static int await_client(const char *name, struct deadline *deadline, const struc
         return error;
     if (port->error)
         return fail(port->error, "%s", port->reason);
-    struct acceptor acceptor = {.own = own, .deadline = deadline};
+    struct pending_accept acceptor = {.own = own, .deadline = deadline};
     list_append(&port->acceptors, &acceptor.link);
     invite_next(port);
     progress_wait(is_over, &acceptor);

@@ -102,7 +102,7 @@ static bool dial(void)
                 host, port);
         else if (connection < 0 && !explained)
             set_problem("cannot reach the server at %s port %s: %s", host, port,
-                        errno == ENXIO ? "the host is unknown" : reason_of(errno));
+                        errno == ENXIO ? "the host is unknown" : control_dial_reason(errno));
         explained = true;
     }
     return connection >= 0;

@@ -9,14 +9,13 @@
 /* A round is the count of MPI programs that a rank has started, which is more than 1 if the rank is a script. The agent
  * fills it in when it forwards a rank's message. */
 enum control_kind {
-    /* Joining. The first two keep their numbers, so that another version can be told. */
-    CONTROL_HANDSHAKE, /* a step in the proof of a key */
-    CONTROL_JOIN,      /* value: WIRE_VERSION; bytes: a group_request to a leader, or the host to a failure detector */
-    CONTROL_WELCOME,   /* bytes: an agent's `struct job`, with the host's segment; or a leader's group_welcome */
-    CONTROL_OCCUPIED,  /* a running process has joined as that rank, so the asker is its child, and alone */
-    CONTROL_MAP,     /* asks an agent, which answers with a file of `value` stripes; from a leader, the next stripes */
-    CONTROL_SPAWNED, /* a spawn_request to mpiexec; from there, asks the parent's agent for the spawn context */
-    CONTROL_SOCKET,  /* carries a stream socket: to an agent, the one on which the rank wants its cards */
+    /* Joining. The first keeps its number, so that another version can be recognized. */
+    CONTROL_JOIN = 1, /* value: WIRE_VERSION; bytes: a group_request to a leader, or the host to a failure detector */
+    CONTROL_WELCOME,  /* bytes: an agent's `struct job`, with the host's segment; or a leader's group_welcome */
+    CONTROL_OCCUPIED, /* a running process has joined as that rank, so the asker is its child, and alone */
+    CONTROL_MAP,      /* asks an agent, which answers with a file of `value` stripes; from a leader, the next stripes */
+    CONTROL_SPAWNED,  /* a spawn_request to mpiexec; from there, asks the parent's agent for the spawn context */
+    CONTROL_SOCKET,   /* carries a stream socket: to an agent, the one on which the rank wants its cards */
 
     /* Cards. rank: the card's owner; value: the round. */
     CONTROL_CARD_WANTED,  /* goes toward the owner's host, until it meets a node that has the card or waits for it */

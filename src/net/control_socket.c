@@ -2,20 +2,20 @@
 #include "net/control_socket.h"
 
 #include "base/clock.h"
-#include "base/random.h"
+#include "base/reason.h"
+#include "net/handshake_io.h"
 #include "net/socket.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
     KEEPALIVE_SECONDS = 5,
     SILENCE_LIMIT_MS = (1 + KEEPALIVE_PROBES) * KEEPALIVE_SECONDS * 1000,
     REDIAL_MICROSECONDS = 20000,
-    UNREAD_BYTES = 32 << 10 /* a kernel takes these for a stopped reader: they are half of its first window */
+    UNREAD_BYTES = 32 << 10 /* what a stopped reader's kernel still accepts: half of its first window */
 };
 
 bool control_send(int socket, struct control_message message)
@@ -79,65 +79,45 @@ void control_count_sent(int socket, size_t *sent_bytes, size_t length)
         control_allow_backlog(socket);
 }
 
-static bool await_connection(int socket, int64_t deadline)
-{
-    int error = 0;
-    if (!socket_await(socket, POLLOUT, deadline))
-        return false;
-    getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    errno = error;
-    return !error;
-}
+static char version_mismatch[VERSION_MISMATCH_BYTES];
 
-static bool shake_hands(int socket, const uint8_t *key, int64_t deadline)
+/* Returns 0 or an errno. */
+static int shake_hands(int socket, const uint8_t *key, int64_t deadline)
 {
-    struct control_hello hello = {.protocol = WIRE_PROTOCOL};
-    random_fill(hello.nonce, NONCE_BYTES);
-    struct control_buffer buffer;
-    const struct control_message *answer = &buffer.message;
-    if (!control_send(socket,
-                      (struct control_message){CONTROL_HANDSHAKE, .bytes = (char *)&hello, .length = sizeof hello}) ||
-        !control_receive(socket, &buffer, deadline))
-        return false;
-    const struct challenge *challenge = (const struct challenge *)answer->bytes;
-    struct exchange_so_far exchange = {key, &hello, sizeof hello, challenge->nonce};
-    if (answer->length != sizeof *challenge || !proof_holds(exchange, BY_LISTENER, challenge->proof)) {
-        errno = answer->length == sizeof *challenge ? EKEYREJECTED : EPROTO;
-        return false;
+    struct handshake handshake;
+    int error = 0;
+    handshake_start_dialer(&handshake, key, NULL, NULL);
+    while (!error && handshake.stage != HANDSHAKE_DONE) {
+        handshake_write(&handshake, socket, NO_DESCRIPTOR);
+        error = socket_await(socket, POLLIN, deadline) ? handshake_read(&handshake, socket, NULL) : errno;
     }
-    uint8_t proof[PROOF_BYTES];
-    proof_make(exchange, BY_DIALER, proof);
-    if (!control_send(socket,
-                      (struct control_message){CONTROL_HANDSHAKE, .bytes = (char *)proof, .length = sizeof proof}) ||
-        !control_receive(socket, &buffer, deadline))
-        return false;
-    errno = EUSERS;
-    return answer->value;
+    if (error == EPROTONOSUPPORT)
+        handshake_version_mismatch(&handshake, version_mismatch);
+    return error;
 }
 
 static int dial_once(const struct addrinfo *address, const uint8_t *key, int64_t deadline)
 {
-    int line = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (line < 0)
+    int connection = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (connection < 0)
         return -1;
-    control_tune(line);
-    if ((connect(line, address->ai_addr, address->ai_addrlen) == 0 || errno == EINPROGRESS) &&
-        await_connection(line, deadline) && (!key || shake_hands(line, key, deadline)))
-        return line;
-    int error = errno == EPIPE ? ECONNRESET : errno;
-    close(line);
-    errno = error;
-    return -1;
+    control_tune(connection);
+    bool is_started = connect(connection, address->ai_addr, address->ai_addrlen) == 0 || errno == EINPROGRESS;
+    int error = is_started && socket_await(connection, POLLOUT, deadline) ? socket_error(connection) : errno;
+    if (!error && key)
+        error = shake_hands(connection, key, deadline);
+    return error ? socket_discard(connection, error == EPIPE || error == EBUSY ? ECONNRESET : error) : connection;
 }
 
-/* A switchboard with many callers that have proved nothing drops the oldest, which can be this one. */
+/* A server with many unproved callers evicts the oldest, which can be this one. */
 static int dial_address(const struct addrinfo *address, const uint8_t *key)
 {
     int64_t deadline = clock_nanoseconds() + CONTROL_TIMEOUT_SECONDS * SECOND;
-    int line;
-    while ((line = dial_once(address, key, deadline)) < 0 && errno == ECONNRESET && clock_nanoseconds() < deadline)
+    int connection;
+    while ((connection = dial_once(address, key, deadline)) < 0 && errno == ECONNRESET &&
+           clock_nanoseconds() < deadline)
         usleep(REDIAL_MICROSECONDS);
-    return line;
+    return connection;
 }
 
 int control_dial(const char *host, const char *port, const uint8_t *key)
@@ -147,11 +127,16 @@ int control_dial(const char *host, const char *port, const uint8_t *key)
         errno = ENXIO;
         return -1;
     }
-    int line = -1;
-    for (const struct addrinfo *each = found; each && line < 0; each = each->ai_next)
-        line = dial_address(each, key);
+    int connection = -1;
+    for (const struct addrinfo *each = found; each && connection < 0; each = each->ai_next)
+        connection = dial_address(each, key);
     int error = errno;
     freeaddrinfo(found);
     errno = error;
-    return line;
+    return connection;
+}
+
+const char *control_dial_reason(int error)
+{
+    return error == EPROTONOSUPPORT && *version_mismatch ? version_mismatch : reason_of(error);
 }

@@ -1,10 +1,12 @@
 /* Watching descriptors with epoll. */
 #include "net/events.h"
 
+#include "base/clock.h"
 #include "base/diagnostic.h"
 #include "base/reason.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <unistd.h>
 
 struct events foreground, background;
@@ -51,10 +53,10 @@ void events_remove(struct events *set, struct watch *watch)
             set->batch[i].data.ptr = NULL;
 }
 
-bool events_dispatch(struct events *set)
+static bool dispatch(struct events *set, int most, int limit_ms)
 {
     bool moved = false;
-    set->batch_size = epoll_wait(set->descriptor, set->batch, COUNT_OF(set->batch), 0);
+    set->batch_size = epoll_wait(set->descriptor, set->batch, most, limit_ms);
     for (int i = 0; i < set->batch_size; i++) {
         struct watch *watch = set->batch[i].data.ptr;
         if (watch)
@@ -62,6 +64,16 @@ bool events_dispatch(struct events *set)
     }
     set->batch_size = 0;
     return moved;
+}
+
+bool events_dispatch(struct events *set)
+{
+    return dispatch(set, COUNT_OF(set->batch), 0);
+}
+
+void events_dispatch_next(struct events *set, int64_t deadline)
+{
+    dispatch(set, 1, (int)min64(max64(0, deadline - clock_nanoseconds()) / MILLISECOND + 1, INT_MAX));
 }
 
 bool events_wait(const struct events *set, int limit_ms)

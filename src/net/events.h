@@ -1,5 +1,4 @@
-/* Descriptors that the library watches, in two sets: one for whichever thread waits in MPI, and one for the service
- * thread. Handlers run under the library's lock. */
+/* A set of descriptors, each with a handler for when it is ready: the library's one use of epoll. */
 #pragma once
 
 #include "base/compiler.h"
@@ -19,6 +18,8 @@ struct events {
     int batch_size;
 };
 
+/* The transports' sets: for whichever thread waits in MPI, and for the service thread. Their handlers run under the
+ * library's lock. */
 extern HIDDEN struct events foreground, background;
 
 void events_open(struct events *set);
@@ -31,8 +32,11 @@ void events_remove(struct events *set, struct watch *watch);
 /* Runs the handlers of what is ready now, and says whether any did anything. */
 bool events_dispatch(struct events *set);
 
-/* Without the lock: sleeps until something is ready, or for `limit_ms` unless that is negative. False if
- * nothing is. */
+/* Sleeps until something is ready or until the deadline, and runs one handler. Ready descriptors take turns. */
+void events_dispatch_next(struct events *set, int64_t deadline);
+
+/* Runs no handler, so it needs no lock: sleeps until something is ready, or for `limit_ms` unless that is negative.
+ * False if nothing is. */
 bool events_wait(const struct events *set, int limit_ms);
 
 /* Returns `result`, or dies with errno's meaning if it is negative. */

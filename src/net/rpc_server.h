@@ -1,15 +1,11 @@
-/* Serves many streams of control messages from one thread, and never waits for any of them. A guest is heard only once
- * it has proved the key or, on a Unix socket, shown our uid. */
+/* Serves many streams of control messages from one thread, and never waits for any of them. A client is read only once
+ * it has proved the key or, on a Unix socket, shown that it is the same user's. */
 #pragma once
 
 #include "base/list.h"
 #include "base/process.h"
+#include "net/acceptor.h"
 #include "net/control_socket.h"
-
-enum {
-    RPC_SERVER_UNPROVED_LIMIT = 256,  /* the oldest makes way for a new one, so silence starves nobody */
-    RPC_SERVER_OUTPUT_LIMIT = 8 << 20 /* bytes that a guest leaves unread; all cards of the largest group fit */
-};
 
 struct rpc_client;
 
@@ -19,16 +15,21 @@ struct rpc_server {
     int client_limit;
     /* `state` is the callee's, and null at first. */
     void (*on_message)(struct rpc_client *client, void **state, const struct control_message *message);
-    void (*on_disconnect)(void *state); /* if that is not null */
+    void (*on_disconnect)(void *state); /* only for a client with a state */
 
-    int events, proved_count, unproved_count;
-    struct list proved, unproved;
+    struct events events;
+    struct watch calls;
+    struct acceptor acceptor;
+    struct list clients;
+    int client_count;
 };
 
 /* The members down to `on_disconnect` must be set. */
 void rpc_server_open(struct rpc_server *server);
-void rpc_server_stop_listening(struct rpc_server *server);
 void rpc_server_close(struct rpc_server *server);
+
+/* Also hangs up on the clients that have no state. */
+void rpc_server_stop_listening(struct rpc_server *server);
 
 /* Takes in a socket that needs no proof. */
 struct rpc_client *rpc_server_admit(struct rpc_server *server, int socket, void *state);
@@ -40,10 +41,10 @@ void rpc_client_send(struct rpc_client *client, struct control_message message);
 
 int rpc_client_socket(const struct rpc_client *client);
 
-/* It is parted from in a later turn. */
+/* Hangs up. `on_disconnect` follows in a later turn. */
 void rpc_client_dismiss(struct rpc_client *client);
 
-/* What a process on another host needs to call a switchboard. */
+/* What a process on another host needs to call a server. */
 struct rpc_address {
     char host[HOST_NAME_BYTES], port[8];
     uint8_t key[KEY_BYTES];

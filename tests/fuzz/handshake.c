@@ -1,5 +1,5 @@
 /* Both ends of the handshake between ranks. Only bytes that hold the proof may make a connection. */
-#include "transport/connect/handshake.h"
+#include "net/handshake.h"
 #include "fuzz/rank.h"
 #include "job/peers.h"
 #include "message/core/external_peers.h"
@@ -18,17 +18,9 @@ static struct identity own_identity(void)
     return own;
 }
 
-/* What passes between the two when every draw is fixed. */
-static struct handshake model(struct identity dialer, struct identity listener, uint8_t proof[static PROOF_BYTES])
+static struct handshake model(struct identity dialer, struct identity listener)
 {
-    struct handshake handshake;
-    struct card card = card_of_external_peer(0);
-    card.identity = listener;
-    mocks.fixes_chance = true;
-    handshake_begin(&handshake, dialer, listener);
-    handshake_answer(&handshake, &card);
-    handshake_prove(&handshake, card.key, BY_DIALER, proof);
-    return handshake;
+    return fixed_handshake(&dialer, &listener);
 }
 
 static struct card *start(void)
@@ -71,12 +63,12 @@ static void feed_listener(void)
 
 static void listener_samples(void)
 {
-    uint8_t proof[PROOF_BYTES];
-    struct hello hello = model(card_of_external_peer(0).identity, own_identity(), proof).hello;
-    put("\1", 1), put(&hello, sizeof hello), cut(), put("\1", 1), put(proof, sizeof proof), sample("1 admitted");
-    put("\1", 1), put(&hello, sizeof hello), cut(), put("\2", 1), put(proof, sizeof proof), sample("0 admitted");
-    hello.dialer.rank++;
-    put("\1", 1), put(&hello, sizeof hello), put(proof, sizeof proof), sample("0 admitted");
+    struct handshake dialer = model(card_of_external_peer(0).identity, own_identity());
+    struct handshake_hello hello = dialer.hello;
+    put("\1", 1), put(&hello, sizeof hello), cut(), put("\1", 1), put(dialer.proof, PROOF_BYTES), sample("1 admitted");
+    put("\1", 1), put(&hello, sizeof hello), cut(), put("\2", 1), put(dialer.proof, PROOF_BYTES), sample("0 admitted");
+    hello.dialer[offsetof(struct identity, rank)]++;
+    put("\1", 1), put(&hello, sizeof hello), put(dialer.proof, PROOF_BYTES), sample("0 admitted");
     put_text("\1GET / HTTP/1.1\r\n%100s\r\n", ""), sample("0 admitted");
 }
 
@@ -84,7 +76,6 @@ FUZZ_TARGET(listener, feed_listener, listener_samples, .forks = true)
 
 static void feed_dialer(void)
 {
-    uint8_t proof[PROOF_BYTES];
     struct bytes answers;
     struct card card = card_of_external_peer(0);
     start();
@@ -92,20 +83,19 @@ static void feed_dialer(void)
     mocks.connection = socket_with(answers);
     link_connect(&peer_get(external_peer_add(&card))->link);
     serve();
-    struct challenge challenge = model(own_identity(), card.identity, proof).challenge;
+    struct handshake_challenge challenge = model(own_identity(), card.identity).challenge;
     REQUIRE(!connections || memcmp(answers.start, &challenge, sizeof challenge) == 0);
     say("%d connected", connections);
 }
 
 static void dialer_samples(void)
 {
-    uint8_t proof[PROOF_BYTES];
-    struct challenge challenge = model(own_identity(), card_of_external_peer(0).identity, proof).challenge;
-    put(&challenge, sizeof challenge), PUT(char, VERDICT_ACCEPTED), sample("1 connected");
-    put(&challenge, sizeof challenge), PUT(char, VERDICT_LATER), sample("0 connected");
-    put(&challenge, sizeof challenge), PUT(char, VERDICT_SHARED), sample("1 connected");
+    struct handshake_challenge challenge = model(own_identity(), card_of_external_peer(0).identity).challenge;
+    put(&challenge, sizeof challenge), PUT(char, HANDSHAKE_ACCEPTED), sample("1 connected");
+    put(&challenge, sizeof challenge), PUT(char, HANDSHAKE_LATER), sample("0 connected");
+    put(&challenge, sizeof challenge), PUT(char, HANDSHAKE_SHARED), sample("1 connected");
     challenge.proof[0]++;
-    put(&challenge, sizeof challenge), PUT(char, VERDICT_ACCEPTED), sample("0 connected");
+    put(&challenge, sizeof challenge), PUT(char, HANDSHAKE_ACCEPTED), sample("0 connected");
 }
 
 FUZZ_TARGET(dialer, feed_dialer, dialer_samples, .forks = true)

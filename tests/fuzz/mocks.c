@@ -128,7 +128,7 @@ static bool is_readable(int descriptor)
 MOCK(rpc_server_turn);
 void __wrap_rpc_server_turn(struct rpc_server *board, int64_t deadline)
 {
-    if (is_readable(board->events))
+    if (is_readable(board->events.descriptor))
         __real_rpc_server_turn(board, deadline);
     else
         mocks.when_idle();
@@ -140,6 +140,19 @@ int __wrap_event_base_dispatch(struct event_base *loop)
     while (event_base_loop(loop, EVLOOP_NONBLOCK) >= 0 && !event_base_got_break(loop))
         mocks.when_idle();
     return 0;
+}
+
+struct handshake fixed_handshake(const void *dialer_name, const void *listener_name)
+{
+    static uint8_t key[KEY_BYTES];
+    struct handshake dialer, listener;
+    memset(key, FIXED_BYTE, sizeof key);
+    mocks.fixes_chance = true;
+    handshake_start_dialer(&dialer, key, dialer_name, listener_name);
+    handshake_start_listener(&listener, key, listener_name);
+    REQUIRE(handshake_receive(&listener, dialer.output, dialer.output_bytes) == 0);
+    REQUIRE(handshake_receive(&dialer, listener.output, listener.output_bytes) == 0);
+    return dialer;
 }
 
 int socket_with(struct bytes bytes)

@@ -5,6 +5,7 @@
 #include "base/serial.h"
 #include "fuzz/fuzz.h"
 #include "net/control.h"
+#include "net/handshake.h"
 
 /* Has the linker send all calls of a function to __wrap_NAME, for every target. __real_NAME is the original. */
 #define MOCK(name) __typeof__(name) __wrap_##name, __real_##name
@@ -22,6 +23,9 @@ struct mocks {
 enum { FIXED_BYTE = 7 };
 
 extern struct mocks mocks;
+
+/* A dialer that has answered its challenge, when the key and every draw are FIXED_BYTE. */
+struct handshake fixed_handshake(const void *dialer_name, const void *listener_name);
 
 /* A socket whose other end has sent these bytes, and then no more. That end is closed by the next call. */
 int socket_with(struct bytes bytes);

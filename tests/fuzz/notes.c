@@ -13,12 +13,14 @@
 #include "net/rpc_server.h"
 #include "net/socket.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 enum { CALLERS = 4 };
 
 static char socket_name[40];
 static int callers[CALLERS];
+static size_t handshake_bytes, handshake_left[CALLERS]; /* that come back before any message */
 static uint8_t key[KEY_BYTES];
 static char heard[DIAGNOSTIC_MAX];
 
@@ -44,12 +46,27 @@ static void listen_to(int caller)
                  message->value, message->bytes);
 }
 
+/* Says whether the handshake is over. */
+static bool skip_handshake(int caller, size_t *left)
+{
+    for (char byte; *left;) {
+        ssize_t count = recv(caller, &byte, 1, MSG_DONTWAIT);
+        if (count <= 0 && *left == handshake_bytes && !*heard && (count == 0 || errno == ECONNRESET))
+            strcpy(heard, "no answer");
+        if (count <= 0)
+            return false;
+        if (--*left == 0)
+            snprintf(heard, sizeof heard, "verdict %c", byte);
+    }
+    return true;
+}
+
 static void speak(void)
 {
     struct bytes piece;
     uint8_t number;
     for (int i = 0; i < CALLERS; i++)
-        if (callers[i])
+        if (callers[i] && skip_handshake(callers[i], &handshake_left[i]))
             listen_to(callers[i]);
     if (!next_piece(&piece)) {
         say("%s", heard);
@@ -57,16 +74,19 @@ static void speak(void)
     }
     take(&piece, &number, 1);
     int *caller = &callers[number % CALLERS];
-    if (!*caller && piece.length)
+    if (!*caller && piece.length) {
         *caller = call_own_socket(socket_name, SOCK_STREAM);
+        handshake_left[number % CALLERS] = handshake_bytes;
+    }
     if (piece.length)
         send_piece(*caller, piece);
     else
         hang_up(caller);
 }
 
-static int open_door(void)
+static int open_door(bool has_key)
 {
+    handshake_bytes = has_key ? sizeof(struct handshake_challenge) + 1 : 0;
     snprintf(socket_name, sizeof socket_name, "tutti-fuzz-%d", getpid());
     int door = local_listen(socket_name, SOCK_STREAM | SOCK_NONBLOCK);
     REQUIRE(door >= 0);
@@ -80,20 +100,15 @@ static void from(uint8_t caller)
     cut(), put(&caller, 1);
 }
 
+enum prover { BY_DIALER, BY_LISTENER };
+
 static void put_proof(enum prover prover)
 {
-    struct control_hello hello = {WIRE_PROTOCOL, {0}};
-    struct challenge challenge;
-    memset(hello.nonce, FIXED_BYTE, NONCE_BYTES);
-    memset(challenge.nonce, FIXED_BYTE, NONCE_BYTES);
-    proof_make((struct exchange_so_far){key, &hello, sizeof hello, challenge.nonce}, prover, challenge.proof);
-    if (prover == BY_LISTENER) {
-        put_control(CONTROL_HANDSHAKE, 0, &challenge, sizeof challenge);
-        put_control(CONTROL_HANDSHAKE, true, "", 0);
-    } else {
-        put_control(CONTROL_HANDSHAKE, 0, &hello, sizeof hello);
-        put_control(CONTROL_HANDSHAKE, 0, challenge.proof, PROOF_BYTES);
-    }
+    struct handshake fixed = fixed_handshake(NULL, NULL);
+    if (prover == BY_LISTENER)
+        put(&fixed.challenge, sizeof fixed.challenge), PUT(char, HANDSHAKE_ACCEPTED);
+    else
+        put(&fixed.hello, sizeof fixed.hello), put(fixed.proof, PROOF_BYTES);
 }
 
 static struct name_store store;
@@ -115,7 +130,7 @@ static void on_parting(void *state)
 
 static void feed_server(void)
 {
-    server = (struct rpc_server){.listener = open_door(),
+    server = (struct rpc_server){.listener = open_door(true),
                                  .key = key,
                                  .client_limit = CALLERS - 1,
                                  .on_message = on_request,
@@ -143,10 +158,13 @@ static void server_samples(void)
         from(goes ? 0 : 2), from(1), put_control(CONTROL_NAME, NAME_LOOKUP, "name", 4);
         sample(goes ? "value 1: " : "value 0: port");
     }
-    from(0), put_control(CONTROL_NAME, NAME_PUBLISH, "name\0port", 9), sample("kind 0, rank 0, value 0");
+    from(0), put_control(CONTROL_NAME, NAME_PUBLISH, "name\0port", 9), sample("no answer");
     from(0), put_proof(BY_DIALER), put_control(CONTROL_NAME, NAME_PUBLISH, format_text("%1024s", ""), 1024),
         sample("too long");
-    from(0), put((uint32_t[]){0, 0, UINT32_MAX}, 12), from(1), put_proof(BY_DIALER), sample("kind 0, rank 0, value 1");
+    from(0), put((uint32_t[]){0, 0, UINT32_MAX}, 12), from(1), put_proof(BY_DIALER), sample("verdict A");
+    for (int caller = 0; caller < CALLERS; caller++)
+        from((uint8_t)caller), put_proof(BY_DIALER);
+    sample("verdict N");
 }
 
 FUZZ_TARGET(server, feed_server, server_samples, prepare, tidy_server)
@@ -175,9 +193,11 @@ static void put_address(const char *rest)
 static void client_samples(void)
 {
     put_address("a,b:1"), put_proof(BY_LISTENER), put_control(0, NAME_OK, "found", 5), sample("found");
-    put_address("a:1"), put_control(CONTROL_HANDSHAKE, 0, "", 0), sample("of another version");
+    put_address("a:1"), put_text("HTTP/1.1 400"), sample("of another version");
+    put_address("a:1"), put((char[PROTOCOL_BYTES]){"tutti wire 1"}, PROTOCOL_BYTES);
+    sample("protocol 1, and this is " WIRE_VERSION_TEXT);
     put_address("a:65536"), sample("must be what");
-    put_address("a:1"), put_control(0, 0, (char[sizeof(struct challenge)]){0}, sizeof(struct challenge));
+    put_address("a:1"), PUT(struct handshake_challenge, .protocol = WIRE_PROTOCOL);
     sample("has another key");
     put_address("a:1"), put_proof(BY_LISTENER), put_control(0, 77, "odd", 3), sample("the server refuses");
 }
@@ -192,7 +212,7 @@ static struct group_request request_for(int rank)
 static void feed_leader(void)
 {
     struct group_request own = request_for(-1);
-    callers[0] = leader_start(open_door(), NULL, &own);
+    callers[0] = leader_start(open_door(false), NULL, &own);
     mocks.thread(NULL);
     listen_to(callers[0]);
     say("%s", heard);
@@ -230,7 +250,7 @@ MOCK(rpc_server_listen_anywhere);
 int __wrap_rpc_server_listen_anywhere(struct rpc_address *post, int first_port UNUSED, int last_port UNUSED)
 {
     memcpy(post->key, key, sizeof key);
-    return open_door();
+    return open_door(true);
 }
 
 /* The last step before the job ends is a nap. */

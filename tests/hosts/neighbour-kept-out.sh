@@ -31,7 +31,7 @@ start mpiexec --set ports=5000-5000 -n 1 "$player" publish service await go ring
     -n 1 sh -c 'echo $TUTTI_AGENT >agent; until [ -e go ]; do sleep 0.01; done; exec "$0" ring say met' "$player"
 eventually test -s service -a -s agent
 neighbour calls 'tutti-[0-9a-f]{32}' tutti-ps- tutti-peer- tutti-name-
-neighbour forges_proof 5000 wire "$(identity_in service)"
+neighbour forges_proof 5000 "$(identity_in service)"
 "${as_neighbour[@]}" TUTTI_AGENT="$(<agent)" /run/public/player ring 2>refusal && fail "the neighbour has joined"
 grep -q 'same user' refusal || fail "the neighbour is told: $(<refusal)"
 "${as_neighbour[@]}" /run/public/player lookup service 2>refusal && fail "the neighbour has found the name"
@@ -85,7 +85,7 @@ neighbour_leaves
 serve --port 6000
 uri=$(<uri) && key=${uri#*//} && key=${key%@*}
 "${as_neighbour[@]}" cat uri 2>/dev/null && fail "the neighbour can read the server's address"
-neighbour forges_proof 6000 "$(sed -n 's/^#define WIRE_VERSION /tutti wire /p' "$SOURCE/src/net/wire_version.h")"
+neighbour forges_proof 6000 none
 start env TUTTI_SERVER="$uri" mpiexec -host head,h1,h2 -n 3 "$player" publish service ring say met await go
 eventually has_lines 3 out
 neighbour looks >seen

@@ -34,23 +34,23 @@ neighbour_stays crowds 5000 200
 finishes 0
 neighbour_leaves
 
-# displaced PORT COMMAND...: h2 gets nothing from h1 but the hello to a server, while the neighbour pushes its calls out.
+# displaced PORT IDENTITY COMMAND...: h2 gets nothing from h1 but the hello to a server, while the neighbour pushes its calls out.
 displaced() {
-    firewall h2 '@th,352,32 0x74757474 accept' 'iifname eth0 tcp flags & psh == psh drop'
-    start on h1 "${@:2}"
+    firewall h2 'tcp dport 6000 @th,256,32 0x74757474 accept' 'iifname eth0 tcp flags & psh == psh drop'
+    start on h1 "${@:3}"
     eventually is_called
-    HOST=h2 neighbour displaces "$1" 6
+    HOST=h2 neighbour displaces "$1" 6 "$2"
     firewall h2
     finishes 0
 }
 is_called() { [[ $(connections h2) ]]; }
 on h2 env TUTTI_PORTS=5000-5000 "$guest" open=port accept merge &
 acceptor=$!
-displaced 5000 "$guest" connect=port merge
+displaced 5000 '' "$guest" connect=port merge
 wait $acceptor || fail "the acceptor has failed"
 on h2 tutti server --report-uri far --port 6000 &
 eventually test -s far
-displaced 6000 env TUTTI_SERVER=file:far "$player" publish service
+displaced 6000 none env TUTTI_SERVER=file:far "$player" publish service
 
 # Rings at the doorbells do not hide a deadlock. An ordinary user's doorbells are as root's.
 rm -f go

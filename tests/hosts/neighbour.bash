@@ -10,7 +10,8 @@ cp -a "$tree/bin" "$tree/lib" "$player" "$SOURCE/tests/hosts/neighbour.py" /run/
 chmod -R a+rX /run/public
 as_neighbour=(setpriv --reuid 4242 --regid 4242 --clear-groups env PATH=/run/public/bin:/usr/bin:/bin
     LD_LIBRARY_PATH=/run/public/lib HOME=/nowhere)
-neighbour=("${as_neighbour[@]}" python3 /run/public/neighbour.py)
+protocol=$(sed -n 's/^#define WIRE_VERSION /tutti wire /p' "$SOURCE/src/net/wire_version.h")
+neighbour=("${as_neighbour[@]}" WIRE_PROTOCOL="$protocol" python3 /run/public/neighbour.py)
 
 # neighbour DEED ARGUMENT...: see neighbour.py. HOST says where, if not on head.
 neighbour() { ${HOST:+on $HOST} "${neighbour[@]}" "$@" || fail "the neighbour was not kept out: $*"; }

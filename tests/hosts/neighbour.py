@@ -11,7 +11,6 @@ import resource
 import select
 import signal
 import socket
-import struct
 import sys
 import time
 
@@ -66,11 +65,9 @@ def fill_queue(name, kind):
 
 
 def wire_hello(identity):
-    return b'tutti wire 2'.ljust(16, b'\0') + bytes(24) + bytes.fromhex(identity) + bytes(16)
-
-
-def control_message(payload):
-    return struct.pack('!5I', 0, 0, 0, len(payload), 0) + payload
+    """A server has the identity 'none'."""
+    name = bytes(24) if identity == 'none' else bytes.fromhex(identity)
+    return os.environ['WIRE_PROTOCOL'].encode().ljust(16, b'\0') + bytes(24) + name + bytes(16)
 
 
 def calls(*patterns):
@@ -79,14 +76,13 @@ def calls(*patterns):
             expect_hangup(call(name, kind), name)
 
 
-def forges_proof(port, protocol, identity=None):
+def forges_proof(port, identity):
     """Says all the right things, with a proof of zeros."""
     line = call_port(port)
-    line.sendall(wire_hello(identity) if identity else control_message(protocol.encode().ljust(32, b'\0')))
-    length = 48 if identity else 68
-    if len(line.makefile('rb').read(length)) != length:
+    line.sendall(wire_hello(identity))
+    if len(line.makefile('rb').read(64)) != 64:
         sys.exit(f'port {port} gave no challenge')
-    line.sendall(bytes(32) if identity else control_message(bytes(32)))
+    line.sendall(bytes(32))
     expect_hangup(line, f'port {port}')
 
 
@@ -157,13 +153,16 @@ def crowds(port, count, identity=None):
     hold()
 
 
-def displaces(port, waves):
-    """Each wave is more than may wait unproved."""
+def displaces(port, waves, identity=None):
+    """Each wave is more than may wait unproved; with an identity, more than may wait after a hello."""
     for _ in range(int(waves)):
         time.sleep(0.05)
         wave = [call_port(port) for _ in range(300)]
+        for line in wave if identity else []:
+            with contextlib.suppress(ConnectionError):
+                line.sendall(wire_hello(identity))
         with contextlib.suppress(ConnectionResetError):
-            wave[0].recv(1)
+            wave[0].makefile('rb').read()
         for line in wave:
             line.close()
 

@@ -11,10 +11,16 @@ serve --address 127.0.0.1
 [[ $(stat -c %a uri) == 600 ]] || fail "others can read the key"
 uri=$(<uri) && port=${uri##*:}
 
-# A request to look a name up, with no handshake, gets an empty message of the handshake and then the end.
+# A request to look a name up, with no handshake, gets no answer.
 exec {line}<>"/dev/tcp/127.0.0.1/$port"
 printf '\0\0\0\13\0\0\0\0\0\0\0\2\0\0\0\1\0\0\0\0x' >&"$line"
-timeout 5 cat <&"$line" | cmp - <(head -c 20 /dev/zero) || fail "a caller without the key was answered"
+timeout 5 cat <&"$line" >answer 2>/dev/null
+[[ $? != 124 && ! -s answer ]] || fail "a caller without the key was answered, or kept"
+
+# A caller of another version learns the server's, and nothing else.
+exec {line}<>"/dev/tcp/127.0.0.1/$port"
+printf 'tutti wire 1\0\0\0\0' >&"$line"
+[[ $(timeout 5 cat <&"$line" | tr -d '\0') =~ ^tutti\ wire\ [0-9]+$ ]] || fail "another version was not told the server's"
 
 for _ in {1..400}; do exec {line}<>"/dev/tcp/127.0.0.1/$port"; done
 exits 0 env TUTTI_SERVER="$uri" "$actor"

@@ -84,7 +84,7 @@ static int hold_at_server(const struct group_request *request, bool *leads)
     if (connection < 0 && errno != ECONNREFUSED && errno != ECONNRESET)
         die("cannot reach the first member of the group '%s' at %s port %s: %s. The members must be able to connect to "
             "each other; the setting ports helps with a firewall",
-            request->name, host, port, reason_of(errno));
+            request->name, host, port, control_dial_reason(errno));
     return ask_to_join(connection, request);
 }
 

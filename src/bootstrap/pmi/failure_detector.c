@@ -224,7 +224,8 @@ static void attach_to_rank_0(const struct rpc_address *address)
     else if (job_host_of(job.rank) == 1)
         report("%s cannot reach rank 0 by the name %s, port %s: %s. The job goes on, but only its launcher can notice "
                "that all ranks of a host have died",
-               job.host, address->host, address->port, errno == ENXIO ? "the name is unknown" : reason_of(errno));
+               job.host, address->host, address->port,
+               errno == ENXIO ? "the name is unknown" : control_dial_reason(errno));
 }
 
 /* The RPC server needs a stream, and the links carry packets. */

@@ -138,7 +138,7 @@ void callback_call(const char *ticket_name)
 
     int peer = control_dial(ticket.host, ticket.port, ticket.key);
     if (peer < 0 || !control_send(peer, (struct control_message){.kind = CONTROL_JOIN}))
-        die("cannot call mpiexec on %s at port %s: %s", ticket.host, ticket.port, reason_of(errno));
+        die("cannot call mpiexec on %s at port %s: %s", ticket.host, ticket.port, control_dial_reason(errno));
     control_allow_backlog(peer);
     dup2(peer, STDIN_FILENO);
     dup2(peer, STDOUT_FILENO);

@@ -9,9 +9,11 @@
 #include "base/settings.h"
 #include "job/cards.h"
 #include "net/events.h"
+#include "net/handshake_io.h"
 #include "net/local_socket.h"
 #include "net/own_address.h"
-#include "transport/connect/handshake.h"
+#include "net/socket.h"
+#include "transport/core/card.h"
 #include "transport/core/service.h"
 #include "transport/shm/pair.h"
 #include "transport/tcp/tcp.h"
@@ -21,12 +23,12 @@
 #include <unistd.h>
 
 enum {
-    SYN_RETRIES = 3, /* about 15 s */
-    RETRY_DELAY = 20 * MILLISECOND,
-    TRIES_AFTER_HANGUP = 3
+    SYN_RETRIES = 3,                /* about 15 s */
+    RETRY_DELAY = 20 * MILLISECOND, /* a busy listener gets time to empty its queues */
+    TRIES_AFTER_HANGUP = 3          /* a reset can overtake HANDSHAKE_LATER, so one hang-up proves little */
 };
 
-enum dial_stage { OVER, CONNECTING, AWAITING_CHALLENGE, AWAITING_VERDICT };
+enum dial_stage { OVER, CONNECTING, SHAKING_HANDS };
 
 struct dial_attempt {
     struct watch watch;
@@ -41,9 +43,10 @@ struct dial {
     struct link *link;
     struct timer timer;
     bool has_card, has_proved;
-    bool is_local, is_remote; /* the first attempt is on the Unix socket; that is known to be no way */
-    bool calls_own_host;      /* the addresses of other hosts have all failed */
-    struct pair *pair;        /* offered with the proof */
+    bool is_local;       /* the first attempt is on the Unix socket */
+    bool is_remote;      /* that has failed, so only TCP is left */
+    bool calls_own_host; /* the addresses of other hosts have all failed */
+    struct pair *pair;   /* whose segment was passed with the proof */
     int hangups;
     struct card card;
     struct dial_attempt attempts[CARD_ADDRESSES];
@@ -88,9 +91,11 @@ static void end_dial(struct dial *dial)
     free(dial);
 }
 
-static const char *result_of(const struct dial_attempt *attempt)
+static const char *result_of(const struct dial_attempt *attempt, char text[static VERSION_MISMATCH_BYTES])
 {
-    if (attempt->error == ECONNRESET || attempt->error == EPROTO)
+    if (attempt->error == EPROTONOSUPPORT && attempt->handshake.received)
+        return handshake_version_mismatch(&attempt->handshake, text);
+    if (attempt->error == ECONNRESET || attempt->error == EPROTO || attempt->error == EKEYREJECTED)
         return "another process answers there";
     return attempt->error == ETIMEDOUT ? "no answer, as behind a firewall" : reason_of(attempt->error);
 }
@@ -99,14 +104,13 @@ static char *describe_failure(const struct dial *dial)
 {
     char *list = duplicate_text(dial->card.address_count ? "" : "its host has no network address");
     for (int i = 0; i < dial->card.address_count; i++) {
-        char address[INET6_ADDRSTRLEN], *earlier = list;
+        char address[INET6_ADDRSTRLEN], result[VERSION_MISMATCH_BYTES], *earlier = list;
         card_address_text(&dial->card.addresses[i], address);
-        list = format_text("%s%s%s: %s", earlier, i ? "; " : "", address, result_of(&dial->attempts[i]));
+        list = format_text("%s%s%s: %s", earlier, i ? "; " : "", address, result_of(&dial->attempts[i], result));
         free(earlier);
     }
     char *text = format_text("on %s cannot be reached at TCP port %d (%s). If it is still running, open that port "
-                             "between the hosts, or choose "
-                             "others with the settings ports and interfaces",
+                             "between the hosts, or choose others with the settings ports and interfaces",
                              dial->card.host, dial->card.port, list);
     free(list);
     return text;
@@ -150,78 +154,63 @@ static void after_failure(struct dial *dial)
     }
 }
 
-static int greet(struct dial_attempt *attempt)
+static int send_hello(struct dial_attempt *attempt)
 {
-    int error = 0;
-    getsockopt(attempt->watch.descriptor, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    int error = socket_error(attempt->watch.descriptor);
     if (error)
         return error;
-    handshake_begin(&attempt->handshake, identity_of(job.rank), attempt->dial->card.identity);
-    handshake_write(attempt->watch.descriptor, &attempt->handshake.hello, sizeof attempt->handshake.hello, -1);
+    struct identity own = identity_of(job.rank);
+    handshake_start_dialer(&attempt->handshake, attempt->dial->card.key, &own, &attempt->dial->card.identity);
+    handshake_write(&attempt->handshake, attempt->watch.descriptor, NO_DESCRIPTOR);
     events_change(&background, &attempt->watch, EPOLLIN);
-    attempt->stage = AWAITING_CHALLENGE;
+    attempt->stage = SHAKING_HANDS;
     return 0;
 }
 
-static int answer_challenge(struct dial_attempt *attempt)
+/* The peer has proved itself on this attempt, so the others end. */
+static void send_proof(struct dial_attempt *attempt)
 {
-    struct handshake *handshake = &attempt->handshake;
-    const uint8_t *key = attempt->dial->card.key;
-    int error =
-        handshake_read(handshake, attempt->watch.descriptor, &handshake->challenge, sizeof handshake->challenge);
-    if (error == ECONNRESET && handshake->bytes_read == 1 && *handshake->challenge.nonce == VERDICT_LATER)
-        return EBUSY;
-    if (error)
-        return error;
-    if (!handshake_is_proof(handshake, key, BY_LISTENER, handshake->challenge.proof))
-        return EPROTO;
-    uint8_t proof[PROOF_BYTES];
-    handshake_prove(handshake, key, BY_DIALER, proof);
-    int segment = -1;
+    int segment = NO_DESCRIPTOR;
     if (attempt->dial->is_local)
         attempt->dial->pair = pair_create(&segment);
-    handshake_write(attempt->watch.descriptor, proof, sizeof proof, segment);
+    handshake_write(&attempt->handshake, attempt->watch.descriptor, segment);
     if (segment >= 0)
         close(segment);
     end_attempts(attempt->dial, attempt);
-    attempt->stage = AWAITING_VERDICT;
     attempt->dial->has_proved = true;
-    return 0;
 }
 
-/* It may end the dial. */
-static int hear_verdict(struct dial_attempt *attempt)
+/* Ends the dial, unless it returns an errno. */
+static int adopt_connection(struct dial_attempt *attempt)
 {
     struct dial *dial = attempt->dial;
     struct link *link = dial->link;
-    char verdict;
-    int error = handshake_read(&attempt->handshake, attempt->watch.descriptor, &verdict, 1);
-    if (error)
-        return error;
-    int socket = end_attempt(attempt, 0);
-    struct pair *pair = dial->pair;
-    if (verdict == VERDICT_SHARED && pair) {
+    struct pair *pair = NULL;
+    if (attempt->handshake.verdict == HANDSHAKE_SHARED) {
+        if (!dial->pair)
+            return EPROTO;
+        pair = dial->pair;
         dial->pair = NULL;
-        end_dial(dial);
-        pair_adopt(pair, link, socket);
-    } else if (verdict == VERDICT_ACCEPTED) {
-        end_dial(dial);
-        tcp_adopt(link, socket);
-    } else {
-        close(socket);
-        withdraw_proof(dial);
-        try_again(dial);
     }
+    int socket = end_attempt(attempt, 0);
+    end_dial(dial);
+    if (pair)
+        pair_adopt(pair, link, socket);
+    else
+        tcp_adopt(link, socket);
     return 0;
 }
 
 static bool on_attempt(struct watch *watch, uint32_t events UNUSED)
 {
     struct dial_attempt *attempt = CONTAINER_OF(watch, struct dial_attempt, watch);
-    int error = attempt->stage == CONNECTING           ? greet(attempt)
-                : attempt->stage == AWAITING_CHALLENGE ? answer_challenge(attempt)
-                                                       : hear_verdict(attempt);
-    if (error > 0) {
+    struct handshake *handshake = &attempt->handshake;
+    int error = attempt->stage == CONNECTING ? send_hello(attempt) : handshake_read(handshake, watch->descriptor, NULL);
+    if (!error && handshake->output_bytes)
+        send_proof(attempt);
+    else if (!error && handshake->stage == HANDSHAKE_DONE)
+        error = adopt_connection(attempt);
+    if (error) {
         close(end_attempt(attempt, error));
         after_failure(attempt->dial);
     }
@@ -256,7 +245,7 @@ static void try_address(struct dial *dial, int index)
     events_add(&background, &attempt->watch, EPOLLOUT);
 }
 
-/* A stranger is on this host if its Unix socket answers as this user. */
+/* An external peer is on this host if its Unix socket answers as this user. */
 static bool try_locally(struct dial *dial)
 {
     if (!peer_is_external(dial->link->peer) || !(settings.transports & TRANSPORT_SHM) || dial->is_remote)

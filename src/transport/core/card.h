@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/peers.h"
-#include "net/proof.h"
+#include "net/handshake.h"
 
 #include <netinet/in.h>
 #include <sys/un.h>

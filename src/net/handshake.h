@@ -1,0 +1,78 @@
+/* The handshake that opens every connection guarded by a key: between ranks, to a server or a group's leader, and a
+ * call back to mpiexec. Both ends prove that they know the listener's key, and nothing else is read before that.
+ *
+ *   dialer:    hello       the wire version, who calls, whom it wants, and a random nonce
+ *   listener:  challenge   the wire version, a random nonce, and its proof
+ *   dialer:    proof
+ *   listener:  verdict     one byte
+ *
+ * A proof is the HMAC-SHA-256, under the key, of the prover's role, the hello and the listener's nonce. The nonces keep
+ * it from being replayed, and the role from being reflected.
+ *
+ * A listener hangs up on a wrong proof, and on a hello that wants someone else. To a hello of another version it sends
+ * only its own version, and hangs up. In place of either of its messages it may send HANDSHAKE_LATER, and hang up.
+ *
+ * A `struct handshake` is one end of this. It does no I/O: its owner carries the bytes, usually through handshake_io.h.
+ */
+#pragma once
+
+#include "base/compiler.h"
+
+enum { KEY_BYTES = 16, PROTOCOL_BYTES = 16, NONCE_BYTES = 16, PROOF_BYTES = 32, HANDSHAKE_NAME_BYTES = 24 };
+
+enum handshake_verdict {
+    HANDSHAKE_ACCEPTED = 'A',
+    HANDSHAKE_SHARED = 'S', /* accepted, and the shared memory whose descriptor came with the proof is mapped */
+    HANDSHAKE_LATER = 'L',  /* call again */
+    HANDSHAKE_NO_ROOM = 'N'
+};
+
+/* Each end begins with its WIRE_PROTOCOL, so that any two versions can name each other. */
+struct handshake_hello {
+    char protocol[PROTOCOL_BYTES];
+    uint8_t dialer[HANDSHAKE_NAME_BYTES], listener[HANDSHAKE_NAME_BYTES];
+    uint8_t nonce[NONCE_BYTES];
+};
+
+struct handshake_challenge {
+    char protocol[PROTOCOL_BYTES];
+    uint8_t nonce[NONCE_BYTES], proof[PROOF_BYTES];
+};
+
+enum handshake_stage { AWAITS_HELLO, AWAITS_CHALLENGE, AWAITS_PROOF, AWAITS_VERDICT, HANDSHAKE_DONE };
+
+struct handshake {
+    enum handshake_stage stage;
+    const uint8_t *key, *own_name;
+    size_t received; /* bytes of the awaited message */
+    struct handshake_hello hello;
+    struct handshake_challenge challenge;
+    uint8_t proof[PROOF_BYTES], verdict;
+    /* What the owner must send after each call below, even one that fails. */
+    const void *output;
+    size_t output_bytes;
+};
+
+/* A name has HANDSHAKE_NAME_BYTES, or is null where the key says enough. The key and the listener's own name are not
+ * copied. */
+void handshake_start_dialer(struct handshake *handshake, const uint8_t *key, const void *own_name,
+                            const void *listener);
+void handshake_start_listener(struct handshake *handshake, const uint8_t *key, const void *own_name);
+
+/* How many bytes the awaited message lacks. Those after the last message are not the handshake's. */
+size_t handshake_wanted(const struct handshake *handshake);
+
+/* Takes from 1 to that many bytes. Returns 0, or why the handshake has failed:
+ *
+ *   EPROTO           the peer is not Tutti, or wants another listener
+ *   EPROTONOSUPPORT  it has another version
+ *   EKEYREJECTED     its proof is wrong
+ *   EBUSY, EUSERS    the listener has said HANDSHAKE_LATER, or HANDSHAKE_NO_ROOM
+ *
+ * At HANDSHAKE_DONE the peer is proved. A dialer then has its `verdict`, and a listener owes one. */
+int handshake_receive(struct handshake *handshake, const void *bytes, size_t count);
+
+enum { VERSION_MISMATCH_BYTES = 128 };
+
+/* For a dialer that has failed with EPROTONOSUPPORT: words for the user that name both versions. Returns `text`. */
+const char *handshake_version_mismatch(const struct handshake *handshake, char text[static VERSION_MISMATCH_BYTES]);
