@@ -1,6 +1,8 @@
 /* Messages for the user. Nothing here allocates, so that running out of memory can be reported too. */
 #include "base/diagnostic.h"
 
+#include "base/reason.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -57,4 +59,11 @@ void die(const char *format, ...)
 void die_through(void (*handler)(const char *message))
 {
     die_handler = handler;
+}
+
+int or_die(int result, const char *purpose)
+{
+    if (result < 0)
+        die("cannot %s: %s", purpose, reason_of_start(errno));
+    return result;
 }

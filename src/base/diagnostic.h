@@ -15,5 +15,8 @@ void flush_output_streams(void);
 /* Ends this process with status 1 and the message. Inside a job it ends the job, through the handler below. */
 _Noreturn void die(const char *format, ...) PRINTF_LIKE(1);
 
+/* Returns `result`, or dies with errno's meaning if that is negative. `purpose` completes "cannot ...". */
+int or_die(int result, const char *purpose);
+
 /* `handler` takes over from die() and must not return. */
 void die_through(void (*handler)(const char *message));

@@ -1,8 +1,10 @@
 /* Published names. On a host, each is an abstract socket that answers with the port, and goes with its publisher. */
 #include "dynamic/names.h"
 
+#include "base/diagnostic.h"
 #include "base/list.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/reason.h"
 #include "dynamic/blocking.h"
 #include "dynamic/port.h"
@@ -87,7 +89,7 @@ static bool answer(struct watch *listener, uint32_t events UNUSED)
     const char *port = CONTAINER_OF(listener, struct publication, listener)->port;
     int asker = local_accept(listener->descriptor, SOCK_NONBLOCK);
     if (asker < 0 && errno == EMFILE && !more_descriptors())
-        required(asker, "answer a look-up of a name");
+        or_die(asker, "answer a look-up of a name");
     if (asker < 0)
         return false;
     send(asker, port, strlen(port) + 1, MSG_NOSIGNAL);

@@ -3,6 +3,7 @@
 
 #include "base/diagnostic.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/reason.h"
 #include "base/tree.h"
 #include "collective/collective.h"

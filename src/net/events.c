@@ -3,24 +3,15 @@
 
 #include "base/clock.h"
 #include "base/diagnostic.h"
-#include "base/reason.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <unistd.h>
 
 struct events foreground, background;
 
-int required(int result, const char *what)
-{
-    if (result < 0)
-        die("cannot %s: %s", what, reason_of(errno));
-    return result;
-}
-
 void events_open(struct events *set)
 {
-    set->descriptor = required(epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor");
+    set->descriptor = or_die(epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor");
 }
 
 void events_close(struct events *set)
@@ -31,7 +22,7 @@ void events_close(struct events *set)
 static void control(struct events *set, int operation, struct watch *watch, uint32_t events)
 {
     struct epoll_event event = {.events = events, .data.ptr = watch};
-    required(epoll_ctl(set->descriptor, operation, watch->descriptor, &event), "watch a socket");
+    or_die(epoll_ctl(set->descriptor, operation, watch->descriptor, &event), "watch a socket");
 }
 
 void events_add(struct events *set, struct watch *watch, uint32_t events)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/compiler.h"
-#include "base/process.h"
 
 #include <sys/epoll.h>
 
@@ -38,6 +37,3 @@ void events_dispatch_next(struct events *set, int64_t deadline);
 /* Runs no handler, so it needs no lock: sleeps until something is ready, or for `limit_ms` unless that is negative.
  * False if nothing is. */
 bool events_wait(const struct events *set, int limit_ms);
-
-/* Returns `result`, or dies with errno's meaning if it is negative. */
-int required(int result, const char *what);

@@ -2,6 +2,7 @@
  * works in every sandbox. */
 #include "window/own_memory.h"
 
+#include "base/process.h"
 #include "net/events.h"
 #include "window/wire.h"
 

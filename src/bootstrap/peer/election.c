@@ -45,8 +45,7 @@ static int listen_for_members(char endpoint[static NAME_BYTES])
     struct sockaddr_storage storage = {0};
     struct sockaddr *address = (struct sockaddr *)&storage;
     socklen_t length = sizeof storage;
-    if (getsockname(server_socket(), address, &length) != 0)
-        die("cannot learn by which address this process reaches the server: %s", reason_of(errno));
+    or_die(getsockname(server_socket(), address, &length), "learn by which address this process reaches the server");
     int listener = socket_listen(address, length, settings.ports.first, settings.ports.last, 0);
     if (listener < 0)
         die("cannot listen for the members of the group: %s; see the setting ports", reason_of(errno));

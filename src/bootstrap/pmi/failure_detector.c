@@ -193,12 +193,6 @@ static void *run_detector(void *unused UNUSED)
     return NULL;
 }
 
-static void die_unless(bool done)
-{
-    if (!done)
-        die("cannot watch over the other ranks: %s", reason_of(errno));
-}
-
 void failure_detector_listen(struct rpc_address *address)
 {
     server.listener = rpc_server_listen_anywhere(address, settings.ports.first, settings.ports.last);
@@ -233,7 +227,7 @@ static void connect_host(const int *links)
 {
     int ends[2];
     if (job.local_rank > 0) {
-        die_unless(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
+        or_die(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), "watch over the other ranks");
         segment_send(links[0], 0, (struct control_message){.kind = CONTROL_SOCKET}, ends[1]);
         close(ends[1]);
         close(links[0]);
@@ -258,7 +252,7 @@ void failure_detector_start(const struct pmi_client *pmi, const struct rpc_addre
     connect_host(links);
     if (job.local_rank == 0 && job.rank > 0)
         attach_to_rank_0(address);
-    die_unless(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
+    or_die(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), "watch over the other ranks");
     watch(&self, rpc_server_admit(&server, ends[1], &self), job.rank, job.host);
     thread = process_start_thread(run_detector, NULL, "tutti-detector");
     to_thread = ends[0];

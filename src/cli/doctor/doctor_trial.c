@@ -2,6 +2,7 @@
 #include "cli/doctor/doctor_trial.h"
 
 #include "base/clock.h"
+#include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/text.h"
@@ -81,9 +82,9 @@ static const struct plan *plan_of(const struct plan *users, const struct trial *
 static struct trial_process start(const struct plan *plan, struct trial *trial, const struct trial_process *others)
 {
     int ends[2];
-    checked(pipe2(ends, O_CLOEXEC), "make a pipe");
+    or_die(pipe2(ends, O_CLOEXEC), "make a pipe");
     (void)fflush(stdout);
-    pid_t pid = checked(fork(), "start a process");
+    pid_t pid = or_die(fork(), "start a process");
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         for (int i = 0; i < AT_ONCE; i++)

@@ -2,6 +2,7 @@
  * rank form a round, with a job id and a segment of its own. */
 #include "launcher/agent/links.h"
 
+#include "base/diagnostic.h"
 #include "base/list.h"
 #include "base/memory.h"
 #include "base/process.h"
@@ -135,7 +136,7 @@ static struct round *find_round(int number)
             return CONTAINER_OF(link, struct round, link);
     struct round *round = allocate(1, sizeof *round);
     *round = (struct round){.number = number, .absent = facts.local_size};
-    round->segment = checked(shared_file_create("tutti"), "make shared memory");
+    round->segment = or_die(shared_file_create("tutti"), "make shared memory");
     list_append(&rounds, &round->link);
     return round;
 }
@@ -173,8 +174,8 @@ static void welcome(struct rank_link *link, struct rank_slot *slot)
 
 static int share_bytes(const void *bytes, size_t length)
 {
-    int file = checked(shared_file_create("tutti-hosts"), "make shared memory");
-    checked(write(file, bytes, length) == (ssize_t)length ? 0 : -1, "share the list of hosts");
+    int file = or_die(shared_file_create("tutti-hosts"), "make shared memory");
+    or_die(write(file, bytes, length) == (ssize_t)length ? 0 : -1, "share the list of hosts");
     return file;
 }
 
@@ -327,7 +328,7 @@ static bool read_link(struct rank_link *link)
     else if (errno == EAGAIN)
         return false;
     else if (errno == EMFILE)
-        checked(-1, "take a descriptor from a rank");
+        or_die(-1, "take a descriptor from a rank");
     else if (errno == EPROTO)
         refuse_version(link, "an unknown protocol");
     else
@@ -385,7 +386,7 @@ static void on_connection(int listener, short what UNUSED, void *argument UNUSED
     int descriptor = local_accept(listener, SOCK_NONBLOCK);
     if (descriptor < 0 && (errno == EAGAIN || errno == ECONNABORTED || errno == EACCES))
         return;
-    pid_t pid = local_peer(checked(descriptor, "let a rank join"));
+    pid_t pid = local_peer(or_die(descriptor, "let a rank join"));
     struct rank_link *link = allocate(1, sizeof *link);
     *link = (struct rank_link){.readable = loop_watch(descriptor, EV_READ, on_packet, link), .pid = pid};
     read_link(link);
@@ -410,7 +411,7 @@ const char *links_open(struct channel *channel, const struct launch *request, co
     /* Any user can list these names, so this one says nothing about the job's id. */
     struct job_id random = job_id_draw();
     char *name = format_text("tutti-%016" PRIx64 "%016" PRIx64, random.high, random.low);
-    int listener = checked(local_listen(name, SOCK_SEQPACKET | SOCK_NONBLOCK), "make the agent's socket");
+    int listener = or_die(local_listen(name, SOCK_SEQPACKET | SOCK_NONBLOCK), "make the agent's socket");
     door = loop_watch(listener, EV_READ, on_connection, NULL);
     return name;
 }

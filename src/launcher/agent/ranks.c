@@ -2,6 +2,7 @@
  * that it can kill them, and if it is killed itself, the kernel kills each group through its lifeline. */
 #include "launcher/agent/ranks.h"
 
+#include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "job/link.h"
@@ -100,7 +101,7 @@ char **ranks_prepare(const struct launch *launch, const struct residents *ranks,
         variables[i] = texts[i];
 
     int ends[2];
-    checked(pipe2(ends, O_CLOEXEC), "make a pipe");
+    or_die(pipe2(ends, O_CLOEXEC), "make a pipe");
     close(ends[0]);
     (void)snprintf(lifeline, sizeof lifeline, "/proc/self/fd/%d", ends[1]);
     prctl(PR_SET_CHILD_SUBREAPER, 1); /* qemu-user refuses; then an orphan that leaves its rank's group survives */
@@ -151,8 +152,8 @@ int ranks_start(const struct setup *setup, const int streams[3], const struct cp
     pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (pid == 0)
         become_rank(setup, streams, share, &error); // NOLINT(clang-analyzer-unix.Vfork)
-    groups[started].id = pids[started] = checked(pid, "start another rank");
-    checked(tsearch(&pids[started], &by_pid, compare_pids) ? 0 : -1, "record a rank");
+    groups[started].id = pids[started] = or_die(pid, "start another rank");
+    or_die(tsearch(&pids[started], &by_pid, compare_pids) ? 0 : -1, "record a rank");
     started++;
     running++;
     return error;

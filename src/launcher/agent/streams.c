@@ -3,6 +3,7 @@
 #include "launcher/agent/streams.h"
 
 #include "base/clock.h"
+#include "base/diagnostic.h"
 #include "base/list.h"
 #include "base/memory.h"
 #include "launcher/wire/loop.h"
@@ -155,7 +156,7 @@ static void on_output(int unused UNUSED, short what, void *argument)
 static int open_output(int rank, int stream)
 {
     int ends[2];
-    checked(pipe2(ends, O_CLOEXEC), "make a pipe for a rank's output");
+    or_die(pipe2(ends, O_CLOEXEC), "make a pipe for a rank's output");
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     struct output *output = allocate(1, sizeof *output);
     *output = (struct output){.line = evbuffer_new(), .rank = rank, .stream = stream};
@@ -174,7 +175,7 @@ static void on_input_taken(struct bufferevent *stream UNUSED, void *argument UNU
 static int open_input(void)
 {
     int ends[2];
-    checked(pipe2(ends, O_CLOEXEC), "make a pipe for a rank's input");
+    or_die(pipe2(ends, O_CLOEXEC), "make a pipe for a rank's input");
     fcntl(ends[1], F_SETFL, O_NONBLOCK);
     input = bufferevent_socket_new(loop, ends[1], BEV_OPT_CLOSE_ON_FREE);
     bufferevent_setcb(input, NULL, on_input_taken, NULL, NULL);
@@ -183,7 +184,7 @@ static int open_input(void)
 
 void streams_connect(int rank, bool reads_input, int descriptors[3])
 {
-    descriptors[0] = reads_input ? open_input() : checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
+    descriptors[0] = reads_input ? open_input() : or_die(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
     descriptors[1] = open_output(rank, STDOUT_FILENO);
     descriptors[2] = open_output(rank, STDERR_FILENO);
 }

@@ -2,6 +2,7 @@
 #include "launcher/monitor/ps_server.h"
 
 #include "base/clock.h"
+#include "base/diagnostic.h"
 #include "base/list.h"
 #include "base/memory.h"
 #include "job/payloads.h"
@@ -104,7 +105,7 @@ void ps_server_open(const struct launch *job_launch)
 {
     launch = job_launch;
     char *name = format_text("tutti-ps-%016" PRIx64, job_id_draw().low);
-    int listener = checked(local_listen(name, SOCK_STREAM | SOCK_NONBLOCK), "listen for `tutti ps`");
+    int listener = or_die(local_listen(name, SOCK_STREAM | SOCK_NONBLOCK), "listen for `tutti ps`");
     listening = loop_watch(listener, EV_READ, on_connection, NULL);
     rest = evtimer_new(loop, on_rested, NULL);
     launch_list_for_ps(launch, ROLE_ROOT, name);

@@ -1,6 +1,7 @@
 /* The root of a spawned job: its request, what it inherits from the parents' agent, and whom it tells of a failure. */
 #include "launcher/root/spawned.h"
 
+#include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "job/link.h"
@@ -78,9 +79,9 @@ static void read_request(struct options *options)
 /* `own_host` is the name by which the parents' job knows this host. */
 static void read_spawn_context(int file, const char *own_host, struct options *options)
 {
-    struct blob context = {.length = (size_t)checked((int)lseek(file, 0, SEEK_END), "read the list of hosts")};
+    struct blob context = {.length = (size_t)or_die((int)lseek(file, 0, SEEK_END), "read the list of hosts")};
     context.bytes = allocate(context.length, 1);
-    context.length = (size_t)checked((int)pread(file, context.bytes, context.length, 0), "read the list of hosts");
+    context.length = (size_t)or_die((int)pread(file, context.bytes, context.length, 0), "read the list of hosts");
     close(file);
     words_add(&options->owned, context.bytes);
     words_add(&options->owned, own_host);
@@ -94,12 +95,12 @@ static void join_agent(struct options *options)
     agent = job_connect_to_agent(&parent_rank);
     if (agent < 0 && errno == 0)
         return;
-    checked(agent, "reach the parents' mpiexec");
+    or_die(agent, "reach the parents' mpiexec");
     setpgid(0, 0); /* from now on the agent passes on signals, also once the spawning rank has ended */
     struct control_message request = {CONTROL_SPAWNED, parent_rank, .value = WIRE_VERSION};
     struct control_buffer answer;
     int file = -1;
-    checked(link_send(agent, request, -1) && link_receive(agent, &answer, &file) ? 0 : -1, "join the parents' job");
+    or_die(link_send(agent, request, -1) && link_receive(agent, &answer, &file) ? 0 : -1, "join the parents' job");
     read_spawn_context(file, duplicate_text(answer.message.bytes), options);
     /* The spawning rank may be bound, but its agent has all the CPUs of the job. */
     struct cpu_mask cpus;
@@ -127,7 +128,7 @@ void spawned_read_options(struct options *options)
     *options = (struct options){.policy.binding = {.cpu_set = "", .bind_to = LEVEL_NONE},
                                 .output = {.tag = "", .files = {"", ""}, .input_rank = PLAN_INPUT_NONE}};
     read_request(options);
-    parent = checked(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "keep the parent's socket");
+    parent = or_die(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "keep the parent's socket");
     close(STDIN_FILENO);
     loop_fill_standard_streams();
     die_through(on_death);

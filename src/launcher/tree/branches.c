@@ -3,6 +3,7 @@
 #include "launcher/tree/branches.h"
 
 #include "base/clock.h"
+#include "base/diagnostic.h"
 #include "base/list.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -64,9 +65,9 @@ static void tell(enum control_kind kind, int host, int value, char *text)
 static pid_t fork_branch(struct branch *branch, int ends[2])
 {
     int down[2], up[2];
-    checked(pipe2(down, O_CLOEXEC), "make a pipe to an agent");
-    checked(pipe2(up, O_CLOEXEC), "make a pipe from an agent");
-    branch->pid = checked(fork(), "start an agent");
+    or_die(pipe2(down, O_CLOEXEC), "make a pipe to an agent");
+    or_die(pipe2(up, O_CLOEXEC), "make a pipe from an agent");
+    branch->pid = or_die(fork(), "start an agent");
     branch->input = up[0];
     branch->output = down[1];
     ends[0] = down[0];
@@ -289,7 +290,7 @@ static void start_remote(int first_host, int end_host)
     struct branch *branch = allocate_zeroed(1, sizeof *branch);
     char **words = remote_command_line(launch, first_host, end_host - first_host > 1 ? RELAY_OPTION : AGENT_OPTION);
     int ends[2], errors[2];
-    checked(pipe2(errors, O_CLOEXEC), "make a pipe from the remote command");
+    or_die(pipe2(errors, O_CLOEXEC), "make a pipe from the remote command");
     if (fork_branch(branch, ends) == 0)
         become_remote_command(words, (int[]){ends[0], ends[1], errors[1]});
     close(errors[1]);

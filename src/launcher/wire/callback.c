@@ -36,8 +36,8 @@ static char *path_in_home(const char *name)
 static int remove_later(const char *path)
 {
     int ends[2];
-    checked(pipe2(ends, O_CLOEXEC), "make a pipe");
-    pid_t remover = checked(fork(), "start a process");
+    or_die(pipe2(ends, O_CLOEXEC), "make a pipe");
+    pid_t remover = or_die(fork(), "start a process");
     if (remover == 0) {
         close(ends[1]);
         close(STDOUT_FILENO);
@@ -51,12 +51,12 @@ static int remove_later(const char *path)
 
 static pid_t start_command(char **command, char *ticket_name)
 {
-    pid_t pid = checked(fork(), "start the remote command");
+    pid_t pid = or_die(fork(), "start the remote command");
     if (pid)
         return pid;
     struct words words = words_copy(command);
     words_add(&words, ticket_name);
-    dup2(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"), STDIN_FILENO);
+    dup2(or_die(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"), STDIN_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     remote_execute(words.items);
 }
@@ -73,7 +73,7 @@ static int caller = -1;
 /* Its one message says that the bytes after it are the channel's. */
 static void take_caller(struct rpc_client *client, void **state, const struct control_message *message UNUSED)
 {
-    caller = checked(fcntl(rpc_client_socket(client), F_DUPFD_CLOEXEC, 0), "take an agent's call");
+    caller = or_die(fcntl(rpc_client_socket(client), F_DUPFD_CLOEXEC, 0), "take an agent's call");
     *state = client; /* so that closing the board does not hang up on it */
 }
 
@@ -105,7 +105,7 @@ void callback_serve(char **command)
     char *path = path_in_home(".tutti-ticket-XXXXXX");
     int file = mkostemp(path, O_CLOEXEC);
     int hold = file < 0 ? -1 : remove_later(path);
-    int listener = checked(rpc_server_listen_anywhere(&ticket, 0, 0), "listen for an agent");
+    int listener = or_die(rpc_server_listen_anywhere(&ticket, 0, 0), "listen for an agent");
     if (file < 0 || write(file, &ticket, sizeof ticket) != sizeof ticket || close(file) != 0)
         die("cannot write %s: %s", path, reason_of(errno));
 
@@ -113,7 +113,7 @@ void callback_serve(char **command)
     int peer = await_call(listener, &ticket, pid);
     close(hold);
     (void)signal(SIGPIPE, SIG_IGN);
-    if (checked(fork(), "start a process") == 0) {
+    if (or_die(fork(), "start a process") == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         close(STDOUT_FILENO);
         copy(STDIN_FILENO, peer);

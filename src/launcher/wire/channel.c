@@ -1,6 +1,7 @@
 /* Control messages over a pair of descriptors. */
 #include "launcher/wire/channel.h"
 
+#include "base/diagnostic.h"
 #include "job/cards.h"
 #include "launcher/wire/loop.h"
 
@@ -68,7 +69,7 @@ void channel_open(struct channel *channel, int input, int output)
     channel->input = evbuffer_new();
     channel->readable = loop_watch(input, EV_READ, on_readable, channel);
     channel->output = bufferevent_socket_new(loop, output, 0);
-    checked(channel->output ? 0 : -1, "open a channel");
+    or_die(channel->output ? 0 : -1, "open a channel");
     bufferevent_set_max_single_write(channel->output, TRANSFER_SIZE);
     greeting_put(bufferevent_get_output(channel->output));
 }

@@ -3,9 +3,7 @@
 
 #include "base/diagnostic.h"
 #include "base/memory.h"
-#include "base/reason.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <sys/prctl.h>
@@ -20,7 +18,7 @@ void loop_fill_standard_streams(void)
 {
     for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
         if (fcntl(descriptor, F_GETFD) < 0)
-            checked(open("/dev/null", O_RDWR), "open /dev/null");
+            or_die(open("/dev/null", O_RDWR), "open /dev/null");
 }
 
 void loop_stop_process(void)
@@ -34,13 +32,6 @@ void loop_stop_process(void)
 void loop_resume_when_orphaned(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGCONT);
-}
-
-int checked(int result, const char *purpose)
-{
-    if (result < 0)
-        die("cannot %s: %s", purpose, reason_of_start(errno));
-    return result;
 }
 
 static void *allocate_bytes(size_t bytes)
@@ -57,7 +48,7 @@ static void *reallocate_bytes(void *old, size_t bytes)
 static void on_log(int severity, const char *message UNUSED)
 {
     if (severity == EVENT_LOG_ERR)
-        checked(-1, "run an event loop");
+        or_die(-1, "run an event loop");
 }
 
 /* Output passes through buffers of up to a few MiB. glibc would give each back to the kernel, and fault it in anew. */
@@ -80,13 +71,13 @@ void loop_open(int features)
     event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV);
     loop = event_base_new_with_config(config);
     event_config_free(config);
-    checked(loop ? 0 : -1, "make an event loop");
+    or_die(loop ? 0 : -1, "make an event loop");
 }
 
 struct event *loop_watch(int descriptor, short what, event_callback_fn callback, void *argument)
 {
     struct event *event = event_new(loop, descriptor, (short)(what | EV_PERSIST), callback, argument);
-    checked(event ? event_add(event, NULL) : -1, "watch a descriptor");
+    or_die(event ? event_add(event, NULL) : -1, "watch a descriptor");
     return event;
 }
 
@@ -156,6 +147,6 @@ static void on_signal(int descriptor, short what UNUSED, void *argument UNUSED)
 void loop_watch_signals(const sigset_t *signals, void (*handle)(int signal))
 {
     handle_signal = handle;
-    int descriptor = checked(signalfd(-1, signals, SFD_NONBLOCK | SFD_CLOEXEC), "watch for signals");
+    int descriptor = or_die(signalfd(-1, signals, SFD_NONBLOCK | SFD_CLOEXEC), "watch for signals");
     loop_watch(descriptor, EV_READ, on_signal, NULL);
 }

@@ -38,6 +38,3 @@ void loop_resume_when_orphaned(void);
 
 /* Opens those that are closed. Otherwise a pipe would get the number of one, and be taken for it. */
 void loop_fill_standard_streams(void);
-
-/* Returns `result`, or dies with errno if that is negative. `purpose` completes "cannot ...". */
-int checked(int result, const char *purpose);

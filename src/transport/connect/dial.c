@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/diagnostic.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/reason.h"
 #include "base/settings.h"
 #include "job/cards.h"
@@ -222,7 +223,7 @@ static int open_socket(int family)
     int result = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (result < 0 && more_descriptors())
         return open_socket(family);
-    return result < 0 && errno == EMFILE ? required(result, "open a connection to another rank") : result;
+    return result < 0 && errno == EMFILE ? or_die(result, "open a connection to another rank") : result;
 }
 
 static void try_address(struct dial *dial, int index)
@@ -256,7 +257,7 @@ static bool try_locally(struct dial *dial)
         return try_locally(dial);
     if (socket < 0 && errno != EMFILE)
         return false;
-    required(socket, "open a connection to another rank");
+    or_die(socket, "open a connection to another rank");
     dial->attempts[0] = (struct dial_attempt){.watch = {socket, on_attempt}, .dial = dial, .stage = CONNECTING};
     events_add(&background, &dial->attempts[0].watch, EPOLLOUT);
     return true;
@@ -267,7 +268,7 @@ static bool is_own(const struct in6_addr *address)
     char text[INET6_ADDRSTRLEN];
     card_address_text(address, text);
     if (!dialer.interfaces)
-        required(getifaddrs(&dialer.interfaces), "list this host's network interfaces");
+        or_die(getifaddrs(&dialer.interfaces), "list this host's network interfaces");
     return address_is_own(dialer.interfaces, text);
 }
 

@@ -49,7 +49,7 @@ static bool on_call(struct watch *watch, uint32_t events UNUSED)
     int socket = watch == &listener.local ? local_accept(watch->descriptor, SOCK_NONBLOCK)
                                           : accept4(watch->descriptor, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (!acceptor_take(&listener.acceptor, socket))
-        required(socket, "accept a connection from another rank");
+        or_die(socket, "accept a connection from another rank");
     return socket >= 0;
 }
 
@@ -63,14 +63,14 @@ static int listen_on_tcp(uint16_t *port)
     if (socket < 0 && errno == EADDRINUSE)
         die("every TCP port from %d to %d is in use, and each rank of this host needs one; widen the setting ports",
             first, last);
-    return required(socket, errno == EMFILE ? "open a TCP socket" : "listen for other ranks; check the setting ports");
+    return or_die(socket, errno == EMFILE ? "open a TCP socket" : "listen for other ranks; check the setting ports");
 }
 
 static void listen_locally(void)
 {
     char name[CARD_LOCAL_NAME_BYTES];
     int local =
-        required(local_listen(card_local_name(listener.card, name), SOCK_STREAM | SOCK_NONBLOCK), "open a Unix socket");
+        or_die(local_listen(card_local_name(listener.card, name), SOCK_STREAM | SOCK_NONBLOCK), "open a Unix socket");
     listener.local = (struct watch){local, on_call};
     events_add(&background, &listener.local, EPOLLIN);
 }

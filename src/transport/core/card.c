@@ -135,7 +135,7 @@ static void add_addresses(struct card *card, const struct ifaddrs *interfaces, i
 void card_list_addresses(struct card *card)
 {
     struct ifaddrs *interfaces;
-    required(getifaddrs(&interfaces), "list this host's network interfaces");
+    or_die(getifaddrs(&interfaces), "list this host's network interfaces");
     card->address_count = 0;
     for (int loopback = 0; loopback < 2 && !card->address_count; loopback++) {
         add_addresses(card, interfaces, AF_INET, loopback);

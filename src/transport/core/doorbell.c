@@ -1,6 +1,7 @@
 /* The doorbell. */
 #include "transport/core/doorbell.h"
 
+#include "base/diagnostic.h"
 #include "base/random.h"
 #include "net/events.h"
 #include "transport/core/link.h"
@@ -22,7 +23,7 @@ static struct {
 
 static int datagram_socket(void)
 {
-    return required(socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "open a socket to wake ranks with");
+    return or_die(socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "open a socket to wake ranks with");
 }
 
 static bool silence(struct watch *watch, uint32_t events UNUSED)
@@ -85,7 +86,7 @@ void doorbell_open(void)
     int result = bind_to_random_name();
     for (int tries = 1; result != 0 && errno == EADDRINUSE && tries < NAME_TRIES; tries++)
         result = bind_to_random_name();
-    required(result, "name this rank's doorbell");
+    or_die(result, "name this rank's doorbell");
     events_add(&foreground, &doorbell.watch, EPOLLIN);
 }
 
@@ -109,7 +110,7 @@ static bool send_ring(const struct doorbell_name *name)
         errno == ECONNREFUSED || errno == EPIPE || errno == EPERM)
         return true;
     if (errno != EAGAIN)
-        required(-1, "wake another rank");
+        or_die(-1, "wake another rank");
     return false;
 }
 

@@ -2,6 +2,7 @@
 #include "transport/core/service.h"
 
 #include "base/clock.h"
+#include "base/diagnostic.h"
 #include "base/lock.h"
 #include "base/process.h"
 #include "net/events.h"
@@ -134,7 +135,7 @@ void service_start(enum async_progress (*make_progress)(void))
     if (service_thread.wakeup < 0) {
         events_open(&background);
         service_thread.wakeup =
-            required(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create a descriptor for the service thread");
+            or_die(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create a descriptor for the service thread");
     }
     service_thread.make_progress = make_progress;
     service_thread.is_running = true;
