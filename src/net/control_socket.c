@@ -1,4 +1,4 @@
-/* The caller's end of a stream of control messages. */
+/* Sending and receiving control messages on a stream, and calling a server. */
 #include "net/control_socket.h"
 
 #include "base/clock.h"

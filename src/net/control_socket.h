@@ -31,7 +31,5 @@ void control_tune(int socket);
  * only while nothing is under way. */
 void control_allow_backlog(int socket);
 
-/* For a sender that does not await each answer. Allows a backlog once its messages add up to what could fill the
- * socket.
- */
+/* For a sender that awaits no answers: allows a backlog once its messages could have filled the socket. */
 void control_count_sent(int socket, size_t *sent_bytes, size_t length);

@@ -1,5 +1,5 @@
-/* A channel for the remote commands that carry no standard streams: the other host calls back over TCP. Any user can
- * read a command line, so the address and the key are in a ticket, a private file in the home folder. */
+/* Any user can read a command line, so the address and the key for a call back are in a ticket: a private file in the
+ * home folder. */
 #include "launcher/wire/callback.h"
 
 #include "base/clock.h"
@@ -61,7 +61,8 @@ static pid_t start_command(char **command, char *ticket_name)
     remote_execute(words.items);
 }
 
-static void end_with(pid_t command, int wait_options)
+/* Exits with the status of the command, if that has ended. */
+static void exit_with(pid_t command, int wait_options)
 {
     int status;
     if (waitpid(command, &status, wait_options) == command)
@@ -74,18 +75,18 @@ static int caller = -1;
 static void take_caller(struct rpc_client *client, void **state, const struct control_message *message UNUSED)
 {
     caller = or_die(fcntl(rpc_client_socket(client), F_DUPFD_CLOEXEC, 0), "take an agent's call");
-    *state = client; /* so that closing the board does not hang up on it */
+    *state = client; /* so that closing the server does not hang up on it */
 }
 
 static int await_call(int listener, const struct rpc_address *ticket, pid_t command)
 {
-    struct rpc_server board = {.listener = listener, .key = ticket->key, .client_limit = 1, .on_message = take_caller};
-    rpc_server_open(&board);
+    struct rpc_server server = {.listener = listener, .key = ticket->key, .client_limit = 1, .on_message = take_caller};
+    rpc_server_open(&server);
     while (caller < 0) {
-        end_with(command, WNOHANG);
-        rpc_server_turn(&board, clock_nanoseconds() + (int64_t)COMMAND_CHECK_MS * MILLISECOND);
+        exit_with(command, WNOHANG);
+        rpc_server_turn(&server, clock_nanoseconds() + (int64_t)COMMAND_CHECK_MS * MILLISECOND);
     }
-    rpc_server_close(&board);
+    rpc_server_close(&server);
     control_allow_backlog(caller);
     return caller;
 }
@@ -121,7 +122,7 @@ void callback_serve(char **command)
     }
     copy(peer, STDOUT_FILENO);
     close(STDOUT_FILENO);
-    end_with(pid, 0);
+    exit_with(pid, 0);
     _exit(EXIT_FAILURE);
 }
 

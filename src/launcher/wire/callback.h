@@ -1,9 +1,6 @@
 /* A channel for the remote commands that carry no standard streams: the other host calls back over TCP. */
 #pragma once
 
-/* Makes mpiexec a remote command that does carry them, out of the one that follows. */
-#define CALLBACK_OPTION "--callback"
-
 /* Runs `command` with the name of a ticket after it, and joins the standard streams to whoever calls with that ticket.
  * Ends with the command's status. */
 _Noreturn void callback_serve(char **command);

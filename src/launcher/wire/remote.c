@@ -7,7 +7,6 @@
 #include "base/tree.h"
 #include "base/words.h"
 #include "launcher/program/program.h"
-#include "launcher/wire/callback.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -8,6 +8,8 @@
 /* What mpiexec is started with on another host: to serve that host, or to start further hosts as well. */
 #define AGENT_OPTION "--agent"
 #define RELAY_OPTION "--relay"
+/* Goes before a remote command that carries no standard streams; see callback.h. */
+#define CALLBACK_OPTION "--callback"
 
 /* With this status, the remote command could not be run at all. */
 enum { REMOTE_NOT_RUN = 125 };

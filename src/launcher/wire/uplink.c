@@ -1,5 +1,6 @@
-/* Notices that the way back is cut, which sshd would take a quarter of an hour for. Silence from above proves nothing,
- * since mpiexec may be stopped. So this sends beats, and asks the kernel whether the other kernel acknowledges them. */
+/* Notices that ssh's connection to the parent is cut, which sshd would take a quarter of an hour for. A silent parent
+ * proves nothing, since mpiexec may be stopped. So this sends heartbeats, and asks the kernel whether they are
+ * acknowledged. */
 #include "launcher/wire/uplink.h"
 
 #include "launcher/wire/loop.h"
@@ -15,9 +16,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { BEAT_MS = 3000, BEATS_UNANSWERED = 6 };
-/* More in a row than a lossy link causes. */
-enum { RETRANSMISSIONS = 4 };
+enum { BEAT_MS = 3000, BEATS_UNANSWERED = 6 }; /* about as long as a control socket waits for a silent host */
+enum { RETRANSMISSIONS = 4 };                  /* more in a row than a lossy link causes */
 
 /* Returns the family, or 0. */
 static uint8_t parse_endpoint(const char *host, const char *port, uint32_t address[4], uint16_t *number)

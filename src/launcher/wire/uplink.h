@@ -1,4 +1,4 @@
-/* Notices, on a host that ssh has reached, that the way back is cut. */
+/* Notices, on a host that ssh has reached, that the connection to its parent is cut. */
 #pragma once
 
 #include "launcher/wire/channel.h"

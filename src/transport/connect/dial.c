@@ -1,5 +1,5 @@
-/* Dialing. All of a peer's addresses are tried at once, and the first on which the peer proves itself wins. Only what
- * the kernel answers is timed: a peer that is slow to prove itself may be stopped, which is no failure. */
+/* Connects to a peer. All of a peer's addresses are tried at once, and the first on which the peer proves itself wins.
+ * Only what the kernel answers is timed: a peer that is slow to prove itself may be stopped, which is no failure. */
 #include "transport/connect/dial.h"
 
 #include "base/clock.h"
