@@ -90,6 +90,15 @@ void pass_flag(struct serial *serial, bool *flag)
         *flag = passed;
 }
 
+void pass_bytes(struct serial *serial, void *bytes, size_t length)
+{
+    const char *taken = serial->is_reading ? take(serial, length) : NULL;
+    if (!taken)
+        put(serial, bytes, length);
+    else if (!serial->has_failed)
+        memcpy(bytes, taken, length);
+}
+
 void pass_blob(struct serial *serial, struct blob *blob)
 {
     size_t length = (size_t)pass_number(serial, (int64_t)blob->length, 0, INT_MAX);

@@ -35,6 +35,7 @@ void pass_flag(struct serial *serial, bool *flag);
 void pass_blob(struct serial *serial, struct blob *blob);
 void pass_text(struct serial *serial, const char **text);
 void pass_optional_text(struct serial *serial, const char **text);
+void pass_bytes(struct serial *serial, void *bytes, size_t length);
 
 /* A text in an array of `size` bytes. */
 void pass_chars(struct serial *serial, char *text, size_t size);

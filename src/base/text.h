@@ -3,9 +3,6 @@
 
 #include "base/compiler.h"
 
-/* Terminates a string in an array that another process has filled. */
-#define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
-
 /* What follows `prefix` in `text`, or NULL if that starts otherwise. The redirect module needs it inline. */
 static inline const char *text_after(const char *text, const char *prefix)
 {

@@ -13,12 +13,12 @@ struct bootstrap_method {
     /* Ends the job. If it returns, the caller prints `why` and exits. It can be called from within `join`. */
     void (*abort)(int status, const char *why);
 
-    void (*publish_card)(const struct rank_card *card);
+    void (*publish_card)(const void *card, size_t bytes);
     /* Takes over a socket, to which it writes a CONTROL_CARD for each request. */
     void (*answer_cards_at)(int socket);
     void (*request_card)(int rank);
-    /* In place of those two, where a card can be had without waiting for its owner. Fills in all but the rank. */
-    void (*fetch_card)(struct rank_card *card);
+    /* In place of those two, where a card can be had without waiting for its owner. Returns its length. */
+    size_t (*fetch_card)(int rank, char card[static CARD_BYTES_LIMIT]);
 };
 
 extern HIDDEN const struct bootstrap_method agent_bootstrap, group_bootstrap, pmi_bootstrap;

@@ -16,10 +16,8 @@ static int *wanted, wanted_count; /* from a way that fetches; `answers` then onl
 
 void job_publish_card(const void *card, size_t bytes)
 {
-    struct rank_card own = {.rank = job.rank, .length = (uint32_t)bytes};
-    memcpy(own.bytes, card, bytes);
     if (job_bootstrap)
-        job_bootstrap->publish_card(&own);
+        job_bootstrap->publish_card(card, bytes);
 }
 
 int job_cards_descriptor(void)
@@ -51,11 +49,9 @@ void job_request_card(int rank)
 static void fetch_wanted(card_receiver *receive)
 {
     eventfd_read(answers, &(eventfd_t){0});
-    for (int i = 0; i < wanted_count; i++) {
-        struct rank_card card = {.rank = wanted[i]};
-        job_bootstrap->fetch_card(&card);
-        receive(card.rank, card.bytes, card.length);
-    }
+    char card[CARD_BYTES_LIMIT];
+    for (int i = 0; i < wanted_count; i++)
+        receive(wanted[i], card, job_bootstrap->fetch_card(wanted[i], card));
     wanted_count = 0;
 }
 

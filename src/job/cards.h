@@ -5,12 +5,6 @@
 
 enum { CARD_BYTES_LIMIT = 448 };
 
-struct rank_card {
-    int32_t rank;
-    uint32_t length;
-    char bytes[CARD_BYTES_LIMIT];
-};
-
 /* `bytes` is 0 if the rank has ended without publishing one. */
 typedef void card_receiver(int rank, const void *card, size_t bytes);
 

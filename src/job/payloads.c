@@ -15,8 +15,7 @@ void pass_job(struct serial *serial, void *object)
                       &passed->host_count, &passed->appnum, &passed->universe_size};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         pass_int(serial, numbers[i], 0, INT_MAX);
-    pass_uint64(serial, &passed->id.high);
-    pass_uint64(serial, &passed->id.low);
+    pass_bytes(serial, &passed->id, sizeof passed->id);
     pass_flag(serial, &passed->launched);
     pass_flag(serial, &passed->oversubscribed);
     pass_chars(serial, passed->host, sizeof passed->host);

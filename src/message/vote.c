@@ -52,7 +52,8 @@ static void on_ballot(const struct active_message *call)
     if (!neighbour || call->length != sizeof neighbour->ballot)
         return;
     memcpy(&neighbour->ballot, call->payload, call->length);
-    TERMINATE(neighbour->ballot.provider), TERMINATE(neighbour->ballot.objection);
+    neighbour->ballot.provider[sizeof neighbour->ballot.provider - 1] = '\0';
+    neighbour->ballot.objection[sizeof neighbour->ballot.objection - 1] = '\0';
     neighbour->has_spoken = true;
 }
 

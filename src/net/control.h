@@ -11,7 +11,7 @@
 enum control_kind {
     /* Joining. The first keeps its number, so that another version can be recognized. */
     CONTROL_JOIN = 1, /* value: WIRE_VERSION; bytes: a group_request to a leader, or the host to a failure detector */
-    CONTROL_WELCOME,  /* bytes: an agent's `struct job`, with the host's segment; or a leader's group_welcome */
+    CONTROL_WELCOME,  /* bytes: an agent's `struct job`, with the host's segment; or a leader's job id */
     CONTROL_OCCUPIED, /* a running process has joined as that rank, so the asker is its child, and alone */
     CONTROL_MAP,      /* asks an agent, which answers with a file of `value` stripes; from a leader, the next stripes */
     CONTROL_SPAWNED,  /* a spawn_request to mpiexec; from there, asks the parent's agent for the spawn context */

@@ -171,6 +171,14 @@ void rpc_server_close(struct rpc_server *server)
     events_close(&server->events);
 }
 
+void pass_rpc_address(struct serial *serial, void *object)
+{
+    struct rpc_address *address = object;
+    pass_chars(serial, address->host, sizeof address->host);
+    pass_chars(serial, address->port, sizeof address->port);
+    pass_bytes(serial, address->key, sizeof address->key);
+}
+
 int rpc_server_listen_anywhere(struct rpc_address *address, int first_port, int last_port)
 {
     uint16_t port;

@@ -4,6 +4,7 @@
 
 #include "base/list.h"
 #include "base/process.h"
+#include "base/serial.h"
 #include "net/acceptor.h"
 #include "net/control_socket.h"
 
@@ -49,6 +50,8 @@ struct rpc_address {
     char host[HOST_NAME_BYTES], port[8];
     uint8_t key[KEY_BYTES];
 };
+
+pass_function pass_rpc_address;
 
 /* As socket_listen_anywhere. It fills in the address, with a new key. */
 int rpc_server_listen_anywhere(struct rpc_address *address, int first_port, int last_port);

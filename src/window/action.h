@@ -7,10 +7,10 @@
 enum { PIECE_BYTES = 12288 };
 
 struct action {
-    uint8_t op;      /* an enum op_code: OP_REPLACE for a put, and OP_NO_OP for a get */
-    uint8_t operand; /* an enum operand */
-    bool fetches;
-    bool compares; /* the origin's bytes are followed by as many that the target must equal */
+    uint8_t op;       /* an enum op_code: OP_REPLACE for a put, and OP_NO_OP for a get */
+    uint8_t operand;  /* an enum operand */
+    uint8_t fetches;  /* flags, but no bools: they arrive from a peer with any value */
+    uint8_t compares; /* the origin's bytes are followed by as many that the target must equal */
 };
 
 static inline size_t action_origin_bytes(struct action action, size_t bytes)

@@ -1,7 +1,6 @@
 /* Handles a window's active messages. The library's lock makes each piece atomic. */
 #include "window/serve.h"
 
-#include "base/flag.h"
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/settings.h"
@@ -93,7 +92,6 @@ static void operate(struct win *win, int rank, const char *payload, size_t lengt
     if (length < sizeof piece)
         malformed();
     memcpy(&piece, payload, sizeof piece);
-    flag_normalize(&piece.action.fetches), flag_normalize(&piece.action.compares);
     struct action action = piece.action;
     size_t heading = sizeof piece + piece.run_count * sizeof(struct runs);
     if (piece.run_count < 1 || piece.run_count > PIECE_RUNS || heading > length || action.op >= OP_CODES ||

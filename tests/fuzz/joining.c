@@ -101,20 +101,26 @@ static void feed_description(void)
     job_join();
 }
 
+static void pass_one_number(struct serial *serial, void *number)
+{
+    pass_int(serial, number, INT32_MIN, INT32_MAX);
+}
+
 static void put_description(int32_t host_count, int32_t stripe_count, const struct stripe *stripe)
 {
-    PUT(struct job_id, 1, 2), put((int32_t[]){WIRE_VERSION, host_count, stripe_count, 0}, 16);
-    PUT(struct rpc_address, .host = "h"), cut(), put(stripe, sizeof *stripe);
+    put_object(pass_one_number, &(int){WIRE_VERSION}), PUT(struct job_id, 1, 2);
+    put_object(pass_one_number, &host_count), put_object(pass_one_number, &stripe_count);
+    put_object(pass_rpc_address, &(struct rpc_address){.host = "h"}), cut(), put(stripe, sizeof *stripe);
 }
 
 static void description_samples(void)
 {
     put_description(2, 1, &two_hosts), sample("rank 1 of 5, with 2 here");
-    put_description(1, 0, &two_hosts), sample("rank 1 of 5, with 5 here");
+    put_description(1, 1, &two_hosts), sample("rank 1 of 5, with 5 here");
     put_description(2, 1, &no_width), sample("damaged");
     put_description(2, INT32_MAX, &two_hosts), sample("damaged");
     put_description(-1, 1, &two_hosts), sample("damaged");
-    PUT(struct job_id, 1, 2), put((int32_t[]){4, 1, 0, 0}, 16), PUT(struct rpc_address, .host = "h"),
+    put_object(pass_one_number, &(int){4}), put_text("another layout"),
         sample("another version of Tutti (protocol 4) than this one (protocol " WIRE_DIGITS);
 }
 
@@ -196,9 +202,8 @@ static void feed_member(void)
 static void put_admission(int rank, const struct stripe *stripe)
 {
     put_control(CONTROL_MAP, 0, stripe, sizeof *stripe);
-    put_message((struct control_message){CONTROL_WELCOME, rank, WIRE_VERSION,
-                                         (char *)&(struct group_welcome){.host_count = 2},
-                                         .length = sizeof(struct group_welcome)});
+    put_message((struct control_message){CONTROL_WELCOME, rank, WIRE_VERSION, (char *)&(struct job_id){0},
+                                         sizeof(struct job_id), 2});
 }
 
 static void member_samples(void)
@@ -208,7 +213,7 @@ static void member_samples(void)
         sample("rank 4 of 5, with 3 here\nwhy");
     put_admission(5, &two_hosts), sample("damaged");
     put_admission(0, &no_width), sample("damaged");
-    put_control(CONTROL_WELCOME, 0, &(struct group_welcome){.host_count = 1}, sizeof(struct group_welcome));
+    put_control(CONTROL_WELCOME, 0, "", 0);
     sample("another version of Tutti (protocol 0) than this one (protocol " WIRE_DIGITS);
     for (int i = 0; i < 6; i++)
         put_control(CONTROL_MAP, 0, &two_hosts, sizeof two_hosts);

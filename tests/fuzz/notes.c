@@ -218,9 +218,16 @@ static void feed_leader(void)
     say("%s", heard);
 }
 
+static void put_join(int version, const struct group_request *request)
+{
+    struct blob blob = serialize(pass_group_request, request);
+    put_control(CONTROL_JOIN, version, blob.bytes, blob.length);
+    free(blob.bytes);
+}
+
 static void put_member(uint8_t caller, struct group_request request)
 {
-    from(caller), put_control(CONTROL_JOIN, WIRE_VERSION, &request, sizeof request);
+    from(caller), put_join(WIRE_VERSION, &request);
 }
 
 static void put_group(void)
@@ -239,7 +246,9 @@ static void leader_samples(void)
     struct group_request patient = request_for(2);
     patient.time_left = INT64_MAX;
     put("\3", 1), put_member(1, patient), put_member(2, request_for(2)), sample("claimed twice");
-    put("\3", 1), from(1), put_control(CONTROL_JOIN, 0, &patient, sizeof patient), sample("another version");
+    put("\3", 1), from(1), put_join(0, &patient), sample("another version");
+    put("\3", 1), from(1), put_control(CONTROL_JOIN, 99, "\16h\0of another layout", 20),
+        sample("pid 7 on h has another version of Tutti (protocol 99) than pid 0 on h (protocol " WIRE_DIGITS);
 }
 
 FUZZ_TARGET(group_leader, feed_leader, leader_samples, prepare, .forks = true)

@@ -35,8 +35,7 @@ static void stopped_member_gets_every_card(void **state UNUSED)
     int lines[] = {leader_start(listener, key, &request), -1};
     lines[1] = control_dial("127.0.0.1", port, key);
     request.rank = 1;
-    assert_true(control_send(lines[1], (struct control_message){CONTROL_JOIN, .value = WIRE_VERSION,
-                                                                .bytes = (char *)&request, .length = sizeof request}));
+    assert_true(leader_send_request(lines[1], &request));
     for (int rank = 0; rank < 2; rank++) {
         expect_message(lines[rank], CONTROL_MAP);
         expect_message(lines[rank], CONTROL_WELCOME);

@@ -21,6 +21,7 @@ struct sample {
     const char *optional;
     char **list;
     struct blob blob;
+    uint8_t fixed[2];
 };
 
 static void pass_sample(struct serial *serial, void *object)
@@ -33,6 +34,7 @@ static void pass_sample(struct serial *serial, void *object)
     pass_optional_text(serial, &sample->optional);
     pass_list(serial, &sample->list, 1);
     pass_blob(serial, &sample->blob);
+    pass_bytes(serial, sample->fixed, sizeof sample->fixed);
 }
 
 static struct sample draw(uint64_t seed)
@@ -48,7 +50,8 @@ static struct sample draw(uint64_t seed)
                             .flag = bits & 2,
                             .optional = words[bits >> 8 & 3],
                             .list = words + bits % 3,
-                            .blob = {"a\0b\0c", bits % 6}};
+                            .blob = {"a\0b\0c", bits % 6},
+                            .fixed = {0, (uint8_t)bits}};
     memset(sample.chars, 'c', bits % sizeof sample.chars);
     return sample;
 }
@@ -81,6 +84,7 @@ static void objects_arrive_as_they_were_sent(void **state UNUSED)
         assert_null(got.list[i]);
         assert_int_equal(got.blob.length, sent.blob.length);
         assert_memory_equal(got.blob.bytes, sent.blob.bytes, got.blob.length);
+        assert_memory_equal(got.fixed, sent.fixed, sizeof got.fixed);
         free(got.list);
         free(blob.bytes);
     }
@@ -107,9 +111,10 @@ static void truncation_is_refused_and_damage_keeps_the_bounds(void **state UNUSE
 
 static void values_out_of_bounds_are_refused(void **state UNUSED)
 {
-    static const char fine[] = "\0\0\0abcdefg\0\0\2x\0", long_chars[] = "\0\0\0abcdefgh\0\0\2x\0",
-                      no_flag[] = "\0\0\4\0\0\2x\0", too_small[] = "\0\7\0\0\0\2x\0", empty_list[] = "\0\0\0\0\0\0",
-                      endless[] = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\0\0\0\0\2x\0";
+    static const char fine[] = "\0\0\0abcdefg\0\0\2x\0\0\0", long_chars[] = "\0\0\0abcdefgh\0\0\2x\0\0\0",
+                      no_flag[] = "\0\0\4\0\0\2x\0\0\0", too_small[] = "\0\7\0\0\0\2x\0\0\0",
+                      empty_list[] = "\0\0\0\0\0\0\0\0",
+                      endless[] = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\0\0\0\0\2x\0\0\0";
     assert_true(is_accepted(fine, sizeof fine));
     assert_false(is_accepted(long_chars, sizeof long_chars));
     assert_false(is_accepted(no_flag, sizeof no_flag));

@@ -150,9 +150,9 @@ static void send_to_agent(struct control_message message, int descriptor)
         die("cannot exchange addresses through mpiexec: %s", reason_of(errno));
 }
 
-static void publish_card(const struct rank_card *card)
+static void publish_card(const void *card, size_t bytes)
 {
-    send_to_agent((struct control_message){CONTROL_CARD, .bytes = card->bytes, .length = card->length}, -1);
+    send_to_agent((struct control_message){CONTROL_CARD, .bytes = card, .length = bytes}, -1);
 }
 
 static void answer_cards_at(int socket)

@@ -18,8 +18,7 @@ enum { HOST_TEXT_BYTES = 64, PORT_TEXT_BYTES = 8 };
 static int ask_to_join(int connection, const struct group_request *request)
 {
     if (connection >= 0) /* A failure shows in the next read. */
-        control_send(connection, (struct control_message){CONTROL_JOIN, .value = WIRE_VERSION,
-                                                          .bytes = (const char *)request, .length = sizeof *request});
+        leader_send_request(connection, request);
     return connection;
 }
 

@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/reason.h"
-#include "base/text.h"
 #include "job/card_table.h"
 #include "job/map.h"
 #include "job/verdict.h"
@@ -100,15 +99,16 @@ static void form_group(void)
 {
     rpc_server_stop_listening(&server);
     int *hosts = allocate((size_t)group.size, sizeof *hosts);
-    struct group_welcome welcome = {job_id_draw(), assign_ranks(hosts)};
+    struct job_id id = job_id_draw();
+    int host_count = assign_ranks(hosts);
     struct rank_map map = map_compress(hosts, group.size);
     size_t bytes = (size_t)map.stripe_count * sizeof *map.stripes;
     for (int rank = 0; rank < group.size; rank++) {
         for (size_t sent = 0; sent < bytes; sent += CONTROL_BYTES_LIMIT)
             send_to(by_rank[rank],
                     (struct control_message){CONTROL_MAP, .bytes = (char *)map.stripes + sent, .length = bytes - sent});
-        send_to(by_rank[rank], (struct control_message){CONTROL_WELCOME, rank, WIRE_VERSION, (char *)&welcome,
-                                                        .length = sizeof welcome});
+        send_to(by_rank[rank],
+                (struct control_message){CONTROL_WELCOME, rank, WIRE_VERSION, (char *)&id, sizeof id, host_count});
         struct member *member = by_rank[rank];
         member->state = (struct verdict_rank){rank, member->request.pid, .host = member->request.host};
         verdict_on_active(&verdict, &member->state, 1);
@@ -142,11 +142,10 @@ static char *find_conflict(const struct group_request *request, int version)
 /* A process that is dismissed tries the election again. */
 static void admit_member(struct rpc_client *client, void **state, const struct control_message *message)
 {
-    struct group_request request;
-    memcpy(&request, message->bytes, sizeof request);
-    TERMINATE(request.host);
-    if (formed || message->kind != CONTROL_JOIN || message->length != sizeof request || request.rank >= request.size ||
-        strncmp(request.name, group.name, sizeof group.name) != 0) {
+    struct group_request request = {0};
+    bool is_member = deserialize(pass_group_request, &request, message->bytes, message->length) &&
+                     strcmp(request.name, group.name) == 0;
+    if (formed || message->kind != CONTROL_JOIN || (!is_member && message->value == WIRE_VERSION)) {
         rpc_client_dismiss(client);
         return;
     }
@@ -287,6 +286,28 @@ static void *lead(void *unused UNUSED)
     return NULL;
 }
 
+void pass_group_request(struct serial *serial, void *object)
+{
+    struct group_request *request = object;
+    pass_int(serial, &request->pid, 0, INT32_MAX);
+    pass_chars(serial, request->host, sizeof request->host);
+    pass_chars(serial, request->name, sizeof request->name);
+    pass_uint64(serial, &request->host_identity);
+    pass_int64(serial, &request->time_left);
+    pass_int(serial, &request->timeout, INT32_MIN, INT32_MAX);
+    pass_int(serial, &request->size, 1, GROUP_SIZE_LIMIT);
+    pass_int(serial, &request->rank, -1, request->size - 1);
+}
+
+bool leader_send_request(int socket, const struct group_request *request)
+{
+    struct blob blob = serialize(pass_group_request, request);
+    bool is_sent = control_send(socket, (struct control_message){CONTROL_JOIN, .value = WIRE_VERSION,
+                                                                 .bytes = blob.bytes, .length = blob.length});
+    free(blob.bytes);
+    return is_sent;
+}
+
 int leader_start(int listener, const uint8_t *key, const struct group_request *own)
 {
     group = *own;
@@ -294,9 +315,7 @@ int leader_start(int listener, const uint8_t *key, const struct group_request *o
     int allowed = process_allow_descriptors(group.size + PROGRAMS_DESCRIPTORS), ends[2];
     if (allowed < group.size + SPARE_DESCRIPTORS)
         die("a group of %d needs more than the %d descriptors that are allowed; raise ulimit -n", group.size, allowed);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ||
-        !control_send(ends[0], (struct control_message){CONTROL_JOIN, .value = WIRE_VERSION, .bytes = (const char *)own,
-                                                        .length = sizeof *own}))
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || !leader_send_request(ends[0], own))
         die("cannot lead the group '%s': %s", group.name, reason_of(errno));
     members = allocate_zeroed((size_t)group.size, sizeof *members);
     by_rank = allocate_zeroed((size_t)group.size, sizeof(struct member *));

@@ -18,11 +18,10 @@ struct group_request {
     char name[GROUP_NAME_LIMIT + 8], host[64];
 };
 
-/* The message has the member's rank, and WIRE_VERSION as its value. */
-struct group_welcome {
-    struct job_id id;
-    int32_t host_count;
-};
+pass_function pass_group_request;
+
+/* The answer is the map, and then a CONTROL_WELCOME with the member's rank, the count of hosts and the job's id. */
+bool leader_send_request(int socket, const struct group_request *request);
 
 /* Takes over the listener, and returns the stream of this process, which has then made its request. */
 int leader_start(int listener, const uint8_t *key, const struct group_request *own);

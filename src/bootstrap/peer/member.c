@@ -170,20 +170,18 @@ static bool join(void)
         return false;
     struct control_buffer buffer;
     const struct control_message *message = &buffer.message;
-    struct group_welcome welcome;
     find_leader(&buffer);
     server_disconnect();
-    memcpy(&welcome, message->bytes, sizeof welcome);
-    job.id = welcome.id;
+    memcpy(&job.id, message->bytes, sizeof job.id);
     job.rank = job.local_rank = message->rank;
     job.size = job.local_size = job.universe_size = (int)settings.group_size;
-    job.host_count = welcome.host_count;
+    job.host_count = message->host;
     job.launched = true;
     if (message->value != WIRE_VERSION)
         die("the first member of the group '%s' has another version of Tutti (protocol %d) than this one (protocol "
             "%d); all members need the same",
             settings.group, message->value, WIRE_VERSION);
-    job_require(message->length == sizeof welcome);
+    job_require(message->length == sizeof job.id);
     job_validate();
     if (job.host_count > 1)
         job_take_map(stripes, (int)(stripe_bytes / sizeof *stripes));
@@ -229,11 +227,10 @@ static void abort_group(int status, const char *why)
         sleep(GRACE_SECONDS);
 }
 
-static void publish_card(const struct rank_card *card)
+static void publish_card(const void *card, size_t bytes)
 {
     uses_cards = true;
-    control_send(leader,
-                 (struct control_message){CONTROL_CARD, job.rank, .bytes = card->bytes, .length = card->length});
+    control_send(leader, (struct control_message){CONTROL_CARD, job.rank, .bytes = card, .length = bytes});
 }
 
 static void answer_cards_at(int socket)

@@ -16,7 +16,7 @@
 /* What rank 0 tells all, beside the map. Its key is "charter" in every version, so that a mismatch can be told. */
 struct job_description {
     struct job_id id;
-    int32_t version, host_count, stripe_count, unused;
+    int32_t version, host_count, stripe_count;
     struct rpc_address detector;
 };
 
@@ -142,6 +142,16 @@ static int find_hosts(int *hosts)
     return count;
 }
 
+static void pass_description(struct serial *serial, void *object)
+{
+    struct job_description *description = object;
+    pass_int(serial, &description->version, 0, INT_MAX);
+    pass_bytes(serial, &description->id, sizeof description->id);
+    pass_int(serial, &description->host_count, 1, job.size);
+    pass_int(serial, &description->stripe_count, 1, job.size);
+    pass_rpc_address(serial, &description->detector);
+}
+
 static void write_description(struct job_description *description)
 {
     int *hosts = allocate((size_t)job.size, sizeof *hosts);
@@ -154,18 +164,20 @@ static void write_description(struct job_description *description)
         failure_detector_listen(&description->detector);
         pmi->put("map", stripes, (size_t)map.stripe_count * sizeof *stripes);
     }
-    pmi->put("charter", description, sizeof *description);
+    struct blob blob = serialize(pass_description, description);
+    pmi->put("charter", blob.bytes, blob.length);
+    free(blob.bytes);
 }
 
 static void read_description(struct job_description *description)
 {
-    get_exactly(0, "charter", description, sizeof *description);
+    char bytes[2 * sizeof *description];
+    bool is_whole = deserialize(pass_description, description, bytes, pmi->get(0, "charter", bytes, sizeof bytes));
     if (description->version != WIRE_VERSION)
         die("rank 0 has another version of Tutti (protocol %d) than this one (protocol %d); all ranks need the same",
             description->version, WIRE_VERSION);
-    TERMINATE(description->detector.host), TERMINATE(description->detector.port);
+    job_require(is_whole);
     if (description->host_count > 1) {
-        job_require(description->stripe_count >= 1 && description->stripe_count <= job.size);
         stripes = allocate((size_t)description->stripe_count, sizeof *stripes);
         get_exactly(0, "map", stripes, (size_t)description->stripe_count * sizeof *stripes);
     }
@@ -263,15 +275,15 @@ static void abort_through_pmi(int status, const char *why)
         failure_detector_abort(pmi, status, why);
 }
 
-static void publish_card(const struct rank_card *card)
+static void publish_card(const void *card, size_t bytes)
 {
-    pmi->put("card", card->bytes, card->length);
+    pmi->put("card", card, bytes);
     pmi->fence();
 }
 
-static void fetch_card(struct rank_card *card)
+static size_t fetch_card(int rank, char card[static CARD_BYTES_LIMIT])
 {
-    card->length = (uint32_t)pmi->get(card->rank, "card", card->bytes, sizeof card->bytes);
+    return pmi->get(rank, "card", card, CARD_BYTES_LIMIT);
 }
 
 const struct bootstrap_method pmi_bootstrap = {

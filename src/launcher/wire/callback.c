@@ -6,7 +6,6 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/reason.h"
-#include "base/text.h"
 #include "base/words.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
@@ -107,9 +106,11 @@ void callback_serve(char **command)
     int file = mkostemp(path, O_CLOEXEC);
     int hold = file < 0 ? -1 : remove_later(path);
     int listener = or_die(rpc_server_listen_anywhere(&ticket, 0, 0), "listen for an agent");
-    if (file < 0 || write(file, &ticket, sizeof ticket) != sizeof ticket || close(file) != 0)
+    struct blob blob = serialize(pass_rpc_address, &ticket);
+    if (file < 0 || write(file, blob.bytes, blob.length) != (ssize_t)blob.length || close(file) != 0)
         die("cannot write %s: %s", path, reason_of(errno));
 
+    free(blob.bytes);
     pid_t pid = start_command(command, basename(path));
     int peer = await_call(listener, &ticket, pid);
     close(hold);
@@ -128,14 +129,14 @@ void callback_serve(char **command)
 
 void callback_call(const char *ticket_name)
 {
-    struct rpc_address ticket;
+    struct rpc_address ticket = {0};
+    char bytes[sizeof ticket];
     char *path = path_in_home(ticket_name);
     int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0 || read(file, &ticket, sizeof ticket) != sizeof ticket)
+    if (file < 0 || !deserialize(pass_rpc_address, &ticket, bytes, (size_t)max64(read(file, bytes, sizeof bytes), 0)))
         die("cannot read %s, which mpiexec has written; the job's hosts must share the home folder", path);
     close(file);
     free(path);
-    TERMINATE(ticket.host), TERMINATE(ticket.port);
 
     int peer = control_dial(ticket.host, ticket.port, ticket.key);
     if (peer < 0 || !control_send(peer, (struct control_message){.kind = CONTROL_JOIN}))

@@ -145,8 +145,7 @@ static void pass_launch(struct serial *serial, void *object)
 {
     struct launch *launch = object;
     struct rank_map *map = &launch->map;
-    pass_uint64(serial, &launch->id.high);
-    pass_uint64(serial, &launch->id.low);
+    pass_bytes(serial, &launch->id, sizeof launch->id);
     pass_int(serial, &map->size, 1, INT_MAX);
     map->stripes = pass_array(serial, map->stripes, &map->stripe_count, 1, sizeof *map->stripes, pass_stripe);
     pass_int(serial, &launch->host_count, 1, INT_MAX);
