@@ -194,7 +194,8 @@ int epoch_wait(struct win *win, int *flag)
 {
     if (!win->has_posted)
         return sync_error("no epoch of MPI_Win_post is open");
-    if (flag && !(*flag = progress_try(all_have_completed, win) || window_loss(win)))
+    static const struct condition completed = {.holds = all_have_completed, .awaits_no_send = true};
+    if (flag && !(*flag = progress_try(&completed, win) || window_loss(win)))
         return MPI_SUCCESS;
     win->has_posted = false;
     return window_wait(win, all_have_completed, win);

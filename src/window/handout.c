@@ -54,7 +54,8 @@ static void stall(int *stalls, struct setup_error *failure)
     if (*stalls == STALL_LIMIT)
         fail_with_errno(failure, ETOOMANYREFS);
     else
-        progress_wait(has_reached, &(int64_t){clock_nanoseconds() + ((int64_t)MILLISECOND << (*stalls)++)});
+        progress_wait_for(&(struct condition){.holds = has_reached, .awaits_no_send = true},
+                          &(int64_t){clock_nanoseconds() + ((int64_t)MILLISECOND << (*stalls)++)});
 }
 
 /* Returns 0, EAGAIN if nobody is left, EACCES for another user, or the error. A member that has died is noticed by the

@@ -35,7 +35,8 @@ static bool is_done_or_lost(void *subject)
 
 int window_wait(struct win *win, bool (*done)(void *subject), void *subject)
 {
-    progress_wait(is_done_or_lost, &(struct waiting){win, done, subject});
+    progress_wait_for(&(struct condition){.holds = is_done_or_lost, .awaits_no_send = true},
+                      &(struct waiting){win, done, subject});
     const char *loss = window_loss(win);
     return loss ? fail(MPI_ERR_PROC_ABORTED, "%s", loss) : MPI_SUCCESS;
 }

@@ -7,7 +7,6 @@
 #include "message/core/external_peers.h"
 #include "message/core/matching.h"
 #include "message/core/sender.h"
-#include "message/p2p/completion.h"
 
 struct list lost_peers = LIST_EMPTY(lost_peers);
 
@@ -156,15 +155,17 @@ bool loss_sweep(void)
     return found;
 }
 
-static bool is_hopeless(const struct request *request)
+bool loss_is_hopeless(void *subject)
 {
+    const struct request *request = subject;
     return request->comm && request->transfer.stage == RECEIVE_POSTED &&
            loss_of_source(request->comm, request->transfer.envelope.source);
 }
 
-bool loss_end_wait(struct condition condition)
+bool loss_end_wait(const struct condition *condition, void *subject)
 {
-    struct request *request = loss_is_possible() ? completion_awaited_in_vain(condition, is_hopeless) : NULL;
+    bool is_hopeless = loss_is_possible() && condition->is_hopeless && condition->is_hopeless(subject);
+    struct request *request = is_hopeless ? condition->awaited(subject) : NULL;
     const char *why = request ? loss_of_source(request->comm, request->transfer.envelope.source) : NULL;
     if (why)
         fail_receive(request, why);

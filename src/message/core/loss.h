@@ -30,5 +30,8 @@ const char *loss_of_member(struct comm *comm);
  * that posting a receive costs no test. */
 bool loss_sweep(void);
 
+/* Whether a request is a receive that only lost peers could match. */
+bool loss_is_hopeless(void *subject);
+
 /* Before a sleep: if only peers that are lost could end the wait, fails one of its receives and returns true. */
-bool loss_end_wait(struct condition condition);
+bool loss_end_wait(const struct condition *condition, void *subject);

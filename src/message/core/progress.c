@@ -7,7 +7,6 @@
 #include "message/core/backoff.h"
 #include "message/core/loss.h"
 #include "message/core/sender.h"
-#include "message/inspect/wait_reporter.h"
 #include "transport/core/service.h"
 
 #include <limits.h>
@@ -17,7 +16,7 @@
 enum { TURNS_PER_POLL = 2 * FRAMES_PER_QUEUE };
 
 struct waiter {
-    bool (*done)(void *subject);
+    const struct condition *condition;
     void *subject;
     void *thread;
     struct list link;
@@ -28,11 +27,25 @@ struct list deferred_tasks = LIST_EMPTY(deferred_tasks);
 
 bool (*progress_before_sleep)(void);
 bool progress_is_possible;
+const struct wait_observer *progress_observer;
+static unsigned failed_tests_to_skip;
 
 static struct list followers = LIST_EMPTY(followers);
 static struct waiter *poller;
 static bool poller_sleeps;
 static int64_t next_deadline = INT64_MAX; /* of the conditions that were looked at since the sleep was announced */
+
+static bool is_over(void *request)
+{
+    return ((struct request *)request)->phase != REQUEST_ACTIVE;
+}
+
+static struct request *itself(void *request)
+{
+    return request;
+}
+
+const struct condition request_is_over = {.holds = is_over, .awaited = itself, .is_hopeless = loss_is_hopeless};
 
 void progress_defer(struct task *task)
 {
@@ -72,14 +85,15 @@ static bool give_up_early(void)
     return !list_is_empty(&lost_peers) && progress_before_sleep && progress_before_sleep();
 }
 
-bool progress_try(bool (*done)(void *subject), void *subject)
+bool progress_try(const struct condition *condition, void *subject)
 {
-    for (int turn = 0; !done(subject); turn++) {
+    for (int turn = 0; !condition->holds(subject); turn++) {
         if (!progress_is_possible || turn == TURNS_PER_POLL)
             return false;
         bool is_idle = progress_is_idle() && !loss_is_possible();
         if (is_idle || (!take_turn() && !transports_poll_sockets() && !loss_sweep() && !give_up_early())) {
-            wait_report_note_failed_poll((struct condition){done, subject});
+            if (unlikely(failed_tests_to_skip-- == 0))
+                failed_tests_to_skip = progress_observer->test_failed(condition, subject);
             backoff_poll_failed();
             return false;
         }
@@ -97,7 +111,7 @@ static void wake_finished_followers(void)
 {
     LIST_FOR_EACH(link, &followers) {
         struct waiter *follower = CONTAINER_OF(link, struct waiter, link);
-        if (follower->done(follower->subject))
+        if (follower->condition->holds(follower->subject))
             wake_follower(link);
     }
 }
@@ -131,7 +145,7 @@ static void notify_sleepers(void)
     if (!poller_sleeps || poller->thread == __builtin_thread_pointer())
         return;
     /* A sleeper that wakes calls the service thread, so the two could keep each other awake. */
-    if (poller->done(poller->subject) || (!list_is_empty(&busy_peers) && !service_has_idled()) ||
+    if (poller->condition->holds(poller->subject) || (!list_is_empty(&busy_peers) && !service_has_idled()) ||
         !list_is_empty(&deferred_tasks))
         transports_interrupt();
 }
@@ -147,31 +161,30 @@ static int count_waiters(void)
 /* A sleep that lasts is interrupted, as a rule once, to say what it is for. */
 static void block(const struct waiter *self, uint64_t received)
 {
-    int64_t bedtime = clock_nanoseconds(), slept_ms = 0, due_ms = WAIT_REPORT_DELAY_MS;
+    int64_t bedtime = clock_nanoseconds(), slept_ms = 0, due_ms = LONG_WAIT_MS;
     for (bool was_woken = false; !was_woken;) {
         if (slept_ms >= due_ms)
-            due_ms =
-                wait_report_asleep((struct condition){self->done, self->subject}, count_waiters(), received, slept_ms);
+            due_ms = progress_observer->asleep(self->condition, self->subject, count_waiters(), received, slept_ms);
         int64_t until_ms =
             progress_has_deadline() ? min64(due_ms, max64(next_deadline - bedtime, 0) / MILLISECOND + 1) : due_ms;
         lock_release();
-        was_woken = transports_block(until_ms == WAIT_REPORT_NEVER ? -1 : (int)min64(until_ms - slept_ms, INT_MAX));
+        was_woken = transports_block(until_ms == NEVER_AGAIN ? -1 : (int)min64(until_ms - slept_ms, INT_MAX));
         lock_acquire();
         int64_t now = clock_nanoseconds();
         slept_ms = (now - bedtime) / MILLISECOND;
         was_woken |= now >= next_deadline;
     }
-    if (due_ms != WAIT_REPORT_DELAY_MS)
-        wait_report_awake();
+    if (due_ms != LONG_WAIT_MS)
+        progress_observer->awake();
     activity.nanoseconds_asleep += (uint64_t)(clock_nanoseconds() - bedtime);
 }
 
 static bool end_hopeless_waits(const struct waiter *self)
 {
-    bool found = loss_end_wait((struct condition){self->done, self->subject});
+    bool found = loss_end_wait(self->condition, self->subject);
     LIST_FOR_EACH(link, &followers) {
         const struct waiter *follower = CONTAINER_OF(link, struct waiter, link);
-        found |= loss_end_wait((struct condition){follower->done, follower->subject});
+        found |= loss_end_wait(follower->condition, follower->subject);
     }
     return found;
 }
@@ -187,7 +200,7 @@ static void sleep_as_poller(struct waiter *self)
     bool has_acted = progress_before_sleep && progress_before_sleep();
     bool may_block = !has_acted && sender_watch_room() && list_is_empty(&deferred_tasks);
     wake_finished_followers();
-    if (may_block && !self->done(self->subject)) {
+    if (may_block && !self->condition->holds(self->subject)) {
         poller_sleeps = true;
         lock_watch(notify_sleepers);
         block(self, received);
@@ -199,7 +212,7 @@ static void sleep_as_poller(struct waiter *self)
 
 static NOINLINE void sleep_as_follower(struct waiter *self)
 {
-    if (loss_end_wait((struct condition){self->done, self->subject}))
+    if (loss_end_wait(self->condition, self->subject))
         return;
     sem_init(&self->wake, 0, 0);
     list_append(&followers, &self->link);
@@ -219,7 +232,7 @@ static void poll_until_done(struct waiter *self)
         bool moved = take_turn();
         if (unlikely(!list_is_empty(&followers)))
             wake_finished_followers();
-        if (self->done(self->subject))
+        if (self->condition->holds(self->subject))
             return;
         if (!moved && !backoff_spend(&backoff))
             sleep_as_poller(self);
@@ -228,13 +241,13 @@ static void poll_until_done(struct waiter *self)
     }
 }
 
-void progress_wait(bool (*done)(void *subject), void *subject)
+void progress_wait_for(const struct condition *condition, void *subject)
 {
     struct waiter self;
-    self.done = done;
+    self.condition = condition;
     self.subject = subject;
     self.thread = __builtin_thread_pointer();
-    while (!done(subject)) {
+    while (!condition->holds(subject)) {
         /* The poller itself gets here again if a user's function, run by a task, waits. */
         struct waiter *outer = poller;
         if (unlikely(outer && outer->thread != self.thread)) {

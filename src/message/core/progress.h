@@ -5,6 +5,8 @@
 #include "message/core/request.h"
 #include "transport/shared_memory.h"
 
+struct wait_report;
+
 /* Work that progress does after polling the transports. It may send and call user code, but must not wait. */
 struct task {
     struct list link;
@@ -29,11 +31,37 @@ static inline bool progress_is_idle(void)
     return !shared_memory_peek() && !progress_has_work();
 }
 
-/* What a call waits or tests for. */
+/* What a call waits or tests for. Any thread may call these on the call's subject, under the lock. Only `holds` is
+ * required; the rest serve waits that last. */
 struct condition {
-    bool (*done)(void *subject);
-    void *subject;
+    bool (*holds)(void *subject);
+    /* The first request that keeps it from holding, or null. */
+    struct request *(*awaited)(void *subject);
+    /* Whether only lost peers could make it hold. The awaited request, which must be a posted receive, then fails. */
+    bool (*is_hopeless)(void *subject);
+    /* Puts a wait that is for no request into words. */
+    void (*describe)(void *subject, struct wait_report *report);
+    bool awaits_no_send; /* so a report must not blame one that happens to be unmatched */
 };
+
+/* Its subject is a request. */
+extern HIDDEN const struct condition request_is_over;
+
+enum { LONG_WAIT_MS = 500 };
+#define NEVER_AGAIN INT64_MAX
+
+/* Is told of sleeps that have lasted for LONG_WAIT_MS, and of tests that fail. */
+struct wait_observer {
+    /* `waiters` counts the threads that wait in MPI. `received` was read before the last look at their conditions.
+     * Returns the value of `waited_ms` at which to call it again, or NEVER_AGAIN. */
+    int64_t (*asleep)(const struct condition *condition, void *subject, int waiters, uint64_t received,
+                      int64_t waited_ms);
+    void (*awake)(void);
+    /* Returns how many failures to let pass before calling it again. */
+    unsigned (*test_failed)(const struct condition *condition, void *subject);
+};
+
+extern HIDDEN const struct wait_observer *progress_observer;
 
 /* Has `task`, which must not be queued already, run once. */
 void progress_defer(struct task *task);
@@ -57,17 +85,22 @@ bool progress_has_reached(int64_t deadline);
 /* Whether the present sleep has such a deadline. */
 bool progress_has_deadline(void);
 
-/* For a test or probe: makes progress until `done(subject)` or until nothing moves, and says which. In the second case
- * it lets another rank have a crowded CPU. */
-bool progress_try(bool (*done)(void *subject), void *subject);
+/* For a test or probe: makes progress until the condition holds or nothing moves, and says which. In the second case
+ * it yields the CPU if that is oversubscribed. */
+bool progress_try(const struct condition *condition, void *subject);
 
-/* Makes progress until `done(subject)`, dropping the lock meanwhile. Any thread may call `done`, under the lock. */
-void progress_wait(bool (*done)(void *subject), void *subject);
+/* Makes progress until the condition holds, dropping the lock meanwhile. */
+void progress_wait_for(const struct condition *condition, void *subject);
+
+static inline void progress_wait(bool (*holds)(void *subject), void *subject)
+{
+    progress_wait_for(&(struct condition){.holds = holds}, subject);
+}
 
 /* In a stream the next frame is there already, and completes the request (row stream-8). */
 static inline void request_wait(struct request *request)
 {
     if (request->phase == REQUEST_ACTIVE &&
         (progress_has_work() || !shared_memory_poll() || request->phase == REQUEST_ACTIVE))
-        progress_wait(request_is_over, request);
+        progress_wait_for(&request_is_over, request);
 }

@@ -146,11 +146,6 @@ void requests_visit_active(void (*visit)(struct request *request, void *argument
     }
 }
 
-bool request_is_over(void *request)
-{
-    return ((struct request *)request)->phase != REQUEST_ACTIVE;
-}
-
 int request_finish(struct request *request, MPI_Status *status)
 {
     request_wait(request);

@@ -7,6 +7,7 @@
 #include "object/comm.h"
 
 struct request;
+struct wait_report;
 
 /* What differs between sorts of request. Any member may be null. */
 struct request_methods {
@@ -18,6 +19,8 @@ struct request_methods {
     int (*release)(struct request *request);
     /* Of an active request that is made of others: one of them that is not over. */
     const struct request *(*awaited_part)(const struct request *request);
+    /* Puts into words what an active request waits for, if it is no transfer and no collective. */
+    void (*describe)(const struct request *request, struct wait_report *report);
     bool cannot_be_freed_while_active;
 };
 
@@ -182,8 +185,6 @@ int request_outcome(struct request *request, MPI_Status *status);
 
 /* It takes time in proportion to all objects, so it is for failures. `visit` may complete and free requests. */
 void requests_visit_active(void (*visit)(struct request *request, void *argument), void *argument);
-
-bool request_is_over(void *request);
 
 static inline void status_set(MPI_Status *status, int source, int tag, int64_t bytes, bool cancelled)
 {

@@ -9,7 +9,6 @@
 #include "job/link.h"
 #include "job/peers.h"
 #include "job/ps_record.h"
-#include "message/core/request.h"
 #include "message/inspect/wait_text.h"
 
 #include <inttypes.h>
@@ -19,24 +18,8 @@
 enum { POLLS_SKIPPED = 15 };
 
 struct wait_report_facts wait_report_facts;
-unsigned wait_report_polls_to_skip;
 
 static bool may_have_other_callers;
-
-void wait_report_start(void)
-{
-    if (!job_has_agent())
-        ps_record_publish(&(struct ps_record){.role = ROLE_RANK,
-                                              .size = job.size,
-                                              .host_count = job.host_count,
-                                              .rank = job.rank,
-                                              .tag = ps_record_tag_of(job.id)});
-}
-
-void wait_report_stop(void)
-{
-    ps_record_withdraw();
-}
 
 static void tell(const struct wait_report *wait_report)
 {
@@ -51,11 +34,13 @@ void wait_report_note_thread_level(int level)
     may_have_other_callers |= level != MPI_THREAD_FUNNELED && level != MPI_THREAD_SERIALIZED;
 }
 
-static struct wait_report describe(enum wait_state state, struct condition condition, int64_t waited_ms)
+static struct wait_report describe(enum wait_state state, const struct condition *condition, void *subject,
+                                   int64_t waited_ms)
 {
     struct wait_report wait_report = {
         .state = state, .waited_ms = waited_ms, .has_open_port = wait_report_facts.open_ports};
-    wait_text_write(&wait_report, condition, wait_report_facts.collective ? wait_report_facts.collective() : NULL);
+    wait_text_write(&wait_report, condition, subject,
+                    wait_report_facts.collective ? wait_report_facts.collective() : NULL);
     return wait_report;
 }
 
@@ -89,22 +74,23 @@ static int64_t stall_ms(void)
     return settings.stall_time * 1000;
 }
 
-static int64_t tell_nobody(struct condition condition, int64_t waited_ms)
+static int64_t tell_nobody(const struct condition *condition, void *subject, int64_t waited_ms)
 {
-    struct wait_report wait_report = describe(WAIT_ASLEEP, condition, waited_ms);
+    struct wait_report wait_report = describe(WAIT_ASLEEP, condition, subject, waited_ms);
     tell(&wait_report);
     if (waited_ms < stall_ms())
-        return max64(stall_ms(), WAIT_REPORT_DELAY_MS + 1);
+        return max64(stall_ms(), LONG_WAIT_MS + 1);
     if (settings.stall_time)
         report_alone(&wait_report);
-    return WAIT_REPORT_NEVER;
+    return NEVER_AGAIN;
 }
 
-int64_t wait_report_asleep(struct condition condition, int waiters, uint64_t received, int64_t waited_ms)
+static int64_t on_asleep(const struct condition *condition, void *subject, int waiters, uint64_t received,
+                         int64_t waited_ms)
 {
     if (!job_has_agent())
-        return tell_nobody(condition, waited_ms);
-    struct wait_report wait_report = describe(WAIT_ASLEEP, condition, waited_ms);
+        return tell_nobody(condition, subject, waited_ms);
+    struct wait_report wait_report = describe(WAIT_ASLEEP, condition, subject, waited_ms);
     bool has_generalized = false;
     bool is_flushed = list_is_empty(&busy_peers) && transports_are_flushed() && !transports_have_loss_to_report();
     requests_visit_active(note_generalized, &has_generalized);
@@ -115,7 +101,7 @@ int64_t wait_report_asleep(struct condition condition, int waiters, uint64_t rec
     wait_report.signals_received = received;
     tell(&wait_report);
     /* The service thread may send the rest without waking this one. */
-    return is_flushed ? WAIT_REPORT_NEVER : 2 * waited_ms;
+    return is_flushed ? NEVER_AGAIN : 2 * waited_ms;
 }
 
 void wait_report_awake(void)
@@ -124,12 +110,12 @@ void wait_report_awake(void)
                                .signals_received = transports_signals_received()});
 }
 
-void wait_report_look_at_poll(struct condition condition)
+static unsigned on_test_failed(const struct condition *condition, void *subject)
 {
     static int64_t since, latest, told;
     static uint64_t movement;
     int64_t now = clock_coarse_nanoseconds();
-    wait_report_polls_to_skip = now == latest ? POLLS_SKIPPED : 0;
+    unsigned to_skip = now == latest ? POLLS_SKIPPED : 0;
     uint64_t moved = shared_memory_read_position() + activity.shm_bytes_sent + activity.tcp_bytes_sent +
                      activity.socket_bytes_read + activity.fabric_bytes_sent + activity.fabric_frames_read +
                      request_completions;
@@ -138,10 +124,28 @@ void wait_report_look_at_poll(struct condition condition)
     movement = moved;
     latest = now;
     if (now - told < POLLING_REPEAT_SECONDS * SECOND)
-        return;
+        return to_skip;
     told = now;
-    struct wait_report wait_report = describe(WAIT_POLLING, condition, (now - since) / MILLISECOND);
+    struct wait_report wait_report = describe(WAIT_POLLING, condition, subject, (now - since) / MILLISECOND);
     tell(&wait_report);
     if (!job_has_agent() && settings.stall_time && wait_report.waited_ms >= stall_ms())
         report_alone(&wait_report);
+    return to_skip;
+}
+
+void wait_report_start(void)
+{
+    static const struct wait_observer observer = {on_asleep, wait_report_awake, on_test_failed};
+    progress_observer = &observer;
+    if (!job_has_agent())
+        ps_record_publish(&(struct ps_record){.role = ROLE_RANK,
+                                              .size = job.size,
+                                              .host_count = job.host_count,
+                                              .rank = job.rank,
+                                              .tag = ps_record_tag_of(job.id)});
+}
+
+void wait_report_stop(void)
+{
+    ps_record_withdraw();
 }

@@ -2,10 +2,6 @@
 #pragma once
 
 #include "message/core/progress.h"
-#include "object/comm.h"
-
-enum { WAIT_REPORT_DELAY_MS = 500 };
-#define WAIT_REPORT_NEVER INT64_MAX
 
 /* What only higher layers know. */
 struct wait_report_facts {
@@ -24,17 +20,5 @@ void wait_report_stop(void);
 /* For each level that is granted. */
 void wait_report_note_thread_level(int level);
 
-/* `waiters` counts the threads that wait in MPI. `received` was read before the last look at their conditions.
- * Returns the value of `waited_ms` at which to call it again. */
-int64_t wait_report_asleep(struct condition condition, int waiters, uint64_t received, int64_t waited_ms);
+/* Reports that this rank is not waiting, with its counts of signals. */
 void wait_report_awake(void);
-
-extern HIDDEN unsigned wait_report_polls_to_skip;
-void wait_report_look_at_poll(struct condition condition);
-
-/* After each test or probe that found nothing. */
-static inline void wait_report_note_failed_poll(struct condition condition)
-{
-    if (unlikely(wait_report_polls_to_skip-- == 0))
-        wait_report_look_at_poll(condition);
-}

@@ -2,7 +2,7 @@
 #include "message/p2p/completion.h"
 
 #include "message/core/internal.h"
-#include "message/core/progress.h"
+#include "message/core/loss.h"
 #include "message/core/sender.h"
 #include "object/error.h"
 
@@ -90,11 +90,11 @@ static inline int conclude(struct request *request, const MPI_Request *handle, M
     return MPI_SUCCESS;
 }
 
-static bool reach(bool (*done)(void *subject), void *subject, enum attempt attempt)
+static bool reach(const struct condition *condition, void *subject, enum attempt attempt)
 {
     if (attempt != ATTEMPT_WAIT)
-        return progress_try(done, subject);
-    progress_wait(done, subject);
+        return progress_try(condition, subject);
+    progress_wait_for(condition, subject);
     return true;
 }
 
@@ -132,7 +132,7 @@ int complete_one(MPI_Request *handle, int *flag, MPI_Status *status, enum attemp
         return check_handles(1, handle);
     }
     attend(1, handle, attempt);
-    bool over = request->phase == REQUEST_COMPLETE || reach(request_is_over, request, attempt);
+    bool over = request->phase == REQUEST_COMPLETE || reach(&request_is_over, request, attempt);
     set_flag(flag, over);
     return over ? conclude(request, handle, status, attempt) : MPI_SUCCESS;
 }
@@ -161,13 +161,38 @@ static inline bool any_is_over(void *subject)
     return !any_active;
 }
 
+static struct request *first_active(void *subject)
+{
+    const struct request_search *search = subject;
+    for (int i = 0; i < search->count; i++) {
+        struct request *request = find(search->handles[i]);
+        if (request && request->phase == REQUEST_ACTIVE)
+            return request;
+    }
+    return NULL;
+}
+
+static bool all_are_hopeless(void *subject)
+{
+    const struct request_search *search = subject;
+    for (int i = 0; i < search->count; i++) {
+        struct request *request = find_active(search->handles[i]);
+        if (request && !loss_is_hopeless(request))
+            return false;
+    }
+    return true;
+}
+
+static const struct condition any_of_array = {
+    .holds = any_is_over, .awaited = first_active, .is_hopeless = all_are_hopeless};
+
 int complete_any(int count, const MPI_Request *handles, int *index, int *flag, MPI_Status *status, enum attempt attempt)
 {
     int error = check_handles(count, handles);
     if (error)
         return error;
     struct request_search search = {handles, count, MPI_UNDEFINED, request_completions - 1};
-    bool over = reach(any_is_over, &search, attempt);
+    bool over = reach(&any_of_array, &search, attempt);
     set_flag(flag, over);
     *index = search.at;
     if (over && search.at == MPI_UNDEFINED)
@@ -222,30 +247,7 @@ static bool all_are_over(void *subject)
     return true;
 }
 
-const struct request *completion_awaited(struct condition condition)
-{
-    if (condition.done != any_is_over && condition.done != all_are_over)
-        return condition.done == request_is_over ? condition.subject : NULL;
-    const struct request_search *search = condition.subject;
-    for (int i = 0; i < search->count; i++) {
-        const struct request *request = find(search->handles[i]);
-        if (request && request->phase == REQUEST_ACTIVE)
-            return request;
-    }
-    return NULL;
-}
-
-struct request *completion_awaited_in_vain(struct condition condition, bool (*is_hopeless)(const struct request *))
-{
-    const struct request_search *search = condition.done == any_is_over ? condition.subject : NULL;
-    for (int i = 0; search && i < search->count; i++) {
-        const struct request *request = find_active(search->handles[i]);
-        if (request && !is_hopeless(request))
-            return NULL;
-    }
-    const struct request *first = completion_awaited(condition);
-    return first && is_hopeless(first) ? (struct request *)first : NULL;
-}
+static const struct condition all_of_array = {.holds = all_are_over, .awaited = first_active};
 
 int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *statuses, enum attempt attempt)
 {
@@ -253,7 +255,7 @@ int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *s
     if (error)
         return error;
     attend(count, handles, attempt);
-    bool over = attempt == ATTEMPT_WAIT || progress_try(all_are_over, &(struct request_search){handles, count, 0, 0});
+    bool over = attempt == ATTEMPT_WAIT || progress_try(&all_of_array, &(struct request_search){handles, count, 0, 0});
     set_flag(flag, over);
     if (!over)
         return MPI_SUCCESS;
@@ -282,7 +284,7 @@ int complete_some(int count, const MPI_Request *handles, int *completed, int *in
     /* Each call costs a pass over the array, so it takes all that has arrived. */
     progress_poll();
     struct request_search search = {handles, count, MPI_UNDEFINED, request_completions - 1};
-    bool over = reach(any_is_over, &search, attempt);
+    bool over = reach(&any_of_array, &search, attempt);
     *completed = over && search.at == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
     if (search.at == MPI_UNDEFINED)
         return MPI_SUCCESS;

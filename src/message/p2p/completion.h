@@ -1,7 +1,6 @@
 /* The calls on requests that the program holds: start, wait, test, cancel and free. */
 #pragma once
 
-#include "message/core/progress.h"
 #include "message/core/request.h"
 
 /* MPI_Wait... waits, MPI_Test... only tries, and MPI_Request_get_status... also leaves the requests as they are. */
@@ -23,9 +22,3 @@ int free_request(MPI_Request *handle);
 
 /* MPI_Cancel, for a request that has no handle. */
 int completion_cancel(struct request *request);
-
-/* The first request that keeps the condition from holding; null if it is not about requests. */
-const struct request *completion_awaited(struct condition condition);
-
-/* That request, if all that could make the condition hold are hopeless; or else null. */
-struct request *completion_awaited_in_vain(struct condition condition, bool (*is_hopeless)(const struct request *));

@@ -7,10 +7,11 @@
 #include "job/job.h"
 #include "message/core/internal.h"
 #include "message/core/loss.h"
-#include "message/core/progress.h"
+#include "message/inspect/wait_text.h"
 #include "object/error.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 struct introduction {
     uint64_t context;
@@ -195,10 +196,28 @@ static int release(struct request *request)
     return MPI_SUCCESS;
 }
 
+static void describe(const struct request *request, struct wait_report *report)
+{
+    const struct partitioned *whole = request->state;
+    int64_t count = whole->unfinished ? whole->sender.partitions : 0, missing = 0;
+    while (missing < count && whole->passed[missing])
+        missing++;
+    bool is_send = request->methods->start == start_send, awaits_itself = is_send && missing < count;
+    char name[MPI_MAX_OBJECT_NAME], what[48];
+    if (missing < count)
+        snprintf(what, sizeof what, "%spartition %d", is_send ? "its own MPI_Pready of " : "", (int)missing);
+    else
+        snprintf(what, sizeof what, "%s", is_send ? "its partitions" : "an MPI_Psend_init");
+    const char *link = is_send ? " to be received by" : " from";
+    snprintf(report->subject, sizeof report->subject, "for %s with tag %d on %.48s%s%s", what, whole->tag,
+             wait_text_comm(request->comm, name), awaits_itself ? "" : link,
+             awaits_itself ? "" : wait_text_peer(report, group_peer(request->comm->peers, whole->rank)));
+}
+
 static const struct request_methods send_methods = {
-    .start = start_send, .release = release, .cannot_be_freed_while_active = true};
+    .start = start_send, .release = release, .describe = describe, .cannot_be_freed_while_active = true};
 static const struct request_methods receive_methods = {
-    .start = start_receive, .release = release, .cannot_be_freed_while_active = true};
+    .start = start_receive, .release = release, .describe = describe, .cannot_be_freed_while_active = true};
 
 static int create(struct partitioned description, const struct request_methods *methods, struct comm *comm,
                   struct request **request)
@@ -342,13 +361,13 @@ struct partition_query {
 
 static bool has_arrived(void *subject)
 {
-    const struct partition_query *question = subject;
-    const struct partitioned *whole = question->whole;
+    const struct partition_query *query = subject;
+    const struct partitioned *whole = query->whole;
     if (whole->request->phase != REQUEST_ACTIVE)
         return true;
     if (!whole->unfinished || !whole->sender.partition_bytes)
         return false;
-    int64_t start = question->partition * partition_bytes(whole), end = start + partition_bytes(whole);
+    int64_t start = query->partition * partition_bytes(whole), end = start + partition_bytes(whole);
     for (int64_t index = start / whole->sender.partition_bytes;
          index < whole->sender.partitions && index * whole->sender.partition_bytes < end; index++)
         if (!whole->passed[index])
@@ -356,27 +375,16 @@ static bool has_arrived(void *subject)
     return true;
 }
 
-bool partitioned_describe(const struct request *request, struct partitioned_wait *wait)
+static struct request *queried_request(void *query)
 {
-    if (request->methods != &send_methods && request->methods != &receive_methods)
-        return false;
-    const struct partitioned *whole = request->state;
-    *wait = (struct partitioned_wait){request->methods == &send_methods, whole->rank, whole->tag, -1};
-    for (int64_t index = whole->unfinished ? whole->sender.partitions : 0; index-- > 0;)
-        if (!whole->passed[index])
-            wait->missing = (int)index;
-    return true;
-}
-
-const struct request *partitioned_awaited(struct condition condition)
-{
-    return condition.done == has_arrived ? ((const struct partition_query *)condition.subject)->whole->request : NULL;
+    return ((struct partition_query *)query)->whole->request;
 }
 
 int partition_arrived(struct request *request, int partition, int *flag)
 {
+    static const struct condition arrived = {.holds = has_arrived, .awaited = queried_request};
     int error = request ? check_partition(request, &receive_methods, partition) : MPI_SUCCESS;
     if (!error)
-        *flag = !request || progress_try(has_arrived, &(struct partition_query){request->state, partition});
+        *flag = !request || progress_try(&arrived, &(struct partition_query){request->state, partition});
     return error;
 }

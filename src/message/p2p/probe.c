@@ -3,9 +3,16 @@
 
 #include "base/memory.h"
 #include "message/core/loss.h"
+#include "message/inspect/wait_text.h"
 #include "message/p2p/completion.h"
 #include "message/p2p/receive.h"
 #include "object/error.h"
+
+struct probe_query {
+    struct envelope pattern;
+    struct comm *comm;
+    bool waits;
+};
 
 static struct message from_nobody;
 
@@ -22,21 +29,24 @@ static void message_destroy(struct object *object)
 }
 
 /* Only a probe that waits fails over a peer that has finalized. */
-static const char *loss_for(const struct probe_query *question)
+static const char *loss_for(const struct probe_query *query)
 {
-    return (question->waits ? loss_of_source : loss_by_failure)(question->comm, question->pattern.source);
+    return (query->waits ? loss_of_source : loss_by_failure)(query->comm, query->pattern.source);
 }
 
 static bool is_answered(void *subject)
 {
-    struct probe_query *question = subject;
-    return matching_find_unexpected(&question->pattern) || (unlikely(loss_is_possible()) && loss_for(question));
+    struct probe_query *query = subject;
+    return matching_find_unexpected(&query->pattern) || (unlikely(loss_is_possible()) && loss_for(query));
 }
 
-const struct probe_query *probe_question(struct condition condition)
+static void describe(void *subject, struct wait_report *report)
 {
-    return condition.done == is_answered ? condition.subject : NULL;
+    const struct probe_query *query = subject;
+    wait_text_receive(report, query->comm, &query->pattern);
 }
+
+static const struct condition answered = {.holds = is_answered, .describe = describe};
 
 static struct message *take_message(struct unexpected *unexpected, struct comm *comm)
 {
@@ -57,16 +67,16 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
             *message = &from_nobody;
         return MPI_SUCCESS;
     }
-    struct probe_query question = {receive_pattern(comm, source, tag), comm, .waits = !found};
+    struct probe_query query = {receive_pattern(comm, source, tag), comm, .waits = !found};
     if (!found) {
-        progress_wait(is_answered, &question);
-    } else if (!progress_try(is_answered, &question)) {
+        progress_wait_for(&answered, &query);
+    } else if (!progress_try(&answered, &query)) {
         *found = false;
         return MPI_SUCCESS;
     }
-    struct unexpected *unexpected = matching_find_unexpected(&question.pattern);
+    struct unexpected *unexpected = matching_find_unexpected(&query.pattern);
     if (!unexpected)
-        return fail(MPI_ERR_PROC_ABORTED, "%s", loss_for(&question));
+        return fail(MPI_ERR_PROC_ABORTED, "%s", loss_for(&query));
     status_set(status, unexpected->envelope.source, unexpected->envelope.tag, unexpected->rts.total, false);
     if (message)
         *message = take_message(unexpected, comm);

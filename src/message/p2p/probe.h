@@ -1,7 +1,6 @@
 /* Probes, and the receives of messages that a probe has matched. */
 #pragma once
 
-#include "message/core/progress.h"
 #include "message/core/request.h"
 
 struct message {
@@ -9,15 +8,6 @@ struct message {
     struct unexpected *unexpected;
     struct comm *comm;
 };
-
-struct probe_query {
-    struct envelope pattern;
-    struct comm *comm;
-    bool waits;
-};
-
-/* Null if the condition is not a probe's. */
-const struct probe_query *probe_question(struct condition condition);
 
 /* Waits if `found` is null, and takes the message out of the queue unless `message` is. */
 int probe(int source, int tag, struct comm *comm, int *found, struct message **message, MPI_Status *status);
