@@ -25,7 +25,7 @@ static bool awaits(const struct pending_collective *pending, int rank, int peer)
 {
     if (pending->is_in_shm)
         return !shm_area_slot_at(pending->comm->area, rank, pending->comm->area->step);
-    LIST_FOR_EACH(link, &posted_receives) {
+    LIST_FOR_EACH(link, &main_channel.posted_receives) {
         const struct transfer *receive = CONTAINER_OF(link, struct transfer, link);
         if (receive->envelope.context == pending->context && (receive->envelope.tag & ~REMOTE_TAG) == pending->tag &&
             receive->awaited == peer)
@@ -63,7 +63,7 @@ static bool ask_about_form_mismatch(struct pending_collective *pending)
     const struct comm *comm = pending->comm;
     bool is_nonblocking = pending->tag & NONBLOCKING_TAG;
     uint64_t number = collective_coming_number(comm, !is_nonblocking);
-    LIST_FOR_EACH(link, &unexpected_queue) {
+    LIST_FOR_EACH(link, &main_channel.unexpected_queue) {
         const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
         if (unexpected->envelope.context == collective_context(comm, number) &&
             (unexpected->envelope.tag & ~REMOTE_TAG) == collective_tag(number))
@@ -112,7 +112,7 @@ static int find_mismatch_in_shm(const struct pending_collective *pending)
 
 static int find_mismatched_rank(const struct pending_collective *pending)
 {
-    LIST_FOR_EACH(link, &unexpected_queue) {
+    LIST_FOR_EACH(link, &main_channel.unexpected_queue) {
         const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
         if (unexpected->envelope.context == pending->context &&
             (unexpected->envelope.tag & ~(REMOTE_TAG | NOTICE_TAG)) == pending->tag &&
@@ -237,7 +237,8 @@ static int find_finalized(const struct pending_collective *pending)
     struct envelope final = {collective_context(comm_world, FINAL_NUMBER), ANY,
                              pending->tag & NONBLOCKING_TAG ? collective_tag(FINAL_NUMBER + 1) | NOTICE_TAG : ANY};
     struct unexpected *first = matching_find_unexpected(&final);
-    for (struct list *link = first ? &first->link : &unexpected_queue; link != &unexpected_queue; link = link->next) {
+    for (struct list *link = first ? &first->link : &main_channel.unexpected_queue;
+         link != &main_channel.unexpected_queue; link = link->next) {
         const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
         int peer = unexpected->peer->link.peer, rank = group_rank_of(pending->comm->peers, peer);
         if (rank == MPI_UNDEFINED || !envelope_matches(&final, &unexpected->envelope))
@@ -303,7 +304,7 @@ static struct comm *latest_comm(void)
 void mismatch_watch(void)
 {
     wait_report_facts.collective = latest_comm;
-    progress_before_sleep = look_for_mismatch;
+    messaging.before_sleep = look_for_mismatch;
     am_listen(AM_FORM_MISMATCH, on_form_mismatch);
 }
 

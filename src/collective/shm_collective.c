@@ -126,7 +126,7 @@ static NOINLINE int sleep_for_slots(struct sync_level *level)
 /* The fence comes after the spinning, when the store that it waits for has long gone out. */
 static inline int wait_for_slots(struct sync_level *level)
 {
-    unsigned spins = lock.held_by_mutex || progress_has_work() ? 0 : backoff_spins;
+    unsigned spins = lock.held_by_mutex || progress_has_work() ? 0 : backoff_policy.spins;
     for (; !all_have_written(level) && spins && !shared_memory_peek(); spins--)
         cpu_relax();
     atomic_thread_fence(memory_order_seq_cst);

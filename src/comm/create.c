@@ -56,7 +56,7 @@ static void comm_destroy(struct object *object)
     send_buffer_discard(&comm->send_buffer);
     topology_release(comm);
     give_up_context(comm);
-    if (comm->was_freed && progress_is_possible)
+    if (comm->was_freed && messaging.is_running)
         unreceivable_add_context(comm->context);
     if (comm->local)
         object_release(&comm->local->object);

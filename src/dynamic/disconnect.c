@@ -24,8 +24,8 @@ static void mark_if_pending(struct request *request, void *subject)
 static bool has_ended(void *subject)
 {
     struct traffic *traffic = subject;
-    if (traffic->completions != request_completions) {
-        *traffic = (struct traffic){traffic->comm, false, request_completions};
+    if (traffic->completions != main_channel.completions) {
+        *traffic = (struct traffic){traffic->comm, false, main_channel.completions};
         requests_visit_active(mark_if_pending, traffic);
     }
     return !traffic->is_pending;
@@ -36,7 +36,7 @@ static int await_all(struct comm *comm)
 {
     buffered_await_comm(comm);
     if (comm->object.references > 1)
-        progress_wait(has_ended, &(struct traffic){comm, true, request_completions - 1});
+        progress_wait(has_ended, &(struct traffic){comm, true, main_channel.completions - 1});
     int error = comm_is_inter(comm) ? intercomm_barrier(comm) : collective_barrier(comm, FORM_INTERNAL, NULL);
     return error == MPI_ERR_PROC_ABORTED ? MPI_SUCCESS : error;
 }

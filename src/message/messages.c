@@ -21,9 +21,9 @@ static struct link *link_of(int peer)
 
 static struct link *first_link_from(int peer)
 {
-    for (; peer < peer_table.size; peer++)
-        if (peer_table.entries[peer])
-            return &peer_table.entries[peer]->link;
+    for (; peer < main_channel.peer_count; peer++)
+        if (main_channel.peers[peer])
+            return &main_channel.peers[peer]->link;
     return NULL;
 }
 
@@ -55,7 +55,7 @@ static void on_closed(int number)
 
 static bool has_backlog(void)
 {
-    return !list_is_empty(&busy_peers);
+    return !list_is_empty(&main_channel.busy_peers);
 }
 
 void messages_start(void)
@@ -71,35 +71,35 @@ void messages_start(void)
                                                    .has_backlog = has_backlog,
                                                    .flush = sender_flush,
                                                    .watch_room = sender_watch_room};
-    if (progress_is_possible)
+    if (messaging.is_running)
         return;
     peers_start();
     const struct fabric_opening *opening = transports_start(&client);
     backoff_start();
     external_peers_start();
     wait_report_start();
-    progress_is_possible = true;
+    messaging.is_running = true;
     if (opening)
         vote_on_fabric(opening);
 }
 
 void messages_stop(void)
 {
-    if (!progress_is_possible)
+    if (!messaging.is_running)
         return;
     wait_report_stop();
     external_peers_stop();
     transports_stop();
-    send_buffer_discard(&process_send_buffer);
+    send_buffer_discard(&messaging.send_buffer);
     unexpected_stop();
     matching_stop();
     peers_stop();
-    progress_is_possible = false;
+    messaging.is_running = false;
 }
 
 static bool is_drained(void *unused UNUSED)
 {
-    return requests_all_abandoned_are_over() && buffered_all_have_left() && transports_are_flushed();
+    return main_channel.abandoned == 0 && messaging.buffered_messages == 0 && transports_are_flushed();
 }
 
 void messages_drain(void)
@@ -111,9 +111,9 @@ void messages_take_leave(void)
 {
     messages_drain();
     external_peers_connect_all();
-    for (int number = 0; number < peer_table.size; number++)
-        if (peer_table.entries[number] && !peer_is_sending(peer_table.entries[number]))
-            link_take_leave(&peer_table.entries[number]->link);
+    for (int number = 0; number < main_channel.peer_count; number++)
+        if (main_channel.peers[number] && !peer_is_sending(main_channel.peers[number]))
+            link_take_leave(&main_channel.peers[number]->link);
     messages_drain();
     wait_report_awake(); /* for the final counts */
 }

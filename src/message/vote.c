@@ -25,14 +25,17 @@ struct voter {
     struct ballot ballot;
 };
 
-static struct voter *neighbours;
-static int neighbour_count;
+/* The parent, unless this is rank 0, and then the children. */
+static struct {
+    struct voter neighbours[1 + RADIX];
+    int neighbour_count;
+} vote;
 
 static struct voter *neighbour_at(int rank)
 {
-    for (int i = 0; i < neighbour_count; i++)
-        if (neighbours[i].rank == rank)
-            return &neighbours[i];
+    for (int i = 0; i < vote.neighbour_count; i++)
+        if (vote.neighbours[i].rank == rank)
+            return &vote.neighbours[i];
     return NULL;
 }
 
@@ -70,8 +73,8 @@ static bool has_answered(void *subject)
 
 static bool all_has_left(void *unused UNUSED)
 {
-    for (int i = 0; i < neighbour_count; i++)
-        if (am_is_queued(neighbours[i].rank))
+    for (int i = 0; i < vote.neighbour_count; i++)
+        if (am_is_queued(vote.neighbours[i].rank))
             return false;
     return transports_are_flushed();
 }
@@ -134,15 +137,15 @@ static bool is_lowest_to_take_part(struct voter *spare)
 
 void vote_on_fabric(const struct fabric_opening *opening)
 {
-    struct voter tree[1 + RADIX] = {0}, *parent = job.rank ? tree : NULL, *children = tree + (job.rank > 0);
-    neighbours = tree;
+    memset(&vote, 0, sizeof vote);
+    struct voter *tree = vote.neighbours, *parent = job.rank ? tree : NULL, *children = tree + (job.rank > 0);
     if (parent)
-        tree[neighbour_count++].rank = (job.rank - 1) / RADIX;
+        tree[vote.neighbour_count++].rank = (job.rank - 1) / RADIX;
     for (int64_t i = 1; i <= RADIX && (int64_t)job.rank * RADIX + i < job.size; i++)
-        tree[neighbour_count++].rank = job.rank * RADIX + (int)i;
+        tree[vote.neighbour_count++].rank = job.rank * RADIX + (int)i;
     am_listen(AM_VOTE, on_ballot);
     transports_observe_cards(on_card);
-    for (int i = 0; i < neighbour_count; i++)
+    for (int i = 0; i < vote.neighbour_count; i++)
         job_request_card(tree[i].rank);
 
     struct ballot ballot = {0};
@@ -150,13 +153,13 @@ void vote_on_fabric(const struct fabric_opening *opening)
     if (!opening->fabric)
         snprintf(ballot.objection, sizeof ballot.objection, "on %.63s it does not open: %s", job.host,
                  opening->failure);
-    for (struct voter *child = children; child < tree + neighbour_count; child++)
+    for (struct voter *child = children; child < tree + vote.neighbour_count; child++)
         count_child(&ballot, child);
     if (parent && takes_part(parent))
         send_ballot(parent, &ballot);
     if (parent)
         ballot = *ballot_of(parent);
-    for (struct voter *child = children; child < tree + neighbour_count; child++)
+    for (struct voter *child = children; child < tree + vote.neighbour_count; child++)
         if (child->takes_part)
             send_ballot(child, &ballot);
     progress_wait(all_has_left, NULL);
@@ -164,8 +167,7 @@ void vote_on_fabric(const struct fabric_opening *opening)
     if (*ballot.objection && (!parent || (!parent->takes_part && is_lowest_to_take_part(parent))))
         report("the job uses TCP instead of the fabric, since %s. TUTTI_TRANSPORTS=shm,tcp leaves the fabric untried",
                ballot.objection);
-    neighbour_count = 0;
-    neighbours = NULL;
+    vote.neighbour_count = 0;
     transports_observe_cards(NULL);
     transports_settle_fabric(opening->fabric, !*ballot.objection);
 }

@@ -5,7 +5,7 @@
 #include "base/activity.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "message/core/unexpected.h"
+#include "message/core/state.h"
 
 struct pvar {
     struct entry entry;
@@ -38,12 +38,17 @@ static uint64_t length_of(const struct list *head)
 
 static uint64_t posted_count(void)
 {
-    return length_of(&posted_receives);
+    return length_of(&main_channel.posted_receives);
 }
 
-static uint64_t early_count(void)
+static uint64_t unexpected_count(void)
 {
-    return length_of(&unexpected_queue);
+    return length_of(&main_channel.unexpected_queue);
+}
+
+static uint64_t unexpected_bytes(void)
+{
+    return main_channel.held_bytes;
 }
 
 static const struct pvar pvars[] = {
@@ -52,10 +57,10 @@ static const struct pvar pvars[] = {
      .level = posted_count},
     {{"early_messages", "Messages that wait for a receive.", CATEGORY_MESSAGES},
      MPI_T_PVAR_CLASS_LEVEL,
-     .level = early_count},
+     .level = unexpected_count},
     {{"early_bytes", "The memory of early messages that counts against unexpected_limit.", CATEGORY_MESSAGES},
      MPI_T_PVAR_CLASS_LEVEL,
-     .level = unexpected_held_bytes},
+     .level = unexpected_bytes},
     {{"time_asleep", "Seconds that waits have slept, after spinning.", CATEGORY_MESSAGES},
      MPI_T_PVAR_CLASS_TIMER,
      .total = &activity.nanoseconds_asleep},

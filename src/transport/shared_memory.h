@@ -21,6 +21,7 @@ static inline bool link_uses_shared_memory(const struct link *link)
 struct small_frame {
     struct frame_header *header;
     void *payload;
+    struct shm_slot *slot; /* these two are for shared_memory_commit */
     uint64_t position;
 };
 
@@ -31,13 +32,13 @@ static inline ALWAYS_INLINE bool shared_memory_reserve(struct link *link, struct
     if (unlikely(!queue || !shm_claim(&link->shm, SHM_ONE_SLOT, &frame->position)))
         return false;
     struct shm_slot *slot = shm_slot_at(queue, frame->position);
-    *frame = (struct small_frame){&slot->header, slot->payload, frame->position};
+    *frame = (struct small_frame){&slot->header, slot->payload, slot, frame->position};
     return true;
 }
 
 static inline ALWAYS_INLINE void shared_memory_commit(struct link *link, const struct small_frame *frame, size_t length)
 {
-    shm_publish(&link->shm, CONTAINER_OF(frame->header, struct shm_slot, header), frame->position, length);
+    shm_publish(&link->shm, frame->slot, frame->position, length);
 }
 
 /* The next frame in this process's queue. Callers use it only through the three functions that follow. */

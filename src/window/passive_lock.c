@@ -59,7 +59,7 @@ static bool keep_trying(struct guard *guard, bool exclusive)
     for (int64_t end = clock_nanoseconds() + TIME_BEFORE_QUEUEING; !try_lock(guard, exclusive);) {
         uint32_t seen = atomic_load_explicit(&guard->lock, memory_order_relaxed);
         if ((!exclusive && (seen & (HAS_WAITERS | HELD_EXCLUSIVELY)) == HAS_WAITERS) ||
-            (backoff.spins >= backoff_spins && clock_nanoseconds() >= end) || !backoff_spend(&backoff))
+            (backoff.spins >= backoff_policy.spins && clock_nanoseconds() >= end) || !backoff_spend(&backoff))
             return false;
     }
     return true;

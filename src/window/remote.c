@@ -24,7 +24,7 @@ struct waiting {
 
 const char *window_loss(const struct win *win)
 {
-    return list_is_empty(&lost_peers) ? NULL : loss_of_member(win->comm);
+    return list_is_empty(&main_channel.lost_peers) ? NULL : loss_of_member(win->comm);
 }
 
 static bool is_done_or_lost(void *subject)

@@ -56,8 +56,8 @@ static void feed_listener(void)
         send_piece(visitors[number % VISITORS], piece);
     }
     REQUIRE(external_peers_exist() == (connections > 0));
-    for (int peer = 1; peer < peer_table.size; peer++)
-        REQUIRE(!peer_table.entries[peer] || identity_equals(identity_of(peer), card_of_external_peer(0).identity));
+    for (int peer = 1; peer < main_channel.peer_count; peer++)
+        REQUIRE(!main_channel.peers[peer] || identity_equals(identity_of(peer), card_of_external_peer(0).identity));
     say("%d admitted", connections);
 }
 

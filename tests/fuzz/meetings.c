@@ -140,11 +140,12 @@ FUZZ_TARGET(join, feed_join, join_samples, .forks = true)
 static void speak_as_leader(void)
 {
     struct bytes piece;
-    if (list_is_empty(&posted_receives))
+    if (list_is_empty(&main_channel.posted_receives))
         return;
     if (!next_piece(&piece))
         end_input();
-    union header header = {.envelope = CONTAINER_OF(posted_receives.next, struct transfer, link)->envelope};
+    union header header = {.envelope =
+                               CONTAINER_OF(main_channel.posted_receives.next, struct transfer, link)->envelope};
     transports.client->receive(external_peer, &header.frame, piece.start, piece.length);
 }
 

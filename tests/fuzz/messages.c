@@ -110,11 +110,11 @@ static void tidy(void)
         REQUIRE(MPI_Test(&requests[count], &is_over, MPI_STATUS_IGNORE) != MPI_SUCCESS || is_over);
         free(buffers[count]);
     }
-    LIST_FOR_EACH(link, &unexpected_queue) {
+    LIST_FOR_EACH(link, &main_channel.unexpected_queue) {
         matching_remove_unexpected(CONTAINER_OF(link, struct unexpected, link));
         unexpected_free(CONTAINER_OF(link, struct unexpected, link));
     }
-    REQUIRE(unexpected_held_bytes() == 0);
+    REQUIRE(main_channel.held_bytes == 0);
     peer_close(peer_get(0));
 }
 

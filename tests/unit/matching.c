@@ -77,7 +77,7 @@ static void receives_find_the_oldest_message(void **state)
         if (should_add(round, count)) {
             struct unexpected *unexpected = early[count++] = calloc(1, sizeof *unexpected);
             unexpected->envelope = random_envelope(false);
-            list_append(&unexpected_queue, &unexpected->link);
+            list_append(&main_channel.unexpected_queue, &unexpected->link);
             continue;
         }
         struct envelope pattern = random_envelope(true);

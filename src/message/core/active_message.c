@@ -1,11 +1,9 @@
 /* Calls. */
 #include "message/core/active_message.h"
 
-static am_handler *handlers[AM_KINDS];
-
 void am_listen(enum am_kind kind, am_handler *handler)
 {
-    handlers[kind] = handler;
+    messaging.am_handlers[kind] = handler;
 }
 
 void am_send(enum am_kind kind, const struct active_message *call)
@@ -18,6 +16,6 @@ void am_send(enum am_kind kind, const struct active_message *call)
 void am_on_frame(int peer, const union header *header, const void *payload, size_t length)
 {
     uint32_t kind = frame_signature(header);
-    if (kind < AM_KINDS && handlers[kind])
-        handlers[kind](&(struct active_message){peer, header->token, header->bytes, payload, length});
+    if (kind < AM_KINDS && messaging.am_handlers[kind])
+        messaging.am_handlers[kind](&(struct active_message){peer, header->token, header->bytes, payload, length});
 }

@@ -3,7 +3,6 @@
 
 #include "message/core/peer.h"
 
-enum am_kind { AM_PORT, AM_WINDOW, AM_FORM_MISMATCH, AM_VOTE, AM_KINDS };
 enum { AM_PAYLOAD_LIMIT = 16384 };
 
 struct active_message {

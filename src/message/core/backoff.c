@@ -19,9 +19,7 @@ enum {
     QUICK_YIELDS_TO_SPIN_AGAIN = 16
 };
 
-unsigned backoff_spins, backoff_failed_polls;
-
-static unsigned shared_yields, quick_yields, sleeps_due, waits_since_hogging;
+struct backoff_policy backoff_policy;
 
 static unsigned usual_spins(void)
 {
@@ -30,7 +28,7 @@ static unsigned usual_spins(void)
 
 void backoff_start(void)
 {
-    backoff_spins = usual_spins();
+    backoff_policy.spins = usual_spins();
 }
 
 static void yield_unlocked(void)
@@ -42,25 +40,26 @@ static void yield_unlocked(void)
 
 static void judge_crowding(int64_t yield_time)
 {
-    shared_yields = yield_time > SHARED_YIELD ? shared_yields + 1 : 0;
-    quick_yields = yield_time > SHARED_YIELD ? 0 : quick_yields + 1;
-    if (shared_yields >= SHARED_YIELDS_TO_STOP_SPINNING)
-        backoff_spins = 0;
-    else if (quick_yields >= QUICK_YIELDS_TO_SPIN_AGAIN)
-        backoff_spins = usual_spins();
+    backoff_policy.shared_yields = yield_time > SHARED_YIELD ? backoff_policy.shared_yields + 1 : 0;
+    backoff_policy.quick_yields = yield_time > SHARED_YIELD ? 0 : backoff_policy.quick_yields + 1;
+    if (backoff_policy.shared_yields >= SHARED_YIELDS_TO_STOP_SPINNING)
+        backoff_policy.spins = 0;
+    else if (backoff_policy.quick_yields >= QUICK_YIELDS_TO_SPIN_AGAIN)
+        backoff_policy.spins = usual_spins();
 }
 
 /* Where yields are the rule, most waits end after the first, and the clock would add a third to a crowded barrier. So
  * only a sample is timed, unless the CPU was hogged a moment ago. */
 static bool may_go_untimed(void)
 {
-    return ++waits_since_hogging > WAITS_PER_SAMPLE && waits_since_hogging % WAITS_PER_SAMPLE != 0;
+    return ++backoff_policy.waits_since_hogging > WAITS_PER_SAMPLE &&
+           backoff_policy.waits_since_hogging % WAITS_PER_SAMPLE != 0;
 }
 
 bool backoff_yield(struct backoff *backoff)
 {
-    if (sleeps_due) {
-        sleeps_due--;
+    if (backoff_policy.sleeps_due) {
+        backoff_policy.sleeps_due--;
         return false;
     }
     if (job.oversubscribed && backoff->spins == 1 && settings.spin_time && may_go_untimed()) {
@@ -77,9 +76,9 @@ bool backoff_yield(struct backoff *backoff)
     judge_crowding(yield_time);
     if (yield_time < HOGGED_YIELD)
         return true;
-    waits_since_hogging = 0;
-    if (shared_yields > 1)
-        sleeps_due = SLEEPS_AFTER_HOGGING;
+    backoff_policy.waits_since_hogging = 0;
+    if (backoff_policy.shared_yields > 1)
+        backoff_policy.sleeps_due = SLEEPS_AFTER_HOGGING;
     return false;
 }
 

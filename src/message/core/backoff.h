@@ -9,9 +9,11 @@ struct backoff {
     int64_t idle_since;
 };
 
-/* How often a waiter may look before it first yields: 0 while others need this CPU. */
-extern HIDDEN unsigned backoff_spins;
-extern HIDDEN unsigned backoff_failed_polls;
+/* What this process has found out about who else wants its CPU. */
+extern HIDDEN struct backoff_policy {
+    unsigned spins; /* how often a waiter may poll before it first yields: 0 while others need this CPU */
+    unsigned failed_polls, shared_yields, quick_yields, sleeps_due, waits_since_hogging;
+} backoff_policy;
 
 void backoff_start(void);
 bool backoff_yield(struct backoff *backoff);
@@ -21,8 +23,9 @@ void backoff_admit_threads(void);
 /* After a turn that found nothing. Returns false when it is time to sleep. It may drop the lock for a moment. */
 static inline bool backoff_spend(struct backoff *backoff)
 {
-    if (backoff->spins++ >= backoff_spins || unlikely(atomic_load_explicit(&lock.revoked, memory_order_relaxed) &&
-                                                      (lock_has_watchers() || lock_is_wanted())))
+    if (backoff->spins++ >= backoff_policy.spins ||
+        unlikely(atomic_load_explicit(&lock.revoked, memory_order_relaxed) &&
+                 (lock_has_watchers() || lock_is_wanted())))
         return backoff_yield(backoff);
     cpu_relax();
     return true;
@@ -40,6 +43,6 @@ static inline void backoff_renew(struct backoff *backoff)
 static inline void backoff_poll_failed(void)
 {
     enum { FAILED_POLLS_PER_YIELD = 256 };
-    if (!backoff_spins || lock.held_by_mutex || ++backoff_failed_polls % FAILED_POLLS_PER_YIELD == 0)
+    if (!backoff_policy.spins || lock.held_by_mutex || ++backoff_policy.failed_polls % FAILED_POLLS_PER_YIELD == 0)
         backoff_yield_once();
 }

@@ -2,15 +2,11 @@
 #include "message/core/external_peers.h"
 
 #include "base/clock.h"
-#include "transport/core/service.h"
 
 enum {
     TELLING_BACKOFF_SECONDS = 5, /* a stranger that is stopped or cut off must not hold up MPI_Finalize for ever */
     MEETING_BACKOFF_SECONDS = 10 /* for a connect or an accept to reach this member of its group */
 };
-
-static struct list disconnecting = LIST_EMPTY(disconnecting);
-static struct timer review;
 
 static bool needs_telling(const struct peer *peer)
 {
@@ -47,9 +43,9 @@ static void disconnect_from(struct peer *peer)
 /* A peer that is stopped may take for ever, and its answer brings another review. */
 static void on_review(struct timer *timer)
 {
-    LIST_FOR_EACH(link, &disconnecting)
+    LIST_FOR_EACH(link, &main_channel.disconnecting)
         disconnect_from(CONTAINER_OF(link, struct peer, disconnecting));
-    LIST_FOR_EACH(link, &disconnecting)
+    LIST_FOR_EACH(link, &main_channel.disconnecting)
         if (must_stay(CONTAINER_OF(link, struct peer, disconnecting)) && !timer_is_set(timer))
             timer_set(timer, 100 * MILLISECOND);
 }
@@ -59,9 +55,9 @@ void external_peer_review(struct peer *peer)
     if (peer_is_referenced(peer->link.peer))
         return;
     if (list_is_empty(&peer->disconnecting))
-        list_append(&disconnecting, &peer->disconnecting);
-    if (!timer_is_set(&review))
-        timer_set(&review, 10 * MILLISECOND);
+        list_append(&main_channel.disconnecting, &peer->disconnecting);
+    if (!timer_is_set(&main_channel.review))
+        timer_set(&main_channel.review, 10 * MILLISECOND);
 }
 
 static void connect_if_awaited(struct request *request, void *peer)
@@ -90,7 +86,7 @@ static void on_unreferenced(int number)
 
 void external_peers_start(void)
 {
-    review.ring = on_review;
+    main_channel.review.ring = on_review;
     external_peers_on_unreferenced(on_unreferenced);
 }
 
@@ -123,7 +119,7 @@ struct leavers {
 
 static bool is_disconnecting(int number)
 {
-    return peer_table.entries[number] && !list_is_empty(&peer_table.entries[number]->disconnecting);
+    return main_channel.peers[number] && !list_is_empty(&main_channel.peers[number]->disconnecting);
 }
 
 static bool all_have_disconnected(void *subject)
@@ -154,9 +150,9 @@ struct telling {
 static bool all_are_connected(void *subject)
 {
     struct telling *telling = subject;
-    while (telling->next < peer_table.size && !needs_telling(peer_table.entries[telling->next]))
+    while (telling->next < main_channel.peer_count && !needs_telling(main_channel.peers[telling->next]))
         telling->next++;
-    return telling->next == peer_table.size || telling->deadline.has_passed;
+    return telling->next == main_channel.peer_count || telling->deadline.has_passed;
 }
 
 void external_peers_connect_all(void)
@@ -164,8 +160,8 @@ void external_peers_connect_all(void)
     struct telling telling = {.next = job.size};
     if (all_are_connected(&telling))
         return;
-    for (int number = telling.next; number < peer_table.size; number++)
-        if (needs_telling(peer_table.entries[number]))
+    for (int number = telling.next; number < main_channel.peer_count; number++)
+        if (needs_telling(main_channel.peers[number]))
             link_connect(&peer_get(number)->link);
     deadline_set(&telling.deadline, TELLING_BACKOFF_SECONDS);
     progress_wait(all_are_connected, &telling);

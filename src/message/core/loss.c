@@ -8,8 +8,6 @@
 #include "message/core/matching.h"
 #include "message/core/sender.h"
 
-struct list lost_peers = LIST_EMPTY(lost_peers);
-
 static void fail_transfer(struct request *request, const char *why)
 {
     request_fail(request, MPI_ERR_PROC_ABORTED, "%s", why);
@@ -56,7 +54,7 @@ void loss_record(int number, const char *why)
         return;
     peer->loss = describe(peer, why);
     peer->eager_credit = 0;
-    list_append(&lost_peers, &peer->lost);
+    list_append(&main_channel.lost_peers, &peer->lost);
     activity_announce(PEER_LOST, number);
     peer_flush_controls(peer);
     requests_visit_active(fail_if_with, peer);
@@ -69,7 +67,7 @@ void loss_record(int number, const char *why)
 
 static const char *loss_in(struct group *group)
 {
-    LIST_FOR_EACH(link, &lost_peers) {
+    LIST_FOR_EACH(link, &main_channel.lost_peers) {
         const struct peer *peer = CONTAINER_OF(link, struct peer, lost);
         if (!peer->has_left && group_rank_of(group, peer->link.peer) != MPI_UNDEFINED)
             return peer->loss;
@@ -80,7 +78,7 @@ static const char *loss_in(struct group *group)
 /* Only a connection tells of a stranger's death. */
 static const char *loss_of_peer(int number)
 {
-    struct peer *peer = peer_is_external(number) ? peer_get(number) : peer_table.entries[number];
+    struct peer *peer = peer_is_external(number) ? peer_get(number) : main_channel.peers[number];
     if (peer_is_external(number))
         link_connect(&peer->link);
     return peer ? peer->loss : NULL;
@@ -101,7 +99,7 @@ static const char *loss_of_all(const struct group *group)
     const char *why = NULL;
     for (int rank = 0; rank < group->size; rank++) {
         int number = group_peer(group, rank);
-        const struct peer *peer = peer_table.entries[number];
+        const struct peer *peer = main_channel.peers[number];
         if (number != job.rank && !(peer && peer->has_left && (why = loss_of_peer(number))))
             return NULL;
     }
@@ -145,7 +143,7 @@ bool loss_sweep(void)
     bool found = false;
     if (likely(!loss_is_possible()))
         return false;
-    LIST_FOR_EACH(link, &posted_receives) {
+    LIST_FOR_EACH(link, &main_channel.posted_receives) {
         struct request *request = CONTAINER_OF(link, struct request, transfer.link);
         const char *why = loss_of_posted(request);
         if (why)

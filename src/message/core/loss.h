@@ -5,11 +5,9 @@
 #include "job/peers.h"
 #include "message/core/peer.h"
 
-extern HIDDEN struct list lost_peers;
-
 static inline bool loss_is_possible(void)
 {
-    return !list_is_empty(&lost_peers) || external_peers_exist();
+    return !list_is_empty(&main_channel.lost_peers) || external_peers_exist();
 }
 
 void loss_record(int number, const char *why);

@@ -1,29 +1,8 @@
 /* Searching the two queues. */
 #include "message/core/matching.h"
 
-#include "message/core/index.h"
-
 /* Enough for the faces of a halo exchange. */
 enum { SHORT_SEARCH = 6 };
-
-#define UNEXPECTED_INDEX(shape)                                                                                        \
-    {                                                                                                                  \
-        .envelope_offset =                                                                                             \
-            (ptrdiff_t)offsetof(struct unexpected, envelope) - (ptrdiff_t)offsetof(struct unexpected, entries[shape]), \
-        .any_source = (shape)&SHAPE_ANY_SOURCE ? ANY : 0, .any_tag = (shape)&SHAPE_ANY_TAG ? ANY : 0                   \
-    }
-
-struct list posted_receives = LIST_EMPTY(posted_receives), unexpected_queue = LIST_EMPTY(unexpected_queue);
-
-/* A receive is indexed under its pattern; `sequence` then orders it among those with other wildcards. */
-static struct index receive_index = {.envelope_offset = (ptrdiff_t)offsetof(struct transfer, envelope) -
-                                                        (ptrdiff_t)offsetof(struct transfer, entry)};
-static size_t receives_of_shape[SHAPES];
-static uint64_t last_sequence;
-
-/* An arrival is indexed once for each shape of pattern that has been searched for. */
-static struct index unexpected_indexes[SHAPES] = {UNEXPECTED_INDEX(0), UNEXPECTED_INDEX(1), UNEXPECTED_INDEX(2),
-                                                  UNEXPECTED_INDEX(3)};
 
 static int shape_of(const struct envelope *pattern)
 {
@@ -43,14 +22,14 @@ static struct unexpected *unexpected_at(struct list *link)
 /* Those not yet indexed are the newest. */
 static void index_receives(void)
 {
-    struct list *link = posted_receives.previous;
-    while (link != &posted_receives && !transfer_at(link)->sequence)
+    struct list *link = main_channel.posted_receives.previous;
+    while (link != &main_channel.posted_receives && !transfer_at(link)->sequence)
         link = link->previous;
-    for (link = link->next; link != &posted_receives; link = link->next) {
+    for (link = link->next; link != &main_channel.posted_receives; link = link->next) {
         struct transfer *transfer = transfer_at(link);
-        transfer->sequence = ++last_sequence;
-        receives_of_shape[shape_of(&transfer->envelope)]++;
-        index_add(&receive_index, &transfer->entry);
+        transfer->sequence = ++main_channel.last_sequence;
+        main_channel.receives_of_shape[shape_of(&transfer->envelope)]++;
+        index_add(&main_channel.receive_index, &transfer->entry);
     }
 }
 
@@ -59,11 +38,11 @@ static struct transfer *look_up_receive(const struct envelope *message)
     index_receives();
     struct transfer *oldest = NULL;
     for (int shape = 0; shape < SHAPES; shape++) {
-        if (!receives_of_shape[shape])
+        if (!main_channel.receives_of_shape[shape])
             continue;
         struct envelope pattern = {message->context, shape & SHAPE_ANY_SOURCE ? ANY : message->source,
                                    shape & SHAPE_ANY_TAG ? ANY : message->tag};
-        struct index_entry *entry = index_oldest(&receive_index, pattern);
+        struct index_entry *entry = index_oldest(&main_channel.receive_index, pattern);
         struct transfer *transfer = entry ? CONTAINER_OF(entry, struct transfer, entry) : NULL;
         if (transfer && (!oldest || transfer->sequence < oldest->sequence))
             oldest = transfer;
@@ -73,46 +52,46 @@ static struct transfer *look_up_receive(const struct envelope *message)
 
 struct request *matching_search_receives(const struct envelope *message)
 {
-    struct list *link = posted_receives.next;
-    for (int i = 0; i < SHORT_SEARCH && link != &posted_receives && !transfer_at(link)->sequence;
+    struct list *link = main_channel.posted_receives.next;
+    for (int i = 0; i < SHORT_SEARCH && link != &main_channel.posted_receives && !transfer_at(link)->sequence;
          i++, link = link->next)
         if (envelope_matches(&transfer_at(link)->envelope, message))
             return CONTAINER_OF(link, struct request, transfer.link);
-    struct transfer *transfer = link == &posted_receives ? NULL : look_up_receive(message);
+    struct transfer *transfer = link == &main_channel.posted_receives ? NULL : look_up_receive(message);
     return transfer ? CONTAINER_OF(transfer, struct request, transfer) : NULL;
 }
 
 void matching_unindex_receive(struct transfer *transfer)
 {
-    receives_of_shape[shape_of(&transfer->envelope)]--;
-    index_remove(&receive_index, &transfer->entry);
+    main_channel.receives_of_shape[shape_of(&transfer->envelope)]--;
+    index_remove(&main_channel.receive_index, &transfer->entry);
 }
 
 static void index_unexpected(int shape)
 {
-    struct list *link = unexpected_queue.previous;
-    while (link != &unexpected_queue && !(unexpected_at(link)->indexed_shapes & 1 << shape))
+    struct list *link = main_channel.unexpected_queue.previous;
+    while (link != &main_channel.unexpected_queue && !(unexpected_at(link)->indexed_shapes & 1 << shape))
         link = link->previous;
-    for (link = link->next; link != &unexpected_queue; link = link->next) {
+    for (link = link->next; link != &main_channel.unexpected_queue; link = link->next) {
         unexpected_at(link)->indexed_shapes |= 1 << shape;
-        index_add(&unexpected_indexes[shape], &unexpected_at(link)->entries[shape]);
+        index_add(&main_channel.unexpected_indexes[shape], &unexpected_at(link)->entries[shape]);
     }
 }
 
 struct unexpected *matching_search_unexpected(const struct envelope *pattern)
 {
     int shape = shape_of(pattern);
-    struct list *link = unexpected_queue.next;
-    for (int i = 0; i < SHORT_SEARCH && link != &unexpected_queue; i++, link = link->next) {
+    struct list *link = main_channel.unexpected_queue.next;
+    for (int i = 0; i < SHORT_SEARCH && link != &main_channel.unexpected_queue; i++, link = link->next) {
         if (envelope_matches(pattern, &unexpected_at(link)->envelope))
             return unexpected_at(link);
         if (unexpected_at(link)->indexed_shapes & 1 << shape)
             break;
     }
-    if (link == &unexpected_queue)
+    if (link == &main_channel.unexpected_queue)
         return NULL;
     index_unexpected(shape);
-    struct index_entry *entry = index_oldest(&unexpected_indexes[shape], *pattern);
+    struct index_entry *entry = index_oldest(&main_channel.unexpected_indexes[shape], *pattern);
     return entry ? CONTAINER_OF(entry - shape, struct unexpected, entries) : NULL;
 }
 
@@ -120,12 +99,13 @@ void matching_remove_unexpected(struct unexpected *unexpected)
 {
     list_remove(&unexpected->link);
     for (unsigned shapes = unexpected->indexed_shapes; shapes; shapes &= shapes - 1)
-        index_remove(&unexpected_indexes[__builtin_ctz(shapes)], &unexpected->entries[__builtin_ctz(shapes)]);
+        index_remove(&main_channel.unexpected_indexes[__builtin_ctz(shapes)],
+                     &unexpected->entries[__builtin_ctz(shapes)]);
 }
 
 void matching_stop(void)
 {
-    index_free(&receive_index);
+    index_free(&main_channel.receive_index);
     for (int shape = 0; shape < SHAPES; shape++)
-        index_free(&unexpected_indexes[shape]);
+        index_free(&main_channel.unexpected_indexes[shape]);
 }

@@ -5,10 +5,6 @@
 #pragma once
 
 #include "message/core/request.h"
-#include "message/core/wire.h"
-
-/* Which fields of a pattern are wildcards. */
-enum { SHAPE_ANY_SOURCE = 1, SHAPE_ANY_TAG = 2, SHAPES = 4 };
 
 /* A message, or the offer of one, that came before its receive. */
 struct unexpected {
@@ -24,8 +20,6 @@ struct unexpected {
     _Alignas(16) char data[];
 };
 
-extern HIDDEN struct list posted_receives, unexpected_queue;
-
 struct request *matching_search_receives(const struct envelope *message);
 void matching_unindex_receive(struct transfer *transfer);
 struct unexpected *matching_search_unexpected(const struct envelope *pattern);
@@ -36,7 +30,7 @@ static inline void matching_post(struct transfer *transfer)
 {
     transfer->stage = RECEIVE_POSTED;
     transfer->sequence = 0;
-    list_append(&posted_receives, &transfer->link);
+    list_append(&main_channel.posted_receives, &transfer->link);
 }
 
 static inline void matching_withdraw(struct transfer *transfer)
@@ -50,9 +44,9 @@ static inline void matching_withdraw(struct transfer *transfer)
 /* Removes and returns the oldest receive that matches, or null. */
 static inline struct request *matching_take_receive(const struct envelope *message)
 {
-    if (list_is_empty(&posted_receives))
+    if (list_is_empty(&main_channel.posted_receives))
         return NULL;
-    struct request *request = CONTAINER_OF(posted_receives.next, struct request, transfer.link);
+    struct request *request = CONTAINER_OF(main_channel.posted_receives.next, struct request, transfer.link);
     if (unlikely(!envelope_matches(&request->transfer.envelope, message)))
         request = matching_search_receives(message);
     if (request)
@@ -63,5 +57,5 @@ static inline struct request *matching_take_receive(const struct envelope *messa
 /* The oldest arrival that matches, or null. */
 static inline struct unexpected *matching_find_unexpected(const struct envelope *pattern)
 {
-    return list_is_empty(&unexpected_queue) ? NULL : matching_search_unexpected(pattern);
+    return list_is_empty(&main_channel.unexpected_queue) ? NULL : matching_search_unexpected(pattern);
 }

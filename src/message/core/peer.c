@@ -13,18 +13,15 @@ struct control_frame {
     char payload[];
 };
 
-struct peer_table peer_table;
-struct list busy_peers = LIST_EMPTY(busy_peers);
-
 void peers_start(void)
 {
-    peer_table.size = job.size;
-    peer_table.entries = allocate_zeroed((size_t)job.size, sizeof(struct peer *));
+    main_channel.peer_count = job.size;
+    main_channel.peers = allocate_zeroed((size_t)job.size, sizeof(struct peer *));
 }
 
 void peer_close(struct peer *peer)
 {
-    peer_table.entries[peer->link.peer] = NULL;
+    main_channel.peers[peer->link.peer] = NULL;
     LIST_FOR_EACH(link, &peer->controls)
         free(CONTAINER_OF(link, struct control_frame, link));
     list_remove(&peer->busy);
@@ -38,21 +35,22 @@ void peer_close(struct peer *peer)
 
 void peers_stop(void)
 {
-    for (int number = 0; number < peer_table.size; number++)
-        if (peer_table.entries[number])
-            peer_close(peer_table.entries[number]);
-    free(peer_table.entries);
-    peer_table = (struct peer_table){0};
+    for (int number = 0; number < main_channel.peer_count; number++)
+        if (main_channel.peers[number])
+            peer_close(main_channel.peers[number]);
+    free(main_channel.peers);
+    main_channel.peers = NULL;
+    main_channel.peer_count = 0;
 }
 
 void peers_admit(int number)
 {
-    if (number < peer_table.size)
+    if (number < main_channel.peer_count)
         return;
     int size = number + 1 + (number - job.size);
-    peer_table.entries = reallocate(peer_table.entries, (size_t)size, sizeof(struct peer *));
-    while (peer_table.size < size)
-        peer_table.entries[peer_table.size++] = NULL;
+    main_channel.peers = reallocate(main_channel.peers, (size_t)size, sizeof(struct peer *));
+    while (main_channel.peer_count < size)
+        main_channel.peers[main_channel.peer_count++] = NULL;
 }
 
 struct peer *peer_open(int number)
@@ -65,7 +63,7 @@ struct peer *peer_open(int number)
     list_init(&peer->busy);
     list_init(&peer->paused);
     list_init(&peer->disconnecting);
-    peer_table.entries[number] = peer;
+    main_channel.peers[number] = peer;
     return peer;
 }
 
@@ -75,7 +73,7 @@ void peer_enqueue(struct peer *peer, struct list *queue, struct list *link)
     if (queue != &peer->streams)
         peer->eager_credit = 0;
     if (list_is_empty(&peer->busy))
-        list_append(&busy_peers, &peer->busy);
+        list_append(&main_channel.busy_peers, &peer->busy);
 }
 
 /* A lost peer takes everything. */

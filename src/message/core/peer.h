@@ -2,8 +2,6 @@
 #pragma once
 
 #include "message/core/progress.h"
-#include "message/core/request.h"
-#include "message/core/wire.h"
 
 struct peer {
     /* Eager bytes that may be sent before looking for a FRAME_PAUSE. Positive only while nothing waits in `controls`
@@ -34,13 +32,6 @@ struct peer {
     bool has_left; /* its last connection ended in good order, so that not reaching it now is no sign of a death */
 };
 
-struct peer_table {
-    struct peer **entries; /* null for a process never spoken to */
-    int size;
-};
-
-extern HIDDEN struct peer_table peer_table;
-
 void peers_start(void);
 void peers_stop(void);
 
@@ -52,7 +43,7 @@ void peer_close(struct peer *peer);
 
 static inline struct peer *peer_get(int number)
 {
-    struct peer *peer = peer_table.entries[number];
+    struct peer *peer = main_channel.peers[number];
     return likely(peer) ? peer : peer_open(number);
 }
 

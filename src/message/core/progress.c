@@ -3,11 +3,9 @@
 
 #include "base/activity.h"
 #include "base/clock.h"
-#include "base/lock.h"
 #include "message/core/backoff.h"
 #include "message/core/loss.h"
 #include "message/core/sender.h"
-#include "transport/core/service.h"
 
 #include <limits.h>
 #include <semaphore.h>
@@ -23,18 +21,6 @@ struct waiter {
     sem_t wake;
 };
 
-struct list deferred_tasks = LIST_EMPTY(deferred_tasks);
-
-bool (*progress_before_sleep)(void);
-bool progress_is_possible;
-const struct wait_observer *progress_observer;
-static unsigned failed_tests_to_skip;
-
-static struct list followers = LIST_EMPTY(followers);
-static struct waiter *poller;
-static bool poller_sleeps;
-static int64_t next_deadline = INT64_MAX; /* of the conditions that were looked at since the sleep was announced */
-
 static bool is_over(void *request)
 {
     return ((struct request *)request)->phase != REQUEST_ACTIVE;
@@ -49,17 +35,17 @@ const struct condition request_is_over = {.holds = is_over, .awaited = itself, .
 
 void progress_defer(struct task *task)
 {
-    list_append(&deferred_tasks, &task->link);
+    list_append(&main_channel.deferred_tasks, &task->link);
 }
 
 /* Returns whether anything happened. */
 static inline bool take_turn(void)
 {
     bool moved = transports_poll();
-    if (!list_is_empty(&busy_peers))
+    if (!list_is_empty(&main_channel.busy_peers))
         moved |= sender_flush();
-    if (!list_is_empty(&deferred_tasks)) {
-        struct task *task = CONTAINER_OF(deferred_tasks.next, struct task, link);
+    if (!list_is_empty(&main_channel.deferred_tasks)) {
+        struct task *task = CONTAINER_OF(main_channel.deferred_tasks.next, struct task, link);
         list_remove(&task->link);
         task->run(task);
         moved = true;
@@ -75,25 +61,25 @@ void progress_poll(void)
 
 void progress_keep_up(void)
 {
-    for (int turn = 0; progress_is_possible && turn < TURNS_PER_POLL && take_turn(); turn++)
+    for (int turn = 0; messaging.is_running && turn < TURNS_PER_POLL && take_turn(); turn++)
         continue;
 }
 
 /* A program that only tests never sleeps. */
 static bool give_up_early(void)
 {
-    return !list_is_empty(&lost_peers) && progress_before_sleep && progress_before_sleep();
+    return !list_is_empty(&main_channel.lost_peers) && messaging.before_sleep && messaging.before_sleep();
 }
 
 bool progress_try(const struct condition *condition, void *subject)
 {
     for (int turn = 0; !condition->holds(subject); turn++) {
-        if (!progress_is_possible || turn == TURNS_PER_POLL)
+        if (!messaging.is_running || turn == TURNS_PER_POLL)
             return false;
         bool is_idle = progress_is_idle() && !loss_is_possible();
         if (is_idle || (!take_turn() && !transports_poll_sockets() && !loss_sweep() && !give_up_early())) {
-            if (unlikely(failed_tests_to_skip-- == 0))
-                failed_tests_to_skip = progress_observer->test_failed(condition, subject);
+            if (unlikely(main_channel.failed_tests_to_skip-- == 0))
+                main_channel.failed_tests_to_skip = messaging.observer->test_failed(condition, subject);
             backoff_poll_failed();
             return false;
         }
@@ -109,7 +95,7 @@ static void wake_follower(struct list *link)
 
 static void wake_finished_followers(void)
 {
-    LIST_FOR_EACH(link, &followers) {
+    LIST_FOR_EACH(link, &main_channel.followers) {
         struct waiter *follower = CONTAINER_OF(link, struct waiter, link);
         if (follower->condition->holds(follower->subject))
             wake_follower(link);
@@ -118,7 +104,7 @@ static void wake_finished_followers(void)
 
 void progress_interrupt(void)
 {
-    if (poller_sleeps)
+    if (main_channel.poller_sleeps)
         transports_interrupt();
 }
 
@@ -126,34 +112,30 @@ bool progress_has_reached(int64_t deadline)
 {
     if (clock_nanoseconds() >= deadline)
         return true;
-    if (deadline < next_deadline) {
-        next_deadline = deadline;
+    if (deadline < main_channel.next_deadline) {
+        main_channel.next_deadline = deadline;
         progress_interrupt();
     }
     return false;
-}
-
-bool progress_has_deadline(void)
-{
-    return next_deadline != INT64_MAX;
 }
 
 /* Runs when a thread leaves the library while others sleep in it. */
 static void notify_sleepers(void)
 {
     wake_finished_followers();
-    if (!poller_sleeps || poller->thread == __builtin_thread_pointer())
+    if (!main_channel.poller_sleeps || main_channel.poller->thread == __builtin_thread_pointer())
         return;
     /* A sleeper that wakes calls the service thread, so the two could keep each other awake. */
-    if (poller->condition->holds(poller->subject) || (!list_is_empty(&busy_peers) && !service_has_idled()) ||
-        !list_is_empty(&deferred_tasks))
+    if (main_channel.poller->condition->holds(main_channel.poller->subject) ||
+        (!list_is_empty(&main_channel.busy_peers) && !service_has_idled()) ||
+        !list_is_empty(&main_channel.deferred_tasks))
         transports_interrupt();
 }
 
 static int count_waiters(void)
 {
     int count = 1;
-    for (const struct list *link = followers.next; link != &followers; link = link->next)
+    for (const struct list *link = main_channel.followers.next; link != &main_channel.followers; link = link->next)
         count++;
     return count;
 }
@@ -164,25 +146,26 @@ static void block(const struct waiter *self, uint64_t received)
     int64_t bedtime = clock_nanoseconds(), slept_ms = 0, due_ms = LONG_WAIT_MS;
     for (bool was_woken = false; !was_woken;) {
         if (slept_ms >= due_ms)
-            due_ms = progress_observer->asleep(self->condition, self->subject, count_waiters(), received, slept_ms);
-        int64_t until_ms =
-            progress_has_deadline() ? min64(due_ms, max64(next_deadline - bedtime, 0) / MILLISECOND + 1) : due_ms;
+            due_ms = messaging.observer->asleep(self->condition, self->subject, count_waiters(), received, slept_ms);
+        int64_t until_ms = main_channel.next_deadline != INT64_MAX
+                               ? min64(due_ms, max64(main_channel.next_deadline - bedtime, 0) / MILLISECOND + 1)
+                               : due_ms;
         lock_release();
         was_woken = transports_block(until_ms == NEVER_AGAIN ? -1 : (int)min64(until_ms - slept_ms, INT_MAX));
         lock_acquire();
         int64_t now = clock_nanoseconds();
         slept_ms = (now - bedtime) / MILLISECOND;
-        was_woken |= now >= next_deadline;
+        was_woken |= now >= main_channel.next_deadline;
     }
     if (due_ms != LONG_WAIT_MS)
-        progress_observer->awake();
+        messaging.observer->awake();
     activity.nanoseconds_asleep += (uint64_t)(clock_nanoseconds() - bedtime);
 }
 
 static bool end_hopeless_waits(const struct waiter *self)
 {
     bool found = loss_end_wait(self->condition, self->subject);
-    LIST_FOR_EACH(link, &followers) {
+    LIST_FOR_EACH(link, &main_channel.followers) {
         const struct waiter *follower = CONTAINER_OF(link, struct waiter, link);
         found |= loss_end_wait(follower->condition, follower->subject);
     }
@@ -195,17 +178,17 @@ static void sleep_as_poller(struct waiter *self)
         return;
     uint64_t received = transports_signals_received();
     transports_announce_sleep();
-    next_deadline = INT64_MAX;
+    main_channel.next_deadline = INT64_MAX;
     /* This reads boards too, whose writers wake only those who have announced their sleep. */
-    bool has_acted = progress_before_sleep && progress_before_sleep();
-    bool may_block = !has_acted && sender_watch_room() && list_is_empty(&deferred_tasks);
+    bool has_acted = messaging.before_sleep && messaging.before_sleep();
+    bool may_block = !has_acted && sender_watch_room() && list_is_empty(&main_channel.deferred_tasks);
     wake_finished_followers();
     if (may_block && !self->condition->holds(self->subject)) {
-        poller_sleeps = true;
+        main_channel.poller_sleeps = true;
         lock_watch(notify_sleepers);
         block(self, received);
         lock_unwatch();
-        poller_sleeps = false;
+        main_channel.poller_sleeps = false;
     }
     transports_end_sleep();
 }
@@ -215,7 +198,7 @@ static NOINLINE void sleep_as_follower(struct waiter *self)
     if (loss_end_wait(self->condition, self->subject))
         return;
     sem_init(&self->wake, 0, 0);
-    list_append(&followers, &self->link);
+    list_append(&main_channel.followers, &self->link);
     lock_watch(notify_sleepers);
     lock_release();
     while (sem_wait(&self->wake) != 0)
@@ -230,13 +213,13 @@ static void poll_until_done(struct waiter *self)
     struct backoff backoff = {0};
     for (;;) {
         bool moved = take_turn();
-        if (unlikely(!list_is_empty(&followers)))
+        if (unlikely(!list_is_empty(&main_channel.followers)))
             wake_finished_followers();
         if (self->condition->holds(self->subject))
             return;
         if (!moved && !backoff_spend(&backoff))
             sleep_as_poller(self);
-        else if (moved || (backoff.spins > backoff_spins && transports.sockets > 0 && transports_poll_sockets()))
+        else if (moved || (backoff.spins > backoff_policy.spins && transports.sockets > 0 && transports_poll_sockets()))
             backoff_renew(&backoff);
     }
 }
@@ -249,16 +232,16 @@ void progress_wait_for(const struct condition *condition, void *subject)
     self.thread = __builtin_thread_pointer();
     while (!condition->holds(subject)) {
         /* The poller itself gets here again if a user's function, run by a task, waits. */
-        struct waiter *outer = poller;
+        struct waiter *outer = main_channel.poller;
         if (unlikely(outer && outer->thread != self.thread)) {
             sleep_as_follower(&self);
             continue;
         }
-        poller = &self;
+        main_channel.poller = &self;
         poll_until_done(&self);
-        poller = outer;
+        main_channel.poller = outer;
         break;
     }
-    if (unlikely(!list_is_empty(&followers)) && !poller)
-        wake_follower(followers.next);
+    if (unlikely(!list_is_empty(&main_channel.followers)) && !main_channel.poller)
+        wake_follower(main_channel.followers.next);
 }

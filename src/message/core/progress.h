@@ -1,7 +1,6 @@
 /* Progress, and the one loop in which the library waits. */
 #pragma once
 
-#include "base/list.h"
 #include "message/core/request.h"
 #include "transport/shared_memory.h"
 
@@ -13,16 +12,12 @@ struct task {
     void (*run)(struct task *task);
 };
 
-extern HIDDEN struct list deferred_tasks, busy_peers;
-
-/* From messages_start to messages_stop. */
-extern HIDDEN bool progress_is_possible;
-
 /* Whether progress has something to do besides polling the host's queue. A path that does not go through progress must
  * not starve it. */
 static inline bool progress_has_work(void)
 {
-    return !list_is_empty(&busy_peers) || !list_is_empty(&deferred_tasks) || transports_need_turns();
+    return !list_is_empty(&main_channel.busy_peers) || !list_is_empty(&main_channel.deferred_tasks) ||
+           transports_need_turns();
 }
 
 /* Whether a turn of progress would find nothing to do. */
@@ -61,14 +56,8 @@ struct wait_observer {
     unsigned (*test_failed)(const struct condition *condition, void *subject);
 };
 
-extern HIDDEN const struct wait_observer *progress_observer;
-
 /* Has `task`, which must not be queued already, run once. */
 void progress_defer(struct task *task);
-
-/* If set, it is called before each sleep, and by a failing test once a peer is lost. It returns whether it has changed
- * anything. */
-extern HIDDEN bool (*progress_before_sleep)(void);
 
 /* Makes progress once, for a call that must not wait. */
 void progress_poll(void);
@@ -81,9 +70,6 @@ void progress_interrupt(void);
 
 /* For the condition of a wait that time can end. False until the clock reaches `deadline`, and no sleep outlasts it. */
 bool progress_has_reached(int64_t deadline);
-
-/* Whether the present sleep has such a deadline. */
-bool progress_has_deadline(void);
 
 /* For a test or probe: makes progress until the condition holds or nothing moves, and says which. In the second case
  * it yields the CPU if that is oversubscribed. */

@@ -322,8 +322,8 @@ static NOINLINE void on_other_frame(int from, const union header *header, const 
         on_data(peer, header, payload, length);
         break;
     case FRAME_CANCEL:
-        if (!cancel_among(&unexpected_queue, peer, header->token))
-            cancel_among(&unreceivable_rendezvous, peer, header->token);
+        if (!cancel_among(&main_channel.unexpected_queue, peer, header->token))
+            cancel_among(&main_channel.unreceivable_rendezvous, peer, header->token);
         break;
     case FRAME_CANCELLED:
         sender_on_cancelled(peer, header);

@@ -11,9 +11,6 @@
 enum { EXPLANATION_BYTES = 400 };
 
 struct request finished_send;
-uint64_t request_completions;
-
-static size_t abandoned;
 
 /* Only for requests that are left when the library is unloaded. */
 static void request_destroy(struct object *object)
@@ -105,7 +102,7 @@ static void free_when_over(struct request *request)
 
 static void free_awaited(struct request *request)
 {
-    abandoned--;
+    main_channel.abandoned--;
     request_free(request);
 }
 
@@ -115,16 +112,11 @@ int request_abandon(struct request *request)
         return request_free(request);
     /* A receive that nothing has matched may never be, and only the program can complete a request of its own. */
     bool awaited = request->transfer.stage != RECEIVE_POSTED && !request_is_generalized(request);
-    abandoned += awaited;
+    main_channel.abandoned += awaited;
     request->on_complete = awaited ? free_awaited : free_when_over;
     if (!request_is_generalized(request))
         request->object.open_kind = OBJECT_NONE;
     return MPI_SUCCESS;
-}
-
-bool requests_all_abandoned_are_over(void)
-{
-    return abandoned == 0;
 }
 
 int request_outcome(struct request *request, MPI_Status *status)

@@ -1,9 +1,8 @@
 /* Requests: operations in progress, whether or not the program holds a handle to them. */
 #pragma once
 
-#include "base/list.h"
 #include "datatype/op.h"
-#include "message/core/envelope.h"
+#include "message/core/state.h"
 #include "object/comm.h"
 
 struct request;
@@ -134,12 +133,9 @@ void request_inherit_failure(struct request *request, const struct request *part
 /* The same, and its status too. */
 void request_take_outcome(struct request *request, const struct request *part);
 
-/* How many requests have completed: a wait for one of many need not look again until this changes. */
-extern HIDDEN uint64_t request_completions;
-
 static inline void request_complete(struct request *request)
 {
-    request_completions++;
+    main_channel.completions++;
     request->phase = REQUEST_COMPLETE;
     if (request->on_complete)
         request->on_complete(request);
@@ -178,7 +174,6 @@ int request_free(struct request *request);
 
 /* Frees the request once it is complete; MPI_Finalize waits for that. */
 int request_abandon(struct request *request);
-bool requests_all_abandoned_are_over(void);
 
 /* Gives the status of a complete request, if `status` is not null, and returns its error. */
 int request_outcome(struct request *request, MPI_Status *status);

@@ -12,8 +12,6 @@ enum {
     LEAST_LENT = 8192 /* a shorter payload is as quick to copy */
 };
 
-int sender_readable_rendezvous;
-
 static bool is_worth_lending(const struct link *link, const struct datatype *type, int64_t bytes)
 {
     return link->transport->lend && type->dense && bytes >= LEAST_LENT;
@@ -114,7 +112,7 @@ static void register_memory(struct transfer *transfer, const void *bytes, struct
 static uint64_t make_readable(struct transfer *transfer, const void *bytes)
 {
     transfer->send_flags |= SEND_READABLE;
-    sender_readable_rendezvous++;
+    main_channel.readable_rendezvous++;
     shared_memory_set_attending(false);
     return (uintptr_t)bytes;
 }
@@ -224,7 +222,7 @@ static bool flush_stream(struct peer *peer)
 bool sender_flush(void)
 {
     bool moved = false;
-    LIST_FOR_EACH(link, &busy_peers) {
+    LIST_FOR_EACH(link, &main_channel.busy_peers) {
         struct peer *peer = CONTAINER_OF(link, struct peer, busy);
         if (!list_is_empty(&peer->controls))
             moved |= peer_flush_controls(peer);
@@ -242,7 +240,7 @@ bool sender_watch_room(void)
 {
     if (sender_flush())
         return false;
-    LIST_FOR_EACH(link, &busy_peers) {
+    LIST_FOR_EACH(link, &main_channel.busy_peers) {
         struct peer *peer = CONTAINER_OF(link, struct peer, busy);
         if (!is_too_far_ahead(peer) && !peer->link.transport->watch_room(&peer->link))
             return false;

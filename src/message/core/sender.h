@@ -11,8 +11,6 @@ enum {
     SEND_READABLE = 16      /* it has been offered with its address, for kernel copy */
 };
 
-extern HIDDEN int sender_readable_rendezvous;
-
 /* What an eager message is charged beyond its bytes: about what its receiver needs to hold it. */
 enum { ENVELOPE_CHARGE = 192 };
 
@@ -62,7 +60,7 @@ void sender_cancel(struct request *request);
 /* For a send that is no longer on offer. */
 static inline void sender_deregister(struct transfer *transfer)
 {
-    sender_readable_rendezvous -= (transfer->send_flags & SEND_READABLE) != 0;
+    main_channel.readable_rendezvous -= (transfer->send_flags & SEND_READABLE) != 0;
     transfer->send_flags &= (uint8_t)~SEND_READABLE;
     if (likely(!(transfer->send_flags & SEND_REGISTERED)))
         return;

@@ -6,15 +6,10 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "message/core/external_peers.h"
-#include "message/core/unreceivable.h"
 
 /* Freed arrivals are kept by size, since malloc would hand the large ones back to the kernel each time. Sizes go up in
  * steps of a quarter, from SMALLEST to EAGER_LIMIT. */
-enum { SMALLEST = 64, SIZE_CLASSES = 41, SPARE_BYTES_LIMIT = 4 << 20 };
-
-static struct list *spares[SIZE_CLASSES];
-static size_t spare_bytes, held_bytes;
-static struct list paused_peers = LIST_EMPTY(paused_peers);
+enum { SMALLEST = 64, SPARE_BYTES_LIMIT = 4 << 20 };
 
 static unsigned size_class(size_t bytes)
 {
@@ -42,10 +37,10 @@ struct unexpected *unexpected_create(struct peer *peer, const union header *head
 {
     unsigned size = size_class(bytes);
     struct unexpected *unexpected;
-    if (spares[size]) {
-        unexpected = CONTAINER_OF(spares[size], struct unexpected, link);
-        spares[size] = unexpected->link.next;
-        spare_bytes -= class_bytes(size);
+    if (main_channel.spares[size]) {
+        unexpected = CONTAINER_OF(main_channel.spares[size], struct unexpected, link);
+        main_channel.spares[size] = unexpected->link.next;
+        main_channel.spare_bytes -= class_bytes(size);
     } else {
         unexpected = allocate(1, class_bytes(size));
     }
@@ -57,13 +52,13 @@ struct unexpected *unexpected_create(struct peer *peer, const union header *head
     unexpected->arrived = 0;
     unexpected->is_rts = frame_kind_of(header) == FRAME_RTS;
     unexpected->indexed_shapes = 0;
-    list_append(&unexpected_queue, &unexpected->link);
+    list_append(&main_channel.unexpected_queue, &unexpected->link);
 
     if (unexpected->is_rts)
         return unexpected;
-    held_bytes += sizeof *unexpected + bytes;
-    if (unlikely(held_bytes > (uint64_t)settings.unexpected_limit) && list_is_empty(&peer->paused)) {
-        list_append(&paused_peers, &peer->paused);
+    main_channel.held_bytes += sizeof *unexpected + bytes;
+    if (unlikely(main_channel.held_bytes > (uint64_t)settings.unexpected_limit) && list_is_empty(&peer->paused)) {
+        list_append(&main_channel.paused_peers, &peer->paused);
         signal_peer(peer, FRAME_PAUSE);
     }
     return unexpected;
@@ -71,19 +66,19 @@ struct unexpected *unexpected_create(struct peer *peer, const union header *head
 
 static void resume_peers(void)
 {
-    LIST_FOR_EACH(link, &paused_peers) {
+    LIST_FOR_EACH(link, &main_channel.paused_peers) {
         list_init(link);
         signal_peer(CONTAINER_OF(link, struct peer, paused), FRAME_RESUME);
     }
-    list_init(&paused_peers);
+    list_init(&main_channel.paused_peers);
 }
 
 static void drop_spares(unsigned size)
 {
-    for (struct list *next; spares[size]; spares[size] = next) {
-        next = spares[size]->next;
-        free(CONTAINER_OF(spares[size], struct unexpected, link));
-        spare_bytes -= class_bytes(size);
+    for (struct list *next; main_channel.spares[size]; main_channel.spares[size] = next) {
+        next = main_channel.spares[size]->next;
+        free(CONTAINER_OF(main_channel.spares[size], struct unexpected, link));
+        main_channel.spare_bytes -= class_bytes(size);
     }
 }
 
@@ -93,33 +88,29 @@ void unexpected_free(struct unexpected *unexpected)
         external_peer_review(unexpected->peer);
     size_t bytes = unexpected->is_rts ? 0 : (size_t)unexpected->rts.total;
     if (!unexpected->is_rts)
-        held_bytes -= sizeof *unexpected + bytes;
-    if (unlikely(!list_is_empty(&paused_peers)) && held_bytes <= (uint64_t)settings.unexpected_limit / 8 * 7)
+        main_channel.held_bytes -= sizeof *unexpected + bytes;
+    if (unlikely(!list_is_empty(&main_channel.paused_peers)) &&
+        main_channel.held_bytes <= (uint64_t)settings.unexpected_limit / 8 * 7)
         resume_peers();
 
     unsigned size = size_class(bytes);
-    if (spare_bytes + class_bytes(size) > SPARE_BYTES_LIMIT) {
-        static unsigned turn; /* Sizes that the program has done with must not keep the room for ever. */
-        if (++turn % SIZE_CLASSES != size)
-            drop_spares(turn % SIZE_CLASSES);
+    if (main_channel.spare_bytes + class_bytes(size) > SPARE_BYTES_LIMIT) {
+        /* Sizes that the program has done with must not keep the room for ever. */
+        if (++main_channel.eviction_turn % SIZE_CLASSES != size)
+            drop_spares(main_channel.eviction_turn % SIZE_CLASSES);
         free(unexpected);
         return;
     }
-    unexpected->link.next = spares[size];
-    spares[size] = &unexpected->link;
-    spare_bytes += class_bytes(size);
-}
-
-uint64_t unexpected_held_bytes(void)
-{
-    return held_bytes;
+    unexpected->link.next = main_channel.spares[size];
+    main_channel.spares[size] = &unexpected->link;
+    main_channel.spare_bytes += class_bytes(size);
 }
 
 void unexpected_stop(void)
 {
-    LIST_FOR_EACH(link, &unexpected_queue)
+    LIST_FOR_EACH(link, &main_channel.unexpected_queue)
         free(CONTAINER_OF(link, struct unexpected, link));
-    LIST_FOR_EACH(link, &unreceivable_rendezvous)
+    LIST_FOR_EACH(link, &main_channel.unreceivable_rendezvous)
         free(CONTAINER_OF(link, struct unexpected, link));
     for (unsigned size = 0; size < SIZE_CLASSES; size++)
         drop_spares(size);

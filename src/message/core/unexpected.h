@@ -9,5 +9,4 @@ struct unexpected *unexpected_create(struct peer *peer, const union header *head
 /* For one that has left the queue. */
 void unexpected_free(struct unexpected *unexpected);
 
-uint64_t unexpected_held_bytes(void);
 void unexpected_stop(void);

@@ -9,15 +9,9 @@
 
 #include <string.h>
 
-enum { SETS = 256, WAYS = 8 };
-
-struct list unreceivable_rendezvous = LIST_EMPTY(unreceivable_rendezvous);
-
-static uint64_t freed_contexts[SETS][WAYS]; /* the latest first */
-
 static uint64_t *set_of(uint64_t context)
 {
-    return freed_contexts[(context >> 32) % SETS];
+    return messaging.freed_contexts[(context >> 32) % FREED_CONTEXT_SETS];
 }
 
 static void free_sink(struct request *request)
@@ -30,7 +24,7 @@ static void discard(struct unexpected *unexpected)
     matching_remove_unexpected(unexpected);
     if (unexpected->is_rts && !unexpected->peer->loss) {
         unexpected->indexed_shapes = 0;
-        list_append(&unreceivable_rendezvous, &unexpected->link);
+        list_append(&main_channel.unreceivable_rendezvous, &unexpected->link);
         return;
     }
     /* A receive with no room also takes the parts that are still to come. */
@@ -45,7 +39,7 @@ void unreceivable_add_context(uint64_t context)
     if (settings.check) /* MPI_Finalize lists them */
         return;
     uint64_t *set = set_of(context);
-    memmove(set + 1, set, (WAYS - 1) * sizeof *set);
+    memmove(set + 1, set, (FREED_CONTEXT_WAYS - 1) * sizeof *set);
     set[0] = context;
     for (uint64_t kind = 0; kind < CONTEXT_BITS; kind++)
         for (struct unexpected *unexpected;
@@ -57,7 +51,7 @@ void unreceivable_screen(struct unexpected *unexpected)
 {
     uint64_t context = unexpected->envelope.context & ~(uint64_t)CONTEXT_BITS;
     const uint64_t *set = set_of(context);
-    for (int way = 0; way < WAYS && set[way]; way++)
+    for (int way = 0; way < FREED_CONTEXT_WAYS && set[way]; way++)
         if (unlikely(set[way] == context)) {
             discard(unexpected);
             return;

@@ -23,6 +23,8 @@ enum frame_kind {
     FRAME_TYPED           /* takes the place of FRAME_WHOLE or FRAME_FIRST if the signature is that of a type */
 };
 
+enum am_kind { AM_PORT, AM_WINDOW, AM_FORM_MISMATCH, AM_VOTE, AM_KINDS };
+
 /* A send of more than this waits for its receive. */
 enum { EAGER_LIMIT = 65536, SIGNATURE_MASK = 0xffffff };
 

@@ -65,7 +65,7 @@ static void count_request(struct tally *tally, const struct request *request)
 void leftovers_report(void)
 {
     struct tally tally = {0};
-    LIST_FOR_EACH(link, &unexpected_queue) {
+    LIST_FOR_EACH(link, &main_channel.unexpected_queue) {
         const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
         if (!(unexpected->envelope.context & CONTEXT_BITS))
             count_transfer(&tally, "an unreceived message from", unexpected->peer->link.peer, unexpected->envelope.tag);

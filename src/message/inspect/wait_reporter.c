@@ -19,7 +19,12 @@ enum { POLLS_SKIPPED = 15 };
 
 struct wait_report_facts wait_report_facts;
 
-static bool may_have_other_callers;
+static struct {
+    bool may_have_other_callers, has_reported;
+    /* Of the present run of failed tests: its start, its last test, its last report, and what had moved by then. */
+    int64_t polling_since, polled_at, reported_at;
+    uint64_t movement;
+} reporter;
 
 static void tell(const struct wait_report *wait_report)
 {
@@ -31,7 +36,7 @@ static void tell(const struct wait_report *wait_report)
  * MPI_THREAD_SINGLE and has threads nonetheless has promised nothing that it keeps. */
 void wait_report_note_thread_level(int level)
 {
-    may_have_other_callers |= level != MPI_THREAD_FUNNELED && level != MPI_THREAD_SERIALIZED;
+    reporter.may_have_other_callers |= level != MPI_THREAD_FUNNELED && level != MPI_THREAD_SERIALIZED;
 }
 
 static struct wait_report describe(enum wait_state state, const struct condition *condition, void *subject,
@@ -46,7 +51,7 @@ static struct wait_report describe(enum wait_state state, const struct condition
 
 static bool has_other_callers(int waiters)
 {
-    return may_have_other_callers && process_status(0, "Threads:") != waiters + transports_thread_count();
+    return reporter.may_have_other_callers && process_status(0, "Threads:") != waiters + transports_thread_count();
 }
 
 static void note_generalized(struct request *request, void *found)
@@ -57,11 +62,10 @@ static void note_generalized(struct request *request, void *found)
 /* With no launcher to gather the picture, each rank gives its own part of it, once. */
 static void report_alone(const struct wait_report *wait_report)
 {
-    static bool has_reported;
     char peer[24] = "";
-    if (has_reported || wait_report->has_open_port)
+    if (reporter.has_reported || wait_report->has_open_port)
         return;
-    has_reported = true;
+    reporter.has_reported = true;
     if (wait_report->peer != NOBODY)
         snprintf(peer, sizeof peer, " rank %d", wait_report->peer);
     report("rank %d on %s has waited %" PRId64 " s in %s %s%s, and goes on waiting%s%s", job.rank, job.host,
@@ -92,11 +96,12 @@ static int64_t on_asleep(const struct condition *condition, void *subject, int w
         return tell_nobody(condition, subject, waited_ms);
     struct wait_report wait_report = describe(WAIT_ASLEEP, condition, subject, waited_ms);
     bool has_generalized = false;
-    bool is_flushed = list_is_empty(&busy_peers) && transports_are_flushed() && !transports_have_loss_to_report();
+    bool is_flushed =
+        list_is_empty(&main_channel.busy_peers) && transports_are_flushed() && !transports_have_loss_to_report();
     requests_visit_active(note_generalized, &has_generalized);
-    wait_report.is_certain = is_flushed && !wait_report_facts.awaits_launcher && !progress_has_deadline() &&
-                             !wait_report.has_open_port && !external_peers_exist() && !has_generalized &&
-                             !has_other_callers(waiters);
+    wait_report.is_certain = is_flushed && !wait_report_facts.awaits_launcher &&
+                             main_channel.next_deadline == INT64_MAX && !wait_report.has_open_port &&
+                             !external_peers_exist() && !has_generalized && !has_other_callers(waiters);
     wait_report.signals_sent = activity.signals_sent;
     wait_report.signals_received = received;
     tell(&wait_report);
@@ -112,21 +117,20 @@ void wait_report_awake(void)
 
 static unsigned on_test_failed(const struct condition *condition, void *subject)
 {
-    static int64_t since, latest, told;
-    static uint64_t movement;
     int64_t now = clock_coarse_nanoseconds();
-    unsigned to_skip = now == latest ? POLLS_SKIPPED : 0;
+    unsigned to_skip = now == reporter.polled_at ? POLLS_SKIPPED : 0;
     uint64_t moved = shared_memory_read_position() + activity.shm_bytes_sent + activity.tcp_bytes_sent +
                      activity.socket_bytes_read + activity.fabric_bytes_sent + activity.fabric_frames_read +
-                     request_completions;
-    if (moved != movement || now - latest > POLLING_REPEAT_SECONDS * SECOND)
-        since = told = now;
-    movement = moved;
-    latest = now;
-    if (now - told < POLLING_REPEAT_SECONDS * SECOND)
+                     main_channel.completions;
+    if (moved != reporter.movement || now - reporter.polled_at > POLLING_REPEAT_SECONDS * SECOND)
+        reporter.polling_since = reporter.reported_at = now;
+    reporter.movement = moved;
+    reporter.polled_at = now;
+    if (now - reporter.reported_at < POLLING_REPEAT_SECONDS * SECOND)
         return to_skip;
-    told = now;
-    struct wait_report wait_report = describe(WAIT_POLLING, condition, subject, (now - since) / MILLISECOND);
+    reporter.reported_at = now;
+    struct wait_report wait_report =
+        describe(WAIT_POLLING, condition, subject, (now - reporter.polling_since) / MILLISECOND);
     tell(&wait_report);
     if (!job_has_agent() && settings.stall_time && wait_report.waited_ms >= stall_ms())
         report_alone(&wait_report);
@@ -136,7 +140,7 @@ static unsigned on_test_failed(const struct condition *condition, void *subject)
 void wait_report_start(void)
 {
     static const struct wait_observer observer = {on_asleep, wait_report_awake, on_test_failed};
-    progress_observer = &observer;
+    messaging.observer = &observer;
     if (!job_has_agent())
         ps_record_publish(&(struct ps_record){.role = ROLE_RANK,
                                               .size = job.size,

@@ -26,7 +26,7 @@ const char *wait_text_peer(struct wait_report *report, int peer)
 
 static void describe_near_miss(struct wait_report *report, const struct envelope *pattern)
 {
-    LIST_FOR_EACH(link, &unexpected_queue) {
+    LIST_FOR_EACH(link, &main_channel.unexpected_queue) {
         const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
         const struct envelope *found = &unexpected->envelope;
         int sender = unexpected->peer->link.peer;

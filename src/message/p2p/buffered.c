@@ -40,10 +40,6 @@ struct send_buffer {
     int64_t block_count;
 };
 
-struct send_buffer *process_send_buffer;
-
-static int64_t total_block_count;
-
 static bool is_automatic(const struct send_buffer *buffer)
 {
     return buffer->memory == MPI_BUFFER_AUTOMATIC;
@@ -148,7 +144,7 @@ static void on_block_sent(struct request *request)
         buffer->newest = block->link.previous;
     list_remove(&block->link);
     buffer->block_count--;
-    total_block_count--;
+    messaging.buffered_messages--;
     if (block->countdown)
         --*block->countdown;
     LIST_FOR_EACH(link, &buffer->flushes) {
@@ -190,7 +186,7 @@ static bool have_left(void *selection)
 
 static void await_selection(struct selection selection)
 {
-    if (total_block_count == 0)
+    if (messaging.buffered_messages == 0)
         return;
     requests_visit_active(select_block, &selection);
     progress_wait(have_left, &selection);
@@ -204,11 +200,6 @@ void buffered_await_comm(const struct comm *comm)
 void buffered_await_session(const struct session *session)
 {
     await_selection((struct selection){.session = session});
-}
-
-bool buffered_all_have_left(void)
-{
-    return total_block_count == 0;
 }
 
 static void send_block(struct block *block, struct peer *peer, struct envelope envelope, const struct datatype *type)
@@ -237,7 +228,7 @@ static struct send_buffer *buffer_for(const struct comm *comm)
 {
     if (comm->send_buffer)
         return comm->send_buffer;
-    return comm->session && comm->session->send_buffer ? comm->session->send_buffer : process_send_buffer;
+    return comm->session && comm->session->send_buffer ? comm->session->send_buffer : messaging.send_buffer;
 }
 
 int buffered_send(struct comm *comm, struct peer *peer, struct envelope envelope, const void *base,
@@ -262,7 +253,7 @@ int buffered_send(struct comm *comm, struct peer *peer, struct envelope envelope
     list_append(before->next, &block->link);
     buffer->newest = &block->link;
     buffer->block_count++;
-    total_block_count++;
+    messaging.buffered_messages++;
     datatype_pack(type, base, 0, block->data, (size_t)bytes);
     send_block(block, peer, envelope, type);
     return MPI_SUCCESS;

@@ -3,9 +3,7 @@
 
 #include "message/core/peer.h"
 
-/* The buffer of MPI_Buffer_attach. Functions take the place where the process, a communicator or a session has its. */
-extern HIDDEN struct send_buffer *process_send_buffer;
-
+/* These take the place where the process, a communicator or a session keeps its buffer. */
 int send_buffer_attach(struct send_buffer **place, void *memory, int64_t size);
 int send_buffer_detach(struct send_buffer **place, void *memory_out, int64_t *size);
 int send_buffer_flush(struct send_buffer **place);
@@ -21,8 +19,6 @@ void send_buffer_discard(struct send_buffer **place);
  * them. The null session is the world model. */
 void buffered_await_comm(const struct comm *comm);
 void buffered_await_session(const struct session *session);
-
-bool buffered_all_have_left(void);
 
 int buffered_send(struct comm *comm, struct peer *peer, struct envelope envelope, const void *base,
                   struct datatype *type, int64_t bytes);

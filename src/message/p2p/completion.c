@@ -13,7 +13,7 @@ struct request_search {
     const MPI_Request *handles;
     int count;
     int at;
-    uint64_t completions; /* `request_completions` at the last look */
+    uint64_t completions; /* the channel's count at the last look */
 };
 
 /* What a call on several requests has to say about those that failed. */
@@ -106,14 +106,14 @@ static NOINLINE void attend_rendezvous(int count, const MPI_Request *handles)
         awaited +=
             request && request->transfer.stage == SEND_AWAITING_CTS && request->transfer.send_flags & SEND_READABLE;
     }
-    if (awaited == sender_readable_rendezvous)
+    if (awaited == main_channel.readable_rendezvous)
         shared_memory_set_attending(true);
 }
 
 /* Before waiting for all of these. A receiver may count on this rank's help only if it will not leave halfway. */
 static inline void attend(int count, const MPI_Request *handles, enum attempt attempt)
 {
-    if (unlikely(sender_readable_rendezvous) && attempt == ATTEMPT_WAIT)
+    if (unlikely(main_channel.readable_rendezvous) && attempt == ATTEMPT_WAIT)
         attend_rendezvous(count, handles);
 }
 
@@ -146,7 +146,7 @@ int look_at_request(MPI_Request handle, int *flag, MPI_Status *status)
 static inline bool any_is_over(void *subject)
 {
     struct request_search *search = subject;
-    if (search->completions == request_completions)
+    if (search->completions == main_channel.completions)
         return false;
     bool any_active = false;
     for (search->at = 0; search->at < search->count; search->at++) {
@@ -157,7 +157,7 @@ static inline bool any_is_over(void *subject)
     }
     search->at = MPI_UNDEFINED;
     if (any_active)
-        search->completions = request_completions;
+        search->completions = main_channel.completions;
     return !any_active;
 }
 
@@ -191,7 +191,7 @@ int complete_any(int count, const MPI_Request *handles, int *index, int *flag, M
     int error = check_handles(count, handles);
     if (error)
         return error;
-    struct request_search search = {handles, count, MPI_UNDEFINED, request_completions - 1};
+    struct request_search search = {handles, count, MPI_UNDEFINED, main_channel.completions - 1};
     bool over = reach(&any_of_array, &search, attempt);
     set_flag(flag, over);
     *index = search.at;
@@ -283,7 +283,7 @@ int complete_some(int count, const MPI_Request *handles, int *completed, int *in
         return error;
     /* Each call costs a pass over the array, so it takes all that has arrived. */
     progress_poll();
-    struct request_search search = {handles, count, MPI_UNDEFINED, request_completions - 1};
+    struct request_search search = {handles, count, MPI_UNDEFINED, main_channel.completions - 1};
     bool over = reach(&any_of_array, &search, attempt);
     *completed = over && search.at == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
     if (search.at == MPI_UNDEFINED)

@@ -250,8 +250,7 @@ static struct internal_message introduction_message(const struct comm *comm, int
 
 static uint64_t new_context(void)
 {
-    static uint64_t made;
-    return mix64(mix64(job.id.low ^ (uint64_t)job.rank) + ++made) | CONTEXT_BITS;
+    return mix64(mix64(job.id.low ^ (uint64_t)job.rank) + ++messaging.partitioned_sends) | CONTEXT_BITS;
 }
 
 int partitioned_send(const void *buffer, int partitions, int64_t count, struct datatype *type, int dest, int tag,

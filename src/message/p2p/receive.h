@@ -38,7 +38,7 @@ static inline queued_frame *receive_await_frame(int source)
     queued_frame *frame = shared_memory_peek();
     if (likely(frame) || lock.held_by_mutex || opaque(source) == MPI_PROC_NULL)
         return frame;
-    for (unsigned spins = backoff_spins; !frame && spins; spins--) {
+    for (unsigned spins = backoff_policy.spins; !frame && spins; spins--) {
         cpu_relax();
         frame = shared_memory_peek();
     }
@@ -57,7 +57,8 @@ static inline ALWAYS_INLINE bool receive_takes_frame(queued_frame *frame, const 
 static inline ALWAYS_INLINE int receive_blocking(void *buffer, int64_t count, struct datatype *type, int source,
                                                  int tag, struct comm *comm, MPI_Status *status)
 {
-    if (likely(list_is_empty(&posted_receives) && list_is_empty(&unexpected_queue) && type->dense)) {
+    if (likely(list_is_empty(&main_channel.posted_receives) && list_is_empty(&main_channel.unexpected_queue) &&
+               type->dense)) {
         int64_t capacity = datatype_bytes(type, count);
         queued_frame *frame = receive_await_frame(source);
         if (likely(frame && receive_takes_frame(frame, comm, source, tag) &&

@@ -34,7 +34,7 @@ static inline ALWAYS_INLINE bool send_try_small(const void *buffer, int64_t coun
 {
     if (unlikely((unsigned)dest >= (unsigned)comm->peer_count))
         return false;
-    struct peer *peer = peer_table.entries[(unsigned)group_peer(comm->peers, dest)];
+    struct peer *peer = main_channel.peers[(unsigned)group_peer(comm->peers, dest)];
     return likely(peer) &&
            sender_try_small(peer, send_envelope(comm, tag), 0, buffer, type, datatype_bytes(type, count));
 }
