@@ -250,10 +250,11 @@ static bool transfers_are_over(void *operation)
 
 static int run_blocking(struct schedule_run *operation)
 {
+    static const struct condition over = {.holds = transfers_are_over};
     operation->request = NULL;
     rewind_operation(operation);
     while (!advance(operation))
-        progress_wait(transfers_are_over, operation);
+        progress_wait_for(&over, operation);
     pending_collective_end(&operation->pending);
     struct request *failure = operation->request;
     retire(operation);
@@ -279,8 +280,7 @@ struct schedule *engine_schedule(void)
 static uint32_t signature_of(struct agreement agreement, const struct op *op, const struct comm *comm, enum form form)
 {
     enum { PROGRAM_CALLS = 3581, INTERNAL_CALLS = 509 };
-    uint32_t root = comm_is_inter(comm) ? 0 : (uint32_t)agreement.root;
-    uint32_t call = root << 10 | (op ? op->code : 0U) << 5 | agreement.kind;
+    uint32_t call = collective_call_signature(agreement.kind, comm_is_inter(comm) ? 0 : agreement.root, op);
     call = unlikely(form == FORM_INTERNAL) ? PROGRAM_CALLS + call % INTERNAL_CALLS : call % PROGRAM_CALLS;
     return call << SIGNATURE_SIZE_BITS | (uint32_t)((uint64_t)agreement.bytes % 2039) << 1 | 1;
 }

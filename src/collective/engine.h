@@ -27,6 +27,13 @@ enum collective_kind {
     COLLECTIVE_NEIGHBORS
 };
 
+/* Identifies a call exactly, but for its sizes. Messages and shared memory each hash it into the room that they have.
+ */
+static inline uint32_t collective_call_signature(enum collective_kind kind, int root, const struct op *op)
+{
+    return (uint32_t)root << 10 | (op ? op->code : 0U) << 5 | kind;
+}
+
 /* The arguments that must be the same on all ranks, besides the schedule's op. */
 struct agreement {
     enum collective_kind kind;

@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "collective/collective.h"
-#include "collective/shm_collective.h"
 #include "job/job.h"
 
 enum {

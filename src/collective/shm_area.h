@@ -47,6 +47,7 @@ static inline const struct sync_slot *shm_area_slot_at(const struct shm_area *ar
 }
 
 struct shm_area *shm_area_negotiate(struct comm *comm);
+void shm_area_release(struct comm *comm);
 
 /* The communicator's board, or null. Every call counts as a use, so all members must make the same calls. */
 static inline struct shm_area *shm_area_of(struct comm *comm)

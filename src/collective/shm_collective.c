@@ -23,8 +23,6 @@ enum {
     DISAGREEMENT = 0          /* as a signature; real ones are odd */
 };
 
-enum shm_operation { BARRIER, BCAST, REDUCE, ALLREDUCE, REDUCE_SCATTER, ALLGATHER, ALLTOALL };
-
 /* At each level of a step, a member reads one note from each of the blocks that make up the next larger block. */
 struct sync_level {
     struct shm_area *area;
@@ -44,11 +42,11 @@ struct operands {
 };
 
 /* Begins a collective, and gives what all members must agree on. */
-static uint32_t begin(struct shm_area *area, enum form form, enum shm_operation operation, int root_or_op,
+static uint32_t begin(struct shm_area *area, enum form form, enum collective_kind kind, int root, const struct op *op,
                       int64_t bytes)
 {
     area->number = collective_take_number(area->comm, false);
-    return (uint32_t)mix64((uint64_t)bytes << 20 ^ (uint64_t)root_or_op << 4 ^ operation) << 2 | form << 1 | 1;
+    return (uint32_t)mix64((uint64_t)bytes << 26 ^ collective_call_signature(kind, root, op)) << 2 | form << 1 | 1;
 }
 
 static char *staging_of(const struct shm_area *area, int rank, uint64_t step)
@@ -224,7 +222,7 @@ bool shm_collective_barrier(struct comm *comm, enum form form, int *error)
 {
     struct shm_area *area = shm_area_of(comm);
     if (area)
-        *error = synchronize(area, begin(area, form, BARRIER, 0, 0));
+        *error = synchronize(area, begin(area, form, COLLECTIVE_BARRIER, 0, NULL, 0));
     return area;
 }
 
@@ -241,7 +239,7 @@ bool shm_collective_bcast(void *buffer, int64_t count, struct datatype *type, in
     int64_t bytes = count * type->size;
     if (!area || bytes < LEAST_BCAST)
         return false;
-    uint32_t signature = begin(area, form, BCAST, root, bytes);
+    uint32_t signature = begin(area, form, COLLECTIVE_BCAST, root, NULL, bytes);
     for (int64_t done = 0; done < bytes && !*error; done += STAGING_BYTES) {
         size_t length = staging_length(bytes, done);
         if (area->rank == root)
@@ -320,8 +318,8 @@ bool shm_collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, st
         return false;
     char *out = displace(recvbuf, type->true_lb);
     const char *in = input_of(sendbuf, out, type);
-    *error = reduce_staged(area, begin(area, form, REDUCE, root * OP_CODES + (int)op->code, bytes), kernel, in, out,
-                           bytes, area->rank == root);
+    *error = reduce_staged(area, begin(area, form, COLLECTIVE_REDUCE, root, op, bytes), kernel, in, out, bytes,
+                           area->rank == root);
     return true;
 }
 
@@ -340,7 +338,7 @@ bool shm_collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count,
     int64_t bytes = count * type->size;
     if (!kernel || (bytes > COPY_SMALL_LIMIT && allreduce_prefers_messages(area, bytes)))
         return false;
-    uint32_t signature = begin(area, form, ALLREDUCE, op->code, bytes);
+    uint32_t signature = begin(area, form, COLLECTIVE_ALLREDUCE, 0, op, bytes);
     char *out = displace(recvbuf, type->true_lb);
     const char *in = input_of(sendbuf, out, type);
     *error = bytes <= COPY_SMALL_LIMIT ? take_step(area, signature, kernel, in, out, (size_t)bytes)
@@ -360,7 +358,7 @@ static const char *share_at(struct shares shares, int rank, int64_t done)
 }
 
 /* In each step, every member stages one piece of each share, and combines the pieces of its own. */
-static int reduce_shares(struct shm_area *area, enum form form, reduction_kernel *kernel, int code,
+static int reduce_shares(struct shm_area *area, enum form form, reduction_kernel *kernel, const struct op *op,
                          struct shares shares, char *out)
 {
     int64_t longest = 0, room = STAGING_BYTES / area->size / CACHE_LINE * CACHE_LINE;
@@ -371,7 +369,7 @@ static int reduce_shares(struct shm_area *area, enum form form, reduction_kernel
         digest += mix64((uint64_t)bytes << 16 ^ (uint64_t)rank);
     }
     room = min64(room, round_up(longest, CACHE_LINE));
-    uint32_t signature = begin(area, form, REDUCE_SCATTER, code, (int64_t)digest);
+    uint32_t signature = begin(area, form, COLLECTIVE_REDUCE_SCATTER, 0, op, (int64_t)digest);
     int error = longest ? MPI_SUCCESS : synchronize(area, signature);
     for (int64_t done = 0; done < longest && !error; done += room) {
         for (int rank = 0; rank < area->size; rank++)
@@ -401,7 +399,7 @@ bool shm_collective_reduce_scatter(struct shares shares, void *recvbuf, struct o
     size_t bytes = piece_of_share(shares, area->rank, 0, INT64_MAX);
     char *out = displace(recvbuf, shares.first.type->true_lb);
     char *result = recvbuf == shares.first.base && bytes ? allocate(bytes, 1) : out;
-    *error = reduce_shares(area, form, kernel, (int)op->code, shares, result);
+    *error = reduce_shares(area, form, kernel, op, shares, result);
     if (result != out) {
         if (!*error)
             memcpy(out, result, bytes);
@@ -441,7 +439,7 @@ bool shm_collective_allgather(const void *sendbuf, int64_t sendcount, struct dat
         return false;
     if (sizes_differ(area, sendbuf, sendcount, sendtype, bytes, error))
         return true;
-    uint32_t signature = begin(area, form, ALLGATHER, 0, bytes);
+    uint32_t signature = begin(area, form, COLLECTIVE_ALLGATHER, 0, NULL, bytes);
     int64_t done = 0;
     do {
         size_t length = staging_length(bytes, done);
@@ -469,7 +467,7 @@ bool shm_collective_alltoall(const void *sendbuf, int64_t sendcount, struct data
     bool in_place = sendbuf == MPI_IN_PLACE;
     datatype_pack(in_place ? recvtype : sendtype, in_place ? recvbuf : sendbuf, 0, own_staging(area),
                   (size_t)(bytes * area->size));
-    *error = synchronize(area, begin(area, form, ALLTOALL, 0, bytes));
+    *error = synchronize(area, begin(area, form, COLLECTIVE_ALLTOALL, 0, NULL, bytes));
     if (!*error)
         collect(area, array_of(recvbuf, recvcount, recvtype), 0, area->rank * bytes, (size_t)bytes);
     return true;

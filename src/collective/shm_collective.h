@@ -20,5 +20,3 @@ bool shm_collective_allgather(const void *sendbuf, int64_t sendcount, struct dat
 bool shm_collective_alltoall(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
                              int64_t recvcount, struct datatype *recvtype, struct comm *comm, enum form form,
                              int *error);
-
-void shm_area_release(struct comm *comm);

@@ -4,7 +4,7 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "collective/hosts.h"
-#include "collective/shm_collective.h"
+#include "collective/shm_area.h"
 #include "comm/hints.h"
 #include "comm/topology.h"
 #include "job/job.h"
