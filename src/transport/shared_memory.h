@@ -87,20 +87,19 @@ static inline uint64_t shared_memory_read_position(void)
 /* Tells receivers whether this process stays in MPI until its long messages are sent, and so will help to copy them. */
 static inline void shared_memory_set_attending(bool attends)
 {
-    shm_set_attending(attends);
+    atomic_store_explicit(&shm_host.own->owner_attends, attends, memory_order_relaxed);
 }
 
-/* MEMBER_AREA_BYTES, zero at first. `member` comes from transports_shm_member. Null once the transports have stopped.
- */
+/* MEMBER_AREA_BYTES, zero at first, or null once the transports have stopped. See transports_shm_member. */
 static inline void *shared_memory_area(int member)
 {
-    return shm_host.own ? shm_area(member) : NULL;
+    return shm_host.own ? shm_host.areas + (size_t)member * SHM_AREA_BYTES : NULL;
 }
 
 /* After writing to an area, and then a sequentially consistent fence: wake its readers, unless nobody sleeps. */
 static inline bool shared_memory_has_sleepers(void)
 {
-    return shm_has_sleepers(&shm_host);
+    return atomic_load_explicit(&shm_host.commons->sleepers, memory_order_relaxed) != 0;
 }
 
 static inline void shared_memory_wake(int member)
@@ -113,5 +112,5 @@ typedef struct shm_clock host_clock;
 
 static inline host_clock *shared_memory_clock(void)
 {
-    return shm_host_clock();
+    return &shm_host.commons->clock;
 }

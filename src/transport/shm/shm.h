@@ -115,27 +115,6 @@ static inline void shm_wake_self(void)
     shm_wake(&shm_host, shm_host.own_member);
 }
 
-/* After the same fence: whether shm_wake could have any effect. */
-static inline bool shm_has_sleepers(const struct shm_segment *segment)
-{
-    return atomic_load_explicit(&segment->commons->sleepers, memory_order_relaxed) != 0;
-}
-
-static inline void shm_set_attending(bool attends)
-{
-    atomic_store_explicit(&shm_host.own->owner_attends, attends, memory_order_relaxed);
-}
-
-static inline struct shm_clock *shm_host_clock(void)
-{
-    return &shm_host.commons->clock;
-}
-
-static inline void *shm_area(int member)
-{
-    return shm_host.areas + (size_t)member * SHM_AREA_BYTES;
-}
-
 /* One slot stays unused, because a carry out of the count of cells skips one. */
 static inline bool shm_has_room(uint64_t ticket, uint64_t freed, uint64_t claim)
 {
