@@ -49,6 +49,10 @@ void job_set_active(bool active);
  * name the next: if some start and some do not, one that does is followed by one that does not. */
 void job_count_on(int peer);
 
+/* These enclose each use of MPI, and do nothing without mpiexec --report. */
+void job_start_profile(void);
+void job_send_profile(void);
+
 /* Ends the whole job with `status`. The launcher prints the rank, the host and `why`, once. Works before job_join. */
 _Noreturn void job_abort(int status, const char *why);
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/diagnostic.h"
-#include "base/profile.h"
 #include "base/serial.h"
 #include "job/cards.h"
 #include "job/job.h"
@@ -23,8 +22,6 @@ bool link_receive(int link, struct control_buffer *buffer, int *descriptor);
 
 /* This rank's own link, which bootstrap/mpiexec/agent.c holds. */
 bool job_has_agent(void);
-bool job_send(struct control_message message, int descriptor);
-void job_send_object(enum control_kind kind, pass_function *pass, const void *object);
 bool job_ask(struct control_message question, struct control_buffer *answer, int *descriptor);
 
 /* Returns a new link and the rank that this process stands for; or -1 with errno set, to 0 if it has no launcher. */

@@ -44,15 +44,17 @@ enum control_kind {
     CONTROL_CENSUS,         /* asks for a CONTROL_USAGE of each rank */
     CONTROL_LIVENESS_PROBE, /* asks for a CONTROL_PRESENT */
 
-    /* About a rank. */
-    CONTROL_ACTIVE, /* value: the round (or 1) when it starts to use MPI, and 0 once it has finalized */
-    CONTROL_ABORT,  /* value: the status; bytes: why. The answer is the end of the job */
-    CONTROL_NEEDED, /* another rank counts on it to use MPI; value: the round */
-    CONTROL_INPUT_TAKEN,
-    CONTROL_OUTPUT,       /* value: descriptor 1 or 2 */
+    /* From a rank. */
+    CONTROL_ACTIVE,       /* value: the round (or 1) when it starts to use MPI, and 0 once it has finalized */
+    CONTROL_ABORT,        /* value: the status; bytes: why. The answer is the end of the job */
+    CONTROL_NEEDED,       /* another rank counts on it to use MPI; value: the round */
     CONTROL_WAIT_REPORT,  /* value: the round; bytes: a wait_report */
     CONTROL_CALL_PROFILE, /* bytes: a call_profile */
     CONTROL_RANK_PROFILE, /* bytes: a rank_profile */
+
+    /* About a rank, from its agent. */
+    CONTROL_INPUT_TAKEN,
+    CONTROL_OUTPUT,       /* value: descriptor 1 or 2 */
     CONTROL_USAGE,        /* bytes: a usage */
     CONTROL_VANISHED,     /* its MPI program ended while active, and the script around that goes on */
     CONTROL_SPAWN_FAILED, /* value: the status of a job that it has spawned */

@@ -3,10 +3,10 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
-#include "bootstrap/mpiexec/profiling.h"
 #include "collective/collective.h"
 #include "dynamic/names.h"
 #include "dynamic/port.h"
+#include "job/job.h"
 #include "job/peers.h"
 #include "message/messages.h"
 #include "message/p2p/buffered.h"

@@ -152,7 +152,7 @@ static void samples(void)
     struct launch launch = plain_launch();
     launch.map.size = 9, launch.programs = &(struct plan_program){launch.environment, "", 9, NULL, launch.environment};
     launch.program_count = 1, launch_sample(launch, "damaged");
-    launch = plain_launch(), launch.root_host = NULL, launch_sample(launch, "damaged");
+    launch = plain_launch(), launch.mpiexec = NULL, launch_sample(launch, "damaged");
 }
 
 FUZZ_TARGET(agent, feed, samples, .forks = true)

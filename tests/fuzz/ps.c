@@ -38,7 +38,6 @@ static void feed(void)
         return;
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     mocks.connection = ends[0];
-    send_greeting(ends[1]);
     for (struct frame_start start; next_piece(&piece); send_frame(ends[1], start, piece))
         take(&piece, &start, sizeof start);
     shutdown(ends[1], SHUT_WR);

@@ -2,6 +2,7 @@
 #include "fuzz/tree.h"
 
 #include "base/memory.h"
+#include "unit/launch_free.h"
 
 #include <event2/buffer.h>
 #include <limits.h>

@@ -1,6 +1,7 @@
 /* The protocol between root and agent, on buffers. */
 #include "launcher/wire/codec.h"
 #include "launcher/wire/launch.h"
+#include "unit/launch_free.h"
 
 #include <event2/buffer.h>
 #include <setjmp.h>

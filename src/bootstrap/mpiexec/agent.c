@@ -1,5 +1,7 @@
 /* The way of a rank that mpiexec started: it asks the agent on its host. */
+#include "base/profile.h"
 #include "base/reason.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "job/bootstrap_method.h"
 #include "job/payloads.h"
@@ -15,6 +17,7 @@
 
 static int agent = -1;
 static int claimed_rank;
+static bool is_profiling;
 static struct stripe *stripes;
 static size_t stripe_bytes;
 
@@ -36,11 +39,6 @@ int job_connect_to_agent(int *claimed)
     return local_dial(name, SOCK_SEQPACKET, 0);
 }
 
-bool job_send(struct control_message message, int descriptor)
-{
-    return link_send(agent, message, descriptor);
-}
-
 bool job_has_agent(void)
 {
     return agent >= 0;
@@ -49,20 +47,42 @@ bool job_has_agent(void)
 bool job_ask(struct control_message question, struct control_buffer *answer, int *descriptor)
 {
     question.rank = claimed_rank;
-    return job_send(question, -1) && link_receive(agent, answer, descriptor);
+    return link_send(agent, question, -1) && link_receive(agent, answer, descriptor);
 }
 
-void job_send_object(enum control_kind kind, pass_function *pass, const void *object)
+static void send_object(enum control_kind kind, pass_function *pass, const void *object)
 {
     struct blob blob = serialize(pass, object);
-    job_send((struct control_message){kind, .bytes = blob.bytes, .length = blob.length}, -1);
+    link_send(agent, (struct control_message){kind, .bytes = blob.bytes, .length = blob.length}, -1);
     free(blob.bytes);
 }
 
 void job_send_wait_report(const struct wait_report *wait_report)
 {
     if (job_has_agent())
-        job_send_object(CONTROL_WAIT_REPORT, pass_wait_report, wait_report);
+        send_object(CONTROL_WAIT_REPORT, pass_wait_report, wait_report);
+}
+
+void job_start_profile(void)
+{
+    if (is_profiling || !settings.report || !job_has_agent())
+        return;
+    is_profiling = true;
+    profile_start();
+}
+
+static void send_call_profile(const struct call_profile *call)
+{
+    send_object(CONTROL_CALL_PROFILE, pass_call_profile, call);
+}
+
+void job_send_profile(void)
+{
+    if (!is_profiling)
+        return;
+    is_profiling = false;
+    struct rank_profile totals = profile_stop(send_call_profile);
+    send_object(CONTROL_RANK_PROFILE, pass_rank_profile, &totals);
 }
 
 void job_count_on(int peer)
@@ -71,7 +91,7 @@ void job_count_on(int peer)
     if (!job_has_agent() || peer == job.rank || peer >= job.size || peer == latest)
         return;
     latest = peer;
-    job_send((struct control_message){CONTROL_NEEDED, .rank = peer}, -1);
+    link_send(agent, (struct control_message){CONTROL_NEEDED, .rank = peer}, -1);
 }
 
 static void ask_agent(enum control_kind kind, struct control_buffer *answer, int *descriptor)
@@ -130,7 +150,7 @@ static bool join_agent(void)
 
 static void set_active(bool active)
 {
-    job_send((struct control_message){CONTROL_ACTIVE, .value = active}, -1);
+    link_send(agent, (struct control_message){CONTROL_ACTIVE, .value = active}, -1);
 }
 
 /* Waiting to be killed keeps a script around this program from going on. An answer says that it is alone. */
@@ -140,13 +160,13 @@ static void abort_through_agent(int status, const char *why)
         agent = job_connect_to_agent(&claimed_rank);
     struct control_buffer answer;
     struct control_message message = {CONTROL_ABORT, claimed_rank, status, why, .length = strlen(why)};
-    if (agent >= 0 && job_send(message, -1) && !link_receive(agent, &answer, NULL))
+    if (agent >= 0 && link_send(agent, message, -1) && !link_receive(agent, &answer, NULL))
         _exit(job_exit_status(status));
 }
 
 static void send_to_agent(struct control_message message, int descriptor)
 {
-    if (!job_send(message, descriptor))
+    if (!link_send(agent, message, descriptor))
         die("cannot exchange addresses through mpiexec: %s", reason_of(errno));
 }
 

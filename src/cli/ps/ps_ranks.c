@@ -6,12 +6,10 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "job/payloads.h"
-#include "launcher/wire/codec.h"
+#include "net/control_socket.h"
 #include "net/local_socket.h"
 
 #include <errno.h>
-#include <event2/buffer.h>
-#include <poll.h>
 #include <unistd.h>
 
 /* Of silence. An answer takes milliseconds, and a person is waiting. */
@@ -65,33 +63,18 @@ static bool take_message(struct roll *roll, int host_count, const struct control
 static int ask_root(const struct listed_job *listed, struct roll *roll)
 {
     int root = connect_to_root(listed), missing = roll->waits.size;
-    struct evbuffer *input = evbuffer_new();
-    enum parse_result greeting = PARSE_MORE;
+    struct control_buffer buffer;
     int64_t deadline = clock_nanoseconds() + TIMEOUT_SECONDS * SECOND;
-    for (int64_t left; missing && (left = deadline - clock_nanoseconds()) > 0;) {
-        if (poll(&(struct pollfd){root, POLLIN, 0}, 1, (int)(left / MILLISECOND) + 1) <= 0)
-            continue;
-        if (evbuffer_read(input, root, -1) <= 0)
-            die("job %s has ended", listed->name);
-        if (greeting != PARSE_DONE)
-            greeting = greeting_take(input);
-        if (greeting == PARSE_WRONG)
-            die("the mpiexec of job %s is of another version, %s, and this is " WIRE_VERSION_TEXT
-                "; use the `tutti` that came with it",
-                listed->name, greeting_version(input));
-        enum parse_result result = PARSE_MORE;
-        for (struct control_message message;
-             greeting == PARSE_DONE && (result = control_peek(input, &message)) == PARSE_DONE;) {
-            bool is_new = take_message(roll, listed->bearers->ps_record.host_count, &message);
-            missing -= is_new;
-            if (is_new || message.kind != CONTROL_USAGE) /* answers to other askers repeat */
-                deadline = clock_nanoseconds() + TIMEOUT_SECONDS * SECOND;
-            control_drop(input, &message);
-        }
-        if (result == PARSE_WRONG)
-            die("the mpiexec of job %s has sent something that is no control message", listed->name);
+    while (missing && clock_nanoseconds() < deadline && control_receive(root, &buffer, deadline)) {
+        bool is_new = take_message(roll, listed->bearers->ps_record.host_count, &buffer.message);
+        missing -= is_new;
+        if (is_new || buffer.message.kind != CONTROL_USAGE) /* answers to other clients repeat */
+            deadline = clock_nanoseconds() + TIMEOUT_SECONDS * SECOND;
     }
-    evbuffer_free(input);
+    if (missing && clock_nanoseconds() < deadline && errno != ETIMEDOUT)
+        die(errno == EPROTO ? "the mpiexec of job %s has sent something that is no control message"
+                            : "job %s has ended",
+            listed->name);
     close(root);
     if (!roll->ranks[roll->waits.size - 1].host)
         die("the mpiexec of job %s has not answered within %d s; it may be frozen, or blocked on a file system",

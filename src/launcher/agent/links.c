@@ -70,23 +70,20 @@ static void settle_without_card(const struct rank_slot *slot, int round)
     card_table_put(&known_cards, &(struct control_message){CONTROL_CARD, .rank = rank_of(slot), .value = round});
 }
 
-static void note_wanted(struct rank_slot *slot, int round)
-{
-    slot->wanted = reallocate(slot->wanted, (size_t)slot->wanted_count + 1, sizeof *slot->wanted);
-    slot->wanted[slot->wanted_count++] = round;
-}
-
 static void want_card(const struct control_message *request, card_delivery *deliver, void *waiter)
 {
     if (!card_table_want(&known_cards, request, deliver, waiter))
         return;
     int local_rank = residents_find(residents, request->rank);
-    if (local_rank < 0)
+    struct rank_slot *slot = local_rank < 0 ? NULL : &slots[local_rank];
+    if (!slot) {
         channel_send(root, *request);
-    else if (slots[local_rank].retired)
-        settle_without_card(&slots[local_rank], request->value);
-    else
-        note_wanted(&slots[local_rank], request->value);
+    } else if (slot->retired) {
+        settle_without_card(slot, request->value);
+    } else {
+        slot->wanted = reallocate(slot->wanted, (size_t)slot->wanted_count + 1, sizeof *slot->wanted);
+        slot->wanted[slot->wanted_count++] = request->value;
+    }
 }
 
 void links_want_card(const struct control_message *request)
@@ -220,41 +217,21 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
     if (message.rank < 0 || message.rank >= facts.size)
         return;
     message.host = map_host_of(&launch->map, message.rank);
-    switch (message.kind) {
-    case CONTROL_ACTIVE:
+    enum control_kind kind = message.kind;
+    if (kind == CONTROL_ACTIVE)
         slot->active = message.value;
-        message.value = slot->active ? slot->round : 0;
-        channel_send(root, message);
-        break;
-    case CONTROL_NEEDED:
-    case CONTROL_WAIT_REPORT:
-        message.value = slot->round;
-        channel_send(root, message);
-        break;
-    case CONTROL_ABORT:
-    case CONTROL_NAME:
-    case CONTROL_CALL_PROFILE:
-    case CONTROL_RANK_PROFILE:
-        channel_send(root, message);
-        break;
-    case CONTROL_CARD:
-        message.value = slot->round;
-        message.length = (size_t)min64((int64_t)message.length, CARD_BYTES_LIMIT);
-        card_table_put(&known_cards, &message);
-        break;
-    case CONTROL_CARD_WANTED:
-        want_card(&(struct control_message){message.kind, message.rank, slot->round, .host = message.host},
-                  deliver_to_rank, slot);
-        break;
-    case CONTROL_MAP:
+    if (kind != CONTROL_ABORT && kind != CONTROL_NAME)
+        message.value = kind == CONTROL_ACTIVE && !slot->active ? 0 : slot->round;
+    if (kind == CONTROL_MAP)
         send_map(link);
-        break;
-    case CONTROL_SOCKET:
+    else if (kind == CONTROL_SOCKET)
         link->answers = bufferevent_socket_new(loop, descriptor, BEV_OPT_CLOSE_ON_FREE);
-        break;
-    default:
-        break;
-    }
+    else if (kind == CONTROL_CARD && message.length <= CARD_BYTES_LIMIT)
+        card_table_put(&known_cards, &message);
+    else if (kind == CONTROL_CARD_WANTED && !message.length)
+        want_card(&message, deliver_to_rank, slot);
+    else if (kind == CONTROL_NAME || (kind >= CONTROL_ACTIVE && kind <= CONTROL_RANK_PROFILE))
+        channel_send(root, message);
 }
 
 static void welcome_spawned_job(struct rank_link *link)

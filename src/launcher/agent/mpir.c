@@ -81,7 +81,7 @@ static void enter_host(const struct launch *launch, const struct control_message
         is_whole = host.paths[i];
     for (const struct rank_process *each = host.ranks; is_whole && each < host.ranks + host.count; each++)
         if (each->rank < launch->map.size)
-            MPIR_proctable[each->rank] = (MPIR_PROCDESC){launch_host(launch, message->host)->login.name,
+            MPIR_proctable[each->rank] = (MPIR_PROCDESC){launch_host_name(launch, message->host),
                                                          host.paths[launch_program_of(launch, each->rank)], each->pid};
     free(host.paths);
     free(host.ranks);

@@ -29,7 +29,7 @@ static bool is_traced; /* at the latest sweep. A debugger may yet make a call, o
 
 static const char *host_of(int rank)
 {
-    return launch->hosts[map_host_of(&launch->map, rank)].login.name;
+    return launch_host_name(launch, map_host_of(&launch->map, rank));
 }
 
 char *deadlock_watch_graph(void)

@@ -21,17 +21,12 @@ static const struct launch *launch;
 static void (*speak)(char *message, bool is_of_agent);
 static struct attendance *hosts;
 
-static const char *name_of(int host)
-{
-    return launch->hosts[host].login.name;
-}
-
 static char *describe_silence(int host)
 {
     int others = -1;
     for (int i = 0; i < launch->host_count; i++)
         others += hosts[i].is_asked;
-    char *text = format_text("the agent on %s does not answer", name_of(host));
+    char *text = format_text("the agent on %s does not answer", launch_host_name(launch, host));
     if (others)
         append_text(&text, ", nor do those on %d more", others);
     append_text(&text, "; check that the host is up, and that neither mpiexec there nor the remote command is stopped");
@@ -43,7 +38,8 @@ static char *describe_stop(int host)
     int others = -1;
     for (int i = 0; i < launch->host_count; i++)
         others += hosts[i].stopped_count;
-    char *text = format_text("rank %d on %s is stopped by a signal", hosts[host].first_stopped, name_of(host));
+    char *text =
+        format_text("rank %d on %s is stopped by a signal", hosts[host].first_stopped, launch_host_name(launch, host));
     if (others)
         append_text(&text, ", as are %d more", others);
     append_text(&text, "; `tutti ps` shows its pid, for kill -CONT");

@@ -34,9 +34,8 @@ static struct event *listening, *rest;
 static void describe_job(struct evbuffer *output)
 {
     int64_t now = clock_nanoseconds();
-    greeting_put(output);
     for (int host = 0; host < launch->host_count; host++) {
-        const char *name = launch->hosts[host].login.name;
+        const char *name = launch_host_name(launch, host);
         control_put(output,
                     &(struct control_message){CONTROL_READY, .bytes = name, .length = strlen(name), .host = host});
     }

@@ -144,7 +144,7 @@ static void draw_balance(char **text, const struct launch *launch, const struct 
     int64_t mean = computing(sum) / reporters, excess = computing(&ranks[busiest]) - mean;
     if (reporters > 1)
         append_text(text, "\n  imbalance: rank %d on %s computes %s (%.0f%%) longer than the mean", busiest,
-                    launch_host(launch, map_host_of(&launch->map, busiest))->login.name, duration(excess).text,
+                    launch_host_name(launch, map_host_of(&launch->map, busiest)), duration(excess).text,
                     percent(excess, mean));
 }
 

@@ -61,11 +61,6 @@ PRINTF_LIKE(2) static void log_line(int level, const char *format, ...)
     free(line);
 }
 
-static const char *name_of(int host)
-{
-    return launch.hosts[host].login.name;
-}
-
 static void tell_agents(enum control_kind kind, int value)
 {
     branches_send((struct control_message){kind, .value = value, .host = EVERY_HOST});
@@ -251,7 +246,7 @@ static void hear_of_rank(struct control_message message)
                      message.kind == CONTROL_EXITED ? "status" : "signal", message.value);
         ended_ranks += message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED;
         ranks[message.rank].rank = message.rank;
-        ranks[message.rank].host = name_of(message.host);
+        ranks[message.rank].host = launch_host_name(&launch, message.host);
         verdict_on_message(&verdict, &ranks[message.rank], &message);
     }
 }
@@ -262,7 +257,7 @@ static void on_message(const struct control_message *message)
         message->host >= launch.host_count)
         return;
     if (message->kind >= CONTROL_LOG)
-        hear_of_host(message, name_of(message->host));
+        hear_of_host(message, launch_host_name(&launch, message->host));
     else
         hear_of_rank(*message);
     liveness_on_message(message);

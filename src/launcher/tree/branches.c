@@ -49,11 +49,6 @@ static struct branch **route_to(int host)
     return host >= launch->first_host && host < launch->end_host ? &routes[host - launch->first_host] : &none;
 }
 
-static const char *name_of(int host)
-{
-    return launch_host(launch, host)->login.name;
-}
-
 /* Frees `text`. */
 static void tell(enum control_kind kind, int host, int value, char *text)
 {
@@ -184,7 +179,7 @@ static void abandon(struct branch *branch, char *why)
 
 static char *explain_loss(struct branch *branch, const char *why, int status)
 {
-    const char *name = name_of(branch->first_host), *said = text_trim(branch->said);
+    const char *name = launch_host_name(launch, branch->first_host), *said = text_trim(branch->said);
     if (branch->channel.other_version)
         return format_text("cannot start the job on %s: its %s is of Tutti %s, and this is " WIRE_VERSION_TEXT
                            "\nInstall the same version there, or say where it is with --prefix",
@@ -201,7 +196,8 @@ static void on_lost(struct channel *channel, const char *why)
     hang_up(branch);
     if (branch == &forked) {
         await_forked_agent();
-        abandon(branch, format_text("the agent on %s %s, and its ranks with it", name_of(branch->first_host), why));
+        abandon(branch, format_text("the agent on %s %s, and its ranks with it",
+                                    launch_host_name(launch, branch->first_host), why));
     } else {
         abandon(branch, explain_loss(branch, why, end_remote_command(branch, exit_deadline())));
     }
@@ -213,9 +209,10 @@ static void on_deadline(void *argument)
     hang_up(branch);
     end_remote_command(branch, 0);
     const char *said = text_trim(branch->said);
-    abandon(branch, format_text("cannot start the job on %s: no agent has answered within %d s%s%s\nCheck that the "
-                                "shell's start-up files there neither wait nor read input, or raise launch_timeout",
-                                name_of(branch->first_host), launch->time_left, *said ? ": " : "", said));
+    abandon(branch,
+            format_text("cannot start the job on %s: no agent has answered within %d s%s%s\nCheck that the "
+                        "shell's start-up files there neither wait nor read input, or raise launch_timeout",
+                        launch_host_name(launch, branch->first_host), launch->time_left, *said ? ": " : "", said));
 }
 
 bool branches_take_card(struct channel *from, const struct control_message *message)
@@ -278,7 +275,7 @@ static _Noreturn void become_remote_command(char **words, const int streams[3])
 
 static void log_command(int host, char **words)
 {
-    char *line = format_text("starting %s:", name_of(host));
+    char *line = format_text("starting %s:", launch_host_name(launch, host));
     for (; *words; words++)
         append_text(&line, " %s", *words);
     tell(CONTROL_LOG, host, LOG_STEP, line);

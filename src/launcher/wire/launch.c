@@ -150,7 +150,7 @@ static void pass_launch(struct serial *serial, void *object)
     map->stripes = pass_array(serial, map->stripes, &map->stripe_count, 1, sizeof *map->stripes, pass_stripe);
     pass_int(serial, &launch->host_count, 1, INT_MAX);
     pass_int(serial, &launch->universe_size, 0, INT_MAX);
-    pass_int(serial, &launch->input_rank, PLAN_INPUT_NONE, INT_MAX);
+    pass_int(serial, &launch->input_rank, PLAN_INPUT_NONE, map->size - 1);
     pass_binding(serial, &launch->binding);
     pass_optional_text(serial, &launch->directory);
     pass_list(serial, &launch->environment, 0);
@@ -159,9 +159,9 @@ static void pass_launch(struct serial *serial, void *object)
 
     pass_blob(serial, &launch->spawn_context);
     pass_optional_text(serial, &launch->parent_port);
-    pass_optional_text(serial, &launch->root_host);
+    pass_text(serial, &launch->root_host);
     pass_int(serial, &launch->root_pid, 0, INT_MAX);
-    pass_optional_text(serial, &launch->remote_command);
+    pass_text(serial, &launch->remote_command);
     pass_optional_text(serial, &launch->mpiexec);
     pass_int(serial, &launch->fan_out, 1, INT_MAX);
     pass_int(serial, &launch->time_left, 0, INT_MAX);
@@ -182,30 +182,9 @@ struct blob launch_encode(const struct launch *launch, int first_host, int end_h
     return serialize(pass_launch, &part);
 }
 
-static bool is_sound(const struct launch *launch)
-{
-    return map_is_sound(&launch->map, launch->host_count) && launch->end_host <= launch->host_count &&
-           launch->input_rank < launch->map.size && launch->root_host && launch->remote_command &&
-           (launch->mpiexec || launch->host_count == 1);
-}
-
 bool launch_decode(const char *bytes, size_t length, struct launch *launch)
 {
     *launch = (struct launch){0};
-    return deserialize(pass_launch, launch, bytes, length) && is_sound(launch);
-}
-
-void launch_free(struct launch *launch)
-{
-    for (int i = 0; i < launch->program_count; i++) {
-        free(launch->programs[i].command);
-        free(launch->programs[i].inherited);
-        free(launch->programs[i].assignments);
-    }
-    for (int i = 0; i < launch->end_host - launch->first_host; i++)
-        free(launch->hosts[i].cpus);
-    free(launch->hosts);
-    free(launch->programs);
-    free(launch->environment);
-    free(launch->map.stripes);
+    return deserialize(pass_launch, launch, bytes, length) && map_is_sound(&launch->map, launch->host_count) &&
+           launch->end_host <= launch->host_count && (launch->mpiexec || launch->host_count == 1);
 }

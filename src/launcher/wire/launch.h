@@ -40,6 +40,11 @@ static inline const struct launch_host *launch_host(const struct launch *launch,
     return &launch->hosts[host - launch->first_host];
 }
 
+static inline const char *launch_host_name(const struct launch *launch, int host)
+{
+    return launch_host(launch, host)->login.name;
+}
+
 /* The number of the program that `rank` runs. */
 int launch_program_of(const struct launch *launch, int rank);
 
@@ -49,6 +54,5 @@ void launch_list_for_ps(const struct launch *launch, enum ps_record_role role, c
 /* Leaves out the hosts outside the range. The caller frees the bytes. */
 struct blob launch_encode(const struct launch *launch, int first_host, int end_host);
 
-/* False if the bytes are no launch. Its texts point into `bytes`. Either way, launch_free frees its arrays. */
+/* False if the bytes are no launch. Its texts point into `bytes`. */
 bool launch_decode(const char *bytes, size_t length, struct launch *launch);
-void launch_free(struct launch *launch);

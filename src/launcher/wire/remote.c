@@ -195,7 +195,7 @@ static char *advise(const struct launch *launch, const char *name, int status, c
 
 char *remote_diagnosis(const struct launch *launch, int host, int status, const char *said)
 {
-    const char *name = launch_host(launch, host)->login.name;
+    const char *name = launch_host_name(launch, host);
     char *advice = advise(launch, name, status, said);
     char *message = *said ? format_text("cannot start the job on %s: %s\n%s", name, said, advice)
                           : format_text("cannot start the job on %s: %s ended with status %d\n%s", name,
