@@ -2,6 +2,7 @@
 #include "fuzz/rank.h"
 
 #include "message/core/active_message.h"
+#include "transport/core/doorbell.h"
 #include "transport/tcp/tcp.h"
 
 void start_rank(void)
@@ -52,4 +53,14 @@ bool __wrap_transports_poll(void)
         return __real_transports_poll();
     mocks.when_idle();
     return true;
+}
+
+/* With fixed draws, targets that run at the same time would all want one name for the socket. */
+MOCK(doorbell_open);
+void __wrap_doorbell_open(void)
+{
+    bool fixes_chance = mocks.fixes_chance;
+    mocks.fixes_chance = false;
+    __real_doorbell_open();
+    mocks.fixes_chance = fixes_chance;
 }
