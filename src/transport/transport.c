@@ -1,4 +1,4 @@
-/* Chooses a transport for each peer, and polls and sleeps on all of them. */
+/* Starts and stops the transports, chooses one for each peer, and polls and sleeps on all of them. */
 #include "transport/transport.h"
 
 #include "base/activity.h"
@@ -163,7 +163,7 @@ void transports_interrupt(void)
 static enum async_progress async_progress(void)
 {
     if (transports.has_sleeper) {
-        /* Another thread may have left a batch since, which the sleeper does not hear of. */
+        /* Another thread may have left a batch since, which the sleeper is not woken for. */
         enum async_progress relieved = tcp_flush() ? ASYNC_PROGRESS_RELIEVED : ASYNC_PROGRESS_IDLE;
         return transports.demand || !tcp_is_flushed() ? relieved : ASYNC_PROGRESS_UNNEEDED;
     }
@@ -172,7 +172,7 @@ static enum async_progress async_progress(void)
         moved = shm_poll(&shm_host);
         moved |= pairs_poll();
         moved |= poll_sockets(true);
-        moved |= transports.fabric && events_dispatch(&foreground); /* for the bell */
+        moved |= transports.fabric && events_dispatch(&foreground); /* for the doorbell */
         moved |= transports.client->flush();
     }
     if (!moved && !transports.demand && tcp_is_flushed() && !transports.client->has_backlog())
@@ -187,8 +187,9 @@ void transports_demand_service(int change)
 {
     transports.demand += change;
     layer.has_foreign_watch |= change == 0;
-    service_thread.may_relax = transports.fabric && transports.demand == 1; /* The fabric's own reason is not urgent. */
-    if (change < 0) /* A window that the program has leaked outlives the thread. */
+    service_thread.may_relax =
+        transports.fabric && transports.demand == 1; /* The fabric alone needs only an occasional poll. */
+    if (change < 0)                                  /* A window that the program has leaked outlives the thread. */
         return;
     service_start(async_progress);
     service_urge();
@@ -417,7 +418,7 @@ void transports_suspend(transports_barrier *barrier)
         service_close();
 }
 
-/* The layer above has not been told that connections have ended, so they are made again. */
+/* The layer above does not know that connections have ended, so they are made again. */
 void transports_resume(transports_barrier *barrier)
 {
     struct card cached = layer.card;

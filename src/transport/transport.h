@@ -36,7 +36,7 @@ void transports_resume(transports_barrier *barrier);
  * A change of 0 only starts the service thread, for a watch of the caller's in the background set. */
 void transports_demand_service(int change);
 
-/* The peer's place in the host's segment, or -1 if messages to it take another way. */
+/* The peer's place in the host's segment, or -1 if messages to it use another transport. */
 int transports_shm_member(int peer);
 
 /* Starts to listen, unless this process does already, and gives its card. */

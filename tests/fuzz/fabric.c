@@ -23,7 +23,7 @@ void __wrap_route_say_goodbye(struct route *route UNUSED)
 MOCK(route_send_receipt);
 void __wrap_route_send_receipt(struct route *route)
 {
-    route->told = route->received;
+    route->acknowledged = route->received;
 }
 
 static struct link *link_of(int peer)

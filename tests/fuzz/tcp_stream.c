@@ -41,23 +41,23 @@ static void feed(void)
     struct tcp tcp = {.link = &(struct link){0}, .data.descriptor = ends[0]};
     transports.client = &(struct transport_client){.receive = receive, .landing = land};
     written = checked = frame_left = frames = 0;
-    for (struct bytes piece; next_piece(&piece) && !tcp.heard_goodbye;) {
+    for (struct bytes piece; next_piece(&piece) && !tcp.got_goodbye;) {
         uint8_t kibibytes;
         take(&piece, &kibibytes, 1);
         size_t filling = (size_t)kibibytes << 10, end = written + piece.length + filling;
         if (end > STREAM_LIMIT)
             break;
         memset(mempcpy(stream + written, piece.start, piece.length), FILLING, filling);
-        while (written < end && !tcp.heard_goodbye) {
+        while (written < end && !tcp.got_goodbye) {
             written += (size_t)max64(write(ends[1], stream + written, end - written), 0);
-            while (!tcp.heard_goodbye && tcp_read(&tcp) == 0)
+            while (!tcp.got_goodbye && tcp_read(&tcp) == 0)
                 continue;
         }
     }
     memcpy(&frame, stream + min64((int64_t)checked, STREAM_LIMIT - sizeof frame), sizeof frame);
     if (!frame_left && written - checked >= sizeof frame)
-        REQUIRE(frame.flags ? tcp.heard_goodbye : frame.length > written - checked - sizeof frame);
-    say("%d frames%s", frames, tcp.heard_goodbye ? " and a goodbye" : "");
+        REQUIRE(frame.flags ? tcp.got_goodbye : frame.length > written - checked - sizeof frame);
+    say("%d frames%s", frames, tcp.got_goodbye ? " and a goodbye" : "");
     free(tcp.input.bytes);
     close(ends[0]);
     close(ends[1]);

@@ -1,4 +1,4 @@
-/* The addresses on a card. */
+/* Reading a card, and choosing and converting the addresses on it. */
 #include "transport/core/card.h"
 
 #include "base/diagnostic.h"

@@ -1,4 +1,4 @@
-/* The doorbell. */
+/* Opening and ringing doorbells. */
 #include "transport/core/doorbell.h"
 
 #include "base/diagnostic.h"
@@ -40,7 +40,7 @@ static uint32_t big_endian_word(const uint8_t *bytes)
 }
 
 /* Any user can send to the socket, and a rank that is woken again and again never says that it is stuck. So the kernel
- * drops what lacks the key. A sandbox without such filters still has a bell that works. */
+ * drops what lacks the key. A sandbox without such filters still has a doorbell that works. */
 static void demand_key(void)
 {
     random_fill(doorbell.name.key, sizeof doorbell.name.key);
@@ -101,7 +101,7 @@ struct doorbell_name doorbell_own_name(void)
     return doorbell.name;
 }
 
-/* False if a buffer was full. A bell whose owner has ended needs no ringing, whoever has its name now. */
+/* False if a buffer was full. A doorbell whose owner has ended needs no ringing, whoever has its name now. */
 static bool send_ring(const struct doorbell_name *name)
 {
     struct sockaddr_un address;
@@ -118,7 +118,7 @@ void doorbell_ring(const struct doorbell_name *name)
 {
     if (send_ring(name))
         return;
-    /* Rings that nobody has read yet count against the ringer's buffer. A new socket can only be refused by a bell
+    /* Rings that nobody has read yet count against the ringer's buffer. A new socket can only be refused by a doorbell
      * that is full, and so ringing already. */
     close(doorbell.ringer);
     doorbell.ringer = datagram_socket();

@@ -10,7 +10,7 @@ struct frame_header {
 
 struct link;
 
-/* How a peer names memory that has been exposed to it. */
+/* How a peer names memory that has been registered for it to read. */
 struct remote_place {
     uint64_t address, key;
     uint64_t restarts; /* of the transports; a key from before the last one is void */
@@ -30,7 +30,7 @@ struct transport {
     bool (*watch_room)(struct link *link);
     /* Ends the connection in good order; the link makes another if it is used again. May be null. */
     void (*hang_up)(struct link *link);
-    /* Copies from the peer's memory without its help, from the end backward, for as long as that is the better way.
+    /* Copies from the peer's memory without its help, from the end backward, for as long as that is faster.
      * Returns how many bytes it has left to the peer. May be null. */
     size_t (*read)(struct link *link, void *to, uint64_t address, size_t bytes);
 

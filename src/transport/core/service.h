@@ -1,5 +1,5 @@
 /* The service thread. It sleeps until a background watch or a timer needs it. While there is work that cannot wait for
- * the program's next call, it also stands in for the program whenever that makes no progress itself. */
+ * the program's next call, it also makes progress whenever the program does not. */
 #pragma once
 
 #include "base/list.h"

@@ -51,14 +51,14 @@ struct route {
     struct list all, blocked; /* the latter while anything is waiting */
     struct link *link;
     fi_addr_t address;
-    bool has_address, said_goodbye, heard_goodbye, heard_finalized;
+    bool has_address, sent_goodbye, got_goodbye, got_finalized;
     struct list finalizing; /* until this side's PACKET_FINALIZED is confirmed */
 
     struct list waiting, posted;
     int posted_count;
-    size_t held_bytes;                        /* in both lists */
-    uint16_t sent, confirmed, received, told; /* counts of packets, which wrap */
-    struct list early;                        /* packets that have overtaken another, in order */
+    size_t held_bytes;                                /* in both lists */
+    uint16_t sent, confirmed, received, acknowledged; /* counts of packets, which wrap */
+    struct list early;                                /* packets that have overtaken another, in order */
 
     int64_t last_commit;
     unsigned burst, retries_at_commit;
@@ -74,7 +74,7 @@ struct pool {
 
 enum { FABRIC_COMPLETION_BATCH = 16 };
 
-/* All that the fabric keeps beside its endpoint. It is valid from fabric_reset until the fabric is closed. */
+/* All that the fabric keeps beside its endpoint. Each opening begins with fabric_reset. */
 struct fabric_state {
     struct list routes, blocked, finalizing; /* of routes */
     struct timer health_check;
@@ -124,8 +124,8 @@ void route_say_finalized(struct route *route);
 void route_send_receipt(struct route *route);
 void route_drop_operations(struct route *route);
 
-/* Posts what is waiting, and says whether anything moved. If `is_patient`, a batch that still grows may wait on. */
-bool routes_retry(bool is_patient);
+/* Posts what is waiting, and says whether anything moved. With `keeps_batches`, a batch that still grows waits on. */
+bool routes_retry(bool keeps_batches);
 
 /* For a send or a read. */
 void operation_complete(struct fabric_operation *operation);

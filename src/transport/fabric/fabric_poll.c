@@ -83,7 +83,7 @@ static void fill_batch(void)
         fabric_state.batch_size = 0;
 }
 
-/* Only for a sleep: a watch on the provider's own epoll descriptor slows each arrival. */
+/* Only for a sleep: a watch on the provider's own epoll descriptor slows each packet. */
 static void set_watched(bool wanted)
 {
     if (wanted && !fabric_state.is_watched)

@@ -1,5 +1,6 @@
-/* The life of a route. Datagram endpoints have no connection that could break, and many retry for ever, so a route
- * that is stuck asks by TCP whether its peer is still there. It ends in good order when both sides have said goodbye.
+/* Opening, watching and ending a route, which is a link's state on the fabric. Datagram endpoints have no connection
+ * that could break, and many retry for ever, so a route that is stuck asks by TCP whether its peer is still there. It
+ * ends in good order when both sides have said goodbye.
  */
 #include "base/activity.h"
 #include "base/clock.h"
@@ -61,22 +62,22 @@ void route_end(struct link *link)
         shm_wake_self();
 }
 
-/* The silence of a peer that has finalized stands for its goodbye. */
+/* A peer that has announced MPI_Finalize may end without a goodbye. */
 bool route_abandon(struct link *link)
 {
     struct route *route = link->route;
-    bool is_expected = route->heard_finalized && !route->heard_goodbye;
-    route->heard_goodbye |= is_expected;
+    bool is_expected = route->got_finalized && !route->got_goodbye;
+    route->got_goodbye |= is_expected;
     route_end(link);
     return !is_expected;
 }
 
-/* A completion may mean only that the provider has the bytes, so it takes the peer's word. */
+/* A completion may mean only that the provider has the bytes, so this waits for the peer's receipt. */
 void route_announce_finalize(struct link *link)
 {
     struct route *route = link->route;
-    bool has_nothing_to_learn = route->heard_finalized && route->confirmed == route->sent;
-    if (!route->was_used || link->has_ended || route->said_goodbye || has_nothing_to_learn)
+    bool has_nothing_to_learn = route->got_finalized && route->confirmed == route->sent;
+    if (!route->was_used || link->has_ended || route->sent_goodbye || has_nothing_to_learn)
         return;
     if (list_is_empty(&route->finalizing))
         list_append(&fabric_state.finalizing, &route->finalizing);
@@ -91,7 +92,7 @@ bool routes_are_confirmed(void)
 /* After a goodbye, either side may close its endpoint at any moment. */
 void route_lose(struct route *route, const char *what, const char *cause)
 {
-    if (route->said_goodbye)
+    if (route->sent_goodbye)
         route_end(route->link);
     else
         link_give_up(route->link,
@@ -104,7 +105,7 @@ void route_lose(struct route *route, const char *what, const char *cause)
 static void check_stuck(struct route *route)
 {
     route->stuck_checks++;
-    if (route->heard_goodbye) { /* The peer may have left before it has acknowledged the answer. */
+    if (route->got_goodbye) { /* The peer may have left before it has acknowledged the answer. */
         if (list_is_empty(&route->waiting) || route->stuck_checks >= CHECKS_FOR_ANSWERING_GOODBYE)
             route_end(route->link);
     } else if (!route->link->tcp) {
@@ -121,7 +122,7 @@ static void check_health(struct timer *timer)
     bool is_needed = false;
     LIST_FOR_EACH(link, &fabric_state.routes) {
         struct route *route = CONTAINER_OF(link, struct route, all);
-        bool is_busy = !list_is_empty(&route->waiting) || !list_is_empty(&route->posted) || route->said_goodbye ||
+        bool is_busy = !list_is_empty(&route->waiting) || !list_is_empty(&route->posted) || route->sent_goodbye ||
                        !list_is_empty(&route->finalizing);
         if (is_busy && !route->has_moved && !route->link->has_ended) {
             check_stuck(route);
@@ -160,7 +161,7 @@ bool routes_have_ended(void)
 {
     LIST_FOR_EACH(link, &fabric_state.routes) {
         const struct route *route = CONTAINER_OF(link, struct route, all);
-        if (route->said_goodbye && !route->link->has_ended)
+        if (route->sent_goodbye && !route->link->has_ended)
             return false;
     }
     return true;
@@ -213,15 +214,15 @@ static void pass_on(const struct route *route, const struct packet *packet, size
 static void deliver(struct route *route, const struct packet *packet, size_t length)
 {
     route->received++;
-    route->heard_goodbye |= packet->kind == PACKET_GOODBYE;
-    route->heard_finalized = packet->kind == PACKET_FINALIZED;
+    route->got_goodbye |= packet->kind == PACKET_GOODBYE;
+    route->got_finalized = packet->kind == PACKET_FINALIZED;
     pass_on(route, packet, length);
-    if (route->heard_goodbye || fabric_state.is_leaving)
+    if (route->got_goodbye || fabric_state.is_leaving)
         route_say_goodbye(route);
-    if (route->heard_goodbye && !route->held_bytes)
+    if (route->got_goodbye && !route->held_bytes)
         route_end(route->link);
-    else if (!route->heard_goodbye &&
-             (route->heard_finalized || (uint16_t)(route->received - route->told) >= FABRIC_WINDOW / 2))
+    else if (!route->got_goodbye &&
+             (route->got_finalized || (uint16_t)(route->received - route->acknowledged) >= FABRIC_WINDOW / 2))
         route_send_receipt(route);
 }
 

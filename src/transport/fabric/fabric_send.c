@@ -72,7 +72,7 @@ static bool post_waiting(struct route *route)
         list_remove(&operation->link);
         list_append(&route->posted, &operation->link);
         if (operation->kind == OPERATION_SEND)
-            route->told = route->received;
+            route->acknowledged = route->received;
         route->posted_count++;
         fabric_state.posted_count++;
     }
@@ -85,13 +85,13 @@ static bool is_batching(const struct route *route)
     return route->burst >= BURST_SENT_SINGLY;
 }
 
-bool routes_retry(bool is_patient)
+bool routes_retry(bool keeps_batches)
 {
     bool moved = false;
     LIST_FOR_EACH(link, &fabric_state.blocked) {
         struct route *route = CONTAINER_OF(link, struct route, blocked);
         bool still_grows = is_batching(route) && route->retries_at_commit == fabric_state.retries;
-        moved |= (is_patient && still_grows) || post_waiting(route);
+        moved |= (keeps_batches && still_grows) || post_waiting(route);
     }
     fabric_state.retries++;
     return moved;
@@ -172,7 +172,7 @@ void operation_complete(struct fabric_operation *operation)
         continue_read(route, operation);
     else
         operation_free(operation);
-    if (route->heard_goodbye && !route->held_bytes)
+    if (route->got_goodbye && !route->held_bytes)
         route_end(route->link);
 }
 
@@ -208,9 +208,9 @@ static void send_empty_packet(struct route *route, enum packet_kind kind)
 
 void route_say_goodbye(struct route *route)
 {
-    if (route->said_goodbye)
+    if (route->sent_goodbye)
         return;
-    route->said_goodbye = true;
+    route->sent_goodbye = true;
     send_empty_packet(route, PACKET_GOODBYE);
 }
 
@@ -221,7 +221,7 @@ void route_say_finalized(struct route *route)
 
 void route_send_receipt(struct route *route)
 {
-    route->told = route->received;
+    route->acknowledged = route->received;
     send_empty_packet(route, PACKET_RECEIPT);
 }
 
@@ -254,9 +254,9 @@ static void *fabric_reserve(struct link *link, size_t length)
     struct route *route = link->route;
     if (transports.is_suspended)
         return NULL;
-    if (route->heard_goodbye)
+    if (route->got_goodbye)
         link_give_up(link, duplicate_text("has finalized MPI and ended"));
-    if (link->has_ended || route->said_goodbye || route->held_bytes >= HELD_BYTES_LIMIT)
+    if (link->has_ended || route->sent_goodbye || route->held_bytes >= HELD_BYTES_LIMIT)
         return NULL;
     judge_burst(route);
     size_t bytes = packed_frame_bytes(length);
@@ -329,7 +329,7 @@ static bool fabric_fetch(struct link *link, void *to, struct remote_place from, 
 {
     struct fid_mr *region;
     if (transports.is_suspended || from.restarts != transports.restarts || link->has_ended ||
-        link->route->heard_goodbye || region_open_local(to, length, FI_READ, &region) != 0)
+        link->route->got_goodbye || region_open_local(to, length, FI_READ, &region) != 0)
         return false;
     struct fabric_operation *read = allocate(1, sizeof *read);
     *read = (struct fabric_operation){

@@ -1,4 +1,4 @@
-/* Kernel copy. Whatever stands in its way, the caller falls back on cells in silence. */
+/* Copying from a sender's memory through the kernel. On any failure, the caller silently falls back on cells. */
 #include "transport/shm/kernel_copy.h"
 
 #include "base/activity.h"
@@ -44,7 +44,8 @@ static bool is_owner(const struct shm_queue *queue)
     return read_all(queue->pid, &found, queue->nonce_address, sizeof found) && found == queue->nonce;
 }
 
-/* Two copies through cells, one on each CPU, beat the kernel's one (row halo-1m). It serves a sender that is away. */
+/* Two copies through cells, one on each CPU, beat the kernel's one (row halo 128 KiB). The latter is for a sender that
+ * is outside MPI. */
 static bool is_ready_to_stream(const struct shm_queue *queue)
 {
     return atomic_load_explicit(&queue->owner_attends, memory_order_relaxed);

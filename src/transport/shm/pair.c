@@ -1,4 +1,4 @@
-/* Pairs. They end as TCP connections do: each side says goodbye, after its last frame. */
+/* Segments for pairs of external peers. As over TCP, each side says goodbye after its last frame. */
 #include "transport/shm/pair.h"
 
 #include "base/list.h"
@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Long enough to span the pauses of a conversation, after which polling a silent pair only slows the others. */
 enum { IDLE_POLLS_UNTIL_COLD = 20000 };
 
 struct pair {
@@ -86,17 +87,17 @@ static bool cool(struct pair *pair)
 
 bool pairs_poll(void)
 {
-    bool heard = false;
+    bool got_frame = false;
     LIST_FOR_EACH(link, &pairs.hot) {
         struct pair *pair = CONTAINER_OF(link, struct pair, hot);
         if (shm_poll(&pair->segment)) {
             pair->idle_polls = 0;
-            heard = true;
+            got_frame = true;
         } else if (++pair->idle_polls == IDLE_POLLS_UNTIL_COLD) {
             cool(pair);
         }
     }
-    return heard;
+    return got_frame;
 }
 
 bool pairs_request_ring(void)

@@ -1,5 +1,6 @@
-/* Shared memory between two strangers on one host. A segment of their own means that one that stalls or dies in the
- * middle of a message holds up nobody else. Their Unix socket is the bell, and tells of a death. */
+/* Shared memory between two processes of different jobs on one host. A segment of their own means that one that stalls
+ * or dies in the middle of a message holds up nobody else. Their Unix socket is their doorbell, and its end shows a
+ * death. */
 #pragma once
 
 #include "transport/core/link.h"
@@ -13,7 +14,7 @@ void pair_free(struct pair *pair);
 
 void pair_adopt(struct pair *pair, struct link *link, int socket);
 
-/* Only the pairs that have been heard from lately are polled. The others ring. */
+/* Only the pairs that have had a frame lately are polled. The others ring. */
 bool pairs_poll(void);
 
 /* Has all of them ring. False if one holds a frame, or is about to. */

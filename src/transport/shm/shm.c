@@ -69,8 +69,8 @@ void shm_stop(void)
     shm_host.own = NULL;
 }
 
-/* Small frames let the receiver start while the sender is still copying (row pingpong-16k), and large ones cost less
- * each (row stream-64k). */
+/* Small frames let the receiver start while the sender is still copying (row latency 8 KiB), and large ones cost
+ * less each (row bandwidth 64 KiB). */
 static size_t shm_frame_size(int64_t total)
 {
     return job.oversubscribed || total > 32768 ? SHM_CELL_PAYLOAD : total > 16384 ? 8192 : 4096;

@@ -18,7 +18,7 @@
 
 enum {
     SHM_SLOTS = 256,
-    SHM_PREFETCH_DISTANCE = 3, /* in slots (row stream-8) */
+    SHM_PREFETCH_DISTANCE = 3, /* in slots (row message rate 8 B) */
     SHM_SLOT_PAYLOAD = 96,
     SHM_CELL_PAYLOAD = 16384,
     SHM_CELL_STRIDE = SHM_CELL_PAYLOAD + CACHE_LINE, /* so that cells start in different cache sets */
@@ -80,7 +80,7 @@ struct shm_segment {
     uint64_t reserved_position; /* these two: between a reserve and its commit */
     uint32_t reserved_cell;
     uint64_t nonce; /* in private memory, where a peer's kernel copy looks for it */
-    int socket;     /* of a pair: a byte on it stands for the bell; -1 for the host */
+    int socket;     /* of a pair: a byte on it replaces the doorbell; -1 for the host */
     uint32_t cached_cell_count,
         cached_cells[SHM_CELL_CACHE]; /* the cells that this member holds, the last one read on top */
 };
@@ -98,10 +98,10 @@ extern HIDDEN const struct transport shm_transport;
 
 void shm_link_open(struct link *link, struct shm_segment *segment, int member);
 
-/* Has the next sender ring the bell. Returns false if the queue holds something, or is about to. */
+/* Has the next sender ring the doorbell. Returns false if the queue holds something, or is about to. */
 bool shm_request_ring(struct shm_segment *segment);
 
-/* The same, and has members that write to a board ring it too. */
+/* The same, and has members that write to their areas for collectives ring it too. */
 bool shm_announce_sleep(struct shm_segment *segment);
 void shm_end_sleep(struct shm_segment *segment);
 
@@ -131,7 +131,7 @@ static inline bool shm_claim(struct shm_link *link, uint64_t claim, uint64_t *cl
     do {
         if (unlikely(!shm_has_room(ticket, link->freed, claim)))
             return false;
-        /* Acquires the name of the bell, which the owner wrote before it set the wake bit. */
+        /* Acquires the name of the doorbell, which the owner wrote before it set the wake bit. */
     } while (unlikely(!atomic_compare_exchange_weak_explicit(&queue->ticket, &ticket,
                                                              (ticket & ~(uint64_t)SHM_WAKE_BIT) + claim,
                                                              memory_order_acquire, memory_order_relaxed)));
@@ -183,7 +183,7 @@ bool shm_poll(struct shm_segment *segment);
 void shm_consume_cell(struct shm_segment *segment, uint32_t cell);
 void shm_publish_freed(struct shm_segment *segment);
 
-/* Senders hear of room a quarter of the queue at a time, which keeps `freed` in their caches. */
+/* Senders learn of room a quarter of the queue at a time, which keeps `freed` in their caches. */
 static inline void shm_consume_slot(struct shm_segment *segment)
 {
     segment->position += SHM_ONE_SLOT;

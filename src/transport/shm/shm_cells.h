@@ -4,7 +4,7 @@
 
 #include "transport/shm/shm.h"
 
-/* Enough to fill every queue and every hand, so a sender that has claimed room always finds one. */
+/* Enough to fill every queue and every member's cache, so a sender that has claimed room always finds one. */
 enum { SHM_CELLS_PER_MEMBER = SHM_CELLS_PER_QUEUE + SHM_CELL_CACHE };
 
 void shm_refill_cell_cache(struct shm_segment *segment);

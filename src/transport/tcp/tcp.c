@@ -50,8 +50,8 @@ void tcp_buffer_release_if_empty(struct tcp_buffer *buffer)
     *buffer = (struct tcp_buffer){0};
 }
 
-/* BBR paces a connection by its recent rate, which halves the speed of bursts after a pause (row pingpong-8m over TCP).
- * Any other choice of the administrator's stands. */
+/* BBR paces a connection by its recent rate, which halves the speed of bursts after a pause (row latency 8 MiB over
+ * TCP). Any other choice of the administrator's stands. */
 static void avoid_pacing(int socket)
 {
     char name[16] = "";
@@ -109,12 +109,12 @@ static void lose(struct tcp *tcp, int error)
 static bool serve(struct tcp *tcp, uint32_t events)
 {
     bool wrote = events & EPOLLOUT && tcp_write(tcp);
-    int result = events == EPOLLOUT || tcp->heard_goodbye ? TCP_NOTHING_READ : tcp_read(tcp);
+    int result = events == EPOLLOUT || tcp->got_goodbye ? TCP_NOTHING_READ : tcp_read(tcp);
     if (result == 0) {
         tcp_state.latest = tcp;
         tcp->burst = 0;
     }
-    if (tcp->heard_goodbye) {
+    if (tcp->got_goodbye) {
         tcp->closing = true;
         wrote |= tcp_write(tcp);
         if (tcp->is_full) {

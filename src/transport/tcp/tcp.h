@@ -21,7 +21,7 @@ bool tcp_are_goodbyes_delivered(void);
 bool tcp_flush(void);
 bool tcp_is_flushed(void);
 
-/* Reads from the connection that was last heard from, which saves asking epoll. */
+/* Reads from the connection that last had input, which saves asking epoll. */
 bool tcp_has_latest(void);
 bool tcp_poll_latest(void);
 

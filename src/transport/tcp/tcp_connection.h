@@ -26,7 +26,7 @@ struct tcp {
     struct in6_addr address;   /* of the peer, for messages */
     struct watch data, hangup; /* in the foreground and the background */
     int error;                 /* of a write; it takes effect when the reader finds the end */
-    bool closing, said_goodbye, heard_goodbye;
+    bool closing, sent_goodbye, got_goodbye;
 
     struct tcp_buffer output;
     const char *lent; /* follows `output` */
@@ -60,7 +60,7 @@ extern HIDDEN const struct transport tcp_transport;
 /* Writes what it can, and says whether anything left. */
 bool tcp_write(struct tcp *tcp);
 
-/* Call when `is_full` or `heard_goodbye` has changed. */
+/* Call when `is_full` or `got_goodbye` has changed. */
 void tcp_update_watch(struct tcp *tcp);
 
 enum { TCP_NOTHING_READ = -1 };

@@ -53,7 +53,7 @@ static size_t begin_frame(struct tcp *tcp, const char *bytes, size_t available)
         return 0;
     memcpy(&header, bytes, sizeof header);
     if (header.flags) {
-        tcp->heard_goodbye = true;
+        tcp->got_goodbye = true;
         count_signals(tcp, -(int64_t)sizeof header); /* Its sender has given its last count already. */
     } else if (header.length > TCP_FRAME_BYTES) {
         tcp->long_frame = header.frame;
@@ -71,7 +71,7 @@ static size_t begin_frame(struct tcp *tcp, const char *bytes, size_t available)
 void tcp_parse(struct tcp *tcp)
 {
     struct tcp_buffer *input = &tcp->input;
-    for (size_t used = 1; used && input->start < input->end && !tcp->heard_goodbye; input->start += used) {
+    for (size_t used = 1; used && input->start < input->end && !tcp->got_goodbye; input->start += used) {
         const char *bytes = input->bytes + input->start;
         size_t available = input->end - input->start;
         used = tcp->long_bytes_left ? continue_long_frame(tcp, bytes, available) : begin_frame(tcp, bytes, available);

@@ -10,7 +10,7 @@
 
 enum {
     /* Frames that follow each other this closely are a burst. Past its first few they wait for the next turn of
-     * progress, or the service thread, and leave in one system call (row stream-8). */
+     * progress, or the service thread, and leave in one system call (row message rate 8 B). */
     BURST_GAP = MICROSECOND,
     BURST_SENT_SINGLY = 3,
     BATCH_BYTES = 16384,
@@ -61,20 +61,17 @@ static size_t send_some(struct tcp *tcp, struct iovec parts[2])
 /* After the peer's goodbye the socket is always readable, which is of use only once nothing is left to write. */
 void tcp_update_watch(struct tcp *tcp)
 {
-    events_change(&foreground, &tcp->data,
-                  !tcp->is_full        ? EPOLLIN
-                  : tcp->heard_goodbye ? EPOLLOUT
-                                       : EPOLLIN | EPOLLOUT);
-    if (tcp->heard_goodbye)
+    events_change(&foreground, &tcp->data, !tcp->is_full ? EPOLLIN : tcp->got_goodbye ? EPOLLOUT : EPOLLIN | EPOLLOUT);
+    if (tcp->got_goodbye)
         events_change(&background, &tcp->hangup, tcp->is_full ? EPOLLOUT : EPOLLRDHUP);
 }
 
 bool tcp_write(struct tcp *tcp)
 {
     struct tcp_buffer *output = &tcp->output;
-    if (tcp->closing && !tcp->said_goodbye && !has_output(tcp)) {
+    if (tcp->closing && !tcp->sent_goodbye && !has_output(tcp)) {
         append(tcp, (struct tcp_header){.flags = TCP_GOODBYE}, 0);
-        tcp->said_goodbye = true;
+        tcp->sent_goodbye = true;
     }
     if (!has_output(tcp))
         return false;
@@ -94,7 +91,7 @@ bool tcp_write(struct tcp *tcp)
     }
     set_unflushed(tcp, tcp->is_full);
     if (tcp->closing && !tcp->is_full) {
-        if (tcp->said_goodbye) /* This wakes the peer's service thread. */
+        if (tcp->sent_goodbye) /* This wakes the peer's service thread. */
             shutdown(tcp->data.descriptor, SHUT_WR);
         else
             tcp_write(tcp);
