@@ -17,10 +17,12 @@ enum { UNEXPECTED, POSTED, UNDER_WAY, KINDS, BURST = KINDS * SIZES };
 static const int counts[SIZES] = {1, 3000, LARGE};
 
 /* In a file that all ranks map. */
-static struct barrier_memory {
-    atomic_int arrivals, last_objection;
+static struct shared_file {
+    atomic_int arrivals, last_objection, has_port;
+    char port[MPI_MAX_PORT_NAME];
 } * shared;
 static int barriers;
+static MPI_Comm all;
 
 static bool barrier(bool vote)
 {
@@ -96,14 +98,14 @@ static int *part(int *buffer, int kind, int size)
 static void start_sends(int kind, int to)
 {
     for (int size = 0; size < SIZES; size++)
-        MPI_Isend(part(sent, kind, size), counts[size], MPI_INT, to, kind * SIZES + size, MPI_COMM_WORLD,
+        MPI_Isend(part(sent, kind, size), counts[size], MPI_INT, to, kind * SIZES + size, all,
                   &requests[0][kind][size]);
 }
 
 static void start_receives(int kind, int from)
 {
     for (int size = 0; size < SIZES; size++)
-        MPI_Irecv(part(received, kind, size), counts[size], MPI_INT, from, kind * SIZES + size, MPI_COMM_WORLD,
+        MPI_Irecv(part(received, kind, size), counts[size], MPI_INT, from, kind * SIZES + size, all,
                   &requests[1][kind][size]);
 }
 
@@ -116,9 +118,9 @@ static void run_round(int round, bool has_cards, bool has_fabric)
     start_receives(POSTED, from);
     start_receives(UNDER_WAY, from);
     start_sends(UNEXPECTED, to);
-    MPI_Probe(from, UNEXPECTED * SIZES + SIZES - 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Probe(from, UNEXPECTED * SIZES + SIZES - 1, all, MPI_STATUS_IGNORE);
     for (int i = 0; i < MANY; i++)
-        MPI_Send(&i, 1, MPI_INT, to, BURST, MPI_COMM_WORLD);
+        MPI_Send(&i, 1, MPI_INT, to, BURST, all);
     start_sends(UNDER_WAY, to);
 
     restart(has_cards, has_fabric);
@@ -128,14 +130,14 @@ static void run_round(int round, bool has_cards, bool has_fabric)
     start_sends(POSTED, to);
     start_receives(UNEXPECTED, from);
     for (int i = 0; i < MANY; i++) {
-        MPI_Recv(&value, 1, MPI_INT, from, BURST, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(&value, 1, MPI_INT, from, BURST, all, MPI_STATUS_IGNORE);
         CHECK_EQUAL(value, i);
     }
     MPI_Waitall(2 * KINDS * SIZES, (MPI_Request *)requests, MPI_STATUSES_IGNORE);
     for (int block = 0; block < KINDS * SIZES; block++)
         for (int i = block * LARGE; i < block * LARGE + counts[block % SIZES]; i++)
             CHECK_EQUAL(received[i], i + 16 * round + from);
-    MPI_Allreduce(&round, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Allreduce(&round, &value, 1, MPI_INT, MPI_SUM, all);
     CHECK_EQUAL(value, round * world_size);
 }
 
@@ -150,17 +152,36 @@ static void lose_fabric_address(void)
     run_round(0, true, false); /* only one restart, since the udp provider leaks a socket that it cannot bind */
 }
 
-static int run_rank(const char *path)
+/* One more process joins from another job, through a segment that it shares with each rank. */
+static void join_jobs(bool is_client)
+{
+    MPI_Comm other;
+    if (!is_client && world_rank == 0) {
+        MPI_Open_port(MPI_INFO_NULL, shared->port);
+        shared->has_port = true;
+    }
+    while (!shared->has_port)
+        sleep_microseconds(1000);
+    (is_client ? MPI_Comm_connect : MPI_Comm_accept)(shared->port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other);
+    MPI_Intercomm_merge(other, is_client, &all);
+    MPI_Comm_rank(all, &world_rank);
+    MPI_Comm_size(all, &world_size);
+}
+
+static int run_rank(char **argv)
 {
     const char *names = getenv("TUTTI_TRANSPORTS");
-    int file = open(path, O_RDWR | O_CLOEXEC);
+    int file = open(argv[1], O_RDWR | O_CLOEXEC);
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    CHECK(names && shared != MAP_FAILED, "cannot map %s", path);
+    CHECK(names && shared != MAP_FAILED, "cannot map %s", argv[1]);
     close(file);
     descriptors_before = count_descriptors();
     mappings_before = count_shared_mappings();
     threads_before = (long)process_status(0, "Threads:");
     test_start();
+    all = MPI_COMM_WORLD;
+    if (strcmp(argv[2], "alone") != 0)
+        join_jobs(strcmp(argv[2], "client") == 0);
     sent = test_allocate(sizeof(int[KINDS * SIZES * LARGE]));
     received = test_allocate(sizeof(int[KINDS * SIZES * LARGE]));
     for (int round = 0; round < scaled(ROUNDS); round++)
@@ -172,7 +193,16 @@ static int run_rank(const char *path)
     return test_finish();
 }
 
-static void run_job(const char *program, const char *names, const char *provider)
+/* Through a shell, since mpiexec would take the program for one that is linked to another MPI. */
+static void start_mpiexec(const char *ranks, const char *program, const char *path, const char *mode)
+{
+    pid_t child = fork();
+    CHECK(child >= 0, "cannot fork");
+    if (child == 0)
+        _exit(execlp("mpiexec", "mpiexec", "-n", ranks, "sh", "-c", "exec \"$0\" \"$@\"", program, path, mode, NULL));
+}
+
+static void run_job(const char *program, const char *names, const char *provider, const char *mode)
 {
     char path[64];
     int file = memfd_create("barrier", MFD_CLOEXEC), status;
@@ -181,22 +211,24 @@ static void run_job(const char *program, const char *names, const char *provider
     setenv("TUTTI_TRANSPORTS", names, 1);
     setenv("TUTTI_INTERFACES", "lo", 1);
     setenv("FI_PROVIDER", provider, 1);
-    pid_t child = fork();
-    if (child == 0) /* mpiexec would take the program for one that is linked to another MPI. */
-        _exit(execlp("mpiexec", "mpiexec", "-n", "3", "sh", "-c", "exec \"$0\" \"$1\"", program, path, NULL));
-    CHECK(waitpid(child, &status, 0) == child && status == 0, "the job over %s %s has failed", names, provider);
+    start_mpiexec("3", program, path, mode);
+    if (strcmp(mode, "server") == 0)
+        start_mpiexec("1", program, path, "client");
+    while (wait(&status) > 0)
+        CHECK(status == 0, "a job over %s %s (%s) has failed", names, provider, mode);
     close(file);
 }
 
 int main(int argc, char **argv)
 {
     if (argc > 1)
-        return run_rank(argv[1]);
-    run_job(argv[0], "shm", "");
-    run_job(argv[0], "tcp", "");
+        return run_rank(argv);
+    run_job(argv[0], "shm", "", "alone");
+    run_job(argv[0], "shm", "", "server");
+    run_job(argv[0], "tcp", "", "alone");
 #ifndef WITHOUT_LIBFABRIC
-    run_job(argv[0], "fabric", "tcp;ofi_rxm");
-    run_job(argv[0], "fabric", "udp;ofi_rxd");
+    run_job(argv[0], "fabric", "tcp;ofi_rxm", "alone");
+    run_job(argv[0], "fabric", "udp;ofi_rxd", "alone");
 #endif
     return 0;
 }
