@@ -23,7 +23,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FIRST_NAP_MICROSECONDS = 200, LONGEST_NAP_MICROSECONDS = 50000 };
+enum { FIRST_RETRY_MICROSECONDS = 200, LONGEST_RETRY_MICROSECONDS = 50000 };
 
 uint64_t segment_host_identity(void)
 {
@@ -48,19 +48,19 @@ struct segment_request {
 
 static int64_t stall_due = INT64_MAX;
 
-static void require(bool done)
+static void die_unless(bool done)
 {
     if (!done)
         die("cannot share memory among this host's %d ranks: %s", job.local_size, reason_of(errno));
 }
 
-static void require_of(int local_rank, bool done)
+static void die_unless_rank(int local_rank, bool done)
 {
     if (!done && (errno == ECONNRESET || errno == EPIPE)) {
         sleep(LAUNCHER_HEAD_START_SECONDS);
         die("rank %d on %s has died while it started MPI", job_rank_of_local(local_rank), job.host);
     }
-    require(done);
+    die_unless(done);
 }
 
 /* Until a rank has called, nothing tells whether it is dead or only stopped. */
@@ -72,97 +72,97 @@ static void report_stall(int local_rank)
            job.rank, job.host, (int)settings.stall_time, job_rank_of_local(local_rank));
 }
 
-static void await_rank(int line, int local_rank)
+static void await_rank(int link, int local_rank)
 {
-    while (!socket_await(line, POLLIN, stall_due) && errno == ETIMEDOUT)
+    while (!socket_await(link, POLLIN, stall_due) && errno == ETIMEDOUT)
         report_stall(local_rank);
 }
 
-void segment_send(int line, int local_rank, struct control_message message, int descriptor)
+void segment_send(int link, int local_rank, struct control_message message, int descriptor)
 {
-    require_of(local_rank, link_send(line, message, descriptor));
+    die_unless_rank(local_rank, link_send(link, message, descriptor));
 }
 
-int segment_receive(int line, int local_rank, int *descriptor)
+int segment_receive(int link, int local_rank, int *descriptor)
 {
     struct control_buffer buffer;
-    await_rank(line, local_rank);
-    require_of(local_rank, link_receive(line, &buffer, descriptor));
+    await_rank(link, local_rank);
+    die_unless_rank(local_rank, link_receive(link, &buffer, descriptor));
     return buffer.message.value;
 }
 
 /* Enters a caller's line, if it is a rank that has none yet. */
-static void take_call(int listener, int awaited, int *ranks, struct cpu_mask *all)
+static void accept_rank(int listener, int awaited, int *ranks, struct cpu_mask *all)
 {
     await_rank(listener, awaited);
-    int line = local_accept(listener, 0);
-    if (line < 0 && errno == EACCES)
+    int link = local_accept(listener, 0);
+    if (link < 0 && errno == EACCES)
         return;
-    require(line >= 0);
-    await_rank(line, awaited);
-    struct segment_request call;
-    if (TEMP_FAILURE_RETRY(recv(line, &call, sizeof call, 0)) != sizeof call || call.local_rank < 1 ||
-        call.local_rank >= job.local_size || ranks[call.local_rank] >= 0) {
-        close(line);
+    die_unless(link >= 0);
+    await_rank(link, awaited);
+    struct segment_request request;
+    if (TEMP_FAILURE_RETRY(recv(link, &request, sizeof request, 0)) != sizeof request || request.local_rank < 1 ||
+        request.local_rank >= job.local_size || ranks[request.local_rank] >= 0) {
+        close(link);
         return;
     }
-    CPU_OR_S(sizeof call.cpus, all->sets, all->sets, call.cpus.sets);
-    ranks[call.local_rank] = line;
+    CPU_OR_S(sizeof request.cpus, all->sets, all->sets, request.cpus.sets);
+    ranks[request.local_rank] = link;
 }
 
-static void keep_or_close(int line, int *lines, int index)
+static void keep_or_close(int link, int *links, int index)
 {
-    if (lines)
-        lines[index] = line;
+    if (links)
+        links[index] = link;
     else
-        close(line);
+        close(link);
 }
 
-static int hand_out(const char *name, int *lines)
+static int hand_out(const char *name, int *links)
 {
     process_allow_descriptors(2 * job.size + PROGRAMS_DESCRIPTORS);
     int listener = local_listen(name, SOCK_SEQPACKET);
-    require(listener >= 0);
+    die_unless(listener >= 0);
     int file = shared_file_create("tutti"), *ranks = allocate((size_t)job.local_size, sizeof *ranks);
-    require(file >= 0);
+    die_unless(file >= 0);
     memset(ranks, -1, (size_t)job.local_size * sizeof *ranks);
     struct cpu_mask all = cpus_allowed();
     for (int i = 1; i < job.local_size; i++)
         while (ranks[i] < 0)
-            take_call(listener, i, ranks, &all);
+            accept_rank(listener, i, ranks, &all);
     job.oversubscribed = cpus_are_oversubscribed(&all, job.local_size);
     struct control_message welcome = {CONTROL_WELCOME, .value = job.oversubscribed};
     for (int i = 1; i < job.local_size; i++) {
         segment_send(ranks[i], i, welcome, file);
-        keep_or_close(ranks[i], lines, i);
+        keep_or_close(ranks[i], links, i);
     }
     free(ranks);
     close(listener);
     return file;
 }
 
-static int fetch(const char *name, int *lines)
+static int fetch(const char *name, int *links)
 {
-    int line;
-    for (int64_t nap = FIRST_NAP_MICROSECONDS; (line = local_dial(name, SOCK_SEQPACKET, 0)) < 0; nap *= 2) {
+    int link;
+    for (int64_t delay = FIRST_RETRY_MICROSECONDS; (link = local_dial(name, SOCK_SEQPACKET, 0)) < 0; delay *= 2) {
         if (errno == EACCES)
             die("another user holds the socket at which this host's ranks share memory");
-        require(errno == ECONNREFUSED);
+        die_unless(errno == ECONNREFUSED);
         if (clock_nanoseconds() >= stall_due)
             report_stall(0);
-        nap = min64(nap, LONGEST_NAP_MICROSECONDS);
-        usleep((useconds_t)nap);
+        delay = min64(delay, LONGEST_RETRY_MICROSECONDS);
+        usleep((useconds_t)delay);
     }
-    struct segment_request call = {cpus_allowed(), job.local_rank};
-    require_of(0, send(line, &call, sizeof call, MSG_NOSIGNAL) >= 0);
+    struct segment_request request = {cpus_allowed(), job.local_rank};
+    die_unless_rank(0, send(link, &request, sizeof request, MSG_NOSIGNAL) >= 0);
     int file = -1;
-    job.oversubscribed = segment_receive(line, 0, &file);
-    keep_or_close(line, lines, 0);
+    job.oversubscribed = segment_receive(link, 0, &file);
+    keep_or_close(link, links, 0);
     return file;
 }
 
 /* Any user can list the name. It gives away neither the job's id nor the name that another host is about to take. */
-int segment_share(int *lines)
+int segment_share(int *links)
 {
     uint64_t source[] = {job.id.high, job.id.low, (uint64_t)job_host_of(job.rank)};
     uint8_t hash[crypto_hash_sha256_BYTES];
@@ -171,5 +171,5 @@ int segment_share(int *lines)
     (void)snprintf(name, sizeof name, "tutti-segment-%s", sodium_bin2hex(digits, sizeof digits, hash, sizeof hash));
     if (settings.stall_time)
         stall_due = clock_nanoseconds() + settings.stall_time * SECOND;
-    return (job.local_rank == 0 ? hand_out : fetch)(name, lines);
+    return (job.local_rank == 0 ? hand_out : fetch)(name, links);
 }

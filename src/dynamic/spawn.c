@@ -116,18 +116,18 @@ static int launch(struct spawn_attempt *attempt, struct spawn_program *programs,
     return error;
 }
 
-static void announce(struct announcement *news, struct spawn_attempt *attempt, struct spawn_program *programs,
-                     int count, int objection)
+static void announce(struct announcement *outcome, struct spawn_attempt *attempt, struct spawn_program *programs,
+                     int count, int argument_error)
 {
     int64_t total = 0;
     for (int i = 0; i < count; i++)
         total += programs[i].most;
-    news->code_count = total > INT_MAX ? 0 : (int32_t)total;
+    outcome->code_count = total > INT_MAX ? 0 : (int32_t)total;
     if (total > INT_MAX)
-        objection = fail(MPI_ERR_ARG, "maxprocs add up to %" PRId64 ", more than an int holds", total);
-    news->error = error_to_wire(objection ? objection : launch(attempt, programs, count));
-    if (news->error)
-        (void)snprintf(news->why, sizeof news->why, "%s", error_explanation());
+        argument_error = fail(MPI_ERR_ARG, "maxprocs add up to %" PRId64 ", more than an int holds", total);
+    outcome->error = error_to_wire(argument_error ? argument_error : launch(attempt, programs, count));
+    if (outcome->error)
+        (void)snprintf(outcome->why, sizeof outcome->why, "%s", error_explanation());
 }
 
 static int share_codes(const struct spawn_program *programs, int count, int total, int root, struct comm *comm,
@@ -144,18 +144,18 @@ static int share_codes(const struct spawn_program *programs, int count, int tota
 }
 
 /* `programs` are empty except at the root. `objection` is an error in the root's arguments, which all must hear of. */
-static int spawn(struct spawn_program *programs, int count, int objection, int root, struct comm *comm,
+static int spawn(struct spawn_program *programs, int count, int argument_error, int root, struct comm *comm,
                  struct comm **created, int *codes)
 {
     struct spawn_attempt attempt = {.launcher = {-1, on_launcher_readable}};
-    struct announcement news = {0};
+    struct announcement outcome = {0};
     struct comm *children = NULL;
     if (comm->rank == root)
-        announce(&news, &attempt, programs, count, objection);
-    int error = collective_bcast_bytes(&news, sizeof news, root, comm);
+        announce(&outcome, &attempt, programs, count, argument_error);
+    int error = collective_bcast_bytes(&outcome, sizeof outcome, root, comm);
     if (!error)
-        error = news.error ? fail(error_from_wire(news.error), "%s", news.why)
-                           : port_accept(attempt.port, NULL, root, comm, &children);
+        error = outcome.error ? fail(error_from_wire(outcome.error), "%s", outcome.why)
+                              : port_accept(attempt.port, NULL, root, comm, &children);
     hang_up(&attempt);
     if (*attempt.port)
         port_close(attempt.port);
@@ -163,14 +163,14 @@ static int spawn(struct spawn_program *programs, int count, int objection, int r
     if (!error)
         error = collective_barrier(children, FORM_INTERNAL, NULL);
     if (!error)
-        error = share_codes(programs, count, news.code_count, root, comm, codes);
+        error = share_codes(programs, count, outcome.code_count, root, comm, codes);
     if (!error) {
         *created = children;
         return MPI_SUCCESS;
     }
     if (children)
         object_release(&children->object);
-    for (int i = 0; codes && i < news.code_count; i++)
+    for (int i = 0; codes && i < outcome.code_count; i++)
         codes[i] = MPI_ERR_SPAWN;
     return error;
 }

@@ -27,7 +27,7 @@ extern HIDDEN const struct bootstrap_method agent_bootstrap, group_bootstrap, pm
 extern HIDDEN const struct bootstrap_method *job_bootstrap;
 
 /* Dies unless this holds, of something that another process has said about the job. */
-void job_require(bool is_possible);
+void job_check_intact(bool is_possible);
 
 /* Once `job` is filled in: requires its numbers to fit one another. */
 void job_validate(void);

@@ -60,10 +60,10 @@ static void read_answers(card_receiver *receive)
     static struct control_buffer buffer;
     for (const struct control_message *card; (card = control_read(answers, &buffer));) {
         char bytes[CARD_BYTES_LIMIT]; /* the receiver may read further cards */
-        job_require(card->rank >= 0 && card->rank < job.size && card->length <= sizeof bytes);
+        job_check_intact(card->rank >= 0 && card->rank < job.size && card->length <= sizeof bytes);
         receive(card->rank, memcpy(bytes, card->bytes, card->length), card->length);
     }
-    job_require(errno != EPROTO);
+    job_check_intact(errno != EPROTO);
     if (errno == ECONNRESET)
         die("the agent of mpiexec on this host has gone");
 }

@@ -23,9 +23,9 @@ const struct bootstrap_method *job_bootstrap;
 static bool joined;
 static int segment = -1;
 static struct rank_map map; /* empty in a job on one host */
-static struct residents neighbours;
+static struct local_ranks locals;
 
-void job_require(bool is_possible)
+void job_check_intact(bool is_possible)
 {
     if (!is_possible)
         die("the description of the job has arrived damaged");
@@ -33,18 +33,18 @@ void job_require(bool is_possible)
 
 void job_validate(void)
 {
-    job_require(job.rank >= 0 && job.rank < job.size && job.size <= RANKS_MAX && job.host_count >= 1 &&
-                job.host_count <= job.size);
-    job_require(job.host_count > 1 || (job.local_rank == job.rank && job.local_size == job.size));
+    job_check_intact(job.rank >= 0 && job.rank < job.size && job.size <= RANKS_MAX && job.host_count >= 1 &&
+                     job.host_count <= job.size);
+    job_check_intact(job.host_count > 1 || (job.local_rank == job.rank && job.local_size == job.size));
 }
 
 void job_take_map(struct stripe *stripes, int count)
 {
     map = (struct rank_map){stripes, count, job.size};
-    job_require(map_is_sound(&map, job.host_count));
-    neighbours = map_residents(&map, map_host_of(&map, job.rank));
-    job.local_rank = residents_find(&neighbours, job.rank);
-    job.local_size = neighbours.count;
+    job_check_intact(map_is_sound(&map, job.host_count));
+    locals = map_local_ranks(&map, map_host_of(&map, job.rank));
+    job.local_rank = local_ranks_find(&locals, job.rank);
+    job.local_size = locals.count;
 }
 
 void job_take_segment(int file)
@@ -97,9 +97,9 @@ void job_leave(void)
     if (job_bootstrap)
         job_bootstrap->leave();
     job_bootstrap = NULL;
-    free(neighbours.ranks);
+    free(locals.ranks);
     map.stripes = NULL;
-    neighbours.ranks = NULL;
+    locals.ranks = NULL;
 }
 
 /* Every rank sets the same size, so it does not matter who is first. */
@@ -136,13 +136,13 @@ int job_host_of(int rank)
 int job_local_rank_of(int rank)
 {
     if (map.stripes)
-        return residents_find(&neighbours, rank);
+        return local_ranks_find(&locals, rank);
     return rank >= 0 && rank < job.size ? rank : -1;
 }
 
 int job_rank_of_local(int local_rank)
 {
-    return map.stripes ? neighbours.ranks[local_rank] : local_rank;
+    return map.stripes ? locals.ranks[local_rank] : local_rank;
 }
 
 void job_set_active(bool active)

@@ -63,7 +63,7 @@ int map_host_of(const struct rank_map *map, int rank)
 }
 
 /* Counts them, and stores them if there is a place. */
-static int list_residents(const struct rank_map *map, int host, int *ranks)
+static int list_local_ranks(const struct rank_map *map, int host, int *ranks)
 {
     int count = 0;
     for (int i = 0; i < map->stripe_count; i++) {
@@ -80,10 +80,10 @@ static int list_residents(const struct rank_map *map, int host, int *ranks)
     return count;
 }
 
-struct residents map_residents(const struct rank_map *map, int host)
+struct local_ranks map_local_ranks(const struct rank_map *map, int host)
 {
-    int *ranks = allocate((size_t)list_residents(map, host, NULL), sizeof *ranks);
-    return (struct residents){ranks, list_residents(map, host, ranks)};
+    int *ranks = allocate((size_t)list_local_ranks(map, host, NULL), sizeof *ranks);
+    return (struct local_ranks){ranks, list_local_ranks(map, host, ranks)};
 }
 
 static int compare_ranks(const void *left, const void *right)
@@ -91,8 +91,8 @@ static int compare_ranks(const void *left, const void *right)
     return (*(const int *)left > *(const int *)right) - (*(const int *)left < *(const int *)right);
 }
 
-int residents_find(const struct residents *residents, int rank)
+int local_ranks_find(const struct local_ranks *locals, int rank)
 {
-    const int *found = bsearch(&rank, residents->ranks, (size_t)residents->count, sizeof rank, compare_ranks);
-    return found ? (int)(found - residents->ranks) : -1;
+    const int *found = bsearch(&rank, locals->ranks, (size_t)locals->count, sizeof rank, compare_ranks);
+    return found ? (int)(found - locals->ranks) : -1;
 }

@@ -25,12 +25,12 @@ bool map_is_sound(const struct rank_map *map, int host_count);
 int map_host_of(const struct rank_map *map, int rank);
 
 /* The ranks of one host, ascending. */
-struct residents {
+struct local_ranks {
     int *ranks; /* the caller frees it */
     int count;
 };
 
-struct residents map_residents(const struct rank_map *map, int host);
+struct local_ranks map_local_ranks(const struct rank_map *map, int host);
 
 /* The index of `rank`, or -1. */
-int residents_find(const struct residents *residents, int rank);
+int local_ranks_find(const struct local_ranks *locals, int rank);

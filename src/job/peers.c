@@ -96,9 +96,9 @@ bool peer_is_referenced(int peer)
     return !peer_is_external(peer) || external_peer_at(peer)->references > 0;
 }
 
-void external_peers_on_unreferenced(void (*part)(int peer))
+void external_peers_on_unreferenced(void (*callback)(int peer))
 {
-    on_unreferenced = part;
+    on_unreferenced = callback;
 }
 
 void external_peer_forget(int peer)

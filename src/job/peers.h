@@ -21,7 +21,7 @@ void peer_release(int peer);
 bool peer_is_referenced(int peer);
 
 /* `part` is called when a stranger loses its last reference. It sees to external_peer_forget, once that is safe. */
-void external_peers_on_unreferenced(void (*part)(int peer));
+void external_peers_on_unreferenced(void (*callback)(int peer));
 void external_peer_forget(int peer);
 
 /* The card is null until one has been stored. */

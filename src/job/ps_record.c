@@ -31,7 +31,7 @@ void pass_ps_record(struct serial *serial, void *object)
     pass_chars(serial, record->root_host, sizeof record->root_host);
     pass_chars(serial, record->command, sizeof record->command);
     pass_flag(serial, &record->is_spawned);
-    pass_int64(serial, &record->told_at);
+    pass_int64(serial, &record->reported_at);
     pass_wait_report(serial, &record->wait_report);
 }
 
@@ -57,7 +57,7 @@ void ps_record_publish(const struct ps_record *record)
 
 void ps_record_set_wait(const struct wait_report *wait_report)
 {
-    own.told_at = clock_nanoseconds();
+    own.reported_at = clock_nanoseconds();
     own.wait_report = *wait_report;
     write_record();
 }
@@ -77,7 +77,7 @@ bool ps_record_decode(const char bytes[static PS_RECORD_BYTES], struct ps_record
     struct serial serial = {{(char *)bytes, PS_RECORD_BYTES}, .is_reading = true}; /* the record is shorter */
     *record = (struct ps_record){0};
     pass_ps_record(&serial, record);
-    return !serial.has_failed && record->told_at >= 0;
+    return !serial.has_failed && record->reported_at >= 0;
 }
 
 uint64_t ps_record_tag_of(struct job_id id)

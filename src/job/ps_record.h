@@ -20,8 +20,8 @@ struct ps_record {
     int32_t pid; /* tells the bearer from its forks */
     int32_t size, host_count;
     int32_t rank, root_pid;
-    uint64_t tag;    /* the same for the ranks of a job */
-    int64_t told_at; /* the time of `standing` */
+    uint64_t tag;        /* the same for the ranks of a job */
+    int64_t reported_at; /* the time of `standing` */
     struct wait_report wait_report;
     char socket[48]; /* where a root answers */
     char root_host[256];

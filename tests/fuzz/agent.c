@@ -22,7 +22,7 @@ struct setup __wrap_setup_make(const struct launch *launch UNUSED, const struct 
 }
 
 MOCK(ranks_prepare);
-char **__wrap_ranks_prepare(const struct launch *launch, const struct residents *ranks, const char *link_name)
+char **__wrap_ranks_prepare(const struct launch *launch, const struct local_ranks *ranks, const char *link_name)
 {
     socket_name = link_name;
     rank_count = ranks->count;

@@ -10,12 +10,12 @@
 /* The rows of a larger job only take longer. */
 enum { RANKS_SHOWN = 10000 };
 
-static struct role role = {.usage.pid = 1};
+static struct listed_process process = {.usage.pid = 1};
 
 MOCK(ps_find_jobs);
 struct listed_job *__wrap_ps_find_jobs(int *count)
 {
-    static struct listed_job listed = {"1", role.ps_record.command, &role, 1};
+    static struct listed_job listed = {"1", process.ps_record.command, &process, 1};
     *count = 1;
     return &listed;
 }
@@ -29,12 +29,12 @@ static void feed(void)
     next_piece(&piece);
     take(&piece, &wants_json, 1);
     take(&piece, file, sizeof file);
-    if (!ps_record_decode(file, &role.ps_record)) {
+    if (!ps_record_decode(file, &process.ps_record)) {
         say("no record");
         return;
     }
-    REQUIRE(role.ps_record.size <= RANKS_MAX && role.ps_record.host_count <= RANKS_MAX);
-    if (role.ps_record.size > RANKS_SHOWN)
+    REQUIRE(process.ps_record.size <= RANKS_MAX && process.ps_record.host_count <= RANKS_MAX);
+    if (process.ps_record.size > RANKS_SHOWN)
         return;
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     mocks.connection = ends[0];

@@ -14,14 +14,14 @@ static int check(const int *hosts, int size)
 {
     struct rank_map map = map_compress(hosts, size);
     for (int host = 0; host < HOSTS; host++) {
-        struct residents residents = map_residents(&map, host);
+        struct local_ranks locals = map_local_ranks(&map, host);
         int count = 0;
         for (int rank = 0; rank < size; rank++) {
             assert_int_equal(map_host_of(&map, rank), hosts[rank]);
-            assert_int_equal(residents_find(&residents, rank), hosts[rank] == host ? count++ : -1);
+            assert_int_equal(local_ranks_find(&locals, rank), hosts[rank] == host ? count++ : -1);
         }
-        assert_int_equal(residents.count, count);
-        free(residents.ranks);
+        assert_int_equal(locals.count, count);
+        free(locals.ranks);
     }
     free(map.stripes);
     return map.stripe_count;

@@ -106,7 +106,8 @@ static void fetch_map(void)
     struct control_buffer answer;
     int file;
     ask_agent(CONTROL_MAP, &answer, &file);
-    job_require(answer.message.value > 0 && lseek(file, 0, SEEK_END) == answer.message.value * (off_t)sizeof *stripes);
+    job_check_intact(answer.message.value > 0 &&
+                     lseek(file, 0, SEEK_END) == answer.message.value * (off_t)sizeof *stripes);
     stripe_bytes = (size_t)answer.message.value * sizeof *stripes;
     stripes = mmap(NULL, stripe_bytes, PROT_READ, MAP_SHARED, file, 0);
     if (stripes == MAP_FAILED)
@@ -140,7 +141,7 @@ static bool join_agent(void)
         leave();
         return false;
     }
-    job_require(deserialize(pass_job, &job, answer.message.bytes, answer.message.length));
+    job_check_intact(deserialize(pass_job, &job, answer.message.bytes, answer.message.length));
     job_validate();
     job_take_segment(segment);
     if (job.host_count > 1)

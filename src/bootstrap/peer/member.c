@@ -53,7 +53,7 @@ static void deliver_card(void *unused UNUSED, const struct control_message *card
 
 static void take_card(const struct control_message *message)
 {
-    job_require(message->rank >= 0 && message->rank < job.size && message->length <= CARD_BYTES_LIMIT);
+    job_check_intact(message->rank >= 0 && message->rank < job.size && message->length <= CARD_BYTES_LIMIT);
     if (message->kind == CONTROL_CARD)
         deliver_card(NULL, message);
     else
@@ -131,7 +131,7 @@ static bool await_welcome(struct control_buffer *buffer, int64_t deadline)
             flush_output_streams();
             exit_with_message(message->value, message->bytes);
         }
-        job_require(stripe_bytes + message->length <= (size_t)settings.group_size * sizeof *stripes);
+        job_check_intact(stripe_bytes + message->length <= (size_t)settings.group_size * sizeof *stripes);
         stripes = reallocate(stripes, stripe_bytes + message->length, 1);
         memcpy((char *)stripes + stripe_bytes, message->bytes, message->length);
     }
@@ -181,7 +181,7 @@ static bool join(void)
         die("the first member of the group '%s' has another version of Tutti (protocol %d) than this one (protocol "
             "%d); all members need the same",
             settings.group, message->value, WIRE_VERSION);
-    job_require(message->length == sizeof job.id);
+    job_check_intact(message->length == sizeof job.id);
     job_validate();
     if (job.host_count > 1)
         job_take_map(stripes, (int)(stripe_bytes / sizeof *stripes));

@@ -176,7 +176,7 @@ static void read_description(struct job_description *description)
     if (description->version != WIRE_VERSION)
         die("rank 0 has another version of Tutti (protocol %d) than this one (protocol %d); all ranks need the same",
             description->version, WIRE_VERSION);
-    job_require(is_whole);
+    job_check_intact(is_whole);
     if (description->host_count > 1) {
         stripes = allocate((size_t)description->stripe_count, sizeof *stripes);
         get_exactly(0, "map", stripes, (size_t)description->stripe_count * sizeof *stripes);

@@ -16,7 +16,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static struct roll roll;
+static struct rank_listing listing;
 
 struct cell {
     char text[32];
@@ -37,11 +37,11 @@ static struct cell duration(int64_t milliseconds)
 
 static const char *state_of_job(const struct listed_job *listed)
 {
-    if (listed->bearers->ps_record.role == ROLE_AGENT)
+    if (listed->processes->ps_record.role == ROLE_AGENT)
         return "remote";
-    for (int i = 0; i < listed->role_count; i++)
-        if (listed->bearers[i].ps_record.role == listed->bearers->ps_record.role &&
-            !listed->bearers[i].usage.is_stopped)
+    for (int i = 0; i < listed->process_count; i++)
+        if (listed->processes[i].ps_record.role == listed->processes->ps_record.role &&
+            !listed->processes[i].usage.is_stopped)
             return "running";
     return "suspended";
 }
@@ -53,10 +53,10 @@ static void print_jobs(const struct listed_job *jobs, int count)
         width = (int)max64(width, (int64_t)strlen(jobs[i].name));
     printf("%-*s  RANKS  HOSTS      AGE  STATE      LAUNCHER  COMMAND\n", width, "JOB");
     for (const struct listed_job *listed = jobs; count--; listed++) {
-        const struct ps_record *ps_record = &listed->bearers->ps_record;
+        const struct ps_record *ps_record = &listed->processes->ps_record;
         const char *launcher = ps_record->role == ROLE_RANK ? "none" : ps_record->is_spawned ? "spawn" : "mpiexec";
         printf("%-*s  %5d  %5d  %7s  %-9s  %-8s  ", width, listed->name, ps_record->size, ps_record->host_count,
-               duration(listed->bearers->usage.age_ms).text, state_of_job(listed), launcher);
+               duration(listed->processes->usage.age_ms).text, state_of_job(listed), launcher);
         ps_print_plain_text(listed->command);
         putchar('\n');
     }
@@ -71,11 +71,11 @@ static void print_member(const char *name, const char *text)
 /* Leaves the object open. */
 static void print_job_as_json(const struct listed_job *listed)
 {
-    const struct ps_record *ps_record = &listed->bearers->ps_record;
+    const struct ps_record *ps_record = &listed->processes->ps_record;
     fputs("{\"job\": ", stdout);
     ps_print_json_text(listed->name);
     printf(", \"size\": %d, \"hosts\": %d, \"age_seconds\": %.2f, \"spawned\": %s", ps_record->size,
-           ps_record->host_count, (double)listed->bearers->usage.age_ms / 1000,
+           ps_record->host_count, (double)listed->processes->usage.age_ms / 1000,
            ps_record->is_spawned ? "true" : "false");
     print_member("state", state_of_job(listed));
     print_member("command", listed->command);
@@ -84,7 +84,7 @@ static void print_job_as_json(const struct listed_job *listed)
         return;
     }
     printf(", \"mpiexec\": {\"pid\": %d",
-           ps_record->role == ROLE_ROOT ? listed->bearers->usage.pid : ps_record->root_pid);
+           ps_record->role == ROLE_ROOT ? listed->processes->usage.pid : ps_record->root_pid);
     print_member("host", ps_record->root_host);
     putchar('}');
 }
@@ -102,18 +102,18 @@ static void print_jobs_as_json(const struct listed_job *jobs, int count)
 
 static const struct wait_report *wait_of(int rank)
 {
-    return wait_table_wait_of(&roll.waits, rank, roll.taken_at);
+    return wait_table_wait_of(&listing.waits, rank, listing.taken_at);
 }
 
 static const char *state_of_rank(int rank)
 {
-    if (roll.waits.ranks[rank].has_ended)
+    if (listing.waits.ranks[rank].has_ended)
         return "ended";
-    if (!roll.ranks[rank].has_answered)
+    if (!listing.ranks[rank].has_answered)
         return "unknown";
-    if (!roll.ranks[rank].usage.pid)
+    if (!listing.ranks[rank].usage.pid)
         return "absent";
-    if (roll.ranks[rank].usage.is_stopped)
+    if (listing.ranks[rank].usage.is_stopped)
         return "stopped";
     return !wait_of(rank) ? "computing" : wait_of(rank)->state == WAIT_POLLING ? "polling" : "waiting";
 }
@@ -146,10 +146,10 @@ static void print_wait(int rank, const struct wait_report *wait_report)
 {
     const char *place = place_of(wait_report);
     char *subject = subject_of(wait_report);
-    char *text =
-        format_text(" %s in %s%s%s%s%s%s%s", duration(wait_table_waited_ms(&roll.waits, rank, roll.taken_at)).text,
-                    wait_report->call, place ? " at " : "", place ? place : "", *subject ? " " : "", subject,
-                    *wait_report->near_miss ? "; it " : "", wait_report->near_miss);
+    char *text = format_text(" %s in %s%s%s%s%s%s%s",
+                             duration(wait_table_waited_ms(&listing.waits, rank, listing.taken_at)).text,
+                             wait_report->call, place ? " at " : "", place ? place : "", *subject ? " " : "", subject,
+                             *wait_report->near_miss ? "; it " : "", wait_report->near_miss);
     ps_print_plain_text(text);
     free(text);
     free(subject);
@@ -158,15 +158,15 @@ static void print_wait(int rank, const struct wait_report *wait_report)
 static void print_ranks(void)
 {
     int width = (int)strlen("HOST");
-    for (int rank = 0; rank < roll.waits.size; rank++)
-        if (roll.ranks[rank].host)
-            width = (int)max64(width, (int64_t)strlen(roll.ranks[rank].host));
+    for (int rank = 0; rank < listing.waits.size; rank++)
+        if (listing.ranks[rank].host)
+            width = (int)max64(width, (int64_t)strlen(listing.ranks[rank].host));
     printf(" RANK  %-*s      PID      CPU   MEMORY  STATE\n", width, "HOST");
-    for (int rank = 0; rank < roll.waits.size; rank++) {
-        const struct usage *usage = &roll.ranks[rank].usage;
-        if (!roll.ranks[rank].host)
+    for (int rank = 0; rank < listing.waits.size; rank++) {
+        const struct usage *usage = &listing.ranks[rank].usage;
+        if (!listing.ranks[rank].host)
             continue;
-        printf("%5d  %-*s  ", rank, width, roll.ranks[rank].host);
+        printf("%5d  %-*s  ", rank, width, listing.ranks[rank].host);
         if (usage->pid)
             printf("%7d  %7s  %6.1fM", usage->pid, duration(usage->cpu_ms).text,
                    (double)usage->resident_bytes / (1 << 20));
@@ -175,8 +175,8 @@ static void print_ranks(void)
         const char *state = state_of_rank(rank);
         printf("  %s", state);
         if (wait_of(rank)) {
-            bool is_told = strcmp(state, "waiting") == 0 || strcmp(state, "polling") == 0;
-            fputs(is_told ? "" : ", last seen waiting", stdout);
+            bool is_current = strcmp(state, "waiting") == 0 || strcmp(state, "polling") == 0;
+            fputs(is_current ? "" : ", last seen waiting", stdout);
             print_wait(rank, wait_of(rank));
         }
         putchar('\n');
@@ -186,7 +186,8 @@ static void print_ranks(void)
 static void print_wait_as_json(int rank, const struct wait_report *wait_report)
 {
     char *subject = subject_of(wait_report);
-    printf(", \"wait\": {\"seconds\": %.2f", (double)wait_table_waited_ms(&roll.waits, rank, roll.taken_at) / 1000);
+    printf(", \"wait\": {\"seconds\": %.2f",
+           (double)wait_table_waited_ms(&listing.waits, rank, listing.taken_at) / 1000);
     print_member("call", wait_report->call);
     print_member("place", place_of(wait_report));
     print_member("subject", *subject ? subject : NULL);
@@ -203,12 +204,12 @@ static void print_ranks_as_json(const struct listed_job *listed)
 {
     print_job_as_json(listed);
     fputs(", \"ranks\": [", stdout);
-    for (int rank = 0, shown = 0; rank < roll.waits.size; rank++) {
-        const struct usage *usage = &roll.ranks[rank].usage;
-        if (!roll.ranks[rank].host)
+    for (int rank = 0, shown = 0; rank < listing.waits.size; rank++) {
+        const struct usage *usage = &listing.ranks[rank].usage;
+        if (!listing.ranks[rank].host)
             continue;
         printf("%s\n {\"rank\": %d", shown++ ? "," : "", rank);
-        print_member("host", roll.ranks[rank].host);
+        print_member("host", listing.ranks[rank].host);
         if (usage->pid)
             printf(", \"pid\": %d, \"cpu_seconds\": %.2f, \"memory_bytes\": %" PRId64, usage->pid,
                    (double)usage->cpu_ms / 1000, usage->resident_bytes);
@@ -231,8 +232,8 @@ static const struct listed_job *choose(const struct listed_job *jobs, int count,
     for (int i = 0; i < count; i++) {
         if (strcmp(jobs[i].name, name) == 0)
             return &jobs[i];
-        for (int member = 0; is_pid && member < jobs[i].role_count; member++)
-            if (jobs[i].bearers[member].usage.pid == pid)
+        for (int member = 0; is_pid && member < jobs[i].process_count; member++)
+            if (jobs[i].processes[member].usage.pid == pid)
                 return &jobs[i];
     }
     die("you have no job '%s' on this host; `tutti ps` lists your jobs, and only its owner can ask about one", name);
@@ -261,7 +262,7 @@ int ps_run(char **arguments)
     bool is_complete = true;
     if (name) {
         const struct listed_job *listed = choose(jobs, count, name);
-        is_complete = ps_query_ranks(listed, &roll);
+        is_complete = ps_query_ranks(listed, &listing);
         if (wants_json)
             print_ranks_as_json(listed);
         else

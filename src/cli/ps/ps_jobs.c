@@ -17,7 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct role *bearers;
+static struct listed_process *processes;
 static struct listed_job *jobs;
 
 /* Leaves a text in `text`, and returns its length. */
@@ -86,36 +86,36 @@ static bool find_ps_record(int process, int pid, struct ps_record *ps_record)
     return found;
 }
 
-static int find_bearers(void)
+static int find_processes(void)
 {
-    DIR *processes = opendir("/proc");
-    if (!processes || access("/proc/self", F_OK) != 0)
+    DIR *proc = opendir("/proc");
+    if (!proc || access("/proc/self", F_OK) != 0)
         die("cannot look for jobs, since /proc cannot be read: %s", reason_of(errno));
     int count = 0;
-    for (const struct dirent *entry; (entry = readdir(processes));) {
+    for (const struct dirent *entry; (entry = readdir(proc));) {
         int64_t pid;
         if (!text_to_integer(entry->d_name, 1, INT_MAX, &pid))
             continue;
-        int process = openat(dirfd(processes), entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        int process = openat(dirfd(proc), entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (process < 0)
             continue;
-        struct role role;
-        if (is_mine_and_here(process) && find_ps_record(process, (int)pid, &role.ps_record)) {
-            role.usage = usage_of((pid_t)pid);
-            bearers = reallocate(bearers, (size_t)count + 1, sizeof *bearers);
-            bearers[count] = role;
-            count += role.usage.pid != 0;
+        struct listed_process found;
+        if (is_mine_and_here(process) && find_ps_record(process, (int)pid, &found.ps_record)) {
+            found.usage = usage_of((pid_t)pid);
+            processes = reallocate(processes, (size_t)count + 1, sizeof *processes);
+            processes[count] = found;
+            count += found.usage.pid != 0;
         }
         close(process);
     }
-    closedir(processes);
+    closedir(proc);
     return count;
 }
 
-static int compare_bearers(const void *left, const void *right)
+static int compare_processes(const void *left, const void *right)
 {
-    const struct ps_record *one = &((const struct role *)left)->ps_record,
-                           *other = &((const struct role *)right)->ps_record;
+    const struct ps_record *one = &((const struct listed_process *)left)->ps_record,
+                           *other = &((const struct listed_process *)right)->ps_record;
     if (one->tag != other->tag)
         return one->tag < other->tag ? -1 : 1;
     return one->role != other->role ? one->role - other->role : one->rank - other->rank;
@@ -123,17 +123,17 @@ static int compare_bearers(const void *left, const void *right)
 
 static int compare_ages(const void *left, const void *right)
 {
-    int64_t one = ((const struct listed_job *)left)->bearers->usage.age_ms,
-            other = ((const struct listed_job *)right)->bearers->usage.age_ms;
+    int64_t one = ((const struct listed_job *)left)->processes->usage.age_ms,
+            other = ((const struct listed_job *)right)->processes->usage.age_ms;
     return (one < other) - (one > other);
 }
 
-static char *command_of(const struct role *role)
+static char *command_of(const struct listed_process *process)
 {
-    if (role->ps_record.role != ROLE_RANK)
-        return duplicate_text(role->ps_record.command);
-    char path[32], words[sizeof role->ps_record.command];
-    snprintf(path, sizeof path, "/proc/%d/cmdline", role->usage.pid);
+    if (process->ps_record.role != ROLE_RANK)
+        return duplicate_text(process->ps_record.command);
+    char path[32], words[sizeof process->ps_record.command];
+    snprintf(path, sizeof path, "/proc/%d/cmdline", process->usage.pid);
     size_t length = read_at(AT_FDCWD, path, words, sizeof words);
     for (size_t i = 0; i + 1 < length; i++)
         if (!words[i])
@@ -143,21 +143,21 @@ static char *command_of(const struct role *role)
 
 struct listed_job *ps_find_jobs(int *count)
 {
-    int role_count = find_bearers();
+    int process_count = find_processes();
     *count = 0;
-    if (!role_count)
+    if (!process_count)
         return NULL;
-    qsort(bearers, (size_t)role_count, sizeof *bearers, compare_bearers);
-    jobs = allocate_zeroed((size_t)role_count, sizeof *jobs);
-    for (const struct role *role = bearers; role < bearers + role_count; role++) {
-        const struct ps_record *ps_record = &role->ps_record;
-        if (role == bearers || ps_record->tag != role[-1].ps_record.tag)
+    qsort(processes, (size_t)process_count, sizeof *processes, compare_processes);
+    jobs = allocate_zeroed((size_t)process_count, sizeof *jobs);
+    for (const struct listed_process *each = processes; each < processes + process_count; each++) {
+        const struct ps_record *ps_record = &each->ps_record;
+        if (each == processes || ps_record->tag != each[-1].ps_record.tag)
             jobs[(*count)++] = (struct listed_job){
                 .name = ps_record->role == ROLE_AGENT ? format_text("%s:%d", ps_record->root_host, ps_record->root_pid)
-                                                      : format_text("%d", role->usage.pid),
-                .command = command_of(role),
-                .bearers = role};
-        jobs[*count - 1].role_count++;
+                                                      : format_text("%d", each->usage.pid),
+                .command = command_of(each),
+                .processes = each};
+        jobs[*count - 1].process_count++;
     }
     qsort(jobs, (size_t)*count, sizeof *jobs, compare_ages);
     return jobs;

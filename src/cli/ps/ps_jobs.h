@@ -5,7 +5,7 @@
 #include "launcher/agent/usage.h"
 
 /* A process with a name plate. */
-struct role {
+struct listed_process {
     struct ps_record ps_record;
     struct usage usage;
 };
@@ -13,8 +13,8 @@ struct role {
 struct listed_job {
     char *name; /* mpiexec's pid, HOST:PID if that runs elsewhere, or the pid of the lowest rank here */
     char *command;
-    const struct role *bearers; /* the root or else the agent comes first; ranks are in order */
-    int role_count;
+    const struct listed_process *processes; /* the root or else the agent comes first; ranks are in order */
+    int process_count;
 };
 
 /* This user's, the oldest first. They last as long as the process. */

@@ -10,7 +10,7 @@ struct listed_rank {
     bool has_answered;
 };
 
-struct roll {
+struct rank_listing {
     struct listed_rank *ranks;
     struct wait_table waits;
     int64_t taken_at;
@@ -18,4 +18,4 @@ struct roll {
 };
 
 /* Dies with the cause if the job cannot be asked. Names the hosts that are silent, and then returns false. */
-bool ps_query_ranks(const struct listed_job *listed, struct roll *roll);
+bool ps_query_ranks(const struct listed_job *listed, struct rank_listing *listing);

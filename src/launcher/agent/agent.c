@@ -31,7 +31,7 @@ enum { SPAWNED_GRACE_MS = 300 };
 
 static struct channel root;
 static struct launch launch;
-static struct residents residents;
+static struct local_ranks locals;
 static struct setup *setups; /* for each program; filled in for those that run here */
 static struct binder *binder;
 static struct event *grace;
@@ -44,7 +44,7 @@ static enum {
 static int64_t sent_at_failure;
 static bool orphaned, done;
 
-static void tell_root(enum control_kind kind, int value, const char *text)
+static void send_to_root(enum control_kind kind, int value, const char *text)
 {
     channel_send(&root, (struct control_message){kind, .value = value, .bytes = text, .length = strlen(text),
                                                  .host = launch.first_host});
@@ -53,7 +53,7 @@ static void tell_root(enum control_kind kind, int value, const char *text)
 /* Frees `text`. */
 static void log_line(int level, char *text)
 {
-    tell_root(CONTROL_LOG, level, text);
+    send_to_root(CONTROL_LOG, level, text);
     free(text);
 }
 
@@ -61,14 +61,14 @@ static void report_end(int local_rank, int status)
 {
     links_retire(local_rank, status == 0);
     bool exited = WIFEXITED(status);
-    channel_send(&root, (struct control_message){exited ? CONTROL_EXITED : CONTROL_SIGNALED,
-                                                 .rank = residents.ranks[local_rank],
-                                                 .value = exited ? WEXITSTATUS(status) : WTERMSIG(status)});
+    channel_send(&root,
+                 (struct control_message){exited ? CONTROL_EXITED : CONTROL_SIGNALED, .rank = locals.ranks[local_rank],
+                                          .value = exited ? WEXITSTATUS(status) : WTERMSIG(status)});
 }
 
 static bool uses_mpi(pid_t pid)
 {
-    for (int i = 0; i < residents.count; i++)
+    for (int i = 0; i < locals.count; i++)
         if (links_pid(i) == pid)
             return true;
     return false;
@@ -101,7 +101,7 @@ static void advance(void)
         streams_finish();
     } else if (!done) {
         done = true;
-        tell_root(CONTROL_DONE, has_children, "");
+        send_to_root(CONTROL_DONE, has_children, "");
     }
 }
 
@@ -132,12 +132,12 @@ static void detach(void)
         phase = DETACHED;
         ranks_disarm_lifelines();
     }
-    tell_root(CONTROL_DONE, false, "");
+    send_to_root(CONTROL_DONE, false, "");
 }
 
 static _Noreturn void give_up(int status, const char *why)
 {
-    tell_root(CONTROL_FAILED, status, why);
+    send_to_root(CONTROL_FAILED, status, why);
     channel_flush(&root);
     while (ranks_kill() && wait(NULL) > 0)
         while (waitpid(-1, NULL, WNOHANG) > 0)
@@ -145,7 +145,7 @@ static _Noreturn void give_up(int status, const char *why)
     _exit(status);
 }
 
-static void on_death(const char *why)
+static void on_fatal_error(const char *why)
 {
     give_up(1, why);
 }
@@ -172,7 +172,7 @@ static const struct cpu_mask *choose_share(int local_rank, struct cpu_mask *shar
 
 static void start_rank(int local_rank)
 {
-    int rank = residents.ranks[local_rank], streams[3];
+    int rank = locals.ranks[local_rank], streams[3];
     const struct setup *setup = &setups[launch_program_of(&launch, rank)];
     const char *host = launch.hosts->login.name;
     struct cpu_mask room;
@@ -197,8 +197,8 @@ static void start_rank(int local_rank)
 static void set_up_programs(char **variables)
 {
     setups = allocate_zeroed((size_t)launch.program_count, sizeof *setups);
-    for (int i = 0; i < residents.count; i++) {
-        int program = launch_program_of(&launch, residents.ranks[i]);
+    for (int i = 0; i < locals.count; i++) {
+        int program = launch_program_of(&launch, locals.ranks[i]);
         if (!setups[program].path)
             setups[program] = setup_make(&launch, &launch.programs[program], variables);
         const char *name = setups[program].command[0];
@@ -215,37 +215,37 @@ static bool has_cpus_for_each_rank(void)
     int count = 0;
     while (launch.hosts->cpus && launch.hosts->cpus[count])
         count++;
-    return !launch.hosts->cpus || count == residents.count;
+    return !launch.hosts->cpus || count == locals.count;
 }
 
 /* Finds out all that can be known before a rank starts. */
 static void prepare(const struct control_message *message)
 {
     if (launch_decode(duplicate(message->bytes, message->length, 1), message->length, &launch))
-        residents = map_residents(&launch.map, launch.first_host);
-    if (!residents.count || !has_cpus_for_each_rank())
+        locals = map_local_ranks(&launch.map, launch.first_host);
+    if (!locals.count || !has_cpus_for_each_rank())
         die("the description of the job has arrived damaged");
     remote_outlast_cancellation(&launch);
-    ranks_reserve_descriptors(residents.count);
+    ranks_reserve_descriptors(locals.count);
     streams_open(&root, launch.host_count, advance);
     leftovers_open(&root, launch.first_host, advance);
-    set_up_programs(ranks_prepare(&launch, &residents, links_open(&root, &launch, &residents, advance)));
+    set_up_programs(ranks_prepare(&launch, &locals, links_open(&root, &launch, &locals, advance)));
 
     struct cpu_mask allowed = cpus_allowed();
-    links_set_oversubscribed(cpus_are_oversubscribed(&allowed, residents.count));
-    binder = binder_open(&launch.binding, residents.count);
-    for (int i = 0; launch.hosts->cpus && i < residents.count; i++)
+    links_set_oversubscribed(cpus_are_oversubscribed(&allowed, locals.count));
+    binder = binder_open(&launch.binding, locals.count);
+    for (int i = 0; launch.hosts->cpus && i < locals.count; i++)
         choose_share(i, &allowed);
     if (!launch.hosts->login.local)
         launch_list_for_ps(&launch, ROLE_AGENT, "");
-    tell_root(CONTROL_READY, 0, "");
+    send_to_root(CONTROL_READY, 0, "");
 }
 
 static void report_usage(void)
 {
-    for (int i = 0; i < residents.count; i++) {
+    for (int i = 0; i < locals.count; i++) {
         struct usage usage = usage_of(links_pid(i));
-        channel_send_object(&root, (struct control_message){CONTROL_USAGE, .rank = residents.ranks[i]}, pass_usage,
+        channel_send_object(&root, (struct control_message){CONTROL_USAGE, .rank = locals.ranks[i]}, pass_usage,
                             &usage);
     }
 }
@@ -253,16 +253,16 @@ static void report_usage(void)
 static void answer_liveness_probe(void)
 {
     struct control_message answer = {CONTROL_PRESENT, .host = launch.first_host};
-    for (int i = 0; i < residents.count; i++)
+    for (int i = 0; i < locals.count; i++)
         if (usage_of(links_pid(i)).is_stopped && !links_is_traced(i) && answer.value++ == 0)
-            answer.rank = residents.ranks[i];
+            answer.rank = locals.ranks[i];
     channel_send(&root, answer);
 }
 
 /* Asked only now, since a debugger may attach long after its rank has fallen asleep. */
 static bool has_traced_rank(void)
 {
-    for (int i = 0; i < residents.count; i++)
+    for (int i = 0; i < locals.count; i++)
         if (links_is_traced(i))
             return true;
     return false;
@@ -277,12 +277,12 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         prepare(message);
         break;
     case CONTROL_START:
-        for (int i = 0; i < residents.count; i++)
+        for (int i = 0; i < locals.count; i++)
             start_rank(i);
         binder_close(binder);
         binder = NULL;
         links_hold(message->value);
-        mpir_send_processes(&root, &launch, &residents, setups);
+        mpir_send_processes(&root, &launch, &locals, setups);
         break;
     case CONTROL_RELEASE:
         links_hold(false);
@@ -298,7 +298,7 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         break;
     case CONTROL_SWEEP:
         links_drain();
-        tell_root(CONTROL_SWEPT, has_traced_rank(), "");
+        send_to_root(CONTROL_SWEPT, has_traced_rank(), "");
         break;
     case CONTROL_CENSUS:
         report_usage();
@@ -316,7 +316,7 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         ranks_signal(message->value);
         links_signal_spawned_jobs(message->value);
         if (message->value == SIGSTOP)
-            tell_root(CONTROL_STOPPED, 0, "");
+            send_to_root(CONTROL_STOPPED, 0, "");
         break;
     case CONTROL_KILL:
         end_job();
@@ -377,7 +377,7 @@ void agent_run(int input, int output, bool remote)
     channel_open(&root, input, output);
     if (remote)
         uplink_watch(&root);
-    die_through(on_death);
+    die_through(on_fatal_error);
     loop_watch_signals(&children, on_child);
     grace = evtimer_new(loop, on_grace_over, NULL);
     event_base_dispatch(loop);

@@ -18,10 +18,10 @@
 #include <unistd.h>
 
 enum {
-    LOOK_MS = 50,
-    PERIOD_LOOKS = 3000 / LOOK_MS,
-    BUSY_LOOKS = PERIOD_LOOKS / 4, /* in a period. A monitor that wakes now and then has fewer. */
-    NOTE_LOOKS = 10000 / LOOK_MS,
+    SAMPLE_MS = 50,
+    PERIOD_SAMPLES = 3000 / SAMPLE_MS,
+    BUSY_SAMPLES = PERIOD_SAMPLES / 4, /* in a period. A monitor that wakes now and then has fewer. */
+    NOTICE_SAMPLES = 10000 / SAMPLE_MS,
 };
 
 enum leftover_role { DETACHED, LINGERING, FILTER, BACKGROUND };
@@ -40,8 +40,8 @@ static struct channel *root;
 static int own_host;
 static void (*report_change)(void);
 static struct pipes inputs, outputs; /* of the ranks */
-static struct event *next_look;
-static int period_looks, busy_looks, looks_until_note = NOTE_LOOKS;
+static struct event *next_sample;
+static int period_samples, busy_samples, samples_until_notice = NOTICE_SAMPLES;
 static bool are_idle;
 
 static void add_pipe(struct pipes *pipes, ino_t inode)
@@ -95,7 +95,7 @@ static enum leftover_role role_of(pid_t pid)
 }
 
 /* The caller frees the list. */
-static struct leftover *survey(void)
+static struct leftover *classify_children(void)
 {
     size_t count;
     pid_t *children = ranks_list_children(&count);
@@ -144,10 +144,10 @@ static bool is_busy(pid_t pid)
     return busy;
 }
 
-static void tell_root(enum leftover_news news, pid_t pid)
+static void report_leftover(enum leftover_event event, pid_t pid)
 {
     char *text = pid ? usage_describe(pid) : duplicate_text("a process");
-    channel_send(root, (struct control_message){CONTROL_LEFTOVER, .value = (int)news, .bytes = text,
+    channel_send(root, (struct control_message){CONTROL_LEFTOVER, .value = (int)event, .bytes = text,
                                                 .length = strlen(text), .host = own_host});
     free(text);
 }
@@ -156,16 +156,16 @@ static void find_idle(const struct leftover *all)
 {
     are_idle = true;
     if (!all->pid)
-        tell_root(LEFTOVER_KILLED, 0);
+        report_leftover(LEFTOVER_KILLED, 0);
     for (const struct leftover *one = all; one->pid; one++)
         if (one->role == BACKGROUND || one->role == LINGERING)
-            tell_root(one->role == BACKGROUND ? LEFTOVER_KILLED : LEFTOVER_SPARED, one->pid);
+            report_leftover(one->role == BACKGROUND ? LEFTOVER_KILLED : LEFTOVER_SPARED, one->pid);
 }
 
 /* Time is counted in looks, so a stop of the agent counts for one at most. */
-static void on_look(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+static void on_sample(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
-    struct leftover *all = survey();
+    struct leftover *all = classify_children();
     pid_t awaited = 0, in_background = 0;
     bool waits_for_reader = streams_are_held_up(), busy = waits_for_reader;
     for (const struct leftover *one = all; one->pid; one++) {
@@ -174,21 +174,21 @@ static void on_look(int descriptor UNUSED, short what UNUSED, void *argument UNU
     }
     for (const struct leftover *one = all; one->pid && in_background && !busy; one++)
         busy = is_awaited(one) && is_busy(one->pid);
-    busy_looks += busy;
-    if (++period_looks == PERIOD_LOOKS) {
-        if (busy_looks < BUSY_LOOKS && (in_background || (!all->pid && !streams_are_closed())))
+    busy_samples += busy;
+    if (++period_samples == PERIOD_SAMPLES) {
+        if (busy_samples < BUSY_SAMPLES && (in_background || (!all->pid && !streams_are_closed())))
             find_idle(all);
-        period_looks = busy_looks = 0;
+        period_samples = busy_samples = 0;
     }
-    if (awaited && looks_until_note && (in_background || !waits_for_reader) && --looks_until_note == 0)
-        tell_root(LEFTOVER_AWAITED, in_background ? in_background : awaited);
+    if (awaited && samples_until_notice && (in_background || !waits_for_reader) && --samples_until_notice == 0)
+        report_leftover(LEFTOVER_AWAITED, in_background ? in_background : awaited);
     free(all);
     report_change();
 }
 
 bool leftovers_are_awaited(void)
 {
-    struct leftover *all = survey();
+    struct leftover *all = classify_children();
     /* Where the kernel lists no children, open pipes are the only sign of them. */
     bool any = !all->pid && !streams_are_closed() && !are_idle;
     for (const struct leftover *one = all; one->pid; one++)
@@ -198,15 +198,15 @@ bool leftovers_are_awaited(void)
             any |= is_awaited(one);
     free(all);
     if (!any)
-        event_del(next_look);
-    else if (!evtimer_pending(next_look, NULL))
-        loop_set_timer(next_look, LOOK_MS);
+        event_del(next_sample);
+    else if (!evtimer_pending(next_sample, NULL))
+        loop_set_timer(next_sample, SAMPLE_MS);
     return any;
 }
 
 bool leftovers_drain(bool (*uses_mpi)(pid_t pid))
 {
-    struct leftover *all = survey();
+    struct leftover *all = classify_children();
     bool any = false;
     for (const struct leftover *one = all; one->pid; one++)
         any |= (one->role == FILTER && !uses_mpi(one->pid)) || kill(one->pid, SIGKILL) == 0;
@@ -219,5 +219,5 @@ void leftovers_open(struct channel *channel, int host, void (*changed)(void))
     root = channel;
     own_host = host;
     report_change = changed;
-    next_look = evtimer_new(loop, on_look, NULL);
+    next_sample = evtimer_new(loop, on_sample, NULL);
 }

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 /* The value of a CONTROL_LEFTOVER. */
-enum leftover_news { LEFTOVER_AWAITED, LEFTOVER_KILLED, LEFTOVER_SPARED };
+enum leftover_event { LEFTOVER_AWAITED, LEFTOVER_KILLED, LEFTOVER_SPARED };
 
 /* `changed` is called when leftovers_are_awaited is to be asked again. */
 void leftovers_open(struct channel *channel, int host, void (*changed)(void));

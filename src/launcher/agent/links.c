@@ -45,15 +45,15 @@ struct rank_slot {
 
 struct round {
     struct list link;
-    int number, segment, absent;
+    int number, segment, unjoined;
 };
 
 static struct channel *root;
 static const struct launch *launch;
-static const struct residents *residents;
-static struct job facts; /* that all ranks share, in the first round */
+static const struct local_ranks *locals;
+static struct job shared_job; /* that all ranks share, in the first round */
 static struct rank_slot *slots;
-static struct event *door;                      /* where ranks connect */
+static struct event *listening;                 /* where ranks connect */
 static struct list rounds = LIST_EMPTY(rounds); /* that some rank has yet to join */
 
 static struct list spawned_jobs = LIST_EMPTY(spawned_jobs);
@@ -61,11 +61,11 @@ static void (*spawned_job_ended)(void);
 
 static int rank_of(const struct rank_slot *slot)
 {
-    return residents->ranks[slot - slots];
+    return locals->ranks[slot - slots];
 }
 
 /* Unless it has published one. */
-static void settle_without_card(const struct rank_slot *slot, int round)
+static void put_empty_card(const struct rank_slot *slot, int round)
 {
     card_table_put(&known_cards, &(struct control_message){CONTROL_CARD, .rank = rank_of(slot), .value = round});
 }
@@ -74,12 +74,12 @@ static void want_card(const struct control_message *request, card_delivery *deli
 {
     if (!card_table_want(&known_cards, request, deliver, waiter))
         return;
-    int local_rank = residents_find(residents, request->rank);
+    int local_rank = local_ranks_find(locals, request->rank);
     struct rank_slot *slot = local_rank < 0 ? NULL : &slots[local_rank];
     if (!slot) {
         channel_send(root, *request);
     } else if (slot->retired) {
-        settle_without_card(slot, request->value);
+        put_empty_card(slot, request->value);
     } else {
         slot->wanted = reallocate(slot->wanted, (size_t)slot->wanted_count + 1, sizeof *slot->wanted);
         slot->wanted[slot->wanted_count++] = request->value;
@@ -112,7 +112,7 @@ static void close_link(struct rank_link *link)
         if (slot->vanished)
             loop_call_after(link->grace_ms, on_vanished, slot);
         slot->active = false;
-        settle_without_card(slot, slot->round);
+        put_empty_card(slot, slot->round);
     }
     if (link->answers)
         bufferevent_free(link->answers);
@@ -132,7 +132,7 @@ static struct round *find_round(int number)
         if (CONTAINER_OF(link, struct round, link)->number == number)
             return CONTAINER_OF(link, struct round, link);
     struct round *round = allocate(1, sizeof *round);
-    *round = (struct round){.number = number, .absent = facts.local_size};
+    *round = (struct round){.number = number, .unjoined = shared_job.local_size};
     round->segment = or_die(shared_file_create("tutti"), "make shared memory");
     list_append(&rounds, &round->link);
     return round;
@@ -152,7 +152,7 @@ static void welcome(struct rank_link *link, struct rank_slot *slot)
     if (link->pid != ranks_pid(local_rank))
         link->grace_ms = links_is_traced(local_rank) ? DEBUGGER_GRACE_MS : SCRIPT_GRACE_MS;
     struct round *round = find_round(++slot->round);
-    struct job description = facts;
+    struct job description = shared_job;
     description.id.low ^= mix64((uint64_t)round->number);
     description.rank = rank_of(slot);
     description.local_rank = local_rank;
@@ -162,7 +162,7 @@ static void welcome(struct rank_link *link, struct rank_slot *slot)
     struct blob blob = serialize(pass_job, &description);
     answer(link, (struct control_message){CONTROL_WELCOME, .bytes = blob.bytes, .length = blob.length}, round->segment);
     free(blob.bytes);
-    if (--round->absent == 0) {
+    if (--round->unjoined == 0) {
         close(round->segment);
         list_remove(&round->link);
         free(round);
@@ -203,7 +203,7 @@ static bool is_occupied(struct rank_slot *slot)
 
 void links_answer_name(const struct control_message *message)
 {
-    int local_rank = residents_find(residents, message->rank);
+    int local_rank = local_ranks_find(locals, message->rank);
     if (local_rank >= 0 && slots[local_rank].holder)
         answer(slots[local_rank].holder, *message, -1);
 }
@@ -214,7 +214,7 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
     struct rank_slot *slot = link->slot;
     if (message.kind != CONTROL_NEEDED && message.kind != CONTROL_CARD_WANTED)
         message.rank = rank_of(slot);
-    if (message.rank < 0 || message.rank >= facts.size)
+    if (message.rank < 0 || message.rank >= shared_job.size)
         return;
     message.host = map_host_of(&launch->map, message.rank);
     enum control_kind kind = message.kind;
@@ -271,7 +271,7 @@ static void on_first_message(struct rank_link *link, const struct control_messag
 {
     if (message->kind != CONTROL_ABORT && message->value != WIRE_VERSION)
         refuse_version(link, format_text("protocol %d", message->value));
-    int local_rank = residents_find(residents, message->rank);
+    int local_rank = local_ranks_find(locals, message->rank);
     if (local_rank < 0)
         die("process %d says that it is rank %d, which is not on this host; " LINK_VARIABLE " must not be changed",
             link->pid, message->rank);
@@ -315,7 +315,7 @@ static bool read_link(struct rank_link *link)
 
 void links_drain(void)
 {
-    for (int i = 0; i < residents->count; i++)
+    for (int i = 0; i < locals->count; i++)
         drain(&slots[i]);
 }
 
@@ -337,20 +337,20 @@ void links_retire(int local_rank, bool has_succeeded)
         on_vanished(-1, 0, slot);
     slot->retired = true;
     for (int i = 0; i < slot->wanted_count; i++)
-        settle_without_card(slot, slot->wanted[i]);
+        put_empty_card(slot, slot->wanted[i]);
 }
 
 void links_hold(bool holds)
 {
     if (holds)
-        event_del(door);
+        event_del(listening);
     else
-        event_add(door, NULL);
+        event_add(listening, NULL);
 }
 
 void links_set_oversubscribed(bool oversubscribed)
 {
-    facts.oversubscribed = oversubscribed;
+    shared_job.oversubscribed = oversubscribed;
 }
 
 static void on_packet(int descriptor UNUSED, short what UNUSED, void *link)
@@ -369,26 +369,26 @@ static void on_connection(int listener, short what UNUSED, void *argument UNUSED
     read_link(link);
 }
 
-const char *links_open(struct channel *channel, const struct launch *request, const struct residents *ranks,
+const char *links_open(struct channel *channel, const struct launch *request, const struct local_ranks *ranks,
                        void (*ended)(void))
 {
     spawned_job_ended = ended;
     root = channel;
     launch = request;
-    residents = ranks;
+    locals = ranks;
     slots = allocate_zeroed((size_t)ranks->count, sizeof *slots);
-    facts = (struct job){.id = launch->id,
-                         .size = launch->map.size,
-                         .local_size = ranks->count,
-                         .host_count = launch->host_count,
-                         .universe_size = launch->universe_size,
-                         .launched = true};
-    process_host_name(facts.host);
+    shared_job = (struct job){.id = launch->id,
+                              .size = launch->map.size,
+                              .local_size = ranks->count,
+                              .host_count = launch->host_count,
+                              .universe_size = launch->universe_size,
+                              .launched = true};
+    process_host_name(shared_job.host);
 
     /* Any user can list these names, so this one says nothing about the job's id. */
     struct job_id random = job_id_draw();
     char *name = format_text("tutti-%016" PRIx64 "%016" PRIx64, random.high, random.low);
     int listener = or_die(local_listen(name, SOCK_SEQPACKET | SOCK_NONBLOCK), "make the agent's socket");
-    door = loop_watch(listener, EV_READ, on_connection, NULL);
+    listening = loop_watch(listener, EV_READ, on_connection, NULL);
     return name;
 }

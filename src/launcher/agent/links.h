@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 /* Returns the name of the socket. */
-const char *links_open(struct channel *channel, const struct launch *request, const struct residents *ranks,
+const char *links_open(struct channel *channel, const struct launch *request, const struct local_ranks *ranks,
                        void (*ended)(void));
 
 /* While this holds, no rank can join, so each waits in MPI_Init. */

@@ -52,15 +52,15 @@ static void pass_processes(struct serial *serial, void *object)
     host->ranks = pass_array(serial, host->ranks, &host->count, 0, sizeof *host->ranks, pass_process);
 }
 
-void mpir_send_processes(struct channel *root, const struct launch *launch, const struct residents *residents,
+void mpir_send_processes(struct channel *root, const struct launch *launch, const struct local_ranks *locals,
                          const struct setup *setups)
 {
     struct host_processes host = {allocate_zeroed((size_t)launch->program_count + 1, sizeof *host.paths),
-                                  allocate((size_t)residents->count, sizeof *host.ranks), residents->count};
+                                  allocate((size_t)locals->count, sizeof *host.ranks), locals->count};
     for (int i = 0; i < launch->program_count; i++)
         host.paths[i] = setups[i].real_path ? (char *)setups[i].real_path : "";
     for (int i = 0; i < host.count; i++)
-        host.ranks[i] = (struct rank_process){residents->ranks[i], ranks_pid(i)};
+        host.ranks[i] = (struct rank_process){locals->ranks[i], ranks_pid(i)};
     channel_send_object(root, (struct control_message){CONTROL_PROCESSES, .host = launch->first_host}, pass_processes,
                         &host);
     free(host.paths);

@@ -5,7 +5,7 @@
 #include "launcher/wire/channel.h"
 
 /* For an agent whose ranks have started. `setups` has one for each program. */
-void mpir_send_processes(struct channel *root, const struct launch *launch, const struct residents *residents,
+void mpir_send_processes(struct channel *root, const struct launch *launch, const struct local_ranks *locals,
                          const struct setup *setups);
 
 /* The rest is for the root. Whether a debugger has announced itself: */

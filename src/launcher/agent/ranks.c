@@ -24,7 +24,7 @@
 /* Output, error, the lifeline, the link and the cards; then the agent's own, and some that it may have inherited. */
 enum { DESCRIPTORS_PER_RANK = 5, SPARE_DESCRIPTORS = 32 };
 
-static const struct residents *residents;
+static const struct local_ranks *locals;
 static const char *agent_name;
 static pid_t *pids;  /* 0 once reaped */
 static void *by_pid; /* a search tree of the elements of `pids` */
@@ -36,12 +36,12 @@ static int started, running;
 static struct rlimit users_limit;
 static char lifeline[32]; /* the path of a pipe that only the agent writes to, and never does */
 
-enum fact { RANK, LOCAL_RANK, SIZE, LOCAL_SIZE, UNIVERSE_SIZE, FACTS };
+enum rank_value { RANK, LOCAL_RANK, SIZE, LOCAL_SIZE, UNIVERSE_SIZE, VALUES };
 
 /* Tutti's names, and those that scripts know from Hydra and from Open MPI. */
 static const struct {
     const char *name;
-    enum fact fact;
+    enum rank_value value;
 } names[] = {
     {"TUTTI_RANK", RANK},
     {"TUTTI_SIZE", SIZE},
@@ -59,7 +59,7 @@ static const struct {
     {"OMPI_UNIVERSE_SIZE", UNIVERSE_SIZE},
 };
 
-static int facts[FACTS];
+static int values[VALUES];
 /* The environments point here, so rewriting these changes them. The last is the link's. */
 static char texts[COUNT_OF(names) + 1][96];
 
@@ -78,24 +78,24 @@ void ranks_reserve_descriptors(int count)
 
 static void describe_rank(int local_rank)
 {
-    facts[RANK] = residents->ranks[local_rank];
-    facts[LOCAL_RANK] = local_rank;
+    values[RANK] = locals->ranks[local_rank];
+    values[LOCAL_RANK] = local_rank;
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        (void)snprintf(texts[i], sizeof *texts, "%s=%d", names[i].name, facts[names[i].fact]);
-    (void)snprintf(texts[COUNT_OF(names)], sizeof *texts, LINK_VARIABLE "=%s:%d", agent_name, facts[RANK]);
+        (void)snprintf(texts[i], sizeof *texts, "%s=%d", names[i].name, values[names[i].value]);
+    (void)snprintf(texts[COUNT_OF(names)], sizeof *texts, LINK_VARIABLE "=%s:%d", agent_name, values[RANK]);
 }
 
-char **ranks_prepare(const struct launch *launch, const struct residents *ranks, const char *link_name)
+char **ranks_prepare(const struct launch *launch, const struct local_ranks *ranks, const char *link_name)
 {
     static char *variables[COUNT_OF(texts) + 1];
-    residents = ranks;
+    locals = ranks;
     agent_name = link_name;
     pids = allocate_zeroed((size_t)ranks->count, sizeof *pids);
     groups = allocate((size_t)ranks->count, sizeof *groups);
 
-    facts[SIZE] = launch->map.size;
-    facts[LOCAL_SIZE] = ranks->count;
-    facts[UNIVERSE_SIZE] = launch->universe_size;
+    values[SIZE] = launch->map.size;
+    values[LOCAL_SIZE] = ranks->count;
+    values[UNIVERSE_SIZE] = launch->universe_size;
     describe_rank(0);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         variables[i] = texts[i];

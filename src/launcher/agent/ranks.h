@@ -12,7 +12,7 @@ void ranks_reserve_descriptors(int count);
 
 /* Comes before the first start. `link_name` is what the ranks find their agent by. Returns the variables that belong
  * in their environment, whose texts change from rank to rank. */
-char **ranks_prepare(const struct launch *launch, const struct residents *ranks, const char *link_name);
+char **ranks_prepare(const struct launch *launch, const struct local_ranks *ranks, const char *link_name);
 
 /* Starts the next rank on the three standard `streams`, bound to `share` if given. Returns the errno of exec, or 0. */
 int ranks_start(const struct setup *setup, const int streams[3], const struct cpu_mask *share);

@@ -17,23 +17,23 @@
 #include <unistd.h>
 
 /* These describe mpiexec's host or login, so another host keeps its own. */
-static char *const of_the_login[] = {"HOSTNAME", "HOST",          "KRB5CCNAME",      "SSH_CLIENT",     "SSH_CONNECTION",
-                                     "SSH_TTY",  "SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", SLURM_OWN_NAME,
-                                     NULL};
+static char *const login_variables[] = {
+    "HOSTNAME",        "HOST",           "KRB5CCNAME",   "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY", "SSH_AUTH_SOCK",
+    "XDG_RUNTIME_DIR", "XDG_SESSION_ID", SLURM_OWN_NAME, NULL};
 /* A scheduler sets these for each host. */
-static char *const of_the_grant[] = {"SLURM_NODEID",
-                                     "SLURM_CPUS_ON_NODE",
-                                     "PBS_NODENUM",
-                                     "PBS_TASKNUM",
-                                     "QUEUE",
-                                     "SGE_BINDING",
-                                     "TMPDIR",
-                                     "TMP",
-                                     "CUDA_VISIBLE_DEVICES",
-                                     "ROCR_VISIBLE_DEVICES",
-                                     "GPU_DEVICE_ORDINAL",
-                                     "ZE_AFFINITY_MASK",
-                                     NULL};
+static char *const scheduler_variables[] = {"SLURM_NODEID",
+                                            "SLURM_CPUS_ON_NODE",
+                                            "PBS_NODENUM",
+                                            "PBS_TASKNUM",
+                                            "QUEUE",
+                                            "SGE_BINDING",
+                                            "TMPDIR",
+                                            "TMP",
+                                            "CUDA_VISIBLE_DEVICES",
+                                            "ROCR_VISIBLE_DEVICES",
+                                            "GPU_DEVICE_ORDINAL",
+                                            "ZE_AFFINITY_MASK",
+                                            NULL};
 
 /* As the agent had them at first. */
 static char **own_environment;
@@ -52,12 +52,12 @@ static bool is_passed_on(const char *variable, const struct plan_program *progra
 {
     if (program->inherited)
         return is_among(variable, program->inherited) || text_after(variable, "TUTTI_");
-    return local || !is_among(variable, of_the_login);
+    return local || !is_among(variable, login_variables);
 }
 
-static bool is_granted_here(const struct launch *launch, const char *variable)
+static bool is_set_by_scheduler(const struct launch *launch, const char *variable)
 {
-    if (!is_among(variable, of_the_grant) || !remote_is_scheduler(launch))
+    if (!is_among(variable, scheduler_variables) || !remote_is_scheduler(launch))
         return false;
     for (char **own = own_environment; *own; own++)
         if (strncmp(*own, variable, strcspn(variable, "=") + 1) == 0)
@@ -73,7 +73,7 @@ static void enter_environment(const struct launch *launch, const struct plan_pro
     } else {
         environ = words_copy(local ? (char *[]){NULL} : own_environment).items;
         for (char **variable = launch->environment; *variable; variable++)
-            if (is_passed_on(*variable, program, local) && (local || !is_granted_here(launch, *variable)))
+            if (is_passed_on(*variable, program, local) && (local || !is_set_by_scheduler(launch, *variable)))
                 putenv(*variable);
     }
     for (char **assignment = program->assignments; *assignment; assignment++)

@@ -19,12 +19,12 @@ enum { STALL_CHECK_MS = 1000 };
 struct wait_table job_waits;
 
 static const struct launch *launch;
-static void (*speak)(char *message, bool is_fatal);
+static void (*on_diagnosis)(char *message, bool is_fatal);
 static struct event *stall_check;
 static int sweeps_awaited;
 static uint64_t changes_at_sweep;
 static int64_t resumed_at;
-static bool has_told_deadlock, has_told_stall;
+static bool has_reported_deadlock, has_reported_stall;
 static bool is_traced; /* at the latest sweep. A debugger may yet make a call, or change what a rank waits for. */
 
 static const char *host_of(int rank)
@@ -32,7 +32,7 @@ static const char *host_of(int rank)
     return launch_host_name(launch, map_host_of(&launch->map, rank));
 }
 
-char *deadlock_watch_graph(void)
+char *deadlock_draw_graph(void)
 {
     int64_t now = clock_nanoseconds();
     for (int rank = 0; rank < job_waits.size; rank++)
@@ -43,17 +43,17 @@ char *deadlock_watch_graph(void)
 
 static void explain(const char *heading, const char *advice, bool is_fatal)
 {
-    char *picture = deadlock_watch_graph();
+    char *graph = deadlock_draw_graph();
     const char *mode = settings.check ? "Checking mode has made standard sends and collectives synchronous. A program "
                                         "that runs without it relies on buffering, which MPI does not promise\n"
                                       : "";
-    speak(format_text("%s%s\n%s%s", heading, picture, mode, advice), is_fatal);
-    free(picture);
+    on_diagnosis(format_text("%s%s\n%s%s", heading, graph, mode, advice), is_fatal);
+    free(graph);
 }
 
 static void sweep_if_suspect(void)
 {
-    if (sweeps_awaited || has_told_deadlock || !wait_table_is_deadlock(&job_waits))
+    if (sweeps_awaited || has_reported_deadlock || !wait_table_is_deadlock(&job_waits))
         return;
     if (is_traced && job_waits.changes == changes_at_sweep)
         return;
@@ -68,7 +68,7 @@ static void on_swept(bool has_traced_rank)
     is_traced |= has_traced_rank;
     if (--sweeps_awaited > 0 || is_traced || job_waits.changes != changes_at_sweep)
         return;
-    has_told_deadlock = has_told_stall = true;
+    has_reported_deadlock = has_reported_stall = true;
     bool ends = settings.deadlock == DEADLOCK_END;
     explain("deadlock: every rank waits, and no message is on its way",
             ends ? "The job was ended. To keep it for a debugger, run it with --set deadlock=report"
@@ -79,14 +79,14 @@ static void on_swept(bool has_traced_rank)
 static void check_for_stall(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
     int64_t now = clock_nanoseconds(), stalled_ms = wait_table_stalled_ms(&job_waits, now);
-    if (has_told_stall || !stalled_ms)
+    if (has_reported_stall || !stalled_ms)
         return;
     stalled_ms = min64(stalled_ms, (now - resumed_at) / MILLISECOND);
     if (stalled_ms < settings.stall_time * 1000) {
         loop_set_timer(stall_check, STALL_CHECK_MS);
         return;
     }
-    has_told_stall = true;
+    has_reported_stall = true;
     char *heading =
         format_text("stall: for %" PRId64 " s every rank has waited, and no message has moved", stalled_ms / 1000);
     explain(heading, "The job goes on, since another thread, another job or a later call may yet end the wait", false);
@@ -102,7 +102,7 @@ static void on_wait_report(const struct control_message *message)
     job_waits.ranks[message->rank].round = message->value;
 }
 
-void deadlock_watch_on_message(const struct control_message *message, bool is_ending)
+void deadlock_on_message(const struct control_message *message, bool is_ending)
 {
     if (message->kind == CONTROL_WAIT_REPORT)
         on_wait_report(message);
@@ -119,15 +119,15 @@ void deadlock_watch_on_message(const struct control_message *message, bool is_en
         loop_set_timer(stall_check, STALL_CHECK_MS);
 }
 
-void deadlock_watch_resume(void)
+void deadlock_resume(void)
 {
     resumed_at = clock_nanoseconds();
 }
 
-void deadlock_watch_open(const struct launch *job_launch, void (*speaker)(char *message, bool is_fatal))
+void deadlock_open(const struct launch *job_launch, void (*listener)(char *message, bool is_fatal))
 {
     launch = job_launch;
-    speak = speaker;
+    on_diagnosis = listener;
     wait_table_init(&job_waits, launch->map.size);
     stall_check = evtimer_new(loop, check_for_stall, NULL);
 }

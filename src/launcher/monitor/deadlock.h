@@ -8,13 +8,13 @@
 extern struct wait_table job_waits;
 
 /* `speak` takes over a message, which ends the job if it `is_fatal`. */
-void deadlock_watch_open(const struct launch *launch, void (*speak)(char *message, bool is_fatal));
+void deadlock_open(const struct launch *launch, void (*on_diagnosis)(char *message, bool is_fatal));
 
 /* Takes any message from below. While the job `is_ending`, it only keeps the record. */
-void deadlock_watch_on_message(const struct control_message *message, bool is_ending);
+void deadlock_on_message(const struct control_message *message, bool is_ending);
 
 /* Time that the job has spent suspended is no stall. */
-void deadlock_watch_resume(void);
+void deadlock_resume(void);
 
 /* The caller frees it. */
-char *deadlock_watch_graph(void);
+char *deadlock_draw_graph(void);

@@ -11,21 +11,21 @@
 /* An absence is reported once it has spanned so many intervals between calls. */
 enum { INTERVALS = 2, SHORTEST_INTERVAL_MS = 1000 };
 
-struct attendance {
-    bool is_asked, is_lost;
+struct host_liveness {
+    bool owes_answer, is_lost;
     int stopped_count, first_stopped; /* of its ranks, by its latest answer */
     int silent_intervals, stopped_intervals;
 };
 
 static const struct launch *launch;
-static void (*speak)(char *message, bool is_of_agent);
-static struct attendance *hosts;
+static void (*on_diagnosis)(char *message, bool is_of_agent);
+static struct host_liveness *hosts;
 
 static char *describe_silence(int host)
 {
     int others = -1;
     for (int i = 0; i < launch->host_count; i++)
-        others += hosts[i].is_asked;
+        others += hosts[i].owes_answer;
     char *text = format_text("the agent on %s does not answer", launch_host_name(launch, host));
     if (others)
         append_text(&text, ", nor do those on %d more", others);
@@ -49,7 +49,7 @@ static char *describe_stop(int host)
 char *liveness_describe(void)
 {
     for (int host = 0; host < launch->host_count; host++) {
-        if (hosts[host].is_asked)
+        if (hosts[host].owes_answer)
             return describe_silence(host);
         if (hosts[host].stopped_count)
             return describe_stop(host);
@@ -57,7 +57,7 @@ char *liveness_describe(void)
     return NULL;
 }
 
-bool liveness_has_named_agent(void)
+bool liveness_has_reported_agent(void)
 {
     for (int host = 0; host < launch->host_count; host++)
         if (hosts[host].silent_intervals >= INTERVALS)
@@ -68,7 +68,7 @@ bool liveness_has_named_agent(void)
 void liveness_probe(void)
 {
     for (int host = 0; host < launch->host_count; host++)
-        hosts[host].is_asked = !hosts[host].is_lost;
+        hosts[host].owes_answer = !hosts[host].is_lost;
     branches_send((struct control_message){CONTROL_LIVENESS_PROBE, .host = EVERY_HOST});
 }
 
@@ -77,33 +77,33 @@ static void on_interval(int descriptor UNUSED, short what UNUSED, void *argument
 {
     int silent = -1, stopped = -1;
     for (int host = launch->host_count - 1; host >= 0; host--) {
-        if (hosts[host].is_asked && ++hosts[host].silent_intervals == INTERVALS)
+        if (hosts[host].owes_answer && ++hosts[host].silent_intervals == INTERVALS)
             silent = host;
         if (hosts[host].stopped_count && ++hosts[host].stopped_intervals == INTERVALS)
             stopped = host;
     }
     if (silent >= 0)
-        speak(describe_silence(silent), true);
+        on_diagnosis(describe_silence(silent), true);
     if (stopped >= 0)
-        speak(describe_stop(stopped), false);
+        on_diagnosis(describe_stop(stopped), false);
     liveness_probe();
 }
 
 void liveness_on_message(const struct control_message *message)
 {
-    struct attendance *host = &hosts[message->host];
+    struct host_liveness *host = &hosts[message->host];
     if (message->kind == CONTROL_LOST)
-        *host = (struct attendance){.is_lost = true};
+        *host = (struct host_liveness){.is_lost = true};
     else if (message->kind == CONTROL_PRESENT)
-        *host = (struct attendance){.stopped_count = (int)min64(max64(message->value, 0), launch->map.size),
-                                    .first_stopped = message->rank,
-                                    .stopped_intervals = message->value ? host->stopped_intervals : 0};
+        *host = (struct host_liveness){.stopped_count = (int)min64(max64(message->value, 0), launch->map.size),
+                                       .first_stopped = message->rank,
+                                       .stopped_intervals = message->value ? host->stopped_intervals : 0};
 }
 
-void liveness_open(const struct launch *job_launch, void (*speaker)(char *message, bool is_of_agent))
+void liveness_open(const struct launch *job_launch, void (*listener)(char *message, bool is_of_agent))
 {
     launch = job_launch;
-    speak = speaker;
+    on_diagnosis = listener;
     hosts = allocate_zeroed((size_t)launch->host_count, sizeof *hosts);
     int64_t interval_ms = max64(settings.stall_time * 1000 / INTERVALS, SHORTEST_INTERVAL_MS);
     if (settings.stall_time)

@@ -18,17 +18,17 @@
 #include <unistd.h>
 
 /* An asker that has stopped must not have answers piled up for it for ever. */
-enum { ASKER_SECONDS = 10 };
+enum { CLIENT_SECONDS = 10 };
 /* While descriptors are short, the listener stays readable. */
 enum { LISTENER_REST_MS = 500 };
 
-struct asker {
+struct ps_client {
     struct list link;
     struct bufferevent *stream;
 };
 
 static const struct launch *launch;
-static struct list askers = LIST_EMPTY(askers);
+static struct list clients = LIST_EMPTY(clients);
 static struct event *listening, *rest;
 
 static void describe_job(struct evbuffer *output)
@@ -52,22 +52,22 @@ static void describe_job(struct evbuffer *output)
 
 void ps_server_forward(const struct control_message *usage)
 {
-    LIST_FOR_EACH(link, &askers)
-        control_put(bufferevent_get_output(CONTAINER_OF(link, struct asker, link)->stream), usage);
+    LIST_FOR_EACH(link, &clients)
+        control_put(bufferevent_get_output(CONTAINER_OF(link, struct ps_client, link)->stream), usage);
 }
 
 static void dismiss(struct bufferevent *stream, short what UNUSED, void *argument)
 {
-    struct asker *asker = argument;
+    struct ps_client *client = argument;
     bufferevent_free(stream);
-    list_remove(&asker->link);
-    free(asker);
+    list_remove(&client->link);
+    free(client);
 }
 
 /* An asker has nothing to say. */
-static void on_talk(struct bufferevent *stream, void *asker)
+static void on_input(struct bufferevent *stream, void *client)
 {
-    dismiss(stream, 0, asker);
+    dismiss(stream, 0, client);
 }
 
 static void on_rested(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
@@ -90,11 +90,11 @@ static void on_connection(int listener, short what UNUSED, void *argument UNUSED
         close(descriptor);
         return;
     }
-    struct asker *asker = allocate(1, sizeof *asker);
-    asker->stream = stream;
-    list_append(&askers, &asker->link);
-    bufferevent_setcb(stream, on_talk, NULL, dismiss, asker);
-    bufferevent_set_timeouts(stream, &(struct timeval){ASKER_SECONDS, 0}, NULL);
+    struct ps_client *client = allocate(1, sizeof *client);
+    client->stream = stream;
+    list_append(&clients, &client->link);
+    bufferevent_setcb(stream, on_input, NULL, dismiss, client);
+    bufferevent_set_timeouts(stream, &(struct timeval){CLIENT_SECONDS, 0}, NULL);
     bufferevent_enable(stream, EV_READ);
     describe_job(bufferevent_get_output(stream));
     branches_send((struct control_message){CONTROL_CENSUS, .host = EVERY_HOST});

@@ -31,7 +31,7 @@ void wait_table_record(struct wait_table *table, int rank, const struct wait_rep
     view->signals_sent = wait_report->signals_sent;
     view->signals_received = wait_report->signals_received;
     table->balance += view->signals_sent - view->signals_received;
-    view->heard_at = now;
+    view->reported_at = now;
     if (wait_report->state != WAIT_COMPUTING && !view->has_ended) {
         struct wait_report *kept = view->wait_report = duplicate(wait_report, 1, sizeof *wait_report);
         kept->waited_ms = min64(max64(kept->waited_ms, 0), INT64_MAX / MILLISECOND);
@@ -51,14 +51,14 @@ const struct wait_report *wait_table_wait_of(const struct wait_table *table, int
 {
     const struct rank_view *view = &table->ranks[rank];
     bool has_lapsed = view->wait_report && view->wait_report->state == WAIT_POLLING &&
-                      now - view->heard_at > 2 * POLLING_REPEAT_SECONDS * SECOND;
+                      now - view->reported_at > 2 * POLLING_REPEAT_SECONDS * SECOND;
     return has_lapsed ? NULL : view->wait_report;
 }
 
 int64_t wait_table_waited_ms(const struct wait_table *table, int rank, int64_t now)
 {
     const struct wait_report *wait_report = wait_table_wait_of(table, rank, now);
-    return wait_report ? wait_report->waited_ms + (now - table->ranks[rank].heard_at) / MILLISECOND : 0;
+    return wait_report ? wait_report->waited_ms + (now - table->ranks[rank].reported_at) / MILLISECOND : 0;
 }
 
 bool wait_table_is_deadlock(const struct wait_table *table)

@@ -5,7 +5,7 @@
 
 struct rank_view {
     struct wait_report *wait_report; /* null while it computes */
-    int64_t heard_at;
+    int64_t reported_at;
     uint64_t signals_sent, signals_received;
     int round; /* which of the rank's MPI programs gave those counts */
     bool has_ended;

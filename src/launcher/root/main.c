@@ -14,7 +14,7 @@
 
 int main(int argc, char **argv)
 {
-    relay_divert(argv);
+    relay_run_if_asked(argv);
     static struct options options;
     if (argc == 2 && strcmp(argv[1], SPAWN_OPTION) == 0)
         spawned_read_options(&options);

@@ -42,7 +42,8 @@ static struct {
 static int ready_hosts, ended_hosts, ended_ranks, stops_awaited;
 static struct event *grace, *deadline;
 static bool started, holding, killing, suspending;
-static bool impatient; /* the end is wanted now, and does not wait for a silent host or for output that nobody reads */
+static bool
+    must_end_now; /* the end is wanted now, and does not wait for a silent host or for output that nobody reads */
 
 PRINTF_LIKE(2) static void log_line(int level, const char *format, ...)
 {
@@ -61,7 +62,7 @@ PRINTF_LIKE(2) static void log_line(int level, const char *format, ...)
     free(line);
 }
 
-static void tell_agents(enum control_kind kind, int value)
+static void send_to_agents(enum control_kind kind, int value)
 {
     branches_send((struct control_message){kind, .value = value, .host = EVERY_HOST});
 }
@@ -91,7 +92,7 @@ static void finish_if_done(void)
     }
     if (is_over() && console_is_drained() && !verdict.status)
         spare_detached();
-    if (impatient || (is_over() && console_is_drained()))
+    if (must_end_now || (is_over() && console_is_drained()))
         event_base_loopbreak(loop);
 }
 
@@ -108,7 +109,7 @@ static void time_out(void)
     int signal = verdict.interrupt;
     verdict_fail(&verdict, 128 + signal,
                  format_text("the job was killed after signal %d (%s) to mpiexec", signal, strsignal(signal)));
-    impatient = true;
+    must_end_now = true;
     finish_if_done();
 }
 
@@ -128,9 +129,9 @@ static void enforce_verdict(void)
         if (!verdict.interrupt)
             mpir_announce_abort(verdict.message);
         log_line(LOG_STEP, "ending the remaining ranks");
-        tell_agents(CONTROL_KILL, 0);
+        send_to_agents(CONTROL_KILL, 0);
         killing = true;
-        if (liveness_has_named_agent()) /* It will not confirm the end, nor be named again. */
+        if (liveness_has_reported_agent()) /* It will not confirm the end, nor be named again. */
             allow_grace();
     }
     if (verdict.interrupt && (verdict.fatal || have_ranks_ended || is_over()))
@@ -143,7 +144,7 @@ static void start_ranks(void)
     started = true;
     log_line(LOG_STEP, "starting %d ranks", launch.map.size);
     holding = mpir_is_debugged();
-    tell_agents(CONTROL_START, holding);
+    send_to_agents(CONTROL_START, holding);
     if (launch.input_rank != PLAN_INPUT_NONE)
         console_read(map_host_of(&launch.map, launch.input_rank));
 }
@@ -154,19 +155,19 @@ static void end_host(int host)
     hosts[host].has_ended = true;
 }
 
-static void hear_of_leftover(const struct control_message *message, const char *name)
+static void on_leftover(const struct control_message *message, const char *name)
 {
-    static bool has_told[LEFTOVER_SPARED + 1];
-    size_t news = (size_t)message->value;
-    if (verdict.fatal || news >= COUNT_OF(has_told) || has_told[news])
+    static bool is_reported[LEFTOVER_SPARED + 1];
+    size_t event = (size_t)message->value;
+    if (verdict.fatal || event >= COUNT_OF(is_reported) || is_reported[event])
         return;
-    has_told[news] = true;
-    if (news == LEFTOVER_SPARED)
+    is_reported[event] = true;
+    if (event == LEFTOVER_SPARED)
         log_line(LOG_ALWAYS,
                  "the job no longer waits for %.*s on %s, which a rank has detached. It still has the job's output or "
                  "error, and a write there after the job will raise SIGPIPE; redirect both when you start it",
                  (int)message->length, message->bytes, name);
-    else if (news == LEFTOVER_KILLED)
+    else if (event == LEFTOVER_KILLED)
         log_line(
             LOG_ALWAYS,
             "killed %.*s on %s, which a rank had left idle in the background. To let it finish, have the rank wait "
@@ -180,7 +181,7 @@ static void hear_of_leftover(const struct control_message *message, const char *
             name, (int)message->length, message->bytes);
 }
 
-static void hear_of_host(const struct control_message *message, const char *name)
+static void on_host_message(const struct control_message *message, const char *name)
 {
     int length = (int)message->length;
     switch (message->kind) {
@@ -197,7 +198,7 @@ static void hear_of_host(const struct control_message *message, const char *name
         break;
     case CONTROL_PROCESSES:
         if (mpir_on_message(&launch, message) && holding)
-            tell_agents(CONTROL_RELEASE, 0);
+            send_to_agents(CONTROL_RELEASE, 0);
         break;
     case CONTROL_SWEPT:
     case CONTROL_PRESENT:
@@ -207,7 +208,7 @@ static void hear_of_host(const struct control_message *message, const char *name
             loop_stop_process();
         break;
     case CONTROL_LEFTOVER:
-        hear_of_leftover(message, name);
+        on_leftover(message, name);
         break;
     case CONTROL_LOST:
         if (!is_over())
@@ -225,7 +226,7 @@ static void hear_of_host(const struct control_message *message, const char *name
     }
 }
 
-static void hear_of_rank(struct control_message message)
+static void on_rank_message(struct control_message message)
 {
     message.host = map_host_of(&launch.map, message.rank);
     if (message.kind == CONTROL_OUTPUT) {
@@ -257,11 +258,11 @@ static void on_message(const struct control_message *message)
         message->host >= launch.host_count)
         return;
     if (message->kind >= CONTROL_LOG)
-        hear_of_host(message, launch_host_name(&launch, message->host));
+        on_host_message(message, launch_host_name(&launch, message->host));
     else
-        hear_of_rank(*message);
+        on_rank_message(*message);
     liveness_on_message(message);
-    deadlock_watch_on_message(message, verdict.fatal || verdict.interrupt);
+    deadlock_on_message(message, verdict.fatal || verdict.interrupt);
     enforce_verdict();
 }
 
@@ -302,10 +303,10 @@ static void on_deadlock_message(char *message, bool is_fatal)
 }
 
 /* A job that has failed does not wait for a silent agent to confirm its end. */
-static void on_absence(char *message, bool is_of_agent)
+static void on_liveness_problem(char *message, bool is_of_agent)
 {
     if (is_of_agent && verdict.fatal) {
-        impatient = true;
+        must_end_now = true;
         finish_if_done();
     } else {
         log_line(LOG_ALWAYS, "%s. The job goes on", message);
@@ -316,10 +317,10 @@ static void on_absence(char *message, bool is_of_agent)
 static void on_timeout(void *seconds)
 {
     liveness_probe();
-    char *picture = deadlock_watch_graph();
+    char *graph = deadlock_draw_graph();
     verdict_fail(&verdict, ETIMEDOUT,
-                 format_text("the job was ended by its timeout of %d s%s", *(int *)seconds, picture));
-    free(picture);
+                 format_text("the job was ended by its timeout of %d s%s", *(int *)seconds, graph));
+    free(graph);
     allow_grace();
     enforce_verdict();
 }
@@ -332,7 +333,7 @@ static void suspend(void)
     }
     suspending = true;
     stops_awaited += launch.host_count;
-    tell_agents(CONTROL_SIGNAL, SIGSTOP);
+    send_to_agents(CONTROL_SIGNAL, SIGSTOP);
 }
 
 static void on_signal(int signal)
@@ -342,7 +343,7 @@ static void on_signal(int signal)
         return;
     }
     if (signal == SIGCONT)
-        deadlock_watch_resume();
+        deadlock_resume();
     bool interrupts = signal != SIGCONT && signal != SIGUSR1 && signal != SIGUSR2;
     bool insists = signal == SIGINT && verdict.interrupt;
     suspending &= signal != SIGCONT;
@@ -353,7 +354,7 @@ static void on_signal(int signal)
         return;
     }
     log_line(LOG_STEP, "passing on signal %d (%s)", signal, strsignal(signal));
-    tell_agents(CONTROL_SIGNAL, signal);
+    send_to_agents(CONTROL_SIGNAL, signal);
     enforce_verdict();
 }
 
@@ -374,25 +375,25 @@ static void block_signals(sigset_t *passed)
         sigdelset(passed, SIGHUP);
 }
 
-static void add_absence_to_verdict(void)
+static void add_liveness_to_verdict(void)
 {
-    char *absence = liveness_describe();
-    if (absence)
-        append_text(&verdict.message, "\nAt its end, %s", absence);
-    free(absence);
+    char *problem = liveness_describe();
+    if (problem)
+        append_text(&verdict.message, "\nAt its end, %s", problem);
+    free(problem);
 }
 
-static int pronounce(void)
+static int report_verdict(void)
 {
-    if (verdict.message && (impatient || (verdict.status == ETIMEDOUT && started)))
-        add_absence_to_verdict();
-    if (settings.report && started && !impatient) {
+    if (verdict.message && (must_end_now || (verdict.status == ETIMEDOUT && started)))
+        add_liveness_to_verdict();
+    if (settings.report && started && !must_end_now) {
         char *profile = report_draw(&launch);
         report("%s%s", launch.parent_port ? "in a spawned job: " : "", profile);
         free(profile);
     }
     bool told = verdict.status && spawned_fail(verdict.status, verdict.message);
-    if (verdict.message && !told && (!impatient || console_error_has_room()))
+    if (verdict.message && !told && (!must_end_now || console_error_has_room()))
         report("%s%s", launch.parent_port ? "in a spawned job: " : "", verdict.message);
     if (verdict.interrupt == SIGINT && verdict.status == 128 + SIGINT) {
         /* A shell leaves its loop only if the command itself died of the signal. */
@@ -429,8 +430,8 @@ int root_run(const struct plan *plan)
     hosts = allocate_zeroed((size_t)plan->host_count, sizeof *hosts);
     ranks = allocate_zeroed((size_t)plan->size, sizeof *ranks);
     loop_open(EV_FEATURE_FDS); /* the standard streams may be files, which epoll refuses */
-    deadlock_watch_open(&launch, on_deadlock_message);
-    liveness_open(&launch, on_absence);
+    deadlock_open(&launch, on_deadlock_message);
+    liveness_open(&launch, on_liveness_problem);
     grace = evtimer_new(loop, on_grace_over, NULL);
     deadline = loop_count_down(plan->timeout, on_timeout, (void *)&plan->timeout);
     loop_watch_signals(&passed, on_signal);
@@ -443,5 +444,5 @@ int root_run(const struct plan *plan)
     event_base_dispatch(loop);
     event_del(deadline);
     branches_close();
-    return pronounce();
+    return report_verdict();
 }

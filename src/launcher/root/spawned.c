@@ -37,7 +37,7 @@ bool spawned_fail(int status, const char *why)
     return false;
 }
 
-static void on_death(const char *why)
+static void on_fatal_error(const char *why)
 {
     if (!spawned_fail(EXIT_FAILURE, why))
         report("%s", why);
@@ -131,7 +131,7 @@ void spawned_read_options(struct options *options)
     parent = or_die(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "keep the parent's socket");
     close(STDIN_FILENO);
     loop_fill_standard_streams();
-    die_through(on_death);
+    die_through(on_fatal_error);
     mca_take_environment();
     join_agent(options);
 }

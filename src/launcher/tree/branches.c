@@ -20,7 +20,7 @@
 /* How long a remote command has to end by itself, once its channel is closed. */
 enum { EXIT_GRACE_MS = 1000 };
 /* The end of a remote command's standard error is kept. This holds all of ssh's warning about a changed key. */
-enum { SAID_MAX = 1536 };
+enum { STDERR_TAIL_BYTES = 1536 };
 
 struct branch {
     struct list link;
@@ -28,15 +28,15 @@ struct branch {
     int first_host, end_host;
     pid_t pid;
     int input, output;
-    bool heard; /* a message has come from it */
+    bool has_answered; /* a message has come from it */
 
     struct event *deadline, *errors;
-    char said[SAID_MAX];
+    char stderr_tail[STDERR_TAIL_BYTES];
 };
 
 static const struct launch *launch;
 static struct channel *parent;
-static void (*hear)(const struct control_message *message);
+static void (*pass_up)(const struct control_message *message);
 static struct list branches = LIST_EMPTY(branches);
 static struct branch forked;
 static struct branch **routes; /* for each host of the launch; NULL if it is not below */
@@ -50,9 +50,9 @@ static struct branch **route_to(int host)
 }
 
 /* Frees `text`. */
-static void tell(enum control_kind kind, int host, int value, char *text)
+static void report_text(enum control_kind kind, int host, int value, char *text)
 {
-    hear(&(struct control_message){kind, .value = value, .bytes = text, .length = strlen(text), .host = host});
+    pass_up(&(struct control_message){kind, .value = value, .bytes = text, .length = strlen(text), .host = host});
     free(text);
 }
 
@@ -119,8 +119,8 @@ static int64_t exit_deadline(void)
 static void on_errors(int descriptor, short what UNUSED, void *argument)
 {
     struct branch *branch = argument;
-    char bytes[SAID_MAX + PIPE_BUF];
-    char *end = stpcpy(bytes, branch->said), *next = end;
+    char bytes[STDERR_TAIL_BYTES + PIPE_BUF];
+    char *end = stpcpy(bytes, branch->stderr_tail), *next = end;
     ssize_t count = read(descriptor, next, PIPE_BUF);
     if (count == 0)
         event_del(branch->errors);
@@ -128,7 +128,7 @@ static void on_errors(int descriptor, short what UNUSED, void *argument)
         if (*next == '\n' || (unsigned char)*next >= ' ')
             *end++ = *next;
     *end = '\0';
-    stpcpy(branch->said, end - bytes < SAID_MAX ? bytes : end - (SAID_MAX - 1));
+    stpcpy(branch->stderr_tail, end - bytes < STDERR_TAIL_BYTES ? bytes : end - (STDERR_TAIL_BYTES - 1));
 }
 
 static void hang_up(struct branch *branch)
@@ -154,7 +154,7 @@ static void give_back(const struct control_message *message)
 {
     for (int host = message->host; host < message->value && host < launch->end_host; host++)
         *route_to(host) = NULL;
-    hear(message);
+    pass_up(message);
     if (!parent)
         start_remote(message->host, message->value);
 }
@@ -164,14 +164,14 @@ static void abandon(struct branch *branch, char *why)
 {
     list_remove(&branch->link);
     struct control_message message = {CONTROL_LOST, .bytes = why, .length = strlen(why), .host = branch->first_host};
-    if (parent && !branch->heard && branch != &forked) {
+    if (parent && !branch->has_answered && branch != &forked) {
         message.kind = CONTROL_UNREACHED;
         message.value = branch->end_host;
         give_back(&message);
     }
     for (; message.host < branch->end_host; message.host++)
         if (*route_to(message.host) == branch) {
-            hear(&message);
+            pass_up(&message);
             message.length = 0;
         }
     free(why);
@@ -179,15 +179,15 @@ static void abandon(struct branch *branch, char *why)
 
 static char *explain_loss(struct branch *branch, const char *why, int status)
 {
-    const char *name = launch_host_name(launch, branch->first_host), *said = text_trim(branch->said);
+    const char *name = launch_host_name(launch, branch->first_host), *stderr_tail = text_trim(branch->stderr_tail);
     if (branch->channel.other_version)
         return format_text("cannot start the job on %s: its %s is of Tutti %s, and this is " WIRE_VERSION_TEXT
                            "\nInstall the same version there, or say where it is with --prefix",
                            name, launch->mpiexec, branch->channel.other_version);
     if (!branch->channel.greeted)
-        return remote_diagnosis(launch, branch->first_host, status, said);
+        return remote_diagnosis(launch, branch->first_host, status, stderr_tail);
     return format_text("lost %s and its ranks: the host or its network is down, or its agent %s%s%s", name, why,
-                       *said ? ". The remote command said: " : "", said);
+                       *stderr_tail ? ". The remote command said: " : "", stderr_tail);
 }
 
 static void on_lost(struct channel *channel, const char *why)
@@ -208,11 +208,11 @@ static void on_deadline(void *argument)
     struct branch *branch = argument;
     hang_up(branch);
     end_remote_command(branch, 0);
-    const char *said = text_trim(branch->said);
-    abandon(branch,
-            format_text("cannot start the job on %s: no agent has answered within %d s%s%s\nCheck that the "
-                        "shell's start-up files there neither wait nor read input, or raise launch_timeout",
-                        launch_host_name(launch, branch->first_host), launch->time_left, *said ? ": " : "", said));
+    const char *stderr_tail = text_trim(branch->stderr_tail);
+    abandon(branch, format_text("cannot start the job on %s: no agent has answered within %d s%s%s\nCheck that the "
+                                "shell's start-up files there neither wait nor read input, or raise launch_timeout",
+                                launch_host_name(launch, branch->first_host), launch->time_left,
+                                *stderr_tail ? ": " : "", stderr_tail));
 }
 
 bool branches_take_card(struct channel *from, const struct control_message *message)
@@ -237,12 +237,12 @@ static bool was_to_start(const struct branch *branch, int first_host, int end_ho
 static void on_message(struct channel *channel, const struct control_message *message)
 {
     struct branch *branch = CONTAINER_OF(channel, struct branch, channel);
-    if (!branch->heard && branch->deadline)
+    if (!branch->has_answered && branch->deadline)
         event_del(branch->deadline);
-    branch->heard = true;
+    branch->has_answered = true;
     if (message->kind != CONTROL_UNREACHED) {
         if (!branches_take_card(channel, message))
-            hear(message);
+            pass_up(message);
     } else if (was_to_start(branch, message->host, message->value)) {
         give_back(message);
     }
@@ -278,7 +278,7 @@ static void log_command(int host, char **words)
     char *line = format_text("starting %s:", launch_host_name(launch, host));
     for (; *words; words++)
         append_text(&line, " %s", *words);
-    tell(CONTROL_LOG, host, LOG_STEP, line);
+    report_text(CONTROL_LOG, host, LOG_STEP, line);
 }
 
 /* A branch is never freed, since cards may still be owed to its channel. */
@@ -317,7 +317,7 @@ void branches_open(const struct launch *request, int own_host, struct channel *a
 {
     launch = request;
     parent = above;
-    hear = listener;
+    pass_up = listener;
     int first = launch->first_host, end = launch->end_host;
     routes = allocate_zeroed((size_t)(end - first), sizeof(struct branch *));
     if (own_host < 0) {

@@ -58,7 +58,7 @@ static _Noreturn void relay_run(void)
     die("the event loop has failed: %s", reason_of(errno));
 }
 
-void relay_divert(char **argv)
+void relay_run_if_asked(char **argv)
 {
     if (!argv[0] || !argv[1])
         return;
@@ -66,7 +66,7 @@ void relay_divert(char **argv)
         callback_serve(argv + 2);
     if (strcmp(argv[1], AGENT_OPTION) != 0 && strcmp(argv[1], RELAY_OPTION) != 0)
         return;
-    sigset_t notices = remote_notices();
+    sigset_t notices = remote_scheduler_signals();
     loop_block_signals(&notices);
     if (argv[2])
         callback_call(argv[2]);

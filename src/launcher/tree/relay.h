@@ -2,4 +2,4 @@
 #pragma once
 
 /* Serves the job and exits, if the remote command has started this process. Otherwise it returns. */
-void relay_divert(char **argv);
+void relay_run_if_asked(char **argv);

@@ -119,14 +119,14 @@ char **remote_command_line(const struct launch *launch, int host, const char *op
     return words.items;
 }
 
-sigset_t remote_notices(void)
+sigset_t remote_scheduler_signals(void)
 {
-    sigset_t notices;
-    sigemptyset(&notices);
-    sigaddset(&notices, SIGUSR1);
-    sigaddset(&notices, SIGUSR2);
-    sigaddset(&notices, SIGTSTP);
-    return notices;
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    sigaddset(&signals, SIGUSR2);
+    sigaddset(&signals, SIGTSTP);
+    return signals;
 }
 
 void remote_outlast_cancellation(const struct launch *launch)
@@ -154,8 +154,8 @@ static void drop_srun_options(void)
 void remote_execute(char **words)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    sigset_t notices = remote_notices();
-    sigprocmask(SIG_SETMASK, &notices, NULL);
+    sigset_t signals = remote_scheduler_signals();
+    sigprocmask(SIG_SETMASK, &signals, NULL);
     if (strcmp(basename(words[0]), "srun") == 0)
         drop_srun_options();
     execvp(words[0], words);
@@ -168,18 +168,18 @@ int remote_status(int wait_status)
     return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
 }
 
-static char *advise(const struct launch *launch, const char *name, int status, const char *said)
+static char *advise(const struct launch *launch, const char *name, int status, const char *errors)
 {
     if (status == REMOTE_NOT_RUN)
         return format_text("Install it, or name another one with --set remote_command=COMMAND");
     if (status == STATUS_NOT_FOUND || status == STATUS_NOT_EXECUTABLE)
         return format_text("Install Tutti there so that %s can be run, or say where it is with --prefix",
                            launch->mpiexec);
-    if (strstr(said, AGENT_OPTION) || strstr(said, RELAY_OPTION))
+    if (strstr(errors, AGENT_OPTION) || strstr(errors, RELAY_OPTION))
         return format_text("Its %s is another version of Tutti, or another MPI's; install " TUTTI_VERSION " there",
                            launch->mpiexec);
     for (size_t i = 0; i < COUNT_OF(remedies); i++)
-        if (strstr(said, remedies[i].symptom))
+        if (strstr(errors, remedies[i].symptom))
             return format_text(remedies[i].advice, name);
     if (dialect_of(launch)->lacks_streams)
         return format_text("The job's error file may say more. %s must share this host's home folder and be able to "
@@ -193,13 +193,13 @@ static char *advise(const struct launch *launch, const char *name, int status, c
                        launch->mpiexec);
 }
 
-char *remote_diagnosis(const struct launch *launch, int host, int status, const char *said)
+char *remote_diagnosis(const struct launch *launch, int host, int status, const char *errors)
 {
     const char *name = launch_host_name(launch, host);
-    char *advice = advise(launch, name, status, said);
-    char *message = *said ? format_text("cannot start the job on %s: %s\n%s", name, said, advice)
-                          : format_text("cannot start the job on %s: %s ended with status %d\n%s", name,
-                                        launch->remote_command, status, advice);
+    char *advice = advise(launch, name, status, errors);
+    char *message = *errors ? format_text("cannot start the job on %s: %s\n%s", name, errors, advice)
+                            : format_text("cannot start the job on %s: %s ended with status %d\n%s", name,
+                                          launch->remote_command, status, advice);
     free(advice);
     return message;
 }

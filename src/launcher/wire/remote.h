@@ -24,7 +24,7 @@ char **remote_command_line(const struct launch *launch, int host, const char *op
 bool remote_is_scheduler(const struct launch *launch);
 
 /* The signals with which schedulers warn and stop all processes of a job. Only the root acts on them. */
-sigset_t remote_notices(void);
+sigset_t remote_scheduler_signals(void);
 
 /* A scheduler that cancels a job sends SIGTERM to each process. The ranks' handlers need their agents to outlast it. */
 void remote_outlast_cancellation(const struct launch *launch);
@@ -36,4 +36,4 @@ _Noreturn void remote_execute(char **words);
 int remote_status(int wait_status);
 
 /* Why no agent came up, and the way out, from the command's exit status and standard error. The caller frees it. */
-char *remote_diagnosis(const struct launch *launch, int host, int status, const char *said);
+char *remote_diagnosis(const struct launch *launch, int host, int status, const char *errors);
