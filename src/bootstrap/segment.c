@@ -1,5 +1,5 @@
-/* The lowest local rank makes the segment. The others call on it with the CPUs that they may use, so that it can
- * judge crowding also when each is bound to its own. */
+/* The lowest local rank makes the segment. The others connect to it and send the CPUs that they may use, so that it can
+ * tell whether the host is oversubscribed even when each rank is bound to its own. */
 #include "bootstrap/segment.h"
 
 #include "base/clock.h"
@@ -34,7 +34,7 @@ uint64_t segment_host_identity(void)
     if (file >= 0)
         close(file);
     if (!known)
-        return job_id_draw().low; /* A host of its own is always right. */
+        return job_id_draw().low; /* Being taken for a host of its own is slower, but never wrong. */
     uint64_t identity = mix64(network.st_ino) ^ geteuid();
     for (size_t i = 0; i < COUNT_OF(boot); i++)
         identity = mix64(identity ^ boot[i]);
@@ -63,7 +63,7 @@ static void die_unless_rank(int local_rank, bool done)
     die_unless(done);
 }
 
-/* Until a rank has called, nothing tells whether it is dead or only stopped. */
+/* Until a rank has connected, nothing tells whether it is dead or only stopped. */
 static void report_stall(int local_rank)
 {
     stall_due = INT64_MAX;
@@ -91,7 +91,7 @@ int segment_receive(int link, int local_rank, int *descriptor)
     return buffer.message.value;
 }
 
-/* Enters a caller's line, if it is a rank that has none yet. */
+/* Stores the next connection in `ranks`, if it comes from a rank that has none yet. */
 static void accept_rank(int listener, int awaited, int *ranks, struct cpu_mask *all)
 {
     await_rank(listener, awaited);

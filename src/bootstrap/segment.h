@@ -6,11 +6,11 @@
 /* The same in processes that can share a segment: those of one user, in one network namespace of one kernel. */
 uint64_t segment_host_identity(void);
 
-/* All ranks of the host call it once they know their local rank. Sets job.crowded, and returns the file.
- * `lines` is null, or gets the links that this took, each at the local rank of its other end. */
+/* All ranks of the host call it once they know their local rank. Sets job.oversubscribed, and returns the file. `links`
+ * is null, or gets the sockets between local rank 0 and the others, indexed by the local rank at the far end. */
 int segment_share(int *links);
 
-/* On one of those lines. They name the rank at its other end, if that has died or keeps this one waiting. */
+/* On one of those links. They report the rank at its far end, if that has died or keeps this one waiting. */
 void segment_send(int link, int local_rank, struct control_message message, int descriptor);
 /* Returns the message's value. */
 int segment_receive(int link, int local_rank, int *descriptor);

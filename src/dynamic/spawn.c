@@ -26,7 +26,7 @@
 
 _Static_assert(sizeof job.parent_port == PORT_NAME_BYTES, "a job's description holds any port name");
 
-/* What the root holds while the children are on their way. */
+/* What the root holds until the children have connected. */
 struct spawn_attempt {
     struct watch launcher; /* the socket to their mpiexec; -1 while there is none */
     char port[PORT_NAME_BYTES];
@@ -38,7 +38,8 @@ struct announcement {
     char why[1024];
 };
 
-/* No reference, so that a disconnect gives everything back. The context tells it from a later one with its handle. */
+/* The parents' communicator. This holds no reference, so that a disconnect frees it; the context tells it from a later
+ * communicator with the same handle. */
 static struct {
     uintptr_t handle;
     uint64_t context;
@@ -143,7 +144,7 @@ static int share_codes(const struct spawn_program *programs, int count, int tota
     return error;
 }
 
-/* `programs` are empty except at the root. `objection` is an error in the root's arguments, which all must hear of. */
+/* `programs` are empty except at the root. `argument_error` is the root's, and all parents return it. */
 static int spawn(struct spawn_program *programs, int count, int argument_error, int root, struct comm *comm,
                  struct comm **created, int *codes)
 {

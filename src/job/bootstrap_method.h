@@ -1,12 +1,12 @@
-/* A way in which a process learns its job and stays in touch with it. job.c tries each in turn. */
+/* A bootstrap method: how a process learns its job and stays in touch with it. job.c tries each in turn. */
 #pragma once
 
 #include "job/link.h"
 #include "job/map.h"
 
 struct bootstrap_method {
-    /* False if the process was not started this way. Otherwise fills in `job` and calls the two functions below, or
-     * dies with the cause. */
+    /* False if the method does not apply. Otherwise fills in `job` and calls job_take_map and job_take_segment, or dies
+     * with the cause. */
     bool (*join)(void);
     void (*leave)(void);
     void (*set_active)(bool active);
@@ -26,7 +26,7 @@ extern HIDDEN const struct bootstrap_method agent_bootstrap, group_bootstrap, pm
 /* Null in a process that is alone. */
 extern HIDDEN const struct bootstrap_method *job_bootstrap;
 
-/* Dies unless this holds, of something that another process has said about the job. */
+/* Dies unless this condition, on data about the job that another process has sent, holds. */
 void job_check_intact(bool is_possible);
 
 /* Once `job` is filled in: requires its numbers to fit one another. */

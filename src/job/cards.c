@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 static int answers = -1;
-static int *wanted, wanted_count; /* from a way that fetches; `answers` then only says that there are some */
+static int *wanted, wanted_count; /* if the method has fetch_card; `answers` is then an eventfd */
 
 void job_publish_card(const void *card, size_t bytes)
 {

@@ -1,4 +1,4 @@
-/* How a process learns its job, in one of several ways or by being alone, and where the job's ranks are. */
+/* Joins the job through the first bootstrap method that applies, or alone, and knows where the job's ranks are. */
 #include "job/job.h"
 
 #include "base/cpus.h"

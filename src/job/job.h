@@ -25,7 +25,7 @@ struct job {
 
 extern HIDDEN struct job job;
 
-/* Fills in `job`, in one of the ways of way.h or as a job of one, or dies with the cause. Later calls do nothing. */
+/* Fills in `job`, by a bootstrap method or as a job of one, or dies with the cause. Later calls do nothing. */
 void job_join(void);
 
 /* Gives back what job_join took. Called once, when the library is unloaded. */
@@ -56,7 +56,7 @@ void job_send_profile(void);
 /* Ends the whole job with `status`. The launcher prints the rank, the host and `why`, once. Works before job_join. */
 _Noreturn void job_abort(int status, const char *why);
 
-/* These die if the kernel refuses. */
+/* Random. Dies if the kernel refuses. */
 struct job_id job_id_draw(void);
 
 /* The status for an abort with `code`. Only its low byte survives exit, and a failure must not become a success. */

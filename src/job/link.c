@@ -1,4 +1,4 @@
-/* What a rank and its agent both need in order to talk. */
+/* Sends and receives control messages as packets, each with at most one descriptor. */
 #include "job/link.h"
 
 #include "net/socket.h"

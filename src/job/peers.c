@@ -1,4 +1,4 @@
-/* The table of strangers. Numbers are reused, so it grows with the strangers known at one time. */
+/* The table of external peers. Numbers are reused, so it grows with the external peers known at one time. */
 #include "job/peers.h"
 
 #include "base/memory.h"

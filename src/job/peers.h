@@ -1,5 +1,5 @@
-/* The numbers by which this process knows others. A rank of its own job has its rank. A stranger, from another job, has
- * a higher number for as long as something refers to it. */
+/* The numbers by which this process knows others. A rank of its own job has its rank. An external peer, from another
+ * job, has a higher number for as long as something refers to it. */
 #pragma once
 
 #include "job/identity.h"
@@ -11,7 +11,7 @@ static inline bool peer_is_external(int peer)
 
 struct identity identity_of(int peer);
 
-/* Gives a stranger that is new a number, with no references. -1 for a rank that this job does not have. */
+/* A new external peer gets a number, with no references. -1 for a rank that this job does not have. */
 int peer_with_identity(struct identity identity);
 
 /* These two do nothing for a rank of this job. */
@@ -20,7 +20,7 @@ void peer_release(int peer);
 
 bool peer_is_referenced(int peer);
 
-/* `part` is called when a stranger loses its last reference. It sees to external_peer_forget, once that is safe. */
+/* `callback` runs when an external peer loses its last reference. It calls external_peer_forget, once that is safe. */
 void external_peers_on_unreferenced(void (*callback)(int peer));
 void external_peer_forget(int peer);
 

@@ -1,4 +1,4 @@
-/* The name plate by which `tutti ps` finds a job: a memory file that a process keeps open. It is read through
+/* The ps record, by which `tutti ps` finds a job: a memory file that a process keeps open. It is read through
  * /proc/PID/fd, which the kernel shows only to the owner. It holds neither the job's id nor a key. */
 #pragma once
 
@@ -17,15 +17,15 @@ enum ps_record_role {
 
 struct ps_record {
     int32_t role;
-    int32_t pid; /* tells the bearer from its forks */
+    int32_t pid; /* tells the publisher from its forks */
     int32_t size, host_count;
     int32_t rank, root_pid;
     uint64_t tag;        /* the same for the ranks of a job */
-    int64_t reported_at; /* the time of `standing` */
+    int64_t reported_at; /* the time of `wait_report` */
     struct wait_report wait_report;
     char socket[48]; /* where a root answers */
     char root_host[256];
-    char command[256]; /* empty for a rank, whose own it is */
+    char command[256]; /* empty for a rank, whose command line is read from /proc */
     bool is_spawned;
 };
 
@@ -43,5 +43,5 @@ void ps_record_set_wait(const struct wait_report *wait_report);
 bool ps_record_decode(const char bytes[static PS_RECORD_BYTES], struct ps_record *record);
 pass_function pass_ps_record;
 
-/* The id cannot be had from it. */
+/* A hash, since the id is a secret. */
 uint64_t ps_record_tag_of(struct job_id id);

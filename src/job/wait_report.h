@@ -20,7 +20,7 @@ struct wait_report {
     bool is_collective; /* and blocking */
     int32_t peer;       /* the rank in the job that it waits for, or NOBODY */
     int64_t waited_ms;
-    /* Rings of doorbells and bytes on sockets. While the job's sums differ, something is on its way. */
+    /* Counts of doorbell rings and of bytes on sockets. While the job's two sums differ, a message is in flight. */
     uint64_t signals_sent, signals_received;
     uint64_t site_offset; /* of the call, in `site` */
     char call[40];

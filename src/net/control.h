@@ -12,7 +12,7 @@ enum control_kind {
     /* Joining. The first keeps its number, so that another version can be recognized. */
     CONTROL_JOIN = 1, /* value: WIRE_VERSION; bytes: a group_request to a leader, or the host to a failure detector */
     CONTROL_WELCOME,  /* bytes: an agent's `struct job`, with the host's segment; or a leader's job id */
-    CONTROL_OCCUPIED, /* a running process has joined as that rank, so the asker is its child, and alone */
+    CONTROL_OCCUPIED, /* a running process has joined as that rank, so the sender is its child, and alone */
     CONTROL_MAP,      /* asks an agent, which answers with a file of `value` stripes; from a leader, the next stripes */
     CONTROL_SPAWNED,  /* a spawn_request to mpiexec; from there, asks the parent's agent for the spawn context */
     CONTROL_SOCKET,   /* carries a stream socket: to an agent, the one on which the rank wants its cards */
@@ -69,7 +69,7 @@ enum control_kind {
     CONTROL_SWEPT,     /* value: whether a rank of the host is under a debugger */
     CONTROL_PRESENT,   /* value: how many of its ranks a signal has stopped; rank: the first of them */
     CONTROL_STOPPED,   /* answers a SIGSTOP */
-    CONTROL_LEFTOVER,  /* bytes: a process that its ranks have left behind; value: a leftover_news */
+    CONTROL_LEFTOVER,  /* bytes: a process that its ranks have left behind; value: a leftover_event */
     CONTROL_FAILED,    /* the agent gives up; value: the status; bytes: why */
     CONTROL_LOST,      /* bytes: why, for the first of the hosts that are lost together */
     CONTROL_DONE,      /* all output is sent, and the agent stays for its cards; value: whether processes are left */

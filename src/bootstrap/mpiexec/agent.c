@@ -1,4 +1,4 @@
-/* The way of a rank that mpiexec started: it asks the agent on its host. */
+/* The bootstrap method of a rank that mpiexec started, and all else that the rank sends to the agent on its host. */
 #include "base/profile.h"
 #include "base/reason.h"
 #include "base/settings.h"
@@ -100,7 +100,7 @@ static void ask_agent(enum control_kind kind, struct control_buffer *answer, int
         die("cannot join the job: %s", reason_of(errno));
 }
 
-/* The ranks of a host share its pages. */
+/* The map comes as a file, so that the ranks of a host share its pages. */
 static void fetch_map(void)
 {
     struct control_buffer answer;
@@ -154,7 +154,8 @@ static void set_active(bool active)
     link_send(agent, (struct control_message){CONTROL_ACTIVE, .value = active}, -1);
 }
 
-/* Waiting to be killed keeps a script around this program from going on. An answer says that it is alone. */
+/* Waits to be killed, so that a script around this program does not go on. The agent answers only if this process is a
+ * rank's child, which then ends alone. */
 static void abort_through_agent(int status, const char *why)
 {
     if (agent < 0)

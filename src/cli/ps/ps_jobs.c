@@ -1,4 +1,4 @@
-/* Finding the name plates in /proc. */
+/* Finds the ps records of this user's processes in /proc, and groups them into jobs. */
 #include "cli/ps/ps_jobs.h"
 
 #include "base/diagnostic.h"
@@ -31,7 +31,7 @@ static size_t read_at(int folder, const char *path, char *text, size_t room)
     return length;
 }
 
-/* Root could read anybody's plate, but only the owner is to. A host is a network namespace. */
+/* Even root sees only its own jobs. A host is a network namespace. */
 static bool is_mine_and_here(int process)
 {
     struct stat folder, theirs, ours;

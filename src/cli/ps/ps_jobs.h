@@ -4,7 +4,7 @@
 #include "job/ps_record.h"
 #include "launcher/agent/usage.h"
 
-/* A process with a name plate. */
+/* A process that has published a ps record. */
 struct listed_process {
     struct ps_record ps_record;
     struct usage usage;

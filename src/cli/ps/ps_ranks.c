@@ -1,4 +1,4 @@
-/* Asking a job's mpiexec about the ranks, or reading their own plates if it has none. */
+/* Asks a job's mpiexec about the ranks, or reads their own ps records if it has none. */
 #include "cli/ps/ps_ranks.h"
 
 #include "base/clock.h"
@@ -12,7 +12,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* Of silence. An answer takes milliseconds, and a person is waiting. */
+/* How long mpiexec may be silent. An answer takes milliseconds, and a person is waiting. */
 enum { TIMEOUT_SECONDS = 2 };
 
 static void read_ps_records(const struct listed_job *listed, struct rank_listing *listing)

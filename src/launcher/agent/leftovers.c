@@ -17,10 +17,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* A process is idle if a quarter of 3 s of samples do not find it running, which outlasts a pause for the disk or the
+ * network. After 10 s the user is told what the job waits for. */
 enum {
     SAMPLE_MS = 50,
     PERIOD_SAMPLES = 3000 / SAMPLE_MS,
-    BUSY_SAMPLES = PERIOD_SAMPLES / 4, /* in a period. A monitor that wakes now and then has fewer. */
+    BUSY_SAMPLES = PERIOD_SAMPLES / 4, /* per period; a monitor that wakes now and then has fewer */
     NOTICE_SAMPLES = 10000 / SAMPLE_MS,
 };
 
@@ -162,7 +164,7 @@ static void find_idle(const struct leftover *all)
             report_leftover(one->role == BACKGROUND ? LEFTOVER_KILLED : LEFTOVER_SPARED, one->pid);
 }
 
-/* Time is counted in looks, so a stop of the agent counts for one at most. */
+/* Time is counted in samples, so a suspension of the agent counts as one at most. */
 static void on_sample(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
     struct leftover *all = classify_children();

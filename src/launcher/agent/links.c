@@ -64,7 +64,7 @@ static int rank_of(const struct rank_slot *slot)
     return locals->ranks[slot - slots];
 }
 
-/* Unless it has published one. */
+/* Tells those who wait that the rank has no card, unless it has published one. */
 static void put_empty_card(const struct rank_slot *slot, int round)
 {
     card_table_put(&known_cards, &(struct control_message){CONTROL_CARD, .rank = rank_of(slot), .value = round});
@@ -208,7 +208,7 @@ void links_answer_name(const struct control_message *message)
         answer(slots[local_rank].holder, *message, -1);
 }
 
-/* A rank speaks only for itself, so the agent fills in the rank and the round, and forwards the rest as it is. */
+/* The agent fills in the sender's rank and round, and forwards the rest as it is. */
 static void on_rank_message(struct rank_link *link, struct control_message message, int descriptor)
 {
     struct rank_slot *slot = link->slot;
@@ -266,7 +266,7 @@ static _Noreturn void refuse_version(const struct rank_link *link, const char *v
         link->pid, version);
 }
 
-/* From a process that is neither a rank that has joined nor a spawned job's root, so far. */
+/* The first message says whether a rank, a rank's child or a spawned job's root has connected. */
 static void on_first_message(struct rank_link *link, const struct control_message *message)
 {
     if (message->kind != CONTROL_ABORT && message->value != WIRE_VERSION)

@@ -23,7 +23,7 @@ void links_answer_name(const struct control_message *message);
 /* Passes on all that the ranks have said so far. */
 void links_drain(void);
 
-/* Passes on all that an ended rank has said. The root must hear that before it hears of the end. */
+/* Forwards all that an ended rank has sent, which must reach the root before the rank's exit does. */
 void links_retire(int local_rank, bool has_succeeded);
 
 /* The jobs that this host's ranks have spawned, and that still run. The end of each calls links_open's `ended`. */

@@ -1,5 +1,6 @@
-/* The processes of an agent's ranks. Each rank leads a process group. The agent adopts orphans, so
- * that it can kill them, and if it is killed itself, the kernel kills each group through its lifeline. */
+/* The processes of an agent's ranks. Each rank leads a process group. The agent adopts orphans, so that it can kill
+ * them. If it is killed itself, the kernel kills each group through its lifeline: a pipe whose closing raises SIGKILL.
+ */
 #include "launcher/agent/ranks.h"
 
 #include "base/diagnostic.h"
@@ -21,7 +22,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Output, error, the lifeline, the link and the cards; then the agent's own, and some that it may have inherited. */
+/* For each rank: output, error, the lifeline, the link, and the socket for cards. Spare ones are the agent's own and
+ * inherited ones. */
 enum { DESCRIPTORS_PER_RANK = 5, SPARE_DESCRIPTORS = 32 };
 
 static const struct local_ranks *locals;

@@ -1,6 +1,6 @@
-/* Confirms and announces deadlocks and stalls. A rank says that it is awake before it acts on anything. So if every
- * host passes on all that its ranks have said, and nothing has changed since the job first looked deadlocked, then it
- * was at that moment. */
+/* Confirms and announces deadlocks and stalls. A rank reports that it is awake before it acts on anything. So when the
+ * job looks deadlocked, the root sweeps: it has every agent forward all that its ranks have sent. If that changes
+ * nothing, the job was deadlocked. */
 #include "launcher/monitor/deadlock.h"
 
 #include "base/clock.h"

@@ -1,4 +1,4 @@
-/* The root's watch over a job for deadlocks and stalls. */
+/* The root's detection of deadlocks and stalls. */
 #pragma once
 
 #include "launcher/monitor/wait_table.h"
@@ -7,7 +7,7 @@
 
 extern struct wait_table job_waits;
 
-/* `speak` takes over a message, which ends the job if it `is_fatal`. */
+/* `on_diagnosis` takes over a message, which ends the job if it `is_fatal`. */
 void deadlock_open(const struct launch *launch, void (*on_diagnosis)(char *message, bool is_fatal));
 
 /* Takes any message from below. While the job `is_ending`, it only keeps the record. */
@@ -16,5 +16,5 @@ void deadlock_on_message(const struct control_message *message, bool is_ending);
 /* Time that the job has spent suspended is no stall. */
 void deadlock_resume(void);
 
-/* The caller frees it. */
+/* Who waits for whom, as text. The caller frees it. */
 char *deadlock_draw_graph(void);

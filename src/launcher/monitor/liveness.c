@@ -1,4 +1,4 @@
-/* Roll calls. Time is counted in calls, so a stop of the root itself counts for one at most. */
+/* Probes the agents at intervals. Time is counted in probes, so a suspension of the root counts as one at most. */
 #include "launcher/monitor/liveness.h"
 
 #include "base/memory.h"
@@ -8,7 +8,7 @@
 
 #include <limits.h>
 
-/* An absence is reported once it has spanned so many intervals between calls. */
+/* A problem is reported once it has spanned a whole interval, so at its second probe. */
 enum { INTERVALS = 2, SHORTEST_INTERVAL_MS = 1000 };
 
 struct host_liveness {

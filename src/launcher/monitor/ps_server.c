@@ -17,7 +17,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* An asker that has stopped must not have answers piled up for it for ever. */
+/* A client that has stopped must not have answers piled up for it for ever. */
 enum { CLIENT_SECONDS = 10 };
 /* While descriptors are short, the listener stays readable. */
 enum { LISTENER_REST_MS = 500 };
@@ -64,7 +64,7 @@ static void dismiss(struct bufferevent *stream, short what UNUSED, void *argumen
     free(client);
 }
 
-/* An asker has nothing to say. */
+/* A client has nothing to send. */
 static void on_input(struct bufferevent *stream, void *client)
 {
     dismiss(stream, 0, client);

@@ -1,4 +1,4 @@
-/* The picture of who waits for whom, on about one screen however many ranks there are. */
+/* The wait graph: who waits for whom, on about one screen however many ranks there are. */
 #pragma once
 
 #include "launcher/monitor/wait_table.h"

@@ -1,4 +1,4 @@
-/* Keeps each rank's latest standing, and tells a deadlock or a stall from them. */
+/* Keeps each rank's latest wait report, and recognizes a deadlock or a stall from them. */
 #include "launcher/monitor/wait_table.h"
 
 #include "base/clock.h"

@@ -1,4 +1,4 @@
-/* The root of a job: starts the tree of agents, speaks for the job to the user, and decides its end. */
+/* The root of a job: starts the tree of agents, reports to the user, and enforces the verdict on the job's end. */
 #include "launcher/root/root.h"
 
 #include "base/clock.h"
@@ -42,8 +42,7 @@ static struct {
 static int ready_hosts, ended_hosts, ended_ranks, stops_awaited;
 static struct event *grace, *deadline;
 static bool started, holding, killing, suspending;
-static bool
-    must_end_now; /* the end is wanted now, and does not wait for a silent host or for output that nobody reads */
+static bool must_end_now; /* without waiting for a silent host or for output that nobody reads */
 
 PRINTF_LIKE(2) static void log_line(int level, const char *format, ...)
 {
@@ -131,7 +130,7 @@ static void enforce_verdict(void)
         log_line(LOG_STEP, "ending the remaining ranks");
         send_to_agents(CONTROL_KILL, 0);
         killing = true;
-        if (liveness_has_reported_agent()) /* It will not confirm the end, nor be named again. */
+        if (liveness_has_reported_agent()) /* It will not confirm the end. */
             allow_grace();
     }
     if (verdict.interrupt && (verdict.fatal || have_ranks_ended || is_over()))

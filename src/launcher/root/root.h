@@ -1,4 +1,4 @@
-/* The root of a job: starts the tree of agents, speaks for the job to the user, and decides its end. */
+/* The root of a job: starts the tree of agents, reports to the user, and enforces the verdict on the job's end. */
 #pragma once
 
 #include "launcher/plan/plan.h"

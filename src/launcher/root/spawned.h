@@ -9,5 +9,6 @@ void spawned_read_options(struct options *options);
 /* Has the event loop end this job when the parents' agent is gone. Like the next, it does nothing in other jobs. */
 void spawned_watch_agent(void);
 
-/* Tells those above that the job has failed. True if the spawning call returns `why`, so that it needs no printing. */
+/* Tells the parent, or else its agent, that the job has failed. True if the spawning call returns `why`, which then
+ * needs no printing. */
 bool spawned_fail(int status, const char *why);

@@ -22,7 +22,7 @@ static void lose(struct channel *channel, const char *why)
     channel->lose(channel, why);
 }
 
-/* As far as that shows without knowing the job. */
+/* Checks what can be checked without knowing the job. */
 static bool is_possible(const struct control_message *message)
 {
     if (message->kind == CONTROL_CARD || message->kind == CONTROL_CARD_WANTED)
