@@ -7,8 +7,8 @@
 
 extern struct wait_table job_waits;
 
-/* `on_diagnosis` takes over a message, which ends the job if it `is_fatal`. */
-void deadlock_open(const struct launch *launch, void (*on_diagnosis)(char *message, bool is_fatal));
+/* `listener` takes over a message, which ends the job if it `is_fatal`. */
+void deadlock_open(const struct launch *launch, void (*listener)(char *message, bool is_fatal));
 
 /* Takes any message from below. While the job `is_ending`, it only keeps the record. */
 void deadlock_on_message(const struct control_message *message, bool is_ending);

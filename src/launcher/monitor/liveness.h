@@ -4,8 +4,8 @@
 #include "launcher/wire/codec.h"
 #include "launcher/wire/launch.h"
 
-/* `on_diagnosis` takes over a message. It is called once for each problem, when that has lasted for `stall_time`. */
-void liveness_open(const struct launch *launch, void (*on_diagnosis)(char *message, bool is_of_agent));
+/* `listener` takes over a message. It is called once for each problem, when that has lasted for `stall_time`. */
+void liveness_open(const struct launch *launch, void (*listener)(char *message, bool is_of_agent));
 
 /* Takes any message from below. */
 void liveness_on_message(const struct control_message *message);

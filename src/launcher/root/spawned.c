@@ -3,6 +3,7 @@
 
 #include "base/diagnostic.h"
 #include "base/memory.h"
+#include "base/reason.h"
 #include "base/text.h"
 #include "job/link.h"
 #include "job/payloads.h"
@@ -100,7 +101,8 @@ static void join_agent(struct options *options)
     struct control_message request = {CONTROL_SPAWNED, parent_rank, .value = WIRE_VERSION};
     struct control_buffer answer;
     int file = -1;
-    or_die(link_send(agent, request, -1) && link_receive(agent, &answer, &file) ? 0 : -1, "join the parents' job");
+    if (!link_send(agent, request, -1) || !link_receive(agent, &answer, &file))
+        die("cannot join the parents' job: %s", reason_of_start(errno));
     read_spawn_context(file, duplicate_text(answer.message.bytes), options);
     /* The spawning rank may be bound, but its agent has all the CPUs of the job. */
     struct cpu_mask cpus;
