@@ -10,7 +10,6 @@
 #include "base/settings.h"
 #include "base/shared_file.h"
 #include "job/link.h"
-#include "net/control_socket.h"
 #include "net/local_socket.h"
 #include "net/socket.h"
 

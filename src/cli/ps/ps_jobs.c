@@ -6,7 +6,6 @@
 #include "base/reason.h"
 #include "base/shared_file.h"
 #include "base/text.h"
-#include "launcher/monitor/wait_table.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -4,7 +4,6 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/reason.h"
-#include "base/settings.h"
 #include "launcher/agent/leftovers.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/mpir.h"

@@ -9,7 +9,6 @@
 #include "job/link.h"
 #include "launcher/agent/usage.h"
 #include "launcher/program/program.h"
-#include "launcher/wire/loop.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +16,6 @@
 #include <limits.h>
 #include <search.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>

@@ -2,7 +2,6 @@
 #include "launcher/agent/setup.h"
 
 #include "base/diagnostic.h"
-#include "base/memory.h"
 #include "base/reason.h"
 #include "base/settings.h"
 #include "base/text.h"
