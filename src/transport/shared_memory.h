@@ -12,56 +12,55 @@ enum {
     MEMBER_AREA_BYTES = SHM_AREA_BYTES /* what each process of the host has for collectives */
 };
 
-static inline bool link_uses_shared_memory(const struct link *link)
+/* Callers use these only through the functions below. */
+typedef struct shm_queue shared_queue;
+typedef struct shm_slot queued_frame;
+
+/* The peer's queue, or null if the link has another transport. */
+static inline ALWAYS_INLINE shared_queue *link_shared_queue(const struct link *link)
 {
     return link->shm.queue;
 }
 
-/* Room for a payload of up to SMALL_FRAME_BYTES in a peer's queue. */
-struct small_frame {
-    struct frame_header *header;
-    void *payload;
-    struct shm_slot *slot; /* these two are for shared_memory_commit */
-    uint64_t position;
-};
-
-/* False if the link has another transport, or its queue may be full. Otherwise fill the frame and commit it at once. */
-static inline ALWAYS_INLINE bool shared_memory_reserve(struct link *link, struct small_frame *frame)
+/* Reserves a frame of up to SMALL_FRAME_BYTES, unless the queue may be full. Fill it and commit it at once. */
+static inline ALWAYS_INLINE bool shared_memory_reserve(struct link *link, uint64_t *position)
 {
-    struct shm_queue *queue = link->shm.queue;
-    if (unlikely(!queue || !shm_claim(&link->shm, SHM_ONE_SLOT, &frame->position)))
-        return false;
-    struct shm_slot *slot = shm_slot_at(queue, frame->position);
-    *frame = (struct small_frame){&slot->header, slot->payload, slot, frame->position};
-    return true;
+    return shm_claim(&link->shm, SHM_ONE_SLOT, position);
 }
 
-static inline ALWAYS_INLINE void shared_memory_commit(struct link *link, const struct small_frame *frame, size_t length)
+/* Copies the payload, and returns the frame, whose header is still to be written. */
+static inline ALWAYS_INLINE queued_frame *shared_memory_fill(shared_queue *queue, uint64_t position,
+                                                             const void *payload, size_t length)
 {
-    shm_publish(&link->shm, frame->slot, frame->position, length);
+    struct shm_slot *slot = shm_slot_at(queue, position);
+    copy_small(slot->payload, payload, length);
+    return slot;
 }
 
-/* The next frame in this process's queue. Callers use it only through the three functions that follow. */
-typedef const struct shm_slot queued_frame;
+static inline ALWAYS_INLINE void shared_memory_commit(struct link *link, queued_frame *frame, uint64_t position,
+                                                      size_t length)
+{
+    shm_publish(&link->shm, frame, position, length);
+}
 
-/* Null if the queue is empty. */
-static inline queued_frame *shared_memory_peek(void)
+/* The next frame in this process's queue, or null. */
+static inline const queued_frame *shared_memory_peek(void)
 {
     return shm_peek(&shm_host);
 }
 
-static inline const struct frame_header *queued_frame_header(queued_frame *frame)
+static inline ALWAYS_INLINE const struct frame_header *queued_frame_header(const queued_frame *frame)
 {
     return &frame->header;
 }
 
-static inline size_t queued_frame_length(queued_frame *frame)
+static inline size_t queued_frame_length(const queued_frame *frame)
 {
     return frame->length;
 }
 
 /* Copies the payload, whose length the caller has read, and removes the frame from the queue. */
-static inline ALWAYS_INLINE void queued_frame_consume(queued_frame *frame, void *to, size_t length)
+static inline ALWAYS_INLINE void queued_frame_consume(const queued_frame *frame, void *to, size_t length)
 {
     if (likely(length <= SHM_SLOT_PAYLOAD)) {
         copy_small(to, frame->payload, length);

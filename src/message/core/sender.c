@@ -26,7 +26,7 @@ static bool is_too_far_ahead(const struct peer *peer)
 static void charge(struct peer *peer, int64_t bytes)
 {
     peer->eager_credit -= ENVELOPE_CHARGE + bytes;
-    if (link_uses_shared_memory(&peer->link) || (peer->since_ack_request += ENVELOPE_CHARGE + bytes) < EAGER_CREDIT)
+    if (link_shared_queue(&peer->link) || (peer->since_ack_request += ENVELOPE_CHARGE + bytes) < EAGER_CREDIT)
         return;
     peer->since_ack_request = 0;
     peer->unanswered_ack_requests++;
@@ -126,7 +126,7 @@ static bool emit_rts(struct request *request)
         return false;
     struct rts rts = {.total = transfer->total, .token = request->object.handle};
     const void *bytes = displace(transfer->base, transfer->type->true_lb);
-    if (transfer->type->dense && !link_uses_shared_memory(link))
+    if (transfer->type->dense && !link_shared_queue(link))
         register_memory(transfer, bytes, &rts.place);
     else if (transfer->type->dense && !(transfer->send_flags & SEND_ATTENDED))
         rts.place.address = make_readable(transfer, bytes);

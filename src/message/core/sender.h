@@ -18,16 +18,17 @@ enum { ENVELOPE_CHARGE = 192 };
 static inline ALWAYS_INLINE bool sender_try_small(struct peer *peer, struct envelope envelope, uint32_t signature,
                                                   const void *base, const struct datatype *type, int64_t bytes)
 {
-    struct small_frame frame;
-    if (unlikely(bytes > SMALL_FRAME_BYTES || !type->dense || peer->eager_credit <= 0 ||
-                 !shared_memory_reserve(&peer->link, &frame)))
+    uint64_t position;
+    shared_queue *queue = link_shared_queue(&peer->link);
+    if (unlikely(bytes > SMALL_FRAME_BYTES || !type->dense || peer->eager_credit <= 0 || !queue ||
+                 !shared_memory_reserve(&peer->link, &position)))
         return false;
     peer->eager_credit -= ENVELOPE_CHARGE + SMALL_FRAME_BYTES;
-    union header *header = (union header *)frame.header;
-    copy_small(frame.payload, displace(base, type->true_lb), (size_t)bytes);
+    queued_frame *frame = shared_memory_fill(queue, position, displace(base, type->true_lb), (size_t)bytes);
+    union header *header = (union header *)queued_frame_header(frame);
     header->envelope = envelope;
     header->label = frame_label(FRAME_WHOLE, signature);
-    shared_memory_commit(&peer->link, &frame, (size_t)bytes);
+    shared_memory_commit(&peer->link, frame, position, (size_t)bytes);
     return true;
 }
 

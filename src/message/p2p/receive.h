@@ -31,11 +31,11 @@ int receive_through_request(void *buffer, int64_t count, struct datatype *type, 
                             MPI_Status *status);
 
 /* The next frame in shared memory, if one comes soon. */
-static inline queued_frame *receive_await_frame(int source)
+static inline const queued_frame *receive_await_frame(int source)
 {
     if (unlikely(progress_has_work()))
         return NULL;
-    queued_frame *frame = shared_memory_peek();
+    const queued_frame *frame = shared_memory_peek();
     if (likely(frame) || lock.held_by_mutex || opaque(source) == MPI_PROC_NULL)
         return frame;
     for (unsigned spins = backoff_policy.spins; !frame && spins; spins--) {
@@ -45,7 +45,8 @@ static inline queued_frame *receive_await_frame(int source)
     return frame;
 }
 
-static inline ALWAYS_INLINE bool receive_takes_frame(queued_frame *frame, const struct comm *comm, int source, int tag)
+static inline ALWAYS_INLINE bool receive_takes_frame(const queued_frame *frame, const struct comm *comm, int source,
+                                                     int tag)
 {
     const union header *header = (const union header *)queued_frame_header(frame);
     return likely(header->label == FRAME_WHOLE) && likely(header->envelope.context == comm->context) &&
@@ -60,7 +61,7 @@ static inline ALWAYS_INLINE int receive_blocking(void *buffer, int64_t count, st
     if (likely(list_is_empty(&main_channel.posted_receives) && list_is_empty(&main_channel.unexpected_queue) &&
                type->dense)) {
         int64_t capacity = datatype_bytes(type, count);
-        queued_frame *frame = receive_await_frame(source);
+        const queued_frame *frame = receive_await_frame(source);
         if (likely(frame && receive_takes_frame(frame, comm, source, tag) &&
                    (int64_t)queued_frame_length(frame) <= capacity)) {
             const union header *header = (const union header *)queued_frame_header(frame);
