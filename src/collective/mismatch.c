@@ -1,4 +1,5 @@
-/* Looking for discord, only when there is nothing else to do. */
+/* Looking for mismatched collectives, only when there is nothing else to do. A rank that finds one abandons it, and
+ * sends the other members a notice, which is an empty message with NOTICE_TAG. */
 #include "collective/mismatch.h"
 
 #include "collective/shm_area.h"
@@ -15,7 +16,8 @@
     "rank %d is in a blocking collective call in place of this one; all ranks must make the same calls"
 #define FINALIZED "rank %d has called MPI_Finalize without making this call; look for why it left early"
 
-/* A notice's signature may name a crossing, and is then odd; or it ends in these two bits, below a finalized rank. */
+/* A notice's signature may name a form mismatch, and is then odd; or it ends in these two bits, below a finalized rank.
+ */
 enum { NAMES_FINALIZED = 2 };
 
 static struct list pending_collectives = LIST_EMPTY(pending_collectives);
@@ -34,7 +36,8 @@ static bool awaits(const struct pending_collective *pending, int rank, int peer)
     return false;
 }
 
-/* The sender's side of a possible crossing. The call's subject and argument name the receiver's collective. */
+/* The sender's side of a possible form mismatch. The active message's subject and argument name the receiver's
+ * collective. */
 struct form_mismatch {
     uint64_t number;
     int64_t rank;
@@ -76,19 +79,19 @@ static bool ask_about_form_mismatch(struct pending_collective *pending)
 }
 
 /* The nonblocking side decides, since it alone can still come round to the other collective. */
-static void on_form_mismatch(const struct active_message *call)
+static void on_form_mismatch(const struct active_message *message)
 {
     struct form_mismatch form_mismatch;
-    if (call->length != sizeof form_mismatch)
+    if (message->length != sizeof form_mismatch)
         return;
-    memcpy(&form_mismatch, call->payload, sizeof form_mismatch);
+    memcpy(&form_mismatch, message->payload, sizeof form_mismatch);
     LIST_FOR_EACH(link, &pending_collectives) {
         struct pending_collective *pending = CONTAINER_OF(link, struct pending_collective, link);
-        if (pending->comm->context != call->subject || pending->number != (uint64_t)call->argument ||
+        if (pending->comm->context != message->subject || pending->number != (uint64_t)message->argument ||
             pending->tag & PERSISTENT_TAG || collective_has_started(pending->comm, form_mismatch.number))
             continue;
         if (!(pending->tag & NONBLOCKING_TAG)) {
-            send_form_mismatch(pending, call->peer, form_mismatch.number);
+            send_form_mismatch(pending, message->peer, form_mismatch.number);
             continue;
         }
         pending->has_form_mismatch = true;
@@ -98,7 +101,7 @@ static void on_form_mismatch(const struct active_message *call)
     }
 }
 
-/* A rank that has taken the board sends nothing, so one that only receives would never hear of it. */
+/* A rank that has chosen shared memory sends nothing, so one that only receives would never hear of it. */
 static int find_mismatch_in_shm(const struct pending_collective *pending)
 {
     const struct shm_area *area = pending->is_in_shm ? NULL : pending->comm->area;
@@ -155,7 +158,7 @@ static bool abandon(struct pending_collective *pending, int error, const char *w
     return true;
 }
 
-/* A notice of a crossing names the other collective, which its receiver then counts too, so that later ones match. */
+/* A form mismatch's notice names the other collective, which its receiver then counts too, so that later ones match. */
 static uint32_t form_mismatch_signature(uint64_t number)
 {
     return (number | 1) & SIGNATURE_MASK;
@@ -186,7 +189,7 @@ static bool is_in_blocking_collective(void)
     return false;
 }
 
-/* A crossing is borne with, unless the rank that put off the blocking call first sleeps in another kind of call. */
+/* A form mismatch is tolerated, unless the rank that put off the blocking call sleeps in another kind of call first. */
 static bool look_for_form_mismatch(struct pending_collective *pending)
 {
     if (pending->has_form_mismatch && !collective_has_started(pending->comm, pending->form_mismatch_number) &&
@@ -219,7 +222,7 @@ struct rts_search {
     bool is_found;
 };
 
-static void slot_own_rts(struct request *request, void *subject)
+static void find_own_rts(struct request *request, void *subject)
 {
     struct rts_search *search = subject;
     const struct transfer *send = &request->transfer;
@@ -243,9 +246,9 @@ static int find_finalized(const struct pending_collective *pending)
         int peer = unexpected->peer->link.peer, rank = group_rank_of(pending->comm->peers, peer);
         if (rank == MPI_UNDEFINED || !envelope_matches(&final, &unexpected->envelope))
             continue;
-        struct rts_search offers = {pending, unexpected->peer, false};
-        requests_visit_active(slot_own_rts, &offers);
-        if (offers.is_found || awaits(pending, rank, peer))
+        struct rts_search search = {pending, unexpected->peer, false};
+        requests_visit_active(find_own_rts, &search);
+        if (search.is_found || awaits(pending, rank, peer))
             return rank;
     }
     return MPI_UNDEFINED;

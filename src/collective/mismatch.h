@@ -4,8 +4,8 @@
 #include "base/list.h"
 #include "collective/numbering.h"
 
-/* A collective that is waiting. Before the process sleeps, its early messages and its board are searched for signs of
- * discord, and its members for one that is lost. */
+/* A collective that is waiting. Before the process sleeps, its unexpected messages and its area are searched for signs
+ * of a mismatch, and its members for one that is lost. */
 struct pending_collective {
     struct list link;
     struct comm *comm;
@@ -13,7 +13,7 @@ struct pending_collective {
     int tag;
     uint32_t signature; /* of the messages that belong to it; 0 if none do */
     bool is_in_shm, has_failed, is_abandoned;
-    /* Two collectives cross if one rank has started only the blocking one, and another only the nonblocking one. */
+    /* A form mismatch: one rank has started only a blocking collective, and another only a nonblocking one. */
     bool has_asked, has_form_mismatch;
     uint64_t form_mismatch_number; /* for the nonblocking one: the blocking one, */
     int form_mismatch_rank;        /* and a rank that sleeps in it */
@@ -21,7 +21,7 @@ struct pending_collective {
     void (*abandon)(struct pending_collective *pending, int error, const char *why);
 };
 
-/* Must come before the first lookout. */
+/* Must come before the first pending_collective_begin. */
 void mismatch_watch(void);
 
 static inline void pending_collective_assign(struct pending_collective *pending, struct comm *comm, uint64_t number)

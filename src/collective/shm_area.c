@@ -1,4 +1,4 @@
-/* Agreeing on a board, and giving it back. Each rank has a few panels, and a communicator earns one by repeated use. */
+/* Negotiating and releasing areas. A rank has only a few, so a communicator gets one only after repeated use. */
 #include "collective/shm_area.h"
 
 #include "base/memory.h"
@@ -8,9 +8,9 @@
 
 enum {
     MEMBER_AREAS = MEMBER_AREA_BYTES / sizeof(struct member_area),
-    FIRST_ATTEMPT = 8, /* after a refusal, the next is at twice the uses */
-    RADIX = 8,
-    FLAT_RADIX = 512 /* a level costs a context switch, which is worth this many lines */
+    FIRST_ATTEMPT = 8, /* uses; earlier would slow row "dup, barrier and free". After a refusal it doubles */
+    RADIX = 8,         /* row "barrier" */
+    FLAT_RADIX = 512   /* when oversubscribed, a level costs a context switch (row "crowded barrier") */
 };
 
 static struct member_area *member_area_of(int member, int index)

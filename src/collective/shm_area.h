@@ -1,4 +1,4 @@
-/* A board: one panel of shared memory for each member of a communicator, which only that member writes. */
+/* A communicator's shared memory for collectives: an area for each member, which only that member writes. */
 #pragma once
 
 #include "object/comm.h"
@@ -20,7 +20,7 @@ struct sync_slot {
  * one step has been read by the time that anyone begins the next but one. */
 struct member_area {
     struct sync_slot slots[AREA_LEVELS][2];
-    alignas(CACHE_LINE) _Atomic int readers; /* members that have not released the board yet */
+    alignas(CACHE_LINE) _Atomic int readers; /* members that have not released it yet */
     alignas(4096) char staging[2][STAGING_BYTES];
 };
 
@@ -35,7 +35,7 @@ struct shm_area {
     } members[];
 };
 
-/* A note that the member has written for `step`, or null if it is not at that step. */
+/* A sync slot that the member has written for `step`, or null if it is not at that step. */
 static inline const struct sync_slot *shm_area_slot_at(const struct shm_area *area, int rank, uint64_t step)
 {
     for (int number = 0, width = 1; width < area->size; width *= area->radix, number++) {
@@ -49,7 +49,7 @@ static inline const struct sync_slot *shm_area_slot_at(const struct shm_area *ar
 struct shm_area *shm_area_negotiate(struct comm *comm);
 void shm_area_release(struct comm *comm);
 
-/* The communicator's board, or null. Every call counts as a use, so all members must make the same calls. */
+/* The communicator's area, or null. Every call counts as a use, so all members must make the same calls. */
 static inline struct shm_area *shm_area_of(struct comm *comm)
 {
     return likely(comm->area) ? comm->area : shm_area_negotiate(comm);

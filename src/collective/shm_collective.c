@@ -1,4 +1,4 @@
-/* Collectives on a board. All are made of one kind of step: a barrier that can also reduce a few bytes. */
+/* Collectives through shared memory. All are made of one kind of step: a barrier that can also reduce a few bytes. */
 #include "collective/shm_collective.h"
 
 #include "base/copy.h"
@@ -16,22 +16,22 @@ enum {
     TREE_DEPTH = 17,    /* for all the ranks that a host can have */
     READ_BY_ALL = 8192, /* up to this many bytes in all, each rank combines every vector itself, and saves a step */
     OVERSUBSCRIBED_READ_BY_ALL = 32768, /* where a step costs context switches (sweep of allreduce on 8 ranks) */
-    PAIR_SHARES = 256 << 10,            /* two members reduce and scatter more than this faster by messages */
-    /* Smaller ones go by messages, which make no sender wait. */
+    PAIR_SHARES = 256 << 10,            /* for more, two members are faster by messages (sweep of reduce-scatter) */
+    /* Smaller ones go by messages, which make no sender wait (sweeps of broadcast and reduce). */
     LEAST_BCAST = 8192,
     LEAST_REDUCE = 192 << 10, /* from all members together */
     DISAGREEMENT = 0          /* as a signature; real ones are odd */
 };
 
-/* At each level of a step, a member reads one note from each of the blocks that make up the next larger block. */
+/* At each level of a step, a member reads one sync slot from each of the blocks that make up the next larger block. */
 struct sync_level {
     struct shm_area *area;
     int number;
     int first, end, width; /* the larger block, and the size of those within it */
-    int unread;            /* the first block whose note has not been seen */
+    int unread;            /* the first block whose slot has not been seen */
 };
 
-/* Where the operands of a reduction lie: in notes, or else in stages. */
+/* Where the operands of a reduction lie: in sync slots, or else in staging buffers. */
 struct operands {
     reduction_kernel *kernel;
     const struct shm_area *area;
@@ -54,7 +54,7 @@ static char *staging_of(const struct shm_area *area, int rank, uint64_t step)
     return area->members[rank].member_area->staging[step % 2];
 }
 
-/* The note that this member reads of the block that starts at `first`. Readers spread over the block's members. */
+/* The sync slot that this member reads of the block that starts at `first`. Readers spread over the block's members. */
 static inline struct sync_slot *slot_in(const struct sync_level *level, int first)
 {
     const struct shm_area *area = level->area;
@@ -100,7 +100,7 @@ static inline void keep_up(void)
         progress_keep_up();
 }
 
-/* A rank that sends messages for this collective will never write its note. The step is then taken back. */
+/* A rank that sends messages for this collective will never write its sync slot. The step is then taken back. */
 static NOINLINE int sleep_for_slots(struct sync_level *level)
 {
     struct shm_area *area = level->area;
@@ -226,7 +226,7 @@ bool shm_collective_barrier(struct comm *comm, enum form form, int *error)
     return area;
 }
 
-/* Two ranks move bulk data faster by messages, whose cells go back and forth. */
+/* Two ranks move bulk data faster by messages, whose buffers stay in their caches. */
 static struct shm_area *area_for_bulk(struct comm *comm)
 {
     return comm->size > 2 ? shm_area_of(comm) : NULL;
@@ -323,7 +323,8 @@ bool shm_collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, st
     return true;
 }
 
-/* On a crowded host, messages up a tree and down again beat slices of a line or two (sweep on 32 ranks). */
+/* On an oversubscribed host, messages up a tree and down again beat slices of a cache line or two (sweep on 32 ranks).
+ */
 static bool allreduce_prefers_messages(const struct shm_area *area, int64_t bytes)
 {
     return area->size == 2 ||
@@ -408,8 +409,8 @@ bool shm_collective_reduce_scatter(struct shares shares, void *recvbuf, struct o
     return true;
 }
 
-/* Unpacks `bytes` from `offset` in each member's stage to `done` in its block, beginning with a different member on
- * each rank. */
+/* Unpacks `bytes` from `offset` in each member's staging buffer to `done` in its block, beginning with a different
+ * member on each rank. */
 static void collect(const struct shm_area *area, struct array blocks, int64_t done, int64_t offset, size_t bytes)
 {
     for (int turn = 0, rank = area->rank; turn < area->size; turn++, rank = rank + 1 < area->size ? rank + 1 : 0)

@@ -20,7 +20,7 @@ struct ballot {
 
 struct voter {
     int rank;
-    bool has_card, takes_part, has_spoken;
+    bool has_card, takes_part, has_voted;
     char host[CARD_HOST_BYTES];
     struct ballot ballot;
 };
@@ -49,15 +49,15 @@ static void on_card(int rank, const struct card *card)
     snprintf(neighbour->host, sizeof neighbour->host, "%s", card ? card->host : "");
 }
 
-static void on_ballot(const struct active_message *call)
+static void on_ballot(const struct active_message *message)
 {
-    struct voter *neighbour = neighbour_at(call->peer);
-    if (!neighbour || call->length != sizeof neighbour->ballot)
+    struct voter *neighbour = neighbour_at(message->peer);
+    if (!neighbour || message->length != sizeof neighbour->ballot)
         return;
-    memcpy(&neighbour->ballot, call->payload, call->length);
+    memcpy(&neighbour->ballot, message->payload, message->length);
     neighbour->ballot.provider[sizeof neighbour->ballot.provider - 1] = '\0';
     neighbour->ballot.objection[sizeof neighbour->ballot.objection - 1] = '\0';
-    neighbour->has_spoken = true;
+    neighbour->has_voted = true;
 }
 
 static bool has_card(void *neighbour)
@@ -68,7 +68,7 @@ static bool has_card(void *neighbour)
 static bool has_answered(void *subject)
 {
     const struct voter *neighbour = subject;
-    return neighbour->has_spoken || peer_get(neighbour->rank)->loss;
+    return neighbour->has_voted || peer_get(neighbour->rank)->loss;
 }
 
 static bool all_has_left(void *unused UNUSED)
@@ -97,7 +97,7 @@ static const struct ballot *ballot_of(struct voter *neighbour)
     struct ballot *ballot = &neighbour->ballot;
     if (takes_part(neighbour)) {
         progress_wait(has_answered, neighbour);
-        if (!neighbour->has_spoken)
+        if (!neighbour->has_voted)
             die("%s", peer_get(neighbour->rank)->loss);
     } else if (*neighbour->host) {
         snprintf(ballot->objection, sizeof ballot->objection,
@@ -121,7 +121,7 @@ static void count_child(struct ballot *own, struct voter *child)
                  PROVIDER_TEXT_BYTES, own->provider, child->host, PROVIDER_TEXT_BYTES, ballot->provider);
 }
 
-/* The lowest rank that takes part speaks for all. A search ends at the next rank that does, so few overlap. */
+/* The lowest rank that takes part prints the warning. A search ends at the next rank that does, so few overlap. */
 static bool is_lowest_to_take_part(struct voter *spare)
 {
     for (int rank = job.rank - 1; rank >= 0; rank--) {

@@ -24,7 +24,7 @@ int category_members(catalogue *entries, int index, int room, int *indices, int 
     for (int i = 0; entries(i).name; i++)
         if ((int)entries(i).category == index && found++ < room)
             indices[found - 1] = i;
-    TELL(count, found);
+    SET_IF_ASKED(count, found);
     return MPI_SUCCESS;
 }
 

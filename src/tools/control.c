@@ -69,11 +69,11 @@ int cvar_get_info(int index, char *name, int *name_length, int *verbosity, MPI_D
     const struct setting *setting = setting_at(index);
     if (!setting)
         return MPI_T_ERR_INVALID_INDEX;
-    TELL(verbosity, MPI_T_VERBOSITY_USER_BASIC);
-    TELL(datatype, datatype_of(setting));
-    TELL(enumeration, items_of(setting) ? (MPI_T_enum)setting : MPI_T_ENUM_NULL);
-    TELL(bind, MPI_T_BIND_NO_OBJECT);
-    TELL(scope, scope_of(setting));
+    SET_IF_ASKED(verbosity, MPI_T_VERBOSITY_USER_BASIC);
+    SET_IF_ASKED(datatype, datatype_of(setting));
+    SET_IF_ASKED(enumeration, items_of(setting) ? (MPI_T_enum)setting : MPI_T_ENUM_NULL);
+    SET_IF_ASKED(bind, MPI_T_BIND_NO_OBJECT);
+    SET_IF_ASKED(scope, scope_of(setting));
     return catalogue_describe(cvar_entry, index, name, name_length, description, description_length);
 }
 
@@ -147,7 +147,7 @@ int enum_get_info(MPI_T_enum enumeration, int *count, char *name, int *name_leng
     const struct setting *setting = setting_of(enumeration);
     if (!items_of(setting))
         return MPI_T_ERR_INVALID_HANDLE;
-    TELL(count, item_count(items_of(setting)));
+    SET_IF_ASKED(count, item_count(items_of(setting)));
     tools_return_text(setting->name, name, name_length);
     return MPI_SUCCESS;
 }
@@ -159,7 +159,7 @@ int enum_get_item(MPI_T_enum enumeration, int index, int *value, char *name, int
         return MPI_T_ERR_INVALID_HANDLE;
     if (index < 0 || index >= item_count(items))
         return MPI_T_ERR_INVALID_INDEX;
-    TELL(value, index);
+    SET_IF_ASKED(value, index);
     tools_return_text(items[index], name, name_length);
     return MPI_SUCCESS;
 }

@@ -29,7 +29,7 @@ struct registration {
 struct instance {
     struct list link;
     struct registration *registration;
-    bool is_farewell; /* no event, but the end of the registration */
+    bool ends_registration; /* no event, but the end of the registration */
     int peer;
     int64_t time;
 };
@@ -65,9 +65,9 @@ int source_get_info(int index, char *name, int *name_length, char *description, 
 {
     if (!source_entry(index).name)
         return MPI_T_ERR_INVALID_INDEX;
-    TELL(ordering, MPI_T_SOURCE_ORDERED);
-    TELL(ticks_per_second, SECOND);
-    TELL(max_ticks, INT64_MAX);
+    SET_IF_ASKED(ordering, MPI_T_SOURCE_ORDERED);
+    SET_IF_ASKED(ticks_per_second, SECOND);
+    SET_IF_ASKED(max_ticks, INT64_MAX);
     tools_return_no_hints(info);
     return catalogue_describe(source_entry, index, name, name_length, description, description_length);
 }
@@ -87,13 +87,13 @@ int event_get_info(int index, char *name, int *name_length, int *verbosity, MPI_
     if (!event_entry(index).name)
         return MPI_T_ERR_INVALID_INDEX;
     if (elements && *elements > 0) {
-        TELL(datatypes, MPI_INT);
-        TELL(displacements, 0);
+        SET_IF_ASKED(datatypes, MPI_INT);
+        SET_IF_ASKED(displacements, 0);
     }
-    TELL(elements, 1);
-    TELL(verbosity, MPI_T_VERBOSITY_USER_BASIC);
-    TELL(enumeration, MPI_T_ENUM_NULL);
-    TELL(bind, MPI_T_BIND_NO_OBJECT);
+    SET_IF_ASKED(elements, 1);
+    SET_IF_ASKED(verbosity, MPI_T_VERBOSITY_USER_BASIC);
+    SET_IF_ASKED(enumeration, MPI_T_ENUM_NULL);
+    SET_IF_ASKED(bind, MPI_T_BIND_NO_OBJECT);
     tools_return_no_hints(info);
     return catalogue_describe(event_entry, index, name, name_length, description, description_length);
 }
@@ -118,18 +118,18 @@ static void deliver(struct instance *instance)
     MPI_T_event_registration handle = (MPI_T_event_registration)registration;
     MPI_T_cb_safety safety = required_safety();
     struct callback callback = callback_for(registration, safety);
-    bool has_listener = callback.function || instance->is_farewell;
+    bool has_listener = callback.function || instance->ends_registration;
     registration->queued--;
     registration->dropped = has_listener ? 0 : registration->dropped + 1;
     lock_release();
     if (has_listener && copy.dropped && copy.on_dropped)
         copy.on_dropped(copy.dropped, handle, 0, safety, callback.user_data);
-    if (instance->is_farewell && copy.on_free)
+    if (instance->ends_registration && copy.on_free)
         copy.on_free(handle, safety, copy.free_data);
-    else if (!instance->is_farewell && callback.function)
+    else if (!instance->ends_registration && callback.function)
         callback.function((MPI_T_event_instance)instance, handle, safety, callback.user_data);
     lock_acquire();
-    if (instance->is_farewell)
+    if (instance->ends_registration)
         free(registration);
 }
 
@@ -230,7 +230,7 @@ int event_set_dropped_handler(MPI_T_event_registration handle, MPI_T_event_dropp
 static void retire(struct registration *registration)
 {
     list_remove(&registration->link);
-    enqueue((struct instance){.registration = registration, .is_farewell = true});
+    enqueue((struct instance){.registration = registration, .ends_registration = true});
 }
 
 int event_handle_free(MPI_T_event_registration handle, void *user_data, MPI_T_event_free_cb_function *function)
@@ -260,7 +260,7 @@ int event_read(MPI_T_event_instance instance, int element, void *buffer, MPI_Cou
         return MPI_T_ERR_INVALID_INDEX;
     if (buffer)
         memcpy(buffer, &current->peer, sizeof current->peer);
-    TELL(timestamp, current->time);
-    TELL(source, 0);
+    SET_IF_ASKED(timestamp, current->time);
+    SET_IF_ASKED(source, 0);
     return MPI_SUCCESS;
 }

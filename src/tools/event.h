@@ -24,5 +24,5 @@ int event_hints(MPI_T_event_registration handle, MPI_T_cb_safety safety, MPI_Inf
 int event_handle_free(MPI_T_event_registration handle, void *user_data, MPI_T_event_free_cb_function *function);
 void event_registrations_free_all(void);
 
-/* Tells whichever of the three is asked for. */
+/* Gives whichever of the three is asked for. */
 int event_read(MPI_T_event_instance instance, int element, void *buffer, MPI_Count *timestamp, int *source);

@@ -107,14 +107,14 @@ int pvar_get_info(int index, char *name, int *name_length, int *verbosity, int *
     if (!pvar_entry(index).name)
         return MPI_T_ERR_INVALID_INDEX;
     const struct pvar *pvar = &pvars[index];
-    TELL(verbosity, MPI_T_VERBOSITY_USER_BASIC);
-    TELL(variable_class, pvar->variable_class);
-    TELL(datatype, is_timer(pvar) ? MPI_DOUBLE : MPI_UNSIGNED_LONG_LONG);
-    TELL(enumeration, MPI_T_ENUM_NULL);
-    TELL(bind, MPI_T_BIND_NO_OBJECT);
-    TELL(readonly, !pvar->total);
-    TELL(continuous, !pvar->total);
-    TELL(atomic, pvar->total != NULL);
+    SET_IF_ASKED(verbosity, MPI_T_VERBOSITY_USER_BASIC);
+    SET_IF_ASKED(variable_class, pvar->variable_class);
+    SET_IF_ASKED(datatype, is_timer(pvar) ? MPI_DOUBLE : MPI_UNSIGNED_LONG_LONG);
+    SET_IF_ASKED(enumeration, MPI_T_ENUM_NULL);
+    SET_IF_ASKED(bind, MPI_T_BIND_NO_OBJECT);
+    SET_IF_ASKED(readonly, !pvar->total);
+    SET_IF_ASKED(continuous, !pvar->total);
+    SET_IF_ASKED(atomic, pvar->total != NULL);
     return catalogue_describe(pvar_entry, index, name, name_length, description, description_length);
 }
 

@@ -52,7 +52,7 @@ void tools_return_text(const char *text, char *buffer, int *length)
 {
     if (length && buffer && *length > 0)
         (void)snprintf(buffer, (size_t)*length, "%s", text);
-    TELL(length, (int)strlen(text) + 1);
+    SET_IF_ASKED(length, (int)strlen(text) + 1);
 }
 
 void tools_return_no_hints(MPI_Info *info)

@@ -1,4 +1,4 @@
-/* The tool interface's lifetime, and what its parts share. Its functions return MPI_T_ERR_ codes and word nothing. */
+/* The tool interface's lifetime, and what its parts share. Its functions return MPI_T_ERR_ codes and set no message. */
 #pragma once
 
 #include "object/info.h"
@@ -15,7 +15,7 @@ struct entry {
 typedef struct entry catalogue(int index);
 
 /* Null pointers ask for nothing. */
-#define TELL(pointer, value) ((pointer) ? (void)(*(pointer) = (value)) : (void)0)
+#define SET_IF_ASKED(pointer, value) ((pointer) ? (void)(*(pointer) = (value)) : (void)0)
 
 int tools_init(int required, int *provided);
 void tools_finalize(void);

@@ -1,4 +1,4 @@
-/* Calls. */
+/* Sending active messages, and running their handlers. */
 #include "message/core/active_message.h"
 
 void am_listen(enum am_kind kind, am_handler *handler)
@@ -6,11 +6,11 @@ void am_listen(enum am_kind kind, am_handler *handler)
     messaging.am_handlers[kind] = handler;
 }
 
-void am_send(enum am_kind kind, const struct active_message *call)
+void am_send(enum am_kind kind, const struct active_message *message)
 {
     union header header = {
-        .token = call->subject, .bytes = call->argument, .label = frame_label(FRAME_ACTIVE_MESSAGE, kind)};
-    peer_send_frame(peer_get(call->peer), header, call->payload, call->length, NULL);
+        .token = message->subject, .bytes = message->argument, .label = frame_label(FRAME_ACTIVE_MESSAGE, kind)};
+    peer_send_frame(peer_get(message->peer), header, message->payload, message->length, NULL);
 }
 
 void am_on_frame(int peer, const union header *header, const void *payload, size_t length)

@@ -1,4 +1,4 @@
-/* Calls: small frames that run a handler in their receiver, with no receive. They keep their order among themselves. */
+/* Active messages: small frames that run a handler in their receiver, with no receive. They arrive in order. */
 #pragma once
 
 #include "message/core/peer.h"
@@ -14,14 +14,14 @@ struct active_message {
 };
 
 /* It runs inside progress, perhaps on the service thread. It may send, and post internal receives, but not wait.
- * A process that wants its calls served while the program is outside MPI uses transports_demand_service. */
-typedef void am_handler(const struct active_message *call);
+ * A process that wants them handled while the program is outside MPI uses transports_demand_service. */
+typedef void am_handler(const struct active_message *message);
 
-/* Calls of a kind that has no handler are dropped. */
+/* Messages of a kind that has no handler are dropped. */
 void am_listen(enum am_kind kind, am_handler *handler);
 
 /* Never waits: if there is no room, it keeps a copy. A caller that makes many waits while the peer is congested. */
-void am_send(enum am_kind kind, const struct active_message *call);
+void am_send(enum am_kind kind, const struct active_message *message);
 
 static inline bool am_is_congested(int peer)
 {

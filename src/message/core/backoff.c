@@ -11,12 +11,12 @@
 enum {
     SPINS = 512,                    /* 5 to 25 microseconds, by the length of the CPU's pause */
     SHARED_YIELD = 3 * MICROSECOND, /* a yield that switched to nobody takes a tenth of this */
-    /* The CPU went to a process that computes. Yielding to it costs a time slice, where a sleeper is woken at once. */
+    /* The CPU went to a process that computes. Yielding to it costs a time slice, but a sleeper is woken at once. */
     HOGGED_YIELD = 2 * MILLISECOND,
-    SLEEPS_AFTER_HOGGING = 256,
-    WAITS_PER_SAMPLE = 32,
-    SHARED_YIELDS_TO_STOP_SPINNING = 3, /* an interrupt can slow one */
-    QUICK_YIELDS_TO_SPIN_AGAIN = 16
+    SLEEPS_AFTER_HOGGING = 256,         /* so that the time slice lost in trying again is shared by many waits */
+    WAITS_PER_SAMPLE = 32,              /* see may_go_untimed */
+    SHARED_YIELDS_TO_STOP_SPINNING = 3, /* an interrupt can slow a single one */
+    QUICK_YIELDS_TO_SPIN_AGAIN = 16     /* more than to stop, since a wrong spin costs more than a wrong yield */
 };
 
 struct backoff_policy backoff_policy;
@@ -38,7 +38,7 @@ static void yield_unlocked(void)
     lock_acquire();
 }
 
-static void judge_crowding(int64_t yield_time)
+static void adapt_spinning(int64_t yield_time)
 {
     backoff_policy.shared_yields = yield_time > SHARED_YIELD ? backoff_policy.shared_yields + 1 : 0;
     backoff_policy.quick_yields = yield_time > SHARED_YIELD ? 0 : backoff_policy.quick_yields + 1;
@@ -48,8 +48,8 @@ static void judge_crowding(int64_t yield_time)
         backoff_policy.spins = usual_spins();
 }
 
-/* Where yields are the rule, most waits end after the first, and the clock would add a third to a crowded barrier. So
- * only a sample is timed, unless the CPU was hogged a moment ago. */
+/* Where yields are the rule, most waits end after the first, and the clock would add a third to a barrier (row "crowded
+ * barrier"). So only a sample is timed, unless the CPU was hogged a moment ago. */
 static bool may_go_untimed(void)
 {
     return ++backoff_policy.waits_since_hogging > WAITS_PER_SAMPLE &&
@@ -73,7 +73,7 @@ bool backoff_yield(struct backoff *backoff)
         return false;
     yield_unlocked();
     int64_t yield_time = clock_nanoseconds() - now;
-    judge_crowding(yield_time);
+    adapt_spinning(yield_time);
     if (yield_time < HOGGED_YIELD)
         return true;
     backoff_policy.waits_since_hogging = 0;
@@ -92,5 +92,5 @@ void backoff_yield_once(void)
 {
     int64_t before = clock_nanoseconds();
     yield_unlocked();
-    judge_crowding(clock_nanoseconds() - before);
+    adapt_spinning(clock_nanoseconds() - before);
 }

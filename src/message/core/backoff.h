@@ -42,7 +42,7 @@ static inline void backoff_renew(struct backoff *backoff)
 /* After a test or probe that found nothing. */
 static inline void backoff_poll_failed(void)
 {
-    enum { FAILED_POLLS_PER_YIELD = 256 };
+    enum { FAILED_POLLS_PER_YIELD = 256 }; /* rare enough to cost little, but it notices a CPU that has become shared */
     if (!backoff_policy.spins || lock.held_by_mutex || ++backoff_policy.failed_polls % FAILED_POLLS_PER_YIELD == 0)
         backoff_yield_once();
 }

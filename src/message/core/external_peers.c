@@ -1,21 +1,22 @@
-/* Meeting and parting. A peer is freed only from a timer or a call of the program's, never under a frame's handler. */
+/* Disconnecting from external peers, and forgetting them. A peer is freed only from a timer or a call of the program's,
+ * never under a frame's handler. */
 #include "message/core/external_peers.h"
 
 #include "base/clock.h"
 
 enum {
-    TELLING_BACKOFF_SECONDS = 5, /* a stranger that is stopped or cut off must not hold up MPI_Finalize for ever */
-    MEETING_BACKOFF_SECONDS = 10 /* for a connect or an accept to reach this member of its group */
+    GOODBYE_TIMEOUT_SECONDS = 5, /* a peer that is stopped or cut off must not hold up MPI_Finalize for ever */
+    MEETING_TIMEOUT_SECONDS = 10 /* for a connect or an accept to reach this member of its group */
 };
 
-static bool needs_telling(const struct peer *peer)
+static bool is_owed_goodbye(const struct peer *peer)
 {
     return peer && peer->expects_goodbye && !peer->loss && !link_is_connected(&peer->link);
 }
 
 static bool must_stay(const struct peer *peer)
 {
-    return peer_is_sending(peer) || needs_telling(peer) ||
+    return peer_is_sending(peer) || is_owed_goodbye(peer) ||
            (!peer->was_met && clock_nanoseconds() < peer->remembered_until);
 }
 
@@ -24,7 +25,7 @@ static void disconnect_from(struct peer *peer)
 {
     struct link *link = &peer->link;
     int number = link->peer;
-    if (!peer_is_referenced(number) && needs_telling(peer)) {
+    if (!peer_is_referenced(number) && is_owed_goodbye(peer)) {
         link_connect(link); /* only to say goodbye */
     } else if (peer_is_referenced(number) ||
                (link_is_connected(link) ? !peer->was_referenced : peer->unexpected_count > 0)) {
@@ -72,7 +73,7 @@ void external_peer_note_leave(struct peer *peer)
 {
     peer->has_left = true;
     peer->expects_goodbye = false;
-    peer->remembered_until = clock_nanoseconds() + MEETING_BACKOFF_SECONDS * SECOND;
+    peer->remembered_until = clock_nanoseconds() + MEETING_TIMEOUT_SECONDS * SECOND;
     requests_visit_active(connect_if_awaited, peer);
     external_peer_review(peer);
 }
@@ -112,7 +113,7 @@ int external_peer_add(const struct card *card)
     return number;
 }
 
-struct leavers {
+struct disconnection {
     const int *peers;
     int count;
 };
@@ -124,9 +125,9 @@ static bool is_disconnecting(int number)
 
 static bool all_have_disconnected(void *subject)
 {
-    const struct leavers *leavers = subject;
+    const struct disconnection *disconnection = subject;
     bool all = true;
-    for (const int *number = leavers->peers; number < leavers->peers + leavers->count; number++) {
+    for (const int *number = disconnection->peers; number < disconnection->peers + disconnection->count; number++) {
         if (is_disconnecting(*number))
             disconnect_from(peer_get(*number));
         all &= !is_disconnecting(*number);
@@ -139,31 +140,31 @@ void external_peers_await_disconnect(const int *peers, int count)
     for (const int *number = peers; number < peers + count; number++)
         if (is_disconnecting(*number)) /* It has disconnected too. */
             peer_get(*number)->expects_goodbye = false;
-    progress_wait(all_have_disconnected, &(struct leavers){peers, count});
+    progress_wait(all_have_disconnected, &(struct disconnection){peers, count});
 }
 
-struct telling {
+struct goodbyes {
     struct deadline deadline;
     int next;
 };
 
 static bool all_are_connected(void *subject)
 {
-    struct telling *telling = subject;
-    while (telling->next < main_channel.peer_count && !needs_telling(main_channel.peers[telling->next]))
-        telling->next++;
-    return telling->next == main_channel.peer_count || telling->deadline.has_passed;
+    struct goodbyes *goodbyes = subject;
+    while (goodbyes->next < main_channel.peer_count && !is_owed_goodbye(main_channel.peers[goodbyes->next]))
+        goodbyes->next++;
+    return goodbyes->next == main_channel.peer_count || goodbyes->deadline.has_passed;
 }
 
 void external_peers_connect_all(void)
 {
-    struct telling telling = {.next = job.size};
-    if (all_are_connected(&telling))
+    struct goodbyes goodbyes = {.next = job.size};
+    if (all_are_connected(&goodbyes))
         return;
-    for (int number = telling.next; number < main_channel.peer_count; number++)
-        if (needs_telling(main_channel.peers[number]))
+    for (int number = goodbyes.next; number < main_channel.peer_count; number++)
+        if (is_owed_goodbye(main_channel.peers[number]))
             link_connect(&peer_get(number)->link);
-    deadline_set(&telling.deadline, TELLING_BACKOFF_SECONDS);
-    progress_wait(all_are_connected, &telling);
-    timer_cancel(&telling.deadline.timer);
+    deadline_set(&goodbyes.deadline, GOODBYE_TIMEOUT_SECONDS);
+    progress_wait(all_are_connected, &goodbyes);
+    timer_cancel(&goodbyes.deadline.timer);
 }

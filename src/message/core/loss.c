@@ -75,7 +75,7 @@ static const char *loss_in(struct group *group)
     return NULL;
 }
 
-/* Only a connection tells of a stranger's death. */
+/* Only a connection tells of an external peer's death. */
 static const char *loss_of_peer(int number)
 {
     struct peer *peer = peer_is_external(number) ? peer_get(number) : main_channel.peers[number];

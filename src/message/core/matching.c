@@ -1,7 +1,7 @@
-/* Searching the two queues. */
+/* Searching the posted receives and the unexpected queue. */
 #include "message/core/matching.h"
 
-/* Enough for the faces of a halo exchange. */
+/* Enough for the faces of a halo exchange; longer searches use an index (row "match among 4096 receives"). */
 enum { SHORT_SEARCH = 6 };
 
 static int shape_of(const struct envelope *pattern)

@@ -6,7 +6,7 @@
 
 #include "message/core/request.h"
 
-/* A message, or the offer of one, that came before its receive. */
+/* A message, or its RTS, that came before its receive. */
 struct unexpected {
     struct list link;
     struct envelope envelope;
@@ -54,7 +54,7 @@ static inline struct request *matching_take_receive(const struct envelope *messa
     return request;
 }
 
-/* The oldest arrival that matches, or null. */
+/* The oldest unexpected message that matches, or null. */
 static inline struct unexpected *matching_find_unexpected(const struct envelope *pattern)
 {
     return list_is_empty(&main_channel.unexpected_queue) ? NULL : matching_search_unexpected(pattern);

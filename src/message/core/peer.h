@@ -12,7 +12,7 @@ struct peer {
     int64_t since_ack_request;
     int unanswered_ack_requests;
     struct list controls, sends, streams; /* in order of urgency */
-    struct list busy;                     /* in `busy_peers` while any of the three holds something */
+    struct list busy;                     /* among the channel's busy peers while any of the three holds something */
 
     /* Where the next FRAME_MORE goes: to one of the two. */
     struct request *filling_receive;
@@ -24,11 +24,11 @@ struct peer {
 
     size_t control_bytes; /* in `controls` */
     size_t unexpected_count;
-    struct list disconnecting; /* among the strangers that may be forgotten */
-    bool was_referenced;       /* it is this side that ends the connection */
+    struct list disconnecting; /* among the external peers that may be forgotten */
+    bool was_referenced;       /* so it is this side that ends the connection */
     bool expects_goodbye;      /* it may hold a group with this process, whose end it would take for a death */
     bool was_met;              /* some group has had it */
-    int64_t remembered_until;  /* if none has, since a group that is still being made may need `has_left` */
+    int64_t remembered_until;  /* until `was_met`: a group that is being made may still need `has_left` */
     bool has_left; /* its last connection ended in good order, so that not reaching it now is no sign of a death */
 };
 

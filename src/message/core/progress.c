@@ -65,7 +65,7 @@ void progress_keep_up(void)
         continue;
 }
 
-/* A program that only tests never sleeps. */
+/* A program that only tests never sleeps, but must learn of a lost peer all the same. */
 static bool give_up_early(void)
 {
     return !list_is_empty(&main_channel.lost_peers) && messaging.before_sleep && messaging.before_sleep();
@@ -143,23 +143,23 @@ static int count_waiters(void)
 /* A sleep that lasts is interrupted, as a rule once, to say what it is for. */
 static void block(const struct waiter *self, uint64_t received)
 {
-    int64_t bedtime = clock_nanoseconds(), slept_ms = 0, due_ms = LONG_WAIT_MS;
+    int64_t start = clock_nanoseconds(), slept_ms = 0, due_ms = LONG_WAIT_MS;
     for (bool was_woken = false; !was_woken;) {
         if (slept_ms >= due_ms)
             due_ms = messaging.observer->asleep(self->condition, self->subject, count_waiters(), received, slept_ms);
         int64_t until_ms = main_channel.next_deadline != INT64_MAX
-                               ? min64(due_ms, max64(main_channel.next_deadline - bedtime, 0) / MILLISECOND + 1)
+                               ? min64(due_ms, max64(main_channel.next_deadline - start, 0) / MILLISECOND + 1)
                                : due_ms;
         lock_release();
         was_woken = transports_block(until_ms == NEVER_AGAIN ? -1 : (int)min64(until_ms - slept_ms, INT_MAX));
         lock_acquire();
         int64_t now = clock_nanoseconds();
-        slept_ms = (now - bedtime) / MILLISECOND;
+        slept_ms = (now - start) / MILLISECOND;
         was_woken |= now >= main_channel.next_deadline;
     }
     if (due_ms != LONG_WAIT_MS)
         messaging.observer->awake();
-    activity.nanoseconds_asleep += (uint64_t)(clock_nanoseconds() - bedtime);
+    activity.nanoseconds_asleep += (uint64_t)(clock_nanoseconds() - start);
 }
 
 static bool end_hopeless_waits(const struct waiter *self)
@@ -179,7 +179,7 @@ static void sleep_as_poller(struct waiter *self)
     uint64_t received = transports_signals_received();
     transports_announce_sleep();
     main_channel.next_deadline = INT64_MAX;
-    /* This reads boards too, whose writers wake only those who have announced their sleep. */
+    /* It also reads the areas of shm collectives, whose writers wake only those who have announced their sleep. */
     bool has_acted = messaging.before_sleep && messaging.before_sleep();
     bool may_block = !has_acted && sender_watch_room() && list_is_empty(&main_channel.deferred_tasks);
     wake_finished_followers();

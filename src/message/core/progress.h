@@ -83,7 +83,7 @@ static inline void progress_wait(bool (*holds)(void *subject), void *subject)
     progress_wait_for(&(struct condition){.holds = holds}, subject);
 }
 
-/* In a stream the next frame is there already, and completes the request (row stream-8). */
+/* In a stream the next frame is there already, and completes the request (row "message rate"). */
 static inline void request_wait(struct request *request)
 {
     if (request->phase == REQUEST_ACTIVE &&

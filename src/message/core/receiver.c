@@ -10,7 +10,7 @@
 
 #include <inttypes.h>
 
-/* Below this, a system call costs more than it saves. */
+/* Below this, a system call costs more than it saves (sweep of halo). */
 enum { KERNEL_COPY_MINIMUM = 32 << 10 };
 
 /* Only a sender in checking mode gives the program's messages a signature. */
@@ -203,7 +203,7 @@ static inline void on_eager(int from, const union header *header, int64_t total,
         peer_get(from)->filling_receive = request;
 }
 
-/* It goes by way of an arrival, so that on_eager need not look for types. */
+/* It is stored as an unexpected message first, so that on_eager need not look for types. */
 static void on_typed(int from, const union header *header, const void *part, size_t length)
 {
     struct unexpected *unexpected = keep_start(from, header, header->total, part, length);
@@ -216,7 +216,7 @@ static void on_typed(int from, const union header *header, const void *part, siz
     receiver_take(request, unexpected);
 }
 
-static void require_no_filling(const struct peer *peer)
+static void check_last_message_ended(const struct peer *peer)
 {
     if (peer->filling_receive || peer->filling_unexpected)
         die_of_frame("the start of a message before the end of the last");
@@ -302,11 +302,11 @@ static NOINLINE void on_other_frame(int from, const union header *header, const 
         memcpy(&word, payload, sizeof word);
     switch (frame_kind_of(header)) {
     case FRAME_FIRST:
-        require_no_filling(peer);
+        check_last_message_ended(peer);
         on_eager(from, header, header->total, payload, length);
         break;
     case FRAME_TYPED:
-        require_no_filling(peer);
+        check_last_message_ended(peer);
         on_typed(from, header, payload, length);
         break;
     case FRAME_MORE:

@@ -16,7 +16,7 @@ static inline void receiver_prepare(struct request *request, struct envelope pat
     transfer->fold.kernel = NULL;
 }
 
-/* Gives a prepared receive an arrival that has left the queue, and frees that. */
+/* Gives a prepared receive an unexpected message that has left the queue, and frees that. */
 void receiver_take(struct request *request, struct unexpected *unexpected);
 
 static inline void receiver_start(struct request *request)

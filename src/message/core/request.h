@@ -37,7 +37,7 @@ enum transfer_stage {
     SEND_QUEUED,       /* nothing has left yet */
     SEND_EAGER,        /* part of an eager message has */
     SEND_AWAITING_CTS, /* waits for its receive */
-    SEND_STREAMING,    /* has been accepted */
+    SEND_STREAMING,    /* its CTS has come */
     RECEIVE_POSTED,
     RECEIVE_AWAITING_DATA
 };

@@ -6,7 +6,7 @@
 #include "message/core/loss.h"
 
 enum {
-    EAGER_CREDIT = 256 << 10,
+    EAGER_CREDIT = 256 << 10, /* a few of the longest eager messages; a sender overshoots a pause by this much */
     /* The kernels would buffer many megabytes of small messages, which no pause could hold back. */
     UNANSWERED_ACK_REQUESTS_LIMIT = 8,
     LEAST_LENT = 8192 /* a shorter payload is as quick to copy */
@@ -22,7 +22,7 @@ static bool is_too_far_ahead(const struct peer *peer)
     return peer->unanswered_ack_requests >= UNANSWERED_ACK_REQUESTS_LIMIT;
 }
 
-/* A queue in shared memory is short enough to need no checkpoints. */
+/* A queue in shared memory is short enough to need no acknowledgements. */
 static void charge(struct peer *peer, int64_t bytes)
 {
     peer->eager_credit -= ENVELOPE_CHARGE + bytes;
@@ -152,7 +152,7 @@ static bool emit(struct request *request)
     return transfer->stage == SEND_QUEUED && waits_for_receive ? emit_rts(request) : emit_eager(transfer);
 }
 
-/* Checking mode gives none, which keeps every send off the fast paths at no cost to them. */
+/* Checking mode gives no credit, which keeps every send off the fast paths at no cost to them. */
 static void renew_eager_credit(struct peer *peer)
 {
     if (!peer->has_paused_us && !peer_has_backlog(peer) && !peer->loss && !is_too_far_ahead(peer) && !settings.check)
@@ -205,7 +205,8 @@ static bool flush_send(struct peer *peer)
     return true;
 }
 
-/* One frame for each turn of progress: in an exchange, each cell that is read is then written again at once. */
+/* One frame for each turn of progress: in an exchange, each buffer that is read is reused at once, while in the cache.
+ */
 static bool flush_stream(struct peer *peer)
 {
     struct request *request = first_of(&peer->streams);

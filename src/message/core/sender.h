@@ -8,7 +8,7 @@ enum {
     SEND_ATTENDED = 2,      /* the caller stays in MPI until it completes */
     SEND_TYPED = 4,         /* its signature is that of its type */
     SEND_REGISTERED = 8,    /* its receiver may fetch it */
-    SEND_READABLE = 16      /* it has been offered with its address, for kernel copy */
+    SEND_READABLE = 16      /* its RTS has given its address, for kernel copy */
 };
 
 /* What an eager message is charged beyond its bytes: about what its receiver needs to hold it. */
@@ -58,7 +58,7 @@ void sender_start(struct request *request);
 
 void sender_cancel(struct request *request);
 
-/* For a send that is no longer on offer. */
+/* For a send that is no longer waiting for its CTS. */
 static inline void sender_deregister(struct transfer *transfer)
 {
     main_channel.readable_rendezvous -= (transfer->send_flags & SEND_READABLE) != 0;

@@ -1,5 +1,5 @@
-/* Early messages. A sender may go on sending eagerly until it is paused, and looks for that whenever its allowance runs
- * out, so the limit can be passed by one allowance for each sender. */
+/* Storing unexpected messages. A sender may go on sending eagerly until it is paused, and looks for that whenever its
+ * credit runs out, so the limit can be passed by one EAGER_CREDIT for each sender. */
 #include "message/core/unexpected.h"
 
 #include "base/activity.h"
@@ -7,7 +7,7 @@
 #include "base/settings.h"
 #include "message/core/external_peers.h"
 
-/* Freed arrivals are kept by size, since malloc would hand the large ones back to the kernel each time. Sizes go up in
+/* Freed buffers are kept by size, since malloc would hand the large ones back to the kernel each time. Sizes go up in
  * steps of a quarter, from SMALLEST to EAGER_LIMIT. */
 enum { SMALLEST = 64, SPARE_BYTES_LIMIT = 4 << 20 };
 

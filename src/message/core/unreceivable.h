@@ -6,5 +6,5 @@
 /* Discards the messages of a communicator that has been freed, and those that come for it later. */
 void unreceivable_add_context(uint64_t context);
 
-/* Discards a new arrival if it is one of those. */
+/* Discards a new unexpected message if it is one of those. */
 void unreceivable_screen(struct unexpected *unexpected);

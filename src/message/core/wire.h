@@ -8,16 +8,16 @@ enum frame_kind {
     /* These carry an envelope, and keep the order in which the sends were started. */
     FRAME_WHOLE, /* an eager message in one frame */
     FRAME_FIRST, /* the start of a longer one, of `total` bytes */
-    FRAME_RTS,   /* a rendezvous; the payload is a struct rts */
+    FRAME_RTS,   /* ready to send, which starts a rendezvous; the payload is a struct rts */
 
     FRAME_MORE,      /* the next part of the sender's latest eager message */
-    FRAME_CTS,       /* the receive `token` wants `bytes` of the send in the payload; with none, the send is over */
+    FRAME_CTS,       /* clear to send: the receive `token` wants `bytes` of the payload's send; 0 ends it */
     FRAME_DATA,      /* the next part for the receive `token` */
-    FRAME_CANCEL,    /* withdraws the offer of the send `token` */
-    FRAME_CANCELLED, /* that offer had not been matched */
-    FRAME_PAUSE,     /* the sender of this frame holds too much: send it offers only */
+    FRAME_CANCEL,    /* withdraws the RTS of the send `token` */
+    FRAME_CANCELLED, /* that RTS had not been matched */
+    FRAME_PAUSE,     /* the sender of this frame holds too much: send it only by rendezvous */
     FRAME_RESUME,
-    FRAME_ACK_REQUEST,    /* follows each allowance of eager messages on a stream */
+    FRAME_ACK_REQUEST,    /* follows each EAGER_CREDIT of eager messages over a network */
     FRAME_ACK,            /* answers it */
     FRAME_ACTIVE_MESSAGE, /* for the handler that the signature names */
     FRAME_TYPED           /* takes the place of FRAME_WHOLE or FRAME_FIRST if the signature is that of a type */
@@ -25,7 +25,7 @@ enum frame_kind {
 
 enum am_kind { AM_PORT, AM_WINDOW, AM_FORM_MISMATCH, AM_VOTE, AM_KINDS };
 
-/* A send of more than this waits for its receive. */
+/* A send of more than this waits for its receive, and so is never stored as unexpected (row "bandwidth"). */
 enum { EAGER_LIMIT = 65536, SIGNATURE_MASK = 0xffffff };
 
 /* Signatures that differ only in this many low bits stand for the same call with different sizes. */

@@ -1,4 +1,4 @@
-/* When a rank speaks of its wait, to whom, and whether it vouches that only its job can end the wait. */
+/* When a rank reports its wait, to whom, and whether it is certain that only its own job can end the wait. */
 #include "message/inspect/wait_reporter.h"
 
 #include "base/activity.h"
@@ -26,7 +26,7 @@ static struct {
     uint64_t movement;
 } reporter;
 
-static void tell(const struct wait_report *wait_report)
+static void send_report(const struct wait_report *wait_report)
 {
     job_send_wait_report(wait_report);
     ps_record_set_wait(wait_report);
@@ -59,7 +59,7 @@ static void note_generalized(struct request *request, void *found)
     *(bool *)found |= request_is_generalized(request);
 }
 
-/* With no launcher to gather the picture, each rank gives its own part of it, once. */
+/* With no launcher to gather the reports, each rank prints its own, once. */
 static void report_alone(const struct wait_report *wait_report)
 {
     char peer[24] = "";
@@ -78,10 +78,10 @@ static int64_t stall_ms(void)
     return settings.stall_time * 1000;
 }
 
-static int64_t tell_nobody(const struct condition *condition, void *subject, int64_t waited_ms)
+static int64_t on_asleep_without_agent(const struct condition *condition, void *subject, int64_t waited_ms)
 {
     struct wait_report wait_report = describe(WAIT_ASLEEP, condition, subject, waited_ms);
-    tell(&wait_report);
+    send_report(&wait_report);
     if (waited_ms < stall_ms())
         return max64(stall_ms(), LONG_WAIT_MS + 1);
     if (settings.stall_time)
@@ -93,7 +93,7 @@ static int64_t on_asleep(const struct condition *condition, void *subject, int w
                          int64_t waited_ms)
 {
     if (!job_has_agent())
-        return tell_nobody(condition, subject, waited_ms);
+        return on_asleep_without_agent(condition, subject, waited_ms);
     struct wait_report wait_report = describe(WAIT_ASLEEP, condition, subject, waited_ms);
     bool has_generalized = false;
     bool is_flushed =
@@ -104,15 +104,15 @@ static int64_t on_asleep(const struct condition *condition, void *subject, int w
                              !external_peers_exist() && !has_generalized && !has_other_callers(waiters);
     wait_report.signals_sent = activity.signals_sent;
     wait_report.signals_received = received;
-    tell(&wait_report);
+    send_report(&wait_report);
     /* The service thread may send the rest without waking this one. */
     return is_flushed ? NEVER_AGAIN : 2 * waited_ms;
 }
 
 void wait_report_awake(void)
 {
-    tell(&(struct wait_report){.signals_sent = activity.signals_sent,
-                               .signals_received = transports_signals_received()});
+    send_report(&(struct wait_report){.signals_sent = activity.signals_sent,
+                                      .signals_received = transports_signals_received()});
 }
 
 static unsigned on_test_failed(const struct condition *condition, void *subject)
@@ -131,7 +131,7 @@ static unsigned on_test_failed(const struct condition *condition, void *subject)
     reporter.reported_at = now;
     struct wait_report wait_report =
         describe(WAIT_POLLING, condition, subject, (now - reporter.polling_since) / MILLISECOND);
-    tell(&wait_report);
+    send_report(&wait_report);
     if (!job_has_agent() && settings.stall_time && wait_report.waited_ms >= stall_ms())
         report_alone(&wait_report);
     return to_skip;

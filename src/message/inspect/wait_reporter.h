@@ -1,4 +1,5 @@
-/* Saying what a rank waits for. None of this runs until a wait has lasted for half a second, or a test has failed. */
+/* Reporting what a rank waits for. None of this runs until a wait has lasted for half a second, or a test has failed.
+ */
 #pragma once
 
 #include "message/core/progress.h"
@@ -6,14 +7,14 @@
 /* What only higher layers know. */
 struct wait_report_facts {
     int open_ports;
-    bool awaits_launcher; /* whose answer is no signal */
+    bool awaits_launcher; /* whose answer is not counted among the job's signals, so no deadlock can be proved */
     /* The communicator of the latest collective that is waiting, or null. */
     struct comm *(*collective)(void);
 };
 
 extern HIDDEN struct wait_report_facts wait_report_facts;
 
-/* A process with no agent puts up a plate for `tutti ps`. */
+/* A process with no agent publishes a record for `tutti ps`. */
 void wait_report_start(void);
 void wait_report_stop(void);
 

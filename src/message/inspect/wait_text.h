@@ -4,8 +4,8 @@
 #include "job/wait_report.h"
 #include "message/core/progress.h"
 
-/* Fills in the call, its site, the subject, the peer and the near miss. `collective` is the communicator of the
- * latest collective that is waiting, or null. */
+/* Fills in the call, its site, the subject, the peer and any message that almost matches. `collective` is the
+ * communicator of the latest collective that is waiting, or null. */
 void wait_text_write(struct wait_report *report, const struct condition *condition, void *subject,
                      const struct comm *collective);
 

@@ -78,7 +78,7 @@ static NOINLINE int conclude_in_full(struct request *request, MPI_Request *handl
     return error ? error : release_error;
 }
 
-/* Gives the status and error of a complete request. Only a look may have been given constant handles. */
+/* Gives the status and error of a complete request. Only ATTEMPT_LOOK may have been given constant handles. */
 static inline int conclude(struct request *request, const MPI_Request *handle, MPI_Status *status, enum attempt attempt)
 {
     if (attempt == ATTEMPT_LOOK)
@@ -110,7 +110,8 @@ static NOINLINE void attend_rendezvous(int count, const MPI_Request *handles)
         shared_memory_set_attending(true);
 }
 
-/* Before waiting for all of these. A receiver may count on this rank's help only if it will not leave halfway. */
+/* Before waiting for all of these. A receiver may count on this rank's help in copying only if it will not leave
+ * halfway. */
 static inline void attend(int count, const MPI_Request *handles, enum attempt attempt)
 {
     if (unlikely(main_channel.readable_rendezvous) && attempt == ATTEMPT_WAIT)

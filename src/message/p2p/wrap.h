@@ -1,4 +1,4 @@
-/* Wrapping a request, so that a language's bindings hear of its progress. */
+/* Wrapping a request, so that a language's bindings are told of its progress. */
 #pragma once
 
 #include "message/core/request.h"
