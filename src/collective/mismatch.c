@@ -16,8 +16,7 @@
     "rank %d is in a blocking collective call in place of this one; all ranks must make the same calls"
 #define FINALIZED "rank %d has called MPI_Finalize without making this call; look for why it left early"
 
-/* A notice's signature may name a form mismatch, and is then odd; or it ends in these two bits, below a finalized rank.
- */
+/* A notice's signature is odd for a form mismatch, or has these low bits below the number of a finalized rank. */
 enum { NAMES_FINALIZED = 2 };
 
 static struct list pending_collectives = LIST_EMPTY(pending_collectives);
@@ -36,8 +35,7 @@ static bool awaits(const struct pending_collective *pending, int rank, int peer)
     return false;
 }
 
-/* The sender's side of a possible form mismatch. The active message's subject and argument name the receiver's
- * collective. */
+/* The sender's side of a possible form mismatch. `subject` and `argument` name the receiver's collective. */
 struct form_mismatch {
     uint64_t number;
     int64_t rank;
@@ -50,8 +48,7 @@ static void send_form_mismatch(const struct pending_collective *pending, int pee
                                                        &form_mismatch, sizeof form_mismatch});
 }
 
-/* Only that rank knows whether it has started this collective. If it still owes its part, it cannot have left the job.
- */
+/* Only that rank knows whether it has started this collective. While it owes its part, it is still in the job. */
 static void ask_if_awaited(struct pending_collective *pending, int rank, int peer, uint64_t peers_number)
 {
     if (!awaits(pending, rank, peer))

@@ -323,8 +323,7 @@ bool shm_collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, st
     return true;
 }
 
-/* On an oversubscribed host, messages up a tree and down again beat slices of a cache line or two (sweep on 32 ranks).
- */
+/* When oversubscribed, messages up and down a tree beat slices of a cache line or two (sweep on 32 ranks). */
 static bool allreduce_prefers_messages(const struct shm_area *area, int64_t bytes)
 {
     return area->size == 2 ||

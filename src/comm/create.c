@@ -9,7 +9,7 @@
 #include "comm/topology.h"
 #include "job/job.h"
 #include "message/core/progress.h"
-#include "message/core/unreceivable.h"
+#include "message/core/unexpected.h"
 #include "message/p2p/buffered.h"
 #include "object/attribute.h"
 #include "object/errhandler.h"
@@ -57,7 +57,7 @@ static void comm_destroy(struct object *object)
     topology_release(comm);
     give_up_context(comm);
     if (comm->was_freed && messaging.is_running)
-        unreceivable_add_context(comm->context);
+        unexpected_discard_context(comm->context);
     if (comm->local)
         object_release(&comm->local->object);
     if (comm->peers != comm->group)

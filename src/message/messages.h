@@ -8,6 +8,5 @@ void messages_stop(void);
 /* Waits until all that this process has sent, buffered and freed sends included, is out of its hands. */
 void messages_drain(void);
 
-/* For the end of the last session. Drains, tells the peers, and waits until nothing is lost however the process ends.
- */
+/* After the last session: drains, tells the peers, and waits until nothing is lost however the process ends. */
 void messages_take_leave(void);

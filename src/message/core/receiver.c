@@ -6,7 +6,6 @@
 #include "message/core/loss.h"
 #include "message/core/sender.h"
 #include "message/core/unexpected.h"
-#include "message/core/unreceivable.h"
 
 #include <inttypes.h>
 
@@ -193,7 +192,7 @@ static inline void on_eager(int from, const union header *header, int64_t total,
 {
     struct request *request = matching_take_receive(&header->envelope);
     if (!request) {
-        unreceivable_screen(keep_start(from, header, total, part, length));
+        unexpected_screen(keep_start(from, header, total, part, length));
         return;
     }
     match(request, &header->envelope, total, frame_signature(header), false);
@@ -209,7 +208,7 @@ static void on_typed(int from, const union header *header, const void *part, siz
     struct unexpected *unexpected = keep_start(from, header, header->total, part, length);
     struct request *request = matching_take_receive(&header->envelope);
     if (!request) {
-        unreceivable_screen(unexpected);
+        unexpected_screen(unexpected);
         return;
     }
     matching_remove_unexpected(unexpected);
@@ -248,7 +247,7 @@ static void on_rts(struct peer *peer, const union header *header, const void *pa
     if (!request) {
         struct unexpected *unexpected = unexpected_create(peer, header, 0);
         unexpected->rts = rts;
-        unreceivable_screen(unexpected);
+        unexpected_screen(unexpected);
         return;
     }
     match(request, &header->envelope, rts.total, frame_signature(header), true);
@@ -330,7 +329,8 @@ static NOINLINE void on_other_frame(int from, const union header *header, const 
         break;
     case FRAME_PAUSE:
     case FRAME_RESUME:
-        sender_on_pause(peer, frame_kind_of(header) == FRAME_PAUSE);
+        peer->has_paused_us = frame_kind_of(header) == FRAME_PAUSE;
+        peer->eager_credit = 0;
         break;
     case FRAME_ACK_REQUEST:
         peer_send_control(peer, (union header){.label = FRAME_ACK}, 0, NULL);

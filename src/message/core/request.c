@@ -95,7 +95,7 @@ int request_free(struct request *request)
     return error;
 }
 
-static void free_when_over(struct request *request)
+void request_free_when_over(struct request *request)
 {
     request_free(request);
 }
@@ -113,7 +113,7 @@ int request_abandon(struct request *request)
     /* A receive that nothing has matched may never be, and only the program can complete a request of its own. */
     bool awaited = request->transfer.stage != RECEIVE_POSTED && !request_is_generalized(request);
     main_channel.abandoned += awaited;
-    request->on_complete = awaited ? free_awaited : free_when_over;
+    request->on_complete = awaited ? free_awaited : request_free_when_over;
     if (!request_is_generalized(request))
         request->object.open_kind = OBJECT_NONE;
     return MPI_SUCCESS;

@@ -172,6 +172,9 @@ static inline void request_recycle(struct request *request)
 /* Returns the error of the `release` method. */
 int request_free(struct request *request);
 
+/* An `on_complete` for a request that nobody waits for. */
+void request_free_when_over(struct request *request);
+
 /* Frees the request once it is complete; MPI_Finalize waits for that. */
 int request_abandon(struct request *request);
 

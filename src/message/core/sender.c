@@ -205,8 +205,7 @@ static bool flush_send(struct peer *peer)
     return true;
 }
 
-/* One frame for each turn of progress: in an exchange, each buffer that is read is reused at once, while in the cache.
- */
+/* One frame for each turn of progress, so that an exchange reuses each buffer while it is in the cache. */
 static bool flush_stream(struct peer *peer)
 {
     struct request *request = first_of(&peer->streams);
@@ -285,10 +284,4 @@ void sender_on_cancelled(struct peer *peer, const union header *header)
     sender_deregister(&request->transfer);
     request->cancelled = true;
     complete_send(request);
-}
-
-void sender_on_pause(struct peer *peer, bool paused)
-{
-    peer->has_paused_us = paused;
-    peer->eager_credit = 0;
 }

@@ -77,4 +77,3 @@ bool sender_watch_room(void);
 
 void sender_on_cts(struct peer *peer, const union header *header, uint64_t send_token);
 void sender_on_cancelled(struct peer *peer, const union header *header);
-void sender_on_pause(struct peer *peer, bool paused);

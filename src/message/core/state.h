@@ -24,8 +24,7 @@ struct message_channel {
     size_t spare_bytes, held_bytes;
     unsigned eviction_turn;
     struct list paused_peers;
-    /* unreceivable.c: RTSs for freed communicators, kept so that their senders can still cancel them */
-    struct list unreceivable_rendezvous;
+    struct list unreceivable_rendezvous; /* RTSs for freed communicators, which their senders may still cancel */
     /* peer.c */
     struct peer **peers; /* null for a process never spoken to */
     int peer_count;
@@ -63,7 +62,7 @@ struct messaging {
     int64_t buffered_messages;       /* in all buffers */
     /* partitioned.c */
     uint64_t partitioned_sends;
-    /* unreceivable.c: in each set, the latest first */
+    /* unexpected.c: in each set, the latest first */
     uint64_t freed_contexts[FREED_CONTEXT_SETS][FREED_CONTEXT_WAYS];
 };
 

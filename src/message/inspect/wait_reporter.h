@@ -1,5 +1,4 @@
-/* Reporting what a rank waits for. None of this runs until a wait has lasted for half a second, or a test has failed.
- */
+/* Reporting what a rank waits for, once a wait has lasted for LONG_WAIT_MS or a test has failed. */
 #pragma once
 
 #include "message/core/progress.h"

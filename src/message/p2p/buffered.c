@@ -1,5 +1,4 @@
-/* Buffered sends. A message that cannot leave at once is packed into a block of the attached buffer, and sent from it.
- */
+/* Buffered sends. A message that cannot leave at once is packed into the attached buffer, and sent from there. */
 #include "message/p2p/buffered.h"
 
 #include "base/memory.h"

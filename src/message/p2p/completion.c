@@ -110,8 +110,7 @@ static NOINLINE void attend_rendezvous(int count, const MPI_Request *handles)
         shared_memory_set_attending(true);
 }
 
-/* Before waiting for all of these. A receiver may count on this rank's help in copying only if it will not leave
- * halfway. */
+/* Before waiting for all of these. A receiver may leave copying to this rank only if it stays to the end. */
 static inline void attend(int count, const MPI_Request *handles, enum attempt attempt)
 {
     if (unlikely(main_channel.readable_rendezvous) && attempt == ATTEMPT_WAIT)
@@ -215,8 +214,7 @@ static COLD void note_failure(struct failures *failures, int index)
     }
 }
 
-/* The standard has MPI_ERROR set only if some request has failed. MPICH and Open MPI always set it, and programs read
- * it. */
+/* The standard sets MPI_ERROR only after a failure, but MPICH and Open MPI always do, and programs read it. */
 static inline void conclude_among(struct failures *failures, struct request *request, const MPI_Request *handles,
                                   int index, MPI_Status *status, enum attempt attempt)
 {

@@ -1,6 +1,5 @@
-/* Partitioned communication. When it is made, a send introduces itself with one message, which pairs it with its
- * receive in the order of their making. After that each of its partitions is a message, in a context of the pair's own.
- */
+/* Partitioned communication. A new send introduces itself with one message, which pairs it with its receive in the
+ * order of their making. After that each partition is a message, in a context of the pair's own. */
 #include "message/p2p/partitioned.h"
 
 #include "base/memory.h"
