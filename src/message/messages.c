@@ -4,7 +4,6 @@
 #include "message/core/backoff.h"
 #include "message/core/external_peers.h"
 #include "message/core/loss.h"
-#include "message/core/progress.h"
 #include "message/core/receiver.h"
 #include "message/core/sender.h"
 #include "message/core/unexpected.h"

@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/settings.h"
-#include "message/core/progress.h"
 #include "message/core/sender.h"
 #include "object/error.h"
 #include "object/session.h"

@@ -2,7 +2,6 @@
 #include "message/p2p/send.h"
 
 #include "base/settings.h"
-#include "message/core/progress.h"
 #include "message/p2p/buffered.h"
 
 static struct peer *destination(const struct comm *comm, int dest)
