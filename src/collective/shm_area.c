@@ -80,7 +80,7 @@ struct shm_area *shm_area_negotiate(struct comm *comm)
 void shm_area_release(struct comm *comm)
 {
     /* A communicator that the program leaked outlives the segment. */
-    for (int rank = 0; shared_memory_area(job.local_rank) && rank < comm->area->size; rank++)
+    for (int rank = 0; shared_memory_is_mapped() && rank < comm->area->size; rank++)
         atomic_fetch_sub_explicit(&comm->area->members[rank].member_area->readers, 1, memory_order_release);
     free(comm->area);
     comm->area = NULL;

@@ -89,10 +89,15 @@ static inline void shared_memory_set_attending(bool attends)
     atomic_store_explicit(&shm_host.own->owner_attends, attends, memory_order_relaxed);
 }
 
-/* MEMBER_AREA_BYTES, zero at first, or null once the transports have stopped. See transports_shm_member. */
+static inline bool shared_memory_is_mapped(void)
+{
+    return shm_host.own;
+}
+
+/* MEMBER_AREA_BYTES, zero at first. `member` comes from transports_shm_member. */
 static inline void *shared_memory_area(int member)
 {
-    return shm_host.own ? shm_host.areas + (size_t)member * SHM_AREA_BYTES : NULL;
+    return shm_host.areas + (size_t)member * SHM_AREA_BYTES;
 }
 
 /* After writing to an area, and then a sequentially consistent fence: wake its readers, unless nobody sleeps. */
