@@ -40,7 +40,7 @@ static struct transport_layer {
     int sleep_limit_ms;
     unsigned socket_interval, turns_since_sockets, socket_polls;
     struct card card;
-    struct watch cards; /* answers to job_request_card */
+    struct watch cards; /* answers to job_request_card; without a handler if none can come */
     void (*card_observer)(int rank, const struct card *card);
     struct fabric_opening opening;
     bool has_foreign_watch;       /* in the background set */
@@ -228,8 +228,10 @@ static void on_card(int rank, const void *bytes, size_t length)
 static bool on_cards(struct watch *watch, uint32_t events)
 {
     job_read_cards(on_card);
-    if (events & EPOLLHUP)
+    if (events & EPOLLHUP) {
         events_remove(&background, watch);
+        watch->ready = NULL;
+    }
     return true;
 }
 
@@ -436,7 +438,8 @@ void transports_resume(transports_barrier *barrier)
     const struct fabric *reopened = layer.had_fabric ? fabric_open(&cached).fabric : NULL;
     bool keeps_address = reopened && memcmp(cached.fabric_address, layer.card.fabric_address, CARD_FABRIC_BYTES) == 0;
 
-    bool uses_fabric = pass_barrier(barrier, keeps_address); /* All are listening. */
+    /* All are listening. A connected job that had no fabric does not vote against this one's. */
+    bool uses_fabric = pass_barrier(barrier, keeps_address || !layer.had_fabric) && layer.had_fabric;
     if (layer.had_fabric && !uses_fabric && job.rank == 0)
         report("the job uses TCP instead of the fabric from now on, since an endpoint cannot have its address again");
     transports.is_suspended = false;
