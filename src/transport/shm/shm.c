@@ -1,17 +1,31 @@
-/* The shared-memory transport: laying out a segment, sending, and waking. */
+/* The shared-memory transport: laying out a segment, its cells, sending, copying through the kernel, and waking. */
 #include "transport/shm/shm.h"
 
 #include "base/activity.h"
+#include "base/clock.h"
 #include "base/diagnostic.h"
 #include "base/memory.h"
+#include "base/settings.h"
 #include "job/job.h"
-#include "transport/shm/kernel_copy.h"
-#include "transport/shm/shm_cells.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 enum { PAGE = 4096, WORD_BITS = 32 };
+
+/* Enough to fill every queue and every member's cache, so a sender that has claimed room always finds one. */
+enum { CELLS_PER_MEMBER = SHM_CELLS_PER_QUEUE + SHM_CELL_CACHE, BATCH = 8 };
+
+/* For copying through the kernel. */
+enum { UNTRIED, PROVEN, REFUSED };
+enum {
+    FIRST_PIECE = 32 << 10,
+    LONGEST_PIECE = 1 << 20,
+    GRACE_SPINS = 48 /* a microsecond or two, for a sender that is about to wait (row halo 128 KiB) */
+};
 
 struct shm_segment shm_host;
 
@@ -32,7 +46,7 @@ static uint64_t lay_out(struct shm_segment *segment, void *base)
     segment->areas = displace(base, end);
     end += segment == &shm_host ? members * SHM_AREA_BYTES : 0;
     segment->cells = displace(base, end);
-    return (uint64_t)(end + members * SHM_CELLS_PER_MEMBER * SHM_CELL_STRIDE);
+    return (uint64_t)(end + members * CELLS_PER_MEMBER * SHM_CELL_STRIDE);
 }
 
 uint64_t shm_segment_bytes(struct shm_segment *segment)
@@ -46,7 +60,10 @@ void shm_segment_attach(struct shm_segment *segment, void *memory, int own_membe
     segment->own_member = own_member;
     segment->own = &segment->queues[own_member];
     segment->own->doorbell = doorbell_own_name();
-    kernel_copy_allow(segment);
+    segment->nonce = mix64(job.id.low ^ (uint64_t)job.rank) ^ (uint64_t)clock_nanoseconds();
+    segment->own->pid = getpid();
+    segment->own->nonce = segment->nonce;
+    segment->own->nonce_address = (uintptr_t)&segment->nonce;
 }
 
 void shm_start(void)
@@ -67,6 +84,77 @@ void shm_stop(void)
     munmap(shm_host.commons, shm_host.bytes);
     free(shm_host.peers);
     shm_host.own = NULL;
+}
+
+/* A cell belongs to whoever read it last, and is that member's first choice for its next send, because its lines are
+ * then in that member's cache. Only a surplus goes back to the pool, which is a stack of batches.
+ *
+ * A batch is written in the first of its cells. The top of the stack is that cell plus one, below a count of changes
+ * that tells a batch that came back from one that never left. */
+struct batch {
+    _Atomic uint32_t below;
+    uint32_t cells[BATCH];
+};
+
+static struct batch *batch_in(const struct shm_segment *segment, uint32_t cell)
+{
+    return (struct batch *)(void *)shm_cell(segment, cell);
+}
+
+static uint64_t next_top(uint64_t top, uint32_t entry)
+{
+    return ((top >> 32) + 1) << 32 | entry;
+}
+
+static bool take_spare_batch(struct shm_segment *segment)
+{
+    /* Acquires what trim_cell_cache released. */
+    uint64_t top = atomic_load_explicit(&segment->commons->spare_cells, memory_order_acquire);
+    while ((uint32_t)top) {
+        struct batch *batch = batch_in(segment, (uint32_t)top - 1);
+        uint64_t below = next_top(top, atomic_load_explicit(&batch->below, memory_order_relaxed));
+        if (atomic_compare_exchange_weak(&segment->commons->spare_cells, &top, below)) {
+            memcpy(segment->cached_cells, batch->cells, sizeof batch->cells);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool take_new_batch(struct shm_segment *segment)
+{
+    uint32_t first = atomic_load_explicit(&segment->commons->cells_used, memory_order_relaxed);
+    if (first == (uint32_t)segment->members * CELLS_PER_MEMBER ||
+        !atomic_compare_exchange_weak(&segment->commons->cells_used, &first, first + BATCH))
+        return false;
+    for (uint32_t i = 0; i < BATCH; i++)
+        segment->cached_cells[i] = first + BATCH - 1 - i;
+    return true;
+}
+
+static uint32_t take_cell(struct shm_segment *segment)
+{
+    if (segment->cached_cell_count == 0) {
+        while (!take_spare_batch(segment) && !take_new_batch(segment))
+            cpu_relax();
+        segment->cached_cell_count = BATCH;
+    }
+    return segment->cached_cells[--segment->cached_cell_count];
+}
+
+static void trim_cell_cache(struct shm_segment *segment)
+{
+    uint32_t first = segment->cached_cells[0];
+    struct batch *batch = batch_in(segment, first);
+    memcpy(batch->cells, segment->cached_cells, sizeof batch->cells);
+    segment->cached_cell_count -= BATCH;
+    memmove(segment->cached_cells, segment->cached_cells + BATCH,
+            segment->cached_cell_count * sizeof *segment->cached_cells);
+
+    uint64_t top = atomic_load_explicit(&segment->commons->spare_cells, memory_order_relaxed);
+    do
+        atomic_store_explicit(&batch->below, (uint32_t)top, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(&segment->commons->spare_cells, &top, next_top(top, first + 1)));
 }
 
 /* Small frames let the receiver start while the sender is still copying (row latency 8 KiB), and large ones cost
@@ -96,7 +184,7 @@ static void *shm_reserve(struct link *link, size_t length)
     }
     if (length <= SHM_SLOT_PAYLOAD)
         return shm_slot_at(shm->queue, shm->segment->reserved_position)->payload;
-    shm->segment->reserved_cell = shm_take_cell(shm->segment);
+    shm->segment->reserved_cell = take_cell(shm->segment);
     return shm_cell(shm->segment, shm->segment->reserved_cell);
 }
 
@@ -122,6 +210,55 @@ static bool shm_watch_room(struct link *link)
     _Atomic uint32_t *waiters = room_waiters_of(shm->segment, shm->member);
     atomic_fetch_or(&waiters[shm->own_member / WORD_BITS], 1U << shm->own_member % WORD_BITS);
     return (atomic_fetch_or(&shm->queue->freed, SHM_WAKE_BIT) & ~(uint64_t)SHM_WAKE_BIT) == shm->freed;
+}
+
+static bool read_all(pid_t pid, void *to, uint64_t address, size_t bytes)
+{
+    for (size_t done = 0; done < bytes;) {
+        struct iovec local = {(char *)to + done, bytes - done};
+        struct iovec remote = {(void *)(uintptr_t)(address + done), bytes - done};
+        ssize_t copied = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+        if (copied <= 0)
+            return false;
+        done += (size_t)copied;
+    }
+    return true;
+}
+
+static bool is_owner(const struct shm_queue *queue)
+{
+    uint64_t found;
+    return read_all(queue->pid, &found, queue->nonce_address, sizeof found) && found == queue->nonce;
+}
+
+/* Two copies through cells, one on each CPU, beat the kernel's one (row halo 128 KiB). The latter is for a sender that
+ * is outside MPI. */
+static bool is_ready_to_stream(const struct shm_queue *queue)
+{
+    return atomic_load_explicit(&queue->owner_attends, memory_order_relaxed);
+}
+
+/* On any failure, the caller silently falls back on cells. */
+static size_t kernel_copy_read(struct link *link, void *to, uint64_t address, size_t bytes)
+{
+    struct shm_link *shm = &link->shm;
+    if (shm->member == shm->own_member) {
+        memmove(to, (const void *)(uintptr_t)address, bytes);
+        return 0;
+    }
+    if (shm->kernel_copy == UNTRIED)
+        shm->kernel_copy = settings.kernel_copy && is_owner(shm->queue) ? PROVEN : REFUSED;
+    for (int spins = 0; spins < GRACE_SPINS && !job.oversubscribed && !is_ready_to_stream(shm->queue); spins++)
+        cpu_relax();
+    for (size_t piece = FIRST_PIECE; bytes && shm->kernel_copy == PROVEN && !is_ready_to_stream(shm->queue);) {
+        size_t length = piece > bytes ? bytes : piece;
+        if (!read_all(shm->queue->pid, (char *)to + bytes - length, address + bytes - length, length))
+            break;
+        bytes -= length;
+        activity.kernel_copy_bytes += length;
+        piece += piece < LONGEST_PIECE ? piece : 0;
+    }
+    return bytes;
 }
 
 const struct transport shm_transport = {
@@ -155,7 +292,9 @@ void shm_publish_freed(struct shm_segment *segment)
 
 void shm_consume_cell(struct shm_segment *segment, uint32_t cell)
 {
-    shm_keep_cell(segment, cell);
+    if (segment->cached_cell_count == SHM_CELL_CACHE)
+        trim_cell_cache(segment);
+    segment->cached_cells[segment->cached_cell_count++] = cell;
     segment->position += SHM_ONE_CELL;
     shm_consume_slot(segment);
     if ((uint16_t)(segment->position - segment->published) >= SHM_CELLS_PER_QUEUE / 4 * SHM_ONE_CELL)
