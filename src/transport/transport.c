@@ -53,7 +53,7 @@ static bool poll_sockets(bool thoroughly)
         return transports.fabric->poll();
     bool moved = tcp_flush();
     moved |= transports.fabric && transports.fabric->poll();
-    if (thoroughly || (transports.sockets > 1 && ++layer.socket_polls % READS_PER_EPOLL == 0) || !tcp_has_latest())
+    if (thoroughly || (transports.sockets > 1 && ++layer.socket_polls % READS_PER_EPOLL == 0) || !tcp_state.latest)
         return events_dispatch(&foreground) || moved;
     return tcp_poll_latest() || moved;
 }
@@ -101,7 +101,8 @@ bool transports_have_input(void)
 
 bool transports_are_flushed(void)
 {
-    return tcp_is_flushed() && tcp_are_goodbyes_delivered() && (!transports.fabric || transports.fabric->is_flushed());
+    return tcp_is_flushed() && list_is_empty(&tcp_state.leaving) &&
+           (!transports.fabric || transports.fabric->is_flushed());
 }
 
 void transports_announce_sleep(void)

@@ -3,7 +3,6 @@
 #include "fuzz/mocks.h"
 #include "job/job.h"
 #include "transport/tcp/tcp.h"
-#include "transport/tcp/tcp_connection.h"
 
 #include <unistd.h>
 

@@ -56,13 +56,6 @@ struct in6_addr card_address_of(const union socket_address *address)
     return address->any.sa_family == AF_INET ? mapped(&address->v4.sin_addr) : address->v6.sin6_addr;
 }
 
-struct in6_addr card_address_of_peer(int socket)
-{
-    union socket_address address = {.v6 = {0}};
-    getpeername(socket, &address.any, &(socklen_t){sizeof address});
-    return card_address_of(&address);
-}
-
 void card_address_text(const struct in6_addr *address, char text[static INET6_ADDRSTRLEN])
 {
     if (IN6_IS_ADDR_V4MAPPED(address))

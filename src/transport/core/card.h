@@ -47,9 +47,8 @@ const char *card_local_name(const struct card *card, char name[static CARD_LOCAL
 /* Returns its length. */
 socklen_t card_socket_address(const struct in6_addr *address, uint16_t port, union socket_address *result);
 
-/* Both are all zero for a Unix socket. */
+/* All zero for a Unix socket. */
 struct in6_addr card_address_of(const union socket_address *address);
-struct in6_addr card_address_of_peer(int socket);
 
 void card_address_text(const struct in6_addr *address, char text[static INET6_ADDRSTRLEN]);
 

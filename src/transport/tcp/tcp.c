@@ -1,11 +1,13 @@
 /* The life of a TCP connection. Either side may end one by saying goodbye; the other then sends what it has, and says
  * goodbye too. Any other end loses the peer. */
+#include "transport/tcp/tcp.h"
+
 #include "base/activity.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/reason.h"
 #include "net/socket.h"
-#include "transport/tcp/tcp_connection.h"
+#include "transport/core/card.h"
 
 #include <errno.h>
 #include <linux/sockios.h>
@@ -141,11 +143,6 @@ static bool on_hangup(struct watch *watch, uint32_t events UNUSED)
     return serve(CONTAINER_OF(watch, struct tcp, hangup), EPOLLIN);
 }
 
-bool tcp_has_latest(void)
-{
-    return tcp_state.latest;
-}
-
 bool tcp_poll_latest(void)
 {
     return serve(tcp_state.latest, tcp_state.latest->is_full ? EPOLLIN | EPOLLOUT : EPOLLIN);
@@ -185,7 +182,9 @@ void tcp_adopt(struct link *link, int socket)
     tcp->link = link;
     tcp->data = (struct watch){socket, on_data};
     tcp->hangup = (struct watch){socket, on_hangup};
-    tcp->address = card_address_of_peer(socket);
+    union socket_address address = {.v6 = {0}};
+    getpeername(socket, &address.any, &(socklen_t){sizeof address});
+    tcp->address = card_address_of(&address);
     list_init(&tcp->unflushed);
     list_init(&tcp->leaving);
     tcp_configure(socket);
@@ -225,20 +224,14 @@ void tcp_take_leave(struct link *link)
         timer_set(&tcp_state.delivery_check, DELIVERY_CHECK_MS * MILLISECOND);
 }
 
-bool tcp_are_goodbyes_delivered(void)
-{
-    return list_is_empty(&tcp_state.leaving);
-}
-
 void tcp_stop(void)
 {
     LIST_FOR_EACH(link, &tcp_state.connections) {
         struct tcp *tcp = CONTAINER_OF(link, struct tcp, all);
-        if (tcp->lent_bytes || tcp->landing) { /* The program has abandoned that memory. */
+        if (tcp->lent_bytes || tcp->landing) /* The program has abandoned that memory. */
             destroy(tcp);
-            continue;
-        }
-        tcp_hang_up(tcp->link);
+        else
+            tcp_hang_up(tcp->link);
     }
     while (!list_is_empty(&tcp_state.connections)) {
         events_dispatch(&foreground);

@@ -1,7 +1,7 @@
 /* Reading frames from a TCP connection. */
 #include "base/activity.h"
 #include "job/peers.h"
-#include "transport/tcp/tcp_connection.h"
+#include "transport/tcp/tcp.h"
 
 #include <errno.h>
 #include <string.h>
@@ -68,7 +68,8 @@ static size_t begin_frame(struct tcp *tcp, const char *bytes, size_t available)
     return sizeof header;
 }
 
-void tcp_parse(struct tcp *tcp)
+/* Passes on the frames in `input`. */
+static void parse(struct tcp *tcp)
 {
     struct tcp_buffer *input = &tcp->input;
     for (size_t used = 1; used && input->start < input->end && !tcp->got_goodbye; input->start += used) {
@@ -104,7 +105,7 @@ int tcp_read(struct tcp *tcp)
         if (landed)
             land(tcp, landed);
         input->end += (size_t)got - landed;
-        tcp_parse(tcp);
+        parse(tcp);
     }
     tcp_buffer_release_if_empty(input);
     return result;

@@ -2,7 +2,7 @@
 #include "base/activity.h"
 #include "base/clock.h"
 #include "job/peers.h"
-#include "transport/tcp/tcp_connection.h"
+#include "transport/tcp/tcp.h"
 
 #include <errno.h>
 #include <string.h>
