@@ -28,8 +28,8 @@ struct fabric {
 
 /* What has come of opening this rank's endpoint. */
 struct fabric_opening {
-    const struct fabric *fabric; /* null on failure */
-    char provider[FABRIC_PROVIDER_BYTES];
+    const struct fabric *fabric;          /* null on failure */
+    char provider[FABRIC_PROVIDER_BYTES]; /* ranks can address each other only if theirs are equal */
     char failure[FABRIC_FAILURE_BYTES];
 };
 

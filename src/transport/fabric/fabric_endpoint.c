@@ -224,15 +224,6 @@ bool endpoint_open(struct card *card, char why[static FABRIC_FAILURE_BYTES])
     return is_open;
 }
 
-void endpoint_name_provider(char name[static FABRIC_PROVIDER_BYTES])
-{
-    uint32_t format = endpoint.info->addr_format;
-    snprintf(name, FABRIC_PROVIDER_BYTES, "%s%s", endpoint.info->fabric_attr->prov_name,
-             format == FI_SOCKADDR_IN6  ? " with IPv6 addresses"
-             : format == FI_SOCKADDR_IB ? " with InfiniBand addresses"
-                                        : "");
-}
-
 int endpoint_thread_count(void)
 {
     int count = 0;

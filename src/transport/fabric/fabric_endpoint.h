@@ -47,9 +47,6 @@ bool endpoint_open(struct card *card, char failure[static FABRIC_FAILURE_BYTES])
 void endpoint_stop(void);
 void endpoint_close(void);
 
-/* Ranks can address each other only if these names are equal. */
-void endpoint_name_provider(char name[static FABRIC_PROVIDER_BYTES]);
-
 /* The threads that the provider has started. */
 int endpoint_thread_count(void);
 

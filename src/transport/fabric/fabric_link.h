@@ -119,8 +119,8 @@ void operation_free(struct fabric_operation *operation);
 
 /* fabric_send.c */
 
+void route_send_empty(struct route *route, enum packet_kind kind);
 void route_say_goodbye(struct route *route);
-void route_say_finalized(struct route *route);
 void route_send_receipt(struct route *route);
 void route_drop_operations(struct route *route);
 
@@ -141,7 +141,6 @@ void route_meet(struct link *link, const struct card *card);
 void route_end(struct link *link);
 bool route_abandon(struct link *link);
 void route_announce_finalize(struct link *link);
-bool routes_are_confirmed(void);
 
 /* `what` continues a sentence that begins with the peer's name. */
 void route_lose(struct route *route, const char *what, const char *cause);
@@ -149,8 +148,6 @@ void route_lose(struct route *route, const char *what, const char *cause);
 /* Call when an operation has been added. */
 void routes_watch(void);
 
-void routes_say_goodbye(void);
-bool routes_have_ended(void);
 void routes_close(void);
 
 /* Passes on the frames that are now in order, unless this rank is leaving. */

@@ -118,7 +118,7 @@ static bool fabric_poll(void)
 
 static bool fabric_is_flushed(void)
 {
-    return fabric_state.outstanding == 0 && routes_are_confirmed();
+    return fabric_state.outstanding == 0 && list_is_empty(&fabric_state.finalizing);
 }
 
 static int64_t nap_after(int64_t idle_time)
@@ -138,9 +138,8 @@ static int64_t fabric_arm(int64_t idle_time)
     set_watched(has_descriptor);
     if (has_descriptor && !fabric_state.outstanding && list_is_empty(&fabric_state.unposted))
         return INT64_MAX;
-    return min64(nap_after(idle_time), !has_descriptor && !list_is_empty(&fabric_state.registrations)
-                                           ? LONGEST_NAP_WHILE_REGISTERED
-                                           : LONGEST_NAP);
+    bool may_serve_reads = !has_descriptor && !list_is_empty(&fabric_state.registrations);
+    return min64(nap_after(idle_time), may_serve_reads ? LONGEST_NAP_WHILE_REGISTERED : LONGEST_NAP);
 }
 
 static bool on_wait(struct watch *watch UNUSED, uint32_t events UNUSED)
@@ -158,10 +157,25 @@ static void fabric_start(void)
     fabric_state.wait_watch = (struct watch){endpoint.wait_descriptor, on_wait};
 }
 
+static bool routes_have_ended(void)
+{
+    LIST_FOR_EACH(link, &fabric_state.routes) {
+        const struct route *route = CONTAINER_OF(link, struct route, all);
+        if (route->sent_goodbye && !route->link->has_ended)
+            return false;
+    }
+    return true;
+}
+
 /* A completion may mean only that the provider has the bytes, and closing the endpoint would destroy them. */
 static void fabric_take_leave(void)
 {
-    routes_say_goodbye();
+    fabric_state.is_leaving = true;
+    LIST_FOR_EACH(link, &fabric_state.routes) {
+        struct route *route = CONTAINER_OF(link, struct route, all);
+        if (route->was_used)
+            route_say_goodbye(route);
+    }
     for (int64_t start = clock_nanoseconds(); !routes_have_ended();) {
         bool moved = fabric_poll();
         lock_release();
@@ -195,7 +209,11 @@ struct fabric_opening fabric_open(struct card *card)
     struct fabric_opening opening = {0};
     if (!endpoint_open(card, opening.failure))
         return opening;
-    endpoint_name_provider(opening.provider);
+    uint32_t format = endpoint.info->addr_format;
+    snprintf(opening.provider, sizeof opening.provider, "%s%s", endpoint.info->fabric_attr->prov_name,
+             format == FI_SOCKADDR_IN6  ? " with IPv6 addresses"
+             : format == FI_SOCKADDR_IB ? " with InfiniBand addresses"
+                                        : "");
     fabric_reset();
     int error = pools_open();
     if (error) {

@@ -81,12 +81,7 @@ void route_announce_finalize(struct link *link)
         return;
     if (list_is_empty(&route->finalizing))
         list_append(&fabric_state.finalizing, &route->finalizing);
-    route_say_finalized(route);
-}
-
-bool routes_are_confirmed(void)
-{
-    return list_is_empty(&fabric_state.finalizing);
+    route_send_empty(route, PACKET_FINALIZED);
 }
 
 /* After a goodbye, either side may close its endpoint at any moment. */
@@ -147,37 +142,11 @@ void routes_watch(void)
     timer_set(&fabric_state.health_check, CHECK_MS * MILLISECOND);
 }
 
-void routes_say_goodbye(void)
-{
-    fabric_state.is_leaving = true;
-    LIST_FOR_EACH(link, &fabric_state.routes) {
-        struct route *route = CONTAINER_OF(link, struct route, all);
-        if (route->was_used)
-            route_say_goodbye(route);
-    }
-}
-
-bool routes_have_ended(void)
-{
-    LIST_FOR_EACH(link, &fabric_state.routes) {
-        const struct route *route = CONTAINER_OF(link, struct route, all);
-        if (route->sent_goodbye && !route->link->has_ended)
-            return false;
-    }
-    return true;
-}
-
 static void free_early(struct early_packet *early)
 {
     list_remove(&early->link);
     free(early->packet);
     free(early);
-}
-
-static void drop_early(struct route *route)
-{
-    LIST_FOR_EACH(link, &route->early)
-        free_early(CONTAINER_OF(link, struct early_packet, link));
 }
 
 void routes_close(void)
@@ -186,7 +155,8 @@ void routes_close(void)
     LIST_FOR_EACH(link, &fabric_state.routes) {
         struct route *route = CONTAINER_OF(link, struct route, all);
         route_drop_operations(route);
-        drop_early(route);
+        while (!list_is_empty(&route->early))
+            free_early(CONTAINER_OF(route->early.next, struct early_packet, link));
         route->link->route = NULL;
         route->link->reconnects = route->was_used;
         route->link->has_ended = route->link->failure;

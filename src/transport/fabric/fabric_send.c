@@ -194,7 +194,7 @@ static void begin_packet(struct route *route, struct fabric_operation *send, enu
     enqueue(route, send, kind == PACKET_RECEIPT ? route->waiting.next : &route->waiting);
 }
 
-static void send_empty_packet(struct route *route, enum packet_kind kind)
+void route_send_empty(struct route *route, enum packet_kind kind)
 {
     if (route->link->has_ended)
         return;
@@ -211,18 +211,13 @@ void route_say_goodbye(struct route *route)
     if (route->sent_goodbye)
         return;
     route->sent_goodbye = true;
-    send_empty_packet(route, PACKET_GOODBYE);
-}
-
-void route_say_finalized(struct route *route)
-{
-    send_empty_packet(route, PACKET_FINALIZED);
+    route_send_empty(route, PACKET_GOODBYE);
 }
 
 void route_send_receipt(struct route *route)
 {
     route->acknowledged = route->received;
-    send_empty_packet(route, PACKET_RECEIPT);
+    route_send_empty(route, PACKET_RECEIPT);
 }
 
 static size_t fabric_frame_size(int64_t total UNUSED)
