@@ -6,6 +6,7 @@
 #include "net/events.h"
 #include "transport/core/link.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <linux/filter.h>
 #include <string.h>
@@ -34,11 +35,6 @@ static bool silence(struct watch *watch, uint32_t events UNUSED)
     return false;
 }
 
-static uint32_t big_endian_word(const uint8_t *bytes)
-{
-    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
-}
-
 /* Any user can send to the socket, and a rank that is woken again and again never says that it is stuck. So the kernel
  * drops what lacks the key. A sandbox without such filters still has a doorbell that works. */
 static void demand_key(void)
@@ -46,9 +42,9 @@ static void demand_key(void)
     random_fill(doorbell.name.key, sizeof doorbell.name.key);
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, big_endian_word(doorbell.name.key), 0, 3),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ntohl(doorbell.name.key[0]), 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 4),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, big_endian_word(doorbell.name.key + 4), 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ntohl(doorbell.name.key[1]), 0, 1),
         BPF_STMT(BPF_RET | BPF_K, sizeof doorbell.name.key),
         BPF_STMT(BPF_RET | BPF_K, 0),
     };

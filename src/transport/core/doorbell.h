@@ -4,8 +4,8 @@
 #include "base/compiler.h"
 
 struct doorbell_name {
-    char bytes[6];  /* a zero byte and five random hexadecimal digits */
-    uint8_t key[8]; /* what a ring consists of */
+    char bytes[6];   /* a zero byte and five random hexadecimal digits */
+    uint32_t key[2]; /* what a ring consists of */
 };
 
 /* A ring makes the foreground set of events ready. */
