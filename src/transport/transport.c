@@ -258,7 +258,8 @@ const struct fabric_opening *transports_start(const struct transport_client *cli
         return NULL;
     transports_own_card();
     struct card *card = &layer.card;
-    card->wants_fabric = fabric_is_wanted();
+    card->wants_fabric =
+        settings.transports & TRANSPORT_FABRIC && (!(settings.transports & TRANSPORT_TCP) || fabric_has_device());
     if (card->wants_fabric)
         layer.opening = fabric_open(card);
     job_publish_card(card, card_bytes(card));

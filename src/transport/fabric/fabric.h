@@ -4,6 +4,8 @@
 #include "transport/core/card.h"
 #include "transport/core/link.h"
 
+#include <unistd.h>
+
 enum { FABRIC_PROVIDER_BYTES = 48, FABRIC_FAILURE_BYTES = 400 };
 
 struct fabric {
@@ -33,10 +35,18 @@ struct fabric_opening {
     char failure[FABRIC_FAILURE_BYTES];
 };
 
-bool fabric_has_device(void);
-
-/* Whether the settings ask for it, or allow it and this host has a device. */
-bool fabric_is_wanted(void);
+/* A container sees the host's devices in /sys even if it was given none, so /dev decides. */
+static inline bool fabric_has_device(void)
+{
+    return access("/dev/infiniband", F_OK) == 0 || access("/dev/cxi0", F_OK) == 0 || access("/dev/hfi1_0", F_OK) == 0;
+}
 
 /* Puts the endpoint's address on the card. After a restart, it asks the provider for the one that is there. */
+#ifdef WITHOUT_LIBFABRIC
+static inline struct fabric_opening fabric_open(struct card *card UNUSED)
+{
+    return (struct fabric_opening){.failure = "this Tutti was built without libfabric's headers"};
+}
+#else
 struct fabric_opening fabric_open(struct card *card);
+#endif
