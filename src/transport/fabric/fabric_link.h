@@ -106,18 +106,13 @@ static inline uint32_t job_mark(void)
     return (uint32_t)job.id.low;
 }
 
-/* fabric_pool.c: operations with buffers, registered where the provider demands it. */
+/* fabric_send.c */
 
-/* Gives 0 or a negative error. */
+/* Makes buffers, registered where the provider demands it. Gives 0 or a negative error. */
 int pools_open(void);
-void pools_close(void);
 
 /* Null if no more memory can be registered. */
 struct fabric_operation *operation_take(size_t bytes);
-size_t operation_capacity(const struct fabric_operation *operation);
-void operation_free(struct fabric_operation *operation);
-
-/* fabric_send.c */
 
 void route_send_empty(struct route *route, enum packet_kind kind);
 void route_say_goodbye(struct route *route);
@@ -131,7 +126,7 @@ bool routes_retry(bool keeps_batches);
 void operation_complete(struct fabric_operation *operation);
 void operation_fail(struct fabric_operation *operation, const char *cause);
 
-/* Stops the endpoint, and frees the regions and reads that were left. */
+/* Stops the endpoint, and frees the pools, and the regions and reads that were left. */
 void operations_stop(void);
 
 /* fabric_route.c */

@@ -190,7 +190,6 @@ static void fabric_close(void)
     set_watched(false);
     routes_close();
     operations_stop();
-    pools_close();
     endpoint_close();
 }
 

@@ -6,9 +6,11 @@
 #include "transport/fabric/fabric_link.h"
 #include "transport/shm/shm.h"
 
+#include <errno.h>
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     /* A peer that is stopped gets no more than this of the pools, and of the provider's queue. */
@@ -20,10 +22,78 @@ enum {
     BURST_SENT_SINGLY = 8
 };
 
+/* Buffers for packets have two sizes. They come in slabs, each registered once and kept to the end. */
+enum { SMALL_PACKET_BYTES = 256, SMALL_PER_SLAB = 256, LARGE_PER_SLAB = 16 };
+
+struct slab {
+    struct slab *next;
+    void *bytes;
+    struct fid_mr *region;
+    struct fabric_operation operations[];
+};
+
 struct registered_memory {
     struct list link;
     struct fid_mr *region;
 };
+
+/* A slab has its pages to itself, since verbs may keep registered pages from a forked child. */
+static int grow(struct pool *pool)
+{
+    size_t page = (size_t)getpagesize(), length = (pool->capacity * pool->per_slab + page - 1) / page * page;
+    struct fid_mr *region;
+    char *bytes = aligned_alloc(page, length);
+    int error = bytes ? region_open_local(bytes, length, FI_SEND | FI_RECV, &region) : -ENOMEM;
+    if (error) {
+        free(bytes);
+        return error;
+    }
+    struct slab *slab = allocate(1, sizeof *slab + pool->per_slab * sizeof(struct fabric_operation));
+    *slab = (struct slab){fabric_state.slabs, bytes, region};
+    fabric_state.slabs = slab;
+    for (size_t i = 0; i < pool->per_slab; i++) {
+        slab->operations[i] =
+            (struct fabric_operation){.pool = pool, .region = region, .bytes = bytes + i * pool->capacity};
+        list_append(&pool->free, &slab->operations[i].link);
+    }
+    return 0;
+}
+
+/* Enough for the receives and for some sends, so that a later refusal only delays. */
+int pools_open(void)
+{
+    fabric_state.small = (struct pool){SMALL_PACKET_BYTES, SMALL_PER_SLAB, LIST_EMPTY(fabric_state.small.free)};
+    fabric_state.large = (struct pool){FABRIC_PACKET_BYTES, LARGE_PER_SLAB, LIST_EMPTY(fabric_state.large.free)};
+    int error = grow(&fabric_state.small);
+    for (int count = 0; count <= FABRIC_RECEIVES && !error; count += LARGE_PER_SLAB)
+        error = grow(&fabric_state.large);
+    return error;
+}
+
+struct fabric_operation *operation_take(size_t bytes)
+{
+    struct pool *pool = bytes <= fabric_state.small.capacity ? &fabric_state.small : &fabric_state.large;
+    if (list_is_empty(&pool->free) && grow(pool) != 0)
+        return NULL;
+    struct list *latest = pool->free.previous;
+    list_remove(latest);
+    return CONTAINER_OF(latest, struct fabric_operation, link);
+}
+
+static size_t operation_capacity(const struct fabric_operation *operation)
+{
+    return operation->pool ? operation->pool->capacity : 0;
+}
+
+static void operation_free(struct fabric_operation *operation)
+{
+    if (operation->pool) {
+        list_append(&operation->pool->free, &operation->link);
+        return;
+    }
+    region_close(operation->region);
+    free(operation);
+}
 
 static size_t next_read_bytes(const struct fabric_operation *read)
 {
@@ -318,6 +388,13 @@ void operations_stop(void)
     endpoint_stop();
     LIST_FOR_EACH(link, &fabric_state.orphans)
         operation_free(CONTAINER_OF(link, struct fabric_operation, link));
+    while (fabric_state.slabs) {
+        struct slab *slab = fabric_state.slabs;
+        fabric_state.slabs = slab->next;
+        region_close(slab->region);
+        free(slab->bytes);
+        free(slab);
+    }
 }
 
 static bool fabric_fetch(struct link *link, void *to, struct remote_place from, size_t length, void *subject)
