@@ -58,13 +58,6 @@ static bool poll_sockets(bool thoroughly)
     return tcp_poll_latest() || moved;
 }
 
-/* The program may take a ring that the service thread had asked for. */
-static bool poll_sockets_as_program(bool thoroughly)
-{
-    service_resume();
-    return poll_sockets(thoroughly);
-}
-
 static NOINLINE bool poll_beyond_shm(bool got_shm_frame)
 {
     unsigned turns = atomic_load_explicit(&service_thread.program_turns, memory_order_relaxed);
@@ -77,7 +70,8 @@ static NOINLINE bool poll_beyond_shm(bool got_shm_frame)
     if (++layer.turns_since_sockets < layer.socket_interval)
         return tcp_flush() || got_shm_frame;
     layer.turns_since_sockets = 0;
-    if (!poll_sockets_as_program(layer.socket_interval > 1))
+    service_resume();
+    if (!poll_sockets(layer.socket_interval > 1))
         return got_shm_frame;
     layer.socket_interval = 1;
     return true;
@@ -91,7 +85,10 @@ bool transports_poll(void)
 
 bool transports_poll_sockets(void)
 {
-    return transports.sockets && poll_sockets_as_program(transports.sockets > 1);
+    if (!transports.sockets)
+        return false;
+    service_resume();
+    return poll_sockets(transports.sockets > 1);
 }
 
 bool transports_have_input(void)

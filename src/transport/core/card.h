@@ -5,7 +5,6 @@
 #include "net/handshake.h"
 
 #include <netinet/in.h>
-#include <sys/un.h>
 
 enum { CARD_KEY_BYTES = KEY_BYTES, CARD_ADDRESSES = 16, CARD_HOST_BYTES = 64, CARD_FABRIC_BYTES = 56 };
 
@@ -36,7 +35,6 @@ union socket_address {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
-    struct sockaddr_un local;
 };
 
 enum { CARD_LOCAL_NAME_BYTES = 32 };

@@ -79,10 +79,9 @@ void doorbell_open(void)
     doorbell.watch = (struct watch){datagram_socket(), silence};
     doorbell.ringer = datagram_socket();
     demand_key();
-    int result = bind_to_random_name();
-    for (int tries = 1; result != 0 && errno == EADDRINUSE && tries < NAME_TRIES; tries++)
-        result = bind_to_random_name();
-    or_die(result, "name this rank's doorbell");
+    for (int tries = 1; bind_to_random_name() != 0; tries++)
+        if (errno != EADDRINUSE || tries == NAME_TRIES)
+            or_die(-1, "name this rank's doorbell");
     events_add(&foreground, &doorbell.watch, EPOLLIN);
 }
 

@@ -195,18 +195,6 @@ static void tune_providers(void)
         set_default("FI_OFI_RXM_EAGER_LIMIT", packet);
 }
 
-static bool open_with_defaults(struct card *card)
-{
-    set_default("IPATH_NO_BACKTRACE", "1"); /* a library that Debian's libfabric links would catch signals */
-    bool is_loaded = load();
-    if (is_loaded)
-        tune_providers();
-    bool is_open = is_loaded && find_provider(card) && open_objects(card);
-    while (endpoint.default_count)
-        unsetenv(endpoint.defaults[--endpoint.default_count]);
-    return is_open;
-}
-
 /* A thread that the provider starts inherits a name by which it is counted, and a mask that keeps signals from it. */
 bool endpoint_open(struct card *card, char why[static FABRIC_FAILURE_BYTES])
 {
@@ -215,7 +203,15 @@ bool endpoint_open(struct card *card, char why[static FABRIC_FAILURE_BYTES])
     prctl(PR_GET_NAME, name);
     prctl(PR_SET_NAME, THREAD_NAME);
     endpoint.failure = why;
-    bool is_open = open_with_defaults(card);
+
+    set_default("IPATH_NO_BACKTRACE", "1"); /* a library that Debian's libfabric links would catch signals */
+    bool is_loaded = load();
+    if (is_loaded)
+        tune_providers();
+    bool is_open = is_loaded && find_provider(card) && open_objects(card);
+    while (endpoint.default_count)
+        unsetenv(endpoint.defaults[--endpoint.default_count]);
+
     prctl(PR_SET_NAME, name);
     process_restore_signals(&usual);
     random_fill(&endpoint.next_key, sizeof endpoint.next_key);

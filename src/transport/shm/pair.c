@@ -137,8 +137,9 @@ static void destroy(struct pair *pair)
     pair_free(pair);
 }
 
-static bool on_end(struct pair *pair)
+static bool on_hangup(struct watch *watch, uint32_t events UNUSED)
 {
+    struct pair *pair = CONTAINER_OF(watch, struct pair, hangup);
     struct link *link = pair->link;
     bool is_orderly = atomic_load(&pair->segment.queues[!pair->segment.own_member].has_left);
     say_goodbye(link);
@@ -152,18 +153,13 @@ static bool on_end(struct pair *pair)
     return true;
 }
 
-static bool on_hangup(struct watch *watch, uint32_t events UNUSED)
-{
-    return on_end(CONTAINER_OF(watch, struct pair, hangup));
-}
-
-static bool on_rings(struct watch *watch, uint32_t events UNUSED)
+static bool on_rings(struct watch *watch, uint32_t events)
 {
     struct pair *pair = CONTAINER_OF(watch, struct pair, rings);
     char rings[64];
     ssize_t got = recv(watch->descriptor, rings, sizeof rings, 0);
     if (got == 0 || (got < 0 && errno != EAGAIN))
-        return on_end(pair);
+        return on_hangup(&pair->hangup, events);
     warm(pair);
     return true;
 }

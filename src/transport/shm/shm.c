@@ -68,15 +68,14 @@ void shm_segment_attach(struct shm_segment *segment, void *memory, int own_membe
 
 void shm_start(void)
 {
-    struct shm_segment *segment = &shm_host;
-    *segment = (struct shm_segment){.members = job.local_size, .socket = -1};
-    uint64_t bytes = shm_segment_bytes(segment);
-    if (segment->members > UINT16_MAX || bytes > SIZE_MAX / 2)
-        die("%d ranks on one host are more than shared memory can serve; use more hosts", segment->members);
-    shm_segment_attach(segment, job_map_segment((size_t)bytes), job.local_rank);
-    segment->peers = allocate((size_t)segment->members, sizeof *segment->peers);
-    for (int member = 0; member < segment->members; member++)
-        segment->peers[member] = job_rank_of_local(member);
+    shm_host = (struct shm_segment){.members = job.local_size, .socket = -1};
+    uint64_t bytes = shm_segment_bytes(&shm_host);
+    if (shm_host.members > UINT16_MAX || bytes > SIZE_MAX / 2)
+        die("%d ranks on one host are more than shared memory can serve; use more hosts", shm_host.members);
+    shm_segment_attach(&shm_host, job_map_segment((size_t)bytes), job.local_rank);
+    shm_host.peers = allocate((size_t)shm_host.members, sizeof *shm_host.peers);
+    for (int member = 0; member < shm_host.members; member++)
+        shm_host.peers[member] = job_rank_of_local(member);
 }
 
 void shm_stop(void)

@@ -88,21 +88,17 @@ static void destroy(struct tcp *tcp)
     free(tcp);
 }
 
-static char *describe_loss(const struct tcp *tcp, int error)
-{
-    char address[INET6_ADDRSTRLEN];
-    card_address_text(&tcp->address, address);
-    if (IN6_IS_ADDR_UNSPECIFIED(&tcp->address))
-        return duplicate_text("on this host " ENDED_ABRUPTLY);
-    if (error == ECONNRESET || error == EPIPE)
-        return format_text("at %s " ENDED_ABRUPTLY, address);
-    return format_text("at %s no longer answers (%s); check that host and the network", address, reason_of(error));
-}
-
 static void lose(struct tcp *tcp, int error)
 {
     struct link *link = tcp->link;
-    char *why = describe_loss(tcp, error);
+    char address[INET6_ADDRSTRLEN], *why;
+    card_address_text(&tcp->address, address);
+    if (IN6_IS_ADDR_UNSPECIFIED(&tcp->address))
+        why = duplicate_text("on this host " ENDED_ABRUPTLY);
+    else if (error == ECONNRESET || error == EPIPE)
+        why = format_text("at %s " ENDED_ABRUPTLY, address);
+    else
+        why = format_text("at %s no longer answers (%s); check that host and the network", address, reason_of(error));
     destroy(tcp);
     link_give_up(link, why);
 }
