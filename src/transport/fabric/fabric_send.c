@@ -356,15 +356,10 @@ static void fabric_commit(struct link *link, const struct frame_header *header, 
 }
 
 /* ofi_rxd lets a new send overtake what is queued behind a read, and the two can then block each other for good. */
-static bool reads_are_safe(void)
-{
-    return endpoint.info->ep_attr->protocol != FI_PROTO_RXD;
-}
-
 static struct registered_memory *fabric_register(const void *bytes, size_t length, struct remote_place *place)
 {
     struct fid_mr *region;
-    if (!reads_are_safe() || region_open(bytes, length, FI_REMOTE_READ, &region) != 0)
+    if (endpoint.info->ep_attr->protocol == FI_PROTO_RXD || region_open(bytes, length, FI_REMOTE_READ, &region) != 0)
         return NULL;
     struct registered_memory *registration = allocate(1, sizeof *registration);
     registration->region = region;

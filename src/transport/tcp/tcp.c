@@ -53,19 +53,14 @@ void tcp_buffer_release_if_empty(struct tcp_buffer *buffer)
 }
 
 /* BBR paces a connection by its recent rate, which halves the speed of bursts after a pause (row latency 8 MiB over
- * TCP). Any other choice of the administrator's stands. */
-static void avoid_pacing(int socket)
+ * TCP). Any other choice of the administrator's stands.
+ * TCP_USER_TIMEOUT would also end a connection whose peer only computes, with its window full. */
+void tcp_configure(int socket)
 {
     char name[16] = "";
     getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name, &(socklen_t){sizeof name - 1});
     if (strncmp(name, "bbr", 3) == 0)
         setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
-}
-
-/* TCP_USER_TIMEOUT would also end a connection whose peer only computes, with its window full. */
-void tcp_configure(int socket)
-{
-    avoid_pacing(socket);
     socket_configure_tcp(socket, KEEPALIVE_IDLE_SECONDS, KEEPALIVE_INTERVAL_SECONDS);
 }
 

@@ -15,18 +15,14 @@ static void count_signals(const struct tcp *tcp, int64_t bytes)
     activity.socket_bytes_read += peer_is_external(tcp->link->peer) ? 0 : (uint64_t)bytes;
 }
 
-static void pass_on(const struct tcp *tcp, const struct frame_header *header, const void *payload, size_t length)
-{
-    transports.client->receive(tcp->link->peer, header, payload, length);
-}
-
 static void land(struct tcp *tcp, size_t bytes)
 {
     tcp->landing += bytes;
     tcp->long_bytes_left -= bytes;
     if (tcp->long_bytes_left)
         return;
-    pass_on(tcp, &tcp->long_frame, tcp->landing_start, (size_t)(tcp->landing - tcp->landing_start));
+    transports.client->receive(tcp->link->peer, &tcp->long_frame, tcp->landing_start,
+                               (size_t)(tcp->landing - tcp->landing_start));
     tcp->landing = NULL;
 }
 
@@ -41,7 +37,7 @@ static size_t continue_long_frame(struct tcp *tcp, const char *bytes, size_t ava
         land(tcp, piece);
     } else {
         tcp->long_bytes_left -= piece;
-        pass_on(tcp, &tcp->long_frame, bytes, piece);
+        transports.client->receive(tcp->link->peer, &tcp->long_frame, bytes, piece);
     }
     return piece;
 }
@@ -60,7 +56,7 @@ static size_t begin_frame(struct tcp *tcp, const char *bytes, size_t available)
         tcp->long_bytes_left = header.length;
         tcp->landing = tcp->landing_start = transports.client->landing(tcp->link->peer, &header.frame, header.length);
     } else if (available >= sizeof header + header.length) {
-        pass_on(tcp, &header.frame, bytes + sizeof header, header.length);
+        transports.client->receive(tcp->link->peer, &header.frame, bytes + sizeof header, header.length);
         return sizeof header + header.length;
     } else {
         return 0;
