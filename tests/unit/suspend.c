@@ -142,14 +142,14 @@ static void run_round(int round, bool has_cards, bool has_fabric)
 }
 
 /* One endpoint is asked to take an address that this host does not have, so all ranks go on over TCP. */
-static void lose_fabric_address(void)
+static void lose_fabric_address(bool has_cards)
 {
     lock_acquire();
     struct sockaddr_in *address = (struct sockaddr_in *)(void *)transports_own_card()->fabric_address;
     if (world_rank == 1)
         address->sin_addr.s_addr = inet_addr("192.0.2.1"); /* reserved for documentation, and only bound to */
     lock_release();
-    run_round(0, true, false); /* only one restart, since the udp provider leaks a socket that it cannot bind */
+    run_round(0, has_cards, false); /* only one restart, since the udp provider leaks a socket that it cannot bind */
 }
 
 /* One more process joins from another job, through a segment that it shares with each rank. */
@@ -184,10 +184,11 @@ static int run_rank(char **argv)
         join_jobs(strcmp(argv[2], "client") == 0);
     sent = test_allocate(sizeof(int[KINDS * SIZES * LARGE]));
     received = test_allocate(sizeof(int[KINDS * SIZES * LARGE]));
+    bool has_cards = strcmp(names, "shm") != 0 && strcmp(argv[2], "client") != 0; /* a client is a job of one */
     for (int round = 0; round < scaled(ROUNDS); round++)
-        run_round(round, strcmp(names, "shm") != 0, strcmp(names, "fabric") == 0);
+        run_round(round, has_cards, has_cards && strcmp(names, "fabric") == 0);
     if (strcmp(names, "fabric") == 0)
-        lose_fabric_address();
+        lose_fabric_address(has_cards);
     free(sent);
     free(received);
     return test_finish();
@@ -228,6 +229,7 @@ int main(int argc, char **argv)
     run_job(argv[0], "tcp", "", "alone");
 #ifndef WITHOUT_LIBFABRIC
     run_job(argv[0], "fabric", "tcp;ofi_rxm", "alone");
+    run_job(argv[0], "fabric", "tcp;ofi_rxm", "server");
     run_job(argv[0], "fabric", "udp;ofi_rxd", "alone");
 #endif
     return 0;
