@@ -1,7 +1,7 @@
 /* The proof of a deadlock against a model of ranks that sleep, wake and signal, and the picture of many ranks. */
+#include "launcher/monitor/wait_table.h"
 #include "base/clock.h"
 #include "launcher/monitor/wait_graph.h"
-#include "launcher/monitor/wait_table.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
