@@ -4,7 +4,7 @@ pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core)
 
 file(GLOB_RECURSE launcher_sources CONFIGURE_DEPENDS src/launcher/*.c)
 list(FILTER launcher_sources EXCLUDE REGEX "/main\\.c$|/redirect/")
-list(APPEND launcher_sources src/launcher/redirect/environment.c src/launcher/redirect/search.c src/launcher/redirect/stubs.c)
+list(APPEND launcher_sources src/launcher/redirect/environment.c src/launcher/redirect/search.c)
 add_library(launcher STATIC ${launcher_sources})
 target_link_libraries(launcher PUBLIC common PkgConfig::libevent ${CMAKE_DL_LIBS})
 
@@ -24,7 +24,7 @@ target_link_options(redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:-z,initf
 target_link_libraries(redirect PRIVATE -l:libdl.so.2 gcc) # before glibc 2.34, dlsym is there
 
 add_executable(tutti src/cli/main.c src/cli/exec.c src/cli/info.c src/cli/server.c src/transport/core/card.c)
-target_sources(tutti PRIVATE src/cli/ps/ps.c src/cli/ps/ps_jobs.c src/cli/ps/ps_ranks.c src/cli/ps/ps_text.c)
+target_sources(tutti PRIVATE src/cli/ps/ps.c src/cli/ps/ps_jobs.c src/cli/ps/ps_ranks.c)
 target_link_libraries(tutti PRIVATE launcher)
 target_link_options(tutti PRIVATE LINKER:--as-needed)
 add_dependencies(tutti redirect)

@@ -9,7 +9,7 @@
 #include "dynamic/blocking.h"
 #include "dynamic/port.h"
 #include "job/job.h"
-#include "names/names.h"
+#include "job/link.h"
 #include "names/server_client.h"
 #include "net/events.h"
 #include "net/local_socket.h"
@@ -126,10 +126,26 @@ static void query_server(void *subject)
     snprintf(query->problem, sizeof query->problem, "%s", server_problem());
 }
 
+/* mpiexec keeps the names of a job on several hosts. */
+static bool job_has_names(void)
+{
+    return job.host_count > 1 && job_has_agent();
+}
+
+/* It waits as long as mpiexec takes, and dies if that has gone. */
 static void query_launcher(void *subject)
 {
+    static pthread_mutex_t one_question = PTHREAD_MUTEX_INITIALIZER;
     struct name_query *query = subject;
-    query->result = (int)job_ask_names(query->verb, query->service, query->port);
+    char bytes[2 * NAME_BYTES];
+    struct control_buffer reply;
+    pthread_mutex_lock(&one_question);
+    if (!job_ask(name_request(query->verb, query->service, query->port, bytes), &reply, NULL))
+        die("cannot reach mpiexec about the name '%s': %s", query->service, reason_of(errno));
+    pthread_mutex_unlock(&one_question);
+    if (query->verb == NAME_LOOKUP)
+        snprintf(query->port, NAME_BYTES, "%.*s", NAME_BYTES - 1, reply.message.bytes);
+    query->result = reply.message.value;
 }
 
 static void query_host(void *subject)

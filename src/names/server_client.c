@@ -6,7 +6,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "net/control_socket.h"
-#include "net/own_address.h"
+#include "net/socket.h"
 
 #include <errno.h>
 #include <pthread.h>

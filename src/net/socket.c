@@ -1,12 +1,12 @@
-/* Passing descriptors, waiting, keepalive, and listening within a range of ports. */
+/* Passing descriptors, waiting, keepalive, listening within a range of ports, and this host's addresses. */
 #include "net/socket.h"
 
 #include "base/clock.h"
 #include "base/compiler.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <limits.h>
-#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
@@ -115,4 +115,20 @@ int socket_listen_anywhere(int first_port, int last_port, int skip, uint16_t *po
     }
     *port = ntohs(any.sin6_port);
     return listener;
+}
+
+bool address_is_own(const struct ifaddrs *interfaces, const char *address)
+{
+    struct in6_addr bytes;
+    bool is_v6 = strchr(address, ':');
+    int family = is_v6 ? AF_INET6 : AF_INET;
+    if (inet_pton(family, address, &bytes) != 1)
+        return false;
+    size_t offset = is_v6 ? offsetof(struct sockaddr_in6, sin6_addr) : offsetof(struct sockaddr_in, sin_addr);
+    size_t length = is_v6 ? sizeof(struct in6_addr) : sizeof(struct in_addr);
+    for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next)
+        if (each->ifa_addr && each->ifa_addr->sa_family == family &&
+            memcmp((const char *)each->ifa_addr + offset, &bytes, length) == 0)
+            return true;
+    return false;
 }

@@ -1,6 +1,7 @@
 /* Socket calls that several layers need. Those that can fail do so as system calls do, with errno set. */
 #pragma once
 
+#include <ifaddrs.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
@@ -35,3 +36,8 @@ int socket_listen(struct sockaddr *address, socklen_t length, int first_port, in
 
 /* The same on every address of this host: IPv4 and, if the kernel has it, IPv6. */
 int socket_listen_anywhere(int first_port, int last_port, int skip, uint16_t *port);
+
+/* Whether the numeric address is on one of the interfaces, which getifaddrs has listed. Several hosts may have the same
+ * address, such as that of a bridge for containers. A call to it stays on the caller's host, where any user could take
+ * it and relay the proofs. So a caller tries the addresses of its own host last. */
+bool address_is_own(const struct ifaddrs *interfaces, const char *address);

@@ -10,7 +10,7 @@
 #include "launcher/plan/planner.h"
 #include "launcher/root/console.h"
 #include "launcher/wire/channel.h"
-#include "names/names.h"
+#include "names/name_store.h"
 
 #include <sys/socket.h>
 #include <unistd.h>

@@ -7,7 +7,6 @@
 #include "base/reason.h"
 #include "base/text.h"
 #include "cli/ps/ps_ranks.h"
-#include "cli/ps/ps_text.h"
 #include "launcher/monitor/source_line.h"
 
 #include <errno.h>
@@ -17,6 +16,55 @@
 #include <string.h>
 
 static struct rank_listing listing;
+
+/* The bytes of the character at `text`, or 0 if it is malformed by RFC 3629. */
+static int character_length(const unsigned char *text)
+{
+    int first = text[0], length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
+    if (first < 0x80)
+        return 1;
+    /* These exclude long forms, surrogates, and what lies past U+10FFFF. */
+    int least = first == 0xe0 ? 0xa0 : first == 0xf0 ? 0x90 : 0x80;
+    int most = first == 0xed ? 0x9f : first == 0xf4 ? 0x8f : 0xbf;
+    if (first < 0xc2 || first > 0xf4 || text[1] < least || text[1] > most)
+        return 0;
+    for (int i = 2; i < length; i++)
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}
+
+/* In quotes, or `null`. Bytes that are not UTF-8 become U+FFFD. */
+static void print_json_text(const char *text)
+{
+    if (!text) {
+        fputs("null", stdout);
+        return;
+    }
+    putchar('"');
+    for (const unsigned char *next = (const unsigned char *)text; *next;) {
+        int length = character_length(next);
+        if (!length || *next < ' ')
+            printf("\\u%04x", length ? *next : 0xfffdU);
+        else
+            printf("%s%.*s", *next == '"' || *next == '\\' ? "\\" : "", length, (const char *)next);
+        next += length ? length : 1;
+    }
+    putchar('"');
+}
+
+/* Control characters, and bytes that are not UTF-8, become question marks. */
+static void print_plain_text(const char *text)
+{
+    for (const unsigned char *next = (const unsigned char *)text; *next;) {
+        int length = character_length(next);
+        if (!length || *next < ' ' || *next == 0x7f || (*next == 0xc2 && next[1] < 0xa0))
+            putchar('?');
+        else
+            printf("%.*s", length, (const char *)next);
+        next += length ? length : 1;
+    }
+}
 
 struct cell {
     char text[32];
@@ -57,7 +105,7 @@ static void print_jobs(const struct listed_job *jobs, int count)
         const char *launcher = ps_record->role == ROLE_RANK ? "none" : ps_record->is_spawned ? "spawn" : "mpiexec";
         printf("%-*s  %5d  %5d  %7s  %-9s  %-8s  ", width, listed->name, ps_record->size, ps_record->host_count,
                duration(listed->processes->usage.age_ms).text, state_of_job(listed), launcher);
-        ps_print_plain_text(listed->command);
+        print_plain_text(listed->command);
         putchar('\n');
     }
 }
@@ -65,7 +113,7 @@ static void print_jobs(const struct listed_job *jobs, int count)
 static void print_member(const char *name, const char *text)
 {
     printf(", \"%s\": ", name);
-    ps_print_json_text(text);
+    print_json_text(text);
 }
 
 /* Leaves the object open. */
@@ -73,7 +121,7 @@ static void print_job_as_json(const struct listed_job *listed)
 {
     const struct ps_record *ps_record = &listed->processes->ps_record;
     fputs("{\"job\": ", stdout);
-    ps_print_json_text(listed->name);
+    print_json_text(listed->name);
     printf(", \"size\": %d, \"hosts\": %d, \"age_seconds\": %.2f, \"spawned\": %s", ps_record->size,
            ps_record->host_count, (double)listed->processes->usage.age_ms / 1000,
            ps_record->is_spawned ? "true" : "false");
@@ -150,7 +198,7 @@ static void print_wait(int rank, const struct wait_report *wait_report)
                              duration(wait_table_waited_ms(&listing.waits, rank, listing.taken_at)).text,
                              wait_report->call, place ? " at " : "", place ? place : "", *subject ? " " : "", subject,
                              *wait_report->near_miss ? "; it " : "", wait_report->near_miss);
-    ps_print_plain_text(text);
+    print_plain_text(text);
     free(text);
     free(subject);
 }

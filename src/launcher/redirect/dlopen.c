@@ -1,7 +1,6 @@
 /* Looks at what a call of dlopen would load, and puts Tutti's stubs in place of another MPI. */
 #include "launcher/redirect/search.h"
 #include "launcher/redirect/start.h"
-#include "launcher/redirect/stubs.h"
 #include "launcher/redirect/texts.h"
 
 #include <dlfcn.h>

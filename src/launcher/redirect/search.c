@@ -1,7 +1,7 @@
-/* Finds the files that the loader would open. */
+/* Finds the files that the loader would open, and the stubs that replace those of another MPI. */
 #include "launcher/redirect/search.h"
 
-#include "launcher/redirect/stubs.h"
+#include "launcher/redirect/module.h"
 #include "launcher/redirect/texts.h"
 
 /* /etc/ld.so.cache. Before glibc 2.32 a table of an older format comes first. */
@@ -17,6 +17,20 @@ struct cache {
         uint32_t flags, name, path, unused[3]; /* the texts are offsets from the magic */
     } entries[];
 };
+
+bool may_be_other_mpi(const char *lib, const char *path)
+{
+    const char *below = text_after(path, lib);
+    bool is_own = below && *below == '/' && (text_after(below, "/tutti/") || is_standard_soname(below + 1));
+    return !is_own && text_after(base_name(path), "libmpi");
+}
+
+bool stub_find(const char *lib, const struct elf_file *library, char path[static PATH_MAX])
+{
+    const char *soname = elf_name(library, DT_SONAME);
+    return soname && JOIN(path, PATH_MAX, lib, REDIRECT_FOLDER "/" REDIRECT_STUB, soname) < PATH_MAX &&
+           syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0;
+}
 
 /* Makes the path from `length` bytes of `pattern`, in which $ORIGIN is the folder of `owner`, and from `name`. */
 static bool try_path(struct search_file *file, const char *pattern, size_t length, const char *owner, const char *name)

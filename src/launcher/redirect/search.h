@@ -33,3 +33,10 @@ struct search_file *search_library(struct search *search, const char *name, cons
 void search_needs(struct search *search, struct search_file *file);
 
 void search_end(const struct search *search);
+
+/* Whether a library with this path could be an MPI, and is not Tutti's own. It opens no file. `lib` is as in a search.
+ */
+bool may_be_other_mpi(const char *lib, const char *path);
+
+/* Whether Tutti has a stub with this library's soname, and its path. */
+bool stub_find(const char *lib, const struct elf_file *library, char path[static PATH_MAX]);

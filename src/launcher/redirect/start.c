@@ -8,7 +8,7 @@
 
 #include "launcher/redirect/environment.h"
 #include "launcher/redirect/module.h"
-#include "launcher/redirect/stubs.h"
+#include "launcher/redirect/search.h"
 #include "launcher/redirect/texts.h"
 
 #include <sys/auxv.h>

@@ -12,7 +12,6 @@
 #include "net/events.h"
 #include "net/handshake_io.h"
 #include "net/local_socket.h"
-#include "net/own_address.h"
 #include "net/socket.h"
 #include "transport/core/card.h"
 #include "transport/core/service.h"
