@@ -1,5 +1,5 @@
 /* tutti exec: becomes the program, with the redirection that mpiexec gives a rank. */
-#include "cli/exec.h"
+#include "cli/commands.h"
 
 #include "base/diagnostic.h"
 #include "base/help.h"

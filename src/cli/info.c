@@ -1,5 +1,5 @@
 /* tutti info: what this installation is, and how it is set. */
-#include "cli/info.h"
+#include "cli/commands.h"
 
 #include "base/diagnostic.h"
 #include "base/help.h"

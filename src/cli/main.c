@@ -1,11 +1,9 @@
 /* The tutti command: finds the subcommand and runs it. */
 #include "base/diagnostic.h"
 #include "base/help.h"
+#include "cli/commands.h"
 #include "cli/doctor/doctor.h"
-#include "cli/exec.h"
-#include "cli/info.h"
 #include "cli/ps/ps.h"
-#include "cli/server.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* `tutti server`: serves a store of names over TCP, and reports its address. */
-#include "cli/server.h"
+#include "cli/commands.h"
 
 #include "base/diagnostic.h"
 #include "base/memory.h"

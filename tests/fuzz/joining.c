@@ -1,7 +1,7 @@
 /* What a rank is told when it joins its job: by a PMI launcher, by an agent, and by the leader of a group. */
 #include "base/memory.h"
 #include "base/shared_file.h"
-#include "bootstrap/peer/election.h"
+#include "bootstrap/peer/leader.h"
 #include "bootstrap/pmi/pmi_wire.h"
 #include "bootstrap/segment.h"
 #include "fuzz/mocks.h"

@@ -1,5 +1,5 @@
 /* A group's name is an abstract socket or, with a server, a published name that holds the leader's TCP address. */
-#include "bootstrap/peer/election.h"
+#include "bootstrap/peer/leader.h"
 
 #include "base/reason.h"
 #include "base/settings.h"

@@ -28,3 +28,7 @@ int leader_start(int listener, const uint8_t *key, const struct group_request *o
 
 /* Waits until that stream is closed, and no member has MPI in use. */
 void leader_finish(void);
+
+/* Finds the leader, which is the first to take the group's name. Returns a stream to it, on which the request has been
+ * made; or -1 with errno set, if it is worth another try. */
+int election_hold(const struct group_request *request, bool *leads);

@@ -6,7 +6,7 @@
 #include "base/reason.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "bootstrap/peer/election.h"
+#include "bootstrap/peer/leader.h"
 #include "bootstrap/segment.h"
 #include "job/bootstrap_method.h"
 #include "job/card_table.h"

@@ -1,0 +1,6 @@
+/* The subcommands of `tutti` that have no folder of their own. Each takes the words after its name. */
+#pragma once
+
+int exec_run(char **arguments);
+int info_run(char **arguments);
+int server_run(char **arguments);

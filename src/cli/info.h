@@ -1,4 +1,0 @@
-/* tutti info: what this installation is, and how it is set. */
-#pragma once
-
-int info_run(char **arguments);
