@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -53,10 +54,16 @@ int shared_file_of_size(const char *label, size_t bytes)
     return -1;
 }
 
-bool shared_file_has_label(const char *target, const char *label)
+const char *shared_file_find(DIR *descriptors, const char *label)
 {
     char *pattern = format_text("/@(memfd:%s|*/%s.+([[:alnum:]])) (deleted)", label, label);
-    bool matches = fnmatch(pattern, target, FNM_EXTMATCH) == 0;
+    const struct dirent *entry;
+    while ((entry = readdir(descriptors))) {
+        char target[PATH_MAX] = "";
+        if (readlinkat(dirfd(descriptors), entry->d_name, target, sizeof target - 1) > 0 &&
+            fnmatch(pattern, target, FNM_EXTMATCH) == 0)
+            break;
+    }
     free(pattern);
-    return matches;
+    return entry ? entry->d_name : NULL;
 }

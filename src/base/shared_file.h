@@ -1,6 +1,7 @@
 /* Files with no name in the file system, whose memory processes share. */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -14,5 +15,5 @@ int shared_file_of_size(const char *label, size_t bytes);
 /* ulimit -f, in bytes. */
 uint64_t shared_file_size_limit(void);
 
-/* Whether `target`, what a link in /proc/PID/fd says, is that of a file made with this label. */
-bool shared_file_has_label(const char *target, const char *label);
+/* Reads on in a /proc/PID/fd, and returns the next entry that is a file made with this label, or null. */
+const char *shared_file_find(DIR *descriptors, const char *label);

@@ -11,7 +11,6 @@
 #include "net/rpc_server.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/diagnostic.h"
 #include "base/reason.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "bootstrap/pmi/pmi_client.h"
 #include "bootstrap/pmi/pmi_wire.h"
@@ -28,7 +29,7 @@ static bool send_line(const char *text, size_t length)
 
 static ptrdiff_t receive_bytes(char *bytes, size_t capacity)
 {
-    if (pmi_stall_seconds() && !socket_await(connection, POLLIN, clock_nanoseconds() + pmi_stall_seconds() * SECOND))
+    if (settings.stall_time && !socket_await(connection, POLLIN, clock_nanoseconds() + settings.stall_time * SECOND))
         pmi_report_stall();
     socket_await(connection, POLLIN, INT64_MAX);
     return TEMP_FAILURE_RETRY(recv(connection, bytes, capacity, 0));

@@ -23,6 +23,5 @@ struct pmi_client {
 
 extern HIDDEN const struct pmi_client pmi_port_client, pmi_descriptor_client, pmix_client;
 
-/* For a client that waits: how many seconds may pass before it calls pmi_report_stall. 0 is for ever. */
-int pmi_stall_seconds(void);
+/* For a client that has waited as long as the setting stall_time, unless that is 0. */
 void pmi_report_stall(void);

@@ -84,22 +84,17 @@ static const char *call_pmi(const struct pmi_client *client)
     return NULL;
 }
 
-int pmi_stall_seconds(void)
-{
-    return (int)settings.stall_time;
-}
-
 void pmi_report_stall(void)
 {
     char host[sizeof job.host];
     process_host_name(host);
     if (!pmi)
         report("a process on %s has waited %d s for its launcher to answer, and goes on waiting", host,
-               pmi_stall_seconds());
+               (int)settings.stall_time);
     else
         report("rank %d on %s has waited %d s for its launcher, and goes on waiting. All %d ranks must start MPI; if "
                "one has failed before that, srun ends the others only with --kill-on-bad-exit",
-               job.rank, host, pmi_stall_seconds(), job.size);
+               job.rank, host, (int)settings.stall_time, job.size);
 }
 
 static void get_exactly(int rank, const char *key, void *bytes, size_t length)

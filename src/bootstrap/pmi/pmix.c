@@ -3,6 +3,7 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "base/settings.h"
 #include "bootstrap/pmi/pmi_client.h"
 #include "job/job.h"
 
@@ -114,15 +115,6 @@ static void finish(void)
     pmix.finalize(NULL, 0);
 }
 
-/* The library starts a thread, which must not take the program's signals. */
-static int initialize(void)
-{
-    sigset_t usual = process_block_signals();
-    int status = pmix.init(&self, NULL, 0);
-    process_restore_signals(&usual);
-    return status;
-}
-
 static const char *start(void)
 {
     if (!load()) {
@@ -131,7 +123,9 @@ static const char *start(void)
                        dlerror());
         return problem;
     }
-    int status = initialize();
+    sigset_t usual = process_block_signals(); /* The library starts a thread, which must not take the program's. */
+    int status = pmix.init(&self, NULL, 0);
+    process_restore_signals(&usual);
     if (status != SUCCESS) {
         (void)snprintf(problem, sizeof problem,
                        "PMIx_Init has failed with %s. LD_LIBRARY_PATH can select the launcher's own libpmix.so.2; srun "
@@ -177,8 +171,8 @@ static void on_fence(int status, void *unused UNUSED)
 
 static void await_fence(void)
 {
-    struct timespec due = {.tv_sec = time(NULL) + 1 + pmi_stall_seconds()};
-    if (pmi_stall_seconds()) {
+    struct timespec due = {.tv_sec = time(NULL) + 1 + settings.stall_time};
+    if (settings.stall_time) {
         if (TEMP_FAILURE_RETRY(sem_timedwait(&fence_over, &due)) == 0)
             return;
         pmi_report_stall();

@@ -7,7 +7,6 @@
 #include "base/process.h"
 #include "base/shared_file.h"
 #include "base/text.h"
-#include "job/link.h"
 #include "net/local_socket.h"
 
 #include <dirent.h>
@@ -47,12 +46,7 @@ static bool has_file(pid_t holder, const char *label)
     DIR *descriptors = opendir(path);
     if (!descriptors)
         return false;
-    bool held = false;
-    for (const struct dirent *entry; !held && (entry = readdir(descriptors));) {
-        char target[PATH_MAX] = "";
-        held = readlinkat(dirfd(descriptors), entry->d_name, target, sizeof target - 1) > 0 &&
-               shared_file_has_label(target, label);
-    }
+    bool held = shared_file_find(descriptors, label);
     closedir(descriptors);
     return held;
 }

@@ -9,7 +9,6 @@
 #include "base/tree.h"
 #include "launcher/program/program.h"
 #include "launcher/root/root.h"
-#include "launcher/wire/loop.h"
 
 #include <fcntl.h>
 #include <poll.h>

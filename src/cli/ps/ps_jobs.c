@@ -75,12 +75,8 @@ static bool find_ps_record(int process, int pid, struct ps_record *ps_record)
     if (!list)
         return false;
     bool found = false;
-    for (const struct dirent *entry; !found && (entry = readdir(list));) {
-        char target[PATH_MAX] = "";
-        found = readlinkat(descriptors, entry->d_name, target, sizeof target - 1) > 0 &&
-                shared_file_has_label(target, PS_RECORD_FILE) &&
-                read_ps_record(descriptors, entry->d_name, ps_record) && has_inner_pid(process, pid, ps_record->pid);
-    }
+    for (const char *number; !found && (number = shared_file_find(list, PS_RECORD_FILE));)
+        found = read_ps_record(descriptors, number, ps_record) && has_inner_pid(process, pid, ps_record->pid);
     closedir(list);
     return found;
 }

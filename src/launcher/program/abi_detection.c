@@ -26,8 +26,8 @@ enum {
 };
 
 struct image {
-    const char *bytes;
-    size_t size, section_count, section_of_names;
+    struct mapped_file file;
+    size_t section_count, section_of_names;
     const ElfW(Shdr) * sections;
 };
 
@@ -44,28 +44,22 @@ struct imports {
 
 static bool holds(const struct image *image, size_t offset, size_t size)
 {
-    return size <= SECTION_MAX && offset <= image->size && size <= image->size - offset;
+    return size <= SECTION_MAX && offset <= image->file.size && size <= image->file.size - offset;
 }
 
 /* A file that cannot be understood has no sections. */
 static struct image image_open(const char *path)
 {
-    struct mapped_file file = file_map(path);
-    struct image image = {.bytes = file.bytes, .size = file.size};
-    const ElfW(Ehdr) *header = file_part(&file, 0, sizeof *header, 1);
+    struct image image = {.file = file_map(path)};
+    const ElfW(Ehdr) *header = file_part(&image.file, 0, sizeof *header, 1);
     if (header && memcmp(header, ELFMAG, SELFMAG) == 0 && header->e_shentsize == sizeof *image.sections &&
         header->e_shoff % sizeof(size_t) == 0 &&
         holds(&image, header->e_shoff, header->e_shnum * sizeof *image.sections)) {
-        image.sections = (const void *)(image.bytes + header->e_shoff);
+        image.sections = (const void *)(image.file.bytes + header->e_shoff);
         image.section_count = header->e_shnum;
         image.section_of_names = header->e_shstrndx;
     }
     return image;
-}
-
-static void image_close(const struct image *image)
-{
-    file_unmap(&(struct mapped_file){image->bytes, image->size});
 }
 
 /* The first section of `type`, with its names; empty if there is none, or if it is damaged. */
@@ -78,9 +72,9 @@ static struct table table_of(const struct image *image, uint32_t type, size_t en
         const ElfW(Shdr) *names = &image->sections[section->sh_link];
         if (section->sh_offset % sizeof(size_t) || !holds(image, section->sh_offset, section->sh_size) ||
             !holds(image, names->sh_offset, names->sh_size) || !names->sh_size ||
-            image->bytes[names->sh_offset + names->sh_size - 1])
+            image->file.bytes[names->sh_offset + names->sh_size - 1])
             break;
-        return (struct table){image->bytes + section->sh_offset, image->bytes + names->sh_offset,
+        return (struct table){image->file.bytes + section->sh_offset, image->file.bytes + names->sh_offset,
                               section->sh_size / entry_size, names->sh_size};
     }
     return (struct table){0};
@@ -114,7 +108,7 @@ static bool has_text_of_init(const struct image *image)
             !holds(image, section->sh_offset, section->sh_size))
             continue;
         for (size_t text = 0; text < COUNT_OF(texts); text++)
-            if (memmem(image->bytes + section->sh_offset, section->sh_size, texts[text], strlen(texts[text])))
+            if (memmem(image->file.bytes + section->sh_offset, section->sh_size, texts[text], strlen(texts[text])))
                 return true;
         break; /* the constants come before the unwinding tables */
     }
@@ -128,7 +122,7 @@ static bool contains_tutti(const struct image *image)
         return false;
     const ElfW(Shdr) *names = &image->sections[image->section_of_names];
     return holds(image, names->sh_offset, names->sh_size) &&
-           memmem(image->bytes + names->sh_offset, names->sh_size, STATIC_SECTION, sizeof STATIC_SECTION);
+           memmem(image->file.bytes + names->sh_offset, names->sh_size, STATIC_SECTION, sizeof STATIC_SECTION);
 }
 
 static bool contains_mpi(const struct image *image)
@@ -191,9 +185,9 @@ static const char *serve(const char *soname, struct imports *imports)
             continue;
         char *relative = format_text("lib/%s%s", folders[i], soname), *path = tree_path(relative);
         struct image library = image_open(path);
-        family = library.bytes ? families[i] : NULL;
+        family = library.file.bytes ? families[i] : NULL;
         drop_defined(imports, &library);
-        image_close(&library);
+        file_unmap(&library.file);
         free(path);
         free(relative);
     }
@@ -276,7 +270,7 @@ bool abi_is_standard(const char *path)
     bool is_standard = false;
     for (size_t i = 0; i < dynamic.count; i++)
         is_standard |= is_standard_soname(needed_at(&dynamic, i));
-    image_close(&image);
+    file_unmap(&image.file);
     return is_standard;
 }
 
@@ -304,6 +298,6 @@ struct detected_abi abi_detect(const char *path)
         abi.refusal =
             duplicate_text("it is linked statically to another MPI, so each process would be rank 0" REDIRECT_WAY_OUT);
     free(imports.names);
-    image_close(&image);
+    file_unmap(&image.file);
     return abi;
 }

@@ -4,7 +4,6 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/settings.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "launcher/program/abi_detection.h"
 #include "launcher/program/redirected.h"
