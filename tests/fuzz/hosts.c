@@ -1,7 +1,6 @@
 /* Host files and lists, rank files, and what schedulers say of their hosts. */
 #include "fuzz/mocks.h"
 #include "launcher/plan/allocation.h"
-#include "launcher/plan/node_list.h"
 #include "launcher/plan/plan.h"
 #include "launcher/plan/rank_file.h"
 

@@ -2,7 +2,6 @@
 #include "launcher/plan/allocation.h"
 
 #include "base/memory.h"
-#include "launcher/plan/node_list.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -5,8 +5,6 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/settings.h"
-#include "cli/doctor/doctor_findings.h"
-#include "cli/doctor/doctor_pairs.h"
 #include "cli/doctor/doctor_trial.h"
 #include "launcher/plan/allocation.h"
 #include "launcher/plan/planner.h"

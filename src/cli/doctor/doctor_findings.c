@@ -1,5 +1,5 @@
 /* Prints findings in columns, and counts them. */
-#include "cli/doctor/doctor_findings.h"
+#include "cli/doctor/doctor.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,11 +1,10 @@
 /* Whether every host can connect to every other, and how fast neighbours are. A connection serves both ways, but a
  * job cannot choose which end dials. So one job tries the pairs in the order of the hosts, and another in reverse. */
-#include "cli/doctor/doctor_pairs.h"
 
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "cli/doctor/doctor_findings.h"
+#include "cli/doctor/doctor.h"
 #include "cli/doctor/doctor_trial.h"
 
 #include <string.h>

@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "launcher/plan/node_list.h"
 #include "launcher/plan/plan.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Slurm's short forms of a list of hosts and of their counts. */
-#include "launcher/plan/node_list.h"
+#include "launcher/plan/allocation.h"
 
 #include "base/memory.h"
 #include "base/text.h"
