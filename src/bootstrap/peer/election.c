@@ -15,13 +15,6 @@
 
 enum { HOST_TEXT_BYTES = 64, PORT_TEXT_BYTES = 8 };
 
-static int ask_to_join(int connection, const struct group_request *request)
-{
-    if (connection >= 0) /* A failure shows in the next read. */
-        leader_send_request(connection, request);
-    return connection;
-}
-
 static int hold_on_host(const struct group_request *request, bool *leads)
 {
     char name[sizeof(struct sockaddr_un)];
@@ -35,7 +28,7 @@ static int hold_on_host(const struct group_request *request, bool *leads)
     int connection = local_dial(name, SOCK_STREAM | SOCK_NONBLOCK, 0);
     if (connection < 0 && errno == EACCES)
         die("another user holds the name of the group '%s' on this host; choose another TUTTI_GROUP", request->name);
-    return ask_to_join(connection, request);
+    return connection;
 }
 
 /* Listens where the server sees this process: members that reach the one are likely to reach the other. */
@@ -83,10 +76,14 @@ static int hold_at_server(const struct group_request *request, bool *leads)
         die("cannot reach the first member of the group '%s' at %s port %s: %s. The members must be able to connect to "
             "each other; the setting ports helps with a firewall",
             request->name, host, port, control_dial_reason(errno));
-    return ask_to_join(connection, request);
+    return connection;
 }
 
 int election_hold(const struct group_request *request, bool *leads)
 {
-    return (server_is_set() ? hold_at_server : hold_on_host)(request, leads);
+    *leads = false;
+    int connection = (server_is_set() ? hold_at_server : hold_on_host)(request, leads);
+    if (connection >= 0 && !*leads) /* A failure shows in the next read. */
+        leader_send_request(connection, request);
+    return connection;
 }

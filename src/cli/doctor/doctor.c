@@ -36,8 +36,7 @@ static const struct plan *plan;
 static void parse(char **arguments)
 {
     static struct words words;
-    while (*arguments)
-        words_add(&words, *arguments++);
+    words = words_copy(arguments);
     const char *last = words.count ? words.items[words.count - 1] : "";
     words_add(&words, no_program);
     words_add(&words, no_program);

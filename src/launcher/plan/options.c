@@ -200,10 +200,7 @@ static char *set_parameter(struct parser *parser, const char *name)
 
 static char *set_setting(struct parser *parser, const char *value)
 {
-    if (parser->option->fixed)
-        mca_set(parser->option->fixed, value);
-    else
-        settings_export(value);
+    mca_set(parser->option->fixed, value);
     return NULL;
 }
 
@@ -253,7 +250,7 @@ static const struct option table[] = {
     {"-envnone", set_text, PROGRAM(inherited), .fixed = ""},
     {"-genvall", set_text, JOB(all.inherited), .fixed = NULL},
     {"-envall", set_flag, .field = PROGRAM(inherits_all)},
-    {"--set", set_setting, .value = "NAME=VALUE", .help = "change a setting; `tutti info` lists them"},
+    {"--set", export_setting, .value = "NAME=VALUE", .help = "change a setting; `tutti info` lists them"},
     {"--mca --gmca --omca --prtemca --pmixmca", set_parameter, .value = "NAME VALUE"},
     {"--server --ompi-server", set_setting, .value = "URI", .fixed = "server"},
     {"-iface", set_setting, .value = "NAME", .fixed = "interfaces"},

@@ -8,6 +8,7 @@
 #include "launcher/program/abi_detection.h"
 #include "launcher/program/redirected.h"
 #include "launcher/redirect/elf_names.h"
+#include "launcher/redirect/texts.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -51,12 +52,7 @@ static bool links_tutti(const char *path, const char *lib)
 
 static bool runs_its_argument(const char *path)
 {
-    static const char *const names[] = {"env",     "nice", "nohup",   "numactl", "stdbuf",
-                                        "taskset", "time", "timeout", "valgrind"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(basename(path), names[i]) == 0)
-            return true;
-    return false;
+    return list_has("env nice nohup numactl stdbuf taskset time timeout valgrind", basename(path));
 }
 
 static void die_if_unservable(const char *path, char **command)

@@ -19,7 +19,7 @@
 _Static_assert(sizeof(struct identity) == HANDSHAKE_NAME_BYTES, "an identity is a name in the handshake");
 
 static struct {
-    struct card *card; /* null while this process does not listen */
+    bool is_open;
     struct watch tcp, local;
     struct acceptor acceptor;
 } listener;
@@ -66,25 +66,19 @@ static int listen_on_tcp(uint16_t *port)
     return or_die(socket, errno == EMFILE ? "open a TCP socket" : "listen for other ranks; check the setting ports");
 }
 
-static void listen_locally(void)
-{
-    char name[CARD_LOCAL_NAME_BYTES];
-    int local =
-        or_die(local_listen(card_local_name(listener.card, name), SOCK_STREAM | SOCK_NONBLOCK), "open a Unix socket");
-    listener.local = (struct watch){local, on_call};
-    events_add(&background, &listener.local, EPOLLIN);
-}
-
 void listener_open(struct card *card)
 {
-    if (listener.card)
+    if (listener.is_open)
         return;
-    listener.card = card;
+    listener.is_open = true;
     listener.tcp = (struct watch){-1, on_call};
     listener.acceptor =
         (struct acceptor){&background, card->key, &card->identity, .expected_callers = job.size, .admit = admit};
     acceptor_open(&listener.acceptor);
-    listen_locally();
+    char name[CARD_LOCAL_NAME_BYTES];
+    int local = or_die(local_listen(card_local_name(card, name), SOCK_STREAM | SOCK_NONBLOCK), "open a Unix socket");
+    listener.local = (struct watch){local, on_call};
+    events_add(&background, &listener.local, EPOLLIN);
     if (settings.transports & (TRANSPORT_TCP | TRANSPORT_FABRIC)) {
         card_list_addresses(card);
         listener.tcp.descriptor = listen_on_tcp(&card->port);
@@ -94,11 +88,11 @@ void listener_open(struct card *card)
 
 void listener_close(void)
 {
-    if (!listener.card)
+    if (!listener.is_open)
         return;
     acceptor_close(&listener.acceptor);
     if (listener.tcp.descriptor >= 0)
         close(listener.tcp.descriptor);
     close(listener.local.descriptor);
-    listener.card = NULL;
+    listener.is_open = false;
 }
