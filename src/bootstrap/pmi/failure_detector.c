@@ -51,8 +51,7 @@ static bool is_passed_up;
 
 static void sleep_ms(int milliseconds)
 {
-    int64_t due = clock_nanoseconds() + (int64_t)milliseconds * MILLISECOND;
-    socket_await(-1, 0, due);
+    socket_await(-1, 0, clock_nanoseconds() + (int64_t)milliseconds * MILLISECOND);
 }
 
 /* Hydra drops what is still in the pipes when it ends a job. */
