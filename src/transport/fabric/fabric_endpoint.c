@@ -54,13 +54,6 @@ static bool runs_on_sockets(const struct fi_info *info)
     return has_core(info, "tcp") || has_core(info, "udp") || has_core(info, "net") || has_core(info, "sockets");
 }
 
-/* The fabric efa-direct sends no more than its device's 8 KiB, whatever it says of reads; efa follows it in the list.
- */
-static bool is_usable(const struct fi_info *info)
-{
-    return strcmp(info->fabric_attr->name, "efa-direct") != 0;
-}
-
 static bool is_hardware(const struct fi_info *info)
 {
     return !runs_on_sockets(info) && !has_core(info, "shm") && !has_core(info, "sm2") && !has_core(info, "lnx");
@@ -78,13 +71,15 @@ static bool has_address_of(const struct fi_info *info, const struct card *card)
     return false;
 }
 
-/* libfabric lists the best first. */
+/* libfabric lists the best first. The fabric efa-direct sends no more than its device's 8 KiB, whatever it says of
+ * reads; efa follows it in the list. */
 static struct fi_info *choose(const struct card *card)
 {
     bool is_named = getenv("FI_PROVIDER");
     for (struct fi_info *info = endpoint.candidates; info; info = info->next)
-        if (runs_on_sockets(info) ? is_named && has_address_of(info, card)
-                                  : is_usable(info) && (is_named || is_hardware(info)))
+        if (runs_on_sockets(info)
+                ? is_named && has_address_of(info, card)
+                : strcmp(info->fabric_attr->name, "efa-direct") != 0 && (is_named || is_hardware(info)))
             return info;
     for (struct fi_info *info = endpoint.candidates; info && !(settings.transports & TRANSPORT_TCP); info = info->next)
         if (strcmp(info->fabric_attr->prov_name, "tcp;ofi_rxm") == 0 && has_address_of(info, card))

@@ -149,14 +149,19 @@ static void free_early(struct early_packet *early)
     free(early);
 }
 
+static void drop_early(struct route *route)
+{
+    LIST_FOR_EACH(link, &route->early)
+        free_early(CONTAINER_OF(link, struct early_packet, link));
+}
+
 void routes_close(void)
 {
     timer_cancel(&fabric_state.health_check);
     LIST_FOR_EACH(link, &fabric_state.routes) {
         struct route *route = CONTAINER_OF(link, struct route, all);
         route_drop_operations(route);
-        while (!list_is_empty(&route->early))
-            free_early(CONTAINER_OF(route->early.next, struct early_packet, link));
+        drop_early(route);
         route->link->route = NULL;
         route->link->reconnects = route->was_used;
         route->link->has_ended = route->link->failure;
