@@ -11,7 +11,7 @@
 #include "dynamic/port.h"
 #include "dynamic/spawn_keys.h"
 #include "job/job.h"
-#include "job/payloads.h"
+#include "job/link.h"
 #include "net/control.h"
 #include "net/events.h"
 #include "object/error.h"

@@ -20,6 +20,9 @@
 bool link_send(int link, struct control_message packet, int descriptor);
 bool link_receive(int link, struct control_buffer *buffer, int *descriptor);
 
+/* The wire form of what ranks and mpiexec exchange. Each takes the struct of its name. */
+pass_function pass_job, pass_wait_report, pass_call_profile, pass_rank_profile, pass_spawn_request;
+
 /* This rank's own link, which bootstrap/mpiexec/agent.c holds. */
 bool job_has_agent(void);
 bool job_ask(struct control_message question, struct control_buffer *answer, int *descriptor);

@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "base/shared_file.h"
+#include "job/link.h"
 #include "job/map.h"
-#include "job/payloads.h"
 
 #include <limits.h>
 #include <sodium.h>

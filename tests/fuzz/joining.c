@@ -7,7 +7,6 @@
 #include "fuzz/mocks.h"
 #include "job/link.h"
 #include "job/map.h"
-#include "job/payloads.h"
 #include "net/rpc_server.h"
 
 #include <sodium.h>

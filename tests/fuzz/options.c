@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "fuzz/mocks.h"
-#include "job/payloads.h"
+#include "job/link.h"
 #include "job/spawn_request.h"
 #include "launcher/plan/planner.h"
 #include "launcher/root/spawned.h"

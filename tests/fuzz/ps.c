@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "cli/ps/ps_jobs.h"
 #include "fuzz/tree.h"
-#include "job/payloads.h"
+#include "job/link.h"
 
 #include <sys/socket.h>
 

@@ -3,7 +3,7 @@
 #include "base/profile.h"
 #include "base/settings.h"
 #include "fuzz/tree.h"
-#include "job/payloads.h"
+#include "job/link.h"
 #include "job/wait_report.h"
 #include "launcher/agent/usage.h"
 #include "launcher/plan/options.h"

@@ -4,7 +4,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "job/bootstrap_method.h"
-#include "job/payloads.h"
+#include "job/link.h"
 #include "net/local_socket.h"
 
 #include <errno.h>

@@ -5,7 +5,7 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/reason.h"
-#include "job/payloads.h"
+#include "job/link.h"
 #include "net/control_socket.h"
 #include "net/local_socket.h"
 

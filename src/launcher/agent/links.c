@@ -9,7 +9,6 @@
 #include "base/reason.h"
 #include "base/shared_file.h"
 #include "job/link.h"
-#include "job/payloads.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/wire/loop.h"
 #include "net/local_socket.h"

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/settings.h"
-#include "job/payloads.h"
+#include "job/link.h"
 #include "launcher/monitor/source_line.h"
 #include "launcher/monitor/wait_graph.h"
 #include "launcher/tree/branches.h"

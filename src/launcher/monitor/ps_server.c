@@ -5,7 +5,7 @@
 #include "base/diagnostic.h"
 #include "base/list.h"
 #include "base/memory.h"
-#include "job/payloads.h"
+#include "job/link.h"
 #include "launcher/monitor/deadlock.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/profile.h"
-#include "job/payloads.h"
+#include "job/link.h"
 #include "launcher/monitor/source_line.h"
 
 #include <inttypes.h>

@@ -6,7 +6,6 @@
 #include "base/reason.h"
 #include "base/text.h"
 #include "job/link.h"
-#include "job/payloads.h"
 #include "job/spawn_request.h"
 #include "launcher/plan/mca_compatibility.h"
 #include "launcher/plan/spawn_context.h"
