@@ -13,7 +13,6 @@
 #include "launcher/program/program.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
-#include "launcher/wire/uplink.h"
 
 #include <errno.h>
 #include <fcntl.h>

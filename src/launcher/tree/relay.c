@@ -7,10 +7,8 @@
 #include "base/reason.h"
 #include "launcher/agent/agent.h"
 #include "launcher/tree/branches.h"
-#include "launcher/wire/callback.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
-#include "launcher/wire/uplink.h"
 
 #include <errno.h>
 #include <string.h>

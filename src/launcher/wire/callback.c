@@ -1,7 +1,5 @@
 /* Any user can read a command line, so the address and the key for a call back are in a ticket: a private file in the
  * home folder. */
-#include "launcher/wire/callback.h"
-
 #include "base/clock.h"
 #include "base/diagnostic.h"
 #include "base/memory.h"

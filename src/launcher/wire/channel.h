@@ -39,3 +39,7 @@ void channel_stop(struct channel *channel);
 
 /* Blocks until all is written. */
 void channel_flush(struct channel *channel);
+
+/* On a host that ssh has reached: loses `parent` about 20 s after the connection to it is cut. Under another remote
+ * command this does nothing. */
+void uplink_watch(struct channel *parent);

@@ -8,7 +8,7 @@
 /* What mpiexec is started with on another host: to serve that host, or to start further hosts as well. */
 #define AGENT_OPTION "--agent"
 #define RELAY_OPTION "--relay"
-/* Goes before a remote command that carries no standard streams; see callback.h. */
+/* Goes before a remote command that carries no standard streams: the other host calls back over TCP. */
 #define CALLBACK_OPTION "--callback"
 
 /* With this status, the remote command could not be run at all. */
@@ -37,3 +37,10 @@ int remote_status(int wait_status);
 
 /* Why no agent came up, and the way out, from the command's exit status and standard error. The caller frees it. */
 char *remote_diagnosis(const struct launch *launch, int host, int status, const char *errors);
+
+/* Runs `command` with the name of a ticket after it, and joins the standard streams to whoever calls with that ticket.
+ * Ends with the command's status. */
+_Noreturn void callback_serve(char **command);
+
+/* Makes the call, which becomes standard input and output. */
+void callback_call(const char *ticket_name);

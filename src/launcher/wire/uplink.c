@@ -1,8 +1,7 @@
 /* Notices that ssh's connection to the parent is cut, which sshd would take a quarter of an hour for. A silent parent
  * proves nothing, since mpiexec may be stopped. So this sends heartbeats, and asks the kernel whether they are
  * acknowledged. */
-#include "launcher/wire/uplink.h"
-
+#include "launcher/wire/channel.h"
 #include "launcher/wire/loop.h"
 
 #include <netdb.h>
