@@ -26,9 +26,6 @@ extern HIDDEN const struct bootstrap_method agent_bootstrap, group_bootstrap, pm
 /* Null in a process that is alone. */
 extern HIDDEN const struct bootstrap_method *job_bootstrap;
 
-/* Dies unless this condition, on data about the job that another process has sent, holds. */
-void job_check_intact(bool is_possible);
-
 /* Once `job` is filled in: requires its numbers to fit one another. */
 void job_validate(void);
 

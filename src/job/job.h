@@ -56,6 +56,9 @@ void job_send_profile(void);
 /* Ends the whole job with `status`. The launcher prints the rank, the host and `why`, once. Works before job_join. */
 _Noreturn void job_abort(int status, const char *why);
 
+/* Dies unless this condition, on data about the job that another process has sent, holds. */
+void job_check_intact(bool is_possible);
+
 /* Random. Dies if the kernel refuses. */
 struct job_id job_id_draw(void);
 

@@ -221,8 +221,7 @@ static void prepare(const struct control_message *message)
 {
     if (launch_decode(duplicate(message->bytes, message->length, 1), message->length, &launch))
         locals = map_local_ranks(&launch.map, launch.first_host);
-    if (!locals.count || !has_cpus_for_each_rank())
-        die("the description of the job has arrived damaged");
+    job_check_intact(locals.count && has_cpus_for_each_rank());
     remote_outlast_cancellation(&launch);
     ranks_reserve_descriptors(locals.count);
     streams_open(&root, launch.host_count, advance);
@@ -286,7 +285,7 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         links_hold(false);
         break;
     case CONTROL_CARD_WANTED:
-        links_want_card(message);
+        links_want_card(message, channel_deliver, &root);
         break;
     case CONTROL_CARD:
         card_table_put(&known_cards, message);
@@ -366,9 +365,7 @@ void agent_run(int input, int output, bool remote)
 {
     loop_resume_when_orphaned();
     leave_terminal();
-    sigset_t children;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
+    sigset_t children = SIGNAL_SET(SIGCHLD);
 
     loop_open(EV_FEATURE_O1);
     root = (struct channel){.receive = on_message, .lose = on_root_lost};

@@ -69,7 +69,7 @@ static void put_empty_card(const struct rank_slot *slot, int round)
     card_table_put(&known_cards, &(struct control_message){CONTROL_CARD, .rank = rank_of(slot), .value = round});
 }
 
-static void want_card(const struct control_message *request, card_delivery *deliver, void *waiter)
+void links_want_card(const struct control_message *request, card_delivery *deliver, void *waiter)
 {
     if (!card_table_want(&known_cards, request, deliver, waiter))
         return;
@@ -83,11 +83,6 @@ static void want_card(const struct control_message *request, card_delivery *deli
         slot->wanted = reallocate(slot->wanted, (size_t)slot->wanted_count + 1, sizeof *slot->wanted);
         slot->wanted[slot->wanted_count++] = request->value;
     }
-}
-
-void links_want_card(const struct control_message *request)
-{
-    want_card(request, channel_deliver, root);
 }
 
 static void deliver_to_rank(void *waiter, const struct control_message *message)
@@ -228,7 +223,7 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
     else if (kind == CONTROL_CARD && message.length <= CARD_BYTES_LIMIT)
         card_table_put(&known_cards, &message);
     else if (kind == CONTROL_CARD_WANTED && !message.length)
-        want_card(&message, deliver_to_rank, slot);
+        links_want_card(&message, deliver_to_rank, slot);
     else if (kind == CONTROL_NAME || (kind >= CONTROL_ACTIVE && kind <= CONTROL_RANK_PROFILE))
         channel_send(root, message);
 }

@@ -15,8 +15,8 @@ void links_hold(bool holds);
 
 void links_set_oversubscribed(bool oversubscribed);
 
-/* Takes a CONTROL_CARD_WANTED, for a rank of this host. */
-void links_want_card(const struct control_message *request);
+/* Takes a CONTROL_CARD_WANTED, from the root or from a rank. */
+void links_want_card(const struct control_message *request, card_delivery *deliver, void *waiter);
 
 void links_answer_name(const struct control_message *message);
 

@@ -67,11 +67,6 @@ void mpir_send_processes(struct channel *root, const struct launch *launch, cons
     free(host.ranks);
 }
 
-bool mpir_is_debugged(void)
-{
-    return MPIR_being_debugged;
-}
-
 static void enter_host(const struct launch *launch, const struct control_message *message)
 {
     struct host_processes host = {0};

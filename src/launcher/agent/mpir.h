@@ -9,7 +9,7 @@ void mpir_send_processes(struct channel *root, const struct launch *launch, cons
                          const struct setup *setups);
 
 /* The rest is for the root. Whether a debugger has announced itself: */
-bool mpir_is_debugged(void);
+extern EXPORTED volatile int MPIR_being_debugged;
 
 /* Takes a CONTROL_PROCESSES. After the last host's it lets the debugger look, and then returns true. */
 bool mpir_on_message(const struct launch *launch, const struct control_message *message);

@@ -29,7 +29,7 @@ struct ps_client {
 
 static const struct launch *launch;
 static struct list clients = LIST_EMPTY(clients);
-static struct event *listening, *rest;
+static struct event *listening;
 
 static void describe_job(struct evbuffer *output)
 {
@@ -82,7 +82,7 @@ static void on_connection(int listener, short what UNUSED, void *argument UNUSED
         return;
     if (descriptor < 0) {
         event_del(listening);
-        loop_set_timer(rest, LISTENER_REST_MS);
+        loop_call_after(LISTENER_REST_MS, on_rested, NULL);
         return;
     }
     struct bufferevent *stream = bufferevent_socket_new(loop, descriptor, BEV_OPT_CLOSE_ON_FREE);
@@ -106,7 +106,6 @@ void ps_server_open(const struct launch *job_launch)
     char *name = format_text("tutti-ps-%016" PRIx64, job_id_draw().low);
     int listener = or_die(local_listen(name, SOCK_STREAM | SOCK_NONBLOCK), "listen for `tutti ps`");
     listening = loop_watch(listener, EV_READ, on_connection, NULL);
-    rest = evtimer_new(loop, on_rested, NULL);
     launch_list_for_ps(launch, ROLE_ROOT, name);
     free(name);
 }

@@ -142,7 +142,7 @@ static void start_ranks(void)
 {
     started = true;
     log_line(LOG_STEP, "starting %d ranks", launch.map.size);
-    holding = mpir_is_debugged();
+    holding = MPIR_being_debugged;
     send_to_agents(CONTROL_START, holding);
     if (launch.input_rank != PLAN_INPUT_NONE)
         console_read(map_host_of(&launch.map, launch.input_rank));
@@ -360,10 +360,7 @@ static void on_signal(int signal)
 /* Blocks the signals that the root passes on, which it returns in `passed`, and those that must only fail a call. */
 static void block_signals(sigset_t *passed)
 {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
-    sigemptyset(passed);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaddset(passed, numbers[i]);
+    *passed = SIGNAL_SET(SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT);
     loop_block_signals(passed);
 
     /* A shell's `&` ignores these two, and the ranks would inherit that. What nohup does is meant, and stays. */
@@ -374,18 +371,14 @@ static void block_signals(sigset_t *passed)
         sigdelset(passed, SIGHUP);
 }
 
-static void add_liveness_to_verdict(void)
-{
-    char *problem = liveness_describe();
-    if (problem)
-        append_text(&verdict.message, "\nAt its end, %s", problem);
-    free(problem);
-}
-
 static int report_verdict(void)
 {
-    if (verdict.message && (must_end_now || (verdict.status == ETIMEDOUT && started)))
-        add_liveness_to_verdict();
+    if (verdict.message && (must_end_now || (verdict.status == ETIMEDOUT && started))) {
+        char *problem = liveness_describe();
+        if (problem)
+            append_text(&verdict.message, "\nAt its end, %s", problem);
+        free(problem);
+    }
     if (settings.report && started && !must_end_now) {
         char *profile = report_draw(&launch);
         report("%s%s", launch.parent_port ? "in a spawned job: " : "", profile);
@@ -396,9 +389,7 @@ static int report_verdict(void)
         report("%s%s", launch.parent_port ? "in a spawned job: " : "", verdict.message);
     if (verdict.interrupt == SIGINT && verdict.status == 128 + SIGINT) {
         /* A shell leaves its loop only if the command itself died of the signal. */
-        sigset_t interrupt;
-        sigemptyset(&interrupt);
-        sigaddset(&interrupt, SIGINT);
+        sigset_t interrupt = SIGNAL_SET(SIGINT);
         sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
         (void)raise(SIGINT);
     }

@@ -86,8 +86,7 @@ static void read_spawn_context(int file, const char *own_host, struct options *o
     words_add(&options->owned, context.bytes);
     words_add(&options->owned, own_host);
     hosts_add_own_name(own_host);
-    if (!spawn_context_apply(context, options))
-        die("the description of the job has arrived damaged");
+    job_check_intact(spawn_context_apply(context, options));
 }
 
 static void join_agent(struct options *options)

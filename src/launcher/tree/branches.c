@@ -49,13 +49,6 @@ static struct branch **route_to(int host)
     return host >= launch->first_host && host < launch->end_host ? &routes[host - launch->first_host] : &none;
 }
 
-/* Frees `text`. */
-static void report_text(enum control_kind kind, int host, int value, char *text)
-{
-    pass_up(&(struct control_message){kind, .value = value, .bytes = text, .length = strlen(text), .host = host});
-    free(text);
-}
-
 /* Returns as fork does. The child gets its ends of the channel in `ends`. */
 static pid_t fork_branch(struct branch *branch, int ends[2])
 {
@@ -86,9 +79,7 @@ void branches_fork_agent(void)
 /* Kills the process at the deadline. Returns its status as a shell gives it. */
 static int await_exit(pid_t pid, int64_t deadline)
 {
-    sigset_t children;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
+    sigset_t children = SIGNAL_SET(SIGCHLD);
     int status = 0;
     while (waitpid(pid, &status, WNOHANG) == 0) {
         int64_t left = deadline - clock_nanoseconds();
@@ -278,7 +269,8 @@ static void log_command(int host, char **words)
     char *line = format_text("starting %s:", launch_host_name(launch, host));
     for (; *words; words++)
         append_text(&line, " %s", *words);
-    report_text(CONTROL_LOG, host, LOG_STEP, line);
+    pass_up(&(struct control_message){CONTROL_LOG, 0, LOG_STEP, line, strlen(line), host});
+    free(line);
 }
 
 /* A branch is never freed, since cards may still be owed to its channel. */

@@ -28,8 +28,7 @@ static void on_message(struct channel *channel, const struct control_message *me
     if ((message->kind == CONTROL_LAUNCH) != !launch.hosts)
         die("the root has sent a message of kind %d out of turn", message->kind);
     if (message->kind == CONTROL_LAUNCH) {
-        if (!launch_decode(duplicate(message->bytes, message->length, 1), message->length, &launch))
-            die("the description of the job has arrived damaged");
+        job_check_intact(launch_decode(duplicate(message->bytes, message->length, 1), message->length, &launch));
         remote_outlast_cancellation(&launch);
         branches_open(&launch, launch.first_host, channel, pass_up);
     } else if (!branches_take_card(channel, message)) {
@@ -64,7 +63,7 @@ void relay_run_if_asked(char **argv)
         callback_serve(argv + 2);
     if (strcmp(argv[1], AGENT_OPTION) != 0 && strcmp(argv[1], RELAY_OPTION) != 0)
         return;
-    sigset_t notices = remote_scheduler_signals();
+    sigset_t notices = SIGNAL_SET(SCHEDULER_SIGNALS);
     loop_block_signals(&notices);
     if (argv[2])
         callback_call(argv[2]);

@@ -127,12 +127,19 @@ struct event *loop_count_down(int seconds, void (*due)(void *argument), void *ar
     return countdown->tick;
 }
 
+sigset_t signal_set_of(const int *signals)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (; *signals; signals++)
+        sigaddset(&set, *signals);
+    return set;
+}
+
 void loop_block_signals(const sigset_t *signals)
 {
-    static const int always[] = {SIGPIPE, SIGXFSZ, SIGTTIN, SIGCHLD};
-    sigset_t blocked = *signals;
-    for (size_t i = 0; i < COUNT_OF(always); i++)
-        sigaddset(&blocked, always[i]);
+    sigset_t blocked = SIGNAL_SET(SIGPIPE, SIGXFSZ, SIGTTIN, SIGCHLD);
+    sigorset(&blocked, &blocked, signals);
     sigprocmask(SIG_BLOCK, &blocked, NULL);
     (void)signal(SIGCHLD, SIG_DFL); /* while it is ignored, the kernel throws statuses away */
 }

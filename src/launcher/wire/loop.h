@@ -23,6 +23,10 @@ void loop_call_after(int milliseconds, event_callback_fn callback, void *argumen
  * event_del calls it off. */
 struct event *loop_count_down(int seconds, void (*due)(void *argument), void *argument);
 
+/* The set of the signals named. */
+#define SIGNAL_SET(...) signal_set_of((const int[]){__VA_ARGS__, 0})
+sigset_t signal_set_of(const int *signals);
+
 /* Blocks `signals`, those that must only fail a call, and SIGCHLD. */
 void loop_block_signals(const sigset_t *signals);
 

@@ -7,6 +7,7 @@
 #include "base/tree.h"
 #include "base/words.h"
 #include "launcher/program/program.h"
+#include "launcher/wire/loop.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -119,21 +120,9 @@ char **remote_command_line(const struct launch *launch, int host, const char *op
     return words.items;
 }
 
-sigset_t remote_scheduler_signals(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGUSR1);
-    sigaddset(&signals, SIGUSR2);
-    sigaddset(&signals, SIGTSTP);
-    return signals;
-}
-
 void remote_outlast_cancellation(const struct launch *launch)
 {
-    sigset_t termination;
-    sigemptyset(&termination);
-    sigaddset(&termination, SIGTERM);
+    sigset_t termination = SIGNAL_SET(SIGTERM);
     if (remote_is_scheduler(launch))
         sigprocmask(SIG_BLOCK, &termination, NULL);
 }
@@ -154,7 +143,7 @@ static void drop_srun_options(void)
 void remote_execute(char **words)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    sigset_t signals = remote_scheduler_signals();
+    sigset_t signals = SIGNAL_SET(SCHEDULER_SIGNALS);
     sigprocmask(SIG_SETMASK, &signals, NULL);
     if (strcmp(basename(words[0]), "srun") == 0)
         drop_srun_options();

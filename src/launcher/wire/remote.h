@@ -24,7 +24,7 @@ char **remote_command_line(const struct launch *launch, int host, const char *op
 bool remote_is_scheduler(const struct launch *launch);
 
 /* The signals with which schedulers warn and stop all processes of a job. Only the root acts on them. */
-sigset_t remote_scheduler_signals(void);
+#define SCHEDULER_SIGNALS SIGUSR1, SIGUSR2, SIGTSTP
 
 /* A scheduler that cancels a job sends SIGTERM to each process. The ranks' handlers need their agents to outlast it. */
 void remote_outlast_cancellation(const struct launch *launch);
