@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuzz/mocks.h"
-#include "launcher/wire/codec.h"
+#include "launcher/wire/channel.h"
 #include "launcher/wire/launch.h"
 
 /* A message as a piece has it, before its bytes. It gets its length from the piece, so it outlives mutations. */

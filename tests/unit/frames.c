@@ -1,5 +1,5 @@
 /* The protocol between root and agent, on buffers. */
-#include "launcher/wire/codec.h"
+#include "launcher/wire/channel.h"
 #include "launcher/wire/launch.h"
 #include "unit/launch_free.h"
 

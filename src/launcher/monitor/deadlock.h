@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/monitor/wait_table.h"
-#include "launcher/wire/codec.h"
+#include "launcher/wire/channel.h"
 #include "launcher/wire/launch.h"
 
 extern struct wait_table job_waits;

@@ -1,7 +1,7 @@
 /* The root's check for ranks that are stopped and for agents that do not answer. Neither is taken for dead. */
 #pragma once
 
-#include "launcher/wire/codec.h"
+#include "launcher/wire/channel.h"
 #include "launcher/wire/launch.h"
 
 /* `listener` takes over a message. It is called once for each problem, when that has lasted for `stall_time`. */

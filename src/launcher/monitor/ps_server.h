@@ -4,7 +4,7 @@
  *   a CONTROL_USAGE for each rank, as the hosts answer. The root waits for none of them: the client times out. */
 #pragma once
 
-#include "launcher/wire/codec.h"
+#include "launcher/wire/channel.h"
 #include "launcher/wire/launch.h"
 
 void ps_server_open(const struct launch *launch);

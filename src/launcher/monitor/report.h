@@ -1,7 +1,7 @@
 /* mpiexec --report: gathers the ranks' profiles, and sums them up in one screen. */
 #pragma once
 
-#include "launcher/wire/codec.h"
+#include "launcher/wire/channel.h"
 #include "launcher/wire/launch.h"
 
 /* Takes a CONTROL_CALL_PROFILE or a CONTROL_RANK_PROFILE. */

@@ -1,7 +1,7 @@
 /* The root's own standard input, output and error, to which the job's streams lead. */
 #pragma once
 
-#include "launcher/wire/codec.h"
+#include "launcher/wire/channel.h"
 
 /* Sends a piece of standard input to `host` as soon as there is one. */
 void console_read(int host);

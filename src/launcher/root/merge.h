@@ -1,7 +1,7 @@
 /* Merges the ranks' output for one destination, so that an unfinished line is shown and yet lines do not mix. */
 #pragma once
 
-#include "launcher/wire/codec.h"
+#include "launcher/wire/channel.h"
 
 /* `write` takes CONTROL_OUTPUTs. `is_tagged`: a line's tag must hold for all of it, so no two ranks may share one. */
 struct merge *merge_open(int ranks, bool is_tagged, void (*write)(const struct control_message *message));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/plan/plan.h"
-#include "launcher/wire/codec.h"
+#include "launcher/wire/channel.h"
 
 /* Creates the files empty, or dies. `failed` is called with the message of a write error, and frees it. */
 void output_open(const struct plan *plan, void (*failed)(char *why));
