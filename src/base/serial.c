@@ -45,7 +45,8 @@ static char *take(struct serial *serial, size_t length)
     return serial->blob.bytes - length;
 }
 
-int64_t pass_number(struct serial *serial, int64_t number, int64_t least, int64_t most)
+/* Returns the number that was written or read. */
+static int64_t pass_number(struct serial *serial, int64_t number, int64_t least, int64_t most)
 {
     if (!serial->is_reading) {
         uint64_t rest = (uint64_t)number << 1 ^ (number < 0 ? UINT64_MAX : 0);

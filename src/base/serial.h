@@ -25,9 +25,6 @@ struct blob serialize(pass_function *pass, const void *object);
  * caller frees its arrays and lists, also after a failure. */
 bool deserialize(pass_function *pass, void *object, const void *bytes, size_t length);
 
-/* Returns the number that was written or read. */
-int64_t pass_number(struct serial *serial, int64_t number, int64_t least, int64_t most);
-
 void pass_int(struct serial *serial, int *number, int least, int most);
 void pass_int64(struct serial *serial, int64_t *number);
 void pass_uint64(struct serial *serial, uint64_t *number);

@@ -199,9 +199,6 @@ static void on_host_message(const struct control_message *message, const char *n
         if (mpir_on_message(&launch, message) && holding)
             send_to_agents(CONTROL_RELEASE, 0);
         break;
-    case CONTROL_SWEPT:
-    case CONTROL_PRESENT:
-        break;
     case CONTROL_STOPPED:
         if (--stops_awaited == 0 && suspending)
             loop_stop_process();

@@ -5,14 +5,12 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/words.h"
-#include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
 #include "net/rpc_server.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>

@@ -61,7 +61,8 @@ static const struct {
     {"Connection closed by", "See sshd's log on %s; if many jobs start at once, raise its MaxStartups"},
 };
 
-char *remote_quote(const char *text)
+/* The caller frees it. */
+static char *quote_for_shell(const char *text)
 {
     if (*text && !text[strspn(text, SHELL_SAFE)])
         return duplicate_text(text);
@@ -115,7 +116,7 @@ char **remote_command_line(const struct launch *launch, int host, const char *op
     }
     words_add_each(&words, dialect->before_host);
     words_add(&words, duplicate_text(login->name));
-    words_add(&words, dialect->lacks_shell ? duplicate_text(launch->mpiexec) : remote_quote(launch->mpiexec));
+    words_add(&words, dialect->lacks_shell ? duplicate_text(launch->mpiexec) : quote_for_shell(launch->mpiexec));
     words_add_each(&words, option);
     return words.items;
 }

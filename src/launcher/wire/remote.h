@@ -14,9 +14,6 @@
 /* With this status, the remote command could not be run at all. */
 enum { REMOTE_NOT_RUN = 125 };
 
-/* One word for a shell. The caller frees it. */
-char *remote_quote(const char *text);
-
 /* The caller frees each word, and the array. */
 char **remote_command_line(const struct launch *launch, int host, const char *option);
 
