@@ -34,5 +34,3 @@ void job_take_map(struct stripe *stripes, int count);
 
 /* Takes over the file that the ranks of this host share. */
 void job_take_segment(int file);
-
-void job_close_cards(void);

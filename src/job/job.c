@@ -1,16 +1,22 @@
-/* Joins the job through the first bootstrap method that applies, or alone, and knows where the job's ranks are. */
+/* Joins the job through the first bootstrap method that applies, or alone; knows where the job's ranks are; and
+ * exchanges their cards through that method. */
 #include "job/job.h"
 
 #include "base/cpus.h"
+#include "base/memory.h"
 #include "base/random.h"
 #include "base/reason.h"
 #include "base/settings.h"
 #include "base/shared_file.h"
 #include "job/bootstrap_method.h"
+#include "job/cards.h"
+#include "net/control_socket.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -22,6 +28,10 @@ static bool joined;
 static int segment = -1;
 static struct rank_map map; /* empty in a job on one host */
 static struct local_ranks locals;
+
+/* Cards have a socket of their own, so asking never waits for them. */
+static int answers = -1;
+static int *wanted, wanted_count; /* if the method has fetch_card; `answers` is then an eventfd */
 
 void job_check_intact(bool is_possible)
 {
@@ -91,7 +101,11 @@ void job_leave(void)
     if (segment >= 0)
         close(segment);
     segment = -1;
-    job_close_cards();
+    free(wanted);
+    wanted = NULL;
+    if (answers >= 0)
+        close(answers);
+    answers = -1;
     if (job_bootstrap)
         job_bootstrap->leave();
     job_bootstrap = NULL;
@@ -141,6 +155,65 @@ int job_local_rank_of(int rank)
 int job_rank_of_local(int local_rank)
 {
     return map.stripes ? locals.ranks[local_rank] : local_rank;
+}
+
+void job_publish_card(const void *card, size_t bytes)
+{
+    if (job_bootstrap)
+        job_bootstrap->publish_card(card, bytes);
+}
+
+int job_cards_descriptor(void)
+{
+    if (answers >= 0 || !job_bootstrap)
+        return answers;
+    int ends[2];
+    if (job_bootstrap->fetch_card ? (ends[0] = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) < 0
+                                  : socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
+        die("cannot make a socket for addresses: %s", reason_of(errno));
+    if (!job_bootstrap->fetch_card)
+        job_bootstrap->answer_cards_at(ends[1]);
+    answers = ends[0];
+    return answers;
+}
+
+void job_request_card(int rank)
+{
+    job_cards_descriptor();
+    if (!job_bootstrap->fetch_card) {
+        job_bootstrap->request_card(rank);
+        return;
+    }
+    wanted = reallocate(wanted, (size_t)wanted_count + 1, sizeof *wanted);
+    wanted[wanted_count++] = rank;
+    eventfd_write(answers, 1);
+}
+
+static void fetch_wanted(card_receiver *receive)
+{
+    eventfd_read(answers, &(eventfd_t){0});
+    char card[CARD_BYTES_LIMIT];
+    for (int i = 0; i < wanted_count; i++)
+        receive(wanted[i], card, job_bootstrap->fetch_card(wanted[i], card));
+    wanted_count = 0;
+}
+
+static void read_answers(card_receiver *receive)
+{
+    static struct control_buffer buffer;
+    for (const struct control_message *card; (card = control_read(answers, &buffer));) {
+        char bytes[CARD_BYTES_LIMIT]; /* the receiver may read further cards */
+        job_check_intact(card->rank >= 0 && card->rank < job.size && card->length <= sizeof bytes);
+        receive(card->rank, memcpy(bytes, card->bytes, card->length), card->length);
+    }
+    job_check_intact(errno != EPROTO);
+    if (errno == ECONNRESET)
+        die("the agent of mpiexec on this host has gone");
+}
+
+void job_read_cards(card_receiver *receive)
+{
+    (job_bootstrap && job_bootstrap->fetch_card ? fetch_wanted : read_answers)(receive);
 }
 
 void job_set_active(bool active)
