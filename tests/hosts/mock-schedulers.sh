@@ -51,7 +51,7 @@ exits 0 timeout 30 "${pbs[@]}" mpiexec -host h2 hostname
 prints h2
 grep -q 'cannot call mpiexec on head' refusal || fail "a wrong key was taken"
 # Nor do callers who say nothing hold it up.
-BEFORE='port=$(tail -c 24 ~/${*: -1} | head -c 8 | tr -d "\0"); exec 7<>/dev/tcp/head/$port 8<>/dev/tcp/head/$port || exit' \
+BEFORE='port=$(head -z -n 2 ~/${*: -1} | tail -z -n 1 | tr -d "\0"); exec 7<>/dev/tcp/head/$port 8<>/dev/tcp/head/$port || exit' \
     exits 0 timeout 30 "${pbs[@]}" mpiexec --set launch_timeout=15 -host h2 hostname
 prints h2
 BEFORE='rm ~/${*: -1}' fails "${pbs[@]}" mpiexec -host h2 true
