@@ -26,7 +26,7 @@ secrets_of() {
     done
 }
 
-# A running job's sockets, with a rank that has yet to take its rank claim.
+# A running job's sockets, with a rank that has yet to join.
 start mpiexec --set ports=5000-5000 -n 1 "$player" publish service await go ring : \
     -n 1 sh -c 'echo $TUTTI_AGENT >agent; until [ -e go ]; do sleep 0.01; done; exec "$0" ring say met' "$player"
 eventually test -s service -a -s agent

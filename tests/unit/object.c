@@ -10,29 +10,29 @@
 
 #include <cmocka.h>
 
-struct link {
+struct chained {
     struct object object;
-    struct link *held;
+    struct chained *held;
 };
 
 static int destroyed;
 
-static void link_destroy(struct object *object)
+static void chained_destroy(struct object *object)
 {
-    struct link *held = ((struct link *)object)->held;
+    struct chained *held = ((struct chained *)object)->held;
     destroyed++;
     if (held)
         object_release(&held->object);
 }
 
-static struct link *link_create(void)
+static struct chained *link_create(void)
 {
-    return object_create(OBJECT_WIN, sizeof(struct link), link_destroy);
+    return object_create(OBJECT_WIN, sizeof(struct chained), chained_destroy);
 }
 
 static void a_handle_closes_before_its_object_goes(void **state UNUSED)
 {
-    struct link *link = link_create();
+    struct chained *link = link_create();
     assert_null(object_find(OBJECT_WIN, link->object.handle));
     uintptr_t handle = object_hand_out(object_retain(&link->object));
     assert_ptr_equal(object_find(OBJECT_WIN, handle), link);
@@ -45,7 +45,7 @@ static void a_handle_closes_before_its_object_goes(void **state UNUSED)
     object_release(&link->object);
     assert_int_equal(destroyed, 1);
 
-    struct link *next = link_create();
+    struct chained *next = link_create();
     assert_int_equal(next->object.handle, handle);
     assert_null(next->object.extras);
     object_release(&next->object);
@@ -67,7 +67,7 @@ static void a_live_context_is_refused(void **state UNUSED)
 static void leaked_objects_are_each_destroyed_once(void **state UNUSED)
 {
     enum { COUNT = 20000 };
-    static struct link *links[COUNT];
+    static struct chained *links[COUNT];
     for (int i = 0; i < COUNT; i++) {
         links[i] = link_create();
         object_hand_out(&links[i]->object);

@@ -86,13 +86,19 @@ void listener_open(struct card *card)
     }
 }
 
+static void stop_listening(struct watch *watch)
+{
+    events_remove(&background, watch);
+    close(watch->descriptor);
+}
+
 void listener_close(void)
 {
     if (!listener.is_open)
         return;
     acceptor_close(&listener.acceptor);
     if (listener.tcp.descriptor >= 0)
-        close(listener.tcp.descriptor);
-    close(listener.local.descriptor);
+        stop_listening(&listener.tcp);
+    stop_listening(&listener.local);
     listener.is_open = false;
 }
