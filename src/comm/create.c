@@ -8,7 +8,6 @@
 #include "comm/hints.h"
 #include "comm/topology.h"
 #include "job/job.h"
-#include "message/core/progress.h"
 #include "message/core/unexpected.h"
 #include "message/p2p/buffered.h"
 #include "object/attribute.h"

@@ -4,7 +4,6 @@
 #include "base/lock.h"
 #include "base/memory.h"
 #include "datatype/external.h"
-#include "datatype/predefined.h"
 #include "object/error.h"
 
 #include <errno.h>
