@@ -1,6 +1,8 @@
 /* MPICH's ABI. Programs never decode a handle, so only the predefined ones need MPICH's bit fields. */
 #pragma once
 
+#include "abi/integer_handles.h"
+
 #define ABI_NAME "mpich"
 #define ABI_IS_STANDARD 0
 #define ABI_IS_MPICH
@@ -11,26 +13,6 @@ static inline size_t abi_slot(uintptr_t handle)
 {
     uint32_t bits = (uint32_t)handle;
     return bits < 1U << 26 ? bits : (bits >> 18 & 0xf00) | (bits >> 24 & 0x80) | (bits & 0x7f);
-}
-
-static inline uint8_t abi_hash(uintptr_t handle)
-{
-    return (uint8_t)handle;
-}
-
-static inline uintptr_t abi_handle(size_t slot)
-{
-    return slot;
-}
-
-static inline int abi_handle_to_int(uintptr_t handle, uintptr_t null UNUSED)
-{
-    return (int)handle;
-}
-
-static inline uintptr_t abi_handle_from_int(int integer, uintptr_t null UNUSED)
-{
-    return (uintptr_t)integer;
 }
 
 static inline void status_set_bytes(MPI_Status *status, int64_t bytes, bool cancelled)

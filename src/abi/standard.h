@@ -1,6 +1,8 @@
 /* The standard ABI. A handle is its object's slot, so no value that a program passes is ever dereferenced. */
 #pragma once
 
+#include "abi/integer_handles.h"
+
 #include <string.h>
 
 #define ABI_NAME "standard"
@@ -10,26 +12,6 @@
 static inline size_t abi_slot(uintptr_t handle)
 {
     return handle;
-}
-
-static inline uint8_t abi_hash(uintptr_t handle)
-{
-    return (uint8_t)handle;
-}
-
-static inline uintptr_t abi_handle(size_t slot)
-{
-    return slot;
-}
-
-static inline int abi_handle_to_int(uintptr_t handle, uintptr_t null UNUSED)
-{
-    return (int)handle;
-}
-
-static inline uintptr_t abi_handle_from_int(int integer, uintptr_t null UNUSED)
-{
-    return (uintptr_t)integer;
 }
 
 static inline void status_set_bytes(MPI_Status *status, int64_t bytes, bool cancelled)

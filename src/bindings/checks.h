@@ -110,9 +110,8 @@ static inline int check_committed(const char *name, const struct datatype *type)
     return MPI_ERR_TYPE;
 }
 
-static inline int check_reduction(const char *name, const struct op *op, const struct datatype *type)
+static inline int check_reduction(const char *name UNUSED, const struct op *op, const struct datatype *type)
 {
-    (void)name;
     return op_check(op, type);
 }
 

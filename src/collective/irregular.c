@@ -42,13 +42,16 @@ int check_row(const char *name, const struct row *row, int size)
     return MPI_SUCCESS;
 }
 
-/* For a gather or a scatter. */
-static int rooted(enum collective_kind kind, struct array own, bool in_place, struct row row, int root,
-                  struct comm *comm, enum form form, struct request **request)
+/* For a gather or a scatter. `buffer`, `count` and `type` are those of this rank's own block. */
+static int rooted(enum collective_kind kind, const void *buffer, int64_t count, struct datatype *type, struct row row,
+                  int root, struct comm *comm, enum form form, struct request **request)
 {
-    bool gathers = kind == COLLECTIVE_GATHERV;
-    int error =
-        check_row(gathers ? "recvcounts" : "sendcounts", &row, collective_is_root(root, comm) ? comm->peer_count : 0);
+    bool gathers = kind == COLLECTIVE_GATHERV, in_place = buffer == MPI_IN_PLACE;
+    struct array own = array_of(buffer, count, type);
+    int error = check_in_place(gathers ? "sendbuf" : "recvbuf", buffer, root, comm);
+    if (!error)
+        error = check_row(gathers ? "recvcounts" : "sendcounts", &row,
+                          collective_is_root(root, comm) ? comm->peer_count : 0);
     if (error)
         return error;
     struct teams teams = teams_of(comm);
@@ -69,22 +72,16 @@ int collective_gatherv(const void *sendbuf, int64_t sendcount, struct datatype *
                        struct numbers recvcounts, struct numbers rdispls, struct datatype *recvtype, int root,
                        struct comm *comm, enum form form, struct request **request)
 {
-    int error = check_in_place("sendbuf", sendbuf, root, comm);
-    if (error)
-        return error;
-    return rooted(COLLECTIVE_GATHERV, array_of(sendbuf, sendcount, sendtype), sendbuf == MPI_IN_PLACE,
-                  row_of(recvbuf, recvcounts, rdispls, recvtype), root, comm, form, request);
+    return rooted(COLLECTIVE_GATHERV, sendbuf, sendcount, sendtype, row_of(recvbuf, recvcounts, rdispls, recvtype),
+                  root, comm, form, request);
 }
 
 int collective_scatterv(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls,
                         struct datatype *sendtype, void *recvbuf, int64_t recvcount, struct datatype *recvtype,
                         int root, struct comm *comm, enum form form, struct request **request)
 {
-    int error = check_in_place("recvbuf", recvbuf, root, comm);
-    if (error)
-        return error;
-    return rooted(COLLECTIVE_SCATTERV, array_of(recvbuf, recvcount, recvtype), recvbuf == MPI_IN_PLACE,
-                  row_of(sendbuf, sendcounts, sdispls, sendtype), root, comm, form, request);
+    return rooted(COLLECTIVE_SCATTERV, recvbuf, recvcount, recvtype, row_of(sendbuf, sendcounts, sdispls, sendtype),
+                  root, comm, form, request);
 }
 
 int collective_allgatherv(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,

@@ -75,9 +75,8 @@ int dist_graph_create_adjacent(struct comm *parent, int source_count, const int 
     if (!error)
         error = check_adjacent("destinations", destinations, "destweights", destination_weights, destination_count,
                                parent->size);
-    if (error)
-        return error;
-    error = comm_create_for_topology(parent, 0, NULL, parent->size, created);
+    if (!error)
+        error = comm_create_for_topology(parent, 0, NULL, parent->size, created);
     if (error)
         return error;
     struct topology *topology = attach_edges(*created, source_count, destination_count, weighted);
@@ -145,9 +144,8 @@ int dist_graph_create(struct comm *parent, int count, const int *sources, const 
     int error = topology_check_ranks("destinations", destinations, edges, parent->size);
     if (!error)
         error = check_weights("weights", weights, edges);
-    if (error)
-        return error;
-    error = comm_create_for_topology(parent, 0, NULL, parent->size, created);
+    if (!error)
+        error = comm_create_for_topology(parent, 0, NULL, parent->size, created);
     if (error)
         return error;
 

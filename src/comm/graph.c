@@ -24,9 +24,8 @@ static int check_graph(const struct comm *comm, int nodes, const int *ends, cons
 int graph_create(struct comm *parent, int nodes, const int *ends, const int *edges, struct comm **created)
 {
     int error = check_graph(parent, nodes, ends, edges);
-    if (error)
-        return error;
-    error = comm_create_for_topology(parent, 0, NULL, nodes, created);
+    if (!error)
+        error = comm_create_for_topology(parent, 0, NULL, nodes, created);
     if (error || !*created)
         return error;
     struct topology *topology = topology_create(MPI_GRAPH, (size_t)nodes + (size_t)ends[nodes - 1]);

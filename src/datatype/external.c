@@ -139,8 +139,8 @@ static int64_t convert_run(const struct predefined *element, uint8_t *native, ui
     return count;
 }
 
-static int convert(const struct datatype *type, void *base, int64_t *offset, int64_t end, uint8_t *external,
-                   int64_t *room, bool packing)
+int external_convert(bool packing, const struct datatype *type, void *base, int64_t *offset, int64_t end,
+                     uint8_t *external, int64_t *room)
 {
     uint8_t native[PIECE_BYTES];
     while (*offset < end) {
@@ -165,16 +165,4 @@ static int convert(const struct datatype *type, void *base, int64_t *offset, int
                         element->name, packing ? "in external32" : "on this machine");
     }
     return MPI_SUCCESS;
-}
-
-int external_pack(const struct datatype *type, const void *base, int64_t *offset, int64_t end, void *external,
-                  int64_t *room)
-{
-    return convert(type, (void *)base, offset, end, external, room, true);
-}
-
-int external_unpack(const struct datatype *type, void *base, int64_t *offset, int64_t end, const void *external,
-                    int64_t *room)
-{
-    return convert(type, base, offset, end, (uint8_t *)external, room, false);
 }

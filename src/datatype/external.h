@@ -3,11 +3,9 @@
 
 #include "datatype/datatype.h"
 
-/* These convert the part of an array's packed stream from `*offset`, where an element must begin, to `end`. They stop
- * early before an element that the `*room` external bytes do not hold whole, and advance `*offset` and lower `*room` by
- * what they did. A value that is too large for the other side gives MPI_ERR_CONVERSION. One of `type` takes
- * `type->shape.external_size` external bytes. */
-int external_pack(const struct datatype *type, const void *base, int64_t *offset, int64_t end, void *external,
-                  int64_t *room);
-int external_unpack(const struct datatype *type, void *base, int64_t *offset, int64_t end, const void *external,
-                    int64_t *room);
+/* Converts the part of an array's packed stream from `*offset`, where an element must begin, to `end`: to external32 if
+ * `packing`, or else from it. It stops early before an element that the `*room` external bytes do not hold whole, and
+ * advances `*offset` and lowers `*room` by what it did. A value that is too large for the other side gives
+ * MPI_ERR_CONVERSION. One of `type` takes `type->shape.external_size` external bytes. */
+int external_convert(bool packing, const struct datatype *type, void *base, int64_t *offset, int64_t end,
+                     uint8_t *external, int64_t *room);

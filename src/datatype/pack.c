@@ -73,31 +73,17 @@ int pack_external_size(const char *representation, int64_t count, const struct d
     return error ? error : total_size(count, type->shape.external_size, size);
 }
 
-int pack_external_into(const char *representation, const void *base, int64_t count, const struct datatype *type,
-                       void *packed, int64_t room, int64_t *position)
+int pack_external(bool packing, const char *representation, const void *base, int64_t count,
+                  const struct datatype *type, const void *packed, int64_t room, int64_t *position)
 {
     int64_t bytes = 0;
     int error = check_representation(representation);
     if (!error)
-        error = measure(count, type->shape.external_size, "outbuf", packed, room, *position, &bytes);
+        error =
+            measure(count, type->shape.external_size, packing ? "outbuf" : "inbuf", packed, room, *position, &bytes);
     if (!error)
-        error = external_pack(type, base, &(int64_t){0}, count * type->size, displace(packed, *position),
-                              &(int64_t){bytes});
-    if (!error)
-        *position += bytes;
-    return error;
-}
-
-int unpack_external_from(const char *representation, const void *packed, int64_t room, int64_t *position, void *base,
-                         int64_t count, const struct datatype *type)
-{
-    int64_t bytes = 0;
-    int error = check_representation(representation);
-    if (!error)
-        error = measure(count, type->shape.external_size, "inbuf", packed, room, *position, &bytes);
-    if (!error)
-        error = external_unpack(type, base, &(int64_t){0}, count * type->size, displace(packed, *position),
-                                &(int64_t){bytes});
+        error = external_convert(packing, type, (void *)base, &(int64_t){0}, count * type->size,
+                                 displace(packed, *position), &(int64_t){bytes});
     if (!error)
         *position += bytes;
     return error;

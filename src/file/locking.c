@@ -22,11 +22,6 @@ static int lock_fcntl(const struct file *file, int command, struct flock *range)
     return reason;
 }
 
-static void unlock_ranges(const struct file *file)
-{
-    lock_fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
-}
-
 /* Rank 0 locks a byte beyond any data, and the others look for that lock. Each open file has a byte of its own. */
 static int try_locks(const struct file *file, int *faults)
 {
@@ -117,6 +112,6 @@ int locking_end(struct file *file, bool writes, int error)
     lock_release();
     int reason = writes ? cache_flush(file) : 0;
     lock_acquire();
-    unlock_ranges(file);
+    lock_fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     return release_locks(file, reason && !error ? file_fail("write", file->path, reason) : error);
 }

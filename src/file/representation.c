@@ -103,9 +103,8 @@ static int convert(struct conversion *conversion, void *stage, int64_t *length)
         return grains ? call_program(conversion, stage, grains * elements, position) : MPI_SUCCESS;
     }
     int64_t room = *length, *done = &conversion->done;
-    int error = conversion->writes
-                    ? external_pack(conversion->type, conversion->base, done, conversion->bytes, stage, &room)
-                    : external_unpack(conversion->type, conversion->base, done, conversion->bytes, stage, &room);
+    int error = external_convert(conversion->writes, conversion->type, conversion->base, done, conversion->bytes,
+                                 (uint8_t *)stage, &room);
     *length -= room;
     return error;
 }

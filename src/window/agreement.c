@@ -28,8 +28,3 @@ int setup_error_agree(struct comm *comm, struct setup_error *failure, bool *all)
         *all = least > comm->size;
     return error || least >= comm->size ? error : collective_bcast_bytes(failure, sizeof *failure, least, comm);
 }
-
-int agree_on_all(struct comm *comm, bool *all)
-{
-    return setup_error_agree(comm, &(struct setup_error){0}, all);
-}

@@ -12,9 +12,6 @@ struct setup_error {
 /* Keeps only the first failure. The text is appended to "rank R on HOST ". */
 void setup_error_set(struct setup_error *failure, int error_class, const char *format, ...) PRINTF_LIKE(3) COLD;
 
-/* Collective: gives all members the failure of the lowest rank that has one. Without a failure, it does agree_on_all
- * with `all`, unless that is null. */
+/* Collective: gives all members the failure of the lowest rank that has one. Without a failure, it leaves `*all` true
+ * only if it is true on every member. `all` may be null. */
 int setup_error_agree(struct comm *comm, struct setup_error *failure, bool *all);
-
-/* Collective: leaves `all` true only if it is true on every member. */
-int agree_on_all(struct comm *comm, bool *all);

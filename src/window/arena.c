@@ -193,7 +193,7 @@ static int join(struct comm *comm, const struct placement *place, struct arena *
     if (comm->rank != 0)
         *arena = find_placed(place);
     bool all_have_it = *arena;
-    int error = agree_on_all(comm, &all_have_it);
+    int error = setup_error_agree(comm, &(struct setup_error){0}, &all_have_it);
     if (*arena && (error || !all_have_it)) {
         (*arena)->allotted = (*arena)->bytes;
         arena_release(*arena);

@@ -40,7 +40,7 @@ static int map(struct win *win, struct setup_error *failure)
 {
     bool is_shared = win->flavor == MPI_WIN_FLAVOR_SHARED;
     bool is_spaced = !is_shared || info_text_is(info_value(win->hints, "alloc_shared_noncontig"), "true");
-    int error = is_shared ? agree_on_all(win->comm, &is_spaced) : MPI_SUCCESS;
+    int error = is_shared ? setup_error_agree(win->comm, &(struct setup_error){0}, &is_spaced) : MPI_SUCCESS;
     if (error)
         return error;
     win->guard_bytes = round_up((int64_t)(sizeof(struct guard) + lock_queue_bytes(win->comm->size)), CACHE_LINE);
