@@ -7,7 +7,7 @@
 
 #include "collective/row.h"
 #include "message/core/wire.h"
-#include "object/topology.h"
+#include "object/comm.h"
 
 /* Blocks this large go direct, since forwarding costs more than it saves. Bench row: "gather 8192". */
 enum { DIRECT_BYTES = 8192 };

@@ -1,5 +1,5 @@
 /* The check is an allgather, so it synchronizes the ranks, and all reach the same result. */
-#include "collective/argument_check.h"
+#include "collective/engine.h"
 
 #include "base/call_site.h"
 #include "base/memory.h"

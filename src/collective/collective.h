@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "message/core/request.h"
-#include "object/topology.h"
+#include "object/comm.h"
 
 /* A collective matches only one of its own form. Those that do not block store a new request. */
 enum form {

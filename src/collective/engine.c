@@ -8,7 +8,6 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/settings.h"
-#include "collective/argument_check.h"
 #include "collective/mismatch.h"
 #include "message/core/internal.h"
 #include "message/core/progress.h"

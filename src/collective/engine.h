@@ -45,3 +45,13 @@ struct agreement {
 /* Makes the schedule the next collective of `comm`. A message from a rank with other arguments is an error. */
 int engine_launch(struct schedule *schedule, struct comm *comm, struct agreement agreement, enum form form,
                   struct request **request);
+
+enum { ARGUMENT_CHECK_TEXT_BYTES = 400 };
+
+/* For checking mode: inserts a comparison of all ranks' arguments before the schedule's steps. Returns false, and does
+ * not, if `comm` spans several jobs. */
+bool argument_check_prepend(struct schedule *schedule, struct comm *comm, const struct agreement *agreement,
+                            enum form form) COLD;
+
+/* Takes the data of a STEP_COMPARE. Returns the same error class on every rank, and explains any but MPI_SUCCESS. */
+int argument_check_compare(struct array gathered, char why[static ARGUMENT_CHECK_TEXT_BYTES]) COLD;

@@ -1,5 +1,6 @@
 /* The algorithms that combine data. They split the work in different ways, but all follow the same tree. */
 #include "collective/algorithms.h"
+#include "collective/hosts.h"
 #include "collective/tree.h"
 
 enum {

@@ -1,6 +1,4 @@
 /* Making Cartesian topologies, and converting between their ranks and coordinates. */
-#include "comm/cartesian.h"
-
 #include "base/memory.h"
 #include "comm/create.h"
 #include "comm/topology.h"

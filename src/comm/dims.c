@@ -1,5 +1,5 @@
 /* MPI_Dims_create: a search over all factorizations, largest factor first, cut off where it cannot improve. */
-#include "comm/cartesian.h"
+#include "comm/topology.h"
 #include "object/error.h"
 
 #include <limits.h>

@@ -1,7 +1,6 @@
 /* Distributed graph topologies, of which a rank knows only its own edges. */
 #include "base/memory.h"
 #include "comm/create.h"
-#include "comm/graph.h"
 #include "comm/topology.h"
 #include "message/p2p/sendrecv.h"
 #include "object/error.h"

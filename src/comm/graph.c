@@ -1,6 +1,4 @@
 /* Graph topologies that every rank knows whole. */
-#include "comm/graph.h"
-
 #include "comm/create.h"
 #include "comm/topology.h"
 #include "object/error.h"

@@ -65,3 +65,12 @@ static inline struct datatype *datatype_named(MPI_Datatype handle)
 
 /* Sets the sizes and bounds that follow from a shape. False if they do not fit in 64 bits. */
 bool datatype_take_shape(struct datatype *type, const struct shape *shape);
+
+/* `count` runs of `length` bytes, `stride` apart: a datatype in memory that cannot be addressed, such as a file or a
+ * remote window. */
+struct runs {
+    int64_t at, length, count, stride;
+};
+
+/* The next runs of an array from `offset` in its packed stream. They cover from 1 to `bytes` bytes. */
+struct runs datatype_runs_at(const struct datatype *type, int64_t offset, int64_t bytes);

@@ -1,5 +1,5 @@
 /* Converts between a type's packed stream and external32, a run of like elements at a time. */
-#include "datatype/external.h"
+#include "datatype/pack.h"
 
 #include "datatype/kernels.h"
 #include "datatype/predefined.h"

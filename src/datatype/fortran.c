@@ -1,6 +1,4 @@
 /* Finds the predefined type behind each of gfortran's kinds. */
-#include "datatype/fortran.h"
-
 #include "base/memory.h"
 #include "datatype/construct.h"
 #include "object/error.h"

@@ -1,7 +1,6 @@
 /* Packs into and out of a program's own buffer, and never past its end. */
 #include "datatype/pack.h"
 
-#include "datatype/external.h"
 #include "object/error.h"
 
 #include <inttypes.h>

@@ -13,3 +13,11 @@ int unpack_from(const void *packed, int64_t room, int64_t *position, void *base,
 int pack_external_size(const char *representation, int64_t count, const struct datatype *type, int64_t *size);
 int pack_external(bool packing, const char *representation, const void *base, int64_t count,
                   const struct datatype *type, const void *packed, int64_t room, int64_t *position);
+
+/* external32 is big-endian, IEEE, without padding, and has the same sizes on every machine. This converts the part of
+ * an array's packed stream from `*offset`, where an element must begin, to `end`: to external32 if `packing`, or else
+ * from it. It stops early before an element that the `*room` external bytes do not hold whole, and advances `*offset`
+ * and lowers `*room` by what it did. A value that is too large for the other side gives MPI_ERR_CONVERSION. One of
+ * `type` takes `type->shape.external_size` external bytes. */
+int external_convert(bool packing, const struct datatype *type, void *base, int64_t *offset, int64_t end,
+                     uint8_t *external, int64_t *room);

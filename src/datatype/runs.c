@@ -1,5 +1,5 @@
 /* Finding runs, by descending the layout each time. */
-#include "datatype/runs.h"
+#include "datatype/datatype.h"
 
 struct runs datatype_runs_at(const struct datatype *type, int64_t offset, int64_t bytes)
 {

@@ -1,5 +1,5 @@
 /* Disconnecting: wait for the traffic, then for the other processes, then for the connections to close. */
-#include "dynamic/disconnect.h"
+#include "dynamic/port.h"
 
 #include "base/memory.h"
 #include "collective/collective.h"

@@ -1,6 +1,4 @@
 /* MPI_Comm_join. Each side writes one hello and reads one, so no data is left in the program's socket. */
-#include "dynamic/join.h"
-
 #include "comm/create.h"
 #include "comm/group_wire.h"
 #include "dynamic/blocking.h"

@@ -1,6 +1,6 @@
 /* An intermediate process spawns the command and exits. It shares this memory, and has no exit signal, so only a wait
  * with __WALL sees it. The command itself cannot be started that way, since exec restores SIGCHLD. */
-#include "dynamic/orphan.h"
+#include "dynamic/spawn.h"
 
 #include "base/memory.h"
 #include "base/process.h"

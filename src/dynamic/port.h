@@ -1,4 +1,4 @@
-/* Ports, through which groups of processes that share no communicator connect. */
+/* Connecting groups of processes that share no communicator, through a port or a socket, and disconnecting them. */
 #pragma once
 
 #include "dynamic/port_name.h"
@@ -24,3 +24,9 @@ int port_connect(const char *name, const struct info *info, int root, struct com
 
 /* Closes the ports that the program has left open. */
 void ports_close_all(void);
+
+/* Connects two processes over a socket that the program provides. */
+int comm_join(int socket, struct comm **created);
+
+/* It gives up the handle itself, since it then waits for the connections that only this communicator kept. */
+int comm_disconnect(MPI_Comm *handle);

@@ -7,7 +7,6 @@
 #include "base/reason.h"
 #include "base/tree.h"
 #include "collective/collective.h"
-#include "dynamic/orphan.h"
 #include "dynamic/port.h"
 #include "dynamic/spawn_keys.h"
 #include "job/job.h"

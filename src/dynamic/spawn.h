@@ -14,3 +14,7 @@ int spawn_many(int count, char **commands, char ***arguments, const int *most, c
 int spawn_meet_parents(void);
 
 void spawn_get_parent(MPI_Comm *parent);
+
+/* Runs `command`, whose first word is a path, with `input` as its standard input. The program gets no child, no zombie
+ * and no SIGCHLD from it. Returns an errno, or 0. */
+int orphan_start(char *const command[], int input);

@@ -6,7 +6,6 @@
 #include "file/locking.h"
 #include "file/representation.h"
 #include "file/shared_pointer.h"
-#include "file/two_phase.h"
 #include "file/view.h"
 #include "object/error.h"
 

@@ -5,7 +5,6 @@
 #include "collective/collective.h"
 #include "file/cache.h"
 #include "file/locking.h"
-#include "file/resize.h"
 #include "object/error.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* An open file's mode, size and atomicity. */
+/* The calls that act on a file as a whole: opening and closing it, and its mode, size, atomicity and hints. */
 #pragma once
 
 #include "file/file.h"
@@ -30,3 +30,19 @@ static inline void file_group(const struct file *file, struct group **group)
 {
     *group = object_retain(&file->comm->group->object);
 }
+
+/* One process's part in file_resize. */
+int resize_alone(struct file *file, int64_t size, bool preallocates);
+
+/* Gives a new file the defaults, and the hints that count only at opening. */
+void file_start_hints(struct file *file, const char *name, const struct info *info);
+
+/* Collective. Rank 0's values count. */
+int file_set_hints(struct file *file, const struct info *info);
+
+/* The object that has the error handler for `file`, which is null for MPI_FILE_NULL. */
+struct object *file_owner(struct file *file);
+
+int file_open(struct comm *comm, const char *name, int mode, const struct info *info, struct file **opened);
+int file_close(struct file *file);
+int file_delete(const char *name);

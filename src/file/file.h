@@ -1,7 +1,7 @@
 /* The record of an open file, and the helpers that all kinds of access share. */
 #pragma once
 
-#include "datatype/runs.h"
+#include "datatype/datatype.h"
 #include "message/core/request.h"
 #include "object/info.h"
 
@@ -85,3 +85,8 @@ int file_fail_nesting(const char *name) COLD;
 int file_agree(const struct file *file, int error);
 /* The same for MPI_File_close. As an internal collective, it cannot match another call on the file. */
 int file_agree_to_close(const struct file *file, int error);
+
+/* The collective form of independent_transfer, for views that ascend. It takes no locks. If any rank fails, all get its
+ * error. */
+int two_phase_transfer(struct file *file, bool writes, int64_t stream_offset, void *base, struct datatype *type,
+                       int64_t bytes, int64_t *moved);

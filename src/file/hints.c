@@ -1,5 +1,5 @@
 /* Reads and reports the hints that tune collective I/O. */
-#include "file/hints.h"
+#include "file/control.h"
 
 #include "base/memory.h"
 #include "base/text.h"

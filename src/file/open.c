@@ -1,6 +1,4 @@
 /* The life of an open file. */
-#include "file/open.h"
-
 #include "base/lock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -8,7 +6,6 @@
 #include "comm/create.h"
 #include "file/cache.h"
 #include "file/control.h"
-#include "file/hints.h"
 #include "file/locking.h"
 #include "file/shared_pointer.h"
 #include "file/view.h"

@@ -3,7 +3,7 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
-#include "datatype/external.h"
+#include "datatype/pack.h"
 #include "object/error.h"
 
 #include <errno.h>

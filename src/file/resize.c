@@ -1,6 +1,6 @@
 /* Truncating and allocating. Where the file system cannot allocate, posix_fallocate would trust a cached size, need the
  * right to read, and make a request for each block. */
-#include "file/resize.h"
+#include "file/control.h"
 
 #include "base/lock.h"
 #include "file/cache.h"

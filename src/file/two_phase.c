@@ -3,7 +3,7 @@
  * The file is cut into domains of whole blocks, which go to the aggregators round-robin. A round starts at the first
  * byte that any rank has left, and covers at most one domain of each aggregator. Every rank sends each aggregator its
  * runs there. The aggregator serves one rank at a time, so its memory does not grow with their number. */
-#include "file/two_phase.h"
+#include "file/file.h"
 
 #include "base/memory.h"
 #include "base/reason.h"

@@ -3,7 +3,6 @@
 
 #include "datatype/construct.h"
 #include "file/control.h"
-#include "file/hints.h"
 #include "file/representation.h"
 #include "file/shared_pointer.h"
 #include "object/error.h"

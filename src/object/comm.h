@@ -37,3 +37,10 @@ static inline bool comm_is_inter(const struct comm *comm)
 {
     return comm->local != NULL;
 }
+
+/* The part of a topology that the neighbourhood collectives need. comm/topology.h has the rest. */
+struct neighbors {
+    int source_count, destination_count;
+    int *sources, *destinations; /* ranks, or MPI_PROC_NULL */
+    bool cartesian;              /* block i, sent toward one side of a dimension, arrives as block i ^ 1 */
+};

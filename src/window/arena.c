@@ -7,7 +7,6 @@
 #include "base/reason.h"
 #include "base/shared_file.h"
 #include "collective/collective.h"
-#include "window/handout.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* The descriptor travels over a Unix socket. Collectives separate the steps, so that no call on a socket has to wait.
  * Any user can fill a listener's queue, so each round has a new one. */
-#include "window/handout.h"
+#include "window/arena.h"
 
 #include "base/clock.h"
 #include "base/process.h"

@@ -1,6 +1,6 @@
 /* The bytes go through a pipe, since the kernel gives an error where a load would crash. Unlike process_vm_readv, that
  * works in every sandbox. */
-#include "window/own_memory.h"
+#include "window/serve.h"
 
 #include "base/process.h"
 #include "net/events.h"

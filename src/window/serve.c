@@ -6,7 +6,6 @@
 #include "base/settings.h"
 #include "datatype/copy.h"
 #include "window/lock_queue.h"
-#include "window/own_memory.h"
 #include "window/remote.h"
 #include "window/wire.h"
 

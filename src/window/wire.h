@@ -2,7 +2,7 @@
  * of these verbs. A target handles messages in order, so a reply confirms all that was sent before. */
 #pragma once
 
-#include "datatype/runs.h"
+#include "datatype/datatype.h"
 #include "message/core/active_message.h"
 #include "window/action.h"
 #include "window/window.h"

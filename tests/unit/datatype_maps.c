@@ -1,7 +1,6 @@
 /* Random nested datatypes agree with their type maps, spelt out as plain lists: in bounds, in packing and unpacking
  * from any byte, in their runs, and in counts of elements. */
 #include "datatype/datatype.h"
-#include "datatype/runs.h"
 #include "mpi/check.h"
 
 #include <setjmp.h>
