@@ -31,9 +31,6 @@ static inline void file_group(const struct file *file, struct group **group)
     *group = object_retain(&file->comm->group->object);
 }
 
-/* One process's part in file_resize. */
-int resize_alone(struct file *file, int64_t size, bool preallocates);
-
 /* Gives a new file the defaults, and the hints that count only at opening. */
 void file_start_hints(struct file *file, const char *name, const struct info *info);
 

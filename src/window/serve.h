@@ -8,7 +8,3 @@ void window_listen(void);
 /* Between these two calls, the service thread handles the messages while the program is outside MPI. */
 void window_start_serving(struct win *win);
 void window_stop_serving(struct win *win);
-
-/* Packs the bytes of a piece's runs, which may not be mapped. False with errno set, to EFAULT if some cannot be read.
- */
-bool own_memory_read(char *packed, const char *list, uint32_t run_count);
