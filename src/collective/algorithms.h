@@ -61,10 +61,9 @@ void plan_row(struct schedule *schedule, enum step_kind kind, const struct team 
 void plan_row_copy(struct schedule *schedule, const struct row *row, int size, struct array packed, bool packs);
 
 /* Only the root knows the sizes, so nothing can be forwarded. */
-void plan_gatherv(struct schedule *schedule, const struct team *team, struct array own, const struct row *row,
-                  int root);
-void plan_scatterv(struct schedule *schedule, const struct team *team, const struct row *row, struct array own,
-                   int root);
+/* MPI_Gatherv if `at_root` is STEP_RECEIVE, or else MPI_Scatterv. */
+void plan_rooted(struct schedule *schedule, enum step_kind at_root, const struct team *team, struct array own,
+                 const struct row *row, int root);
 
 /* Exchanges a block with every member: in place, if both rows are the same object. `turns` is the size of the team, or
  * of the larger of two. */

@@ -105,17 +105,14 @@ int collective_alltoallw(const void *sendbuf, struct numbers sendcounts, struct 
                          struct numbers rdispls, const MPI_Datatype *recvtypes, struct comm *comm, enum form form,
                          struct request **request);
 
-int collective_neighbor_allgather(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
-                                  int64_t recvcount, struct datatype *recvtype, struct comm *comm, enum form form,
-                                  struct request **request);
+/* MPI_Neighbor_allgather if all get the same, `repeated` block, or else MPI_Neighbor_alltoall. */
+int collective_neighbor_equal(bool repeated, const void *sendbuf, int64_t sendcount, struct datatype *sendtype,
+                              void *recvbuf, int64_t recvcount, struct datatype *recvtype, struct comm *comm,
+                              enum form form, struct request **request);
 
 int collective_neighbor_allgatherv(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
                                    struct numbers recvcounts, struct numbers rdispls, struct datatype *recvtype,
                                    struct comm *comm, enum form form, struct request **request);
-
-int collective_neighbor_alltoall(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
-                                 int64_t recvcount, struct datatype *recvtype, struct comm *comm, enum form form,
-                                 struct request **request);
 
 int collective_neighbor_alltoallv(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls,
                                   struct datatype *sendtype, void *recvbuf, struct numbers recvcounts,

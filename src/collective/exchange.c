@@ -13,25 +13,17 @@ void plan_row(struct schedule *schedule, enum step_kind kind, const struct team 
     }
 }
 
-void plan_gatherv(struct schedule *schedule, const struct team *team, struct array own, const struct row *row, int root)
+void plan_rooted(struct schedule *schedule, enum step_kind at_root, const struct team *team, struct array own,
+                 const struct row *row, int root)
 {
+    bool gathers = at_root == STEP_RECEIVE;
     if (team->position != root) {
-        schedule_send(schedule, team, root, own);
+        schedule_transfer(schedule, gathers ? STEP_SEND : STEP_RECEIVE, team, root, own);
         return;
     }
-    plan_row(schedule, STEP_RECEIVE, team, row);
-    schedule_copy(schedule, row_block(row, root), own);
-}
-
-void plan_scatterv(struct schedule *schedule, const struct team *team, const struct row *row, struct array own,
-                   int root)
-{
-    if (team->position != root) {
-        schedule_receive(schedule, team, root, own);
-        return;
-    }
-    plan_row(schedule, STEP_SEND, team, row);
-    schedule_copy(schedule, own, row_block(row, root));
+    plan_row(schedule, at_root, team, row);
+    struct array block = row_block(row, root);
+    schedule_copy(schedule, gathers ? block : own, gathers ? own : block);
 }
 
 static struct array room_aside(struct schedule *schedule, const struct team *team, const struct row *row)

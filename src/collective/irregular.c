@@ -56,12 +56,11 @@ static int rooted(enum collective_kind kind, const void *buffer, int64_t count, 
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
+    enum step_kind at_root = gathers ? STEP_RECEIVE : STEP_SEND;
     if (comm_is_inter(comm))
-        plan_inter_rooted(schedule, gathers ? STEP_RECEIVE : STEP_SEND, &teams, own, &row, root);
-    else if (gathers)
-        plan_gatherv(schedule, &teams.local, in_place ? row_block(&row, root) : own, &row, root);
+        plan_inter_rooted(schedule, at_root, &teams, own, &row, root);
     else
-        plan_scatterv(schedule, &teams.local, &row, in_place ? row_block(&row, root) : own, root);
+        plan_rooted(schedule, at_root, &teams.local, in_place ? row_block(&row, root) : own, &row, root);
     const struct datatype *share = own.count ? own.type : NULL, *whole = row.first.type;
     return engine_launch(schedule, comm,
                          (struct agreement){kind, root, 0, gathers ? share : whole, gathers ? whole : share}, form,
@@ -151,11 +150,11 @@ static int with_neighbors(struct row outgoing, struct row incoming, struct comm 
     return engine_launch(schedule, comm, (struct agreement){COLLECTIVE_NEIGHBORS, 0, 0, NULL, NULL}, form, request);
 }
 
-int collective_neighbor_allgather(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
-                                  int64_t recvcount, struct datatype *recvtype, struct comm *comm, enum form form,
-                                  struct request **request)
+int collective_neighbor_equal(bool repeated, const void *sendbuf, int64_t sendcount, struct datatype *sendtype,
+                              void *recvbuf, int64_t recvcount, struct datatype *recvtype, struct comm *comm,
+                              enum form form, struct request **request)
 {
-    struct row outgoing = {.first = array_of(sendbuf, sendcount, sendtype), .repeated = true};
+    struct row outgoing = {.first = array_of(sendbuf, sendcount, sendtype), .repeated = repeated};
     struct row incoming = {.first = array_of(recvbuf, recvcount, recvtype)};
     return with_neighbors(outgoing, incoming, comm, form, request);
 }
@@ -166,15 +165,6 @@ int collective_neighbor_allgatherv(const void *sendbuf, int64_t sendcount, struc
 {
     struct row outgoing = {.first = array_of(sendbuf, sendcount, sendtype), .repeated = true};
     return with_neighbors(outgoing, row_of(recvbuf, recvcounts, rdispls, recvtype), comm, form, request);
-}
-
-int collective_neighbor_alltoall(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
-                                 int64_t recvcount, struct datatype *recvtype, struct comm *comm, enum form form,
-                                 struct request **request)
-{
-    struct row outgoing = {.first = array_of(sendbuf, sendcount, sendtype)};
-    struct row incoming = {.first = array_of(recvbuf, recvcount, recvtype)};
-    return with_neighbors(outgoing, incoming, comm, form, request);
 }
 
 int collective_neighbor_alltoallv(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls,

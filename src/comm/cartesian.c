@@ -62,9 +62,8 @@ static void attach_grid(struct comm *comm, int dimensions, const int *sizes, con
 int cart_create(struct comm *parent, int dimensions, const int *sizes, const int *periodic, struct comm **created)
 {
     int nodes = 1, error = count_nodes(parent, dimensions, sizes, &nodes);
-    if (error)
-        return error;
-    error = comm_create_for_topology(parent, 0, NULL, nodes, created);
+    if (!error)
+        error = comm_create_for_topology(parent, 0, NULL, nodes, created);
     if (!error && *created)
         attach_grid(*created, dimensions, sizes, periodic, NULL);
     return error;

@@ -24,28 +24,19 @@ int group_translate_ranks(const struct group *from, int count, const int ranks[]
     return MPI_SUCCESS;
 }
 
-static struct group *filter(const struct group *group, struct group *other, bool keep_common)
+void group_filter(bool keep_common, const struct group *group, struct group *other, struct group **created)
 {
     int *ranks = allocate((size_t)group->size, sizeof *ranks), size = 0;
     for (int rank = 0; rank < group->size; rank++)
         if ((group_rank_of(other, group_peer(group, rank)) != MPI_UNDEFINED) == keep_common)
             ranks[size++] = rank;
-    return group_of_ranks(group, ranks, size);
-}
-
-void group_intersection(const struct group *one, struct group *other, struct group **created)
-{
-    *created = filter(one, other, true);
-}
-
-void group_difference(const struct group *one, struct group *other, struct group **created)
-{
-    *created = filter(one, other, false);
+    *created = group_of_ranks(group, ranks, size);
 }
 
 void group_union(struct group *one, struct group *other, struct group **created)
 {
-    struct group *rest = filter(other, one, false);
+    struct group *rest;
+    group_filter(false, other, one, &rest);
     *created = group_concatenate(one, rest);
     object_release(&rest->object);
 }
@@ -95,23 +86,13 @@ static int selection_finish(struct rank_selection *selection, int error, bool ex
     return error;
 }
 
-static int select_list(const struct group *group, int count, const int ranks[], bool exclude, struct group **created)
+int group_select(bool exclude, const struct group *group, int count, const int ranks[], struct group **created)
 {
     struct rank_selection selection = selection_start(group);
     int error = MPI_SUCCESS;
     for (int i = 0; !error && i < count; i++)
         error = select_rank(&selection, "ranks", i, ranks[i]);
     return selection_finish(&selection, error, exclude, created);
-}
-
-int group_include(const struct group *group, int count, const int ranks[], struct group **created)
-{
-    return select_list(group, count, ranks, false, created);
-}
-
-int group_exclude(const struct group *group, int count, const int ranks[], struct group **created)
-{
-    return select_list(group, count, ranks, true, created);
 }
 
 enum { FIRST, LAST, STRIDE };
@@ -146,19 +127,14 @@ static int select_ranges(const struct group *group, int count, int ranges[][3], 
     return selection_finish(&selection, error, exclude, created);
 }
 
-int group_include_ranges(const struct group *group, int count, int ranges[][3], struct group **created)
+int group_select_ranges(bool exclude, const struct group *group, int count, int ranges[][3], struct group **created)
 {
-    if (count != 1 || !ranges || group->members)
-        return select_ranges(group, count, ranges, false, created);
+    if (exclude || count != 1 || !ranges || group->members)
+        return select_ranges(group, count, ranges, exclude, created);
     int length = 0, error = measure_range(group, 0, ranges[0], &length);
     if (error)
         return error;
     int stride = length > 1 ? group->stride * ranges[0][STRIDE] : 1;
     *created = group_in_session(group_of_range(group_peer(group, ranges[0][FIRST]), stride, length), group->session);
     return MPI_SUCCESS;
-}
-
-int group_exclude_ranges(const struct group *group, int count, int ranges[][3], struct group **created)
-{
-    return select_ranges(group, count, ranges, true, created);
 }

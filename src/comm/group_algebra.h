@@ -21,10 +21,9 @@ static inline void group_relation(const struct group *one, struct group *other, 
 int group_translate_ranks(const struct group *from, int count, const int ranks[], struct group *to, int translated[]);
 
 void group_union(struct group *one, struct group *other, struct group **created);
-void group_intersection(const struct group *one, struct group *other, struct group **created);
-void group_difference(const struct group *one, struct group *other, struct group **created);
 
-int group_include(const struct group *group, int count, const int ranks[], struct group **created);
-int group_exclude(const struct group *group, int count, const int ranks[], struct group **created);
-int group_include_ranges(const struct group *group, int count, int ranges[][3], struct group **created);
-int group_exclude_ranges(const struct group *group, int count, int ranges[][3], struct group **created);
+/* The intersection if `keep_common`, or else the difference. */
+void group_filter(bool keep_common, const struct group *group, struct group *other, struct group **created);
+
+int group_select(bool exclude, const struct group *group, int count, const int ranks[], struct group **created);
+int group_select_ranges(bool exclude, const struct group *group, int count, int ranges[][3], struct group **created);

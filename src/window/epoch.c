@@ -259,9 +259,7 @@ int epoch_unlock_all(struct win *win)
     if (!win->is_locked_all)
         return sync_error("no epoch of MPI_Win_lock_all is open");
     win->is_locked_all = false;
-    for (int rank = 0; rank < win->comm->size; rank++)
-        if (win->targets[rank].lock != LOCK_NONE)
-            passive_unlock(win, rank);
+    passive_unlock_all(win);
     return complete(win, ANY, true);
 }
 

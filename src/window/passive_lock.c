@@ -155,12 +155,11 @@ int passive_lock(struct win *win, int rank, bool exclusive)
     return take_at_once(win, rank, exclusive) ? MPI_SUCCESS : wait_for_lock(win, rank, exclusive, NEVER);
 }
 
-static int give_all_back(struct win *win, int64_t pause)
+void passive_unlock_all(struct win *win)
 {
     for (int rank = 0; rank < win->comm->size; rank++)
         if (win->targets[rank].lock != LOCK_NONE)
             passive_unlock(win, rank);
-    return window_wait(win, has_expired, &(int64_t){clock_nanoseconds() + pause});
 }
 
 /* The holder of one lock may be waiting for another that this rank has taken already. So when a lock does not come in
@@ -175,7 +174,10 @@ int passive_lock_all(struct win *win)
             error = wait_for_lock(win, rank, false, clock_nanoseconds() + timeout);
         if (error || target->lock == LOCK_HELD) {
             rank++;
-        } else if (!(error = give_all_back(win, timeout))) {
+            continue;
+        }
+        passive_unlock_all(win);
+        if (!(error = window_wait(win, has_expired, &(int64_t){clock_nanoseconds() + timeout}))) {
             error = passive_lock(win, rank, false);
             timeout *= 2;
             rank = 0;

@@ -10,3 +10,4 @@ int passive_lock_all(struct win *win);
 
 /* Also withdraws a request. On a window that is not mapped, the lock is free once remote_complete has returned. */
 void passive_unlock(struct win *win, int rank);
+void passive_unlock_all(struct win *win);

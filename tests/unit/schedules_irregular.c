@@ -141,7 +141,7 @@ static struct row plan_gathering(int rank, struct schedule *schedule, const stru
     else if (trial.collective == GATHERV && trial.second_group)
         plan_inter_rooted(schedule, STEP_RECEIVE, teams, own, &row, root);
     else if (trial.collective == GATHERV)
-        plan_gatherv(schedule, &teams->local, own, &row, root);
+        plan_rooted(schedule, STEP_RECEIVE, &teams->local, own, &row, root);
     else if (trial.second_group)
         plan_inter_allgatherv(schedule, teams, own, &row);
     else
@@ -163,7 +163,7 @@ static struct row plan_spreading(int rank, struct schedule *schedule, const stru
     else if (trial.second_group)
         plan_inter_rooted(schedule, STEP_SEND, teams, own, &row, root);
     else
-        plan_scatterv(schedule, &teams->local, &row, own, root);
+        plan_rooted(schedule, STEP_SEND, &teams->local, own, &row, root);
     return (struct row){.first = own, .repeated = true};
 }
 
