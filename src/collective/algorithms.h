@@ -60,8 +60,8 @@ void plan_row(struct schedule *schedule, enum step_kind kind, const struct team 
 /* Copies the `size` blocks of a row into `packed`, or out of it. */
 void plan_row_copy(struct schedule *schedule, const struct row *row, int size, struct array packed, bool packs);
 
-/* Only the root knows the sizes, so nothing can be forwarded. */
-/* MPI_Gatherv if `at_root` is STEP_RECEIVE, or else MPI_Scatterv. */
+/* MPI_Gatherv if `at_root` is STEP_RECEIVE, or else MPI_Scatterv. Only the root knows the sizes, so nothing can be
+ * forwarded. */
 void plan_rooted(struct schedule *schedule, enum step_kind at_root, const struct team *team, struct array own,
                  const struct row *row, int root);
 

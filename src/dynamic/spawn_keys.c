@@ -7,6 +7,7 @@
 #include "base/words.h"
 #include "object/error.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/utsname.h>

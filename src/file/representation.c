@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "base/memory.h"
 #include "datatype/pack.h"
+#include "datatype/predefined.h"
 #include "object/error.h"
 
 #include <errno.h>
