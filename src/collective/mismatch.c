@@ -7,7 +7,7 @@
 #include "message/core/internal.h"
 #include "message/core/loss.h"
 #include "message/core/matching.h"
-#include "message/inspect/wait_reporter.h"
+#include "message/inspect/inspect.h"
 
 #include <stdio.h>
 #include <string.h>

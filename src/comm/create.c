@@ -8,7 +8,7 @@
 #include "comm/hints.h"
 #include "comm/topology.h"
 #include "job/job.h"
-#include "message/core/unexpected.h"
+#include "message/core/matching.h"
 #include "message/p2p/buffered.h"
 #include "object/attribute.h"
 #include "object/errhandler.h"

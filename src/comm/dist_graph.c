@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "comm/create.h"
 #include "comm/topology.h"
-#include "message/p2p/sendrecv.h"
+#include "message/p2p/send.h"
 #include "object/error.h"
 
 #include <inttypes.h>

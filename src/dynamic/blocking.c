@@ -4,7 +4,7 @@
 #include "base/lock.h"
 #include "base/process.h"
 #include "message/core/progress.h"
-#include "message/inspect/wait_reporter.h"
+#include "message/inspect/inspect.h"
 
 struct work {
     void (*run)(void *subject);

@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "dynamic/port_wire.h"
 #include "message/core/external_peers.h"
-#include "message/inspect/wait_reporter.h"
+#include "message/inspect/inspect.h"
 #include "object/error.h"
 
 #include <string.h>

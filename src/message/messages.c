@@ -4,12 +4,11 @@
 #include "message/core/backoff.h"
 #include "message/core/external_peers.h"
 #include "message/core/loss.h"
+#include "message/core/matching.h"
 #include "message/core/receiver.h"
 #include "message/core/sender.h"
-#include "message/core/unexpected.h"
-#include "message/inspect/wait_reporter.h"
+#include "message/inspect/inspect.h"
 #include "message/p2p/buffered.h"
-#include "message/vote.h"
 
 static struct link *link_of(int peer)
 {

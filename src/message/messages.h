@@ -1,6 +1,8 @@
 /* The life of the message layer. */
 #pragma once
 
+#include "transport/fabric/fabric.h"
+
 /* Start and stop the transports. In between, the job may have any number of sessions. */
 void messages_start(void);
 void messages_stop(void);
@@ -10,3 +12,6 @@ void messages_drain(void);
 
 /* After the last session: drains, tells the peers, and waits until nothing is lost however the process ends. */
 void messages_take_leave(void);
+
+/* For a rank that wants the fabric. Waits for the job's verdict on using it, and puts that into effect. */
+void vote_on_fabric(const struct fabric_opening *opening);

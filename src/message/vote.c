@@ -1,12 +1,12 @@
 /* The vote on the fabric goes up a tree of ranks and its verdict comes down, by shared memory and TCP. A rank that does
  * not want the fabric takes no part: its card says so, and its neighbours in the tree count that as a no. */
-#include "message/vote.h"
+#include "message/messages.h"
 
 #include "base/diagnostic.h"
 #include "base/text.h"
 #include "job/cards.h"
 #include "message/core/active_message.h"
-#include "message/inspect/wait_reporter.h"
+#include "message/inspect/inspect.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -17,3 +17,13 @@ static inline void environment_profiling_hook(void)
 
 /* `base` points to a pointer, whose memory is given back with free(). */
 int environment_alloc_mem(MPI_Aint size, const struct info *info, void *base);
+
+/* How the process was started, as MPI_INFO_ENV and MPI_Info_create_env tell it. */
+void process_info_fill(struct info *info);
+void process_info_create(int argc, char *argv[], struct info **created);
+
+/* Agrees on MPI_Wtime's origin with the other ranks of this host. */
+void wtime_start(void);
+
+double wtime_now(void);
+double wtime_tick(void);

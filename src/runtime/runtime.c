@@ -1,4 +1,4 @@
-/* Starts the library for its first session, and takes it apart when it is unloaded. */
+/* Starts the library for its first session, grants thread levels, and takes the library apart when it is unloaded. */
 #include "runtime/runtime.h"
 
 #include "base/lock.h"
@@ -11,8 +11,7 @@
 #include "message/messages.h"
 #include "message/p2p/buffered.h"
 #include "object/error_code.h"
-#include "runtime/process_info.h"
-#include "runtime/wtime.h"
+#include "runtime/environment.h"
 
 #include <unistd.h>
 
@@ -84,4 +83,44 @@ __attribute__((destructor)) static void unload(void)
     external_peers_free_all();
     job_leave();
     lock_release();
+}
+
+/* The values of the thread levels differ between ABIs. */
+static const struct thread_level {
+    int level;
+    const char *name;
+} thread_levels[] = {
+    {MPI_THREAD_SINGLE, "MPI_THREAD_SINGLE"},
+    {MPI_THREAD_FUNNELED, "MPI_THREAD_FUNNELED"},
+    {MPI_THREAD_SERIALIZED, "MPI_THREAD_SERIALIZED"},
+    {MPI_THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"},
+};
+
+static const struct thread_level *granted(int required)
+{
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(thread_levels) && thread_levels[i].level < required)
+        i++;
+    return &thread_levels[i];
+}
+
+int thread_level_granted(int required)
+{
+    return granted(required)->level;
+}
+
+const char *thread_level_name(int level)
+{
+    return granted(level)->name;
+}
+
+bool thread_level_named(const char *name, int *level)
+{
+    for (size_t i = 0; i < COUNT_OF(thread_levels); i++) {
+        if (info_text_is(name, thread_levels[i].name)) {
+            *level = thread_levels[i].level;
+            return true;
+        }
+    }
+    return false;
 }

@@ -1,14 +1,12 @@
 /* Starting and ending sessions, and what they know of process sets. Neither end waits for another process to do the
  * same. */
-#include "runtime/session.h"
+#include "runtime/runtime.h"
 
 #include "comm/process_set.h"
-#include "message/inspect/wait_reporter.h"
+#include "message/inspect/inspect.h"
 #include "message/p2p/buffered.h"
 #include "object/errhandler.h"
 #include "object/error.h"
-#include "runtime/runtime.h"
-#include "runtime/thread_level.h"
 
 #include <stdio.h>
 

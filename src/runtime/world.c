@@ -1,5 +1,5 @@
 /* Initializing and finalizing the world model. */
-#include "runtime/world.h"
+#include "runtime/runtime.h"
 
 #include "base/settings.h"
 #include "collective/collective.h"
@@ -7,13 +7,9 @@
 #include "dynamic/spawn.h"
 #include "job/job.h"
 #include "message/core/progress.h"
-#include "message/inspect/leftovers.h"
-#include "message/inspect/wait_reporter.h"
+#include "message/inspect/inspect.h"
 #include "message/messages.h"
 #include "object/error.h"
-#include "object/info.h"
-#include "runtime/runtime.h"
-#include "runtime/thread_level.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

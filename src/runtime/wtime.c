@@ -1,6 +1,6 @@
 /* The program's clock. It counts from when the job's first rank on this host started MPI, since programs keep its
  * readings in floats. A process that reads it before it starts MPI counts from that reading, so that it never jumps. */
-#include "runtime/wtime.h"
+#include "runtime/environment.h"
 
 #include "base/clock.h"
 #include "job/job.h"

@@ -1,5 +1,5 @@
 /* Control variables. A handle, and an enumeration too, is the address of a row of the settings table. */
-#include "tools/control.h"
+#include "tools/tools.h"
 
 #include "base/memory.h"
 #include "base/settings.h"

@@ -1,6 +1,6 @@
 /* Events happen deep in the library, some on its service thread. They are queued there with their time, and a task
  * hands them to the callbacks: in order, on a thread of the program's, and without the lock. */
-#include "tools/event.h"
+#include "tools/tools.h"
 
 #include "base/activity.h"
 #include "base/clock.h"

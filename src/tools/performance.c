@@ -1,6 +1,6 @@
 /* Performance variables. A level is worked out when it is read. A total only grows, and a handle keeps how much it has
  * grown while the handle was started. */
-#include "tools/performance.h"
+#include "tools/tools.h"
 
 #include "base/activity.h"
 #include "base/clock.h"

@@ -1,10 +1,8 @@
-/* Starting and ending the tool interface, and its conventions for results. */
+/* Starting and ending the tool interface, its conventions for results, and its categories. */
 #include "tools/tools.h"
 
 #include "base/settings.h"
-#include "runtime/thread_level.h"
-#include "tools/event.h"
-#include "tools/performance.h"
+#include "runtime/runtime.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -98,4 +96,38 @@ bool tools_list_has(const struct list *head, const void *link)
         if (each == link)
             return true;
     return false;
+}
+
+/* Each entry of a catalogue names the category that it is in. */
+static const struct entry categories[CATEGORIES] = {
+    [CATEGORY_ALL] = {"tutti", "All of Tutti's categories.", CATEGORIES},
+    [CATEGORY_SETTINGS] = {"settings", "The settings that `tutti info` lists.", CATEGORY_ALL},
+    [CATEGORY_MESSAGES] = {"messages", "Matching, early messages and waiting.", CATEGORY_ALL},
+    [CATEGORY_TRANSPORTS] = {"transports", "Traffic and connections.", CATEGORY_ALL},
+};
+
+struct entry category_entry(int index)
+{
+    return index >= 0 && index < CATEGORIES ? categories[index] : (struct entry){0};
+}
+
+int category_members(catalogue *entries, int index, int room, int *indices, int *count)
+{
+    if (!category_entry(index).name)
+        return MPI_T_ERR_INVALID_INDEX;
+    int found = 0;
+    for (int i = 0; entries(i).name; i++)
+        if ((int)entries(i).category == index && found++ < room)
+            indices[found - 1] = i;
+    SET_IF_ASKED(count, found);
+    return MPI_SUCCESS;
+}
+
+int category_get_info(int index, char *name, int *name_length, char *description, int *description_length, int *cvars,
+                      int *pvars, int *subcategories)
+{
+    category_members(cvar_entry, index, 0, NULL, cvars);
+    category_members(pvar_entry, index, 0, NULL, pvars);
+    category_members(category_entry, index, 0, NULL, subcategories);
+    return catalogue_describe(category_entry, index, name, name_length, description, description_length);
 }

@@ -7,7 +7,6 @@
 #include "message/core/loss.h"
 #include "message/core/matching.h"
 #include "message/core/progress.h"
-#include "message/core/unexpected.h"
 #include "transport/tcp/tcp.h"
 
 enum { REQUESTS = 24, BYTES_LIMIT = 1 << 18 };

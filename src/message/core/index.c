@@ -1,5 +1,5 @@
 /* The hash index. A bucket chains one entry for each key, so that many equal envelopes slow no other look-up. */
-#include "message/core/index.h"
+#include "message/core/envelope.h"
 
 #include "base/memory.h"
 

@@ -59,3 +59,17 @@ static inline struct unexpected *matching_find_unexpected(const struct envelope 
 {
     return list_is_empty(&main_channel.unexpected_queue) ? NULL : matching_search_unexpected(pattern);
 }
+
+/* Queues an unexpected message with room for `bytes` of data. Past unexpected_limit, it also pauses `peer`. */
+struct unexpected *unexpected_create(struct peer *peer, const union header *header, size_t bytes);
+
+/* For one that has left the queue. */
+void unexpected_free(struct unexpected *unexpected);
+
+/* Discards the messages of a communicator that has been freed, and those that come for it later. */
+void unexpected_discard_context(uint64_t context);
+
+/* Discards a new unexpected message if it is one of those. */
+void unexpected_screen(struct unexpected *unexpected);
+
+void unexpected_stop(void);

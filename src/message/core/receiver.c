@@ -5,7 +5,6 @@
 #include "message/core/active_message.h"
 #include "message/core/loss.h"
 #include "message/core/sender.h"
-#include "message/core/unexpected.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
  * but concerns one file only is in a struct there: backoff.h, inspect/wait_reporter.c and vote.c. */
 #pragma once
 
-#include "message/core/index.h"
+#include "message/core/envelope.h"
 #include "message/core/wire.h"
 #include "transport/core/service.h"
 

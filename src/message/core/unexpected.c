@@ -1,6 +1,6 @@
 /* Storing unexpected messages. A sender may go on sending eagerly until it is paused, and looks for that whenever its
  * credit runs out, so the limit can be passed by one EAGER_CREDIT for each sender. */
-#include "message/core/unexpected.h"
+#include "message/core/matching.h"
 
 #include "base/activity.h"
 #include "base/memory.h"

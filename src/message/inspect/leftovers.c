@@ -1,5 +1,5 @@
 /* Listing leftovers. Those with the same words fold into one line, and ranks are named by their numbers in the job. */
-#include "message/inspect/leftovers.h"
+#include "message/inspect/inspect.h"
 
 #include "base/diagnostic.h"
 #include "job/peers.h"

@@ -1,5 +1,5 @@
 /* When a rank reports its wait, to whom, and whether it is certain that only its own job can end the wait. */
-#include "message/inspect/wait_reporter.h"
+#include "message/inspect/inspect.h"
 
 #include "base/activity.h"
 #include "base/clock.h"
@@ -9,7 +9,6 @@
 #include "job/link.h"
 #include "job/peers.h"
 #include "job/ps_record.h"
-#include "message/inspect/wait_text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The words for a wait. Ranks are named by their numbers in the job. */
-#include "message/inspect/wait_text.h"
+#include "message/inspect/inspect.h"
 
 #include "base/call_site.h"
 #include "job/peers.h"

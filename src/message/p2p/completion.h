@@ -2,6 +2,7 @@
 #pragma once
 
 #include "message/core/request.h"
+#include "message/p2p/wrap_events.h"
 
 /* MPI_Wait... waits, MPI_Test... only tries, and MPI_Request_get_status... also leaves the requests as they are. */
 enum attempt { ATTEMPT_WAIT, ATTEMPT_TEST, ATTEMPT_LOOK };
@@ -22,3 +23,23 @@ int free_request(MPI_Request *handle);
 
 /* MPI_Cancel, for a request that has no handle. */
 int completion_cancel(struct request *request);
+
+/* Generalized requests, whose work the program does itself. */
+void generalized_start(MPI_Grequest_query_function *query, MPI_Grequest_free_function *release,
+                       MPI_Grequest_cancel_function *cancel, void *extra_state, struct request **request);
+int generalized_complete(struct request *request);
+
+/* The fields of a status, for languages that cannot see into it. */
+static inline void status_copy_field(int value, int *field)
+{
+    *field = value;
+}
+
+static inline void status_set_cancelled(MPI_Status *status, int cancelled)
+{
+    status_set_bytes(status, status_bytes(status), cancelled != 0);
+}
+
+/* Replaces the request behind `handle` by one that stands for it, so that a language's bindings are told of its
+ * progress. Only a persistent one has REQUEST_STARTS. */
+int request_wrap(MPI_Request *handle, request_watcher *watcher, void *state);

@@ -1,5 +1,5 @@
 /* Generalized requests. The program's functions run without the lock. */
-#include "message/p2p/generalized.h"
+#include "message/p2p/completion.h"
 
 #include "base/lock.h"
 #include "base/memory.h"

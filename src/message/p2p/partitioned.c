@@ -6,7 +6,7 @@
 #include "job/job.h"
 #include "message/core/internal.h"
 #include "message/core/loss.h"
-#include "message/inspect/wait_text.h"
+#include "message/inspect/inspect.h"
 #include "object/error.h"
 
 #include <inttypes.h>

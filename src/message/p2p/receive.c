@@ -1,5 +1,10 @@
-/* The receives that need a request. */
+/* The receives that need a request, and probes. */
 #include "message/p2p/receive.h"
+#include "base/memory.h"
+#include "message/core/loss.h"
+#include "message/inspect/inspect.h"
+#include "message/p2p/completion.h"
+#include "object/error.h"
 
 void receive_from_nobody(struct request *request)
 {
@@ -34,4 +39,108 @@ void receive_persistent(void *buffer, int64_t count, struct datatype *type, int 
     *request = request_create(source == MPI_PROC_NULL ? &from_nobody : &plain, comm);
     receiver_prepare(*request, receive_pattern(comm, source, tag), buffer, type, count * type->size);
     (*request)->phase = REQUEST_INACTIVE;
+}
+
+struct probe_query {
+    struct envelope pattern;
+    struct comm *comm;
+    bool waits;
+};
+
+static struct message from_nobody;
+
+__attribute__((constructor)) static void define_message_from_nobody(void)
+{
+    object_predefine(&from_nobody.object, OBJECT_MESSAGE, (uintptr_t)MPI_MESSAGE_NO_PROC);
+}
+
+static void message_destroy(struct object *object)
+{
+    struct message *message = (struct message *)object;
+    free(message->unexpected);
+    object_release(&message->comm->object);
+}
+
+/* Only a probe that waits fails over a peer that has finalized. */
+static const char *loss_for(const struct probe_query *query)
+{
+    return (query->waits ? loss_of_source : loss_by_failure)(query->comm, query->pattern.source);
+}
+
+static bool is_answered(void *subject)
+{
+    struct probe_query *query = subject;
+    return matching_find_unexpected(&query->pattern) || (unlikely(loss_is_possible()) && loss_for(query));
+}
+
+static void describe(void *subject, struct wait_report *report)
+{
+    const struct probe_query *query = subject;
+    wait_text_receive(report, query->comm, &query->pattern);
+}
+
+static const struct condition answered = {.holds = is_answered, .describe = describe};
+
+static struct message *take_message(struct unexpected *unexpected, struct comm *comm)
+{
+    struct message *message = object_create(OBJECT_MESSAGE, sizeof *message, message_destroy);
+    matching_remove_unexpected(unexpected);
+    message->unexpected = unexpected;
+    message->comm = object_retain(&comm->object);
+    return message;
+}
+
+int probe(int source, int tag, struct comm *comm, int *found, struct message **message, MPI_Status *status)
+{
+    if (found)
+        *found = true;
+    if (source == MPI_PROC_NULL) {
+        status_set(status, MPI_PROC_NULL, MPI_ANY_TAG, 0, false);
+        if (message)
+            *message = &from_nobody;
+        return MPI_SUCCESS;
+    }
+    struct probe_query query = {receive_pattern(comm, source, tag), comm, .waits = !found};
+    if (!found) {
+        progress_wait_for(&answered, &query);
+    } else if (!progress_try(&answered, &query)) {
+        *found = false;
+        return MPI_SUCCESS;
+    }
+    struct unexpected *unexpected = matching_find_unexpected(&query.pattern);
+    if (!unexpected)
+        return fail(MPI_ERR_PROC_ABORTED, "%s", loss_for(&query));
+    status_set(status, unexpected->envelope.source, unexpected->envelope.tag, unexpected->rts.total, false);
+    if (message)
+        *message = take_message(unexpected, comm);
+    return MPI_SUCCESS;
+}
+
+int probed_receive_nonblocking(void *buffer, int64_t count, struct datatype *type, MPI_Message *handle,
+                               struct request **request)
+{
+    struct message *message = object_find(OBJECT_MESSAGE, (uintptr_t)*handle);
+    if (!message)
+        return bad_handle("message", OBJECT_MESSAGE, (uintptr_t)*handle);
+    *request = request_create(NULL, message->comm);
+    *handle = MPI_MESSAGE_NULL;
+    if (message == &from_nobody) {
+        receive_from_nobody(*request);
+        return MPI_SUCCESS;
+    }
+    receiver_prepare(*request, message->unexpected->envelope, buffer, type, count * type->size);
+    receiver_take(*request, message->unexpected);
+    message->unexpected = NULL;
+    object_take_back(&message->object);
+    return MPI_SUCCESS;
+}
+
+int probed_receive_blocking(void *buffer, int64_t count, struct datatype *type, MPI_Message *handle, MPI_Status *status)
+{
+    struct request *request = NULL;
+    int error = probed_receive_nonblocking(buffer, count, type, handle, &request);
+    if (error)
+        return error;
+    MPI_Request request_handle = (MPI_Request)object_hand_out(&request->object);
+    return complete_one(&request_handle, NULL, status, ATTEMPT_WAIT);
 }

@@ -1,4 +1,4 @@
-/* MPI's receives. */
+/* MPI's receives and probes. */
 #pragma once
 
 #include "message/core/backoff.h"
@@ -73,3 +73,18 @@ static inline ALWAYS_INLINE int receive_blocking(void *buffer, int64_t count, st
     }
     return receive_through_request(buffer, count, type, source, tag, comm, status);
 }
+
+/* Probes, and the receives of messages that a probe has matched. */
+struct message {
+    struct object object;
+    struct unexpected *unexpected;
+    struct comm *comm;
+};
+
+/* Waits if `found` is null, and takes the message out of the queue unless `message` is. */
+int probe(int source, int tag, struct comm *comm, int *found, struct message **message, MPI_Status *status);
+
+int probed_receive_nonblocking(void *buffer, int64_t count, struct datatype *type, MPI_Message *handle,
+                               struct request **request);
+int probed_receive_blocking(void *buffer, int64_t count, struct datatype *type, MPI_Message *handle,
+                            MPI_Status *status);

@@ -57,3 +57,16 @@ static inline ALWAYS_INLINE int send_standard_nonblocking(const void *buffer, in
     *request = &finished_send;
     return MPI_SUCCESS;
 }
+
+/* A send and a receive in one call. */
+int sendrecv_blocking(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, int dest, int sendtag,
+                      void *recvbuf, int64_t recvcount, struct datatype *recvtype, int source, int recvtag,
+                      struct comm *comm, MPI_Status *status);
+void sendrecv_nonblocking(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, int dest, int sendtag,
+                          void *recvbuf, int64_t recvcount, struct datatype *recvtype, int source, int recvtag,
+                          struct comm *comm, struct request **request);
+
+int sendrecv_replace_blocking(void *buffer, int64_t count, struct datatype *type, int dest, int sendtag, int source,
+                              int recvtag, struct comm *comm, MPI_Status *status);
+int sendrecv_replace_nonblocking(void *buffer, int64_t count, struct datatype *type, int dest, int sendtag, int source,
+                                 int recvtag, struct comm *comm, struct request **request);

@@ -1,10 +1,9 @@
 /* A send and a receive in one call. The send starts first, and no progress is made before the receive is posted. */
-#include "message/p2p/sendrecv.h"
+#include "message/p2p/send.h"
 
 #include "base/memory.h"
 #include "base/reason.h"
 #include "message/p2p/receive.h"
-#include "message/p2p/send.h"
 #include "object/error.h"
 
 #include <inttypes.h>

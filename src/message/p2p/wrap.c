@@ -1,8 +1,7 @@
 /* Wrapped requests. */
-#include "message/p2p/wrap.h"
+#include "message/p2p/completion.h"
 
 #include "base/memory.h"
-#include "message/p2p/completion.h"
 #include "object/error.h"
 
 struct wrapping {

@@ -1,0 +1,43 @@
+/* Reporting what a rank waits for, once a wait has lasted for LONG_WAIT_MS or a test has failed, and what it
+ * leaves undone when it finalizes. */
+#pragma once
+
+#include "job/wait_report.h"
+#include "message/core/progress.h"
+
+/* What only higher layers know. */
+struct wait_report_facts {
+    int open_ports;
+    bool awaits_launcher; /* whose answer is not counted among the job's signals, so no deadlock can be proved */
+    /* The communicator of the latest collective that is waiting, or null. */
+    struct comm *(*collective)(void);
+};
+
+extern HIDDEN struct wait_report_facts wait_report_facts;
+
+/* A process with no agent publishes a record for `tutti ps`. */
+void wait_report_start(void);
+void wait_report_stop(void);
+
+/* For each level that is granted. */
+void wait_report_note_thread_level(int level);
+
+/* Reports that this rank is not waiting, with its counts of signals. */
+void wait_report_awake(void);
+
+/* Reports the messages that this process has not received and the requests that it has not finished, if any. */
+void leftovers_report(void);
+
+/* Fills in the call, its site, the subject, the peer and any message that almost matches. `collective` is the
+ * communicator of the latest collective that is waiting, or null. */
+void wait_text_write(struct wait_report *report, const struct condition *condition, void *subject,
+                     const struct comm *collective);
+
+/* The rest are for `describe` methods. This one says that the wait is for a message that matches `pattern`. */
+void wait_text_receive(struct wait_report *report, const struct comm *comm, const struct envelope *pattern);
+
+/* Writes what to call the communicator, and returns `name`. */
+const char *wait_text_comm(const struct comm *comm, char name[static MPI_MAX_OBJECT_NAME]);
+
+/* Records whom the wait is for, and returns the words that end its subject. */
+const char *wait_text_peer(struct wait_report *report, int peer);
