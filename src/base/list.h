@@ -27,6 +27,14 @@ static inline bool list_is_empty(const struct list *head)
     return head->next == head;
 }
 
+static inline size_t list_length(const struct list *head)
+{
+    size_t length = 0;
+    for (const struct list *link = head->next; link != head; link = link->next)
+        length++;
+    return length;
+}
+
 static inline void list_append(struct list *head, struct list *link)
 {
     struct list *last = head->previous;

@@ -98,11 +98,6 @@ int event_get_info(int index, char *name, int *name_length, int *verbosity, MPI_
     return catalogue_describe(event_entry, index, name, name_length, description, description_length);
 }
 
-static MPI_T_cb_safety required_safety(void)
-{
-    return tools_are_threaded() ? MPI_T_CB_REQUIRE_THREAD_SAFE : MPI_T_CB_REQUIRE_NONE;
-}
-
 /* The least safe callback that is safe enough. */
 static struct callback callback_for(const struct registration *registration, MPI_T_cb_safety safety)
 {
@@ -116,7 +111,7 @@ static void deliver(struct instance *instance)
 {
     struct registration *registration = instance->registration, copy = *registration;
     MPI_T_event_registration handle = (MPI_T_event_registration)registration;
-    MPI_T_cb_safety safety = required_safety();
+    MPI_T_cb_safety safety = tools_required_safety();
     struct callback callback = callback_for(registration, safety);
     bool has_listener = callback.function || instance->ends_registration;
     registration->queued--;

@@ -10,7 +10,8 @@
 struct pvar {
     struct entry entry;
     int variable_class;
-    uint64_t (*level)(void);
+    const struct list *queue; /* the level is its length, or else `*level` */
+    const size_t *level;
     const uint64_t *total;
 };
 
@@ -28,57 +29,26 @@ struct meter {
 
 static struct list sessions = LIST_EMPTY(sessions);
 
-static uint64_t length_of(const struct list *head)
-{
-    uint64_t length = 0;
-    for (const struct list *link = head->next; link != head; link = link->next)
-        length++;
-    return length;
-}
-
-static uint64_t posted_count(void)
-{
-    return length_of(&main_channel.posted_receives);
-}
-
-static uint64_t unexpected_count(void)
-{
-    return length_of(&main_channel.unexpected_queue);
-}
-
-static uint64_t unexpected_bytes(void)
-{
-    return main_channel.held_bytes;
-}
+#define TRAFFIC(name, text) {#name, text, CATEGORY_TRANSPORTS}, MPI_T_PVAR_CLASS_AGGREGATE, .total = &activity.name
 
 static const struct pvar pvars[] = {
     {{"posted_receives", "Receives that wait for a message.", CATEGORY_MESSAGES},
      MPI_T_PVAR_CLASS_LEVEL,
-     .level = posted_count},
+     .queue = &main_channel.posted_receives},
     {{"early_messages", "Messages that wait for a receive.", CATEGORY_MESSAGES},
      MPI_T_PVAR_CLASS_LEVEL,
-     .level = unexpected_count},
+     .queue = &main_channel.unexpected_queue},
     {{"early_bytes", "The memory of early messages that counts against unexpected_limit.", CATEGORY_MESSAGES},
      MPI_T_PVAR_CLASS_LEVEL,
-     .level = unexpected_bytes},
+     .level = &main_channel.held_bytes},
     {{"time_asleep", "Seconds that waits have slept, after spinning.", CATEGORY_MESSAGES},
      MPI_T_PVAR_CLASS_TIMER,
      .total = &activity.nanoseconds_asleep},
-    {{"shm_bytes_sent", "Bytes put into queues in shared memory, without headers.", CATEGORY_TRANSPORTS},
-     MPI_T_PVAR_CLASS_AGGREGATE,
-     .total = &activity.shm_bytes_sent},
-    {{"tcp_bytes_sent", "Bytes written to TCP connections, with headers.", CATEGORY_TRANSPORTS},
-     MPI_T_PVAR_CLASS_AGGREGATE,
-     .total = &activity.tcp_bytes_sent},
-    {{"kernel_copy_bytes", "Bytes of messages read straight from their senders' memory.", CATEGORY_TRANSPORTS},
-     MPI_T_PVAR_CLASS_AGGREGATE,
-     .total = &activity.kernel_copy_bytes},
-    {{"fabric_bytes_sent", "Bytes sent over the fabric, with headers.", CATEGORY_TRANSPORTS},
-     MPI_T_PVAR_CLASS_AGGREGATE,
-     .total = &activity.fabric_bytes_sent},
-    {{"fabric_bytes_read", "Bytes of messages read over the fabric from their senders' memory.", CATEGORY_TRANSPORTS},
-     MPI_T_PVAR_CLASS_AGGREGATE,
-     .total = &activity.fabric_bytes_read},
+    {TRAFFIC(shm_bytes_sent, "Bytes put into queues in shared memory, without headers.")},
+    {TRAFFIC(tcp_bytes_sent, "Bytes written to TCP connections, with headers.")},
+    {TRAFFIC(kernel_copy_bytes, "Bytes of messages read straight from their senders' memory.")},
+    {TRAFFIC(fabric_bytes_sent, "Bytes sent over the fabric, with headers.")},
+    {TRAFFIC(fabric_bytes_read, "Bytes of messages read over the fabric from their senders' memory.")},
 };
 
 struct entry pvar_entry(int index)
@@ -190,7 +160,7 @@ static int act_on_level(enum pvar_action action, const struct pvar *pvar, void *
 {
     if (!value || action != PVAR_READ)
         return action == PVAR_START || action == PVAR_STOP ? MPI_T_ERR_PVAR_NO_STARTSTOP : MPI_T_ERR_PVAR_NO_WRITE;
-    *(unsigned long long *)value = pvar->level();
+    *(unsigned long long *)value = pvar->queue ? list_length(pvar->queue) : *pvar->level;
     return MPI_SUCCESS;
 }
 

@@ -34,9 +34,9 @@ int tools_check_initialized(void)
     return users > 0 ? MPI_SUCCESS : MPI_T_ERR_NOT_INITIALIZED;
 }
 
-bool tools_are_threaded(void)
+MPI_T_cb_safety tools_required_safety(void)
 {
-    return thread_level == MPI_THREAD_MULTIPLE;
+    return thread_level == MPI_THREAD_MULTIPLE ? MPI_T_CB_REQUIRE_THREAD_SAFE : MPI_T_CB_REQUIRE_NONE;
 }
 
 int tools_error(int error)

@@ -13,6 +13,7 @@ struct entry {
 
 /* Gives the entry with this index, or one without a name if there is none. */
 typedef struct entry catalogue(int index);
+catalogue cvar_entry, pvar_entry, event_entry, source_entry, category_entry;
 
 /* Null pointers ask for nothing. */
 #define SET_IF_ASKED(pointer, value) ((pointer) ? (void)(*(pointer) = (value)) : (void)0)
@@ -20,7 +21,7 @@ typedef struct entry catalogue(int index);
 int tools_init(int required, int *provided);
 void tools_finalize(void);
 int tools_check_initialized(void);
-bool tools_are_threaded(void);
+MPI_T_cb_safety tools_required_safety(void);
 
 /* The code for an error that an entry point's own checks have found. Others stay as they are. */
 int tools_error(int error);
@@ -37,8 +38,6 @@ int catalogue_describe(catalogue *entries, int index, char *name, int *name_leng
 bool tools_list_has(const struct list *head, const void *link);
 
 /* MPI_T's control variables, which are the settings, and the enumerations of their choices. */
-catalogue cvar_entry;
-
 int cvar_get_info(int index, char *name, int *name_length, int *verbosity, MPI_Datatype *datatype,
                   MPI_T_enum *enumeration, char *description, int *description_length, int *bind, int *scope);
 int cvar_handle_alloc(int index, MPI_T_cvar_handle *handle, int *count);
@@ -51,8 +50,6 @@ int enum_get_item(MPI_T_enum enumeration, int index, int *value, char *name, int
 
 /* MPI_T's performance variables, and the sessions that measure with them. */
 enum pvar_action { PVAR_START, PVAR_STOP, PVAR_RESET, PVAR_READ, PVAR_READ_RESET, PVAR_WRITE };
-
-catalogue pvar_entry;
 
 int pvar_get_index(const char *name, int variable_class, int *index);
 int pvar_get_info(int index, char *name, int *name_length, int *verbosity, int *variable_class, MPI_Datatype *datatype,
@@ -68,8 +65,6 @@ int pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle);
 int pvar_act(enum pvar_action action, MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *value);
 
 /* MPI_T's events, and their one source. */
-catalogue event_entry, source_entry;
-
 int source_get_info(int index, char *name, int *name_length, char *description, int *description_length,
                     MPI_T_source_order *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info);
 int source_get_timestamp(int index, MPI_Count *timestamp);
@@ -93,8 +88,6 @@ void event_registrations_free_all(void);
 int event_read(MPI_T_event_instance instance, int element, void *buffer, MPI_Count *timestamp, int *source);
 
 /* MPI_T's categories: one for everything, which holds the others. */
-catalogue category_entry;
-
 int category_get_info(int index, char *name, int *name_length, char *description, int *description_length, int *cvars,
                       int *pvars, int *subcategories);
 

@@ -132,21 +132,14 @@ static void notify_sleepers(void)
         transports_interrupt();
 }
 
-static int count_waiters(void)
-{
-    int count = 1;
-    for (const struct list *link = main_channel.followers.next; link != &main_channel.followers; link = link->next)
-        count++;
-    return count;
-}
-
 /* A sleep that lasts is interrupted, as a rule once, to say what it is for. */
 static void block(const struct waiter *self, uint64_t received)
 {
     int64_t start = clock_nanoseconds(), slept_ms = 0, due_ms = LONG_WAIT_MS;
     for (bool was_woken = false; !was_woken;) {
         if (slept_ms >= due_ms)
-            due_ms = messaging.observer->asleep(self->condition, self->subject, count_waiters(), received, slept_ms);
+            due_ms = messaging.observer->asleep(self->condition, self->subject,
+                                                1 + (int)list_length(&main_channel.followers), received, slept_ms);
         int64_t until_ms = main_channel.next_deadline != INT64_MAX
                                ? min64(due_ms, max64(main_channel.next_deadline - start, 0) / MILLISECOND + 1)
                                : due_ms;
