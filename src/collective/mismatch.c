@@ -161,13 +161,6 @@ static uint32_t form_mismatch_signature(uint64_t number)
     return (number | 1) & SIGNATURE_MASK;
 }
 
-static void catch_up_numbering(const struct pending_collective *pending, const struct unexpected *notice)
-{
-    bool others_form = !(pending->tag & NONBLOCKING_TAG);
-    if (notice->signature == form_mismatch_signature(collective_coming_number(pending->comm, others_form)))
-        (void)collective_take_number(pending->comm, others_form);
-}
-
 static bool abandon_in_form_mismatch(struct pending_collective *pending)
 {
     notify(pending->comm, pending->number, form_mismatch_signature(pending->form_mismatch_number));
@@ -254,10 +247,11 @@ static int find_finalized(const struct pending_collective *pending)
 static bool abandon_in_mismatch(struct pending_collective *pending, int mismatched, bool has_finalized)
 {
     const struct unexpected *notice = find_notice(pending);
-    if (notice)
-        catch_up_numbering(pending, notice);
-    else
+    bool others_form = !(pending->tag & NONBLOCKING_TAG);
+    if (!notice)
         notify(pending->comm, pending->number, has_finalized ? (uint32_t)mismatched << 2 | NAMES_FINALIZED : 0);
+    else if (notice->signature == form_mismatch_signature(collective_coming_number(pending->comm, others_form)))
+        (void)collective_take_number(pending->comm, others_form);
     if (notice && notice->signature % 4 == NAMES_FINALIZED) {
         mismatched = (int)(notice->signature >> 2);
         has_finalized = true;

@@ -108,8 +108,7 @@ static NOINLINE int sleep_for_slots(struct sync_level *level)
     pending_collective_assign(&watched.pending, area->comm, area->number);
     pending_collective_begin(&watched.pending);
     keep_up();
-    static const struct condition settled = {.holds = is_settled};
-    progress_wait_for(&settled, &watched);
+    progress_wait(is_settled, &watched);
     pending_collective_end(&watched.pending);
     if (!watched.error)
         return MPI_SUCCESS;

@@ -166,7 +166,7 @@ int comm_prepare_free(struct comm *comm)
 {
     comm->was_freed = !comm->object.predefined;
     int error = attributes_delete_all(&comm->object);
-    return !error && comm->send_buffer ? send_buffer_detach_comm(comm) : error;
+    return error ? error : send_buffer_release(&comm->send_buffer);
 }
 
 static int predefine(struct comm *comm, MPI_Comm handle, const char *name, struct group *group)

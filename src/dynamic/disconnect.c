@@ -34,7 +34,7 @@ static bool has_ended(void *subject)
 /* A process that has died has disconnected too. */
 static int await_all(struct comm *comm)
 {
-    buffered_await_comm(comm);
+    buffered_await(comm, NULL);
     if (comm->object.references > 1)
         progress_wait(has_ended, &(struct traffic){comm, true, main_channel.completions - 1});
     int error = comm_is_inter(comm) ? intercomm_barrier(comm) : collective_barrier(comm, FORM_INTERNAL, NULL);

@@ -1,6 +1,7 @@
 /* Starting and stopping the message layer, and joining it to the transports. */
 #include "message/messages.h"
 
+#include "job/ps_record.h"
 #include "message/core/backoff.h"
 #include "message/core/external_peers.h"
 #include "message/core/loss.h"
@@ -85,8 +86,8 @@ void messages_stop(void)
 {
     if (!messaging.is_running)
         return;
-    wait_report_stop();
-    external_peers_stop();
+    ps_record_withdraw();
+    external_peers_on_unreferenced(NULL);
     transports_stop();
     send_buffer_discard(&messaging.send_buffer);
     unexpected_stop();

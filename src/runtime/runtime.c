@@ -45,7 +45,7 @@ void runtime_enter(void)
 
 void runtime_leave(const struct session *session)
 {
-    buffered_await_session(session);
+    buffered_await(NULL, session);
     if (runtime_has_one_session()) {
         names_withdraw_all();
         ports_close_all();

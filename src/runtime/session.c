@@ -40,9 +40,7 @@ int session_init(const struct info *info, struct errhandler *errhandler, struct 
 
 int session_finalize(struct session *session)
 {
-    void *memory;
-    int64_t size;
-    int error = session->send_buffer ? send_buffer_detach(&session->send_buffer, &memory, &size) : MPI_SUCCESS;
+    int error = send_buffer_release(&session->send_buffer);
     if (!error)
         runtime_leave(session);
     return error;

@@ -52,7 +52,7 @@ static void mark_busy(struct win *win, int rank)
 static struct request *tie_to_peer(struct request *request, struct peer *peer)
 {
     if (peer->loss) {
-        loss_fail(request, peer);
+        loss_fail(request, peer->loss);
         return NULL;
     }
     request->transfer.peer = peer;

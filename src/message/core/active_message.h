@@ -18,10 +18,18 @@ struct active_message {
 typedef void am_handler(const struct active_message *message);
 
 /* Messages of a kind that has no handler are dropped. */
-void am_listen(enum am_kind kind, am_handler *handler);
+static inline void am_listen(enum am_kind kind, am_handler *handler)
+{
+    messaging.am_handlers[kind] = handler;
+}
 
 /* Never waits: if there is no room, it keeps a copy. A caller that makes many waits while the peer is congested. */
-void am_send(enum am_kind kind, const struct active_message *message);
+static inline void am_send(enum am_kind kind, const struct active_message *message)
+{
+    union header header = {
+        .token = message->subject, .bytes = message->argument, .label = frame_label(FRAME_ACTIVE_MESSAGE, kind)};
+    peer_send_frame(peer_get(message->peer), header, message->payload, message->length, NULL);
+}
 
 static inline bool am_is_congested(int peer)
 {
@@ -33,4 +41,9 @@ static inline bool am_is_queued(int peer)
     return peer_get(peer)->control_bytes > 0;
 }
 
-void am_on_frame(int peer, const union header *header, const void *payload, size_t length);
+static inline void am_on_frame(int peer, const union header *header, const void *payload, size_t length)
+{
+    uint32_t kind = frame_signature(header);
+    if (kind < AM_KINDS && messaging.am_handlers[kind])
+        messaging.am_handlers[kind](&(struct active_message){peer, header->token, header->bytes, payload, length});
+}

@@ -91,11 +91,6 @@ void external_peers_start(void)
     external_peers_on_unreferenced(on_unreferenced);
 }
 
-void external_peers_stop(void)
-{
-    external_peers_on_unreferenced(NULL);
-}
-
 int external_peer_add(const struct card *card)
 {
     int number = peer_with_identity(card->identity);

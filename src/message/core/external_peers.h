@@ -6,7 +6,6 @@
 #include "transport/core/card.h"
 
 void external_peers_start(void);
-void external_peers_stop(void);
 
 /* The number of the process on this card, which may be of this job, with a reference for the caller; or -1. */
 int external_peer_add(const struct card *card);

@@ -46,8 +46,11 @@ struct request *internal_receive(const struct internal_message *message, int pee
 
 void internal_cancel(struct request *request)
 {
-    if (request->transfer.stage == RECEIVE_POSTED)
-        receiver_cancel(request);
-    else
+    if (request->transfer.stage != RECEIVE_POSTED) {
         sender_cancel(request);
+        return;
+    }
+    matching_withdraw(&request->transfer);
+    request->cancelled = true;
+    request_complete(request);
 }

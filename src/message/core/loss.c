@@ -8,16 +8,10 @@
 #include "message/core/matching.h"
 #include "message/core/sender.h"
 
-static void fail_transfer(struct request *request, const char *why)
+void loss_fail(struct request *request, const char *why)
 {
     request_fail(request, MPI_ERR_PROC_ABORTED, "%s", why);
-    request->transfer.stage = TRANSFER_IDLE;
-    request_complete(request);
-}
-
-void loss_fail(struct request *request, const struct peer *peer)
-{
-    fail_transfer(request, peer->loss);
+    request_end_transfer(request);
 }
 
 static void fail_if_with(struct request *request, void *peer)
@@ -29,7 +23,7 @@ static void fail_if_with(struct request *request, void *peer)
         sender_deregister(transfer);
     else if (transfer->stage != RECEIVE_AWAITING_DATA)
         list_remove(&transfer->link);
-    loss_fail(request, peer);
+    loss_fail(request, transfer->peer->loss);
 }
 
 static char *describe(const struct peer *peer, const char *why)
@@ -59,7 +53,7 @@ void loss_record(int number, const char *why)
     peer_flush_controls(peer);
     requests_visit_active(fail_if_with, peer);
     if (peer->filling_receive)
-        loss_fail(peer->filling_receive, peer);
+        loss_fail(peer->filling_receive, peer->loss);
     peer->filling_receive = NULL;
     external_peer_review(peer);
     progress_interrupt();
@@ -125,7 +119,7 @@ const char *loss_of_member(struct comm *comm)
 static void fail_receive(struct request *request, const char *why)
 {
     matching_withdraw(&request->transfer);
-    fail_transfer(request, why);
+    loss_fail(request, why);
 }
 
 /* The program may still cancel a receive that it holds, so the end of a peer that has finalized does not fail that. */

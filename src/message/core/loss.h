@@ -13,7 +13,7 @@ static inline bool loss_is_possible(void)
 void loss_record(int number, const char *why);
 
 /* Fails and completes a transfer with a lost peer that is in no list. */
-void loss_fail(struct request *request, const struct peer *peer);
+void loss_fail(struct request *request, const char *why);
 
 /* Why a receive on `comm` from `source`, which may be ANY, can no longer be expected; or null. */
 const char *loss_of_source(struct comm *comm, int source);

@@ -144,7 +144,7 @@ void receiver_take(struct request *request, struct unexpected *unexpected)
     struct peer *peer = unexpected->peer;
     match(request, &unexpected->envelope, unexpected->rts.total, unexpected->signature, true);
     if (unlikely(peer->loss) && (unexpected->is_rts || unexpected->arrived < unexpected->rts.total)) {
-        loss_fail(request, peer);
+        loss_fail(request, peer->loss);
     } else if (unexpected->is_rts) {
         answer_rts(request, peer, &unexpected->rts);
     } else if (absorb(request, unexpected->data, unexpected->arrived)) {
@@ -154,15 +154,6 @@ void receiver_take(struct request *request, struct unexpected *unexpected)
         peer->filling_receive = request;
     }
     unexpected_free(unexpected);
-}
-
-void receiver_cancel(struct request *request)
-{
-    if (request->transfer.stage != RECEIVE_POSTED)
-        return;
-    matching_withdraw(&request->transfer);
-    request->cancelled = true;
-    request_complete(request);
 }
 
 /* Returns whether the part was the last. */
@@ -214,12 +205,6 @@ static void on_typed(int from, const union header *header, const void *part, siz
     receiver_take(request, unexpected);
 }
 
-static void check_last_message_ended(const struct peer *peer)
-{
-    if (peer->filling_receive || peer->filling_unexpected)
-        die_of_frame("the start of a message before the end of the last");
-}
-
 static void on_more(struct peer *peer, const void *part, size_t length)
 {
     struct request *request = peer->filling_receive;
@@ -256,10 +241,8 @@ static void on_rts(struct peer *peer, const union header *header, const void *pa
 static void on_data(struct peer *peer, const union header *header, const void *part, size_t length)
 {
     struct request *request = peer_request(peer, header->token, RECEIVE_AWAITING_DATA);
-    if (absorb(request, part, length)) {
-        request->transfer.stage = TRANSFER_IDLE;
-        request_complete(request);
-    }
+    if (absorb(request, part, length))
+        request_end_transfer(request);
 }
 
 void *receiver_landing(int from, const struct frame_header *frame, size_t length)
@@ -300,12 +283,13 @@ static NOINLINE void on_other_frame(int from, const union header *header, const 
         memcpy(&word, payload, sizeof word);
     switch (frame_kind_of(header)) {
     case FRAME_FIRST:
-        check_last_message_ended(peer);
-        on_eager(from, header, header->total, payload, length);
-        break;
     case FRAME_TYPED:
-        check_last_message_ended(peer);
-        on_typed(from, header, payload, length);
+        if (peer->filling_receive || peer->filling_unexpected)
+            die_of_frame("the start of a message before the end of the last");
+        if (frame_kind_of(header) == FRAME_FIRST)
+            on_eager(from, header, header->total, payload, length);
+        else
+            on_typed(from, header, payload, length);
         break;
     case FRAME_MORE:
         on_more(peer, payload, length);

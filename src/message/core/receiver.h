@@ -30,8 +30,6 @@ static inline void receiver_start(struct request *request)
     receiver_take(request, unexpected);
 }
 
-void receiver_cancel(struct request *request);
-
 /* Handles any frame from any transport. */
 frame_receiver receiver_on_frame;
 void *receiver_landing(int from, const struct frame_header *frame, size_t length);

@@ -141,6 +141,12 @@ static inline void request_complete(struct request *request)
         request->on_complete(request);
 }
 
+static inline void request_end_transfer(struct request *request)
+{
+    request->transfer.stage = TRANSFER_IDLE;
+    request_complete(request);
+}
+
 /* Hands the request to `on_complete`, at once if it is complete already. */
 static inline void request_on_completion(struct request *request, void (*on_complete)(struct request *request),
                                          void *state)

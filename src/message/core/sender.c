@@ -109,14 +109,6 @@ static void register_memory(struct transfer *transfer, const void *bytes, struct
     transfer->send_flags |= transfer->registration ? SEND_REGISTERED : 0;
 }
 
-static uint64_t make_readable(struct transfer *transfer, const void *bytes)
-{
-    transfer->send_flags |= SEND_READABLE;
-    main_channel.readable_rendezvous++;
-    shared_memory_set_attending(false);
-    return (uintptr_t)bytes;
-}
-
 static bool emit_rts(struct request *request)
 {
     struct transfer *transfer = &request->transfer;
@@ -126,21 +118,19 @@ static bool emit_rts(struct request *request)
         return false;
     struct rts rts = {.total = transfer->total, .token = request->object.handle};
     const void *bytes = displace(transfer->base, transfer->type->true_lb);
-    if (transfer->type->dense && !link_shared_queue(link))
+    if (transfer->type->dense && !link_shared_queue(link)) {
         register_memory(transfer, bytes, &rts.place);
-    else if (transfer->type->dense && !(transfer->send_flags & SEND_ATTENDED))
-        rts.place.address = make_readable(transfer, bytes);
+    } else if (transfer->type->dense && !(transfer->send_flags & SEND_ATTENDED)) {
+        rts.place.address = (uintptr_t)bytes;
+        transfer->send_flags |= SEND_READABLE;
+        main_channel.readable_rendezvous++;
+        shared_memory_set_attending(false);
+    }
     memcpy(payload, &rts, sizeof rts);
     union header header = {.envelope = transfer->envelope, .label = frame_label(FRAME_RTS, transfer->signature)};
     link->transport->commit(link, &header.frame, sizeof rts);
     transfer->stage = SEND_AWAITING_CTS;
     return true;
-}
-
-static void complete_send(struct request *request)
-{
-    request->transfer.stage = TRANSFER_IDLE;
-    request_complete(request);
 }
 
 /* Returns whether the send has had its turn in the order of envelopes. */
@@ -173,7 +163,7 @@ void sender_start(struct request *request)
     transfer->moved = 0;
     transfer->total = transfer->capacity;
     if (unlikely(peer->loss)) {
-        loss_fail(request, peer);
+        loss_fail(request, peer->loss);
         return;
     }
 
@@ -184,7 +174,7 @@ void sender_start(struct request *request)
     if (!is_next || !emit(request))
         peer_enqueue(peer, &peer->sends, &transfer->link);
     else if (transfer->stage == SEND_EAGER)
-        complete_send(request);
+        request_end_transfer(request);
 }
 
 static struct request *first_of(struct list *queue)
@@ -201,7 +191,7 @@ static bool flush_send(struct peer *peer)
     list_remove(&request->transfer.link);
     renew_eager_credit(peer);
     if (request->transfer.stage == SEND_EAGER)
-        complete_send(request);
+        request_end_transfer(request);
     return true;
 }
 
@@ -215,7 +205,7 @@ static bool flush_stream(struct peer *peer)
     if (transfer->moved < transfer->total || peer->link.is_borrowing)
         return moved;
     list_remove(&transfer->link);
-    complete_send(request);
+    request_end_transfer(request);
     return true;
 }
 
@@ -257,7 +247,7 @@ void sender_cancel(struct request *request)
     } else if (transfer->stage == SEND_QUEUED) {
         list_remove(&transfer->link);
         request->cancelled = true;
-        complete_send(request);
+        request_end_transfer(request);
     }
 }
 
@@ -269,7 +259,7 @@ void sender_on_cts(struct peer *peer, const union header *header, uint64_t send_
         die_of_frame("a request for more of a message than there is");
     sender_deregister(transfer);
     if (header->bytes == 0) {
-        complete_send(request);
+        request_end_transfer(request);
         return;
     }
     transfer->stage = SEND_STREAMING;
@@ -283,5 +273,5 @@ void sender_on_cancelled(struct peer *peer, const union header *header)
     struct request *request = peer_request(peer, header->token, SEND_AWAITING_CTS);
     sender_deregister(&request->transfer);
     request->cancelled = true;
-    complete_send(request);
+    request_end_transfer(request);
 }

@@ -68,10 +68,9 @@ struct unexpected *unexpected_create(struct peer *peer, const union header *head
 static void resume_peers(void)
 {
     LIST_FOR_EACH(link, &main_channel.paused_peers) {
-        list_init(link);
+        list_leave(link);
         signal_peer(CONTAINER_OF(link, struct peer, paused), FRAME_RESUME);
     }
-    list_init(&main_channel.paused_peers);
 }
 
 static void drop_spares(unsigned size)

@@ -17,7 +17,6 @@ extern HIDDEN struct wait_report_facts wait_report_facts;
 
 /* A process with no agent publishes a record for `tutti ps`. */
 void wait_report_start(void);
-void wait_report_stop(void);
 
 /* For each level that is granted. */
 void wait_report_note_thread_level(int level);
@@ -28,10 +27,9 @@ void wait_report_awake(void);
 /* Reports the messages that this process has not received and the requests that it has not finished, if any. */
 void leftovers_report(void);
 
-/* Fills in the call, its site, the subject, the peer and any message that almost matches. `collective` is the
- * communicator of the latest collective that is waiting, or null. */
-void wait_text_write(struct wait_report *report, const struct condition *condition, void *subject,
-                     const struct comm *collective);
+/* A report with the call, its site, the subject, the peer and any message that almost matches. */
+struct wait_report wait_describe(enum wait_state state, const struct condition *condition, void *subject,
+                                 int64_t waited_ms);
 
 /* The rest are for `describe` methods. This one says that the wait is for a message that matches `pattern`. */
 void wait_text_receive(struct wait_report *report, const struct comm *comm, const struct envelope *pattern);

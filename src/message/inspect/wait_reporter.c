@@ -38,16 +38,6 @@ void wait_report_note_thread_level(int level)
     reporter.may_have_other_callers |= level != MPI_THREAD_FUNNELED && level != MPI_THREAD_SERIALIZED;
 }
 
-static struct wait_report describe(enum wait_state state, const struct condition *condition, void *subject,
-                                   int64_t waited_ms)
-{
-    struct wait_report wait_report = {
-        .state = state, .waited_ms = waited_ms, .has_open_port = wait_report_facts.open_ports};
-    wait_text_write(&wait_report, condition, subject,
-                    wait_report_facts.collective ? wait_report_facts.collective() : NULL);
-    return wait_report;
-}
-
 static bool has_other_callers(int waiters)
 {
     return reporter.may_have_other_callers && process_status(0, "Threads:") != waiters + transports_thread_count();
@@ -77,23 +67,22 @@ static int64_t stall_ms(void)
     return settings.stall_time * 1000;
 }
 
-static int64_t on_asleep_without_agent(const struct condition *condition, void *subject, int64_t waited_ms)
+static int64_t on_asleep_without_agent(const struct wait_report *wait_report)
 {
-    struct wait_report wait_report = describe(WAIT_ASLEEP, condition, subject, waited_ms);
-    send_report(&wait_report);
-    if (waited_ms < stall_ms())
+    send_report(wait_report);
+    if (wait_report->waited_ms < stall_ms())
         return max64(stall_ms(), LONG_WAIT_MS + 1);
     if (settings.stall_time)
-        report_alone(&wait_report);
+        report_alone(wait_report);
     return NEVER_AGAIN;
 }
 
 static int64_t on_asleep(const struct condition *condition, void *subject, int waiters, uint64_t received,
                          int64_t waited_ms)
 {
+    struct wait_report wait_report = wait_describe(WAIT_ASLEEP, condition, subject, waited_ms);
     if (!job_has_agent())
-        return on_asleep_without_agent(condition, subject, waited_ms);
-    struct wait_report wait_report = describe(WAIT_ASLEEP, condition, subject, waited_ms);
+        return on_asleep_without_agent(&wait_report);
     bool has_generalized = false;
     bool is_flushed =
         list_is_empty(&main_channel.busy_peers) && transports_are_flushed() && !transports_have_loss_to_report();
@@ -129,7 +118,7 @@ static unsigned on_test_failed(const struct condition *condition, void *subject)
         return to_skip;
     reporter.reported_at = now;
     struct wait_report wait_report =
-        describe(WAIT_POLLING, condition, subject, (now - reporter.polling_since) / MILLISECOND);
+        wait_describe(WAIT_POLLING, condition, subject, (now - reporter.polling_since) / MILLISECOND);
     send_report(&wait_report);
     if (!job_has_agent() && settings.stall_time && wait_report.waited_ms >= stall_ms())
         report_alone(&wait_report);
@@ -146,9 +135,4 @@ void wait_report_start(void)
                                               .host_count = job.host_count,
                                               .rank = job.rank,
                                               .tag = ps_record_tag_of(job.id)});
-}
-
-void wait_report_stop(void)
-{
-    ps_record_withdraw();
 }

@@ -93,26 +93,31 @@ static void describe_first_transfer(struct request *request, void *report)
         describe_rts(report, request);
 }
 
-void wait_text_write(struct wait_report *report, const struct condition *condition, void *subject,
-                     const struct comm *collective)
+struct wait_report wait_describe(enum wait_state state, const struct condition *condition, void *subject,
+                                 int64_t waited_ms)
 {
     struct call_site site = call_site_find();
-    snprintf(report->call, sizeof report->call, "%s", site.call);
-    snprintf(report->site, sizeof report->site, "%s", site.file);
-    report->site_offset = site.offset;
-    report->peer = NOBODY;
+    struct wait_report report = {.state = state,
+                                 .waited_ms = waited_ms,
+                                 .has_open_port = wait_report_facts.open_ports,
+                                 .site_offset = site.offset,
+                                 .peer = NOBODY};
+    snprintf(report.call, sizeof report.call, "%s", site.call);
+    snprintf(report.site, sizeof report.site, "%s", site.file);
 
+    const struct comm *collective = wait_report_facts.collective ? wait_report_facts.collective() : NULL;
     const struct request *request = condition->awaited ? condition->awaited(subject) : NULL;
     while (request && request->phase == REQUEST_ACTIVE && request->methods && request->methods->awaited_part)
         request = request->methods->awaited_part(request);
     if (request && request->comm) {
-        describe_request(report, request);
+        describe_request(&report, request);
     } else if (condition->describe) {
-        condition->describe(subject, report);
+        condition->describe(subject, &report);
     } else if (!request && collective) {
-        describe_collective(report, collective);
-        report->is_collective = true;
+        describe_collective(&report, collective);
+        report.is_collective = true;
     } else if (!condition->awaits_no_send) {
-        requests_visit_active(describe_first_transfer, report);
+        requests_visit_active(describe_first_transfer, &report);
     }
+    return report;
 }

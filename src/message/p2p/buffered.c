@@ -93,11 +93,11 @@ int send_buffer_detach(struct send_buffer **place, void *memory_out, int64_t *si
     return error;
 }
 
-int send_buffer_detach_comm(struct comm *comm)
+int send_buffer_release(struct send_buffer **place)
 {
     void *memory;
     int64_t size;
-    return send_buffer_detach(&comm->send_buffer, &memory, &size);
+    return *place ? send_buffer_detach(place, &memory, &size) : MPI_SUCCESS;
 }
 
 void send_buffer_discard(struct send_buffer **place)
@@ -158,7 +158,6 @@ static void on_block_sent(struct request *request)
     request_free(request);
 }
 
-/* The messages of `comm`, or if that is null, those of `session`. */
 struct selection {
     const struct comm *comm;
     const struct session *session;
@@ -182,33 +181,13 @@ static bool have_left(void *selection)
     return ((struct selection *)selection)->left == 0;
 }
 
-static void await_selection(struct selection selection)
+void buffered_await(const struct comm *comm, const struct session *session)
 {
     if (messaging.buffered_messages == 0)
         return;
+    struct selection selection = {.comm = comm, .session = session};
     requests_visit_active(select_block, &selection);
     progress_wait(have_left, &selection);
-}
-
-void buffered_await_comm(const struct comm *comm)
-{
-    await_selection((struct selection){.comm = comm});
-}
-
-void buffered_await_session(const struct session *session)
-{
-    await_selection((struct selection){.session = session});
-}
-
-static void send_block(struct block *block, struct peer *peer, struct envelope envelope, const struct datatype *type)
-{
-    struct request *request = request_create(NULL, NULL);
-    request->state = block;
-    request->on_complete = on_block_sent;
-    sender_prepare(request, peer, envelope, block->data, datatype_byte, block->bytes, 0);
-    if (unlikely(settings.check))
-        sender_declare_type(request, type);
-    sender_start(request);
 }
 
 static COLD int no_room(const struct send_buffer *buffer, int64_t bytes)
@@ -253,6 +232,13 @@ int buffered_send(struct comm *comm, struct peer *peer, struct envelope envelope
     buffer->block_count++;
     messaging.buffered_messages++;
     datatype_pack(type, base, 0, block->data, (size_t)bytes);
-    send_block(block, peer, envelope, type);
+
+    struct request *request = request_create(NULL, NULL);
+    request->state = block;
+    request->on_complete = on_block_sent;
+    sender_prepare(request, peer, envelope, block->data, datatype_byte, bytes, 0);
+    if (unlikely(settings.check))
+        sender_declare_type(request, type);
+    sender_start(request);
     return MPI_SUCCESS;
 }

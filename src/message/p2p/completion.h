@@ -1,4 +1,4 @@
-/* The calls on requests that the program holds: start, wait, test, cancel and free. */
+/* The calls on requests that the program holds: start, wait, test, cancel and free, and those of special requests. */
 #pragma once
 
 #include "message/core/request.h"
@@ -43,3 +43,13 @@ static inline void status_set_cancelled(MPI_Status *status, int cancelled)
 /* Replaces the request behind `handle` by one that stands for it, so that a language's bindings are told of its
  * progress. Only a persistent one has REQUEST_STARTS. */
 int request_wrap(MPI_Request *handle, request_watcher *watcher, void *state);
+
+/* Partitioned communication. */
+int partitioned_send(const void *buffer, int partitions, int64_t count, struct datatype *type, int dest, int tag,
+                     struct comm *comm, struct request **request);
+int partitioned_receive(void *buffer, int partitions, int64_t count, struct datatype *type, int source, int tag,
+                        struct comm *comm, struct request **request);
+
+int partitions_ready_range(int low, int high, struct request *request);
+int partitions_ready_list(int length, const int *partitions, struct request *request);
+int partition_arrived(struct request *request, int partition, int *flag);

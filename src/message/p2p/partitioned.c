@@ -1,6 +1,6 @@
 /* Partitioned communication. A new send introduces itself with one message, which pairs it with its receive in the
  * order of their making. After that each partition is a message, in a context of the pair's own. */
-#include "message/p2p/partitioned.h"
+#include "message/p2p/completion.h"
 
 #include "base/memory.h"
 #include "job/job.h"
@@ -62,8 +62,7 @@ static int start_send(struct request *request)
 {
     struct partitioned *whole = request->state;
     memset(whole->passed, 0, (size_t)whole->partitions);
-    whole->unfinished = whole->partitions + 1;
-    finish_one(whole);
+    whole->unfinished = whole->partitions;
     return MPI_SUCCESS;
 }
 
@@ -85,11 +84,10 @@ static void send_partition(struct partitioned *whole, int index)
     struct request *send = NULL;
     if (whole->rank != MPI_PROC_NULL)
         send = internal_send(&message, group_peer(whole->request->comm->peers, whole->rank));
-    if (!send) {
+    if (send)
+        request_on_completion(send, on_partition_sent, whole);
+    else
         finish_one(whole);
-        return;
-    }
-    request_on_completion(send, on_partition_sent, whole);
 }
 
 static void finish_part(struct partition *part)
@@ -126,11 +124,10 @@ static void receive_partition(struct partitioned *whole, int64_t index)
         .type = staged ? datatype_byte : whole->type,
     };
     struct request *receive = internal_receive(&message, group_peer(whole->request->comm->peers, whole->rank), NULL);
-    if (!receive) {
+    if (receive)
+        request_on_completion(receive, on_partition_received, part);
+    else
         finish_part(part);
-        return;
-    }
-    request_on_completion(receive, on_partition_received, part);
 }
 
 static void post_receives(struct task *task)
@@ -247,17 +244,13 @@ static struct internal_message introduction_message(const struct comm *comm, int
                                      .type = datatype_byte};
 }
 
-static uint64_t new_context(void)
-{
-    return mix64(mix64(job.id.low ^ (uint64_t)job.rank) + ++messaging.partitioned_sends) | CONTEXT_BITS;
-}
-
 int partitioned_send(const void *buffer, int partitions, int64_t count, struct datatype *type, int dest, int tag,
                      struct comm *comm, struct request **request)
 {
     struct partitioned description = {
         .base = (void *)buffer, .partitions = partitions, .rank = dest, .tag = tag, .count = count, .type = type};
-    description.sender = (struct introduction){new_context(), partitions, partition_bytes(&description)};
+    uint64_t context = mix64(mix64(job.id.low ^ (uint64_t)job.rank) + ++messaging.partitioned_sends) | CONTEXT_BITS;
+    description.sender = (struct introduction){context, partitions, partition_bytes(&description)};
     int error = create(description, &send_methods, comm, request);
     if (error)
         return error;

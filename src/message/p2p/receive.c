@@ -81,15 +81,6 @@ static void describe(void *subject, struct wait_report *report)
 
 static const struct condition answered = {.holds = is_answered, .describe = describe};
 
-static struct message *take_message(struct unexpected *unexpected, struct comm *comm)
-{
-    struct message *message = object_create(OBJECT_MESSAGE, sizeof *message, message_destroy);
-    matching_remove_unexpected(unexpected);
-    message->unexpected = unexpected;
-    message->comm = object_retain(&comm->object);
-    return message;
-}
-
 int probe(int source, int tag, struct comm *comm, int *found, struct message **message, MPI_Status *status)
 {
     if (found)
@@ -111,8 +102,12 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
     if (!unexpected)
         return fail(MPI_ERR_PROC_ABORTED, "%s", loss_for(&query));
     status_set(status, unexpected->envelope.source, unexpected->envelope.tag, unexpected->rts.total, false);
-    if (message)
-        *message = take_message(unexpected, comm);
+    if (message) {
+        matching_remove_unexpected(unexpected);
+        *message = object_create(OBJECT_MESSAGE, sizeof **message, message_destroy);
+        (*message)->unexpected = unexpected;
+        (*message)->comm = object_retain(&comm->object);
+    }
     return MPI_SUCCESS;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/reason.h"
+#include "message/core/internal.h"
 #include "message/p2p/receive.h"
 #include "object/error.h"
 
@@ -52,7 +53,7 @@ static int cancel(struct request *request)
         sender_cancel(exchange->send);
     else if (exchange->sends)
         return MPI_SUCCESS;
-    receiver_cancel(exchange->receive);
+    internal_cancel(exchange->receive);
     return MPI_SUCCESS;
 }
 
