@@ -12,6 +12,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
+__attribute__((weak)) void __lsan_disable(void), __lsan_enable(void); /* NOLINT: LeakSanitizer's own names */
+
 enum { ROUNDS = 4, MANY = 300, LARGE = 1 << 19, SIZES = 3 };
 enum { UNEXPECTED, POSTED, UNDER_WAY, KINDS, BURST = KINDS * SIZES };
 static const int counts[SIZES] = {1, 3000, LARGE};
@@ -149,7 +151,15 @@ static void lose_fabric_address(bool has_cards)
     if (world_rank == 1)
         address->sin_addr.s_addr = inet_addr("192.0.2.1"); /* reserved for documentation, and only bound to */
     lock_release();
-    run_round(0, has_cards, false); /* only one restart, since the udp provider leaks a socket that it cannot bind */
+    /* Where it cannot bind, udp;ofi_rxd leaks its socket and its own fi_info. So there is only one restart, and the
+     * leaks of this step are checked over tcp;ofi_rxm alone. */
+    const char *provider = getenv("FI_PROVIDER");
+    bool provider_leaks = world_rank == 1 && __lsan_disable && provider && strcmp(provider, "udp;ofi_rxd") == 0;
+    if (provider_leaks)
+        __lsan_disable();
+    run_round(0, has_cards, false);
+    if (provider_leaks)
+        __lsan_enable();
 }
 
 /* One more process joins from another job, through a segment that it shares with each rank. */
