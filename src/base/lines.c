@@ -60,6 +60,21 @@ char *lines_value(char *text)
     return text + 1;
 }
 
+char *lines_split_pair(char *line, char **key, char **value)
+{
+    for (char *sign = line; (sign = strchr(sign, '#')); sign++)
+        if (sign == line || strchr(" \t", sign[-1])) { /* a path may have the sign within it */
+            *sign = '\0';
+            break;
+        }
+    *value = text_trim(line);
+    *key = **value ? text_trim(strsep(value, "=")) : NULL;
+    if (!*value)
+        return format_text("\"%.80s\" is not KEY=VALUE", *key);
+    *value = lines_value(*value);
+    return NULL;
+}
+
 char *lines_next_word(char **rest, const char *separators)
 {
     char *word = *rest + strspn(*rest, separators), *end = word + strcspn(word, separators);

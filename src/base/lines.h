@@ -13,5 +13,8 @@ char *lines_read(const char *path, char *(*take)(char *line, void *context), voi
 /* The value of "name = value", trimmed and without the quotes of a shell or an INI file. Works in place. */
 char *lines_value(char *text);
 
+/* A line of KEY=VALUE, in place. `*key` is NULL if it is blank or a comment. Returns NULL, or a message to free. */
+char *lines_split_pair(char *line, char **key, char **value);
+
 /* Cuts the next word off `*rest`, or returns NULL at the end. */
 char *lines_next_word(char **rest, const char *separators);

@@ -44,22 +44,38 @@ char *text_parse_number(const char *what, const char *text, int least, int most,
     return NULL;
 }
 
+static bool are_alike(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
 int text_distance(const char *typed, const char *known)
 {
     enum { LONGEST = 64 }; /* no name is longer, so the rest of a word cannot bring it closer */
-    int row[LONGEST + 1];
+    int costs[LONGEST + 1][LONGEST + 1];
     int typed_length = (int)strnlen(typed, LONGEST), known_length = (int)strnlen(known, LONGEST);
-    for (int k = 0; k <= LONGEST; k++)
-        row[k] = k;
-    for (int t = 0; t < typed_length; t++) {
-        int diagonal = row[0]++;
-        for (int k = 0; k < known_length; k++) {
-            int changed = diagonal + (tolower((unsigned char)typed[t]) != tolower((unsigned char)known[k]));
-            diagonal = row[k + 1];
-            row[k + 1] = (int)min64(changed, min64(row[k], row[k + 1]) + 1);
+    for (int i = 0; i <= LONGEST; i++)
+        costs[i][0] = costs[0][i] = i;
+    for (int t = 1; t <= typed_length; t++)
+        for (int k = 1; k <= known_length; k++) {
+            int64_t changed = costs[t - 1][k - 1] + !are_alike(typed[t - 1], known[k - 1]);
+            if (t > 1 && k > 1 && are_alike(typed[t - 1], known[k - 2]) && are_alike(typed[t - 2], known[k - 1]))
+                changed = min64(changed, costs[t - 2][k - 2] + 1);
+            costs[t][k] = (int)min64(changed, min64(costs[t - 1][k], costs[t][k - 1]) + 1);
         }
-    }
-    return row[known_length];
+    return costs[typed_length][known_length];
+}
+
+bool text_is_close(const char *typed, const char *known)
+{
+    size_t length = strlen(typed);
+    int64_t allowed = min64(min64((int64_t)length, (int64_t)strlen(known)) / 3, 3);
+    return (length >= 4 && strncasecmp(typed, known, length) == 0) || text_distance(typed, known) <= allowed;
+}
+
+bool text_is_false(const char *word)
+{
+    return text_is_among(word, "0 f false no off");
 }
 
 bool text_is_among(const char *word, const char *words)

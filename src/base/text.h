@@ -24,8 +24,13 @@ bool text_to_integer(const char *text, int64_t least, int64_t most, int64_t *val
 /* The same for what a user has typed after `what`. Returns NULL, or a message that the caller frees. */
 char *text_parse_number(const char *what, const char *text, int least, int most, int *value);
 
-/* The edit distance between two words, ignoring case. */
+/* The edit distance between two words, ignoring case. Swapping two neighbours is one edit. */
 int text_distance(const char *typed, const char *known);
+
+/* Whether `known` is worth suggesting: one edit in three letters, up to three, or the start of it. */
+bool text_is_close(const char *typed, const char *known);
+
+bool text_is_false(const char *word);
 
 /* Whether `word` is in the space-separated list `words`, ignoring case. */
 bool text_is_among(const char *word, const char *words);

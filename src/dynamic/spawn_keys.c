@@ -5,47 +5,26 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/words.h"
+#include "job/launch_keys.h"
 #include "object/error.h"
 
-#include <ctype.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 /* Bounds the time that a key file can take, since looking up an info key is linear. */
 enum { FILE_KEYS_MAX = 1000 };
 
-/* Raises `best` to the largest number up to `most` that "A", "A:B" or "A:B:STEP" holds. False for any other text. */
-static bool consider_triplet(char *text, int most, int64_t *best)
-{
-    int64_t numbers[3] = {0, 0, 1};
-    int count = 0;
-    while (text)
-        if (count == 3 || !text_to_integer(text_trim(strsep(&text, ":")), INT_MIN, INT_MAX, &numbers[count++]))
-            return false;
-    int64_t first = numbers[0], last = count > 1 ? numbers[1] : first, step = numbers[2];
-    if (step == 0 || (step > 0 ? last < first : last > first))
-        return false;
-    last -= (last - first) % step;
-    int64_t low = min64(first, last), high = min64(max64(first, last), most);
-    if (low <= high)
-        *best = max64(*best, high - (high - low) % step);
-    return true;
-}
-
 static int choose_count(struct spawn_program *program, const char *soft)
 {
     program->granted = program->most;
     if (!soft)
         return MPI_SUCCESS;
-    char *copy = duplicate_text(soft);
-    int64_t best = -1;
-    bool valid = true;
-    for (char *rest = copy; rest && valid;)
-        valid = consider_triplet(strsep(&rest, ","), program->most, &best);
-    free(copy);
-    if (!valid)
-        return fail(MPI_ERR_INFO_VALUE, "soft is \"%s\", but must be a list such as 1,4:6,8:32:8", soft);
+    int64_t best;
+    char *problem = launch_keys_choose_count(soft, program->most, &best);
+    int error = problem ? fail(MPI_ERR_INFO_VALUE, "%s", problem) : MPI_SUCCESS;
+    free(problem);
+    if (error)
+        return error;
     if (best < 0)
         return fail(MPI_ERR_SPAWN, "soft is \"%s\", which allows no count from 0 to maxprocs, %d", soft, program->most);
     program->granted = (int)best;
@@ -62,20 +41,12 @@ static char *take_line(char *line, void *context)
 {
     struct key_file *file = context;
     file->was_read = true;
-    for (char *sign = line; (sign = strchr(sign, '#')); sign++)
-        if (sign == line || isblank((unsigned char)sign[-1])) { /* a path may have the sign within it */
-            *sign = '\0';
-            break;
-        }
-    char *value = text_trim(line);
-    if (!*value)
-        return NULL;
-    const char *key = text_trim(strsep(&value, "="));
-    if (!value)
-        return format_text("\"%.80s\" is not KEY=VALUE", key);
+    char *key, *value, *problem = lines_split_pair(line, &key, &value);
+    if (problem || !key)
+        return problem;
     if (++file->count > FILE_KEYS_MAX)
         return format_text("the file may have at most %d keys", FILE_KEYS_MAX);
-    if (info_value(file->keys, key) || info_set(file->keys, key, lines_value(value)) == MPI_SUCCESS)
+    if (info_value(file->keys, key) || info_set(file->keys, key, value) == MPI_SUCCESS)
         return NULL;
     return duplicate_text(error_explanation());
 }

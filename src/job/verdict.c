@@ -94,14 +94,15 @@ static void on_exited(struct verdict *verdict, struct verdict_rank *rank, int st
     rank->status = status;
     if (rank->active) {
         on_death(verdict, rank, status ? status : 1, "exited with status %d without calling MPI_Finalize", status);
-    } else if (status && rank->round < max64(verdict->furthest_round, 1)) {
+    } else if (status && !verdict->outlasts_failures && rank->round < max64(verdict->furthest_round, 1)) {
         on_death(verdict, rank, status, "exited with status %d", status);
     } else if (status && !verdict->status && !verdict->fatal) {
         /* Nobody waits for it any more, and the others may still be writing their results. */
         char name[DIAGNOSTIC_MAX];
         name_rank(verdict, rank, " ", name);
         verdict->status = status;
-        verdict->message = format_text("%sexited with status %d after MPI_Finalize", name, status);
+        verdict->message =
+            format_text("%sexited with status %d%s", name, status, rank->round ? " after MPI_Finalize" : "");
     }
     rank->has_exited = true;
     check_needed(verdict, rank);

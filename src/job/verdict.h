@@ -18,11 +18,12 @@ struct verdict_rank {
     bool active, has_exited;
 };
 
-/* The caller sets the first three members, if they apply, and frees `message`. */
+/* The caller sets the first four members, if they apply, and frees `message`. */
 struct verdict {
     bool is_of_mpiexec;
-    const char *group; /* its name */
-    int interrupt;     /* the signal with which the user has asked the job to end, or 0 */
+    bool outlasts_failures; /* a status other than 0 is by itself no reason to end the others */
+    const char *group;      /* its name */
+    int interrupt;          /* the signal with which the user has asked the job to end, or 0 */
 
     int status;
     char *message; /* null if there is nothing to say */

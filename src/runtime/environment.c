@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 #include "base/reason.h"
+#include "base/text.h"
+#include "job/launch_keys.h"
 #include "job/link.h"
 #include "object/error.h"
 
@@ -85,6 +87,11 @@ static void describe_surroundings(struct info *info)
         info_set(info, "arch", system.machine);
     if (getcwd(text, sizeof text))
         info_set(info, "wdir", text);
+    for (char **variable = environ; job.launched && variable && *variable; variable++) {
+        const char *key = text_after(*variable, LAUNCH_KEY_PREFIX), *equals = key ? strchr(key, '=') : NULL;
+        if (equals && snprintf(text, sizeof text, "%.*s", (int)(equals - key), key) > 0)
+            set_if_fits(info, text, equals + 1);
+    }
 }
 
 /* Reads the kernel's copy of the arguments, since MPI_Init need not be given them. */

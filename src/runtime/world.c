@@ -43,7 +43,11 @@ int world_init(int required, int *provided)
     if (error)
         return error;
     main_thread = pthread_self();
-    thread_level = thread_level_granted(required);
+    const char *asked_of_mpiexec = info_value(&info_environment, "thread_level");
+    int least = required;
+    if (asked_of_mpiexec)
+        thread_level_named(asked_of_mpiexec, &least);
+    thread_level = thread_level_granted((int)max64(required, least));
     wait_report_note_thread_level(thread_level);
     info_set(&info_environment, "thread_level", thread_level_name(thread_level));
     if (provided)
