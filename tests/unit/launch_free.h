@@ -12,8 +12,10 @@ static inline void launch_free(struct launch *launch)
         free(launch->programs[i].inherited);
         free(launch->programs[i].assignments);
     }
-    for (int i = 0; i < launch->end_host - launch->first_host; i++)
+    for (int i = 0; i < launch->end_host - launch->first_host; i++) {
         free(launch->hosts[i].cpus);
+        free(launch->hosts[i].login.bindings);
+    }
     free(launch->hosts);
     free(launch->programs);
     free(launch->environment);

@@ -27,7 +27,7 @@ static void place_as(const struct binding *binding, const char *cpus, unsigned a
     for (int cpu = 0; cpu < CPUS; cpu++)
         if (allowed >> cpu & 1)
             cpus_add(&mask, cpu);
-    struct binder *binder = binder_open_within(binding, ranks, &mask);
+    struct binder *binder = binder_open_within(binding, 1, ranks, &mask);
     for (int rank = 0; rank < ranks; rank++) {
         bool bound = binder_choose(binder, rank, cpus, &mask);
         shares[rank] = 0;
@@ -45,7 +45,7 @@ static void place(unsigned allowed, int ranks, unsigned *shares)
 static void policies_give_these_shares(void **state UNUSED)
 {
     struct {
-        char map_by[32], rank_by[16], bind_to[16];
+        const char *map_by, *rank_by, *bind_to;
         unsigned shares[4];
     } cases[] = {
         {"", "", "none", {0}},
@@ -68,9 +68,10 @@ static void policies_give_these_shares(void **state UNUSED)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct policy policy = {.binding.cpu_set = ""};
-        assert_true(policy_map_by(&policy, cases[i].map_by));
-        assert_true(!*cases[i].rank_by || policy_rank_by(&policy, cases[i].rank_by));
-        assert_true(!*cases[i].bind_to || policy_bind_to(&policy, cases[i].bind_to));
+        assert_null(policy_set(&policy, "map_by", "", cases[i].map_by));
+        assert_true(!*cases[i].rank_by || !policy_set(&policy, "rank_by", "", cases[i].rank_by));
+        assert_null(policy_set(&policy, "bind_to", "", cases[i].bind_to));
+        assert_null(policy_complete(&policy, false, NULL));
         unsigned shares[4];
         place_as(&policy.binding, "", 0xffff, 4, shares);
         for (int rank = 0; rank < 4; rank++)

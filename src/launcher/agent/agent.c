@@ -230,7 +230,8 @@ static void prepare(const struct control_message *message)
 
     struct cpu_mask allowed = cpus_allowed();
     links_set_oversubscribed(cpus_are_oversubscribed(&allowed, locals.count));
-    binder = binder_open(&launch.binding, locals.count);
+    const struct plan_host *host = &launch.hosts->login;
+    binder = binder_open(host->binding_count ? host->bindings : &launch.binding, host->binding_count, locals.count);
     for (int i = 0; launch.hosts->cpus && i < locals.count; i++)
         choose_share(i, &allowed);
     if (!launch.hosts->login.local)

@@ -3,15 +3,16 @@
 
 #include "base/diagnostic.h"
 #include "base/memory.h"
+#include "base/reason.h"
+#include "base/words.h"
+#include "job/map.h"
+#include "launcher/plan/core_list.h"
 
-#include <ctype.h>
-#include <limits.h>
+#include <errno.h>
+#include <linux/mempolicy.h>
 #include <string.h>
-
-/* Places in the topology's order, up to but not including `end`. */
-struct span {
-    int first, end;
-};
+#include <sys/syscall.h>
+#include <unistd.h>
 
 struct cpu_share {
     struct span span;
@@ -21,8 +22,10 @@ struct cpu_share {
 
 struct binder {
     struct binding binding;
-    struct cpu_topology topology;
-    struct cpu_share *shares; /* by local rank; NULL: none is bound */
+    struct cpu_topology topology, sorted; /* the latter in the binding's order, to which spans refer */
+    struct cpu_share *shares;             /* by local rank; NULL: none is bound */
+    struct words listed;
+    struct binder *next; /* for the ranks after the first `binding.ranks` */
 };
 
 static enum topology_level core_level(const struct binding *binding)
@@ -30,70 +33,39 @@ static enum topology_level core_level(const struct binding *binding)
     return binding->use_threads || binding->bind_to == LEVEL_THREAD ? LEVEL_THREAD : LEVEL_CORE;
 }
 
-/* Takes N, N-M or * off the front of `*text`. The end of * is INT_MAX. */
-static bool take_range(const char **text, struct span *range)
+static void cpus_remove(struct cpu_mask *mask, const struct cpu_mask *removed)
 {
-    *range = (struct span){0, INT_MAX};
-    if (**text == '*')
-        return ++*text;
-    char *end = (char *)*text;
-    long first = isdigit((unsigned char)*end) ? strtol(end, &end, 10) : -1;
-    long last = *end == '-' && isdigit((unsigned char)end[1]) ? strtol(end + 1, &end, 10) : first;
-    if (first < 0 || last < first || last >= INT_MAX - 1)
-        return false;
-    *range = (struct span){(int)first, (int)last + 1};
-    *text = end;
-    return true;
+    for (int cpu = 0; cpu < CPU_NUMBERS; cpu++)
+        if (cpus_have(removed, cpu))
+            CPU_CLR_S(cpu, sizeof *mask, mask->sets);
 }
 
-/* False if the topology lacks one of them. `cores` count from the start of each part of `scope`. */
-static bool add_cores(const struct cpu_topology *topology, enum topology_level scope, struct span parts,
-                      enum topology_level unit, struct span cores, struct cpu_mask *mask)
-{
-    bool complete = parts.end == INT_MAX || parts.end <= topology_count(topology, scope), reached = false;
-    for (int i = 0, base = 0; i < topology->cpu_count; i++) {
-        const struct cpu *cpu = &topology->cpus[i];
-        if (i > 0 && cpu->in[scope] != cpu[-1].in[scope])
-            base = cpu->in[unit];
-        int core = cpu->in[unit] - base;
-        if (cpu->in[scope] >= parts.first && cpu->in[scope] < parts.end && core >= cores.first && core < cores.end) {
-            cpus_add(mask, cpu->number);
-            reached |= core == cores.end - 1 || cores.end == INT_MAX;
-        }
-    }
-    return complete && reached;
-}
-
-/* With no topology it checks only the form. */
-static bool select_cores(const char *list, const struct cpu_topology *topology, enum topology_level unit,
-                         struct cpu_mask *mask)
-{
-    enum topology_level scope = LEVEL_HOST;
-    for (struct span parts = {0, 1}, range; take_range(&list, &range); list++) {
-        if (*list == ':') {
-            scope = LEVEL_PACKAGE;
-            parts = range;
-            continue;
-        }
-        if (topology && !add_cores(topology, scope, parts, unit, range, mask))
-            return false;
-        if (*list != ',' && *list != ';')
-            return !*list;
-    }
-    return false;
-}
-
-bool core_list_is_valid(const char *list)
-{
-    return select_cores(list, NULL, LEVEL_CORE, NULL);
-}
-
-static struct cpu_mask listed_cpus(const struct binding *binding, const struct cpu_topology *topology, const char *list)
+static struct cpu_mask listed_cores(const struct binding *binding, const struct cpu_topology *topology,
+                                    const char *list)
 {
     struct cpu_mask mask = {0};
-    if (!select_cores(list, topology, core_level(binding), &mask))
+    if (!core_list_select(list, topology, core_level(binding), &mask))
         die("the cores %s are not all there: the job may use %d, in %d package(s), and both count from 0", list,
             topology_count(topology, core_level(binding)), topology_count(topology, LEVEL_PACKAGE));
+    return mask;
+}
+
+/* The cores, or threads, that hold the CPUs with these numbers. */
+static struct cpu_mask numbered_cpus(const struct binding *binding, const struct cpu_topology *topology,
+                                     const char *list)
+{
+    struct cpu_mask numbers = {0}, cores = {0}, mask = {0};
+    enum topology_level unit = core_level(binding);
+    bool is_list = cpu_list_parse(list, &numbers);
+    for (const struct cpu *cpu = topology->cpus; cpu < topology->cpus + topology->cpu_count; cpu++)
+        if (cpus_have(&numbers, cpu->number))
+            cpus_add(&cores, cpu->in[unit]);
+    for (const struct cpu *cpu = topology->cpus; cpu < topology->cpus + topology->cpu_count; cpu++)
+        if (cpus_have(&cores, cpu->in[unit]))
+            cpus_add(&mask, cpu->number);
+    if (!is_list || !cpus_count(&mask))
+        die("a rank is to be bound to CPU %s, which the job may not use; `taskset -cp $$` lists those that it may",
+            list);
     return mask;
 }
 
@@ -102,23 +74,30 @@ static bool is_cache(int level)
     return level >= LEVEL_L3 && level <= LEVEL_L1;
 }
 
-static bool is_explicit(const struct binding *binding)
+bool binding_is_explicit(const struct binding *binding)
 {
-    return binding->map_by || binding->bind_to > LEVEL_NONE || binding->width || *binding->cpu_set;
+    return binding->map_by || binding->bind_to > LEVEL_NONE || binding->width || binding->order || binding->spacing ||
+           binding->listed || binding->excluded || binding->devices || *binding->cpu_set;
 }
 
 static struct cpu_topology read_topology(const struct binding *binding, const struct cpu_mask *allowed)
 {
     bool with_caches = is_cache(binding->map_by) || is_cache(binding->rank_by) || is_cache(binding->bind_to);
     struct cpu_topology topology = topology_read(allowed, with_caches);
-    if (!topology.cpu_count && is_explicit(binding))
+    if (!topology.cpu_count && binding_is_explicit(binding) && !binding->is_optional)
         die("mapping and binding need hwloc (libhwloc.so.15) and a Tutti that was built with it; install those, or "
             "leave the options out");
-    if (!*binding->cpu_set)
+    if (!topology.cpu_count || (!*binding->cpu_set && !binding->excluded))
         return topology;
-    struct cpu_mask listed = listed_cpus(binding, &topology, binding->cpu_set);
+    struct cpu_mask within = *binding->cpu_set ? listed_cores(binding, &topology, binding->cpu_set) : *allowed;
+    struct cpu_mask excluded = {0};
+    if (binding->excluded)
+        cpu_list_parse(binding->excluded, &excluded);
+    cpus_remove(&within, &excluded);
+    if (!cpus_count(&within))
+        die("without the CPUs %s, the job has none left", binding->excluded);
     free(topology.cpus);
-    return topology_read(&listed, with_caches);
+    return topology_read(&within, with_caches);
 }
 
 int binding_count_here(const struct binding *binding, enum topology_level level)
@@ -128,6 +107,17 @@ int binding_count_here(const struct binding *binding, enum topology_level level)
     int count = topology_count(&topology, level == LEVEL_CORE ? core_level(binding) : level);
     free(topology.cpus);
     return count ? count : cpus_count(&allowed);
+}
+
+int binding_ranks_here(const struct binding *binding)
+{
+    int entries = 0;
+    for (const char *blank = binding->listed; blank && (blank = strchr(blank, ' ')); blank++)
+        entries++;
+    if (entries)
+        return entries;
+    int parts = binding_count_here(binding, binding->width_level ? binding->width_level : LEVEL_CORE);
+    return (int)max64(parts / max64(binding->width, 1), 1);
 }
 
 /* Two CPUs can be shared in only one way, whatever hwloc would say about them. */
@@ -161,21 +151,27 @@ static int count_in(const struct cpu_topology *topology, struct span span, enum 
 /* The level in which a rank's share is counted, such as cores. */
 static enum topology_level unit_of(const struct binding *binding)
 {
-    return binding->bind_to > LEVEL_NONE && !binding->width ? (enum topology_level)binding->bind_to
-                                                            : core_level(binding);
+    int level = binding->width ? binding->width_level : binding->bind_to;
+    return level > LEVEL_NONE ? (enum topology_level)level : core_level(binding);
 }
 
 static struct cpu_share share_in(const struct binder *binder, struct span part, int ranks, int turn)
 {
-    const struct cpu_topology *topology = &binder->topology;
+    const struct cpu_topology *topology = &binder->sorted;
     const struct binding *binding = &binder->binding;
     enum topology_level unit = unit_of(binding);
-    int units = count_in(topology, part, unit), width = binding->width ? binding->width : 1, offset = turn % units;
-    if (binding->width) {
-        if ((int64_t)ranks * width > units)
-            die("%d rank(s) with %d cores each do not fit the %d that they are mapped to", ranks, width, units);
-        offset = turn * width;
-    } else if (!binding->bind_to) {
+    int units = count_in(topology, part, unit), width = binding->width ? binding->width : 1;
+    int cores = binding->width ? units : count_in(topology, part, core_level(binding));
+    if ((int64_t)ranks * width > cores &&
+        (binding->width ? binding->overload != OVERLOAD_ALLOWED : binding->overload == OVERLOAD_REFUSED))
+        die("%d rank(s) with %d core(s) each do not fit the %d that they are mapped to; to let them share, add "
+            "--bind-to core:overload-allowed",
+            ranks, width, cores);
+    int room = (int)max64(units / width, 1);
+    int offset = (binding->spacing == SPACING_SPREAD && ranks < room ? turn * room / ranks : turn % room) * width;
+    if (binding->devices && binding->order != ORDER_NEAR_DEVICE && !binding->bind_to)
+        return (struct cpu_share){.span = part, .bound = true};
+    if (!binding->width && !binding->bind_to) {
         unit = ranks > units ? LEVEL_THREAD : unit;
         units = count_in(topology, part, unit);
         if (ranks > units)
@@ -193,27 +189,59 @@ static struct cpu_share share_in(const struct binder *binder, struct span part, 
 static enum topology_level mapped_level(const struct binding *binding)
 {
     int level = binding->map_by ? binding->map_by : binding->bind_to;
-    return !level || (binding->width && level >= LEVEL_CORE) ? LEVEL_HOST : level;
+    bool is_too_small = binding->width && !binding->map_count && level >= min64(unit_of(binding), LEVEL_CORE);
+    return !level || is_too_small ? LEVEL_HOST : level;
+}
+
+/* The CPUs near each device, or else those of each part that ranks are mapped to. The caller frees them. */
+static struct span *list_spans(const struct binder *binder, int *count)
+{
+    const struct binding *binding = &binder->binding;
+    if (binding->devices && binding->order != ORDER_NEAR_DEVICE) {
+        struct span *near = topology_near_devices(&binder->sorted, binding->devices, count);
+        if (binding->device_number && binding->device_number <= *count)
+            near[0] = near[binding->device_number - 1];
+        *count = binding->device_number ? *count >= binding->device_number : *count;
+        if (*count)
+            return near;
+        if (!binding->is_optional)
+            die("this host lacks the device to bind to, whose CPUs would be in %s; bind to numa instead",
+                binding->devices);
+        free(near);
+    }
+    enum topology_level level = mapped_level(binding);
+    *count = topology_count(&binder->sorted, level);
+    struct span *spans = allocate((size_t)*count, sizeof *spans);
+    for (int i = 0; i < *count; i++)
+        spans[i] = span_of(&binder->sorted, level, i, 1);
+    return spans;
 }
 
 /* Assigns ranks to parts round-robin. A full part is skipped until all are full. */
 static void share_out(struct binder *binder, int ranks)
 {
-    const struct cpu_topology *topology = &binder->topology;
     const struct binding *binding = &binder->binding;
-    enum topology_level level = mapped_level(binding);
-    int part_count = topology_count(topology, level), most_room = 1;
+    int span_count, group = (int)max64(binding->map_count, 1), most_room = 1;
+    struct span *spans = list_spans(binder, &span_count);
+    int part_count = (span_count + group - 1) / group;
     struct host_part {
         struct span span;
         int room, ranks;
+        int first; /* of the parts with these CPUs, since devices may be near the same */
     } *parts = allocate_zeroed((size_t)part_count, sizeof *parts);
-    for (int i = 0; i < part_count; i++) {
-        parts[i].span = span_of(topology, level, i, 1);
-        parts[i].room = count_in(topology, parts[i].span, unit_of(binding)) / (binding->width ? binding->width : 1);
-        most_room = (int)max64(most_room, parts[i].room);
+    for (int i = 0; i < span_count; i++) {
+        struct span *span = &parts[i / group].span;
+        *span = i % group ? (struct span){(int)min64(span->first, spans[i].first), (int)max64(span->end, spans[i].end)}
+                          : spans[i];
+    }
+    for (struct host_part *part = parts; part < parts + part_count; part++) {
+        while (parts[part->first].span.first != part->span.first || parts[part->first].span.end != part->span.end)
+            part->first++;
+        part->room = count_in(&binder->sorted, part->span, unit_of(binding)) / (binding->width ? binding->width : 1);
+        most_room = (int)max64(most_room, part->room);
     }
     for (int64_t step = 0, rank = 0; rank < ranks; step++) {
-        int part = (int)(step / (binding->per_object ? binding->per_object : 1) % part_count);
+        int part = parts[step / (binding->per_object ? binding->per_object : 1) % part_count].first;
         int64_t round = step / part_count;
         if (binding->per_object || round % most_room < parts[part].room || round >= most_room * (int64_t)ranks)
             binder->shares[rank++] = (struct cpu_share){.part = part, .turn = parts[part].ranks++};
@@ -221,6 +249,7 @@ static void share_out(struct binder *binder, int ranks)
     for (struct cpu_share *share = binder->shares; share < binder->shares + ranks; share++)
         *share = share_in(binder, parts[share->part].span, parts[share->part].ranks, share->turn);
     free(parts);
+    free(spans);
 }
 
 static int compare_shares(const void *left, const void *right)
@@ -230,70 +259,125 @@ static int compare_shares(const void *left, const void *right)
 }
 
 /* Applies --rank-by: in the order of the cores, or round-robin over larger parts and in that order within each. */
-static void renumber(struct binder *binder, int ranks)
+static void renumber(const struct binder *binder, struct cpu_share *shares, int ranks)
 {
-    struct cpu_share *shares = binder->shares;
     for (int i = 0; i < ranks; i++)
         shares[i].turn = 0;
     qsort(shares, (size_t)ranks, sizeof *shares, compare_shares);
     for (int i = 0; i < ranks && binder->binding.rank_by < LEVEL_CORE; i++) {
-        shares[i].part = binder->topology.cpus[shares[i].span.first].in[binder->binding.rank_by];
+        shares[i].part = binder->sorted.cpus[shares[i].span.first].in[binder->binding.rank_by];
         shares[i].turn = i > 0 && shares[i].part == shares[i - 1].part ? shares[i - 1].turn + 1 : 0;
     }
     qsort(shares, (size_t)ranks, sizeof *shares, compare_shares);
 }
 
-struct binder *binder_open_within(const struct binding *binding, int ranks, const struct cpu_mask *allowed)
+/* Intel MPI's bunch and scatter give each package an equal number of ranks, if they fit that way. */
+static void balance_packages(struct binding *binding, const struct cpu_topology *topology, int ranks)
+{
+    int packages = topology_count(topology, LEVEL_PACKAGE);
+    int room = topology_count(topology, unit_of(binding)) / packages / (int)max64(binding->width, 1) * packages;
+    if (binding->spacing < SPACING_BUNCH || binding->map_by || binding->order || ranks > room)
+        return;
+    binding->map_by = LEVEL_PACKAGE;
+    binding->rank_by = binding->spacing == SPACING_BUNCH ? LEVEL_CORE : LEVEL_UNSET;
+}
+
+static struct binder *open_one(const struct binding *binding, int ranks, const struct cpu_mask *allowed)
 {
     struct binder *binder = allocate_zeroed(1, sizeof *binder);
     binder->binding = *binding;
-    int cpus = cpus_count(allowed);
-    bool binds = binding->bind_to != LEVEL_NONE && (is_explicit(binding) || (ranks > 1 && ranks <= cpus));
-    if (!binds && !*binding->cpu_set)
+    int cpus = cpus_count(allowed), all = binding->ranks_before + ranks;
+    bool is_explicit = binding_is_explicit(binding);
+    bool binds = binding->bind_to != LEVEL_NONE && (is_explicit || ((ranks > 1 || binding->ranks) && ranks <= cpus));
+    if (!binds && !*binding->cpu_set && !binding->ranks)
         return binder;
-    bool plain_pair = cpus == 2 && !is_explicit(binding) && !binding->report;
+    bool plain_pair = cpus == 2 && !is_explicit && !binding->report;
     binder->topology = plain_pair ? pair_of(allowed) : read_topology(binding, allowed);
-    if (binds && binder->topology.cpu_count && binding->map_by != LEVEL_NONE) {
-        binder->shares = allocate((size_t)ranks, sizeof *binder->shares);
-        share_out(binder, ranks);
-        if (binding->rank_by)
-            renumber(binder, ranks);
+    binder->sorted = topology_sort(&binder->topology, binding->order, unit_of(binding), binding->devices);
+    if (!binds || !binder->topology.cpu_count || binding->map_by == LEVEL_NONE)
+        return binder;
+    if (binding->listed) {
+        words_add_each(&binder->listed, binding->listed);
+        return binder;
     }
+    balance_packages(&binder->binding, &binder->sorted, all);
+    binder->shares = allocate((size_t)all, sizeof *binder->shares);
+    share_out(binder, all);
+    memmove(binder->shares, binder->shares + binding->ranks_before, (size_t)ranks * sizeof *binder->shares);
+    if (binder->binding.rank_by)
+        renumber(binder, binder->shares, ranks);
     return binder;
 }
 
-struct binder *binder_open(const struct binding *binding, int ranks)
+/* Each binding gets the CPUs that those before it have left, unless it names its own. */
+struct binder *binder_open_within(const struct binding *bindings, int count, int ranks, const struct cpu_mask *allowed)
 {
-    struct cpu_mask allowed = cpus_allowed();
-    return binder_open_within(binding, ranks, &allowed);
+    struct binder *first = NULL;
+    struct cpu_mask left = *allowed, share;
+    for (struct binder **last = &first; ranks > 0; last = &(*last)->next) {
+        const struct binding *binding = bindings++;
+        int own = --count > 0 ? (int)min64(binding->ranks, ranks) : ranks;
+        bool names_cpus = binding->listed || *binding->cpu_set || binding->map_by == LEVEL_NONE;
+        struct binding copy = *binding;
+        if (own < ranks && !copy.bind_to && !copy.width && !copy.devices) /* an equal share would leave nothing */
+            copy.bind_to = core_level(&copy);
+        *last = open_one(&copy, own, names_cpus || !cpus_count(&left) ? allowed : &left);
+        ranks -= own;
+        for (int i = 0; i < own && (ranks > 0 || binding->listed); i++) /* which also checks a list early */
+            if (binder_choose(*last, i, "", &share))
+                cpus_remove(&left, &share);
+    }
+    return first;
+}
+
+struct binder *binder_open(const struct binding *binding, int count, int ranks)
+{
+    struct cpu_mask allowed = cpus_allowed(), nodes = {0};
+    if (binding->memory_nodes && cpu_list_parse(binding->memory_nodes, &nodes) &&
+        syscall(SYS_set_mempolicy, binding->interleaves ? MPOL_INTERLEAVE : MPOL_BIND, nodes.sets, CPU_NUMBERS) != 0)
+        die("cannot take memory from the NUMA nodes %s: %s; `numactl -H` lists the nodes", binding->memory_nodes,
+            reason_of(errno));
+    return binder_open_within(binding, count, ranks, &allowed);
 }
 
 void binder_close(struct binder *binder)
 {
-    free(binder->topology.cpus);
-    free(binder->shares);
-    free(binder);
+    for (struct binder *next; binder; binder = next) {
+        next = binder->next;
+        for (int i = 0; i < binder->listed.count; i++)
+            free(binder->listed.items[i]);
+        free(binder->listed.items);
+        free(binder->topology.cpus);
+        free(binder->sorted.cpus);
+        free(binder->shares);
+        free(binder);
+    }
 }
 
 bool binder_choose(const struct binder *binder, int local_rank, const char *cpus, struct cpu_mask *share)
 {
-    if (*cpus && binder->binding.bind_to != LEVEL_NONE) {
-        *share = listed_cpus(&binder->binding, &binder->topology, cpus);
+    for (; binder->next && local_rank >= binder->binding.ranks; binder = binder->next)
+        local_rank -= binder->binding.ranks;
+    const struct binding *binding = &binder->binding;
+    if (!*cpus && binder->listed.count)
+        cpus = binder->listed.items[(binding->ranks_before + local_rank) % binder->listed.count];
+    if (*cpus && *cpus != '-' && binding->bind_to != LEVEL_NONE && binder->topology.cpu_count) {
+        *share = (binding->by_number ? numbered_cpus : listed_cores)(binding, &binder->topology, cpus);
         return true;
     }
     bool bound = binder->shares && binder->shares[local_rank].bound;
-    struct span span = bound ? binder->shares[local_rank].span : (struct span){0, binder->topology.cpu_count};
+    struct span span = bound ? binder->shares[local_rank].span : (struct span){0, binder->sorted.cpu_count};
     *share = (struct cpu_mask){0};
     for (int i = span.first; i < span.end; i++)
-        cpus_add(share, binder->topology.cpus[i].number);
-    return bound || *binder->binding.cpu_set;
+        cpus_add(share, binder->sorted.cpus[i].number);
+    return bound || ((*binding->cpu_set || binding->excluded) && span.end);
 }
 
 static void append_numbers(char **text, const char *noun, const struct cpu_mask *numbers)
 {
     append_text(text, "%s%s", noun, cpus_count(numbers) > 1 ? "s" : "");
     char separator = ' ';
-    for (int number = 0, first = 0; number < (int)sizeof *numbers * CHAR_BIT; number++) {
+    for (int number = 0, first = 0; number < CPU_NUMBERS; number++) {
         if (!cpus_have(numbers, number)) {
             first = number + 1;
         } else if (!cpus_have(numbers, number + 1)) {
@@ -322,4 +406,22 @@ char *binder_describe(const struct binder *binder, const struct cpu_mask *share)
     append_numbers(&description, ", core", &cores);
     append_numbers(&description, ", CPU", share);
     return description;
+}
+
+void pass_binding(struct serial *serial, void *object)
+{
+    struct binding *binding = object;
+    int *levels[] = {&binding->map_by, &binding->rank_by, &binding->bind_to, &binding->width_level};
+    int *numbers[] = {&binding->per_object,  &binding->map_count,   &binding->width,         &binding->order,
+                      &binding->spacing,     &binding->overload,    &binding->use_threads,   &binding->by_number,
+                      &binding->is_optional, &binding->report,      &binding->device_number, &binding->interleaves,
+                      &binding->ranks,       &binding->ranks_before};
+    const char **texts[] = {&binding->listed, &binding->excluded, &binding->devices, &binding->memory_nodes};
+    for (size_t i = 0; i < COUNT_OF(levels); i++)
+        pass_int(serial, levels[i], 0, LEVEL_COUNT - 1);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        pass_int(serial, numbers[i], 0, RANKS_MAX);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        pass_optional_text(serial, texts[i]);
+    pass_text(serial, &binding->cpu_set);
 }

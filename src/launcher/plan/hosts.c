@@ -5,7 +5,6 @@
 #include "base/lines.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "job/job.h"
 #include "launcher/plan/plan.h"
 
 #include <arpa/inet.h>
@@ -13,38 +12,6 @@
 #include <string.h>
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-
-static bool is_short_for(const char *name, const char *full)
-{
-    size_t length = strcspn(full, ".");
-    return strlen(name) == length && strncasecmp(name, full, length) == 0;
-}
-
-static const char *added_name;
-
-void hosts_add_own_name(const char *name)
-{
-    added_name = name;
-}
-
-bool hosts_is_loopback(const char *name)
-{
-    return strcasecmp(name, "localhost") == 0 || strcmp(name, "127.0.0.1") == 0 || strcmp(name, "::1") == 0;
-}
-
-static bool is_here(const char *name)
-{
-    static char own[sizeof job.host];
-    static const char *node;
-    if (!*own) {
-        process_host_name(own);
-        node = getenv(SLURM_OWN_NAME);
-    }
-    if (node && strcasecmp(name, node) == 0)
-        return true;
-    return hosts_is_loopback(name) || (added_name && strcasecmp(name, added_name) == 0) || strcasecmp(name, own) == 0 ||
-           is_short_for(name, own) || is_short_for(own, name);
-}
 
 static int compare_names(const void *left, const void *right)
 {
@@ -54,7 +21,7 @@ static int compare_names(const void *left, const void *right)
 
 struct host *hosts_find(const struct hosts *hosts, const char *name)
 {
-    struct host key = {.name = (char *)name, .here = is_here(name)};
+    struct host key = {.name = (char *)name, .here = own_names_have(name)};
     struct host **found = tfind(&key, &hosts->by_name, compare_names);
     return found ? *found : NULL;
 }
@@ -67,7 +34,8 @@ struct host *hosts_intern(struct hosts *hosts, const struct host *model)
     host = duplicate(model, 1, sizeof *host);
     host->name = duplicate_text(model->name);
     host->user = model->user ? duplicate_text(model->user) : NULL;
-    host->here = is_here(host->name);
+    host->binding = model->binding ? duplicate_text(model->binding) : NULL;
+    host->here = own_names_have(host->name);
     host->index = hosts->count;
     if ((hosts->count & (hosts->count - 1)) == 0)
         hosts->items = reallocate(hosts->items, 2 * (size_t)hosts->count + 1, sizeof *hosts->items);
@@ -82,6 +50,7 @@ static void free_host(void *item)
     struct host *host = item;
     free(host->name);
     free(host->user);
+    free(host->binding);
     free(host);
 }
 
@@ -89,13 +58,22 @@ void hosts_clear(struct hosts *hosts)
 {
     tdestroy(hosts->by_name, free_host);
     free(hosts->items);
+    free(hosts->mentions);
     *hosts = (struct hosts){0};
+}
+
+static void mention(struct hosts *hosts, const struct host *host, int slots)
+{
+    if ((hosts->mention_count & (hosts->mention_count - 1)) == 0)
+        hosts->mentions = reallocate(hosts->mentions, 2 * (size_t)hosts->mention_count + 1, sizeof *hosts->mentions);
+    hosts->mentions[hosts->mention_count++] = (struct host_slots){host->index, slots};
 }
 
 static char *add(struct hosts *hosts, const struct host *entry)
 {
     int known = hosts->count;
     struct host *host = hosts_intern(hosts, entry);
+    mention(hosts, host, entry->slots);
     if (hosts->count > known)
         return NULL;
     host->excluded |= entry->excluded;
@@ -106,6 +84,8 @@ static char *add(struct hosts *hosts, const struct host *entry)
         return format_text("%s has been named before with another user or port", entry->name);
     if (entry->user && !host->user)
         host->user = duplicate_text(entry->user);
+    if (entry->binding && !host->binding)
+        host->binding = duplicate_text(entry->binding);
     host->port = host->port ? host->port : entry->port;
     host->slots = (int)min64(host->slots + entry->slots, RANKS_MAX);
     host->max_slots = (int)min64(host->max_slots + entry->max_slots, RANKS_MAX);
@@ -204,9 +184,9 @@ static char *take_granted_name(struct host *entry)
     char **similar = tfind(entry->name, &bounds.by_first_label, compare_first_labels);
     if (same)
         entry->name = same->name;
-    else if (similar && (is_short_for(entry->name, *similar) || is_short_for(*similar, entry->name)))
+    else if (similar && (name_is_short_for(entry->name, *similar) || name_is_short_for(*similar, entry->name)))
         entry->name = *similar;
-    else if (bounds.strict && !entry->excluded && !is_here(entry->name))
+    else if (bounds.strict && !entry->excluded && !own_names_have(entry->name))
         return format_text("the scheduler has not given %s to this job, whose first host is %s; leave it out, or "
                            "reach it with --set remote_command=ssh",
                            entry->name, bounds.granted->items[0]->name);
@@ -231,6 +211,7 @@ static char *complete(struct host *entry, const struct hosts *pool)
     if (!known)
         return NULL;
     entry->user = entry->user ? entry->user : known->user;
+    entry->binding = entry->binding ? entry->binding : known->binding;
     entry->port = entry->port ? entry->port : known->port;
     entry->max_slots = (int)min64(entry->max_slots, known->max_slots);
     if (!entry->counted)
@@ -245,7 +226,7 @@ static char *add_empty(struct hosts *hosts, const struct host *entry, const stru
     int wanted = entry->counted ? entry->slots : pool->count, found = 0;
     for (int i = 0; i < pool->count && found < wanted; i++)
         if (!pool->items[i]->used && !hosts_find(hosts, pool->items[i]->name)) {
-            hosts_intern(hosts, pool->items[i]);
+            mention(hosts, hosts_intern(hosts, pool->items[i]), pool->items[i]->slots);
             found++;
         }
     if (found == 0 || (entry->counted && found < wanted))
@@ -270,9 +251,14 @@ static void drop_excluded(struct hosts *hosts, const struct hosts *pool)
         only_excludes &= hosts->items[i]->excluded;
     const struct hosts *source = only_excludes ? pool : hosts;
     for (int i = 0; i < source->count; i++) {
-        const struct host *mention = hosts_find(hosts, source->items[i]->name);
-        if (!mention || !mention->excluded)
+        const struct host *named = hosts_find(hosts, source->items[i]->name);
+        if (!named || !named->excluded)
             hosts_intern(&kept, source->items[i]);
+    }
+    for (int i = 0; i < source->mention_count; i++) {
+        const struct host *host = hosts_find(&kept, source->items[source->mentions[i].host]->name);
+        if (host)
+            mention(&kept, host, source->mentions[i].count);
     }
     hosts_clear(hosts);
     *hosts = kept;
@@ -336,10 +322,15 @@ static char *parse_field(struct host_file *file, struct host *entry, const char 
         return text_parse_number(key, value, 1, UINT16_MAX, &entry->port);
     if (text_is_among(key, "user username"))
         return set_user(entry, value);
-    if (!text_is_among(key, "binding ifhn"))
-        return format_text("'%.80s' is not slots=, max_slots=, user= or port=, and a line names one host", key);
+    if (text_is_among(key, "binding")) {
+        entry->binding = lines_value(value);
+        return NULL;
+    }
+    if (!text_is_among(key, "ifhn"))
+        return format_text("'%.80s' is not slots=, max_slots=, user=, port= or binding=, and a line names one host",
+                           key);
     if (!file->has_warned)
-        report("%s= in a host file has no effect; see -bind-to, --rankfile and -iface", key);
+        report("ifhn= in a host file has no effect: ranks find an address that works, and -iface chooses a network");
     file->has_warned = true;
     return NULL;
 }
@@ -354,11 +345,14 @@ static char *take_line(char *line, void *context)
     struct host entry;
     char *problem = parse_entry(word, &entry);
     for (char *key; !problem && (key = lines_next_word(&line, " \t="));) {
-        char *value = lines_next_word(&line, " \t=");
-        problem = parse_field(file, &entry, key, value ? value : "");
+        line += strspn(line, " \t=");
+        char *value = lines_next_word(&line, " \t");
+        problem = parse_field(file, &entry, key, value ? value : line);
     }
     if (problem)
         return problem;
+    if (entry.port)
+        own_names_keep_apart(entry.name);
     if (!entry.counted && entry.max_slots < RANKS_MAX) {
         entry.counted = true;
         entry.slots = entry.max_slots;

@@ -1,15 +1,13 @@
 /* Lists of hosts with their slots, from a host file or from -host, in Hydra's or Open MPI's syntax. */
 #pragma once
 
-#include "base/compiler.h"
+#include "launcher/plan/own_names.h"
 
 enum { HOST_NAME_LENGTH_MAX = 255 }; /* as in the DNS */
 
-/* The variable in which Slurm gives its name for this host, to the processes that it has started. */
-#define SLURM_OWN_NAME "SLURMD_NODENAME"
-
 struct host {
     char *name, *user; /* no user: NULL */
+    char *binding;     /* what follows binding= in a host file; or NULL */
     int port;          /* or 0 */
     int slots, max_slots;
     bool counted; /* it was given a count, or named twice */
@@ -19,11 +17,17 @@ struct host {
     int index; /* in its list */
 };
 
+struct host_slots {
+    int host, count;
+};
+
 /* In the order of first mention. All zeros is an empty list. */
 struct hosts {
     struct host **items;
     int count;
     void *by_name;
+    struct host_slots *mentions; /* what each line or entry has added */
+    int mention_count;
 };
 
 /* These return NULL, or an error message that the caller frees. `pool` is what +n0 and +e refer to. */
@@ -43,10 +47,5 @@ void hosts_confine(const struct hosts *granted, bool strictly);
 struct host *hosts_find(const struct hosts *hosts, const char *name);
 /* The host of the same name, or else a new copy of `model`. */
 struct host *hosts_intern(struct hosts *hosts, const struct host *model);
-
-/* Whether `name` is localhost or a loopback address. */
-bool hosts_is_loopback(const char *name);
-/* Makes `name`, which must stay valid, another name of this host. Call it before any list is read. */
-void hosts_add_own_name(const char *name);
 
 void hosts_clear(struct hosts *hosts);

@@ -8,7 +8,14 @@ struct mapping {
     int per_host; /* takes the place of each host's count */
     bool by_host; /* round-robin over the hosts */
     enum { NUMBER_AS_MAPPED, NUMBER_IN_BLOCKS, NUMBER_IN_TURNS } numbering;
-    bool within_slots; /* no host may get more ranks than it has slots */
+    int span_level;     /* a host's turn is one rank for each of its parts of this level */
+    int turn;           /* how many those are; 0: one */
+    int default_slots;  /* of a host file's hosts that have no count */
+    bool by_line;       /* a host that is named again gets its further slots at that point */
+    bool is_sequential; /* each mention of a host is for one rank */
+    bool counts_anew;   /* `per_host` is on top of the ranks that the hosts have */
+    bool not_here;      /* mpiexec's host gets none */
+    bool within_slots;  /* no host may get more ranks than it has slots */
 };
 
 /* How many ranks fill the hosts. A host without a count has `cores`, unless another host has a count. */

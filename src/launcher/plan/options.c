@@ -109,34 +109,26 @@ static char *extend_list(struct parser *parser, const char *value)
     return NULL;
 }
 
-static char *set_cores(struct parser *parser, const char *value)
-{
-    parser->options.policy.binding.cpu_set = value;
-    return problem_unless(parser, core_list_is_valid(value), CORE_LIST_FORM, value);
-}
+#define PLACING(key)                                                            \
+    static char *key(struct parser *parser, const char *value)                  \
+    {                                                                           \
+        return policy_set(&parser->options.policy, #key, parser->typed, value); \
+    }
+PLACING(map_by)
+PLACING(rank_by)
+PLACING(bind_to)
+PLACING(cpu_set)
+PLACING(per_host)
+PLACING(per_package)
+PLACING(width)
+PLACING(rank_file)
+PLACING(binding)
+PLACING(membind)
 
-static char *map_by(struct parser *parser, const char *value)
+static char *set_machine_file(struct parser *parser, const char *value)
 {
-    return problem_unless(parser, policy_map_by(&parser->options.policy, own(parser, duplicate_text(value))),
-                          "slot, node, ppr:N:PART or a PART (" POLICY_PARTS "), and then perhaps :PE=N", value);
-}
-
-static char *per_package(struct parser *parser, const char *value)
-{
-    parser->options.policy.binding.map_by = LEVEL_PACKAGE;
-    return set_count(parser, value);
-}
-
-static char *rank_by(struct parser *parser, const char *value)
-{
-    return problem_unless(parser, policy_rank_by(&parser->options.policy, own(parser, duplicate_text(value))),
-                          "slot, node, " POLICY_PARTS, value);
-}
-
-static char *bind_to(struct parser *parser, const char *value)
-{
-    return problem_unless(parser, policy_bind_to(&parser->options.policy, own(parser, duplicate_text(value))),
-                          "none, " POLICY_PARTS, value);
+    parser->program.host_file = value;
+    return policy_set(&parser->options.policy, "by_line", parser->typed, "1");
 }
 
 static char *output_folder(struct parser *parser, const char *value)
@@ -232,12 +224,15 @@ static char *read_programs(struct parser *parser, const char *path);
 
 static const struct option table[] = {
     {"-n -np -c", set_count, PROGRAM(ranks), "N", .help = "start N ranks (default: one per slot or core)"},
-    {"-ppn -N --npernode -perhost", set_count, JOB(policy.mapping.per_host), "N", .help = "put N ranks on each host"},
-    {"--pernode", set_count, JOB(policy.mapping.per_host), .fixed = "1"},
-    {"--npersocket", per_package, JOB(policy.binding.per_object), .value = "N"},
-    {"-hostfile -f -machinefile", set_text, PROGRAM(host_file), "FILE", .help = "lines of HOST[:N] or HOST slots=N"},
+    {"-ppn -N --npernode -perhost", per_host, .value = "N", .help = "put N ranks on each host"},
+    {"--pernode", per_host, .fixed = "1"},
+    {"--npersocket", per_package, .value = "N"},
+    {"-f -machinefile", set_machine_file, .value = "FILE"},
+    {"-binding", binding, .value = "HOW"},
+    {"-membind", membind, .value = "HOW"},
+    {"-hostfile", set_text, PROGRAM(host_file), "FILE", .help = "lines of HOST[:N] or HOST slots=N"},
     {"-host -H -hosts -hostlist", extend_list, PROGRAM(host_list), "HOST[:N],...", .help = "run on these hosts"},
-    {"--rankfile -rf", set_text, JOB(policy.rank_file), .value = "FILE"},
+    {"--rankfile -rf", rank_file, .value = "FILE"},
     {"-configfile --app", read_programs, .value = "FILE"},
     {"-wdir -wd", set_text, PROGRAM(directory), "DIR", .help = "start the ranks in DIR"},
     {"-gwdir", set_text, JOB(all.directory), .value = "DIR"},
@@ -261,9 +256,9 @@ static const struct option table[] = {
     {"--bind-to", bind_to, .value = "WHAT", .help = "none, package, numa, core, hwthread, ..."},
     {"--bynode -rr", map_by, .fixed = "node"},
     {"--nooversubscribe", map_by, .fixed = ":nooversubscribe"},
-    {"--cpus-per-proc --cpus-per-rank", set_count, JOB(policy.binding.width), .value = "N"},
-    {"--use-hwthread-cpus", set_flag, .field = JOB(policy.binding.use_threads)},
-    {"--cpu-set --cpu-list", set_cores, .value = "CORES"},
+    {"--cpus-per-proc --cpus-per-rank", width, .value = "N"},
+    {"--use-hwthread-cpus", map_by, .fixed = ":hwtcpus"},
+    {"--cpu-set --cpu-list", cpu_set, .value = "CORES"},
     {"--report-bindings", set_flag, JOB(policy.binding.report), .help = "print each rank's CPUs"},
     {"-l -prepend-rank", set_text, JOB(output.tag), .fixed = "[%r] ", .help = "start each line with its rank"},
     {"--tag-output", set_text, JOB(output.tag), .fixed = "[1,%r]<%s>:"},
@@ -327,6 +322,7 @@ static char *apply(struct parser *parser, const char *typed, const char *attache
 static void take_command(struct parser *parser)
 {
     parser->program.command = parser->rest;
+    parser->program.policy = policy_end_program(&parser->options.policy);
     while (*parser->rest && strcmp(*parser->rest, ":") != 0)
         parser->rest++;
     if (*parser->rest)

@@ -13,6 +13,7 @@ struct program_options {
     int inherits_all;
     struct words assignments;
     char **command;
+    struct policy policy; /* as it stood when the command came */
 };
 
 struct options {

@@ -7,10 +7,12 @@
 
 struct plan_host {
     const char *name;
-    const char *user; /* NULL: the remote command's choice */
-    int port;         /* 0: likewise */
-    bool local;       /* mpiexec's own host, which needs no remote command; a plan has at most one */
-    int rank_count;   /* at least 1 */
+    const char *user;         /* NULL: the remote command's choice */
+    int port;                 /* 0: likewise */
+    bool local;               /* mpiexec's own host, which needs no remote command; a plan has at most one */
+    int rank_count;           /* at least 1 */
+    struct binding *bindings; /* in place of the plan's, in the order of its ranks; or NULL */
+    int binding_count;
 };
 
 struct plan_program {

@@ -5,6 +5,7 @@
 #include "base/lines.h"
 #include "base/memory.h"
 #include "base/settings.h"
+#include "base/text.h"
 #include "launcher/plan/allocation.h"
 #include "launcher/plan/mca_compatibility.h"
 #include "launcher/plan/rank_file.h"
@@ -19,6 +20,7 @@ static struct hosts pool;    /* of the latest host file, or before that the gran
 static struct hosts named;   /* every host that some program may use, with its ranks so far */
 static struct hosts chosen;  /* those that have ranks, in the plan's order */
 static struct rank_file rank_file;
+static struct policy *policies; /* of each program */
 static int64_t slots_named;
 static struct words inherited_lists;
 
@@ -48,6 +50,28 @@ static void describe_program(const struct program_options *own, const struct pro
     for (char *name; (name = lines_next_word(&rest, ", "));)
         words_add(&names, name);
     program->inherited = names.items;
+}
+
+/* Options of placement hold until others follow. Those at the very end also hold for programs that have had none. */
+static void choose_policies(const struct options *options)
+{
+    policies = allocate((size_t)plan.program_count, sizeof *policies);
+    for (int i = 0; i < plan.program_count; i++) {
+        const struct policy *own = &options->programs[i].policy;
+        bool is_last = own->edition == options->programs[plan.program_count - 1].policy.edition;
+        policies[i] = own->edition && !is_last ? *own : options->policy;
+        struct binding *binding = &policies[i].binding;
+        bool is_unbound = !settings.bind && !binding->bind_to;
+        const char *threads = getenv("OMP_NUM_THREADS"), *value;
+        for (char **assignment = plan.programs[i].assignments; *assignment; assignment++)
+            threads = (value = text_after(*assignment, "OMP_NUM_THREADS=")) ? value : threads;
+        die_if(policy_complete(&policies[i], !plan.parent_port, threads));
+        binding->report |= options->policy.binding.report;
+        /* By default, children would get the cores that their parents were given. */
+        if (is_unbound || (plan.parent_port && !binding_is_explicit(binding)))
+            binding->bind_to = LEVEL_NONE;
+    }
+    plan.binding = policies[0].binding;
 }
 
 static void add_rank(const struct options *options, const struct host *host, int program, const char *cpus)
@@ -134,18 +158,23 @@ static bool take_granted_slots(struct hosts *hosts)
 
 static void place_programs(const struct options *options, int first, int end, struct hosts *hosts, bool are_named)
 {
-    struct mapping mapping = options->policy.mapping;
-    if (take_granted_slots(hosts) && are_named && !mapping.by_host && !mapping.per_host && !plan.binding.per_object) {
+    struct mapping mapping = policies[first].mapping;
+    const struct binding *binding = &policies[first].binding;
+    mapping.counts_anew = !first || policies[first].edition != policies[first - 1].edition;
+    if (take_granted_slots(hosts) && are_named && !mapping.by_host && !mapping.per_host && !mapping.is_sequential &&
+        !binding->per_object) {
         mapping.by_host = true; /* they share the ranks evenly, as they do outside an allocation */
         mapping.numbering = mapping.numbering ? mapping.numbering : NUMBER_IN_BLOCKS;
     }
-    const struct binding *binding = &plan.binding;
+    if (mapping.span_level)
+        mapping.turn = binding_count_here(binding, mapping.span_level);
     if (binding->per_object)
         mapping.per_host =
             (int)min64((int64_t)binding->per_object * binding_count_here(binding, binding->map_by), RANKS_MAX);
     bool fills = plan.program_count == 1 && !plan.programs->rank_count;
-    int cores = fills ? binding_count_here(binding, LEVEL_CORE) / (binding->width ? binding->width : 1) : 1;
-    int ranks = count_ranks(first, end, mapping_slots(&mapping, hosts, cores ? cores : 1));
+    if (mapping.not_here && hosts->count == 1 && hosts->items[0]->here)
+        die("no rank is to run on this host, and there is no other; name hosts with -host or -hostfile");
+    int ranks = count_ranks(first, end, mapping_slots(&mapping, hosts, fills ? binding_ranks_here(binding) : 1));
 
     int *host_of = allocate((size_t)ranks, sizeof *host_of), *next = host_of;
     learn_use(&mapping, hosts);
@@ -169,6 +198,11 @@ static void read_pool(const char *path)
 {
     struct hosts hosts = {0};
     die_if(hosts_read_file(&hosts, path, &pool));
+    for (int i = 0; policies->mapping.default_slots && i < hosts.count; i++)
+        if (!hosts.items[i]->counted) {
+            hosts.items[i]->slots = policies->mapping.default_slots;
+            hosts.items[i]->counted = true;
+        }
     hosts_clear(&pool);
     pool = hosts;
 }
@@ -207,7 +241,8 @@ static void place_by_slots(const struct options *options)
         source = source_of(&options->programs[first], source);
         for (end = first + 1; end < plan.program_count; end++) {
             struct source next = source_of(&options->programs[end], source);
-            if (differ(next.file, source.file) || differ(next.list, source.list))
+            if (differ(next.file, source.file) || differ(next.list, source.list) ||
+                policies[end].edition != policies[first].edition)
                 break;
         }
         if (source.file && differ(source.file, pool_file))
@@ -215,7 +250,15 @@ static void place_by_slots(const struct options *options)
         struct hosts listed = {0};
         if (source.list)
             die_if(hosts_parse_list(&listed, source.list, &pool));
-        place_programs(options, first, end, source.list ? &listed : &pool, source.list || source.file);
+        struct hosts sequence = {0};
+        if (policies[first].file)
+            die_if(hosts_read_file(&sequence, policies[first].file, source.file || !source.list ? &pool : &listed));
+        place_programs(options, first, end,
+                       sequence.count ? &sequence
+                       : source.list  ? &listed
+                                      : &pool,
+                       source.list || source.file);
+        hosts_clear(&sequence);
         hosts_clear(&listed);
     }
 }
@@ -231,14 +274,18 @@ static void place_by_file(const struct options *options)
         hosts_clear(&pool);
         pool = listed;
     }
-    die_if(rank_file_read(&rank_file, options->policy.rank_file, &pool));
+    if (!pool.count)
+        die_if(hosts_parse_list(&pool, "localhost", &named));
+    die_if(rank_file_read(&rank_file, policies->rank_file, &pool));
     int ranks = count_ranks(0, plan.program_count, rank_file.count);
     if (ranks > rank_file.count)
-        die("the job has %d ranks, but the rank file %s places only %d", ranks, options->policy.rank_file,
-            rank_file.count);
+        die("the job has %d ranks, but the rank file %s places only %d", ranks, policies->rank_file, rank_file.count);
     for (int program = 0; program < plan.program_count; program++)
-        for (int i = 0; i < plan.programs[program].rank_count; i++)
-            add_rank(options, rank_file.places[plan.size].host, program, rank_file.places[plan.size].cpus);
+        for (int i = 0; i < plan.programs[program].rank_count; i++) {
+            struct rank_place place = rank_file.places[plan.size];
+            hosts_intern(&named, place.host)->used++;
+            add_rank(options, place.host, program, place.cpus);
+        }
     plan.binding.map_by = LEVEL_NONE;
     slots_named = rank_file.count;
 }
@@ -251,35 +298,81 @@ static void describe_hosts(bool all_here)
         const struct host *host = chosen.items[i];
         bool local = host->here && !host->user && !host->port &&
                      (all_here || !hosts_find(&granted, host->name) || !allocation_is_elsewhere());
-        plan.hosts[i] = (struct plan_host){host->name, host->user, host->port, local, 0};
+        plan.hosts[i] = (struct plan_host){host->name, host->user, host->port, local, .rank_count = 0};
     }
     for (int i = 0; i < plan.run_count; i++)
         plan.hosts[plan.runs[i].host].rank_count += plan.runs[i].count;
+}
+
+static bool is_same_binding(const struct binding *left, const struct binding *right)
+{
+    struct blob a = serialize(pass_binding, left), b = serialize(pass_binding, right);
+    bool is_same = a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
+    free(a.bytes);
+    free(b.bytes);
+    return is_same;
+}
+
+/* A host has bindings of its own if its line says so, if its programs differ in theirs, or if it has other jobs. */
+static void describe_bindings(const struct hosts *parents_hosts)
+{
+    bool programs_differ = false;
+    for (int i = 1; i < plan.program_count; i++)
+        programs_differ |= !is_same_binding(&policies[i].binding, &plan.binding);
+    int *last_program = allocate((size_t)plan.host_count, sizeof *last_program);
+    for (const struct plan_run *run = plan.runs; run < plan.runs + plan.run_count; run++) {
+        struct plan_host *host = &plan.hosts[run->host];
+        const char *own = chosen.items[run->host]->binding;
+        const struct host *shared = binding_is_explicit(&plan.binding) ? hosts_find(parents_hosts, host->name) : NULL;
+        if (!own && !programs_differ && !shared)
+            continue;
+        if (host->bindings &&
+            (own || last_program[run->host] == run->program ||
+             is_same_binding(&policies[last_program[run->host]].binding, &policies[run->program].binding))) {
+            host->bindings[host->binding_count - 1].ranks += run->count;
+            continue;
+        }
+        struct policy policy = policies[last_program[run->host] = run->program];
+        if (own) {
+            policy = (struct policy){.binding = {.cpu_set = "", .report = plan.binding.report}};
+            die_if(policy_set(&policy, "binding", "binding= in the host file", own));
+            die_if(policy_complete(&policy, false, getenv("OMP_NUM_THREADS")));
+        }
+        policy.binding.ranks = run->count;
+        policy.binding.ranks_before = shared && !host->bindings ? shared->used : 0;
+        if (shared && !policy.binding.overload)
+            policy.binding.overload = OVERLOAD_ALLOWED;
+        host->bindings = reallocate(host->bindings, (size_t)host->binding_count + 1, sizeof *host->bindings);
+        host->bindings[host->binding_count++] = policy.binding;
+    }
+    free(last_program);
 }
 
 const struct plan *planner_make(const struct options *options)
 {
     plan = (struct plan){.program_count = options->program_count,
                          .programs = allocate((size_t)options->program_count, sizeof *plan.programs),
-                         .binding = options->policy.binding,
                          .output = options->output,
                          .verbosity = options->verbosity,
                          .timeout = options->timeout,
                          .parent_port = options->parent_port,
                          .prefix = options->prefix};
-    if (!settings.bind && !plan.binding.bind_to)
-        plan.binding.bind_to = LEVEL_NONE;
     for (int i = 0; i < plan.program_count; i++)
         describe_program(&options->programs[i], &options->all, &plan.programs[i]);
     if (!options->parents_hosts.count)
         read_allocation();
-    if (options->policy.rank_file)
+    choose_policies(options);
+    if (!options->dry_run && !options->all_here && !granted.count && text_after(allocation_remote_command(), "ssh"))
+        own_names_allow_resolver(); /* which ssh would ask too */
+    if (policies->rank_file)
         place_by_file(options);
     else
         place_by_slots(options);
     if (!plan.size)
         die("the request for a spawn has no ranks");
     describe_hosts(options->all_here);
+    if (!policies->rank_file)
+        describe_bindings(&options->parents_hosts);
     plan.spawn_context = spawn_context_encode(options, &named);
 
     if (plan.output.input_rank >= plan.size)

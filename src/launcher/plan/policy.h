@@ -1,4 +1,4 @@
-/* The values of --map-by, --rank-by and --bind-to. */
+/* The values of the options, variables and spawn keys that map, number and bind ranks. */
 #pragma once
 
 #include "launcher/plan/binding.h"
@@ -8,11 +8,23 @@ struct policy {
     struct mapping mapping;
     struct binding binding;
     const char *rank_file;
+    const char *file; /* of --map-by's FILE= */
+    bool wants_rank_file, is_ordered;
+    bool is_inherited; /* by spawned jobs */
+    bool is_carried;   /* the mapping is that of an earlier program */
+    uint64_t given;    /* a bit for each key */
+    int edition;       /* counts the changes */
 };
 
-/* Each cuts up `text` and may keep a part of it. False if the text is none of the forms. */
-bool policy_map_by(struct policy *policy, char *text);
-bool policy_rank_by(struct policy *policy, char *text);
-bool policy_bind_to(struct policy *policy, char *text);
+/* The table in policy.c has the keys. Returns NULL, or a message that names `typed`, which the caller frees. */
+char *policy_set(struct policy *policy, const char *key, const char *typed, const char *value);
 
-#define POLICY_PARTS "package, numa, l3cache, l2cache, l1cache, core or hwthread"
+/* The same from a variable or a parameter, for policy_complete. The last for a key holds. */
+void policy_suggest(const char *key, const char *typed, const char *value);
+
+/* Returns the policy of a program whose options have all been set. It carries over to the next. */
+struct policy policy_end_program(struct policy *policy);
+
+/* Adds what was suggested and has not been set, if `with_suggestions`, and settles what depends on several keys.
+ * `threads` is the ranks' OMP_NUM_THREADS, or NULL. Returns NULL, or a message that the caller frees. */
+char *policy_complete(struct policy *policy, bool with_suggestions, const char *threads);

@@ -4,6 +4,7 @@
 #include "base/lines.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "launcher/plan/core_list.h"
 #include "launcher/plan/plan.h"
 
 #include <string.h>

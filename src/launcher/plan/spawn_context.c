@@ -43,7 +43,7 @@ struct blob spawn_context_encode(const struct options *options, const struct hos
                                     allocate((size_t)hosts->count, sizeof *context.hosts)};
     for (int i = 0; i < hosts->count; i++) {
         context.hosts[i] = *hosts->items[i];
-        if (hosts_is_loopback(context.hosts[i].name))
+        if (name_is_loopback(context.hosts[i].name))
             context.hosts[i].name = own_name;
     }
     struct blob encoded = serialize(pass_context, &context);

@@ -3,6 +3,8 @@
 
 #include "base/cpus.h"
 
+#include <limits.h>
+
 /* The parts of a host, from large to small, after two values that name none. */
 enum topology_level {
     LEVEL_UNSET,
@@ -16,6 +18,13 @@ enum topology_level {
     LEVEL_CORE,
     LEVEL_THREAD,
     LEVEL_COUNT
+};
+
+enum { CPU_NUMBERS = sizeof(struct cpu_mask) * CHAR_BIT };
+
+/* Places in the topology's order, or numbers, up to but not including `end`. */
+struct span {
+    int first, end;
 };
 
 struct cpu_topology {

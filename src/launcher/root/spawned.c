@@ -85,7 +85,7 @@ static void read_spawn_context(int file, const char *own_host, struct options *o
     close(file);
     words_add(&options->owned, context.bytes);
     words_add(&options->owned, own_host);
-    hosts_add_own_name(own_host);
+    own_names_add(own_host);
     job_check_intact(spawn_context_apply(context, options));
 }
 
@@ -124,8 +124,7 @@ static void close_inherited(void)
 void spawned_read_options(struct options *options)
 {
     close_inherited();
-    /* Binding would put the children on the cores that the parents were given. */
-    *options = (struct options){.policy.binding = {.cpu_set = "", .bind_to = LEVEL_NONE},
+    *options = (struct options){.policy.binding = {.cpu_set = ""},
                                 .output = {.tag = "", .files = {"", ""}, .input_rank = PLAN_INPUT_NONE}};
     read_request(options);
     parent = or_die(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "keep the parent's socket");

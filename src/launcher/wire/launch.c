@@ -110,17 +110,6 @@ static void pass_stripe(struct serial *serial, void *object)
     pass_int(serial, &stripe->width, 1, INT_MAX);
 }
 
-static void pass_binding(struct serial *serial, struct binding *binding)
-{
-    int *levels[] = {&binding->map_by, &binding->rank_by, &binding->bind_to};
-    int *numbers[] = {&binding->per_object, &binding->width, &binding->use_threads, &binding->report};
-    for (size_t i = 0; i < COUNT_OF(levels); i++)
-        pass_int(serial, levels[i], 0, LEVEL_COUNT - 1);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        pass_int(serial, numbers[i], 0, RANKS_MAX);
-    pass_text(serial, &binding->cpu_set);
-}
-
 static void pass_program(struct serial *serial, void *object)
 {
     struct plan_program *program = object;
@@ -139,6 +128,8 @@ static void pass_host(struct serial *serial, void *object)
     pass_int(serial, &host->login.port, 0, INT_MAX);
     pass_flag(serial, &host->login.local);
     pass_optional_list(serial, &host->cpus);
+    int *count = &host->login.binding_count;
+    host->login.bindings = pass_array(serial, host->login.bindings, count, 0, sizeof(struct binding), pass_binding);
 }
 
 static void pass_launch(struct serial *serial, void *object)
