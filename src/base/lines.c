@@ -82,3 +82,22 @@ char *lines_next_word(char **rest, const char *separators)
     *end = '\0';
     return *word ? word : NULL;
 }
+
+bool lines_split(char *line, struct words *words)
+{
+    char quote = 0;
+    while (*(line += strspn(line, " \t")) && *line != '#') {
+        char *end = line;
+        words_add(words, end);
+        for (; *line && (quote || !strchr(" \t", *line)); line++)
+            if (*line == '\\' && quote != '\'' && line[1] && strchr(quote ? "\"" : "\"' ", line[1]))
+                *end++ = *++line;
+            else if (quote ? *line == quote : *line == '"' || *line == '\'')
+                quote = (char)(quote ? 0 : *line);
+            else
+                *end++ = *line;
+        line += *line != '\0';
+        *end = '\0';
+    }
+    return !quote;
+}

@@ -1,7 +1,7 @@
 /* The lines of a file that a user has written, whichever editor saved it. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/words.h"
 
 /* Room for a quarter of a million hosts with long names. */
 enum { LINES_BYTES_MAX = 16 << 20 };
@@ -18,3 +18,7 @@ char *lines_split_pair(char *line, char **key, char **value);
 
 /* Cuts the next word off `*rest`, or returns NULL at the end. */
 char *lines_next_word(char **rest, const char *separators);
+
+/* Adds the words of `line`, in place, up to one that starts with #. Quotes group words as in a shell, a backslash keeps
+ * a quote or a blank, and nothing is expanded. False if a quote is left open. */
+bool lines_split(char *line, struct words *words);

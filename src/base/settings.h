@@ -23,6 +23,7 @@ struct settings {
     char interfaces[SETTING_TEXT_BYTES];
     struct port_range ports;
     char remote_command[SETTING_TEXT_BYTES];
+    char remote_arguments[SETTING_TEXT_BYTES];
     int64_t fan_out;
     int64_t launch_timeout;
     bool bind;

@@ -55,7 +55,8 @@ static MPI_Datatype datatype_of(const struct setting *setting)
 
 static int scope_of(const struct setting *setting)
 {
-    if (text_is_among(setting->name, "remote_command fan_out launch_timeout bind redirect")) /* mpiexec's own */
+    /* mpiexec's own */
+    if (text_is_among(setting->name, "remote_command remote_arguments fan_out launch_timeout bind redirect"))
         return MPI_T_SCOPE_READONLY;
     if (text_is_among(setting->name, "unexpected_limit"))
         return MPI_T_SCOPE_LOCAL;

@@ -25,7 +25,7 @@ sets REMOTE_COMMAND 'ssh -x' --mca plm_rsh_agent 'ssh -x : rsh'
 OMPI_MCA_btl=vader,self sets TRANSPORTS shm
 OMPI_MCA_btl=vader,self TUTTI_TRANSPORTS=tcp sets TRANSPORTS tcp
 TUTTI_TRANSPORTS=tcp sets TRANSPORTS shm --mca btl sm
-OMPI_MCA_pml=ob1 refuses 0 'ignored: pml coll$' mpiexec -n 2 --mca pml ucx --mca coll ^han true
+OMPI_MCA_osc=sm refuses 0 'ignored: osc coll$' mpiexec -n 2 --mca osc ucx --mca coll ^han true
 
 show=(/bin/sh -c 'echo "$A-$B-$C"')
 C=c exits 0 mpiexec -genv A 1 -x B=2 -env A 3 "${show[@]}" : -envnone "${show[@]}" : -envlist C -x B=4 "${show[@]}"
@@ -43,7 +43,7 @@ refuses 1 'a name and a value' mpiexec --mca btl
 refuses 1 "no program before ':'" mpiexec true : : true
 refuses 1 'no program to run after' mpiexec true : -n 2
 refuses 1 "ppr:N:PART.* not 'ppr:x:node'" mpiexec --map-by ppr:x:node true
-refuses 1 "not 'cor'" mpiexec --bind-to cor true
+refuses 1 "not 'cure'" mpiexec --bind-to cure true
 refuses 1 'last rank is 1' mpiexec -n 2 --stdin 2 true
 refuses 1 'cores 9000 are not all there' mpiexec -n 1 --cpu-set 9000 true
 MPIEXEC_TIMEOUT=soon refuses 1 "MPIEXEC_TIMEOUT .* not 'soon'" mpiexec true

@@ -1,4 +1,4 @@
-/* The parameters and variables of other MPIs. Those with a meaning here become settings. */
+/* The parameters and variables of other MPIs. Those with a meaning here become settings or options. */
 #include "launcher/plan/mca_compatibility.h"
 
 #include "base/diagnostic.h"
@@ -6,44 +6,75 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "base/words.h"
+#include "launcher/plan/allocation.h"
+#include "launcher/plan/parameters.h"
+#include "launcher/plan/policy.h"
+#include "launcher/program/program.h"
 
 #include <netinet/in.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 struct mca_requests mca_requests;
 
-static char ignored[DIAGNOSTIC_MAX / 2];
-static int64_t first_port, port_count;
+static bool may_restore_network;
 
-/* Each of these gives the setting's value, which the caller frees, or NULL to leave it alone. */
-
-/* Any network that a user names is served by TCP. */
-static char *as_transports(const char *value)
+static const char *value_of(const char *mca_names, const char *variables)
 {
-    bool excludes = *value == '^', shm = false, tcp = false, fabric = excludes;
-    char *copy = duplicate_text(value + excludes), *rest = copy;
-    for (char *word; (word = lines_next_word(&rest, ",: "));) {
-        if (text_is_among(word, excludes ? "ofi" : "ofi openib ofa uct dapl tmi"))
-            fabric = !excludes;
-        if (text_is_among(word, "sm vader shm smcuda"))
-            shm |= !excludes || !text_is_among(word, "smcuda");
-        else
-            tcp |= excludes ? text_is_among(word, "tcp") : !text_is_among(word, "self");
-    }
-    free(copy);
-    shm ^= excludes;
-    tcp ^= excludes;
-    if (tcp && fabric)
-        return duplicate_text(shm ? "shm,tcp,fabric" : "tcp,fabric");
-    return shm || tcp ? duplicate_text(shm && tcp ? "shm,tcp" : shm ? "shm" : "tcp") : NULL;
+    const struct parameter *parameter = parameters_find(mca_names, variables);
+    return parameter ? parameter->value : "";
 }
 
-static char *as_tcp_only(const char *value)
+static bool is_off(const char *value)
 {
-    return text_is_among(value, "1 yes true on") ? duplicate_text("tcp") : NULL;
+    return text_is_among(value, "0 no n false f off none disable disabled");
+}
+
+/* Whether a list of components, as in "a,b" or "^a,b", lets one of the space-separated `components` be used. */
+static bool allows(const char *list, const char *components)
+{
+    bool excludes = *list == '^' || !*list, named = false;
+    char *copy = duplicate_text(list), *rest = copy;
+    for (char *word; (word = lines_next_word(&rest, "^,: "));)
+        named |= text_is_among(word, components);
+    free(copy);
+    return named != excludes;
+}
+
+/* From here to the table, each function translates a value. The caller frees the result; with NULL nothing is done. */
+
+static char *if_on(const char *value)
+{
+    return is_off(value) ? NULL : duplicate_text("");
+}
+
+static char *if_off(const char *value)
+{
+    return is_off(value) ? duplicate_text("") : NULL;
+}
+
+/* Any network that a user names is served by TCP. */
+static char *as_transports(const char *list)
+{
+    bool shm = allows(list, "sm vader shm") || (*list != '^' && allows(list, "smcuda"));
+    bool fabric = allows(list, *list == '^' ? "ofi" : "ofi openib ofa uct dapl tmi usnic ugni portals4");
+    bool tcp = allows(list, "tcp") || (fabric && *list != '^');
+    if (!tcp)
+        return shm ? duplicate_text("shm") : NULL;
+    return format_text("%stcp%s", shm ? "shm," : "", fabric ? ",fabric" : "");
+}
+
+/* Only the pml ob1 sends by the btl. Open MPI prefers ucx, and cm with its mtl, which have their own networks. */
+static char *as_btl_transports(const char *list)
+{
+    const char *pml = value_of("pml", ""), *mtl = value_of("mtl", "");
+    bool names_other = *pml && *pml != '^' && allows(pml, "ucx cm yalla pami");
+    if (names_other || !allows(pml, "ob1") || (*mtl && *mtl != '^' && allows(pml, "cm")))
+        return NULL;
+    char *transports = as_transports(list);
+    may_restore_network =
+        transports && strcmp(transports, "shm") == 0 && (*list == '^' || allows(pml, "ucx") || allows(pml, "cm"));
+    return transports;
 }
 
 static char *as_exclusions(const char *value)
@@ -57,67 +88,155 @@ static char *as_exclusions(const char *value)
     return list;
 }
 
-/* Open MPI takes alternatives, as in "ssh : rsh". */
-static char *as_first_command(const char *value)
+static int port_number(const char *name, int otherwise)
 {
-    const char *end = strstr(value, " : ");
-    return format_text("%.*s", (int)(end ? (size_t)(end - value) : strlen(value)), value);
+    const char *value = value_of(name, "");
+    char *problem = *value ? text_parse_number(name, value, 1, UINT16_MAX, &otherwise) : NULL;
+    if (problem)
+        die("%s", problem);
+    return otherwise;
 }
 
-static char *as_ports(const char *value, int64_t *part)
+static char *as_ports(const char *value UNUSED)
 {
-    if (!text_to_integer(value, 1, UINT16_MAX, part))
-        die("btl_tcp_port_min_v4 and btl_tcp_port_range_v4 take a number from 1 to %d, not '%s'", UINT16_MAX, value);
-    int64_t first = first_port ? first_port : IPPORT_RESERVED;
-    return format_text("%d-%d", (int)first, (int)min64(port_count ? first + port_count - 1 : UINT16_MAX, UINT16_MAX));
+    int first = port_number("btl_tcp_port_min_v4", IPPORT_RESERVED);
+    int count = port_number("btl_tcp_port_range_v4", UINT16_MAX);
+    return format_text("%d-%d", first, (int)min64(first + count - 1, UINT16_MAX));
 }
 
-static char *as_first_port(const char *value)
+/* Of alternatives, as in "ssh -x : rsh" or "ssh:rsh", the first that is installed, or else the last. */
+static char *as_installed_command(const char *value)
 {
-    return as_ports(value, &first_port);
+    const char *separator = strchr(value, ' ') ? " : " : ":";
+    for (const char *end; (end = strstr(value, separator)); value = end + strlen(separator)) {
+        value += strspn(value, " ");
+        char *name = format_text("%.*s", (int)strcspn(value, " :"), value), *path = program_find(name);
+        bool is_installed = path && value < end;
+        free(name);
+        free(path);
+        if (is_installed)
+            return format_text("%.*s", (int)(end - value), value);
+    }
+    return duplicate_text(value);
 }
 
-static char *as_port_count(const char *value)
+/* A scheduler is found without being named. */
+static char *as_launcher(const char *value)
 {
-    return as_ports(value, &port_count);
+    if (text_is_among(value, "rsh"))
+        return duplicate_text(getenv("TUTTI_REMOTE_COMMAND") ? "ssh" : "rsh");
+    return text_is_among(value, "ssh fork") ? duplicate_text(value) : NULL;
 }
 
-static char *as_verbosity(const char *value)
+/* Open MPI's component rsh runs ssh. */
+static char *as_plm(const char *list)
 {
-    mca_requests.verbose |= !text_is_among(value, "0 no false off none");
-    return NULL;
+    return allows(list, "rsh ssh") && !allows(list, "slurm tm lsf") ? duplicate_text("ssh") : NULL;
 }
 
 static char *as_host_file(const char *value)
 {
-    free((char *)mca_requests.host_file);
-    mca_requests.host_file = duplicate_text(value);
+    mca_requests.host_file = text_is_among(value, "none") ? NULL : value;
     return NULL;
 }
 
-static char *as_no_op(const char *value UNUSED)
+static char *as_mapper(const char *name)
 {
-    return NULL;
+    return text_is_among(name, "seq") ? duplicate_text(name) : NULL;
 }
 
+/* As in Intel MPI, a scheduler's counts hold unless the user says otherwise. */
+static char *as_per_host(const char *value)
+{
+    struct hosts granted = {0};
+    free(allocation_read(&granted));
+    bool yields = granted.count && !is_off(value_of("", "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT"));
+    hosts_clear(&granted);
+    return yields ? NULL : duplicate_text(value);
+}
+
+/* Among equally strong parameters, a later row wins. A row without an effect has those that other rows read, and those
+ * that ask for what Tutti does anyway. */
 static const struct meaning {
-    const char *parameters, *variables, *setting;
+    const char *mca_names, *variables;
+    const char *setting, *option, *policy; /* what it becomes; the last is a key of policy_suggest */
+    const char *prefix;                    /* goes before the value */
     char *(*translate)(const char *value);
+    const char *unless; /* the options that its own yields to; by default, itself */
 } meanings[] = {
-    {"btl", "I_MPI_FABRICS", "transports", as_transports},
-    {"", "MPIR_CVAR_NOLOCAL MPIR_CVAR_NO_LOCAL MPICH_NO_LOCAL", "transports", as_tcp_only},
-    {"btl_tcp_if_include", "HYDRA_IFACE I_MPI_HYDRA_IFACE MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", "interfaces",
-     duplicate_text},
-    {"btl_tcp_if_exclude", "", "interfaces", as_exclusions},
-    {"", "MPIR_CVAR_CH3_PORT_RANGE MPIR_CVAR_PORT_RANGE MPICH_PORT_RANGE", "ports", duplicate_text},
-    {"btl_tcp_port_min_v4", "", "ports", as_first_port},
-    {"btl_tcp_port_range_v4", "", "ports", as_port_count},
-    {"plm_rsh_agent plm_ssh_agent orte_rsh_agent", "HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC", "remote_command",
-     as_first_command},
-    {"", "MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT MPIR_CVAR_CH3_COMM_CONNECT_TIMEOUT", "connect_timeout", duplicate_text},
-    {"plm_base_verbose btl_base_verbose", "HYDRA_DEBUG I_MPI_DEBUG", NULL, as_verbosity},
-    {"orte_default_hostfile prte_default_hostfile", "HYDRA_HOST_FILE", NULL, as_host_file},
-    {"rmaps_base_oversubscribe", "", NULL, as_no_op},
+    {"btl", "", "transports", .translate = as_btl_transports},
+    {"", "I_MPI_FABRICS", "transports", .translate = as_transports},
+    {"", "MPIR_CVAR_NOLOCAL MPIR_CVAR_NO_LOCAL MPICH_NO_LOCAL", "transports", .prefix = "tcp", .translate = if_on},
+    {"btl_vader_single_copy_mechanism btl_sm_single_copy_mechanism", "I_MPI_SHM_CMA MV2_SMP_USE_CMA MVP_SMP_USE_CMA",
+     "kernel_copy", .prefix = "false", .translate = if_off},
+    {"btl_tcp_if_exclude", "", "interfaces", .translate = as_exclusions},
+    {"btl_tcp_if_include", "HYDRA_IFACE I_MPI_HYDRA_IFACE MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE",
+     .setting = "interfaces"},
+    {"btl_tcp_port_min_v4 btl_tcp_port_range_v4", "", "ports", .translate = as_ports},
+    {"", "MPIR_CVAR_CH3_PORT_RANGE MPIR_CVAR_PORT_RANGE MPICH_PORT_RANGE MPIEXEC_PORT_RANGE I_MPI_PORT_RANGE",
+     .setting = "ports"},
+
+    {"plm_rsh_agent plm_ssh_agent orte_rsh_agent",
+     "HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC", "remote_command",
+     .translate = as_installed_command},
+    {"plm", "", .option = "-launcher", .translate = as_plm},
+    {"", "HYDRA_LAUNCHER HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP", .option = "-launcher", .translate = as_launcher},
+    {"plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "", "fan_out", .prefix = "2147483647", .translate = if_on},
+    {"", "HYDRA_HOST_FILE", .policy = "by_line", .prefix = "1", .translate = if_on},
+    {"orte_default_hostfile prte_default_hostfile", "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE", .translate = as_host_file},
+
+    {"", "MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT", .option = "--timeout"},
+    {"orte_startup_timeout prte_startup_timeout", "I_MPI_JOB_STARTUP_TIMEOUT", .setting = "launch_timeout"},
+    {"", "MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT MPIR_CVAR_CH3_COMM_CONNECT_TIMEOUT", .setting = "connect_timeout"},
+    {"", "MPIEXEC_UNIVERSE_SIZE", .option = "-usize"},
+    {"", "HYDRA_ENV", .option = "-genvnone", .translate = if_off, .unless = "-genvall -genvlist -genvnone"},
+
+    {"rmaps", "", .policy = "map_by", .translate = as_mapper},
+    {"rmaps_base_bynode", "", .policy = "map_by", .prefix = "node", .translate = if_on},
+    {"rmaps_base_bycore", "", .policy = "map_by", .prefix = "core", .translate = if_on},
+    {"rmaps_base_mapping_policy rmaps_default_mapping_policy", "HYDRA_MAPPING", .policy = "map_by"},
+    {"rmaps_base_ranking_policy rmaps_default_ranking_policy", "", .policy = "rank_by"},
+    {"rmaps_ppr_pattern", "", .policy = "ppr"},
+    {"rmaps_ppr_pernode", "", .policy = "per_host", .prefix = "1", .translate = if_on},
+    {"rmaps_ppr_n_pernode", "", .policy = "per_host"},
+    {"", "I_MPI_PERHOST", .policy = "per_host", .translate = as_per_host},
+    {"rmaps_ppr_n_persocket", "", .policy = "per_package"},
+    {"orte_set_default_slots prte_set_default_slots", "", .policy = "default_slots"},
+    {"orte_rankfile rmaps_rank_file_path", "", .policy = "rank_file"},
+    {"rmaps_rank_file_physical", "", .policy = "physical"},
+    {"rmaps_base_no_oversubscribe", "", .policy = "no_oversubscribe"},
+    {"rmaps_base_no_schedule_local", "", .policy = "no_local"},
+    {"rmaps_base_inherit rmaps_default_inherit", "", .policy = "inherit"},
+    {"rmaps_dist_device", "", .policy = "device"},
+
+    {"hwloc_base_bind_to_core", "", .policy = "bind_to", .prefix = "core", .translate = if_on},
+    {"hwloc_base_bind_to_socket", "", .policy = "bind_to", .prefix = "package", .translate = if_on},
+    {"hwloc_base_binding_policy hwloc_default_binding_policy", "HYDRA_BINDING", .policy = "bind_to"},
+    {"rmaps_base_cpus_per_proc rmaps_base_cpus_per_rank", "", .policy = "width"},
+    {"hwloc_base_cpu_set hwloc_base_cpu_list hwloc_default_cpu_list", "", .policy = "cpu_set"},
+    {"hwloc_base_use_hwthreads_as_cpus hwloc_default_use_hwthread_cpus", "", .policy = "use_threads"},
+    {"", "HYDRA_MEMBIND", .policy = "membind"},
+    {"", "I_MPI_PIN MV2_ENABLE_AFFINITY MVP_ENABLE_AFFINITY", .policy = "pin"},
+    {"", "I_MPI_PIN_DOMAIN", .policy = "pin_domain"},
+    {"", "I_MPI_PIN_PROCESSOR_LIST I_MPI_PIN_PROCS", .policy = "pin_list"},
+    {"", "I_MPI_PIN_PROCESSOR_EXCLUDE_LIST", .policy = "pin_exclude"},
+    {"", "I_MPI_PIN_ORDER", .policy = "pin_order"},
+    {"", "I_MPI_PIN_CELL", .policy = "pin_cell"},
+    {"", "MV2_CPU_MAPPING MVP_CPU_MAPPING", .policy = "cpu_mapping"},
+    {"", "MV2_CPU_BINDING_POLICY MVP_CPU_BINDING_POLICY", .policy = "cpu_policy"},
+    {"", "MV2_CPU_BINDING_LEVEL MVP_CPU_BINDING_LEVEL", .policy = "cpu_level"},
+    {"hwloc_base_report_bindings", "HYDRA_TOPO_DEBUG MV2_SHOW_CPU_BINDING MVP_SHOW_CPU_BINDING", .policy = "report",
+     .prefix = "1", .translate = if_on},
+
+    {"orte_tag_output", "", .option = "--tag-output", .translate = if_on},
+    {"orte_output_filename", "", .option = "--output-filename"},
+    {"plm_base_verbose btl_base_verbose", "HYDRA_DEBUG I_MPI_DEBUG I_MPI_HYDRA_DEBUG", .option = "-v",
+     .translate = if_on},
+
+    {"pml mtl mca_base_env_list mca_base_env_list_delimiter mca_base_envar_file_prefix mca_base_param_file_prefix "
+     "mca_base_param_files mca_param_files rmaps_base_oversubscribe rmaps_base_byslot mpi_yield_when_idle "
+     "orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames plm_rsh_num_concurrent plm_ssh_num_concurrent plm_slurm_args",
+     .variables = "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT"},
 };
 
 void mca_set(const char *name, const char *value)
@@ -127,73 +246,142 @@ void mca_set(const char *name, const char *value)
     free(assignment);
 }
 
-static void record_ignored(const char *name)
-{
-    size_t length = strlen(ignored);
-    if (!text_is_among(name, ignored))
-        (void)snprintf(ignored + length, sizeof ignored - length, "%s%s", length ? " " : "", name);
-}
-
-static bool is_among_variables(const char *setting, char **variables)
-{
-    char *variable = setting_variable(&(struct setting){.name = setting});
-    size_t length = strlen(variable);
-    while (*variables && (strncmp(*variables, variable, length) != 0 || (*variables)[length] != '='))
-        variables++;
-    free(variable);
-    return *variables;
-}
-
-/* A setting that has a variable among `stronger` is left alone. */
-static void take(const char *name, bool is_parameter, const char *value, char **stronger)
-{
-    for (const struct meaning *meaning = meanings; meaning < meanings + COUNT_OF(meanings); meaning++)
-        if (text_is_among(name, is_parameter ? meaning->parameters : meaning->variables)) {
-            char *translated = *value ? meaning->translate(value) : NULL;
-            if (translated && !is_among_variables(meaning->setting, stronger))
-                mca_set(meaning->setting, translated);
-            free(translated);
-            return;
-        }
-    if (is_parameter)
-        record_ignored(name);
-}
-
-static void take_variable(const char *assignment, char **stronger)
-{
-    const char *value = strchr(assignment, '=');
-    if (!value)
-        return;
-    char *name = format_text("%.*s", (int)(value - assignment), assignment);
-    const char *parameter = text_after(name, "OMPI_MCA_");
-    parameter = parameter ? parameter : text_after(name, "PRTE_MCA_");
-    take(parameter ? parameter : name, parameter != NULL, value + 1, stronger);
-    for (const struct setting *setting = setting_table; !*stronger && setting->name; setting++)
-        if (is_among_variables(setting->name, (char *[]){(char *)assignment, NULL}))
-            mca_set(setting->name, value + 1);
-    free(name);
-}
-
 void mca_take_environment(void)
 {
-    char **original = words_copy(environ).items; /* settings change the real one */
-    for (char **variable = original; *variable; variable++)
-        take_variable(*variable, original);
-    free(original);
+    for (char **variable = environ; *variable; variable++)
+        parameters_add_variable(*variable, IN_ENVIRONMENT);
 }
 
 void mca_take_parameter(const char *name, const char *value)
 {
-    take(name, true, value, (char *[]){NULL});
+    parameters_add_mca(name, value, ON_COMMAND_LINE);
 }
 
 void mca_take_assignment(const char *assignment)
 {
-    take_variable(assignment, (char *[]){NULL});
+    parameters_add_variable(assignment, ON_COMMAND_LINE);
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        char *variable = setting_variable(setting);
+        const char *rest = text_after(assignment, variable);
+        if (rest && *rest == '=')
+            mca_set(setting->name, rest + 1);
+        free(variable);
+    }
+}
+
+void mca_take_file(const char *paths)
+{
+    parameters_read_files(paths, ",", IN_NAMED_FILE);
+}
+
+void mca_take_remote_arguments(const char *text)
+{
+    mca_take_parameter("plm_ssh_args", text);
+}
+
+/* Some parameters name files or variables, which can hold further parameters. */
+static void take_indirect(void)
+{
+    const char *user_files = value_of("mca_base_param_files mca_param_files", "");
+    if (!*user_files)
+        parameters_read_user_files();
+    else if (!text_is_among(user_files, "none"))
+        parameters_read_files(user_files, ",:", IN_USER_FILE);
+    parameters_read_files(value_of("mca_base_param_file_prefix", ""), ",:", IN_NAMED_FILE);
+    parameters_read_files(value_of("mca_base_envar_file_prefix", ""), ",", IN_NAMED_FILE);
+
+    const struct parameter *list = parameters_find("mca_base_env_list", "");
+    const char *delimiter = value_of("mca_base_env_list_delimiter", "");
+    if (strlen(delimiter) > 1)
+        die("mca_base_env_list_delimiter takes one character, not '%s'", delimiter);
+    char *copy = duplicate_text(list ? list->value : ""), *rest = copy;
+    for (char *variable; list && (variable = lines_next_word(&rest, *delimiter ? delimiter : ";"));)
+        parameters_export(variable + strspn(variable, " "), list->source);
+    free(copy);
+    for (const struct parameter *next = parameters; next; next = next->next)
+        if (next->is_exported) {
+            char *assignment = format_text("%s=%s", next->name, next->value);
+            words_add(&mca_requests.assignments, assignment);
+            parameters_add_variable(assignment, next->source);
+        }
+}
+
+/* A setting on the command line beats every parameter, and one in the environment those that are not on it. */
+static bool is_outranked(const struct parameter *parameter, const char *setting)
+{
+    char *variable = setting_variable(&(struct setting){.name = setting});
+    const char *now = getenv(variable), *at_start = value_of("", variable);
+    bool is_from_command_line = now != at_start;
+    for (const struct parameter *next = parameters; next; next = next->next)
+        is_from_command_line |= next->source == ON_COMMAND_LINE && strcmp(next->name, variable) == 0;
+    free(variable);
+    return now && *now && (is_from_command_line || parameter->source < ON_COMMAND_LINE);
+}
+
+static void change_setting(const char *name, const char *value, const struct parameter *origin)
+{
+    const struct setting *setting = setting_table;
+    while (strcmp(setting->name, name) != 0)
+        setting++;
+    if (!setting_change(setting, value))
+        die("%s takes %s, not '%s'", origin->name, setting_accepted_text(setting), origin->value);
+    mca_set(name, value);
+}
+
+/* Returns how many options it has written. */
+static int apply(const struct meaning *meaning, const struct parameter *parameter, struct mca_option *option)
+{
+    char *translated = meaning->translate ? meaning->translate(parameter->value) : duplicate_text(parameter->value);
+    char *value = translated ? format_text("%s%s", meaning->prefix ? meaning->prefix : "", translated) : NULL;
+    free(translated);
+    if (value && meaning->option) {
+        *option = (struct mca_option){parameter->name, meaning->option, value,
+                                      meaning->unless ? meaning->unless : meaning->option};
+        return 1;
+    }
+    if (value && meaning->setting)
+        change_setting(meaning->setting, value, parameter);
+    if (value && meaning->policy)
+        policy_suggest(meaning->policy, parameter->name, value);
+    free(value);
+    return 0;
+}
+
+const struct mca_option *mca_resolve(void)
+{
+    static struct mca_option options[COUNT_OF(meanings) + 1];
+    const struct parameter *chosen[COUNT_OF(meanings)];
+    take_indirect();
+    for (size_t i = 0; i < COUNT_OF(meanings); i++) {
+        chosen[i] = parameters_find(meanings[i].mca_names, meanings[i].variables);
+        if (chosen[i] && meanings[i].setting && is_outranked(chosen[i], meanings[i].setting))
+            chosen[i] = NULL;
+    }
+    struct mca_option *end = options;
+    for (enum parameter_source source = IN_USER_FILE; source <= ON_COMMAND_LINE; source++)
+        for (size_t i = 0; i < COUNT_OF(meanings); i++)
+            if (chosen[i] && chosen[i]->source == source)
+                end += apply(&meanings[i], chosen[i], end);
+    return options;
+}
+
+void mca_restore_network(void)
+{
+    if (may_restore_network && settings.transports == TRANSPORT_SHM)
+        mca_set("transports", "shm,tcp,fabric");
 }
 
 void mca_report_ignored(void)
 {
+    char ignored[DIAGNOSTIC_MAX / 2] = "";
+    for (const struct parameter *next = parameters; next; next = next->next) {
+        bool is_ignored = next->is_mca && next->source != IN_USER_FILE && !text_is_among(next->name, ignored);
+        for (size_t i = 0; is_ignored && i < COUNT_OF(meanings); i++)
+            is_ignored = !text_is_among(next->name, meanings[i].mca_names);
+        size_t length = strlen(ignored);
+        if (is_ignored)
+            (void)snprintf(ignored + length, sizeof ignored - length, "%s%s", length ? " " : "", next->name);
+    }
     if (*ignored)
         report("these MCA parameters mean nothing to Tutti, and are ignored: %s", ignored);
 }

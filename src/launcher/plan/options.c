@@ -357,29 +357,11 @@ static char *take_words(struct parser *parser, char **words)
     return problem;
 }
 
-/* In place. Quotes group words as in a shell, and nothing is expanded. False if one is left open. */
-static bool split_words(char *line, struct words *words)
-{
-    char quote = 0;
-    while (*(line += strspn(line, " \t")) && *line != '#') {
-        char *end = line;
-        words_add(words, end);
-        for (; *line && (quote || !strchr(" \t", *line)); line++)
-            if (quote ? *line == quote : *line == '"' || *line == '\'')
-                quote = (char)(quote ? 0 : *line);
-            else
-                *end++ = *line;
-        line += *line != '\0';
-        *end = '\0';
-    }
-    return !quote;
-}
-
 static char *take_line(char *line, void *context)
 {
     struct parser *parser = context;
     struct words words = {0};
-    bool closed = split_words(own(parser, duplicate_text(line)), &words);
+    bool closed = lines_split(own(parser, duplicate_text(line)), &words);
     if (!words.count)
         return NULL;
     own(parser, (char *)words.items);
@@ -398,21 +380,24 @@ static char *read_programs(struct parser *parser, const char *path)
     return problem;
 }
 
-static char *take_timeout_variable(struct parser *parser)
+static char *take_parameters(struct parser *parser)
 {
-    char nearest[32];
-    parser->typed = "MPIEXEC_TIMEOUT";
-    parser->option = look_up("--timeout", nearest);
-    const char *value = getenv(parser->typed);
-    return value && *value ? set_seconds(parser, value) : NULL;
+    char nearest[32], *problem = NULL;
+    for (const struct mca_option *option = mca_resolve(); option->name && !problem; option++) {
+        parser->typed = option->origin;
+        parser->option = look_up(option->name, nearest);
+        if (!parser->option->field || !*(int *)field_of(parser))
+            problem = parser->option->apply(parser, parser->option->value ? option->value : parser->option->fixed);
+    }
+    return problem;
 }
 
 void options_parse(char **arguments, struct options *options)
 {
     struct parser parser = {.options = {.policy.binding.cpu_set = "", .output = {.tag = "", .files = {"", ""}}}};
     mca_take_environment();
-    char *problem = take_timeout_variable(&parser);
-    problem = problem ? problem : take_words(&parser, arguments);
+    char *problem = take_words(&parser, arguments);
+    problem = problem ? problem : take_parameters(&parser);
     if (problem)
         die("%s", problem);
     const struct program_options *left = &parser.program;
@@ -422,7 +407,6 @@ void options_parse(char **arguments, struct options *options)
     if ((unfinished || !options->program_count) && !options->help && !options->list && !options->version)
         die("no program to run%s; the form is: mpiexec -n N PROGRAM [ARGUMENT...]",
             options->program_count ? " after the last options" : "");
-    options->verbosity = (int)max64(options->verbosity, mca_requests.verbose);
 }
 
 void options_print_list(void)

@@ -34,6 +34,8 @@ static void describe_program(const struct program_options *own, const struct pro
                              struct plan_program *program)
 {
     struct words assignments = {.items = allocate_zeroed(1, sizeof(char *))};
+    for (int i = 0; i < mca_requests.assignments.count; i++)
+        words_add(&assignments, mca_requests.assignments.items[i]);
     for (int i = 0; i < all->assignments.count; i++)
         words_add(&assignments, all->assignments.items[i]);
     for (int i = 0; i < own->assignments.count; i++)

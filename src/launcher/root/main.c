@@ -24,8 +24,8 @@ int main(int argc, char **argv)
         options_print_help();
     else if (options.list)
         options_print_list();
-    else if (options.version)
-        puts("mpiexec (Tutti) " TUTTI_VERSION);
+    else if (options.version) /* Horovod looks for "Open MPI" to choose its options */
+        puts("mpiexec (Tutti) " TUTTI_VERSION "\nIt takes the command lines of Open MPI, MPICH and Intel MPI.");
     if (options.help || options.list || options.version)
         return 0;
 
@@ -36,6 +36,8 @@ int main(int argc, char **argv)
         mca_report_ignored();
     }
     const struct plan *plan = planner_make(&options);
+    if (plan->host_count > 1)
+        mca_restore_network();
     if (!options.dry_run)
         return root_run(plan);
     planner_print(plan);

@@ -132,6 +132,7 @@ void spawned_read_options(struct options *options)
     loop_fill_standard_streams();
     die_through(on_fatal_error);
     mca_take_environment();
+    mca_resolve();
     join_agent(options);
 }
 

@@ -60,6 +60,7 @@ struct launch launch_of_plan(const struct plan *plan)
                             .root_host = own_name,
                             .root_pid = getpid(),
                             .remote_command = allocation_remote_command(),
+                            .remote_arguments = *settings.remote_arguments ? settings.remote_arguments : NULL,
                             .fan_out = (int)min64(max64(settings.fan_out, 1), INT_MAX),
                             .time_left = (int)min64(settings.launch_timeout, INT_MAX),
                             .verbosity = plan->verbosity,
@@ -153,6 +154,7 @@ static void pass_launch(struct serial *serial, void *object)
     pass_text(serial, &launch->root_host);
     pass_int(serial, &launch->root_pid, 0, INT_MAX);
     pass_text(serial, &launch->remote_command);
+    pass_optional_text(serial, &launch->remote_arguments);
     pass_optional_text(serial, &launch->mpiexec);
     pass_int(serial, &launch->fan_out, 1, INT_MAX);
     pass_int(serial, &launch->time_left, 0, INT_MAX);

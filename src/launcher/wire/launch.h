@@ -24,6 +24,7 @@ struct launch {
     const char *parent_port, *root_host;
     int root_pid;
 
+    const char *remote_arguments;         /* NULL: none */
     const char *remote_command, *mpiexec; /* the latter's path on the other hosts */
     int fan_out, time_left, verbosity;    /* as the root has them; time_left is the setting launch_timeout */
 

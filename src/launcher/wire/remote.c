@@ -1,6 +1,8 @@
 /* The remote command: its command line, its start, and what its failure means. */
 #include "launcher/wire/remote.h"
 
+#include "base/diagnostic.h"
+#include "base/lines.h"
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/text.h"
@@ -94,6 +96,18 @@ bool remote_is_scheduler(const struct launch *launch)
     return dialect_of(launch)->of_scheduler;
 }
 
+static void add_arguments(struct words *words, const char *text)
+{
+    struct words split = {0};
+    char *copy = duplicate_text(text);
+    if (!lines_split(copy, &split))
+        die("a quote is not closed in the arguments for the remote command: %s", text);
+    for (int i = 0; i < split.count; i++)
+        words_add(words, duplicate_text(split.items[i]));
+    free(split.items);
+    free(copy);
+}
+
 char **remote_command_line(const struct launch *launch, int host, const char *option)
 {
     const struct plan_host *login = &launch_host(launch, host)->login;
@@ -104,6 +118,8 @@ char **remote_command_line(const struct launch *launch, int host, const char *op
         words_add_each(&words, CALLBACK_OPTION);
     }
     words_add_each(&words, command_of(launch));
+    if (launch->remote_arguments && !dialect->of_scheduler)
+        add_arguments(&words, launch->remote_arguments);
     if (!text_is_among(dialect->options, command_of(launch))) /* the user may have given it, as in "qrsh -inherit" */
         words_add_each(&words, dialect->options);
     if (login->user && !dialect->of_scheduler) {
