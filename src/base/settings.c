@@ -77,9 +77,9 @@ const struct setting setting_table[] = {
     {0},
 };
 
-/* Variables with the prefix that are not settings: the wrappers' compilers, and what mpiexec tells a rank. */
-static const char *const other_variables[] = {"CC",   "CXX",        "FC",         "AGENT", "RANK",
-                                              "SIZE", "LOCAL_RANK", "LOCAL_SIZE", NULL};
+/* Variables with the prefix that are not settings: the wrappers', and what mpiexec tells a rank. */
+static const char *const other_variables[] = {"ABI",  "CC",   "CXX",        "FC",         "AGENT",
+                                              "RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE", NULL};
 /* Even entries mean false, and odd ones true. */
 static const char *const truth_words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
 static const char byte_units[] = "KMG";
