@@ -1,11 +1,13 @@
 """Which functions Fortran has, and what their parameters are there."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from prototypes import element_type
 from tables import Chapter, Function, Parameter, read_chapter
 
+EXTENSIONS = Path(__file__).resolve().parents[2] / "src" / "bindings" / "extensions.def"
 ONLY_IN_C = ("conversions", "hooks", "tools")
 STANDARD_NAMES = {"indx": "index", "assertion": "assert", "code": "err"}
 ALLOCATED_ADDRESSES = ("baseptr", "buffer_addr")
@@ -19,6 +21,11 @@ def fortran_functions(chapters: dict[str, Chapter], overrides: Path, abi: str) -
             flags |= {"narrow": ""} if name == "removed" else {}
             functions[function.name] = replace(function, callee=f"PMPI_{function.name}", arguments="...", flags=flags)
     return list((functions | {each.name: each for each in read_chapter(overrides, abi).functions}).values())
+
+
+def former_extensions(abi: str) -> list[str]:
+    """The functions that this ABI's programs also call by the same name with the prefix MPIX_."""
+    return re.findall(rf"^RENAMED\({abi}, (\w+), \1\)", EXTENSIONS.read_text(), re.MULTILINE)
 
 
 def keyword(function: Function, parameter: Parameter) -> str:

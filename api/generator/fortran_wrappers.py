@@ -1,10 +1,12 @@
 """Writes the C functions that Fortran calls. Their helpers are in src/bindings/fortran/call.h."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from typing import Iterator
 
-from fortran_functions import (handle_of, has_c_label, is_bound_to_c, is_choice, is_in_old_forms, is_nonblocking_send,
-                               is_one_sided, is_text, number_type, own_label, specific_name)
+from fortran_functions import (former_extensions, handle_of, has_c_label, is_bound_to_c, is_choice, is_in_old_forms,
+                               is_nonblocking_send, is_one_sided, is_text, number_type, own_label, specific_name)
 from tables import Function, Parameter
 
 # Of the arrays of handles whose entries give no length.
@@ -23,6 +25,25 @@ class Conversion:
     passed_as: str
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Procedure:
+    """One way to call a function from Fortran."""
+
+    names: list[str]
+    profiling_names: list[str]
+    is_f08: bool = False
+    is_bound: bool = False
+
+
+@dataclass(frozen=True)
+class Code:
+    """A C function without its name. Procedures with the same code share it."""
+
+    result: str
+    parameters: tuple[str, ...]
+    lines: tuple[str, ...]
 
 
 def each_element(count: str, statement: str) -> str:
@@ -132,11 +153,12 @@ def kind_checks(function: Function, is_f08: bool) -> list[str]:
 def sending_a_copy(function: Function, passed_as: dict[str, str]) -> tuple[list[str], str]:
     """What precedes a nonblocking send's call in mpi_f08, and the call. A copy may need a large count."""
     lines = [f"MPI_Count count_c = *count; MPI_Datatype datatype_c = {passed_as['datatype']};",
-             "bool is_kept = fortran_may_be_temporary(buf);",
-             "if (is_kept) buf_address = fortran_keep_message(&call, buf, &count_c, &datatype_c);"]
-    wide = replace(function, callee=function.callee.removesuffix("_c") + "_c")
-    return lines, (f"is_kept ? {wide.call(passed_as | {'count': 'count_c', 'datatype': 'datatype_c'})} : "
-                   + function.call(passed_as))
+             "if (fortran_may_be_temporary(buf))",
+             "    buf_address = fortran_keep_message(&call, buf, &count_c, &datatype_c);"]
+    wide = replace(function, callee=function.callee + "_c")
+    kept = passed_as | {"count": "count_c", "datatype": "datatype_c"}
+    call = function.call(kept)
+    return lines, call if function.wide else f"count_c > INT_MAX ? {wide.call(kept)} : {call}"
 
 
 def conversion(function: Function, parameter: Parameter, is_f08: bool) -> Conversion:
@@ -187,7 +209,8 @@ def ending(function: Function, uses_sections: bool) -> str:
     return "fortran_sections_follow(&call, error, &request_c);" * (uses_sections and "request" in names)
 
 
-def wrapper(function: Function, symbol: str, is_f08: bool, aliases: list[str], is_bound: bool = False) -> str:
+def wrapper(function: Function, procedure: Procedure) -> Code:
+    is_f08 = procedure.is_f08
     conversions = {each.name: conversion(function, each, is_f08) for each in function.parameters}
     passed_as = {name: each.passed_as for name, each in conversions.items()}
     keeps_message = is_f08 and is_nonblocking_send(function)
@@ -196,7 +219,7 @@ def wrapper(function: Function, symbol: str, is_f08: bool, aliases: list[str], i
     received = [each.received_as for each in conversions.values()] + ["int *ierror"] * (not returns)
     received += [f"size_t {each.name}_length" for each in function.parameters if is_text(each)]
     lines = [f"struct descriptor {each.name}_array; {each.name} = fortran_descriptor(&{each.name}_array, {each.name});"
-             for each in function.parameters if is_bound and is_choice(each)]
+             for each in function.parameters if procedure.is_bound and is_choice(each)]
     lines += [line for each in conversions.values() for line in each.before] + kind_checks(function, is_f08) + copying
     if returns:
         lines += [f"{'' if returns == 'void' else 'return '}{call};"]
@@ -206,11 +229,7 @@ def wrapper(function: Function, symbol: str, is_f08: bool, aliases: list[str], i
         lines += [line for each in conversions.values() for line in each.after] + ["if (ierror) *ierror = error;"]
     if any("&call" in line for line in lines):
         lines = ["struct fortran_call call = {0};", *lines, "fortran_finish(&call);"]
-    body = "".join(f"    {line}\n" for line in lines if line)
-    heading = f"{returns or 'void'} {symbol}({', '.join(received) or 'void'})"
-    names = "".join(f'extern __typeof__({symbol}) {alias} EXPORTED __attribute__((weak, alias("{symbol}")));\n'
-                    for alias in aliases)
-    return f"EXPORTED {heading};\n{heading}\n{{\n{body}}}\n{names}"
+    return Code(returns or "void", tuple(received), tuple(filter(None, lines)))
 
 
 def own_entry(function: Function, symbol: str) -> str:
@@ -221,34 +240,68 @@ def own_entry(function: Function, symbol: str) -> str:
     return f"EXPORTED {heading};\n{heading}\n{{\n    FORTRAN_FROM_OWN_MODULE({call});\n}}\n"
 
 
-def f08_symbols(function: Function, abi: str) -> list[str]:
-    """Its names in mpi_f08, with that of the profiling interface first."""
+def f08_spellings(function: Function, abi: str) -> tuple[list[str], list[str]]:
+    """Its names in mpi_f08, and those of the profiling interface."""
     specific = specific_name(function).lower()
     if abi != "mpich":
-        return [f"pmpi_{specific}_", f"mpi_{specific}_"] * (abi == "standard")
+        return [f"mpi_{specific}_"], [f"pmpi_{specific}_"]
     # MPICH 4.0 marks a large-count form at the end of the name, and has the status conversions in a module.
     spellings = dict.fromkeys([specific, re.sub(r"_c(_f08\w*)", r"\1_large", specific)])
-    symbols = [f"{prefix}_{each}_" for each in spellings for prefix in ("pmpir", "mpi")]
-    return symbols + [f"__mpi_f08_types_MOD_mpi_{function.name.lower()}"] * function.name.startswith("Status_f")
+    in_module = [f"__mpi_f08_types_MOD_mpi_{function.name.lower()}"] * function.name.startswith("Status_f")
+    return ([f"mpi_{each}_" for each in spellings] + in_module,
+            [f"pmpi_{specific}_", *(f"pmpir_{each}_" for each in spellings)])
+
+
+def procedures(function: Function, abi: str, was_extension: bool) -> Iterator[Procedure]:
+    def spelled(*endings: str) -> tuple[list[str], list[str]]:
+        names = [f"{prefix}_{function.name.lower()}{ending}"
+                 for prefix in ["mpi"] + ["mpix"] * was_extension for ending in endings]
+        return names, ["p" + each for each in names]
+
+    if is_in_old_forms(function):
+        yield Procedure(*spelled("_", "__", *["_cptr_"] * any(each.name == "baseptr" for each in function.parameters)))
+    if has_c_label(function):
+        label = f"MPI_{specific_name(function)}"
+        yield Procedure([label], ["P" + label], is_f08=True, is_bound=True)
+    if abi == "mpich" or not is_bound_to_c(function):
+        yield Procedure(*f08_spellings(function, abi), is_f08=True)
+    if abi == "openmpi" and is_in_old_forms(function):  # its mpi_f08 passes a buffer by its address alone
+        yield Procedure(*spelled("_f08_"), is_f08=not any(map(is_choice, function.parameters)))
+
+
+def definition(code: Code, names: list[str]) -> str:
+    symbol, *aliases = dict.fromkeys(names)
+    heading = f"{code.result} {symbol}({', '.join(code.parameters) or 'void'})"
+    body = "".join(f"    {line}\n" for line in code.lines)
+    return (f"EXPORTED {heading} __attribute__((weak));\nFORTRAN_LOCAL_NAME({symbol});\n{heading}\n{{\n{body}}}\n"
+            + "".join(f"FORTRAN_ALIAS({symbol}, {each});\n" for each in aliases))
+
+
+def visible_in_c(function: Function, procedure: Procedure) -> Code:
+    """It calls C's MPI_ name, for a profiler there, unless one has taken the Fortran name and so has seen the call."""
+    code = wrapper(replace(function, callee=function.callee.replace("PMPI_", "MPI_"),
+                           arguments=function.arguments.replace("PMPI_", "MPI_")), procedure)
+    call = f"{procedure.profiling_names[0]}({', '.join(re.split(r'[ *]', each)[-1] for each in code.parameters)});"
+    leave = f"{{ {call} return; }}" if code.result == "void" else f"return {call}"
+    return replace(code, lines=(f"if (FORTRAN_IS_TAKEN({procedure.names[0]})) {leave}", *code.lines))
+
+
+def definitions(function: Function, abi: str, was_extension: bool) -> list[str]:
+    # A C profiler sees no Fortran call on Open MPI, and those that are built for it count on that.
+    is_visible = abi != "openmpi" and "PMPI_" in function.callee + function.arguments
+    names: dict[Code, list[str]] = defaultdict(list)
+    own: list[str] = []
+    for each in procedures(function, abi, was_extension):
+        code = wrapper(function, each)
+        names[code] += each.profiling_names
+        names[visible_in_c(function, each) if is_visible else code] += each.names
+        if abi == "standard" and own_label(function, each.names[0]):
+            own += [own_entry(function, symbol) for symbol in (each.names[0], each.profiling_names[0])]
+    return [definition(*each) for each in names.items()] + own
 
 
 def wrappers(functions: list[Function], abi: str) -> str:
-    parts = [f'#include "bindings/fortran/{name}.h"' for name in ("dargs", "kinds", "special")]
-    for function in functions:
-        name, f08_names = function.name.lower(), f08_symbols(function, abi)
-        old_names = [f"mpi_{name}_", f"mpi_{name}__", f"pmpi_{name}__"]
-        if any(each.name == "baseptr" for each in function.parameters):
-            old_names += [f"mpi_{name}_cptr_", f"pmpi_{name}_cptr_"]
-        differs = any(is_choice(each) or each.name == "buffer_addr" for each in function.parameters)
-        shares = is_in_old_forms(function) and not differs and not describes_later_data(function)
-        if is_in_old_forms(function):
-            parts.append(wrapper(function, f"pmpi_{name}_", False, old_names + f08_names * shares))
-        if abi == "standard" and has_c_label(function):
-            label = f"MPI_{specific_name(function)}"
-            parts.append(wrapper(function, f"P{label}", True, [label], is_bound=True))
-        if f08_names and not shares and not (abi == "standard" and is_bound_to_c(function)):
-            parts.append(wrapper(function, f08_names[0], True, f08_names[1:]))
-        if abi == "standard" and own_label(function, name):
-            symbols = f08_names + [f"mpi_{name}_", f"pmpi_{name}_"] * is_in_old_forms(function)
-            parts += [own_entry(function, each) for each in symbols]
-    return "\n".join(parts)
+    parts = [f'#include "bindings/fortran/{name}.h"' for name in ("dargs", "kinds", "special", "symbols")]
+    parts += ["#include <limits.h>"]
+    extensions = former_extensions(abi)
+    return "\n".join(parts + [text for each in functions for text in definitions(each, abi, each.name in extensions)])

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import fortran_modules as modules
+import fortran_openmpi
 from fortran_functions import fortran_functions
 from fortran_wrappers import wrappers
 from generate import API, read_chapters, write_if_changed
@@ -18,8 +19,8 @@ def main(abi: str, address_bytes: str, folder: str) -> None:
     old = modules.old_constants(constants, position_current)
     basics = modules.types_module(constants) + modules.constants_module(constants, position_current)
     for_prebuilt = {"mpich": modules.modules_for_mpich_programs(),
-                    "openmpi": modules.procedures_for_openmpi_programs(constants)}
-    files = {"wrappers.c": wrappers(functions, abi),
+                    "openmpi": fortran_openmpi.in_fortran(constants)}
+    files = {"wrappers.c": wrappers(functions, abi) + fortran_openmpi.in_c(constants) * (abi == "openmpi"),
              "basics.f90": basics + for_prebuilt.get(abi, ""),
              "modules.f90": modules.user_modules(old, functions),
              "mpif.h": modules.include_file(old, functions)}

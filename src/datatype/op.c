@@ -47,11 +47,9 @@ void op_create(MPI_User_function *function, MPI_User_function_c *wide_function, 
     (*op)->wide_function = wide_function;
 }
 
-void op_create_fortran(MPI_User_function *function, MPI_User_function_c *wide_function, bool commutative,
-                       struct op **op)
+void op_set_fortran(struct op *op)
 {
-    op_create(function, wide_function, commutative, op);
-    (*op)->is_fortran = true;
+    op->is_fortran = true;
 }
 
 void op_commutative(const struct op *op, int *commutative)

@@ -37,6 +37,5 @@ int op_check(const struct op *op, const struct datatype *type);
 void op_combine(struct op *op, struct datatype *type, void *out, const void *left, const void *right, int64_t count);
 
 void op_create(MPI_User_function *function, MPI_User_function_c *wide_function, bool commutative, struct op **op);
-void op_create_fortran(MPI_User_function *function, MPI_User_function_c *wide_function, bool commutative,
-                       struct op **op);
+void op_set_fortran(struct op *op);
 void op_commutative(const struct op *op, int *commutative);

@@ -111,11 +111,13 @@ void keyval_create(enum object_kind serves, attribute_function *copy, attribute_
     *key = (int)object_hand_out(&keyval->object);
 }
 
-void keyval_create_fortran(enum object_kind serves, attribute_function *copy, attribute_function *delete, int *key,
-                           MPI_Aint extra_state, enum language language)
+int keyval_set_language(int key, enum language language)
 {
-    keyval_create(serves, copy, delete, key, (void *)extra_state);
-    keyval_find(serves, *key)->language = language;
+    struct keyval *keyval = object_find(OBJECT_KEYVAL, (uintptr_t)key);
+    if (!keyval)
+        return bad_handle("keyval", OBJECT_KEYVAL, (uintptr_t)key);
+    keyval->language = language;
+    return MPI_SUCCESS;
 }
 
 int keyval_free(enum object_kind serves, int *key)

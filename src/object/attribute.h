@@ -14,8 +14,7 @@ typedef void attribute_function(void);
 /* Fortran's attributes are integers: the size of an address, or in the oldest calls an INTEGER. */
 enum language { LANGUAGE_C, LANGUAGE_FORTRAN, LANGUAGE_OLD_FORTRAN };
 
-void keyval_create_fortran(enum object_kind serves, attribute_function *copy, attribute_function *delete, int *key,
-                           MPI_Aint extra_state, enum language language);
+int keyval_set_language(int key, enum language language);
 int attribute_set_fortran(struct object *object, int key, MPI_Aint value, enum language language);
 int attribute_get_fortran(const struct object *object, int key, MPI_Aint *value, int *found);
 

@@ -34,10 +34,9 @@ void errhandler_create(enum object_kind serves, errhandler_function *function, s
     *created = errhandler;
 }
 
-void errhandler_create_fortran(enum object_kind serves, errhandler_function *function, struct errhandler **created)
+void errhandler_set_fortran(struct errhandler *errhandler)
 {
-    errhandler_create(serves, function, created);
-    (*created)->is_fortran = true;
+    errhandler->is_fortran = true;
 }
 
 int errhandler_check(const struct errhandler *errhandler, enum object_kind kind)

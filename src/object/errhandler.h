@@ -17,7 +17,7 @@ struct errhandler {
 struct errhandler *errhandler_initial(void);
 
 void errhandler_create(enum object_kind serves, errhandler_function *function, struct errhandler **created);
-void errhandler_create_fortran(enum object_kind serves, errhandler_function *function, struct errhandler **created);
+void errhandler_set_fortran(struct errhandler *errhandler);
 int errhandler_check(const struct errhandler *errhandler, enum object_kind kind);
 int errhandler_set(struct object *object, struct errhandler *errhandler);
 void errhandler_get(const struct object *object, struct errhandler **errhandler);

@@ -23,13 +23,18 @@ program f08
   integer :: rank
   call MPI_Init()
   call MPI_Comm_rank(world, rank)
+#ifndef MPI_3
   call large_counts
+#endif
   call operation_and_attribute
   call allocated_memory
+#ifndef MPI_3
   call statuses
+#endif
   call MPI_Finalize()
   print "(a)", "done"
 contains
+#ifndef MPI_3
   subroutine large_counts
     integer(MPI_COUNT_KIND), parameter :: many = 5000000000_MPI_COUNT_KIND, one = 1
     integer(MPI_COUNT_KIND) :: bytes
@@ -46,6 +51,7 @@ contains
                         MPI_INTEGER, world)
     call check(all(ranks == [2, 1, 0]), "arrays of large counts")
   end subroutine
+#endif
 
   subroutine operation_and_attribute
     integer(MPI_ADDRESS_KIND) :: value = 42
@@ -78,6 +84,7 @@ contains
     call MPI_Free_mem(numbers)
   end subroutine
 
+#ifndef MPI_3
   subroutine statuses
     type(MPI_Status) :: status, copy
     integer :: old(MPI_STATUS_SIZE), got, e
@@ -88,4 +95,5 @@ contains
     call MPI_Get_count(copy, MPI_INTEGER, got)
     call check(got == 1 .and. copy%MPI_TAG == 7, "a status from an array")
   end subroutine
+#endif
 end program

@@ -55,7 +55,9 @@ contains
     call MPI_Type_create_keyval(MPI_TYPE_DUP_FN, MPI_TYPE_NULL_DELETE_FN, key, extra_state=0_MPI_ADDRESS_KIND)
     call MPI_Type_free_keyval(type_keyval=key)
     call check(key == MPI_KEYVAL_INVALID, "a key by keyword")
+#ifndef MPI_3
     call MPI_Abi_get_fortran_booleans(4, logical_false=no, logical_true=yes, is_set=is_set)
     call check(is_set .and. yes .and. .not. no, "logicals by keyword")
+#endif
   end subroutine
 end program

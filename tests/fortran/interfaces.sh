@@ -3,4 +3,4 @@
 # shellcheck source=lib.bash
 source "$(dirname "$0")/lib.bash"
 
-passes mpifort -O2 "$here/interfaces.f90"
+passes mpifort -O2 -cpp "$here/interfaces.f90"

@@ -29,9 +29,7 @@ for family in mpich openmpi; do
     plugin module "mpifort.$family" -DMODULE=mpi -DSPAWNS
     cp include.so include2.so
     loads include.so module.so include2.so include2.so
-    if [[ $family == mpich ]]; then
-        plugin f08 mpifort.mpich -DMODULE=mpi_f08 -DF08
-        cp f08.so f082.so
-        loads f08.so f082.so module.so
-    fi
+    plugin f08 "mpifort.$family" -DMODULE=mpi_f08 -DF08
+    cp f08.so f082.so
+    loads f08.so f082.so module.so
 done

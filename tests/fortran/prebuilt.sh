@@ -11,7 +11,7 @@ for family in mpich openmpi; do
     passes "mpifort.$family" "$here/module.f90" attributes.o
     if [[ $family == mpich ]]; then
         passes mpifort.mpich "$here/sections.f90"
-        passes mpifort.mpich "$here/f08.f90"
+        passes mpifort.mpich -cpp "$here/f08.f90"
         passes mpifort.mpich "$here/buffers.f90"
         passes mpifort.mpich "$here/write_back.f90"
     fi

@@ -62,7 +62,9 @@ program translated
   if (parent /= MPI_COMM_NULL) then
     call tell_arguments()
   else
+#ifndef MPI_3
     call lengths()
+#endif
     call generalized()
     call representation()
     call spawns()
@@ -70,6 +72,7 @@ program translated
   end if
   call MPI_Finalize()
 contains
+#ifndef MPI_3
   subroutine lengths()
     type(MPI_Info) :: info
     type(MPI_Session) :: session
@@ -94,6 +97,7 @@ contains
     call check(text == 'mpi://WORLD' .and. length == len_trim(text), 'the name of a process set')
     call MPI_Session_finalize(session)
   end subroutine
+#endif
 
   subroutine generalized()
     integer(MPI_ADDRESS_KIND), volatile :: state

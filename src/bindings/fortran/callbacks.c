@@ -90,10 +90,11 @@ static int on_cancel(void *argument, int complete)
     return error;
 }
 
-int fortran_grequest_start(void *query, void *release, void *cancel, MPI_Aint *state, MPI_Request *request)
+int fortran_grequest_start(__typeof__(MPI_Grequest_start) *in_c, void *query, void *release, void *cancel,
+                           MPI_Aint *state, MPI_Request *request)
 {
     struct generalized callbacks = {query, release, cancel, state};
-    return PMPI_Grequest_start(on_query, on_release, on_cancel, duplicate(&callbacks, 1, sizeof callbacks), request);
+    return in_c(on_query, on_release, on_cancel, duplicate(&callbacks, 1, sizeof callbacks), request);
 }
 
 typedef void conversion(void *user, int *type, void *count, void *file, MPI_Offset *position, MPI_Aint *state,
@@ -125,6 +126,16 @@ static int on_write(void *user, MPI_Datatype type, MPI_Count count, void *file, 
     return convert(((struct fortran_representation *)self)->write, self, user, type, count, file, position);
 }
 
+static int on_narrow_read(void *user, MPI_Datatype type, int count, void *file, MPI_Offset position, void *self)
+{
+    return on_read(user, type, count, file, position, self);
+}
+
+static int on_narrow_write(void *user, MPI_Datatype type, int count, void *file, MPI_Offset position, void *self)
+{
+    return on_write(user, type, count, file, position, self);
+}
+
 static int on_extent(MPI_Datatype type, MPI_Aint *extent, void *argument)
 {
     struct fortran_representation *self = argument;
@@ -139,9 +150,13 @@ static bool converts(void *function)
            function != (void *)__mpi_f08_callbacks_MOD_mpi_conversion_fn_null;
 }
 
-int fortran_register_datarep(const char *name, void *read, void *write, void *extent, MPI_Aint state, bool is_wide)
+int fortran_register_datarep(__typeof__(MPI_Register_datarep) *narrow, __typeof__(MPI_Register_datarep_c) *wide,
+                             const char *name, void *read, void *write, void *extent, MPI_Aint state)
 {
-    struct fortran_representation self = {read, write, extent, state, is_wide};
-    return PMPI_Register_datarep_c(name, converts(read) ? on_read : NULL, converts(write) ? on_write : NULL, on_extent,
-                                   duplicate(&self, 1, sizeof self));
+    void *self = duplicate(&(struct fortran_representation){read, write, extent, state, wide != NULL}, 1,
+                           sizeof(struct fortran_representation));
+    if (wide)
+        return wide(name, converts(read) ? on_read : NULL, converts(write) ? on_write : NULL, on_extent, self);
+    return narrow(name, converts(read) ? on_narrow_read : NULL, converts(write) ? on_narrow_write : NULL, on_extent,
+                  self);
 }
