@@ -62,3 +62,34 @@ refuses 1 "'.n3' is not one of the 3" mpiexec --dry-run -f hosts -host +n3 x
 seq -f 'host%g:2' 50000 >many
 exits 0 mpiexec --dry-run -f many x
 [[ $(tail -n 1 out) == 'ranks 99998-99999 on host50000: x' ]] || fail "the last of many hosts is misplaced"
+
+printf 'rank 0=+n0 slot=1\n' >ranks
+places '0 localhost cores 1 x' --map-by FILE=ranks x
+printf 'a:2\nb\nb\na\n' >lines
+places '0-2 a x, 3-4 b x' -hostfile lines x
+for option in -f -machinefile; do places '0-1 a x, 2-3 b x, 4-5 a x' $option lines -n 6 x; done
+places '0 a x, 1-2 b x, 3 a x' -hostfile lines --map-by seq x
+places '0 a x, 1 b x, 2 b y, 3 a y' -hostfile lines --map-by SEQ -n 2 x : -n 2 y
+places '0 b x, 1 a x, 2 b x' -host b,a,b --map-by sequential x
+printf '+n1 slots=2\n+e:1\n+n1\n+e\n' >relative
+places '0 b x, 1 a x, 2 b x, 3 me@c port 22 x' -f hosts --map-by seq:file=relative x
+places '0-1 b x' -host localhost:2,b:2 --map-by :NOLOCAL x
+places '0-1 a x, 2 b x, 3 a y, 4 b y' -host a:9,b:9 -N 2 -n 3 x : -N 1 -n 2 y
+places '0 a x, 1 b x, 2-3 a y' -host a:4,b:4 --map-by node -n 2 x : --map-by slot -n 2 y
+places '0-2 a x, 3-5 b x' -host a,b --map-by pe-list=0,4-5:ordered x
+places '0-1 127.0.1.1 x' -host 127.0.1.1,localhost x
+printf '127.0.0.2 port=1\n127.0.0.3 port=2\n' >forwarded
+places '0 127.0.0.2 port 1 x, 1 127.0.0.3 port 2 x' -f forwarded -n 2 x
+refuses 1 'room for 4' mpiexec --dry-run -f lines --map-by seq:nooversubscribe -n 5 x
+refuses 1 'there is no other' mpiexec --dry-run --map-by :nolocal x
+refuses 1 'needs its file' mpiexec --dry-run --map-by rankfile x
+refuses 1 "not 'n'" mpiexec --dry-run --map-by n x
+file_is_refused 'a binding=domain=some' "binding= in the host file takes .* not 'domain=some'"
+
+# Hosts take turns of as many ranks as this one has cores.
+cores=$(mpiexec --dry-run --map-by ppr:1:core x | grep -oP '\d+(?= on)')
+turn() { if ((cores)); then echo "$(($1 * (cores + 1)))-$(($1 * (cores + 1) + cores))"; else echo "$1"; fi; }
+for policy in '--map-by core:span' '--map-by ppr:2:core --rank-by span'; do
+    # shellcheck disable=SC2086
+    places "$(turn 0) a x, $(turn 1) b x, $(turn 2) a x, $(turn 3) b x" -host a:9999,b:9999 -n $((4 * (cores + 1))) $policy x
+done

@@ -276,7 +276,7 @@ static void balance_packages(struct binding *binding, const struct cpu_topology 
 {
     int packages = topology_count(topology, LEVEL_PACKAGE);
     int room = topology_count(topology, unit_of(binding)) / packages / (int)max64(binding->width, 1) * packages;
-    if (binding->spacing < SPACING_BUNCH || binding->map_by || binding->order || ranks > room)
+    if (binding->spacing < SPACING_BUNCH || binding->map_by || binding->order || ranks > room || ranks < packages)
         return;
     binding->map_by = LEVEL_PACKAGE;
     binding->rank_by = binding->spacing == SPACING_BUNCH ? LEVEL_CORE : LEVEL_UNSET;
@@ -359,8 +359,9 @@ bool binder_choose(const struct binder *binder, int local_rank, const char *cpus
     for (; binder->next && local_rank >= binder->binding.ranks; binder = binder->next)
         local_rank -= binder->binding.ranks;
     const struct binding *binding = &binder->binding;
-    if (!*cpus && binder->listed.count)
-        cpus = binder->listed.items[(binding->ranks_before + local_rank) % binder->listed.count];
+    int entry = binding->ranks_before + local_rank, entries = binder->listed.count;
+    if (!*cpus && entries && (entry < entries || binding->overload == OVERLOAD_ALLOWED))
+        cpus = binder->listed.items[entry % entries];
     if (*cpus && *cpus != '-' && binding->bind_to != LEVEL_NONE && binder->topology.cpu_count) {
         *share = (binding->by_number ? numbered_cpus : listed_cores)(binding, &binder->topology, cpus);
         return true;

@@ -54,8 +54,8 @@ struct cpu_topology topology_sort(const struct cpu_topology *topology, enum cpu_
         for (int level = LEVEL_HOST; i > 0 && level < LEVEL_COUNT; level++)
             first[level] = cpus[i].in[level] == cpus[i - 1].in[level] ? first[level] : i;
         keys[i] = (struct keyed_cpu){device_count && (i < near->first || i >= near->end), i};
-        if (order == ORDER_KERNEL)
-            keys[i].key = cpus[first[unit]].number;
+        if (order == ORDER_KERNEL || order == ORDER_KERNEL_CORES)
+            keys[i].key = cpus[first[order == ORDER_KERNEL ? unit : min64(unit, LEVEL_CORE)]].number;
         else if (order == ORDER_SCATTER) /* which thread of its core, and then which core of its package */
             keys[i].key =
                 (i - first[LEVEL_CORE]) * count + cpus[i].in[LEVEL_CORE] - cpus[first[LEVEL_PACKAGE]].in[LEVEL_CORE];

@@ -5,9 +5,10 @@
 
 enum cpu_order {
     ORDER_TOPOLOGY,
-    ORDER_KERNEL,     /* by their numbers */
-    ORDER_SCATTER,    /* neighbours share as little as they can */
-    ORDER_NEAR_DEVICE /* those near the first device come first */
+    ORDER_KERNEL,       /* by their numbers */
+    ORDER_KERNEL_CORES, /* likewise, with the threads of a core together */
+    ORDER_SCATTER,      /* neighbours share as little as they can */
+    ORDER_NEAR_DEVICE   /* those near the first device come first */
 };
 
 /* The CPUs near each device. `devices` is a pattern for their files local_cpulist. The caller frees the result. */

@@ -97,6 +97,7 @@ static int deal_rounds(const struct mapping *mapping, const struct hosts *hosts,
         if (slots_of(mapping, hosts->items[i]) > 0)
             open[open_count++] = i;
     bool counted = has_counts(mapping, hosts);
+    int turn = !mapping->by_host ? ranks : mapping->spans ? (int)max64(mapping->turn, 1) : 1;
     for (int64_t round = 0; open_count > 0 && dealt < ranks; round++) {
         int vacant_count = open_count;
         open_count = 0;
@@ -110,7 +111,7 @@ static int deal_rounds(const struct mapping *mapping, const struct hosts *hosts,
             if (to < most)
                 open[open_count++] = open[i];
         }
-        dealt += deal(vacant, vacant_count, mapping->by_host ? 1 : ranks, ranks - dealt, host_of + dealt);
+        dealt += deal(vacant, vacant_count, turn, ranks - dealt, host_of + dealt);
     }
     free(open);
     free(vacant);

@@ -3,11 +3,14 @@
 
 #include "launcher/plan/hosts.h"
 
+enum { NUMBER_AS_MAPPED, NUMBER_IN_BLOCKS, NUMBER_IN_TURNS };
+
 /* All zeros is the default: hosts with counts are filled in order, and others share the ranks evenly. */
 struct mapping {
     int per_host; /* takes the place of each host's count */
     bool by_host; /* round-robin over the hosts */
-    enum { NUMBER_AS_MAPPED, NUMBER_IN_BLOCKS, NUMBER_IN_TURNS } numbering;
+    int numbering;
+    bool spans;         /* with turns of `turn` ranks */
     int span_level;     /* a host's turn is one rank for each of its parts of this level */
     int turn;           /* how many those are; 0: one */
     int default_slots;  /* of a host file's hosts that have no count */

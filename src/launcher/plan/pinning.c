@@ -116,8 +116,8 @@ bool pinning_order(struct binding *binding, char *text)
                        : text_is_among(text, "bunch")   ? SPACING_BUNCH
                        : text_is_among(text, "scatter") ? SPACING_SCATTER
                                                         : SPACING_COMPACT;
-    if (text_is_among(text, "range"))
-        binding->order = ORDER_KERNEL;
+    if (text_is_among(text, "range") && !binding->order)
+        binding->order = ORDER_KERNEL_CORES;
     return binding->spacing || text_is_among(text, "compact range");
 }
 
@@ -139,6 +139,7 @@ bool pinning_domain(struct binding *binding, char *text)
         return take_masks(binding, text);
     const char *size = strsep(&text, ":");
     binding->listed = NULL;
+    binding->spacing = binding->spacing || text ? binding->spacing : SPACING_BUNCH;
     binding->bind_to = text_is_among(size, "cell") ? LEVEL_CORE : (int)level_named(size);
     if (binding->bind_to)
         return !text;

@@ -86,7 +86,7 @@ static bool take_qualifier(struct policy *policy, char *value)
     else if (text_is_among(key, "ordered"))
         policy->is_ordered = true;
     else if (text_is_among(key, "span"))
-        policy->mapping.by_host = true;
+        policy->mapping.by_host = policy->mapping.spans = true;
     else
         return text_is_among(key, "overload-allowed if-supported");
     return true;
@@ -139,7 +139,7 @@ static bool map_by(struct policy *policy, char *text)
     const char *word = spelt_out(first, PART_WORDS " slot node sequential ppr rankfile distance");
     if (*word && policy->is_carried) {
         mapping->per_host = binding->per_object = binding->map_by = binding->map_count = binding->width = 0;
-        policy->is_carried = mapping->by_host = mapping->is_sequential = false;
+        policy->is_carried = mapping->by_host = mapping->spans = mapping->is_sequential = false;
     }
     enum topology_level level = level_named(word);
     bool valid = true;
@@ -443,14 +443,12 @@ char *policy_complete(struct policy *policy, bool with_suggestions, const char *
         binding->bind_to = binding->width ? binding->bind_to : LEVEL_NONE;
     }
     if (binding->order == ORDER_NEAR_DEVICE && !binding->bind_to && !binding->width) {
-        binding->map_by = mapping->by_host ? LEVEL_NUMA : LEVEL_CORE;
+        binding->map_by = mapping->spans ? LEVEL_NUMA : LEVEL_CORE;
         binding->bind_to = LEVEL_NUMA;
     }
-    if (mapping->by_host && binding->map_by && !mapping->numbering) { /* SPAN */
-        mapping->numbering = NUMBER_IN_TURNS;
+    if (mapping->spans && !mapping->span_level)
         mapping->span_level = binding->map_by;
-    }
-    if (mapping->span_level == LEVEL_NONE)
+    if (mapping->span_level == LEVEL_NONE) /* --rank-by span names no part */
         mapping->span_level = binding->rank_by = binding->map_by;
     if (policy->file && !mapping->is_sequential)
         policy->rank_file = policy->file;
