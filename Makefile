@@ -24,7 +24,7 @@ PACKAGES_ci = $(PACKAGES_test) autoconf clang-format clang-tidy flake8 git meson
 
 CTEST = ctest --test-dir $(BUILD) --parallel $(shell nproc) --output-on-failure --no-tests=error
 
-.PHONY: all configure demo tests test guest-test soak fuzz coverage cross cross-test lint install package bench clean
+.PHONY: all configure demo tests test guest-test soak fuzz coverage cross cross-test lint manual install package bench clean
 .NOTPARALLEL:
 
 all: configure
@@ -83,6 +83,11 @@ cross-test: cross
 
 lint: packages-ci all
 	.ci/lint $(BUILD)
+
+manual: configure
+	cmake --build $(BUILD) --target mpiexec
+	$(BUILD)/bin/mpiexec --list-options-in-markdown >$(BUILD)/options.md
+	sed -i -e '/^### For one program$$/,/^## /{/^### For one program$$/r $(BUILD)/options.md' -e '/^## /!d;s/^/\n/}' docs/mpiexec.md
 
 install: packages-build all
 	cmake --install $(BUILD) --prefix '$(PREFIX)'

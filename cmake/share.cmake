@@ -4,7 +4,7 @@ set(pages mpiexec.1 mpicc.1 mpicxx.1 tutti.1 tutti-doctor.1 tutti-ps.1 tutti-ser
 if(TARGET mpifort)
     list(APPEND pages mpifort.1)
 endif()
-file(GLOB_RECURSE page_inputs CONFIGURE_DEPENDS packaging/*.py docs/*.md src/cli/*.c src/launcher/plan/options.c)
+file(GLOB_RECURSE page_inputs CONFIGURE_DEPENDS packaging/*.py docs/*.md src/cli/*.c src/launcher/plan/option_table.c)
 add_custom_command(OUTPUT man_pages.stamp
                    COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/packaging/man_pages.py ${PROJECT_VERSION}
                            ${PROJECT_BINARY_DIR} ${pages}

@@ -45,7 +45,7 @@ def subcommands() -> dict[str, str]:
 
 def usage(command: str) -> list[str]:
     """The lines of the string that starts the command's help. A wrapper has none, since --help is its compiler's."""
-    for path in [*SOURCE.glob("src/cli/**/*.c"), SOURCE / "src/launcher/plan/options.c"]:
+    for path in [*SOURCE.glob("src/cli/**/*.c"), SOURCE / "src/launcher/plan/option_table.c"]:
         if found := re.search(rf'(?="Usage: {command} [^a-z]){STRINGS}', read(path)):
             return string_value(found[0]).removeprefix("Usage: ").splitlines()
     return []

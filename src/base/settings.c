@@ -210,6 +210,8 @@ static char *split_assignment(char *assignment, const struct setting **setting, 
     *value = lines_value(equals + 1);
     if (strcasecmp(name, (*setting)->name) == 0)
         return NULL;
+    if (!text_is_close(name, (*setting)->name))
+        return format_text("there is no setting '%.200s'; `tutti info` lists them all", name);
     return format_text("there is no setting '%.200s'; the nearest is %s, and `tutti info` lists them all", name,
                        (*setting)->name);
 }
@@ -275,8 +277,10 @@ void settings_report_unknown(void)
         char *variable = format_text("%.*s", (int)strcspn(*entry, "="), *entry);
         const char *name = variable + strlen(PREFIX);
         char *suggestion = setting_variable(nearest(name));
-        if (strcmp(variable, suggestion) != 0 && index_of(name, other_variables) < 0)
-            report("%s is not a setting and has no effect; the nearest is %s", variable, suggestion);
+        bool is_close = text_is_close(name, suggestion + strlen(PREFIX));
+        if (strcmp(variable, suggestion) != 0 && index_of(name, other_variables) < 0 && !text_after(name, "INFO_"))
+            report("%s is not a setting and has no effect; %s%s", variable,
+                   is_close ? "the nearest is " : "`tutti info` lists the settings", is_close ? suggestion : "");
         free(suggestion);
         free(variable);
     }

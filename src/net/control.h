@@ -35,7 +35,7 @@ enum control_kind {
     CONTROL_LAUNCH,       /* bytes: a launch */
     CONTROL_START,        /* every host is ready, so the ranks are to start; value: whether they are held */
     CONTROL_RELEASE,      /* ranks that were held in MPI_Init for a debugger may go on */
-    CONTROL_INPUT,        /* bytes for the rank that reads, or none at the end; one message is under way at a time */
+    CONTROL_INPUT,        /* bytes for the ranks that read, or none at the end; one message is under way at a time */
     CONTROL_OUTPUT_TAKEN, /* value: how many bytes have left the root, which is the agent's credit for more */
     CONTROL_SIGNAL,       /* value: the signal for every rank */
     CONTROL_KILL,

@@ -150,7 +150,8 @@ static void samples(void)
         order(CONTROL_KILL, 0, 0, "");
     sample("0 running");
     struct launch launch = plain_launch();
-    launch.map.size = 9, launch.programs = &(struct plan_program){launch.environment, "", 9, NULL, launch.environment};
+    launch.map.size = 9,
+    launch.programs = &(struct plan_program){launch.environment, "", 9, .assignments = launch.environment};
     launch.program_count = 1, launch_sample(launch, "damaged");
     launch = plain_launch(), launch.mpiexec = NULL, launch_sample(launch, "damaged");
 }

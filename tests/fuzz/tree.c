@@ -79,8 +79,10 @@ FUZZ_TARGET(tree_frames, feed_frames, frames_samples)
 struct launch plain_launch(void)
 {
     static char *command[] = {"x", "y", NULL}, *variables[] = {"A=1", NULL}, *cpus[] = {"", "0", NULL};
-    static struct plan_program programs[] = {{command, "", 2, NULL, variables}, {command, "/", 4, command, variables}};
-    static struct launch_host hosts[] = {{.login.name = "a"}, {{"b", "me", 22, false, 2}, cpus}, {.login.name = "c"}};
+    static struct plan_program programs[] = {{command, "", 2, .assignments = variables},
+                                             {command, "/", 4, command, .assignments = variables}};
+    static struct launch_host hosts[] = {
+        {.login.name = "a"}, {{"b", "me", 22, .rank_count = 2}, cpus}, {.login.name = "c"}};
     static struct stripe stripe = {0, 0, 3, 1};
     return (struct launch){.map = {&stripe, 1, 6},
                            .host_count = 3,

@@ -84,15 +84,15 @@ touch go
 finishes 0
 
 # The names of one job are of no use against the next, also under another launcher.
-if hash mpiexec.hydra; then
+if hash mpiexec.mpich; then
     rm -f go
-    start mpiexec.hydra -n 2 "$player" say ready await go
+    start mpiexec.mpich -n 2 "$player" say ready await go
     eventually has_lines 2 out
     neighbour lists >names
     touch go
     finishes 0
     neighbour_stays squats names
-    exits 0 mpiexec.hydra -n 2 "$PROGRAMS/actor"
+    exits 0 mpiexec.mpich -n 2 "$PROGRAMS/actor"
     prints {0,1}' of 2'
     neighbour_leaves
 fi

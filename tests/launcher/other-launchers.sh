@@ -16,7 +16,7 @@ SLURM_STEP_NUM_TASKS=1 PMI_ID=1 refuses 1 'PMI_PORT=nonsense' env PMI_PORT=nonse
 mkdir broken && touch broken/libpmix.so.2
 PMIX_NAMESPACE=job PMIX_RANK=0 LD_LIBRARY_PATH=broken refuses 1 "libpmix.so.2.* Install PMIx's library" "$actor"
 
-hash mpiexec.hydra mpirun.openmpi || skip "this needs mpich and openmpi-bin"
+hash mpiexec.mpich mpirun.openmpi || skip "this needs mpich and openmpi-bin"
 mpirun=(mpirun.openmpi --allow-run-as-root --host localhost:5 --bind-to none)
 
 # on_one_host LAUNCHER...
@@ -40,20 +40,20 @@ on_one_host() {
     rm gate
 }
 
-on_one_host mpiexec.hydra -usize 5
+on_one_host mpiexec.mpich -usize 5
 on_one_host "${mpirun[@]}"
 
 exits 0 timeout 30 "${mpirun[@]}" -n 2 sh -c "'$actor' && ! '$actor'"
 prints {0,1}' of 2'
 err_matches -E 'PMIx serves one MPI program for each rank'
 
-refuses 7 'rank 1 on .*: MPI_Abort .* code 7' mpiexec.hydra -n 3 "$actor" 1 abort 7
-refuses 3 'rank 1 on .*: exited with status 3 without calling MPI_Finalize' mpiexec.hydra -n 3 "$actor" 1 exit 3
-exits 0 mpiexec.hydra -n 2 "$actor" 0 system "mpiexec.hydra -n 2 '$actor' </dev/null"
+refuses 7 'rank 1 on .*: MPI_Abort .* code 7' mpiexec.mpich -n 3 "$actor" 1 abort 7
+refuses 3 'rank 1 on .*: exited with status 3 without calling MPI_Finalize' mpiexec.mpich -n 3 "$actor" 1 exit 3
+exits 0 mpiexec.mpich -n 2 "$actor" 0 system "mpiexec.mpich -n 2 '$actor' </dev/null"
 prints {0,1}' of 2' {0,1}' of 2'
 # A child is alone also if it may not read the rank's descriptors, which root may only with this capability.
 ((EUID)) || unprivileged='setpriv --bounding-set -sys_ptrace'
-exits 0 mpiexec.hydra -n 2 "$actor" 0 undumpable-system "${unprivileged-} '$actor'"
+exits 0 mpiexec.mpich -n 2 "$actor" 0 undumpable-system "${unprivileged-} '$actor'"
 prints {0,1}' of 2' '0 of 1'
-exits 1 mpiexec.hydra -n 2 sh -c "'$actor' && '$actor'"
+exits 1 mpiexec.mpich -n 2 sh -c "'$actor' && '$actor'"
 err_matches -E 'serves one MPI program for each rank'

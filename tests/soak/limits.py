@@ -63,7 +63,7 @@ PROCESSES = {
     "mpiexec": lambda limited: launch(3, WORK, limited),
     "agents": on_remote_host,
     "group": lambda limited: start_group(["head"] * 3, [*limited, TOILER, "rounds", 2], TUTTI_GROUP_TIMEOUT=10),
-    "hydra": lambda limited: launch(3, [*limited, *WORK], launcher="mpiexec.hydra"),
+    "hydra": lambda limited: launch(3, [*limited, *WORK], launcher="mpiexec.mpich"),
     "server": serve,
 }
 WRITERS = {
@@ -95,7 +95,7 @@ class Resource:
 
     def least_to_start(self, setting):
         """Below this, the kernel or the loader refuses the program before any of Tutti has run."""
-        launcher = ["mpiexec.hydra", "-n", 3] if setting == "hydra" else []  # It leaves descriptors open.
+        launcher = ["mpiexec.mpich", "-n", 3] if setting == "hydra" else []  # It leaves descriptors open.
         program = {"mpiexec": "mpiexec", "agents": "mpiexec", "server": "tutti"}.get(setting, TOILER)
         low, high = int(self.option == "fsize"), self.most // self.step  # Messages go to a file too.
         while self.option in ("as", "nofile") and low < high:

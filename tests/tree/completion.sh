@@ -8,7 +8,7 @@ echo '192.0.2.1 node1 node2' >names
 mkdir my_folder
 touch my_file
 
-completes 'mpiexec --r' --rankfile --rank-by --report --report-bindings
+completes 'mpiexec --rank' --rankfile --rank-by --rankby
 completes 'mpirun -n 2 -genv A B --tag' --tag-output
 completes 'mpiexec -n '
 completes 'mpiexec -genv A '

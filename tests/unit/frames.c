@@ -61,8 +61,9 @@ static void other_versions_and_noise_are_refused(void **state UNUSED)
 
 static void a_launch_arrives_whole_or_not_at_all(void **state UNUSED)
 {
-    struct plan_program programs[] = {{(char *[]){"x", "", "\n", NULL}, "/a b", 4, NULL, (char *[]){"B=2", NULL}},
-                                      {(char *[]){"y", NULL}, "", 5, (char *[]){NULL}, (char *[]){NULL}}};
+    struct plan_program programs[] = {
+        {(char *[]){"x", "", "\n", NULL}, "/a b", 4, .assignments = (char *[]){"B=2", NULL}},
+        {(char *[]){"y", NULL}, "", 5, (char *[]){NULL}, .assignments = (char *[]){NULL}}};
     struct launch_host hosts[] = {{.login = {.name = "a"}},
                                   {{.name = "b", .user = "me", .port = 23}, (char *[]){"0-1", NULL}},
                                   {.login = {.name = "c"}}};

@@ -71,8 +71,9 @@ static const struct plan *plan_of(const struct plan *users, const struct trial *
         plan.hosts[i] = users->hosts[trial->hosts[i]];
         plan.hosts[i].rank_count = ranks;
         /* A missing directory is a finding of its own, and must not stand in the way of the others. */
-        plan.programs[i] = (struct plan_program){command_on(users, &plan.hosts[i], trial), "/", ranks,
-                                                 users->programs->inherited, users->programs->assignments};
+        plan.programs[i] =
+            (struct plan_program){command_on(users, &plan.hosts[i], trial), "/", ranks, users->programs->inherited,
+                                  .assignments = users->programs->assignments};
         plan.runs[i] = (struct plan_run){i * ranks, ranks, i, i, ""};
     }
     return &plan;

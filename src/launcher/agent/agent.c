@@ -171,7 +171,8 @@ static const struct cpu_mask *choose_share(int local_rank, struct cpu_mask *shar
 static void start_rank(int local_rank)
 {
     int rank = locals.ranks[local_rank], streams[3];
-    const struct setup *setup = &setups[launch_program_of(&launch, rank)];
+    int program = launch_program_of(&launch, rank);
+    struct setup wrapped = setup_wrap(setups[program], launch.programs[program].wrappers, rank), *setup = &wrapped;
     const char *host = launch.hosts->login.name;
     struct cpu_mask room;
     const struct cpu_mask *share = choose_share(local_rank, &room);
@@ -180,7 +181,7 @@ static void start_rank(int local_rank)
         log_line(LOG_ALWAYS, format_text("rank %d on %s: %s", rank, host, cpus));
         free(cpus);
     }
-    streams_connect(rank, rank == launch.input_rank, streams);
+    streams_connect(rank, streams);
     leftovers_know_streams(streams);
     int error = ranks_start(setup, streams, share);
     if (error)
@@ -224,7 +225,7 @@ static void prepare(const struct control_message *message)
     job_check_intact(locals.count && has_cpus_for_each_rank());
     remote_outlast_cancellation(&launch);
     ranks_reserve_descriptors(locals.count);
-    streams_open(&root, launch.host_count, advance);
+    streams_open(&root, &launch, advance);
     leftovers_open(&root, launch.first_host, advance);
     set_up_programs(ranks_prepare(&launch, &locals, links_open(&root, &launch, &locals, advance)));
 

@@ -96,6 +96,18 @@ bool mpir_on_message(const struct launch *launch, const struct control_message *
     return true;
 }
 
+char *mpir_describe_processes(void)
+{
+    char *text = NULL;
+    for (int rank = 0; rank < MPIR_proctable_size; rank++) {
+        const MPIR_PROCDESC *process = &MPIR_proctable[rank];
+        if (process->host_name)
+            append_text(&text, "rank %d on %s is process %d: %s\n", rank, process->host_name, process->pid,
+                        process->executable_name);
+    }
+    return text ? text : duplicate_text("");
+}
+
 void mpir_announce_abort(const char *why)
 {
     if (!MPIR_being_debugged)

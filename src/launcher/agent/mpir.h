@@ -14,5 +14,8 @@ extern EXPORTED volatile int MPIR_being_debugged;
 /* Takes a CONTROL_PROCESSES. After the last host's it lets the debugger look, and then returns true. */
 bool mpir_on_message(const struct launch *launch, const struct control_message *message);
 
+/* A line for each rank, once that has returned true. The caller frees the text. */
+char *mpir_describe_processes(void);
+
 /* Lets the debugger look at a job that has failed, before its ranks are killed. */
 void mpir_announce_abort(const char *why);

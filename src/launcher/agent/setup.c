@@ -2,6 +2,7 @@
 #include "launcher/agent/setup.h"
 
 #include "base/diagnostic.h"
+#include "base/lines.h"
 #include "base/reason.h"
 #include "base/settings.h"
 #include "base/text.h"
@@ -124,4 +125,20 @@ struct setup setup_make(const struct launch *launch, const struct plan_program *
         putenv(*variables);
     return (struct setup){path, path ? realpath(path, NULL) : NULL, program->command, words_copy(environ).items,
                           hold_directory(launch)};
+}
+
+struct setup setup_wrap(struct setup setup, char **wrappers, int rank)
+{
+    struct words words = {0};
+    for (; wrappers && wrappers[0] && wrappers[1]; wrappers += 2)
+        if (rank_list_has(wrappers[0], rank))
+            lines_split(duplicate_text(wrappers[1]), &words);
+    if (!words.count)
+        return setup;
+    for (char **word = setup.command; *word; word++)
+        words_add(&words, word == setup.command ? setup.path : *word);
+    setup.command = words.items;
+    if (!(setup.path = program_find(words.items[0])))
+        die("cannot find '%s', through which rank %d is to be started", words.items[0], rank);
+    return setup;
 }

@@ -13,3 +13,6 @@ struct setup {
 /* Dies if the directory cannot be entered. `variables` become part of the environment, and are not copied. This
  * process is left in that directory and environment. */
 struct setup setup_make(const struct launch *launch, const struct plan_program *program, char **variables);
+
+/* What one rank starts with, under those of its program's `wrappers` that name it. Dies if one is missing. */
+struct setup setup_wrap(struct setup setup, char **wrappers, int rank);

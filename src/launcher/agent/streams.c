@@ -28,6 +28,14 @@ enum {
  * reads within a short time, the agent lets lines gather in the pipes, for less time than a pipe takes to fill. */
 enum { FLOOD_READS = 16, FLOOD_MS = 10, GATHER_MICROSECONDS = 150 };
 
+/* Where several ranks read the input, so much of it waits for one that is behind, or that does not read at all. */
+enum { INPUT_LEAD = 64 << 20 };
+
+struct input {
+    struct list link;
+    struct bufferevent *stream;
+};
+
 struct output {
     struct list link; /* in `reading` or in `waiting` */
     struct event *readable, *overdue;
@@ -42,7 +50,9 @@ static struct list reading = LIST_EMPTY(reading), waiting = LIST_EMPTY(waiting);
 static int64_t window, credit, sent;
 static bool finishing;
 static struct event *gathering;
-static struct bufferevent *input;
+static const struct launch *launch;
+static struct list inputs = LIST_EMPTY(inputs);
+static bool is_input_pending, has_input_ended;
 
 static void gather(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
@@ -61,9 +71,10 @@ static void count_small_read(void)
         event_active(gathering, EV_TIMEOUT, 0); /* once, after the other pipes that are ready */
 }
 
-void streams_open(struct channel *channel, int host_count, void (*closed)(void))
+void streams_open(struct channel *channel, const struct launch *job_launch, void (*closed)(void))
 {
-    credit = window = min64(WINDOW, JOB_WINDOW / host_count);
+    launch = job_launch;
+    credit = window = min64(WINDOW, JOB_WINDOW / launch->host_count);
     root = channel;
     gathering = evtimer_new(loop, gather, NULL);
     report_closed = closed;
@@ -166,37 +177,74 @@ static int open_output(int rank, int stream)
     return ends[1];
 }
 
-static void on_input_taken(struct bufferevent *stream UNUSED, void *argument UNUSED)
+static size_t input_lead(void)
 {
-    channel_send(root, (struct control_message){.kind = CONTROL_INPUT_TAKEN});
+    return launch->input_rank == PLAN_INPUT_SEVERAL ? INPUT_LEAD : 0;
 }
 
-/* If the rank closes its input, the piece is never taken, and the root reads no further. */
+static void close_input(struct input *input)
+{
+    bufferevent_free(input->stream);
+    list_remove(&input->link);
+    free(input);
+}
+
+/* If the only reader closes its input, the piece is never taken, and the root reads no further. */
+static void advance_input(struct bufferevent *stream UNUSED, void *argument UNUSED)
+{
+    bool has_room = input_lead() || !list_is_empty(&inputs);
+    LIST_FOR_EACH(link, &inputs) {
+        struct input *input = CONTAINER_OF(link, struct input, link);
+        size_t unread = evbuffer_get_length(bufferevent_get_output(input->stream));
+        has_room &= unread <= input_lead();
+        if (has_input_ended && !unread)
+            close_input(input);
+    }
+    if (is_input_pending && has_room)
+        channel_send(root, (struct control_message){.kind = CONTROL_INPUT_TAKEN});
+    is_input_pending &= !has_room;
+}
+
+static void on_input_refused(struct bufferevent *stream UNUSED, short what UNUSED, void *input)
+{
+    close_input(input);
+    advance_input(NULL, NULL);
+}
+
 static int open_input(void)
 {
     int ends[2];
     or_die(pipe2(ends, O_CLOEXEC), "make a pipe for a rank's input");
     fcntl(ends[1], F_SETFL, O_NONBLOCK);
-    input = bufferevent_socket_new(loop, ends[1], BEV_OPT_CLOSE_ON_FREE);
-    bufferevent_setcb(input, NULL, on_input_taken, NULL, NULL);
+    struct input *input = allocate(1, sizeof *input);
+    input->stream = bufferevent_socket_new(loop, ends[1], BEV_OPT_CLOSE_ON_FREE);
+    bufferevent_setcb(input->stream, NULL, advance_input, on_input_refused, input);
+    bufferevent_setwatermark(input->stream, EV_WRITE, input_lead(), 0);
+    list_append(&inputs, &input->link);
     return ends[0];
 }
 
-void streams_connect(int rank, bool reads_input, int descriptors[3])
+void streams_connect(int rank, int descriptors[3])
 {
-    descriptors[0] = reads_input ? open_input() : or_die(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
+    descriptors[0] = launch_reads_input(launch, rank)
+                         ? open_input()
+                         : or_die(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
     descriptors[1] = open_output(rank, STDOUT_FILENO);
-    descriptors[2] = open_output(rank, STDERR_FILENO);
+    descriptors[2] = launch->merges_errors ? or_die(fcntl(descriptors[1], F_DUPFD_CLOEXEC, 0), "merge a rank's output")
+                                           : open_output(rank, STDERR_FILENO);
 }
 
+/* The readers share one copy. */
 void streams_feed(const struct control_message *message)
 {
-    if (input && message->length) {
-        bufferevent_write(input, message->bytes, message->length);
-    } else if (input) {
-        bufferevent_free(input);
-        input = NULL;
-    }
+    struct evbuffer *piece = evbuffer_new();
+    evbuffer_add(piece, message->bytes, message->length);
+    LIST_FOR_EACH(link, &inputs)
+        evbuffer_add_buffer_reference(bufferevent_get_output(CONTAINER_OF(link, struct input, link)->stream), piece);
+    evbuffer_free(piece);
+    has_input_ended = !message->length;
+    is_input_pending = message->length;
+    advance_input(NULL, NULL);
 }
 
 void streams_add_credit(int bytes)

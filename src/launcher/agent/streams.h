@@ -2,12 +2,13 @@
 #pragma once
 
 #include "launcher/wire/channel.h"
+#include "launcher/wire/launch.h"
 
 /* `closed` is called whenever the last open output has ended. */
-void streams_open(struct channel *channel, int host_count, void (*closed)(void));
+void streams_open(struct channel *channel, const struct launch *launch, void (*closed)(void));
 
 /* Makes the three descriptors that `rank` starts with. The caller closes them. */
-void streams_connect(int rank, bool reads_input, int descriptors[3]);
+void streams_connect(int rank, int descriptors[3]);
 
 /* Takes a CONTROL_INPUT. */
 void streams_feed(const struct control_message *message);

@@ -54,7 +54,7 @@ static char *add_name(struct expansion *state)
 {
     if (++state->count > NODES_MAX)
         return format_text("there are more hosts than the limit of %d", NODES_MAX);
-    char *problem = state->repeats ? NULL : take_count(state);
+    char *problem = state->repeats || !state->counts ? NULL : take_count(state);
     state->repeats--;
     return problem ? problem : hosts_add_slots(state->hosts, state->name, (int)state->slots);
 }
@@ -108,7 +108,7 @@ char *node_list_parse(struct hosts *hosts, const char *names, const char *counts
         problem = expand(&state, 0, names, end);
         names = end;
     } while (!problem && take_mark(&names, ","));
-    if (!problem && (state.repeats || *state.counts))
+    if (!problem && counts && (state.repeats || *state.counts))
         return duplicate_text("there are more counts than hosts");
     return problem;
 }

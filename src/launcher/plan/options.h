@@ -1,4 +1,4 @@
-/* The command line of mpiexec, in the dialects of Hydra and of Open MPI. */
+/* The command line of mpiexec, in the dialects of the standard, Open MPI, Hydra and Intel MPI. */
 #pragma once
 
 #include "base/words.h"
@@ -13,7 +13,9 @@ struct program_options {
     int inherits_all;
     struct words assignments;
     char **command;
-    struct policy policy; /* as it stood when the command came */
+    const char *path, *soft;
+    struct words wrappers; /* as in a plan_program */
+    struct policy policy;  /* as it stood when the command came */
 };
 
 struct options {
@@ -22,9 +24,10 @@ struct options {
     struct program_options all; /* the directory and the environment for every program */
     struct policy policy;
     struct plan_output output;
+    struct plan_supervision supervision;
     const char *prefix;
     int universe_size, timeout, verbosity;
-    int all_here, dry_run, help, list, version;
+    int all_here, preloads, dry_run, shows_map, shows_hosts, is_quiet, help, list, manual, version;
     const char *parent_port;    /* of a spawned job; otherwise NULL */
     struct hosts parents_hosts; /* of the job that has spawned this one, if that has a launcher */
     struct words owned;         /* what was allocated for all this */
@@ -36,5 +39,8 @@ void options_parse(char **arguments, struct options *options);
 
 /* For shell completion: a line of SPELLINGS|VALUE|HELP for each option. */
 void options_print_list(void);
+
+/* The tables of docs/mpiexec.md. */
+void options_print_manual(void);
 
 void options_print_help(void);

@@ -5,6 +5,8 @@
 #include "job/map.h"
 #include "launcher/plan/binding.h"
 
+#include <signal.h>
+
 struct plan_host {
     const char *name;
     const char *user;         /* NULL: the remote command's choice */
@@ -21,7 +23,10 @@ struct plan_program {
     int rank_count;        /* a program's ranks follow those of the program before it */
     /* NULL: all of mpiexec's environment. Otherwise only the variables of these names, and the settings. */
     char **inherited;
-    char **assignments; /* NAME=VALUE, on top of what is inherited; of two with one name, the later holds */
+    /* NAME=VALUE on top of what is inherited, or NAME to remove it; of two with one name, the later holds. */
+    char **assignments;
+    char **wrappers;  /* pairs: a list of ranks, and a command line that starts each of them; the outermost is first */
+    const char *soft; /* the counts of ranks that it can do with; or NULL */
 };
 
 /* `count` consecutive ranks on one host, all of one program. */
@@ -30,7 +35,7 @@ struct plan_run {
     const char *cpus; /* from a rank file, for binder_choose; otherwise empty */
 };
 
-enum { PLAN_INPUT_NONE = -1 };
+enum { PLAN_INPUT_NONE = -1, PLAN_INPUT_SEVERAL = -2 };
 
 struct plan_output {
     const char *tag; /* what goes before each line, as a pattern; empty: nothing */
@@ -38,7 +43,20 @@ struct plan_output {
      * streams whose names are equal share a file. Missing folders are made. */
     const char *files[2];
     bool also_console; /* what goes to a file is shown too */
-    int input_rank;    /* or PLAN_INPUT_NONE */
+    int skips_console; /* unless this is set */
+    int is_stamped, is_xml, merges_errors;
+    const char *shown_ranks; /* a list of ranks; NULL: all */
+    int input_rank;          /* or PLAN_INPUT_NONE, or PLAN_INPUT_SEVERAL for those of the list */
+    const char *input_ranks;
+};
+
+/* How the root watches over the job. All zeros is the default. */
+struct plan_supervision {
+    const char *pid_file, *process_file; /* for output_report */
+    int shows_statuses, shows_stacks;    /* the latter at the timeout */
+    int outlasts_failures, ignores_spawned;
+    int drops_user_signals;
+    sigset_t more_signals; /* to pass on */
 };
 
 /* Settings (the remote command, transports) are not here: they are in the environment, and loaded. */
@@ -50,6 +68,7 @@ struct plan {
     int host_count, program_count, run_count;
     struct binding binding;
     struct plan_output output;
+    struct plan_supervision supervision;
     int verbosity;             /* 1 for -v, 2 for -d */
     int timeout;               /* in seconds; 0: none */
     const char *prefix;        /* where Tutti is installed on the other hosts; NULL: where it is here */
@@ -60,3 +79,7 @@ struct plan {
 /* Fills in a pattern: %r is the rank, %h its host's name, %g its program's number, %p its host's number, %s is
  * "stdout" or "stderr" by `descriptor`, and %% is a percent sign. The caller frees the text. */
 char *plan_expand(const struct plan *plan, const char *pattern, int rank, int descriptor);
+
+#define RANK_LIST_FORM "all, none, or ranks as in 0,2-4"
+bool rank_list_is_valid(const char *list);
+bool rank_list_has(const char *list, int rank);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "job/launch_keys.h"
 #include "launcher/plan/allocation.h"
 #include "launcher/plan/mca_compatibility.h"
 #include "launcher/plan/rank_file.h"
@@ -30,18 +31,24 @@ static void die_if(const char *problem)
         die("%s", problem);
 }
 
+static char **joined(const struct words *first, const struct words *second)
+{
+    struct words both = {.items = allocate_zeroed(1, sizeof(char *))};
+    for (int i = 0; i < first->count + second->count; i++)
+        words_add(&both, i < first->count ? first->items[i] : second->items[i - first->count]);
+    return both.items;
+}
+
 static void describe_program(const struct program_options *own, const struct program_options *all,
                              struct plan_program *program)
 {
-    struct words assignments = {.items = allocate_zeroed(1, sizeof(char *))};
-    for (int i = 0; i < mca_requests.assignments.count; i++)
-        words_add(&assignments, mca_requests.assignments.items[i]);
-    for (int i = 0; i < all->assignments.count; i++)
-        words_add(&assignments, all->assignments.items[i]);
-    for (int i = 0; i < own->assignments.count; i++)
-        words_add(&assignments, own->assignments.items[i]);
     const char *directory = own->directory ? own->directory : all->directory;
-    *program = (struct plan_program){own->command, directory ? directory : "", own->ranks, NULL, assignments.items};
+    *program = (struct plan_program){own->command,
+                                     directory ? directory : "",
+                                     own->ranks,
+                                     .assignments = joined(&all->assignments, &own->assignments),
+                                     .wrappers = joined(&all->wrappers, &own->wrappers),
+                                     .soft = own->soft};
 
     const char *inherited = own->inherited || own->inherits_all ? own->inherited : all->inherited;
     if (!inherited)
@@ -99,13 +106,17 @@ static int count_ranks(int first, int end, int64_t slots)
         int64_t count = program->rank_count || plan.parent_port ? program->rank_count
                         : plan.program_count > 1                ? 1
                                                                 : slots;
+        if (program->soft)
+            die_if(launch_keys_choose_count(program->soft, (int)min64(count, RANKS_MAX), &count));
+        if (count < 0)
+            die("-soft %s allows no count of ranks up to that of -n, or to the hosts' slots", program->soft);
         sum += count;
         if (plan.size + sum > RANKS_MAX)
             die("a job can have at most %d ranks; ask for fewer with -n", RANKS_MAX);
         program->rank_count = (int)count;
     }
     if (sum == 0 && !plan.parent_port)
-        die("the hosts have no slots");
+        die(plan.programs[first].soft ? "-soft leaves no rank to start" : "the hosts have no slots");
     return (int)sum;
 }
 
@@ -355,6 +366,7 @@ const struct plan *planner_make(const struct options *options)
     plan = (struct plan){.program_count = options->program_count,
                          .programs = allocate((size_t)options->program_count, sizeof *plan.programs),
                          .output = options->output,
+                         .supervision = options->supervision,
                          .verbosity = options->verbosity,
                          .timeout = options->timeout,
                          .parent_port = options->parent_port,
@@ -377,6 +389,9 @@ const struct plan *planner_make(const struct options *options)
         describe_bindings(&options->parents_hosts);
     plan.spawn_context = spawn_context_encode(options, &named);
 
+    if (options->preloads && (plan.host_count > 1 || !plan.hosts->local))
+        die("mpiexec copies no files to other hosts; use a shared folder, or copy them first with scp or sbcast, and "
+            "leave out --preload-binary and --preload-files");
     if (plan.output.input_rank >= plan.size)
         die("--stdin names rank %d, but the job's last rank is %d", plan.output.input_rank, plan.size - 1);
     if (options->universe_size && options->universe_size < plan.size)
@@ -384,6 +399,15 @@ const struct plan *planner_make(const struct options *options)
     plan.universe_size =
         (int)max64(plan.size, options->universe_size ? options->universe_size : min64(slots_named, RANKS_MAX));
     return &plan;
+}
+
+void planner_print_hosts(void)
+{
+    for (int i = 0; i < named.count; i++)
+        if (named.items[i]->counted)
+            printf("host %s: slots=%d\n", named.items[i]->name, named.items[i]->slots);
+        else
+            printf("host %s: no count of slots\n", named.items[i]->name);
 }
 
 void planner_print(const struct plan *printed)

@@ -8,3 +8,6 @@ const struct plan *planner_make(const struct options *options);
 
 /* A line for each run of ranks. */
 void planner_print(const struct plan *printed);
+
+/* Every host that the latest plan could use. */
+void planner_print_hosts(void);

@@ -5,6 +5,7 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/reason.h"
+#include "base/text.h"
 #include "launcher/root/console.h"
 #include "launcher/root/merge.h"
 
@@ -14,6 +15,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* How long to wait for the reader of a named pipe, which may be starting together with mpiexec. */
@@ -64,23 +66,59 @@ static int make_file(char *path, int latest_pipe)
     return 0;
 }
 
+static bool is_tagged(void)
+{
+    return *plan->output.tag || plan->output.is_stamped || plan->output.is_xml;
+}
+
+/* What goes before each line of the message. The caller frees it. */
+static char *tag_of(const struct control_message *message)
+{
+    const struct plan_output *form = &plan->output;
+    char now[64] = "";
+    if (form->is_stamped)
+        (void)strftime(now, sizeof now, form->is_xml ? " timestamp=\"%c\"" : "[%c]",
+                       localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    const char *pattern = *form->tag ? form->tag : "<%s>:";
+    char *tag = plan_expand(plan, form->is_xml ? "<%s rank=\"%r\"" : pattern, message->rank, message->value);
+    char *whole = form->is_xml ? format_text("%s%s>", tag, now) : format_text("%s%s", now, tag);
+    free(tag);
+    return whole;
+}
+
+/* An unfinished line is an element too, so that the text is well formed wherever it ends. */
+static void add_as_xml(struct evbuffer *text, const char *line, const char *end, int descriptor)
+{
+    for (; line < end; line++)
+        if ((unsigned char)*line >= ' ' && !strchr("&<>", *line))
+            evbuffer_add(text, line, 1);
+        else if (*line && strchr("&<>\t\n\r", *line))
+            evbuffer_add_printf(text, "&#%03d;", *line);
+        else
+            evbuffer_add_printf(text, "&#xfffd;"); /* XML has no form for other control characters */
+    evbuffer_add_printf(text, "</%s>\n", descriptor == STDOUT_FILENO ? "stdout" : "stderr");
+}
+
 static void write_tagged(const struct control_message *message, const struct destination *destination,
                          void (*write)(const struct control_message *message))
 {
-    if (!*plan->output.tag) {
+    if (!is_tagged()) {
         write(message);
         return;
     }
     bool *mid_line = &destination->mid_line[message->rank][message->value != STDOUT_FILENO];
-    char *tag = plan_expand(plan, plan->output.tag, message->rank, message->value);
+    char *tag = tag_of(message);
     struct evbuffer *tagged = evbuffer_new();
     for (const char *line = message->bytes, *end = line + message->length, *next; line < end; line = next) {
         const char *newline = memchr(line, '\n', (size_t)(end - line));
         next = newline ? newline + 1 : end;
         if (!*mid_line)
             evbuffer_add(tagged, tag, strlen(tag));
-        evbuffer_add(tagged, line, (size_t)(next - line));
-        *mid_line = !newline;
+        if (plan->output.is_xml)
+            add_as_xml(tagged, line, next, message->value);
+        else
+            evbuffer_add(tagged, line, (size_t)(next - line));
+        *mid_line = !newline && !plan->output.is_xml;
     }
     write(&(struct control_message){CONTROL_OUTPUT, message->rank, message->value, (char *)evbuffer_pullup(tagged, -1),
                                     .length = evbuffer_get_length(tagged)});
@@ -114,7 +152,7 @@ static void write_to_console(const struct control_message *message)
     write_tagged(message, &console, console_write);
 }
 
-void output_write(const struct control_message *message)
+static void distribute(const struct control_message *message)
 {
     int stream = message->value != STDOUT_FILENO;
     bool has_file = *plan->output.files[stream];
@@ -122,8 +160,14 @@ void output_write(const struct control_message *message)
         merge_add(files.merges[stream], message);
     else if (has_file)
         write_to_file(message);
-    if (!has_file || plan->output.also_console)
+    if (!has_file || (plan->output.also_console && !plan->output.skips_console))
         merge_add(console.merges[stream], message);
+}
+
+void output_write(const struct control_message *message)
+{
+    if (!plan->output.shown_ranks || rank_list_has(plan->output.shown_ranks, message->rank))
+        distribute(message);
     console_return_credit(message->host, message->length);
 }
 
@@ -141,9 +185,25 @@ void output_end_line(void)
     merge_end_line(console.merges[1]);
 }
 
+void output_report(const char *place, char *text)
+{
+    if (text_is_among(place, "- +")) {
+        int stream = *place == '+';
+        merge_end_line(console.merges[stream]);
+        console_write(&(struct control_message){CONTROL_OUTPUT, .value = STDOUT_FILENO + stream, .bytes = text,
+                                                .length = strlen(text)});
+    } else {
+        FILE *file = fopen(place, "we");
+        bool written = file && fputs(text, file) >= 0;
+        if ((file && fclose(file) != 0) || !written)
+            report_failure(format_text("cannot write the file '%s': %s", place, reason_of(errno)));
+    }
+    free(text);
+}
+
 static struct merge *open_merge(void (*write)(const struct control_message *message))
 {
-    return merge_open(plan->size, *plan->output.tag, write);
+    return merge_open(plan->size, is_tagged(), write);
 }
 
 static void make_files(int stream)

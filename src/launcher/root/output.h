@@ -15,3 +15,6 @@ void output_flush(void);
 
 /* Call it before a message of mpiexec's own, so that the message starts on a new line. */
 void output_end_line(void);
+
+/* Writes `text`, and frees it. `place` is a file, or "-" for the output, or "+" for the error. */
+void output_report(const char *place, char *text);

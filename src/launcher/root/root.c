@@ -31,6 +31,7 @@
 enum { INTERRUPT_GRACE_MS = 2000 };
 
 static struct launch launch;
+static const struct plan_supervision *supervision;
 static struct verdict verdict = {.is_of_mpiexec = true};
 static struct verdict_rank *ranks;
 static struct name_store names;
@@ -39,7 +40,7 @@ static int64_t start_time;
 static struct {
     bool has_ended, has_detached; /* the latter: processes that would outlive the job */
 } * hosts;
-static int ready_hosts, ended_hosts, ended_ranks, stops_awaited;
+static int ready_hosts, ended_hosts, ended_ranks, stops_awaited, readers_awaited;
 static struct event *grace, *deadline;
 static bool started, holding, killing, suspending;
 static bool must_end_now; /* without waiting for a silent host or for output that nobody reads */
@@ -138,14 +139,21 @@ static void enforce_verdict(void)
     finish_if_done();
 }
 
+static void read_input(void)
+{
+    bool is_for_all = launch.input_rank == PLAN_INPUT_SEVERAL;
+    readers_awaited = is_for_all ? launch.host_count : 1;
+    if (launch.input_rank != PLAN_INPUT_NONE)
+        console_read(is_for_all ? EVERY_HOST : map_host_of(&launch.map, launch.input_rank));
+}
+
 static void start_ranks(void)
 {
     started = true;
     log_line(LOG_STEP, "starting %d ranks", launch.map.size);
     holding = MPIR_being_debugged;
     send_to_agents(CONTROL_START, holding);
-    if (launch.input_rank != PLAN_INPUT_NONE)
-        console_read(map_host_of(&launch.map, launch.input_rank));
+    read_input();
 }
 
 static void end_host(int host)
@@ -196,7 +204,11 @@ static void on_host_message(const struct control_message *message, const char *n
             start_ranks();
         break;
     case CONTROL_PROCESSES:
-        if (mpir_on_message(&launch, message) && holding)
+        if (!mpir_on_message(&launch, message))
+            break;
+        if (supervision->process_file)
+            output_report(supervision->process_file, mpir_describe_processes());
+        if (holding)
             send_to_agents(CONTROL_RELEASE, 0);
         break;
     case CONTROL_STOPPED:
@@ -234,13 +246,14 @@ static void on_rank_message(struct control_message message)
     } else if (message.kind == CONTROL_USAGE) {
         ps_server_forward(&message);
     } else if (message.kind == CONTROL_INPUT_TAKEN) {
-        console_read(map_host_of(&launch.map, launch.input_rank));
-    } else {
+        if (--readers_awaited == 0)
+            read_input();
+    } else if (message.kind != CONTROL_SPAWN_FAILED || !supervision->ignores_spawned) {
         if (message.kind == CONTROL_ACTIVE)
             log_line(LOG_DETAIL, "rank %d has %s MPI", message.rank, message.value ? "started" : "finalized");
         else if (message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED)
-            log_line(LOG_DETAIL, "rank %d has ended with %s %d", message.rank,
-                     message.kind == CONTROL_EXITED ? "status" : "signal", message.value);
+            log_line(supervision->shows_statuses ? LOG_ALWAYS : LOG_DETAIL, "rank %d has ended with %s %d",
+                     message.rank, message.kind == CONTROL_EXITED ? "status" : "signal", message.value);
         ended_ranks += message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED;
         ranks[message.rank].rank = message.rank;
         ranks[message.rank].host = launch_host_name(&launch, message.host);
@@ -340,7 +353,9 @@ static void on_signal(int signal)
     }
     if (signal == SIGCONT)
         deadlock_resume();
-    bool interrupts = signal != SIGCONT && signal != SIGUSR1 && signal != SIGUSR2;
+    if (supervision->drops_user_signals && (signal == SIGUSR1 || signal == SIGUSR2))
+        return;
+    bool interrupts = signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
     bool insists = signal == SIGINT && verdict.interrupt;
     suspending &= signal != SIGCONT;
     if (interrupts && !insists)
@@ -358,6 +373,7 @@ static void on_signal(int signal)
 static void block_signals(sigset_t *passed)
 {
     *passed = SIGNAL_SET(SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT);
+    sigorset(passed, passed, &supervision->more_signals);
     loop_block_signals(passed);
 
     /* A shell's `&` ignores these two, and the ranks would inherit that. What nohup does is meant, and stays. */
@@ -404,6 +420,8 @@ static int find_own_host(const struct plan *plan)
 int root_run(const struct plan *plan)
 {
     start_time = clock_nanoseconds();
+    supervision = &plan->supervision;
+    verdict.outlasts_failures = supervision->outlasts_failures;
     output_open(plan, on_file_failure);
     sigset_t passed;
     block_signals(&passed);
@@ -424,8 +442,10 @@ int root_run(const struct plan *plan)
     loop_watch_signals(&passed, on_signal);
     spawned_watch_agent();
     console_open(on_output_failure, finish_if_done);
+    if (supervision->pid_file)
+        output_report(supervision->pid_file, format_text("%d\n", getpid()));
     branches_open(&launch, own_host, NULL, on_message);
-    if (plan->host_count == 1 && own_host == 0)
+    if (plan->host_count == 1 && own_host == 0 && !verdict.fatal)
         start_ranks(); /* it has no other host to wait for */
     ps_server_open(&launch);
     event_base_dispatch(loop);

@@ -51,6 +51,8 @@ struct launch launch_of_plan(const struct plan *plan)
                             .host_count = plan->host_count,
                             .universe_size = plan->universe_size,
                             .input_rank = plan->output.input_rank,
+                            .input_ranks = plan->output.input_ranks,
+                            .merges_errors = plan->output.merges_errors,
                             .binding = plan->binding,
                             .environment = environ,
                             .programs = plan->programs,
@@ -71,6 +73,12 @@ struct launch launch_of_plan(const struct plan *plan)
         launch.mpiexec = plan->prefix ? format_text("%s/bin/mpiexec", plan->prefix) : tree_path("bin/mpiexec");
     }
     return launch;
+}
+
+bool launch_reads_input(const struct launch *launch, int rank)
+{
+    return launch->input_rank == PLAN_INPUT_SEVERAL ? rank_list_has(launch->input_ranks, rank)
+                                                    : rank == launch->input_rank;
 }
 
 int launch_program_of(const struct launch *launch, int rank)
@@ -119,6 +127,7 @@ static void pass_program(struct serial *serial, void *object)
     pass_int(serial, &program->rank_count, 0, INT_MAX);
     pass_optional_list(serial, &program->inherited);
     pass_list(serial, &program->assignments, 0);
+    pass_optional_list(serial, &program->wrappers);
 }
 
 static void pass_host(struct serial *serial, void *object)
@@ -142,7 +151,10 @@ static void pass_launch(struct serial *serial, void *object)
     map->stripes = pass_array(serial, map->stripes, &map->stripe_count, 1, sizeof *map->stripes, pass_stripe);
     pass_int(serial, &launch->host_count, 1, INT_MAX);
     pass_int(serial, &launch->universe_size, 0, INT_MAX);
-    pass_int(serial, &launch->input_rank, PLAN_INPUT_NONE, map->size - 1);
+    pass_int(serial, &launch->input_rank, PLAN_INPUT_SEVERAL, map->size - 1);
+    if (launch->input_rank == PLAN_INPUT_SEVERAL)
+        pass_text(serial, &launch->input_ranks);
+    pass_flag(serial, &launch->merges_errors);
     pass_binding(serial, &launch->binding);
     pass_optional_text(serial, &launch->directory);
     pass_list(serial, &launch->environment, 0);

@@ -15,6 +15,8 @@ struct launch {
     struct job_id id;
     struct rank_map map;
     int host_count, universe_size, input_rank;
+    const char *input_ranks; /* if they are PLAN_INPUT_SEVERAL */
+    bool merges_errors;
     struct binding binding;
     const char *directory; /* mpiexec's, as is the environment */
     char **environment;
@@ -45,6 +47,8 @@ static inline const char *launch_host_name(const struct launch *launch, int host
 {
     return launch_host(launch, host)->login.name;
 }
+
+bool launch_reads_input(const struct launch *launch, int rank);
 
 /* The number of the program that `rank` runs. */
 int launch_program_of(const struct launch *launch, int rank);
