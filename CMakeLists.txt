@@ -40,8 +40,7 @@ if(TUTTI_SANITIZE)
     add_link_options(-fsanitize=${TUTTI_SANITIZE})
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
-    # Both are off by default there. Reports find a call's site by unwinding, and MPI_REAL2 needs _Float16.
-    add_compile_options(-funwind-tables $<$<COMPILE_LANG_AND_ID:C,GNU>:-mfp16-format=ieee>)
+    add_compile_options(-funwind-tables) # off by default there; reports find a call's site by unwinding
 endif()
 include_directories(src)
 

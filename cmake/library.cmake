@@ -8,7 +8,7 @@ if(NOT libfabric_FOUND)
     list(FILTER library_sources EXCLUDE REGEX "/transport/fabric/fabric_[a-z]+\\.c$")
 endif()
 file(GLOB chapters CONFIGURE_DEPENDS api/chapters/*.api)
-file(GLOB generator_inputs CONFIGURE_DEPENDS api/constants.txt api/abi/*.h api/generator/*.py)
+file(GLOB generator_inputs CONFIGURE_DEPENDS api/constants.txt api/*.h api/abi/*.h api/generator/*.py)
 set(extensions ${PROJECT_SOURCE_DIR}/src/bindings/extensions.def)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${extensions})
 

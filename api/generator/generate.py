@@ -63,6 +63,7 @@ def main(abi: str, folder: str) -> None:
     hooks = (f"EXPORTED {prototype(function, 'tutti_')};\n" for function in chapters["hooks"].functions)
     write_if_changed(output / "hooks.h", "".join(hooks))
     write_if_changed(output / "mpi.h", header(abi, list(chapters.values())))
+    write_if_changed(output / "mpi-ext.h", (API / "mpi-ext.h").read_text())
     write_if_changed(output / "placeholders.h", placeholders(abi))
     for name, chapter in chapters.items():
         write_if_changed(output / f"{name}.c", source(chapter))

@@ -42,7 +42,7 @@ __attribute__((constructor(101))) static void find_lowest_placeholder(void)
 
 /* Datatypes beyond the standard. A program that names one loads, and gets MPI_ERR_TYPE if it uses it. */
 EXPORTED struct MPI_ABI_Datatype ompi_mpi_2cplex, ompi_mpi_2dblcplex, ompi_mpi_c_complex, ompi_mpi_ldblcplex,
-    ompi_mpi_c_short_float_complex, ompi_mpi_cxx_sfltcplex, ompi_mpi_unavailable;
+    ompi_mpi_unavailable;
 
 /* Mixed-language programs find these common blocks without the Fortran library. The loader picks one copy. */
 __attribute__((aligned(16))) EXPORTED int mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_unweighted_,

@@ -116,6 +116,66 @@ static inline ALWAYS_INLINE void store(char *to, const void *value, size_t signi
         }                                                                             \
     }
 
+/* 16-bit floats are computed as floats, which are wide enough that rounding twice gives the correct result. These
+ * convert `lanes` of bits. Adding to a suitable float shifts and rounds a subnormal number. */
+#define AS_FLOAT(bits, operator, number) (lanes)((floats)(bits) operator (number))
+#define ROUNDED(bits, shift) (((bits) + (1U << ((shift) - 1)) - 1 + ((bits) >> (shift) & 1)) >> (shift))
+#define WIDEN_BFLOAT(bits) ((bits) << 16)
+#define NARROW_BFLOAT(bits) ROUNDED(bits, 16)
+#define WIDEN_HALF(bits) (((bits) & 0x8000) << 16 | WIDEN_MAGNITUDE(((bits) & 0x7fff) << 13))
+#define NARROW_HALF(bits) (((bits) >> 16 & 0x8000) | NARROW_MAGNITUDE((bits) & 0x7fffffff))
+#define BELOW(bits, exponent) ((signed_lanes)(bits) < (exponent) << 23)
+#define WIDEN_MAGNITUDE(bits)                                                \
+    PICK_LANES(BELOW(bits, 1), AS_FLOAT((bits) + (113 << 23), -, 0x1p-14F), \
+               PICK_LANES(BELOW(bits, 31), (bits) + (112 << 23), (bits) + (224 << 23)))
+#define NARROW_MAGNITUDE(bits)                                            \
+    PICK_LANES(BELOW(bits, 113), AS_FLOAT(bits, +, 0.5F) - (126 << 23),   \
+               PICK_LANES(BELOW(bits, 143), ROUNDED(bits, 13) - (112 << 10), \
+                          0x7c00 | ((bits) >> 13 & 0x3ff & ~(lanes)BELOW(bits, 255))))
+
+#define SHORT_FLOATS_OF(width, name, format, formula)                                 \
+    KERNEL(name)                                                                      \
+    {                                                                                 \
+        typedef uint16_t shorts __attribute__((vector_size((width) / 2)));            \
+        typedef uint32_t lanes __attribute__((vector_size(width)));                   \
+        typedef int32_t signed_lanes __attribute__((vector_size(width), unused));     \
+        typedef float floats __attribute__((vector_size(width)));                     \
+        for (size_t at = 0; at < bytes; at += sizeof(shorts)) {                       \
+            shorts a = {0}, b = {0};                                                  \
+            copy_shorts(&a, (const char *)left + at, bytes - at, sizeof a);           \
+            copy_shorts(&b, (const char *)right + at, bytes - at, sizeof b);          \
+            floats x = (floats)WIDEN_##format(__builtin_convertvector(a, lanes));     \
+            floats y = (floats)WIDEN_##format(__builtin_convertvector(b, lanes));     \
+            lanes result = (lanes)formula(PICK_FLOATS, x, y);                         \
+            a = __builtin_convertvector(NARROW_##format(result), shorts);             \
+            copy_shorts((char *)out + at, &a, bytes - at, sizeof a);                  \
+        }                                                                             \
+    }
+#define PICK_FLOATS(condition, yes, no) (floats)PICK_LANES(condition, yes, no)
+
+static inline ALWAYS_INLINE void copy_shorts(void *to, const void *from, size_t left, size_t size)
+{
+    if (left >= size)
+        memcpy(to, from, size);
+    else
+        memcpy(to, from, left & ~(size_t)1);
+}
+
+#ifdef __x86_64__
+#define SHORT_FLOATS(name, format, formula) \
+    SHORT_FLOATS_OF(16, name, format, formula) FOR_AVX2 SHORT_FLOATS_OF(32, name##_avx2, format, formula)
+#define SHORT_FLOAT_LEVELS(name) {name, name##_avx2, name##_avx2}
+#else
+#define SHORT_FLOATS(name, format, formula) SHORT_FLOATS_OF(16, name, format, formula)
+#define SHORT_FLOAT_LEVELS(name) {name}
+#endif
+
+#define SHORT_FLOAT_KERNELS(format)                 \
+    SHORT_FLOATS(sum_##format, format, REAL_SUM)    \
+    SHORT_FLOATS(prod_##format, format, REAL_PROD)  \
+    SHORT_FLOATS(min_##format, format, MIN)         \
+    SHORT_FLOATS(max_##format, format, MAX)
+
 /* A packed pair has no padding. */
 #define LOCATION(name, value_type, index_type, beats)                      \
     KERNEL(name)                                                           \
@@ -173,9 +233,8 @@ REAL_KERNELS(SCALAR, LONG_DOUBLE, long double)
 #ifdef __SIZEOF_INT128__
 INTEGER_KERNELS(SCALAR, 128, __int128_t, __uint128_t)
 #endif
-#ifdef __FLT16_MANT_DIG__
-REAL_KERNELS(SCALAR, HALF, _Float16)
-#endif
+SHORT_FLOAT_KERNELS(HALF)
+SHORT_FLOAT_KERNELS(BFLOAT)
 #ifdef QUAD_TYPE
 REAL_KERNELS(SCALAR, QUAD, QUAD_TYPE)
 #endif
@@ -187,6 +246,17 @@ PAIR_KERNELS(DOUBLE_INT, double, int)
 PAIR_KERNELS(LONG_DOUBLE_INT, long double, int)
 PAIR_KERNELS(FLOAT_FLOAT, float, float)
 PAIR_KERNELS(DOUBLE_DOUBLE, double, double)
+
+KERNEL(complex_prod_HALF)
+{
+    for (size_t at = 0; bytes - at >= 2 * sizeof(uint16_t); at += 2 * sizeof(uint16_t)) {
+        uint16_t a[2], b[2], terms[4];
+        LOAD(a, left, at);
+        LOAD(b, right, at);
+        prod_HALF(terms, (uint16_t[]){a[0], a[0], a[1] ^ 0x8000, a[1]}, (uint16_t[]){b[0], b[1], b[1], b[0]}, sizeof terms);
+        sum_HALF((char *)out + at, terms, terms + 2, sizeof a);
+    }
+}
 
 static reduction_kernel *const kernels[OPERANDS][OP_REPLACE][CPU_LEVELS] = {
     [OPERAND_BYTE] = {BITWISE_ROW},
@@ -200,9 +270,8 @@ static reduction_kernel *const kernels[OPERANDS][OP_REPLACE][CPU_LEVELS] = {
 #ifdef __SIZEOF_INT128__
     INTEGER_ROWS(SCALAR_LEVELS, 128),
 #endif
-#ifdef __FLT16_MANT_DIG__
-    REAL_ROWS(SCALAR_LEVELS, HALF),
-#endif
+    REAL_ROWS(SHORT_FLOAT_LEVELS, HALF),
+    [OPERAND_BFLOAT] = {NUMBER_ROW(SHORT_FLOAT_LEVELS, BFLOAT, BFLOAT)},
 #ifdef QUAD_TYPE
     REAL_ROWS(SCALAR_LEVELS, QUAD),
 #endif

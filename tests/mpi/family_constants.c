@@ -6,10 +6,8 @@
 #include <string.h>
 
 #ifdef MPI_ABI_VERSION
-#define HALF_PRECISION MPI_REAL2
 static const int classes[] = {MPI_ERR_ERRHANDLER};
 #else
-#define HALF_PRECISION MPIX_C_FLOAT16
 static const int classes[] = {MPI_ERR_ERRHANDLER, MPIX_ERR_PROC_FAILED, MPIX_ERR_PROC_FAILED_PENDING, MPIX_ERR_REVOKED};
 #endif
 
@@ -36,11 +34,11 @@ int main(void)
     promises_match_the_header();
     enum { ONE = 0x3c00, TWO = 0x4000 };
     uint16_t sum = ONE;
-    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, HALF_PRECISION, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPIX_C_FLOAT16, MPI_SUM, MPI_COMM_WORLD);
     CHECK_EQUAL(sum, TWO);
 
     unsigned char packed[2];
-    MPI_Pack_external("external32", &sum, 1, HALF_PRECISION, packed, sizeof packed, &(MPI_Aint){0});
+    MPI_Pack_external("external32", &sum, 1, MPIX_C_FLOAT16, packed, sizeof packed, &(MPI_Aint){0});
     CHECK_EQUAL(packed[0] << 8 | packed[1], TWO);
 
     return_errors();

@@ -20,8 +20,8 @@ undeclared() {
     openmpi)
         extensions openmpi
         printf '%s\n' _ZN3MPI{4CommC2Ev,8Datatype4FreeEv,3Win4FreeEv} ompi_op_set_cxx_callback \
-            ompi_mpi_{cxx_op_intercept,2cplex,2dblcplex,c_complex,ldblcplex,short_float,c_short_float_complex} \
-            tutti_placeholders ompi_mpi_{cxx_sfltcplex,unavailable} mpi_fortran_{bottom,in_place,unweighted,weights_empty}_ \
+            ompi_mpi_{cxx_op_intercept,2cplex,2dblcplex,c_complex,ldblcplex} \
+            tutti_placeholders ompi_mpi_unavailable mpi_fortran_{bottom,in_place,unweighted,weights_empty}_ \
             mpi_fortran_{{errcodes,status,statuses}_ignore,{argv,argvs}_null}_
         ;;
     esac
