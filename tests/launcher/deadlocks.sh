@@ -101,6 +101,19 @@ stalls() {
 aside stalls threads 'wait in MPI_Recv'
 aside stalls polls 'poll in MPI_Test'
 
+# straggles WAY CALL
+straggles() {
+    start mpiexec --set stall_time=1 -n 3 "$stuck" "$1" gate
+    eventually grep -q 'The job goes on' err
+    sleep 3
+    touch gate
+    finishes 0
+    shows '^tutti: rank 0 on .* has been computing for [0-9]+ s' "ranks 1-2 on .* wait in $2"
+    has_lines 4 err || fail "not exactly one note"
+}
+aside straggles computes MPI_Recv
+aside straggles lingers MPI_Finalize
+
 no_launcher() {
     export TUTTI_GROUP=stuck-$BASHPID-$RANDOM TUTTI_GROUP_SIZE=2 TUTTI_STALL_TIME=1
     start sh -c "'$stuck' $1 gate & '$stuck' $1 gate && wait \$!"

@@ -52,7 +52,7 @@ spares_attached_rank() {
     eventually has_lines 1 pids
     sleep 2
     gdb -batch -nx -readnever -p "$(<pids)" -ex 'shell touch gate' \
-        -ex "shell timeout 20 sh -c 'until grep -q ^tutti: err; do sleep 0.1; done'" >session 2>&1
+        -ex "shell timeout 20 sh -c 'until grep -qe ^tutti:.stall -e ^tutti:.deadlock err; do sleep 0.1; done'" >session 2>&1
     shows '^tutti: stall'
     kill "$job"
     finishes 143

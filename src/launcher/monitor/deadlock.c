@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "job/link.h"
+#include "launcher/monitor/liveness.h"
 #include "launcher/monitor/source_line.h"
 #include "launcher/monitor/wait_graph.h"
 #include "launcher/tree/branches.h"
@@ -24,7 +25,7 @@ static struct event *stall_check;
 static int sweeps_awaited;
 static uint64_t changes_at_sweep;
 static int64_t resumed_at;
-static bool has_reported_deadlock, has_reported_stall;
+static bool has_reported_deadlock, has_reported_stall, has_reported_straggler;
 static bool is_traced; /* at the latest sweep. A debugger may yet make a call, or change what a rank waits for. */
 
 static const char *host_of(int rank)
@@ -76,14 +77,30 @@ static void on_swept(bool has_traced_rank)
             ends);
 }
 
+static void report_straggler(int rank, int64_t seconds)
+{
+    has_reported_straggler = true;
+    char *graph = deadlock_draw_graph();
+    on_diagnosis(format_text("rank %d on %s has been computing for %" PRId64 " s, while every other rank has waited%s\n"
+                             "The job goes on. If that rank should have finished, `tutti ps` shows its pid, for gdb -p",
+                             rank, host_of(rank), seconds, graph),
+                 false);
+    free(graph);
+}
+
 static void check_for_stall(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
-    int64_t now = clock_nanoseconds(), stalled_ms = wait_table_stalled_ms(&job_waits, now);
-    if (has_reported_stall || !stalled_ms)
+    int straggler;
+    int64_t now = clock_nanoseconds(), stalled_ms = wait_table_stalled_ms(&job_waits, now, &straggler);
+    if (has_reported_stall || !stalled_ms || (straggler != NOBODY && has_reported_straggler))
         return;
     stalled_ms = min64(stalled_ms, (now - resumed_at) / MILLISECOND);
-    if (stalled_ms < settings.stall_time * 1000) {
+    if (stalled_ms < settings.stall_time * 1000 || (straggler != NOBODY && liveness_is_in_doubt())) {
         loop_set_timer(stall_check, STALL_CHECK_MS);
+        return;
+    }
+    if (straggler != NOBODY) {
+        report_straggler(straggler, stalled_ms / 1000);
         return;
     }
     has_reported_stall = true;
@@ -112,6 +129,7 @@ void deadlock_on_message(const struct control_message *message, bool is_ending)
         on_swept(message->value);
     else
         return;
+    has_reported_stall |= is_ending; /* Ranks that clean up are no stragglers. */
     if (is_ending)
         return;
     sweep_if_suspect();

@@ -57,6 +57,14 @@ char *liveness_describe(void)
     return NULL;
 }
 
+bool liveness_is_in_doubt(void)
+{
+    char *problem = liveness_describe();
+    bool has_problem = problem;
+    free(problem);
+    return has_problem;
+}
+
 bool liveness_has_reported_agent(void)
 {
     for (int host = 0; host < launch->host_count; host++)

@@ -13,6 +13,9 @@ void liveness_on_message(const struct control_message *message);
 /* Asks the agents now, ahead of their turn. */
 void liveness_probe(void);
 
+/* Whether a rank that seems to compute may be stopped, or on a silent host. */
+bool liveness_is_in_doubt(void);
+
 /* Whether an agent has been reported as silent, and still is. */
 bool liveness_has_reported_agent(void);
 

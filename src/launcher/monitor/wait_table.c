@@ -79,16 +79,23 @@ bool wait_table_is_deadlock(const struct wait_table *table)
     return is_anyone_left;
 }
 
-int64_t wait_table_stalled_ms(const struct wait_table *table, int64_t now)
+int64_t wait_table_stalled_ms(const struct wait_table *table, int64_t now, int *straggler)
 {
     int64_t shortest = INT64_MAX;
+    *straggler = NOBODY;
     for (int rank = 0; rank < table->size; rank++) {
         const struct wait_report *wait_report = wait_table_wait_of(table, rank, now);
         if (table->ranks[rank].has_ended)
             continue;
-        if (!wait_report || wait_report->has_open_port)
+        if (wait_report ? wait_report->has_open_port : *straggler != NOBODY)
             return 0;
-        shortest = min64(shortest, wait_table_waited_ms(table, rank, now));
+        if (wait_report)
+            shortest = min64(shortest, wait_table_waited_ms(table, rank, now));
+        else
+            *straggler = rank;
     }
-    return shortest == INT64_MAX ? 0 : shortest;
+    if (shortest == INT64_MAX)
+        return 0;
+    return *straggler == NOBODY ? shortest
+                                : min64(shortest, (now - table->ranks[*straggler].reported_at) / MILLISECOND + 1);
 }

@@ -30,5 +30,6 @@ int64_t wait_table_waited_ms(const struct wait_table *table, int rank, int64_t n
 /* True of a job that can never go on, provided that nothing changes until every host has been heard from again. */
 bool wait_table_is_deadlock(const struct wait_table *table);
 
-/* For how long every remaining rank has waited, with no port open; or 0. */
-int64_t wait_table_stalled_ms(const struct wait_table *table, int64_t now);
+/* For how long every remaining rank has waited, with no port open; or 0. One rank may have been computing instead for
+ * all that time: it is then the `straggler`, which is otherwise NOBODY. */
+int64_t wait_table_stalled_ms(const struct wait_table *table, int64_t now, int *straggler);

@@ -137,6 +137,12 @@ static void computes(void)
         send_later(NULL);
 }
 
+static void lingers(void)
+{
+    if (rank == 0)
+        await_gate();
+}
+
 static void computes_later(void)
 {
     MPI_Barrier(MPI_COMM_WORLD);
@@ -270,6 +276,7 @@ int main(int argc, char **argv)
                 {"partitions", partitions},
                 {"polls", polls},
                 {"computes", computes},
+                {"lingers", lingers},
                 {"threads", threads},
                 {"undeclared-threads", threads},
                 {"port", port},
