@@ -12,8 +12,8 @@ from typing import Iterator
 # From the top down.
 LAYERS = """
     cli cli/doctor cli/doctor/probe cli/ps
-    launcher/root launcher/monitor launcher/tree launcher/agent launcher/wire launcher/plan launcher/program
-    launcher/redirect
+    launcher/root launcher/monitor launcher/tree launcher/agent launcher/pmi launcher/wire launcher/plan
+    launcher/program launcher/redirect launcher/redirect/load_check
     bindings/fortran bindings tools runtime dynamic file window comm collective
     message message/p2p message/inspect message/core
     transport transport/connect transport/fabric transport/tcp transport/shm transport/core

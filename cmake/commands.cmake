@@ -4,7 +4,8 @@ pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core)
 
 file(GLOB_RECURSE launcher_sources CONFIGURE_DEPENDS src/launcher/*.c)
 list(FILTER launcher_sources EXCLUDE REGEX "/main\\.c$|/redirect/")
-list(APPEND launcher_sources src/launcher/redirect/environment.c src/launcher/redirect/search.c)
+list(APPEND launcher_sources src/launcher/redirect/boundary.c src/launcher/redirect/environment.c
+     src/launcher/redirect/search.c)
 add_library(launcher STATIC ${launcher_sources})
 target_link_libraries(launcher PUBLIC common PkgConfig::libevent ${CMAKE_DL_LIBS})
 
@@ -22,6 +23,12 @@ target_compile_options(redirect PRIVATE -O2 -ffreestanding -fno-stack-protector 
                        -fno-sanitize=all)
 target_link_options(redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:-z,initfirst,-z,noseparate-code,--no-as-needed)
 target_link_libraries(redirect PRIVATE -l:libdl.so.2 gcc) # before glibc 2.34, dlsym is there
+
+add_executable(load-check src/launcher/redirect/load_check/main.c)
+target_link_libraries(load-check PRIVATE -Wl,--no-as-needed,-z,now mpi_standard)
+set_target_properties(load-check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tutti
+                      BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/..)
+configure_file(src/launcher/redirect/apptainer.sh lib/tutti/apptainer.sh COPYONLY)
 
 add_executable(tutti src/cli/main.c src/cli/exec.c src/cli/info.c src/cli/server.c src/transport/core/card.c)
 target_sources(tutti PRIVATE src/cli/ps/ps.c src/cli/ps/ps_jobs.c src/cli/ps/ps_ranks.c)
@@ -80,7 +87,8 @@ endforeach()
 add_second_name(mpicxx mpic++)
 
 install(TARGETS mpiexec tutti mpicc mpicxx DESTINATION bin)
-install(TARGETS doctor-probe DESTINATION lib/tutti)
+install(TARGETS doctor-probe load-check DESTINATION lib/tutti)
+install(FILES src/launcher/redirect/apptainer.sh DESTINATION lib/tutti)
 install(TARGETS redirect DESTINATION ${redirect_folder})
 
 # Installing again keeps what the site has written in its file.

@@ -78,8 +78,8 @@ const struct setting setting_table[] = {
 };
 
 /* Variables with the prefix that are not settings: the wrappers', and what mpiexec tells a rank. */
-static const char *const other_variables[] = {"ABI",  "CC",   "CXX",        "FC",         "AGENT",
-                                              "RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE", NULL};
+static const char *const other_variables[] = {"ABI",  "CC",         "CXX",        "FC",       "AGENT", "RANK",
+                                              "SIZE", "LOCAL_RANK", "LOCAL_SIZE", "PMI_PORT", NULL};
 /* Even entries mean false, and odd ones true. */
 static const char *const truth_words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
 static const char byte_units[] = "KMG";

@@ -23,6 +23,9 @@ struct bootstrap_method {
 
 extern HIDDEN const struct bootstrap_method agent_bootstrap, group_bootstrap, pmi_bootstrap;
 
+/* Whether another launcher offers PMI or PMIx. mpiexec takes such variables from its ranks, so it is the nearer one. */
+bool pmi_has_launcher(void);
+
 /* Null in a process that is alone. */
 extern HIDDEN const struct bootstrap_method *job_bootstrap;
 

@@ -45,7 +45,8 @@ enum control_kind {
     CONTROL_LIVENESS_PROBE, /* asks for a CONTROL_PRESENT */
 
     /* From a rank. */
-    CONTROL_ACTIVE,       /* value: the round (or 1) when it starts to use MPI, and 0 once it has finalized */
+    CONTROL_ACTIVE,       /* value: the round (or 1) when it starts to use MPI, and 0 once it has finalized; bytes: its
+                             protocol, if it runs on an MPI of its own */
     CONTROL_ABORT,        /* value: the status; bytes: why. The answer is the end of the job */
     CONTROL_NEEDED,       /* another rank counts on it to use MPI; value: the round */
     CONTROL_WAIT_REPORT,  /* value: the round; bytes: a wait_report */
@@ -54,9 +55,10 @@ enum control_kind {
 
     /* About a rank, from its agent. */
     CONTROL_INPUT_TAKEN,
-    CONTROL_OUTPUT,       /* value: descriptor 1 or 2 */
-    CONTROL_USAGE,        /* bytes: a usage */
-    CONTROL_VANISHED,     /* its MPI program ended while active, and the script around that goes on */
+    CONTROL_OUTPUT,   /* value: descriptor 1 or 2 */
+    CONTROL_USAGE,    /* bytes: a usage */
+    CONTROL_FENCE,    /* bytes: what the ranks of its host have put by PMI or PMIx; from the root, that of all hosts */
+    CONTROL_VANISHED, /* its MPI program ended while active, and the script around that goes on */
     CONTROL_SPAWN_FAILED, /* value: the status of a job that it has spawned */
     CONTROL_EXITED,       /* value: the status */
     CONTROL_SIGNALED,     /* value: the signal that killed it */

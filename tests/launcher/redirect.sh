@@ -53,7 +53,8 @@ gets tutti "$(readelf -l linked | grep -oP 'interpreter: \K[^]]+')" --inhibit-ca
 printf '#!%s\n' "$PWD/linked" >script && chmod +x script
 gets tutti ./script
 gets other --set redirect=never ./linked
-gets other env -i ./linked
+gets tutti env -i ./linked
+gets other env -u LD_TUTTI -u LD_PRELOAD -u LD_LIBRARY_PATH ./linked
 for name in libmpi.so.12 libmpich.so.12 libmpi.so other/libmpi.so "$PWD/other/libmpi.so.12" '$ORIGIN/other/libmpi.so'; do
     gets tutti ./opener "$name"
 done

@@ -126,6 +126,8 @@ static void leave(void)
 
 static bool join_agent(void)
 {
+    if (pmi_has_launcher())
+        return false;
     agent = job_connect_to_agent(&claimed_rank);
     if (agent < 0 && errno == 0)
         return false;

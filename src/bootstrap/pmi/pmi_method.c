@@ -11,6 +11,7 @@
 
 #include <limits.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 /* What rank 0 tells all, beside the map. Its key is "charter" in every version, so that a mismatch can be told. */
@@ -25,6 +26,12 @@ static bool has_called;
 static struct stripe *stripes;
 static _Atomic pid_t active_in; /* the process that has MPI in use; a forked child has another pid */
 
+static bool is_for_other_mpis(const struct pmi_client *client)
+{
+    const char *value = getenv(client->variables[0]), *own_port = getenv(OWN_PORT_VARIABLE);
+    return text_after(value, OWN_NAMESPACE) || (own_port && strcmp(value, own_port) == 0);
+}
+
 /* Hydra and mpirun may run inside a Slurm step, and hand its variables down. Only Hydra has a port. */
 static const struct pmi_client *find_pmi(void)
 {
@@ -33,10 +40,15 @@ static const struct pmi_client *find_pmi(void)
         bool is_present = true;
         for (size_t j = 0; j < COUNT_OF(clients[i]->variables) && clients[i]->variables[j]; j++)
             is_present &= getenv(clients[i]->variables[j]) != NULL;
-        if (is_present)
+        if (is_present && !is_for_other_mpis(clients[i]))
             return clients[i];
     }
     return NULL;
+}
+
+bool pmi_has_launcher(void)
+{
+    return find_pmi();
 }
 
 static const char *const size_variables[] = {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"};
@@ -74,7 +86,7 @@ static bool is_launch_of_one(const struct pmi_client *client)
 static const char *call_pmi(const struct pmi_client *client)
 {
     has_called = true;
-    if (!client || getenv(LINK_VARIABLE) || rank_claim_is_taken(client))
+    if (!client || rank_claim_is_taken(client))
         return NULL;
     const char *problem = client->open();
     if (problem) /* A shell from `srun --pty` runs many programs, and only the first is answered. */

@@ -1,10 +1,10 @@
-/* The client for PMIx, through that project's library. What is needed of its binary interface, which is the
- * same from version 2 on, is declared here, so that a Tutti built anywhere can use it. */
+/* The client for PMIx, through that project's library. */
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/settings.h"
 #include "bootstrap/pmi/pmi_client.h"
+#include "bootstrap/pmi/pmix_abi.h"
 #include "job/job.h"
 
 #include <dlfcn.h>
@@ -16,36 +16,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
-
-#define RANK_WILDCARD (UINT32_MAX - 1)
-
-enum { SUCCESS = 0, DONE_AT_ONCE = -157 };
-enum { TYPE_BOOL = 1, TYPE_UINT32 = 14, TYPE_BYTES = 27 };
-enum { SCOPE_GLOBAL = 3, KEY_BYTES = 512 };
-
-struct process {
-    char namespace[256];
-    uint32_t rank;
-};
-
-struct pmix_value {
-    uint16_t type;
-    union {
-        bool flag;
-        uint32_t number;
-        struct {
-            char *bytes;
-            size_t length;
-        };
-        uint64_t room[3]; /* of the largest member, and its alignment */
-    };
-};
-
-struct directive {
-    char key[KEY_BYTES];
-    uint32_t flags;
-    struct pmix_value value;
-};
 
 static struct {
     int (*init)(struct process *self, struct directive *directives, size_t count);
@@ -65,7 +35,7 @@ static char problem[512];
 
 static bool load(void)
 {
-    void *library = dlopen("libpmix.so.2", RTLD_LAZY);
+    void *library = dlopen(PMIX_LIBRARY, RTLD_LAZY);
     return library && (pmix.init = dlsym(library, "PMIx_Init")) && (pmix.finalize = dlsym(library, "PMIx_Finalize")) &&
            (pmix.abort = dlsym(library, "PMIx_Abort")) && (pmix.put = dlsym(library, "PMIx_Put")) &&
            (pmix.commit = dlsym(library, "PMIx_Commit")) && (pmix.fence = dlsym(library, "PMIx_Fence_nb")) &&

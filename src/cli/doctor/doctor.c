@@ -62,6 +62,10 @@ static void check_abi(const char *path)
     struct detected_abi abi = abi_detect(path);
     if (abi.refusal)
         finding(GRADE_BROKEN, "program", format_text("Tutti cannot run it: %s", abi.refusal));
+    else if (abi.is_static)
+        finding(GRADE_WARNING, "program",
+                duplicate_text("it is linked statically to another MPI, and will run on that; for Tutti's library, "
+                               "rebuild it with Tutti's mpicc or mpifort"));
     else if (!abi.family)
         finding(GRADE_WARNING, "program",
                 duplicate_text("it links no MPI itself; if it is a script or loads MPI later, name the program or "

@@ -7,9 +7,11 @@
 #include "launcher/agent/leftovers.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/mpir.h"
+#include "launcher/agent/pmi_port.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/streams.h"
 #include "launcher/agent/usage.h"
+#include "launcher/pmi/pmix_server.h"
 #include "launcher/program/program.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
@@ -57,6 +59,7 @@ static void log_line(int level, char *text)
 
 static void report_end(int local_rank, int status)
 {
+    pmi_port_drain(local_rank);
     links_retire(local_rank, status == 0);
     bool exited = WIFEXITED(status);
     channel_send(&root,
@@ -91,6 +94,7 @@ static void advance(void)
     bool has_children = ranks_reap(report_end);
     if (phase != DETACHED && must_wait(has_children))
         return;
+    pmix_server_stop();
     if (orphaned) {
         channel_flush(&root); /* a parent of another version is to see the greeting */
         _exit(0);
@@ -227,6 +231,7 @@ static void prepare(const struct control_message *message)
     ranks_reserve_descriptors(locals.count);
     streams_open(&root, &launch, advance);
     leftovers_open(&root, launch.first_host, advance);
+    pmi_port_prepare(&root, &launch, &locals);
     set_up_programs(ranks_prepare(&launch, &locals, links_open(&root, &launch, &locals, advance)));
 
     struct cpu_mask allowed = cpus_allowed();
@@ -291,6 +296,9 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         break;
     case CONTROL_CARD:
         card_table_put(&known_cards, message);
+        break;
+    case CONTROL_FENCE:
+        pmi_port_fenced(message);
         break;
     case CONTROL_NAME_ANSWER:
         links_answer_name(message);

@@ -39,7 +39,8 @@ struct rank_slot {
     int round;
     int *wanted, wanted_count; /* the rounds that its card was wanted for */
     bool active, retired;
-    bool vanished; /* an MPI program under the rank's process has ended while active */
+    bool is_claimed; /* by a program on an MPI of its own, in place of a holder */
+    bool vanished;   /* an MPI program under the rank's process has ended while active */
 };
 
 struct round {
@@ -192,7 +193,28 @@ static bool is_occupied(struct rank_slot *slot)
     /* A fork of the last program may keep its link open. */
     if (slot->holder && kill(slot->holder->pid, 0) != 0 && errno == ESRCH)
         close_link(slot->holder);
-    return slot->holder;
+    return slot->holder || slot->is_claimed;
+}
+
+int links_claim(int local_rank, const char *protocol)
+{
+    struct rank_slot *slot = &slots[local_rank];
+    if (is_occupied(slot))
+        return 0;
+    slot->is_claimed = true;
+    channel_send(root, (struct control_message){CONTROL_ACTIVE, rank_of(slot), ++slot->round, protocol,
+                                                .length = strlen(protocol)});
+    return slot->round;
+}
+
+void links_release(int local_rank, bool has_finalized)
+{
+    struct rank_slot *slot = &slots[local_rank];
+    slot->is_claimed = false;
+    if (has_finalized)
+        channel_send(root, (struct control_message){CONTROL_ACTIVE, .rank = rank_of(slot)});
+    else
+        loop_call_after(SCRIPT_GRACE_MS, on_vanished, slot);
 }
 
 void links_answer_name(const struct control_message *message)

@@ -18,6 +18,10 @@ void links_set_oversubscribed(bool oversubscribed);
 /* Takes a CONTROL_CARD_WANTED, from the root or from a rank. */
 void links_want_card(const struct control_message *request, card_delivery *deliver, void *waiter);
 
+/* For a program on an MPI of its own, which speaks `protocol`. Returns its round, or 0 if the rank is occupied. */
+int links_claim(int local_rank, const char *protocol);
+void links_release(int local_rank, bool has_finalized);
+
 void links_answer_name(const struct control_message *message);
 
 /* Passes on all that the ranks have said so far. */

@@ -9,6 +9,7 @@
 #include "job/link.h"
 #include "launcher/agent/usage.h"
 #include "launcher/program/program.h"
+#include "launcher/redirect/boundary.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -49,6 +50,8 @@ static const struct {
     {"TUTTI_LOCAL_SIZE", LOCAL_SIZE},
     {"PMI_RANK", RANK},
     {"PMI_SIZE", SIZE},
+    {"PMI_ID", RANK},
+    {"PMIX_RANK", RANK},
     {"MPI_LOCALRANKID", LOCAL_RANK},
     {"MPI_LOCALNRANKS", LOCAL_SIZE},
     {"OMPI_COMM_WORLD_RANK", RANK},
@@ -133,8 +136,10 @@ static _Noreturn void become_rank(const struct setup *setup, const int streams[3
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    struct boundary boundary = {setup->path, setup->command, setup->environment, NULL, false};
+    char *const *environment = CROSSED(&boundary);
     if (setup->directory < 0 || fchdir(setup->directory) == 0)
-        execve(setup->path, setup->command, setup->environment);
+        execve(setup->path, setup->command, environment);
     *error = errno;
     _exit(STATUS_NOT_FOUND);
 }

@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "base/words.h"
+#include "launcher/agent/pmi_port.h"
 #include "launcher/plan/hosts.h"
 #include "launcher/program/program.h"
 #include "launcher/wire/remote.h"
@@ -119,10 +120,12 @@ struct setup setup_make(const struct launch *launch, const struct plan_program *
     settings_load();
     enter_directory(launch, program->directory, local);
     char *path = program_find(program->command[0]);
-    if (path)
-        program_redirect(path, program->command);
+    if (path && launch->map.size > 1)
+        program_refuse_obstacles(path, program->command);
+    bool uses_tutti = path && program_redirect(path, program->command);
     for (; *variables; variables++)
         putenv(*variables);
+    pmi_port_offer(!uses_tutti);
     return (struct setup){path, path ? realpath(path, NULL) : NULL, program->command, words_copy(environ).items,
                           hold_directory(launch)};
 }

@@ -132,6 +132,13 @@ static bool contains_mpi(const struct image *image)
     return all.count ? defines_init(&all) : defines_init(&dynamic) || has_text_of_init(image);
 }
 
+static bool has_pmi_client(const struct image *image)
+{
+    size_t size = (size_t)min64((int64_t)image->file.size, SECTION_MAX);
+    return memmem(image->file.bytes, size, "PMI_PORT", sizeof "PMI_PORT") ||
+           memmem(image->file.bytes, size, "PMIx_Init", sizeof "PMIx_Init");
+}
+
 static bool looks_like_mpi(const char *name)
 {
     static const char *const prefixes[] = {"MPI",   "PMPI",   "mpi_",    "mpix_",   "pmpi",     "ompi_",
@@ -294,9 +301,11 @@ struct detected_abi abi_detect(const char *path)
     else if (symbol)
         abi.refusal =
             format_text("it was built for %s and needs %s, which Tutti lacks" REDIRECT_WAY_OUT, abi.family, symbol);
-    else if (!abi.family && !abi.refusal && contains_mpi(&image) && !contains_tutti(&image))
+    else if (!abi.family && !abi.refusal && contains_mpi(&image) && !contains_tutti(&image) &&
+             !(abi.is_static = has_pmi_client(&image)))
         abi.refusal =
-            duplicate_text("it is linked statically to another MPI, so each process would be rank 0" REDIRECT_WAY_OUT);
+            duplicate_text("it is linked statically to another MPI, which speaks neither PMI nor PMIx, so each "
+                           "process would be rank 0" REDIRECT_WAY_OUT);
     free(imports.names);
     file_unmap(&image.file);
     return abi;

@@ -5,6 +5,7 @@
 
 struct detected_abi {
     const char *family; /* such as "Open MPI"; NULL if the file shows no MPI, or one that is not known */
+    bool is_static;     /* it holds another MPI, which mpiexec can serve by PMI or PMIx */
     char *refusal;      /* why it cannot run on Tutti and what to do, or NULL; the caller frees it */
 };
 

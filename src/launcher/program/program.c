@@ -7,6 +7,7 @@
 #include "base/tree.h"
 #include "launcher/program/abi_detection.h"
 #include "launcher/program/redirected.h"
+#include "launcher/redirect/boundary.h"
 #include "launcher/redirect/elf_names.h"
 #include "launcher/redirect/texts.h"
 
@@ -55,31 +56,52 @@ static bool runs_its_argument(const char *path)
     return list_has("env nice nohup numactl stdbuf taskset time timeout valgrind", basename(path));
 }
 
-static void die_if_unservable(const char *path, char **command)
+/* Returns whether it links an MPI that Tutti replaces. */
+static bool die_if_unservable(const char *path, char **command)
 {
-    char *refusal = abi_detect(path).refusal, *next = NULL;
-    if (refusal)
-        die("cannot run '%s': %s", path, refusal);
+    struct detected_abi abi = abi_detect(path);
+    char *next = NULL;
+    if (abi.refusal)
+        die("cannot run '%s': %s", path, abi.refusal);
     while (!next && runs_its_argument(path) && *++command)
         if (!strchr(*command, '/') || is_program(*command))
             next = program_find(*command);
     if (next)
         die_if_unservable(next, command);
     free(next);
+    return abi.family;
 }
 
-void program_redirect(const char *path, char **command)
+/* What an image holds cannot be seen. Behind sudo, a program without MPI is common. */
+void program_refuse_obstacles(const char *path, char **command)
+{
+    const char *way_out = settings.redirect == REDIRECT_NEVER ? NULL : boundary_obstacle(path, command);
+    bool may_use_mpi = !list_has(BOUNDARY_USER_CHANGERS, basename(path));
+    while (way_out && !may_use_mpi && *++command) {
+        char *program = program_find(*command);
+        struct detected_abi abi = program ? abi_detect(program) : (struct detected_abi){0};
+        may_use_mpi = abi.family || abi.is_static || abi.refusal;
+        free(abi.refusal);
+        free(program);
+    }
+    if (way_out && may_use_mpi)
+        die("cannot run %s" BOUNDARY_OBSTACLE
+            "%s. For a program without MPI, --set redirect=never turns this check off",
+            basename(path), way_out);
+}
+
+bool program_redirect(const char *path, char **command)
 {
     if (settings.redirect == REDIRECT_NEVER)
-        return;
+        return false;
     char *lib = tree_path("lib");
     bool is_own = links_tutti(path, lib);
-    if (!is_own)
-        die_if_unservable(path, command);
+    bool uses_tutti = is_own || die_if_unservable(path, command);
     if (settings.redirect == REDIRECT_ALWAYS || !is_own) {
         if (strpbrk(lib, ":;"))
             die("the loader cannot use %s, because of the colon or semicolon; move Tutti to a path without one", lib);
         environ = redirected_environment(environ, path);
     }
     free(lib);
+    return uses_tutti;
 }

@@ -1,6 +1,8 @@
 /* Finds a job's program and makes it load Tutti, using this process's environment. */
 #pragma once
 
+#include <stdbool.h>
+
 /* The statuses that a shell gives. */
 enum { STATUS_NOT_EXECUTABLE = 126, STATUS_NOT_FOUND = 127 };
 
@@ -8,5 +10,8 @@ enum { STATUS_NOT_EXECUTABLE = 126, STATUS_NOT_FOUND = 127 };
 char *program_find(const char *name);
 
 /* Changes the environment, where needed, so that a program built for another MPI gets Tutti's library. Dies if the
- * program cannot run on Tutti. */
-void program_redirect(const char *path, char **command);
+ * program cannot run on Tutti. True if it is itself an MPI program, and will. */
+bool program_redirect(const char *path, char **command);
+
+/* Dies if the command would visibly run an MPI program where that cannot find its job. */
+void program_refuse_obstacles(const char *path, char **command);

@@ -29,7 +29,7 @@ const char *environment_preloads(char *const *environment, const char *program, 
                             .library_path = environment_value(environment, prefixes[LIBRARY_PATH])};
     const char *old = environment_value(environment, prefixes[PRELOAD]); /* a nested mpiexec has already added them */
     *preloads = '\0';
-    if (search.lib && program)
+    if (search.lib && program && *program)
         search_needs(&search, search_program(&search, program, folders));
     for (const struct search_file *file = search.first; file; file = file->next)
         if (*file->stub && !list_has(old ? old : "", base_name(file->stub)))

@@ -1,7 +1,9 @@
 /* Redirects the programs that this one starts, even after `env LD_PRELOAD=libjemalloc.so.2` has replaced the module.
  * The C library's functions do not call one another through their public names, so each has its own wrapper. */
 #include "base/compiler.h"
+#include "launcher/redirect/boundary.h"
 #include "launcher/redirect/environment.h"
+#include "launcher/redirect/start.h"
 #include "launcher/redirect/texts.h"
 
 #include <dlfcn.h>
@@ -29,10 +31,12 @@ __attribute__((constructor)) static void find_next(void)
 #define NEXT(name) ((__typeof__(name) *)(next.name ? next.name : dlsym(RTLD_NEXT, #name)))
 
 /* Declares `redirected`, the environment for the program. */
-#define REDIRECT(program, folders, environment)                                   \
-    char preloads[PRELOADS_BYTES];                                                \
-    environment_preloads(COMPLETED(environment, ""), program, folders, preloads); \
-    char *const *redirected = COMPLETED(environment, preloads)
+#define REDIRECT(program, folders, environment)                                                         \
+    struct boundary boundary = {program, arguments, environment, start_variables, start_hides_tutti()}; \
+    char *const *crossed = CROSSED(&boundary);                                                          \
+    char preloads[PRELOADS_BYTES];                                                                      \
+    environment_preloads(COMPLETED(crossed, ""), program, folders, preloads);                           \
+    char *const *redirected = COMPLETED(crossed, preloads)
 
 static const char *search_path(void)
 {
@@ -55,7 +59,7 @@ EXPORTED int execvpe(const char *name, char *const arguments[], char *const envi
 
 EXPORTED int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
-    REDIRECT(NULL, NULL, environment);
+    REDIRECT("", NULL, environment);
     return NEXT(fexecve)(descriptor, arguments, redirected);
 }
 
@@ -133,9 +137,9 @@ static size_t join_command(char *text, size_t room, char *const *completed, cons
 #define ADD(part) (length += JOIN(room ? text + length : NULL, room ? room - length : 0, part))
     for (; *completed; completed++) {
         char *const *old = environ;
-        while (*old && *old != *completed)
+        while (old && *old && *old != *completed)
             old++;
-        if (*old)
+        if (old && *old)
             continue;
         ADD("export '");
         for (const char *letter = *completed; *letter; letter++)
@@ -145,13 +149,15 @@ static size_t join_command(char *text, size_t room, char *const *completed, cons
     return ADD(command) + 1;
 }
 
-#define REDIRECT_SHELL(command)                                  \
-    char *const *completed = COMPLETED(environ, "");             \
-    if ((command) && completed != environ) {                     \
-        size_t room = join_command(NULL, 0, completed, command); \
-        char *text = __builtin_alloca(room);                     \
-        join_command(text, room, completed, command);            \
-        (command) = text;                                        \
+#define REDIRECT_SHELL(command)                                               \
+    struct boundary boundary = {"sh", NULL, environ, start_variables, false}; \
+    char *const *crossed = CROSSED(&boundary);                                \
+    char *const *completed = COMPLETED(crossed, "");                          \
+    if ((command) && completed != environ) {                                  \
+        size_t room = join_command(NULL, 0, completed, command);              \
+        char *text = __builtin_alloca(room);                                  \
+        join_command(text, room, completed, command);                         \
+        (command) = text;                                                     \
     }
 
 EXPORTED int system(const char *command)

@@ -6,18 +6,24 @@
  * it calls no function that needs the C library initialised, or that a sanitizer intercepts. */
 #include "launcher/redirect/start.h"
 
+#include "launcher/redirect/boundary.h"
 #include "launcher/redirect/environment.h"
 #include "launcher/redirect/module.h"
 #include "launcher/redirect/search.h"
 #include "launcher/redirect/texts.h"
 
+#include <signal.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
 #pragma weak _r_debug /* only glibc has it */
 
 char start_lib[PATH_MAX], start_library_path[ARG_MAX];
 
+char **start_variables;
+
 static char preloads[PRELOADS_BYTES];
+static uint64_t first_root;
 
 static void print_error(const char *before, const char *name, const char *after)
 {
@@ -116,6 +122,54 @@ static bool is_under_valgrind(void)
     return false;
 }
 
+static uint64_t identify_root(void)
+{
+    struct statx root;
+    if (syscall(SYS_statx, AT_FDCWD, "/", AT_STATX_DONT_SYNC, STATX_INO, &root) != 0)
+        return 0;
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it cannot see `syscall` write
+    return mix64(root.stx_ino) ^ root.stx_dev_major ^ (uint64_t)root.stx_dev_minor << 32;
+}
+
+static bool runs(char *path)
+{
+    long child = syscall(SYS_clone, (long)SIGCHLD, 0L, 0L, 0L, 0L);
+    if (child == 0) {
+        syscall(SYS_close, STDERR_FILENO);
+        syscall(SYS_execve, path, (char *[]){path, NULL}, (char *[]){NULL});
+        syscall(SYS_exit_group, 1);
+    }
+    int status = 1;
+    if (child > 0)
+        syscall(SYS_wait4, child, &status, 0, NULL);
+    return status == 0;
+}
+
+bool start_hides_tutti(void)
+{
+    char path[PATH_MAX];
+    if (!*start_lib)
+        return false;
+    JOIN(path, sizeof path, start_lib, REDIRECT_FOLDER "/" REDIRECT_MODULE);
+    if (syscall(SYS_faccessat, AT_FDCWD, path, F_OK) != 0)
+        return true;
+    JOIN(path, sizeof path, start_lib, "/tutti/load-check");
+    return identify_root() != first_root && !runs(path);
+}
+
+static void save_variables(char *const *environment)
+{
+    static char *saved[256], texts[ARG_MAX];
+    size_t count = 0, used = 0;
+    for (; *environment && count < COUNT_OF(saved) - 1; environment++)
+        if ((boundary_is_job_variable(*environment) || text_after(*environment, REDIRECT_VARIABLE "=")) &&
+            length_before(*environment, '\0') < sizeof texts - used) {
+            saved[count++] = texts + used;
+            used += 1 + JOIN(texts + used, sizeof texts - used, *environment);
+        }
+    start_variables = environment_value(saved, "TUTTI_SIZE=") ? saved : NULL;
+}
+
 /* glibc passes these to constructors. */
 __attribute__((constructor)) static void start(int count UNUSED, char **arguments, char **environment)
 {
@@ -125,6 +179,8 @@ __attribute__((constructor)) static void start(int count UNUSED, char **argument
     const char *search_path = environment_value(environment, "LD_LIBRARY_PATH="), *other = NULL;
     JOIN(start_lib, sizeof start_lib, lib);
     JOIN(start_library_path, sizeof start_library_path, search_path ? search_path : "");
+    save_variables(environment);
+    first_root = identify_root();
     /* With --trace-children, valgrind's launcher runs between the two starts, and must pass the preloads on. */
     if (!*arguments || !text_after(base_name(*arguments), "valgrind"))
         take_preloads(environment_value(environment, "LD_PRELOAD="));

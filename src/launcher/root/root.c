@@ -15,6 +15,7 @@
 #include "launcher/monitor/ps_server.h"
 #include "launcher/monitor/report.h"
 #include "launcher/root/console.h"
+#include "launcher/root/exchange.h"
 #include "launcher/root/output.h"
 #include "launcher/root/spawned.h"
 #include "launcher/tree/branches.h"
@@ -234,6 +235,17 @@ static void on_host_message(const struct control_message *message, const char *n
     }
 }
 
+static void on_active(const struct control_message *message)
+{
+    log_line(LOG_DETAIL, "rank %d has %s MPI", message->rank, message->value ? "started" : "finalized");
+    bool needs_all;
+    char *mismatch = exchange_on_active(message, &needs_all);
+    if (mismatch)
+        verdict_fail(&verdict, 1, mismatch);
+    for (int rank = 0; needs_all && rank < launch.map.size; rank++)
+        verdict_on_message(&verdict, &ranks[rank], &(struct control_message){CONTROL_NEEDED, .value = message->value});
+}
+
 static void on_rank_message(struct control_message message)
 {
     message.host = map_host_of(&launch.map, message.rank);
@@ -243,6 +255,8 @@ static void on_rank_message(struct control_message message)
         branches_send(name_store_answer(&names, &published, &message));
     } else if (message.kind == CONTROL_CALL_PROFILE || message.kind == CONTROL_RANK_PROFILE) {
         report_on_message(&launch, &message);
+    } else if (message.kind == CONTROL_FENCE) {
+        exchange_on_fence(&launch, &message);
     } else if (message.kind == CONTROL_USAGE) {
         ps_server_forward(&message);
     } else if (message.kind == CONTROL_INPUT_TAKEN) {
@@ -250,7 +264,7 @@ static void on_rank_message(struct control_message message)
             read_input();
     } else if (message.kind != CONTROL_SPAWN_FAILED || !supervision->ignores_spawned) {
         if (message.kind == CONTROL_ACTIVE)
-            log_line(LOG_DETAIL, "rank %d has %s MPI", message.rank, message.value ? "started" : "finalized");
+            on_active(&message);
         else if (message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED)
             log_line(supervision->shows_statuses ? LOG_ALWAYS : LOG_DETAIL, "rank %d has ended with %s %d",
                      message.rank, message.kind == CONTROL_EXITED ? "status" : "signal", message.value);

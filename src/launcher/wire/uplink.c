@@ -3,17 +3,13 @@
  * acknowledged. */
 #include "launcher/wire/channel.h"
 #include "launcher/wire/loop.h"
+#include "net/tcp_owner.h"
 
 #include <netdb.h>
 #include <netinet/in.h>
-
-#include <linux/inet_diag.h>
-#include <linux/netlink.h>
-#include <linux/sock_diag.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { BEAT_MS = 3000, BEATS_UNANSWERED = 6 }; /* about as long as a control socket waits for a silent host */
 enum { RETRANSMISSIONS = 4 };                  /* more in a row than a lossy link causes */
@@ -36,27 +32,14 @@ static uint8_t parse_endpoint(const char *host, const char *port, uint32_t addre
     return family;
 }
 
-static struct {
-    struct nlmsghdr header;
-    struct inet_diag_req_v2 socket;
-} question = {{.nlmsg_len = sizeof question, .nlmsg_type = SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
-              {.sdiag_protocol = IPPROTO_TCP, .id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
+static struct inet_diag_sockid ends; /* of sshd's connection */
+static uint8_t family;
 
-/* Of sshd's connection, since the last acknowledgement. */
+/* Since the last acknowledgement. */
 static int count_retransmissions(void)
 {
-    struct {
-        struct nlmsghdr header;
-        struct inet_diag_msg socket;
-    } answer;
-    int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-    if (kernel < 0)
-        return 0;
-    bool known = write(kernel, &question, sizeof question) > 0 &&
-                 read(kernel, &answer, sizeof answer) == sizeof answer &&
-                 answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
-    close(kernel);
-    return known ? answer.socket.idiag_retrans : 0;
+    struct inet_diag_msg connection;
+    return tcp_describe(family, ends, &connection) ? connection.idiag_retrans : 0;
 }
 
 static void on_beat(int descriptor UNUSED, short what UNUSED, void *argument)
@@ -78,8 +61,7 @@ void uplink_watch(struct channel *parent)
     char client[64], client_port[8], server[64], server_port[8];
     if (!connection || sscanf(connection, "%63s %7s %63s %7s", client, client_port, server, server_port) != 4)
         return;
-    struct inet_diag_sockid *id = &question.socket.id;
-    question.socket.sdiag_family = parse_endpoint(client, client_port, id->idiag_dst, &id->idiag_dport);
-    if (parse_endpoint(server, server_port, id->idiag_src, &id->idiag_sport))
+    family = parse_endpoint(client, client_port, ends.idiag_dst, &ends.idiag_dport);
+    if (parse_endpoint(server, server_port, ends.idiag_src, &ends.idiag_sport))
         loop_set_timer(event_new(loop, -1, EV_PERSIST, on_beat, parent), BEAT_MS);
 }
