@@ -22,6 +22,7 @@ def constant(name: str, c_type: str, value: str) -> str:
 
 def header(abi: str, chapters: list[Chapter]) -> str:
     functions = [function for chapter in chapters for function in chapter.functions if "hook" not in function.flags]
+    before, after = (API / "abi" / "partitioned.h").read_text().split("/* PROTOTYPES */\n")
     return "\n".join([
         "/* The C interface of MPI, as Tutti provides it. Generated from its API tables. */",
         "#ifndef TUTTI_MPI_H\n#define TUTTI_MPI_H\n\n#include <stdint.h>\n",
@@ -30,8 +31,10 @@ def header(abi: str, chapters: list[Chapter]) -> str:
         (API / "abi" / "callbacks.h").read_text(),
         *(constant(*row) for row in read_constants(API / "constants.txt", abi)),
         "",
+        before,
         *(prototype(function, prefix) + ";" for prefix in ("MPI_", "PMPI_") for function in functions),
         *["", (API / "abi" / "darray.h").read_text()] * (abi == "standard"),
+        after,
         "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n",
     ])
 
