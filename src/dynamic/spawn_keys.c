@@ -87,6 +87,31 @@ static int list_assignments(struct words *assignments, const struct info *keys)
     return MPI_SUCCESS;
 }
 
+static char **list_placement(const struct info *keys)
+{
+    /* Open MPI's keys, and the names that its version 5 has for them. */
+    static const char *const names[][2] = {{"add-hostfile", "PMIX_ADD_HOSTFILE"},
+                                           {"add-host", "PMIX_ADD_HOST"},
+                                           {"mapper", "PMIX_MAPPER"},
+                                           {"map_by", "PMIX_MAPBY"},
+                                           {"ppr", "PMIX_PPR"},
+                                           {"npernode"},
+                                           {"pernode"},
+                                           {"rank_by", "PMIX_RANKBY"},
+                                           {"bind_to", "PMIX_BINDTO"},
+                                           {"ompi_prefix", "PMIX_PREFIX"}};
+    struct words placement = {0};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = info_value(keys, names[i][0]);
+        value = value || !names[i][1] ? value : info_value(keys, names[i][1]);
+        if (value) {
+            words_add(&placement, names[i][0]);
+            words_add(&placement, value);
+        }
+    }
+    return placement.items;
+}
+
 int spawn_describe_program(struct spawn_program *program, struct child_program *child)
 {
     const char *path = info_value(program->info, "file");
@@ -100,8 +125,12 @@ int spawn_describe_program(struct spawn_program *program, struct child_program *
     words_add(&command, program->command);
     for (char **argument = program->arguments; argument && *argument; argument++)
         words_add(&command, *argument);
-    *child = (struct child_program){program->granted, command.items, .directory = info_value(keys, "wdir"),
-                                    .host_list = info_value(keys, "host"), .host_file = info_value(keys, "hostfile")};
+    *child = (struct child_program){program->granted,
+                                    command.items,
+                                    .directory = info_value(keys, "wdir"),
+                                    .host_list = info_value(keys, "host"),
+                                    .host_file = info_value(keys, "hostfile"),
+                                    .placement = list_placement(keys)};
     if (!error && !child->host_list && !child->host_file)
         error = check_architecture(info_value(keys, "arch"));
     if (!error)
@@ -116,6 +145,7 @@ void spawn_free_description(struct spawn_program *program, struct child_program 
         free(*assignment);
     free(child->assignments);
     free(child->command);
+    free(child->placement);
     if (program->merged)
         object_release(&program->merged->object);
 }

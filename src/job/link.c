@@ -92,6 +92,7 @@ static void pass_child_program(struct serial *serial, void *object)
     pass_optional_text(serial, &program->directory);
     pass_optional_text(serial, &program->host_list);
     pass_optional_text(serial, &program->host_file);
+    pass_list(serial, &program->placement, 0);
 }
 
 void pass_spawn_request(struct serial *serial, void *object)

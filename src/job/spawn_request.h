@@ -9,6 +9,7 @@ struct child_program {
     int ranks; /* may be 0 */
     char **command, **assignments;
     const char *directory, *host_list, *host_file; /* each may be null */
+    char **placement;                              /* the further keys that mpiexec takes, each followed by its value */
 };
 
 struct spawn_request {

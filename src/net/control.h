@@ -14,7 +14,7 @@ enum control_kind {
     CONTROL_WELCOME,  /* bytes: an agent's `struct job`, with the host's segment; or a leader's job id */
     CONTROL_OCCUPIED, /* a running process has joined as that rank, so the sender is its child, and alone */
     CONTROL_MAP,      /* asks an agent, which answers with a file of `value` stripes; from a leader, the next stripes */
-    CONTROL_SPAWNED,  /* a spawn_request to mpiexec; from there, asks the parent's agent for the spawn context */
+    CONTROL_SPAWNED,  /* a spawn_request to mpiexec; from there, joins the parent's agent, which names its host */
     CONTROL_SOCKET,   /* carries a stream socket: to an agent, the one on which the rank wants its cards */
 
     /* Cards. rank: the card's owner; value: the round. */
@@ -32,12 +32,13 @@ enum control_kind {
     CONTROL_ENDING, /* between failure detectors: the cause of the job's end has been printed */
 
     /* Away from the root, to the message's host. */
-    CONTROL_LAUNCH,       /* bytes: a launch */
-    CONTROL_START,        /* every host is ready, so the ranks are to start; value: whether they are held */
-    CONTROL_RELEASE,      /* ranks that were held in MPI_Init for a debugger may go on */
-    CONTROL_INPUT,        /* bytes for the ranks that read, or none at the end; one message is under way at a time */
-    CONTROL_OUTPUT_TAKEN, /* value: how many bytes have left the root, which is the agent's credit for more */
-    CONTROL_SIGNAL,       /* value: the signal for every rank */
+    CONTROL_LAUNCH,        /* bytes: a launch */
+    CONTROL_START,         /* every host is ready, so the ranks are to start; value: whether they are held */
+    CONTROL_RELEASE,       /* ranks that were held in MPI_Init for a debugger may go on */
+    CONTROL_INPUT,         /* bytes for the ranks that read, or none at the end; one message is under way at a time */
+    CONTROL_OUTPUT_TAKEN,  /* value: how many bytes have left the root, which is the agent's credit for more */
+    CONTROL_SIGNAL,        /* value: the signal for every rank */
+    CONTROL_SLOTS_OFFERED, /* see launcher/wire/slot_route.h */
     CONTROL_KILL,
     CONTROL_DETACH,         /* the job has ended well, so detached processes may live on; asks for a CONTROL_DONE */
     CONTROL_SWEEP,          /* asks for all that the ranks have said so far, and then a CONTROL_SWEPT */
@@ -59,6 +60,7 @@ enum control_kind {
     CONTROL_USAGE,    /* bytes: a usage */
     CONTROL_FENCE,    /* bytes: what the ranks of its host have put by PMI or PMIx; from the root, that of all hosts */
     CONTROL_VANISHED, /* its MPI program ended while active, and the script around that goes on */
+    CONTROL_SLOTS,    /* from a job that it has spawned: see launcher/wire/slot_route.h */
     CONTROL_SPAWN_FAILED, /* value: the status of a job that it has spawned */
     CONTROL_EXITED,       /* value: the status */
     CONTROL_SIGNALED,     /* value: the signal that killed it */

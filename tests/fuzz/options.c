@@ -123,11 +123,12 @@ static void put_request(int version, int universe_size, struct child_program *pr
 static void spawn_request_samples(void)
 {
     char *command[] = {"x", "y", NULL};
-    struct child_program programs[] = {{2, command, (char *[]){"A=1", NULL}, "/", "a,b", NULL},
-                                       {0, .command = command},
-                                       {1, command, .host_file = "a"},
-                                       {.ranks = 1},
-                                       {-1, .command = command}};
+    struct child_program programs[] = {
+        {2, command, (char *[]){"A=1", NULL}, "/", "a,b", NULL, (char *[]){"add-host", "b:2", "map_by", "node", NULL}},
+        {0, .command = command},
+        {1, command, .host_file = "a"},
+        {.ranks = 1},
+        {-1, .command = command}};
     put_request(WIRE_VERSION, 9, programs, 3), cut(), put_text("c"), sample("3 ranks on 3 hosts");
     put_request(WIRE_VERSION, 0, programs + 1, 1), sample("has no ranks");
     put_text("%30s", "no request"), sample("has not arrived");

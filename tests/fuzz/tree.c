@@ -92,7 +92,6 @@ struct launch plain_launch(void)
                            .environment = variables,
                            .programs = programs,
                            .program_count = 2,
-                           .spawn_context = {"a\0b", 3},
                            .root_host = "r",
                            .remote_command = "ssh",
                            .mpiexec = "mpiexec",

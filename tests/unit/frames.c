@@ -75,7 +75,6 @@ static void a_launch_arrives_whole_or_not_at_all(void **state UNUSED)
                           .environment = (char *[]){"A=1", NULL},
                           .programs = programs,
                           .program_count = 2,
-                          .spawn_context = {"a\0b", 3},
                           .root_host = "r",
                           .remote_command = "ssh",
                           .mpiexec = "mpiexec",

@@ -303,6 +303,9 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
     case CONTROL_NAME_ANSWER:
         links_answer_name(message);
         break;
+    case CONTROL_SLOTS_OFFERED:
+        links_offer_slots(*message);
+        break;
     case CONTROL_SWEEP:
         links_drain();
         send_to_root(CONTROL_SWEPT, has_traced_rank(), "");

@@ -11,6 +11,7 @@
 #include "job/link.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/wire/loop.h"
+#include "launcher/wire/slot_route.h"
 #include "net/local_socket.h"
 
 #include <errno.h>
@@ -30,7 +31,8 @@ struct rank_link {
     struct bufferevent *answers; /* to its requests for cards; or NULL */
     pid_t pid;
     int grace_ms;
-    bool spawned; /* it is no rank's, but that of a spawned job's root */
+    int spawned; /* it is no rank's, but that of a spawned job's root: which of those, from 1 */
+    int parent_rank;
     struct list among_spawned;
 };
 
@@ -115,6 +117,8 @@ static void close_link(struct rank_link *link)
     event_free(link->readable);
     close(descriptor);
     if (link->spawned) {
+        slot_route_up(root, link->parent_rank, link->spawned,
+                      &(struct control_message){.value = SLOTS_ENDED, "", .length = 1}, -1);
         list_remove(&link->among_spawned);
         spawned_job_ended();
     }
@@ -162,13 +166,6 @@ static void welcome(struct rank_link *link, struct rank_slot *slot)
         list_remove(&round->link);
         free(round);
     }
-}
-
-static int share_bytes(const void *bytes, size_t length)
-{
-    int file = or_die(shared_file_create("tutti-hosts"), "make shared memory");
-    or_die(write(file, bytes, length) == (ssize_t)length ? 0 : -1, "share the list of hosts");
-    return file;
 }
 
 static void send_map(struct rank_link *link)
@@ -250,14 +247,22 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
         channel_send(root, message);
 }
 
-static void welcome_spawned_job(struct rank_link *link)
+static void welcome_spawned_job(struct rank_link *link, int parent_rank)
 {
-    link->spawned = true;
+    static int count;
+    link->spawned = count = count % INT_MAX + 1;
+    link->parent_rank = parent_rank;
     list_append(&spawned_jobs, &link->among_spawned);
-    int file = share_bytes(launch->spawn_context.bytes, launch->spawn_context.length);
     const char *host = launch->hosts->login.name;
-    answer(link, (struct control_message){CONTROL_SPAWNED, .bytes = host, .length = strlen(host)}, file);
-    close(file);
+    answer(link, (struct control_message){CONTROL_SPAWNED, .bytes = host, .length = strlen(host)}, -1);
+}
+
+void links_offer_slots(struct control_message offer)
+{
+    int number = slot_route_step(&offer, &offer.rank);
+    LIST_FOR_EACH(item, &spawned_jobs)
+        if (CONTAINER_OF(item, struct rank_link, among_spawned)->spawned == number)
+            slot_route_send(event_get_fd(CONTAINER_OF(item, struct rank_link, among_spawned)->readable), offer);
 }
 
 bool links_have_spawned_jobs(void)
@@ -292,7 +297,7 @@ static void on_first_message(struct rank_link *link, const struct control_messag
         die("process %d says that it is rank %d, which is not on this host; " LINK_VARIABLE " must not be changed",
             link->pid, message->rank);
     if (message->kind == CONTROL_SPAWNED)
-        welcome_spawned_job(link);
+        welcome_spawned_job(link, message->rank);
     else if (is_occupied(&slots[local_rank]))
         answer(link, (struct control_message){.kind = CONTROL_OCCUPIED}, -1);
     else if (message->kind == CONTROL_ABORT)
@@ -307,6 +312,8 @@ static void on_message(struct rank_link *link, const struct control_message *mes
         on_rank_message(link, *message, descriptor);
     else if (!link->spawned)
         on_first_message(link, message);
+    else if (message->kind == CONTROL_SLOTS)
+        slot_route_up(root, link->parent_rank, link->spawned, message, descriptor);
     else if (message->kind == CONTROL_SPAWN_FAILED)
         channel_send(root, *message);
 }

@@ -32,6 +32,7 @@ void links_retire(int local_rank, bool has_succeeded);
 
 /* The jobs that this host's ranks have spawned, and that still run. The end of each calls links_open's `ended`. */
 bool links_have_spawned_jobs(void);
+void links_offer_slots(struct control_message offer);
 void links_signal_spawned_jobs(int signal);
 
 /* The rank's MPI program, which may be the child of a script; else the rank's own process; or 0. */

@@ -234,8 +234,8 @@ static struct source source_of(const struct program_options *program, struct sou
 static struct source inherit_pool(const struct hosts *hosts)
 {
     for (int i = 0; i < hosts->count; i++)
-        hosts_intern(&pool, hosts->items[i])->used = hosts_intern(&named, hosts->items[i])->used =
-            hosts->items[i]->used;
+        if (!hosts_intern(&named, hosts->items[i])->excluded)
+            hosts_intern(&pool, hosts->items[i]);
     struct host *own = hosts->count ? NULL : hosts_find(&pool, "localhost");
     if (own)
         hosts_intern(&named, own)->used = own->used = 1; /* the parent has a slot */
@@ -376,7 +376,8 @@ const struct plan *planner_make(const struct options *options)
     if (!options->parents_hosts.count)
         read_allocation();
     choose_policies(options);
-    if (!options->dry_run && !options->all_here && !granted.count && text_after(allocation_remote_command(), "ssh"))
+    if (!options->dry_run && !options->all_here && !granted.count && !options->parents_hosts.count &&
+        text_after(allocation_remote_command(), "ssh"))
         own_names_allow_resolver(); /* which ssh would ask too */
     if (policies->rank_file)
         place_by_file(options);
@@ -387,7 +388,7 @@ const struct plan *planner_make(const struct options *options)
     describe_hosts(options->all_here);
     if (!policies->rank_file)
         describe_bindings(&options->parents_hosts);
-    plan.spawn_context = spawn_context_encode(options, &named);
+    plan.spawn_context = spawn_context_encode(options, policies, &named);
 
     if (options->preloads && (plan.host_count > 1 || !plan.hosts->local))
         die("mpiexec copies no files to other hosts; use a shared folder, or copy them first with scp or sbcast, and "

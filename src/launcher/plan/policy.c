@@ -185,7 +185,7 @@ static bool rank_by(struct policy *policy, char *text)
 static bool bind_to(struct policy *policy, char *text)
 {
     struct binding *binding = &policy->binding;
-    const char *word = strsep(&text, ":");
+    const char *word = spelt_out(strsep(&text, ":"), PART_WORDS);
     enum topology_level level = text_is_among(word, "slot") ? LEVEL_CORE
                                 : text_is_among(word, "rr") ? LEVEL_THREAD
                                                             : level_named(word);

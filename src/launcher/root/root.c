@@ -152,6 +152,7 @@ static void start_ranks(void)
 {
     started = true;
     log_line(LOG_STEP, "starting %d ranks", launch.map.size);
+    spawned_on_start();
     holding = MPIR_being_debugged;
     send_to_agents(CONTROL_START, holding);
     read_input();
@@ -257,6 +258,8 @@ static void on_rank_message(struct control_message message)
         report_on_message(&launch, &message);
     } else if (message.kind == CONTROL_FENCE) {
         exchange_on_fence(&launch, &message);
+    } else if (message.kind == CONTROL_SLOTS) {
+        spawned_on_slots(&message);
     } else if (message.kind == CONTROL_USAGE) {
         ps_server_forward(&message);
     } else if (message.kind == CONTROL_INPUT_TAKEN) {
@@ -268,7 +271,10 @@ static void on_rank_message(struct control_message message)
         else if (message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED)
             log_line(supervision->shows_statuses ? LOG_ALWAYS : LOG_DETAIL, "rank %d has ended with %s %d",
                      message.rank, message.kind == CONTROL_EXITED ? "status" : "signal", message.value);
-        ended_ranks += message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED;
+        if (message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED) {
+            ended_ranks++;
+            spawned_free_slot(message.host);
+        }
         ranks[message.rank].rank = message.rank;
         ranks[message.rank].host = launch_host_name(&launch, message.host);
         verdict_on_message(&verdict, &ranks[message.rank], &message);
@@ -454,7 +460,7 @@ int root_run(const struct plan *plan)
     grace = evtimer_new(loop, on_grace_over, NULL);
     deadline = loop_count_down(plan->timeout, on_timeout, (void *)&plan->timeout);
     loop_watch_signals(&passed, on_signal);
-    spawned_watch_agent();
+    spawned_open(plan, &launch.map);
     console_open(on_output_failure, finish_if_done);
     if (supervision->pid_file)
         output_report(supervision->pid_file, format_text("%d\n", getpid()));

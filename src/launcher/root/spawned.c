@@ -9,6 +9,8 @@
 #include "job/spawn_request.h"
 #include "launcher/plan/mca_compatibility.h"
 #include "launcher/plan/spawn_context.h"
+#include "launcher/root/slot_ledger.h"
+#include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
 #include "net/local_socket.h"
 
@@ -21,6 +23,10 @@
 #include <unistd.h>
 
 static int parent = -1, agent = -1, parent_rank;
+static const struct options *own_options;
+static const struct rank_map *map;
+static struct spawn_request request;
+static struct hosts added;
 
 static bool parent_takes(const char *why)
 {
@@ -48,7 +54,6 @@ static void read_request(struct options *options)
 {
     char header[CONTROL_HEADER_BYTES];
     struct control_message message = {0};
-    struct spawn_request request = {0};
     if (fread(header, sizeof header, 1, stdin) == 1)
         control_parse(header, sizeof header, CONTROL_LONG_BYTES_LIMIT, &message);
     if (message.kind == CONTROL_SPAWNED && message.value != WIRE_VERSION)
@@ -73,20 +78,81 @@ static void read_request(struct options *options)
                                      .command = child->command};
         free(child->assignments);
     }
-    free(request.programs);
 }
 
-/* `own_host` is the name by which the parents' job knows this host. */
-static void read_spawn_context(int file, const char *own_host, struct options *options)
+static void tell_ledger(enum slot_verb verb, struct blob payload)
 {
-    struct blob context = {.length = (size_t)or_die((int)lseek(file, 0, SEEK_END), "read the list of hosts")};
-    context.bytes = allocate(context.length, 1);
-    context.length = (size_t)or_die((int)pread(file, context.bytes, context.length, 0), "read the list of hosts");
-    close(file);
-    words_add(&options->owned, context.bytes);
-    words_add(&options->owned, own_host);
-    own_names_add(own_host);
-    job_check_intact(spawn_context_apply(context, options));
+    struct blob all = slot_route_join("", payload);
+    slot_route_send(agent, (struct control_message){CONTROL_SLOTS, .value = verb, all.bytes, .length = all.length});
+    free(all.bytes);
+    free(payload.bytes);
+}
+
+static struct blob decimal(int64_t number)
+{
+    char *text = format_text("%d", (int)min64(number, INT_MAX));
+    return (struct blob){text, strlen(text) + 1};
+}
+
+static void read_spawn_context(struct options *options)
+{
+    int64_t wanted = 0;
+    for (int i = 0; i < options->program_count; i++)
+        wanted += options->programs[i].ranks;
+    tell_ledger(SLOTS_WANTED, decimal(wanted));
+    struct control_buffer answer;
+    int file;
+    if (!link_receive(agent, &answer, &file))
+        die("cannot join the parents' job: %s", reason_of_start(errno));
+    struct blob offer = slot_route_receive(&answer.message, file);
+    words_add(&options->owned, offer.bytes);
+    job_check_intact(offer.length && spawn_context_apply((struct blob){offer.bytes + 1, offer.length - 1}, options));
+}
+
+/* The children go to the added hosts, unless they have been given others. */
+static char *add_hosts(struct options *options, struct program_options *program, const char *value, bool is_file)
+{
+    struct hosts hosts = {0}, *pool = &options->parents_hosts;
+    char *problem = (is_file ? hosts_read_file : hosts_parse_list)(&hosts, value, pool);
+    for (int i = 0; agent >= 0 && i < hosts.count; i++) {
+        struct host *host = hosts_intern(pool, hosts_intern(&added, hosts.items[i]));
+        host->slots = hosts.items[i]->slots;
+        host->counted |= hosts.items[i]->counted;
+        host->excluded = false;
+    }
+    hosts_clear(&hosts);
+    if (!program->host_list && !program->host_file)
+        *(is_file ? &program->host_file : &program->host_list) = value;
+    return problem;
+}
+
+static char *take_key(struct options *options, struct program_options *program, const char *key, const char *value)
+{
+    if (text_is_among(key, "add-host add-hostfile"))
+        return add_hosts(options, program, value, text_is_among(key, "add-hostfile"));
+    if (text_is_among(key, "map_by rank_by bind_to ppr"))
+        return policy_set(&options->policy, key, key, value);
+    if (text_is_among(key, "npernode"))
+        return policy_set(&options->policy, "per_host", key, value);
+    if (text_is_among(key, "pernode") && (text_is_among(value, "yes true") || strtol(value, NULL, 10)))
+        return policy_set(&options->policy, "per_host", key, "1");
+    if (text_is_among(key, "mapper") && text_is_among(value, "seq"))
+        return policy_set(&options->policy, "map_by", key, value);
+    if (text_is_among(key, "ompi_prefix"))
+        options->prefix = value;
+    return NULL;
+}
+
+static void take_keys(struct options *options)
+{
+    for (int i = 0; i < options->program_count; i++) {
+        for (char **key = request.programs[i].placement; key[0] && key[1]; key += 2) {
+            char *problem = take_key(options, &options->programs[i], key[0], key[1]);
+            if (problem)
+                die("%s", problem);
+        }
+        options->programs[i].policy = policy_end_program(&options->policy);
+    }
 }
 
 static void join_agent(struct options *options)
@@ -96,12 +162,12 @@ static void join_agent(struct options *options)
         return;
     or_die(agent, "reach the parents' mpiexec");
     setpgid(0, 0); /* from now on the agent passes on signals, also once the spawning rank has ended */
-    struct control_message request = {CONTROL_SPAWNED, parent_rank, .value = WIRE_VERSION};
     struct control_buffer answer;
-    int file = -1;
-    if (!link_send(agent, request, -1) || !link_receive(agent, &answer, &file))
+    if (!link_send(agent, (struct control_message){CONTROL_SPAWNED, parent_rank, .value = WIRE_VERSION}, -1) ||
+        !link_receive(agent, &answer, NULL))
         die("cannot join the parents' job: %s", reason_of_start(errno));
-    read_spawn_context(file, duplicate_text(answer.message.bytes), options);
+    own_names_add(answer.message.bytes); /* by which the parents' job knows this host */
+    read_spawn_context(options);
     /* The spawning rank may be bound, but its agent has all the CPUs of the job. */
     struct cpu_mask cpus;
     if (sched_getaffinity(local_peer(agent), sizeof cpus, cpus.sets) == 0)
@@ -134,16 +200,66 @@ void spawned_read_options(struct options *options)
     mca_take_environment();
     mca_resolve();
     join_agent(options);
+    take_keys(options);
+    own_options = options;
 }
 
-/* The agents of this job end their ranks when they lose their root. */
-static void on_agent_lost(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+static void pass_offer_down(struct control_message offer)
 {
-    _exit(EXIT_FAILURE);
+    struct control_message rest = offer;
+    if (slot_route_step(&rest, &offer.rank) < 0 || offer.rank < 0 || offer.rank >= map->size)
+        return;
+    offer.host = map_host_of(map, offer.rank);
+    branches_send(offer);
 }
 
-void spawned_watch_agent(void)
+static void on_agent_readable(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    struct control_buffer buffer;
+    int file;
+    if (!link_receive(agent, &buffer, &file))
+        _exit(EXIT_FAILURE); /* the agents of this job end their ranks when they lose their root */
+    struct blob offer = slot_route_receive(&buffer.message, file);
+    pass_offer_down((struct control_message){CONTROL_SLOTS_OFFERED, .bytes = offer.bytes, .length = offer.length});
+    free(offer.bytes);
+}
+
+void spawned_open(const struct plan *plan, const struct rank_map *own_map)
+{
+    map = own_map;
+    if (agent < 0) {
+        slot_ledger_open(plan, pass_offer_down);
+        return;
+    }
+    loop_watch(agent, EV_READ, on_agent_readable, NULL);
+    struct hosts taken = {0};
+    for (const struct plan_host *host = plan->hosts; host < plan->hosts + plan->host_count; host++) {
+        const struct host *known = hosts_find(&own_options->parents_hosts, host->name);
+        hosts_intern(&taken,
+                     &(struct host){.name = known ? known->name : (char *)host->name, .used = host->rank_count});
+    }
+    tell_ledger(SLOTS_TAKEN, serialize(pass_hosts, &taken));
+    hosts_clear(&taken);
+}
+
+void spawned_on_start(void)
+{
+    if (added.count) /* only now, since a host that cannot be reached would spoil later spawns */
+        tell_ledger(SLOTS_ADDED, serialize(pass_hosts, &added));
+}
+
+void spawned_on_slots(const struct control_message *message)
 {
     if (agent >= 0)
-        loop_watch(agent, EV_READ, on_agent_lost, NULL);
+        slot_route_send(agent, *message);
+    else
+        slot_ledger_on_message(message);
+}
+
+void spawned_free_slot(int host)
+{
+    if (agent >= 0)
+        tell_ledger(SLOT_FREED, decimal(host));
+    else
+        slot_ledger_free_own(host);
 }

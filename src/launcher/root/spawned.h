@@ -2,12 +2,17 @@
 #pragma once
 
 #include "launcher/plan/options.h"
+#include "net/control.h"
 
 /* Takes the place of options_parse. */
 void spawned_read_options(struct options *options);
 
-/* Has the event loop end this job when the parents' agent is gone. Like the next, it does nothing in other jobs. */
-void spawned_watch_agent(void);
+/* In any job, once the loop is open: keeps account of the slots, for the jobs that will be spawned. A spawned job also
+ * ends when the parents' agent is gone. */
+void spawned_open(const struct plan *plan, const struct rank_map *map);
+void spawned_on_start(void);
+void spawned_on_slots(const struct control_message *message);
+void spawned_free_slot(int host);
 
 /* Tells the parent, or else its agent, that the job has failed. True if the spawning call returns `why`, which then
  * needs no printing. */

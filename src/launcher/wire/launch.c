@@ -57,7 +57,6 @@ struct launch launch_of_plan(const struct plan *plan)
                             .environment = environ,
                             .programs = plan->programs,
                             .program_count = plan->program_count,
-                            .spawn_context = plan->spawn_context,
                             .parent_port = plan->parent_port,
                             .root_host = own_name,
                             .root_pid = getpid(),
@@ -161,7 +160,6 @@ static void pass_launch(struct serial *serial, void *object)
     launch->programs =
         pass_array(serial, launch->programs, &launch->program_count, 1, sizeof *launch->programs, pass_program);
 
-    pass_blob(serial, &launch->spawn_context);
     pass_optional_text(serial, &launch->parent_port);
     pass_text(serial, &launch->root_host);
     pass_int(serial, &launch->root_pid, 0, INT_MAX);

@@ -22,7 +22,6 @@ struct launch {
     char **environment;
     struct plan_program *programs;
     int program_count;
-    struct blob spawn_context;
     const char *parent_port, *root_host;
     int root_pid;
 
