@@ -40,7 +40,7 @@ _tutti_offer_setting() {
 # _tutti_offer_value FORM HELP
 _tutti_offer_value() {
     case $1 in
-    FILE | PATTERN) _filedir ;;
+    FILE | '[FILE]' | PATTERN) _filedir ;;
     DIR) _filedir -d ;;
     HOST*) _tutti_offer -A hostname ;;
     COMMAND) _tutti_offer_program ;;

@@ -115,6 +115,7 @@ refuses 1 "not 'KILL'" mpiexec --forward-signals KILL true
 exits 0 mpiexec.hydra -n 1 -tune cluster.dat -check_mpi libVTmc.so -rmk user -gpus-per-proc auto printenv TUTTI_CHECK
 prints true
 refuses 1 '-ilp64 is not supported: .*build the program' mpiexec -ilp64 true
+refuses 1 '-cpu-bind .*--rankfile' mpiexec -cpu-bind list:0:1 true
 refuses 1 'nearest is -hostfile' mpiexec --hostfiel a true
 refuses 1 "unknown option '-z'; .mpiexec --help" mpiexec -z true
 refuses 1 "unknown option '--colourful'; .mpiexec --help" mpiexec --colourful true

@@ -134,6 +134,7 @@ const struct option option_table[] = {
      .key = "map_by"},
     {"--use-hwthread-cpus", "", "hardware threads count as cores", apply_policy, .fixed = ":hwtcpus", .key = "map_by"},
     {"--cpus-per-proc --cpus-per-rank", "N", "*N* cores for each rank", apply_policy, .key = "width"},
+    {"-cpu-bind", "N", "the same; in place of its `list:`, use `--rankfile`", apply_depth, .key = "width"},
     {"--cpu-set --cpu-list --slot-list", "CORES", "stay within these", apply_policy, .key = "cpu_set"},
 
     {HEADING("Input and output")},
@@ -265,7 +266,6 @@ const struct option option_table[] = {
     {"--max-vm-size -order-nodes -rankmap", "[VALUE]",
      "list the hosts in the wanted order with `-machinefile`, or each rank's with `--rankfile`",
      .apply = apply_refusal},
-    {"-cpu-bind", "[VALUE]", "give each rank its cores with `--cpus-per-proc` or `--rankfile`", .apply = apply_refusal},
     {"-gpus-per-proc -g -gpu-subdevs-per-proc", "N",
      "unless it is `auto`, start the program from a script that sets `CUDA_VISIBLE_DEVICES` by `TUTTI_LOCAL_RANK`",
      .apply = apply_gpu_count},
@@ -330,7 +330,8 @@ void options_print_help(void)
         option_next_name(&names, first);
         option_next_name(&names, second);
         /* Only a short form is worth the room. */
-        bool has_short = *second && (strlen(first) <= 3 || strlen(second) <= 3);
+        bool has_short =
+            *second && (strlen(first) <= 3 || strlen(second) <= 3) && strlen(second) + strlen(option->value) < 19;
         int width = printf("  %s%s%s", first, has_short ? ", " : "", has_short ? second : "");
         printf(" %-*s %s\n", 25 - width, option->value, option->help);
     }

@@ -63,6 +63,13 @@ char *apply_policy(struct parser *parser, const char *value)
     return policy_set(&parser->options.policy, parser->option->key, parser->typed, value);
 }
 
+char *apply_depth(struct parser *parser, const char *value)
+{
+    return text_after(value, "list:")
+               ? problem_unless(parser, false, "a count; list cores in a --rankfile instead", value)
+               : apply_policy(parser, value);
+}
+
 char *apply_machine_file(struct parser *parser, const char *path)
 {
     parser->program.host_file = path;
