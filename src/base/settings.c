@@ -37,6 +37,8 @@ const struct setting setting_table[] = {
     {"remote_command", SETTING_TEXT, settings.remote_command, "auto",
      "The command, with its options, that mpiexec reaches other hosts with. With auto, the scheduler's, or else ssh.",
      NULL},
+    {"remote_arguments", SETTING_TEXT, settings.remote_arguments, "",
+     "Further arguments for the remote command, unless that is a scheduler's. Quotes group words.", NULL},
     {"fan_out", SETTING_INTEGER, &settings.fan_out, "32", "How many other hosts each host starts.", NULL},
     {"launch_timeout", SETTING_INTEGER, &settings.launch_timeout, "30",
      "Seconds that a host has to answer when a job starts. 0 is no limit.", NULL},
