@@ -120,6 +120,21 @@ static char *as_installed_command(const char *value)
     return duplicate_text(value);
 }
 
+/* Hydra's variables also serve srun, for which Slurm adds a word, and sites others. ssh has no long option. */
+static char *as_remote_arguments(const char *value)
+{
+    static const char slurms[] = "--external-launcher";
+    const char *command = getenv("TUTTI_REMOTE_COMMAND");
+    char *text = format_text(" %s", value);
+    for (char *word; (word = strstr(text, slurms));)
+        memset(word, ' ', strlen(slurms));
+    bool is_for_srun =
+        strstr(text, " --") && !*value_of("plm_rsh_args plm_ssh_args", "") && (!command || strstr(command, "ssh"));
+    char *arguments = is_for_srun ? NULL : duplicate_text(text_trim(text));
+    free(text);
+    return arguments;
+}
+
 /* A scheduler is found without being named. */
 static char *as_launcher(const char *value)
 {
@@ -179,6 +194,9 @@ static const struct meaning {
     {"plm_rsh_agent plm_ssh_agent orte_rsh_agent",
      "HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC", "remote_command",
      .translate = as_installed_command},
+    {"plm_rsh_args plm_ssh_args",
+     "HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_LAUNCH_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", "remote_arguments",
+     .translate = as_remote_arguments},
     {"plm", "", .option = "-launcher", .translate = as_plm},
     {"", "HYDRA_LAUNCHER HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP", .option = "-launcher", .translate = as_launcher},
     {"plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "", "fan_out", .prefix = "2147483647", .translate = if_on},
