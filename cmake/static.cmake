@@ -14,7 +14,7 @@ set(objects $<TARGET_OBJECTS:internals_standard> $<TARGET_OBJECTS:static_parts>)
 # The priority 100 makes the library's constructors run before all of the program's, and its destructors after.
 add_custom_command(OUTPUT ${archive}
                    COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -Wl,--force-group-allocation,--build-id=none -o tutti.o
-                           ${objects} $<TARGET_FILE:common> ${sodium}
+                           ${objects} $<TARGET_FILE:common> $<FILTER:${sodium},INCLUDE,[.]a$>
                    COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=MPI* --keep-global-symbol=PMPI*
                            --keep-global-symbol=tutti_* --localize-hidden
                            --rename-section .text=${section} --rename-section .text.unlikely=${section}
