@@ -26,7 +26,7 @@ echo h2:2 >added
 gets 'failed, h1, h2, h1, h2' '-host head:1 -n 1' add-host=nowhere 1 add-host=h1:2 1 add-hostfile=added 1 1 1
 gets 'h1, head' '-host head:2 -n 1' host=h1:2 1 1
 gets 'head h1 head, head h1, failed' '-host head:9,h1:9 -n 1' map_by=node 3 pernode=true 2 map_by=chance 1
-gets 'head h1' '-host head:9,h1:9 -n 1 --map-by node:inherit' 2
+gets 'head h1, head head' '-host head:9,h1:9 -n 1 --map-by node:inherit' 2 map_by=slot 2
 seq -f 'idle%g:1' 2000 | cat <(echo head:2) - >many
 gets 'head' '-f many -n 1' 1
 

@@ -131,16 +131,34 @@ static bool take_device(struct binding *binding, const char *word, const char *r
     return false;
 }
 
+static size_t key_named(const char *name);
+
+static bool is_given(const struct policy *policy, const char *name)
+{
+    return policy->given >> key_named(name) & 1;
+}
+
+/* That of an earlier program or job, except for what has an option of its own. */
+static void forget_mapping(struct policy *policy)
+{
+    policy->is_carried = policy->mapping.by_host = policy->mapping.spans = policy->mapping.is_sequential = false;
+    policy->file = NULL;
+    if (!is_given(policy, "per_host"))
+        policy->mapping.per_host = 0;
+    if (!is_given(policy, "per_package"))
+        policy->binding.map_by = policy->binding.map_count = policy->binding.per_object = 0;
+    if (!is_given(policy, "width") && !policy->binding.width_level)
+        policy->binding.width = 0;
+}
+
 static bool map_by(struct policy *policy, char *text)
 {
     struct binding *binding = &policy->binding;
     struct mapping *mapping = &policy->mapping;
     char *first = strsep(&text, ":");
     const char *word = spelt_out(first, PART_WORDS " slot node sequential ppr rankfile distance");
-    if (*word && policy->is_carried) {
-        mapping->per_host = binding->per_object = binding->map_by = binding->map_count = binding->width = 0;
-        policy->is_carried = mapping->by_host = mapping->spans = mapping->is_sequential = false;
-    }
+    if (*word && policy->is_carried)
+        forget_mapping(policy);
     enum topology_level level = level_named(word);
     bool valid = true;
     if (take_device(binding, word, text))

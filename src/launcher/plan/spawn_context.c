@@ -69,7 +69,7 @@ bool spawn_context_apply(struct blob encoded, struct options *options)
         mca_set("remote_command", context.remote_command);
     options->prefix = context.prefix && *context.prefix ? context.prefix : NULL;
     options->all_here = context.all_here;
-    options->policy = context.policy;
+    options->policy = policy_end_program(&context.policy);
     options->parents_hosts = context.hosts;
     return is_whole;
 }
