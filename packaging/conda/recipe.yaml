@@ -8,10 +8,13 @@ source:
 
 build:
   script:
+    # The environment's lib/ may have another MPI, so it must come last in each run path. rattler-build puts it there.
+    - export LDFLAGS="${LDFLAGS//-Wl,-rpath,$PREFIX\/lib/}"
     - cmake -S . -B build -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX="$PREFIX/opt/tutti"
+      -Dsodium="$PREFIX/lib/libsodium.so"
     - cmake --build build
     - cmake --install build --strip
-    - ln -s ../opt/tutti/bin/tutti "$PREFIX/bin/tutti"
+    - rm "$PREFIX/opt/tutti/lib/libmpi.a" # it would need a static libsodium
     - install -Dm644 packaging/conda/activate.sh "$PREFIX/etc/conda/activate.d/tutti.sh"
     - install -Dm644 packaging/conda/deactivate.sh "$PREFIX/etc/conda/deactivate.d/tutti.sh"
 

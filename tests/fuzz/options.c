@@ -68,6 +68,11 @@ static void options_samples(void)
     put_text("-ppn 2 x"), cut(), cut(), cut(), put_text("SLURM_JOB_ID=1\nSLURM_JOB_NODELIST=n[1-3]\n");
     put_text("SLURM_TASKS_PER_NODE=2(x3)\nOMPI_MCA_btl_tcp_if_exclude=lo,x\nMPIEXEC_TIMEOUT=-1\nTUTTI_BIND=no");
     sample("6 ranks on 3 hosts");
+    put_text("--tune a --am b --mca mca_base_env_list A=1;I_MPI_PERHOST=3 -H h,i -bootstrap-exec-args -x x"), cut();
+    put_text("-x B=2 -mca plm_rsh_agent 'x : y' --mca plm_rsh_args \"-o 'a b'\""), cut();
+    put_text("# note\nbtl = ^tcp # none\npml=ob1"), cut(), put_text("I_MPI_PIN=off\nHYDRA_LAUNCHER=rsh");
+    sample("6 ranks on 2 hosts");
+    put_text("--tune a x"), cut(), put_text("--mca btl"), sample("line 1: '--mca' starts neither");
     put_text("-n 4194304 x : y"), sample("at most 4194304 ranks");
     put_text("--app a"), cut(), put_text("--app a"), sample("cannot be used within");
     put_text("--app a x"), cut();

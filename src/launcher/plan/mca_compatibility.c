@@ -18,6 +18,7 @@
 struct mca_requests mca_requests;
 
 static bool may_restore_network;
+static char *own_arguments; /* for ssh, from options */
 
 static const char *value_of(const char *mca_names, const char *variables)
 {
@@ -174,7 +175,7 @@ static char *as_per_host(const char *value)
  * that ask for what Tutti does anyway. */
 static const struct meaning {
     const char *mca_names, *variables;
-    const char *setting, *option, *policy; /* what it becomes; the last is a key of policy_suggest */
+    const char *setting, *option, *policy; /* what it becomes; beside an option, a setting only beats it */
     const char *prefix;                    /* goes before the value */
     char *(*translate)(const char *value);
     const char *unless; /* the options that its own yields to; by default, itself */
@@ -199,6 +200,7 @@ static const struct meaning {
      .translate = as_remote_arguments},
     {"plm", "", .option = "-launcher", .translate = as_plm},
     {"", "HYDRA_LAUNCHER HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP", .option = "-launcher", .translate = as_launcher},
+    {"", "I_MPI_HYDRA_BRANCH_COUNT", "fan_out", .option = "-branch-count"},
     {"plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "", "fan_out", .prefix = "2147483647", .translate = if_on},
     {"", "HYDRA_HOST_FILE", .policy = "by_line", .prefix = "1", .translate = if_on},
     {"orte_default_hostfile prte_default_hostfile", "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE", .translate = as_host_file},
@@ -206,6 +208,10 @@ static const struct meaning {
     {"", "MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT", .option = "--timeout"},
     {"orte_startup_timeout prte_startup_timeout", "I_MPI_JOB_STARTUP_TIMEOUT", .setting = "launch_timeout"},
     {"", "MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT MPIR_CVAR_CH3_COMM_CONNECT_TIMEOUT", .setting = "connect_timeout"},
+    {"orte_abort_on_non_zero_status", "", .option = "-disable-auto-cleanup", .translate = if_off},
+    {"ess_base_forward_signals", "", .option = "--forward-signals"},
+    {"orte_fork_agent prte_exec_agent", "", .option = "--exec-agent"},
+    {"", "I_MPI_GTOOL", .option = "-gtool"},
     {"", "MPIEXEC_UNIVERSE_SIZE", .option = "-usize"},
     {"", "HYDRA_ENV", .option = "-genvnone", .translate = if_off, .unless = "-genvall -genvlist -genvnone"},
 
@@ -247,7 +253,17 @@ static const struct meaning {
      .prefix = "1", .translate = if_on},
 
     {"orte_tag_output", "", .option = "--tag-output", .translate = if_on},
+    {"orte_timestamp_output", "", .option = "--timestamp-output", .translate = if_on},
+    {"orte_xml_output", "", .option = "--xml", .translate = if_on},
     {"orte_output_filename", "", .option = "--output-filename"},
+    {"iof_base_redirect_app_stderr_to_stdout", "", .option = "--merge-stderr-to-stdout", .translate = if_on},
+    {"output", "", .option = "--output", .unless = "--output --tag-output --output-filename"},
+    {"orte_ess_base_stream_buffering ess_base_stream_buffering ompi_stream_buffering", "",
+     .option = "--stream-buffering"},
+    {"rmaps_base_display_map rmaps_base_display_devel_map", "", .option = "--display-map", .translate = if_on},
+    {"orte_display_alloc", "", .option = "--display-allocation", .translate = if_on},
+    {"display", "", .option = "--display"},
+    {"orte_execute_quiet", "", .option = "--quiet", .translate = if_on},
     {"plm_base_verbose btl_base_verbose", "HYDRA_DEBUG I_MPI_DEBUG I_MPI_HYDRA_DEBUG", .option = "-v",
      .translate = if_on},
 
@@ -294,7 +310,7 @@ void mca_take_file(const char *paths)
 
 void mca_take_remote_arguments(const char *text)
 {
-    mca_take_parameter("plm_ssh_args", text);
+    append_text(&own_arguments, "%s ", text);
 }
 
 /* Some parameters name files or variables, which can hold further parameters. */
@@ -353,8 +369,7 @@ static int apply(const struct meaning *meaning, const struct parameter *paramete
     char *value = translated ? format_text("%s%s", meaning->prefix ? meaning->prefix : "", translated) : NULL;
     free(translated);
     if (value && meaning->option) {
-        *option = (struct mca_option){parameter->name, meaning->option, value,
-                                      meaning->unless ? meaning->unless : meaning->option};
+        *option = (struct mca_option){parameter->name, meaning->option, value, meaning->unless};
         return 1;
     }
     if (value && meaning->setting)
@@ -380,6 +395,11 @@ const struct mca_option *mca_resolve(void)
         for (size_t i = 0; i < COUNT_OF(meanings); i++)
             if (chosen[i] && chosen[i]->source == source)
                 end += apply(&meanings[i], chosen[i], end);
+    if (own_arguments) { /* of two values, ssh takes the first */
+        const char *others = getenv("TUTTI_REMOTE_ARGUMENTS");
+        append_text(&own_arguments, "%s", others ? others : "");
+        mca_set("remote_arguments", own_arguments);
+    }
     return options;
 }
 

@@ -24,11 +24,11 @@ void mca_take_assignment(const char *assignment);
 /* From --tune and --am, with commas between the paths. Dies if a file is wrong. */
 void mca_take_file(const char *paths);
 
-/* Further arguments for ssh, in which quotes group words. */
+/* Arguments for ssh, which go before those of any parameter. Quotes group words. */
 void mca_take_remote_arguments(const char *text);
 
-/* The option that the parameter `origin` stands for. It yields to any of the options `unless` on the command line.
- * `value` is empty for an option that takes none. */
+/* The option that the parameter `origin` stands for. It yields to any of the options `unless` on the command line, or
+ * without those to itself. `value` is empty for an option that takes none. */
 struct mca_option {
     const char *origin, *name, *value, *unless;
 };
