@@ -29,8 +29,11 @@ int exec_run(char **arguments)
         return STATUS_NOT_FOUND;
     }
     program_redirect(path, arguments);
-    execvp(path, arguments);
-    report("cannot run '%s': %s", path, strerror(errno));
+    char **as_script = program_as_script(path, arguments);
+    if (execv(path, arguments) != 0 && errno == ENOEXEC && as_script)
+        execv(*as_script, as_script);
+    report("cannot run '%s': %s%s", path, strerror(errno), program_advice(errno));
+    free(as_script);
     free(path);
     return STATUS_NOT_EXECUTABLE;
 }

@@ -63,6 +63,15 @@ void pass_wait_report(struct serial *serial, void *object)
     pass_chars(serial, wait->site, sizeof wait->site);
 }
 
+void pass_stack_frame(struct serial *serial, void *object)
+{
+    struct stack_frame *frame = object;
+    pass_int(serial, &frame->depth, 0, INT_MAX);
+    pass_uint64(serial, &frame->offset);
+    pass_int64(serial, &frame->file_size);
+    pass_chars(serial, frame->file, sizeof frame->file);
+}
+
 void pass_call_profile(struct serial *serial, void *object)
 {
     struct call_profile *call = object;

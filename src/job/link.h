@@ -19,16 +19,27 @@
 #define OWN_PORT_VARIABLE "TUTTI_PMI_PORT"
 #define OWN_NAMESPACE "tutti-"
 
+enum { FRAMES_MAX = 48, FRAME_PATH_MAX = 511 };
+
+/* One call in a crashed thread. Of calls from one place in a row, only the first is sent. */
+struct stack_frame {
+    int depth;
+    uint64_t offset; /* in `file`, as addr2line takes it */
+    int64_t file_size;
+    char file[FRAME_PATH_MAX + 1];
+};
+
 /* Return false with errno set. A descriptor of -1 is none. A closed link is ECONNRESET, and a packet that is no control
  * message is EPROTO. */
 bool link_send(int link, struct control_message packet, int descriptor);
 bool link_receive(int link, struct control_buffer *buffer, int *descriptor);
 
 /* The wire form of what ranks and mpiexec exchange. Each takes the struct of its name. */
-pass_function pass_job, pass_wait_report, pass_call_profile, pass_rank_profile, pass_spawn_request;
+pass_function pass_job, pass_wait_report, pass_stack_frame, pass_call_profile, pass_rank_profile, pass_spawn_request;
 
 /* This rank's own link, which bootstrap/mpiexec/agent.c holds. */
 bool job_has_agent(void);
+void job_send_stack_frame(struct stack_frame *frame); /* allocates nothing */
 bool job_ask(struct control_message question, struct control_buffer *answer, int *descriptor);
 
 /* Returns a new link and the rank that this process stands for; or -1 with errno set, to 0 if it has no launcher. */

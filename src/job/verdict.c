@@ -18,6 +18,7 @@ void verdict_fail(struct verdict *verdict, int status, char *message)
     free(verdict->message);
     verdict->status = status;
     verdict->message = message;
+    verdict->culprit = NULL;
     verdict->fatal = true;
 }
 
@@ -54,7 +55,10 @@ static void on_death(struct verdict *verdict, const struct verdict_rank *rank, i
     va_start(arguments, format);
     (void)vsnprintf(text + length, sizeof text - length, format, arguments);
     va_end(arguments);
+    if (verdict->fatal)
+        return;
     verdict_fail(verdict, status, duplicate_text(text));
+    verdict->culprit = rank;
 }
 
 static void on_vanished(struct verdict *verdict, const struct verdict_rank *rank)
@@ -101,6 +105,7 @@ static void on_exited(struct verdict *verdict, struct verdict_rank *rank, int st
         char name[DIAGNOSTIC_MAX];
         name_rank(verdict, rank, " ", name);
         verdict->status = status;
+        verdict->culprit = rank;
         verdict->message =
             format_text("%sexited with status %d%s", name, status, rank->round ? " after MPI_Finalize" : "");
     }
@@ -142,6 +147,15 @@ static void on_signaled(struct verdict *verdict, const struct verdict_rank *rank
                  advice_on(signal));
 }
 
+static void add_backtrace(struct verdict *verdict, const struct control_message *backtrace)
+{
+    char *advice = strstr(verdict->message, FOR_A_BACKTRACE);
+    if (advice)
+        *advice = '\0';
+    append_text(&verdict->message, "%.*s", (int)backtrace->length, backtrace->bytes);
+    verdict->culprit = NULL;
+}
+
 static void on_abort(struct verdict *verdict, const struct verdict_rank *rank, const struct control_message *abort)
 {
     char text[DIAGNOSTIC_MAX];
@@ -169,6 +183,10 @@ void verdict_on_message(struct verdict *verdict, struct verdict_rank *rank, cons
     case CONTROL_SPAWN_FAILED: /* that job has printed why; parents that depend on it find out through MPI */
         if (!verdict->status && !verdict->fatal)
             verdict->status = message->value;
+        break;
+    case CONTROL_BACKTRACE:
+        if (rank == verdict->culprit)
+            add_backtrace(verdict, message);
         break;
     case CONTROL_EXITED:
         on_exited(verdict, rank, message->value);

@@ -29,12 +29,15 @@ struct verdict {
     char *message; /* null if there is nothing to say */
     bool fatal;    /* the remaining ranks must be ended; nothing changes the status after that */
 
+    const struct verdict_rank *culprit; /* whose death the message tells of */
+
     int active_count;    /* the ranks that have MPI in use */
     int furthest_round;  /* the most MPI programs that any rank has started */
     bool may_hide_cause; /* a rank has aborted, perhaps because of a lost host that has yet to be reported */
 };
 
-/* Takes a CONTROL_ACTIVE, _NEEDED, _ABORT, _VANISHED, _SPAWN_FAILED, _EXITED or _SIGNALED, and ignores other kinds. */
+/* Takes a CONTROL_ACTIVE, _NEEDED, _ABORT, _VANISHED, _SPAWN_FAILED, _BACKTRACE, _EXITED or _SIGNALED, and ignores
+ * other kinds. */
 void verdict_on_message(struct verdict *verdict, struct verdict_rank *rank, const struct control_message *message);
 
 /* As a CONTROL_ACTIVE: the rank uses MPI in this round or, with 0, has finalized. */

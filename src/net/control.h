@@ -51,6 +51,7 @@ enum control_kind {
     CONTROL_ABORT,        /* value: the status; bytes: why. The answer is the end of the job */
     CONTROL_NEEDED,       /* another rank counts on it to use MPI; value: the round */
     CONTROL_WAIT_REPORT,  /* value: the round; bytes: a wait_report */
+    CONTROL_STACK_FRAME,  /* it is crashing; bytes: a stack_frame */
     CONTROL_CALL_PROFILE, /* bytes: a call_profile */
     CONTROL_RANK_PROFILE, /* bytes: a rank_profile */
 
@@ -62,6 +63,7 @@ enum control_kind {
     CONTROL_VANISHED, /* its MPI program ended while active, and the script around that goes on */
     CONTROL_SLOTS,    /* from a job that it has spawned: see launcher/wire/slot_route.h */
     CONTROL_SPAWN_FAILED, /* value: the status of a job that it has spawned */
+    CONTROL_BACKTRACE,    /* follows the news of its failure; bytes: lines that each start with a line break */
     CONTROL_EXITED,       /* value: the status */
     CONTROL_SIGNALED,     /* value: the signal that killed it */
 

@@ -25,6 +25,7 @@ static void start(void)
     /* First, so that a wrong setting ends the job with one message. */
     job_join();
     settings_load();
+    crash_handler_start();
     /* Before anything waits for a peer: from here on, an exit is a death that the agent must act on. */
     job_set_active(true);
     messages_start();

@@ -34,3 +34,6 @@ void session_count_process_sets(int *count);
 int session_name_process_set(int n, int *room, char *name);
 int session_describe_process_set(const char *name, struct info **created);
 int session_group(struct session *session, const char *name, struct group **created);
+
+/* Under mpiexec, a crash gets a backtrace from now on, unless the program handles its signal. */
+void crash_handler_start(void);

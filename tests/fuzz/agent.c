@@ -5,6 +5,7 @@
 #include "fuzz/tree.h"
 #include "job/link.h"
 #include "launcher/agent/ranks.h"
+#include "launcher/program/source_line.h"
 
 #include <unistd.h>
 
@@ -18,7 +19,7 @@ MOCK(setup_make);
 struct setup __wrap_setup_make(const struct launch *launch UNUSED, const struct plan_program *program,
                                char **variables UNUSED)
 {
-    return (struct setup){"x", "/x", program->command, NULL, -1};
+    return (struct setup){"x", "/x", program->command, NULL, NULL, -1};
 }
 
 MOCK(ranks_prepare);
@@ -49,6 +50,14 @@ MOCK(ranks_signal);
 void __wrap_ranks_signal(int signal UNUSED)
 {
     are_killed = true;
+}
+
+MOCK(source_lines_find);
+void __wrap_source_lines_find(const char *program UNUSED, const uint64_t *offsets UNUSED, int count,
+                              source_line_receiver *receive, void *argument)
+{
+    for (int i = 0; i < count; i++)
+        receive(argument, i, NULL, NULL);
 }
 
 MOCK(ranks_kill);

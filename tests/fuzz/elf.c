@@ -3,6 +3,7 @@
 #include "base/shared_file.h"
 #include "fuzz/mocks.h"
 #include "launcher/program/abi_detection.h"
+#include "launcher/program/source_line.h"
 #include "launcher/redirect/elf_names.h"
 
 #include <unistd.h>
@@ -14,6 +15,12 @@ static void prepare(void)
 {
     file = shared_file_create("program");
     path = format_text("/proc/self/fd/%d", file);
+}
+
+static void say_function(void *argument UNUSED, int index UNUSED, const char *function, const char *line UNUSED)
+{
+    if (function)
+        say("in %.15s", function);
 }
 
 static void feed(void)
@@ -31,6 +38,7 @@ static void feed(void)
     struct detected_abi origin = abi_detect(path);
     say("%s", origin.refusal ? origin.refusal : origin.family ? origin.family : "no MPI");
     free(origin.refusal);
+    source_lines_find(path, &(uint64_t){0}, 1, say_function, NULL);
 }
 
 enum { NAMES, DYNAMIC, SYMBOLS, SECTIONS, NAME_BYTES = 32 };
@@ -58,7 +66,7 @@ static void put_program(const char *library, size_t needs, const char *function,
                      [SYMBOLS] = {.sh_type = SHT_DYNSYM,
                                   .sh_offset = offsetof(struct program, symbol),
                                   .sh_size = sizeof(ElfW(Sym))}},
-        .symbol = {.st_name = NAME_BYTES, .st_shndx = home},
+        .symbol = {.st_name = NAME_BYTES, .st_info = STT_FUNC, .st_shndx = home, .st_size = home},
         .entries = {{DT_SONAME, {0}}, {DT_STRTAB, {names}}, {DT_STRSZ, {2 * NAME_BYTES}}}};
     snprintf(program.library, NAME_BYTES, "%s", library);
     snprintf(program.function, NAME_BYTES, "%s", function);
@@ -73,6 +81,7 @@ static void samples(void)
         sample("named libmpi_abi.so.1\nstandard\nthe standard ABI");
     put_program("libmpi_cray.so.12", 1, "MPIX_Odd", SHN_UNDEF), sample("does not replace");
     put_program("libc.so.6", 1, "MPI_Init", 1), sample("linked statically to another MPI");
+    put_program("libc.so.6", 1, "solve", 1), sample("in solve");
     put_text("#!/bin/sh\n%100s", ""), sample("no MPI");
     put_program("libmpi_abi.so.1", 5000, "MPIX_Odd", SHN_UNDEF), slow_sample("no MPI");
 }

@@ -15,6 +15,24 @@ start_job() {
 refuses 139 'rank 3 on h2 was killed by signal 11' mpiexec -host h1,h2 -n 4 "$PROGRAMS/actor" 3 raise 11
 refuses 7 'rank 2 on h2 ended the job' mpiexec -host h1,h2 -n 4 "$PROGRAMS/actor" 2 abort 7
 
+exits 3 mpiexec -host h1,h2 -n 2 "$PROGRAMS/tidy" abort
+prints ready ready cleaned cleaned
+
+# Both sides of a lost connection clean up.
+rm clean.*
+start mpiexec -host h1,h2 -n 2 "$PROGRAMS/tidy" pause
+eventually has_lines 2 out
+kill -KILL "$(pgrep -P "$job" -f 'ssh.* h2 ')"
+finishes 1
+mentions h2
+eventually test -e clean.0 -a -e clean.1
+eventually nothing_runs
+
+echo 'echo plain' >plain
+chmod +x plain
+exits 0 mpiexec -host h1,h2 -n 2 ./plain
+prints plain plain
+
 start_job
 kill -TERM "$job"
 finishes 143

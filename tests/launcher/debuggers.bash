@@ -54,10 +54,12 @@ attaches() {
     table_agrees table
 }
 
-# shows_backtrace OPTION...: follows the advice that a crash gives.
+# shows_backtrace OPTION...: a crash has one, or else advice that works.
 shows_backtrace() {
     local advice
     exits 139 env ASAN_OPTIONS=handle_segv=0 mpiexec "$@" -n 2 "$profiled" crash
+    shows '#[0-9]+ crash_here at profiled.c'
+    exits 139 mpiexec "$@" -n 2 "$PROGRAMS/actor" 1 raise 11
     mapfile -t advice < <(sed -n 's/.*mpiexec \.\.\. \(gdb .*\) PROGRAM.*/\1/p' err | xargs printf '%s\n')
     exits 0 mpiexec "$@" -n 2 "${advice[@]}" "$profiled" messages
     exits 1 mpiexec "$@" -n 2 "${advice[@]}" "$profiled" crash

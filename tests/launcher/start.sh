@@ -26,3 +26,17 @@ exits 0 mpiexec -n 2 mpiexec -n 2 printenv TUTTI_RANK
 prints 0 1 0 1
 exits 0 bash -c 'mpiexec -n 2 sh -c "cat; echo x; echo y >&2" <&- >&- 2>&-'
 exits 5 bash -c 'trap "" CHLD; exec mpiexec -n 2 sh -c "exit 5"'
+
+# A file that is text but has no #! is a script for sh. One that is not text is refused.
+printf 'printf "[%%s]\\n" "$0" "$@"; exit\n\0' >plain
+printf '\177ELF\2\1\1\0\0\0\necho run\n' >foreign
+chmod +x plain foreign
+for launcher in 'mpiexec -n 1' 'tutti exec'; do
+    read -ra words <<<"$launcher"
+    exits 0 "${words[@]}" ./plain 'a b' -c
+    prints '[./plain]' '[a b]' '[-c]'
+    refuses 126 "cannot run './foreign'.* for this processor" "${words[@]}" ./foreign
+done
+echo 'exec "$@"' >wrapper
+chmod +x wrapper
+exits 0 mpiexec -n 1 "$PROGRAMS/spawner" 2 - ./wrapper "$PROGRAMS/spawner" leave

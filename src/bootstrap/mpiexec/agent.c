@@ -63,6 +63,14 @@ void job_send_wait_report(const struct wait_report *wait_report)
         send_object(CONTROL_WAIT_REPORT, pass_wait_report, wait_report);
 }
 
+void job_send_stack_frame(struct stack_frame *frame)
+{
+    char room[2 * sizeof *frame];
+    struct serial serial = {.blob.bytes = room, .room = sizeof room};
+    pass_stack_frame(&serial, frame);
+    link_send(agent, (struct control_message){CONTROL_STACK_FRAME, .bytes = room, .length = serial.blob.length}, -1);
+}
+
 void job_start_profile(void)
 {
     if (is_profiling || !settings.report || !job_has_agent())

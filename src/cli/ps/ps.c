@@ -7,7 +7,7 @@
 #include "base/reason.h"
 #include "base/text.h"
 #include "cli/ps/ps_ranks.h"
-#include "launcher/monitor/source_line.h"
+#include "launcher/program/source_line.h"
 
 #include <errno.h>
 #include <inttypes.h>

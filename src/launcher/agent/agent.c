@@ -4,6 +4,7 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/reason.h"
+#include "launcher/agent/backtrace.h"
 #include "launcher/agent/leftovers.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/mpir.h"
@@ -23,10 +24,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* When the job fails, the time that a filter such as `tee` has to pass on the ranks' last lines. Waiting for the reader
+/* When the job fails, the time from SIGTERM to SIGKILL. It is less than the root waits after a timeout. */
+enum { TERMINATION_GRACE_MS = 1500 };
+/* Then the time that a filter such as `tee` has to pass on the ranks' last lines. Waiting for the reader
  * of mpiexec does not count, unless more output has come than a row of pipes holds. */
 enum { FILTER_GRACE_MS = 1000, FILTER_GRACE_BYTES = 4 << 20 };
-/* And the time that a job which it has spawned has to say why it ended, since that may be the cause. */
+/* The time that a spawned job has to say why it ended, since that may be the cause, before it is told to end. */
 enum { SPAWNED_GRACE_MS = 300 };
 
 static struct channel root;
@@ -36,13 +39,14 @@ static struct setup *setups; /* for each program; filled in for those that run h
 static struct binder *binder;
 static struct event *grace;
 static enum {
-    SERVING,  /* the ranks, and then what they have left behind */
-    DRAINING, /* the job has failed, and only filters and spawned jobs may still run */
+    SERVING,     /* the ranks, and then what they have left behind */
+    TERMINATING, /* the job has failed, and all but the filters have been told to end */
+    DRAINING,    /* only filters may still run */
     KILLING,
     DETACHED, /* the job has ended well, and what is left lives on */
 } phase;
 static int64_t sent_at_failure;
-static bool orphaned, done;
+static bool orphaned, interrupted, done;
 
 static void send_to_root(enum control_kind kind, int value, const char *text)
 {
@@ -61,22 +65,29 @@ static void report_end(int local_rank, int status)
 {
     pmi_port_drain(local_rank);
     links_retire(local_rank, status == 0);
+    if (status && phase == SERVING)
+        backtrace_choose(locals.ranks[local_rank]);
     bool exited = WIFEXITED(status);
     channel_send(&root,
                  (struct control_message){exited ? CONTROL_EXITED : CONTROL_SIGNALED, .rank = locals.ranks[local_rank],
                                           .value = exited ? WEXITSTATUS(status) : WTERMSIG(status)});
 }
 
-static bool uses_mpi(pid_t pid)
+static void start_draining(void)
 {
-    for (int i = 0; i < locals.count; i++)
-        if (links_pid(i) == pid)
-            return true;
-    return false;
+    phase = links_have_spawned_jobs() ? KILLING : DRAINING;
+    sent_at_failure = streams_sent();
+    ranks_kill_leaders();
+    loop_set_timer(grace, FILTER_GRACE_MS);
 }
 
 static bool must_wait(bool has_children)
 {
+    if (phase == TERMINATING) {
+        if (ranks_running() || links_have_spawned_jobs() || (has_children && !leftovers_are_filters()))
+            return true;
+        start_draining();
+    }
     if (phase == KILLING)
         return has_children && ranks_kill();
     if (ranks_running() || links_have_spawned_jobs())
@@ -84,7 +95,7 @@ static bool must_wait(bool has_children)
     if (!has_children)
         return false;
     if (phase == DRAINING)
-        return leftovers_drain(uses_mpi);
+        return leftovers_drain();
     return !done && leftovers_are_awaited();
 }
 
@@ -103,6 +114,7 @@ static void advance(void)
         streams_finish();
     } else if (!done) {
         done = true;
+        backtrace_send(&root);
         send_to_root(CONTROL_DONE, has_children, "");
     }
 }
@@ -114,17 +126,19 @@ static void kill_all(void)
     advance();
 }
 
+static void end_spawned_jobs(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    links_end_spawned_jobs();
+}
+
 static void end_job(void)
 {
     if (phase != SERVING)
         return;
-    phase = DRAINING;
-    sent_at_failure = streams_sent();
-    if (links_have_spawned_jobs())
-        ranks_signal(SIGKILL);
-    else
-        ranks_kill_leaders();
-    loop_set_timer(grace, links_have_spawned_jobs() ? SPAWNED_GRACE_MS : FILTER_GRACE_MS);
+    phase = TERMINATING;
+    leftovers_terminate();
+    loop_call_after(SPAWNED_GRACE_MS, end_spawned_jobs, NULL);
+    loop_set_timer(grace, TERMINATION_GRACE_MS);
     advance();
 }
 
@@ -152,20 +166,6 @@ static void on_fatal_error(const char *why)
     give_up(1, why);
 }
 
-static const char *exec_advice(int error)
-{
-    switch (error) {
-    case ENOENT:
-        return "; the interpreter or loader that it names is missing (has a script CRLF line ends?)";
-    case EACCES:
-        return "; it must be a file that may be executed (chmod +x)";
-    case ENOEXEC:
-        return "; it must be a program for this processor, or a script that starts with #!";
-    default:
-        return "";
-    }
-}
-
 static const struct cpu_mask *choose_share(int local_rank, struct cpu_mask *share)
 {
     char **cpus = launch.hosts->cpus;
@@ -190,7 +190,7 @@ static void start_rank(int local_rank)
     int error = ranks_start(setup, streams, share);
     if (error)
         give_up(STATUS_NOT_EXECUTABLE,
-                format_text("cannot run '%s': %s%s", setup->path, reason_of_start(error), exec_advice(error)));
+                format_text("cannot run '%s': %s%s", setup->path, reason_of_start(error), program_advice(error)));
     for (int stream = 0; stream < 3; stream++)
         close(streams[stream]);
     if (launch.verbosity >= LOG_DETAIL)
@@ -323,6 +323,8 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         streams_add_credit(message->value);
         break;
     case CONTROL_SIGNAL:
+        interrupted |= message->value == SIGINT || message->value == SIGTERM || message->value == SIGHUP ||
+                       message->value == SIGQUIT;
         ranks_signal(message->value);
         links_signal_spawned_jobs(message->value);
         if (message->value == SIGSTOP)
@@ -339,19 +341,28 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
     }
 }
 
+/* After an interrupt, the root leaves once the ranks have had their time, or the user insists. */
 static void on_root_lost(struct channel *channel UNUSED, const char *why UNUSED)
 {
     orphaned = true;
-    kill_all();
+    if (interrupted || done || phase > TERMINATING)
+        kill_all();
+    else
+        end_job();
 }
 
 static void on_grace_over(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
+    if (phase == TERMINATING) {
+        start_draining();
+        advance();
+        return;
+    }
     static bool was_held_up;
     bool only_filters_run = !ranks_running() && !links_have_spawned_jobs();
     bool may_go_on = (was_held_up || streams_are_held_up()) && streams_sent() - sent_at_failure < FILTER_GRACE_BYTES;
     was_held_up = streams_are_held_up();
-    if (only_filters_run && may_go_on)
+    if (only_filters_run && may_go_on && !orphaned)
         loop_set_timer(grace, FILTER_GRACE_MS);
     else
         kill_all();

@@ -6,6 +6,7 @@
 #include "launcher/agent/leftovers.h"
 
 #include "base/memory.h"
+#include "launcher/agent/links.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/streams.h"
 #include "launcher/agent/usage.h"
@@ -82,10 +83,15 @@ static bool writes_to(pid_t pid, const struct pipes *pipes)
     return has_pipe(pipes, pipe_of(pid, STDOUT_FILENO)) || has_pipe(pipes, pipe_of(pid, STDERR_FILENO));
 }
 
-static enum leftover_role role_of(pid_t pid)
+static bool reads_pipe(pid_t pid)
 {
     ino_t input = pipe_of(pid, STDIN_FILENO);
-    enum leftover_role attached = input && !has_pipe(&inputs, input) ? FILTER : BACKGROUND;
+    return input && !has_pipe(&inputs, input);
+}
+
+static enum leftover_role role_of(pid_t pid)
+{
+    enum leftover_role attached = reads_pipe(pid) ? FILTER : BACKGROUND;
     bool has_output = writes_to(pid, &outputs);
     enum leftover_role apart = !has_output ? DETACHED : attached == FILTER ? FILTER : LINGERING;
     if (!ranks_lead_group(getpgid(pid)))
@@ -122,27 +128,43 @@ static bool is_awaited(const struct leftover *one)
     return one->role != DETACHED && !(one->role == LINGERING && are_idle);
 }
 
-/* Whether any thread of it or of its descendants is. */
-static bool is_busy(pid_t pid)
+/* The children of all its threads, which the caller frees. If asked, it also looks whether one of the threads runs. */
+static pid_t *list_children(pid_t pid, size_t *count, bool *is_any_busy)
 {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/%d/task", pid);
     DIR *threads = opendir(path);
-    bool busy = false;
-    for (const struct dirent *entry; threads && !busy && (entry = readdir(threads));) {
+    pid_t *all = NULL;
+    *count = 0;
+    for (const struct dirent *entry; threads && (entry = readdir(threads));) {
         pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
         if (!thread)
             continue;
-        size_t count;
+        size_t more;
         (void)snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, thread);
-        pid_t *children = usage_read_pids(path, &count);
-        busy = usage_is_busy(thread);
-        while (!busy && count)
-            busy = is_busy(children[--count]);
+        pid_t *children = usage_read_pids(path, &more);
+        while (more) {
+            all = reallocate(all, *count + 1, sizeof *all);
+            all[(*count)++] = children[--more];
+        }
         free(children);
+        if (is_any_busy && !*is_any_busy)
+            *is_any_busy = usage_is_busy(thread);
     }
     if (threads)
         closedir(threads);
+    return all;
+}
+
+/* Whether any thread of it or of its descendants is. */
+static bool is_busy(pid_t pid)
+{
+    size_t count;
+    bool busy = false;
+    pid_t *children = list_children(pid, &count, &busy);
+    while (!busy && count)
+        busy = is_busy(children[--count]);
+    free(children);
     return busy;
 }
 
@@ -206,12 +228,54 @@ bool leftovers_are_awaited(void)
     return any;
 }
 
-bool leftovers_drain(bool (*uses_mpi)(pid_t pid))
+/* Neither a rank nor its MPI program is one, whatever it reads. */
+static bool is_filter(pid_t pid)
+{
+    return reads_pipe(pid) && !links_is_rank(pid);
+}
+
+/* A script comes before its command, or it would go on to the next. Frees `pids`. */
+static void terminate_all(pid_t *pids, size_t count)
+{
+    for (size_t i = 0, child_count; i < count; i++) {
+        if (pids[i] <= 0 || links_is_spawned_root(pids[i]))
+            continue;
+        pid_t *children = list_children(pids[i], &child_count, NULL);
+        if (!is_filter(pids[i]))
+            kill(pids[i], SIGTERM);
+        kill(pids[i], SIGCONT);
+        terminate_all(children, child_count);
+    }
+    free(pids);
+}
+
+void leftovers_terminate(void)
+{
+    size_t count;
+    pid_t *children = ranks_list_children(&count);
+    terminate_all(children, count);
+    if (count == 0) { /* The kernel may list none. */
+        ranks_signal(SIGTERM);
+        ranks_signal(SIGCONT);
+    }
+}
+
+bool leftovers_are_filters(void)
+{
+    size_t count;
+    pid_t *children = ranks_list_children(&count);
+    while (count && is_filter(children[count - 1]))
+        count--;
+    free(children);
+    return count == 0;
+}
+
+bool leftovers_drain(void)
 {
     struct leftover *all = classify_children();
     bool any = false;
     for (const struct leftover *one = all; one->pid; one++)
-        any |= (one->role == FILTER && !uses_mpi(one->pid)) || kill(one->pid, SIGKILL) == 0;
+        any |= (one->role == FILTER && !links_is_rank(one->pid)) || kill(one->pid, SIGKILL) == 0;
     free(all);
     return any;
 }

@@ -17,6 +17,13 @@ void leftovers_know_streams(const int streams[3]);
 /* After the last rank has ended by itself. Once this is false, only detached processes are left. */
 bool leftovers_are_awaited(void);
 
+/* Sends SIGTERM to the ranks and all that they have started, and resumes those that are stopped. It spares filters,
+ * which are to pass on what the handlers print, and spawned jobs, whose roots do the same for their own ranks. */
+void leftovers_terminate(void);
+
+/* Whether nothing but filters is left. */
+bool leftovers_are_filters(void);
+
 /* After the ranks were killed: kills all but the filters, which then reach the end of their input. An MPI program is no
  * filter, whatever it reads. True if a filter or a dying process is left. */
-bool leftovers_drain(bool (*uses_mpi)(pid_t pid));
+bool leftovers_drain(void);

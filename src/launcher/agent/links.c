@@ -9,6 +9,7 @@
 #include "base/reason.h"
 #include "base/shared_file.h"
 #include "job/link.h"
+#include "launcher/agent/backtrace.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/slot_route.h"
@@ -97,6 +98,7 @@ static void deliver_to_rank(void *waiter, const struct control_message *message)
 
 static void on_vanished(int descriptor UNUSED, short what UNUSED, void *slot)
 {
+    backtrace_choose(rank_of(slot));
     channel_send(root, (struct control_message){CONTROL_VANISHED, .rank = rank_of(slot)});
 }
 
@@ -237,6 +239,8 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
         message.value = kind == CONTROL_ACTIVE && !slot->active ? 0 : slot->round;
     if (kind == CONTROL_MAP)
         send_map(link);
+    else if (kind == CONTROL_STACK_FRAME)
+        backtrace_add(&message);
     else if (kind == CONTROL_SOCKET)
         link->answers = bufferevent_socket_new(loop, descriptor, BEV_OPT_CLOSE_ON_FREE);
     else if (kind == CONTROL_CARD && message.length <= CARD_BYTES_LIMIT)
@@ -268,6 +272,20 @@ void links_offer_slots(struct control_message offer)
 bool links_have_spawned_jobs(void)
 {
     return !list_is_empty(&spawned_jobs);
+}
+
+bool links_is_spawned_root(pid_t pid)
+{
+    LIST_FOR_EACH(item, &spawned_jobs)
+        if (CONTAINER_OF(item, struct rank_link, among_spawned)->pid == pid)
+            return true;
+    return false;
+}
+
+void links_end_spawned_jobs(void)
+{
+    LIST_FOR_EACH(item, &spawned_jobs)
+        answer(CONTAINER_OF(item, struct rank_link, among_spawned), (struct control_message){.kind = CONTROL_KILL}, -1);
 }
 
 void links_signal_spawned_jobs(int signal)
@@ -345,6 +363,14 @@ void links_drain(void)
 pid_t links_pid(int local_rank)
 {
     return slots[local_rank].holder ? slots[local_rank].holder->pid : ranks_pid(local_rank);
+}
+
+bool links_is_rank(pid_t pid)
+{
+    for (int i = 0; i < locals->count; i++)
+        if (links_pid(i) == pid || ranks_pid(i) == pid)
+            return true;
+    return false;
 }
 
 bool links_is_traced(int local_rank)

@@ -33,8 +33,11 @@ void links_retire(int local_rank, bool has_succeeded);
 /* The jobs that this host's ranks have spawned, and that still run. The end of each calls links_open's `ended`. */
 bool links_have_spawned_jobs(void);
 void links_offer_slots(struct control_message offer);
+bool links_is_spawned_root(pid_t pid);
 void links_signal_spawned_jobs(int signal);
+void links_end_spawned_jobs(void); /* as failed jobs end, but with no message */
 
 /* The rank's MPI program, which may be the child of a script; else the rank's own process; or 0. */
 pid_t links_pid(int local_rank);
+bool links_is_rank(pid_t pid); /* or its MPI program */
 bool links_is_traced(int local_rank);

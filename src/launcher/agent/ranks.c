@@ -140,6 +140,8 @@ static _Noreturn void become_rank(const struct setup *setup, const int streams[3
     char *const *environment = CROSSED(&boundary);
     if (setup->directory < 0 || fchdir(setup->directory) == 0)
         execve(setup->path, setup->command, environment);
+    if (errno == ENOEXEC && setup->as_script)
+        execve(*setup->as_script, setup->as_script, environment);
     *error = errno;
     _exit(STATUS_NOT_FOUND);
 }

@@ -126,7 +126,11 @@ struct setup setup_make(const struct launch *launch, const struct plan_program *
     for (; *variables; variables++)
         putenv(*variables);
     pmi_port_offer(!uses_tutti);
-    return (struct setup){path, path ? realpath(path, NULL) : NULL, program->command, words_copy(environ).items,
+    return (struct setup){path,
+                          path ? realpath(path, NULL) : NULL,
+                          program->command,
+                          words_copy(environ).items,
+                          path ? program_as_script(path, program->command) : NULL,
                           hold_directory(launch)};
 }
 
@@ -143,5 +147,6 @@ struct setup setup_wrap(struct setup setup, char **wrappers, int rank)
     setup.command = words.items;
     if (!(setup.path = program_find(words.items[0])))
         die("cannot find '%s', through which rank %d is to be started", words.items[0], rank);
+    setup.as_script = program_as_script(setup.path, setup.command);
     return setup;
 }

@@ -7,7 +7,8 @@ struct setup {
     char *path;      /* NULL if the program was not found */
     char *real_path; /* the same, from the root directory, for debuggers */
     char **command, **environment;
-    int directory; /* a descriptor */
+    char **as_script; /* see program_as_script */
+    int directory;    /* a descriptor */
 };
 
 /* Dies if the directory cannot be entered. `variables` become part of the environment, and are not copied. This

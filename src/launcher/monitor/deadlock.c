@@ -8,8 +8,8 @@
 #include "base/settings.h"
 #include "job/link.h"
 #include "launcher/monitor/liveness.h"
-#include "launcher/monitor/source_line.h"
 #include "launcher/monitor/wait_graph.h"
+#include "launcher/program/source_line.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
 

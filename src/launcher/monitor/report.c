@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/profile.h"
 #include "job/link.h"
-#include "launcher/monitor/source_line.h"
+#include "launcher/program/source_line.h"
 
 #include <inttypes.h>
 #include <stdio.h>

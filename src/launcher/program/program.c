@@ -5,12 +5,14 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/tree.h"
+#include "base/words.h"
 #include "launcher/program/abi_detection.h"
 #include "launcher/program/redirected.h"
 #include "launcher/redirect/boundary.h"
 #include "launcher/redirect/elf_names.h"
 #include "launcher/redirect/texts.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -37,6 +39,21 @@ char *program_find(const char *name)
     }
     free(folders);
     return path;
+}
+
+char **program_as_script(const char *path, char **command)
+{
+    char start[128];
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ssize_t length = read(file, start, sizeof start);
+    close(file);
+    const char *zero = length > 0 ? memchr(start, '\0', (size_t)length) : NULL;
+    if (length < 0 || (zero && !memchr(start, '\n', (size_t)(zero - start))))
+        return NULL;
+    struct words words = words_copy((char *[]){"/bin/sh", "--", (char *)path, NULL});
+    while (*++command)
+        words_add(&words, *command);
+    return words.items;
 }
 
 /* mpicc puts the tree's lib/ in the run path, which only LD_LIBRARY_PATH can override. It does so also for a program
@@ -104,4 +121,18 @@ bool program_redirect(const char *path, char **command)
     }
     free(lib);
     return uses_tutti;
+}
+
+const char *program_advice(int error)
+{
+    switch (error) {
+    case ENOENT:
+        return "; the interpreter or loader that it names is missing (has a script CRLF line ends?)";
+    case EACCES:
+        return "; it must be a file that may be executed (chmod +x)";
+    case ENOEXEC:
+        return "; it must be a program for this processor, or a script";
+    default:
+        return "";
+    }
 }

@@ -15,3 +15,10 @@ bool program_redirect(const char *path, char **command);
 
 /* Dies if the command would visibly run an MPI program where that cannot find its job. */
 void program_refuse_obstacles(const char *path, char **command);
+
+/* For a file that the kernel cannot run: the command that has sh run it, as a shell would, or null if its first line is
+ * no text. The caller frees the list, but not its words. */
+char **program_as_script(const char *path, char **command);
+
+/* The way out after exec has failed with this errno, to follow its meaning; or "". */
+const char *program_advice(int error);

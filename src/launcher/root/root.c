@@ -354,6 +354,13 @@ static void on_timeout(void *seconds)
     enforce_verdict();
 }
 
+static void on_parents_failed(void)
+{
+    verdict_fail(&verdict, 1, NULL);
+    allow_grace();
+    enforce_verdict();
+}
+
 static void suspend(void)
 {
     if (!started || verdict.fatal || is_over()) {
@@ -460,7 +467,7 @@ int root_run(const struct plan *plan)
     grace = evtimer_new(loop, on_grace_over, NULL);
     deadline = loop_count_down(plan->timeout, on_timeout, (void *)&plan->timeout);
     loop_watch_signals(&passed, on_signal);
-    spawned_open(plan, &launch.map);
+    spawned_open(plan, &launch.map, on_parents_failed);
     console_open(on_output_failure, finish_if_done);
     if (supervision->pid_file)
         output_report(supervision->pid_file, format_text("%d\n", getpid()));

@@ -23,6 +23,7 @@
 #include <unistd.h>
 
 static int parent = -1, agent = -1, parent_rank;
+static void (*on_parents_failed)(void);
 static const struct options *own_options;
 static const struct rank_map *map;
 static struct spawn_request request;
@@ -219,13 +220,18 @@ static void on_agent_readable(int descriptor UNUSED, short what UNUSED, void *ar
     int file;
     if (!link_receive(agent, &buffer, &file))
         _exit(EXIT_FAILURE); /* the agents of this job end their ranks when they lose their root */
+    if (buffer.message.kind == CONTROL_KILL) {
+        on_parents_failed();
+        return;
+    }
     struct blob offer = slot_route_receive(&buffer.message, file);
     pass_offer_down((struct control_message){CONTROL_SLOTS_OFFERED, .bytes = offer.bytes, .length = offer.length});
     free(offer.bytes);
 }
 
-void spawned_open(const struct plan *plan, const struct rank_map *own_map)
+void spawned_open(const struct plan *plan, const struct rank_map *own_map, void (*parents_failed)(void))
 {
+    on_parents_failed = parents_failed;
     map = own_map;
     if (agent < 0) {
         slot_ledger_open(plan, pass_offer_down);

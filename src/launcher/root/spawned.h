@@ -8,8 +8,8 @@
 void spawned_read_options(struct options *options);
 
 /* In any job, once the loop is open: keeps account of the slots, for the jobs that will be spawned. A spawned job also
- * ends when the parents' agent is gone. */
-void spawned_open(const struct plan *plan, const struct rank_map *map);
+ * ends when the parents' agent is gone, and calls `parents_failed` when that asks it to end. */
+void spawned_open(const struct plan *plan, const struct rank_map *map, void (*parents_failed)(void));
 void spawned_on_start(void);
 void spawned_on_slots(const struct control_message *message);
 void spawned_free_slot(int host);
