@@ -76,7 +76,7 @@ places '0 b x, 1 a x, 2 b x, 3 me@c port 22 x' -f hosts --map-by seq:file=relati
 places '0-1 b x' -host localhost:2,b:2 --map-by :NOLOCAL x
 places '0-1 a x, 2 b x, 3 a y, 4 b y' -host a:9,b:9 -N 2 -n 3 x : -N 1 -n 2 y
 places '0 a x, 1 b x, 2-3 a y' -host a:4,b:4 --map-by node -n 2 x : --map-by slot -n 2 y
-places '0 a x, 1 a y, 2 b y' -host a:4,b:4 x : -N 1 --map-by core -n 2 y
+places '0 a x, 1 a y, 2 b y' -host a:4,b:4 --map-by slot x : -N 1 --map-by core -n 2 y
 places '0-2 a x, 3-5 b x' -host a,b --map-by pe-list=0,4-5:ordered x
 places '0-1 127.0.1.1 x' -host 127.0.1.1,localhost x
 printf '127.0.0.2 port=1\n127.0.0.3 port=2\n' >forwarded

@@ -104,8 +104,9 @@ static bool resolves_to_own(const char *name)
     if (child == 0) {
         struct addrinfo *found = NULL;
         char address[NI_MAXHOST];
-        for (getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found); found;
-             found = found->ai_next)
+        if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
+            _exit(0);
+        for (; found; found = found->ai_next)
             if (getnameinfo(found->ai_addr, found->ai_addrlen, address, sizeof address, NULL, 0, NI_NUMERICHOST) == 0 &&
                 is_own_address(address))
                 _exit(write(ends[1], "", 1) < 0);

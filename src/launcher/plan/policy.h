@@ -16,11 +16,11 @@ struct policy {
     int edition;       /* counts the changes */
 };
 
-/* The table in policy.c has the keys. Returns NULL, or a message that names `typed`, which the caller frees. */
-char *policy_set(struct policy *policy, const char *key, const char *typed, const char *value);
+/* `name` is a key of the table in policy.c. Returns NULL, or a message that names `typed`, which the caller frees. */
+char *policy_set(struct policy *policy, const char *name, const char *typed, const char *value);
 
 /* The same from a variable or a parameter, for policy_complete. The last for a key holds. */
-void policy_suggest(const char *key, const char *typed, const char *value);
+void policy_suggest(const char *name, const char *typed, const char *value);
 
 /* Returns the policy of a program whose options have all been set. It carries over to the next. */
 struct policy policy_end_program(struct policy *policy);

@@ -59,7 +59,7 @@ static void work(MPI_Comm parent, const char *manner, int rank)
 
 int main(int argc, char **argv)
 {
-    MPI_Comm parent, crews[CREWS];
+    MPI_Comm parent, crews[CREWS] = {0};
     MPI_Info info;
     int rank, count = 0;
     char *manner = "";
@@ -80,7 +80,7 @@ int main(int argc, char **argv)
         if (value) {
             *value = '\0';
             MPI_Info_set(info, *step, value + 1);
-        } else if (strcmp(*step, "end") == 0) {
+        } else if (strcmp(*step, "end") == 0 && count > 0) {
             dismiss(&crews[--count]);
         } else if (!workers) {
             manner = *step;
