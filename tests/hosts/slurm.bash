@@ -3,7 +3,25 @@
 
 readonly SLURM_FOLDER=/run/slurm
 
-# configure_slurm CPUS: the nodes claim so many, whatever the machine has.
+# describe_nodes [GPUS...]: each node has two CPUs. With counts, it claims that many GPUs and two sockets of four
+# CPUs, whatever the machine has.
+describe_nodes() {
+    local host
+    if (($# == 0)); then
+        printf '%s\n' SelectTypeParameters=CR_Core TaskPlugin=task/affinity
+        echo "NodeName=$(paste -sd, hosts) CPUs=2 Sockets=1 CoresPerSocket=2 ThreadsPerCore=1"
+        return
+    fi
+    printf '%s\n' SelectTypeParameters=CR_Core_Memory DefMemPerCPU=10 GresTypes=gpu
+    for host in $(<hosts); do
+        echo "NodeName=$host CPUs=8 Sockets=2 CoresPerSocket=4 RealMemory=1000 Gres=gpu:fake:$1"
+        echo "NodeName=$host Name=gpu Type=fake File=$SLURM_FOLDER/gpu[0-$(($1 - 1))] Flags=nvidia_gpu_env" \
+            >>$SLURM_FOLDER/gres.conf
+        seq -f $SLURM_FOLDER/gpu%g 0 $(($1 - 1)) | xargs -n 1 ln -sf /dev/null
+        shift
+    done
+}
+
 configure_slurm() {
     cat >"$SLURM_CONF" <<END
 ClusterName=tests
@@ -20,12 +38,10 @@ TmpFS=$SLURM_FOLDER/%n
 MailProg=/bin/true
 SlurmdParameters=config_overrides
 ProctrackType=proctrack/linuxproc
-TaskPlugin=task/affinity
 SelectType=select/cons_tres
-SelectTypeParameters=CR_Core
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 KillWait=2
-NodeName=$(paste -sd, hosts) CPUs=$1 Sockets=1 CoresPerSocket=$1 ThreadsPerCore=1
+$(describe_nodes "$@")
 PartitionName=all Nodes=ALL Default=YES
 END
     # With version 2, slurmd would ask systemd for a control group.
@@ -51,7 +67,8 @@ await_slurm() {
 controller_listens() { [[ $(ss -Hltn 'sport = 6817') ]]; }
 slurm_is_idle() { [[ $(sinfo --noheader --format=%T) == idle ]]; }
 
-# start_slurm [CPUS]: follows make_hosts. Each node has two CPUs, or CPUS.
+# start_slurm [GPUS...]: follows make_hosts.
+# shellcheck disable=SC2120
 start_slurm() {
     local host
     if ! hash slurmctld slurmd munged 2>/dev/null; then
@@ -62,7 +79,7 @@ start_slurm() {
     export SLURM_CONF=$SLURM_FOLDER/slurm.conf
     set -e
     for host in head $(<hosts); do mkdir -p "$SLURM_FOLDER/$host"; done
-    configure_slurm "${1:-2}"
+    configure_slurm "$@"
     start_munge
     slurmctld -c
     await_slurm controller_listens
@@ -70,3 +87,5 @@ start_slurm() {
     await_slurm slurm_is_idle
     set +e
 }
+
+allocate() { timeout 30 salloc --quiet "$@"; }

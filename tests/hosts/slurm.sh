@@ -11,7 +11,6 @@ export player spawner=$PROGRAMS/spawner
 make_hosts 3
 start_slurm
 
-allocate() { timeout 30 salloc --quiet "$@"; }
 submit() { rm -f out err && touch out && job_id=$(sbatch --parsable -o out -e err "$@"); }
 has_ended() { [[ ! $(squeue --noheader) ]]; }
 cpus='sed -n "s/Cpus_allowed_list:\t/$(hostname) /p" /proc/self/status'
@@ -43,12 +42,14 @@ submit -w h1,h2 -n 4 <<'END'
 #!/bin/sh -e
 mpiexec "$player" ring say all
 mpiexec -host h2 hostname
+mpiexec -ppn 1 sh -c 'echo $SLURM_STEP_ID $SLURM_STEP_NODELIST'
+A=1 B=2 mpiexec -ppn 1 -envlist B /bin/sh -c 'echo $A$B $SLURMD_NODENAME'
 mpiexec -n 1 "$spawner" 3 - "$spawner" leave 'echo child $(hostname)'
 "$spawner" 2 - "$spawner" leave 'touch lone-$(hostname)'
 mpiexec -host h3 true || mpiexec -n 3 sh -c 'exit $((TUTTI_RANK == 2 ? 7 : 0))' || echo status $?
 END
 eventually has_ended
-prints all all all all h2 h2 'child h1' 'child h2' 'child h2' 'status 7'
+prints all all all all h2 h2 '2 h[1-2]' '2 h[1-2]' '2 h1' '2 h2' 'child h1' 'child h2' 'child h2' 'status 7'
 [[ $(echo lone-*) == 'lone-h1 lone-h2' ]] || fail "a lone process does not spawn into the allocation"
 mentions 'has not given h3 to this job'
 
@@ -72,6 +73,49 @@ eventually has_ended
 prints ready ready met met warned warned
 [[ $(echo saved-*) == 'saved-0 saved-1' ]] || fail "a handler was cut short: $(echo saved-*)"
 eventually nothing_runs
+
+# A host is named if its task does not start, or dies. Here h2 lacks the installation.
+mkdir -p own/bin
+ln -s "$tree/bin/mpiexec" own/bin
+on h2 mount -t tmpfs none "$PWD/own"
+fails salloc --quiet -N 3 mpiexec --prefix "$PWD/own" true
+mentions '^tutti: cannot start the job on h2' 'No such file'
+start allocate -N 3 -n 3 mpiexec --set fan_out=1 "$player" say ready await never
+eventually has_lines 3 out
+kill -KILL "$(agent_on h3)"
+finishes 1
+mentions '^tutti: lost h3'
+eventually nothing_runs
+
+# The tasks need no home folder, and no ports but those of the setting. The login host calls only fan_out of them.
+firewall h3 'ip saddr 192.0.2.254 tcp dport != 6818 tcp flags == syn reject' \
+    'ip6 saddr 2001:db8::254 tcp dport != 6818 tcp flags == syn reject'
+firewall h2 'tcp dport != { 6818, 7000 } tcp flags == syn reject'
+on h2 mount -t tmpfs -o ro none "$HOME"
+exits 0 allocate -w h2,h3 -n 2 mpiexec --set fan_out=1 --set ports=7000 "$player" ring say met
+prints met met
+fails salloc --quiet -w h1,h2 -n 2 mpiexec true
+mentions '^tutti: cannot start the job on h2: cannot connect' 'ports='
+eventually nothing_runs
+on h2 umount "$HOME"
+firewall h2
+firewall h3
+
+# From 23.11 on, srun knows of launchers. This one stands in for that, and also calls h2's task first, with a wrong key.
+mkdir new
+cat >new/srun <<'END'
+#!/bin/bash
+[[ $1 != --version ]] || exec echo slurm 23.11.0
+[[ $1 == --external-launcher ]] || exit 1
+srun "${@:2}" | while read -r mark node address port; do
+    head -c 16 /dev/zero | mpiexec --slurm-dial --agent "$address" "$port" 2>refusal
+    echo "$mark $node $address $port"
+done
+END
+chmod +x new/srun
+exits 0 allocate -w h2 mpiexec --set "remote_command=$PWD/new/srun" -n 1 hostname
+prints h2
+grep -q 'cannot connect to its task' refusal || fail "a wrong key was taken"
 
 (($(logins h1) + $(logins h2) + $(logins h3) == 0)) || fail "ssh was used"
 exits 0 allocate -w h1,h2 -n 2 mpiexec -launcher ssh hostname

@@ -24,6 +24,13 @@ static char *const login_variables[] = {
 /* A scheduler sets these for each host. */
 static char *const scheduler_variables[] = {"SLURM_NODEID",
                                             "SLURM_CPUS_ON_NODE",
+                                            "SLURM_GPUS_ON_NODE",
+                                            "SLURM_JOB_GPUS",
+                                            "SLURM_STEP_GPUS",
+                                            "SLINGSHOT_VNIS",
+                                            "SLINGSHOT_DEVICES",
+                                            "SLINGSHOT_SVC_IDS",
+                                            "SLINGSHOT_TCS",
                                             "PBS_NODENUM",
                                             "PBS_TASKNUM",
                                             "QUEUE",
@@ -56,14 +63,29 @@ static bool is_passed_on(const char *variable, const struct plan_program *progra
     return local || !is_among(variable, login_variables);
 }
 
-static bool is_set_by_scheduler(const struct launch *launch, const char *variable)
+static bool has_variable(char *const *environment, const char *variable)
 {
-    if (!is_among(variable, scheduler_variables) || !remote_is_scheduler(launch))
-        return false;
-    for (char **own = own_environment; *own; own++)
-        if (strncmp(*own, variable, strcspn(variable, "=") + 1) == 0)
+    for (; *environment; environment++)
+        if (strncmp(*environment, variable, strcspn(variable, "=") + 1) == 0)
             return true;
     return false;
+}
+
+static bool is_set_by_scheduler(const struct launch *launch, const char *variable)
+{
+    return is_among(variable, scheduler_variables) && remote_is_scheduler(launch) &&
+           has_variable(own_environment, variable);
+}
+
+/* What the agent has from its own host. srun has also given it all of mpiexec's variables. */
+static char **login_environment(const struct launch *launch)
+{
+    struct words words = words_copy((char *[]){NULL});
+    for (char **own = own_environment; *own && !launch->hosts->login.local; own++)
+        if (!launch->hosts->task || text_after(*own, "SLURM_") || is_among(*own, scheduler_variables) ||
+            is_among(*own, login_variables) || !has_variable(launch->environment, *own))
+            words_add(&words, *own);
+    return words.items;
 }
 
 /* On another host, mpiexec's variables go on top of those of the login there. */
@@ -72,7 +94,7 @@ static void enter_environment(const struct launch *launch, const struct plan_pro
     if (local && !program->inherited) {
         environ = words_copy(launch->environment).items;
     } else {
-        environ = words_copy(local ? (char *[]){NULL} : own_environment).items;
+        environ = login_environment(launch);
         for (char **variable = launch->environment; *variable; variable++)
             if (is_passed_on(*variable, program, local) && (local || !is_set_by_scheduler(launch, *variable)))
                 putenv(*variable);

@@ -143,7 +143,17 @@ const char *allocation_remote_command(void)
     return qrsh;
 }
 
-bool allocation_is_elsewhere(void)
+bool allocation_uses_step(void)
 {
-    return strcmp(allocation_remote_command(), "srun") == 0 && !variable(SLURM_OWN_NAME);
+    const char *command = allocation_remote_command();
+    command += strspn(command, BLANKS);
+    char *path = format_text("%.*s", (int)strcspn(command, BLANKS), command);
+    bool is_srun = strcmp(basename(path), "srun") == 0;
+    free(path);
+    return is_srun;
+}
+
+bool allocation_starts_own_host(int host_count)
+{
+    return allocation_uses_step() && (host_count > 1 || !variable(SLURM_OWN_NAME));
 }

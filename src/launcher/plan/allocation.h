@@ -12,9 +12,13 @@ bool allocation_chooses_command(void);
 /* The setting's command, or else the scheduler's, or else ssh. The string is never freed. */
 const char *allocation_remote_command(void);
 
-/* Whether this process has been started outside the job's CPUs, as salloc's shell is. Then even its own host is
- * reached through the scheduler. */
-bool allocation_is_elsewhere(void);
+/* Whether that command is srun, which starts all hosts as one step. */
+bool allocation_uses_step(void);
+
+/* Whether the step of a job on so many hosts takes in mpiexec's own. It does where this process is outside the job's
+ * CPUs, as salloc's shell is, and for several hosts: a network such as Slingshot connects only the tasks of one step.
+ */
+bool allocation_starts_own_host(int host_count);
 
 /* Several times the largest cluster. */
 enum { NODES_MAX = 1 << 18 };

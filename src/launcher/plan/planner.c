@@ -310,7 +310,7 @@ static void describe_hosts(bool all_here)
     for (int i = 0; i < chosen.count; i++) {
         const struct host *host = chosen.items[i];
         bool local = host->here && !host->user && !host->port &&
-                     (all_here || !hosts_find(&granted, host->name) || !allocation_is_elsewhere());
+                     (all_here || !hosts_find(&granted, host->name) || !allocation_starts_own_host(chosen.count));
         plan.hosts[i] = (struct plan_host){host->name, host->user, host->port, local, .rank_count = 0};
     }
     for (int i = 0; i < plan.run_count; i++)

@@ -2,36 +2,26 @@
  * first, and divides the rest among branches of its own. The tree changes only before the ranks start. */
 #include "launcher/tree/branches.h"
 
-#include "base/clock.h"
-#include "base/diagnostic.h"
 #include "base/list.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "launcher/agent/agent.h"
+#include "launcher/plan/allocation.h"
+#include "launcher/tree/step.h"
+#include "launcher/tree/subprocess.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* How long a remote command has to end by itself, once its channel is closed. */
-enum { EXIT_GRACE_MS = 1000 };
-/* The end of a remote command's standard error is kept. This holds all of ssh's warning about a changed key. */
-enum { STDERR_TAIL_BYTES = 1536 };
 
 struct branch {
     struct list link;
     struct channel channel;
     int first_host, end_host;
-    pid_t pid;
-    int input, output;
+    struct subprocess process;
     bool has_answered; /* a message has come from it */
-
-    struct event *deadline, *errors;
-    char stderr_tail[STDERR_TAIL_BYTES];
 };
 
 static const struct launch *launch;
@@ -39,6 +29,7 @@ static struct channel *parent;
 static void (*pass_up)(const struct control_message *message);
 static struct list branches = LIST_EMPTY(branches);
 static struct branch forked;
+static int forked_host;
 static struct branch **routes; /* for each host of the launch; NULL if it is not below */
 
 static void start_remote(int first_host, int end_host);
@@ -49,26 +40,10 @@ static struct branch **route_to(int host)
     return host >= launch->first_host && host < launch->end_host ? &routes[host - launch->first_host] : &none;
 }
 
-/* Returns as fork does. The child gets its ends of the channel in `ends`. */
-static pid_t fork_branch(struct branch *branch, int ends[2])
-{
-    int down[2], up[2];
-    or_die(pipe2(down, O_CLOEXEC), "make a pipe to an agent");
-    or_die(pipe2(up, O_CLOEXEC), "make a pipe from an agent");
-    branch->pid = or_die(fork(), "start an agent");
-    branch->input = up[0];
-    branch->output = down[1];
-    ends[0] = down[0];
-    ends[1] = up[1];
-    close(branch->pid ? ends[0] : branch->input);
-    close(branch->pid ? ends[1] : branch->output);
-    return branch->pid;
-}
-
 void branches_fork_agent(void)
 {
     int ends[2];
-    if (fork_branch(&forked, ends) != 0)
+    if (subprocess_fork(&forked.process, ends) != 0)
         return;
     /* A relay's channel must close when the relay dies. */
     dup2(STDERR_FILENO, STDIN_FILENO);
@@ -76,67 +51,19 @@ void branches_fork_agent(void)
     agent_run(ends[0], ends[1], false);
 }
 
-/* Kills the process at the deadline. Returns its status as a shell gives it. */
-static int await_exit(pid_t pid, int64_t deadline)
-{
-    sigset_t children = SIGNAL_SET(SIGCHLD);
-    int status = 0;
-    while (waitpid(pid, &status, WNOHANG) == 0) {
-        int64_t left = deadline - clock_nanoseconds();
-        if (left > 0) {
-            sigtimedwait(&children, NULL, &(struct timespec){(time_t)(left / SECOND), (long)(left % SECOND)});
-        } else {
-            kill(-pid, SIGKILL);
-            kill(pid, SIGKILL); /* it may not lead its group yet */
-            waitpid(pid, &status, 0);
-        }
-    }
-    return remote_status(status);
-}
-
 /* It ends its ranks once its channel is closed, which it cannot while it is stopped. */
 static void await_forked_agent(void)
 {
     int status;
-    while (waitpid(forked.pid, &status, WUNTRACED) > 0 && WIFSTOPPED(status))
-        kill(forked.pid, SIGCONT);
-}
-
-static int64_t exit_deadline(void)
-{
-    return clock_nanoseconds() + (int64_t)EXIT_GRACE_MS * MILLISECOND;
-}
-
-static void on_errors(int descriptor, short what UNUSED, void *argument)
-{
-    struct branch *branch = argument;
-    char bytes[STDERR_TAIL_BYTES + PIPE_BUF];
-    char *end = stpcpy(bytes, branch->stderr_tail), *next = end;
-    ssize_t count = read(descriptor, next, PIPE_BUF);
-    if (count == 0)
-        event_del(branch->errors);
-    for (; count > 0; count--, next++)
-        if (*next == '\n' || (unsigned char)*next >= ' ')
-            *end++ = *next;
-    *end = '\0';
-    stpcpy(branch->stderr_tail, end - bytes < STDERR_TAIL_BYTES ? bytes : end - (STDERR_TAIL_BYTES - 1));
+    while (waitpid(forked.process.pid, &status, WUNTRACED) > 0 && WIFSTOPPED(status))
+        kill(forked.process.pid, SIGCONT);
 }
 
 static void hang_up(struct branch *branch)
 {
     channel_stop(&branch->channel);
-    close(branch->input);
-    close(branch->output);
-}
-
-static int end_remote_command(struct branch *branch, int64_t deadline)
-{
-    int status = await_exit(branch->pid, deadline), descriptor = event_get_fd(branch->errors);
-    on_errors(descriptor, EV_READ, branch);
-    event_free(branch->errors);
-    close(descriptor);
-    event_del(branch->deadline);
-    return status;
+    close(branch->process.input);
+    close(branch->process.output);
 }
 
 /* The hosts of the range are no longer below this node. The root tries them itself: it may have keys, names and routes
@@ -170,13 +97,16 @@ static void abandon(struct branch *branch, char *why)
 
 static char *explain_loss(struct branch *branch, const char *why, int status)
 {
-    const char *name = launch_host_name(launch, branch->first_host), *stderr_tail = text_trim(branch->stderr_tail);
+    const char *name = launch_host_name(launch, branch->first_host),
+               *stderr_tail = text_trim(branch->process.stderr_tail);
     if (branch->channel.other_version)
         return format_text("cannot start the job on %s: its %s is of Tutti %s, and this is " WIRE_VERSION_TEXT
                            "\nInstall the same version there, or say where it is with --prefix",
                            name, launch->mpiexec, branch->channel.other_version);
     if (!branch->channel.greeted)
         return remote_diagnosis(launch, branch->first_host, status, stderr_tail);
+    if (!*stderr_tail)
+        stderr_tail = step_errors();
     return format_text("lost %s and its ranks: the host or its network is down, or its agent %s%s%s", name, why,
                        *stderr_tail ? ". The remote command said: " : "", stderr_tail);
 }
@@ -190,7 +120,7 @@ static void on_lost(struct channel *channel, const char *why)
         abandon(branch, format_text("the agent on %s %s, and its ranks with it",
                                     launch_host_name(launch, branch->first_host), why));
     } else {
-        abandon(branch, explain_loss(branch, why, end_remote_command(branch, exit_deadline())));
+        abandon(branch, explain_loss(branch, why, subprocess_end(&branch->process, subprocess_deadline())));
     }
 }
 
@@ -198,8 +128,8 @@ static void on_deadline(void *argument)
 {
     struct branch *branch = argument;
     hang_up(branch);
-    end_remote_command(branch, 0);
-    const char *stderr_tail = text_trim(branch->stderr_tail);
+    subprocess_end(&branch->process, 0);
+    const char *stderr_tail = text_trim(branch->process.stderr_tail);
     abandon(branch, format_text("cannot start the job on %s: no agent has answered within %d s%s%s\nCheck that the "
                                 "shell's start-up files there neither wait nor read input, or raise launch_timeout",
                                 launch_host_name(launch, branch->first_host), launch->time_left,
@@ -228,8 +158,8 @@ static bool was_to_start(const struct branch *branch, int first_host, int end_ho
 static void on_message(struct channel *channel, const struct control_message *message)
 {
     struct branch *branch = CONTAINER_OF(channel, struct branch, channel);
-    if (!branch->has_answered && branch->deadline)
-        event_del(branch->deadline);
+    if (!branch->has_answered && branch->process.deadline)
+        event_del(branch->process.deadline);
     branch->has_answered = true;
     if (message->kind != CONTROL_UNREACHED) {
         if (!branches_take_card(channel, message))
@@ -247,21 +177,12 @@ static void open_branch(struct branch *branch, int first_host, int end_host)
         *route_to(host) = branch;
     list_append(&branches, &branch->link);
     branch->channel = (struct channel){.receive = on_message, .lose = on_lost};
-    channel_open(&branch->channel, branch->input, branch->output);
+    channel_open(&branch->channel, branch->process.input, branch->process.output);
 
     struct blob part = launch_encode(launch, first_host, end_host);
     channel_send(&branch->channel,
                  (struct control_message){CONTROL_LAUNCH, .bytes = part.bytes, .length = part.length});
     free(part.bytes);
-}
-
-/* In a session of its own, it has no terminal to ask questions on, or to be stopped from. */
-static _Noreturn void become_remote_command(char **words, const int streams[3])
-{
-    setsid();
-    for (int descriptor = 0; descriptor < 3; descriptor++)
-        dup2(streams[descriptor], descriptor);
-    remote_execute(words);
 }
 
 static void log_command(int host, char **words)
@@ -278,14 +199,10 @@ static void start_remote(int first_host, int end_host)
 {
     struct branch *branch = allocate_zeroed(1, sizeof *branch);
     char **words = remote_command_line(launch, first_host, end_host - first_host > 1 ? RELAY_OPTION : AGENT_OPTION);
-    int ends[2], errors[2];
-    or_die(pipe2(errors, O_CLOEXEC), "make a pipe from the remote command");
-    if (fork_branch(branch, ends) == 0)
-        become_remote_command(words, (int[]){ends[0], ends[1], errors[1]});
-    close(errors[1]);
-    fcntl(errors[0], F_SETFL, O_NONBLOCK);
-    branch->errors = loop_watch(errors[0], EV_READ, on_errors, branch);
-    branch->deadline = loop_count_down(launch->time_left, on_deadline, branch);
+    if (subprocess_start(&branch->process, launch->time_left, on_deadline, branch) == 0)
+        remote_execute(words);
+    if (launch_host(launch, first_host)->task)
+        step_send_key(&branch->process);
     open_branch(branch, first_host, end_host);
     if (launch->verbosity >= LOG_STEP)
         log_command(first_host, words);
@@ -304,23 +221,33 @@ static void start_range(int first_host, int end_host, int64_t parts)
     }
 }
 
+static void start_ranges(void)
+{
+    int first = launch->first_host, end = launch->end_host, own = forked_host;
+    if (own < 0) {
+        start_range(first, end, launch->fan_out);
+        return;
+    }
+    /* Each side of this host gets its share of the fan-out, and at least one branch. */
+    int64_t before = own > first ? max64((int64_t)launch->fan_out * (own - first) / (end - first - 1), 1) : 0;
+    start_range(first, own, before);
+    start_range(own + 1, end, max64(launch->fan_out - before, 1));
+}
+
 void branches_open(const struct launch *request, int own_host, struct channel *above,
                    void (*listener)(const struct control_message *message))
 {
     launch = request;
     parent = above;
     pass_up = listener;
-    int first = launch->first_host, end = launch->end_host;
-    routes = allocate_zeroed((size_t)(end - first), sizeof(struct branch *));
-    if (own_host < 0) {
-        start_range(first, end, launch->fan_out);
-        return;
-    }
-    open_branch(&forked, own_host, own_host + 1);
-    /* Each side of this host gets its share of the fan-out, and at least one branch. */
-    int64_t before = own_host > first ? max64((int64_t)launch->fan_out * (own_host - first) / (end - first - 1), 1) : 0;
-    start_range(first, own_host, before);
-    start_range(own_host + 1, end, max64(launch->fan_out - before, 1));
+    forked_host = own_host;
+    routes = allocate_zeroed((size_t)(launch->end_host - launch->first_host), sizeof(struct branch *));
+    if (own_host >= 0)
+        open_branch(&forked, own_host, own_host + 1);
+    if (!parent && launch->host_count > (own_host >= 0) && allocation_uses_step())
+        step_start(launch, own_host, pass_up, start_ranges);
+    else
+        start_ranges();
 }
 
 void branches_send(struct control_message message)
@@ -337,12 +264,13 @@ void branches_close(void)
 {
     LIST_FOR_EACH(link, &branches)
         hang_up(CONTAINER_OF(link, struct branch, link));
-    int64_t deadline = exit_deadline();
+    int64_t deadline = subprocess_deadline();
     LIST_FOR_EACH(link, &branches) {
         struct branch *branch = CONTAINER_OF(link, struct branch, link);
         if (branch == &forked)
             await_forked_agent();
         else
-            await_exit(branch->pid, branch->channel.greeted ? deadline : 0);
+            subprocess_await(&branch->process, branch->channel.greeted ? deadline : 0);
     }
+    step_close();
 }

@@ -61,16 +61,21 @@ void relay_run_if_asked(char **argv)
         return;
     if (strcmp(argv[1], CALLBACK_OPTION) == 0 && argv[2])
         callback_serve(argv + 2);
-    if (strcmp(argv[1], AGENT_OPTION) != 0 && strcmp(argv[1], RELAY_OPTION) != 0)
+    if (strcmp(argv[1], DIAL_OPTION) == 0 && argv[2] && argv[3] && argv[4])
+        callback_dial(argv[2], argv[3], argv[4]);
+    bool is_task = strcmp(argv[1], TASK_OPTION) == 0, is_relay = strcmp(argv[1], RELAY_OPTION) == 0;
+    if (!is_task && !is_relay && strcmp(argv[1], AGENT_OPTION) != 0)
         return;
     sigset_t notices = SIGNAL_SET(SCHEDULER_SIGNALS);
     loop_block_signals(&notices);
-    if (argv[2])
+    if (is_task)
+        is_relay = callback_await_dial();
+    else if (argv[2])
         callback_call(argv[2]);
     struct stat input;
     if (fstat(STDIN_FILENO, &input) != 0 || !(S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode)))
         die("only mpiexec starts an agent, and its remote command must pass standard input on");
-    if (strcmp(argv[1], RELAY_OPTION) == 0)
+    if (is_relay)
         relay_run();
     agent_run(STDIN_FILENO, STDOUT_FILENO, true);
 }

@@ -139,6 +139,7 @@ static void pass_host(struct serial *serial, void *object)
     pass_optional_list(serial, &host->cpus);
     int *count = &host->login.binding_count;
     host->login.bindings = pass_array(serial, host->login.bindings, count, 0, sizeof(struct binding), pass_binding);
+    pass_optional_text(serial, &host->task);
 }
 
 static void pass_launch(struct serial *serial, void *object)

@@ -8,7 +8,8 @@
 
 struct launch_host {
     struct plan_host login;
-    char **cpus; /* from a rank file, for each of its ranks; or NULL */
+    char **cpus;      /* from a rank file, for each of its ranks; or NULL */
+    const char *task; /* in a Slurm step, the address and the port at which its task listens; or NULL */
 };
 
 struct launch {

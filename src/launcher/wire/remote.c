@@ -30,10 +30,7 @@ static const struct dialect {
      * two values it takes the first, so the user's own options hold. */
     {"ssh", "-T -oBatchMode=yes -oConnectTimeout=10 -oServerAliveInterval=5 -oServerAliveCountMax=3",
      .before_host = "--"},
-    /* One task with all that the job has on the host, beside any other step. Buffered output would wait for a newline.
-     */
-    {"srun", "--nodes=1 --ntasks=1 --overlap --cpu-bind=none --mpi=none --unbuffered --export=ALL --job-name=mpiexec",
-     "--nodelist", .of_scheduler = true, .lacks_shell = true},
+    {"srun", "", "", .of_scheduler = true}, /* see srun.c */
     {"qrsh", "-inherit", "", .of_scheduler = true},
     {"pbs_tmrsh", "", "", .of_scheduler = true, .lacks_shell = true, .lacks_streams = true},
     {"pbsdsh", "", "-h", .of_scheduler = true, .lacks_shell = true, .lacks_streams = true},
@@ -41,10 +38,6 @@ static const struct dialect {
     {"blaunch", "-n", "", .of_scheduler = true, .lacks_streams = true},
     {NULL, "", .before_host = ""},
 };
-
-/* srun takes options from many variables, which are meant for the ranks: it would split CPUs or label the output. */
-#define SRUN_NEEDS \
-    "SLURM_JOB_ID SLURM_CONF SLURM_CONF_SERVER SLURM_CLUSTER_NAME SLURM_WORKING_CLUSTER SLURM_JWT SLURM_NETWORK"
 
 /* Each has one %s, for the host. */
 static const struct {
@@ -113,6 +106,13 @@ char **remote_command_line(const struct launch *launch, int host, const char *op
     const struct plan_host *login = &launch_host(launch, host)->login;
     const struct dialect *dialect = dialect_of(launch);
     struct words words = {0};
+    if (launch_host(launch, host)->task) {
+        words_add(&words, tree_path("bin/mpiexec"));
+        words_add_each(&words, DIAL_OPTION);
+        words_add_each(&words, option);
+        words_add_each(&words, launch_host(launch, host)->task);
+        return words.items;
+    }
     if (dialect->lacks_streams) {
         words_add(&words, tree_path("bin/mpiexec"));
         words_add_each(&words, CALLBACK_OPTION);
@@ -144,26 +144,11 @@ void remote_outlast_cancellation(const struct launch *launch)
         sigprocmask(SIG_BLOCK, &termination, NULL);
 }
 
-static void drop_srun_options(void)
-{
-    char **kept = environ;
-    for (char **variable = environ; *variable; variable++) {
-        char *name = format_text("%.*s", (int)strcspn(*variable, "="), *variable);
-        bool of_slurm = text_after(name, "SLURM_") || text_after(name, "SRUN_");
-        if (!of_slurm || text_is_among(name, SRUN_NEEDS))
-            *kept++ = *variable;
-        free(name);
-    }
-    *kept = NULL;
-}
-
 void remote_execute(char **words)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigset_t signals = SIGNAL_SET(SCHEDULER_SIGNALS);
     sigprocmask(SIG_SETMASK, &signals, NULL);
-    if (strcmp(basename(words[0]), "srun") == 0)
-        drop_srun_options();
     execvp(words[0], words);
     dprintf(STDERR_FILENO, "cannot run the remote command '%s': %s", words[0], reason_of(errno));
     _exit(REMOTE_NOT_RUN);
@@ -174,17 +159,21 @@ int remote_status(int wait_status)
     return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
 }
 
-static char *advise(const struct launch *launch, const char *name, int status, const char *errors)
+static char *advise(const struct launch *launch, int host, int status, const char *errors)
 {
+    const char *name = launch_host_name(launch, host);
+    if (launch_host(launch, host)->task)
+        return format_text("If a firewall is in the way, name the ports that it allows with --set ports=FIRST-LAST; "
+                           "otherwise use --set remote_command=ssh");
     if (status == REMOTE_NOT_RUN)
         return format_text("Install it, or name another one with --set remote_command=COMMAND");
     if (status == STATUS_NOT_FOUND || status == STATUS_NOT_EXECUTABLE)
         return format_text("Install Tutti there so that %s can be run, or say where it is with --prefix",
                            launch->mpiexec);
-    if (strstr(errors, AGENT_OPTION) || strstr(errors, RELAY_OPTION))
+    if (strstr(errors, AGENT_OPTION) || strstr(errors, RELAY_OPTION) || strstr(errors, TASK_OPTION))
         return format_text("Its %s is another version of Tutti, or another MPI's; install " TUTTI_VERSION " there",
                            launch->mpiexec);
-    for (size_t i = 0; i < COUNT_OF(remedies); i++)
+    for (size_t i = 0; i < COUNT_OF(remedies) && !remote_is_scheduler(launch); i++)
         if (strstr(errors, remedies[i].symptom))
             return format_text(remedies[i].advice, name);
     if (dialect_of(launch)->lacks_streams)
@@ -202,7 +191,7 @@ static char *advise(const struct launch *launch, const char *name, int status, c
 char *remote_diagnosis(const struct launch *launch, int host, int status, const char *errors)
 {
     const char *name = launch_host_name(launch, host);
-    char *advice = advise(launch, name, status, errors);
+    char *advice = advise(launch, host, status, errors);
     char *message = *errors ? format_text("cannot start the job on %s: %s\n%s", name, errors, advice)
                             : format_text("cannot start the job on %s: %s ended with status %d\n%s", name,
                                           launch->remote_command, status, advice);

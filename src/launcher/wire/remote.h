@@ -1,7 +1,9 @@
 /* The remote command: its command line, its start, and what its failure means. */
 #pragma once
 
+#include "launcher/plan/hosts.h"
 #include "launcher/wire/launch.h"
+#include "net/handshake.h"
 
 #include <signal.h>
 
@@ -10,6 +12,11 @@
 #define RELAY_OPTION "--relay"
 /* Goes before a remote command that carries no standard streams: the other host calls back over TCP. */
 #define CALLBACK_OPTION "--callback"
+/* srun starts all hosts at once, as the tasks of one step. Each reads the step's key from its input, listens, and
+ * prints TASK_MARK, its node's name, its address and its port. The remote command is then mpiexec with DIAL_OPTION. */
+#define TASK_OPTION "--slurm-task"
+#define TASK_MARK "tutti-task "
+#define DIAL_OPTION "--slurm-dial"
 
 /* With this status, the remote command could not be run at all. */
 enum { REMOTE_NOT_RUN = 125 };
@@ -41,3 +48,14 @@ _Noreturn void callback_serve(char **command);
 
 /* Makes the call, which becomes standard input and output. */
 void callback_call(const char *ticket_name);
+
+/* For a new child: becomes the srun that starts a task on each of `hosts`, and first prints its command line. */
+_Noreturn void srun_execute(const struct launch *launch, const struct hosts *hosts);
+
+extern uint8_t step_key[KEY_BYTES];
+
+/* In a task: takes the call, which becomes standard input and output. Returns whether the task is to be a relay. */
+bool callback_await_dial(void);
+
+/* Reads the step's key, and joins the standard streams to a task. `option` says what the task is to be. */
+_Noreturn void callback_dial(const char *option, const char *address, const char *port);
