@@ -37,16 +37,28 @@ const char *step_errors(void)
     return text_trim(memcpy(copy, srun.stderr_tail, sizeof copy));
 }
 
-/* Names the first host whose task has not answered. */
+/* Of the hosts whose tasks have not answered: the one that the errors name first, or else the first. */
+static int find_culprit(const char *errors)
+{
+    char *copy = duplicate_text(errors), *rest = copy;
+    int culprit = -1;
+    for (const char *word; culprit < 0 && (word = lines_next_word(&rest, " :,\n"));)
+        for (int task = 0; task < hosts.count; task++)
+            if (!host_of_task(task)->task && strcmp(word, hosts.items[task]->name) == 0)
+                culprit = task;
+    free(copy);
+    for (int task = 0; culprit < 0; task++)
+        if (!host_of_task(task)->task)
+            culprit = task;
+    return (int)(host_of_task(culprit) - launch->hosts);
+}
+
 static void fail(int status, const char *errors)
 {
     if (awaited == 0)
         return;
     awaited = 0;
-    int task = 0;
-    while (host_of_task(task)->task)
-        task++;
-    int host = (int)(host_of_task(task) - launch->hosts);
+    int host = find_culprit(errors);
     char *why = remote_diagnosis(launch, host, status, errors);
     pass_up(&(struct control_message){CONTROL_LOST, .bytes = why, .length = strlen(why), .host = host});
     free(why);

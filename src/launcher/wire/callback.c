@@ -7,6 +7,7 @@
 #include "base/reason.h"
 #include "base/settings.h"
 #include "base/words.h"
+#include "launcher/plan/own_names.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
 #include "net/rpc_server.h"
@@ -14,6 +15,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -23,6 +25,8 @@
 #include <unistd.h>
 
 enum { COMMAND_CHECK_MS = 50, COPY_BYTES = 64 << 10 };
+/* A peer is lost after as long as keepalive takes, and more retransmissions in a row than a lossy link causes. */
+enum { SILENCE_MS = 20000, SILENCE_CHECK_MS = 2000, RETRANSMISSIONS = 4 };
 
 /* A job's script may have changed HOME. */
 static char *path_in_home(const char *name)
@@ -98,10 +102,22 @@ static int await_call(int listener, const uint8_t *key, pid_t command)
     return caller;
 }
 
+/* False if `from` is a socket whose peer has fallen silent. Keepalive does not tell while bytes are under way. */
+static bool await_bytes(int from)
+{
+    while (poll(&(struct pollfd){from, .events = POLLIN}, 1, SILENCE_CHECK_MS) == 0) {
+        struct tcp_info state;
+        if (getsockopt(from, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state}) == 0 &&
+            state.tcpi_retransmits >= RETRANSMISSIONS && state.tcpi_last_ack_recv >= SILENCE_MS)
+            return false;
+    }
+    return true;
+}
+
 static void copy(int from, int to)
 {
     static char bytes[COPY_BYTES];
-    for (ssize_t count; (count = read(from, bytes, sizeof bytes)) > 0;)
+    for (ssize_t count; await_bytes(from) && (count = read(from, bytes, sizeof bytes)) > 0;)
         for (ssize_t done = 0, step; done < count; done += step)
             if ((step = write(to, bytes + done, (size_t)(count - done))) < 0)
                 return;
@@ -195,7 +211,7 @@ static void find_own_address(char address[static HOST_NAME_BYTES])
     char text[HOST_NAME_BYTES];
     int route = socket(srun->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (connect(route, srun->ai_addr, srun->ai_addrlen) == 0 && getsockname(route, (void *)&own, &length) == 0 &&
-        getnameinfo((void *)&own, length, text, sizeof text, NULL, 0, NI_NUMERICHOST) == 0 && !hosts_is_loopback(text))
+        getnameinfo((void *)&own, length, text, sizeof text, NULL, 0, NI_NUMERICHOST) == 0 && !name_is_loopback(text))
         stpcpy(address, text);
     close(route);
     freeaddrinfo(srun);
