@@ -305,7 +305,7 @@ void mca_take_assignment(const char *assignment)
 
 void mca_take_file(const char *paths)
 {
-    parameters_read_files(paths, ",", IN_NAMED_FILE);
+    parameters_read_files(paths, ",", IN_NAMED_FILE, true);
 }
 
 void mca_take_remote_arguments(const char *text)
@@ -313,16 +313,17 @@ void mca_take_remote_arguments(const char *text)
     append_text(&own_arguments, "%s ", text);
 }
 
-/* Some parameters name files or variables, which can hold further parameters. */
+/* Some parameters name files or variables, which can hold further parameters. Such a file stops no job: it may be meant
+ * for another host or folder. */
 static void take_indirect(void)
 {
     const char *user_files = value_of("mca_base_param_files mca_param_files", "");
     if (!*user_files)
         parameters_read_user_files();
     else if (!text_is_among(user_files, "none"))
-        parameters_read_files(user_files, ",:", IN_USER_FILE);
-    parameters_read_files(value_of("mca_base_param_file_prefix", ""), ",:", IN_NAMED_FILE);
-    parameters_read_files(value_of("mca_base_envar_file_prefix", ""), ",", IN_NAMED_FILE);
+        parameters_read_files(user_files, ",:", IN_USER_FILE, false);
+    parameters_read_files(value_of("mca_base_param_file_prefix", ""), ",:", IN_NAMED_FILE, false);
+    parameters_read_files(value_of("mca_base_envar_file_prefix", ""), ",", IN_NAMED_FILE, false);
 
     const struct parameter *list = parameters_find("mca_base_env_list", "");
     const char *delimiter = value_of("mca_base_env_list_delimiter", "");

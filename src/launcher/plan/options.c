@@ -241,7 +241,7 @@ static bool was_given(const bool given[static OPTION_ROWS_MAX], const char *name
 
 static char *take_parameters(struct parser *parser)
 {
-    const struct options *options = &parser->options;
+    struct options *options = &parser->options;
     for (int i = 0; options->program_count == 1 && i < options->programs->assignments.count; i++)
         mca_take_assignment(options->programs->assignments.items[i]);
     bool given[OPTION_ROWS_MAX];
@@ -252,6 +252,10 @@ static char *take_parameters(struct parser *parser)
             const struct option *row = look_up(option->name, false);
             problem = apply_alone(parser, row, option->origin, row && *row->value ? option->value : NULL);
         }
+    for (int i = 0; i < options->all.assignments.count; i++)
+        words_add(&mca_requests.assignments, options->all.assignments.items[i]);
+    free(options->all.assignments.items);
+    options->all.assignments = mca_requests.assignments;
     return problem;
 }
 

@@ -88,12 +88,17 @@ static char *take_line(char *line, void *context)
     return NULL;
 }
 
-void parameters_read_files(const char *paths, const char *separators, enum parameter_source source)
+void parameters_read_files(const char *paths, const char *separators, enum parameter_source source, bool is_strict)
 {
     char *copy = duplicate_text(paths), *rest = copy;
-    for (char *path, *problem; (path = lines_next_word(&rest, separators));)
-        if ((problem = lines_read(path, take_line, &source)))
+    for (char *path; (path = lines_next_word(&rest, separators));) {
+        char *problem = lines_read(path, take_line, &source);
+        if (problem && is_strict)
             die("%s", problem);
+        if (problem)
+            report("%s; the rest of the file is ignored", problem);
+        free(problem);
+    }
     free(copy);
 }
 
@@ -103,10 +108,8 @@ void parameters_read_user_files(void)
     const char *home = getenv("HOME");
     for (size_t i = 0; home && i < COUNT_OF(folders); i++) {
         char *path = format_text("%s/%s/mca-params.conf", home, folders[i]);
-        char *problem = access(path, R_OK) ? NULL : lines_read(path, take_line, &(enum parameter_source){IN_USER_FILE});
-        if (problem) /* nobody has asked for this file, so it stops no job */
-            report("%s; the rest of the file is ignored", problem);
-        free(problem);
+        if (access(path, R_OK) == 0)
+            parameters_read_files(path, "", IN_USER_FILE, false);
         free(path);
     }
 }

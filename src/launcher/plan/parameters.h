@@ -25,8 +25,9 @@ void parameters_add_variable(const char *assignment, enum parameter_source sourc
 /* NAME=VALUE, or NAME for its value in the environment. */
 void parameters_export(const char *variable, enum parameter_source source);
 
-/* Reads a list of files, whose lines are "name = value", or options -x and --mca. Dies if one is wrong. */
-void parameters_read_files(const char *paths, const char *separators, enum parameter_source source);
+/* Reads a list of files, whose lines are "name = value", or options -x and --mca. A wrong one gets a warning, or is
+ * fatal if `is_strict`. */
+void parameters_read_files(const char *paths, const char *separators, enum parameter_source source, bool is_strict);
 
 /* Reads those of Open MPI in the home folder. */
 void parameters_read_user_files(void);
