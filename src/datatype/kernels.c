@@ -165,6 +165,9 @@ static inline ALWAYS_INLINE void copy_shorts(void *to, const void *from, size_t 
 #define SHORT_FLOATS(name, format, formula) \
     SHORT_FLOATS_OF(16, name, format, formula) FOR_AVX2 SHORT_FLOATS_OF(32, name##_avx2, format, formula)
 #define SHORT_FLOAT_LEVELS(name) {name, name##_avx2, name##_avx2}
+#elif defined(__arm__)
+#define SHORT_FLOATS(name, format, formula) SHORT_FLOATS_OF(4, name, format, formula)
+#define SHORT_FLOAT_LEVELS(name) {name}
 #else
 #define SHORT_FLOATS(name, format, formula) SHORT_FLOATS_OF(16, name, format, formula)
 #define SHORT_FLOAT_LEVELS(name) {name}

@@ -99,6 +99,9 @@ static void undo_bad_call(mcontext_t *registers UNUSED, uintptr_t fault UNUSED)
 #elif defined(__aarch64__)
     if (registers->pc == fault)
         registers->pc = registers->regs[30] - 1;
+#elif defined(__arm__)
+    if (registers->arm_pc == fault)
+        registers->arm_pc = registers->arm_lr - 2;
 #endif
 }
 

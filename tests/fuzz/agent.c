@@ -147,6 +147,10 @@ static void samples(void)
     order(CONTROL_OUTPUT_TAKEN, 0, 5, ""), ask(1, CONTROL_ABORT, 3, false), ask(1, HANG_UP, 0, false),
         sample("2 running");
     start_job(), order(CONTROL_SIGNAL, 0, 2, ""), order(CONTROL_KILL, 0, 0, ""), sample("0 running");
+    start_job(), ask(1, CONTROL_JOIN, WIRE_VERSION, false);
+    struct blob frame = serialize(pass_stack_frame, &(struct stack_frame){.depth = 3, .file = "x"});
+    put_tree_frame((struct frame_start){CONTROL_STACK_FRAME, .line = 1}, frame.bytes, frame.length), free(frame.bytes);
+    sample("2 running");
     launch_sample(plain_launch(), "2 running");
     start_job(), ask(1, CONTROL_JOIN, WIRE_VERSION, false);
     put_tree_frame((struct frame_start){CONTROL_JOIN, .line = 2, .rank = 4}, "", 0),
