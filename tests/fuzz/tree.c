@@ -82,7 +82,7 @@ struct launch plain_launch(void)
     static struct plan_program programs[] = {{command, "", 2, .assignments = variables},
                                              {command, "/", 4, command, .assignments = variables}};
     static struct launch_host hosts[] = {
-        {.login.name = "a"}, {{"b", "me", 22, .rank_count = 2}, cpus}, {.login.name = "c"}};
+        {.login.name = "a"}, {{"b", "me", 22, .rank_count = 2}, .cpus = cpus}, {.login.name = "c"}};
     static struct stripe stripe = {0, 0, 3, 1};
     return (struct launch){.map = {&stripe, 1, 6},
                            .host_count = 3,
