@@ -32,14 +32,14 @@ enum control_kind {
     CONTROL_ENDING, /* between failure detectors: the cause of the job's end has been printed */
 
     /* Away from the root, to the message's host. */
-    CONTROL_LAUNCH,        /* bytes: a launch */
-    CONTROL_START,         /* every host is ready, so the ranks are to start; value: whether they are held */
-    CONTROL_RELEASE,       /* ranks that were held in MPI_Init for a debugger may go on */
-    CONTROL_INPUT,         /* bytes for the ranks that read, or none at the end; one message is under way at a time */
-    CONTROL_OUTPUT_TAKEN,  /* value: how many bytes have left the root, which is the agent's credit for more */
-    CONTROL_SIGNAL,        /* value: the signal for every rank */
-    CONTROL_SLOTS_OFFERED, /* see launcher/wire/slot_route.h */
-    CONTROL_KILL,
+    CONTROL_LAUNCH,         /* bytes: a launch */
+    CONTROL_START,          /* every host is ready, so the ranks are to start; value: whether they are held */
+    CONTROL_RELEASE,        /* ranks that were held in MPI_Init for a debugger may go on */
+    CONTROL_INPUT,          /* bytes for the ranks that read, or none at the end; one message is under way at a time */
+    CONTROL_OUTPUT_TAKEN,   /* value: how many bytes have left the root, which is the agent's credit for more */
+    CONTROL_SIGNAL,         /* value: the signal for every rank */
+    CONTROL_SLOTS_OFFERED,  /* see launcher/wire/slot_route.h */
+    CONTROL_KILL,           /* value: whether the ranks are to give their backtraces */
     CONTROL_DETACH,         /* the job has ended well, so detached processes may live on; asks for a CONTROL_DONE */
     CONTROL_SWEEP,          /* asks for all that the ranks have said so far, and then a CONTROL_SWEPT */
     CONTROL_CENSUS,         /* asks for a CONTROL_USAGE of each rank */

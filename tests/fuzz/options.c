@@ -73,6 +73,13 @@ static void options_samples(void)
     put_text("# note\nbtl = ^tcp # none\npml=ob1"), cut(), put_text("I_MPI_PIN=off\nHYDRA_LAUNCHER=rsh");
     sample("6 ranks on 2 hosts");
     put_text("--tune a x"), cut(), put_text("--mca btl"), sample("line 1: '--mca' starts neither");
+    put_text(
+        "--output tag,FILE=o:nocopy --display all,map-d:parseable --rtos timeout=1:0:0,rec=f,exec-agent=e -s 0,2-3 ");
+    put_text("--forward-signals alrm,34 -hosts-group n[1-3] -x A* --append-env A[;] 1 -genvexcl B -umask 7 -n 3 x");
+    cut(), cut(), cut(), put_text("A=1\nB=2"), sample("3 ranks on 3 hosts");
+    put_text("-gtoolfile b --xterm -1! -configfile a"), cut(), put_text("-n 5 \\\n# c\n-soft 2:8:2 x\\\n:\n");
+    cut(), put_text("t 'a b':0;u:all"), sample("4 ranks on 1 hosts");
+    put_text("-file a x"), cut(), put_text("host = a,b\nn=2 # c\nmpi_initial_errhandler=abort"), sample("2 ranks on 2");
     put_text("-n 4194304 x : y"), sample("at most 4194304 ranks");
     put_text("--app a"), cut(), put_text("--app a"), sample("cannot be used within");
     put_text("--app a x"), cut();

@@ -111,8 +111,14 @@ kill -ALRM "$job"
 finishes 0
 refuses 1 "not 'KILL'" mpiexec --forward-signals KILL true
 
+# Ranks 0 and 1 are the same program, and rank 2 runs it under a script.
+exits 110 mpiexec --timeout 3 --get-stack-traces -n 2 "$PROGRAMS/stuck" polls never : \
+    sh -c '"$0" polls never; :' "$PROGRAMS/stuck"
+[[ $(sed -nE 's/^tutti: ranks? ([0-9,]+) on .* at the timeout:$/\1/p' err | paste -sd,) == 0,1,2 ]] || fail "a rank is missing"
+err_matches -E '#[0-9]+ main ' 'ended by its timeout'
+
 # Names, refusals and suggestions
-exits 0 mpiexec.hydra -n 1 -tune cluster.dat -check_mpi libVTmc.so -rmk user -gpus-per-proc auto printenv TUTTI_CHECK
+exits 0 mpiexec.hydra -NP 1 -tune cluster.dat -check_mpi libVTmc.so -rmk user -gpus-per-proc auto printenv TUTTI_CHECK
 prints true
 refuses 1 '-ilp64 is not supported: .*build the program' mpiexec -ilp64 true
 refuses 1 '-cpu-bind .*--rankfile' mpiexec -cpu-bind list:0:1 true

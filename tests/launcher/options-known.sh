@@ -10,7 +10,7 @@ mpiexec --list-options-in-markdown | cut -d'|' -f2 | grep -oE '`[^`]+`' | sed -E
 
 hash mpiexec.mpich mpirun.openmpi || skip "this needs mpich and openmpi-bin"
 
-# Each gives lines of an option, and then its values in brackets.
+# Each gives lines that start with an option; Open MPI's help adds its values.
 from_hydra() { mpiexec.mpich -help | grep -E '^ +-' | sed -E 's/^ +//; s/  .*//; s,/,\n,'; }
 from_open_mpi() {
     mpirun.openmpi --allow-run-as-root --help all | grep -E '^ {0,3}-' | sed -E 's/^ +//; s/  .*//' |
@@ -20,16 +20,24 @@ from_man_page() {
     zcat -f /usr/share/man/man1/orterun.1* 2>/dev/null | sed 's/\\f[BRPI]//g' | grep -E '^\.B -' | grep -oE ' --?[A-Za-z][-a-z]*'
 }
 
-{ from_hydra && from_open_mpi && from_man_page; } | awk '{ print $1 }' | sort -u >names
+from_open_mpi >open_mpi
+{ from_hydra && cat open_mpi && from_man_page; } | awk '{ print $1 }' | sort -u >names
 (($(wc -l <names) > 150)) || fail "only $(wc -l <names) options were found"
 while read -r name; do
     mpiexec --dry-run "$name" >out 2>err
-    ! grep -q 'unknown option' err || fail "$name is unknown"
+    read -r message <err
+    [[ $message != *'unknown option'* ]] || fail "$name is unknown"
 done <names
 
 # An option that is not refused takes as many values as it does in Open MPI.
-mpiexec --list-options >listed
+declare -A forms
+while IFS='|' read -r row form _; do
+    read -ra names <<<"$row"
+    for name in "${names[@]/#--/-}"; do forms[$name]=$form; done
+done < <(mpiexec --list-options)
 while read -r name values; do
-    form=$(awk -F'|' -v name="${name/#--/-}" '{ gsub(/(^| )--/, " -", $1) } index(" " $1 " ", " " name " ") { print "x " $2 }' listed)
-    [[ ! $form || $form == *' ['* || $(wc -w <<<"$form") == $(wc -w <<<"x $values") ]] || fail "$name takes: $values"
-done < <(from_open_mpi | grep -vE '^--?(h|help) ')
+    form=${forms[${name/#--/-}]-[refused]}
+    read -ra ours <<<"$form"
+    read -ra theirs <<<"$values"
+    [[ $form == '['* || ${#ours[@]} == "${#theirs[@]}" ]] || fail "$name takes: $values"
+done < <(grep -vE '^--?(h|help) ' open_mpi)

@@ -31,6 +31,8 @@ enum { TERMINATION_GRACE_MS = 1500 };
 enum { FILTER_GRACE_MS = 1000, FILTER_GRACE_BYTES = 4 << 20 };
 /* The time that a spawned job has to say why it ended, since that may be the cause, before it is told to end. */
 enum { SPAWNED_GRACE_MS = 300 };
+/* The time that ranks have to send their stacks, which SIGTERM would cut short. */
+enum { STACKS_GRACE_MS = 1000 };
 
 static struct channel root;
 static struct launch launch;
@@ -46,7 +48,7 @@ static enum {
     DETACHED, /* the job has ended well, and what is left lives on */
 } phase;
 static int64_t sent_at_failure;
-static bool orphaned, interrupted, done;
+static bool orphaned, interrupted, shows_stacks, done;
 
 static void send_to_root(enum control_kind kind, int value, const char *text)
 {
@@ -114,7 +116,10 @@ static void advance(void)
         streams_finish();
     } else if (!done) {
         done = true;
-        backtrace_send(&root);
+        if (shows_stacks)
+            backtrace_log_all(launch.hosts->login.name, log_line);
+        else
+            backtrace_send(&root);
         send_to_root(CONTROL_DONE, has_children, "");
     }
 }
@@ -131,14 +136,28 @@ static void end_spawned_jobs(int descriptor UNUSED, short what UNUSED, void *arg
     links_end_spawned_jobs();
 }
 
-static void end_job(void)
+static void terminate(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    if (phase != TERMINATING)
+        return;
+    leftovers_terminate();
+    loop_set_timer(grace, TERMINATION_GRACE_MS);
+}
+
+static void end_job(bool with_stacks)
 {
     if (phase != SERVING)
         return;
     phase = TERMINATING;
-    leftovers_terminate();
+    shows_stacks = with_stacks;
+    for (int i = 0; with_stacks && i < locals.count; i++)
+        if (links_pid(i) > 0)
+            backtrace_provoke(links_pid(i));
+    if (with_stacks)
+        loop_call_after(STACKS_GRACE_MS, terminate, NULL);
+    else
+        terminate(-1, 0, NULL);
     loop_call_after(SPAWNED_GRACE_MS, end_spawned_jobs, NULL);
-    loop_set_timer(grace, TERMINATION_GRACE_MS);
     advance();
 }
 
@@ -331,7 +350,7 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
             send_to_root(CONTROL_STOPPED, 0, "");
         break;
     case CONTROL_KILL:
-        end_job();
+        end_job(message->value);
         break;
     case CONTROL_DETACH:
         detach();
@@ -348,7 +367,7 @@ static void on_root_lost(struct channel *channel UNUSED, const char *why UNUSED)
     if (interrupted || done || phase > TERMINATING)
         kill_all();
     else
-        end_job();
+        end_job(false);
 }
 
 static void on_grace_over(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)

@@ -6,7 +6,9 @@
 #include "launcher/program/source_line.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 /* The text leaves room for the message that it follows. A C++ name can fill a page. */
@@ -19,6 +21,7 @@ static struct kept_frame {
     bool is_main;
 } * kept;
 static int kept_count, chosen = -1;
+static bool keeps_all;
 
 void backtrace_add(const struct control_message *message)
 {
@@ -32,7 +35,7 @@ void backtrace_add(const struct control_message *message)
 void backtrace_choose(int rank)
 {
     int count = 0;
-    for (int i = 0; i < kept_count && count < FRAMES_MAX && chosen < 0; i++)
+    for (int i = 0; i < kept_count && count < FRAMES_MAX && chosen < 0 && !keeps_all; i++)
         if (kept[i].rank == rank)
             kept[count++] = kept[i];
     if (count) {
@@ -68,10 +71,9 @@ static void describe_from(struct kept_frame *first)
     source_lines_find(is_same ? first->frame.file : "", offsets, count, describe, frames);
 }
 
-void backtrace_send(struct channel *root)
+/* Once only one rank's frames are kept. */
+static char *describe_kept(void)
 {
-    if (chosen < 0)
-        return;
     char *text = duplicate_text("");
     for (int i = 0; i < kept_count && strlen(text) < TEXT_MAX && !(i && kept[i - 1].is_main); i++) {
         if (i && kept[i].frame.depth - 1 > kept[i - 1].frame.depth)
@@ -80,6 +82,56 @@ void backtrace_send(struct channel *root)
             describe_from(&kept[i]);
         append_text(&text, "%s", kept[i].text);
     }
+    return text;
+}
+
+void backtrace_send(struct channel *root)
+{
+    if (chosen < 0)
+        return;
+    char *text = describe_kept();
     channel_send(root, (struct control_message){CONTROL_BACKTRACE, chosen, .bytes = text, .length = strlen(text)});
     free(text);
+}
+
+void backtrace_provoke(pid_t pid)
+{
+    keeps_all = true;
+    prlimit(pid, RLIMIT_CORE, &(struct rlimit){0}, NULL);
+    kill(pid, SIGABRT);
+}
+
+static int compare_frames(const void *left, const void *right)
+{
+    const struct kept_frame *a = left, *b = right;
+    return a->rank != b->rank ? a->rank - b->rank : a->frame.depth - b->frame.depth;
+}
+
+/* Whether the frames from `other` on are one rank's, and at the places of those that are kept. */
+static bool repeats_kept(const struct kept_frame *other, const struct kept_frame *end)
+{
+    for (int i = 0; i < kept_count; i++)
+        if (other + i == end || other[i].rank != other->rank || other[i].frame.offset != kept[i].frame.offset ||
+            strcmp(other[i].frame.file, kept[i].frame.file) != 0)
+            return false;
+    return other + kept_count == end || other[kept_count].rank != other->rank;
+}
+
+void backtrace_log_all(const char *host, void (*log)(int level, char *text))
+{
+    if (!kept_count)
+        return;
+    qsort(kept, (size_t)kept_count, sizeof *kept, compare_frames);
+    for (struct kept_frame *next = kept, *end = kept + kept_count; next < end;) {
+        for (kept = next; next < end && next->rank == kept->rank;)
+            next++;
+        kept_count = (int)min64(next - kept, FRAMES_MAX);
+        char *others = duplicate_text(""), *frames = describe_kept();
+        for (; repeats_kept(next, end); next += kept_count)
+            append_text(&others, ",%d", next->rank);
+        log(LOG_ALWAYS,
+            format_text("rank%s %d%s on %s at the timeout:%s", *others ? "s" : "", kept->rank, others, host, frames));
+        free(others);
+        free(frames);
+    }
 }

@@ -59,8 +59,8 @@ const struct option option_table[] = {
      "request these kinds of memory; `mpi` and `system` are provided", apply_launch_key,
      .key = "mpi_memory_alloc_kinds"},
     {"-genv", "NAME VALUE", "a variable for every program", apply_variable, JOB(all)},
-    {"-genvall -genvuser --runtime-options=fwd-environment", "", "`-envall` for every program", apply_text,
-     JOB(all.inherited)},
+    {"-genvall -genvuser --fwd-environment --runtime-options=fwd-environment", "", "`-envall` for every program",
+     apply_text, JOB(all.inherited)},
     {"-genvnone", "", "`-envnone` for every program", apply_text, JOB(all.inherited), .fixed = ""},
     {"-genvlist", "NAME,...", "`-envlist` for every program", apply_longer_list, JOB(all.inherited)},
     {"-genvexcl", "NAME,...", "`-envexcl` for every program", apply_removal, JOB(all)},
@@ -81,7 +81,7 @@ const struct option option_table[] = {
      .help = "change a setting; `tutti info` lists them"},
     {"--mca --gmca --omca --gomca --prtemca --gprtemca --pmixmca --gpmixmca", "NAME VALUE",
      "[another MPI's parameter](#parameters-of-other-mpis)", .apply = apply_parameter},
-    {"--tune --am", "[FILE]", "files of such parameters; Intel MPI's `.dat` and `.json` files have no effect",
+    {"--tune --am --amca", "[FILE]", "files of such parameters; Intel MPI's `.dat` and `.json` files have no effect",
      .apply = apply_tuning},
     {"--default-hostfile", "FILE", "the host file, if no other is given", apply_parameter,
      .key = "prte_default_hostfile"},
@@ -177,8 +177,8 @@ const struct option option_table[] = {
     {"--timeout -maxtime --runtime-options=timeout", "SECONDS",
      "end the job after this time, which may be as in `1:30:00`, and say what each rank waits for", apply_time,
      .help = "end the job after this time"},
-    {"--get-stack-traces --runtime-options=get-stack-traces", "", "at that time, each rank also prints a backtrace",
-     apply_flag, JOB(supervision.shows_stacks)},
+    {"--get-stack-traces --runtime-options=get-stack-traces", "",
+     "at that time, end each rank with SIGABRT and print its backtrace", apply_flag, JOB(supervision.shows_stacks)},
     {"-disable-auto-cleanup -dac --enable-recovery --runtime-options=recoverable", "",
      "a rank's exit with a failure sets the status, and the others go on. There is no fault tolerance: a signal, or an "
      "exit that leaves MPI waiting, [still ends the job](#how-a-job-ends)",
@@ -225,15 +225,16 @@ const struct option option_table[] = {
 
     {HEADING("Accepted, with no effect")},
     {"--allow-run-as-root --report-state-on-timeout -enable-auto-cleanup --disable-recovery -ordered-output --novm "
-     "--hetero-nodes -hybrid-hosts --leave-session-attached --output=raw --output=copy "
+     "--hetero-nodes -v6 -hybrid-hosts --leave-session-attached --output=raw --output=copy "
      "--runtime-options=report-state-on-timeout --runtime-options=aggregate-help-messages "
      "--runtime-options=default-exec-agent",
      "", "Tutti works this way already", .apply = apply_nothing},
     {"--tmpdir", "DIR", "Tutti keeps no files for a job", .apply = apply_nothing},
     {"-enable-x -disable-x", "", "`DISPLAY` is passed on like any variable", .apply = apply_nothing},
-    {"-rdma -RDMA -dapl -DAPL -ib -IB -tmi -TMI -mx -MX -psm -PSM -psm2 -PSM2 -ofi -OFI", "",
-     "the network is chosen by the setting `transports`", .apply = apply_nothing},
-    {"--noprefix --no-app-prefix --enable-instant-on-support --fwd-mpirun-port --do-not-resolve --use-regexp "
+    {"-rdma -dapl -ib -tmi -mx -psm -psm2 -ofi", "", "the network is chosen by the setting `transports`",
+     .apply = apply_nothing},
+    {"--noprefix --parseable --parsable --no-app-prefix --enable-instant-on-support --fwd-mpirun-port --do-not-resolve "
+     "--use-regexp "
      "--no-ready-msg --set-sid --no-aggregate-help "
      "--display-comm --display-comm-finalize -disable-hostname-propagation -enable-hostname-propagation -pmi-port "
      "-pmi-aggregate -pmi-noaggregate -profile -noconf -silent-abort --display=parseable --display=parsable "
@@ -244,7 +245,7 @@ const struct option option_table[] = {
      "VALUE", "so do these", .apply = apply_nothing},
 
     {HEADING("Refused, since the job would differ")},
-    {"-gdb -gdba -gdb-args -idb -idba -tv -tva --stop-on-exec --stop-in-init --stop-in-app "
+    {"-gdb -gdb-ia -gdba -gdb-args -idb -idba -tv -tva --stop-on-exec --stop-in-init --stop-in-app "
      "--runtime-options=stop-on-exec --runtime-options=stop-in-init --runtime-options=stop-in-app",
      "[VALUE]", "start `mpiexec` from a parallel debugger, or ranks under gdb, as in `-gtool 'xterm -e gdb --args:0'`",
      .apply = apply_refusal},

@@ -48,6 +48,23 @@ static const struct option *look_up(const char *typed, bool may_be_short)
     return may_be_short && is_unique ? longer : NULL;
 }
 
+static char *in_lower_case(char *text)
+{
+    for (char *letter = text; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return text;
+}
+
+/* Hydra ignores case, but -N and -n differ in Open MPI. */
+static const struct option *look_up_typed(const char *typed)
+{
+    const struct option *option = look_up(typed, false);
+    char *lower = in_lower_case(duplicate_text(typed));
+    option = option ? option : look_up(lower, false);
+    free(lower);
+    return option;
+}
+
 static char *report_unknown(const char *typed)
 {
     char name[OPTION_NAME_BYTES], nearest[OPTION_NAME_BYTES] = "";
@@ -107,9 +124,7 @@ char *apply_list(struct parser *parser, const char *value)
     const char *list = parser->option->key, *separators = parser->option->fixed;
     char *problem = NULL, *rest = parser_own(parser, duplicate_text(value));
     for (char *setting; !problem && (setting = lines_next_word(&rest, separators));) {
-        char *item = strsep(&setting, "=");
-        for (char *letter = item; *letter; letter++)
-            *letter = (char)tolower((unsigned char)*letter);
+        const char *item = in_lower_case(strsep(&setting, "="));
         char *typed = format_text("%s=%s", list, item);
         const struct option *option = look_up(typed, true);
         if (!option)
@@ -148,7 +163,7 @@ static char *take_words(struct parser *parser, char **words)
         } else if (*word == '-') {
             const char *equals = strchr(*parser->rest++, '=');
             char *typed = format_text("%.*s", (int)strcspn(word, "="), word);
-            problem = apply(parser, look_up(typed, false), typed, equals ? equals + 1 : NULL);
+            problem = apply(parser, look_up_typed(typed), typed, equals ? equals + 1 : NULL);
             free(typed);
         } else if (strcmp(word, ":") != 0) {
             take_command(parser);
@@ -212,7 +227,7 @@ static char *take_key_line(char *line, void *context)
     char *key, *value, *problem = lines_split_pair(line, &key, &value);
     if (problem || !key)
         return problem;
-    const struct option *option = look_up(key, false);
+    const struct option *option = look_up_typed(key);
     if (option && (option->apply == apply_key_file || option->apply == apply_config_file))
         return format_text("%s cannot be used within such a file", key);
     return apply_alone(parser, option, key, parser_own(parser, duplicate_text(value)));

@@ -30,6 +30,8 @@
 
 /* Once a rank has died of an interrupt, the time that the others have to finish their handlers. */
 enum { INTERRUPT_GRACE_MS = 2000 };
+/* With --get-stack-traces, agents also need time to read debug information. */
+enum { STACKS_GRACE_MS = 7000 };
 
 static struct launch launch;
 static const struct plan_supervision *supervision;
@@ -43,7 +45,7 @@ static struct {
 } * hosts;
 static int ready_hosts, ended_hosts, ended_ranks, stops_awaited, readers_awaited;
 static struct event *grace, *deadline;
-static bool started, holding, killing, suspending;
+static bool started, holding, killing, suspending, wants_stacks;
 static bool must_end_now; /* without waiting for a silent host or for output that nobody reads */
 
 PRINTF_LIKE(2) static void log_line(int level, const char *format, ...)
@@ -130,7 +132,7 @@ static void enforce_verdict(void)
         if (!verdict.interrupt)
             mpir_announce_abort(verdict.message);
         log_line(LOG_STEP, "ending the remaining ranks");
-        send_to_agents(CONTROL_KILL, 0);
+        send_to_agents(CONTROL_KILL, wants_stacks);
         killing = true;
         if (liveness_has_reported_agent()) /* It will not confirm the end. */
             allow_grace();
@@ -345,6 +347,9 @@ static void on_liveness_problem(char *message, bool is_of_agent)
 
 static void on_timeout(void *seconds)
 {
+    wants_stacks = supervision->shows_stacks && !verdict.fatal;
+    if (wants_stacks)
+        loop_set_timer(grace, STACKS_GRACE_MS);
     liveness_probe();
     char *graph = deadlock_draw_graph();
     verdict_fail(&verdict, ETIMEDOUT,
