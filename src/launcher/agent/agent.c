@@ -43,7 +43,7 @@ static struct event *grace;
 static enum {
     SERVING,     /* the ranks, and then what they have left behind */
     TERMINATING, /* the job has failed, and all but the filters have been told to end */
-    DRAINING,    /* only filters may still run */
+    DRAINING,    /* only filters, and the roots of spawned jobs, may still run */
     KILLING,
     DETACHED, /* the job has ended well, and what is left lives on */
 } phase;
@@ -77,7 +77,7 @@ static void report_end(int local_rank, int status)
 
 static void start_draining(void)
 {
-    phase = links_have_spawned_jobs() ? KILLING : DRAINING;
+    phase = DRAINING;
     sent_at_failure = streams_sent();
     ranks_kill_leaders();
     loop_set_timer(grace, FILTER_GRACE_MS);
