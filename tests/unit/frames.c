@@ -65,7 +65,7 @@ static void a_launch_arrives_whole_or_not_at_all(void **state UNUSED)
         {(char *[]){"x", "", "\n", NULL}, "/a b", 4, .assignments = (char *[]){"B=2", NULL}},
         {(char *[]){"y", NULL}, "", 5, (char *[]){NULL}, .assignments = (char *[]){NULL}}};
     struct launch_host hosts[] = {{.login = {.name = "a"}},
-                                  {{.name = "b", .user = "me", .port = 23}, (char *[]){"0-1", NULL}},
+                                  {{.name = "b", .user = "me", .port = 23}, .cpus = (char *[]){"0-1", NULL}},
                                   {.login = {.name = "c"}}};
     struct launch sent = {.id = {UINT64_MAX, 7},
                           .map = {&(struct stripe){0, 0, 3, 1}, 1, 9},
