@@ -49,7 +49,7 @@ mkdir bin
 printf '#!/bin/sh\necho ran\n' | tee bin/docker >bin/sudo
 chmod +x bin/*
 PATH=$PWD/bin:$PATH
-refuses 1 'cannot run docker, which hides the job.*PMI_PORT' "${two[@]}" docker run image ./app
+refuses 1 'cannot run docker, which hides the job.*--env-host' "${two[@]}" docker run image ./app
 refuses 1 'cannot run sudo, which hides the job' "${two[@]}" sudo "$actor"
 exits 0 "${two[@]}" sh -c 'docker run image ./app'
 says 'rank 0 runs docker, which hides the job'
@@ -72,6 +72,22 @@ if ((EUID == 0)); then
     exits 0 mpiexec -n 1 setpriv --reuid 65534 bash -c "trap '' PIPE; $call"
     prints '[]'
 fi
+
+# PMI 2, as Slurm's library speaks it.
+cc -xc - -lpmi2 -o pmi2 <<'END' || fail "this needs libpmi2-0-dev"
+#include <slurm/pmi2.h>
+#include <stdio.h>
+int main(void) {
+    int spawned, size, rank, program, length;
+    char job[256], value[1024] = "";
+    return PMI2_Init(&spawned, &size, &rank, &program) || PMI2_Job_GetId(job, sizeof job) ||
+           PMI2_KVS_Put(rank ? "one" : "zero", rank ? "a;1" : "b;0") || PMI2_KVS_Fence() ||
+           PMI2_KVS_Get(job, -1, rank ? "zero" : "one", value, sizeof value, &length) ||
+           printf("%d of %d %s\n", rank, size, value) < 0 || PMI2_Finalize();
+}
+END
+exits 0 timeout 30 "${two[@]}" ./pmi2
+prints '0 of 2 a;1' '1 of 2 b;0'
 
 # The program itself has MPICH's library.
 read -ra needs < <(pkg-config --static --libs mpich)

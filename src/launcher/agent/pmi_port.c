@@ -230,7 +230,8 @@ static void on_input(struct bufferevent *stream, void *argument)
     const char *bytes = (const char *)evbuffer_pullup(input, -1);
     if (caller->relay)
         pass_on(stream, caller);
-    else if (caller->session.job || (length >= strlen("cmd=") && text_after(bytes, "cmd=")))
+    else if (caller->session.job || caller->session.is_version_2 ||
+             (length >= strlen("cmd=") && text_after(bytes, "cmd=")))
         evbuffer_drain(input, pmi_session_take(&caller->session, bytes, length));
     else
         start_relay(caller, bytes, length);

@@ -229,8 +229,10 @@ static bool serve_version_2(struct pmi_session *session, const char *command, co
 
 static void greet(struct pmi_session *session, const char *command, const struct pmi_request *request)
 {
-    if (IS("initack") || IS("fullinit"))
-        session->handlers->greet(session, number_in(request, IS("initack") ? "pmiid=" : "pmirank=", -1));
+    if (IS("initack"))
+        session->handlers->greet(session, number_in(request, "pmiid=", -1));
+    else if (IS("fullinit")) /* Slurm's client has the second name */
+        session->handlers->greet(session, number_in(request, "pmirank=", number_in(request, "srcid=", -1)));
     if (!session->job)
         fail(session, 1, duplicate_text("it has named no rank of this host; PMI_ID and PMI_RANK must not be changed"));
     else if (session->is_version_2)

@@ -8,10 +8,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define ENGINES "docker podman nerdctl"
+
 /* It only counts while `variables` is null. */
 struct crossing {
     const struct boundary *boundary;
-    bool is_launcher, is_apptainer, is_cleared;
+    bool is_launcher, is_apptainer, is_container, is_cleared;
     char **variables, *text;
     size_t count, bytes;
 };
@@ -48,10 +50,12 @@ const char *boundary_obstacle(const char *program, char *const *arguments)
 {
     for (char *const *word = arguments; word && *word; word++)
         for (const char *letter = *word; *letter; letter++)
-            if (STARTS_WITH(letter, "PMI_PORT", "PMI*", "TUTTI_AGENT", "--env-host", "--preserve-env"))
+            if (STARTS_WITH(letter, "PMI_PORT", "PMI*", "TUTTI_AGENT", "--env-host", "/dev/fd/", "--preserve-env"))
                 return NULL;
-    if (list_has("docker podman nerdctl", base_name(program)) && has_argument(arguments, "run exec"))
-        return "give it --network=host --ipc=host --pid=host, your own uid, and --env-host or -e PMI_PORT -e PMI_ID";
+    if (list_has(ENGINES, base_name(program)) && has_argument(arguments, "run exec"))
+        return "give it --network=host --ipc=host, your own uid, and the variables that start with PMI, MPI and OMPI, "
+               "as "
+               "with podman's --env-host";
     if (list_has(BOUNDARY_USER_CHANGERS, base_name(program)) && !has_argument(arguments, "-E"))
         return "run mpiexec itself as that user";
     return NULL;
@@ -147,7 +151,7 @@ static void add_passing(struct crossing *crossing, const char *variable)
 
 static void carry(struct crossing *crossing, const char *variable)
 {
-    bool ends_redirection = crossing->is_launcher || crossing->is_apptainer || crossing->boundary->hides_tutti;
+    bool ends_redirection = crossing->is_launcher || crossing->is_container;
     if ((ends_redirection && text_after(variable, REDIRECT_VARIABLE "=")) ||
         (crossing->is_launcher && is_for_other_mpis(variable)) ||
         (crossing->is_apptainer && STARTS_WITH(variable, "APPTAINER_BIND=", "SINGULARITY_BIND=")))
@@ -178,12 +182,12 @@ static void add_binds(struct crossing *crossing, const char *lib)
             ADD(crossing, flavours[i], "_BIND=", old);
 }
 
-/* Ranks in user namespaces of their own may read neither each other's descriptors nor their memory. UCX, which most
- * images' MPIs use, would try both. An image's own choice wins over a plain variable, so that is kept where it passes.
- */
+/* Ranks in user namespaces of their own may read neither each other's descriptors nor their memory, which UCX and MPICH
+ * would try. An old UCX warns of a variable that it lacks. An image's own choice wins over a plain variable. */
 static void add_defaults(struct crossing *crossing)
 {
-    static const char *const defaults[] = {"UCX_POSIX_USE_PROC_LINK=n", "UCX_TLS=^cma"};
+    static const char *const defaults[] = {"UCX_POSIX_USE_PROC_LINK=n", "UCX_MODULES=^cma",
+                                           "UCX_WARN_UNUSED_ENV_VARS=n", "MPIR_CVAR_CH4_CMA_ENABLE=0"};
     const struct boundary *boundary = crossing->boundary;
     bool cleans = crossing->is_apptainer && has_argument(boundary->arguments, "-e --cleanenv -C --containall --compat");
     for (size_t i = 0; i < COUNT_OF(defaults); i++) {
@@ -201,8 +205,9 @@ static bool cross(struct crossing *crossing)
     const char *name = base_name(boundary->program);
     crossing->is_launcher = STARTS_WITH(name, "mpiexec", "mpirun", "orterun", "prterun") || same_text(name, "srun");
     crossing->is_apptainer = list_has("apptainer singularity", name) && has_argument(boundary->arguments, "exec run");
+    crossing->is_container = crossing->is_apptainer || list_has(ENGINES, name) || boundary->hides_tutti;
     crossing->is_cleared = boundary->inherited && !environment_value(boundary->environment, "TUTTI_SIZE=");
-    if (!crossing->is_launcher && !crossing->is_apptainer && !crossing->is_cleared && !boundary->hides_tutti)
+    if (!crossing->is_launcher && !crossing->is_container && !crossing->is_cleared)
         return false;
     for (char *const *variable = boundary->environment; variable && *variable; variable++)
         carry(crossing, *variable);
@@ -212,7 +217,7 @@ static bool cross(struct crossing *crossing)
     if (crossing->is_apptainer)
         add_binds(crossing, environment_value(crossing->is_cleared ? boundary->inherited : boundary->environment,
                                               REDIRECT_VARIABLE "="));
-    if (crossing->is_apptainer || boundary->hides_tutti)
+    if (crossing->is_container)
         add_defaults(crossing);
     keep(crossing, NULL);
     return true;

@@ -22,15 +22,17 @@ static void act(const char *deed, const char *argument)
 int main(int argc, char **argv)
 {
     char library[MPI_MAX_LIBRARY_VERSION_STRING];
-    int rank, size, sum, length, sharers, *program, is_known;
+    int rank, size, length, sharers, *program, is_known;
     MPI_Comm host;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     if (argc == 4 && rank == strtol(argv[1], NULL, 10))
         act(argv[2], argv[3]);
-    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    if (sum != size * (size - 1) / 2)
+    static int sums[1 << 20]; /* so long a message is read from its sender's memory, where that is allowed */
+    *sums = rank;
+    MPI_Allreduce(MPI_IN_PLACE, sums, sizeof sums / sizeof *sums, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    if (*sums != size * (size - 1) / 2)
         MPI_Abort(MPI_COMM_WORLD, 98);
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
     MPI_Comm_size(host, &sharers);
