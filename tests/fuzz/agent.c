@@ -53,11 +53,10 @@ void __wrap_ranks_signal(int signal UNUSED)
 }
 
 MOCK(source_lines_find);
-void __wrap_source_lines_find(const char *program UNUSED, const uint64_t *offsets UNUSED, int count,
-                              source_line_receiver *receive, void *argument)
+void __wrap_source_lines_find(const char *program, const uint64_t *offsets, int count, source_line_receiver *receive,
+                              void *argument)
 {
-    for (int i = 0; i < count; i++)
-        receive(argument, i, NULL, NULL);
+    __real_source_lines_find(socket_name ? "" : program, offsets, count, receive, argument); /* not a rank's choice */
 }
 
 MOCK(ranks_kill);

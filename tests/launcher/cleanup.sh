@@ -57,6 +57,15 @@ spawned() {
 }
 aside spawned
 
+# The parent aborts over its child's death, and the child's job takes all its time to say so.
+spawned_cause() {
+    echo 'trap "" TERM; [ $TUTTI_RANK = 0 ] && exec "$@"; "$@"; sleep 100' >deaf
+    chmod +x deaf
+    mpiexec -n 1 "$PROGRAMS/spawner" 2 - ./deaf "$PROGRAMS/spawner" crash >out 2>err && fail "the job has succeeded"
+    shows 'rank [01] .* (by signal 9|program that crashed)'
+}
+aside spawned_cause
+
 without_root() {
     start mpiexec -n 2 "$tidy" pause
     eventually has_lines 2 out
