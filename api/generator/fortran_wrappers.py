@@ -273,15 +273,15 @@ def definition(code: Code, names: list[str]) -> str:
     symbol, *aliases = dict.fromkeys(names)
     heading = f"{code.result} {symbol}({', '.join(code.parameters) or 'void'})"
     body = "".join(f"    {line}\n" for line in code.lines)
-    return (f"EXPORTED {heading} __attribute__((weak));\nFORTRAN_LOCAL_NAME({symbol});\n{heading}\n{{\n{body}}}\n"
+    return (f"EXPORTED {heading};\nFORTRAN_LOCAL_NAME({symbol});\n{heading}\n{{\n{body}}}\n"
             + "".join(f"FORTRAN_ALIAS({symbol}, {each});\n" for each in aliases))
 
 
-def visible_in_c(function: Function, procedure: Procedure) -> Code:
+def visible_in_c(function: Function, procedure: Procedure, unseen: str) -> Code:
     """It calls C's MPI_ name, for a profiler there, unless one has taken the Fortran name and so has seen the call."""
     code = wrapper(replace(function, callee=function.callee.replace("PMPI_", "MPI_"),
                            arguments=function.arguments.replace("PMPI_", "MPI_")), procedure)
-    call = f"{procedure.profiling_names[0]}({', '.join(re.split(r'[ *]', each)[-1] for each in code.parameters)});"
+    call = f"local_{unseen}({', '.join(re.split(r'[ *]', each)[-1] for each in code.parameters)});"
     leave = f"{{ {call} return; }}" if code.result == "void" else f"return {call}"
     return replace(code, lines=(f"if (FORTRAN_IS_TAKEN({procedure.names[0]})) {leave}", *code.lines))
 
@@ -294,7 +294,7 @@ def definitions(function: Function, abi: str, was_extension: bool) -> list[str]:
     for each in procedures(function, abi, was_extension):
         code = wrapper(function, each)
         names[code] += each.profiling_names
-        names[visible_in_c(function, each) if is_visible else code] += each.names
+        names[visible_in_c(function, each, names[code][0]) if is_visible else code] += each.names
         if abi == "standard" and own_label(function, each.names[0]):
             own += [own_entry(function, symbol) for symbol in (each.names[0], each.profiling_names[0])]
     return [definition(*each) for each in names.items()] + own

@@ -14,7 +14,7 @@ cat >wrap.h <<'END'
 END
 nm -D --defined-only "$tree/lib/libmpi_abi.so.1" |
     sed -nE '/ PMPI_(Wtime|Wtick|Abi_|T_)/d; s/.* T P(MPI_.*)/PLAIN(\1, P\1)/p' >in_c.c
-printf '%s\n' 'PLAIN(mpi_barrier_, pmpi_barrier_)' 'CHAINED(mpi_comm_dup_)' >in_fortran.c
+printf '%s\n' 'PLAIN(mpi_barrier_, pmpi_barrier_)' 'CHAINED(mpi_comm_dup_)' 'CHAINED(pmpi_comm_dup_)' >in_fortran.c
 exits 0 cc -D_GNU_SOURCE -include wrap.h -fPIC -c in_c.c in_fortran.c
 exits 0 cc -shared in_c.o -o c.so
 exits 0 cc -shared in_c.o in_fortran.o -ldl -o both.so
@@ -48,7 +48,7 @@ for family in standard mpich openmpi; do
 done
 
 compiler=mpifort
-exits 0 mpifort -DMODULE=mpi_f08 -DF08 "$here/profiled.F90" in_c.o -o program
+exits 0 mpifort -DMODULE=mpi_f08 -DF08 "$here/profiled.F90" -Wl,--no-as-needed ./c.so -o program
 sees c_names
 exits 0 mpifort "$here/profiled.F90" in_c.o in_fortran.o -o program
 sees both_names
