@@ -9,5 +9,12 @@
 #define FORTRAN_LOCAL_NAME(function) \
     static __typeof__(function) local_##function __asm__(".L" #function) UNUSED __attribute__((alias(#function)))
 
+static inline ALWAYS_INLINE bool fortran_addresses_differ(uintptr_t bound, uintptr_t local)
+{
+    __asm__("" : "+r"(local)); /* or clang takes two names for two functions */
+    return bound != local;
+}
+
 /* Whether the loader has bound the function's name to another, which is a profiler's. */
-#define FORTRAN_IS_TAKEN(function) unlikely((function) != local_##function)
+#define FORTRAN_IS_TAKEN(function) \
+    unlikely(fortran_addresses_differ((uintptr_t)(function), (uintptr_t)local_##function))
