@@ -8,10 +8,8 @@ file(READ ${CPACK_TUTTI_SODIUM_TERMS} terms)
 file(WRITE ${tree}/share/doc/tutti/copyright
      "Tutti's source states no licence.\nIts binaries include parts of libsodium, whose terms follow.\n\n${terms}")
 if(CPACK_GENERATOR STREQUAL DEB)
-    if(EXISTS ${tree}/include/mpi.mod) # only some versions of gfortran can read it
-        execute_process(COMMAND zgrep -oPm1 "module version '\\K[0-9]+" ${tree}/include/mpi.mod OUTPUT_VARIABLE format
-                        OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-        string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", gfortran, gfortran-${CPACK_TUTTI_GFORTRAN} | gfortran-mod-${format}")
+    if(EXISTS ${tree}/bin/mpifort)
+        string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", gfortran")
     endif()
     execute_process(COMMAND ${CMAKE_CURRENT_LIST_DIR}/debian/arrange ${CPACK_TUTTI_MULTIARCH} ${CPACK_PACKAGE_VERSION}
                             ${CPACK_PACKAGE_CONTACT}

@@ -16,7 +16,7 @@ typedef MPI_Status MPI_F08_status;
 typedef int MPI_Comm;
 typedef int MPI_Datatype;
 typedef int MPI_Errhandler;
-typedef struct MPI_ABI_File *MPI_File;
+typedef struct ADIOI_FileD *MPI_File; /* C++ symbols hold this name */
 typedef int MPI_Group;
 typedef int MPI_Info;
 typedef int MPI_Message;

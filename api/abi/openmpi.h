@@ -1,10 +1,28 @@
 /* The types and exported data of Open MPI's ABI. */
 typedef intptr_t MPI_Aint;
-typedef int64_t MPI_Offset;
-typedef int64_t MPI_Count;
 typedef int MPI_Fint;
 
-typedef struct MPI_Status {
+/* The symbols of a C++ library hold the names of its parameters' types, so these are Open MPI's. */
+#ifdef __cplusplus
+typedef long long MPI_Offset;
+typedef long long MPI_Count;
+#else
+typedef int64_t MPI_Offset;
+typedef int64_t MPI_Count;
+#endif
+#define MPI_ABI_Comm ompi_communicator_t
+#define MPI_ABI_Datatype ompi_datatype_t
+#define MPI_ABI_Errhandler ompi_errhandler_t
+#define MPI_ABI_File ompi_file_t
+#define MPI_ABI_Group ompi_group_t
+#define MPI_ABI_Info ompi_info_t
+#define MPI_ABI_Message ompi_message_t
+#define MPI_ABI_Op ompi_op_t
+#define MPI_ABI_Request ompi_request_t
+#define MPI_ABI_Session ompi_instance_t
+#define MPI_ABI_Win ompi_win_t
+
+typedef struct ompi_status_public_t {
     int MPI_SOURCE;
     int MPI_TAG;
     int MPI_ERROR;

@@ -11,6 +11,13 @@ module mpi_f08_link_constants
   type(MPI_Status), bind(c, name="MPIR_F08_MPI_STATUSES_IGNORE_OBJ") :: MPI_STATUSES_IGNORE(1)
   integer :: MPI_BUFFER_AUTOMATIC, MPI_UNWEIGHTED(1), MPI_WEIGHTS_EMPTY(1), MPI_ERRCODES_IGNORE(1)
   character :: MPI_ARGV_NULL(1), MPI_ARGVS_NULL(1, 1)
+  ! The symbols that gfortran gives them, which MPICH's programs have, under every compiler.
+  bind(c, name="__mpi_f08_link_constants_MOD_mpi_buffer_automatic") :: MPI_BUFFER_AUTOMATIC
+  bind(c, name="__mpi_f08_link_constants_MOD_mpi_unweighted") :: MPI_UNWEIGHTED
+  bind(c, name="__mpi_f08_link_constants_MOD_mpi_weights_empty") :: MPI_WEIGHTS_EMPTY
+  bind(c, name="__mpi_f08_link_constants_MOD_mpi_errcodes_ignore") :: MPI_ERRCODES_IGNORE
+  bind(c, name="__mpi_f08_link_constants_MOD_mpi_argv_null") :: MPI_ARGV_NULL
+  bind(c, name="__mpi_f08_link_constants_MOD_mpi_argvs_null") :: MPI_ARGVS_NULL
 end module
 
 module mpi_f08_callbacks

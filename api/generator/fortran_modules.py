@@ -1,5 +1,7 @@
 """Writes mpif.h and the Fortran modules. Modules and procedures have the names that MPICH's ABI gives them."""
 
+import textwrap
+
 from fortran_functions import (handle_of, is_bound_to_c, is_choice, is_in_old_forms, keyword, number_type,
                                outlasts_call, own_label, specific_name)
 from tables import Function, Parameter
@@ -40,6 +42,13 @@ KIND_CHECKS = ["type TUTTI_KINDS",
                "double precision TUTTI_DOUBLE", "common /tuttidouble/ TUTTI_DOUBLE"]
 # It tells the library that a caller has this header's MPI_DISTRIBUTE_DFLT_DARG.
 DARG_MARK = ["integer TUTTI_DARGS", "common /tuttidargs/ TUTTI_DARGS"]
+# A compiler's flags must not resize the modules' own types. There is no kind -1.
+MODULE_KIND_CHECK = "integer(merge(4, -1, kind(0) == 4)), parameter, private :: needs_4_byte_default_integer = 0"
+# Where flang has no REAL(16), its REAL(2) stands in.
+QUADRUPLE = "max(selected_real_kind(33), 2)"
+MPICH_BLOCKS = {"mpipriv1": ["BOTTOM", "IN_PLACE", "STATUS_IGNORE"], "mpipriv2": ["STATUSES_IGNORE", "ERRCODES_IGNORE"],
+                "mpiprivc": ["ARGVS_NULL", "ARGV_NULL"], "mpifcmb5": ["UNWEIGHTED"], "mpifcmb9": ["WEIGHTS_EMPTY"],
+                "mpifcmba": ["BUFFER_AUTOMATIC"]}
 
 Constant = tuple[str, str, int]  # its name, its handle type or nothing, and its value
 
@@ -72,13 +81,20 @@ def old_constants(constants: list[Constant], position_current: str) -> list[str]
     return lines + [f"external {name}" for name in CALLBACKS + ["MPI_CONVERSION_FN_NULL"]]
 
 
-def block_of(special: str) -> str:
-    return "tutti" + special.lower().replace("_", "")
+def blocks(abi: str) -> dict[str, list[str]]:
+    """The common blocks of the special addresses, as src/bindings/fortran/addresses.c has them."""
+    return {"standard": {"tutti" + name.lower().replace("_", ""): [name] for name in SPECIAL_ADDRESSES},
+            "mpich": MPICH_BLOCKS,
+            "openmpi": {"mpi_fortran_" + name.lower(): [name] for name in SPECIAL_ADDRESSES}}[abi]
 
 
-def include_file(old: list[str], functions: list[Function]) -> str:
-    lines = KIND_CHECKS + DARG_MARK + old
-    lines += [f"common /{block_of(name)}/ MPI_{name}" for name in SPECIAL_ADDRESSES]
+def in_block(block: str, names: list[str]) -> list[str]:
+    return [f"common /{block}/ MPI_{name}" for name in names]
+
+
+def include_file(old: list[str], functions: list[Function], abi: str) -> str:
+    lines = KIND_CHECKS + DARG_MARK * (abi == "standard") + old
+    lines += [line for block, names in blocks(abi).items() for line in in_block(block, names)]
     for function in functions:
         if function.flags.get("returns", "void") != "void":
             for name in (f"MPI_{function.name}", f"PMPI_{function.name}"):
@@ -99,7 +115,8 @@ def declaration(function: Function, parameter: Parameter, is_f08: bool) -> str:
     if is_f08 and kind_name == "pointer":
         return f"type(c_ptr) :: {name}"
     if is_choice(parameter) or kind_name == "pointer":
-        return f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\ntype(*), dimension(*), target :: {name}"
+        return (f"type(*), dimension(*), target :: {name}\n"
+                f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n!DIR$ IGNORE_TKR {name}")
     if kind_name == "callback":
         return f"external :: {name}"
     if is_f08 and name == "array_of_info":
@@ -119,26 +136,28 @@ def declaration(function: Function, parameter: Parameter, is_f08: bool) -> str:
     return f"{base}{', intent(in)' * parameter.is_input} :: {name}{shape}"
 
 
-def procedure(function: Function, name: str, is_f08: bool) -> str:
+def procedure(function: Function, name: str, is_f08: bool, abi: str) -> str:
     returns = function.flags.get("returns")
     names = [keyword(function, each) for each in function.parameters] + ["ierror"] * (not returns)
     lines = [declaration(function, each, is_f08) for each in function.parameters]
     lines += [f"integer{', optional' * is_f08}, intent(out) :: ierror"] * (not returns)
     sort = "subroutine" if returns in (None, "void") else "function"
     lines += [f"{NUMBER_TYPES[returns]} :: {name}"] if returns and sort == "function" else []
-    label = name if is_f08 and is_bound_to_c(function) else own_label(function, name.lower() + "_")
+    own = own_label(function, name.lower() + "_") * (abi == "standard")
+    label = name if is_f08 and is_bound_to_c(function) else own
     binding = f' bind(c, name="{label}")' * bool(label)
     return "\n".join([f"{sort} {name}({', '.join(names)}){binding}", "import", *lines, f"end {sort}"])
 
 
-def f08_interfaces(functions: list[Function], prefix: str) -> list[str]:
+def f08_interfaces(functions: list[Function], prefix: str, abi: str) -> list[str]:
     """A large-count form joins the generic name, if its types differ. One with a callback has a name of its own."""
     generics: dict[str, dict[tuple[str, ...], str]] = {}
     for function in functions:
         has_callback = any(each.kind_name == "callback" for each in function.parameters)
         generic = function.name if has_callback else function.name.removesuffix("_c")
         types = tuple(declaration(function, each, True).replace("ADDRESS", "COUNT") for each in function.parameters)
-        generics.setdefault(generic, {}).setdefault(types, procedure(function, prefix + specific_name(function), True))
+        form = procedure(function, prefix + specific_name(function), True, abi)
+        generics.setdefault(generic, {}).setdefault(types, form)
     return [interface(prefix + name, *forms.values()) for name, forms in generics.items()]
 
 
@@ -147,7 +166,10 @@ def interface(name: str, *members: str) -> str:
 
 
 def module(name: str, uses: list[str], lines: list[str]) -> str:
-    return "\n".join([f"module {name}", *(f"use {each}" for each in uses), "implicit none", *lines, "end module\n"])
+    text = "\n".join([f"module {name}", *(f"use {each}" for each in uses), "implicit none", *lines, "end module"])
+    # The standard's limit for a line is 132 characters.
+    return "".join((line if len(line) <= 130 else " &\n".join(textwrap.wrap(line, 130))) + "\n"
+                   for line in text.splitlines())
 
 
 def comparison(name: str, left: str, right: str, operator: str) -> str:
@@ -176,9 +198,10 @@ def size_queries(types: dict[str, str], shape: str) -> tuple[list[str], list[str
 
 def sized_types(constants: list[Constant], prefix: str) -> dict[str, str]:
     has_quadruple = ("MPI_ADDRESS_KIND", "", 8) in constants  # 32-bit ARM has not
-    kinds = (4, 8, 16) if has_quadruple else (4, 8)
+    kinds = {32: "4", 64: "8"} | ({128: QUADRUPLE} if has_quadruple else {})
     types = {f"{prefix}int{8 * kind}": f"integer({kind})" for kind in (1, 2, 4, 8)}
-    return types | {f"{prefix}{sort}{8 * kind}": f"{sort}({kind})" for sort in ("real", "complex") for kind in kinds}
+    return types | {f"{prefix}{sort}{bits}": f"{sort}({kind})"
+                    for sort in ("real", "complex") for bits, kind in kinds.items()}
 
 
 def types_module(constants: list[Constant]) -> str:
@@ -191,7 +214,7 @@ def types_module(constants: list[Constant]) -> str:
     numbers = sized_types(constants, "x")
     sizes, queries = size_queries(numbers | {"character": "character(len=*)", "logical": "logical"}, "(..)")
     return module("mpi_f08_types", ["iso_c_binding, only: c_int"],
-                  ["private :: c_int", "type, bind(c) :: MPI_Status", *status, "end type",
+                  ["private :: c_int", MODULE_KIND_CHECK, "type, bind(c) :: MPI_Status", *status, "end type",
                    *handles, *sizes, "contains", *comparisons, *queries])
 
 
@@ -214,21 +237,16 @@ def modules_for_mpich_programs() -> str:
             + module("mpi_sizeofs", [], ["contains", *queries]))
 
 
-def procedures_for_openmpi_programs(constants: list[Constant]) -> str:
-    """Open MPI's MPI_Sizeof is an external procedure for each type and rank."""
-    types = sized_types(constants, "") | {"character": "character", "logical": "logical"}
-    shapes = {"scalar": ""} | {f"r{rank}": "(*)" for rank in range(1, 16)}
-    return "".join(SIZE_QUERY.format(name=f"{name}_{suffix}", form=form, shape=shape) + "\n"
-                   for name, form in types.items() for suffix, shape in shapes.items())
-
-
-def user_modules(old: list[str], functions: list[Function]) -> str:
-    prefixes = ("MPI_", "PMPI_")
-    procedures = [procedure(each, prefix + each.name, False)
-                  for prefix in prefixes for each in functions if is_in_old_forms(each)]
-    generics = [each for prefix in prefixes for each in f08_interfaces(functions, prefix)]
-    parts = [f"mpi_f08_{part}" for part in ("types", "compile_constants", "link_constants", "callbacks")]
+def mpi_module(old: list[str], functions: list[Function], abi: str) -> str:
+    procedures = [procedure(each, prefix + each.name, False, abi)
+                  for prefix in ("MPI_", "PMPI_") for each in functions if is_in_old_forms(each)]
     # Unlike a common block, a module's variable is never copied into the code that uses it.
-    labels = [f'bind(c, name="{block_of(name)}_") :: MPI_{name}' for name in SPECIAL_ADDRESSES]
-    return (module("mpi", ["mpi_f08_types"], [*old, *labels, interface("", *procedures)])
-            + module("mpi_f08", [*parts, "iso_c_binding, only: c_ptr"], ["private :: c_ptr", *generics]))
+    places = [line for block, names in blocks(abi).items()
+              for line in (in_block(block, names) if names[1:] else [f'bind(c, name="{block}_") :: MPI_{names[0]}'])]
+    return module("mpi", ["mpi_f08_types"], [*old, *places, interface("", *procedures)])
+
+
+def f08_module(functions: list[Function], abi: str) -> str:
+    generics = [each for prefix in ("MPI_", "PMPI_") for each in f08_interfaces(functions, prefix, abi)]
+    parts = [f"mpi_f08_{part}" for part in ("types", "compile_constants", "link_constants", "callbacks")]
+    return module("mpi_f08", [*parts, "iso_c_binding, only: c_ptr"], ["private :: c_ptr", *generics])

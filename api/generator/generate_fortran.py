@@ -21,9 +21,12 @@ def main(abi: str, address_bytes: str, folder: str) -> None:
     for_prebuilt = {"mpich": modules.modules_for_mpich_programs(),
                     "openmpi": fortran_openmpi.in_fortran(constants)}
     files = {"wrappers.c": wrappers(functions, abi) + fortran_openmpi.in_c(constants) * (abi == "openmpi"),
-             "basics.f90": basics + for_prebuilt.get(abi, ""),
-             "modules.f90": modules.user_modules(old, functions),
-             "mpif.h": modules.include_file(old, functions)}
+             "basics.f90": basics,
+             "f08_parts.f90": (API / "fortran" / "f08_parts.f90").read_text(),
+             "mpi.f90": modules.mpi_module(old, functions, abi),
+             "mpi_f08.f90": modules.f08_module(functions, abi),
+             "prebuilt.f90": for_prebuilt.get(abi, ""),
+             "mpif.h": modules.include_file(old, functions, abi)}
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         write_if_changed(Path(folder, name), text)

@@ -1,9 +1,9 @@
 /* The functions of extensions.def. Callers pass arguments that these do not declare, which every C ABI allows. */
 #include "abi/abi.h"
 #include "base/diagnostic.h"
+#include "base/loaded.h"
 
 #if !ABI_IS_STANDARD
-#include <link.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -20,25 +20,12 @@ struct import {
     bool is_weak, is_strong;
 };
 
-/* The loader relocates these addresses in place, unless the dynamic section is read-only. */
-static const void *dynamic_table(const struct dl_phdr_info *object, const ElfW(Dyn) * entry, intptr_t tag)
-{
-    for (; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == tag)
-            return (const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < object->dlpi_addr ? object->dlpi_addr : 0));
-    return NULL;
-}
-
 static int find_import(struct dl_phdr_info *object, size_t size UNUSED, void *argument)
 {
     struct import *import = argument;
-    const ElfW(Dyn) *dynamic = NULL;
-    for (size_t i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            dynamic = (const void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
-    const ElfW(Sym) *symbols = dynamic_table(object, dynamic, DT_SYMTAB);
-    const char *names = dynamic_table(object, dynamic, DT_STRTAB);
-    const uint32_t *hash = dynamic_table(object, dynamic, DT_GNU_HASH);
+    const ElfW(Sym) *symbols = loaded_table(object, DT_SYMTAB);
+    const char *names = loaded_table(object, DT_STRTAB);
+    const uint32_t *hash = loaded_table(object, DT_GNU_HASH);
 
     /* The table's second word is the first hashed symbol, and imports come before that. */
     for (size_t i = 0; hash && i < hash[1]; i++)

@@ -1,5 +1,6 @@
 /* mpicc, mpicxx and mpifort: run the compiler with the flags that find Tutti. The build defines LANGUAGE as "CC", "CXX"
  * or "FC", COMPILER as the default, and SYSROOT if that is a cross compiler which needs one. */
+#include "base/abis.h"
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -8,8 +9,11 @@
 #include "bindings/fortran/kind_flags.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum command_part {
@@ -21,6 +25,7 @@ enum command_part {
     LIBRARY_FOLDER = 1 << 5,
     LIBRARY_NAME = 1 << 6,
     VERSION = 1 << 7,
+    PKG_CONFIG_FOLDER = 1 << 8,
     COMMAND = THE_COMPILER | COMPILE_FLAGS | ARGUMENTS | LINK_FLAGS,
 };
 
@@ -44,6 +49,7 @@ static const struct query {
     {"-showme:libdirs", LIBRARY_FOLDER},
     {"-showme:libs", LIBRARY_NAME},
     {"-showme:version", VERSION},
+    {"-showme:pkgconfig", PKG_CONFIG_FOLDER},
 };
 
 static struct words command;
@@ -88,7 +94,7 @@ static void add_choice(const char *choice)
         words_add_each(&command, choice);
 }
 
-static void add_compiler(char **arguments)
+static void add_compiler(unsigned parts UNUSED, char **arguments)
 {
     static const char *const variables[] = {
         "TUTTI_" LANGUAGE, "MPICH_" LANGUAGE, "OMPI_" LANGUAGE,
@@ -102,6 +108,11 @@ static void add_compiler(char **arguments)
     add_choice(choice);
     for (size_t i = 0; i < COUNT_OF(variables) && !command.count; i++)
         add_choice(getenv(variables[i]));
+#ifdef IS_FORTRAN
+    /* A build system that asks only for flags gives them to a compiler of its own choice. */
+    if (!command.count && !(parts & THE_COMPILER))
+        add_choice(getenv("FC"));
+#endif
     if (!command.count)
         add(COMPILER);
 #ifdef SYSROOT
@@ -128,86 +139,174 @@ static void read_target(char **list)
     }
 }
 
-/* The tree's lib/ as the compiler sees it, and as the program will. */
-struct library_folder {
-    char *to_link, *to_run;
-};
+/* The tree as the compiler sees it, and as the program will. Both end with a slash. */
+static struct {
+    const char *to_build, *to_run;
+} tree;
 
 /* A sysroot may hold this tree, or the target's own Tutti under the same path. */
-static struct library_folder find_library_folder(void)
+static void find_tree(void)
 {
-    char *lib = tree_path("lib"), *root = target.sysroot ? realpath(target.sysroot, NULL) : NULL;
+    char *own = tree_path(""), *root = target.sysroot ? realpath(target.sysroot, NULL) : NULL;
     const char *prefix = root ? root : "";
     size_t length = strlen(prefix);
-    bool is_inside = strncmp(lib, prefix, length) == 0 && lib[length] == '/';
-    char *twin = format_text("%s%s/libmpi_abi.so", prefix, lib);
+    bool is_inside = strncmp(own, prefix, length) == 0 && own[length] == '/';
+    char *twin = format_text("%s%slib/libmpi_abi.so", prefix, own);
     bool has_twin = !is_inside && strcmp(prefix, "/") != 0 && access(twin, F_OK) == 0;
-    struct library_folder folder = {format_text("%s%s", has_twin ? prefix : "", lib),
-                                    duplicate_text(lib + (is_inside ? length : 0))};
+    tree.to_build = format_text("%s%s", has_twin ? prefix : "", own);
+    tree.to_run = own + (is_inside ? length : 0);
     free(twin);
     free(root);
-    free(lib);
-    return folder;
 }
 
-static void add_run_path(const char *lib)
+/* The ABI to build for, with its folders. */
+static struct {
+    const char *name, *include, *lib;
+    bool is_standard;
+} abi;
+
+static void choose_abi(void)
 {
-    if (strchr(lib, ',')) { /* -Wl would split it */
+    const char *wanted = getenv("TUTTI_ABI");
+    size_t i = STANDARD_ABI;
+    while (wanted && *wanted && !text_is_among(wanted, abis[i].name))
+        if (++i == COUNT_OF(abis))
+            die("TUTTI_ABI is '%s', but must be standard, mpich or openmpi; for Intel MPI's or MVAPICH's it is mpich",
+                wanted);
+    abi.name = abis[i].name;
+    abi.is_standard = i == STANDARD_ABI;
+    abi.lib = format_text("%s%s", tree.to_build, abis[i].folder);
+    abi.include = abi.is_standard ? format_text("%sinclude", tree.to_build) : format_text("%s/include", abi.lib);
+    if (!abi.is_standard && access(abi.include, F_OK) != 0)
+        die("TUTTI_ABI is %s, but this Tutti lacks that ABI; build Tutti with it in TUTTI_ABIS", abi.name);
+    if (!abi.is_standard && target.is_static)
+        die("only the standard ABI has a static library; leave out -static, or unset TUTTI_ABI");
+}
+
+/* What src/cli/fortran-compiler.in has answered. `modules` is NULL where the tree's own will do, and in C. */
+static struct {
+    char *flags, *modules;
+} fortran;
+
+#ifdef IS_FORTRAN
+static char *next_line(FILE *file)
+{
+    char *line = NULL;
+    size_t room;
+    if (file && getline(&line, &room, file) > 0)
+        return strsep(&line, "\n");
+    free(line);
+    return NULL;
+}
+
+static void ask_about_compiler(void)
+{
+    struct words script = {0};
+    words_add(&script, tree_path("lib/tutti/fortran/compiler"));
+    words_add(&script, abi.name);
+    words_add(&script, format_text("%s/pkgconfig/mpi-fort.pc", abi.lib));
+    for (int i = 0; i < command.count; i++)
+        words_add(&script, command.items[i]);
+    int ends[2];
+    or_die(pipe2(ends, O_CLOEXEC), "make a pipe");
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    pid_t child;
+    int error = posix_spawn(&child, script.items[0], &actions, NULL, script.items, environ);
+    if (error)
+        die("cannot run %s: %s; install Tutti again", script.items[0], strerror(error));
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    FILE *answer = fdopen(ends[0], "r");
+    fortran.flags = next_line(answer);
+    fortran.modules = next_line(answer);
+    waitpid(child, NULL, 0);
+    free(script.items[0]);
+    free(script.items[2]);
+    free(script.items);
+}
+#endif
+
+static void add_linker_path(const char *option, const char *folder, const char *below)
+{
+    bool has_comma = strchr(folder, ','); /* -Wl would split it */
+    if (has_comma)
         add("-Xlinker");
-        add(format_text("-rpath=%s", lib));
-    } else {
-        add(format_text("-Wl,-rpath,%s", lib));
-    }
+    add(format_text(has_comma ? "%s=%s%s" : "-Wl,%s,%s%s", option, folder, below));
 }
 
-static void add_link_flags(struct library_folder lib)
+/* Another family's libraries go by several sonames, and a program's run path does not serve the libraries that it
+ * needs. So it needs the stub of each soname itself; cmake/library.cmake has the same flags for pkg-config. */
+static void add_stubs(void)
 {
-    add(format_text("-L%s", lib.to_link));
-    if (!target.is_static)
-        add_run_path(lib.to_run);
+    add_linker_path("-rpath", tree.to_run, "lib/tutti/redirect");
+    add_linker_path("-rpath-link", abi.lib, "");
+    add_linker_path("--library-path", abi.lib, "");
+    add("-Wl,--push-state,--no-as-needed,-ltutti_stubs,--pop-state");
+}
+
+static void add_libraries(const char *option)
+{
 #ifdef IS_FORTRAN
     if (target.is_static)
         die("the Fortran bindings have no static library; leave out -static");
-    add("-lmpifort_abi");
+    if (fortran.modules)
+        add(format_text("%stutti_modules", option));
+    add(format_text("%smpifort%s", option, abi.is_standard ? "_abi" : ""));
 #endif
-    words_add_each(&command, target.is_static ? "-lmpi -lm -ldl -pthread" : "-lmpi_abi");
+    add(format_text("%smpi%s", option, abi.is_standard && !target.is_static ? "_abi" : ""));
+}
+
+static void add_folders(const char *option, const char *folder)
+{
+    if (fortran.modules)
+        add(format_text("%s%s", option, fortran.modules));
+    add(format_text("%s%s", option, folder));
 }
 
 static void compose(unsigned parts, char **arguments)
 {
-    add_compiler(arguments);
+    add_compiler(parts, arguments);
     read_target(command.items);
     read_target(arguments);
-    struct library_folder lib = find_library_folder();
-    char *include = format_text("%.*sinclude", (int)(strlen(lib.to_link) - strlen("lib")), lib.to_link);
+    find_tree();
+    choose_abi();
+#ifdef IS_FORTRAN
+    if (parts & ~(THE_COMPILER | ARGUMENTS | VERSION))
+        ask_about_compiler();
+#endif
     if (!(parts & THE_COMPILER))
         first_shown = command.count;
-    if (parts & COMPILE_FLAGS)
-        add(format_text("-I%s", include));
-#ifdef IS_FORTRAN
-    if (parts & COMPILE_FLAGS)
-        words_add_each(&command, FORTRAN_FLAGS);
-#endif
+    if (parts & COMPILE_FLAGS) {
+        add_folders("-I", abi.include);
+        words_add_each(&command, fortran.flags ? fortran.flags : "");
+    }
+    /* These go first, since the arguments may name the folder of the family's own MPI. */
+    if (parts & LINK_FLAGS && !abi.is_standard) {
+        add_folders("-L", abi.lib);
+        add_stubs();
+    }
     for (; parts & ARGUMENTS && *arguments; arguments++)
         if (!find_query(*arguments) && !chosen_compiler(*arguments))
             add(*arguments);
-    if (parts & LINK_FLAGS)
-        add_link_flags(lib);
+    if (parts & LINK_FLAGS && abi.is_standard) {
+        add_folders("-L", abi.lib);
+        if (!target.is_static)
+            add_linker_path("-rpath", tree.to_run, "lib");
+    }
+    if (parts & (LINK_FLAGS | LIBRARY_NAME))
+        add_libraries(parts & LINK_FLAGS ? "-l" : "");
+    if (parts & LINK_FLAGS && target.is_static)
+        words_add_each(&command, "-lm -ldl -pthread");
     if (parts & (INCLUDE_FOLDER | LIBRARY_FOLDER))
-        add(duplicate_text(parts & INCLUDE_FOLDER ? include : lib.to_link));
-#ifdef IS_FORTRAN
-    if (parts & LIBRARY_NAME)
-        add("mpifort_abi");
-#endif
-    if (parts & LIBRARY_NAME)
-        add("mpi_abi");
+        add_folders("", parts & INCLUDE_FOLDER ? abi.include : abi.lib);
+    if (parts & PKG_CONFIG_FOLDER)
+        add(fortran.modules ? fortran.modules : format_text("%s/pkgconfig", abi.lib));
     if (parts & VERSION) {
         add("Tutti");
         add(TUTTI_VERSION);
     }
-    free(include);
-    free(lib.to_link);
-    free(lib.to_run);
 }
 
 /* Quotes for a shell. The quote opens at the path, as in -I"/my tree/include", where CMake looks for it. */
@@ -231,15 +330,16 @@ static void warn_of_kinds(void)
 {
 #ifdef IS_FORTRAN
     struct kind_flags flags = {0};
-    bool loses_record = false;
+    bool loses_record = !fortran.flags || !*fortran.flags; /* only gfortran has flags, and keeps one */
     for (int i = 0; i < command.count; i++) {
         kind_flags_add(&flags, command.items[i]);
         loses_record |= text_after(command.items[i], "-flto") != NULL;
     }
     if (loses_record && kind_flags_resize(flags))
         report(
-            "warning: MPI_REAL and MPI_INTEGER keep 4 bytes under flags like -fdefault-real-8, and -flto keeps Tutti "
-            "from checking their use; use datatypes that name the size, such as MPI_REAL8");
+            "warning: MPI_REAL and MPI_INTEGER keep 4 bytes under flags like -fdefault-real-8, and with -flto or "
+            "another "
+            "compiler than gfortran Tutti cannot check each use; use datatypes that name the size, such as MPI_REAL8");
     if ((kind_flags_resize(flags) & (RESIZED_DOUBLE | RESIZED_REAL8)) == RESIZED_DOUBLE)
         report(DOUBLE_PRECISION_WARNING);
 #endif
@@ -258,6 +358,9 @@ int main(int argc, char **argv)
     /* A library would count as input, and turn `mpicc -v` into a link that fails. */
     if (parts == COMMAND && (!links || (!has_input && !query)))
         parts &= ~LINK_FLAGS;
+    /* `mpifort --version` need not wait for modules. */
+    if (!has_input && !query && argc == 2)
+        parts &= ~COMPILE_FLAGS;
     compose(parts, argv + 1);
     if (!query) {
         warn_of_kinds();

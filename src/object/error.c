@@ -6,6 +6,7 @@
 #include "object/comm.h"
 #include "object/errhandler.h"
 #include "object/error_code.h"
+#include "object/one_abi.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -101,8 +102,10 @@ int bad_handle_error(const char *parameter, enum object_kind kind, MPI_Comm give
     if (kind == OBJECT_COMM && (handle == (uintptr_t)MPI_COMM_WORLD || handle == (uintptr_t)MPI_COMM_SELF))
         return fail(error_class, "%s is a predefined communicator, but %s", parameter,
                     holder ? "MPI_Finalize has been called" : "MPI_Init has not been called");
-    if (!holder)
+    if (!holder) {
+        one_abi_enforce();
         return fail(error_class, "%s is %#" PRIxPTR ", which is no %s", parameter, handle, wanted);
+    }
     if (holder->open_kind == OBJECT_NONE)
         return fail(error_class, "%s is %#" PRIxPTR ", a handle that has been freed", parameter, handle);
     return fail(error_class, "%s is %#" PRIxPTR ", which is no %s but the handle of some %s", parameter, handle, wanted,

@@ -34,17 +34,28 @@ struct descriptor {
     } dimensions[FORTRAN_MAX_RANK];
 };
 
-/* What it passes to a bind(c) procedure instead: CFI_cdesc_t, whose header only GCC finds. */
+/* What it passes to a bind(c) procedure instead: CFI_cdesc_t, whose header only GCC finds. flang passes its
+ * own CFI_cdesc_t to every procedure, which differs in the version, and in the type. */
 struct c_descriptor {
     char *base;
     size_t element_bytes;
     int version;
-    signed char rank, attribute;
+    signed char rank;
+    signed char attribute; /* flang has the type here */
     short type;
     struct {
         ptrdiff_t lower, extent, stride_bytes;
     } dimensions[];
 };
+
+/* flang's version is a date, where gfortran has 1, or else the low half of an element's size. The high half of that
+ * would be where flang has its type, which is never 0. */
+static inline bool fortran_is_from_flang(const void *descriptor)
+{
+    struct c_descriptor given;
+    __builtin_memcpy(&given, descriptor, sizeof given);
+    return sizeof(size_t) == 8 && given.version >= 20180515 && given.attribute != 0;
+}
 
 /* Fills and returns `array`. */
 struct descriptor *fortran_descriptor(struct descriptor *array, const struct c_descriptor *given);
@@ -105,10 +116,13 @@ int fortran_blocks(int comm, bool to_neighbors, bool sends, const void *sendbuf)
 const struct descriptor *fortran_settle(struct fortran_call *call, const struct descriptor *array, int64_t count,
                                         int datatype);
 
-/* `array`, or for a polymorphic one a copy that has the true size of its elements. It may set the call's refusal. */
+/* `array`, or a copy: for flang's in gfortran's form, and for a polymorphic one with the true size of its elements. It
+ * may set the call's refusal. */
 static inline const struct descriptor *fortran_sized(struct fortran_call *call, const struct descriptor *array,
                                                      int64_t count, int datatype)
 {
+    if (fortran_is_from_flang(array))
+        return fortran_descriptor(fortran_scratch(call, 1, sizeof *array), (const void *)array);
     if (likely(array->type < TYPE_DERIVED || array->rank == 0))
         return array;
     bool may_be_polymorphic = array->type == TYPE_DERIVED || array->type == TYPE_CLASS || array->type == TYPE_VOID;

@@ -1,10 +1,19 @@
-/* Reads gfortran's descriptors, and mends what they get wrong about polymorphic buffers. */
+/* Reads the compilers' descriptors, and mends what gfortran's get wrong about polymorphic buffers. */
 #include "bindings/fortran/call.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { C_TYPE_OTHER = -1, C_TYPE_MASK = 0xff };
+
+/* flang's ISO_Fortran_binding.h has a code for each C type. It gives a LOGICAL that of an int_least type or of _Bool.
+ */
+static enum element_type flang_type(int code)
+{
+    if ((code >= 12 && code <= 15) || code == 39)
+        return TYPE_LOGICAL;
+    return code < 1 || code > 38 ? TYPE_OTHER : code <= 24 ? TYPE_INTEGER : code <= 31 ? TYPE_REAL : TYPE_COMPLEX;
+}
 
 struct descriptor *fortran_descriptor(struct descriptor *array, const struct c_descriptor *given)
 {
@@ -18,7 +27,9 @@ struct descriptor *fortran_descriptor(struct descriptor *array, const struct c_d
         array->dimensions[i].lower = 1;
         array->dimensions[i].upper = given->dimensions[i].extent;
     }
-    if (given->type != C_TYPE_OTHER)
+    if (fortran_is_from_flang(given))
+        array->type = (signed char)flang_type(given->attribute);
+    if (fortran_is_from_flang(given) || given->type != C_TYPE_OTHER)
         return array;
     /* For a polymorphic buffer, gfortran describes its own container. That holds the data's pointer or descriptor, a
      * pointer to the type, and for class(*) a length. */

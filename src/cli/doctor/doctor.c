@@ -60,8 +60,9 @@ static char *directory_of(const struct plan_program *program)
 static void check_abi(const char *path)
 {
     struct detected_abi abi = abi_detect(path);
-    if (abi.refusal)
-        finding(GRADE_BROKEN, "program", format_text("Tutti cannot run it: %s", abi.refusal));
+    char *mix = abi_find_mix(path);
+    if (mix || abi.refusal)
+        finding(GRADE_BROKEN, "program", format_text("Tutti cannot run it: %s", mix ? mix : abi.refusal));
     else if (abi.is_static)
         finding(GRADE_WARNING, "program",
                 duplicate_text("it is linked statically to another MPI, and will run on that; for Tutti's library, "
@@ -76,6 +77,7 @@ static void check_abi(const char *path)
                             abi.family));
     else
         finding(GRADE_OK, "program", format_text("built for %s; Tutti can run it", abi.family));
+    free(mix);
     free(abi.refusal);
 }
 

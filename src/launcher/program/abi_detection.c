@@ -7,6 +7,7 @@
 #include "launcher/program/redirected.h"
 #include "launcher/redirect/elf_names.h"
 #include "launcher/redirect/module.h"
+#include "launcher/redirect/search.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -180,19 +181,16 @@ static void drop_defined(struct imports *imports, const struct image *library)
     }
 }
 
-static const char *const folders[] = {"", "tutti/mpich/", "tutti/openmpi/"};
-static const char *const families[] = {"the standard ABI", "MPICH", "Open MPI"};
-
 /* Returns the family of Tutti's library with this soname, or NULL if there is none. */
 static const char *serve(const char *soname, struct imports *imports)
 {
     const char *family = NULL;
-    for (size_t i = 0; i < COUNT_OF(folders) && !family; i++) {
-        if (!*folders[i] && !is_standard_soname(soname))
+    for (size_t i = 0; i < COUNT_OF(abis) && !family; i++) {
+        if (i == STANDARD_ABI && !is_standard_soname(soname))
             continue;
-        char *relative = format_text("lib/%s%s", folders[i], soname), *path = tree_path(relative);
+        char *relative = format_text("%s/%s", abis[i].folder, soname), *path = tree_path(relative);
         struct image library = image_open(path);
-        family = library.file.bytes ? families[i] : NULL;
+        family = library.file.bytes ? abis[i].family : NULL;
         drop_defined(imports, &library);
         file_unmap(&library.file);
         free(path);
@@ -281,6 +279,23 @@ bool abi_is_standard(const char *path)
     return is_standard;
 }
 
+char *abi_find_mix(const char *path)
+{
+    char *lib = tree_path("lib");
+    struct search search = {.lib = lib, .library_path = getenv("LD_LIBRARY_PATH")};
+    struct abi_mix mix = {0};
+    search_needs(&search, search_program(&search, path, NULL));
+    for (const struct search_file *file = search.first; file; file = file->next)
+        for (size_t i = 0; i < file->elf.count; i++) {
+            const char *needed = elf_name_at(&file->elf, i, DT_NEEDED);
+            abi_mix_add(&mix, file->path, needed ? abi_of_soname(needed) : NULL);
+        }
+    char *refusal = abi_mix_refusal(&mix);
+    search_end(&search);
+    free(lib);
+    return refusal;
+}
+
 struct detected_abi abi_detect(const char *path)
 {
     struct detected_abi abi = {0};
@@ -294,7 +309,7 @@ struct detected_abi abi_detect(const char *path)
     }
     bool is_privileged = abi.family && gains_privileges(path);
     const char *symbol = abi.family && !is_privileged ? first_undefined(path, &imports) : NULL;
-    if (is_privileged && abi.family != families[0])
+    if (is_privileged && abi.family != abis[STANDARD_ABI].family)
         abi.refusal = format_text("it is set-user-ID or set-group-ID, or has capabilities, so the loader would give "
                                   "it %s in place of Tutti" REDIRECT_WAY_OUT,
                                   abi.family);

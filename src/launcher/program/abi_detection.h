@@ -14,5 +14,8 @@ struct detected_abi {
  * missing from Tutti's libraries does it start a process: the loader, which runs none of the program. */
 struct detected_abi abi_detect(const char *path);
 
+/* Why the file and the libraries that it needs cannot share a process, which the caller frees; NULL if they can. */
+char *abi_find_mix(const char *path);
+
 /* Whether the executable itself needs a library of the standard ABI. This is much quicker. */
 bool abi_is_standard(const char *path);

@@ -111,6 +111,9 @@ bool program_redirect(const char *path, char **command)
 {
     if (settings.redirect == REDIRECT_NEVER)
         return false;
+    const char *mix = abi_find_mix(path);
+    if (mix)
+        die("cannot run '%s': %s", path, mix);
     char *lib = tree_path("lib");
     bool is_own = links_tutti(path, lib);
     bool uses_tutti = is_own || die_if_unservable(path, command);
