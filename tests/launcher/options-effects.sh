@@ -41,6 +41,9 @@ prints -2- '--b;z' 1-2-a:c
 # Commands around ranks
 exits 0 mpiexec -n 4 -gtool "env 'B=x y':0,2-3; env A1=t:3" --runtime-options 'exec-agent=env A2=all' "${show[@]}"
 prints '1-all-x y' 1-all-b '1-all-x y' 't-all-x y'
+printf '%s\r\n' '# tools' '' 'env B=f:1' >listed
+exits 0 mpiexec -n 2 -gtoolfile listed "${show[@]}"
+prints 1-2-b 1-2-f
 exits 0 mpiexec -gumask 027 sh -c umask : -umask 077 sh -c umask
 prints 0027 0077
 printf '#!/bin/sh\necho "$1 $2"\n' >tools/xterm && chmod +x tools/xterm
@@ -74,6 +77,8 @@ stamp=$(date +%s -d "${BASH_REMATCH[1]}")
 ((before - 1 <= stamp && stamp <= EPOCHSECONDS)) || fail "the time is wrong"
 exits 0 mpiexec -n 1 --xml printf '<a&\nb'
 prints '<stdout rank="0">&#060;a&#038;&#010;</stdout>' '<stdout rank="0">b</stdout>'
+exits 0 mpiexec -n 1 --xml-file xml sh -c 'echo e >&2'
+[[ $(cat xml err) == '<stderr rank="0">e&#010;</stderr>' ]] || fail "the XML file is wrong"
 exits 0 mpiexec -n 2 --output file=log%r:nocopy "${both[@]}"
 [[ $(sort log%r.1 | paste -s) == $'e1\to1' && ! -s out ]] || fail "the rank's file is wrong"
 exits 0 mpiexec -n 2 --output dir=logs -output-from 1 "${both[@]}"
@@ -85,6 +90,8 @@ refuses 1 "takes no 'ta', but a list of: tag " mpiexec --output ta true
 # Reports
 exits 0 mpiexec -host localhost:3 -n 2 --display all,map echo ran
 prints 'host localhost: slots=3' 'ranks 0-1 on localhost: echo ran' ran ran
+echo b:2 >default
+places '0-1 b true' --default-hostfile default true
 places '0 n08 true, 1 n09 true, 2 x true' -hosts-group 'n[08-09],x' -n 3 true
 exits 0 mpiexec -n 1 --runtime-options donotlaunch,show-progress=false touch launched
 [[ ! -e launched ]] || fail "the job was launched"
@@ -109,6 +116,13 @@ kill -URG "$job"
 eventually grep -q urgent out
 kill -ALRM "$job"
 finishes 0
+start mpiexec -n 1 --forward-signals none sh -c 'echo $$ >pids; exec sleep 60'
+eventually has_lines 1 pids
+kill -USR1 "$job"
+kill -TERM "$job"
+finishes 143
+refuses 0 'in a spawned job: .* status 3' mpiexec -n 1 --report-child-jobs-separately \
+    "$PROGRAMS/spawner" 1 - "$PROGRAMS/spawner" leave 'exit 3'
 refuses 1 "not 'KILL'" mpiexec --forward-signals KILL true
 
 # Ranks 0 and 1 are the same program, and rank 2 runs it under a script.
