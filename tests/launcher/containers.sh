@@ -1,6 +1,7 @@
 #!/bin/bash
 # Programs in containers, behind `env -i` and linked statically form one job, on Tutti's library or on their own.
 # marks: large
+# seconds: 120
 # shellcheck disable=SC2016 source=tests/launcher/lib.bash
 source "$(dirname "$0")/lib.bash"
 # shellcheck source=tests/launcher/containers.bash
@@ -43,6 +44,8 @@ is_job MPICH mpiexec -n 1 mpiexec.mpich -n 2 ./mpich
 is_job Open mpiexec -n 1 sh -c 'mpirun.openmpi --allow-run-as-root --oversubscribe -n 2 ./openmpi'
 exits 0 "${two[@]}" "$actor" 0 system "mpiexec.mpich -n 3 '$actor' </dev/null"
 prints {0,1}' of 2' {0,1,2}' of 3'
+printf '#!/bin/sh\nexec "$@"\n' >mpirun-wrapper && chmod +x mpirun-wrapper
+is_job MPICH "${two[@]}" ./mpirun-wrapper "${image[@]}" ./mpich
 
 # What hides the job is refused, or behind a script named.
 mkdir bin

@@ -16,7 +16,7 @@ struct pmix_handlers {
 
 /* Returns the library's own port on the loopback device, or dies. */
 uint16_t pmix_server_start(const struct launch *launch, const struct local_ranks *locals, const char *namespace,
-                           const struct pmix_handlers *handlers);
+                           const struct pmix_handlers *listener);
 
 /* False if no fence of PMIx is under way. */
 bool pmix_server_fenced(const char *data, size_t length);

@@ -320,7 +320,7 @@ struct detected_abi abi_detect(const char *path)
              !(abi.is_static = has_pmi_client(&image)))
         abi.refusal =
             duplicate_text("it is linked statically to another MPI, which speaks neither PMI nor PMIx, so each "
-                           "process would be rank 0" REDIRECT_WAY_OUT);
+                           "process would be rank 0; rebuild it with Tutti's mpicc or mpifort");
     free(imports.names);
     file_unmap(&image.file);
     return abi;

@@ -8,6 +8,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define LAUNCHERS                                                                                                \
+    "mpiexec mpiexec.hydra mpiexec.mpich mpiexec.openmpi mpirun mpirun.mpich mpirun.openmpi mpirun_rsh orterun " \
+    "prterun srun"
 #define ENGINES "docker podman nerdctl"
 
 /* It only counts while `variables` is null. */
@@ -203,7 +206,7 @@ static bool cross(struct crossing *crossing)
 {
     const struct boundary *boundary = crossing->boundary;
     const char *name = base_name(boundary->program);
-    crossing->is_launcher = STARTS_WITH(name, "mpiexec", "mpirun", "orterun", "prterun") || same_text(name, "srun");
+    crossing->is_launcher = list_has(LAUNCHERS, name);
     crossing->is_apptainer = list_has("apptainer singularity", name) && has_argument(boundary->arguments, "exec run");
     crossing->is_container = crossing->is_apptainer || list_has(ENGINES, name) || boundary->hides_tutti;
     crossing->is_cleared = boundary->inherited && !environment_value(boundary->environment, "TUTTI_SIZE=");
@@ -211,7 +214,7 @@ static bool cross(struct crossing *crossing)
         return false;
     for (char *const *variable = boundary->environment; variable && *variable; variable++)
         carry(crossing, *variable);
-    for (char *const *variable = boundary->inherited; crossing->is_cleared && *variable; variable++)
+    for (char *const *variable = boundary->inherited; crossing->is_cleared && variable && *variable; variable++)
         if (!has_variable(boundary->environment, "", *variable))
             carry(crossing, *variable);
     if (crossing->is_apptainer)

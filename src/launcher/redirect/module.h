@@ -20,4 +20,5 @@
 #define REDIRECT_STUB STUB_PREFIX
 
 #define REDIRECT_UNKNOWN ", an MPI library that Tutti does not replace"
-#define REDIRECT_WAY_OUT "; rebuild it with Tutti's mpicc or mpifort, or start it with the launcher of its own MPI"
+#define REDIRECT_WAY_OUT \
+    "; rebuild it with Tutti's mpicc or mpifort, or keep its own MPI with mpiexec --set redirect=never"
