@@ -86,7 +86,7 @@ void source_lines_find(const char *program, const uint64_t *offsets, int count, 
             char *discriminator = line ? strstr(line, " (discriminator") : NULL;
             if (discriminator)
                 *discriminator = '\0';
-            bool has_function = rest && *function != '?', has_line = rest && !strchr(line, '?');
+            bool has_function = function && rest && *function != '?', has_line = line && rest && !strchr(line, '?');
             /* Without a line, addr2line names the nearest symbol, however far away that has ended. */
             const char *symbol = has_line ? NULL : find_symbol(&file, offsets[i]);
             receive(argument, i, has_function && (has_line || symbol) ? function : symbol, has_line ? line : NULL);
