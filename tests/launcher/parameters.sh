@@ -123,7 +123,8 @@ refuses 1 'a quote is not closed' mpiexec -host far --mca plm_rsh_args '-o "a' t
     I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS='--cpu-bind none' logs_in ssh --mca plm rsh
     HYDRA_BOOTSTRAP=ssh HYDRA_LAUNCHER_EXTRA_ARGS='-p 22 --external-launcher' logs_in 'ssh|-p|22'
     rm logins
-    exits 1 mpiexec --mca plm_rsh_args -oFor=ssh true
+    echo 'plm_rsh_agent = rsh' >agent
+    exits 1 mpiexec --am agent --mca plm_rsh_args -oFor=ssh true
     [[ $(<logins) == srun* && $(<logins) != *For=ssh* ]] || fail "the remote command is: $(<logins)"
 ) || exit
 
@@ -196,6 +197,10 @@ for off in I_MPI_PIN=off MV2_ENABLE_AFFINITY=0 MVP_ENABLE_AFFINITY=0 HYDRA_BINDI
     exits 0 env "$off" mpiexec -n 1 --bind-to hwthread "${cpus[@]}"
     prints 1
 done
+I_MPI_PIN_DOMAIN=1 HYDRA_BINDING=hwthread exits 0 mpiexec -n 1 --set bind=false "${cpus[@]}"
+prints "$count"
+I_MPI_PIN=0 exits 0 mpiexec -n 1 -genv I_MPI_PIN_DOMAIN 1 "${cpus[@]}"
+prints "$count"
 for on in I_MPI_PIN_DOMAIN=1 I_MPI_PIN_PROCESSOR_LIST=all HYDRA_BINDING=hwthread \
     OMPI_MCA_hwloc_base_binding_policy=hwthread; do
     exits 0 mpiexec -genv "$on" -n 1 "${cpus[@]}"

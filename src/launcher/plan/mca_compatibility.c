@@ -42,6 +42,15 @@ static bool allows(const char *list, const char *components)
     return named != excludes;
 }
 
+static bool is_in_allocation(void)
+{
+    struct hosts granted = {0};
+    free(allocation_read(&granted));
+    bool has_hosts = granted.count > 0;
+    hosts_clear(&granted);
+    return has_hosts;
+}
+
 /* From here to the table, each function translates a value. The caller frees the result; with NULL nothing is done. */
 
 static char *if_on(const char *value)
@@ -108,6 +117,9 @@ static char *as_ports(const char *value UNUSED)
 /* Of alternatives, as in "ssh -x : rsh" or "ssh:rsh", the first that is installed, or else the last. */
 static char *as_installed_command(const char *value)
 {
+    const struct parameter *agent = parameters_find("plm_rsh_agent plm_ssh_agent orte_rsh_agent", "");
+    if (agent && agent->value == value && agent->source < IN_ENVIRONMENT && is_in_allocation())
+        return NULL; /* a file serves every job, and Open MPI too prefers the scheduler's command */
     const char *separator = strchr(value, ' ') ? " : " : ":";
     for (const char *end; (end = strstr(value, separator)); value = end + strlen(separator)) {
         value += strspn(value, " ");
@@ -164,10 +176,7 @@ static char *as_mapper(const char *name)
 /* As in Intel MPI, a scheduler's counts hold unless the user says otherwise. */
 static char *as_per_host(const char *value)
 {
-    struct hosts granted = {0};
-    free(allocation_read(&granted));
-    bool yields = granted.count && !is_off(value_of("", "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT"));
-    hosts_clear(&granted);
+    bool yields = is_in_allocation() && !is_off(value_of("", "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT"));
     return yields ? NULL : duplicate_text(value);
 }
 
