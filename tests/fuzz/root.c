@@ -8,8 +8,9 @@
 #include "launcher/agent/usage.h"
 #include "launcher/plan/options.h"
 #include "launcher/plan/planner.h"
+#include "launcher/plan/spawn_context.h"
 #include "launcher/root/console.h"
-#include "launcher/wire/channel.h"
+#include "launcher/wire/slot_route.h"
 #include "names/name_store.h"
 
 #include <sys/socket.h>
@@ -41,6 +42,16 @@ void __wrap_console_write(const struct control_message *message)
     shown.value = STDOUT_FILENO;
     say("%.*s", (int)message->length, message->length ? message->bytes : "");
     __real_console_write(&shown);
+}
+
+MOCK(slot_route_join);
+struct blob __wrap_slot_route_join(const char *route, struct blob payload)
+{
+    struct spawn_context context = {0};
+    REQUIRE(deserialize(pass_spawn_context, &context, payload.bytes, payload.length));
+    say("%s finds %d on the last of %d hosts", route, context.hosts.items[context.hosts.count - 1]->used,
+        context.hosts.count);
+    return __real_slot_route_join(route, payload);
 }
 
 static void speak(void)
@@ -103,8 +114,30 @@ static void report_sample(int64_t time)
     tell_of_hosts(CONTROL_DONE), sample("MPI_X");
 }
 
+static void tell_ledger(enum slot_verb verb, const char *route, struct blob payload)
+{
+    struct blob all = __real_slot_route_join(route, payload);
+    tell(CONTROL_SLOTS, 0, verb, all.bytes, all.length);
+    free(all.bytes);
+}
+
+/* A nested job takes three slots on a further host, and then `verb` is about `route`. */
+static void ledger_sample(enum slot_verb verb, const char *route, const char *outcome)
+{
+    struct blob zero = {"0", 2},
+                taken = serialize(pass_hosts,
+                                  &(struct hosts){&(struct host *){&(struct host){"z", .used = 3}}, .count = 1});
+    tell_of_hosts(CONTROL_READY), tell_ledger(SLOTS_WANTED, "0.1/0.1/", zero),
+        tell_ledger(SLOTS_TAKEN, "0.1/0.1/", taken);
+    tell_ledger(verb, route, zero), tell_ledger(SLOTS_WANTED, "3.1/", zero), sample(outcome);
+    free(taken.bytes);
+}
+
 static void samples(void)
 {
+    ledger_sample(SLOT_FREED, "0.1/0.1/", "3.1/ finds 2 on the last of 4 hosts");
+    ledger_sample(SLOTS_ENDED, "0.1/", "3.1/ finds 1 on the last of 3 hosts");
+    ledger_sample(SLOTS_ENDED, "0.11/", "3.1/ finds 3 on the last of 4 hosts");
     tell_of_hosts(CONTROL_READY), tell(CONTROL_PROCESSES, 0, 0, "\2x\0\2\2\16", 6), tell(CONTROL_ACTIVE, 1, 1, "", 0);
     tell(CONTROL_OUTPUT, 1, 1, "line\n", 5), tell(CONTROL_NAME, 1, NAME_PUBLISH, "n\0p", 3),
         tell(CONTROL_NAME, 1, 2, "n", 1);

@@ -202,6 +202,8 @@ static bool rank_by(struct policy *policy, char *text)
 
 static bool bind_to(struct policy *policy, char *text)
 {
+    if (!*text)
+        return false;
     struct binding *binding = &policy->binding;
     const char *word = spelt_out(strsep(&text, ":"), PART_WORDS);
     enum topology_level level = text_is_among(word, "slot") ? LEVEL_CORE
