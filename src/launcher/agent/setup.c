@@ -71,10 +71,21 @@ static bool has_variable(char *const *environment, const char *variable)
     return false;
 }
 
+/* Whether mpiexec runs on this node of a Slurm job, as a batch script does. */
+static bool is_beside_mpiexec(const struct launch *launch)
+{
+    for (char **variable = launch->environment; *variable; variable++)
+        if (text_after(*variable, SLURM_OWN_NAME "="))
+            return strcmp(strchr(*variable, '=') + 1, launch->hosts->login.name) == 0;
+    return false;
+}
+
+/* On its own host a script's choice of GPUs or folders holds, but not what describes its step. */
 static bool is_set_by_scheduler(const struct launch *launch, const char *variable)
 {
     return is_among(variable, scheduler_variables) && remote_is_scheduler(launch) &&
-           has_variable(own_environment, variable);
+           has_variable(own_environment, variable) &&
+           (text_after(variable, "SLURM_") || text_after(variable, "SLINGSHOT_") || !is_beside_mpiexec(launch));
 }
 
 /* What the agent has from its own host. srun has also given it all of mpiexec's variables. */
