@@ -62,6 +62,22 @@ sees_its_gpus by_salloc -N 2 --gpus=6 --ntasks-per-gpu=2
 sees_its_gpus by_salloc -N 3 --gpus=7 --cpus-per-gpu=1 --mem-per-gpu=100
 sees_its_gpus by_salloc -N 2 -n 4 --gpus-per-task=2 --gpu-bind=single:1
 sees_its_gpus by_salloc -w h1,h3 --exclusive --gpus=2
+sees_its_gpus by_salloc -w h1,h3 --exclusive
+sees_its_gpus by_salloc -w h1,h3 --exclusive --gres=gpu:1
+TUTTI_REMOTE_COMMAND='srun --comment=gpu' sees_its_gpus by_salloc -N 3 -n 10 --gpus-per-task=1
+
+# The job's other resources stay with it. Slurm names the card in this variable.
+for request in '--gpus=8 --gres=nic:1' --gres=gpu:4,nic:1; do
+    # shellcheck disable=SC2086
+    exits 0 allocate -N 2 $request mpiexec -ppn 1 sh -c "$show"' ${OMPI_MCA_btl_openib_if_include:+card}'
+    prints 'h1 0,1,2,3 4 card' 'h2 1,2,3,4 4 card'
+done
+
+# A script's choice holds on its own host, where alone its numbers have a meaning.
+rm -f ended
+sbatch --quiet -o out -e err -w h1,h2 --gpus=8 --wrap 'CUDA_VISIBLE_DEVICES=2 mpiexec -ppn 1 sh -c "$show"; touch ended'
+eventually test -e ended
+prints 'h1 2 4' 'h2 1,2,3,4 4'
 
 # Spawned processes too. What the user asks of srun holds.
 exits 0 allocate -N 2 -n 8 --gpus-per-task=1 bash -ec '

@@ -3,8 +3,8 @@
 
 readonly SLURM_FOLDER=/run/slurm
 
-# describe_nodes [GPUS...]: each node has two CPUs. With counts, it claims that many GPUs and two sockets of four
-# CPUs, whatever the machine has.
+# describe_nodes [GPUS...]: each node has two CPUs. With counts, it claims that many GPUs, a network card and two
+# sockets of four CPUs, whatever the machine has.
 describe_nodes() {
     local host
     if (($# == 0)); then
@@ -12,14 +12,16 @@ describe_nodes() {
         echo "NodeName=$(paste -sd, hosts) CPUs=2 Sockets=1 CoresPerSocket=2 ThreadsPerCore=1"
         return
     fi
-    printf '%s\n' SelectTypeParameters=CR_Core_Memory DefMemPerCPU=10 GresTypes=gpu
+    printf '%s\n' SelectTypeParameters=CR_Core_Memory DefMemPerCPU=10 GresTypes=gpu,nic
     for host in $(<hosts); do
-        echo "NodeName=$host CPUs=8 Sockets=2 CoresPerSocket=4 RealMemory=1000 Gres=gpu:fake:$1"
+        echo "NodeName=$host CPUs=8 Sockets=2 CoresPerSocket=4 RealMemory=1000 Gres=gpu:fake:$1,nic:1"
+        echo "NodeName=$host Name=nic File=$SLURM_FOLDER/nic0" >>$SLURM_FOLDER/gres.conf
         echo "NodeName=$host Name=gpu Type=fake File=$SLURM_FOLDER/gpu[0-$(($1 - 1))] Flags=nvidia_gpu_env" \
             >>$SLURM_FOLDER/gres.conf
         seq -f $SLURM_FOLDER/gpu%g 0 $(($1 - 1)) | xargs -n 1 ln -sf /dev/null
         shift
     done
+    ln -s /dev/null $SLURM_FOLDER/nic0
 }
 
 configure_slurm() {

@@ -1,10 +1,12 @@
 /* The command line of srun for a job's step: one task on each host, with all that the job has there. */
 #include "base/diagnostic.h"
+#include "base/lines.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/words.h"
 #include "launcher/wire/remote.h"
 
-#include <limits.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -34,33 +36,76 @@ static void drop_srun_options(void)
     *kept = NULL;
 }
 
-/* If srun cannot say, this process ends with its status. */
-static bool has_external_launcher(char *srun)
+/* What a command of Slurm prints. If it fails, this process ends with its status. */
+static char *ask(char **command)
 {
-    int file = or_die(memfd_create("version", MFD_CLOEXEC), "make a file"), status = 0;
+    int file = or_die(memfd_create("answer", MFD_CLOEXEC), "make a file"), status = 0;
     pid_t pid = or_die(fork(), "start a process");
     if (pid == 0) {
         dup2(file, STDOUT_FILENO);
-        remote_execute((char *[]){srun, "--version", NULL});
+        remote_execute(command);
     }
     waitpid(pid, &status, 0);
     if (status)
         _exit(remote_status(status));
-    char text[PIPE_BUF] = ""; /* as in "slurm-wlm 22.05.8" */
-    const char *line = pread(file, text, sizeof text - 1, 0) > 0 ? strstr(text, "slurm") : NULL;
+    size_t length = (size_t)lseek(file, 0, SEEK_END);
+    char *text = allocate_zeroed(length + 1, 1);
+    or_die((int)pread(file, text, length, 0), "read what Slurm has printed");
+    return text;
+}
+
+static bool has_external_launcher(char *srun)
+{
+    const char *line = strstr(ask((char *[]){srun, "--version", NULL}), "slurm"); /* as in "slurm-wlm 22.05.8" */
     return line && strverscmp(line + strcspn(line, "0123456789"), "23.11") >= 0;
 }
 
-/* Whether the job's request for GPUs depends on its number of hosts or tasks. A value is as in "8" or "a100:8". */
-static bool counts_gpus_over_job(void)
+static bool asks_for_resources(char **options)
 {
-    static const char *const names[] = {"SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_NTASKS_PER_GPU"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *value = getenv(names[i]);
-        if (value && strpbrk(strchr(value, ':') ? strrchr(value, ':') : value, "123456789"))
+    for (; *options; options++)
+        if (text_after(*options, "--gpus") || text_after(*options, "-G") || text_after(*options, "--ntasks-per-gpu") ||
+            text_after(*options, "--gres=") || strcmp(*options, "--gres") == 0)
             return true;
-    }
     return false;
+}
+
+/* The job's record alone: for the leader of an array or of a heterogeneous job, the others are shown too. */
+static char *describe_job(const char *srun, char *job_id)
+{
+    char *scontrol = format_text("%.*sscontrol", (int)(basename(srun) - srun), srun);
+    char *all = format_text("\n%s", ask((char *[]){scontrol, "--details", "show", "job", job_id, NULL}));
+    char *own = strstr(all, format_text("\nJobId=%s ", job_id)), *next = own ? strstr(own + 1, "\nJobId=") : NULL;
+    if (next)
+        *next = '\0';
+    return own;
+}
+
+/* Before 23.11 a step gets a copy of the job's request, which gives it too many GPUs or too few, and none of those that
+ * come with --exclusive. Asking by the socket, which Slurm's gres_ctld.c does not count for steps, gives it all of the
+ * job's on each node. But then each node must have one, and the job's other resources must be asked for again. */
+static void ask_for_all_gpus(struct words *words, char *record)
+{
+    int gpu_lines = 0;
+    char *others = NULL;
+    for (char *line; (line = lines_next_word(&record, "\n"));) {
+        line = text_trim(line);
+        if (text_after(line, "Nodes=")) { /* as in "Nodes=h[1-2] CPU_IDs=0 Mem=9 GRES=gpu:a100:2(IDX:0-1)" */
+            if (fnmatch("*[=,]gpu[:(]*IDX:[0-9]*", line, 0) != 0)
+                return;
+            gpu_lines++;
+        } else if (text_after(line, "TresPerNode=")) { /* as in "gres:gpu:2,gres:nic:1" */
+            line = strchr(line, '=') + 1;
+            for (const char *item; (item = lines_next_word(&line, ","));) {
+                item += fnmatch("gres[:/]*", item, 0) == 0 ? strlen("gres:") : 0;
+                if (!text_after(item, "gpu:") && strcmp(item, "gpu") != 0)
+                    append_text(&others, "%s%s", others ? "," : "--gres=", item);
+            }
+        }
+    }
+    if (gpu_lines)
+        words_add(words, "--gpus-per-socket=1");
+    if (gpu_lines && others)
+        words_add(words, others);
 }
 
 static char *list_hosts(const struct hosts *hosts)
@@ -82,17 +127,13 @@ void srun_execute(const struct launch *launch, const struct hosts *hosts)
     die_through(NULL);
     struct words words = {0};
     words_add_each(&words, launch->remote_command);
-    const char *given = strstr(launch->remote_command, words.items[0]) + strlen(words.items[0]);
-    bool needs_gpus = counts_gpus_over_job();
     drop_srun_options();
-
-    /* Before 23.11 a step gets a copy of the job's request for GPUs, which gives it too many or too few. But asking by
-     * the socket, which Slurm's gres_ctld.c does not count for steps, gives it all of the job's on each node. */
-    if (!strstr(given, "gpu") && !strcasestr(given, "--gres=none")) {
+    if (!asks_for_resources(words.items + 1)) {
+        char *job_id = getenv("SLURM_JOB_ID"), *record;
         if (has_external_launcher(words.items[0]))
             words_add(&words, "--external-launcher");
-        else if (needs_gpus)
-            words_add(&words, "--gpus-per-socket=1");
+        else if (job_id && (record = describe_job(words.items[0], job_id)))
+            ask_for_all_gpus(&words, record);
     }
     words_add_each(&words, format_text("--nodes=%d --ntasks=%d " STEP_OPTIONS, hosts->count, hosts->count));
     words_add(&words, format_text("--nodelist=%s", list_hosts(hosts)));
