@@ -31,7 +31,7 @@ static void check_plan(const struct options *options)
     struct launch sent = launch_of_plan(plan), got;
     struct blob blob = launch_encode(&sent, 0, plan->host_count);
     REQUIRE(launch_decode(blob.bytes, blob.length, &got));
-    free(plan_expand(plan, plan->output.tag, 0, STDOUT_FILENO));
+    free(plan_expand(plan, plan->output.tag, 0, STDOUT_FILENO, 0));
     say("%d ranks on %d hosts", plan->size, plan->host_count);
 }
 

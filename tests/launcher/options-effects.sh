@@ -37,8 +37,29 @@ export A1=1 A2=2 B=b
 exits 0 mpiexec -genvexcl A1 -envexcl B,C "${show[@]}" : --unset-env 'A*' --append-env 'B[;]' z "${show[@]}" : \
     -envnone -x 'A*' --set-env B=c --prepend-env B a "${show[@]}"
 prints -2- '--b;z' 1-2-a:c
+exits 0 mpiexec -x Z=1 -n 1 --unset-env Z sh -c 'echo "${Z-none}"'
+prints none
+echo '-x B=tuned' >text && chmod +x text && printf '\1\0\2' >binary
+exits 0 mpiexec -n 1 -tune binary --tune text -tune /bin/sh -c 'echo $B'
+prints tuned
+
+# Other hosts
+printf '%s\n' a:1 b:1 >two && echo c:2 >added
+places '0 a true, 1 b true, 2-3 c true, 4 d true' --add-hostfile added --add-host d:1 -hostfile two true
+places '0-1 c true' --add-hostfile added -host c true
+mkdir -p ompi/bin && ln -s /bin/true ompi/bin/ompi_info
+printf '#!/bin/sh\necho "$*" >>"%s"; exit 1\n' "$PWD/asked" >tools/login && chmod +x tools/login
+for prefix in ompi elsewhere; do
+    exits 1 mpiexec -r "$PWD/tools/login" --launch-agent /opt/bin/orted --prefix "$PWD/$prefix" -host a true
+done
+[[ $(<asked) == *"$tree/bin/mpiexec"*"$PWD/elsewhere/bin/mpiexec"* ]] || fail "the other host was asked for: $(<asked)"
+refuses 1 '--launch-agent is not supported' mpiexec --launch-agent 'apptainer exec image /bin/orted' true
 
 # Commands around ranks
+exits 0 mpiexec -l -n 2 -gpus-per-proc 2 printenv CUDA_VISIBLE_DEVICES
+prints '[0] 0,1' '[1] 2,3'
+exits 0 mpiexec -n 2 -gpus-per-proc 0 printenv CUDA_VISIBLE_DEVICES
+prints -1 -1
 exits 0 mpiexec -n 4 -gtool "env 'B=x y':0,2-3; env A1=t:3" --runtime-options 'exec-agent=env A2=all' "${show[@]}"
 prints '1-all-x y' 1-all-b '1-all-x y' 't-all-x y'
 printf '%s\r\n' '# tools' '' 'env B=f:1' >listed
@@ -85,6 +106,11 @@ exits 0 mpiexec -n 2 --output dir=logs -output-from 1 "${both[@]}"
 prints o1
 exits 0 mpiexec -n 1 --output-filename logs:nojobid,nocopy "${both[@]}"
 [[ $(cat logs/1/rank.1/stdout logs/rank.0/stderr out | paste -s) == $'o1\te0' ]] || fail "the folders are wrong"
+exits 0 mpiexec -n 10 --output-filename ten true
+[[ $(cd ten/1 && echo *) == "$(echo rank.0{0..9})" ]] || fail "the ranks' numbers are not padded"
+before=$EPOCHSECONDS
+exits 0 mpiexec -n 1 -prepend-pattern %t sh -c 'sleep 1.1; echo'
+(($(<out) >= 1 && $(<out) <= EPOCHSECONDS - before)) || fail "the job's age is wrong"
 refuses 1 "takes no 'ta', but a list of: tag " mpiexec --output ta true
 
 # Reports

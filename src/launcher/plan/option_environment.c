@@ -61,7 +61,9 @@ char *apply_removal(struct parser *parser, const char *names)
 {
     char *rest = parser_own(parser, duplicate_text(names));
     for (const char *name; (name = lines_next_word(&rest, ", "));) {
-        struct words found = variables_named(parser, name);
+        if (!strpbrk(name, "*=")) /* it may come from an earlier option, or from another host's login */
+            words_add(&scope(parser)->assignments, name);
+        struct words found = strchr(name, '*') ? variables_named(parser, name) : (struct words){0};
         for (int i = 0; i < found.count; i++)
             words_add(&scope(parser)->assignments, strsep(&found.items[i], "="));
         free(found.items);
@@ -161,6 +163,20 @@ char *apply_umask(struct parser *parser, const char *mask)
     if (!*mask || mask[strspn(mask, "01234567")] || strlen(mask) > 4)
         return problem_unless(parser, false, "an octal mask such as 022", mask);
     return apply_wrapper(parser, parser_own(parser, format_text("/bin/sh -c 'umask %s && exec \"$@\"' sh", mask)));
+}
+
+/* To CUDA, the device -1 is none. */
+char *apply_gpu_count(struct parser *parser, const char *value)
+{
+    int64_t count;
+    if (!text_to_integer(value, 0, 1024, &count))
+        return problem_unless(parser, text_is_among(value, "auto"), "a count or auto", value);
+    return apply_wrapper(
+        parser,
+        parser_own(parser,
+                   format_text("/bin/sh -c 'CUDA_VISIBLE_DEVICES=$(n=%d; seq -s, $((n ? n * TUTTI_LOCAL_RANK : -1)) "
+                               "$((n * (TUTTI_LOCAL_RANK + 1) - 1))) exec \"$@\"' sh",
+                               (int)count)));
 }
 
 /* COMMAND:RANKS[=MODE][@ARCHITECTURE];... */

@@ -10,6 +10,8 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 char *apply_nothing(struct parser *parser UNUSED, const char *value UNUSED)
 {
@@ -147,13 +149,25 @@ char *apply_parameter(struct parser *parser, const char *first)
     return problem;
 }
 
-/* Intel MPI's -tune has binary data for its own algorithms, in a file that it need not name. */
-char *apply_tuning(struct parser *parser, const char *paths)
+/* Open MPI's --tune names text. Intel MPI's names binary data for its own algorithms, or the program follows at once.
+ */
+char *apply_tuning(struct parser *parser, const char *attached)
 {
-    if (!paths && *parser->rest && **parser->rest != '-')
-        paths = *parser->rest++;
-    const char *extension = paths ? strrchr(paths, '.') : NULL;
-    if (paths && !(extension && text_is_among(extension, ".dat .json")))
+    const char *paths = attached ? attached : *parser->rest;
+    if (!paths || *paths == '-')
+        return NULL;
+    struct stat status;
+    char start[256] = "";
+    FILE *file = stat(paths, &status) == 0 && S_ISREG(status.st_mode) ? fopen(paths, "re") : NULL;
+    size_t length = file ? fread(start, 1, sizeof start - 1, file) : 0;
+    if (file)
+        (void)fclose(file);
+    if (!attached && (text_after(start, "\177ELF") || text_after(start, "#!/")) && access(paths, X_OK) == 0)
+        return NULL;
+    parser->rest += !attached;
+    const char *extension = strrchr(paths, '.');
+    bool is_binary = strlen(start) < length && !text_after(start, "\xff\xfe") && !text_after(start, "\xfe\xff");
+    if (!is_binary && !(extension && text_is_among(extension, ".dat .json")))
         mca_take_file(paths);
     return NULL;
 }
@@ -162,9 +176,11 @@ char *apply_launcher(struct parser *parser, const char *value)
 {
     parser->options.all_here = text_is_among(value, "fork");
     mca_requests.wants_ssh = text_is_among(value, "ssh pdsh");
-    if (text_is_among(value, "rsh"))
-        mca_set("remote_command", "rsh");
-    return problem_unless(parser, text_is_among(value, "ssh pdsh rsh fork slurm srun sge qrsh pbs pbsdsh lsf blaunch"),
+    if (text_is_among(value, "rsh") || strchr(value, '/')) {
+        mca_set("remote_command", strchr(value, '/') ? value : "rsh");
+        return NULL;
+    }
+    return problem_unless(parser, text_is_among(value, "ssh pdsh fork slurm srun sge qrsh pbs pbsdsh lsf blaunch"),
                           "ssh, rsh, fork, slurm, sge, pbs or lsf", value);
 }
 
@@ -174,9 +190,11 @@ char *apply_remote_arguments(struct parser *parser, const char *value)
     return NULL;
 }
 
-char *apply_gpu_count(struct parser *parser, const char *value)
+/* Refuses all values but the row's, with which the option changes nothing. A command may be given by its path. */
+char *apply_default_only(struct parser *parser, const char *value)
 {
-    return text_is_among(value, "auto") ? NULL : apply_refusal(parser, value);
+    return !strchr(value, ' ') && text_is_among(basename(value), parser->option->fixed) ? NULL
+                                                                                        : apply_refusal(parser, value);
 }
 
 char *apply_ranks(struct parser *parser, const char *value)
@@ -229,7 +247,7 @@ char *apply_output_folder(struct parser *parser, const char *value)
         parser->options.output.skips_console |= strcasestr(colon, "nocopy") != NULL;
         *colon = '\0';
     }
-    return write_to_files(parser, path, names_job ? "/1/rank.%r/%s" : "/rank.%r/%s");
+    return write_to_files(parser, path, names_job ? "/1/rank.%R/%s" : "/rank.%R/%s");
 }
 
 char *apply_output_file(struct parser *parser, const char *path)

@@ -25,7 +25,7 @@ struct options {
     struct policy policy;
     struct plan_output output;
     struct plan_supervision supervision;
-    const char *prefix;
+    const char *prefix, *added_file, *added_list;
     int universe_size, timeout, verbosity;
     int all_here, preloads, dry_run, shows_map, shows_hosts, is_quiet, help, list, manual, version;
     const char *parent_port;    /* of a spawned job; otherwise NULL */

@@ -16,7 +16,7 @@ static int compare_with_run(const void *key, const void *item)
     return offset < 0 ? -1 : offset >= run->count;
 }
 
-char *plan_expand(const struct plan *plan, const char *pattern, int rank, int descriptor)
+char *plan_expand(const struct plan *plan, const char *pattern, int rank, int descriptor, int seconds)
 {
     const struct plan_run *run = bsearch(&rank, plan->runs, (size_t)plan->run_count, sizeof *run, compare_with_run);
     char *expanded;
@@ -28,6 +28,10 @@ char *plan_expand(const struct plan *plan, const char *pattern, int rank, int de
         int code = *pattern == '%' && pattern[1] ? *++pattern : 0;
         if (code == 'r' || code == 'g' || code == 'p')
             fprintf(text, "%d", code == 'r' ? rank : code == 'g' ? run->program : run->host);
+        else if (code == 'R')
+            fprintf(text, "%0*d", snprintf(NULL, 0, "%d", plan->size), rank);
+        else if (code == 't')
+            fprintf(text, "%d", seconds);
         else if (code == 'h')
             fputs(plan->hosts[run->host].name, text);
         else if (code == 's')

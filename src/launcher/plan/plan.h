@@ -77,8 +77,9 @@ struct plan {
 };
 
 /* Fills in a pattern: %r is the rank, %h its host's name, %g its program's number, %p its host's number, %s is
- * "stdout" or "stderr" by `descriptor`, and %% is a percent sign. The caller frees the text. */
-char *plan_expand(const struct plan *plan, const char *pattern, int rank, int descriptor);
+ * "stdout" or "stderr" by `descriptor`, %t is `seconds`, %R is the rank with as many digits as the job's size has, and
+ * %% is a percent sign. The caller frees the text. */
+char *plan_expand(const struct plan *plan, const char *pattern, int rank, int descriptor, int seconds);
 
 #define RANK_LIST_FORM "all, none, or ranks as in 0,2-4"
 bool rank_list_is_valid(const char *list);

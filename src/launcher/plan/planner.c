@@ -220,6 +220,14 @@ static void read_pool(const char *path)
     pool = hosts;
 }
 
+static void extend_pool(const struct options *options)
+{
+    if (options->added_file)
+        die_if(hosts_read_file(&pool, options->added_file, &named));
+    if (options->added_list)
+        die_if(hosts_parse_list(&pool, options->added_list, &named));
+}
+
 struct source {
     const char *file, *list;
 };
@@ -246,9 +254,9 @@ static struct source inherit_pool(const struct hosts *hosts)
 
 static void place_by_slots(const struct options *options)
 {
-    struct source source = plan.parent_port
-                               ? inherit_pool(&options->parents_hosts)
-                               : (struct source){mca_requests.host_file, granted.count ? NULL : "localhost"};
+    bool has_pool = granted.count || options->added_file || options->added_list;
+    struct source source = plan.parent_port ? inherit_pool(&options->parents_hosts)
+                                            : (struct source){mca_requests.host_file, has_pool ? NULL : "localhost"};
     const char *pool_file = NULL;
     for (int first = 0, end; first < plan.program_count; first = end) {
         source = source_of(&options->programs[first], source);
@@ -258,8 +266,11 @@ static void place_by_slots(const struct options *options)
                 policies[end].edition != policies[first].edition)
                 break;
         }
-        if (source.file && differ(source.file, pool_file))
+        bool has_new_file = source.file && differ(source.file, pool_file);
+        if (has_new_file)
             read_pool(pool_file = source.file);
+        if (has_new_file || !first)
+            extend_pool(options);
         struct hosts listed = {0};
         if (source.list)
             die_if(hosts_parse_list(&listed, source.list, &pool));
@@ -287,6 +298,7 @@ static void place_by_file(const struct options *options)
         hosts_clear(&pool);
         pool = listed;
     }
+    extend_pool(options);
     if (!pool.count)
         die_if(hosts_parse_list(&pool, "localhost", &named));
     die_if(rank_file_read(&rank_file, policies->rank_file, &pool));

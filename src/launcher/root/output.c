@@ -22,6 +22,7 @@
 enum { READER_GRACE_MS = 2000, READER_LOOK_MS = 10 };
 
 static const struct plan *plan;
+static time_t start_time;
 static void (*report_failure)(char *why);
 static int (*pipes)[2]; /* for each rank and stream; 0 for none */
 
@@ -80,7 +81,8 @@ static char *tag_of(const struct control_message *message)
         (void)strftime(now, sizeof now, form->is_xml ? " timestamp=\"%c\"" : "[%c]",
                        localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
     const char *pattern = *form->tag ? form->tag : "<%s>:";
-    char *tag = plan_expand(plan, form->is_xml ? "<%s rank=\"%r\"" : pattern, message->rank, message->value);
+    char *tag = plan_expand(plan, form->is_xml ? "<%s rank=\"%r\"" : pattern, message->rank, message->value,
+                            (int)(time(NULL) - start_time));
     char *whole = form->is_xml ? format_text("%s%s>", tag, now) : format_text("%s%s", now, tag);
     free(tag);
     return whole;
@@ -134,7 +136,7 @@ static void append_to_file(const struct control_message *message)
                                                 .length = message->length});
         return;
     }
-    char *path = plan_expand(plan, plan->output.files[stream], message->rank, message->value);
+    char *path = plan_expand(plan, plan->output.files[stream], message->rank, message->value, 0);
     FILE *file = fopen(path, "ae");
     bool written = file && fwrite(message->bytes, 1, message->length, file) == message->length;
     if ((file && fclose(file) != 0) || !written)
@@ -210,7 +212,7 @@ static void make_files(int stream)
 {
     const char *pattern = plan->output.files[stream];
     for (int rank = 0; rank < plan->size; rank++) {
-        char *path = plan_expand(plan, pattern, rank, STDOUT_FILENO + stream);
+        char *path = plan_expand(plan, pattern, rank, STDOUT_FILENO + stream, 0);
         pipes[rank][stream] = make_file(path, rank ? pipes[rank - 1][stream] : 0);
         free(path);
     }
@@ -223,6 +225,7 @@ static void make_files(int stream)
 void output_open(const struct plan *job_plan, void (*failed)(char *why))
 {
     plan = job_plan;
+    start_time = time(NULL);
     report_failure = failed;
     pipes = allocate_zeroed((size_t)plan->size, sizeof *pipes);
     files.mid_line = allocate_zeroed((size_t)plan->size, sizeof *files.mid_line);

@@ -44,6 +44,21 @@ static struct launch_host *hosts_of_plan(const struct plan *plan)
     return hosts;
 }
 
+static bool has_command(const char *prefix, const char *name)
+{
+    char *path = format_text("%s/bin/%s", prefix, name);
+    bool exists = access(path, X_OK) == 0;
+    free(path);
+    return exists;
+}
+
+/* In a script written for Open MPI, --prefix names that installation. */
+static char *remote_mpiexec(const char *prefix)
+{
+    bool is_ours = prefix && (has_command(prefix, "tutti") || !has_command(prefix, "ompi_info"));
+    return is_ours ? format_text("%s/bin/mpiexec", prefix) : tree_path("bin/mpiexec");
+}
+
 struct launch launch_of_plan(const struct plan *plan)
 {
     struct launch launch = {.id = job_id_draw(),
@@ -69,7 +84,7 @@ struct launch launch_of_plan(const struct plan *plan)
                             .hosts = hosts_of_plan(plan)};
     if (plan->host_count > 1 || !plan->hosts[0].local) {
         launch.directory = get_current_dir_name();
-        launch.mpiexec = plan->prefix ? format_text("%s/bin/mpiexec", plan->prefix) : tree_path("bin/mpiexec");
+        launch.mpiexec = remote_mpiexec(plan->prefix);
     }
     return launch;
 }

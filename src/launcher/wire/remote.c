@@ -168,7 +168,8 @@ static char *advise(const struct launch *launch, int host, int status, const cha
     if (status == REMOTE_NOT_RUN)
         return format_text("Install it, or name another one with --set remote_command=COMMAND");
     if (status == STATUS_NOT_FOUND || status == STATUS_NOT_EXECUTABLE)
-        return format_text("Install Tutti there so that %s can be run, or say where it is with --prefix",
+        return format_text("Install Tutti there so that %s can be run, or say where it is with --prefix; leave out one "
+                           "that names another MPI",
                            launch->mpiexec);
     if (strstr(errors, AGENT_OPTION) || strstr(errors, RELAY_OPTION) || strstr(errors, TASK_OPTION))
         return format_text("Its %s is another version of Tutti, or another MPI's; install " TUTTI_VERSION " there",
