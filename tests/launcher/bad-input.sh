@@ -13,7 +13,7 @@ refuses 1 "cannot enter the directory 'nowhere'" mpiexec -n 8 -wdir nowhere true
 echo true >script
 refuses 126 'chmod' mpiexec -n 8 ./script
 chmod +x script
-refuses 126 'starts with #!' mpiexec -n 8 ./script
+exits 0 mpiexec -n 8 ./script
 printf '#!/bin/sh\r\ntrue\r\n' >script
 refuses 126 'CRLF' mpiexec -n 8 ./script
 
