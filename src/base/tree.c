@@ -15,15 +15,14 @@ static char *own_file(void)
     Dl_info info;
     struct link_map *object = NULL;
     dladdr1(&anchor, &info, (void **)&object, RTLD_DL_LINKMAP);
-    /* After an upgrade has replaced the command, /proc/self/exe dangles, but still names the right folder. */
-    char command[PATH_MAX] = "";
-    bool is_command = !object || !*object->l_name;
-    if (is_command && readlink("/proc/self/exe", command, sizeof command - 1) < 0)
-        *command = '\0';
-    const char *name = is_command ? command : object->l_name;
-    char *path = realpath(name, NULL);
+    if (!object || !*object->l_name) {
+        /* The kernel has resolved it. After an upgrade has replaced the command, it still names the right folder. */
+        char command[PATH_MAX] = "";
+        return duplicate_text(readlink("/proc/self/exe", command, sizeof command - 1) < 0 ? "" : command);
+    }
+    char *path = realpath(object->l_name, NULL);
     /* A relative library path no longer resolves after a chdir. Only the site's settings are then missed. */
-    return path ? path : duplicate_text(name);
+    return path ? path : duplicate_text(object->l_name);
 }
 
 /* Drops the last component of `path` and returns it. */
