@@ -31,20 +31,54 @@ static char *load(const char *path, char **text)
     return NULL;
 }
 
+static char *cut_line(char **rest)
+{
+    char *line = *rest + text_mark_length(*rest); /* on any line, since files get joined with cat */
+    char *end = line + strcspn(line, "\r\n");
+    *rest = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+    *end = '\0';
+    return line;
+}
+
+/* The final backslash, or NULL. One in a comment does not count, or it would hide the next line. */
+static char *find_continuation(char *line)
+{
+    char *mark = strrchr(line, '\\');
+    if (!mark || mark[1 + strspn(mark + 1, " \t")])
+        return NULL;
+    for (const char *at = line, *closing; at < mark; at++)
+        if (strchr("\"'", *at) && (closing = strchr(at + 1, *at)))
+            at = closing;
+        else if ((at == line || strchr(" \t", at[-1])) && (*at == '#' || text_after(at, "// ")))
+            return NULL;
+    return mark;
+}
+
+/* Joins continued lines in place, and counts them. A comment between them, such as an option that has been taken out,
+ * does not end them. */
+static char *join_lines(char **rest, int *count)
+{
+    char *line = cut_line(rest), *mark = find_continuation(line);
+    for (++*count; mark; ++*count) {
+        char *more = cut_line(rest);
+        if (more[strspn(more, " \t")] == '#')
+            continue;
+        *mark = ' ';
+        mark = find_continuation(memmove(mark + 1, more, strlen(more) + 1));
+    }
+    return line;
+}
+
 char *lines_read(const char *path, char *(*take)(char *line, void *context), void *context)
 {
     char *text = NULL;
-    char *problem = load(path, &text), *line = text;
-    for (int number = 1; !problem && *line; number++) {
-        line += text_mark_length(line); /* on any line, since files get joined with cat */
-        char *end = line + strcspn(line, "\r\n");
-        char *next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
-        *end = '\0';
-        char *wrong = take(line, context);
+    char *problem = load(path, &text), *rest = text;
+    for (int count = 0; !problem && *rest;) {
+        int number = count + 1;
+        char *wrong = take(join_lines(&rest, &count), context);
         if (wrong)
             problem = format_text("%s, line %d: %s", path, number, wrong);
         free(wrong);
-        line = next;
     }
     free(text);
     return problem;

@@ -6,8 +6,8 @@
 /* Room for a quarter of a million hosts with long names. */
 enum { LINES_BYTES_MAX = 16 << 20 };
 
-/* `take` gets each line without its end, may change it, and returns NULL or what is wrong with it.
- * The result is NULL, or a message with the path and the line's number. The caller frees it. */
+/* `take` gets each line without its end, may change it, and returns NULL or what is wrong with it. A final backslash
+ * joins the next line, with a blank between. The result is NULL, or a message to free with the path and line number. */
 char *lines_read(const char *path, char *(*take)(char *line, void *context), void *context);
 
 /* The value of "name = value", trimmed and without the quotes of a shell or an INI file. Works in place. */

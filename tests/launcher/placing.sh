@@ -9,7 +9,8 @@ file_is_refused() {
 }
 
 for form in 'a:2\nb:3' 'a slots=2\nb cpu = 3\n' 'a\nb\nA\nb:2\n' '\xef\xbb\xbfa:2\r\n\r\n\tb\tSLOTS=3 #:9\r\n' 'a:2\rb:3\r' \
-    '/* c\nd */ a count=2 // e\nb max_slots=3\n' 'a:2\nc:4\nd:0\nb:3\n^c\n'; do
+    '/* c\nd */ a count=2 // e\nb max_slots=3\n' 'a:2\nc:4\nd:0\nb:3\n^c\n' \
+    'a\\\r\nslots=2\r\nb \\ \n  # slots=9 \\\n  max_slots=3 \x5c' '# c:\\\na:2 // d:\\\nb:3 # e:\\\n^c'; do
     printf '%b' "$form" >hosts
     places '0-1 a x, 2-4 b x' -hostfile hosts x
 done
@@ -35,11 +36,12 @@ places '0-1 b x, 2-3 a y, 4 b y' -f hosts -host b -n 2 x : -n 3 -- y
 places '0 a x, 1 b y' -f hosts x : -host +e:1 y
 printf '# two\r\n-n 2 x "one #word"\r\n\r\n-host c y # last\r\n' >programs
 for option in -configfile --app; do places '0-1 a x one #word, 2 me@c port 22 y' -f hosts $option programs; done
-printf 'rank 1=+n0 slot=1:0-2\r\nRank 0 = b slot=3\r\n' >ranks
+printf 'rank 1=+n0 slot=1:0-2\r\nRank 0 = b \\\r\n  slot=3\r\n' >ranks
 places '0 b cores 3 x, 1 a cores 1:0-2 x' -f hosts --rankfile ranks x
 places '0 b cores 3 x' -f hosts --map-by rankfile:file=ranks -n 1 x
 
 file_is_refused '#\r\n\r\na slots=x\r\n' "bad, line 3: slots takes .* not 'x'"
+file_is_refused 'a \\\nslots=2\nb \\\nslots=x' "bad, line 3: slots takes"
 file_is_refused 'a b\n' "line 1: 'b' is not slots="
 file_is_refused 'a\n-v\n' "line 2: '-v' is not a host"
 file_is_refused 'a slots=3 max_slots=2' 'more than max_slots'

@@ -176,35 +176,14 @@ static char *take_words(struct parser *parser, char **words)
     return problem;
 }
 
-struct config_file {
-    struct parser *parser;
-    struct words words; /* of the lines that have been continued */
-};
-
-static char *take_entry(struct config_file *file)
+static char *take_config_line(char *line, void *parser)
 {
-    char **words = file->words.items;
-    file->words = (struct words){0};
-    return words ? take_words(file->parser, (char **)parser_own(file->parser, (char *)words)) : NULL;
-}
-
-/* A comment between continued lines, such as an option that has been taken out, does not end them. */
-static char *take_config_line(char *line, void *context)
-{
-    struct config_file *file = context;
-    line = text_trim(line);
-    if (*line == '#')
+    struct words words = {0};
+    bool is_closed = lines_split(parser_own(parser, duplicate_text(line)), &words);
+    if (!words.items)
         return NULL;
-    int count = file->words.count;
-    if (!lines_split(parser_own(file->parser, duplicate_text(line)), &file->words))
-        return duplicate_text("a quote is not closed");
-    char *last = file->words.count > count ? file->words.items[file->words.count - 1] : "", *mark = strrchr(last, '\\');
-    if (!mark || mark[1] || strchr("'\"", line[strlen(line) - 1]))
-        return take_entry(file);
-    *mark = '\0';
-    if (mark == last)
-        file->words.items[--file->words.count] = NULL;
-    return NULL;
+    parser_own(parser, (char *)words.items);
+    return is_closed ? take_words(parser, words.items) : duplicate_text("a quote is not closed");
 }
 
 char *apply_config_file(struct parser *parser, const char *path)
@@ -212,10 +191,8 @@ char *apply_config_file(struct parser *parser, const char *path)
     if (parser->in_file)
         return format_text("%s cannot be used within such a file", parser->typed);
     char **rest = parser->rest;
-    struct config_file file = {.parser = parser};
     parser->in_file = true;
-    char *problem = lines_read(path, take_config_line, &file);
-    problem = problem ? problem : take_entry(&file);
+    char *problem = lines_read(path, take_config_line, parser);
     parser->in_file = false;
     parser->rest = rest;
     return problem;
