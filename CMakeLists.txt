@@ -70,7 +70,7 @@ find_library(sodium libsodium.a REQUIRED)
 file(GLOB_RECURSE common_sources CONFIGURE_DEPENDS src/base/*.c src/net/*.c src/job/*.c src/names/*.c src/bootstrap/*.c)
 list(FILTER common_sources EXCLUDE REGEX "/base/static/")
 add_library(common STATIC ${common_sources})
-target_link_libraries(common PUBLIC Threads::Threads ${sodium})
+target_link_libraries(common PUBLIC Threads::Threads ${sodium} ${CMAKE_DL_LIBS})
 
 include(cmake/library.cmake)
 include(cmake/static.cmake)
