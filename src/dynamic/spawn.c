@@ -11,6 +11,7 @@
 #include "dynamic/spawn_keys.h"
 #include "job/job.h"
 #include "job/link.h"
+#include "job/peers.h"
 #include "net/control.h"
 #include "net/events.h"
 #include "object/error.h"
@@ -29,7 +30,16 @@ _Static_assert(sizeof job.parent_port == PORT_NAME_BYTES, "a job's description h
 struct spawn_attempt {
     struct watch launcher; /* the socket to their mpiexec; -1 while there is none */
     char port[PORT_NAME_BYTES];
+    char *slots; /* see job/spawn_request.h */
 };
+
+/* Without an mpiexec to count them, children have their slots for as long as a group here has the first of them. */
+static struct spawned_job {
+    int peer;
+    struct identity identity;
+    char *slots;
+} * spawned_jobs;
+static int spawned_job_count;
 
 /* What the root tells the other parents before they accept. */
 struct announcement {
@@ -61,6 +71,12 @@ static bool on_launcher_readable(struct watch *watch, uint32_t events UNUSED)
     ssize_t length = recv(watch->descriptor, why, sizeof why - 1, MSG_DONTWAIT);
     if (length < 0 && errno == EAGAIN)
         return false;
+    if (length > 0 && (attempt->slots ? !strchr(attempt->slots, '\n') : *why == '\t')) {
+        append_text(&attempt->slots, "%s", why);
+        if (why[length - 1] == '\n')
+            send(watch->descriptor, "", 1, MSG_NOSIGNAL);
+        return true;
+    }
     port_abandon(attempt->port, MPI_ERR_SPAWN,
                  length > 0 ? why : "the spawned processes have ended without calling MPI_Init");
     send(watch->descriptor, "", 1, MSG_NOSIGNAL);
@@ -99,10 +115,33 @@ static int start_launcher(struct spawn_attempt *attempt, const struct spawn_requ
     return error;
 }
 
+static void remember_slots(char *slots, int peer)
+{
+    spawned_jobs = reallocate(spawned_jobs, (size_t)spawned_job_count + 1, sizeof *spawned_jobs);
+    spawned_jobs[spawned_job_count++] = (struct spawned_job){peer, identity_of(peer), slots};
+}
+
+static char *list_taken_slots(void)
+{
+    char *list = NULL;
+    for (int i = spawned_job_count - 1; i >= 0; i--) {
+        struct spawned_job *spawned = &spawned_jobs[i];
+        if (peer_is_referenced(spawned->peer) && identity_equals(identity_of(spawned->peer), spawned->identity)) {
+            append_text(&list, "%s", spawned->slots);
+        } else {
+            free(spawned->slots);
+            *spawned = spawned_jobs[--spawned_job_count];
+        }
+    }
+    return list;
+}
+
 static int launch(struct spawn_attempt *attempt, struct spawn_program *programs, int count)
 {
     int error = port_open(NULL, attempt->port);
-    struct spawn_request request = {attempt->port, .programs = allocate((size_t)count, sizeof *request.programs)};
+    char *taken = list_taken_slots();
+    struct spawn_request request = {attempt->port, .programs = allocate((size_t)count, sizeof *request.programs),
+                                    .taken_slots = taken};
     int64_t children = 0;
     for (int i = 0; !error && i < count; children += programs[i++].granted)
         error = spawn_describe_program(&programs[i], &request.programs[request.program_count++]);
@@ -113,6 +152,7 @@ static int launch(struct spawn_attempt *attempt, struct spawn_program *programs,
     for (int i = 0; i < request.program_count; i++)
         spawn_free_description(&programs[i], &request.programs[i]);
     free(request.programs);
+    free(taken);
     return error;
 }
 
@@ -157,6 +197,10 @@ static int spawn(struct spawn_program *programs, int count, int argument_error, 
         error = outcome.error ? fail(error_from_wire(outcome.error), "%s", outcome.why)
                               : port_accept(attempt.port, NULL, root, comm, &children);
     hang_up(&attempt);
+    if (children && attempt.slots)
+        remember_slots(attempt.slots, group_peer(children->peers, 0));
+    else
+        free(attempt.slots);
     if (*attempt.port)
         port_close(attempt.port);
     /* The children wait here, so whatever they do later is no failure of the spawn, and their mpiexec reports it. */

@@ -111,4 +111,5 @@ void pass_spawn_request(struct serial *serial, void *object)
     pass_int(serial, &request->universe_size, 0, INT_MAX);
     request->programs = pass_array(serial, request->programs, &request->program_count, 1, sizeof *request->programs,
                                    pass_child_program);
+    pass_optional_text(serial, &request->taken_slots);
 }

@@ -127,7 +127,8 @@ static void feed_spawn_request(void)
 
 static void put_request(int version, int universe_size, struct child_program *programs, int count)
 {
-    struct blob blob = serialize(pass_spawn_request, &(struct spawn_request){"port", universe_size, count, programs});
+    struct blob blob =
+        serialize(pass_spawn_request, &(struct spawn_request){"port", universe_size, count, programs, "a:1"});
     put_control(CONTROL_SPAWNED, version, blob.bytes, blob.length);
     free(blob.bytes);
 }

@@ -30,6 +30,15 @@ gets 'head h1, head head' '-host head:9,h1:9 -n 1 --map-by node:inherit' 2 map_b
 seq -f 'idle%g:1' 2000 | cat <(echo head:2) - >many
 gets 'head' '-f many -n 1' 1
 
+# A process without mpiexec counts its children until it has let go of them.
+alone() {
+    exits 0 timeout 50 "$PROGRAMS/foreman" "${@:2}"
+    [[ $(paste -sd, out) == "${1//, /,}" ]] || fail "not '$1' from: ${*:2}"
+}
+HYDRA_HOST_FILE=slots alone 'h1, h1 h2, h1, h2 h2' 1 2 end 1 nest 1
+alone 'h1, failed, h2' host=h1:1,h2:1 1 host=nowhere 1 host=h1:1,h2:1 1
+
 (($(nproc) > 1)) || exit 0
 exits 0 mpiexec -n 2 --bind-to hwthread sh -c "grep Cpus_allowed_list /proc/self/status | cut -f2 >cpu\$TUTTI_RANK"
 gets "$(<cpu1)/1, $(<cpu0)/$(nproc)" '-n 1 --bind-to hwthread' bind_to=hwthread cpu 1 cpu 1
+alone "$(<cpu0)/1, $(<cpu1)/1" bind_to=hwthread cpu 1 bind_to=hwthread cpu 1

@@ -30,6 +30,7 @@ struct options {
     int all_here, preloads, dry_run, shows_map, shows_hosts, is_quiet, help, list, manual, version;
     const char *parent_port;    /* of a spawned job; otherwise NULL */
     struct hosts parents_hosts; /* of the job that has spawned this one, if that has a launcher */
+    const char *taken_slots;    /* if it has none: by its other children, as for -host; or NULL */
     struct words owned;         /* what was allocated for all this */
 };
 

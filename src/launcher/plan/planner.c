@@ -20,6 +20,8 @@ static struct hosts granted; /* by a scheduler */
 static struct hosts pool;    /* of the latest host file, or before that the granted ones without their counts */
 static struct hosts named;   /* every host that some program may use, with its ranks so far */
 static struct hosts chosen;  /* those that have ranks, in the plan's order */
+static struct hosts taken;   /* by the other children of a parent without mpiexec, with their ranks as `used` */
+static bool counts_parent;   /* such a parent has a slot of this host */
 static struct rank_file rank_file;
 static struct policy *policies; /* of each program */
 static int64_t slots_named;
@@ -126,9 +128,13 @@ static void learn_use(const struct mapping *mapping, struct hosts *hosts)
     struct hosts fresh = {0};
     for (int i = 0; i < hosts->count; i++) {
         int known = named.count;
-        hosts->items[i]->used = hosts_intern(&named, hosts->items[i])->used;
-        if (named.count > known)
-            hosts_intern(&fresh, hosts->items[i]);
+        struct host *host = hosts_intern(&named, hosts->items[i]);
+        if (named.count > known) {
+            const struct host *shared = hosts_find(&taken, host->name);
+            host->used += (shared ? shared->used : 0) + (counts_parent && host->here);
+            hosts_intern(&fresh, host);
+        }
+        hosts->items[i]->used = host->used;
     }
     struct cpu_mask allowed = cpus_allowed();
     slots_named += mapping_slots(mapping, &fresh, cpus_count(&allowed));
@@ -239,14 +245,18 @@ static struct source source_of(const struct program_options *program, struct sou
     return (struct source){file, program->host_list || file || plan.parent_port ? program->host_list : before.list};
 }
 
-static struct source inherit_pool(const struct hosts *hosts)
+static struct source inherit_pool(const struct options *options)
 {
+    const struct hosts *hosts = &options->parents_hosts;
     for (int i = 0; i < hosts->count; i++)
         if (!hosts_intern(&named, hosts->items[i])->excluded)
             hosts_intern(&pool, hosts->items[i]);
-    struct host *own = hosts->count ? NULL : hosts_find(&pool, "localhost");
-    if (own)
-        hosts_intern(&named, own)->used = own->used = 1; /* the parent has a slot */
+    counts_parent =
+        !hosts->count && (granted.count || (!options->programs->host_list && !options->programs->host_file));
+    if (options->taken_slots)
+        die_if(hosts_parse_list(&taken, options->taken_slots, &named));
+    for (int i = 0; i < taken.count; i++)
+        taken.items[i]->used = taken.items[i]->slots;
     if (!pool.count)
         die_if(hosts_parse_list(&pool, "localhost", &named));
     return (struct source){hosts->count ? NULL : mca_requests.host_file, NULL};
@@ -255,7 +265,7 @@ static struct source inherit_pool(const struct hosts *hosts)
 static void place_by_slots(const struct options *options)
 {
     bool has_pool = granted.count || options->added_file || options->added_list;
-    struct source source = plan.parent_port ? inherit_pool(&options->parents_hosts)
+    struct source source = plan.parent_port ? inherit_pool(options)
                                             : (struct source){mca_requests.host_file, has_pool ? NULL : "localhost"};
     const char *pool_file = NULL;
     for (int first = 0, end; first < plan.program_count; first = end) {
@@ -399,7 +409,7 @@ const struct plan *planner_make(const struct options *options)
         die("the request for a spawn has no ranks");
     describe_hosts(options->all_here);
     if (!policies->rank_file)
-        describe_bindings(&options->parents_hosts);
+        describe_bindings(taken.count ? &taken : &options->parents_hosts);
     plan.spawn_context = spawn_context_encode(options, policies, &named);
 
     if (options->preloads && (plan.host_count > 1 || !plan.hosts->local))

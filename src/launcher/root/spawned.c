@@ -66,6 +66,7 @@ static void read_request(struct options *options)
     if (!deserialize(pass_spawn_request, &request, bytes, fread(bytes, 1, message.length, stdin)))
         die(SPAWN_OPTION " is for MPI_Comm_spawn, whose request has not arrived");
     options->parent_port = request.port;
+    options->taken_slots = request.taken_slots;
     options->universe_size = request.universe_size;
     options->programs = allocate((size_t)request.program_count, sizeof *options->programs);
     for (const struct child_program *child = request.programs; options->program_count < request.program_count;
@@ -105,6 +106,8 @@ static void read_spawn_context(struct options *options)
     int file;
     if (!link_receive(agent, &answer, &file))
         die("cannot join the parents' job: %s", reason_of_start(errno));
+    if (answer.message.kind == CONTROL_KILL) /* the parents' job has failed, and says why */
+        _exit(EXIT_FAILURE);
     struct blob offer = slot_route_receive(&answer.message, file);
     words_add(&options->owned, offer.bytes);
     job_check_intact(offer.length && spawn_context_apply((struct blob){offer.bytes + 1, offer.length - 1}, options));
@@ -229,11 +232,23 @@ static void on_agent_readable(int descriptor UNUSED, short what UNUSED, void *ar
     free(offer.bytes);
 }
 
+static void tell_lone_parent(const struct plan *plan)
+{
+    char *list = duplicate_text("\t");
+    for (const struct plan_host *host = plan->hosts; host < plan->hosts + plan->host_count; host++)
+        append_text(&list, "[%s]:%d,", host->name, host->rank_count);
+    list[strlen(list) - 1] = '\n';
+    parent_takes(list);
+    free(list);
+}
+
 void spawned_open(const struct plan *plan, const struct rank_map *own_map, void (*parents_failed)(void))
 {
     on_parents_failed = parents_failed;
     map = own_map;
     if (agent < 0) {
+        if (parent >= 0)
+            tell_lone_parent(plan);
         slot_ledger_open(plan, pass_offer_down);
         return;
     }
