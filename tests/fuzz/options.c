@@ -109,7 +109,7 @@ static void settings_samples(void)
     put_text("unexpected_limit=9007199254740992G"), sample("cannot be");
     put_text("server=%0512d", 0), sample("up to 511 characters");
     put_text("#%2000s\rports=7:8\r", ""), sample("ports is 7-8");
-    put_text("spin=1"), sample("the nearest is");
+    put_text("spin_tim=1"), sample("the nearest is");
 }
 
 FUZZ_TARGET(settings, feed_settings, settings_samples, .forks = true)
