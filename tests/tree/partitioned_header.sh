@@ -51,3 +51,9 @@ for compiler in 'gcc -std=c89 -pedantic -DLIST=const' 'gcc -O2 -DLIST=const' 'gc
     exits 0 mpiexec -n 1 env "LD_PRELOAD=$PWD/profiler.so" ./program
     prints 'count 2' 'ready 1' 'ready 0' 'got 4'
 done
+
+# A profiler with the ABI's own count.
+sed -i 's/MPI_Count count/int count/' profiler.c
+exits 0 mpicc -DTUTTI_PLAIN_ABI -DLIST=const -Wall -Wextra -Werror -shared -fPIC profiler.c -o profiler.so
+exits 0 mpiexec -n 1 env "LD_PRELOAD=$PWD/profiler.so" ./program
+prints 'count 2' 'ready 1' 'ready 0' 'got 4'
