@@ -134,6 +134,7 @@ foreach(source ${sources})
     add_test_program(program_${name} ${source} programs mpi_standard)
 endforeach()
 
+target_compile_options(program_crasher PRIVATE -g) # its test expects lines, whatever the build type
 add_dependencies(threads-tests program_old_kernel)
 
 file(GLOB sources CONFIGURE_DEPENDS tests/tree/programs/*.c)

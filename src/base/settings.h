@@ -31,6 +31,7 @@ struct settings {
     bool check;
     int deadlock;
     int64_t stall_time;
+    bool backtrace;
     bool report;
     int redirect;
     int initial_errhandler; /* fatal, abort, return */

@@ -2,6 +2,7 @@
  * and leaves the death itself to the kernel, so that the status and the core dump are as without it. */
 #include "runtime/runtime.h"
 
+#include "base/settings.h"
 #include "job/link.h"
 
 #include <limits.h>
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -24,6 +26,9 @@ struct unwinding {
 };
 
 static pid_t rank_pid;
+
+/* The name that sanitizers leave alone. On a signal stack, AddressSanitizer's vfork overwrites memory without end. */
+__attribute__((returns_twice)) pid_t plain_vfork(void) __asm__("__vfork");
 
 static int find_file(struct dl_phdr_info *object, size_t size UNUSED, void *argument)
 {
@@ -71,8 +76,7 @@ static void stop_unwinding(int signal UNUSED)
 /* A damaged stack can crash the unwinder. So a child runs it, which shares the stack but has handlers of its own. */
 static void unwind_in_child(uintptr_t handler_return)
 {
-    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-    pid_t child = vfork();
+    pid_t child = plain_vfork();
     if (child == 0) {
         sigset_t none;
         sigemptyset(&none);
@@ -83,7 +87,6 @@ static void unwind_in_child(uintptr_t handler_return)
         _Unwind_Backtrace(send_frame, &(struct unwinding){.handler_return = handler_return});
         _exit(0);
     }
-    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
     if (child > 0)
         waitpid(child, NULL, 0);
 }
@@ -112,10 +115,12 @@ static void on_crash(int signal, siginfo_t *info, void *context)
     sigaction(signal, NULL, &action);
     bool is_fault = action.sa_sigaction == on_crash && (action.sa_flags & SA_SIGINFO) && info->si_code > 0 &&
                     !(signal == SIGBUS && info->si_code == BUS_MCEERR_AO);
-    static atomic_flag has_crashed = ATOMIC_FLAG_INIT;
+    static atomic_int first_thread;
     static mcontext_t saved;
-    if (getpid() == rank_pid && atomic_flag_test_and_set(&has_crashed)) {
-        sleep(2 * UNWIND_SECONDS); /* another thread is first */
+    int first = 0, thread = (int)syscall(SYS_gettid);
+    if (getpid() == rank_pid && !atomic_compare_exchange_strong(&first_thread, &first, thread)) {
+        if (first != thread)
+            sleep(2 * UNWIND_SECONDS);
     } else if (getpid() == rank_pid) {
         mcontext_t *registers = is_fault && signal == SIGSEGV ? &((ucontext_t *)context)->uc_mcontext : &saved;
         saved = *registers;
@@ -125,13 +130,18 @@ static void on_crash(int signal, siginfo_t *info, void *context)
         *registers = saved;
     }
     sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    if (!is_fault) /* A fault comes again by itself. */
-        (void)raise(signal);
+    if (is_fault) /* It comes again by itself. */
+        return;
+    sigset_t held; /* until a handler that has called this one has finished its own report */
+    sigemptyset(&held);
+    sigaddset(&held, signal);
+    pthread_sigmask(SIG_BLOCK, &held, NULL);
+    (void)raise(signal);
 }
 
 void crash_handler_start(void)
 {
-    if (!job_has_agent())
+    if (!job_has_agent() || !settings.backtrace)
         return;
     rank_pid = getpid();
     static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};

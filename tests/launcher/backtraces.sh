@@ -30,6 +30,11 @@ crashes 11 finalized "$store"
 crashes 11 restored "$store"
 crashes 11 chained "$store"
 prints recovered
+crashes 6 reporter "$store"
+prints reported
+crashes 6 forked abort
+prints 'child 11'
+! grep -q store err || fail "a child's crash is taken for the rank's"
 crashes 11 call '#0 crash.* at crasher.c' '#1 main'
 crashes 6 smash ' smash at crasher.c'
 for signal in 4 6 8; do crashes $signal $signal ' crash.* at crasher.c'; done
@@ -38,7 +43,13 @@ if ! is_sanitized; then
     crashes 6 heap 'malloc' 'spoil_heap at crasher.c'
     crashes 11 library 'MPI_Pack ' 'main at crasher.c'
 fi
+# AddressSanitizer leaves SIGABRT to the default. Not every kernel and processor has it.
+if ! is_sanitized && cc -fsanitize=address -xc - -o empty <<<'int main(void) {}' 2>/dev/null && ./empty; then
+    exits 0 mpicc -g -pthread -fsanitize=address "$SOURCE/tests/launcher/programs/crasher.c" -o sanitized
+    crasher=./sanitized crashes 6 6 ' crash.* at crasher.c'
+fi
 refuses 11 'rank 1 on .* exited with status 11 ' mpiexec -n 3 "$crasher" handled
+refuses 11 'rank 1 on .* exited with status 11 ' mpiexec --set backtrace=false -n 3 "$crasher" modest
 
 exits 139 mpiexec -n 30 "$crasher" store all
 shows "$store"

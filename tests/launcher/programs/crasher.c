@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define FRAME __attribute__((noinline, no_sanitize("address", "undefined"))) static
@@ -61,9 +62,40 @@ static void recover_or_pass_on(int signal, siginfo_t *info, void *context)
     earlier.sa_sigaction(signal, info, context);
 }
 
+/* As a crash reporter does. */
+static void pass_on_and_abort(int signal, siginfo_t *info, void *context)
+{
+    earlier.sa_sigaction(signal, info, context);
+    if (write(STDOUT_FILENO, "reported\n", 9) > 0)
+        abort();
+}
+
+static void set_late_handlers(const char *way)
+{
+    if (strcmp(way, "reporter") == 0)
+        sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = pass_on_and_abort, .sa_flags = SA_SIGINFO | SA_NODEFER},
+                  &earlier);
+    if (strcmp(way, "modest") == 0 && sigaction(SIGSEGV, NULL, &earlier) == 0 && earlier.sa_handler == SIG_DFL)
+        signal(SIGSEGV, leave);
+}
+
+static void crash_child(void)
+{
+    int status = 0;
+    if (fork() == 0)
+        store(nowhere);
+    wait(&status);
+    printf("child %d\n", WTERMSIG(status));
+    fflush(stdout);
+    abort();
+}
+
 FRAME void crash(const char *way)
 {
     pthread_t thread;
+    set_late_handlers(way);
+    if (strcmp(way, "forked") == 0)
+        crash_child();
     if (strcmp(way, "chained") == 0) {
         sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = recover_or_pass_on, .sa_flags = SA_SIGINFO}, &earlier);
         if (!sigsetjmp(recovery, 1))
