@@ -11,6 +11,7 @@
 #include "message/messages.h"
 #include "message/p2p/buffered.h"
 #include "object/error_code.h"
+#include "object/one_abi.h"
 #include "runtime/environment.h"
 
 #include <unistd.h>
@@ -35,6 +36,7 @@ static void start(void)
 
 void runtime_enter(void)
 {
+    one_abi_enforce();
     if (sessions++ > 0)
         return;
     if (started_in)
@@ -46,6 +48,7 @@ void runtime_enter(void)
 
 void runtime_leave(const struct session *session)
 {
+    one_abi_enforce();
     buffered_await(NULL, session);
     if (runtime_has_one_session()) {
         names_withdraw_all();

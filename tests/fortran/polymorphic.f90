@@ -98,7 +98,7 @@ contains
     call MPI_Issend(points, 16 * n, MPI_BYTE, 0, 0, self, request)
     call arrives(numbers, "allocatable class(t)")
     allocate (single, source=bodies(2))
-#if __GNUC__ >= 14
+#if __GNUC__ >= 14 || defined __flang__
     call MPI_Iallgather(single, 4, MPI_INTEGER, got, 4, MPI_INTEGER, self, request)
     call MPI_Wait(request, MPI_STATUS_IGNORE)
     call check(all(got(:4) == [5, 6, 7, 8]), "class(t) in a nonblocking collective")
@@ -184,6 +184,12 @@ contains
     integer :: code
     call MPI_Comm_set_errhandler(self, MPI_ERRORS_RETURN)
     call MPI_Irecv(buffer, 12, MPI_BYTE, 0, 0, self, request, code)
+#ifdef __flang__
+    call MPI_Send([-1, -2, -3], 3, MPI_INTEGER, 0, 0, self)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    call check(all(numbers(:7) == [-1, 2, -2, 4, -3, 6, 7]), "elements whose size flang tells")
+#else
     call check(code /= MPI_SUCCESS, "elements of an unknown size")
+#endif
   end subroutine
 end program

@@ -88,6 +88,10 @@ done
 exits 0 mpicc -shared -fPIC -xc++ total.cc -o libown.so
 refuses 1 "libown.so is for the standard ABI.*TUTTI_ABI=openmpi " mpiexec -n 2 python3 -c \
     'from ctypes import CDLL; CDLL("./libtotal.so").MPI_Init(None, None); CDLL("./libown.so")'
+# With no launcher, the second brings in the real Open MPI.
+for steps in 'other(); own.MPI_Init(None, None)' 'own.MPI_Init(None, None); other(); own.MPI_Finalize()'; do
+    is_stopped python3 -c "from ctypes import CDLL; own = CDLL('./libown.so'); other = lambda: CDLL('./libtotal.so'); $steps"
+done
 
 # Libraries that ask for each soname of the family, which no MPI on this host need have. One has a run path to another.
 mkdir other
