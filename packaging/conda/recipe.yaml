@@ -8,6 +8,7 @@ source:
 
 build:
   script:
+    - pkg-config --print-errors --exists hwloc libfabric # or the build would go on without them
     # The environment's lib/ may have another MPI, so it must come last in each run path. rattler-build puts it there.
     - export LDFLAGS="${LDFLAGS//-Wl,-rpath,$PREFIX\/lib/}"
     - cmake -S . -B build -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX="$PREFIX/opt/tutti"
@@ -29,13 +30,20 @@ requirements:
     - python
   host:
     - libevent
-    - libfabric
+    - libfabric 1.15.* # for its headers; any later version is loaded
     - libhwloc
     - libsodium
+    - libxml2-devel # hwloc.pc names it
+    - zlib # and that names this
+  run:
+    - libfabric1
+  ignore_run_exports:
+    from_package: [libfabric, libxml2-devel, zlib]
 
 tests:
   - script:
       - mpiexec --version | grep Tutti
+      - mpiexec -n 1 --bind-to core true
       - tutti doctor
 
 about:
