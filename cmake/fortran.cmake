@@ -24,6 +24,9 @@ else()
     message(FATAL_ERROR "Tutti's Fortran needs gfortran or LLVM's flang, not ${CMAKE_Fortran_COMPILER}; set FC, or -DTUTTI_FORTRAN=OFF")
 endif()
 string(REGEX MATCH "^[A-Za-z]+ [0-9]+" fortran_identity "${CMAKE_Fortran_COMPILER_ID} ${CMAKE_Fortran_COMPILER_VERSION}")
+if(fortran_identity STREQUAL "LLVMFlang 19") # as in the script below
+    string(APPEND CMAKE_Fortran_FLAGS " -mmlir -allow-assumed-rank")
+endif()
 configure_file(src/cli/fortran-compiler.in lib/tutti/fortran/compiler @ONLY)
 install(PROGRAMS ${PROJECT_BINARY_DIR}/lib/tutti/fortran/compiler DESTINATION lib/tutti/fortran)
 

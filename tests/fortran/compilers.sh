@@ -6,8 +6,8 @@
 source "$(dirname "$0")/lib.bash"
 export XDG_CACHE_HOME=$PWD/cache
 
-read -ra compilers <<<"${COMPILERS:-$(type -p flang flang-new-19 flang-2{0..9} | xargs)}"
-((${#compilers[@]})) || skip "this needs flang 19 or later, or COMPILERS"
+read -ra compilers <<<"${COMPILERS:-$(type -p flang flang-2{0..9} | xargs)}"
+((${#compilers[@]})) || skip "this needs flang 20 or later, or COMPILERS"
 printf 'call darray\nend\n' >main.f90
 cat >CMakeLists.txt <<END
 cmake_minimum_required(VERSION 3.20)

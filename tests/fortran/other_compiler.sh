@@ -38,5 +38,5 @@ has_lines 1 count || fail "the modules were not compiled just once"
 printf '#!/bin/sh\n[ "$*" = --version ] || exec gfortran -fdefault-integer-8 "$@"\n' >wide
 chmod +x wide
 XDG_CACHE_HOME=$PWD/count TMPDIR=$PWD exits 0 mpifort -fc=./wide --showme:incdirs
-says "'./wide' cannot compile MPI's modules"
+says './wide cannot compile the MPI modules'
 grep -q needs_4_byte_default_integer tutti-*/*.log || fail "the log does not have the cause"
