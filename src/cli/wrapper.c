@@ -230,10 +230,15 @@ static void ask_about_compiler(void)
 
 static void add_linker_path(const char *option, const char *folder, const char *below)
 {
-    bool has_comma = strchr(folder, ','); /* -Wl would split it */
-    if (has_comma)
-        add("-Xlinker");
-    add(format_text(has_comma ? "%s=%s%s" : "-Wl,%s,%s%s", option, folder, below));
+    if (!strpbrk(folder, ", ")) {
+        add(format_text("-Wl,%s,%s%s", option, folder, below));
+        return;
+    }
+    /* -Wl would split it at a comma, and CMake at a space. */
+    add("-Xlinker");
+    add(option);
+    add("-Xlinker");
+    add(format_text("%s%s", folder, below));
 }
 
 /* Another family's libraries go by several sonames, and a program's run path does not serve the libraries that it

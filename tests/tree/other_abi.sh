@@ -113,6 +113,9 @@ for soname in libmpi.so.12 libmpich.so.12 libmpi.so.0; do
     TUTTI_ABI=mpich exits 0 mpicc main.c -o main "${library[@]}" -Wl,--fatal-warnings
     runs ./main
 done
+exits 0 cmake --install "$BUILD" --prefix "$PWD/new place"
+tree="$PWD/new place"
+export PATH=$tree/bin:$PATH
 TUTTI_ABI=mpich exits 0 cmake -S . -B built -G Ninja
 exits 0 cmake --build built
 runs built/main
