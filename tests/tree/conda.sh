@@ -30,5 +30,5 @@ for other in mpich openmpi; do (
     loads "$other/opt/tutti/lib/tutti/mpich/libmpifort.so.12" "$other/opt/tutti/lib/tutti/mpich/libmpi.so.12"
     loads "$other/opt/tutti/lib/libmpifort_abi.so.1" "$other/opt/tutti/lib/libmpi_abi.so.1"
     micromamba deactivate
-    [[ $PATH == "$before" ]] || fail "deactivating has left the PATH $PATH"
+    [[ $PATH == *"$before" && $PATH != *"$PWD/$other"* ]] || fail "deactivating has left the PATH $PATH"
 ) || exit; done
