@@ -25,6 +25,7 @@ for block in "$PWD"/blocks/README-*.sh "$PWD"/blocks/[a-z]*.sh; do
 done
 ((count > 4)) || fail "the commands were not found"
 
+grep -l '^rattler-build' blocks/installing-* | xargs rm # tree/conda builds and tries that package
 exits 0 env --chdir=tutti HOME="$PWD/home" "$SOURCE/tests/tree/overlay" \
     bash -e -o pipefail -c "$(printf '%s\n' blocks/installing-* | sort -V | xargs cat)"
 [[ $(grep -cE '^pi is 3.14159265$|matches the serial answer|^processes: 4,' out) == 5 ]] || fail "the examples did not run"
