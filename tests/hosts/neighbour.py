@@ -76,6 +76,11 @@ def calls(*patterns):
             expect_hangup(call(name, kind), name)
 
 
+def calls_ports(*ports):
+    for port in ports:
+        expect_hangup(call_port(port), f'port {port}')
+
+
 def forges_proof(port, identity):
     """Says all the right things, with a proof of zeros."""
     line = call_port(port)

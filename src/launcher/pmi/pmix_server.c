@@ -8,11 +8,13 @@
 #include "base/words.h"
 #include "bootstrap/pmi/pmix_abi.h"
 #include "launcher/wire/loop.h"
+#include "net/tcp_owner.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 typedef void completion(int status, void *context);
@@ -161,6 +163,18 @@ static void add_job(const struct launch *launch, const struct local_ranks *local
         facts[count++] = (struct directive){"pmix.pdata", 0, {TYPE_ARRAY, .array = duplicate(&array, 1, sizeof array)}};
     }
     check(pmix.add_job(name, locals->count, facts, count, NULL, NULL), "PMIx_server_register_nspace");
+}
+
+/* This takes the place of the C library's for libpmix, whose one thread would wait for a silent caller's first words.
+ * It gets a dead socket for another user's call, since after an error it would stop listening. */
+EXPORTED int guarded_accept(int listener, struct sockaddr *address, socklen_t *length) __asm__("accept");
+int guarded_accept(int listener, struct sockaddr *address, socklen_t *length)
+{
+    int connection = accept4(listener, address, length, 0);
+    if (connection < 0 || tcp_peer_is_own(connection))
+        return connection;
+    close(connection);
+    return socket(AF_UNIX, SOCK_STREAM, 0);
 }
 
 static void load(void)
