@@ -14,8 +14,8 @@
 
 /* Holds "NAME:RANK": the agent's socket, and the rank that this process stands for. */
 #define LINK_VARIABLE "TUTTI_AGENT"
-/* The PMI_PORT and PMIX_NAMESPACE of mpiexec are for other MPIs. This variable repeats the one, and the other starts
- * with this word. Any other such variables are those of a launcher inside the rank. */
+/* The PMI_PORT and PMIX_NAMESPACE of mpiexec are for other MPIs. This variable repeats the one, or the PMI_FD in its
+ * place, and the other starts with this word. Any other such variables are those of a launcher inside the rank. */
 #define OWN_PORT_VARIABLE "TUTTI_PMI_PORT"
 #define OWN_NAMESPACE "tutti-"
 

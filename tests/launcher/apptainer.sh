@@ -17,10 +17,11 @@ printf '#!/bin/sh\nexec apptainer exec --userns "$@"\n' >script && chmod +x scri
 
 for mpi in MPICH:mpich Open:openmpi; do
     program=/work/${mpi#*:}
-    is_job Tutti mpiexec -n 2 apptainer exec --userns image "$program"
+    is_job Tutti mpiexec -n 2 apptainer exec --userns image "$program" -w # not Apptainer's -w
     is_job Tutti mpiexec -n 2 ./script --cleanenv --containall image "$program"
     is_job "${mpi%:*}" mpiexec -n 2 --set redirect=never apptainer exec --userns --cleanenv image "$program"
     is_job "${mpi%:*}" mpiexec -n 2 apptainer exec --userns --bind /bin/false:/.tutti/lib/tutti/load-check image "$program"
 done
 cp "$PROGRAMS/own_mpi" own
 is_job Tutti mpiexec -n 2 apptainer exec --userns image /work/own
+is_job MPICH mpiexec -n 2 apptainer exec --userns --net --network none --cleanenv image /work/mpich

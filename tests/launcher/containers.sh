@@ -62,6 +62,31 @@ for command in 'docker pull image' 'docker run -e PMI_PORT image' 'sudo -E true'
     [[ ! -s err ]] || fail "there is a message"
 done
 
+# So is a cleared environment that the preloaded module cannot fill again.
+cc -static -xc - -o bin/env <<<'int execve(); int main(int n, char **v) { return execve(v[2], v + 2, v + n); }' 2>err ||
+    fail "cannot link statically"
+refuses 1 'cannot run env, which hides the job.*clear the environment' "${two[@]}" env -i "$actor"
+exits 0 "${two[@]}" sh -c 'env -i /bin/true'
+says 'rank 0 runs env, which hides the job'
+rm bin/env
+refuses 1 'cannot run bwrap, which hides the job' "${two[@]}" --set redirect=never "${image[@]}" --clearenv ./mpich
+is_job MPICH "${two[@]}" --set redirect=never env ./mpich -i
+[[ ! -s err ]] || fail "the program's option is taken for that of env"
+
+# In another network namespace, MPICH runs on its own library, once. Open MPI cannot.
+is_job MPICH "${two[@]}" bwrap --dev-bind / / --unshare-net --clearenv ./mpich
+is_job MPICH "${two[@]}" sh -c '"$@"' sh "${image[@]}" --unshare-net ./mpich
+exits 1 "${two[@]}" "${image[@]}" --unshare-net ./mpich 0 system ./mpich
+mentions 'a further MPI program in another network namespace'
+exits 1 "${two[@]}" "${image[@]}" --unshare-net ./openmpi
+err_matches -i unreachable
+exits 1 "${two[@]}" bwrap --dev-bind / / --unshare-net "$actor"
+mentions 'same network namespace'
+exits 0 "${two[@]}" bwrap --dev-bind / / --unshare-all true
+# A host needs no loopback device for a script.
+exits 0 unshare --map-root-user --net "${two[@]}" sh -c '"$0"' "$actor"
+prints {0,1}' of 2'
+
 # A program that Tutti's library serves has no port, nor the PMI of a launcher around mpiexec.
 PMI_FD=0 PMIX_NAMESPACE=outer PMIX_RANK=0 exits 0 mpiexec -n 1 "$actor" 0 system '! env | grep -E "^PMI(_FD|_PORT|X_)"'
 exits 0 "${two[@]}" env -i "$actor"

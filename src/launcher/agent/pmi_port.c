@@ -131,7 +131,7 @@ static void on_finalize(struct pmi_session *session)
 static void on_failure(struct pmi_session *session, int status, const char *why)
 {
     struct pmi_caller *caller = CONTAINER_OF(session, struct pmi_caller, session);
-    if (caller->local_rank >= 0)
+    if (caller->local_rank >= 0 || (session->is_inherited && local_ranks_find(locals, session->rank) >= 0))
         abort_job(session->rank, status, why);
     else if (!session->job)
         die("a process has called mpiexec by PMI, but %s", why);
@@ -277,8 +277,7 @@ static void open_port(void)
     if (listener >= 0)
         loop_watch(listener, EV_READ, on_call, NULL);
     address = format_text("127.0.0.1:%d", ntohs(own.sin_port));
-    /* libpmix admits whoever knows this name. It shows in those of an MPI's files, so it gives away no more of the id.
-     */
+    /* This name shows in those of an MPI's files, so it is not the job's id. */
     name = format_text(OWN_NAMESPACE "%016" PRIx64, mix64(launch->id.low) ^ launch->id.high);
     holders = allocate_zeroed((size_t)locals->count, sizeof(struct pmi_caller *));
 }
@@ -287,7 +286,7 @@ void pmi_port_offer(bool may_be_needed)
 {
     static const char *const versions[] = {"PMIX_SERVER_URI41", "PMIX_SERVER_URI4", "PMIX_SERVER_URI3",
                                            "PMIX_SERVER_URI21"};
-    static const char *const unneeded[] = {"PMI_PORT", "PMI_ID", "PMIX_NAMESPACE", "PMIX_RANK"};
+    static const char *const unneeded[] = {"PMI_PORT", OWN_PORT_VARIABLE, "PMI_ID", "PMIX_NAMESPACE", "PMIX_RANK"};
     unsetenv("PMI_FD");
     for (size_t i = 0; !may_be_needed && i < COUNT_OF(unneeded); i++)
         unsetenv(unneeded[i]);

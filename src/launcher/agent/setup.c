@@ -153,9 +153,9 @@ struct setup setup_make(const struct launch *launch, const struct plan_program *
     settings_load();
     enter_directory(launch, program->directory, local);
     char *path = program_find(program->command[0]);
+    bool uses_tutti = path && program_redirect(path, program->command);
     if (path && launch->map.size > 1)
         program_refuse_obstacles(path, program->command);
-    bool uses_tutti = path && program_redirect(path, program->command);
     for (; *variables; variables++)
         putenv(*variables);
     pmi_port_offer(!uses_tutti);

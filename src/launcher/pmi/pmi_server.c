@@ -247,10 +247,18 @@ static void greet(struct pmi_session *session, const char *command, const struct
 static void serve(struct pmi_session *session, const struct pmi_request *request)
 {
     const char *command = *field(request, "cmd=") ? field(request, "cmd=") : field(request, "mcmd=");
-    if (IS("init")) {
+    if (IS("inherit") && !session->job) {
+        session->is_inherited = true;
+        session->rank = number_in(request, "pmiid=", -1);
+    } else if (IS("init") && session->is_inherited && session->job) {
+        fail(session, 1,
+             duplicate_text("it has started a further MPI program in another network namespace, where one is served"));
+    } else if (IS("init")) {
         bool is_version_2 = number_in(request, "pmi_version=", 1) == 2;
         reply(session, "response_to_init pmi_version=%d pmi_subversion=%d rc=0", 1 + is_version_2, !is_version_2);
         session->is_version_2 = is_version_2;
+        if (session->is_inherited && !is_version_2)
+            session->handlers->greet(session, session->rank);
     } else if (!session->job) {
         greet(session, command, request);
     } else if (IS("barrier_in") || IS("kvs-fence")) {

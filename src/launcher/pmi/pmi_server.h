@@ -3,7 +3,9 @@
  *
  * `cmd=init` picks the version. In the first, a request is a line of `name=value` words, and the rank has named itself
  * before, with `cmd=initack pmiid=RANK`. In the second, it is six characters of length and fields that end with
- * semicolons, and the rank comes in `fullinit`. A put is seen on its own host at once, and elsewhere after a fence. */
+ * semicolons, and the rank comes in `fullinit`. A put is seen on its own host at once, and elsewhere after a fence.
+ *
+ * A program that inherits its connection names no rank in version 1, so `cmd=inherit pmiid=RANK` is sent for it. */
 #pragma once
 
 #include "base/list.h"
@@ -43,7 +45,7 @@ struct pmi_session {
     struct pmi_job *job;
     struct list link;
     int rank, appnum;
-    bool is_version_2, is_fencing, has_failed;
+    bool is_inherited, is_version_2, is_fencing, has_failed;
     char *awaited; /* the key of an attribute that another rank of the host has yet to put */
 };
 

@@ -89,11 +89,11 @@ static bool die_if_unservable(const char *path, char **command)
     return abi.family;
 }
 
-/* What an image holds cannot be seen. Behind sudo, a program without MPI is common. */
+/* What an image holds cannot be seen. Behind other commands, a program without MPI is common. */
 void program_refuse_obstacles(const char *path, char **command)
 {
-    const char *way_out = settings.redirect == REDIRECT_NEVER ? NULL : boundary_obstacle(path, command);
-    bool may_use_mpi = !list_has(BOUNDARY_USER_CHANGERS, basename(path));
+    const char *way_out = boundary_obstacle(path, command, environ);
+    bool is_engine = list_has(BOUNDARY_ENGINES, basename(path)), may_use_mpi = is_engine;
     while (way_out && !may_use_mpi && *++command) {
         char *program = program_find(*command);
         struct detected_abi abi = program ? abi_detect(program) : (struct detected_abi){0};
@@ -101,10 +101,9 @@ void program_refuse_obstacles(const char *path, char **command)
         free(abi.refusal);
         free(program);
     }
-    if (way_out && may_use_mpi)
-        die("cannot run %s" BOUNDARY_OBSTACLE
-            "%s. For a program without MPI, --set redirect=never turns this check off",
-            basename(path), way_out);
+    if (way_out && may_use_mpi && !(is_engine && settings.redirect == REDIRECT_NEVER))
+        die("cannot run %s" BOUNDARY_OBSTACLE "%s%s", basename(path), way_out,
+            is_engine ? ". For a program without MPI, --set redirect=never turns this check off" : "");
 }
 
 bool program_redirect(const char *path, char **command)

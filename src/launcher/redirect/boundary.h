@@ -1,5 +1,6 @@
 /* What becomes of a rank's environment where a command leads out of its surroundings: into a container, to a further
- * launcher, or to a cleared environment. As in environment.h, nothing here allocates or calls the C library. */
+ * launcher, to another network namespace, or to a cleared environment. As in environment.h, nothing here allocates or
+ * calls the C library. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +8,7 @@
 
 /* This stands between the name of a command and the result of boundary_obstacle. */
 #define BOUNDARY_OBSTACLE ", which hides the job, so an MPI program there would be rank 0 of 1; "
-#define BOUNDARY_USER_CHANGERS "sudo doas"
+#define BOUNDARY_ENGINES "docker podman nerdctl"
 
 struct boundary {
     const char *program;
@@ -20,7 +21,7 @@ struct boundary {
 bool boundary_is_job_variable(const char *variable);
 
 /* NULL, or the way out, if this command keeps the job's variables from the program that it runs. */
-const char *boundary_obstacle(const char *program, char *const *arguments);
+const char *boundary_obstacle(const char *program, char *const *arguments, char *const *environment);
 
 /* Returns the environment for the program: the same one, or a copy in `memory`, which has boundary_room bytes. Rank 0
  * reports an obstacle. */
