@@ -62,7 +62,7 @@ function(add_fortran_library abi name version folder)
     foreach(file ${module_sources})
         place_generated(${generated}/${file} lib/tutti/fortran/${abi})
     endforeach()
-    add_pkg_config(${abi} ${folder} "${fortran_flags}" "mpifort;mpi" mpi-fort)
+    add_pkg_config(${abi} ${folder} "${fortran_flags}" "mpifort;mpi" mpi-fort ${fortran_packages_${abi}})
 endfunction()
 
 add_fortran_library(standard mpifort_abi 1 lib)

@@ -35,6 +35,11 @@ set(include_folder_standard include)
 set(include_folder_mpich lib/tutti/mpich/include)
 set(include_folder_openmpi lib/tutti/openmpi/include)
 
+# What a distribution's pkg-config files, such as HDF5's, name after `Requires:`.
+set(packages_mpich mpich)
+set(packages_openmpi ompi ompi-c ompi-cxx)
+set(fortran_packages_openmpi ompi-fort)
+
 # Further arguments are the files' names. The flags are those of src/cli/wrapper.c.
 function(add_pkg_config abi folder compile_flags libraries)
     set(include_folder ${include_folder_${abi}})
@@ -145,7 +150,7 @@ function(add_mpi_library abi name version folder)
     foreach(header mpi.h mpi-ext.h)
         place_generated(${generated}/${header} ${include_folder_${abi}})
     endforeach()
-    add_pkg_config(${abi} ${folder} "" mpi tutti mpi mpi-c mpi-cxx)
+    add_pkg_config(${abi} ${folder} "" mpi tutti mpi mpi-c mpi-cxx ${packages_${abi}})
     if(NOT abi STREQUAL standard) # a linker script
         file(GENERATE OUTPUT ${folder}/libtutti_stubs.so CONTENT "INPUT($<JOIN:$<TARGET_PROPERTY:mpi_${abi},stub_needs>, >)\n")
         install(FILES ${PROJECT_BINARY_DIR}/${folder}/libtutti_stubs.so DESTINATION ${folder})

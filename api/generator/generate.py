@@ -36,6 +36,7 @@ def header(abi: str, chapters: list[Chapter]) -> str:
         *["", (API / "abi" / "darray.h").read_text()] * (abi == "standard"),
         after,
         "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n",
+        *([] if abi == "standard" else [(API / "abi" / f"{abi}_petsc.h").read_text()]),
     ])
 
 

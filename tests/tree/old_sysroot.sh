@@ -14,5 +14,8 @@ for library in "$tree"/lib/libmpi*_abi.so.1 "$tree"/lib/tutti/*/libmpi{,fort,_mp
         exits 0 cc -shared -nostdlib -xc /dev/null -o "old/$needed" "-Wl,-soname,$needed"
     done
     exits 0 cc -nostdlib start.c -Wl,--no-as-needed old/* "$library" "-L${library%/*}" -lmpi -o program
+    # The imports are weak, so only the demand for their versions keeps an old glibc from leaving them null.
+    readelf -V "$library" | grep 'Name: GLIBC_' >versions || fail "$library demands no version"
+    grep WEAK versions && fail "$library can be loaded without that version"
 done
 [[ -e program ]] || fail "no library was tried"

@@ -71,6 +71,9 @@ for abi in mpich openmpi; do
     exits 0 cc main.c -o main "${library[@]}" \
         $(PKG_CONFIG_PATH=$(TUTTI_ABI=$abi mpicc --showme:pkgconfig) pkg-config --cflags --libs mpi)
     runs ./main
+    printf 'Name: total\nDescription:\nVersion: 1\nRequires: %s\n' "${abi/open/o}" >total.pc
+    PKG_CONFIG_PATH=$(TUTTI_ABI=$abi mpicc --showme:pkgconfig):. exits 0 pkg-config --cflags --libs total
+    grep -q -e -ltutti_stubs out || fail "a library that requires its own MPI has not been given Tutti"
 
     exits 0 mpicc main.c -o mixed "${library[@]}"
     is_stopped ./mixed
@@ -83,6 +86,19 @@ for abi in mpich openmpi; do
     is_stopped mpiexec -n 3 ./mixed
     is_stopped mpiexec -n 3 --set redirect=always ./mixed
 done
+
+# PETSc's headers say which MPI they want, in older or newer words, and include mpi.h, maybe for the second time.
+answers_petsc() {
+    printf '%s\n' '#include <mpi.h>' "#if $2" '#error too early' '#endif' >petsc.c
+    printf '#define PETSC_%s\n' "${@:3}" >>petsc.c
+    printf '%s\n' '#include <mpi.h>' "#if !($2)" '#error no answer' '#endif' >>petsc.c
+    TUTTI_ABI=$1 exits 0 mpicc -fsyntax-only petsc.c
+}
+version='OMPI_MAJOR_VERSION == 4 && OMPI_MINOR_VERSION == 1 && OMPI_RELEASE_VERSION == 6'
+answers_petsc openmpi "$version" HAVE_OMPI_{'MAJOR_VERSION 4','MINOR_VERSION 1','RELEASE_VERSION 6'}
+answers_petsc openmpi "$version" HAVE_OPENMPI PKG_OPENMPI_VERSION_{'MAJOR 4','MINOR 1','SUBMINOR 6'}
+answers_petsc mpich 'MPICH_NUMVERSION == 40002300' 'HAVE_MPICH_NUMVERSION 40002300'
+answers_petsc mpich 'MPICH_NUMVERSION / 1000 == 40302' HAVE_MPICH PKG_MPICH_VERSION_{'MAJOR 4','MINOR 3','SUBMINOR 2'}
 
 # Python opens each library by itself.
 exits 0 mpicc -shared -fPIC -xc++ total.cc -o libown.so
