@@ -156,6 +156,8 @@ PRTE_MCA_rmaps_default_mapping_policy=node places '0-1 a x, 2 b x' -f counted --
 HYDRA_MAPPING=wrong places '0 a x, 1 b x' -f counted --mca rmaps_ppr_pernode 1 --mca rmaps_base_mapping_policy slot x
 refuses 1 'slots' mpiexec --dry-run -f counted --mca rmaps_base_no_oversubscribe true -n 5 x
 OMPI_MCA_hwloc_base_binding_policy=cure refuses 1 "hwloc_base_binding_policy .* not 'cure'" mpiexec true
+PRTE_LAUNCHED=1 OMPI_MCA_rmaps_base_mapping_policy=node OMPI_MCA_num_procs=9 places '0-1 a x' -f counted -n 2 x
+[[ ! -s err ]] || fail "there is a note about the parameters of an outer job"
 I_MPI_PERHOST=3 places '0-2 a x, 3 b x' -f plain -n 4 x
 I_MPI_PERHOST=3 places '0 a x, 1 b x' -f plain -ppn 1 x
 (

@@ -362,6 +362,13 @@ static bool is_outranked(const struct parameter *parameter, const char *setting)
     return now && *now && (is_from_command_line || parameter->source < ON_COMMAND_LINE);
 }
 
+/* In a rank of Open MPI 4 or 5, the environment has that launcher's own parameters, and its options for that job. */
+static bool is_of_outer_job(const struct parameter *parameter)
+{
+    return parameter->is_mca && parameter->source == IN_ENVIRONMENT &&
+           (getenv("OMPI_MCA_orte_local_daemon_uri") || getenv("PRTE_LAUNCHED"));
+}
+
 static void change_setting(const char *name, const char *value, const struct parameter *origin)
 {
     const struct setting *setting = setting_table;
@@ -397,7 +404,8 @@ const struct mca_option *mca_resolve(void)
     take_indirect();
     for (size_t i = 0; i < COUNT_OF(meanings); i++) {
         chosen[i] = parameters_find(meanings[i].mca_names, meanings[i].variables);
-        if (chosen[i] && meanings[i].setting && is_outranked(chosen[i], meanings[i].setting))
+        if (chosen[i] &&
+            (meanings[i].setting ? is_outranked(chosen[i], meanings[i].setting) : is_of_outer_job(chosen[i])))
             chosen[i] = NULL;
     }
     struct mca_option *end = options;
@@ -423,7 +431,8 @@ void mca_report_ignored(void)
 {
     char ignored[DIAGNOSTIC_MAX / 2] = "";
     for (const struct parameter *next = parameters; next; next = next->next) {
-        bool is_ignored = next->is_mca && next->source != IN_USER_FILE && !text_is_among(next->name, ignored);
+        bool is_ignored = next->is_mca && next->source != IN_USER_FILE && !is_of_outer_job(next) &&
+                          !text_is_among(next->name, ignored);
         for (size_t i = 0; is_ignored && i < COUNT_OF(meanings); i++)
             is_ignored = !text_is_among(next->name, meanings[i].mca_names);
         size_t length = strlen(ignored);
