@@ -13,13 +13,15 @@ if [[ ! -d $channel ]]; then
     exits 0 rattler-build build --recipe "$SOURCE/packaging/conda" --output-dir "$channel"
 fi
 
+folders() { tr : '\n' <<<"$PATH" | sort -u; } # micromamba drops repeated ones
+
 version=$("$tree/bin/tutti" --version | cut -d ' ' -f 2)
 for other in mpich openmpi; do (
     exits 0 micromamba create -y -p "$PWD/$other" -c "file://$channel" -c conda-forge "tutti=$version" mpi4py $other
     grep -E '^ +"(bin|lib|include|share)/' "$other"/conda-meta/tutti-*.json && fail "another MPI may have these files"
     set +u
     eval "$(micromamba shell hook --shell bash)"
-    before=$PATH
+    before=$(folders)
     micromamba activate "$PWD/$other"
     [[ $(command -v mpiexec) == "$PWD/$other/opt/tutti/bin/mpiexec" ]] || fail "mpiexec is $(command -v mpiexec)"
     program='from mpi4py import MPI; print(MPI.Get_library_version()[:5], MPI.COMM_WORLD.allreduce(1))'
@@ -30,5 +32,5 @@ for other in mpich openmpi; do (
     loads "$other/opt/tutti/lib/tutti/mpich/libmpifort.so.12" "$other/opt/tutti/lib/tutti/mpich/libmpi.so.12"
     loads "$other/opt/tutti/lib/libmpifort_abi.so.1" "$other/opt/tutti/lib/libmpi_abi.so.1"
     micromamba deactivate
-    [[ $PATH == *"$before" && $PATH != *"$PWD/$other"* ]] || fail "deactivating has left the PATH $PATH"
+    [[ $(folders) == "$before" ]] || fail "deactivating has left the PATH $PATH"
 ) || exit; done
