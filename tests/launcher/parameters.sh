@@ -25,6 +25,12 @@ sets LAUNCH_TIMEOUT 7 -env I_MPI_JOB_STARTUP_TIMEOUT 7
 I_MPI_PORT_RANGE=5000:5009 sets PORTS 5000:5009
 I_MPI_PORT_RANGE=low refuses 1 "I_MPI_PORT_RANGE takes a port.* not 'low'" mpiexec true
 I_MPI_PORT_RANGE=low sets PORTS 9 --set ports=9
+I_MPI_PORT_RANGE=0:0 sets PORTS 0
+I_MPI_JOB_STARTUP_TIMEOUT=-1 sets LAUNCH_TIMEOUT 0
+for default in rmaps_base_cpus_per_proc=0 rmaps_ppr_n_pernode=0 rmaps_ppr_n_persocket=0 orte_set_default_slots=none \
+    ess_base_stream_buffering=-1 rmaps_base_no_oversubscribe=f; do
+    exits 0 env "OMPI_MCA_$default" mpiexec -n 1 true
+done
 I_MPI_JOB_TIMEOUT=1 exits 110 mpiexec -n 1 sleep 30
 I_MPI_JOB_TIMEOUT=soon refuses 1 "I_MPI_JOB_TIMEOUT .* not 'soon'" mpiexec true
 I_MPI_JOB_TIMEOUT=soon exits 0 mpiexec --timeout 0 -n 1 true
@@ -112,6 +118,7 @@ HYDRA_LAUNCHER=rsh HYDRA_LAUNCHER_EXTRA_ARGS=-y logs_in 'rsh|-y'
 HYDRA_LAUNCHER=rsh TUTTI_REMOTE_COMMAND='ssh -x' logs_in 'ssh|-x'
 HYDRA_LAUNCHER=rsh logs_in ssh -launcher ssh
 I_MPI_HYDRA_BOOTSTRAP_EXEC=rsh I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS=--long logs_in 'rsh|--long'
+HYDRA_LAUNCHER_EXTRA_ARGS='-o "ProxyCommand=via --zone a %h"' logs_in 'ssh|-o|ProxyCommand=via --zone a %h'
 OMPI_MCA_plm_rsh_args=-x logs_in ssh --mca plm_rsh_args ''
 refuses 1 'a quote is not closed' mpiexec -host far --mca plm_rsh_args '-o "a' true
 (
@@ -166,17 +173,20 @@ I_MPI_PERHOST=3 places '0 a x, 1 b x' -f plain -ppn 1 x
     I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=disable places '0 a x, 1 b x' x
 ) || exit
 
-# What the MPI Operator of Kubernetes sets for each family.
-for family in 'OMPI_MCA_orte_default_hostfile OMPI_MCA_orte_set_default_slots OMPI_MCA_plm_rsh_args' \
-    'I_MPI_HYDRA_HOST_FILE I_MPI_PERHOST I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS' \
-    'HYDRA_HOST_FILE I_MPI_PERHOST HYDRA_LAUNCH_EXTRA_ARGS'; do (
-    read -r file slots arguments <<<"$family"
-    export "$file=plain" "$slots=3" "$arguments=-o ConnectionAttempts=10" OMPI_MCA_orte_keep_fqdn_hostnames=true
+# What the MPI Operator of Kubernetes sets for each family, and how its host file gives the slots.
+for family in ' slots=|OMPI_MCA_orte_default_hostfile|OMPI_MCA_plm_rsh_args|OMPI_MCA_orte_set_default_slots=3' \
+    ':|I_MPI_HYDRA_HOST_FILE|I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS|I_MPI_PERHOST=3' \
+    ':|HYDRA_HOST_FILE|HYDRA_LAUNCH_EXTRA_ARGS|K_MPI_JOB_ROLE=launcher'; do (
+    IFS='|' read -r separator file arguments other <<<"$family"
+    printf '%s\n' {a,b}"${separator}3" >workers
+    export "$file=workers" "${other?}" "$arguments=-o ConnectionAttempts=10" OMPI_MCA_orte_keep_fqdn_hostnames=true
     places '0-2 a x, 3-5 b x' x
+    places '0-2 a x, 3 b x' -n 4 x
     rm logins
     exits 0 mpiexec true
     [[ ! -s err && $(grep -c '^ssh|-o|ConnectionAttempts=10|' logins) == 2 ]] || fail "the logins are: $(<logins)"
 ) || exit; done
+OMPI_MCA_orte_set_default_slots=3 places '0-2 a x, 3-5 b x' -f plain x
 
 # Horovod chooses Open MPI's options by the first of these lines, and then runs the second.
 exits 0 mpirun --version
@@ -209,4 +219,15 @@ for on in I_MPI_PIN_DOMAIN=1 I_MPI_PIN_PROCESSOR_LIST=all HYDRA_BINDING=hwthread
     prints 1
     exits 0 env "$on" mpiexec -n 1 --bind-to none "${cpus[@]}"
     prints "$count"
+done
+
+# A site's pinning that Tutti lacks, or that is meant for more CPUs, stops no job.
+first=$(taskset -cp $$ | grep -oP ': \K\d+')
+I_MPI_PIN_PROCESSOR_LIST=allcores:grain=2 refuses 0 "grain=2'; it is ignored" mpiexec -n 1 "${cpus[@]}"
+prints "$count"
+I_MPI_PIN_PROCESSOR_LIST=$first,8000 exits 0 mpiexec -n 1 "${cpus[@]}"
+prints 1
+for list in "I_MPI_PIN_PROCESSOR_LIST=$first,8000" "MV2_CPU_MAPPING=$first:8000"; do
+    refuses 0 'CPU 8000, .* no rank on this host is bound' env "$list" mpiexec -n 2 "${cpus[@]}"
+    prints "$count" "$count"
 done

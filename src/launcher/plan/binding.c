@@ -282,6 +282,24 @@ static void balance_packages(struct binding *binding, const struct cpu_topology 
     binding->rank_by = binding->spacing == SPACING_BUNCH ? LEVEL_CORE : LEVEL_UNSET;
 }
 
+/* A site's variable may list the CPUs of a whole host, of which a scheduler has given the job a part. */
+static void drop_list_unless_allowed(struct binder *binder, int ranks, const struct cpu_mask *allowed)
+{
+    struct words *listed = &binder->listed;
+    for (int i = 0; i < listed->count && i < ranks; i++) {
+        struct cpu_mask cpus = {0};
+        bool is_allowed = !cpu_list_parse(listed->items[i], &cpus); /* the rank is not to be bound */
+        for (int cpu = 0; cpu < CPU_NUMBERS && !is_allowed; cpu++)
+            is_allowed = cpus_have(&cpus, cpu) && cpus_have(allowed, cpu);
+        if (is_allowed)
+            continue;
+        report("a variable binds a rank to CPU %s, which the job may not use; no rank on this host is bound",
+               listed->items[i]);
+        while (listed->count)
+            free(listed->items[--listed->count]);
+    }
+}
+
 static struct binder *open_one(const struct binding *binding, int ranks, const struct cpu_mask *allowed)
 {
     struct binder *binder = allocate_zeroed(1, sizeof *binder);
@@ -298,6 +316,8 @@ static struct binder *open_one(const struct binding *binding, int ranks, const s
         return binder;
     if (binding->listed) {
         words_add_each(&binder->listed, binding->listed);
+        if (binding->is_optional && binding->by_number)
+            drop_list_unless_allowed(binder, all, allowed);
         return binder;
     }
     balance_packages(&binder->binding, &binder->sorted, all);

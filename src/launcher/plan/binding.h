@@ -17,7 +17,7 @@ struct binding {
     int spacing, overload;
     int use_threads;          /* whether hardware threads count as cores */
     int by_number;            /* whether `listed` and a rank file have the kernel's numbers of CPUs, and not cores */
-    int is_optional;          /* whether the job goes on without hwloc, or without the device */
+    int is_optional;          /* whether the job goes on without hwloc, the device or the listed CPUs */
     int report;               /* whether the user wants binder_describe's line for each rank */
     int device_number;        /* from 1; 0: the devices take turns */
     int interleaves;          /* over `memory_nodes` */

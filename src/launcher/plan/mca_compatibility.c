@@ -63,6 +63,27 @@ static char *if_off(const char *value)
     return is_off(value) ? duplicate_text("") : NULL;
 }
 
+/* These stand for the default, as in a file that lists every parameter. */
+static char *if_chosen(const char *value)
+{
+    return text_is_among(value, "0 none") ? NULL : duplicate_text(value);
+}
+
+static char *as_time_limit(const char *value)
+{
+    return duplicate_text(text_is_among(value, "-1") ? "0" : value);
+}
+
+static char *as_ports_or_any(const char *value)
+{
+    return duplicate_text(text_is_among(value, "0:0") ? "0" : value);
+}
+
+static char *as_buffering(const char *value)
+{
+    return text_is_among(value, "-1") ? NULL : duplicate_text(value);
+}
+
 /* Any network that a user names is served by TCP. */
 static char *as_transports(const char *list)
 {
@@ -133,6 +154,18 @@ static char *as_installed_command(const char *value)
     return duplicate_text(value);
 }
 
+static bool has_long_option(const char *arguments)
+{
+    struct words words = {0};
+    char *copy = duplicate_text(arguments);
+    bool has_one = false;
+    for (int i = 0, count = lines_split(copy, &words) ? words.count : 0; i < count; i++)
+        has_one |= text_after(words.items[i], "--") != NULL;
+    free(words.items);
+    free(copy);
+    return has_one;
+}
+
 /* Hydra's variables also serve srun, for which Slurm adds a word, and sites others. ssh has no long option. */
 static char *as_remote_arguments(const char *value)
 {
@@ -142,7 +175,7 @@ static char *as_remote_arguments(const char *value)
     for (char *word; (word = strstr(text, slurms));)
         memset(word, ' ', strlen(slurms));
     bool is_for_srun =
-        strstr(text, " --") && !*value_of("plm_rsh_args plm_ssh_args", "") && (!command || strstr(command, "ssh"));
+        has_long_option(text) && !*value_of("plm_rsh_args plm_ssh_args", "") && (!command || strstr(command, "ssh"));
     char *arguments = is_for_srun ? NULL : duplicate_text(text_trim(text));
     free(text);
     return arguments;
@@ -199,7 +232,7 @@ static const struct meaning {
      .setting = "interfaces"},
     {"btl_tcp_port_min_v4 btl_tcp_port_range_v4", "", "ports", .translate = as_ports},
     {"", "MPIR_CVAR_CH3_PORT_RANGE MPIR_CVAR_PORT_RANGE MPICH_PORT_RANGE MPIEXEC_PORT_RANGE I_MPI_PORT_RANGE",
-     .setting = "ports"},
+     .setting = "ports", .translate = as_ports_or_any},
 
     {"plm_rsh_agent plm_ssh_agent orte_rsh_agent",
      "HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC", "remote_command",
@@ -215,7 +248,8 @@ static const struct meaning {
     {"orte_default_hostfile prte_default_hostfile", "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE", .translate = as_host_file},
 
     {"", "MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT", .option = "--timeout"},
-    {"orte_startup_timeout prte_startup_timeout", "I_MPI_JOB_STARTUP_TIMEOUT", .setting = "launch_timeout"},
+    {"orte_startup_timeout prte_startup_timeout", "I_MPI_JOB_STARTUP_TIMEOUT", .setting = "launch_timeout",
+     .translate = as_time_limit},
     {"", "MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT MPIR_CVAR_CH3_COMM_CONNECT_TIMEOUT", .setting = "connect_timeout"},
     {"orte_abort_on_non_zero_status", "", .option = "-disable-auto-cleanup", .translate = if_off},
     {"ess_base_forward_signals", "", .option = "--forward-signals"},
@@ -231,10 +265,10 @@ static const struct meaning {
     {"rmaps_base_ranking_policy rmaps_default_ranking_policy", "", .policy = "rank_by"},
     {"rmaps_ppr_pattern", "", .policy = "ppr"},
     {"rmaps_ppr_pernode", "", .policy = "per_host", .prefix = "1", .translate = if_on},
-    {"rmaps_ppr_n_pernode", "", .policy = "per_host"},
+    {"rmaps_ppr_n_pernode", "", .policy = "per_host", .translate = if_chosen},
     {"", "I_MPI_PERHOST", .policy = "per_host", .translate = as_per_host},
-    {"rmaps_ppr_n_persocket", "", .policy = "per_package"},
-    {"orte_set_default_slots prte_set_default_slots", "", .policy = "default_slots"},
+    {"rmaps_ppr_n_persocket", "", .policy = "per_package", .translate = if_chosen},
+    {"orte_set_default_slots prte_set_default_slots", "", .policy = "default_slots", .translate = if_chosen},
     {"orte_rankfile rmaps_rank_file_path", "", .policy = "rank_file"},
     {"rmaps_rank_file_physical", "", .policy = "physical"},
     {"rmaps_base_no_oversubscribe", "", .policy = "no_oversubscribe"},
@@ -245,7 +279,7 @@ static const struct meaning {
     {"hwloc_base_bind_to_core", "", .policy = "bind_to", .prefix = "core", .translate = if_on},
     {"hwloc_base_bind_to_socket", "", .policy = "bind_to", .prefix = "package", .translate = if_on},
     {"hwloc_base_binding_policy hwloc_default_binding_policy", "HYDRA_BINDING", .policy = "bind_to"},
-    {"rmaps_base_cpus_per_proc rmaps_base_cpus_per_rank", "", .policy = "width"},
+    {"rmaps_base_cpus_per_proc rmaps_base_cpus_per_rank", "", .policy = "width", .translate = if_chosen},
     {"hwloc_base_cpu_set hwloc_base_cpu_list hwloc_default_cpu_list", "", .policy = "cpu_set"},
     {"hwloc_base_use_hwthreads_as_cpus hwloc_default_use_hwthread_cpus", "", .policy = "use_threads"},
     {"", "HYDRA_MEMBIND", .policy = "membind"},
@@ -268,7 +302,7 @@ static const struct meaning {
     {"iof_base_redirect_app_stderr_to_stdout", "", .option = "--merge-stderr-to-stdout", .translate = if_on},
     {"output", "", .option = "--output", .unless = "--output --tag-output --output-filename"},
     {"orte_ess_base_stream_buffering ess_base_stream_buffering ompi_stream_buffering", "",
-     .option = "--stream-buffering"},
+     .option = "--stream-buffering", .translate = as_buffering},
     {"rmaps_base_display_map rmaps_base_display_devel_map", "", .option = "--display-map", .translate = if_on},
     {"orte_display_alloc", "", .option = "--display-allocation", .translate = if_on},
     {"display", "", .option = "--display"},

@@ -368,14 +368,14 @@ static bool apply(struct policy *policy, const struct policy_key *key, const cha
             keep(policy->binding.listed);
         return valid;
     }
-    bool is_on = text_is_among(text, "1 yes on true enable enabled");
+    bool is_on = text_is_among(text, "1 y yes on t true enable enabled");
     if (key->is_number)
         *(int *)((char *)policy + key->flag) = is_on;
     else if (key->flag)
         *((bool *)policy + key->flag) = is_on;
     else if (!is_on)
         policy->binding.bind_to = LEVEL_NONE;
-    return is_on || text_is_among(text, "0 no off false disable disabled");
+    return is_on || text_is_among(text, "0 n no off f false disable disabled");
 }
 
 /* Intel MPI's NAME=VALUE;..., whose order does not count; or the older name of Hydra's -bind-to. */
@@ -438,7 +438,14 @@ static char *take_suggestions(struct policy *policy)
         /* A domain holds in place of a list, and a list in place of a policy. */
         if (keys[key].pin == pinning_list && suggested[key_named("pin_domain")].value)
             continue;
+        const struct policy before = *policy;
         problem = policy_set(policy, keys[key].name, suggested[key].typed, suggested[key].value);
+        if (problem && keys[key].is_pinning) { /* only speed depends on it, and it may be the site's */
+            report("%s; it is ignored", problem);
+            free(problem);
+            suggested[key].value = problem = NULL;
+            *policy = before;
+        }
     }
     policy->edition = chosen.edition;
     policy->binding.is_optional |= !has_cpus; /* a site may set variables for every job */
