@@ -70,6 +70,7 @@ ldconfig -p | grep -E 'libmpi(ch)?\.so\.[0-9]' | sed 's/.* => //' | xargs realpa
 if [[ -x $tree/bin/mpifort ]]; then
     for group in mpi mpirun "mpi-$multiarch"; do
         update-alternatives --query "$group" | sed -n '/^Status:/q; s/^ [^ ]* //p' >links
+        sed -i /hdf5-mpi.pc/d links # parallel HDF5, if installed, adds a link of its own to the group
         # Images of containers leave man pages out.
         [[ -e /usr/share/man/man1/tutti.1.gz ]] || sed -i /man1/d links
         xargs realpath <links | grep -v tutti && fail "these do not follow the choice of $group"
