@@ -217,4 +217,6 @@ def entry_point(function: Function) -> str:
         return f"EXPORTED {heading};\n{heading}\n{{\n{indented(lines)}}}\n"
     heading = prototype(function, "PMPI_", [handling.received_as for handling in handlings.values()])
     alias = f'{prototype(function, "MPI_")} __attribute__((weak, alias("PMPI_{function.name}")));'
-    return f"{heading}\n{{\n{indented(lines)}}}\n{alias}\n"
+    # A persistent collective is set up once, so that entry point is compiled for size.
+    cold = "COLD " * ("FORM_PERSISTENT" in function.arguments)
+    return f"{cold}{heading}\n{{\n{indented(lines)}}}\n{cold}{alias}\n"
