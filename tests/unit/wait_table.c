@@ -78,7 +78,7 @@ static void a_rank_that_stops_polling_ends_the_stall(void **state UNUSED)
     assert_int_equal(straggler, NOBODY);
     assert_in_range(wait_table_stalled_ms(&table, 20 * SECOND, &straggler), 11000, 11001);
     assert_int_equal(straggler, 1);
-    wait_table_record(&table, 0, &(struct wait_report){WAIT_COMPUTING}, 20 * SECOND);
+    wait_table_record(&table, 0, &(struct wait_report){.state = WAIT_COMPUTING}, 20 * SECOND);
     assert_int_equal(wait_table_stalled_ms(&table, 30 * SECOND, &straggler), 0);
     wait_table_record_end(&table, 0);
     assert_int_equal(wait_table_stalled_ms(&table, 30 * SECOND, &straggler), 0);

@@ -29,7 +29,7 @@ static _Atomic pid_t active_in; /* the process that has MPI in use; a forked chi
 static bool is_for_other_mpis(const struct pmi_client *client)
 {
     const char *value = getenv(client->variables[0]), *own_port = getenv(OWN_PORT_VARIABLE);
-    return text_after(value, OWN_NAMESPACE) || (own_port && strcmp(value, own_port) == 0);
+    return value && (text_after(value, OWN_NAMESPACE) || (own_port && strcmp(value, own_port) == 0));
 }
 
 /* Hydra and mpirun may run inside a Slurm step, and hand its variables down. Only Hydra has a port. */
