@@ -1,7 +1,7 @@
 /* The counters of the lower layers, and the hook through which their events reach MPI_T. */
 #include "base/activity.h"
 
-struct activity activity;
+HOT_DATA struct activity activity;
 
 void activity_announce(enum happening what, int peer)
 {

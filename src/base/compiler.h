@@ -15,6 +15,9 @@
 #define EXPORTED __attribute__((visibility("default")))
 /* On a declaration of data: lets other files reach it without the global offset table. */
 #define HIDDEN __attribute__((visibility("hidden")))
+/* On small state that every wait touches: keeps it on the same pages. Where ranks share a CPU, each switch between
+ * them loses the translations of the pages (row "crowded barrier"). */
+#define HOT_DATA __attribute__((section("hot_data")))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -14,7 +14,7 @@
 /* A revocation costs about as much as this many uses of the mutex. */
 enum { TURNS_BEFORE_BIAS_RETURNS = 1000 };
 
-struct lock lock;
+HOT_DATA struct lock lock;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(void *) holder; /* of the mutex */

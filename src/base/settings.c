@@ -17,7 +17,7 @@
 
 #define PREFIX "TUTTI_"
 
-struct settings settings;
+HOT_DATA struct settings settings;
 
 const struct setting setting_table[] = {
     {"spin_time", SETTING_INTEGER, &settings.spin_time, "4000", "Microseconds that a wait spins before it sleeps.",

@@ -20,7 +20,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct job job;
+HOT_DATA struct job job;
 
 const struct bootstrap_method *job_bootstrap;
 

@@ -18,7 +18,7 @@ static size_t capacity = COUNT_OF(first_slots);
 /* Tables that have been replaced are not freed, since object_find_unlocked may still read them. */
 static struct object **larger_tables[CHAR_BIT * sizeof(size_t)];
 static int larger_table_count;
-struct object_table object_table = {.slots = first_slots, .size = FIRST_FREE_SLOT};
+HOT_DATA struct object_table object_table = {.slots = first_slots, .size = FIRST_FREE_SLOT};
 
 struct recent_objects recent_comms = {.handles = {(MPI_Comm)1}}, recent_datatypes = {.handles = {(MPI_Comm)1}};
 

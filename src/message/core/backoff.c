@@ -19,7 +19,7 @@ enum {
     QUICK_YIELDS_TO_SPIN_AGAIN = 16     /* more than to stop, since a wrong spin costs more than a wrong yield */
 };
 
-struct backoff_policy backoff_policy;
+HOT_DATA struct backoff_policy backoff_policy;
 
 static unsigned usual_spins(void)
 {

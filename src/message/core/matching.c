@@ -119,7 +119,7 @@ void matching_stop(void)
 
 struct messaging messaging;
 
-struct message_channel main_channel = {
+HOT_DATA struct message_channel main_channel = {
     .receive_index.envelope_offset =
         (ptrdiff_t)offsetof(struct transfer, envelope) - (ptrdiff_t)offsetof(struct transfer, entry),
     .unexpected_indexes = {UNEXPECTED_INDEX(0), UNEXPECTED_INDEX(1), UNEXPECTED_INDEX(2), UNEXPECTED_INDEX(3)},

@@ -13,7 +13,7 @@ struct link_failure {
     char *why;
 };
 
-struct transports transports = {.failures = LIST_EMPTY(transports.failures)};
+HOT_DATA struct transports transports = {.failures = LIST_EMPTY(transports.failures)};
 
 static void *connect_first(struct link *link, size_t length UNUSED)
 {

@@ -27,7 +27,7 @@ enum {
     GRACE_SPINS = 48 /* a microsecond or two, for a sender that is about to wait (row halo 128 KiB) */
 };
 
-struct shm_segment shm_host;
+HOT_DATA struct shm_segment shm_host;
 
 static size_t bitmap_words(int members)
 {
