@@ -111,6 +111,17 @@ static inline void shared_memory_wake(int member)
     shm_wake(&shm_host, member);
 }
 
+/* Records that this process waits on `cpu`, and says whether another of the host's was the last to wait there. */
+static inline bool shared_memory_wait_on_cpu(int cpu)
+{
+    _Atomic uint16_t *last = &shm_host.commons->last_waiters[(unsigned)cpu % SHM_CPUS];
+    uint16_t own = (uint16_t)(shm_host.own_member + 1), seen = atomic_load_explicit(last, memory_order_relaxed);
+    if (seen == own)
+        return false;
+    atomic_store_explicit(last, own, memory_order_relaxed);
+    return seen != 0;
+}
+
 /* The origin of MPI_Wtime on this host, and whether some process counts from another. */
 typedef struct shm_clock host_clock;
 

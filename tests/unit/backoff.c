@@ -1,20 +1,36 @@
-/* When a crowded rank yields and when it sleeps, on a simulated clock. Every wait here ends after one step. */
+/* When a rank spins, when it yields and when it sleeps, on a simulated clock and scheduler. */
 #include "message/core/backoff.h"
 
 #include "base/clock.h"
 #include "base/settings.h"
 #include "job/job.h"
+#include "transport/shm/shm.h"
 
 #include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <sys/resource.h>
 
 #include <cmocka.h>
 
-enum { WAITS = 10000, TURN_OF_RANKS = 10 * MICROSECOND, TIME_SLICE = 3 * MILLISECOND };
+enum { CPU = 3, WAITS = 10000, TURN_OF_RANKS = 10 * MICROSECOND, TIME_SLICE = 3 * MILLISECOND };
 
 static int64_t now = SECOND, yield_time;
+static int64_t time_of_reading, busy_time;
 static int yields, clock_readings;
+static bool is_busy;
+
+int sched_getcpu(void)
+{
+    return CPU;
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
+int getrusage(__rusage_who_t who UNUSED, struct rusage *usage)
+{
+    *usage = (struct rusage){.ru_nivcsw = (long)(busy_time / TIME_SLICE / 2)};
+    return 0;
+}
 
 int sched_yield(void)
 {
@@ -27,10 +43,13 @@ int sched_yield(void)
 int clock_gettime(clockid_t clock UNUSED, struct timespec *reading)
 {
     clock_readings++;
+    now += time_of_reading;
+    busy_time += is_busy ? time_of_reading : 0;
     *reading = (struct timespec){.tv_sec = (time_t)(now / SECOND), .tv_nsec = (long)(now % SECOND)};
     return 0;
 }
 
+/* Each of these waits ends after one step. */
 static void wait_often(int64_t time_of_each_yield)
 {
     yield_time = time_of_each_yield;
@@ -58,8 +77,67 @@ static void yields_only_while_nobody_hogs_the_cpu(void **state UNUSED)
     assert_in_range(yields, WAITS * 9 / 10, WAITS);
 }
 
+static int fit_the_cpus(void **state UNUSED)
+{
+    static struct shm_commons commons;
+    static struct shm_queue queue;
+    shm_host = (struct shm_segment){.own = &queue, .commons = &commons};
+    job.oversubscribed = false;
+    settings.spin_time = 4000;
+    time_of_reading = MICROSECOND;
+    yield_time = TURN_OF_RANKS;
+    backoff_policy = (struct backoff_policy){0};
+    backoff_start();
+    return 0;
+}
+
+/* Waits in vain for a quarter of a second in all. Returns how many microseconds the last wait took to fall asleep. */
+static int64_t time_to_sleep(void)
+{
+    int64_t start = now;
+    yields = 0;
+    lock_acquire();
+    for (int64_t end = now + SECOND / 4; now < end;) {
+        start = now;
+        for (struct backoff backoff = {0}; backoff_spend(&backoff);)
+            continue;
+    }
+    lock_release();
+    return (now - start) / MICROSECOND;
+}
+
+static void sleeps_early_on_a_busy_cpu_and_never_yields(void **state UNUSED)
+{
+    for (int turn = 0; turn < 3; turn++) {
+        is_busy = turn == 1;
+        int64_t waited = time_to_sleep();
+        assert_in_range(waited, is_busy ? 10 : 4000, is_busy ? 100 : 4010);
+        assert_int_equal(yields, 0);
+    }
+}
+
+static void yields_only_while_a_peer_shares_the_cpu(void **state UNUSED)
+{
+    lock_acquire();
+    for (int i = 0; i < 100; i++) {
+        shm_host.commons->last_waiters[CPU] = 2; /* member 1 has waited here */
+        yields = 0;
+        struct backoff backoff = {0};
+        while (!yields)
+            assert_true(backoff_spend(&backoff));
+        assert_true(i < 10 || backoff.spins == 1);
+    }
+    lock_release();
+    time_to_sleep();
+    assert_in_range(yields, 0, 100);
+    assert_true(backoff_policy.spins > 0);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(yields_only_while_nobody_hogs_the_cpu)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(yields_only_while_nobody_hogs_the_cpu),
+        cmocka_unit_test_setup(sleeps_early_on_a_busy_cpu_and_never_yields, fit_the_cpus),
+        cmocka_unit_test_setup(yields_only_while_a_peer_shares_the_cpu, fit_the_cpus)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,12 +1,14 @@
-/* Spinning and yielding. Other jobs cannot be counted, so a rank also times its yields: a slow one means that another
- * process wanted the CPU. */
+/* Spinning and yielding. A yield helps only if what the rank waits for needs its CPU; to any other process it gives
+ * away a time slice. Where that cannot be told, the rank times its yields: a slow one means that the CPU was wanted. */
 #include "message/core/backoff.h"
 
 #include "base/clock.h"
 #include "base/settings.h"
 #include "job/job.h"
+#include "transport/shared_memory.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 enum {
     SPINS = 512,                    /* 5 to 25 microseconds, by the length of the CPU's pause */
@@ -16,7 +18,12 @@ enum {
     SLEEPS_AFTER_HOGGING = 256,         /* so that the time slice lost in trying again is shared by many waits */
     WAITS_PER_SAMPLE = 32,              /* see may_go_untimed */
     SHARED_YIELDS_TO_STOP_SPINNING = 3, /* an interrupt can slow a single one */
-    QUICK_YIELDS_TO_SPIN_AGAIN = 16     /* more than to stop, since a wrong spin costs more than a wrong yield */
+    QUICK_YIELDS_TO_SPIN_AGAIN = 16,    /* more than to stop, since a wrong spin costs more than a wrong yield */
+    YIELDS_AFTER_SHARING = 16,          /* a rank that shares the CPU shows itself again within fewer */
+    /* On a busy CPU, a slower peer is probably not running. Sleeping until it is lets the two run together. */
+    BUSY_SPIN_TIME = 50 * MICROSECOND,
+    /* A CPU is busy if the rank is preempted twice in this time. A time slice is about 3 ms. */
+    BUSY_PERIOD = 30 * MILLISECOND
 };
 
 HOT_DATA struct backoff_policy backoff_policy;
@@ -56,8 +63,47 @@ static bool may_go_untimed(void)
            backoff_policy.waits_since_hogging % WAITS_PER_SAMPLE != 0;
 }
 
+/* Other threads, and peers behind sockets, do not say where they run. */
+static bool may_share_cpu_with_peer(void)
+{
+    if (job.oversubscribed || transports.sockets || atomic_load_explicit(&lock.revoked, memory_order_relaxed) ||
+        !shared_memory_is_mapped())
+        return true;
+    if (shared_memory_wait_on_cpu(sched_getcpu()))
+        backoff_policy.yields_due = YIELDS_AFTER_SHARING;
+    if (!backoff_policy.yields_due)
+        return false;
+    backoff_policy.yields_due--;
+    return true;
+}
+
+static bool is_cpu_busy(int64_t now)
+{
+    int64_t elapsed = now - backoff_policy.sampled_at;
+    struct rusage usage;
+    if (elapsed >= BUSY_PERIOD && getrusage(RUSAGE_THREAD, &usage) == 0) {
+        backoff_policy.is_busy = usage.ru_nivcsw - backoff_policy.preemptions >= 2 * elapsed / BUSY_PERIOD;
+        backoff_policy.preemptions = usage.ru_nivcsw;
+        backoff_policy.sampled_at = now;
+    }
+    return backoff_policy.is_busy;
+}
+
+static bool is_time_to_sleep(struct backoff *backoff, int64_t now)
+{
+    if (!backoff->idle_since)
+        backoff->idle_since = now;
+    return now - backoff->idle_since >= (int64_t)settings.spin_time * MICROSECOND;
+}
+
 bool backoff_yield(struct backoff *backoff)
 {
+    if (!may_share_cpu_with_peer()) {
+        backoff_policy.spins = usual_spins();
+        cpu_relax();
+        int64_t now = clock_nanoseconds();
+        return !is_time_to_sleep(backoff, now) && (now - backoff->idle_since < BUSY_SPIN_TIME || !is_cpu_busy(now));
+    }
     if (backoff_policy.sleeps_due) {
         backoff_policy.sleeps_due--;
         return false;
@@ -67,9 +113,7 @@ bool backoff_yield(struct backoff *backoff)
         return true;
     }
     int64_t now = clock_nanoseconds();
-    if (!backoff->idle_since)
-        backoff->idle_since = now;
-    if (now - backoff->idle_since >= (int64_t)settings.spin_time * MICROSECOND)
+    if (is_time_to_sleep(backoff, now))
         return false;
     yield_unlocked();
     int64_t yield_time = clock_nanoseconds() - now;

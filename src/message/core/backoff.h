@@ -1,4 +1,4 @@
-/* How a rank passes the time while nothing arrives: it spins, then yields its CPU, then sleeps. */
+/* How a rank passes the time while nothing arrives: it spins, yields its CPU if a peer may need it, then sleeps. */
 #pragma once
 
 #include "base/lock.h"
@@ -12,7 +12,9 @@ struct backoff {
 /* What this process has found out about who else wants its CPU. */
 extern HIDDEN struct backoff_policy {
     unsigned spins; /* how often a waiter may poll before it first yields: 0 while others need this CPU */
-    unsigned failed_polls, shared_yields, quick_yields, sleeps_due, waits_since_hogging;
+    unsigned failed_polls, shared_yields, quick_yields, yields_due, sleeps_due, waits_since_hogging;
+    int64_t sampled_at, preemptions;
+    bool is_busy;
 } backoff_policy;
 
 void backoff_start(void);

@@ -24,6 +24,7 @@ enum {
     SHM_CELL_STRIDE = SHM_CELL_PAYLOAD + CACHE_LINE, /* so that cells start in different cache sets */
     SHM_CELLS_PER_QUEUE = 64,
     SHM_CELL_CACHE = 32,
+    SHM_CPUS = 1024,               /* further ones share entries, which only makes their ranks yield */
     SHM_AREA_BYTES = 8 * 260 << 10 /* what each member of the host's segment has for collectives */
 };
 
@@ -63,6 +64,7 @@ struct shm_commons {
     _Atomic uint32_t cells_used;
     struct shm_clock clock;
     alignas(CACHE_LINE) _Atomic uint32_t sleepers;
+    alignas(CACHE_LINE) _Atomic uint16_t last_waiters[SHM_CPUS]; /* on each CPU: a member plus one */
 };
 
 /* One member's view of a segment. */
