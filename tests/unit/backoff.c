@@ -133,11 +133,22 @@ static void yields_only_while_a_peer_shares_the_cpu(void **state UNUSED)
     assert_true(backoff_policy.spins > 0);
 }
 
+static void a_rank_that_only_polls_shows_where_it_runs(void **state UNUSED)
+{
+    shm_host.commons->last_waiters[CPU] = 2;
+    lock_acquire();
+    for (int i = 0; i < 1000; i++)
+        backoff_poll_failed();
+    lock_release();
+    assert_int_equal(shm_host.commons->last_waiters[CPU], 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(yields_only_while_nobody_hogs_the_cpu),
         cmocka_unit_test_setup(sleeps_early_on_a_busy_cpu_and_never_yields, fit_the_cpus),
+        cmocka_unit_test_setup(a_rank_that_only_polls_shows_where_it_runs, fit_the_cpus),
         cmocka_unit_test_setup(yields_only_while_a_peer_shares_the_cpu, fit_the_cpus)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

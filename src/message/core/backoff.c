@@ -63,14 +63,18 @@ static bool may_go_untimed(void)
            backoff_policy.waits_since_hogging % WAITS_PER_SAMPLE != 0;
 }
 
-/* Other threads, and peers behind sockets, do not say where they run. */
+static void note_cpu(void)
+{
+    if (!job.oversubscribed && shared_memory_is_mapped() && shared_memory_wait_on_cpu(sched_getcpu()))
+        backoff_policy.yields_due = YIELDS_AFTER_SHARING;
+}
+
+/* Other threads, and peers behind sockets, do not say where they run. A yield also lets go of the mutex. */
 static bool may_share_cpu_with_peer(void)
 {
-    if (job.oversubscribed || transports.sockets || atomic_load_explicit(&lock.revoked, memory_order_relaxed) ||
-        !shared_memory_is_mapped())
+    note_cpu();
+    if (job.oversubscribed || transports.sockets || lock.held_by_mutex || lock_is_wanted())
         return true;
-    if (shared_memory_wait_on_cpu(sched_getcpu()))
-        backoff_policy.yields_due = YIELDS_AFTER_SHARING;
     if (!backoff_policy.yields_due)
         return false;
     backoff_policy.yields_due--;
@@ -134,6 +138,7 @@ void backoff_admit_threads(void)
 
 void backoff_yield_once(void)
 {
+    note_cpu();
     int64_t before = clock_nanoseconds();
     yield_unlocked();
     adapt_spinning(clock_nanoseconds() - before);
