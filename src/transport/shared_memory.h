@@ -94,10 +94,16 @@ static inline bool shared_memory_is_mapped(void)
     return shm_host.own;
 }
 
-/* MEMBER_AREA_BYTES, zero at first. `member` comes from transports_shm_member. */
+/* MEMBER_AREA_BYTES, zero at first, right after the previous member's. `member` comes from transports_shm_member. */
 static inline void *shared_memory_area(int member)
 {
     return shm_host.areas + (size_t)member * SHM_AREA_BYTES;
+}
+
+/* Reads or writes a member's private memory through the kernel. False if that is refused or turned off. */
+static inline bool shared_memory_kernel_copy(int member, void *own, uint64_t address, size_t bytes, bool writes)
+{
+    return shm_kernel_copy(member, own, address, bytes, writes);
 }
 
 /* After writing to an area, and then a sequentially consistent fence: wake its readers, unless nobody sleeps. */

@@ -211,12 +211,12 @@ static bool shm_watch_room(struct link *link)
     return (atomic_fetch_or(&shm->queue->freed, SHM_WAKE_BIT) & ~(uint64_t)SHM_WAKE_BIT) == shm->freed;
 }
 
-static bool read_all(pid_t pid, void *to, uint64_t address, size_t bytes)
+static bool copy_all(pid_t pid, void *own, uint64_t address, size_t bytes, bool writes)
 {
     for (size_t done = 0; done < bytes;) {
-        struct iovec local = {(char *)to + done, bytes - done};
+        struct iovec local = {(char *)own + done, bytes - done};
         struct iovec remote = {(void *)(uintptr_t)(address + done), bytes - done};
-        ssize_t copied = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+        ssize_t copied = (writes ? process_vm_writev : process_vm_readv)(pid, &local, 1, &remote, 1, 0);
         if (copied <= 0)
             return false;
         done += (size_t)copied;
@@ -224,10 +224,24 @@ static bool read_all(pid_t pid, void *to, uint64_t address, size_t bytes)
     return true;
 }
 
+static bool read_all(pid_t pid, void *to, uint64_t address, size_t bytes)
+{
+    return copy_all(pid, to, address, bytes, false);
+}
+
 static bool is_owner(const struct shm_queue *queue)
 {
     uint64_t found;
     return read_all(queue->pid, &found, queue->nonce_address, sizeof found) && found == queue->nonce;
+}
+
+bool shm_kernel_copy(int member, void *own, uint64_t address, size_t bytes, bool writes)
+{
+    const struct shm_queue *queue = &shm_host.queues[member];
+    if (!settings.kernel_copy || !is_owner(queue) || !copy_all(queue->pid, own, address, bytes, writes))
+        return false;
+    activity.kernel_copy_bytes += bytes;
+    return true;
 }
 
 /* Two copies through cells, one on each CPU, beat the kernel's one (row halo 128 KiB). The latter is for a sender that

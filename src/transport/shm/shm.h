@@ -100,6 +100,8 @@ extern HIDDEN const struct transport shm_transport;
 
 void shm_link_open(struct link *link, struct shm_segment *segment, int member);
 
+bool shm_kernel_copy(int member, void *own, uint64_t address, size_t bytes, bool writes);
+
 /* Has the next sender ring the doorbell. Returns false if the queue holds something, or is about to. */
 bool shm_request_ring(struct shm_segment *segment);
 
