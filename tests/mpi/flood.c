@@ -1,13 +1,11 @@
 /* A rank that is sent far more than its limit while it looks for something else holds back the senders.
- * Senders that wait their turn keep the limit reached, so most messages take a round trip, which is slow over TCP.
  * ranks: 2 4
- * seconds: 240
  * marks: large */
 #include "payload.h"
 
 #include <sys/resource.h>
 
-enum { DATA, NEVER_SENT, ALLOWED_GROWTH_KIB = 16 << 10 };
+enum { DATA, NEVER_SENT, TURN, ALLOWED_GROWTH_KIB = 16 << 10 };
 
 static long peak_kib(void)
 {
@@ -48,11 +46,42 @@ static void small_sends_need_no_receive(void)
         receive_message(key, 8192, previous_rank(), DATA);
 }
 
+/* Rank 1's backlog keeps the limit passed. The small sends of rank 2 still need no receive: if they did, the job would
+ * be deadlocked, since rank 0 takes them in the opposite order. */
+static void others_are_not_held_back(void)
+{
+    enum { BACKLOG = 1000, BYTES = 4096, ROUNDS = 200 };
+    static char bytes[BYTES];
+    static MPI_Request requests[BACKLOG];
+    if (world_size < 3)
+        return;
+    for (int i = 0; world_rank == 1 && i < BACKLOG; i++)
+        MPI_Isend(bytes, BYTES, MPI_CHAR, 0, i < BACKLOG - 1 ? DATA : TURN, MPI_COMM_WORLD, &requests[i]);
+    if (world_rank == 0)
+        MPI_Probe(1, TURN, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int round = 0; round < ROUNDS; round++)
+        if (world_rank == 2) {
+            send_message(round, BYTES, 0, DATA);
+            send_message(round, 1, 0, TURN);
+            receive_message(round, 1, 0, TURN);
+        } else if (world_rank == 0) {
+            receive_message(round, 1, 2, TURN);
+            receive_message(round, BYTES, 2, DATA);
+            send_message(round, 1, 2, TURN);
+        }
+    for (int i = 0; world_rank == 0 && i < BACKLOG; i++)
+        MPI_Recv(bytes, BYTES, MPI_CHAR, 1, MPI_ANY_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Waitall(world_rank == 1 ? BACKLOG : 0, requests, MPI_STATUSES_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 int main(void)
 {
     setenv("TUTTI_UNEXPECTED_LIMIT", "1M", 1);
     test_start();
     MPI_Barrier(MPI_COMM_WORLD); /* A provider of libfabric takes its buffers at the first message. */
+    others_are_not_held_back();
     flood(1, 400000);
     flood(250, 60000);
     flood(2048, 8000);

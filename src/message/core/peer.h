@@ -23,7 +23,7 @@ struct peer {
     struct list lost;
 
     size_t control_bytes; /* in `controls` */
-    size_t unexpected_count;
+    size_t unexpected_count, held_bytes;
     struct list disconnecting; /* among the external peers that may be forgotten */
     bool was_referenced;       /* so it is this side that ends the connection */
     bool expects_goodbye;      /* it may hold a group with this process, whose end it would take for a death */

@@ -1,5 +1,5 @@
 /* Storing unexpected messages. A sender may go on sending eagerly until it is paused, and looks for that whenever its
- * credit runs out, so the limit can be passed by one EAGER_CREDIT for each sender. */
+ * credit runs out, so the limit can be passed by one EAGER_CREDIT and one allowance for each sender. */
 #include "message/core/matching.h"
 
 #include "base/activity.h"
@@ -23,6 +23,12 @@ static unsigned size_class(size_t bytes)
 static size_t class_bytes(unsigned size)
 {
     return sizeof(struct unexpected) + ((size_t)(4 + size % 4) << (4 + size / 4));
+}
+
+/* What a sender may have waiting here however much the others have, so that their backlog does not slow it. */
+static size_t allowance(void)
+{
+    return (size_t)min64(2 * EAGER_LIMIT, settings.unexpected_limit / 4);
 }
 
 /* A rank of this job whose connection is over has ended, and dialing it would have it taken for lost. */
@@ -58,18 +64,29 @@ struct unexpected *unexpected_create(struct peer *peer, const union header *head
     if (unexpected->is_rts)
         return unexpected;
     main_channel.held_bytes += sizeof *unexpected + bytes;
-    if (unlikely(main_channel.held_bytes > (uint64_t)settings.unexpected_limit) && list_is_empty(&peer->paused)) {
+    peer->held_bytes += sizeof *unexpected + bytes;
+    if (unlikely(main_channel.held_bytes > (uint64_t)settings.unexpected_limit) && list_is_empty(&peer->paused) &&
+        peer->held_bytes > allowance()) {
         list_append(&main_channel.paused_peers, &peer->paused);
         signal_peer(peer, FRAME_PAUSE);
     }
     return unexpected;
 }
 
-static void resume_peers(void)
+static void resume_peer(struct peer *peer)
 {
-    LIST_FOR_EACH(link, &main_channel.paused_peers) {
-        list_leave(link);
-        signal_peer(CONTAINER_OF(link, struct peer, paused), FRAME_RESUME);
+    list_leave(&peer->paused);
+    signal_peer(peer, FRAME_RESUME);
+}
+
+/* After a message from `peer` has been freed. */
+static NOINLINE void review_pauses(struct peer *peer)
+{
+    if (main_channel.held_bytes <= (uint64_t)settings.unexpected_limit / 8 * 7) {
+        LIST_FOR_EACH(link, &main_channel.paused_peers)
+            resume_peer(CONTAINER_OF(link, struct peer, paused));
+    } else if (!list_is_empty(&peer->paused) && peer->held_bytes < allowance() / 2) {
+        resume_peer(peer);
     }
 }
 
@@ -87,11 +104,12 @@ void unexpected_free(struct unexpected *unexpected)
     if (--unexpected->peer->unexpected_count == 0 && unlikely(peer_is_external(unexpected->peer->link.peer)))
         external_peer_review(unexpected->peer);
     size_t bytes = unexpected->is_rts ? 0 : (size_t)unexpected->rts.total;
-    if (!unexpected->is_rts)
+    if (!unexpected->is_rts) {
         main_channel.held_bytes -= sizeof *unexpected + bytes;
-    if (unlikely(!list_is_empty(&main_channel.paused_peers)) &&
-        main_channel.held_bytes <= (uint64_t)settings.unexpected_limit / 8 * 7)
-        resume_peers();
+        unexpected->peer->held_bytes -= sizeof *unexpected + bytes;
+    }
+    if (unlikely(!list_is_empty(&main_channel.paused_peers)))
+        review_pauses(unexpected->peer);
 
     unsigned size = size_class(bytes);
     if (main_channel.spare_bytes + class_bytes(size) > SPARE_BYTES_LIMIT) {
