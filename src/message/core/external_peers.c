@@ -74,6 +74,7 @@ void external_peer_note_leave(struct peer *peer)
     peer->has_left = true;
     peer->expects_goodbye = false;
     peer->remembered_until = clock_nanoseconds() + MEETING_TIMEOUT_SECONDS * SECOND;
+    main_channel.swept_sequence = 0;
     requests_visit_active(connect_if_awaited, peer);
     external_peer_review(peer);
 }

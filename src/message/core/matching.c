@@ -20,7 +20,7 @@ static struct unexpected *unexpected_at(struct list *link)
 }
 
 /* Those not yet indexed are the newest. */
-static void index_receives(void)
+void matching_index_receives(void)
 {
     struct list *link = main_channel.posted_receives.previous;
     while (link != &main_channel.posted_receives && !transfer_at(link)->sequence)
@@ -35,7 +35,7 @@ static void index_receives(void)
 
 static struct transfer *look_up_receive(const struct envelope *message)
 {
-    index_receives();
+    matching_index_receives();
     struct transfer *oldest = NULL;
     for (int shape = 0; shape < SHAPES; shape++) {
         if (!main_channel.receives_of_shape[shape])

@@ -21,6 +21,8 @@ struct unexpected {
 };
 
 struct request *matching_search_receives(const struct envelope *message);
+/* Gives each posted receive its `sequence`. */
+void matching_index_receives(void);
 void matching_unindex_receive(struct transfer *transfer);
 struct unexpected *matching_search_unexpected(const struct envelope *pattern);
 void matching_remove_unexpected(struct unexpected *unexpected);
@@ -60,7 +62,7 @@ static inline struct unexpected *matching_find_unexpected(const struct envelope 
     return list_is_empty(&main_channel.unexpected_queue) ? NULL : matching_search_unexpected(pattern);
 }
 
-/* Queues an unexpected message with room for `bytes` of data. Past unexpected_limit, it also pauses `peer`. */
+/* Queues an unexpected message with room for `bytes` of data. Past unexpected_limit, it may pause `peer`. */
 struct unexpected *unexpected_create(struct peer *peer, const union header *header, size_t bytes);
 
 /* For one that has left the queue. */

@@ -31,6 +31,7 @@ struct message_channel {
     struct list busy_peers; /* those for which something waits to be sent */
     /* loss.c */
     struct list lost_peers;
+    uint64_t swept_sequence; /* the posted receives up to this one have been looked at since the last news of a peer */
     /* external_peers.c */
     struct list disconnecting;
     struct timer review;
