@@ -12,6 +12,7 @@
 
 struct block {
     struct list link; /* in order of address, unless the buffer is automatic */
+    struct list age;
     struct send_buffer *buffer;
     uint64_t number;
     int64_t bytes;
@@ -26,14 +27,14 @@ struct flush {
     struct list link;
     struct request *request;
     uint64_t last_number;
-    int64_t blocks_left;
 };
 
 struct send_buffer {
     char *memory;
     int64_t size;
-    struct list blocks, flushes;
-    struct list *newest; /* the search for room starts behind it */
+    struct list blocks;
+    struct list blocks_by_age, flushes; /* the oldest first */
+    struct list *newest;                /* the search for room starts behind it */
     uint64_t last_number;
     int64_t block_count;
 };
@@ -56,6 +57,7 @@ int send_buffer_attach(struct send_buffer **place, void *memory, int64_t size)
     struct send_buffer *buffer = allocate(1, sizeof *buffer);
     *buffer = (struct send_buffer){.memory = memory, .size = size, .newest = &buffer->blocks};
     list_init(&buffer->blocks);
+    list_init(&buffer->blocks_by_age);
     list_init(&buffer->flushes);
     *place = buffer;
     return MPI_SUCCESS;
@@ -70,8 +72,7 @@ void send_buffer_flush_nonblocking(struct send_buffer **place, struct request **
         return;
     }
     struct flush *flush = allocate(1, sizeof *flush);
-    *flush =
-        (struct flush){.request = *request, .last_number = buffer->last_number, .blocks_left = buffer->block_count};
+    *flush = (struct flush){.request = *request, .last_number = buffer->last_number};
     list_append(&buffer->flushes, &flush->link);
 }
 
@@ -141,14 +142,16 @@ static void on_block_sent(struct request *request)
     if (buffer->newest == &block->link)
         buffer->newest = block->link.previous;
     list_remove(&block->link);
+    list_remove(&block->age);
     buffer->block_count--;
     messaging.buffered_messages--;
     if (block->countdown)
         --*block->countdown;
     LIST_FOR_EACH(link, &buffer->flushes) {
         struct flush *flush = CONTAINER_OF(link, struct flush, link);
-        if (block->number > flush->last_number || --flush->blocks_left > 0)
-            continue;
+        if (buffer->block_count &&
+            CONTAINER_OF(buffer->blocks_by_age.next, struct block, age)->number <= flush->last_number)
+            break;
         list_remove(link);
         request_complete(flush->request);
         free(flush);
@@ -228,6 +231,7 @@ int buffered_send(struct comm *comm, struct peer *peer, struct envelope envelope
     *block =
         (struct block){.buffer = buffer, .number = ++buffer->last_number, .bytes = bytes, .session = comm->session};
     list_append(before->next, &block->link);
+    list_append(&buffer->blocks_by_age, &block->age);
     buffer->newest = &block->link;
     buffer->block_count++;
     messaging.buffered_messages++;
