@@ -353,6 +353,8 @@ static void fabric_commit(struct link *link, const struct frame_header *header, 
     if (!list_is_empty(&route->waiting))
         service_urge();
     route->last_commit = clock_nanoseconds();
+    if (unlikely(!list_is_empty(&route->finalizing))) /* The frame withdraws the announcement, and gets no receipt. */
+        route_send_empty(route, PACKET_FINALIZED);
 }
 
 /* ofi_rxd lets a new send overtake what is queued behind a read, and the two can then block each other for good. */

@@ -92,18 +92,26 @@ static void leader_leaves(void)
     MPI_Session_finalize(&outer);
 }
 
-/* Connections end with each last session. The unexpected_limit is 0, so each ends with a sender paused. */
+/* Connections end with each last session. The unexpected_limit is 0, so each ends with a sender paused. In the later
+ * turns rank 0 keeps a session and runs ahead, so that rank 1 pauses it while finalizing. */
 static void sessions_in_turn(void)
 {
     setenv("TUTTI_UNEXPECTED_LIMIT", "0", 1);
-    for (int turn = 0, other; turn < 50; turn++) {
+    MPI_Session kept = MPI_SESSION_NULL;
+    for (int turn = 0, other; turn < 70; turn++) {
         MPI_Session session;
+        if (turn == 50 && world_rank == 0)
+            MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &kept);
         MPI_Comm comm = open_session(&session, 2);
         MPI_Sendrecv(&turn, 1, MPI_INT, !world_rank, 0, &other, 1, MPI_INT, !world_rank, 0, comm, MPI_STATUS_IGNORE);
         CHECK_EQUAL(other, turn);
         MPI_Comm_free(&comm);
+        if (turn >= 50 && world_rank == 1)
+            sleep_microseconds(500);
         MPI_Session_finalize(&session);
     }
+    if (kept != MPI_SESSION_NULL)
+        MPI_Session_finalize(&kept);
 }
 
 /* The program may reuse an attached buffer once the call that ends its messages' communicator has returned. */
