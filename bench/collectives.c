@@ -74,6 +74,20 @@ static void alltoall(int bytes)
     consume(incoming, ranks * bytes);
 }
 
+/* A block has a quarter, a half, three quarters or all of the bytes. */
+static void alltoallv(int bytes)
+{
+    int *counts = malloc(sizeof(int) * 2 * ranks), *places = counts + ranks;
+    for (int i = 0; i < ranks; i++) {
+        counts[i] = bytes - (rank + i) % 4 * (bytes / 4);
+        places[i] = i * bytes;
+        produce(outgoing + places[i], counts[i]);
+    }
+    MPI_Alltoallv(outgoing, counts, places, MPI_BYTE, incoming, counts, places, MPI_BYTE, MPI_COMM_WORLD);
+    consume(incoming, ranks * bytes);
+    free(counts);
+}
+
 static void gather_at(int root, int bytes)
 {
     produce(outgoing, bytes);
@@ -190,4 +204,45 @@ void suite_crowded(void)
     measure_bytes("crowded allreduce", allreduce, 64 * KIB, 1);
     measure_bytes("crowded alltoall", alltoall, 512, 1);
     measure_bytes("crowded halo", halo, 4 * KIB, 1);
+}
+
+void suite_noisy(void)
+{
+    measure_means();
+    measure("noisy barrier", barrier, 0, 1);
+    measure_bytes("noisy allreduce", allreduce, 32 * KIB, 1);
+    measure_bytes("noisy halo", halo, 4 * KIB, 1);
+    measure_bytes("noisy halo", halo, 128 * KIB, 1);
+}
+
+void suite_twins(void)
+{
+    measure_means();
+    measure("twin barrier", barrier, 0, 1);
+    measure_bytes("twin halo", halo, 4 * KIB, 1);
+}
+
+void suite_hosts(void)
+{
+    measure("hosts barrier", barrier, 0, 1);
+    for (int bytes = 8; bytes <= 2 * MIB; bytes *= 512) {
+        measure_bytes("hosts broadcast", broadcast, bytes, 1);
+        measure_bytes("hosts allreduce", allreduce, bytes, 1);
+    }
+    for (int bytes = 256; bytes <= 64 * KIB && bytes <= buffer_bytes / ranks; bytes *= 256) {
+        measure_bytes("hosts alltoall", alltoall, bytes, 1);
+        measure_bytes("hosts alltoallv", alltoallv, bytes, 1);
+        measure_bytes("hosts allgatherv", allgatherv, bytes, 1);
+    }
+}
+
+void measure_irregular_collectives(void)
+{
+    for (int bytes = 512; bytes <= 128 * KIB && bytes <= buffer_bytes / ranks; bytes *= 256) {
+        measure_bytes("alltoallv", alltoallv, bytes, 1);
+        measure_bytes("allgatherv", allgatherv, bytes, 1);
+        measure_bytes("gather", gather, bytes, 1);
+        measure_bytes("scatter", scatter, bytes, 1);
+        measure_bytes("reduce-scatter", reduce_scatter, bytes, 1);
+    }
 }

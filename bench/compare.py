@@ -9,13 +9,17 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
 
 import plot
 
-USUAL_SUITES = ["messages", "collectives", "structured", "windows", "crowded", "start"]
+USUAL_SUITES = ["messages", "collectives", "patterns", "structured", "windows", "threads", "crowded", "noisy", "twins",
+                "start"]
+SUITES_ON_ALL_CORES = ["collectives", "noisy", "twins", "hosts", "start"]
 CROWDING = 4
 
 
@@ -36,13 +40,31 @@ def output_of(command: list[str]) -> str:
 
 def build(mpi: Mpi) -> None:
     sources = map(str, sorted(Path(__file__).parent.glob("*.c")))
-    output_of([*shlex.split(mpi.mpicc), "-O2", "-w", *sources, "-o", str(mpi.program)])
+    output_of([*shlex.split(mpi.mpicc), "-O2", "-w", "-pthread", *sources, "-o", str(mpi.program)])
+
+
+@contextmanager
+def other_work(suite: str, job: list[str]) -> Iterator[None]:
+    """Runs what a suite shares the CPUs with: a busy loop on each, or a second copy of the job."""
+    loops = [subprocess.Popen(["taskset", "-c", str(cpu), "sh", "-c", "while :; do :; done"])
+             for cpu in os.sched_getaffinity(0) if suite == "noisy"]
+    twin = subprocess.Popen(job, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) if suite == "twins" else None
+    try:
+        yield
+    finally:
+        for loop in loops:
+            loop.kill()
+            loop.wait()
+        if twin:
+            twin.wait()
 
 
 def run(mpi: Mpi, suite: str, cores: int, milliseconds: float) -> dict[str, float]:
-    ranks = {"collectives": cores, "start": cores, "crowded": CROWDING * cores}.get(suite, 2)
+    ranks = cores if suite in SUITES_ON_ALL_CORES else {"crowded": CROWDING * cores, "threads": 1}.get(suite, 2)
+    job = [*shlex.split(mpi.mpiexec), "-n", str(ranks), str(mpi.program), suite, str(milliseconds)]
     start = time.perf_counter()
-    output = output_of([*shlex.split(mpi.mpiexec), "-n", str(ranks), str(mpi.program), suite, str(milliseconds)])
+    with other_work(suite, job):
+        output = output_of(job)
     if suite == "start":
         return {"start and finish": (time.perf_counter() - start) * 1e6}
     return {name: float(value) for name, value in (line.split("\t") for line in output.splitlines() if "\t" in line)}
@@ -81,10 +103,10 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="turns for each MPI")
     parser.add_argument("--milliseconds", type=float, default=100, help="time for a row in each turn")
     parser.add_argument("--ranks", type=int, default=max(2, len(os.sched_getaffinity(0))),
-                        help=f"ranks in collectives and start; crowded has {CROWDING} times as many")
+                        help=f"ranks in {', '.join(SUITES_ON_ALL_CORES)}; crowded has {CROWDING} times as many")
     parser.add_argument("--plot", type=Path, help="an SVG file for the ratios")
     parser.add_argument("suites", nargs="*", default=USUAL_SUITES,
-                        help=f"of {', '.join(USUAL_SUITES)}, files, growth, spawn, sweep")
+                        help=f"of {', '.join(USUAL_SUITES)}, hosts, remote, files, growth, spawn, sweep")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         mpis = [Mpi(name, mpicc, mpiexec, Path(folder, f"bench{index}"))

@@ -45,18 +45,45 @@ static int ascending(const void *left, const void *right)
     return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
 }
 
-void measure(const char *name, step_function *step, int size, int operations)
+static double median_seconds(step_function *step, int size)
 {
     long steps = 1;
     double seconds[BATCHES];
-    step(size); /* pays for connections and page faults */
     while ((seconds[0] = time_batch(step, size, steps)) < row_seconds / (2 * BATCHES))
         steps *= 2;
     for (int i = 1; i < BATCHES; i++)
         seconds[i] = time_batch(step, size, steps);
     qsort(seconds, BATCHES, sizeof *seconds, ascending);
+    return seconds[BATCHES / 2] / (double)steps;
+}
+
+static double mean_seconds(step_function *step, int size)
+{
+    enum { STEPS = 32, ROWS = 25 /* so that it spans many time slices */ };
+    double seconds = 0, start = MPI_Wtime();
+    long steps = 0;
+    do {
+        for (int i = 0; i < STEPS; i++, steps++)
+            step(size);
+        seconds = MPI_Wtime() - start;
+        MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    } while (seconds < ROWS * row_seconds);
+    return seconds / (double)steps;
+}
+
+static double (*seconds_of_step)(step_function *step, int size) = median_seconds;
+
+void measure_means(void)
+{
+    seconds_of_step = mean_seconds;
+}
+
+void measure(const char *name, step_function *step, int size, int operations)
+{
+    step(size); /* pays for connections and page faults */
+    double seconds = seconds_of_step(step, size);
     if (rank == 0)
-        printf("%s\t%.4f\n", name, seconds[BATCHES / 2] * 1e6 / (double)steps / operations);
+        printf("%s\t%.4f\n", name, seconds * 1e6 / operations);
 }
 
 void measure_bytes(const char *name, step_function *step, int bytes, int operations)
@@ -90,12 +117,18 @@ static int run_suite(const char *name)
                   {"structured", suite_structured},
                   {"collectives", suite_collectives},
                   {"crowded", suite_crowded},
+                  {"noisy", suite_noisy},
+                  {"twins", suite_twins},
+                  {"hosts", suite_hosts},
+                  {"patterns", suite_patterns},
+                  {"threads", suite_threads},
+                  {"remote", suite_remote},
                   {"files", suite_files},
                   {"spawn", suite_spawn},
                   {"windows", suite_windows},
                   {NULL, NULL}};
-    for (int i = 0; ranks > 1 && suites[i].name; i++)
-        if (strcmp(name, suites[i].name) == 0) {
+    for (int i = 0; suites[i].name; i++)
+        if (strcmp(name, suites[i].name) == 0 && (ranks > 1 || suites[i].run == suite_threads)) {
             outgoing = new_buffer();
             incoming = new_buffer();
             suites[i].run();
@@ -103,20 +136,22 @@ static int run_suite(const char *name)
             free(incoming);
             return 0;
         }
-    if (rank == 0)
-        fputs(
-            "usage: mpiexec -n 2 bench messages|sweep|growth|structured|collectives|crowded|files|spawn|windows|start "
-            "[MILLISECONDS [BYTES]]\n",
-            stderr);
+    if (rank == 0) {
+        fputs("usage: mpiexec -n 2 bench start", stderr);
+        for (int i = 0; suites[i].name; i++)
+            fprintf(stderr, "|%s", suites[i].name);
+        fputs(" [MILLISECONDS [BYTES]]
+", stderr);
+    }
     return 2;
 }
 
 int main(int argc, char **argv)
 {
-    MPI_Init(&argc, &argv);
+    const char *suite = argc > 1 ? argv[1] : "";
+    MPI_Init_thread(&argc, &argv, strcmp(suite, "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &(int){0});
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    const char *suite = argc > 1 ? argv[1] : "";
     row_seconds = (argc > 2 ? strtod(argv[2], NULL) : 100) / 1000;
     buffer_bytes = argc > 3 && strcmp(suite, "sweep") == 0 ? (int)strtol(argv[3], NULL, 10) : 16 * MIB;
     /* Start-up is timed from outside. */

@@ -3,7 +3,7 @@
 
 enum { MOST_IN_FLIGHT = 64 };
 
-static void ping_pong(int bytes)
+void ping_pong(int bytes)
 {
     for (int sender = 0; rank < 2 && sender < 2; sender++)
         if (rank == sender) {
@@ -41,9 +41,8 @@ static void stream(int bytes)
     }
 }
 
-void halo(int bytes)
+void halo_start(int bytes, MPI_Request requests[4])
 {
-    MPI_Request requests[4];
     int neighbours[2] = {(rank + 1) % ranks, (rank + ranks - 1) % ranks};
     for (int side = 0; side < 2; side++)
         MPI_Irecv(incoming + side * bytes, bytes, MPI_BYTE, neighbours[1 - side], side, MPI_COMM_WORLD,
@@ -52,8 +51,19 @@ void halo(int bytes)
     for (int side = 0; side < 2; side++)
         MPI_Isend(outgoing + side * bytes, bytes, MPI_BYTE, neighbours[side], side, MPI_COMM_WORLD,
                   &requests[2 + side]);
+}
+
+void halo_finish(int bytes, MPI_Request requests[4])
+{
     MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
     consume(incoming, 2 * bytes);
+}
+
+void halo(int bytes)
+{
+    MPI_Request requests[4];
+    halo_start(bytes, requests);
+    halo_finish(bytes, requests);
 }
 
 void suite_messages(void)

@@ -122,19 +122,38 @@ static void rows(const char *flavour)
     MPI_Win_free(&win);
 }
 
-void suite_windows(void)
+static void run_with_partner(void (*run)(void))
 {
     MPI_Group all;
-    char *memory;
     MPI_Comm_group(MPI_COMM_WORLD, &all);
     MPI_Group_incl(all, 1, (int[]){rank == 0}, &partner);
     MPI_Type_vector(COLUMN_ROWS, 1, 130, MPI_DOUBLE, &column);
     MPI_Type_commit(&column);
-    MPI_Win_allocate(buffer_bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &win);
-    rows("allocated");
-    MPI_Win_create(incoming, buffer_bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
-    rows("created");
+    MPI_Win_allocate(buffer_bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &(char *){0}, &win);
+    run();
     MPI_Type_free(&column);
     MPI_Group_free(&partner);
     MPI_Group_free(&all);
+}
+
+static void both_flavours(void)
+{
+    rows("allocated");
+    MPI_Win_create(incoming, buffer_bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    rows("created");
+}
+
+static void between_hosts(void)
+{
+    rows("remote");
+}
+
+void suite_windows(void)
+{
+    run_with_partner(both_flavours);
+}
+
+void suite_remote(void)
+{
+    run_with_partner(between_hosts);
 }

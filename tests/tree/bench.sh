@@ -3,9 +3,9 @@
 set -eu -o pipefail
 
 "$SOURCE/bench/compare.py" --mpi one mpicc mpiexec --rounds 1 --milliseconds 0 --ranks 3 \
-    messages collectives structured crowded files start growth | tee table
+    messages collectives structured crowded files start growth patterns threads noisy twins hosts | tee table
 for row in 'latency 8 B' 'allreduce 8 B' 'column' 'crowded barrier' 'start and finish' 'one of 20000 comm' \
-    'write interleaved'; do
+    'write interleaved' 'halo in allocated' 'two threads' 'noisy halo' 'twin barrier' 'hosts alltoallv'; do
     grep -qE "^\| $row.*\| +[0-9.]+ \|" table
 done
 
