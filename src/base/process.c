@@ -15,6 +15,8 @@
 /* The usual ulimit -s. The actual one is for the program's own arrays, and may be more than the host can map twice. */
 enum { THREAD_STACK_BYTES = 8 << 20 };
 
+struct process_workers process_workers;
+
 sigset_t process_block_signals(void)
 {
     sigset_t all, usual;

@@ -1,6 +1,8 @@
 /* What the library asks of the process that it lives in: threads, limits and the name of its host. */
 #pragma once
 
+#include "base/compiler.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -13,6 +15,12 @@ void process_restore_signals(const sigset_t *usual);
 
 /* Starts a thread that the program's signals never go to, or dies. The name has at most 15 letters. */
 pthread_t process_start_thread(void *(*body)(void *), void *argument, const char *name);
+
+/* The threads that move the data of files, and the tasks that they have yet to finish. It is under the lock. */
+extern HIDDEN struct process_workers {
+    int threads;
+    int64_t tasks;
+} process_workers;
 
 /* A number in /proc/PID/status, such as "Threads:", or -1 if it cannot be read. The pid 0 means this process. */
 int process_status(pid_t pid, const char *label);

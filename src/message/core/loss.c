@@ -98,8 +98,8 @@ static const char *loss_of_all(const struct group *group)
         if (number != job.rank && !(peer && peer->has_left && (why = loss_of_peer(number))))
             return NULL;
     }
-    bool may_send_to_self =
-        why && group->rank != MPI_UNDEFINED && process_status(0, "Threads:") > 1 + transports_thread_count();
+    bool may_send_to_self = why && group->rank != MPI_UNDEFINED &&
+                            process_status(0, "Threads:") > 1 + transports_thread_count() + process_workers.threads;
     return may_send_to_self ? NULL : why;
 }
 

@@ -40,7 +40,8 @@ void wait_report_note_thread_level(int level)
 
 static bool has_other_callers(int waiters)
 {
-    return reporter.may_have_other_callers && process_status(0, "Threads:") != waiters + transports_thread_count();
+    return reporter.may_have_other_callers &&
+           process_status(0, "Threads:") != waiters + transports_thread_count() + process_workers.threads;
 }
 
 static void note_generalized(struct request *request, void *found)
@@ -84,8 +85,8 @@ static int64_t on_asleep(const struct condition *condition, void *subject, int w
     if (!job_has_agent())
         return on_asleep_without_agent(&wait_report);
     bool has_generalized = false;
-    bool is_flushed =
-        list_is_empty(&main_channel.busy_peers) && transports_are_flushed() && !transports_have_loss_to_report();
+    bool is_flushed = list_is_empty(&main_channel.busy_peers) && transports_are_flushed() &&
+                      !transports_have_loss_to_report() && !process_workers.tasks;
     requests_visit_active(note_generalized, &has_generalized);
     wait_report.is_certain = is_flushed && !wait_report_facts.awaits_launcher &&
                              main_channel.next_deadline == INT64_MAX && !wait_report.has_open_port &&
@@ -93,7 +94,7 @@ static int64_t on_asleep(const struct condition *condition, void *subject, int w
     wait_report.signals_sent = activity.signals_sent;
     wait_report.signals_received = received;
     send_report(&wait_report);
-    /* The service thread may send the rest without waking this one. */
+    /* The service thread may send the rest, or a worker finish its tasks, without waking this one. */
     return is_flushed ? NEVER_AGAIN : 2 * waited_ms;
 }
 
