@@ -140,8 +140,7 @@ static int run_suite(const char *name)
         fputs("usage: mpiexec -n 2 bench start", stderr);
         for (int i = 0; suites[i].name; i++)
             fprintf(stderr, "|%s", suites[i].name);
-        fputs(" [MILLISECONDS [BYTES]]
-", stderr);
+        fputs(" [MILLISECONDS [BYTES]]\n", stderr);
     }
     return 2;
 }
