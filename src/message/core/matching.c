@@ -95,6 +95,15 @@ struct unexpected *matching_search_unexpected(const struct envelope *pattern)
     return entry ? CONTAINER_OF(entry - shape, struct unexpected, entries) : NULL;
 }
 
+struct unexpected *matching_next_unexpected(const struct envelope *pattern, const struct unexpected *previous)
+{
+    int shape = shape_of(pattern);
+    index_unexpected(shape);
+    struct index_entry *next = CONTAINER_OF(previous->entries[shape].same.next, struct index_entry, same);
+    bool has_come_round = next == index_oldest(&main_channel.unexpected_indexes[shape], *pattern);
+    return has_come_round ? NULL : CONTAINER_OF(next - shape, struct unexpected, entries);
+}
+
 void matching_remove_unexpected(struct unexpected *unexpected)
 {
     list_remove(&unexpected->link);

@@ -25,6 +25,8 @@ struct request *matching_search_receives(const struct envelope *message);
 void matching_index_receives(void);
 void matching_unindex_receive(struct transfer *transfer);
 struct unexpected *matching_search_unexpected(const struct envelope *pattern);
+/* The next oldest after `previous`, which matches too and is still queued, or null. */
+struct unexpected *matching_next_unexpected(const struct envelope *pattern, const struct unexpected *previous);
 void matching_remove_unexpected(struct unexpected *unexpected);
 void matching_stop(void);
 
