@@ -18,6 +18,9 @@
 /* On small state that every wait touches: keeps it on the same pages. Where ranks share a CPU, each switch between
  * them loses the translations of the pages (row "crowded barrier"). */
 #define HOT_DATA __attribute__((section("hot_data")))
+/* On a function that takes hints from what another thread may be writing. It reads each of them with PEEK. */
+#define UNSYNCHRONIZED __attribute__((no_sanitize("thread"), noinline))
+#define PEEK(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -138,6 +138,12 @@ bool lock_is_wanted(void)
     return atomic_load_explicit(&contenders, memory_order_relaxed) > 0;
 }
 
+bool lock_seems_held(void)
+{
+    return atomic_load_explicit(&lock.biased_inside, memory_order_relaxed) ||
+           atomic_load_explicit(&holder, memory_order_relaxed);
+}
+
 void lock_watch(void (*notify)(void))
 {
     watcher = notify;

@@ -84,6 +84,9 @@ void lock_expect_threads(void);
 /* Whether another thread is waiting to get in. */
 bool lock_is_wanted(void);
 
+/* A hint for a thread that would rather not take the lock than wait for it. */
+bool lock_seems_held(void);
+
 /* While a thread waits inside MPI, others may finish what it waits for. Between these two calls `notify` runs, under
  * the lock, whenever any thread but a lone biased one is about to release it. Calls may overlap. */
 void lock_watch(void (*notify)(void));

@@ -38,21 +38,28 @@ static int add_thread_local_bytes(struct dl_phdr_info *object, size_t size UNUSE
     return 0;
 }
 
-pthread_t process_start_thread(void *(*body)(void *), void *argument, const char *name)
+int process_try_thread(pthread_t *thread, void *(*body)(void *), void *argument, const char *name)
 {
-    pthread_t thread;
     pthread_attr_t attributes;
     size_t stack_bytes = THREAD_STACK_BYTES;
     dl_iterate_phdr(add_thread_local_bytes, &stack_bytes); /* glibc takes static TLS out of the stack */
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, stack_bytes);
     sigset_t usual = process_block_signals();
-    int error = pthread_create(&thread, &attributes, body, argument);
+    int error = pthread_create(thread, &attributes, body, argument);
     process_restore_signals(&usual);
     pthread_attr_destroy(&attributes);
+    if (!error)
+        pthread_setname_np(*thread, name);
+    return error;
+}
+
+pthread_t process_start_thread(void *(*body)(void *), void *argument, const char *name)
+{
+    pthread_t thread;
+    int error = process_try_thread(&thread, body, argument, name);
     if (error)
         die("cannot start the thread %s: %s; its stack also counts against ulimit -v", name, reason_of_start(error));
-    pthread_setname_np(thread, name);
     return thread;
 }
 

@@ -16,6 +16,9 @@ void process_restore_signals(const sigset_t *usual);
 /* Starts a thread that the program's signals never go to, or dies. The name has at most 15 letters. */
 pthread_t process_start_thread(void *(*body)(void *), void *argument, const char *name);
 
+/* The same for a thread that can be done without. Returns 0 or an errno. */
+int process_try_thread(pthread_t *thread, void *(*body)(void *), void *argument, const char *name);
+
 /* The threads that move the data of files, and the tasks that they have yet to finish. It is under the lock. */
 extern HIDDEN struct process_workers {
     int threads;

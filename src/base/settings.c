@@ -24,6 +24,8 @@ const struct setting setting_table[] = {
      NULL},
     {"kernel_copy", SETTING_BOOL, &settings.kernel_copy, "true",
      "Whether large messages within a host may be copied with process_vm_readv.", NULL},
+    {"async_progress", SETTING_BOOL, &settings.async_progress, "true",
+     "Whether a thread goes on with nonblocking sends, receives and collectives while the program computes.", NULL},
     {"unexpected_limit", SETTING_BYTES, &settings.unexpected_limit, "32M",
      "How much a rank holds of messages that it has not received yet, before senders wait.", NULL},
     {"transports", SETTING_SET, &settings.transports, "shm,tcp,fabric",

@@ -17,7 +17,7 @@ struct port_range {
 /* The table in settings.c says what each one means. */
 struct settings {
     int64_t spin_time;
-    bool kernel_copy;
+    bool kernel_copy, async_progress;
     int64_t unexpected_limit;
     unsigned transports;
     char interfaces[SETTING_TEXT_BYTES];

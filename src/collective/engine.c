@@ -151,8 +151,10 @@ static bool advance(struct schedule_run *operation)
 static void resume(struct task *task)
 {
     struct schedule_run *operation = CONTAINER_OF(task, struct schedule_run, task);
-    if (!advance(operation))
+    if (!advance(operation)) {
+        progress_overlap();
         return;
+    }
     pending_collective_end(&operation->pending);
     request_complete(operation->request);
 }
@@ -303,9 +305,10 @@ int engine_launch(struct schedule *schedule, struct comm *comm, struct agreement
     *request = request_create(form == FORM_PERSISTENT ? &persistent_methods : &nonblocking_methods, comm);
     operation->request = *request;
     operation->request->state = operation;
+    operation->task.suits_service = !schedule->op || schedule->op->code != OP_USER;
     if (form == FORM_NONBLOCKING)
         return start(*request);
-    operation->request->phase = REQUEST_INACTIVE;
+    request_deactivate(operation->request);
     return MPI_SUCCESS;
 }
 

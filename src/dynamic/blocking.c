@@ -1,4 +1,4 @@
-/* The caller keeps making progress, since the service thread advances no collectives and runs no user functions. */
+/* The caller keeps making progress, since the service thread runs no user functions. */
 #include "dynamic/blocking.h"
 
 #include "base/lock.h"

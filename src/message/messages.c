@@ -52,11 +52,6 @@ static void on_closed(int number)
     progress_interrupt();
 }
 
-static bool has_backlog(void)
-{
-    return !list_is_empty(&main_channel.busy_peers);
-}
-
 void messages_start(void)
 {
     static const struct transport_client client = {.receive = receiver_on_frame,
@@ -67,8 +62,8 @@ void messages_start(void)
                                                    .deregister_all = deregister_all,
                                                    .lose = loss_record,
                                                    .closed = on_closed,
-                                                   .has_backlog = has_backlog,
-                                                   .flush = sender_flush,
+                                                   .workload = progress_workload,
+                                                   .work = progress_in_service,
                                                    .watch_room = sender_watch_room};
     if (messaging.is_running)
         return;
@@ -114,5 +109,6 @@ void messages_take_leave(void)
         if (main_channel.peers[number] && !peer_is_sending(main_channel.peers[number]))
             link_take_leave(&main_channel.peers[number]->link);
     messages_drain();
+    transports_end_overlap();
     wait_report_awake(); /* for the final counts */
 }

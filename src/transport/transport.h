@@ -36,6 +36,12 @@ void transports_resume(transports_barrier *barrier);
  * A change of 0 only starts the service thread, for a watch of the caller's in the background set. */
 void transports_demand_service(int change);
 
+/* Has the service thread, which this may start, go on with active requests whenever the program neglects them. */
+void transports_overlap(void) COLD;
+
+/* Undoes that, and ends the thread if it has no other duty. Drops the lock for a moment. */
+void transports_end_overlap(void);
+
 /* The peer's place in the host's segment, or -1 if messages to it use another transport. */
 int transports_shm_member(int peer);
 

@@ -42,8 +42,10 @@ void progress_defer(struct task *task)
 static inline bool take_turn(void)
 {
     bool moved = transports_poll();
-    if (!list_is_empty(&main_channel.busy_peers))
+    if (!list_is_empty(&main_channel.busy_peers)) {
+        main_channel.flushes++;
         moved |= sender_flush();
+    }
     if (!list_is_empty(&main_channel.deferred_tasks)) {
         struct task *task = CONTAINER_OF(main_channel.deferred_tasks.next, struct task, link);
         list_remove(&task->link);
@@ -51,6 +53,30 @@ static inline bool take_turn(void)
         moved = true;
     }
     return moved;
+}
+
+UNSYNCHRONIZED struct workload progress_workload(void)
+{
+    return (struct workload){.flushes = PEEK(main_channel.flushes),
+                             .has_requests = PEEK(main_channel.activations) != PEEK(main_channel.completions),
+                             .has_backlog = PEEK(main_channel.busy_peers.next) != &main_channel.busy_peers,
+                             .has_tasks = PEEK(main_channel.deferred_tasks.next) != &main_channel.deferred_tasks,
+                             .has_poller = PEEK(main_channel.poller)};
+}
+
+bool progress_in_service(void)
+{
+    if (sender_flush())
+        return true;
+    LIST_FOR_EACH(link, &main_channel.deferred_tasks) {
+        struct task *task = CONTAINER_OF(link, struct task, link);
+        if (task->suits_service) {
+            list_remove(link);
+            task->run(task);
+            return true;
+        }
+    }
+    return false;
 }
 
 void progress_poll(void)

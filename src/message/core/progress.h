@@ -10,6 +10,7 @@ struct wait_report;
 struct task {
     struct list link;
     void (*run)(struct task *task);
+    bool suits_service; /* it calls no user code and keeps the lock, so the service thread may run it too */
 };
 
 /* Whether progress has something to do besides polling the host's queue. A path that does not go through progress must
@@ -58,6 +59,17 @@ struct wait_observer {
 
 /* Has `task`, which must not be queued already, run once. */
 void progress_defer(struct task *task);
+
+/* For a call that returns with a request still active: has the work go on if the program then computes. */
+static inline void progress_overlap(void)
+{
+    if (unlikely(!atomic_load_explicit(&service_thread.is_reminded, memory_order_relaxed)))
+        transports_overlap();
+}
+
+/* These two are for the service thread; see struct transport_client. */
+struct workload progress_workload(void);
+bool progress_in_service(void);
 
 /* Makes progress once, for a call that must not wait. */
 void progress_poll(void);

@@ -51,7 +51,7 @@ void request_blame(const struct request *request)
 __attribute__((constructor)) static void define_finished_send(void)
 {
     request_activate(&finished_send);
-    finished_send.phase = REQUEST_COMPLETE;
+    request_complete(&finished_send);
     object_predefine(&finished_send.object, OBJECT_REQUEST, abi_handle(FIRST_FREE_SLOT - 1));
 }
 

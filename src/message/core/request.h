@@ -89,12 +89,20 @@ struct request *request_allocate(void);
 /* Makes a request active, with an empty status. */
 static inline void request_activate(struct request *request)
 {
+    main_channel.activations++;
     request->phase = REQUEST_ACTIVE;
     request->cancelled = false;
     request->error = MPI_SUCCESS;
     request->source = MPI_ANY_SOURCE;
     request->tag = MPI_ANY_TAG;
     request->bytes = 0;
+}
+
+/* For an active request that has not been started. */
+static inline void request_deactivate(struct request *request)
+{
+    main_channel.activations--;
+    request->phase = REQUEST_INACTIVE;
 }
 
 /* An active request. `methods` and `comm` may be null. */

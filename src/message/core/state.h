@@ -39,6 +39,7 @@ struct message_channel {
     int readable_rendezvous;
     /* request.c */
     uint64_t completions; /* a wait for one of many requests need not look again until this changes */
+    uint64_t activations; /* less the completions: how many requests are active */
     size_t abandoned;     /* freed by the program while active; MPI_Finalize waits for them */
     /* progress.c */
     struct list deferred_tasks, followers;
@@ -46,6 +47,7 @@ struct message_channel {
     bool poller_sleeps;
     int64_t next_deadline; /* of the conditions that were looked at since the sleep was announced, or INT64_MAX */
     unsigned failed_tests_to_skip;
+    unsigned flushes; /* shows the service thread that the program is sending */
 };
 
 struct active_message;

@@ -320,10 +320,13 @@ int start_requests(int count, MPI_Request *handles)
         request_activate(request);
         int error = request->methods->start(request);
         if (unlikely(error)) {
+            if (request->phase == REQUEST_ACTIVE)
+                request_deactivate(request);
             request->phase = REQUEST_INACTIVE;
             request_blame(request);
             return error;
         }
+        progress_overlap();
     }
     return MPI_SUCCESS;
 }

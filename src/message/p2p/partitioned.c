@@ -226,9 +226,9 @@ static int create(struct partitioned description, const struct request_methods *
                     description.partitions, description.count);
     struct partitioned *whole = duplicate(&description, 1, sizeof description);
     *request = whole->request = request_create(methods, comm);
-    whole->request->phase = REQUEST_INACTIVE;
+    request_deactivate(whole->request);
     whole->request->state = whole;
-    whole->post_receives.run = post_receives;
+    whole->post_receives = (struct task){.run = post_receives, .suits_service = true};
     object_retain(&whole->type->object);
     return MPI_SUCCESS;
 }
@@ -324,6 +324,7 @@ static int mark_ready(struct request *request, int partition)
     struct partitioned *whole = request->state;
     whole->passed[partition] = true;
     send_partition(whole, partition);
+    progress_overlap();
     return MPI_SUCCESS;
 }
 

@@ -16,7 +16,7 @@ int receive_through_request(void *buffer, int64_t count, struct datatype *type, 
                             MPI_Status *status)
 {
     struct request *request;
-    receive_nonblocking(buffer, count, type, source, tag, comm, &request);
+    receive_begin(buffer, count, type, source, tag, comm, &request);
     return request_finish(request, status);
 }
 
@@ -38,7 +38,7 @@ void receive_persistent(void *buffer, int64_t count, struct datatype *type, int 
     static const struct request_methods plain = {.start = restart}, from_nobody = {.start = restart_from_nobody};
     *request = request_create(source == MPI_PROC_NULL ? &from_nobody : &plain, comm);
     receiver_prepare(*request, receive_pattern(comm, source, tag), buffer, type, count * type->size);
-    (*request)->phase = REQUEST_INACTIVE;
+    request_deactivate(*request);
 }
 
 struct probe_query {
@@ -125,6 +125,8 @@ int probed_receive_nonblocking(void *buffer, int64_t count, struct datatype *typ
     }
     receiver_prepare(*request, message->unexpected->envelope, buffer, type, count * type->size);
     receiver_take(*request, message->unexpected);
+    if ((*request)->phase == REQUEST_ACTIVE)
+        progress_overlap();
     message->unexpected = NULL;
     object_take_back(&message->object);
     return MPI_SUCCESS;

@@ -12,8 +12,8 @@ static inline struct envelope receive_pattern(const struct comm *comm, int sourc
 
 void receive_from_nobody(struct request *request);
 
-static inline ALWAYS_INLINE void receive_nonblocking(void *buffer, int64_t count, struct datatype *type, int source,
-                                                     int tag, struct comm *comm, struct request **request)
+static inline ALWAYS_INLINE void receive_begin(void *buffer, int64_t count, struct datatype *type, int source, int tag,
+                                               struct comm *comm, struct request **request)
 {
     *request = request_create(NULL, comm);
     if (unlikely(source == MPI_PROC_NULL)) {
@@ -22,6 +22,13 @@ static inline ALWAYS_INLINE void receive_nonblocking(void *buffer, int64_t count
     }
     receiver_prepare(*request, receive_pattern(comm, source, tag), buffer, type, count * type->size);
     receiver_start(*request);
+}
+
+static inline ALWAYS_INLINE void receive_nonblocking(void *buffer, int64_t count, struct datatype *type, int source,
+                                                     int tag, struct comm *comm, struct request **request)
+{
+    receive_begin(buffer, count, type, source, tag, comm, request);
+    progress_overlap();
 }
 
 void receive_persistent(void *buffer, int64_t count, struct datatype *type, int source, int tag, struct comm *comm,

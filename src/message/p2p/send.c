@@ -56,6 +56,7 @@ static int send_buffered(const void *buffer, int64_t count, struct datatype *typ
 {
     if (dest == MPI_PROC_NULL)
         return MPI_SUCCESS;
+    progress_overlap();
     return buffered_send(comm, destination(comm, dest), send_envelope(comm, tag), buffer, type, count * type->size);
 }
 
@@ -72,6 +73,8 @@ void send_nudge(const struct request *request)
 {
     if (request->transfer.stage == SEND_QUEUED)
         progress_poll();
+    if (request->phase == REQUEST_ACTIVE)
+        progress_overlap();
 }
 
 int send_nonblocking(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm,
@@ -121,5 +124,5 @@ void send_persistent(const void *buffer, int64_t count, struct datatype *type, i
                        flags_of(mode));
         apply_checking(*request, type);
     }
-    (*request)->phase = REQUEST_INACTIVE;
+    request_deactivate(*request);
 }

@@ -63,7 +63,8 @@ int request_wrap(MPI_Request *handle, request_watcher *watcher, void *state)
         return MPI_SUCCESS;
     }
     struct request *outer = request_create(inner->phase == REQUEST_INACTIVE ? &persistent : &once, inner->comm);
-    outer->phase = inner->phase;
+    if (inner->phase == REQUEST_INACTIVE)
+        request_deactivate(outer);
     outer->state = inner->wrapping =
         duplicate(&(struct wrapping){outer, inner, watcher, state}, 1, sizeof(struct wrapping));
     inner->on_complete = on_inner_complete;

@@ -67,6 +67,12 @@ struct link {
 /* The payload is valid until it returns. It may send, but not poll. */
 typedef void frame_receiver(int peer, const struct frame_header *header, const void *payload, size_t length);
 
+/* What the layer above has to do. Without the lock, these are only hints. */
+struct workload {
+    unsigned flushes; /* by the program's threads */
+    bool has_requests, has_backlog, has_tasks, has_poller;
+};
+
 /* The layer above. The service thread calls these too, under the lock. */
 struct transport_client {
     frame_receiver *receive;
@@ -82,8 +88,9 @@ struct transport_client {
     void (*lose)(int peer, const char *why);
     /* A connection has ended in good order. */
     void (*closed)(int peer);
-    bool (*has_backlog)(void);
-    bool (*flush)(void);
+    struct workload (*workload)(void);
+    /* The service thread's part of a turn of progress. Says whether anything happened. */
+    bool (*work)(void);
     bool (*watch_room)(void);
 };
 

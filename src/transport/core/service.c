@@ -5,8 +5,10 @@
 #include "base/diagnostic.h"
 #include "base/lock.h"
 #include "base/process.h"
+#include "job/job.h"
 #include "net/events.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -14,8 +16,13 @@
 enum {
     NAP = 500 * MICROSECOND, /* a wake-up costs about one percent of this */
     LONG_NAP = 8 * NAP,
-    NAPS_BETWEEN_LOOKS = 200 /* then it asks whether it is needed at all */
+    /* After so many it asks whether it is needed at all: beside a program that makes progress but starts no nonblocking
+     * operation, and beside one that computes or sleeps. */
+    NAPS_BETWEEN_LOOKS = 200,
+    QUIET_NAPS_BETWEEN_LOOKS = 12
 };
+
+#define THREAD_NAME "tutti-service"
 
 struct service service_thread = {.wakeup = -1, .timers = LIST_EMPTY(service_thread.timers)};
 
@@ -75,16 +82,11 @@ static bool ring_timers(void)
     return rang;
 }
 
-static unsigned program_turns(void)
+static int64_t next_nap(bool is_first)
 {
-    return atomic_load_explicit(&service_thread.program_turns, memory_order_relaxed);
-}
-
-static int64_t next_nap(int naps)
-{
-    if (naps > 0 && service_thread.may_relax &&
+    if (!is_first && !service_thread.is_strict &&
         atomic_exchange(&service_thread.poll_rate, POLL_RATE_RELAXED) != POLL_RATE_URGED)
-        return LONG_NAP;
+        return service_thread.long_nap;
     service_thread.poll_rate = POLL_RATE_NORMAL;
     return NAP;
 }
@@ -92,12 +94,12 @@ static int64_t next_nap(int naps)
 /* Runs without the lock, and returns when there is something to do under it. */
 static void rest(enum async_progress how, int64_t due)
 {
-    for (int naps = 0; naps < NAPS_BETWEEN_LOOKS; naps++, how = ASYNC_PROGRESS_SOON) {
-        unsigned turns = program_turns();
+    struct service_glance seen = service_thread.client->glance();
+    for (unsigned naps = 0, quiet_naps = 0;; naps++, how = ASYNC_PROGRESS_SOON) {
         struct pollfd waits[] = {
             {background.descriptor, POLLIN, 0}, {service_thread.wakeup, POLLIN, 0}, {foreground.descriptor, POLLIN, 0}};
-        int64_t limit =
-            max64(0, min64(due - clock_nanoseconds(), how == ASYNC_PROGRESS_SOON ? next_nap(naps) : 3600 * SECOND));
+        int64_t nap = how == ASYNC_PROGRESS_SOON ? next_nap(naps == 0) : 3600 * SECOND;
+        int64_t limit = max64(0, min64(due - clock_nanoseconds(), nap));
         ppoll(waits, how == ASYNC_PROGRESS_ARMED ? 3 : 2, &(struct timespec){limit / SECOND, limit % SECOND}, NULL);
         eventfd_t wakeups;
         if (waits[1].revents)
@@ -105,46 +107,92 @@ static void rest(enum async_progress how, int64_t due)
         if (waits[0].revents || service_thread.is_stopping || service_thread.timers_changed ||
             clock_nanoseconds() >= due)
             return;
-        if (!waits[1].revents && program_turns() == turns)
+        unsigned progress = seen.progress;
+        seen = service_thread.client->glance();
+        bool is_neglected = !waits[1].revents && seen.progress == progress;
+        quiet_naps = is_neglected && !seen.is_in_mpi ? quiet_naps + 1 : 0;
+        if ((is_neglected && seen.has_work) || (quiet_naps && waits[2].revents) ||
+            quiet_naps == QUIET_NAPS_BETWEEN_LOOKS)
+            return;
+        if ((naps + 1) % NAPS_BETWEEN_LOOKS == 0 && !atomic_exchange(&service_thread.is_reminded, false))
             return;
     }
 }
 
+/* This thread reads and writes the program's buffers. A fault whose signal is blocked would bypass every handler. */
+static void accept_faults(void)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigaddset(&signals, faults[i]);
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+}
+
 static void *serve(void *unused UNUSED)
 {
+    accept_faults();
     int64_t due = INT64_MAX;
-    for (enum async_progress how = ASYNC_PROGRESS_UNNEEDED;;) {
+    bool has_taken_lock = false;
+    for (enum async_progress how = ASYNC_PROGRESS_UNNEEDED;; has_taken_lock = true) {
         rest(how, due);
         if (service_thread.is_stopping)
             return NULL;
+        if (!has_taken_lock)
+            lock_expect_threads();
         lock_acquire();
+        /* What it does in this turn need not wake it afterwards. */
+        service_thread.mode = ASYNC_PROGRESS_SOON;
+        service_thread.poll_rate = POLL_RATE_NORMAL;
         bool acted = events_dispatch(&background);
         acted |= ring_timers();
-        how = service_thread.mode = service_thread.make_progress();
+        how = service_thread.mode = service_thread.client->make_progress();
         service_thread.has_idled = how == ASYNC_PROGRESS_IDLE && !acted;
-        service_thread.timers_changed = false;
+        service_thread.timers_changed = service_thread.is_reminded = false;
         due = next_due();
         lock_release();
     }
 }
 
-void service_start(enum async_progress (*make_progress)(void))
+static void prepare(const struct service_client *client)
 {
-    if (service_thread.is_running)
-        return;
     if (service_thread.wakeup < 0) {
         events_open(&background);
         service_thread.wakeup =
             or_die(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create a descriptor for the service thread");
     }
-    service_thread.make_progress = make_progress;
-    service_thread.is_running = true;
+    service_thread.client = client;
     service_thread.mode = ASYNC_PROGRESS_UNNEEDED;
+    /* However many ranks share a CPU, their threads together take the same small part of it. */
+    service_thread.long_nap =
+        LONG_NAP * (job.oversubscribed ? max64(1, job.local_size / sysconf(_SC_NPROCESSORS_ONLN)) : 1);
     service_thread.timers_changed = !list_is_empty(&service_thread.timers);
     if (service_thread.timers_changed)
         eventfd_write(service_thread.wakeup, 1);
+}
+
+void service_start(const struct service_client *client)
+{
+    if (service_thread.is_running)
+        return;
+    prepare(client);
     lock_expect_threads();
-    service_thread.thread = process_start_thread(serve, NULL, "tutti-service");
+    service_thread.is_running = true;
+    service_thread.thread = process_start_thread(serve, NULL, THREAD_NAME);
+}
+
+bool service_try_start(const struct service_client *client)
+{
+    int spare[2];
+    if (service_thread.is_running || pipe2(spare, O_CLOEXEC) != 0)
+        return service_thread.is_running;
+    close(spare[0]);
+    close(spare[1]);
+    prepare(client);
+    if (process_status(0, "Threads:") == 1) /* With more it takes milliseconds, and is left to the new thread. */
+        lock_expect_threads();
+    return service_thread.is_running = process_try_thread(&service_thread.thread, serve, NULL, THREAD_NAME) == 0;
 }
 
 bool service_has_idled(void)

@@ -21,23 +21,41 @@ enum async_progress {
     ASYNC_PROGRESS_IDLE      /* the same, and it has had nothing to do */
 };
 
+/* What can be told without the lock. */
+struct service_glance {
+    unsigned progress; /* changes while the program makes progress */
+    bool is_in_mpi;    /* a thread of the program is inside a call, and awake */
+    bool has_work;     /* there is something for the service thread to do, unless the program does it */
+};
+
+struct service_client {
+    struct service_glance (*glance)(void);
+    enum async_progress (*make_progress)(void); /* runs under the lock */
+};
+
 struct service {
+    /* The program has started nonblocking operations lately, and the thread knows. */
+    atomic_bool is_reminded;
     atomic_uint program_turns; /* the program's turns of progress, which the thread reads without the lock */
-    atomic_bool may_relax;     /* while the program is active, the thread naps for longer, until service_urge */
+    atomic_bool is_strict;     /* if not, the thread naps for longer while the program is active, until service_urge */
     atomic_bool is_stopping, timers_changed;
     _Atomic enum { POLL_RATE_NORMAL, POLL_RATE_URGED, POLL_RATE_RELAXED } poll_rate;
     bool is_running, has_idled;
     pthread_t thread;
     int wakeup; /* an eventfd; -1 while the background set is closed */
-    enum async_progress (*make_progress)(void);
+    const struct service_client *client;
+    int64_t long_nap;
     enum async_progress mode;
     struct list timers; /* the earliest first; they belong to their setters, and outlast the thread */
 };
 
 extern HIDDEN struct service service_thread;
 
-/* Does nothing if the thread runs. `make_progress` runs under the lock. */
-void service_start(enum async_progress (*make_progress)(void));
+/* Does nothing if the thread runs. */
+void service_start(const struct service_client *client);
+
+/* The same, but returns false rather than die if the process has no room for the thread. */
+bool service_try_start(const struct service_client *client);
 
 /* Whether the caller is the service thread, and has found nothing to do beside a sleeper. */
 bool service_has_idled(void);
@@ -46,7 +64,7 @@ bool service_has_idled(void);
 void service_stop(void);
 void service_close(void);
 
-/* Has the thread call `async_progress` once the program has made no progress for a moment. */
+/* Has the thread call `make_progress` once the program has made no progress for a moment. */
 void service_attend(void);
 
 /* service_attend for what the program leaves unsent. */
