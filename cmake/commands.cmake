@@ -12,6 +12,7 @@ target_link_libraries(launcher PUBLIC common PkgConfig::libevent ${CMAKE_DL_LIBS
 add_executable(mpiexec src/launcher/root/main.c)
 target_link_libraries(mpiexec PRIVATE launcher)
 target_link_options(mpiexec PRIVATE "LINKER:--export-dynamic-symbol=MPIR_*") # debuggers find these even after strip
+target_link_options(mpiexec PRIVATE -static-libgcc LINKER:-z,now) # 3% of the row "start and finish"
 add_dependencies(mpiexec redirect)
 
 # Every program of a job loads this, whatever its C library. So it names no symbol version, and calls only what its

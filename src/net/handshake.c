@@ -27,6 +27,12 @@ static const struct {
                                  [AWAITS_PROOF] = PART(proof),
                                  [AWAITS_VERDICT] = PART(verdict)};
 
+/* libsodium's own also ends in abort(), but links its start-up code, and with that 170 KB of ciphers. */
+void sodium_misuse(void)
+{
+    abort();
+}
+
 /* The only use of the key. For each role, both ends get the same bytes, which no other connection has. */
 static void derive(const struct handshake *handshake, enum handshake_role role, uint8_t result[static PROOF_BYTES])
 {
