@@ -1,12 +1,18 @@
-/* Epochs. A call that opens one waits until the target agrees, so operations never have to be held back. */
+/* Epochs. An origin never holds operations back: it waits until the target agrees, or after a fence, the target keeps
+ * them until it does. */
 #include "window/epoch.h"
 
 #include "base/memory.h"
+#include "base/settings.h"
 #include "collective/collective.h"
 #include "message/core/backoff.h"
 #include "object/error.h"
 #include "window/passive_lock.h"
 #include "window/remote.h"
+#include "window/serve.h"
+
+/* A fence of more members flushes instead. The counts must fit a byte each, and with one more, a slot. */
+enum { COUNTED_FENCE_MEMBERS = SMALL_FRAME_BYTES - 1 };
 
 static COLD int sync_error(const char *why)
 {
@@ -84,14 +90,55 @@ static int complete_and_barrier(struct win *win, enum form form)
     return error ? error : barrier_error;
 }
 
+static bool all_have_completed(void *win)
+{
+    return ((struct win *)win)->completions_awaited <= 0;
+}
+
+/* One exchange, in place of a flush and a barrier: VERB_COMPLETE follows the operations, and the members add up how
+ * many of those each must wait for. They add up their counts of fences too, which shows if only some have passed one.
+ */
+static int count_completions(struct win *win)
+{
+    int size = win->comm->size, error = remote_drain(win, ANY);
+    uint8_t marks[COUNTED_FENCE_MEMBERS + 1] = {0}, sums[COUNTED_FENCE_MEMBERS + 1];
+    marks[size] = win->fences;
+    remote_mark_busy_ranks(win, marks);
+    atomic_thread_fence(memory_order_seq_cst);
+    if (error || (error = collective_allreduce(marks, sums, size + 1, datatype_named(MPI_UINT8_T), op_named(MPI_SUM),
+                                               win->comm, FORM_BLOCKING, NULL)))
+        return error;
+    if (sums[size] != (uint8_t)(size * win->fences))
+        return sync_error("only some members gave MPI_MODE_NOPRECEDE to an earlier MPI_Win_fence, or only some had "
+                          "operations before it; give it on all members, and only where no operation precedes");
+    win->completions_awaited += sums[win->comm->rank];
+    for (int rank = 0; rank < size && !error; rank++)
+        error = marks[rank] ? remote_hand_over(win, rank) : MPI_SUCCESS;
+    return error || (error = window_wait(win, all_have_completed, win)) ? error : complete(win, ANY, false);
+}
+
+/* Only replies tell of what a dynamic window has refused. */
+static int close_fence_epoch(struct win *win)
+{
+    if (win->mapping || win->flavor == MPI_WIN_FLAVOR_DYNAMIC || win->comm->size > COUNTED_FENCE_MEMBERS)
+        return complete_and_barrier(win, FORM_BLOCKING);
+    return count_completions(win);
+}
+
 int epoch_fence(int assertion, struct win *win)
 {
     int error = check_assertion(assertion, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED);
     if (error || (error = check_no_access(win, false)) || (error = check_no_exposure(win)))
         return error;
+    /* Never two in a row, which bounds how far a member gets ahead. */
+    win->has_passed_fence = assertion & MPI_MODE_NOPRECEDE && !win->has_passed_fence && !win->has_fence_operations &&
+                            !win->mapping && !settings.check;
     win->has_fence_operations = false;
     win->after_fence = !(assertion & MPI_MODE_NOSUCCEED);
-    return complete_and_barrier(win, FORM_BLOCKING);
+    error = win->has_passed_fence ? MPI_SUCCESS : close_fence_epoch(win);
+    if (!win->mapping && error != MPI_ERR_NOT_SAME)
+        window_leave_fence(win);
+    return error;
 }
 
 int epoch_close_all(struct win *win)
@@ -99,6 +146,7 @@ int epoch_close_all(struct win *win)
     int error = check_no_access(win, false);
     if (error || (error = check_no_exposure(win)) || (error = leave_fence(win)))
         return error;
+    remote_confirm_unlocks(win);
     return complete_and_barrier(win, FORM_INTERNAL);
 }
 
@@ -157,37 +205,25 @@ int epoch_start(struct group *group, int assertion, struct win *win)
     return error;
 }
 
-static bool messages_have_left(void *subject)
-{
-    const struct win *win = subject;
-    for (int i = 0; i < win->started_count; i++)
-        if (am_is_queued(window_peer(win, win->started_ranks[i])))
-            return false;
-    return true;
-}
-
 /* VERB_COMPLETE arrives after the epoch's operations, so they need no acknowledgement. */
 int epoch_complete(struct win *win)
 {
     if (!win->has_started)
         return sync_error("no epoch of MPI_Win_start is open");
-    int error = complete(win, ANY, win->flavor == MPI_WIN_FLAVOR_DYNAMIC);
+    int error =
+        win->flavor == MPI_WIN_FLAVOR_DYNAMIC || win->mapping ? complete(win, ANY, true) : remote_drain(win, ANY);
     for (int i = 0; i < win->started_count; i++) {
         win->targets[win->started_ranks[i]].access = ACCESS_NONE;
-        win->targets[win->started_ranks[i]].is_dirty = false;
         window_send(win, win->started_ranks[i], VERB_COMPLETE, NULL, 0);
     }
-    if (!error)
-        error = window_wait(win, messages_have_left, win);
+    for (int i = 0; i < win->started_count && !error; i++)
+        error = remote_hand_over(win, win->started_ranks[i]);
+    if (!error && !win->mapping)
+        error = complete(win, ANY, false);
     free(win->started_ranks);
     win->started_ranks = NULL;
     win->has_started = false;
     return error;
-}
-
-static bool all_have_completed(void *win)
-{
-    return ((struct win *)win)->completions_awaited <= 0;
 }
 
 int epoch_wait(struct win *win, int *flag)
@@ -234,11 +270,12 @@ int epoch_unlock(int rank, struct win *win)
     int error = rank == MPI_PROC_NULL ? MPI_SUCCESS : check_locked(win, rank, true);
     if (error || rank == MPI_PROC_NULL)
         return error;
+    error = win->mapping ? MPI_SUCCESS : remote_drain(win, rank);
     win->targets[rank].access = ACCESS_NONE;
     win->lock_count--;
     if (win->targets[rank].lock != LOCK_NONE)
         passive_unlock(win, rank);
-    return complete(win, rank, true);
+    return error ? error : complete(win, rank, true);
 }
 
 /* The program may load and store as soon as this returns, so memory that is directly accessible is locked now. */
@@ -258,9 +295,10 @@ int epoch_unlock_all(struct win *win)
 {
     if (!win->is_locked_all)
         return sync_error("no epoch of MPI_Win_lock_all is open");
+    int error = remote_drain(win, ANY);
     win->is_locked_all = false;
     passive_unlock_all(win);
-    return complete(win, ANY, true);
+    return error ? error : complete(win, ANY, true);
 }
 
 int epoch_flush(int rank, struct win *win, bool at_target)

@@ -4,6 +4,7 @@
 #include "base/copy.h"
 #include "datatype/predefined.h"
 #include "object/error.h"
+#include "window/bulk.h"
 #include "window/epoch.h"
 #include "window/mapping.h"
 #include "window/remote.h"
@@ -83,7 +84,8 @@ static inline ALWAYS_INLINE void operate_directly(struct win *win, const struct 
 
 static NOINLINE int operate_remotely(struct win *win, struct operation operation, struct request **request)
 {
-    struct request *pending = request && operation.action.fetches ? request_create_for(&win->object) : NULL;
+    bool lasts = request && (operation.action.fetches || bulk_suits(win, &operation));
+    struct request *pending = lasts ? request_create_for(&win->object) : NULL;
     int error = remote_operate(win, &operation, pending);
     if (pending && error)
         request_free(pending);

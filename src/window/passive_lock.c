@@ -198,7 +198,7 @@ void passive_unlock(struct win *win, int rank)
 {
     win->targets[rank].lock = LOCK_NONE;
     if (!win->mapping)
-        remote_ask(win, rank, VERB_UNLOCK);
+        remote_unlock(win, rank);
     else if (unlikely(!try_unlock(guard_of(win, rank))))
         leave_queue(win, guard_of(win, rank));
 }

@@ -8,6 +8,6 @@ int passive_lock(struct win *win, int rank, bool exclusive);
 /* Shares the lock of every target of a mapped window. */
 int passive_lock_all(struct win *win);
 
-/* Also withdraws a request. On a window that is not mapped, the lock is free once remote_complete has returned. */
+/* Also withdraws a request. */
 void passive_unlock(struct win *win, int rank);
 void passive_unlock_all(struct win *win);

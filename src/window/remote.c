@@ -4,15 +4,17 @@
 #include "base/memory.h"
 #include "message/core/loss.h"
 #include "object/error.h"
+#include "window/bulk.h"
 
-/* Bounds the replies that one target may have to buffer for this origin. Bench row: "created get 1 MiB". */
+/* Bounds the replies and early requests that a target may have to keep for one origin. Bench row: "created get 1 MiB".
+ */
 enum { AWAITED_BYTES_LIMIT = 1 << 20, REPLY_OVERHEAD = 128 };
 
 struct reply {
     struct list link;
     void *base;
     struct datatype *type; /* retained; null for an empty reply */
-    int64_t offset, bytes;
+    int64_t offset, bytes, charge;
     struct request *request;
 };
 
@@ -67,17 +69,21 @@ static void expect(struct win *win, int rank, struct reply reply)
         object_retain(&reply.type->object);
     if (reply.request)
         reply.request = tie_to_peer(reply.request, peer_get(window_peer(win, rank)));
-    list_append(&target->awaited, duplicate(&reply, 1, sizeof reply));
-    target->awaited_bytes += reply.bytes + REPLY_OVERHEAD;
+    reply.charge = reply.bytes + REPLY_OVERHEAD + target->unanswered_bytes;
+    struct reply *kept = allocate(1, sizeof reply);
+    *kept = reply;
+    list_append(&target->awaited, &kept->link);
+    target->awaited_bytes += reply.charge;
+    target->unanswered_bytes = 0;
     target->replies_asked++;
-    target->is_dirty = false;
+    target->is_dirty = target->has_unlocked = false;
     mark_busy(win, rank);
 }
 
 static void drop(struct target *target, struct reply *reply)
 {
     list_remove(&reply->link);
-    target->awaited_bytes -= reply->bytes + REPLY_OVERHEAD;
+    target->awaited_bytes -= reply->charge;
     target->replies_come++;
     if (reply->type)
         object_release(&reply->type->object);
@@ -107,10 +113,84 @@ void remote_forget_replies(struct target *target)
     target->refusal = NULL;
 }
 
-void remote_ask(struct win *win, int rank, enum verb verb)
+static void ask(struct win *win, int rank, enum verb verb)
 {
+    window_send(win, rank, verb | WANTS_REPLY, NULL, 0);
     expect(win, rank, (struct reply){0});
-    window_send(win, rank, verb, NULL, 0);
+}
+
+void remote_unlock(struct win *win, int rank)
+{
+    win->targets[rank].has_unlocked = true;
+    if (win->targets[rank].is_dirty)
+        ask(win, rank, VERB_UNLOCK);
+    else
+        window_send(win, rank, VERB_UNLOCK, NULL, 0);
+}
+
+void remote_confirm_unlocks(struct win *win)
+{
+    for (int rank = 0; rank < win->comm->size; rank++)
+        if (win->targets[rank].has_unlocked)
+            ask(win, rank, VERB_FLUSH);
+}
+
+/* Between two members, the fence's own message follows at once. */
+void remote_mark_busy_ranks(struct win *win, uint8_t *marks)
+{
+    for (int i = 0; i < win->busy_count; i++) {
+        int rank = win->busy_ranks[i];
+        marks[rank] = win->targets[rank].is_dirty || !list_is_empty(&win->targets[rank].awaited);
+        if (marks[rank])
+            window_send_ahead(win, rank, VERB_COMPLETE, NULL, 0, win->comm->size == 2);
+    }
+}
+
+static bool has_left(void *peer)
+{
+    return !am_is_queued(*(int *)peer);
+}
+
+int remote_hand_over(struct win *win, int rank)
+{
+    int peer = window_peer(win, rank);
+    win->targets[rank].is_dirty = false;
+    win->targets[rank].unanswered_bytes = 0;
+    return has_left(&peer) ? MPI_SUCCESS : window_wait(win, has_left, &peer);
+}
+
+struct drain_wait {
+    const struct target *target;
+    uint64_t drains;
+};
+
+static bool has_drained(void *subject)
+{
+    const struct drain_wait *wait = subject;
+    return wait->target->drains >= wait->drains;
+}
+
+static inline int drain(struct win *win, int rank)
+{
+    struct target *target = &win->targets[rank];
+    if (likely(!target->transfers))
+        return MPI_SUCCESS;
+    target->awaited_drain = target->drains + 1;
+    return window_wait(win, has_drained, &(struct drain_wait){target, target->awaited_drain});
+}
+
+/* From the end: another thread that tidies the list meanwhile moves ranks only toward its start. */
+static int for_busy_ranks(struct win *win, int (*wait)(struct win *win, int rank))
+{
+    int error = MPI_SUCCESS;
+    for (int i = win->busy_count; i > 0 && !error; i = (int)min64(i - 1, win->busy_count))
+        error = wait(win, win->busy_ranks[i - 1]);
+    return error;
+}
+
+int remote_drain(struct win *win, int rank)
+{
+    return rank == ANY ? for_busy_ranks(win, drain) : drain(win, rank);
 }
 
 /* Other threads may go on asking, so a wait is for the replies asked for so far. */
@@ -128,7 +208,18 @@ static bool have_replies_come(void *subject)
 static int await_replies(struct win *win, int rank)
 {
     struct reply_wait wait = {&win->targets[rank], win->targets[rank].replies_asked};
-    return have_replies_come(&wait) ? MPI_SUCCESS : window_wait(win, have_replies_come, &wait);
+    int error = drain(win, rank);
+    return error || have_replies_come(&wait) ? error : window_wait(win, have_replies_come, &wait);
+}
+
+static void begin_completion(struct win *win, int rank, bool at_target)
+{
+    struct target *target = &win->targets[rank];
+    if (at_target && target->is_dirty)
+        ask(win, rank, VERB_FLUSH);
+    if (target->pieces)
+        target->completes_each = at_target && target->pieces == 1;
+    target->pieces = 0;
 }
 
 static int report_refusal(struct win *win, int rank)
@@ -144,18 +235,14 @@ static int report_refusal(struct win *win, int rank)
 
 static int complete_all(struct win *win, bool at_target)
 {
-    int error = MPI_SUCCESS, kept = 0;
-    for (int i = 0; at_target && i < win->busy_count; i++)
-        if (win->targets[win->busy_ranks[i]].is_dirty)
-            remote_ask(win, win->busy_ranks[i], VERB_FLUSH);
-    /* From the end: another thread that tidies the list meanwhile moves ranks only toward its start. */
-    for (int i = win->busy_count; i > 0 && !error; i = (int)min64(i - 1, win->busy_count))
-        error = await_replies(win, win->busy_ranks[i - 1]);
+    for (int i = 0; i < win->busy_count; i++)
+        begin_completion(win, win->busy_ranks[i], at_target);
+    int error = for_busy_ranks(win, await_replies), kept = 0;
     for (int i = 0; i < win->busy_count; i++) {
         struct target *target = &win->targets[win->busy_ranks[i]];
         int refusal = report_refusal(win, win->busy_ranks[i]);
         error = error ? error : refusal;
-        target->is_busy = target->is_dirty || !list_is_empty(&target->awaited);
+        target->is_busy = target->is_dirty || target->transfers || !list_is_empty(&target->awaited);
         if (target->is_busy)
             win->busy_ranks[kept++] = win->busy_ranks[i];
     }
@@ -167,15 +254,14 @@ int remote_complete(struct win *win, int rank, bool at_target)
 {
     if (rank == ANY)
         return complete_all(win, at_target);
-    if (at_target && win->targets[rank].is_dirty)
-        remote_ask(win, rank, VERB_FLUSH);
+    begin_completion(win, rank, at_target);
     int error = await_replies(win, rank);
     return error ? error : report_refusal(win, rank);
 }
 
 /* Lists the runs of the next `bytes`, as far as there is room, and returns how many bytes they hold. */
 static int64_t list_runs(const struct operation *operation, int64_t offset, int64_t bytes, struct runs *list,
-                         uint32_t *count)
+                         uint16_t *count)
 {
     int64_t listed = 0;
     for (*count = 0; listed < bytes && *count < PIECE_RUNS; ++*count) {
@@ -195,27 +281,39 @@ static int64_t send_piece(struct win *win, const struct operation *operation, in
         struct runs list[AM_PAYLOAD_LIMIT / sizeof(struct runs)];
     } message;
     struct action action = message.piece.action = operation->action;
-    int64_t most = min64(operation->bytes - offset, PIECE_BYTES - PIECE_BYTES % operation->unit);
-    int64_t bytes = list_runs(operation, offset, most, message.list, &message.piece.run_count);
-    if (bytes % operation->unit)
+    int64_t rest = operation->bytes - offset;
+    int64_t bytes = list_runs(operation, offset, min64(rest, PIECE_BYTES), message.list, &message.piece.run_count);
+    if (bytes < rest && bytes % operation->unit)
         bytes = list_runs(operation, offset, bytes - bytes % operation->unit, message.list, &message.piece.run_count);
+    if (message.piece.run_count == 1 && message.list[0].count == 1)
+        message.piece = (struct piece){action, 0, (uint16_t)bytes, message.list[0].at};
     char *data = (char *)(message.list + message.piece.run_count);
     size_t origin_bytes = action_origin_bytes(action, (size_t)bytes);
     if (origin_bytes)
         datatype_pack(operation->origin_type, operation->origin, offset, data, origin_bytes);
 
+    struct target *target = &win->targets[operation->rank];
+    size_t length = (size_t)(data - (char *)&message) + origin_bytes;
+    target->unanswered_bytes += win->has_passed_fence && win->after_fence ? (int64_t)length + REPLY_OVERHEAD : 0;
+    bool confirms = !action.fetches &&
+                    ((target->completes_each && !target->pieces) || target->unanswered_bytes > AWAITED_BYTES_LIMIT / 4);
+    /* An epoch other than that of MPI_Win_lock_all tends to end soon, with a message that this one can travel with. */
+    window_send_ahead(win, operation->rank, VERB_OPERATE | (confirms ? WANTS_REPLY : 0), &message, length,
+                      !win->is_locked_all && !request);
+    target->pieces += target->pieces < 2;
     if (action.fetches) {
         expect(win, operation->rank,
                (struct reply){.base = operation->result,
                               .type = operation->result_type,
                               .offset = offset,
                               .bytes = bytes,
-                              .request = offset + bytes == operation->bytes ? request : NULL});
+                              .request = bytes == rest ? request : NULL});
+    } else if (confirms) {
+        expect(win, operation->rank, (struct reply){0});
     } else {
-        win->targets[operation->rank].is_dirty = true;
+        target->is_dirty = true;
         mark_busy(win, operation->rank);
     }
-    window_send(win, operation->rank, VERB_OPERATE, &message, (size_t)(data - (char *)&message) + origin_bytes);
     return bytes;
 }
 
@@ -245,19 +343,30 @@ static int send_pieces(struct win *win, const struct operation *operation, struc
 static bool is_one_piece(const struct operation *operation)
 {
     static struct runs list[PIECE_RUNS];
-    uint32_t count;
+    uint16_t count;
     return operation->bytes <= PIECE_BYTES &&
            list_runs(operation, 0, operation->bytes, list, &count) == operation->bytes;
 }
 
-/* Only the target knows what is attached, and it checks each piece separately. So that a refused operation writes
- * nothing, a long one is first sent as a dry run without data. */
 int remote_operate(struct win *win, const struct operation *operation, struct request *request)
 {
+    /* Pieces must not overtake bulk transfers, and further transfers must not starve a thread that waits for them. */
+    const struct target *target = &win->targets[operation->rank];
+    bool is_bulk = bulk_suits(win, operation);
+    int error = is_bulk && target->awaited_drain <= target->drains ? MPI_SUCCESS : drain(win, operation->rank);
+    if (error)
+        return error;
+    if (is_bulk) {
+        mark_busy(win, operation->rank);
+        bulk_start(win, operation, request);
+        return MPI_SUCCESS;
+    }
+    /* Only the target knows what is attached, and it checks each piece separately. So that a refused operation writes
+     * nothing, a long one is first sent as a dry run without data. */
     if (win->flavor == MPI_WIN_FLAVOR_DYNAMIC && operation->action.op != OP_NO_OP && !is_one_piece(operation)) {
         struct operation dry_run = *operation;
         dry_run.action = (struct action){.op = OP_NO_OP};
-        int error = send_pieces(win, &dry_run, NULL);
+        error = send_pieces(win, &dry_run, NULL);
         if (error || (error = remote_complete(win, operation->rank, true)))
             return error;
     }

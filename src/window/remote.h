@@ -4,12 +4,24 @@
 #include "window/operation.h"
 #include "window/wire.h"
 
-/* Sends the operation in pieces. Afterwards its origin buffer is free. If it fetches, `request`, unless null, is
- * completed when the last piece has come back. */
+/* Starts a bulk transfer, or sends the operation in pieces, after which its origin buffer is free. `request`, unless
+ * null, is completed with the transfer, or when the last piece has come back. */
 int remote_operate(struct win *win, const struct operation *operation, struct request *request);
 
-/* Sends a message that the target answers with an empty reply. */
-void remote_ask(struct win *win, int rank, enum verb verb);
+/* Waits for the bulk transfers with one rank, or with all for ANY. A message that ends an epoch could overtake them. */
+int remote_drain(struct win *win, int rank);
+
+/* Asks for a reply only if writes need one. */
+void remote_unlock(struct win *win, int rank);
+
+/* Has the next remote_complete confirm the unlocks too. */
+void remote_confirm_unlocks(struct win *win);
+
+/* Sends VERB_COMPLETE to each rank that may not have served all requests yet, and gives it a 1 in `marks`. */
+void remote_mark_busy_ranks(struct win *win, uint8_t *marks);
+
+/* For a rank that has been sent VERB_COMPLETE: waits until that has left. */
+int remote_hand_over(struct win *win, int rank);
 
 /* Waits for the replies from one rank, or from all with ANY. With `at_target`, it first flushes unconfirmed writes. */
 int remote_complete(struct win *win, int rank, bool at_target);

@@ -7,7 +7,9 @@
 #include "base/settings.h"
 #include "datatype/copy.h"
 #include "net/events.h"
+#include "window/bulk.h"
 #include "window/lock_queue.h"
+#include "window/regions.h"
 #include "window/remote.h"
 #include "window/wire.h"
 
@@ -18,6 +20,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+struct early_request {
+    struct list link;
+    struct active_message message;
+    char payload[];
+};
+
 static _Noreturn void malformed(void)
 {
     die_of_frame("a malformed call for a window");
@@ -26,7 +34,13 @@ static _Noreturn void malformed(void)
 /* Stores the first run that is not wholly in the window in `outside`, unless that is already set. */
 static void find_outside(const struct win *win, struct runs runs, struct runs *outside)
 {
-    for (int64_t i = 0, at = runs.at, end; i < runs.count && !outside->length; i++, runs.at = at)
+    int64_t spread, start, end;
+    if (!__builtin_mul_overflow(runs.count - 1, runs.stride, &spread) &&
+        !__builtin_add_overflow(runs.at, min64(spread, 0), &start) &&
+        !__builtin_add_overflow(runs.at, max64(spread, 0), &end) && !__builtin_add_overflow(end, runs.length, &end) &&
+        window_holds(win, start, end))
+        return;
+    for (int64_t i = 0, at = runs.at; i < runs.count && !outside->length; i++, runs.at = at)
         if (__builtin_add_overflow(at, runs.length, &end) || !window_holds(win, at, end) ||
             __builtin_add_overflow(at, runs.stride, &at))
             *outside = runs;
@@ -135,11 +149,12 @@ static void operate(struct win *win, int rank, const char *payload, size_t lengt
     memcpy(&piece, payload, sizeof piece);
     struct action action = piece.action;
     size_t heading = sizeof piece + piece.run_count * sizeof(struct runs);
-    if (piece.run_count < 1 || piece.run_count > PIECE_RUNS || heading > length || action.op >= OP_CODES ||
-        action.operand >= OPERANDS || (action.op < OP_REPLACE && !op_kernel_for_operand(action.op, action.operand)))
+    if (piece.run_count > PIECE_RUNS || heading > length || action.op >= OP_CODES || action.operand >= OPERANDS ||
+        (action.op < OP_REPLACE && !op_kernel_for_operand(action.op, action.operand)))
         malformed();
-    const char *list = payload + sizeof piece;
-    struct runs outside = {0};
+    struct runs only = {piece.at, piece.bytes, 1, 0}, outside = {0};
+    const char *list = piece.run_count ? payload + sizeof piece : (const char *)&only;
+    piece.run_count += !piece.run_count;
     size_t bytes = check_runs(win, list, piece.run_count, &outside);
     if (length != heading + action_origin_bytes(action, bytes))
         malformed();
@@ -150,6 +165,10 @@ static void operate(struct win *win, int rank, const char *payload, size_t lengt
 
     struct runs first = runs_of(list, 0);
     bool is_scattered = piece.run_count > 1 || first.count > 1;
+    if (is_scattered && action.op == OP_REPLACE && !action.fetches && !action.compares) {
+        move_runs(win, list, piece.run_count, (char *)payload + heading, true);
+        return;
+    }
     char *target = is_scattered ? gathered : displace(win->base, first.at);
     if (is_scattered && (action.fetches || (action.op != OP_REPLACE && action.op != OP_NO_OP)))
         move_runs(win, list, piece.run_count, gathered, false);
@@ -162,6 +181,21 @@ static void operate(struct win *win, int rank, const char *payload, size_t lengt
         window_send(win, rank, VERB_REPLY, fetched, bytes);
 }
 
+static void serve_bulk(struct win *win, int rank, enum verb verb, const struct active_message *message)
+{
+    struct bulk bulk;
+    if (message->length != sizeof bulk)
+        malformed();
+    memcpy(&bulk, message->payload, sizeof bulk);
+    if (bulk.bytes < 1)
+        malformed();
+    struct runs outside = {0};
+    find_outside(win, (struct runs){bulk.at, bulk.bytes, 1, 0}, &outside);
+    if (outside.length)
+        refuse(win, rank, (struct action){0}, outside, "");
+    bulk_serve(win, rank, verb, outside.length ? (struct bulk){0} : bulk);
+}
+
 static void serve_lock(struct win *win, int rank, enum verb verb)
 {
     if (!win->lock_queue)
@@ -170,7 +204,6 @@ static void serve_lock(struct win *win, int rank, enum verb verb)
     struct grants grants = {win->granted_ranks, 0};
     if (verb == VERB_UNLOCK) {
         lock_queue_leave(queue, rank, &grants);
-        window_send(win, rank, VERB_REPLY, NULL, 0);
     } else if (verb == VERB_INSIST) {
         lock_queue_insist(queue, rank, clock_nanoseconds(), &grants);
     } else if (lock_queue_has_waiter(queue, rank)) {
@@ -195,11 +228,26 @@ static void on_paused(struct target *target, const struct active_message *messag
         malformed();
 }
 
-static void serve(struct win *win, int rank, enum verb verb, const struct active_message *message)
+static enum verb verb_of(const struct active_message *message)
 {
+    return (enum verb)(message->argument & (WANTS_REPLY - 1));
+}
+
+static void serve(struct win *win, const struct active_message *message)
+{
+    int rank = (int)(message->argument >> 16);
+    enum verb verb = verb_of(message);
     switch (verb) {
     case VERB_OPERATE:
         operate(win, rank, message->payload, message->length);
+        break;
+    case VERB_PUT:
+    case VERB_GET:
+        serve_bulk(win, rank, verb, message);
+        break;
+    case VERB_LANDED:
+        if (!bulk_end(&win->targets[rank]))
+            malformed();
         break;
     case VERB_LOCK_SHARED:
     case VERB_LOCK_EXCLUSIVE:
@@ -213,9 +261,6 @@ static void serve(struct win *win, int rank, enum verb verb, const struct active
     case VERB_GRANTED:
         if (win->targets[rank].lock == LOCK_ASKED)
             win->targets[rank].lock = LOCK_HELD;
-        break;
-    case VERB_FLUSH:
-        window_send(win, rank, VERB_REPLY, NULL, 0);
         break;
     case VERB_POST:
         win->targets[rank].posts++;
@@ -231,10 +276,40 @@ static void serve(struct win *win, int rank, enum verb verb, const struct active
         if (!win->targets[rank].refusal)
             win->targets[rank].refusal = format_text("%.*s", (int)message->length, (const char *)message->payload);
         break;
-    case VERB_WAKE_UP:
+    case VERB_FLUSH:
         break;
     default:
         malformed();
+    }
+    if (message->argument & WANTS_REPLY)
+        window_send(win, rank, VERB_REPLY, NULL, 0);
+}
+
+static bool is_early(const struct win *win, const struct active_message *message)
+{
+    return verb_of(message) < VERB_REPLY && (int8_t)((message->argument >> 8) - win->fences) > 0;
+}
+
+static NOINLINE void keep(struct win *win, const struct active_message *message)
+{
+    struct early_request *early = allocate(1, sizeof *early + message->length);
+    early->message = *message;
+    early->message.payload = early->payload;
+    if (message->length)
+        memcpy(early->payload, message->payload, message->length);
+    list_append(&win->early, &early->link);
+}
+
+void window_leave_fence(struct win *win)
+{
+    win->fences++;
+    LIST_FOR_EACH(link, &win->early) {
+        struct early_request *early = CONTAINER_OF(link, struct early_request, link);
+        if (is_early(win, &early->message))
+            continue;
+        list_remove(link);
+        serve(win, &early->message);
+        free(early);
     }
 }
 
@@ -243,14 +318,16 @@ static void on_message(const struct active_message *message)
 {
     size_t slot = abi_slot((uintptr_t)message->subject);
     struct win *win = slot < object_table.size ? (struct win *)object_table.slots[slot] : NULL;
-    int64_t rank = message->argument >> 8;
-    enum verb verb = message->argument & 0xff;
-    if (verb == VERB_WAKE_UP || peer_get(message->peer)->loss)
+    int64_t rank = message->argument >> 16;
+    if (verb_of(message) == VERB_WAKE_UP || peer_get(message->peer)->loss)
         return;
     if (!win || win->object.kind != OBJECT_WIN || rank < 0 || rank >= win->comm->size ||
         window_peer(win, (int)rank) != message->peer)
         malformed();
-    serve(win, (int)rank, verb, message);
+    if (unlikely(is_early(win, message)))
+        keep(win, message);
+    else
+        serve(win, message);
 }
 
 void window_listen(void)
@@ -269,6 +346,10 @@ void window_stop_serving(struct win *win)
     if (win->is_served)
         transports_demand_service(-1);
     free(win->lock_queue);
+    LIST_FOR_EACH(link, &win->early) {
+        list_remove(link);
+        free(CONTAINER_OF(link, struct early_request, link));
+    }
     for (int rank = 0; rank < win->comm->size; rank++)
         remote_forget_replies(&win->targets[rank]);
 }

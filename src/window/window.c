@@ -13,6 +13,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <search.h>
 
 #define ALIGNMENT_KEY "mpi_minimum_memory_alignment"
 
@@ -40,7 +41,7 @@ static void destroy(struct object *object)
     struct win *win = (struct win *)object;
     window_stop_serving(win);
     window_release_memory(win);
-    free(win->regions);
+    tdestroy(win->regions, free);
     free(win->started_ranks);
     free(win->busy_ranks);
     free(win->granted_ranks);
@@ -80,6 +81,7 @@ static int begin(int flavor, int64_t size, int64_t unit, const struct info *info
     win->granted_ranks = allocate((size_t)comm->size, sizeof *win->granted_ranks);
     for (int rank = 0; rank < comm->size; rank++)
         list_init(&win->targets[rank].awaited);
+    list_init(&win->early);
     info_create(&win->hints);
     info_set_memory_kinds(win->hints);
     window_set_hints(win, info);
@@ -162,71 +164,6 @@ int window_prepare_free(struct win *win)
 {
     int error = epoch_close_all(win);
     return error ? error : attributes_delete_all(&win->object);
-}
-
-/* The first region that ends after `address`. */
-static size_t region_after(const struct win *win, uintptr_t address)
-{
-    size_t low = 0, high = win->region_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (win->regions[middle].end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
-static int check_dynamic(const struct win *win)
-{
-    if (win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
-        return MPI_SUCCESS;
-    return fail(MPI_ERR_RMA_FLAVOR, "the window was not made by MPI_Win_create_dynamic");
-}
-
-int window_attach(struct win *win, void *base, int64_t size)
-{
-    struct region region = {(uintptr_t)base, (uintptr_t)base + (uintptr_t)size};
-    size_t at = region_after(win, region.start), count = win->region_count;
-    int error = check_dynamic(win);
-    if (error)
-        return error;
-    if (at < count && win->regions[at].start < region.end)
-        return fail(MPI_ERR_RMA_ATTACH, "the %" PRId64 " bytes at %p overlap memory that is attached already", size,
-                    base);
-    win->regions = reallocate(win->regions, count + 1, sizeof region);
-    memmove(win->regions + at + 1, win->regions + at, (count - at) * sizeof region);
-    win->regions[at] = region;
-    win->region_count++;
-    return MPI_SUCCESS;
-}
-
-int window_detach(struct win *win, const void *base)
-{
-    size_t at = region_after(win, (uintptr_t)base);
-    int error = check_dynamic(win);
-    if (error)
-        return error;
-    if (at > 0 && win->regions[at - 1].start == (uintptr_t)base) /* an empty one */
-        at--;
-    if (at == win->region_count || win->regions[at].start != (uintptr_t)base)
-        return fail(MPI_ERR_BASE, "no memory is attached at %p", base);
-    memmove(win->regions + at, win->regions + at + 1, (--win->region_count - at) * sizeof *win->regions);
-    return MPI_SUCCESS;
-}
-
-bool window_holds(const struct win *win, int64_t start, int64_t end)
-{
-    if (win->flavor != MPI_WIN_FLAVOR_DYNAMIC)
-        return start >= 0 && end <= win->size;
-    uintptr_t reached = (uintptr_t)start, goal = reached + (uintptr_t)(end - start);
-    for (size_t at = region_after(win, reached); at < win->region_count && win->regions[at].start <= reached; at++) {
-        if (win->regions[at].end >= goal)
-            return goal >= (uintptr_t)start;
-        reached = win->regions[at].end;
-    }
-    return false;
 }
 
 int window_bad_rank(const struct win *win, const char *name, int rank)

@@ -25,16 +25,18 @@ struct target {
     uint8_t lock;        /* an enum lock_stage */
     bool is_dirty;       /* operations have been sent that no reply will confirm yet */
     bool is_busy;        /* it is in `busy_ranks` */
+    bool has_unlocked;   /* likewise an unlock, which only MPI_Win_free has to wait for */
+    bool completes_each; /* the latest completion was of one piece, so the next piece asks for the reply itself */
+    uint8_t pieces;      /* since then: 0, 1, or 2 for more */
     int posts;           /* MPI_Win_post messages received that no MPI_Win_start has used yet */
     int64_t insist_at;   /* see lock_queue_request; 0 for never */
     char *refusal;       /* why it has refused an access, until the program is told */
     struct list awaited; /* the replies to come, in order */
     int64_t awaited_bytes;
+    int64_t unanswered_bytes; /* sent after a fence that waited for nobody, since a reply was last asked for */
     uint64_t replies_asked, replies_come;
-};
-
-struct region {
-    uintptr_t start, end;
+    uint64_t transfers, drains; /* bulk transfers under way, and how often that has come down to none */
+    uint64_t awaited_drain;
 };
 
 struct win {
@@ -53,10 +55,12 @@ struct win {
     struct arena *arena;
     void *allocated;
     bool is_served;
-    struct region *regions; /* of a dynamic window, in order of address */
-    size_t region_count;
+    void *regions; /* of a dynamic window, for tsearch */
 
     bool after_fence, has_fence_operations;
+    bool has_passed_fence; /* without waiting for the others */
+    uint8_t fences;        /* how many it has left; members differ by at most two */
+    struct list early;     /* requests from origins that have left more */
     bool is_locked_all, locks_lazily, has_started, has_posted;
     int lock_count;
     int *started_ranks, started_count;
@@ -73,12 +77,6 @@ int window_create_dynamic(const struct info *info, struct comm *comm, struct win
 int window_allocate(int64_t size, int64_t unit, const struct info *info, struct comm *comm, void *base_out,
                     struct win **created, int flavor);
 int window_prepare_free(struct win *win);
-
-int window_attach(struct win *win, void *base, int64_t size);
-int window_detach(struct win *win, const void *base);
-
-/* Whether these bytes are all in the window. They count from its base, or from address 0 if it is dynamic. */
-bool window_holds(const struct win *win, int64_t start, int64_t end);
 
 int window_shared_query(const struct win *win, int rank, MPI_Aint *size, int64_t *unit, void *base_out);
 int window_get_attribute(struct win *win, int key, void *value, int *found);

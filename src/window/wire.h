@@ -1,5 +1,6 @@
-/* The active messages of a window. The subject is the receiver's token, and the argument is the sender's rank and one
- * of these verbs. A target handles messages in order, so a reply confirms all that was sent before. */
+/* The active messages of a window. The subject is the receiver's token, and the argument holds the sender's rank, its
+ * count of fences, and one of these verbs. A target handles an origin's requests in order, so a reply confirms all that
+ * was sent before, bulk transfers apart. It keeps those that come from beyond a fence until it has left that too. */
 #pragma once
 
 #include "datatype/datatype.h"
@@ -9,23 +10,36 @@
 
 enum verb {
     VERB_OPERATE, /* a struct piece, its runs, and the origin's bytes */
+    VERB_PUT,     /* a struct bulk */
+    VERB_GET,     /* likewise */
     VERB_FLUSH,
     VERB_LOCK_SHARED,
     VERB_LOCK_EXCLUSIVE,
     VERB_INSIST, /* see lock_queue_insist */
     VERB_UNLOCK,
     VERB_POST,
-    VERB_COMPLETE,
-    VERB_REPLY,   /* to a flush, an unlock, or a piece that fetches, with the bytes fetched */
+    VERB_COMPLETE, /* ends an epoch of MPI_Win_start or of a fence */
+    /* The rest are answers. */
+    VERB_REPLY,   /* to a piece that fetches, with the bytes fetched, or to WANTS_REPLY */
+    VERB_LANDED,  /* to VERB_PUT */
     VERB_REFUSED, /* with the reason as text; the refused piece's reply, if it has one, follows and is empty */
     VERB_PAUSED,  /* to a shared lock, with the nanoseconds after which to insist, as an int64_t */
     VERB_GRANTED, /* to a lock, out of order with the replies */
     VERB_WAKE_UP  /* the lock of a mapped window has been granted */
 };
 
+/* Added to a request's verb. */
+enum { WANTS_REPLY = 0x80 };
+
+/* With no runs, it is for the `bytes` from `at` on. A short operation then fits the first cache line of a slot. */
 struct piece {
     struct action action;
-    uint32_t run_count;
+    uint16_t run_count, bytes;
+    int64_t at;
+};
+
+struct bulk {
+    int64_t at, bytes;
 };
 
 enum { PIECE_RUNS = (AM_PAYLOAD_LIMIT - PIECE_BYTES - sizeof(struct piece)) / sizeof(struct runs) };
@@ -38,8 +52,11 @@ static inline struct runs runs_of(const char *list, uint32_t index)
     return runs;
 }
 
-static inline void window_send(const struct win *win, int rank, enum verb verb, const void *payload, size_t length)
+/* See am_send_ahead. */
+void window_send_ahead(const struct win *win, int rank, unsigned verb, const void *payload, size_t length,
+                       bool is_followed);
+
+static inline void window_send(const struct win *win, int rank, unsigned verb, const void *payload, size_t length)
 {
-    am_send(AM_WINDOW, &(struct active_message){window_peer(win, rank), win->targets[rank].exposure.token,
-                                                (int64_t)win->comm->rank << 8 | verb, payload, length});
+    window_send_ahead(win, rank, verb, payload, length, false);
 }

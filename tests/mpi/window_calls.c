@@ -4,7 +4,7 @@
  */
 #include "windows.h"
 
-enum { INTS = 10000 };
+enum { INTS = 20000 };
 
 static int deletions, handled;
 
@@ -127,6 +127,9 @@ static void errors_write_nothing(struct window *window)
     CHECK_ERROR(MPI_Accumulate(ones, 0, MPI_BYTE, rank, first, 0, MPI_BYTE, MPI_SUM, win), MPI_SUCCESS);
     check_refused(MPI_Put(ones, 2, MPI_INT, rank, last, 2, MPI_INT, win), rank, win);
     check_refused(MPI_Put(ones, INTS, MPI_INT, rank, window_place(window, rank, 1), INTS, MPI_INT, win), rank, win);
+    check_refused(
+        MPI_Put(ones, INTS / 2, MPI_INT, rank, window_place(window, rank, INTS / 2 + 1), INTS / 2, MPI_INT, win), rank,
+        win);
     check_refused(MPI_Accumulate(ones, 2, MPI_INT, rank, last, 2, MPI_INT, MPI_SUM, win), rank, win);
     check_refused(MPI_Fetch_and_op(ones, &got, MPI_INT, rank, last + 1, MPI_SUM, win), rank, win);
     if (window->flavour != DYNAMIC)
@@ -203,6 +206,17 @@ static void units_are_the_targets(bool allocates)
     MPI_Win_free(&win);
 }
 
+static void all_must_assert_noprecede(void)
+{
+    MPI_Win win;
+    MPI_Win_create(&handled, sizeof handled, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    if (world_rank == 0)
+        CHECK_ERROR(MPI_Win_fence(MPI_MODE_NOPRECEDE, win), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Win_fence(0, win), world_size > 1 ? MPI_ERR_RMA_SYNC : MPI_SUCCESS);
+    MPI_Win_free(&win);
+}
+
 int main(void)
 {
     test_start();
@@ -219,5 +233,6 @@ int main(void)
     units_are_the_targets(false);
     units_are_the_targets(true);
     null_rank_is_the_same_for_all();
+    all_must_assert_noprecede();
     return test_finish();
 }

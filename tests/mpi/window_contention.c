@@ -124,9 +124,9 @@ static void threads_wait_for_one_lock(void)
 }
 
 /* The unified model lets a program poll its window, which is a race by the rules of C. */
-__attribute__((no_sanitize("thread"))) static int poll_flag(void)
+__attribute__((no_sanitize("thread"))) static int poll_int(const int *place)
 {
-    return *(volatile int *)&window.memory[FLAG];
+    return *(const volatile int *)place;
 }
 
 /* Rank 0 makes no call until every other rank has been through two epochs on it. */
@@ -137,8 +137,28 @@ static void target_computes(void)
         MPI_Accumulate(&one, 1, MPI_INT, 0, at(FLAG), 1, MPI_INT, MPI_SUM, window.win);
         MPI_Win_unlock(0, window.win);
     }
-    while (world_rank == 0 && poll_flag() != 2 * (world_size - 1))
+    while (world_rank == 0 && poll_int(&window.memory[FLAG]) != 2 * (world_size - 1))
         sleep_microseconds(200);
+}
+
+/* Rank 0 makes no call between its put and the answer, which rank 1 gives only once all of the put has come. */
+static void origin_computes(enum flavour flavour, int ints)
+{
+    int *source = test_allocate(ints * sizeof(int)), other = 1 - world_rank;
+    source[0] = source[ints - 1] = 1;
+    window = window_open(flavour, ints);
+    if (world_rank < 2) {
+        MPI_Win_lock(MPI_LOCK_SHARED, other, 0, window.win);
+        for (int turn = 0; turn < 2; turn++) {
+            if (turn == world_rank)
+                MPI_Put(source, ints, MPI_INT, other, window_place(&window, other, 0), ints, MPI_INT, window.win);
+            while (turn != world_rank && !(poll_int(window.memory) && poll_int(window.memory + ints - 1)))
+                sleep_microseconds(200);
+        }
+        MPI_Win_unlock(other, window.win);
+    }
+    window_close(&window);
+    free(source);
 }
 
 static void used_as_soon_as_made(void)
@@ -197,6 +217,8 @@ int main(void)
         threads_wait_for_one_lock();
         target_computes();
         window_close(&window);
+        origin_computes(flavour, 1);
+        origin_computes(flavour, 1 << 20);
     }
     return test_finish();
 }

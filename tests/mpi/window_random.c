@@ -160,6 +160,131 @@ static void one_epoch(const struct window *window, enum epoch epoch, MPI_Group a
           window->flavour, epoch);
 }
 
+/* Ints that a rank puts to its right neighbour, and gets from its left one, in several parts of any length. */
+static void long_transfers(enum flavour flavour, MPI_Group all)
+{
+    enum { PARTS = 3, LONGEST = 60000, INTS = PARTS * LONGEST };
+    static int source[2 * INTS], result[2 * INTS];
+    struct window window = window_open(flavour, 2 * INTS);
+    int right = (world_rank + 1) % world_size, left = (world_rank + world_size - 1) % world_size;
+    MPI_Datatype spaced;
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
+    MPI_Type_commit(&spaced);
+    for (int round = 0; round < scaled(2 * EPOCHS); round++) {
+        enum epoch epoch = round % EPOCHS;
+        int ints = 1 + random_below(LONGEST), step = 1 + random_below(2), shift = round * 1000;
+        bool has_requests = epoch >= LOCK && random_below(2);
+        MPI_Datatype type = step == 2 ? spaced : MPI_INT;
+        MPI_Request requests[2 * PARTS];
+        for (int i = 0; i < PARTS * ints; i++)
+            window.memory[INTS + i] = -(source[i * step] = i * world_size + world_rank + shift);
+        open_epoch(epoch, all, window.win);
+        if (epoch == LOCK)
+            MPI_Win_lock(MPI_LOCK_SHARED, right, 0, window.win);
+        for (int part = 0, at = 0; part < PARTS; part++, at += ints) {
+            MPI_Aint to = window_place(&window, right, at), from = window_place(&window, right, INTS + at);
+            MPI_Request *request = &requests[part];
+            drawn.form = has_requests ? REQUEST : PLAIN;
+            IN_FORM(Put, Rput, source + at * step, ints, type, right, to, ints, MPI_INT, window.win);
+            request += PARTS;
+            IN_FORM(Get, Rget, result + at * step, ints, type, right, from, ints, MPI_INT, window.win);
+        }
+        if (has_requests)
+            MPI_Waitall(2 * PARTS, requests, MPI_STATUSES_IGNORE);
+        else if (epoch == LOCK_ALL)
+            MPI_Win_flush_local_all(window.win);
+        else
+            close_epoch(epoch, right, window.win);
+        for (int i = 0; i < PARTS * ints; i++) {
+            source[i * step] = 0;
+            CHECK_EQUAL(result[i * step], -(i * world_size + right + shift));
+        }
+        if (has_requests || epoch == LOCK_ALL)
+            close_epoch(epoch, right, window.win);
+        for (int i = 0; i < PARTS * ints; i++)
+            CHECK_EQUAL(window.memory[i], i * world_size + left + shift);
+    }
+    MPI_Type_free(&spaced);
+    window_close(&window);
+}
+
+/* In each epoch, a rank adds to one rank's sum, and gets another's from the epoch before. Owners look at both sums and
+ * change them between epochs, and some are late. Nothing but the fences keeps the ranks in step. */
+static void fences_separate_epochs(enum flavour flavour)
+{
+    static const int one = 1;
+    struct window window = window_open(flavour, 2);
+    int *sums = test_allocate(2 * sizeof(int) * world_size);
+    MPI_Win_fence(MPI_MODE_NOPRECEDE, window.win);
+    for (int round = 0, now = 0; round < scaled(150); round++, now = !now) {
+        int got = 0, expected = 0, late = random_below(4 * world_size), pauses = random_below(3);
+        for (int origin = 0; origin < world_size; origin++) {
+            int to = random_below(world_size), from = random_below(2 * world_size), times = random_below(3);
+            if (round % 50 == 7 && origin == 0)
+                times = 10000; /* more than a target keeps before it has left its fence */
+            sums[2 * to + now] += times;
+            while (origin == world_rank && times--)
+                MPI_Accumulate(&one, 1, MPI_INT, to, window_place(&window, to, now), 1, MPI_INT, MPI_SUM, window.win);
+            if (origin == world_rank && from < world_size) {
+                expected = sums[2 * from + !now];
+                MPI_Get(&got, 1, MPI_INT, from, window_place(&window, from, !now), 1, MPI_INT, window.win);
+            }
+        }
+        MPI_Win_fence(pauses ? MPI_MODE_NOSUCCEED : 0, window.win);
+        CHECK_EQUAL(got, expected);
+        CHECK_EQUAL(window.memory[now], sums[2 * world_rank + now]);
+        for (int pause = 0; pause < pauses; pause++) {
+            double end = MPI_Wtime() + 2e-4;
+            while (late == world_rank && MPI_Wtime() < end)
+                MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+            for (int i = 0; i < 2; i++)
+                CHECK_EQUAL(window.memory[i]--, sums[2 * world_rank + i]);
+            for (int i = 0; i < 2 * world_size; i++)
+                sums[i]--;
+            MPI_Win_fence(MPI_MODE_NOPRECEDE, window.win);
+        }
+    }
+    free(sums);
+    window_close(&window);
+}
+
+/* Each byte's owner is the start of its region plus one. A put succeeds if all its bytes have one. */
+static void regions_come_and_go(void)
+{
+    enum { BYTES = 600 };
+    static char memory[BYTES], source[BYTES];
+    static int owners[BYTES], empties[BYTES];
+    MPI_Win win;
+    MPI_Aint base;
+    MPI_Get_address(memory, &base);
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_SELF, &win);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    MPI_Win_lock_all(0, win);
+    for (int round = 0; round < scaled(6000); round++) {
+        int length = random_below(6), at = random_below(BYTES - 6), owned = 0, covered = 0, action = random_below(4);
+        for (int i = at; i < at + length; i++)
+            owned += owners[i] != 0, covered += i > at && empties[i];
+        if (action == 0) {
+            bool fits = length ? !owned && !covered : !owners[at] || owners[at] == at + 1;
+            CHECK_ERROR(MPI_Win_attach(win, memory + at, length), fits ? MPI_SUCCESS : MPI_ERR_RMA_ATTACH);
+            empties[at] += fits && !length;
+            for (int i = at; fits && i < at + length; i++)
+                owners[i] = at + 1;
+        } else if (action == 1) {
+            CHECK_ERROR(MPI_Win_detach(win, memory + at),
+                        empties[at] || owners[at] == at + 1 ? MPI_SUCCESS : MPI_ERR_BASE);
+            for (int i = at; !empties[at] && owners[i] == at + 1; i++)
+                owners[i] = 0;
+            empties[at] -= empties[at] > 0;
+        } else {
+            MPI_Put(source, length, MPI_BYTE, 0, MPI_Aint_add(base, at), length, MPI_BYTE, win);
+            CHECK_ERROR(MPI_Win_flush(0, win), owned == length ? MPI_SUCCESS : MPI_ERR_RMA_RANGE);
+        }
+    }
+    MPI_Win_unlock_all(win);
+    MPI_Win_free(&win);
+}
+
 int main(void)
 {
     MPI_Group all;
@@ -172,7 +297,10 @@ int main(void)
             one_epoch(&window, random_below(EPOCHS), all, models);
         free(models);
         window_close(&window);
+        long_transfers(flavour, all);
+        fences_separate_epochs(flavour);
     }
+    regions_come_and_go();
     MPI_Group_free(&all);
     return test_finish();
 }

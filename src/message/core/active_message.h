@@ -31,6 +31,15 @@ static inline void am_send(enum am_kind kind, const struct active_message *messa
     peer_send_frame(peer_get(message->peer), header, message->payload, message->length, NULL);
 }
 
+/* With `is_followed`, it may wait to share a system call with the next frame, but no longer than a turn of progress. */
+static inline void am_send_ahead(enum am_kind kind, const struct active_message *message, bool is_followed)
+{
+    struct link *link = &peer_get(message->peer)->link;
+    link->is_corked = is_followed;
+    am_send(kind, message);
+    link->is_corked = false;
+}
+
 static inline bool am_is_congested(int peer)
 {
     return peer_get(peer)->control_bytes > 4 * AM_PAYLOAD_LIMIT;

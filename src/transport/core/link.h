@@ -56,6 +56,7 @@ struct link {
     } shm;
     int peer;
     bool is_borrowing;
+    bool is_corked;               /* the next frame may wait for another, or for the next turn of progress */
     bool reconnects;              /* when the transports resume */
     bool has_ended;               /* its fabric route has ended for good */
     struct tcp *tcp;              /* while it is connected by TCP */

@@ -139,10 +139,12 @@ static void tcp_commit(struct link *link, const struct frame_header *header, siz
     append(tcp, (struct tcp_header){(uint32_t)length, 0, *header}, length);
     if (tcp->is_full)
         return;
-    int64_t now = clock_nanoseconds();
-    tcp->burst = now - tcp->last_commit < BURST_GAP ? tcp->burst + 1 : 0;
-    tcp->last_commit = now;
-    if (tcp->burst >= BURST_SENT_SINGLY && tcp->output.end < BATCH_BYTES) {
+    if (!link->is_corked) {
+        int64_t now = clock_nanoseconds();
+        tcp->burst = now - tcp->last_commit < BURST_GAP ? tcp->burst + 1 : 0;
+        tcp->last_commit = now;
+    }
+    if ((link->is_corked || tcp->burst >= BURST_SENT_SINGLY) && tcp->output.end < BATCH_BYTES) {
         set_unflushed(tcp, true);
         return;
     }

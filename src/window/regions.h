@@ -1,0 +1,10 @@
+/* The memory that is attached to a dynamic window. */
+#pragma once
+
+#include "window/window.h"
+
+int window_attach(struct win *win, void *base, int64_t size);
+int window_detach(struct win *win, const void *base);
+
+/* Whether these bytes are all in the window. They count from its base, or from address 0 if it is dynamic. */
+bool window_holds(const struct win *win, int64_t start, int64_t end);
