@@ -92,7 +92,7 @@ struct rank_profile profile_stop(void (*take)(const struct call_profile *call))
     profile_leave();
     struct rank_profile profile = {clock_nanoseconds() - started_at,
                                    time_in_mpi,
-                                   {[BYTES_SHM] = activity.shm_bytes_sent,
+                                   {[BYTES_SHM] = activity.shm_bytes_sent + activity.shared_heap_bytes,
                                     [BYTES_KERNEL_COPY] = activity.kernel_copy_bytes,
                                     [BYTES_TCP] = activity.tcp_bytes_sent,
                                     [BYTES_FABRIC] = activity.fabric_bytes_sent + activity.fabric_bytes_read}};

@@ -26,6 +26,8 @@ const struct setting setting_table[] = {
      "Whether large messages within a host may be copied with process_vm_readv.", NULL},
     {"async_progress", SETTING_BOOL, &settings.async_progress, "true",
      "Whether a thread goes on with nonblocking sends, receives and collectives while the program computes.", NULL},
+    {"shared_heap", SETTING_BYTES, &settings.shared_heap, "1G",
+     "At most how much of a rank's memory from MPI_Alloc_mem the other ranks of its host can map.", NULL},
     {"unexpected_limit", SETTING_BYTES, &settings.unexpected_limit, "32M",
      "How much a rank holds of messages that it has not received yet, before senders wait.", NULL},
     {"transports", SETTING_SET, &settings.transports, "shm,tcp,fabric",

@@ -18,6 +18,7 @@ struct port_range {
 struct settings {
     int64_t spin_time;
     bool kernel_copy, async_progress;
+    int64_t shared_heap;
     int64_t unexpected_limit;
     unsigned transports;
     char interfaces[SETTING_TEXT_BYTES];

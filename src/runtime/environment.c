@@ -7,6 +7,7 @@
 #include "job/launch_keys.h"
 #include "job/link.h"
 #include "object/error.h"
+#include "transport/shared_memory.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -47,11 +48,17 @@ int environment_alloc_mem(MPI_Aint size, const struct info *info, void *base)
     int error = info_read_alignment(info, &alignment);
     if (error)
         return error;
-    void *memory;
-    if (posix_memalign(&memory, (size_t)alignment, (size_t)max64(size, 1)) != 0)
+    void *memory = shared_heap_allocate(size, alignment);
+    if (!memory && posix_memalign(&memory, (size_t)alignment, (size_t)max64(size, 1)) != 0)
         return fail(MPI_ERR_NO_MEM, "cannot allocate %" PRIdPTR " bytes; %s", (intptr_t)size, memory_advice());
     memcpy(base, &memory, sizeof memory);
     return MPI_SUCCESS;
+}
+
+void environment_free_mem(void *memory)
+{
+    if (!shared_heap_free(memory))
+        free(memory);
 }
 
 /* A value that is too long is left out, since a part of it would mislead. */

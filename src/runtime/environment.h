@@ -15,8 +15,9 @@ static inline void environment_profiling_hook(void)
 {
 }
 
-/* `base` points to a pointer, whose memory is given back with free(). */
+/* `base` points to a pointer. */
 int environment_alloc_mem(MPI_Aint size, const struct info *info, void *base);
+void environment_free_mem(void *memory);
 
 /* How the process was started, as MPI_INFO_ENV and MPI_Info_create_env tell it. */
 void process_info_fill(struct info *info);

@@ -49,6 +49,7 @@ static const struct pvar pvars[] = {
     {TRAFFIC(kernel_copy_bytes, "Bytes of messages read straight from their senders' memory.")},
     {TRAFFIC(fabric_bytes_sent, "Bytes sent over the fabric, with headers.")},
     {TRAFFIC(fabric_bytes_read, "Bytes of messages read over the fabric from their senders' memory.")},
+    {TRAFFIC(shared_heap_bytes, "Bytes of messages copied straight from or into other ranks' MPI_Alloc_mem memory.")},
 };
 
 struct entry pvar_entry(int index)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/copy.h"
+#include "transport/shm/heap.h"
 #include "transport/shm/shm.h"
 #include "transport/transport.h"
 

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "job/job.h"
+#include "transport/shm/heap.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -80,6 +81,7 @@ void shm_start(void)
 
 void shm_stop(void)
 {
+    shared_heap_stop();
     munmap(shm_host.commons, shm_host.bytes);
     free(shm_host.peers);
     shm_host.own = NULL;

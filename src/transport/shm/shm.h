@@ -51,6 +51,10 @@ struct shm_queue {
     int32_t pid;
     uint64_t nonce, nonce_address; /* to prove that `pid` means the owner in the reader's namespace too */
     _Atomic uint64_t rings;
+    struct shm_heap {
+        int64_t file; /* a descriptor of the owner's */
+        uint64_t device, inode, bytes;
+    } heap;
 };
 
 /* What the members agree on for MPI_Wtime. */

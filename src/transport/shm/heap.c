@@ -1,0 +1,286 @@
+/* A rank's shared heap is one memfd, made at its first use. A peer opens it through /proc, and maps it once. The heap
+ * is bounded, since the child of a fork needs a copy of it. */
+#include "transport/shm/heap.h"
+
+#include "base/diagnostic.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/settings.h"
+#include "transport/shm/shm.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    UNIT = 64 << 10,        /* a multiple of every size of page */
+    LEAST_BLOCK = 16 << 10, /* smaller ones are left to malloc, which packs them better */
+    KEPT_LIMIT = 32 << 20,  /* of freed memory, so that a loop does not fault it in again; malloc keeps as much */
+    SHARE_OF_MEMORY = 4     /* the heaps of a host take at most a quarter of it */
+};
+
+enum { UNIT_FREE, UNIT_FIRST, UNIT_FURTHER };
+
+/* A mapping of a whole heap. Only the start is accessible, since valgrind, mlockall and core dumps touch all that is.
+ */
+struct heap_view {
+    char *start;
+    size_t bytes, accessible;
+    bool has_failed;
+};
+
+static struct {
+    pthread_mutex_t mutex;
+    _Atomic(char *) start; /* that of `own`, for a look without the mutex */
+    struct heap_view own, *peers;
+    int file;                   /* -1 once the heap takes no new blocks */
+    char *units, *kept, *blank; /* for each unit: its state; whether it is free but may have pages; zero */
+    size_t first_free, kept_count, blocks;
+    char *snapshot; /* during a fork */
+} heap = {.mutex = PTHREAD_MUTEX_INITIALIZER, .file = -1};
+
+/* Under a limit on the address space, that is better left to the program. */
+static bool map_view(struct heap_view *view, int file, size_t bytes)
+{
+    if (sizeof(void *) < 8 || process_limit(RLIMIT_AS).rlim_cur != RLIM_INFINITY)
+        return false;
+    char *start = mmap(NULL, bytes, PROT_NONE, MAP_SHARED | MAP_NORESERVE, file, 0);
+    if (start == MAP_FAILED)
+        return false;
+    if (madvise(start, bytes, MADV_DONTFORK) != 0) {
+        munmap(start, bytes);
+        return false;
+    }
+    (void)madvise(start, bytes, MADV_DONTDUMP);
+    *view = (struct heap_view){.start = start, .bytes = bytes};
+    return true;
+}
+
+static bool extend_view(struct heap_view *view, size_t end)
+{
+    end = (size_t)round_up((int64_t)end, UNIT);
+    if (end <= view->accessible)
+        return true;
+    if (mprotect(view->start + view->accessible, end - view->accessible, PROT_READ | PROT_WRITE) != 0)
+        return false;
+    if (view == &heap.own)
+        (void)madvise(view->start + view->accessible, end - view->accessible, MADV_DODUMP);
+    view->accessible = end;
+    return true;
+}
+
+/* Reading a hole would give it pages. */
+static void copy_data(char *to)
+{
+    for (off_t at = 0, end = (off_t)heap.own.accessible; at < end;) {
+        off_t data = lseek(heap.file, at, SEEK_DATA);
+        if (data < 0 && errno == ENXIO)
+            break;
+        off_t hole = data < 0 ? -1 : lseek(heap.file, data, SEEK_HOLE);
+        data = max64(data, at);
+        at = hole < 0 ? end : min64(hole, end);
+        if (data < at)
+            memcpy(to + data, heap.own.start + data, (size_t)(at - data));
+    }
+}
+
+/* The copy is made before the fork, since the parent may write as soon as that returns. */
+static void before_fork(void)
+{
+    pthread_mutex_lock(&heap.mutex);
+    heap.snapshot = MAP_FAILED;
+    if (heap.file < 0 || !heap.blocks)
+        return;
+    heap.snapshot = mmap(NULL, heap.own.accessible, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (heap.snapshot != MAP_FAILED)
+        copy_data(heap.snapshot);
+}
+
+static void after_fork_in_parent(void)
+{
+    if (heap.snapshot != MAP_FAILED)
+        munmap(heap.snapshot, heap.own.accessible);
+    pthread_mutex_unlock(&heap.mutex);
+}
+
+/* Without memory for the copy, the child at least keeps its writes to itself. */
+static void after_fork_in_child(void)
+{
+    size_t bytes = heap.own.accessible;
+    if (heap.file >= 0) {
+        if (!heap.blocks)
+            heap.own.accessible = 0;
+        else if (heap.snapshot == MAP_FAILED ||
+                 mremap(heap.snapshot, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, heap.own.start) == MAP_FAILED)
+            (void)mmap(heap.own.start, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
+                       heap.file, 0);
+        close(heap.file);
+    }
+    heap.own.bytes = heap.own.accessible; /* malloc may get the addresses behind */
+    heap.file = -1;
+    pthread_mutex_unlock(&heap.mutex);
+}
+
+static void create(void)
+{
+    int64_t share = (int64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / SHARE_OF_MEMORY / shm_host.members;
+    size_t units = (size_t)(min64(settings.shared_heap, share) / UNIT);
+    /* Not shared_file_create: a file in a folder that is full would crash the program. */
+    int file = units ? memfd_create("tutti-heap", MFD_CLOEXEC) : -1;
+    struct stat status;
+    if (file < 0 || fstat(file, &status) != 0 || !map_view(&heap.own, file, units * UNIT)) {
+        if (file >= 0)
+            close(file);
+        heap.own.has_failed = true;
+        return;
+    }
+    heap.file = file;
+    heap.units = allocate_zeroed(3, units);
+    heap.kept = heap.units + units;
+    heap.blank = heap.kept + units;
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    /* Peers read this only after a frame with a key. */
+    shm_host.own->heap = (struct shm_heap){file, status.st_dev, status.st_ino, heap.own.bytes};
+    heap.start = heap.own.start;
+}
+
+/* Past ulimit -f, the kernel would raise SIGXFSZ. */
+static bool grow(size_t end)
+{
+    return end <= heap.own.accessible || (end <= process_limit(RLIMIT_FSIZE).rlim_cur &&
+                                          ftruncate(heap.file, (off_t)end) == 0 && extend_view(&heap.own, end));
+}
+
+static void *take_units(size_t count)
+{
+    size_t all = heap.own.bytes / UNIT;
+    char *found = memmem(heap.units + heap.first_free, all - heap.first_free, heap.blank, count);
+    if (!found || !grow(((size_t)(found - heap.units) + count) * UNIT))
+        return NULL;
+    size_t first = (size_t)(found - heap.units);
+    for (size_t unit = first; unit < first + count; unit++) {
+        heap.units[unit] = unit == first ? UNIT_FIRST : UNIT_FURTHER;
+        heap.kept_count -= (size_t)heap.kept[unit];
+        heap.kept[unit] = false;
+    }
+    heap.first_free += first == heap.first_free ? count : 0;
+    heap.blocks++;
+    return heap.own.start + first * UNIT;
+}
+
+void *shared_heap_allocate(int64_t bytes, int64_t alignment)
+{
+    if (bytes < LEAST_BLOCK || bytes > settings.shared_heap || alignment > getpagesize() || shm_host.members < 2 ||
+        !(settings.transports & TRANSPORT_SHM))
+        return NULL;
+    pthread_mutex_lock(&heap.mutex);
+    if (!heap.own.start && !heap.own.has_failed)
+        create();
+    void *block =
+        heap.file >= 0 && (uint64_t)bytes <= heap.own.bytes ? take_units((size_t)(bytes - 1) / UNIT + 1) : NULL;
+    pthread_mutex_unlock(&heap.mutex);
+    return block;
+}
+
+static void give_back_kept_units(void)
+{
+    for (size_t first = 0; heap.kept_count; first++) {
+        size_t end = first;
+        for (; end < heap.own.bytes / UNIT && heap.kept[end]; end++, heap.kept_count--)
+            heap.kept[end] = false;
+        if (end > first)
+            (void)fallocate(heap.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)(first * UNIT),
+                            (off_t)((end - first) * UNIT));
+        first = end;
+    }
+}
+
+bool shared_heap_free(void *block)
+{
+    uint64_t key = shared_heap_key(block, 1);
+    if (!key)
+        return false;
+    size_t unit = (size_t)(key - 1) / UNIT;
+    pthread_mutex_lock(&heap.mutex);
+    if (heap.file >= 0) {
+        if ((key - 1) % UNIT || heap.units[unit] != UNIT_FIRST)
+            die("MPI_Free_mem was given %p, which is not from MPI_Alloc_mem or has been freed already", block);
+        heap.first_free = unit < heap.first_free ? unit : heap.first_free;
+        heap.blocks--;
+        do {
+            heap.units[unit] = UNIT_FREE;
+            heap.kept[unit] = true;
+            heap.kept_count++;
+        } while (++unit < heap.own.bytes / UNIT && heap.units[unit] == UNIT_FURTHER);
+        if (heap.kept_count > KEPT_LIMIT / UNIT)
+            give_back_kept_units();
+    }
+    pthread_mutex_unlock(&heap.mutex);
+    return true;
+}
+
+static bool is_within(const struct heap_view *view, uint64_t offset, size_t length)
+{
+    return offset < view->bytes && length <= view->bytes - offset;
+}
+
+uint64_t shared_heap_key(const void *bytes, size_t length)
+{
+    uintptr_t start = (uintptr_t)atomic_load_explicit(&heap.start, memory_order_acquire);
+    return start && is_within(&heap.own, (uintptr_t)bytes - start, length) ? (uintptr_t)bytes - start + 1 : 0;
+}
+
+/* In another namespace the pid is some other process's, whose files must not even be opened. */
+static bool map_peer(struct heap_view *view, const struct shm_queue *owner)
+{
+    char path[48];
+    struct stat status;
+    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", owner->pid, (int)owner->heap.file);
+    if (stat(path, &status) != 0 || status.st_dev != owner->heap.device || status.st_ino != owner->heap.inode)
+        return false;
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool is_mapped = map_view(view, file, (size_t)owner->heap.bytes);
+    close(file);
+    return is_mapped;
+}
+
+void *shared_heap_reach(int member, uint64_t key, size_t length)
+{
+    if (!key || member < 0)
+        return NULL;
+    if (member == shm_host.own_member)
+        return heap.start && is_within(&heap.own, key - 1, length) ? heap.start + (key - 1) : NULL;
+    pthread_mutex_lock(&heap.mutex);
+    if (!heap.peers)
+        heap.peers = allocate_zeroed((size_t)shm_host.members, sizeof *heap.peers);
+    struct heap_view *view = &heap.peers[member];
+    if (!view->start && !view->has_failed)
+        view->has_failed = !map_peer(view, &shm_host.queues[member]);
+    bool is_reached = is_within(view, key - 1, length) && extend_view(view, (size_t)(key - 1) + length);
+    pthread_mutex_unlock(&heap.mutex);
+    return is_reached ? view->start + (key - 1) : NULL;
+}
+
+void shared_heap_stop(void)
+{
+    for (int member = 0; heap.peers && member < shm_host.members; member++)
+        if (heap.peers[member].start)
+            munmap(heap.peers[member].start, heap.peers[member].bytes);
+    free(heap.peers);
+    heap.peers = NULL;
+    if (heap.file < 0)
+        return;
+    if (!heap.blocks) {
+        heap.start = NULL;
+        munmap(heap.own.start, heap.own.bytes);
+    }
+    close(heap.file);
+    heap.file = -1;
+    free(heap.units);
+}

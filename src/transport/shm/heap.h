@@ -1,0 +1,23 @@
+/* The shared heap: memory from MPI_Alloc_mem that the other ranks of the host can map, so that a message from or into
+ * it takes one copy. Any thread may call these, without the library's lock. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Null if the block is better off in private memory, or if the heap is full or cannot be made. */
+void *shared_heap_allocate(int64_t bytes, int64_t alignment);
+
+/* False if the block is not from the heap. */
+bool shared_heap_free(void *block);
+
+/* What other ranks call these bytes, or 0 unless they are all in this process's heap. */
+uint64_t shared_heap_key(const void *bytes, size_t length);
+
+/* Where the bytes with that key in a member's heap are in this process, until shared_heap_stop. Null if the key is 0,
+ * the member is -1, or its heap cannot be mapped, as when it is in another container. */
+void *shared_heap_reach(int member, uint64_t key, size_t length);
+
+/* Blocks that the program still has stay valid. */
+void shared_heap_stop(void);
