@@ -30,6 +30,10 @@ void plan_allgatherv(struct schedule *schedule, const struct team *team, struct 
 void plan_allgather(struct schedule *schedule, const struct team *team, struct array own, struct array blocks);
 void plan_alltoall(struct schedule *schedule, const struct team *team, struct array outgoing, struct array incoming);
 
+/* In place, if both rows are the same object. */
+void plan_alltoallv(struct schedule *schedule, const struct team *team, const struct row *outgoing,
+                    const struct row *incoming);
+
 /* These combine with the schedule's op, all in one tree: it joins aligned power-of-two blocks of positions, the lower
  * block on the left. `result` is laid out like `input`. */
 void plan_reduce(struct schedule *schedule, const struct team *team, struct array input, void *result, int root);
@@ -49,10 +53,18 @@ void plan_spread_gather(struct schedule *schedule, const struct team *team, stru
 void plan_spread_scatter(struct schedule *schedule, const struct team *team, struct array blocks, struct array own,
                          int root);
 void plan_spread_allgather(struct schedule *schedule, const struct team *team, struct array own, const struct row *row);
-
-/* Each host must hold one subtree. A lane is the members with one local rank, so lanes need hosts of equal size. */
+void plan_spread_reduce(struct schedule *schedule, const struct team *team, struct array input, void *result, int root);
 void plan_allreduce_by_leaders(struct schedule *schedule, const struct team *team, struct array input, void *result);
+
+/* A lane is the members with one local rank. The first needs hosts of one full subtree each; the second only that ranks
+ * are in blocks, with at least `lanes` on each host, and an element for each lane of each host. */
 void plan_allreduce_by_lanes(struct schedule *schedule, const struct team *team, struct array input, void *result);
+void plan_allreduce_by_pipeline(struct schedule *schedule, const struct team *team, struct array input, void *result,
+                                int lanes);
+
+/* Like plan_exchange, but blocks of up to `limit` bytes go in parcels, each for `group_size` members of a host. */
+void plan_exchange_by_hosts(struct schedule *schedule, const struct team *team, const struct row *outgoing,
+                            const struct row *incoming, int limit, int group_size);
 
 /* Sends or receives the block of every other member. */
 void plan_row(struct schedule *schedule, enum step_kind kind, const struct team *team, const struct row *row);

@@ -9,6 +9,7 @@
 #include "base/reason.h"
 #include "base/settings.h"
 #include "collective/mismatch.h"
+#include "collective/parcels.h"
 #include "message/core/internal.h"
 #include "message/core/progress.h"
 #include "message/core/wire.h"
@@ -74,6 +75,10 @@ static struct request *post_transfer(const struct schedule_run *operation, const
         .count = step->data.count,
         .type = step->data.type,
     };
+    if (unlikely(step->is_parcel) && step->kind == STEP_SEND)
+        message.count = *step->length;
+    else if (unlikely(step->is_parcel))
+        message.signature |= SIGNATURE_MAY_BE_SHORT;
     if (unlikely(operation->pending.has_failed)) {
         message.signature = FAILED_SIGNATURE;
         message.count = 0;
@@ -122,6 +127,16 @@ static COLD void compare(struct schedule_run *operation, struct array gathered)
     operation->next_step = operation->schedule.length;
 }
 
+/* A block that is coming by itself after all is discarded, or its sender would wait for ever. */
+static COLD void report_label(void *operation, const struct receipt *receipt, int label)
+{
+    request_fail(mark_failed(operation), MPI_ERR_TRUNCATE,
+                 "rank %d sent %s bytes than were expected; the ranks disagree on a count or a datatype", receipt->rank,
+                 label > receipt->label ? "more" : "fewer");
+    if (label == LABEL_DIRECT)
+        start_transfer(operation, &(struct step){STEP_RECEIVE, .rank = receipt->rank, .data = array_of_nothing()});
+}
+
 /* Starts steps until one has to wait. True once all are over. No transfer may be in flight. */
 static bool advance(struct schedule_run *operation)
 {
@@ -141,6 +156,10 @@ static bool advance(struct schedule_run *operation)
             copy(operation, step->data, step->from);
         } else if (unlikely(step->kind == STEP_COMPARE)) {
             compare(operation, step->data);
+        } else if (step->kind == STEP_REGROUP) {
+            parcels_regroup(step->hop);
+        } else if (step->kind == STEP_INSPECT) {
+            parcels_inspect(step->hop, report_label, operation);
         } else if (step->data.count) {
             op_combine(schedule->op, step->data.type, step->data.base, step->left, step->right, step->data.count);
         }

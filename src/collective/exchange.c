@@ -31,8 +31,9 @@ static struct array room_aside(struct schedule *schedule, const struct team *tea
     int64_t room = 0;
     for (int position = 0; position < team->size; position++) {
         int64_t bytes = position == team->position ? 0 : array_bytes(row_block(row, position));
-        room = bytes > SET_ASIDE_BYTES || room > SET_ASIDE_BYTES ? max64(room, bytes)
-                                                                 : min64(room + bytes, SET_ASIDE_BYTES);
+        if (bytes >= row->least)
+            room = bytes > SET_ASIDE_BYTES || room > SET_ASIDE_BYTES ? max64(room, bytes)
+                                                                     : min64(room + bytes, SET_ASIDE_BYTES);
     }
     return schedule_bytes(schedule, room);
 }
@@ -57,6 +58,8 @@ void plan_exchange(struct schedule *schedule, const struct team *team, int turns
             if (partner < 0)
                 continue;
             struct array block = row_block(outgoing, partner);
+            if (array_bytes(block) < outgoing->least)
+                continue;
             if (in_place) {
                 if (array_bytes(block) > aside.count - used)
                     break;
@@ -69,8 +72,11 @@ void plan_exchange(struct schedule *schedule, const struct team *team, int turns
         }
         for (int64_t turn = first; turn < end; turn++) {
             int64_t partner = partner_in_turn(team, turn, turns);
-            if (partner >= 0)
-                schedule_receive(schedule, team, partner, row_block(incoming, partner));
+            if (partner < 0)
+                continue;
+            struct array block = row_block(incoming, partner);
+            if (array_bytes(block) >= incoming->least)
+                schedule_receive(schedule, team, partner, block);
         }
     }
     if (!team->remote)

@@ -15,9 +15,12 @@ static struct host_layout *hosts_of_widths(const int *widths, int count)
         stretches += begins_stretch(widths, host);
     struct host_layout *hosts = allocate_zeroed(1, sizeof *hosts + stretches * sizeof(struct stretch));
     hosts->count = count;
-    for (int host = 0, slot = 0; host < count; slot += widths[host++])
+    hosts->narrowest = widths[0];
+    for (int host = 0, slot = 0; host < count; slot += widths[host++]) {
+        hosts->narrowest = (int)min64(hosts->narrowest, widths[host]);
         if (begins_stretch(widths, host))
             hosts->stretches[hosts->stretch_count++] = (struct stretch){host, slot, widths[host]};
+    }
     return hosts;
 }
 

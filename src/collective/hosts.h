@@ -3,7 +3,7 @@
  * Hosts are numbered in the order of their first ranks. Listing the ranks host by host gives each a slot. */
 #pragma once
 
-#include "base/compiler.h"
+#include "collective/schedule.h"
 
 /* Consecutive hosts that have `width` ranks each. */
 struct stretch {
@@ -12,6 +12,7 @@ struct stretch {
 
 struct host_layout {
     int count;
+    int narrowest;      /* the fewest ranks on a host */
     int subtree;        /* the ranks on a full host, if every host holds one subtree of the reductions' tree; else 0 */
     int *ranks, *slots; /* by slot and by rank; null if the ranks are in blocks, so that these are the same */
     int stretch_count;
@@ -26,6 +27,12 @@ void hosts_destroy(struct host_layout *hosts);
 /* The number after the last host gives the end. */
 int hosts_first_slot(const struct host_layout *hosts, int host);
 int hosts_holding(const struct host_layout *hosts, int slot);
+
+static inline struct run hosts_slots(const struct host_layout *hosts, int host)
+{
+    int first = hosts_first_slot(hosts, host);
+    return (struct run){first, hosts_first_slot(hosts, host + 1) - first};
+}
 
 static inline int hosts_rank_in(const struct host_layout *hosts, int slot)
 {

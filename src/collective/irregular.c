@@ -9,7 +9,7 @@ static struct row row_of(const void *buffer, struct numbers counts, struct numbe
 static struct row typed_row(const void *buffer, struct numbers counts, struct numbers displacements,
                             const MPI_Datatype *types)
 {
-    return (struct row){{(void *)buffer, 0, NULL}, counts, displacements, types, false};
+    return (struct row){{(void *)buffer, 0, NULL}, counts, displacements, .types = types};
 }
 
 static int check_typed_block(const char *name, const struct row *row, int index)
@@ -113,8 +113,10 @@ static int exchange(const void *sendbuf, struct row outgoing, struct row incomin
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
-    plan_exchange(schedule, &teams.remote, (int)max64(comm->size, comm->peer_count), in_place ? &incoming : &outgoing,
-                  &incoming);
+    if (comm_is_inter(comm))
+        plan_exchange(schedule, &teams.remote, (int)max64(comm->size, comm->peer_count), &outgoing, &incoming);
+    else
+        plan_alltoallv(schedule, &teams.local, in_place ? &incoming : &outgoing, &incoming);
     return engine_launch(schedule, comm, (struct agreement){COLLECTIVE_ALLTOALLV, 0, 0, NULL, NULL}, form, request);
 }
 

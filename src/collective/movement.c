@@ -1,17 +1,23 @@
 /* The algorithms that move data without combining it. */
 #include "base/memory.h"
 #include "collective/algorithms.h"
+#include "collective/hosts.h"
 #include "collective/tree.h"
 
 enum {
-    /* Sending a small message costs far less than its latency, so trees are wider. Bench row: "broadcast 2048". */
-    SMALL_BYTES = 2048,
-    SMALL_RADIX = 4,
     DIRECT_RADIX = 1 << 30,
     /* Bruck's all-to-all forwards each block log(size) times. Bench row: "alltoall 256", over 32 ranks. */
     FORWARDED_BYTES = 256,
     /* Up to this many ranks exchange unequal blocks directly, without packing. Bench row: "allgatherv 8". */
     DIRECT_MEMBERS = 8,
+    /* Blocks up to this size are collected by host. Bench row: "alltoall 4096", on four hosts of three ranks. */
+    COLLECTED_BYTES = 4096,
+    /* Parcels have room for every block to be that large, so the limit falls to keep a row within this. */
+    COLLECTED_ROW_BYTES = 8 << 20,
+    /* For the size of parcels: a guess at an unequal block, and the bytes that could be copied in handling any block.
+     */
+    TYPICAL_BYTES = 512,
+    HANDLING_BYTES = 128,
     NOBODY = -1
 };
 
@@ -120,8 +126,9 @@ static void transfer_wrapped(struct schedule *schedule, enum step_kind kind, con
 {
     int64_t before_end = min64(run.count, team->size - run.first);
     schedule_transfer(schedule, kind, team, partner, shares_run(blocks, run.first, before_end));
-    if (before_end < run.count)
-        schedule_transfer(schedule, kind, team, partner, shares_run(blocks, 0, run.count - before_end));
+    struct array rest = shares_run(blocks, 0, run.count - before_end);
+    if (array_bytes(rest))
+        schedule_transfer(schedule, kind, team, partner, rest);
 }
 
 /* Each round doubles the run of blocks that a member holds, from its own on. Member `complete` has them all already. */
@@ -129,15 +136,20 @@ static void allgather_by_doubling(struct schedule *schedule, const struct team *
                                   struct shares blocks, int complete)
 {
     int64_t self = team->position;
+    /* Between hosts, pairs that answer each other save TCP's acknowledgements, and no run wraps. */
+    bool in_pairs = team->distant && team->size == highest_bit(team->size);
     for (int64_t held = 1; held < team->size; held *= 2) {
         int64_t count = min64(held, team->size - held), to = wrap(team, self - held), from = wrap(team, self + held);
+        int64_t aligned = in_pairs ? -held : -1;
+        if (in_pairs)
+            to = from = self ^ held;
         schedule_wait(schedule);
         if (to != complete && held == 1)
             schedule_send(schedule, team, to, own);
         else if (to != complete)
-            transfer_wrapped(schedule, STEP_SEND, team, to, blocks, (struct run){self, count});
+            transfer_wrapped(schedule, STEP_SEND, team, to, blocks, (struct run){self & aligned, count});
         if (self != complete)
-            transfer_wrapped(schedule, STEP_RECEIVE, team, from, blocks, (struct run){from, count});
+            transfer_wrapped(schedule, STEP_RECEIVE, team, from, blocks, (struct run){from & aligned, count});
         if (held == 1)
             schedule_copy(schedule, shares_run(blocks, self, 1), own);
     }
@@ -208,8 +220,7 @@ static void bcast_in_shares(struct schedule *schedule, const struct team *team, 
 {
     int64_t bytes = array_bytes(data), shared = bytes - bytes % team->size;
     bool dense = data.type->dense;
-    struct array packed = dense ? (struct array){displace(data.base, data.type->true_lb), bytes, datatype_byte}
-                                : schedule_bytes(schedule, bytes);
+    struct array packed = schedule_packed(schedule, data);
     struct array shares = array_slice(packed, 0, bytes / team->size), own = array_blocks(shares, team->position, 1);
     if (!dense && team->position == root)
         schedule_copy(schedule, packed, data);
@@ -270,13 +281,41 @@ static void alltoall_by_forwarding(struct schedule *schedule, const struct team 
         schedule_copy(schedule, array_blocks(incoming, wrap(team, self - slot), 1), array_blocks(slots, slot, 1));
 }
 
+/* How many members share a parcel, so that it is still eager; 0 if too few share hosts for parcels to pay. */
+static int group_size_for(const struct team *team, int64_t bytes)
+{
+    if (!team->hosts || 2 * (int64_t)team->size < 3 * (int64_t)team->hosts->count)
+        return 0;
+    return (int)max64(1, EAGER_LIMIT / (team->size / team->hosts->count * (bytes + HANDLING_BYTES)));
+}
+
 void plan_alltoall(struct schedule *schedule, const struct team *team, struct array outgoing, struct array incoming)
 {
-    if (team->size > SCHEDULE_WINDOW / 2 && array_bytes(incoming) <= FORWARDED_BYTES) {
-        alltoall_by_forwarding(schedule, team, outgoing, incoming);
-        return;
+    int64_t bytes = array_bytes(incoming), partners = team->size;
+    int group_size = bytes <= COLLECTED_BYTES ? group_size_for(team, bytes) : 0;
+    if (group_size) {
+        /* Each member sends fewer and larger messages, but among very many hosts forwarding is still better. */
+        int64_t width = team->size / team->hosts->count, blocks = width * min64(width, group_size);
+        partners /= blocks;
+        bytes *= blocks;
     }
     struct row sent = {.first = outgoing}, received = {.first = incoming};
-    bool in_place = arrays_are_same(outgoing, incoming);
-    plan_exchange(schedule, team, team->size, in_place ? &received : &sent, &received);
+    const struct row *from = arrays_are_same(outgoing, incoming) ? &received : &sent;
+    if (partners > SCHEDULE_WINDOW / 2 && bytes <= FORWARDED_BYTES)
+        alltoall_by_forwarding(schedule, team, outgoing, incoming);
+    else if (group_size)
+        plan_exchange_by_hosts(schedule, team, from, &received, (int)array_bytes(incoming), group_size);
+    else
+        plan_exchange(schedule, team, team->size, from, &received);
+}
+
+void plan_alltoallv(struct schedule *schedule, const struct team *team, const struct row *outgoing,
+                    const struct row *incoming)
+{
+    int group_size = group_size_for(team, TYPICAL_BYTES);
+    if (group_size)
+        plan_exchange_by_hosts(schedule, team, outgoing, incoming,
+                               (int)min64(COLLECTED_BYTES, COLLECTED_ROW_BYTES / team->size), group_size);
+    else
+        plan_exchange(schedule, team, team->size, outgoing, incoming);
 }

@@ -15,6 +15,12 @@ enum {
     OVERSUBSCRIBED_HALVING_BYTES = 256 << 10,
     /* Smaller pieces would not be worth their messages. */
     LEAST_PIECE_BYTES = 256,
+    /* The same between hosts, for the pipeline; there each lane also reads a slice from every member of its host. */
+    LEAST_DISTANT_PIECE_BYTES = 16 << 10,
+    MEMBERS_FOR_A_LANE = 4,
+    /* The most that one rank gathers from scattered ranks, counting a join as JOIN_BYTES. It takes about a round. */
+    GATHERED_BYTES = 128 << 10,
+    JOIN_BYTES = 64,
     /* How many members of a full block each member of a short block sends to, in join_everywhere. */
     FAN_OUT = 4
 };
@@ -155,11 +161,6 @@ static void allreduce_by_doubling(struct schedule *schedule, const struct team *
  * vector into a piece for every member and reduces it by recursive halving. Then the blocks are joined, from the
  * narrowest up, so the widest ends up with the result. */
 
-static int64_t highest_bit(int64_t value)
-{
-    return value ? (int64_t)1 << (63 - __builtin_clzll((uint64_t)value)) : 0;
-}
-
 struct halving {
     int64_t first, width;    /* of this member's block */
     int64_t index;           /* in that block */
@@ -296,7 +297,8 @@ static int64_t least_bytes_to_halve(const struct team *team)
         return OVERSUBSCRIBED_HALVING_BYTES;
     if (team->size == 2)
         return team->distant ? DISTANT_PAIR_HALVING_BYTES : PAIR_HALVING_BYTES;
-    return team->distant && team->size <= FEW_MEMBERS ? EAGER_LIMIT + 1 : HALVING_BYTES;
+    int members = team->hosts && !team->hosts->ranks && !team->hosts->subtree ? team->hosts->count : team->size;
+    return team->distant && members <= FEW_MEMBERS ? EAGER_LIMIT + 1 : HALVING_BYTES;
 }
 
 static bool can_be_cut(struct array input, int64_t pieces)
@@ -309,6 +311,22 @@ static bool halving_pays(const struct team *team, struct array input)
     return array_bytes(input) >= least_bytes_to_halve(team) && can_be_cut(input, team->size);
 }
 
+/* 0 if the pipeline does not pay. Its hosts all exchange with each other, so they must be few. */
+static int lanes_for_pipeline(const struct team *team, struct array input)
+{
+    const struct host_layout *hosts = team->hosts;
+    if (!hosts || hosts->ranks || hosts->count > SCHEDULE_WINDOW / 2)
+        return 0;
+    int64_t pieces = min64(input.count, array_bytes(input) / LEAST_DISTANT_PIECE_BYTES);
+    int64_t lanes = min64(hosts->narrowest, pieces / hosts->count);
+    return lanes * MEMBERS_FOR_A_LANE * hosts->count >= team->size ? (int)lanes : 0;
+}
+
+static bool leaders_pay(const struct team *team, struct array input)
+{
+    return team->hosts && (!team->hosts->ranks || array_bytes(input) + JOIN_BYTES <= GATHERED_BYTES / team->size);
+}
+
 /* Halving and the tree both start with neighbouring ranks, so a host joins its whole subtrees before anything leaves.
  */
 void plan_allreduce(struct schedule *schedule, const struct team *team, struct array input, void *result)
@@ -317,8 +335,12 @@ void plan_allreduce(struct schedule *schedule, const struct team *team, struct a
     if (subtree && team->size % subtree == 0 && array_bytes(input) >= HALVING_BYTES && can_be_cut(input, subtree)) {
         plan_allreduce_by_lanes(schedule, team, input, result);
     } else if (halving_pays(team, input)) {
-        plan_allreduce_by_halving(schedule, team, NULL, input, result);
-    } else if (subtree) {
+        int lanes = lanes_for_pipeline(team, input);
+        if (lanes)
+            plan_allreduce_by_pipeline(schedule, team, input, result, lanes);
+        else
+            plan_allreduce_by_halving(schedule, team, NULL, input, result);
+    } else if (leaders_pay(team, input)) {
         plan_allreduce_by_leaders(schedule, team, input, result);
     } else if (team->hosts || (team->oversubscribed && team->size > 2)) {
         reduce_by_tree(schedule, team, input, result, 0);
@@ -329,10 +351,18 @@ void plan_allreduce(struct schedule *schedule, const struct team *team, struct a
     }
 }
 
+static void reduce_whole(struct schedule *schedule, const struct team *team, struct array input, void *result, int root)
+{
+    if (leaders_pay(team, input) && !team->hosts->subtree)
+        plan_spread_reduce(schedule, team, input, result, root);
+    else
+        reduce_by_tree(schedule, team, input, result, root);
+}
+
 void plan_reduce(struct schedule *schedule, const struct team *team, struct array input, void *result, int root)
 {
     if (team->size < 4 || !halving_pays(team, input)) {
-        reduce_by_tree(schedule, team, input, result, root);
+        reduce_whole(schedule, team, input, result, root);
         return;
     }
     struct halving self = halving_of(team);
@@ -358,7 +388,7 @@ void plan_reduce_scatter(struct schedule *schedule, const struct team *team, str
         collect_pieces(&reduction, (struct run){shares_start(shares, team->position), own.count}, result, &shares);
     } else {
         shares.first.base = schedule_array(schedule, team->position == 0 ? input.count : 0, input.type).base;
-        reduce_by_tree(schedule, team, input, shares.first.base, 0);
+        reduce_whole(schedule, team, input, shares.first.base, 0);
         schedule_wait(schedule);
         plan_scatter_shares(schedule, team, shares, own, 0);
     }

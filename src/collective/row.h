@@ -11,6 +11,7 @@ struct row {
     struct numbers counts, displacements;
     const MPI_Datatype *types;
     bool repeated;
+    int least; /* an exchange leaves out blocks of fewer bytes, but for the member's own */
 };
 
 static inline struct array row_block(const struct row *row, int64_t index)

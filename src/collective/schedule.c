@@ -82,6 +82,20 @@ struct array schedule_array(struct schedule *schedule, int64_t count, struct dat
     return (struct array){scratch(schedule, type->extent < 0 ? low - reach : low, bytes), count, type};
 }
 
+void *schedule_notes(struct schedule *schedule, size_t count, size_t size)
+{
+    struct chunk *chunk = allocate_zeroed(1, sizeof *chunk + count * size);
+    chunk->next = schedule->chunks;
+    schedule->chunks = chunk;
+    return chunk->bytes;
+}
+
+struct array schedule_packed(struct schedule *schedule, struct array data)
+{
+    return data.type->dense ? (struct array){displace(data.base, data.type->true_lb), array_bytes(data), datatype_byte}
+                            : schedule_bytes(schedule, array_bytes(data));
+}
+
 static void drop_steps(struct schedule *schedule)
 {
     free(schedule->steps);

@@ -9,6 +9,14 @@
 /* Algorithms wait once this many transfers are in flight, which bounds their requests. */
 enum { SCHEDULE_WINDOW = 64 };
 
+/* Large data passes from the network to a host's members in segments. Bench row: "broadcast 2 MiB", on four hosts. */
+enum { SEGMENT_BYTES = 256 << 10 };
+
+/* A run of positions, slots or elements. */
+struct run {
+    int64_t first, count;
+};
+
 /* The ranks that run an algorithm together, numbered by position from 0. */
 struct team {
     int size, position;
@@ -18,6 +26,7 @@ struct team {
     bool distant;        /* members are on several hosts */
     bool own_host_is_oversubscribed;
     const struct host_layout *hosts; /* if some members of a distant team share a host; its positions are then ranks */
+    char *staging[2]; /* with `hosts`: SEGMENT_BYTES each, which this host's members share for this call; or null */
 };
 
 struct array {
@@ -25,6 +34,11 @@ struct array {
     int64_t count;
     struct datatype *type;
 };
+
+static inline struct array array_of_nothing(void)
+{
+    return (struct array){NULL, 0, datatype_byte};
+}
 
 static inline int64_t array_bytes(struct array array)
 {
@@ -48,13 +62,23 @@ static inline struct array array_blocks(struct array block, int64_t first, int64
     return array_slice(block, first * block.count, count * block.count);
 }
 
-/* STEP_FOLD receives and combines in one. STEP_COMPARE ends the argument check of checking mode. */
-enum step_kind { STEP_SEND, STEP_RECEIVE, STEP_FOLD, STEP_COMBINE, STEP_COPY, STEP_COMPARE, STEP_WAIT };
+enum step_kind {
+    STEP_SEND,
+    STEP_RECEIVE,
+    STEP_FOLD, /* receives and combines in one */
+    STEP_COMBINE,
+    STEP_COPY,
+    STEP_COMPARE, /* ends the argument check of checking mode */
+    STEP_REGROUP, /* these two work on parcels */
+    STEP_INSPECT,
+    STEP_WAIT
+};
 
 struct step {
     uint8_t kind;
     bool other_is_left; /* of a fold */
     bool remote;        /* `rank` is in the other group */
+    bool is_parcel;     /* the message may be shorter than `data` */
     int rank;           /* at the other end of a transfer */
     struct array data;  /* what is sent or written */
     union {
@@ -63,6 +87,8 @@ struct step {
             const void *left, *right;
         };
         struct array from;
+        const int64_t *length; /* of a parcel that is sent, by the time of this step */
+        const struct hop *hop;
     };
 };
 
@@ -91,6 +117,12 @@ void schedules_stop(void);
 struct array schedule_bytes(struct schedule *schedule, int64_t bytes);
 struct array schedule_array(struct schedule *schedule, int64_t count, struct datatype *type);
 
+/* The same for bookkeeping that steps refer to. It is zeroed, and never lacking. */
+void *schedule_notes(struct schedule *schedule, size_t count, size_t size);
+
+/* The packed bytes of an array: itself if its type is dense, or else room for a copy. */
+struct array schedule_packed(struct schedule *schedule, struct array data);
+
 void schedule_grow(struct schedule *schedule) COLD;
 
 static inline struct step *schedule_append(struct schedule *schedule, enum step_kind kind, struct array data)
@@ -109,6 +141,7 @@ static inline struct step *schedule_transfer(struct schedule *schedule, enum ste
     struct step *step = schedule_append(schedule, kind, data);
     step->rank = unlikely(team->rank_at) ? team->rank_at(team, (int)position) : (int)position;
     step->remote = team->remote;
+    step->is_parcel = false;
     schedule->in_flight++;
     return step;
 }

@@ -1,14 +1,13 @@
-/* Hierarchical algorithms for a team on several hosts: one of the flat algorithms runs within each host, and one among
- * the hosts' leaders. The root leads its host, and the first rank leads every other. */
+/* Moving data on several hosts: one of the flat algorithms runs within each host, and one among the hosts' leaders. */
 #include "base/memory.h"
-#include "collective/algorithms.h"
-#include "collective/hosts.h"
+#include "collective/levels.h"
 
-/* Members at equal distances in the list of slots. */
-struct subteam {
-    struct team team;
-    const struct host_layout *hosts;
-    int first, stride;
+enum {
+    /* Less goes to a host's members in messages. Bench row: "allreduce 16384", on four hosts of three ranks. */
+    LEAST_STAGED_BYTES = 16 << 10,
+    /* From this mean size, an allgather's blocks travel one by one, unpacked. Bench row: "allgather 32 KiB", likewise.
+     */
+    RING_BLOCK_BYTES = 32 << 10
 };
 
 static int rank_in_subteam(const struct team *team, int position)
@@ -17,15 +16,6 @@ static int rank_in_subteam(const struct team *team, int position)
     return hosts_rank_in(subteam->hosts, subteam->first + position * subteam->stride);
 }
 
-/* One member's view of the two levels. */
-struct levels {
-    struct subteam host;
-    struct team leaders; /* its position is this host's number, whether this member leads or not */
-    int leader;          /* its position in `host` */
-    int root, root_host;
-    bool leads;
-};
-
 static int rank_of_leader(const struct team *team, int host)
 {
     const struct levels *levels = CONTAINER_OF(team, const struct levels, leaders);
@@ -33,7 +23,7 @@ static int rank_of_leader(const struct team *team, int host)
     return host == levels->root_host ? levels->root : hosts_rank_in(hosts, hosts_first_slot(hosts, host));
 }
 
-static struct levels levels_of(const struct team *team, int root)
+struct levels levels_of(const struct team *team, int root)
 {
     const struct host_layout *hosts = team->hosts;
     int slot = hosts_slot_of(hosts, team->position), host = hosts_holding(hosts, slot);
@@ -42,34 +32,134 @@ static struct levels levels_of(const struct team *team, int root)
     struct team here = {.size = hosts_first_slot(hosts, host + 1) - first,
                         .position = slot - first,
                         .rank_at = rank_in_subteam,
-                        .oversubscribed = team->own_host_is_oversubscribed};
+                        .oversubscribed = team->own_host_is_oversubscribed,
+                        .staging = {team->staging[0], team->staging[1]}};
     struct team leaders = {.size = hosts->count, .position = host, .rank_at = rank_of_leader, .distant = true};
     return (struct levels){{here, hosts, first, 1}, leaders, leader, root, root_host, here.position == leader};
 }
 
-static void bcast_on_host(struct schedule *schedule, const struct levels *levels, struct array data)
+/* A stream of bytes from the leader to its host. With staging, the leader writes each segment once, and all read it
+ * there. An empty message down the tree says that a segment is there, and one up the tree that the buffer of the next
+ * one is free. Without, each part is a broadcast. */
+struct stream {
+    struct schedule *schedule;
+    const struct levels *levels;
+    int64_t total, done;
+};
+
+static bool is_staged(const struct levels *levels, int64_t bytes)
+{
+    return levels->host.team.staging[0] && bytes >= LEAST_STAGED_BYTES;
+}
+
+static void report_to_leader(struct schedule *schedule, const struct levels *levels)
+{
+    plan_gather(schedule, &levels->host.team, array_of_nothing(), array_of_nothing(), levels->leader);
+}
+
+static void announce_segment(const struct stream *stream, int64_t segment)
+{
+    plan_bcast(stream->schedule, &stream->levels->host.team, array_of_nothing(), stream->levels->leader);
+    if ((segment + 1) * SEGMENT_BYTES < stream->total)
+        report_to_leader(stream->schedule, stream->levels);
+}
+
+/* The leader waits only where a segment begins, so transfers that it starts meanwhile overlap the members' reading. */
+static void stream_bytes(struct stream *stream, struct array bytes)
+{
+    const struct levels *levels = stream->levels;
+    if (!is_staged(levels, stream->total)) {
+        plan_bcast(stream->schedule, &levels->host.team, bytes, levels->leader);
+        return;
+    }
+    while (bytes.count) {
+        int64_t segment = stream->done / SEGMENT_BYTES, used = stream->done % SEGMENT_BYTES;
+        struct array part = array_slice(bytes, 0, min64(bytes.count, SEGMENT_BYTES - used));
+        struct array staged = {levels->host.team.staging[segment % 2] + used, part.count, datatype_byte};
+        if (!used && !levels->leads)
+            announce_segment(stream, segment);
+        if (!used)
+            schedule_wait(stream->schedule);
+        schedule_copy(stream->schedule, levels->leads ? staged : part, levels->leads ? part : staged);
+        stream->done += part.count;
+        bytes = array_slice(bytes, part.count, bytes.count - part.count);
+        if (levels->leads && (used + part.count == SEGMENT_BYTES || stream->done == stream->total))
+            announce_segment(stream, segment);
+    }
+}
+
+static void unpack_unless_dense(struct schedule *schedule, struct array data, struct array packed)
 {
     schedule_wait(schedule);
-    plan_bcast(schedule, &levels->host.team, data, levels->leader);
+    if (!data.type->dense)
+        schedule_copy(schedule, data, packed);
+}
+
+void levels_hand_down(struct schedule *schedule, const struct levels *levels, struct array data)
+{
+    schedule_wait(schedule);
+    if (!is_staged(levels, array_bytes(data))) {
+        plan_bcast(schedule, &levels->host.team, data, levels->leader);
+        return;
+    }
+    struct array packed = schedule_packed(schedule, data);
+    if (levels->leads && !data.type->dense)
+        schedule_copy(schedule, packed, data);
+    stream_bytes(&(struct stream){schedule, levels, packed.count, 0}, packed);
+    if (!levels->leads)
+        unpack_unless_dense(schedule, data, packed);
 }
 
 void plan_spread_barrier(struct schedule *schedule, const struct team *team)
 {
     struct levels levels = levels_of(team, 0);
-    struct array nothing = {NULL, 0, datatype_byte};
-    plan_gather(schedule, &levels.host.team, nothing, nothing, 0);
+    report_to_leader(schedule, &levels);
     schedule_wait(schedule);
     if (levels.leads)
         plan_barrier(schedule, &levels.leaders);
-    bcast_on_host(schedule, &levels, nothing);
+    levels_hand_down(schedule, &levels, array_of_nothing());
+}
+
+static struct array segment_of(struct array bytes, int64_t start)
+{
+    return array_slice(bytes, start, min64(SEGMENT_BYTES, bytes.count - start));
+}
+
+/* The leaders form a chain. Each passes one segment on, and to its host, while it receives the next. */
+static void bcast_by_chain(struct schedule *schedule, const struct levels *levels, struct array data, bool is_root)
+{
+    int64_t host = levels->leaders.position, hosts = levels->leaders.size;
+    int64_t previous = (host + hosts - 1) % hosts, next = (host + 1) % hosts;
+    struct array packed = schedule_packed(schedule, data);
+    struct stream stream = {schedule, levels, packed.count, 0};
+    if (is_root && !data.type->dense)
+        schedule_copy(schedule, packed, data);
+    for (int64_t start = -SEGMENT_BYTES; start < packed.count; start += SEGMENT_BYTES) {
+        if (start >= 0)
+            stream_bytes(&stream, segment_of(packed, start));
+        if (levels->leads && start >= 0 && next != levels->root_host)
+            schedule_send(schedule, &levels->leaders, next, segment_of(packed, start));
+        if (levels->leads && !is_root && start + SEGMENT_BYTES < packed.count)
+            schedule_receive(schedule, &levels->leaders, previous, segment_of(packed, start + SEGMENT_BYTES));
+        schedule_wait(schedule);
+    }
+    if (!is_root)
+        unpack_unless_dense(schedule, data, packed);
 }
 
 void plan_spread_bcast(struct schedule *schedule, const struct team *team, struct array data, int root)
 {
     struct levels levels = levels_of(team, root);
-    if (levels.leads)
+    /* Filling the chain must cost less than sending everything twice, as the other algorithms do. */
+    bool chains = array_bytes(data) > max64(1, levels.leaders.size - 2) * SEGMENT_BYTES;
+    if (levels.leads && !chains)
         plan_bcast(schedule, &levels.leaders, data, levels.root_host);
-    bcast_on_host(schedule, &levels, data);
+    if (is_staged(&levels, array_bytes(data)))
+        report_to_leader(schedule, &levels);
+    if (chains)
+        bcast_by_chain(schedule, &levels, data, team->position == root);
+    else
+        levels_hand_down(schedule, &levels, data);
 }
 
 /* Joins the shares of each host's slots into one. The caller frees the result. */
@@ -151,48 +241,72 @@ void plan_spread_scatter(struct schedule *schedule, const struct team *team, str
     plan_scatter(schedule, &host->team, first, own, levels.leader);
 }
 
+/* The leaders form a ring, and pass each block on, and to their hosts, while they receive further ones. `blocks` has
+ * their bytes, by slot. */
+static void allgather_by_ring(struct schedule *schedule, const struct levels *levels, struct array own,
+                              const struct array *blocks, int64_t total)
+{
+    const struct subteam *here = &levels->host;
+    int host = levels->leaders.position, hosts = levels->leaders.size;
+    struct stream stream = {schedule, levels, total, 0};
+    for (int member = 1; levels->leads && member < here->team.size; member++, schedule_pace(schedule))
+        schedule_receive(schedule, &here->team, member, blocks[here->first + member]);
+    if (levels->leads)
+        schedule_copy(schedule, blocks[here->first], own);
+    else
+        schedule_send(schedule, &here->team, 0, own);
+    for (int round = 0; round < hosts; round++) {
+        struct run held = hosts_slots(here->hosts, (host + hosts - round) % hosts);
+        struct run coming = hosts_slots(here->hosts, (host + hosts - round - 1) % hosts);
+        bool passes = levels->leads && round + 1 < hosts;
+        schedule_wait(schedule);
+        for (int64_t index = 0; index < max64(held.count, coming.count); index++, schedule_pace(schedule)) {
+            if (index < held.count)
+                stream_bytes(&stream, blocks[held.first + index]);
+            if (passes && index < held.count)
+                schedule_send(schedule, &levels->leaders, (host + 1) % hosts, blocks[held.first + index]);
+            if (passes && index < coming.count)
+                schedule_receive(schedule, &levels->leaders, (host + hosts - 1) % hosts, blocks[coming.first + index]);
+        }
+    }
+}
+
 void plan_spread_allgather(struct schedule *schedule, const struct team *team, struct array own, const struct row *row)
 {
     const struct host_layout *hosts = team->hosts;
     struct levels levels = levels_of(team, 0);
     const struct subteam *host = &levels.host;
-    bool packs = hosts->ranks || !row_is_gapless(row, team->size);
+    int64_t total = row_bytes(row, team->size);
+    bool rings = total / team->size >= RING_BLOCK_BYTES;
+    bool packs = rings ? !row->first.type->dense : hosts->ranks || !row_is_gapless(row, team->size);
     int64_t *starts = allocate_zeroed((size_t)team->size + 1, sizeof *starts);
     for (int slot = 0; slot < team->size; slot++) {
         struct array block = row_block(row, hosts_rank_in(hosts, slot));
         starts[slot + 1] = starts[slot] + (packs ? array_bytes(block) : block.count);
     }
-    struct shares slots = {packs ? schedule_bytes(schedule, starts[team->size]) : row_block(row, 0), starts};
-    plan_gather_shares(schedule, &host->team, own, (struct shares){slots.first, starts + host->first}, 0);
-    if (levels.leads) {
-        int64_t *host_starts = starts_of_hosts(hosts, slots);
-        plan_allgather_shares(schedule, &levels.leaders, shares_run(slots, host->first, host->team.size),
-                              (struct shares){slots.first, host_starts});
-        free(host_starts);
+    struct shares slots = {packs ? schedule_bytes(schedule, total) : row_block(row, 0), starts};
+    if (rings) {
+        struct array *blocks = allocate((size_t)team->size, sizeof *blocks);
+        for (int slot = 0; slot < team->size; slot++)
+            blocks[slot] = packs ? shares_run(slots, slot, 1)
+                                 : schedule_packed(schedule, row_block(row, hosts_rank_in(hosts, slot)));
+        if (!packs && arrays_are_same(own, row_block(row, team->position)))
+            own = blocks[host->first + host->team.position];
+        allgather_by_ring(schedule, &levels, own, blocks, total);
+        free(blocks);
+    } else {
+        plan_gather_shares(schedule, &host->team, own, (struct shares){slots.first, starts + host->first}, 0);
+        if (levels.leads) {
+            int64_t *host_starts = starts_of_hosts(hosts, slots);
+            plan_allgather_shares(schedule, &levels.leaders, shares_run(slots, host->first, host->team.size),
+                                  (struct shares){slots.first, host_starts});
+            free(host_starts);
+        }
+        levels_hand_down(schedule, &levels, shares_run(slots, 0, team->size));
     }
-    bcast_on_host(schedule, &levels, shares_run(slots, 0, team->size));
     if (packs) {
         schedule_wait(schedule);
         copy_slots(schedule, team, row, slots, false);
     }
     free(starts);
-}
-
-void plan_allreduce_by_leaders(struct schedule *schedule, const struct team *team, struct array input, void *result)
-{
-    struct levels levels = levels_of(team, 0);
-    struct array total = {result, input.count, input.type};
-    plan_reduce(schedule, &levels.host.team, input, result, 0);
-    schedule_wait(schedule);
-    if (levels.leads)
-        plan_allreduce(schedule, &levels.leaders, total, result);
-    bcast_on_host(schedule, &levels, total);
-}
-
-void plan_allreduce_by_lanes(struct schedule *schedule, const struct team *team, struct array input, void *result)
-{
-    struct levels levels = levels_of(team, 0);
-    struct subteam lane = {levels.leaders, team->hosts, levels.host.team.position, team->hosts->subtree};
-    lane.team.rank_at = rank_in_subteam;
-    plan_allreduce_by_halving(schedule, &levels.host.team, &lane.team, input, result);
 }

@@ -10,16 +10,19 @@
 /* When oversubscribed, a round costs more than a few dozen messages. Bench row: "crowded barrier". */
 enum { OVERSUBSCRIBED_RADIX = 32 };
 
+/* Sending a small message costs far less than its latency, so trees are wider. Bench row: "broadcast 2048". */
+enum { SMALL_BYTES = 2048, SMALL_RADIX = 4 };
+
 struct tree {
     int64_t size, position, radix;
     int64_t width;  /* of the widest block that this member leads */
     int64_t parent; /* -1 at the root */
 };
 
-/* A run of positions. */
-struct run {
-    int64_t first, count;
-};
+static inline int64_t highest_bit(int64_t value)
+{
+    return value ? (int64_t)1 << (63 - __builtin_clzll((uint64_t)value)) : 0;
+}
 
 /* The block of `width` that holds `position`, less what lies beyond the team. */
 static inline struct run tree_block(const struct tree *tree, int64_t position, int64_t width)

@@ -14,4 +14,7 @@ for test; do
     echo "$ranks ranks of $program"
     exits 0 timeout $((60 * ${SCALE:-1})) mpiexec -host $hosts -n "$ranks" "$program"
     ((ranks < 4)) || exits 0 timeout $((60 * ${SCALE:-1})) mpiexec -host head,h1 --map-by node -n "$ranks" "$program"
+    # Hosts that hold no whole subtree of a reduction, and are wide enough to share staging.
+    [[ $program != */collectives ]] ||
+        exits 0 timeout $((60 * ${SCALE:-1})) mpiexec -host head:3,h1:6,h2:3 -n 12 "$program"
 done

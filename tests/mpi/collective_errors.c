@@ -4,6 +4,7 @@
 #include "check.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 #define WORLD MPI_COMM_WORLD
 
@@ -71,6 +72,26 @@ static void different_algorithms(int earlier_calls)
     free(many);
 }
 
+/* Between hosts a block goes in a parcel or by itself, as its size says, and each end may have another in mind. */
+static void unequal_ends(int sent, int expected)
+{
+    enum { MOST = 8, ROOM = 20000 };
+    int sendcounts[MOST] = {0}, recvcounts[MOST] = {0}, places[MOST] = {0}, last = world_size - 1;
+    int *data = test_allocate((size_t)2 * ROOM * sizeof *data);
+    memset(data, 0, ROOM * sizeof *data);
+    sendcounts[last] = world_rank == 0 ? sent : 0;
+    recvcounts[0] = world_rank == last ? expected : 0;
+    MPI_Comm comm;
+    MPI_Comm_dup(WORLD, &comm);
+    int error = class_of_error(
+        MPI_Alltoallv(data, sendcounts, places, MPI_INT, data + ROOM, recvcounts, places, MPI_INT, comm));
+    CHECK(world_rank == last ? error == MPI_ERR_TRUNCATE : !error || error == MPI_ERR_NOT_SAME, "the class is %d",
+          error);
+    MPI_Barrier(WORLD);
+    MPI_Comm_free(&comm);
+    free(data);
+}
+
 static void blocking_against_nonblocking(int odd_one, int earlier_calls)
 {
     MPI_Request request;
@@ -119,6 +140,10 @@ int main(void)
     return_errors();
     wrong_arguments();
     disagreements();
+    unequal_ends(2, 1);
+    unequal_ends(0, 1);
+    unequal_ends(20000, 1);
+    unequal_ends(1, 20000);
     different_algorithms(0);
     different_algorithms(20);
     for (int odd_one = 0; odd_one < world_size; odd_one++) {

@@ -283,6 +283,30 @@ static void run_round(void)
         finish(&calls[i]);
 }
 
+/* Several segments each, and back to back, so that on several hosts a call finds the staging of the last still in use.
+ */
+static void run_pipelines(void)
+{
+    static const enum collective kinds[] = {BCAST, ALLGATHER, BCAST, ALLREDUCE};
+    struct call calls[LENGTH(kinds)];
+    for (int i = 0; i < (int)LENGTH(kinds); i++) {
+        int count = (70000 + random_below(9000)) / (kinds[i] == ALLGATHER ? world_size : 1);
+        calls[i] = (struct call){kinds[i],       BLOCKING,
+                                 MPI_COMM_WORLD, world_rank,
+                                 world_size,     random_below(world_size),
+                                 count,          .sums = true,
+                                 .op = MPI_SUM,  .request = MPI_REQUEST_NULL};
+        choose_buffers(&calls[i]);
+        fill(&calls[i]);
+    }
+    for (int i = 0; i < (int)LENGTH(kinds); i++)
+        CHECK_EQUAL(issue(&calls[i]), MPI_SUCCESS);
+    for (int i = 0; i < (int)LENGTH(kinds); i++) {
+        free_handles(&calls[i]);
+        finish(&calls[i]);
+    }
+}
+
 /* Both buffers then have one address, and only their types tell the call from one in place. */
 static void move_from_bottom_to_bottom(void)
 {
@@ -318,6 +342,7 @@ int main(void)
     test_start();
     for (int round = 0; round < scaled(150); round++)
         run_round();
+    run_pipelines();
     move_from_bottom_to_bottom();
     send_without_extent();
     return test_finish();

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "collective/algorithms.h"
 #include "collective/hosts.h"
+#include "collective/parcels.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -18,6 +19,7 @@ enum { WORD = sizeof(uint64_t), FILLER = 0x5a };
 
 struct transfer {
     const struct step *step;
+    struct array data; /* the step's, or as much of it as a parcel fills */
     bool matched;
     char *packed; /* what is sent, or has come */
     int depth, hops;
@@ -53,6 +55,8 @@ static struct trial {
     int host_of[MOST_RANKS];
     struct host_layout *hosts;
     int64_t crossings, crossed_bytes;
+    char *staging[MOST_RANKS]; /* by host */
+    int64_t staged_bytes;      /* written there */
 } trial;
 
 static uint64_t seed;
@@ -76,7 +80,7 @@ static int host_of_rank(const void *host_of, int rank)
     return ((const int *)host_of)[rank];
 }
 
-/* The caller destroys `trial.hosts`. Hosts are named out of order. */
+/* Until remove_hosts. Hosts are named out of order. */
 static void place_ranks(enum placement placement, int width)
 {
     trial.placement = placement;
@@ -90,15 +94,28 @@ static void place_ranks(enum placement placement, int width)
     trial.hosts = hosts_create(trial.size, MOST_RANKS, host_of_rank, trial.host_of);
 }
 
-/* All ranks in order, as `place_ranks` has put them. Only some hosts are crowded. */
+static void remove_hosts(void)
+{
+    for (int rank = 0; rank < trial.size; rank++) {
+        free(trial.staging[trial.host_of[rank]]);
+        trial.staging[trial.host_of[rank]] = NULL;
+    }
+    hosts_destroy(trial.hosts);
+}
+
+/* All ranks in order, as `place_ranks` has put them. Only some hosts are crowded, and only some have staging. */
 static struct team placed_team(int rank)
 {
     int count = trial.hosts->count;
+    char **staging = &trial.staging[trial.host_of[rank]];
+    if (!*staging && trial.host_of[rank] % 3 && trial.count > 4)
+        *staging = allocate(2, SEGMENT_BYTES);
     return (struct team){.size = trial.size,
                          .position = rank,
                          .distant = count > 1,
                          .own_host_is_oversubscribed = trial.oversubscribed && trial.host_of[rank] % 2,
-                         .hosts = count > 1 && count < trial.size ? trial.hosts : NULL};
+                         .hosts = count > 1 && count < trial.size ? trial.hosts : NULL,
+                         .staging = {*staging, displace(*staging, SEGMENT_BYTES)}};
 }
 
 static void *element(struct array array, int64_t index)
@@ -150,14 +167,16 @@ static void combine(struct array out, const void *left, const void *right)
 
 static void match(struct member *sender, struct transfer *send, struct member *receiver, struct transfer *receive)
 {
-    expect(array_bytes(send->step->data) == array_bytes(receive->step->data), "sizes differ");
-    receive->packed = pack(send->step->data);
+    if (receive->step->is_parcel)
+        receive->data.count = min64(receive->data.count, send->data.count);
+    expect(array_bytes(send->data) == array_bytes(receive->data), "sizes differ");
+    receive->packed = pack(send->data);
     receive->depth = send->depth + 1;
     bool crosses = trial.host_of[sender - trial.members] != trial.host_of[receiver - trial.members];
     receive->hops = send->hops + crosses;
     sender->crossings += crosses;
     trial.crossings += crosses;
-    trial.crossed_bytes += crosses * array_bytes(send->step->data);
+    trial.crossed_bytes += crosses * array_bytes(send->data);
     receiver->heard_from |= sender->heard_from;
     send->matched = receive->matched = true;
 }
@@ -170,10 +189,16 @@ static void post(int rank, const struct step *step)
     expect(self->in_flight < (int)COUNT_OF(self->transfers), "too many transfers in flight");
     bool sends = step->kind == STEP_SEND;
     struct transfer *own = &self->transfers[self->in_flight++];
-    *own = (struct transfer){step, false, sends ? pack(step->data) : NULL, self->depth, self->hops};
+    struct array data = step->data;
+    if (sends && step->is_parcel)
+        data.count = *step->length;
+    expect(data.count <= step->data.count, "a parcel overflows");
+    *own = (struct transfer){step, data, false, sends ? pack(data) : NULL, self->depth, self->hops};
     if (step->kind == STEP_FOLD)
         expect(op_kernel(trial.op, step->data.type), "fold without a kernel");
-    if (step->kind == STEP_RECEIVE || (step->kind == STEP_FOLD && step->other != step->data.base))
+    if (step->is_parcel && !sends)
+        spoil(array_slice(data, 0, min64(data.count, 64)));
+    else if (step->kind == STEP_RECEIVE || (step->kind == STEP_FOLD && step->other != step->data.base))
         spoil(step->data);
     for (struct transfer *other = partner->transfers; other < partner->transfers + partner->in_flight; other++) {
         if (other->matched || other->step->rank != rank || (other->step->kind == STEP_SEND) == sends)
@@ -190,7 +215,7 @@ static void deliver(const struct transfer *transfer)
 {
     const struct step *step = transfer->step;
     if (step->kind == STEP_RECEIVE)
-        unpack(step->data, transfer->packed);
+        unpack(transfer->data, transfer->packed);
     else if (step->other_is_left)
         combine(step->data, step->other, transfer->packed);
     else
@@ -208,8 +233,8 @@ static bool finish_transfers(struct member *member)
             deliver(transfer);
     for (struct transfer *transfer = member->transfers; transfer < end; transfer++) {
         if (transfer->step->kind == STEP_SEND) {
-            char *now = pack(transfer->step->data);
-            expect(!memcmp(now, transfer->packed, (size_t)array_bytes(transfer->step->data)), "send overwritten");
+            char *now = pack(transfer->data);
+            expect(!memcmp(now, transfer->packed, (size_t)array_bytes(transfer->data)), "send overwritten");
             free(now);
         }
         member->depth = (int)max64(member->depth, transfer->depth);
@@ -218,6 +243,25 @@ static bool finish_transfers(struct member *member)
     }
     member->in_flight = 0;
     return true;
+}
+
+static void report_label(void *context, const struct receipt *receipt, int label)
+{
+    (void)context;
+    expect(label == receipt->label, "wrong label");
+}
+
+/* The others on the host may be reading the staging in the last collective, until they have been heard from. */
+static void watch_staging(int rank, struct array written)
+{
+    char *staging = trial.staging[trial.host_of[rank]];
+    if (!staging || (uintptr_t)written.base - (uintptr_t)staging >= 2 * (uintptr_t)SEGMENT_BYTES ||
+        written.type != datatype_byte)
+        return;
+    trial.staged_bytes += written.count;
+    for (int other = 0; other < min64(64, trial.size); other++)
+        expect(trial.host_of[other] != trial.host_of[rank] || trial.members[rank].heard_from >> other & 1,
+               "staging written too early");
 }
 
 /* Returns whether the rank got any further. */
@@ -232,7 +276,12 @@ static bool advance(int rank)
                 break;
         } else if (step->kind == STEP_COMBINE) {
             combine(step->data, step->left, step->right);
+        } else if (step->kind == STEP_REGROUP) {
+            parcels_regroup(step->hop);
+        } else if (step->kind == STEP_INSPECT) {
+            parcels_inspect(step->hop, report_label, NULL);
         } else if (step->kind == STEP_COPY) {
+            watch_staging(rank, step->data);
             expect(array_bytes(step->data) == array_bytes(step->from), "a copy's sizes differ");
             char *packed = pack(step->from);
             unpack(step->data, packed);
@@ -257,12 +306,17 @@ static uint64_t tree_word(int first, int width, int end, int64_t index)
     return first + width / 2 < end ? symbolic_op(left, tree_word(first + width / 2, width / 2, end, index)) : left;
 }
 
+/* One rank runs only when no other can, so that those who do not wait for it get ahead. */
 static void run_members(void)
 {
+    for (int rank = 0; rank < min64(64, trial.size); rank++)
+        trial.members[rank].heard_from = (uint64_t)1 << rank;
+    int laggard = random_below(trial.size);
     for (bool moved = true; moved;) {
         moved = false;
         for (int rank = 0; rank < trial.size; rank++)
-            moved |= advance(rank);
+            moved |= rank != laggard && advance(rank);
+        moved = moved || advance(laggard);
     }
 }
 

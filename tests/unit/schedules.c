@@ -115,13 +115,24 @@ static void plan(struct member *member, int position)
     schedule_wait(schedule);
 }
 
+/* Large data on several hosts moves in parts, and the limits on rounds and steps are for each of them. */
+static int64_t parts_in_pipeline(void)
+{
+    int64_t bytes = trial.count * WORD;
+    if (trial.placement != ONE_HOST && trial.collective == ALLGATHER)
+        return bytes >= 32 << 10 ? trial.size * (1 + bytes / SEGMENT_BYTES) : 1;
+    return trial.placement != ONE_HOST && (trial.collective == BCAST || trial.collective == ALLREDUCE)
+               ? 1 + bytes / SEGMENT_BYTES
+               : 1;
+}
+
 static void check_member(const struct member *member, int position, const uint64_t *reduced, int levels)
 {
     expect(member->next_step == member->schedule.length, "deadlock");
-    expect(member->depth <=
-               (trial.placement == ONE_HOST ? 2 : 4) * levels + 1 + trial.size * (trial.collective == ALLTOALL) / 32,
+    expect(member->depth <= parts_in_pipeline() * ((trial.placement == ONE_HOST ? 2 : 4) * levels + 1) +
+                                trial.size * (trial.collective == ALLTOALL) / 32,
            "too many rounds");
-    expect(member->schedule.length <= 8 * (size_t)trial.size + 8, "too many steps");
+    expect((int64_t)member->schedule.length <= parts_in_pipeline() * (8 * trial.size + 8), "too many steps");
     if (trial.collective == BARRIER)
         expect(member->heard_from == UINT64_MAX >> (64 - min64(64, trial.size)), "left the barrier early");
     for (int64_t i = 0; i < member->output.count; i++)
@@ -138,12 +149,13 @@ static int levels_for(int size)
     return levels;
 }
 
-/* Within a host, these many subtrees at most are not part of a larger one. */
-static int subtrees_on_host(void)
+/* The subtrees of the reductions' tree that lie on one host, and are not part of a larger such. */
+static int64_t partials_in(int first, int width)
 {
-    if (trial.placement == SUBTREES)
-        return 1;
-    return 2 * levels_for(trial.placement == BLOCKS ? trial.width : trial.size) + 1;
+    int end = (int)min64(first + width, trial.size), rank = first;
+    while (rank < end && trial.host_of[rank] == trial.host_of[first])
+        rank++;
+    return rank >= end ? first < end : partials_in(first, width / 2) + partials_in(first + width / 2, width / 2);
 }
 
 static void check_reduction_crossings(int64_t hosts, int64_t bytes)
@@ -152,8 +164,13 @@ static void check_reduction_crossings(int64_t hosts, int64_t bytes)
     bool all = trial.collective == ALLREDUCE, full = trial.placement == SUBTREES && trial.size % trial.width == 0;
     if (bytes < 32 << 10 && all && (trial.hosts->subtree || hosts == trial.size))
         expect(trial.crossings <= hosts * levels, "too many messages between hosts");
-    else if (bytes < 32 << 10 && trial.placement <= UNEVEN)
-        expect(trial.crossings <= (hosts - 1) * (subtrees_on_host() + all), "too many messages between hosts");
+    else if (trial.placement <= UNEVEN ? bytes < 32 << 10 : (bytes + 64) * trial.size <= 128 << 10)
+        expect(trial.crossings == (hosts - 1) * (1 + all), "not one message for each host and way");
+    /* Each host keeps a piece of each of its partials, and of the result. */
+    if (all && trial.placement == BLOCKS && trial.size % trial.width == 0 && !trial.hosts->subtree && hosts <= 32 &&
+        bytes >= max64(128 << 10, (hosts + trial.size / 4) * (16 << 10)))
+        expect(trial.crossed_bytes <= (hosts - 1) * (partials_in(0, MOST_RANKS) + hosts) * (bytes / hosts + 4096),
+               "too much data between hosts");
     if (full)
         expect(trial.crossed_bytes <= hosts * max64(2, levels) * bytes, "too much data between hosts");
     for (int rank = 0; full && all && bytes >= 32 << 10 && hosts > 1 && rank < trial.size; rank++)
@@ -162,21 +179,45 @@ static void check_reduction_crossings(int64_t hosts, int64_t bytes)
         expect(trial.members[rank].hops == 1, "two hosts need more than one exchange");
 }
 
+/* A block crosses once, with a label. Two hosts exchange one message each way if that is small, and otherwise at most
+ * one for each receiver. */
+static void check_alltoall_crossings(int64_t hosts, int64_t bytes)
+{
+    int64_t pairs = 0, width = trial.size / hosts, widest = 0;
+    for (int host = 0; host < hosts; host++) {
+        int64_t here = hosts_slots(trial.hosts, host).count;
+        pairs += here * (trial.size - here);
+        widest = max64(widest, here);
+    }
+    if (width < 2 || hosts > 32)
+        return;
+    expect(trial.crossed_bytes == pairs * (bytes + (bytes <= 4096 ? LABEL_BYTES : 0)), "blocks do not cross once");
+    if (bytes <= 4096)
+        expect(trial.crossings <= (hosts - 1) * (widest * widest * (bytes + 128) <= EAGER_LIMIT ? hosts : trial.size),
+               "blocks are not collected by host");
+}
+
 static void check_crossings(void)
 {
     int64_t hosts = trial.hosts->count, levels = levels_for((int)hosts), bytes = trial.count * WORD;
     enum collective collective = trial.collective;
+    if (collective == ALLTOALL)
+        check_alltoall_crossings(hosts, bytes);
     if (collective == ALLTOALL || collective == REDUCE_SCATTER)
         return;
     if (collective >= REDUCE)
         check_reduction_crossings(hosts, bytes);
     else if (collective == BARRIER || collective == ALLGATHER)
-        expect(trial.crossings <= 2 * hosts * levels && trial.crossed_bytes == (hosts - 1) * trial.size * bytes,
+        expect(trial.crossings <= 2 * hosts * levels * parts_in_pipeline() &&
+                   trial.crossed_bytes == (hosts - 1) * trial.size * bytes,
                "blocks do not reach each host once");
+    else if (collective == BCAST && trial.size > hosts && bytes > hosts * SEGMENT_BYTES)
+        expect(trial.crossed_bytes == (hosts - 1) * bytes && trial.crossings >= (hosts - 1) * (bytes / SEGMENT_BYTES),
+               "segments do not reach each host once");
     else if (collective == BCAST ? bytes <= 64 << 10 : bytes < DIRECT_BYTES)
         expect(trial.crossings == hosts - 1, "not one message for each host");
     for (int rank = 0; (collective < REDUCE || trial.placement == SUBTREES) && rank < trial.size; rank++)
-        expect(trial.members[rank].hops <= 2 * levels + 1, "too many rounds between hosts");
+        expect(trial.members[rank].hops <= 2 * levels + parts_in_pipeline(), "too many rounds between hosts");
 }
 
 static void run_trial(void)
@@ -189,8 +230,6 @@ static void run_trial(void)
             trial.placement == ONE_HOST ? trial.size - 1 - (position + shift) % trial.size : position;
     for (int position = 0; position < trial.size; position++)
         plan(&trial.members[trial.ranks[position]], position);
-    for (int rank = 0; rank < min64(64, trial.size); rank++)
-        trial.members[rank].heard_from = (uint64_t)1 << rank;
     run_members();
     if (trial.placement != ONE_HOST)
         check_crossings();
@@ -231,7 +270,7 @@ static void run_placed_trial(enum collective collective, int size, int64_t count
     draw_trial(collective, size, count, random_below(2));
     place_ranks(placement, width);
     run_trial();
-    hosts_destroy(trial.hosts);
+    remove_hosts();
 }
 
 static void small_data_at_every_size(void **state)
@@ -314,6 +353,36 @@ static void large_reductions_on_full_hosts(void **state)
                     run_placed_trial(collective, hosts * width, count, SUBTREES, width);
 }
 
+static void hosts_of_any_width(void **state)
+{
+    (void)state;
+    static const int widths[] = {3, 6, 7, 12, 96, 112};
+    for (size_t i = 0; i < COUNT_OF(widths); i++) {
+        int width = widths[i], size = width * (width < 96 ? 2 + random_below(6) : 3);
+        for (enum placement placement = BLOCKS; placement <= UNEVEN; placement += UNEVEN - BLOCKS) {
+            run_placed_trial(ALLTOALL, size, width < 96 ? 8 << random_below(7) : 8, placement, width);
+            run_placed_trial(REDUCE, size + random_below(width), 1 + random_below(600), placement, width);
+            run_placed_trial(ALLREDUCE, size + random_below(width), 1 + random_below(600), placement, width);
+        }
+    }
+}
+
+static void pipelines(void **state)
+{
+    (void)state;
+    int64_t staged = 0;
+    for (int round = 0; round < 12; round++) {
+        int width = 3 + round % 3, size = width * (2 + round / 3 % 2);
+        enum placement placement = round < 6 ? BLOCKS : round < 10 ? UNEVEN : SCATTERED;
+        run_placed_trial(BCAST, size, 3 * SEGMENT_BYTES / WORD + random_below(3) * 999, placement, width);
+        staged += trial.staged_bytes;
+        run_placed_trial(ALLGATHER, size, 4096 + random_below(5000), placement, width);
+        staged += trial.staged_bytes;
+        run_placed_trial(ALLREDUCE, size, (round % 3 ? 20000 : 200000) + random_below(9999), placement, width);
+    }
+    assert_true(staged > 0);
+}
+
 static void thousands_of_ranks_on_many_hosts(void **state)
 {
     (void)state;
@@ -358,6 +427,8 @@ int main(void)
         cmocka_unit_test(thousands_of_ranks),
         cmocka_unit_test(every_size_on_several_hosts),
         cmocka_unit_test(large_reductions_on_full_hosts),
+        cmocka_unit_test(hosts_of_any_width),
+        cmocka_unit_test(pipelines),
         cmocka_unit_test(thousands_of_ranks_on_many_hosts),
         cmocka_unit_test(blocks_take_constant_memory),
         cmocka_unit_test(absurd_scratch_is_refused),

@@ -175,9 +175,10 @@ static struct row plan_swapping(int rank, struct schedule *schedule, const struc
         .source_count = 2, .destination_count = 2, .sources = ring, .destinations = ring, .cartesian = true};
     if (trial.collective == RING)
         plan_neighbors(schedule, &teams->local, &neighbors, &out, &in);
+    else if (trial.second_group)
+        plan_exchange(schedule, &teams->remote, (int)max64(teams->local.size, teams->remote.size), &out, &in);
     else
-        plan_exchange(schedule, &teams->remote, (int)max64(teams->local.size, teams->remote.size),
-                      trial.in_place ? &in : &out, &in);
+        plan_alltoallv(schedule, &teams->local, trial.in_place ? &in : &out, &in);
     return in;
 }
 
@@ -277,7 +278,25 @@ static void check_blocks(int rank, const struct row *row)
     }
 }
 
-static void run_trial(enum collective collective, int size, bool two_groups, int64_t count)
+/* Every block crosses once, and a label for it. Only a large one has a message of its own. */
+static void check_alltoallv_crossings(void)
+{
+    int64_t bytes = 0, large = 0, hosts = trial.hosts->count;
+    for (int from = 0; from < trial.size; from++) {
+        for (int to = 0; to < trial.size; to++) {
+            bool crosses = trial.host_of[from] != trial.host_of[to];
+            bytes += crosses * (block_count(from, to) * WORD + LABEL_BYTES);
+            large += crosses && block_count(from, to) * WORD > 4096;
+        }
+    }
+    expect(trial.crossed_bytes == bytes, "blocks do not cross once");
+    expect(trial.crossings - large <=
+               (hosts - 1) * (trial.placement == BLOCKS && trial.width <= 8 ? hosts : trial.size),
+           "blocks are not collected by host");
+}
+
+static void run_placed_trial(enum collective collective, int size, bool two_groups, int64_t count,
+                             enum placement placement, int width)
 {
     if (two_groups ? size == 1 || collective >= SCAN : collective <= ALLGATHER)
         return;
@@ -292,17 +311,20 @@ static void run_trial(enum collective collective, int size, bool two_groups, int
                            .members = allocate_zeroed((size_t)size, sizeof(struct member))};
     choose_op_and_type();
     struct row *received = allocate((size_t)size, sizeof *received);
-    place_ranks(two_groups || random_below(2) ? ONE_HOST : random_below(PLACEMENTS), 1 + random_below(12));
+    place_ranks(placement, width);
     for (int rank = 0; rank < size; rank++)
         received[rank] = plan(rank);
     run_members();
     int levels = 32 - __builtin_clz((unsigned)size);
     int64_t bytes = collective == ALLGATHERV && !two_groups ? row_bytes(&received[0], size) : 0;
     expect(!bytes || trial.crossed_bytes == (trial.hosts->count - 1) * bytes, "blocks do not reach each host once");
+    if (collective == ALLTOALLV && !two_groups && size >= 2 * trial.hosts->count)
+        check_alltoallv_crossings();
+    int parts = bytes / size >= 32 << 10 && placement != ONE_HOST ? size + (int)(bytes / SEGMENT_BYTES) : 1;
     for (int rank = 0; rank < size; rank++) {
         struct member *member = &trial.members[rank];
         expect(member->next_step == member->schedule.length, "deadlock");
-        expect(member->depth <= 3 * levels + size / 32, "too many rounds");
+        expect(member->depth <= parts * 3 * levels + size / 32, "too many rounds");
         if (reduces())
             check_reduction(rank);
         else
@@ -310,8 +332,29 @@ static void run_trial(enum collective collective, int size, bool two_groups, int
         schedule_destroy(&member->schedule);
     }
     free(received);
-    hosts_destroy(trial.hosts);
+    remove_hosts();
     free(trial.members);
+}
+
+static void run_trial(enum collective collective, int size, bool two_groups, int64_t count)
+{
+    enum placement placement = two_groups || random_below(2) ? ONE_HOST : random_below(PLACEMENTS);
+    run_placed_trial(collective, size, two_groups, count, placement, 1 + random_below(12));
+}
+
+/* Blocks are empty, or have the count or twice that, so those of 300 lie on both sides of the limit for parcels. */
+static void hosts_of_any_width(void **state)
+{
+    (void)state;
+    for (enum placement placement = BLOCKS; placement < PLACEMENTS; placement++) {
+        for (int width = 2; width <= 14; width += 1 + width / 4) {
+            int size = width * (2 + random_below(3)) + random_below(width);
+            run_placed_trial(ALLTOALLV, size, false, random_below(2) ? 300 : 256, placement, width);
+            run_placed_trial(ALLGATHERV, (int)min64(size, 11), false, 9000, placement, width);
+        }
+    }
+    run_placed_trial(ALLTOALLV, 3 * 96, false, 2, BLOCKS, 96);
+    run_placed_trial(ALLTOALLV, 2 * 112 + 5, false, 2, BLOCKS, 112);
 }
 
 static void every_size(void **state)
@@ -341,7 +384,8 @@ static void thousands_of_ranks(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_size), cmocka_unit_test(thousands_of_ranks)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_size), cmocka_unit_test(hosts_of_any_width),
+                                       cmocka_unit_test(thousands_of_ranks)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     schedules_stop();
     return failures;

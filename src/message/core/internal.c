@@ -36,7 +36,7 @@ struct request *internal_receive(const struct internal_message *message, int pee
 {
     struct request *request = request_create(NULL, NULL);
     receiver_prepare(request, envelope_of(message), message->base, message->type, message->count * message->type->size);
-    request->transfer.signature = message->signature & SIGNATURE_MASK;
+    request->transfer.signature = message->signature & (SIGNATURE_MASK | SIGNATURE_MAY_BE_SHORT);
     request->transfer.awaited = peer;
     if (fold)
         request->transfer.fold = *fold;

@@ -8,8 +8,9 @@ struct internal_message {
     int source; /* the sender's rank, in whatever numbering both sides use */
     int tag;
     /* Its low 24 bits travel with the message. A receive whose own signature differs fails with MPI_ERR_NOT_SAME, and
-     * one whose size differs with MPI_ERR_TRUNCATE, also if the message is shorter. 0 turns both checks off.
-     * Only odd signatures have a hash of the size in their low bits. */
+     * one whose size differs with MPI_ERR_TRUNCATE, also if the message is shorter, unless it has
+     * SIGNATURE_MAY_BE_SHORT. 0 turns both checks off. Only odd signatures have a hash of the size in their low bits.
+     */
     uint32_t signature;
     void *base;
     int64_t count;

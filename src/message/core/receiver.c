@@ -26,6 +26,8 @@ static void compare_types(struct request *request, int64_t total, uint32_t sent)
 static COLD void mismatch(struct request *request, int64_t total, uint32_t signature)
 {
     struct transfer *transfer = &request->transfer;
+    if (transfer->signature == (signature | SIGNATURE_MAY_BE_SHORT) && total <= transfer->capacity)
+        return;
     if (!transfer->signature && total <= transfer->capacity) {
         compare_types(request, total, signature);
         return;
@@ -38,10 +40,10 @@ static COLD void mismatch(struct request *request, int64_t total, uint32_t signa
         return;
     }
     request->bytes = 0;
-    if ((signature ^ transfer->signature) >> SIGNATURE_SIZE_BITS || !(signature & 1))
+    if (((signature ^ transfer->signature) & SIGNATURE_MASK) >> SIGNATURE_SIZE_BITS || !(signature & 1))
         request_fail(request, MPI_ERR_NOT_SAME, "rank %d is in another collective call, or gave another root or op",
                      request->source);
-    else if (total == transfer->capacity)
+    else if (total == transfer->capacity || transfer->signature & SIGNATURE_MAY_BE_SHORT)
         request_fail(request, MPI_ERR_TRUNCATE, "rank %d gave another count or datatype", request->source);
     else
         request_fail(request, MPI_ERR_TRUNCATE,

@@ -28,6 +28,9 @@ enum am_kind { AM_PORT, AM_WINDOW, AM_FORM_MISMATCH, AM_VOTE, AM_KINDS };
 /* A send of more than this waits for its receive, and so is never stored as unexpected (row "bandwidth"). */
 enum { EAGER_LIMIT = 65536, SIGNATURE_MASK = 0xffffff };
 
+/* In a receive's signature only: a shorter message is no error. */
+enum { SIGNATURE_MAY_BE_SHORT = SIGNATURE_MASK + 1 };
+
 /* Signatures that differ only in this many low bits stand for the same call with different sizes. */
 enum { SIGNATURE_SIZE_BITS = 12 };
 
