@@ -1,6 +1,7 @@
 /* Attribute keys, the attributes on an object, and the predefined attributes of communicators. */
 #include "object/attribute.h"
 
+#include "base/diagnostic.h"
 #include "base/lock.h"
 #include "base/memory.h"
 #include "job/job.h"
@@ -8,6 +9,7 @@
 #include "object/error_code.h"
 
 #include <limits.h>
+#include <search.h>
 #include <string.h>
 
 /* A keyval stays valid after it is freed, until the last attribute that uses it is deleted. */
@@ -32,7 +34,8 @@ struct attribute_value {
 
 struct attribute {
     struct list link;
-    struct keyval *keyval; /* retained */
+    struct keyval *keyval;   /* retained */
+    struct attribute *older; /* with the same key, as when a delete callback sets it again */
     struct attribute_value value;
     bool leaving; /* its delete callback is running, and that caller will remove it */
 };
@@ -212,27 +215,48 @@ static struct attribute *attribute_at(struct list *link)
     return CONTAINER_OF(link, struct attribute, link);
 }
 
+static int compare_keys(const void *one, const void *other)
+{
+    int left = key_of(((const struct attribute *)one)->keyval),
+        right = key_of(((const struct attribute *)other)->keyval);
+    return (left > right) - (left < right);
+}
+
 /* The newest attribute with this key, or with any key if `keyval` is null. */
 static struct attribute *find(const struct object *object, const struct keyval *keyval)
 {
-    if (!object->extras)
+    if (!object->extras || list_is_empty(&object->extras->attributes))
         return NULL;
-    struct list *head = &object->extras->attributes;
-    for (struct list *link = head->previous; link != head; link = link->previous)
-        if (!keyval || attribute_at(link)->keyval == keyval)
-            return attribute_at(link);
-    return NULL;
+    struct attribute *newest = attribute_at(object->extras->attributes.previous);
+    if (!keyval || newest->keyval == keyval)
+        return newest;
+    struct attribute **place =
+        tfind(&(struct attribute){.keyval = (struct keyval *)keyval}, &object->extras->attributes_by_key, compare_keys);
+    return place ? *place : NULL;
 }
 
-static void append(struct list *attributes, struct keyval *keyval, struct attribute_value value)
+static void append(struct object_extras *extras, struct keyval *keyval, struct attribute_value value)
 {
     struct attribute *attribute = allocate(1, sizeof *attribute);
     *attribute = (struct attribute){.keyval = object_retain(&keyval->object), .value = value};
-    list_append(attributes, &attribute->link);
+    list_append(&extras->attributes, &attribute->link);
+    struct attribute **place = tsearch(attribute, &extras->attributes_by_key, compare_keys);
+    if (!place)
+        die("there is no memory for another attribute");
+    attribute->older = *place == attribute ? NULL : *place;
+    *place = attribute;
 }
 
-static void discard(struct attribute *attribute)
+static void discard(struct object_extras *extras, struct attribute *attribute)
 {
+    struct attribute **place = tfind(attribute, &extras->attributes_by_key, compare_keys);
+    if (*place == attribute && !attribute->older) {
+        tdelete(attribute, &extras->attributes_by_key, compare_keys);
+    } else {
+        while (*place != attribute)
+            place = &(*place)->older;
+        *place = attribute->older;
+    }
     list_remove(&attribute->link);
     object_release(&attribute->keyval->object);
     free(attribute);
@@ -246,7 +270,7 @@ static int delete_one(struct object *object, struct attribute *attribute)
     int error = call_delete(attribute->keyval, object->handle, &attribute->value);
     attribute->leaving = false;
     if (!error)
-        discard(attribute);
+        discard(object->extras, attribute);
     return error;
 }
 
@@ -258,7 +282,7 @@ static int set(struct object *object, int key, struct attribute_value value)
     object_retain(&keyval->object); /* The callback may free it. */
     int error = delete_one(object, find(object, keyval));
     if (!error)
-        append(&object_extras(object)->attributes, keyval, value);
+        append(object_extras(object), keyval, value);
     object_release(&keyval->object);
     return error;
 }
@@ -323,7 +347,7 @@ void attributes_discard(struct object *object)
 {
     if (object->extras)
         LIST_FOR_EACH(link, &object->extras->attributes)
-            discard(attribute_at(link));
+            discard(object->extras, attribute_at(link));
 }
 
 /* The program never gets this duplicate, but its callbacks need a handle that works. */
@@ -332,7 +356,7 @@ static void undo_copies(struct object *duplicate)
     object_hand_out(object_retain(duplicate));
     for (struct attribute *newest; (newest = find(duplicate, NULL));)
         if (delete_one(duplicate, newest) != MPI_SUCCESS)
-            discard(newest);
+            discard(duplicate->extras, newest);
     object_take_back(duplicate);
 }
 
@@ -341,22 +365,24 @@ int attributes_copy(struct object *from, struct object *to)
     if (!from->extras)
         return MPI_SUCCESS;
     /* Callbacks may change the original's attributes. */
-    struct list originals = LIST_EMPTY(originals);
+    size_t count = 0;
+    struct keyval **keyvals = allocate(list_length(&from->extras->attributes), sizeof(struct keyval *));
     LIST_FOR_EACH(link, &from->extras->attributes)
-        append(&originals, attribute_at(link)->keyval, (struct attribute_value){0});
+        keyvals[count++] = object_retain(&attribute_at(link)->keyval->object);
 
     int error = MPI_SUCCESS;
-    LIST_FOR_EACH(link, &originals) {
-        struct keyval *keyval = attribute_at(link)->keyval;
+    for (size_t i = 0; i < count; i++) {
+        struct keyval *keyval = keyvals[i];
         const struct attribute *original = error ? NULL : find(from, keyval);
         struct attribute_value copy = {0};
         int keep = false;
         if (original)
             error = call_copy(keyval, from->handle, &original->value, &copy, &keep);
         if (!error && keep)
-            append(&object_extras(to)->attributes, keyval, copy);
-        discard(attribute_at(link));
+            append(object_extras(to), keyval, copy);
+        object_release(&keyval->object);
     }
+    free((void *)keyvals);
     if (error)
         undo_copies(to);
     return error;

@@ -109,8 +109,9 @@ static char explanations[COUNT_OF(classes)][MPI_MAX_ERROR_STRING];
 static pthread_mutex_t explanations_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 struct added_code {
-    int error_class; /* the code itself for a class; MPI_SUCCESS once it is removed */
-    int members;     /* of a class, how many codes it has */
+    int error_class;  /* the code itself for a class; MPI_SUCCESS once it is removed */
+    int members;      /* of a class, how many codes it has */
+    int class_before; /* of a class, the last one when it was added */
     char *string;
 };
 
@@ -227,7 +228,7 @@ static int add(int error_class)
         added_capacity = 2 * added_capacity + 8;
         added = reallocate(added, (size_t)added_capacity, sizeof *added);
     }
-    added[added_count] = (struct added_code){.error_class = error_class};
+    added[added_count] = (struct added_code){.error_class = error_class, .class_before = error_last_class};
     return FIRST_ADDED + added_count++;
 }
 
@@ -272,7 +273,7 @@ static int remove_added(int code)
     while (added_count > 0 && added[added_count - 1].error_class == MPI_SUCCESS)
         added_count--;
     while (error_last_class >= FIRST_ADDED && !is_added_class(error_last_class))
-        error_last_class--;
+        error_last_class = added[error_last_class - FIRST_ADDED].class_before;
     return MPI_SUCCESS;
 }
 

@@ -1,15 +1,28 @@
 /* Info objects. */
 #include "object/info.h"
 
+#include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "object/error.h"
 
+#include <search.h>
 #include <stdio.h>
 #include <string.h>
 
 /* The standard's limit. The ABIs differ in whether their constant counts the terminator. */
 enum { LONGEST_KEY = MPI_MAX_INFO_KEY < 255 ? MPI_MAX_INFO_KEY : 255 };
+
+struct info_entry {
+    char *key, *value;
+    int slot;
+};
+
+/* The slots count from 1, and form a Fenwick tree, which finds the n-th entry among the gaps. */
+struct info_slot {
+    struct info_entry *entry;
+    int entries; /* in the last `number & -number` slots up to this one */
+};
 
 struct info info_environment;
 
@@ -18,15 +31,31 @@ __attribute__((constructor)) static void predefine_environment(void)
     object_predefine(&info_environment.object, OBJECT_INFO, (uintptr_t)MPI_INFO_ENV);
 }
 
+static int compare_keys(const void *one, const void *other)
+{
+    return strcmp(((const struct info_entry *)one)->key, ((const struct info_entry *)other)->key);
+}
+
+static void discard(struct info *info, struct info_entry *entry)
+{
+    tdelete(entry, &info->by_key, compare_keys);
+    info->slots[entry->slot].entry = NULL;
+    for (int slot = entry->slot; slot <= info->used; slot += slot & -slot)
+        info->slots[slot].entries--;
+    info->count--;
+    free(entry->key);
+    free(entry->value);
+    free(entry);
+}
+
 void info_clear(struct info *info)
 {
-    for (int i = 0; i < info->count; i++) {
-        free(info->entries[i].key);
-        free(info->entries[i].value);
-    }
-    free(info->entries);
-    info->entries = NULL;
-    info->count = info->capacity = 0;
+    for (; info->used; info->used--)
+        if (info->slots[info->used].entry)
+            discard(info, info->slots[info->used].entry);
+    free(info->slots);
+    info->slots = NULL;
+    info->capacity = 0;
 }
 
 static void info_destroy(struct object *object)
@@ -39,28 +68,62 @@ void info_create(struct info **created)
     *created = object_create(OBJECT_INFO, sizeof **created, info_destroy);
 }
 
+static void place_last(struct info *info, struct info_entry *entry)
+{
+    int slot = entry->slot = ++info->used;
+    info->slots[slot] = (struct info_slot){entry, 1};
+    for (int span = 1; span < (slot & -slot); span *= 2)
+        info->slots[slot].entries += info->slots[slot - span].entries;
+}
+
+/* Closes the gaps, and leaves as many slots free as there are entries. */
+static void make_room(struct info *info)
+{
+    int used = info->used;
+    info->used = 0;
+    for (int slot = 1; slot <= used; slot++)
+        if (info->slots[slot].entry)
+            place_last(info, info->slots[slot].entry);
+    info->capacity = 2 * info->count + 4;
+    info->slots = reallocate(info->slots, (size_t)info->capacity + 1, sizeof *info->slots);
+}
+
 static void append(struct info *info, const char *key, const char *value)
 {
-    if (info->count == info->capacity) {
-        info->capacity = 2 * info->capacity + 4;
-        info->entries = reallocate(info->entries, (size_t)info->capacity, sizeof *info->entries);
-    }
-    info->entries[info->count++] = (struct info_entry){duplicate_text(key), duplicate_text(value)};
+    struct info_entry *entry = allocate(1, sizeof *entry);
+    *entry = (struct info_entry){.key = duplicate_text(key), .value = duplicate_text(value)};
+    if (!tsearch(entry, &info->by_key, compare_keys))
+        die("there is no memory for another info key");
+    if (info->used == info->capacity)
+        make_room(info);
+    place_last(info, entry);
+    info->count++;
+}
+
+static const struct info_entry *nth(const struct info *info, int n)
+{
+    int slot = 0;
+    for (int span = 1 << (31 - __builtin_clz((unsigned)info->used)); span; span /= 2)
+        if (slot + span <= info->used && info->slots[slot + span].entries <= n) {
+            slot += span;
+            n -= info->slots[slot].entries;
+        }
+    return info->slots[slot + 1].entry;
 }
 
 void info_dup(const struct info *info, struct info **created)
 {
     info_create(created);
-    for (int i = 0; i < info->count; i++)
-        append(*created, info->entries[i].key, info->entries[i].value);
+    for (int n = 0; n < info->count; n++) {
+        const struct info_entry *entry = nth(info, n);
+        append(*created, entry->key, entry->value);
+    }
 }
 
 static struct info_entry *find(const struct info *info, const char *key)
 {
-    for (int i = 0; i < info->count; i++)
-        if (strcmp(info->entries[i].key, key) == 0)
-            return &info->entries[i];
-    return NULL;
+    struct info_entry **place = tfind(&(struct info_entry){.key = (char *)key}, &info->by_key, compare_keys);
+    return place ? *place : NULL;
 }
 
 const char *info_value(const struct info *info, const char *key)
@@ -136,10 +199,7 @@ int info_delete(struct info *info, const char *key)
     struct info_entry *entry = find(info, key);
     if (!entry)
         return fail(MPI_ERR_INFO_NOKEY, "info has no key \"%s\"", key);
-    free(entry->key);
-    free(entry->value);
-    info->count--;
-    memmove(entry, entry + 1, (size_t)(info->entries + info->count - entry) * sizeof *entry);
+    discard(info, entry);
     return MPI_SUCCESS;
 }
 
@@ -186,6 +246,6 @@ int info_get_nthkey(const struct info *info, int n, char *key)
 {
     if (n >= info->count)
         return fail(MPI_ERR_ARG, "n is %d, but info has %d keys", n, info->count);
-    (void)snprintf(key, LONGEST_KEY + 1, "%s", info->entries[n].key);
+    (void)snprintf(key, LONGEST_KEY + 1, "%s", nth(info, n)->key);
     return MPI_SUCCESS;
 }

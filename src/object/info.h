@@ -5,10 +5,9 @@
 
 struct info {
     struct object object;
-    struct info_entry {
-        char *key, *value;
-    } * entries;
-    int count, capacity;
+    struct info_slot *slots; /* in order; a deleted entry leaves a gap */
+    void *by_key;            /* a search tree of the entries */
+    int count, used, capacity;
 };
 
 /* MPI_INFO_ENV. */

@@ -38,8 +38,9 @@ struct object {
 };
 
 struct object_extras {
-    char *name;             /* null until the program sets one */
-    struct list attributes; /* oldest first */
+    char *name;              /* null until the program sets one */
+    struct list attributes;  /* oldest first */
+    void *attributes_by_key; /* a search tree of the newest with each key */
 };
 
 /* Destroyed objects keep their memory and their slot until an object of the same kind needs one. */

@@ -7,6 +7,8 @@
 
 enum { KEYS = 20 };
 
+static int first_set[KEYS]; /* in which round */
+
 static const char *value_of(MPI_Info info, const char *key)
 {
     static char value[MPI_MAX_INFO_VAL + 1];
@@ -21,7 +23,7 @@ static const char *value_of(MPI_Info info, const char *key)
 
 static void check_contents(MPI_Info info, char values[KEYS][16])
 {
-    int count, unlisted = 0;
+    int count, unlisted = 0, last = -1;
     for (int i = 0; i < KEYS; i++) {
         char key[] = {(char)('a' + i), '\0'};
         CHECK_VALUE(info, key, *values[i] ? values[i] : "absent");
@@ -32,6 +34,8 @@ static void check_contents(MPI_Info info, char values[KEYS][16])
         char key[MPI_MAX_INFO_KEY + 1];
         MPI_Info_get_nthkey(info, n, key);
         unlisted ^= 1 << (key[0] - 'a');
+        CHECK(first_set[key[0] - 'a'] > last, "key %d is out of order", n);
+        last = first_set[key[0] - 'a'];
     }
     CHECK_EQUAL(unlisted, 0);
 }
@@ -45,6 +49,7 @@ static void random_changes(void)
         int i = random_below(KEYS);
         char key[] = {(char)('a' + i), '\0'};
         if (random_below(2)) {
+            first_set[i] = *values[i] ? first_set[i] : round;
             (void)snprintf(values[i], sizeof values[i], "%d", round);
             MPI_Info_set(info, key, values[i]);
         } else if (*values[i]) {
