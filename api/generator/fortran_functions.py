@@ -67,7 +67,7 @@ def is_bound_to_c(function: Function) -> bool:
     """Whether Tutti's mpi_f08 declares it bind(c). Otherwise gfortran passes a short-lived copy of p(:)%x.
 
     Whatever can do with that copy does, since for bind(c) gfortran 12 crashes on class(t) and misplaces a section of a
-    pointer to components. A send can copy the copy, a one-sided call can wait, and file access ends within the call."""
+    pointer to components. A send can copy the copy, and a one-sided call or a file access can wait."""
     return has_c_label(function) and not (is_nonblocking_send(function) or is_one_sided(function)
                                           or function.name.startswith("File_"))
 

@@ -209,6 +209,16 @@ def ending(function: Function, uses_sections: bool) -> str:
     return "fortran_sections_follow(&call, error, &request_c);" * (uses_sections and "request" in names)
 
 
+def file_precaution(function: Function, is_f08: bool) -> list[str]:
+    """A file access on a copy must end within its call. Without a descriptor, a copy cannot be told from the array;
+    but programs count only on split collectives to take one, as other MPIs do those at once."""
+    is_split = function.name.removesuffix("_c").endswith("_begin")
+    if not is_f08:
+        return ["tutti_File_expect_temporary();"] * is_split
+    outlasts = is_split or function.name.startswith(("File_iread", "File_iwrite"))
+    return ["if (call.sections || fortran_may_be_temporary(buf)) tutti_File_expect_temporary();"] * outlasts
+
+
 def wrapper(function: Function, procedure: Procedure) -> Code:
     is_f08 = procedure.is_f08
     conversions = {each.name: conversion(function, each, is_f08) for each in function.parameters}
@@ -221,6 +231,7 @@ def wrapper(function: Function, procedure: Procedure) -> Code:
     lines = [f"struct descriptor {each.name}_array; {each.name} = fortran_descriptor(&{each.name}_array, {each.name});"
              for each in function.parameters if procedure.is_bound and is_choice(each)]
     lines += [line for each in conversions.values() for line in each.before] + kind_checks(function, is_f08) + copying
+    lines += file_precaution(function, is_f08)
     if returns:
         lines += [f"{'' if returns == 'void' else 'return '}{call};"]
     else:

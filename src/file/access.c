@@ -1,22 +1,14 @@
-/* Checks a read or a write, finds its position, and chooses how to move its data. */
+/* Checks a read or a write, finds its position, and chooses how and when to move its data. */
 #include "file/access.h"
 
-#include "collective/collective.h"
 #include "file/control.h"
 #include "file/locking.h"
-#include "file/representation.h"
+#include "file/nonblocking.h"
 #include "file/shared_pointer.h"
 #include "file/view.h"
+#include "file/worker.h"
+#include "message/core/progress.h"
 #include "object/error.h"
-
-struct file_access {
-    int flags;
-    bool writes;
-    void *base;
-    struct datatype *type;
-    int64_t position;
-    int64_t bytes, file_bytes, moved;
-};
 
 static int measure(const struct file *file, struct file_access *access, int64_t count)
 {
@@ -63,93 +55,120 @@ static int advance_pointer(struct file *file, struct file_access *access)
     return MPI_SUCCESS;
 }
 
-static int transfer_alone(struct file *file, struct file_access *access)
+/* Collective: agrees on the outcome of the checks, on whether all ranks can use two-phase I/O, and on `*is_long`. */
+static int agree_on_method(struct file *file, struct file_access *access, int error, bool *is_long)
 {
-    int error = access->flags & FILE_SHARED ? view_check_range(&file->view, access->position, access->file_bytes) : 0;
-    if (error || !access->bytes)
-        return error;
-    int64_t offset = access->position * file->view.etype_size;
-    bool locks = locking_is_needed(file);
-    if (locks && (error = locking_begin(file, access->writes, offset, access->file_bytes)))
-        return error;
-    error = representation_transfer(file, access->writes, offset, access->base, access->type, access->bytes,
-                                    access->file_bytes, &access->moved);
-    return locks ? locking_end(file, access->writes, error) : error;
-}
-
-/* Collective: agrees on the outcome of the checks, and on whether all ranks can use two-phase I/O. */
-static int agree_on_method(struct file *file, const struct file_access *access, int error, bool *gathers)
-{
-    enum { HAS_FAILED = 1, STAYS_ALONE = 2 };
+    enum { HAS_FAILED = 1, STAYS_ALONE = 2, IS_LONG = 4, NEEDS_CALLER = 8 };
     bool is_alone = locking_is_needed(file) || file->view.representation->converts || !file->view.ascends ||
                     access->flags & FILE_SHARED || file->comm->size == 1;
-    int any = (error ? HAS_FAILED : 0) | (is_alone ? STAYS_ALONE : 0);
+    int any = (error ? HAS_FAILED : 0) | (is_alone ? STAYS_ALONE : 0) | (*is_long ? IS_LONG : 0) |
+              (nonblocking_is_possible(file) ? 0 : NEEDS_CALLER);
     int failure = collective_allreduce(MPI_IN_PLACE, &any, 1, datatype_named(MPI_INT), op_named(MPI_BOR), file->comm,
                                        FORM_BLOCKING, NULL);
-    *gathers = !any;
+    access->gathers = !(any & STAYS_ALONE);
+    *is_long = any & IS_LONG && !(any & NEEDS_CALLER);
     return failure ? failure : any & HAS_FAILED ? file_agree(file, error) : MPI_SUCCESS;
 }
 
-static int check_and_transfer(struct file *file, struct file_access *access, int64_t count)
+/* The caller releases the type, which another thread may free meanwhile. */
+static struct file_access describe(int flags, const struct file *file, int64_t offset, const void *buffer,
+                                   struct datatype *type)
 {
-    bool is_collective = access->flags & FILE_ALL, gathers = false;
-    int error = check(file, access, count);
-    if (is_collective)
-        error = agree_on_method(file, access, error, &gathers);
-    if (error || (error = advance_pointer(file, access)))
-        return error;
-    if (gathers)
-        return two_phase_transfer(file, access->writes, access->position * file->view.etype_size, access->base,
-                                  access->type, access->bytes, &access->moved);
-    error = transfer_alone(file, access);
-    return is_collective ? file_agree(file, error) : error;
+    return (struct file_access){.flags = flags,
+                                .writes = flags & FILE_WRITE,
+                                .base = (void *)buffer,
+                                .type = object_retain(&type->object),
+                                .position = flags & (FILE_AT | FILE_SHARED) ? offset : file->position};
 }
 
-static int perform(int flags, struct file *file, int64_t offset, const void *buffer, int64_t count,
-                   struct datatype *type, int64_t *moved)
+static int transfer_in_turn(struct file *file, struct file_access *access)
 {
-    struct file_access access = {.flags = flags,
-                                 .writes = flags & FILE_WRITE,
-                                 .base = (void *)buffer,
-                                 .type = object_retain(&type->object), /* another thread may free it meanwhile */
-                                 .position = flags & (FILE_AT | FILE_SHARED) ? offset : file->position};
-    int error = check_and_transfer(file, &access, count);
-    object_release(&type->object);
-    *moved = access.moved;
-    return error;
+    if (nonblocking_conflicts(file, access))
+        (access->flags & FILE_ALL ? worker_await_all : worker_await_queue)(file);
+    return transfer_data(file, access);
 }
 
 int file_access(int flags, struct file *file, int64_t offset, const void *buffer, int64_t count, struct datatype *type,
                 MPI_Status *status)
 {
-    int64_t moved;
-    int error = perform(flags, file, offset, buffer, count, type, &moved);
-    status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, moved, false);
+    struct file_access access = describe(flags, file, offset, buffer, type);
+    int error = check(file, &access, count);
+    if (flags & FILE_ALL)
+        error = agree_on_method(file, &access, error, &(bool){false});
+    if (!error && !(error = advance_pointer(file, &access)))
+        error = transfer_in_turn(file, &access);
+    object_release(&type->object);
+    status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, access.moved, false);
     return error;
+}
+
+static _Thread_local bool has_temporary_buffer;
+
+void file_access_expect_temporary(void)
+{
+    has_temporary_buffer = true;
+}
+
+static bool take_temporary(void)
+{
+    bool is_temporary = has_temporary_buffer;
+    has_temporary_buffer = false;
+    return is_temporary;
+}
+
+static int transfer_at_once(struct file *file, struct file_access *access, struct request **request)
+{
+    int error = transfer_in_turn(file, access);
+    if (error)
+        return error;
+    *request = request_create(NULL, NULL);
+    (*request)->bytes = access->moved;
+    request_complete(*request);
+    return MPI_SUCCESS;
 }
 
 int file_access_nonblocking(int flags, struct file *file, int64_t offset, const void *buffer, int64_t count,
                             struct datatype *type, struct request **request)
 {
-    int64_t moved;
-    int error = perform(flags, file, offset, buffer, count, type, &moved);
-    if (error)
-        return error;
-    *request = request_create(NULL, NULL);
-    (*request)->bytes = moved;
-    request_complete(*request);
-    return MPI_SUCCESS;
+    struct file_access access = describe(flags & ~FILE_ALL, file, offset, buffer, type);
+    bool must_end = take_temporary() || !nonblocking_is_possible(file);
+    access.gathers = flags & FILE_ALL && file->may_gather && !locking_is_needed(file);
+    int error = check(file, &access, count);
+    if (!error)
+        error = advance_pointer(file, &access);
+    if (!error && !must_end && (nonblocking_is_long(file, &access) || nonblocking_conflicts(file, &access))) {
+        *request = nonblocking_start(file, &access, access.gathers);
+    } else {
+        if (access.gathers)
+            nonblocking_assist(file, access.writes);
+        access.gathers = false;
+        error = error ? error : transfer_at_once(file, &access, request);
+    }
+    object_release(&type->object);
+    return error;
 }
 
 int file_access_begin(int flags, struct file *file, int64_t offset, const void *buffer, int64_t count,
                       struct datatype *type)
 {
-    int64_t moved;
-    int error = perform(flags | FILE_ALL, file, offset, buffer, count, type, &moved);
-    if (!error) {
-        file->split = flags;
-        file->split_bytes = moved;
+    struct file_access access = describe(flags | FILE_ALL, file, offset, buffer, type);
+    bool is_temporary = take_temporary();
+    int error = check(file, &access, count);
+    bool is_long = !error && nonblocking_is_long(file, &access);
+    error = agree_on_method(file, &access, error, &is_long);
+    if (!error)
+        error = advance_pointer(file, &access);
+    if (!error && is_long) {
+        worker_await_votes(file);
+        file->split_request = nonblocking_start(file, &access, false);
+        if (is_temporary)
+            request_wait(file->split_request);
+    } else if (!error) {
+        error = transfer_at_once(file, &access, &file->split_request);
     }
+    if (!error)
+        file->split = flags;
+    object_release(&type->object);
     return error;
 }
 
@@ -159,6 +178,5 @@ int file_access_end(int flags, struct file *file, MPI_Status *status)
         return fail(MPI_ERR_IO, "%s split collective has begun on %s", file->split ? "another kind of" : "no",
                     file->path);
     file->split = 0;
-    status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, file->split_bytes, false);
-    return MPI_SUCCESS;
+    return request_finish(file->split_request, status);
 }

@@ -5,6 +5,8 @@
 #include "collective/collective.h"
 #include "file/cache.h"
 #include "file/locking.h"
+#include "file/nonblocking.h"
+#include "file/worker.h"
 #include "object/error.h"
 
 #include <errno.h>
@@ -158,6 +160,7 @@ static int resize_alone(struct file *file, int64_t size, bool preallocates)
 
 int file_resize(struct file *file, int64_t size, bool preallocates)
 {
+    worker_await_all(file);
     int error = check_same(file, "size", size);
     if (size < 0)
         error = fail(MPI_ERR_ARG, "size is %" PRId64 ", but must not be negative", size);
@@ -172,6 +175,7 @@ int file_resize(struct file *file, int64_t size, bool preallocates)
 
 int file_sync(struct file *file)
 {
+    worker_await_all(file);
     int error = file_check_no_split(file);
     if (!error && !(file->mode & MPI_MODE_RDONLY)) {
         lock_release();
@@ -180,13 +184,14 @@ int file_sync(struct file *file)
         if (reason && reason != EINVAL) /* a device such as /dev/null has nothing to store */
             error = file_fail("store", file->path, reason);
     }
-    error = file_agree(file, error);
+    error = file_agree(file, error ? error : nonblocking_take_failure(file));
     refresh_cache(file);
     return error;
 }
 
 int file_set_atomicity(struct file *file, int flag)
 {
+    worker_await_all(file);
     int error = file_agree(file, check_same(file, "flag", flag != 0));
     if (error || (flag && (error = locking_prepare(file))))
         return error;
@@ -199,6 +204,7 @@ int file_set_atomicity(struct file *file, int flag)
 int file_report_size(const struct file *file, MPI_Offset *size)
 {
     int64_t bytes;
+    worker_await_queue(file);
     int error = file_get_size(file, &bytes);
     if (!error)
         *size = bytes;

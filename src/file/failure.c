@@ -2,7 +2,7 @@
 #include "file/file.h"
 
 #include "base/reason.h"
-#include "collective/collective.h"
+#include "file/worker.h"
 #include "object/error.h"
 #include "object/error_code.h"
 
@@ -57,7 +57,8 @@ int file_fail_nesting(const char *name)
 
 static int agree(const struct file *file, int error, enum form form)
 {
-    struct comm *comm = file->comm;
+    struct comm *comm = worker_comm(file);
+    struct request *request = NULL;
     if (comm->size == 1)
         return error;
     struct {
@@ -67,10 +68,12 @@ static int agree(const struct file *file, int error, enum form form)
     if (error)
         (void)snprintf(report.explanation, sizeof report.explanation, "%s", error_explanation());
     int first = error ? comm->rank : comm->size;
-    error = collective_allreduce(MPI_IN_PLACE, &first, 1, datatype_named(MPI_INT), op_named(MPI_MIN), comm, form, NULL);
-    if (error || first == comm->size)
+    error = collective_allreduce(MPI_IN_PLACE, &first, 1, datatype_named(MPI_INT), op_named(MPI_MIN), comm,
+                                 worker_form(form), &request);
+    if ((error = worker_finish(error, &request)) || first == comm->size)
         return error;
-    error = collective_bcast_bytes(&report, sizeof report, first, comm);
+    error = collective_bcast(&report, sizeof report, datatype_byte, first, comm, worker_form(FORM_INTERNAL), &request);
+    error = worker_finish(error, &request);
     return error ? error : fail(error_from_wire(report.error), "%s (on rank %d)", report.explanation, first);
 }
 

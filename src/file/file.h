@@ -28,14 +28,35 @@ enum caching {
 /* Which ranks an fcntl lock excludes. With NFS's `nolock` or Lustre's `localflock`, only those on its host. */
 enum lock_reach { REACH_UNKNOWN, REACH_ALL_RANKS, REACH_TOO_SHORT };
 
+/* The tasks of a file's worker (worker.h). */
+struct file_queue {
+    struct list tasks;
+    struct list unserved; /* among the files that wait for a worker */
+    uint64_t queued, finished;
+    bool is_served;
+};
+
+/* The accesses that have outlasted their calls (nonblocking.h). */
+struct file_backlog {
+    int64_t count;
+    int64_t first, end; /* they touch no more of the view's stream than this */
+    bool writes;
+    struct list voting;      /* the collective ones that some rank may not have started */
+    struct request *failure; /* the first among those whose requests the program had freed */
+};
+
 struct file {
     struct object object;
-    struct comm *comm; /* private to the file */
+    struct comm *comm;        /* private to the file */
+    struct comm *worker_comm; /* the same ranks, for their workers; null until those need it */
     char *path;
     int descriptor, mode;
     bool is_atomic;
     int64_t block_size; /* the file system's preferred unit, the same on all ranks */
     struct view view;
+    bool may_gather; /* the ranks' views allow two-phase I/O, and some view has holes */
+    struct file_queue queue;
+    struct file_backlog backlog;
 
     _Atomic enum caching caching;
     bool is_called_coherent; /* by the hint coherent_cache */
@@ -52,8 +73,8 @@ struct file {
     int64_t shared_pointer; /* of a file that one process has opened */
     struct win *window;     /* holds the shared pointer if there are several processes */
 
-    int split;           /* which split collective has begun; 0 if none */
-    int64_t split_bytes; /* what it moved */
+    int split; /* which split collective has begun; 0 if none */
+    struct request *split_request;
 };
 
 /* The next runs in the file from `offset` in the view's stream. They cover from 1 to `bytes` bytes. */

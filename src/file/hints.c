@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "collective/collective.h"
+#include "file/worker.h"
 
 #include <stdio.h>
 
@@ -45,6 +45,7 @@ static void show_hint(struct file *file, const char *key, int64_t value)
 
 int file_set_hints(struct file *file, const struct info *info)
 {
+    worker_await_all(file);
     int64_t values[] = {read_hint(info, "cb_buffer_size", LARGEST_BUFFER_SIZE, file->buffer_size),
                         read_hint(info, "cb_nodes", file->comm->size, file->aggregators),
                         read_hint(info, "striping_unit", LARGEST_BUFFER_SIZE, file->block_size)};

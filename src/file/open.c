@@ -7,8 +7,10 @@
 #include "file/cache.h"
 #include "file/control.h"
 #include "file/locking.h"
+#include "file/nonblocking.h"
 #include "file/shared_pointer.h"
 #include "file/view.h"
+#include "file/worker.h"
 #include "object/errhandler.h"
 #include "window/window.h"
 
@@ -107,6 +109,8 @@ static void destroy(struct object *object)
     view_release(&file->view);
     object_release(&file->hints->object);
     object_release(&file->comm->object);
+    if (file->worker_comm)
+        object_release(&file->worker_comm->object);
     free(file->path);
 }
 
@@ -132,6 +136,9 @@ int file_open(struct comm *comm, const char *name, int mode, const struct info *
     file->descriptor = -1;
     file->mode = mode;
     file->view = view_of_bytes();
+    list_init(&file->queue.tasks);
+    list_init(&file->queue.unserved);
+    list_init(&file->backlog.voting);
     pthread_mutex_init(&file->locker, NULL);
     file_start_hints(file, name, info);
     errhandler_set(&file->object, file_owner(NULL)->errhandler);
@@ -164,6 +171,7 @@ int file_close(struct file *file)
 {
     if (file->descriptor < 0)
         return MPI_SUCCESS;
+    worker_await_all(file);
     int error = file_agree_to_close(file, file_check_no_split(file));
     if (error || (error = shared_pointer_close(file)) || (error = locking_close(file)))
         return error;
@@ -171,7 +179,7 @@ int file_close(struct file *file)
     int reason = close(file->descriptor) == 0 ? 0 : errno;
     lock_acquire();
     file->descriptor = -1;
-    error = file_agree(file, reason ? file_fail("close", file->path, reason) : MPI_SUCCESS);
+    error = file_agree(file, reason ? file_fail("close", file->path, reason) : nonblocking_take_failure(file));
     if (error || !(file->mode & MPI_MODE_DELETE_ON_CLOSE))
         return error;
     return file_agree(file, file->comm->rank == 0 ? remove_path(file->path) : MPI_SUCCESS);

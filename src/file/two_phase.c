@@ -7,8 +7,8 @@
 
 #include "base/memory.h"
 #include "base/reason.h"
-#include "collective/collective.h"
 #include "datatype/copy.h"
+#include "file/worker.h"
 #include "message/core/internal.h"
 #include "object/error.h"
 
@@ -262,7 +262,7 @@ static int64_t plan_round(struct two_phase *exchange, int64_t start, int64_t lim
 static struct request *start_message(const struct two_phase *exchange, bool sends, int rank, int tag, void *data,
                                      int64_t bytes)
 {
-    const struct comm *comm = exchange->file->comm;
+    const struct comm *comm = worker_comm(exchange->file);
     struct internal_message message = {comm->context, sends ? comm->rank : rank, tag, 0, data, bytes, datatype_byte};
     int peer = group_peer(comm->group, rank);
     return sends ? internal_send(&message, peer) : internal_receive(&message, peer, NULL);
@@ -270,8 +270,7 @@ static struct request *start_message(const struct two_phase *exchange, bool send
 
 static void finish_message(struct two_phase *exchange, struct request *request)
 {
-    if (request)
-        keep_first_error(exchange, request_finish(request, NULL));
+    keep_first_error(exchange, worker_finish(MPI_SUCCESS, &request));
 }
 
 static int64_t bytes_of_runs(int32_t count)
@@ -415,9 +414,11 @@ static int run_round(struct two_phase *exchange, int64_t start, int64_t limit)
 {
     struct datatype *type = exchange->type;
     int64_t bytes = plan_round(exchange, start, limit);
-    int error = collective_alltoall(exchange->given, sizeof(struct share), datatype_byte, exchange->taken,
-                                    sizeof(struct share), datatype_byte, exchange->file->comm, FORM_BLOCKING, NULL);
-    if (error)
+    struct request *request = NULL;
+    int error =
+        collective_alltoall(exchange->given, sizeof(struct share), datatype_byte, exchange->taken, sizeof(struct share),
+                            datatype_byte, worker_comm(exchange->file), worker_form(FORM_BLOCKING), &request);
+    if ((error = worker_finish(error, &request)))
         return error;
     char *data = type->dense ? displace(exchange->base, type->true_lb + exchange->done) : exchange->packed;
     if (bytes && !type->dense && exchange->writes)
@@ -438,9 +439,10 @@ static int run_rounds(struct two_phase *exchange)
     for (;;) {
         int64_t facts[FACTS] = {place_of(exchange, exchange->done),
                                 place_of(exchange, exchange->done + exchange->budget), !exchange->error};
+        struct request *request = NULL;
         int error = collective_allreduce(MPI_IN_PLACE, facts, FACTS, datatype_named(MPI_INT64_T), least,
-                                         exchange->file->comm, FORM_BLOCKING, NULL);
-        if (error || !facts[ALL_WELL] || facts[START] == INT64_MAX)
+                                         worker_comm(exchange->file), worker_form(FORM_BLOCKING), &request);
+        if ((error = worker_finish(error, &request)) || !facts[ALL_WELL] || facts[START] == INT64_MAX)
             return error;
         int64_t aligned = facts[LIMIT] / block * block;
         error = run_round(exchange, facts[START], aligned > facts[START] ? aligned : facts[LIMIT]);
@@ -455,7 +457,10 @@ int two_phase_transfer(struct file *file, bool writes, int64_t stream_offset, vo
     struct two_phase exchange = {
         .file = file, .writes = writes, .base = base, .type = type, .stream_offset = stream_offset, .bytes = bytes};
     struct access_range own = own_range(&exchange), *ranges = allocate((size_t)file->comm->size, sizeof *ranges);
-    int error = collective_allgather_bytes(&own, sizeof own, ranges, file->comm);
+    struct request *request = NULL;
+    int error = collective_allgather(&own, sizeof own, datatype_byte, ranges, sizeof own, datatype_byte,
+                                     worker_comm(file), worker_form(FORM_INTERNAL), &request);
+    error = worker_finish(error, &request);
     int64_t span = error ? 0 : span_worth_gathering(ranges, file->comm->size);
     free(ranges);
     *moved = 0;

@@ -5,6 +5,7 @@
 #include "file/control.h"
 #include "file/representation.h"
 #include "file/shared_pointer.h"
+#include "file/worker.h"
 #include "object/error.h"
 
 #include <inttypes.h>
@@ -138,18 +139,33 @@ static int complete(struct file *file, struct view *view, const char *representa
     return check_types(file, view);
 }
 
+/* Collective. Where no view has holes, each rank has one range, and there is nothing to gain from gathering. */
+static int agree_on_gathering(struct file *file, const struct view *view)
+{
+    enum { HAS_HOLES = 1, STAYS_ALONE = 2 };
+    int any = (view->tile->size && !view->tile->dense ? HAS_HOLES : 0) |
+              (view->representation->converts || !view->ascends ? STAYS_ALONE : 0);
+    int error = collective_allreduce(MPI_IN_PLACE, &any, 1, datatype_named(MPI_INT), op_named(MPI_BOR), file->comm,
+                                     FORM_BLOCKING, NULL);
+    file->may_gather = !error && any == HAS_HOLES && file->comm->size > 1;
+    return error;
+}
+
 int view_set(struct file *file, int64_t displacement, struct datatype *etype, struct datatype *filetype,
              const char *representation, const struct info *info)
 {
     struct view view = {.displacement = displacement,
                         .etype = object_retain(&etype->object),
                         .filetype = object_retain(&filetype->object)};
+    worker_await_all(file);
     /* The shared pointer is read only once all ranks have stopped moving it. */
     int error = file->mode & MPI_MODE_SEQUENTIAL ? file_agree(file, MPI_SUCCESS) : MPI_SUCCESS;
     if (!error)
         error = file_agree(file, complete(file, &view, representation));
     if (!error)
         error = file_agree(file, shared_pointer_set(file, 0));
+    if (!error)
+        error = agree_on_gathering(file, &view);
     view_release(error ? &view : &file->view);
     if (error)
         return error;
@@ -241,6 +257,7 @@ int view_seek(const struct file *file, int64_t offset, int whence, int64_t *posi
     if (error)
         return error;
     if (whence == MPI_SEEK_END) {
+        worker_await_queue(file);
         if ((error = file_get_size(file, &size)))
             return error;
         origin = (view_bytes_before(&file->view, size) + file->view.etype_size - 1) / file->view.etype_size;

@@ -6,6 +6,7 @@
 #include "collective/collective.h"
 #include "dynamic/names.h"
 #include "dynamic/port.h"
+#include "file/nonblocking.h"
 #include "job/job.h"
 #include "job/peers.h"
 #include "message/messages.h"
@@ -51,6 +52,7 @@ void runtime_leave(const struct session *session)
     one_abi_enforce();
     buffered_await(NULL, session);
     if (runtime_has_one_session()) {
+        nonblocking_stop();
         names_withdraw_all();
         ports_close_all();
         messages_take_leave();

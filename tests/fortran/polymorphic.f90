@@ -157,6 +157,7 @@ contains
     class(point), allocatable :: single
     type(MPI_Win) :: win
     type(MPI_File) :: file
+    type(MPI_Datatype) :: spaced
     integer :: rank
     masses => bodies%mass
     allocate (body :: single)
@@ -175,8 +176,18 @@ contains
     call MPI_Wait(request, MPI_STATUS_IGNORE)
     call MPI_File_iread_at(file, 0_MPI_OFFSET_KIND, masses(2:), 3, MPI_INTEGER, request)
     call MPI_Wait(request, MPI_STATUS_IGNORE)
-    call MPI_File_close(file)
     call check(all(bodies(:6)%mass == [4, 3, 4, 5, 3, 4]), "files")
+    ! With this many pieces, an access would outlast its call and the compiler's copy.
+    call MPI_Type_vector(n, 1, 2, MPI_INTEGER, spaced)
+    call MPI_Type_commit(spaced)
+    call MPI_File_set_view(file, 0_MPI_OFFSET_KIND, MPI_INTEGER, spaced, "native", MPI_INFO_NULL)
+    call MPI_Type_free(spaced)
+    call MPI_File_iwrite_at(file, 0_MPI_OFFSET_KIND, bodies%x, n, MPI_INTEGER, request)
+    call MPI_File_read_at_all_begin(file, 0_MPI_OFFSET_KIND, bodies%mass, n, MPI_INTEGER)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    call MPI_File_read_at_all_end(file, bodies%mass, MPI_STATUS_IGNORE)
+    call MPI_File_close(file)
+    call check(all(bodies%mass == numbers(::4)), "long file accesses")
   end subroutine
 
   subroutine unclear(buffer)

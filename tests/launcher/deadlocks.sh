@@ -37,6 +37,7 @@ aside timed_out
 
 for way in computes threads undeclared-threads; do aside goes_on $way -n 3; done
 aside goes_on two-sessions -n 2
+aside goes_on funneled-file -n 2
 
 suspended() {
     start mpiexec --set stall_time=4 -n 2 "$stuck" threads gate

@@ -41,6 +41,7 @@ explains_deadlocks() {
     aside deadlocks buffered "ranks 0-2 .* MPI_Finalize .* for 1048576 bytes with tag 4 from MPI_Bsend.s buffer to be received by the rank 1 above"
     aside deadlocks partitions "rank 0 .* MPI_Wait .* for its own MPI_Pready of partition 2 with tag 12 on $world\$" \
         'rank 1 .* for partition 2 with tag 12 .* from rank 0' 'rank 2 .* for an MPI_Psend_init with tag 12 .* from rank 0'
+    aside deadlocks file 'rank 0 .* MPI_Recv' 'ranks 1-2 .* MPI_Wait .* the other ranks of a communicator of 3 ranks'
     aside deadlocks window 'rank 0 .* MPI_Recv' 'ranks 1-2 .* MPI_Win_lock'
 }
 

@@ -1,4 +1,5 @@
 /* stuck WAY [FILE]: waits in one of several ways. Those that can go on do so once FILE exists. */
+#include <fcntl.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -254,6 +255,54 @@ static int two_sessions(void)
     return hand_over(first, 0) || pthread_join(thread, NULL);
 }
 
+static MPI_File open_interleaved(void)
+{
+    MPI_File file;
+    MPI_Datatype spaced;
+    MPI_File_open(MPI_COMM_WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+    MPI_Type_create_resized(MPI_CHAR, 0, size, &spaced);
+    MPI_Type_commit(&spaced);
+    MPI_File_set_view(file, rank, MPI_CHAR, spaced, "native", MPI_INFO_NULL);
+    MPI_Type_free(&spaced);
+    return file;
+}
+
+/* All have idle workers when rank 0 stays away from a write. */
+static void file_collective(void)
+{
+    MPI_File file = open_interleaved();
+    MPI_Request request;
+    for (int round = 0; round < 2; round++) {
+        if (round == 1 && rank == 0)
+            receive(1, 2);
+        MPI_File_iwrite_all(file, large, 10000, MPI_CHAR, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+}
+
+static void *unlock_later(void *descriptor)
+{
+    await_gate();
+    close(*(int *)descriptor);
+    return NULL;
+}
+
+/* The write is held up by a lock of the program's own. */
+static void slow_file(void)
+{
+    MPI_File file = open_interleaved();
+    MPI_Request request;
+    pthread_t thread;
+    MPI_File_set_atomicity(file, 1);
+    int descriptor = open("data", O_RDONLY | O_CLOEXEC);
+    fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK});
+    pthread_create(&thread, NULL, unlock_later, &descriptor);
+    MPI_File_iwrite(file, large, 10000, MPI_CHAR, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    pthread_join(thread, NULL);
+    MPI_File_close(&file);
+}
+
 static void crashes(void)
 {
     __builtin_abort();
@@ -281,6 +330,8 @@ int main(int argc, char **argv)
                 {"undeclared-threads", threads},
                 {"port", port},
                 {"client", client},
+                {"file", file_collective},
+                {"funneled-file", slow_file},
                 {"crashes", crashes},
                 {"buffered", buffered},
                 {"receives-later", receives_later},
@@ -291,9 +342,9 @@ int main(int argc, char **argv)
         return hand_over(join("first"), 0);
     if (strcmp(argv[1], "two-sessions") == 0)
         return two_sessions();
-    int level = strcmp(argv[1], "threads") == 0            ? MPI_THREAD_MULTIPLE
-                : strcmp(argv[1], "funneled-threads") == 0 ? MPI_THREAD_FUNNELED
-                                                           : MPI_THREAD_SINGLE;
+    int level = strcmp(argv[1], "threads") == 0 ? MPI_THREAD_MULTIPLE
+                : strstr(argv[1], "funneled-")  ? MPI_THREAD_FUNNELED
+                                                : MPI_THREAD_SINGLE;
     MPI_Init_thread(&argc, &argv, level, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);

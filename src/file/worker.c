@@ -1,0 +1,188 @@
+/* The pool of workers. A thread starts when it is first needed, and stays until MPI ends. */
+#include "file/worker.h"
+
+#include "base/lock.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "message/core/progress.h"
+#include "transport/transport.h"
+
+#include <semaphore.h>
+
+/* Further files wait their turn, unless other ranks wait for them: those may be serving their files in another order.
+ */
+enum { USUAL_WORKERS = 4 };
+
+struct worker {
+    struct list link; /* among the idle or the awaiting ones */
+    pthread_t thread;
+    sem_t wake;
+    struct file *file; /* if it is woken from idleness without one, it ends */
+    struct request *awaited;
+};
+
+static struct {
+    struct list idle, awaiting, unserved_files;
+} pool = {LIST_EMPTY(pool.idle), LIST_EMPTY(pool.awaiting), LIST_EMPTY(pool.unserved_files)};
+
+static _Thread_local struct worker *self;
+
+static void sleep_among(struct list *list)
+{
+    list_append(list->next, &self->link);
+    lock_release();
+    while (sem_wait(&self->wake) != 0)
+        continue;
+    lock_acquire();
+}
+
+static struct worker *wake(struct list *link)
+{
+    struct worker *worker = CONTAINER_OF(link, struct worker, link);
+    list_remove(link);
+    sem_post(&worker->wake);
+    return worker;
+}
+
+static void assign(struct worker *worker, struct file *file)
+{
+    list_leave(&file->queue.unserved);
+    file->queue.is_served = true;
+    worker->file = file;
+}
+
+static void serve(struct file_queue *queue)
+{
+    while (!list_is_empty(&queue->tasks)) {
+        struct file_task *task = CONTAINER_OF(queue->tasks.next, struct file_task, link);
+        list_remove(&task->link);
+        task->run(task);
+        queue->finished++;
+        process_workers.tasks--;
+    }
+    queue->is_served = false;
+}
+
+static void *work(void *worker)
+{
+    self = worker;
+    lock_acquire();
+    while (self->file) {
+        serve(&self->file->queue);
+        self->file = NULL;
+        if (list_is_empty(&pool.unserved_files))
+            sleep_among(&pool.idle);
+        else
+            assign(self, CONTAINER_OF(pool.unserved_files.next, struct file, queue.unserved));
+    }
+    lock_release();
+    return NULL;
+}
+
+static struct worker *start_worker(void)
+{
+    struct worker *worker = allocate_zeroed(1, sizeof *worker);
+    sem_init(&worker->wake, 0, 0);
+    lock_expect_threads();
+    worker->thread = process_start_thread(work, worker, "tutti-file");
+    process_workers.threads++;
+    return worker;
+}
+
+void worker_enqueue(struct file *file, struct file_task *task, bool is_collective)
+{
+    list_append(&file->queue.tasks, &task->link);
+    file->queue.queued++;
+    process_workers.tasks++;
+    if (file->queue.is_served)
+        return;
+    if (!list_is_empty(&pool.idle))
+        assign(wake(pool.idle.next), file);
+    else if (is_collective || process_workers.threads < USUAL_WORKERS)
+        assign(start_worker(), file);
+    else if (list_is_empty(&file->queue.unserved))
+        list_append(&pool.unserved_files, &file->queue.unserved);
+}
+
+struct queue_mark {
+    const struct file_queue *queue;
+    uint64_t queued;
+};
+
+static bool is_reached(void *subject)
+{
+    const struct queue_mark *mark = subject;
+    return mark->queue->finished >= mark->queued;
+}
+
+void worker_await_queue(const struct file *file)
+{
+    if (file->queue.finished < file->queue.queued)
+        progress_wait(is_reached, &(struct queue_mark){&file->queue, file->queue.queued});
+}
+
+static bool has_no_votes(void *file)
+{
+    return list_is_empty(&((const struct file *)file)->backlog.voting);
+}
+
+void worker_await_votes(const struct file *file)
+{
+    progress_wait(has_no_votes, (void *)file);
+}
+
+void worker_await_all(const struct file *file)
+{
+    worker_await_votes(file);
+    worker_await_queue(file);
+}
+
+static bool all_are_idle(void *unused UNUSED)
+{
+    return !process_workers.tasks;
+}
+
+void workers_stop(void)
+{
+    progress_wait(all_are_idle, NULL);
+    while (!list_is_empty(&pool.idle)) {
+        struct worker *worker = wake(pool.idle.next);
+        process_workers.threads--;
+        lock_release();
+        pthread_join(worker->thread, NULL);
+        lock_acquire();
+        sem_destroy(&worker->wake);
+        free(worker);
+    }
+}
+
+struct comm *worker_comm(const struct file *file)
+{
+    return self ? file->worker_comm : file->comm;
+}
+
+enum form worker_form(enum form blocking)
+{
+    return self ? FORM_NONBLOCKING : blocking;
+}
+
+static void wake_awaiting(struct request *request)
+{
+    LIST_FOR_EACH(link, &pool.awaiting)
+        if (CONTAINER_OF(link, struct worker, link)->awaited == request)
+            wake(link);
+}
+
+int worker_finish(int error, struct request **request)
+{
+    if (error || !*request)
+        return error;
+    if (self && (*request)->phase == REQUEST_ACTIVE) {
+        self->awaited = *request;
+        self->awaited->on_complete = wake_awaiting;
+        transports_demand_service(1);
+        sleep_among(&pool.awaiting);
+        transports_demand_service(-1);
+    }
+    return request_finish(*request, NULL);
+}
