@@ -73,9 +73,27 @@ bool text_is_close(const char *typed, const char *known)
     return (length >= 4 && strncasecmp(typed, known, length) == 0) || text_distance(typed, known) <= allowed;
 }
 
+bool text_take_range(const char **text, int limit, int *first, int *last)
+{
+    char *end = (char *)*text;
+    long low = isdigit((unsigned char)*end) ? strtol(end, &end, 10) : -1;
+    long high = *end == '-' && isdigit((unsigned char)end[1]) ? strtol(end + 1, &end, 10) : low;
+    if (low < 0 || high < low || high >= limit)
+        return false;
+    *first = (int)low;
+    *last = (int)high;
+    *text = end;
+    return true;
+}
+
+bool text_is_true(const char *word)
+{
+    return text_is_among(word, "1 y yes t true on enable enabled");
+}
+
 bool text_is_false(const char *word)
 {
-    return text_is_among(word, "0 f false no off");
+    return text_is_among(word, "0 n no f false off disable disabled");
 }
 
 bool text_is_among(const char *word, const char *words)

@@ -24,12 +24,17 @@ bool text_to_integer(const char *text, int64_t least, int64_t most, int64_t *val
 /* The same for what a user has typed after `what`. Returns NULL, or a message that the caller frees. */
 char *text_parse_number(const char *what, const char *text, int least, int most, int *value);
 
+/* Takes N or N-M, where N <= M < `limit`, off the front of `*text`. */
+bool text_take_range(const char **text, int limit, int *first, int *last);
+
 /* The edit distance between two words, ignoring case. Swapping two neighbours is one edit. */
 int text_distance(const char *typed, const char *known);
 
 /* Whether `known` is worth suggesting: one edit in three letters, up to three, or the start of it. */
 bool text_is_close(const char *typed, const char *known);
 
+/* The words that other launchers take for yes and for no. */
+bool text_is_true(const char *word);
 bool text_is_false(const char *word);
 
 /* Whether `word` is in the space-separated list `words`, ignoring case. */

@@ -6,6 +6,8 @@
 #include "base/diagnostic.h"
 #include "net/control.h"
 
+#include <signal.h>
+
 /* A watched rank. The caller owns it, and sets the first three members, by which messages name it. */
 struct verdict_rank {
     int rank;         /* -1 for a group's leader, as a member sees it */
@@ -35,6 +37,12 @@ struct verdict {
     int furthest_round;  /* the most MPI programs that any rank has started */
     bool may_hide_cause; /* a rank has aborted, perhaps because of a lost host that has yet to be reported */
 };
+
+/* Whether, with this signal, the user asks the job to end. */
+static inline bool signal_interrupts(int signal)
+{
+    return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
+}
 
 /* Takes a CONTROL_ACTIVE, _NEEDED, _ABORT, _VANISHED, _SPAWN_FAILED, _BACKTRACE, _EXITED or _SIGNALED, and ignores
  * other kinds. */

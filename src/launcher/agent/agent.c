@@ -1,5 +1,6 @@
 /* The agent of one host: starts its ranks, and serves them until they have ended. The root decides all else. */
 #include "launcher/agent/agent.h"
+#include "job/verdict.h"
 
 #include "base/diagnostic.h"
 #include "base/memory.h"
@@ -342,8 +343,7 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         streams_add_credit(message->value);
         break;
     case CONTROL_SIGNAL:
-        interrupted |= message->value == SIGINT || message->value == SIGTERM || message->value == SIGHUP ||
-                       message->value == SIGQUIT;
+        interrupted |= signal_interrupts(message->value);
         ranks_signal(message->value);
         links_signal_spawned_jobs(message->value);
         if (message->value == SIGSTOP)

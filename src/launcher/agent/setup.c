@@ -10,6 +10,7 @@
 #include "launcher/agent/pmi_port.h"
 #include "launcher/plan/hosts.h"
 #include "launcher/program/program.h"
+#include "launcher/redirect/environment.h"
 #include "launcher/wire/remote.h"
 
 #include <errno.h>
@@ -74,10 +75,8 @@ static bool has_variable(char *const *environment, const char *variable)
 /* Whether mpiexec runs on this node of a Slurm job, as a batch script does. */
 static bool is_beside_mpiexec(const struct launch *launch)
 {
-    for (char **variable = launch->environment; *variable; variable++)
-        if (text_after(*variable, SLURM_OWN_NAME "="))
-            return strcmp(strchr(*variable, '=') + 1, launch->hosts->login.name) == 0;
-    return false;
+    const char *node = environment_value(launch->environment, SLURM_OWN_NAME "=");
+    return node && strcmp(node, launch->hosts->login.name) == 0;
 }
 
 /* On its own host a script's choice of GPUs or folders holds, but not what describes its step. */

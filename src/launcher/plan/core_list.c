@@ -1,7 +1,8 @@
 /* Lists of cores or CPUs, as users and the kernel write them. */
 #include "launcher/plan/core_list.h"
 
-#include <ctype.h>
+#include "base/text.h"
+
 #include <limits.h>
 #include <stdlib.h>
 
@@ -11,13 +12,9 @@ static bool take_range(const char **text, struct span *range)
     *range = (struct span){0, INT_MAX};
     if (**text == '*')
         return ++*text;
-    char *end = (char *)*text;
-    long first = isdigit((unsigned char)*end) ? strtol(end, &end, 10) : -1;
-    long last = *end == '-' && isdigit((unsigned char)end[1]) ? strtol(end + 1, &end, 10) : first;
-    if (first < 0 || last < first || last >= INT_MAX - 1)
+    if (!text_take_range(text, INT_MAX - 1, &range->first, &range->end))
         return false;
-    *range = (struct span){(int)first, (int)last + 1};
-    *text = end;
+    range->end++;
     return true;
 }
 

@@ -28,7 +28,7 @@ static const char *value_of(const char *mca_names, const char *variables)
 
 static bool is_off(const char *value)
 {
-    return text_is_among(value, "0 no n false f off none disable disabled");
+    return text_is_false(value) || text_is_among(value, "none");
 }
 
 /* Whether a list of components, as in "a,b" or "^a,b", lets one of the space-separated `components` be used. */

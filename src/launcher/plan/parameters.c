@@ -75,17 +75,12 @@ static char *take_line(char *line, void *context)
         free(words.items);
         return problem;
     }
-    if (!*line || *line == '#' || text_after(line, "//"))
+    if (text_after(line, "//"))
         return NULL;
-    char *equals = strchr(line, '=');
-    if (!equals)
-        return format_text("'%.200s' is not of the form name = value", line);
-    *equals = '\0';
-    char *comment = strchr(equals + 1, '#');
-    if (comment && (comment[-1] == ' ' || comment[-1] == '\t'))
-        *comment = '\0';
-    parameters_add_mca(text_trim(line), lines_value(equals + 1), source);
-    return NULL;
+    char *name, *value, *problem = lines_split_pair(line, &name, &value);
+    if (name && !problem)
+        parameters_add_mca(name, value, source);
+    return problem;
 }
 
 void parameters_read_files(const char *paths, const char *separators, enum parameter_source source, bool is_strict)

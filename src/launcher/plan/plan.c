@@ -4,7 +4,6 @@
 #include "base/diagnostic.h"
 #include "base/text.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -44,24 +43,18 @@ char *plan_expand(const struct plan *plan, const char *pattern, int rank, int de
 }
 
 /* Cuts a range off a list of ranks. False at the end, or where the list is wrong. */
-static bool next_range(const char **list, long *first, long *last)
+static bool next_range(const char **list, int *first, int *last)
 {
-    char *end;
-    if (!isdigit((unsigned char)**list))
+    if (!text_take_range(list, RANKS_MAX, first, last))
         return false;
-    *first = *last = strtol(*list, &end, 10);
-    if (*end == '-' && isdigit((unsigned char)end[1]))
-        *last = strtol(end + 1, &end, 10);
-    if (*last < *first || *last >= RANKS_MAX)
-        return false;
-    *list = end + (*end == ',' && end[1]);
+    *list += **list == ',' && (*list)[1];
     return true;
 }
 
 bool rank_list_is_valid(const char *list)
 {
     const char *rest = list;
-    for (long first, last; next_range(&rest, &first, &last);)
+    for (int first, last; next_range(&rest, &first, &last);)
         continue;
     return (rest > list && !*rest) || text_is_among(list, "all none");
 }
@@ -69,7 +62,7 @@ bool rank_list_is_valid(const char *list)
 bool rank_list_has(const char *list, int rank)
 {
     bool is_all = text_is_among(list, "all");
-    for (long first, last; next_range(&list, &first, &last);)
+    for (int first, last; next_range(&list, &first, &last);)
         if (first <= rank && rank <= last)
             return true;
     return is_all;

@@ -368,14 +368,14 @@ static bool apply(struct policy *policy, const struct policy_key *key, const cha
             keep(policy->binding.listed);
         return valid;
     }
-    bool is_on = text_is_among(text, "1 y yes on t true enable enabled");
+    bool is_on = text_is_true(text);
     if (key->is_number)
         *(int *)((char *)policy + key->flag) = is_on;
     else if (key->flag)
         *((bool *)policy + key->flag) = is_on;
     else if (!is_on)
         policy->binding.bind_to = LEVEL_NONE;
-    return is_on || text_is_among(text, "0 n no off f false disable disabled");
+    return is_on || text_is_false(text);
 }
 
 /* Intel MPI's NAME=VALUE;..., whose order does not count; or the older name of Hydra's -bind-to. */

@@ -387,7 +387,7 @@ static void on_signal(int signal)
         deadlock_resume();
     if (supervision->drops_user_signals && (signal == SIGUSR1 || signal == SIGUSR2))
         return;
-    bool interrupts = signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
+    bool interrupts = signal_interrupts(signal);
     bool insists = signal == SIGINT && verdict.interrupt;
     suspending &= signal != SIGCONT;
     if (interrupts && !insists)

@@ -138,7 +138,7 @@ static char *take_key(struct options *options, struct program_options *program, 
         return policy_set(&options->policy, key, key, value);
     if (text_is_among(key, "npernode"))
         return policy_set(&options->policy, "per_host", key, value);
-    if (text_is_among(key, "pernode") && (text_is_among(value, "yes true") || strtol(value, NULL, 10)))
+    if (text_is_among(key, "pernode") && (text_is_true(value) || strtol(value, NULL, 10)))
         return policy_set(&options->policy, "per_host", key, "1");
     if (text_is_among(key, "mapper") && text_is_among(value, "seq"))
         return policy_set(&options->policy, "map_by", key, value);
