@@ -49,6 +49,17 @@ static double read_number(const char *folder, const char *name, int column)
     return number;
 }
 
+/* Loading hwloc would take milliseconds. A cache goes by its first CPU. */
+struct cpu_locality cpus_locality(const char *root)
+{
+    unsigned cpu = 0, node = 0;
+    getcpu(&cpu, &node);
+    char *folder = format_text("%s/sys/devices/system/cpu/cpu%u/cache/index3", root, cpu);
+    struct cpu_locality locality = {(int)node, (int)read_number(folder, "shared_cpu_list", 0)};
+    free(folder);
+    return locality;
+}
+
 static double quota_of(const char *folder, bool unified)
 {
     double time = read_number(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);

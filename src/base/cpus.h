@@ -15,6 +15,14 @@ int cpus_count(const struct cpu_mask *mask);
 void cpus_add(struct cpu_mask *mask, int cpu);
 bool cpus_have(const struct cpu_mask *mask, int cpu);
 
+/* Numbers for the NUMA node and the third-level cache of a CPU; 0 where the kernel tells of none. */
+struct cpu_locality {
+    int node, cache;
+};
+
+/* Of the CPU on which this thread runs now. `root` goes in front of /sys. */
+struct cpu_locality cpus_locality(const char *root);
+
 /* How many CPUs' time the cgroups grant, or infinity. `root` goes in front of /proc and /sys. */
 double cpus_quota(const char *root);
 

@@ -4,11 +4,6 @@
 #include "collective/call.h"
 #include "collective/shm_collective.h"
 
-static bool may_use_shm(const struct comm *comm, enum form form)
-{
-    return (form == FORM_BLOCKING || form == FORM_INTERNAL) && !comm_is_inter(comm);
-}
-
 /* This rank's block: the given one, or its place among `blocks`. */
 static struct array own_block(const void *buffer, int64_t count, struct datatype *type, struct array blocks, int rank)
 {
@@ -75,10 +70,12 @@ int collective_gather(const void *sendbuf, int64_t sendcount, struct datatype *s
     int error = check_in_place("sendbuf", sendbuf, root, comm);
     if (error)
         return error;
-    struct teams teams = teams_of(comm);
-    struct schedule *schedule = engine_schedule();
     struct array blocks = array_of(recvbuf, recvcount, recvtype);
     struct array own = own_block(sendbuf, sendcount, sendtype, blocks, comm->rank);
+    if (may_use_shm(comm, form) && shm_collective_rooted(COLLECTIVE_GATHER, own, blocks, root, comm, form, &error))
+        return error;
+    struct teams teams = teams_of(comm);
+    struct schedule *schedule = engine_schedule();
     int64_t bytes = array_bytes(collective_is_root(root, comm) ? blocks : own);
     if (comm_is_inter(comm))
         plan_inter_gather(schedule, &teams, own, blocks, root);
@@ -95,10 +92,12 @@ int collective_scatter(const void *sendbuf, int64_t sendcount, struct datatype *
     int error = check_in_place("recvbuf", recvbuf, root, comm);
     if (error)
         return error;
-    struct teams teams = teams_of(comm);
-    struct schedule *schedule = engine_schedule();
     struct array blocks = array_of(sendbuf, sendcount, sendtype);
     struct array own = own_block(recvbuf, recvcount, recvtype, blocks, comm->rank);
+    if (may_use_shm(comm, form) && shm_collective_rooted(COLLECTIVE_SCATTER, own, blocks, root, comm, form, &error))
+        return error;
+    struct teams teams = teams_of(comm);
+    struct schedule *schedule = engine_schedule();
     int64_t bytes = array_bytes(collective_is_root(root, comm) ? blocks : own);
     if (comm_is_inter(comm))
         plan_inter_scatter(schedule, &teams, blocks, own, root);
@@ -119,13 +118,13 @@ int collective_allgather(const void *sendbuf, int64_t sendcount, struct datatype
                          struct request **request)
 {
     int error = check_in_place("sendbuf", sendbuf, comm->rank, comm);
-    if (error || (may_use_shm(comm, form) && shm_collective_allgather(sendbuf, sendcount, sendtype, recvbuf, recvcount,
-                                                                      recvtype, comm, form, &error)))
+    struct array blocks = array_of(recvbuf, recvcount, recvtype);
+    struct array own = own_block(sendbuf, sendcount, sendtype, blocks, comm->rank);
+    if (error ||
+        (may_use_shm(comm, form) && shm_collective_allgather(own, &(struct row){.first = blocks}, comm, form, &error)))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
-    struct array blocks = array_of(recvbuf, recvcount, recvtype);
-    struct array own = own_block(sendbuf, sendcount, sendtype, blocks, comm->rank);
     if (comm_is_inter(comm))
         plan_inter_allgather(schedule, &teams, own, blocks);
     else
@@ -141,13 +140,12 @@ int collective_alltoall(const void *sendbuf, int64_t sendcount, struct datatype 
 {
     /* Different types may interleave in one buffer. */
     int error = check_buffers(sendbuf, recvbuf, sendtype == recvtype ? min64(sendcount, recvcount) : 0, recvtype, comm);
-    if (error || (may_use_shm(comm, form) && shm_collective_alltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount,
-                                                                     recvtype, comm, form, &error)))
+    struct array incoming = array_of(recvbuf, recvcount, recvtype);
+    struct array outgoing = own_block(sendbuf, sendcount, sendtype, incoming, 0);
+    if (error || (may_use_shm(comm, form) && shm_collective_alltoall(outgoing, incoming, comm, form, &error)))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
-    struct array incoming = array_of(recvbuf, recvcount, recvtype);
-    struct array outgoing = own_block(sendbuf, sendcount, sendtype, incoming, 0);
     if (comm_is_inter(comm))
         plan_exchange(schedule, &teams.remote, (int)max64(comm->size, comm->peer_count),
                       &(struct row){.first = outgoing}, &(struct row){.first = incoming});
@@ -248,7 +246,8 @@ int collective_scan(const void *sendbuf, void *recvbuf, int64_t count, struct da
                     bool inclusive, struct comm *comm, enum form form, struct request **request)
 {
     int error = inclusive || comm->rank ? check_buffers(sendbuf, recvbuf, count, type, comm) : MPI_SUCCESS;
-    if (error)
+    if (error || (may_use_shm(comm, form) &&
+                  shm_collective_scan(sendbuf, recvbuf, count, type, op, inclusive, comm, form, &error)))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = schedule_with_op(op);

@@ -1,5 +1,6 @@
 /* From the arguments of a call with unequal blocks, or with neighbours, to a running collective. */
 #include "collective/call.h"
+#include "collective/shm_collective.h"
 
 static struct row row_of(const void *buffer, struct numbers counts, struct numbers displacements, struct datatype *type)
 {
@@ -91,9 +92,11 @@ int collective_allgatherv(const void *sendbuf, int64_t sendcount, struct datatyp
     int error = check_in_place("sendbuf", sendbuf, comm->rank, comm);
     if (error || (error = check_row("recvcounts", &row, comm->peer_count)))
         return error;
+    struct array own = sendbuf == MPI_IN_PLACE ? row_block(&row, comm->rank) : array_of(sendbuf, sendcount, sendtype);
+    if (may_use_shm(comm, form) && shm_collective_allgather(own, &row, comm, form, &error))
+        return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
-    struct array own = sendbuf == MPI_IN_PLACE ? row_block(&row, comm->rank) : array_of(sendbuf, sendcount, sendtype);
     int64_t bytes = comm_is_inter(comm) ? 0 : row_bytes(&row, comm->size);
     if (comm_is_inter(comm))
         plan_inter_allgatherv(schedule, &teams, own, &row);
@@ -110,6 +113,9 @@ static int exchange(const void *sendbuf, struct row outgoing, struct row incomin
     int error = check_in_place("sendbuf", sendbuf, comm->rank, comm);
     if (error || (error = check_row("sendcounts", &outgoing, in_place ? 0 : comm->peer_count)) ||
         (error = check_row("recvcounts", &incoming, comm->peer_count)))
+        return error;
+    if (may_use_shm(comm, form) &&
+        shm_collective_alltoallv(in_place ? &incoming : &outgoing, &incoming, comm, form, &error))
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();

@@ -26,14 +26,46 @@ static bool awaits(const struct pending_collective *pending, int rank, int peer)
 {
     if (pending->is_in_shm)
         return !shm_area_slot_at(pending->comm->area, rank, pending->comm->area->step);
-    LIST_FOR_EACH(link, &main_channel.posted_receives) {
-        const struct transfer *receive = CONTAINER_OF(link, struct transfer, link);
-        if (receive->envelope.context == pending->context && (receive->envelope.tag & ~REMOTE_TAG) == pending->tag &&
-            receive->awaited == peer)
+    for (int remote = 0; remote <= comm_is_inter(pending->comm); remote++) {
+        const struct request *receive =
+            matching_search_receives(&(struct envelope){pending->context, rank, pending->tag | remote * REMOTE_TAG});
+        if (receive && receive->transfer.awaited == peer)
             return true;
     }
     return false;
 }
+
+/* Steps through the unexpected messages with a tag, from both groups of an inter-communicator. Start with null. */
+static const struct unexpected *next_message(const struct comm *comm, uint64_t context, int tag,
+                                             const struct unexpected *previous)
+{
+    struct envelope pattern = {context, ANY, previous ? previous->envelope.tag : tag};
+    const struct unexpected *next =
+        previous ? matching_next_unexpected(&pattern, previous) : matching_find_unexpected(&pattern);
+    if (next || !comm_is_inter(comm) || pattern.tag & REMOTE_TAG)
+        return next;
+    pattern.tag |= REMOTE_TAG;
+    return matching_find_unexpected(&pattern);
+}
+
+static const struct unexpected *find_notice(const struct pending_collective *pending)
+{
+    return matching_find_unexpected(&(struct envelope){pending->context, ANY, pending->tag | NOTICE_TAG});
+}
+
+/* Has the next member that begins such a step wake this one. A look at the sync slots must follow. */
+static void watch_area(const struct shm_area *area, int wanted)
+{
+    _Atomic int *watch = &area->members[area->rank].state->watch;
+    if (atomic_load(watch) != WATCH_ANY)
+        atomic_store(watch, wanted);
+}
+
+/* What one look at all pending collectives has found out, so that it need not do so for each. */
+struct look {
+    bool is_in_blocking_collective;
+    const struct shm_area *idle_area; /* none of its members has begun the coming step */
+};
 
 /* The sender's side of a possible form mismatch. `subject` and `argument` name the receiver's collective. */
 struct form_mismatch {
@@ -58,20 +90,23 @@ static void ask_if_awaited(struct pending_collective *pending, int rank, int pee
 }
 
 /* Looks for ranks that are already in the coming collective of the other form. */
-static bool ask_about_form_mismatch(struct pending_collective *pending)
+static bool ask_about_form_mismatch(struct pending_collective *pending, struct look *look)
 {
     const struct comm *comm = pending->comm;
     bool is_nonblocking = pending->tag & NONBLOCKING_TAG;
     uint64_t number = collective_coming_number(comm, !is_nonblocking);
-    LIST_FOR_EACH(link, &main_channel.unexpected_queue) {
-        const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
-        if (unexpected->envelope.context == collective_context(comm, number) &&
-            (unexpected->envelope.tag & ~REMOTE_TAG) == collective_tag(number))
-            ask_if_awaited(pending, unexpected->envelope.source, unexpected->peer->link.peer, number);
-    }
-    for (int rank = 0; is_nonblocking && comm->area && rank < comm->size; rank++)
-        if (shm_area_slot_at(comm->area, rank, comm->area->step + 1))
+    for (const struct unexpected *early = NULL;
+         (early = next_message(comm, collective_context(comm, number), collective_tag(number), early));)
+        ask_if_awaited(pending, early->envelope.source, early->peer->link.peer, number);
+    if (!is_nonblocking || !comm->area || look->is_in_blocking_collective || comm->area == look->idle_area)
+        return pending->has_asked;
+    watch_area(comm->area, WATCH_ANY);
+    look->idle_area = comm->area;
+    for (int rank = 0; rank < comm->size; rank++)
+        if (shm_area_slot_at(comm->area, rank, comm->area->step + 1)) {
             ask_if_awaited(pending, rank, group_peer(comm->group, rank), number);
+            look->idle_area = NULL;
+        }
     return pending->has_asked;
 }
 
@@ -101,7 +136,9 @@ static void on_form_mismatch(const struct active_message *message)
 /* A rank that has chosen shared memory sends nothing, so one that only receives would never hear of it. */
 static int find_mismatch_in_shm(const struct pending_collective *pending)
 {
-    const struct shm_area *area = pending->is_in_shm ? NULL : pending->comm->area;
+    const struct shm_area *area = pending->is_in_shm || pending->tag & NONBLOCKING_TAG ? NULL : pending->comm->area;
+    if (area)
+        watch_area(area, WATCH_TAG + pending->tag);
     for (int rank = 0; area && rank < area->size; rank++) {
         const struct sync_slot *slot = shm_area_slot_at(area, rank, area->step + 1);
         if (slot && atomic_load_explicit(&slot->tag, memory_order_relaxed) == pending->tag)
@@ -112,14 +149,12 @@ static int find_mismatch_in_shm(const struct pending_collective *pending)
 
 static int find_mismatched_rank(const struct pending_collective *pending)
 {
-    LIST_FOR_EACH(link, &main_channel.unexpected_queue) {
-        const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
-        if (unexpected->envelope.context == pending->context &&
-            (unexpected->envelope.tag & ~(REMOTE_TAG | NOTICE_TAG)) == pending->tag &&
-            (unexpected->envelope.tag & NOTICE_TAG || unexpected->signature != pending->signature))
-            return unexpected->envelope.source;
-    }
-    return find_mismatch_in_shm(pending);
+    for (const struct unexpected *early = NULL;
+         (early = next_message(pending->comm, pending->context, pending->tag, early));)
+        if (early->signature != pending->signature)
+            return early->envelope.source;
+    const struct unexpected *notice = find_notice(pending);
+    return notice ? notice->envelope.source : find_mismatch_in_shm(pending);
 }
 
 static void notify_group(const struct comm *comm, const struct group *group, uint64_t number, uint32_t signature)
@@ -141,11 +176,6 @@ static void notify(const struct comm *comm, uint64_t number, uint32_t signature)
     notify_group(comm, comm->group, number, signature);
     if (comm_is_inter(comm))
         notify_group(comm, comm->peers, number, signature);
-}
-
-static const struct unexpected *find_notice(const struct pending_collective *pending)
-{
-    return matching_find_unexpected(&(struct envelope){pending->context, ANY, pending->tag | NOTICE_TAG});
 }
 
 static bool abandon(struct pending_collective *pending, int error, const char *why)
@@ -180,12 +210,12 @@ static bool is_in_blocking_collective(void)
 }
 
 /* A form mismatch is tolerated, unless the rank that put off the blocking call sleeps in another kind of call first. */
-static bool look_for_form_mismatch(struct pending_collective *pending)
+static bool look_for_form_mismatch(struct pending_collective *pending, struct look *look)
 {
     if (pending->has_form_mismatch && !collective_has_started(pending->comm, pending->form_mismatch_number) &&
-        !is_in_blocking_collective())
+        !look->is_in_blocking_collective)
         return abandon_in_form_mismatch(pending);
-    return !pending->has_asked && ask_about_form_mismatch(pending);
+    return !pending->has_asked && ask_about_form_mismatch(pending, look);
 }
 
 static bool others_have_begun(struct comm *comm, bool is_nonblocking)
@@ -229,12 +259,10 @@ static int find_finalized(const struct pending_collective *pending)
         return MPI_UNDEFINED;
     struct envelope final = {collective_context(comm_world, FINAL_NUMBER), ANY,
                              pending->tag & NONBLOCKING_TAG ? collective_tag(FINAL_NUMBER + 1) | NOTICE_TAG : ANY};
-    struct unexpected *first = matching_find_unexpected(&final);
-    for (struct list *link = first ? &first->link : &main_channel.unexpected_queue;
-         link != &main_channel.unexpected_queue; link = link->next) {
-        const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
+    for (const struct unexpected *unexpected = matching_find_unexpected(&final); unexpected;
+         unexpected = matching_next_unexpected(&final, unexpected)) {
         int peer = unexpected->peer->link.peer, rank = group_rank_of(pending->comm->peers, peer);
-        if (rank == MPI_UNDEFINED || !envelope_matches(&final, &unexpected->envelope))
+        if (rank == MPI_UNDEFINED)
             continue;
         struct rts_search search = {pending, unexpected->peer, false};
         requests_visit_active(find_own_rts, &search);
@@ -261,7 +289,7 @@ static bool abandon_in_mismatch(struct pending_collective *pending, int mismatch
     return abandon(pending, MPI_ERR_NOT_SAME, why);
 }
 
-static bool look_at(struct pending_collective *pending)
+static bool look_at(struct pending_collective *pending, struct look *look)
 {
     const char *loss = loss_of_member(pending->comm);
     if (loss)
@@ -275,14 +303,15 @@ static bool look_at(struct pending_collective *pending)
         mismatched = finalized == MPI_UNDEFINED ? find_mismatched_rank(pending) : finalized;
     if (mismatched != MPI_UNDEFINED || pending->has_failed)
         return abandon_in_mismatch(pending, mismatched, finalized != MPI_UNDEFINED);
-    return look_for_form_mismatch(pending);
+    return look_for_form_mismatch(pending, look);
 }
 
 static bool look_for_mismatch(void)
 {
+    struct look look = {.is_in_blocking_collective = is_in_blocking_collective()};
     LIST_FOR_EACH(link, &pending_collectives) {
         struct pending_collective *pending = CONTAINER_OF(link, struct pending_collective, link);
-        if (!pending->is_abandoned && look_at(pending))
+        if (!pending->is_abandoned && look_at(pending, &look))
             return true;
     }
     return false;

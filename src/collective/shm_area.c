@@ -5,17 +5,36 @@
 #include "base/settings.h"
 #include "collective/collective.h"
 #include "job/job.h"
+#include "transport/shared_memory.h"
 
 enum {
-    MEMBER_AREAS = MEMBER_AREA_BYTES / sizeof(struct member_area),
+    HEAD_BYTES = 4096, /* room for a member's state and sync slots */
+    MEMBER_AREAS = MEMBER_AREA_BYTES / (HEAD_BYTES + 2 * STAGING_BYTES),
     FIRST_ATTEMPT = 8, /* uses; earlier would slow row "dup, barrier and free". After a refusal it doubles */
     RADIX = 8,         /* row "barrier" */
-    FLAT_RADIX = 512   /* when oversubscribed, a level costs a context switch (row "crowded barrier") */
+    /* When oversubscribed, a level costs a context switch (row "crowded barrier"). Above this, reading the slots of all
+     * members would cost more than a second level. */
+    FLAT_RADIX = 256
 };
 
-static struct member_area *member_area_of(int member, int index)
+_Static_assert(sizeof(struct area_state) + sizeof(struct sync_slot[AREA_LEVELS][2]) <= HEAD_BYTES, "they must fit");
+
+/* What a member tells the others. */
+struct offer {
+    int index; /* of its member area, or -1 */
+    struct cpu_locality locality;
+};
+
+/* Like parts of all members lie side by side, so a step touches few pages and page tables (row "crowded barrier"). */
+static struct area_member area_member_of(int member, int index)
 {
-    return (struct member_area *)shared_memory_area(member) + index;
+    size_t members = (size_t)job.local_size;
+    char *base = displace(shared_memory_area(0), (int64_t)(index * members) * (HEAD_BYTES + 2 * STAGING_BYTES));
+    return (struct area_member){.state = (struct area_state *)(void *)base + member,
+                                .slots =
+                                    (struct sync_slot *)(void *)(base + members * sizeof(struct area_state)) + member,
+                                .staging = base + members * HEAD_BYTES + (size_t)member * 2 * STAGING_BYTES,
+                                .member = member};
 }
 
 static int member_of(const struct comm *comm, int rank)
@@ -35,53 +54,82 @@ bool collective_shares_segment(const struct comm *comm)
 static int claim_member_area(int readers)
 {
     for (int index = 0; index < MEMBER_AREAS; index++) {
-        struct member_area *member_area = member_area_of(job.local_rank, index);
+        struct area_member own = area_member_of(job.local_rank, index);
         /* Acquires the last reads of the members that released it. */
-        if (atomic_load_explicit(&member_area->readers, memory_order_acquire) == 0) {
-            memset(member_area->slots, 0, sizeof member_area->slots);
-            atomic_store_explicit(&member_area->readers, readers, memory_order_relaxed);
+        if (atomic_load_explicit(&own.state->readers, memory_order_acquire) == 0) {
+            for (size_t slot = 0; slot < (size_t)2 * AREA_LEVELS; slot++)
+                atomic_store_explicit(&own.slots[slot * (size_t)job.local_size].step, 0, memory_order_relaxed);
+            atomic_store_explicit(&own.state->readers, readers, memory_order_relaxed);
             return index;
         }
     }
     return -1;
 }
 
-static struct shm_area *area_from(struct comm *comm, const int *indices)
+static int radix_for(int size)
+{
+    int radix = job.oversubscribed ? FLAT_RADIX : RADIX;
+    while (job.oversubscribed && size > FLAT_RADIX && radix * radix / 4 >= size)
+        radix /= 2;
+    return radix;
+}
+
+static struct shm_area *area_from(struct comm *comm, int size, const struct offer *offers)
 {
     for (int rank = 0; rank < comm->size; rank++)
-        if (indices[rank] < 0)
+        if (offers[rank].index < 0)
             return NULL;
-    struct shm_area *area = allocate(1, sizeof *area + (size_t)comm->size * sizeof(struct area_member));
-    *area = (struct shm_area){
-        .comm = comm, .size = comm->size, .rank = comm->rank, .radix = job.oversubscribed ? FLAT_RADIX : RADIX};
-    for (int rank = 0; rank < comm->size; rank++)
-        area->members[rank] =
-            (struct area_member){member_area_of(member_of(comm, rank), indices[rank]), member_of(comm, rank)};
+    struct shm_area *area = allocate(1, sizeof *area + (size_t)size * sizeof(struct area_member));
+    struct cpu_locality *localities = allocate((size_t)size, sizeof *localities);
+    *area = (struct shm_area){.comm = comm, .radix = radix_for(size), .slot_stride = job.local_size};
+    for (int rank = 0; rank < comm->size; rank++) {
+        if (rank == comm->rank)
+            area->rank = area->size;
+        if (member_of(comm, rank) < 0)
+            continue;
+        localities[area->size] = offers[rank].locality;
+        area->members[area->size++] = area_member_of(member_of(comm, rank), offers[rank].index);
+    }
+    area->groups = shm_groups_of(localities, size, area->rank);
+    free(localities);
     return area;
 }
 
-struct shm_area *shm_area_negotiate(struct comm *comm)
+static COLD struct shm_area *agree_on_area(struct comm *comm)
 {
-    uint64_t uses = ++comm->shm_area_uses;
-    if (uses < FIRST_ATTEMPT || (uses & (uses - 1)) || comm->size == 1 || settings.check ||
-        !collective_shares_segment(comm))
-        return NULL;
-    int own = claim_member_area(comm->size);
-    int *indices = allocate((size_t)comm->size, sizeof *indices);
-    struct datatype *type = datatype_named(MPI_INT);
-    if (collective_allgather(&own, 1, type, indices, 1, type, comm, FORM_INTERNAL, NULL) == MPI_SUCCESS)
-        comm->area = area_from(comm, indices);
-    if (!comm->area && own >= 0)
-        atomic_store_explicit(&member_area_of(job.local_rank, own)->readers, 0, memory_order_relaxed);
-    free(indices);
-    return comm->area;
+    int size = 0;
+    for (int rank = 0; rank < comm->size; rank++)
+        size += member_of(comm, rank) >= 0;
+    struct offer own = {.index = settings.transports & TRANSPORT_SHM ? claim_member_area(size) : -1};
+    /* Ranks that take turns on the CPUs do not stay near one cache. */
+    if (size >= 2 * LEAST_GROUP && !job.oversubscribed)
+        own.locality = cpus_locality("");
+    struct offer *offers = allocate((size_t)comm->size, sizeof *offers);
+    bool is_known = collective_allgather_bytes(&own, sizeof own, offers, comm) == MPI_SUCCESS;
+    struct shm_area *area = is_known ? area_from(comm, size, offers) : NULL;
+    if (!area && own.index >= 0)
+        atomic_store_explicit(&area_member_of(job.local_rank, own.index).state->readers, 0, memory_order_relaxed);
+    free(offers);
+    return area;
 }
 
-void shm_area_release(struct comm *comm)
+struct shm_area *shm_area_negotiate(struct comm *comm, bool for_host)
+{
+    if (comm->hosts && !for_host)
+        return NULL;
+    uint64_t uses = ++comm->shm_area_uses;
+    if (uses < FIRST_ATTEMPT || (uses & (uses - 1)) || comm->size == 1 || settings.check)
+        return NULL;
+    if (for_host)
+        return comm->host_area = agree_on_area(comm);
+    return collective_shares_segment(comm) ? comm->area = agree_on_area(comm) : NULL;
+}
+
+void shm_area_release(struct shm_area *area)
 {
     /* A communicator that the program leaked outlives the segment. */
-    for (int rank = 0; shared_memory_is_mapped() && rank < comm->area->size; rank++)
-        atomic_fetch_sub_explicit(&comm->area->members[rank].member_area->readers, 1, memory_order_release);
-    free(comm->area);
-    comm->area = NULL;
+    for (int rank = 0; shared_memory_is_mapped() && rank < area->size; rank++)
+        atomic_fetch_sub_explicit(&area->members[rank].state->readers, 1, memory_order_release);
+    free(area->groups.memory);
+    free(area);
 }

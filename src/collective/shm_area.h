@@ -1,8 +1,12 @@
 /* A communicator's shared memory for collectives: an area for each member, which only that member writes. */
 #pragma once
 
+#include "base/copy.h"
+#include "collective/shm_groups.h"
 #include "object/comm.h"
-#include "transport/shared_memory.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
 
 enum {
     AREA_LEVELS = 6, /* of radix 8, for all the ranks that a host can have */
@@ -16,41 +20,59 @@ struct sync_slot {
     alignas(16) char data[COPY_SMALL_LIMIT];
 };
 
-/* Odd and even steps have their own halves. No member finishes a step before all have begun it, so what was written for
- * one step has been read by the time that anyone begins the next but one. */
-struct member_area {
-    struct sync_slot slots[AREA_LEVELS][2];
+/* The part of a member area that others write too. */
+struct area_state {
     alignas(CACHE_LINE) _Atomic int readers; /* members that have not released it yet */
-    alignas(4096) char staging[2][STAGING_BYTES];
+    _Atomic int watch; /* for which steps the member wants to be woken, though it is in none; see mismatch.c */
 };
 
+enum { WATCH_NONE, WATCH_ANY, WATCH_TAG /* plus the tag of a blocking collective */ };
+
+/* Odd and even steps have their own sync slots and staging buffers. No member finishes a step before all have begun it,
+ * so what was written for one step has been read by the time that anyone begins the next but one. */
 struct shm_area {
     struct comm *comm;
     uint64_t step;
     uint64_t number; /* of the current collective */
     int size, rank, radix;
+    int slot_stride; /* from one of a member's sync slots to its next */
+    bool kernel_copy_failed;
+    struct shm_groups groups;
     struct area_member {
-        struct member_area *member_area;
-        int member;
+        struct sync_slot *slots;
+        char *staging; /* two buffers */
+        struct area_state *state;
+        int member; /* of the segment */
     } members[];
 };
+
+static inline struct sync_slot *shm_area_slot(const struct shm_area *area, int rank, int level, uint64_t step)
+{
+    return area->members[rank].slots + (size_t)(2 * level + (int)(step % 2)) * (size_t)area->slot_stride;
+}
 
 /* A sync slot that the member has written for `step`, or null if it is not at that step. */
 static inline const struct sync_slot *shm_area_slot_at(const struct shm_area *area, int rank, uint64_t step)
 {
-    for (int number = 0, width = 1; width < area->size; width *= area->radix, number++) {
-        const struct sync_slot *slot = &area->members[rank].member_area->slots[number][step % 2];
+    for (int level = 0, width = 1; width < area->size; width *= area->radix, level++) {
+        const struct sync_slot *slot = shm_area_slot(area, rank, level, step);
         if (atomic_load(&slot->step) == step)
             return slot;
     }
     return NULL;
 }
 
-struct shm_area *shm_area_negotiate(struct comm *comm);
-void shm_area_release(struct comm *comm);
+struct shm_area *shm_area_negotiate(struct comm *comm, bool for_host);
+void shm_area_release(struct shm_area *area);
 
 /* The communicator's area, or null. Every call counts as a use, so all members must make the same calls. */
 static inline struct shm_area *shm_area_of(struct comm *comm)
 {
-    return likely(comm->area) ? comm->area : shm_area_negotiate(comm);
+    return likely(comm->area) ? comm->area : shm_area_negotiate(comm, false);
+}
+
+/* The same for a communicator with `hosts`: an area of its members on this host, in the order of their ranks. */
+static inline struct shm_area *shm_area_of_host(struct comm *comm)
+{
+    return likely(comm->host_area) ? comm->host_area : shm_area_negotiate(comm, true);
 }

@@ -2,8 +2,13 @@
  * Each returns false if it declines the call, as it then does on every rank. */
 #pragma once
 
-#include "collective/collective.h"
+#include "collective/engine.h"
 #include "collective/row.h"
+
+static inline bool may_use_shm(const struct comm *comm, enum form form)
+{
+    return (form == FORM_BLOCKING || form == FORM_INTERNAL) && !comm_is_inter(comm);
+}
 
 bool shm_collective_barrier(struct comm *comm, enum form form, int *error);
 bool shm_collective_bcast(void *buffer, int64_t count, struct datatype *type, int root, struct comm *comm,
@@ -14,9 +19,14 @@ bool shm_collective_reduce_scatter(struct shares shares, void *recvbuf, struct o
                                    enum form form, int *error);
 bool shm_collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
                               struct comm *comm, enum form form, int *error);
-bool shm_collective_allgather(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
-                              int64_t recvcount, struct datatype *recvtype, struct comm *comm, enum form form,
-                              int *error);
-bool shm_collective_alltoall(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
-                             int64_t recvcount, struct datatype *recvtype, struct comm *comm, enum form form,
+bool shm_collective_scan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
+                         bool inclusive, struct comm *comm, enum form form, int *error);
+
+/* Data that is in place is passed as the place where it is. The first is a gather or a scatter. */
+bool shm_collective_rooted(enum collective_kind kind, struct array own, struct array blocks, int root,
+                           struct comm *comm, enum form form, int *error);
+bool shm_collective_allgather(struct array own, const struct row *row, struct comm *comm, enum form form, int *error);
+bool shm_collective_alltoall(struct array outgoing, struct array incoming, struct comm *comm, enum form form,
                              int *error);
+bool shm_collective_alltoallv(const struct row *outgoing, const struct row *incoming, struct comm *comm, enum form form,
+                              int *error);

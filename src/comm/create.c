@@ -49,8 +49,9 @@ static void give_up_context(struct comm *comm)
 static void comm_destroy(struct object *object)
 {
     struct comm *comm = (struct comm *)object;
-    if (comm->area)
-        shm_area_release(comm);
+    if (comm->area || comm->host_area)
+        shm_area_release(comm->area ? comm->area : comm->host_area);
+    comm->area = comm->host_area = NULL;
     hosts_destroy(comm->hosts);
     send_buffer_discard(&comm->send_buffer);
     topology_release(comm);

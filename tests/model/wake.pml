@@ -1,7 +1,8 @@
 /* The sleep and wake-up protocol of src/transport/shm/shm.[ch], on a machine with store buffers.
  *
  * Ranks 1 and 2 send to rank 0, whose queue is too short for them, so both they and it have to sleep. Ranks 0 and 1
- * then take a step of an shm collective. A lost wake-up leaves a rank blocked on its doorbell, which is an invalid end state.
+ * then take a step of an shm collective, in which only a rank that sees all sync slots wakes the other.
+ * A lost wake-up leaves a rank blocked on its doorbell, which is an invalid end state.
  * Each FAULT_ macro removes one thing that the protocol needs; check.sh expects each to be caught. */
 
 #define RANKS 3
@@ -110,7 +111,7 @@ inline take_step(other) {
     FENCED;
 #endif
     if
-    :: sleepers > 0 -> wake(other)
+    :: sleepers > 0 && memory[SYNC_SLOT(other)] -> wake(other)
     :: else
     fi;
     do

@@ -33,9 +33,36 @@ static void exchange(int source, bool receives_first, bool synchronous)
         CHECK_EQUAL(received[tag], sent[tag]);
 }
 
+/* Rank 0 sleeps again and again, while it holds many unexpected messages and has many broadcasts pending. */
+static void sleep_among_broadcasts(void)
+{
+    enum { BROADCASTS = 10000, SLEEPS = 20 };
+    for (int i = 0; world_rank == 0 && i < BROADCASTS; i++)
+        MPI_Ibcast(&received[i], 1, MPI_INT, 1, MPI_COMM_WORLD, &requests[i]);
+    for (int i = 0; world_rank == 1 && i < DEPTH; i++)
+        MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    for (int i = 0; i < SLEEPS; i++) {
+        sleep_microseconds(world_rank ? 5000 : 0);
+        MPI_Sendrecv(NULL, 0, MPI_INT, !world_rank, 1, NULL, 0, MPI_INT, !world_rank, 1, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
+    }
+    for (int i = 0; world_rank == 0 && i < DEPTH; i++)
+        MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int i = 0; world_rank == 1 && i < BROADCASTS; i++)
+        MPI_Ibcast(&sent[i], 1, MPI_INT, 1, MPI_COMM_WORLD, &requests[i]);
+    MPI_Waitall(BROADCASTS, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; world_rank == 0 && i < BROADCASTS; i++)
+        CHECK_EQUAL(received[i], sent[i]);
+}
+
 int main(void)
 {
     test_start();
+    if (world_size == 2) {
+        for (int i = 0; i < DEPTH; i++)
+            sent[i] = i + 1;
+        sleep_among_broadcasts();
+    }
     for (int bits = 0; bits < 8; bits++)
         exchange(bits & 1 ? MPI_ANY_SOURCE : previous_rank(), bits & 2, bits & 4);
     return test_finish();

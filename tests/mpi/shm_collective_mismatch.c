@@ -30,6 +30,31 @@ static int scatter_the_same_shares_in_another_order(int odd_one, MPI_Comm comm)
     return error;
 }
 
+/* The others have long been asleep, in messages, when the root comes. */
+static int broadcast_from_a_late_root(int odd_one, MPI_Comm comm)
+{
+    sleep_microseconds(world_rank == odd_one ? 20000 : 0);
+    return broadcast_from_a_long_root(odd_one, comm);
+}
+
+static void check_unequal_block_is_refused(void)
+{
+    int *counts = test_allocate(3 * sizeof(int) * world_size), *expected = counts + world_size,
+        *places = expected + world_size;
+    for (int i = 0; i < world_size; i++) {
+        counts[i] = world_rank == 0 && i == 1 ? 2 : 1;
+        expected[i] = 1;
+        places[i] = 2 * i;
+    }
+    for (int call = 0; call < CALLS_BEFORE_SHM; call++) {
+        out[1] = -1;
+        CHECK_ERROR(MPI_Alltoallv(in, counts, places, MPI_INT, out, expected, places, MPI_INT, MPI_COMM_WORLD),
+                    world_rank == 1 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+        CHECK_EQUAL(out[1], -1);
+    }
+    free(counts);
+}
+
 static void check_fails(int (*call)(int odd_one, MPI_Comm comm), int odd_one)
 {
     MPI_Comm comm;
@@ -51,5 +76,8 @@ int main(void)
         check_fails(broadcast_from_a_long_root, odd_one);
         check_fails(scatter_the_same_shares_in_another_order, odd_one);
     }
+    check_fails(broadcast_from_a_late_root, 0);
+    check_fails(broadcast_from_a_late_root, world_size - 1);
+    check_unequal_block_is_refused();
     return test_finish();
 }

@@ -267,6 +267,20 @@ static void the_tightest_quota_counts(void **state UNUSED)
     assert_int_equal(system("rm -r v1 v2"), 0);
 }
 
+static void a_cache_goes_by_its_first_cpu(void **state UNUSED)
+{
+    struct cpu_mask allowed = cpus_allowed(), one = {0};
+    cpus_add(&one, sched_getcpu());
+    assert_int_equal(sched_setaffinity(0, sizeof one, one.sets), 0);
+    assert_int_equal(cpus_locality("none").cache, 0);
+    char *path = format_text("l3/sys/devices/system/cpu/cpu%d/cache/index3/shared_cpu_list", sched_getcpu());
+    put(path, "24-31,152-159");
+    assert_int_equal(cpus_locality("l3").cache, 24);
+    free(path);
+    assert_int_equal(system("rm -r l3"), 0);
+    assert_int_equal(sched_setaffinity(0, sizeof allowed, allowed.sets), 0);
+}
+
 int main(void)
 {
     setenv("HWLOC_SYNTHETIC", MACHINE, 1);
@@ -277,6 +291,7 @@ int main(void)
                                        cmocka_unit_test(later_bindings_take_what_is_left),
                                        cmocka_unit_test(ranks_go_near_devices),
                                        cmocka_unit_test(listed_cores_are_found),
+                                       cmocka_unit_test(a_cache_goes_by_its_first_cpu),
                                        cmocka_unit_test(the_tightest_quota_counts)};
 #ifdef WITHOUT_HWLOC
     cmocka_set_test_filter("the_tightest_quota_counts");

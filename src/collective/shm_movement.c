@@ -1,0 +1,236 @@
+/* The collectives through shared memory that move data without combining it. */
+#include "collective/call.h"
+#include "collective/shm_collective.h"
+#include "collective/shm_step.h"
+#include "message/core/wire.h"
+#include "transport/shared_memory.h"
+
+#include <stdlib.h>
+
+enum {
+    LEAST_BCAST = 8192, /* smaller ones go by messages, which make no sender wait (sweep of broadcast) */
+    /* The kernel copies a block in up to three times as long as the root would (row "latency 256 KiB"). */
+    LEAST_KERNEL_COPIERS = 4,
+    LENGTH_BYTES = sizeof(int64_t) /* before each block of an all-to-all whose blocks differ */
+};
+
+bool shm_collective_barrier(struct comm *comm, enum form form, int *error)
+{
+    struct shm_area *area = shm_area_of(comm);
+    if (area)
+        *error = shm_step(area, shm_begin(area, form, COLLECTIVE_BARRIER, 0, NULL, 0));
+    return area;
+}
+
+/* Two ranks are faster by messages, which the receiver reads while the sender writes. */
+bool shm_collective_bcast(void *buffer, int64_t count, struct datatype *type, int root, struct comm *comm,
+                          enum form form, int *error)
+{
+    struct shm_area *area = comm->size > 2 ? shm_area_of(comm) : NULL;
+    int64_t bytes = count * type->size;
+    if (!area || bytes < LEAST_BCAST)
+        return false;
+    uint32_t signature = shm_begin(area, form, COLLECTIVE_BCAST, root, NULL, bytes);
+    for (int64_t done = 0; done < bytes && !*error; done += STAGING_BYTES) {
+        struct slices staged = {{&root, 1, 0}, STAGING_BYTES, shm_piece(bytes, done, STAGING_BYTES)};
+        if (area->rank == root)
+            datatype_pack(type, buffer, done, shm_own_staging(area), staged.bytes);
+        if (!(*error = shm_step(area, signature)))
+            *error = shm_bring_near(area, signature, &staged);
+        if (area->rank != root && !*error)
+            shm_read_slices(area, &staged, 0, staged.bytes, array_of(buffer, count, type), done);
+    }
+    return true;
+}
+
+static void copy_own(struct array to, struct array from)
+{
+    if (!arrays_are_same(to, from))
+        datatype_copy(to.base, to.type, from.base, from.type, array_bytes(from));
+}
+
+/* Its checker would not see another process write, and would take that memory for undefined. */
+static bool is_under_valgrind(void)
+{
+    const char *preloads = getenv("LD_PRELOAD");
+    return preloads && strstr(preloads, "vgpreload");
+}
+
+/* All members copy at once, each its own block, straight into the root's buffer or out of it. If any cannot, the call
+ * starts again by messages. */
+bool shm_collective_rooted(enum collective_kind kind, struct array own, struct array blocks, int root,
+                           struct comm *comm, enum form form, int *error)
+{
+    struct shm_area *area = comm->size > LEAST_KERNEL_COPIERS ? shm_area_of(comm) : NULL;
+    bool is_root = comm->rank == root, gathers = kind == COLLECTIVE_GATHER;
+    int64_t bytes = array_bytes(is_root ? blocks : own);
+    if (!area || bytes <= EAGER_LIMIT || job.oversubscribed || area->kernel_copy_failed)
+        return false;
+    uint32_t signature = shm_begin(area, form, kind, root, NULL, bytes);
+    struct array data = is_root ? blocks : own;
+    void *start = displace(data.base, data.type->true_lb);
+    enum { ADDRESS, OBJECTION, WORDS };
+    uint64_t words[WORDS] = {is_root ? (uintptr_t)start : 0,
+                             !data.type->dense || array_bytes(own) != bytes || (gathers && is_under_valgrind())};
+    if ((*error = shm_step_merge(area, signature, words, WORDS)) || words[OBJECTION])
+        return *error;
+    uint64_t has_failed =
+        !is_root && !shared_memory_kernel_copy(area->members[root].member, start,
+                                               words[ADDRESS] + (uint64_t)(area->rank * bytes), (size_t)bytes, gathers);
+    if (is_root)
+        copy_own(gathers ? array_blocks(blocks, root, 1) : own, gathers ? own : array_blocks(blocks, root, 1));
+    if ((*error = shm_step_merge(area, signature, &has_failed, 1)))
+        return true;
+    area->kernel_copy_failed = has_failed;
+    return !has_failed;
+}
+
+/* A member whose own two sizes differ still takes the step, so that the others fail too and do not wait. */
+static bool sizes_differ(struct shm_area *area, int64_t sent, int64_t received, int *error)
+{
+    if (likely(sent == received))
+        return false;
+    area->number = collective_take_number(area->comm, false);
+    shm_step(area, SHM_DISAGREEMENT);
+    *error = fail(MPI_ERR_TRUNCATE, OWN_SIZES_DIFFER, sent, received);
+    return true;
+}
+
+/* Each member begins with another, so that they do not all read from one at once. */
+static int next_member(const struct shm_area *area, int rank)
+{
+    return rank + 1 < area->size ? rank + 1 : 0;
+}
+
+/* In each step, a piece of every block makes up one vector, which is brought into each group once. */
+static int allgather_by_groups(struct shm_area *area, uint32_t signature, struct array own, struct array blocks)
+{
+    int64_t bytes = array_bytes(blocks), room = STAGING_BYTES / area->size / CACHE_LINE * CACHE_LINE;
+    int error = MPI_SUCCESS;
+    for (int64_t done = 0; done < bytes && !error; done += room) {
+        size_t each = shm_piece(bytes, done, room);
+        struct slices staged = {{NULL, area->size, area->rank}, each, each * (size_t)area->size};
+        datatype_pack(own.type, own.base, done, shm_own_staging(area) + (size_t)area->rank * each, each);
+        if (!(error = shm_step(area, signature)))
+            error = shm_bring_near(area, signature, &staged);
+        for (int rank = 0; rank < area->size && !error; rank++)
+            shm_read_slices(area, &staged, (size_t)rank * each, (size_t)(rank + 1) * each, blocks,
+                            rank * (bytes - (int64_t)each) + done);
+    }
+    return error;
+}
+
+static int allgather_directly(struct shm_area *area, uint32_t signature, struct array own, const struct row *row,
+                              int64_t longest)
+{
+    int64_t done = 0, room = STAGING_BYTES;
+    struct array place = row_block(row, area->rank);
+    do {
+        size_t bytes = shm_piece(array_bytes(own), done, room);
+        char *staged = shm_buffer_at(area, area->rank, area->step + 1, longest);
+        datatype_pack(own.type, own.base, done, staged, bytes);
+        if (!arrays_are_same(own, place))
+            datatype_unpack(place.type, place.base, done, staged, bytes);
+        int error = shm_step(area, signature);
+        if (error)
+            return error;
+        for (int rank = next_member(area, area->rank); rank != area->rank; rank = next_member(area, rank)) {
+            struct array block = row_block(row, rank);
+            datatype_unpack(block.type, block.base, done, shm_buffer_at(area, rank, area->step, longest),
+                            shm_piece(array_bytes(block), done, room));
+        }
+    } while ((done += room) < longest);
+    return MPI_SUCCESS;
+}
+
+bool shm_collective_allgather(struct array own, const struct row *row, struct comm *comm, enum form form, int *error)
+{
+    struct shm_area *area = shm_area_of(comm);
+    if (!area)
+        return false;
+    bool differ = row->counts.values;
+    int64_t longest = differ ? 0 : array_bytes(row->first);
+    uint64_t digest = (uint64_t)longest;
+    for (int rank = 0; differ && rank < area->size; rank++) {
+        longest = max64(longest, array_bytes(row_block(row, rank)));
+        digest += mix64((uint64_t)array_bytes(row_block(row, rank)) << 16 ^ (uint64_t)rank);
+    }
+    if (sizes_differ(area, array_bytes(own), array_bytes(row_block(row, area->rank)), error))
+        return true;
+    uint32_t signature =
+        shm_begin(area, form, differ ? COLLECTIVE_ALLGATHERV : COLLECTIVE_ALLGATHER, 0, NULL, (int64_t)digest);
+    if (area->groups.tier_count && !differ && longest * area->size >= LEAST_GROUPED_BYTES &&
+        area->size <= STAGING_BYTES / CACHE_LINE)
+        *error = allgather_by_groups(area, signature, own, row->first);
+    else
+        *error = allgather_directly(area, signature, own, row, longest);
+    return true;
+}
+
+/* Where the block for `rank` is staged. Of two members, each stages only the other's. */
+static int64_t place_for(const struct shm_area *area, int rank, int64_t room)
+{
+    return area->size == 2 ? 0 : rank * room;
+}
+
+bool shm_collective_alltoall(struct array outgoing, struct array incoming, struct comm *comm, enum form form,
+                             int *error)
+{
+    struct shm_area *area = shm_area_of(comm);
+    int64_t bytes = array_bytes(incoming);
+    if (!area || bytes > STAGING_BYTES / area->size)
+        return false;
+    if (sizes_differ(area, array_bytes(outgoing), bytes, error))
+        return true;
+    bool is_pair = area->size == 2;
+    int64_t total = is_pair ? bytes : area->size * bytes, place = place_for(area, area->rank, bytes);
+    datatype_pack(outgoing.type, outgoing.base, is_pair ? !area->rank * bytes : 0,
+                  shm_buffer_at(area, area->rank, area->step + 1, total), (size_t)total);
+    copy_own(array_blocks(incoming, area->rank, 1), array_blocks(outgoing, area->rank, 1));
+    *error = shm_step(area, shm_begin(area, form, COLLECTIVE_ALLTOALL, 0, NULL, bytes));
+    for (int rank = next_member(area, area->rank); rank != area->rank && !*error; rank = next_member(area, rank))
+        datatype_unpack(incoming.type, incoming.base, rank * bytes,
+                        shm_buffer_at(area, rank, area->step, total) + place, (size_t)bytes);
+    return true;
+}
+
+/* A member knows only its own sizes, so the step also tells whether all blocks fit. If not, the call starts again by
+ * messages. */
+bool shm_collective_alltoallv(const struct row *outgoing, const struct row *incoming, struct comm *comm, enum form form,
+                              int *error)
+{
+    struct shm_area *area = shm_area_of(comm);
+    if (!area || area->size > STAGING_BYTES / CACHE_LINE)
+        return false;
+    int64_t room = STAGING_BYTES / area->size / CACHE_LINE * CACHE_LINE;
+    struct array own = row_block(outgoing, area->rank), place = row_block(incoming, area->rank);
+    uint64_t objection = array_bytes(own) != array_bytes(place);
+    for (int rank = next_member(area, area->rank); rank != area->rank; rank = next_member(area, rank))
+        objection |=
+            max64(array_bytes(row_block(outgoing, rank)), array_bytes(row_block(incoming, rank))) > room - LENGTH_BYTES;
+    for (int rank = next_member(area, area->rank); rank != area->rank && !objection; rank = next_member(area, rank)) {
+        struct array block = row_block(outgoing, rank);
+        int64_t bytes = array_bytes(block);
+        char *staged = shm_own_staging(area) + place_for(area, rank, room);
+        memcpy(staged, &bytes, LENGTH_BYTES);
+        datatype_pack(block.type, block.base, 0, staged + LENGTH_BYTES, (size_t)bytes);
+    }
+    *error = shm_step_merge(area, shm_begin(area, form, COLLECTIVE_ALLTOALLV, 0, NULL, 0), &objection, 1);
+    if (*error || objection)
+        return *error;
+    for (int rank = next_member(area, area->rank); rank != area->rank; rank = next_member(area, rank)) {
+        struct array block = row_block(incoming, rank);
+        const char *staged = shm_staging_of(area, rank) + place_for(area, area->rank, room);
+        int64_t bytes;
+        memcpy(&bytes, staged, LENGTH_BYTES);
+        if (likely(bytes == array_bytes(block)))
+            datatype_unpack(block.type, block.base, 0, staged + LENGTH_BYTES, (size_t)bytes);
+        else
+            *error = fail(MPI_ERR_TRUNCATE,
+                          "rank %d sent %" PRId64 " bytes where %" PRId64
+                          " were expected; the ranks disagree on a count or a datatype",
+                          rank, bytes, array_bytes(block));
+    }
+    copy_own(place, own);
+    return true;
+}

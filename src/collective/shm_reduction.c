@@ -1,0 +1,238 @@
+/* The collectives through shared memory that combine data. */
+#include "base/memory.h"
+#include "collective/call.h"
+#include "collective/shm_collective.h"
+#include "collective/shm_step.h"
+
+enum {
+    READ_BY_ALL = 8192, /* up to this many bytes in all, each rank combines every vector itself, and saves a step */
+    OVERSUBSCRIBED_READ_BY_ALL = 32768, /* where a step costs context switches (sweep of allreduce on 8 ranks) */
+    OVERSUBSCRIBED_LEAST_SLICED = 8192,
+    PAIR_SHARES = 256 << 10, /* for more, two members are faster by messages (sweep of reduce-scatter) */
+    /* From all members together. Less goes by messages, which make no sender wait (sweep of reduce). */
+    LEAST_REDUCE = 192 << 10
+};
+
+static struct operands operands_of_all(reduction_kernel *kernel, const struct shm_area *area, const char *own)
+{
+    return (struct operands){.kernel = kernel, .area = area, .width = 1, .count = area->size, .own = own};
+}
+
+/* Combines slice `number`, if there is one, into this member's staging buffer. */
+static void combine_slice(const struct operands *operands, int number, size_t each, size_t bytes)
+{
+    size_t start = (size_t)number * each;
+    shm_combine(operands, start, start + shm_piece((int64_t)bytes, (int64_t)start, (int64_t)each),
+                shm_own_staging(operands->area));
+}
+
+/* Each member combines one slice of all the vectors. */
+static int reduce_at_once(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const char *in,
+                          const struct slices *result)
+{
+    size_t start = shm_piece((int64_t)result->bytes, 0, area->rank * (int64_t)result->each);
+    size_t end = shm_piece((int64_t)result->bytes, 0, (area->rank + 1) * (int64_t)result->each);
+    memcpy(shm_own_staging(area), in, start);
+    memcpy(shm_own_staging(area) + end, in + end, result->bytes - end);
+    int error = shm_step(area, signature);
+    struct operands operands = operands_of_all(kernel, area, in);
+    if (!error)
+        combine_slice(&operands, area->rank, result->each, result->bytes);
+    return error;
+}
+
+/* Each block of members combines its own vectors, so that only one vector for each block leaves a group. */
+static int reduce_by_blocks(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const char *in,
+                            const struct slices *result)
+{
+    int width = area->groups.width, first = area->rank & -width, count = (int)min64(width, area->size - first);
+    memcpy(shm_own_staging(area), in, result->bytes);
+    int error = shm_step(area, signature);
+    struct operands operands = {.kernel = kernel, .area = area, .first = first, .width = 1, .count = count};
+    for (int place = area->rank - first; place < width && !error; place += count)
+        combine_slice(&operands, place, (size_t)(area->size / width) * result->each, result->bytes);
+    operands = (struct operands){.kernel = kernel, .area = area, .width = width, .count = (area->size - 1) / width + 1};
+    if (!error && !(error = shm_step(area, signature)))
+        combine_slice(&operands, result->holders.position, result->each, result->bytes);
+    return error;
+}
+
+/* `root` is MPI_PROC_NULL if all want the result. */
+static int reduce_in_slices(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const char *in,
+                            char *out, size_t bytes, int root)
+{
+    bool by_blocks = area->groups.width > 1 && bytes >= LEAST_GROUPED_BYTES;
+    struct holders holders = by_blocks ? area->groups.reducers : (struct holders){NULL, area->size, area->rank};
+    struct slices result = {holders, slice_bytes(&holders, bytes), bytes};
+    int error = (by_blocks ? reduce_by_blocks : reduce_at_once)(area, signature, kernel, in, &result);
+    if (error || (error = shm_step(area, signature)))
+        return error;
+    if (root == MPI_PROC_NULL)
+        error = shm_bring_near(area, signature, &result);
+    if (!error && (root == MPI_PROC_NULL || root == area->rank))
+        shm_read_slices(area, &result, 0, bytes, array_of(out, 0, datatype_byte), 0);
+    return error;
+}
+
+static bool is_read_by_all(const struct shm_area *area, int64_t bytes)
+{
+    return bytes <= (job.oversubscribed ? OVERSUBSCRIBED_READ_BY_ALL : READ_BY_ALL) / area->size;
+}
+
+static const char *input_of(const void *sendbuf, const char *out, const struct datatype *type)
+{
+    return sendbuf == MPI_IN_PLACE ? out : displace(sendbuf, type->true_lb);
+}
+
+static int reduce_staged(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const char *in, char *out,
+                         int64_t bytes, int root)
+{
+    int error = MPI_SUCCESS;
+    for (int64_t done = 0; done < bytes && !error; done += STAGING_BYTES)
+        error = reduce_in_slices(area, signature, kernel, in + done, displace(out, done),
+                                 shm_piece(bytes, done, STAGING_BYTES), root);
+    return error;
+}
+
+bool shm_collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
+                           int root, struct comm *comm, enum form form, int *error)
+{
+    struct shm_area *area = comm->size > 2 ? shm_area_of(comm) : NULL;
+    reduction_kernel *kernel = area ? op_kernel(op, type) : NULL;
+    int64_t bytes = count * type->size;
+    if (!kernel || bytes < LEAST_REDUCE / comm->size)
+        return false;
+    char *out = displace(recvbuf, type->true_lb);
+    *error = reduce_staged(area, shm_begin(area, form, COLLECTIVE_REDUCE, root, op, bytes), kernel,
+                           input_of(sendbuf, out, type), out, bytes, root);
+    return true;
+}
+
+/* One step, after which each member combines all the vectors itself. */
+static int allreduce_whole(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const char *in,
+                           char *out, size_t bytes)
+{
+    memcpy(shm_own_staging(area), in, bytes);
+    int error = shm_step(area, signature);
+    struct operands operands = operands_of_all(kernel, area, area->size == 2 ? in : NULL);
+    if (!error)
+        shm_combine(&operands, 0, bytes, out);
+    return error;
+}
+
+/* When oversubscribed, messages up and down a tree beat slices of a cache line or two (sweep on 32 ranks). */
+static bool allreduce_prefers_messages(const struct shm_area *area, int64_t bytes)
+{
+    if (area->size == 2)
+        return bytes > STAGING_BYTES;
+    return job.oversubscribed && bytes < OVERSUBSCRIBED_LEAST_SLICED && !is_read_by_all(area, bytes);
+}
+
+bool shm_collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
+                              struct comm *comm, enum form form, int *error)
+{
+    struct shm_area *area = shm_area_of(comm);
+    reduction_kernel *kernel = area ? op_kernel(op, type) : NULL;
+    int64_t bytes = count * type->size;
+    if (!kernel || (bytes > COPY_SMALL_LIMIT && allreduce_prefers_messages(area, bytes)))
+        return false;
+    uint32_t signature = shm_begin(area, form, COLLECTIVE_ALLREDUCE, 0, op, bytes);
+    char *out = displace(recvbuf, type->true_lb);
+    const char *in = input_of(sendbuf, out, type);
+    if (bytes <= COPY_SMALL_LIMIT)
+        *error = shm_step_reduce(area, signature, kernel, in, out, (size_t)bytes);
+    else if (area->size == 2 || is_read_by_all(area, bytes))
+        *error = allreduce_whole(area, signature, kernel, in, out, (size_t)bytes);
+    else
+        *error = reduce_staged(area, signature, kernel, in, out, bytes, MPI_PROC_NULL);
+    return true;
+}
+
+/* As in plan_scan, a member puts the total of one block before its prefix for each bit of its rank, the lowest first.
+ */
+bool shm_collective_scan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
+                         bool inclusive, struct comm *comm, enum form form, int *error)
+{
+    struct shm_area *area = shm_area_of(comm);
+    reduction_kernel *kernel = area ? op_kernel(op, type) : NULL;
+    int64_t bytes = count * type->size;
+    if (!kernel || bytes > COPY_SMALL_LIMIT || area->size > area->radix)
+        return false;
+    uint32_t signature = shm_begin(area, form, inclusive ? COLLECTIVE_SCAN : COLLECTIVE_EXSCAN, 0, op, bytes);
+    char *out = displace(recvbuf, type->true_lb), *own = shm_buffer_at(area, area->rank, area->step + 1, bytes);
+    copy_small(own, input_of(sendbuf, out, type), (size_t)bytes);
+    *error = shm_step(area, signature);
+    if (inclusive && !*error)
+        copy_small(out, input_of(sendbuf, out, type), (size_t)(sendbuf == MPI_IN_PLACE ? 0 : bytes));
+    bool has_prefix = inclusive;
+    for (int rest = area->rank; rest && !*error; rest &= rest - 1, has_prefix = true) {
+        alignas(CACHE_LINE) char total[COPY_SMALL_LIMIT];
+        struct operands block = {kernel, area, rest & (rest - 1), 1, rest & -rest, true, 0, NULL};
+        shm_combine(&block, 0, (size_t)bytes, has_prefix ? total : out);
+        if (has_prefix)
+            kernel(out, total, out, (size_t)bytes);
+    }
+    return true;
+}
+
+/* What is left of a member's share after `done` bytes, up to `most`. */
+static size_t piece_of_share(struct shares shares, int rank, int64_t done, int64_t most)
+{
+    return shm_piece(array_bytes(shares_run(shares, rank, 1)), done, most);
+}
+
+static const char *share_at(struct shares shares, int rank, int64_t done)
+{
+    return displace(shares_run(shares, rank, 1).base, shares.first.type->true_lb + done);
+}
+
+/* In each step, every member stages one piece of each share, and combines the pieces of its own. */
+static int reduce_shares(struct shm_area *area, enum form form, reduction_kernel *kernel, const struct op *op,
+                         struct shares shares, char *out)
+{
+    int64_t longest = 0, room = STAGING_BYTES / area->size / CACHE_LINE * CACHE_LINE;
+    uint64_t digest = 0;
+    for (int rank = 0; rank < area->size; rank++) {
+        int64_t bytes = array_bytes(shares_run(shares, rank, 1));
+        longest = max64(longest, bytes);
+        digest += mix64((uint64_t)bytes << 16 ^ (uint64_t)rank);
+    }
+    room = min64(room, round_up(longest, CACHE_LINE));
+    int64_t stride = area->size == 2 ? 0 : room; /* of two, each stages only the other's piece */
+    uint32_t signature = shm_begin(area, form, COLLECTIVE_REDUCE_SCATTER, 0, op, (int64_t)digest);
+    int error = longest ? MPI_SUCCESS : shm_step(area, signature);
+    for (int64_t done = 0; done < longest && !error; done += room) {
+        for (int rank = 0; rank < area->size; rank++)
+            if (rank != area->rank && piece_of_share(shares, rank, done, room))
+                memcpy(shm_own_staging(area) + rank * stride, share_at(shares, rank, done),
+                       piece_of_share(shares, rank, done, room));
+        error = shm_step(area, signature);
+        int64_t start = area->rank * stride;
+        struct operands operands = operands_of_all(kernel, area, displace(share_at(shares, area->rank, done), -start));
+        if (!error)
+            shm_combine(&operands, (size_t)start, (size_t)start + piece_of_share(shares, area->rank, done, room),
+                        displace(out, done - start));
+    }
+    return error;
+}
+
+bool shm_collective_reduce_scatter(struct shares shares, void *recvbuf, struct op *op, struct comm *comm,
+                                   enum form form, int *error)
+{
+    struct shm_area *area = shm_area_of(comm);
+    reduction_kernel *kernel = area ? op_kernel(op, shares.first.type) : NULL;
+    if (!kernel || area->size > STAGING_BYTES / CACHE_LINE ||
+        (area->size == 2 && array_bytes(shares_run(shares, 0, 2)) > PAIR_SHARES))
+        return false;
+    /* In place, the result would overwrite input that is still to be staged. */
+    size_t bytes = piece_of_share(shares, area->rank, 0, INT64_MAX);
+    char *out = displace(recvbuf, shares.first.type->true_lb);
+    char *result = recvbuf == shares.first.base && bytes ? allocate(bytes, 1) : out;
+    *error = reduce_shares(area, form, kernel, op, shares, result);
+    if (result != out) {
+        if (!*error)
+            memcpy(out, result, bytes);
+        free(result);
+    }
+    return true;
+}

@@ -1,0 +1,250 @@
+/* Steps, and reading what was staged for them. */
+#include "collective/shm_step.h"
+
+#include "base/memory.h"
+#include "collective/mismatch.h"
+#include "message/core/backoff.h"
+#include "message/core/progress.h"
+#include "object/error.h"
+
+enum {
+    PIECE = 2048,   /* vectors are combined in pieces, so that partial results stay in the first-level cache */
+    TREE_DEPTH = 17 /* for all the ranks that a host can have */
+};
+
+/* At each level of a step, a member reads one sync slot from each of the blocks that make up the next larger block. */
+struct sync_level {
+    struct shm_area *area;
+    int number;
+    int first, end, width; /* the larger block, and the size of those within it */
+    int unread;            /* the first block whose slot has not been seen */
+};
+
+/* The sync slot that this member reads of the block that starts at `first`. Readers spread over the block's members. */
+static inline struct sync_slot *slot_in(const struct sync_level *level, int first)
+{
+    const struct shm_area *area = level->area;
+    return shm_area_slot(area, shm_groups_counterpart(area->size, first, level->width, area->rank), level->number,
+                         area->step);
+}
+
+static inline bool all_have_written(void *subject)
+{
+    struct sync_level *level = subject;
+    for (; level->unread < level->end; level->unread += level->width)
+        if (atomic_load_explicit(&slot_in(level, level->unread)->step, memory_order_acquire) != level->area->step)
+            return false;
+    return true;
+}
+
+struct watched_level {
+    struct pending_collective pending;
+    struct sync_level *level;
+    int error;
+    char *why;
+};
+
+static void abandon(struct pending_collective *pending, int error, const char *why)
+{
+    struct watched_level *watched = CONTAINER_OF(pending, struct watched_level, pending);
+    watched->error = error;
+    watched->why = duplicate_text(why);
+}
+
+static bool is_settled(void *subject)
+{
+    struct watched_level *watched = subject;
+    return watched->error || all_have_written(watched->level);
+}
+
+/* The last to arrive never waits, and its other operations must go on all the same. */
+static inline void keep_up(void)
+{
+    if (unlikely(!progress_is_idle()))
+        progress_keep_up();
+}
+
+/* A rank that sends messages for this collective will never write its sync slot. The step is then taken back. */
+static NOINLINE int sleep_for_slots(struct sync_level *level)
+{
+    struct shm_area *area = level->area;
+    struct watched_level watched = {{.is_in_shm = true, .abandon = abandon}, level, MPI_SUCCESS, NULL};
+    pending_collective_assign(&watched.pending, area->comm, area->number);
+    pending_collective_begin(&watched.pending);
+    keep_up();
+    progress_wait(is_settled, &watched);
+    pending_collective_end(&watched.pending);
+    if (!watched.error)
+        return MPI_SUCCESS;
+    for (int number = 0; number <= level->number; number++)
+        atomic_store(&shm_area_slot(area, area->rank, number, area->step)->step, area->step - 2);
+    area->step--;
+    fail(watched.error, "%s", watched.why);
+    free(watched.why);
+    return watched.error;
+}
+
+/* The members at one place of their blocks read one another's slots, so only the last of them, which sees all, wakes
+ * the rest. A member of a short block also serves further places, whose slots it does not read. */
+static NOINLINE void wake_readers(struct sync_level *level)
+{
+    const struct shm_area *area = level->area;
+    int own = area->rank & (level->width - 1), count = (int)min64(level->width, area->size - (area->rank - own));
+    for (int place = all_have_written(level) ? own : own + count; place < level->width; place += count)
+        for (int rank = level->first + place; rank < level->end; rank += level->width)
+            shared_memory_wake(area->members[rank].member);
+    for (int rank = level->first; rank < level->end; rank++) {
+        _Atomic int *watch = &area->members[rank].state->watch;
+        int wanted = atomic_load(watch);
+        if (wanted == WATCH_ANY || wanted == WATCH_TAG + collective_tag(area->number)) {
+            atomic_store(watch, WATCH_NONE);
+            shared_memory_wake(area->members[rank].member);
+        }
+    }
+}
+
+/* The fence comes after the spinning, when the store that it waits for has long gone out. */
+static inline int wait_for_slots(struct sync_level *level)
+{
+    unsigned spins = lock.held_by_mutex || progress_has_work() ? 0 : backoff_policy.spins;
+    for (; !all_have_written(level) && spins && !shared_memory_peek(); spins--)
+        cpu_relax();
+    atomic_thread_fence(memory_order_seq_cst);
+    if (unlikely(shared_memory_has_sleepers()))
+        wake_readers(level);
+    if (level->unread < level->end)
+        return sleep_for_slots(level);
+    keep_up();
+    return MPI_SUCCESS;
+}
+
+static inline const char *operand(const struct operands *operands, int index, size_t offset)
+{
+    const struct shm_area *area = operands->area;
+    int rank =
+        shm_groups_counterpart(area->size, operands->first + index * operands->width, operands->width, area->rank);
+    if (operands->own && rank == area->rank)
+        return displace(operands->own, (int64_t)offset);
+    if (operands->are_in_slots)
+        return shm_area_slot(area, rank, operands->level, area->step)->data;
+    return shm_staging_of(area, rank) + offset;
+}
+
+/* Combines at least two operands into `out`. */
+static void combine_tree(const struct operands *operands, int first, int count, size_t offset, size_t bytes, char *out,
+                         char *scratch)
+{
+    int half = 1 << (31 - __builtin_clz((unsigned)count - 1));
+    const char *left = half == 1 ? operand(operands, first, offset) : out;
+    const char *right = count - half == 1 ? operand(operands, first + half, offset) : scratch;
+    if (half > 1)
+        combine_tree(operands, first, half, offset, bytes, out, scratch);
+    if (count - half > 1)
+        combine_tree(operands, first + half, count - half, offset, bytes, scratch, scratch + PIECE);
+    operands->kernel(out, left, right, bytes);
+}
+
+void shm_combine(const struct operands *operands, size_t start, size_t end, char *out)
+{
+    alignas(CACHE_LINE) static char scratch[TREE_DEPTH * PIECE];
+    size_t piece = operands->count > 2 ? PIECE : STAGING_BYTES;
+    for (size_t offset = start; offset < end; offset += piece) {
+        size_t bytes = end - offset < piece ? end - offset : piece;
+        if (operands->count > 1)
+            combine_tree(operands, 0, operands->count, offset, bytes, displace(out, (int64_t)offset), scratch);
+        else
+            memcpy(displace(out, (int64_t)offset), operand(operands, 0, offset), bytes);
+    }
+}
+
+static inline ALWAYS_INLINE int take_step(struct shm_area *area, uint32_t signature, reduction_kernel *kernel,
+                                          const void *in, void *out, size_t bytes)
+{
+    area->step++;
+    struct sync_level level = {.area = area};
+    for (level.width = 1; level.width < area->size; level.width *= area->radix, level.number++) {
+        level.unread = level.first = area->rank & -(level.width * area->radix);
+        level.end = (int)min64(level.first + (int64_t)level.width * area->radix, area->size);
+        if (level.end - level.first <= level.width)
+            continue;
+        struct sync_slot *own = shm_area_slot(area, area->rank, level.number, area->step);
+        if (kernel)
+            copy_small(own->data, in, bytes);
+        own->signature = signature;
+        atomic_store_explicit(&own->tag, collective_tag(area->number), memory_order_relaxed);
+        atomic_store_explicit(&own->step, area->step, memory_order_release);
+        int error = wait_for_slots(&level);
+        if (unlikely(error))
+            return error;
+
+        int blocks = 0;
+        for (int first = level.first; first < level.end; first += level.width, blocks++)
+            if (unlikely(slot_in(&level, first)->signature != signature))
+                signature = SHM_DISAGREEMENT;
+        if (kernel && likely(signature != SHM_DISAGREEMENT)) {
+            if (blocks == 2)
+                kernel(out, slot_in(&level, level.first)->data, slot_in(&level, level.first + level.width)->data,
+                       bytes);
+            else
+                shm_combine(
+                    &(struct operands){kernel, area, level.first, level.width, blocks, true, level.number, NULL}, 0,
+                    bytes, out);
+            in = out;
+        }
+    }
+    if (likely(signature != SHM_DISAGREEMENT))
+        return MPI_SUCCESS;
+    return fail(MPI_ERR_NOT_SAME, "the ranks are in different collective calls, or disagree on the root, the op or the "
+                                  "number of bytes");
+}
+
+int shm_step(struct shm_area *area, uint32_t signature)
+{
+    return take_step(area, signature, NULL, NULL, NULL, 0);
+}
+
+int shm_step_reduce(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const void *in, void *out,
+                    size_t bytes)
+{
+    return take_step(area, signature, kernel, in, out, bytes);
+}
+
+static void merge_words(void *out, const void *left, const void *right, size_t bytes)
+{
+    for (size_t i = 0; i < bytes / sizeof(uint64_t); i++) {
+        uint64_t one, other;
+        memcpy(&one, (const char *)left + i * sizeof one, sizeof one);
+        memcpy(&other, (const char *)right + i * sizeof other, sizeof other);
+        one |= other;
+        memcpy((char *)out + i * sizeof one, &one, sizeof one);
+    }
+}
+
+int shm_step_merge(struct shm_area *area, uint32_t signature, uint64_t *words, size_t count)
+{
+    return shm_step_reduce(area, signature, merge_words, words, words, count * sizeof *words);
+}
+
+void shm_read_slices(const struct shm_area *area, const struct slices *slices, size_t start, size_t end,
+                     struct array to, int64_t shift)
+{
+    for (size_t position = start / slices->each, next; start < end; start = next, position++) {
+        next = (size_t)min64((int64_t)((position + 1) * slices->each), (int64_t)end);
+        datatype_unpack(to.type, to.base, (int64_t)start + shift,
+                        shm_staging_of(area, holder_at(&slices->holders, (int)position)) + start, next - start);
+    }
+}
+
+int shm_bring_near(struct shm_area *area, uint32_t signature, struct slices *slices)
+{
+    int error = MPI_SUCCESS;
+    for (int tier = 0; tier < area->groups.tier_count && slices->bytes >= LEAST_GROUPED_BYTES && !error; tier++) {
+        const struct holders *group = &area->groups.tiers[tier];
+        size_t each = slice_bytes(group, slices->bytes), start = (size_t)group->position * each;
+        shm_read_slices(area, slices, start, start + shm_piece((int64_t)slices->bytes, (int64_t)start, (int64_t)each),
+                        (struct array){shm_own_staging(area), 0, datatype_byte}, 0);
+        *slices = (struct slices){*group, each, slices->bytes};
+        error = shm_step(area, signature);
+    }
+    return error;
+}
