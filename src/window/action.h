@@ -1,6 +1,7 @@
 /* What a one-sided operation does to a piece of its target, in packed form. */
 #pragma once
 
+#include "base/copy.h"
 #include "datatype/op.h"
 
 /* The data in one active message, whose other 4 KiB list the runs. Bench row: "created put 1 MiB". */
@@ -18,11 +19,16 @@ static inline size_t action_origin_bytes(struct action action, size_t bytes)
     return action.op == OP_NO_OP ? 0 : action.compares ? 2 * bytes : bytes;
 }
 
+static inline void action_copy(void *to, const void *from, size_t bytes)
+{
+    likely(bytes - 8 <= 8) ? copy_both_ends(to, from, bytes, 8) : (void)memcpy(to, from, bytes);
+}
+
 static inline void action_apply(struct action action, void *target, const void *origin, size_t bytes)
 {
     if (action.op == OP_REPLACE) {
         if (!action.compares || memcmp(target, (const char *)origin + bytes, bytes) == 0)
-            memcpy(target, origin, bytes);
+            action_copy(target, origin, bytes);
     } else if (action.op != OP_NO_OP) {
         op_kernel_for_operand(action.op, action.operand)(target, target, origin, bytes);
     }

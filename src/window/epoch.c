@@ -63,23 +63,37 @@ int epoch_admit_slowly(struct win *win, int rank)
                 "no epoch on rank %d is open; call MPI_Win_fence, MPI_Win_start or MPI_Win_lock first", rank);
 }
 
+static NOINLINE int take_turn(void)
+{
+    progress_keep_up();
+    backoff_poll_failed();
+    return MPI_SUCCESS;
+}
+
 /* Programs poll a window's memory with flushes, so every few calls make progress. Bench row: "allocated put 8 B". */
-void epoch_sync(void)
+static inline int synchronize(void)
 {
     enum { CALLS_PER_TURN = 16 };
     static unsigned calls;
     atomic_thread_fence(memory_order_seq_cst);
-    if (likely(++calls % CALLS_PER_TURN))
-        return;
-    progress_keep_up();
-    backoff_poll_failed();
+    return likely(++calls % CALLS_PER_TURN) ? MPI_SUCCESS : take_turn();
 }
 
-static int complete(struct win *win, int rank, bool at_target)
+void epoch_sync(void)
 {
-    int error = win->mapping ? MPI_SUCCESS : remote_complete(win, rank, at_target);
-    epoch_sync();
+    synchronize();
+}
+
+static NOINLINE int complete_remotely(struct win *win, int rank, bool at_target)
+{
+    int error = remote_complete(win, rank, at_target);
+    synchronize();
     return error;
+}
+
+static inline int complete(struct win *win, int rank, bool at_target)
+{
+    return win->mapping ? synchronize() : complete_remotely(win, rank, at_target);
 }
 
 /* An error in an operation must not keep the others waiting. */
@@ -256,21 +270,18 @@ int epoch_lock(int type, int rank, int assertion, struct win *win)
     return assertion ? MPI_SUCCESS : passive_lock(win, rank, type == MPI_LOCK_EXCLUSIVE);
 }
 
-static inline int check_locked(const struct win *win, int rank, bool by_itself)
+static COLD int not_locked(const struct win *win, int rank)
 {
-    if (unlikely((unsigned)rank >= (unsigned)win->comm->size))
+    if ((unsigned)rank >= (unsigned)win->comm->size)
         return window_bad_rank(win, "rank", rank);
-    if (likely((win->is_locked_all && !by_itself) || win->targets[rank].access == ACCESS_LOCKED))
-        return MPI_SUCCESS;
     return fail(MPI_ERR_RMA_SYNC, "this process has not locked rank %d with MPI_Win_lock", rank);
 }
 
 int epoch_unlock(int rank, struct win *win)
 {
-    int error = rank == MPI_PROC_NULL ? MPI_SUCCESS : check_locked(win, rank, true);
-    if (error || rank == MPI_PROC_NULL)
-        return error;
-    error = win->mapping ? MPI_SUCCESS : remote_drain(win, rank);
+    if (unlikely((unsigned)rank >= (unsigned)win->comm->size || win->targets[rank].access != ACCESS_LOCKED))
+        return rank == MPI_PROC_NULL ? MPI_SUCCESS : not_locked(win, rank);
+    int error = win->mapping ? MPI_SUCCESS : remote_drain(win, rank);
     win->targets[rank].access = ACCESS_NONE;
     win->lock_count--;
     if (win->targets[rank].lock != LOCK_NONE)
@@ -303,10 +314,10 @@ int epoch_unlock_all(struct win *win)
 
 int epoch_flush(int rank, struct win *win, bool at_target)
 {
-    if (unlikely(rank == MPI_PROC_NULL))
-        return MPI_SUCCESS;
-    int error = check_locked(win, rank, false);
-    return unlikely(error) ? error : complete(win, rank, at_target);
+    if (likely((unsigned)rank < (unsigned)win->comm->size &&
+               (win->is_locked_all || win->targets[rank].access == ACCESS_LOCKED)))
+        return complete(win, rank, at_target);
+    return rank == MPI_PROC_NULL ? MPI_SUCCESS : not_locked(win, rank);
 }
 
 int epoch_flush_all(struct win *win, bool at_target)

@@ -5,14 +5,16 @@
 
 int epoch_admit_slowly(struct win *win, int rank);
 
+static inline bool epoch_is_under_way(const struct win *win, const struct target *target)
+{
+    return target->access != ACCESS_NONE || win->has_fence_operations ||
+           (win->is_locked_all && (!win->locks_lazily || target->lock == LOCK_HELD));
+}
+
 /* Checks that an epoch on `rank` is open. Under MPI_Win_lock_all, the first operation takes the lock. */
 static inline int epoch_admit(struct win *win, int rank)
 {
-    const struct target *target = &win->targets[rank];
-    if (likely(target->access != ACCESS_NONE ||
-               (win->is_locked_all && (!win->locks_lazily || target->lock == LOCK_HELD))))
-        return MPI_SUCCESS;
-    return epoch_admit_slowly(win, rank);
+    return likely(epoch_is_under_way(win, &win->targets[rank])) ? MPI_SUCCESS : epoch_admit_slowly(win, rank);
 }
 
 int epoch_fence(int assertion, struct win *win);

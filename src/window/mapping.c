@@ -1,10 +1,11 @@
-/* Laying out an allocated window, and finding memory for it. */
+/* Laying out a window, and finding memory for it. */
 #include "window/mapping.h"
 
 #include "base/memory.h"
 #include "base/reason.h"
 #include "collective/collective.h"
 #include "object/error.h"
+#include "transport/shared_memory.h"
 #include "window/arena.h"
 
 enum { PAGE = 4096 };
@@ -12,6 +13,11 @@ enum { PAGE = 4096 };
 static int64_t alignment_of(const struct win *win, int rank)
 {
     return max64(win->targets[rank].exposure.alignment, PAGE);
+}
+
+static int64_t guard_size(const struct win *win)
+{
+    return round_up((int64_t)(sizeof(struct guard) + lock_queue_bytes(win->comm->size)), CACHE_LINE);
 }
 
 /* Places each target's memory behind `mapping`, unless that is null. Of contiguous memory only the start is aligned. */
@@ -43,7 +49,7 @@ static int map(struct win *win, struct setup_error *failure)
     int error = is_shared ? setup_error_agree(win->comm, &(struct setup_error){0}, &is_spaced) : MPI_SUCCESS;
     if (error)
         return error;
-    win->guard_bytes = round_up((int64_t)(sizeof(struct guard) + lock_queue_bytes(win->comm->size)), CACHE_LINE);
+    win->guard_bytes = guard_size(win);
     struct demand demand = lay_out(win, !is_spaced, NULL);
     error = arena_take(win->comm, demand, &win->arena, &win->mapping, failure);
     if (win->mapping) {
@@ -73,6 +79,44 @@ int window_provide_memory(struct win *win)
     if (!error && !win->mapping && !is_shared)
         error = allocate_privately(win, &failure);
     return error || !failure.error_class ? error : fail(failure.error_class, "%s", failure.text);
+}
+
+static bool lies_in_heaps(const struct win *win)
+{
+    bool has_memory = false;
+    for (int rank = 0; rank < win->comm->size; rank++) {
+        const struct exposure *exposure = &win->targets[rank].exposure;
+        if (exposure->size && !exposure->heap_key)
+            return false;
+        has_memory |= exposure->size > 0;
+    }
+    return has_memory;
+}
+
+int window_map_heaps(struct win *win)
+{
+    struct comm *comm = win->comm;
+    if (comm->size == 1 || !lies_in_heaps(win) || !collective_shares_segment(comm))
+        return MPI_SUCCESS;
+    bool reaches_all = true;
+    for (int rank = 0; rank < comm->size && reaches_all; rank++) {
+        struct target *target = &win->targets[rank];
+        if (rank != comm->rank && target->exposure.size)
+            reaches_all =
+                (target->memory = shared_heap_reach(transports_shm_member(target->peer), target->exposure.heap_key,
+                                                    (size_t)target->exposure.size)) != NULL;
+    }
+    win->guard_bytes = guard_size(win);
+    win->mapping_bytes = comm->size * win->guard_bytes;
+    int error = setup_error_agree(comm, &(struct setup_error){0}, &reaches_all);
+    if (!error && reaches_all)
+        error = arena_take(comm, (struct demand){win->mapping_bytes, win->mapping_bytes, PAGE}, &win->arena,
+                           &win->mapping, &(struct setup_error){0});
+    for (int rank = 0; rank < comm->size; rank++) {
+        win->targets[rank].is_direct = win->mapping;
+        win->targets[rank].memory = win->mapping ? win->targets[rank].memory : NULL;
+    }
+    return error;
 }
 
 /* Others may use the memory until they have freed the window too, as in an attribute's delete callback. */

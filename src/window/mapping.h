@@ -34,4 +34,8 @@ static inline void guard_relax(unsigned spins)
 
 /* Collective: maps the window if all members can. Otherwise each gets private memory, unless it is a shared one. */
 int window_provide_memory(struct win *win);
+
+/* Collective: maps a window over the program's memory, if all of that is in heaps that the members share. */
+int window_map_heaps(struct win *win);
+
 void window_release_memory(struct win *win);

@@ -39,6 +39,53 @@ static inline void enter(struct guard *guard)
             guard_relax(spins);
 }
 
+static inline void leave(struct guard *guard)
+{
+    atomic_store_explicit(&guard->accumulating, false, memory_order_release);
+}
+
+/* What the program has written last is still in the nearest cache, so that goes first. From far beyond that cache, a
+ * plain copy prefetches better. Bench row: "allocated put 64 KiB". */
+static NOINLINE void copy_from_end(char *to, const char *from, size_t bytes)
+{
+    enum { STEP = 8 << 10, LEAST = 32 << 10, MOST = 256 << 10 };
+    for (bool is_worth_it = bytes > LEAST && bytes <= MOST; is_worth_it && bytes > STEP; bytes -= STEP)
+        memmove(to + bytes - STEP, from + bytes - STEP, STEP);
+    memmove(to, from, bytes);
+}
+
+/* The usual operation: all its buffers hold `count` of one dense type, it has no request, and there is nothing to
+ * report or wait for. False if it is another. */
+static inline ALWAYS_INLINE bool try_plainly(struct win *win, int rank, int64_t displacement, int64_t count,
+                                             const struct datatype *type, struct action action, bool is_atomic,
+                                             const void *origin, void *result)
+{
+    if (unlikely((unsigned)rank >= (unsigned)win->comm->size || !type->dense || type->true_lb))
+        return false;
+    const struct target *target = &win->targets[rank];
+    int64_t at, bytes;
+    if (unlikely(__builtin_mul_overflow(displacement, target->exposure.unit, &at) ||
+                 __builtin_mul_overflow(count, type->size, &bytes) || !bytes || !epoch_is_under_way(win, target) ||
+                 ((at < 0 || at > target->exposure.size - bytes) && win->flavor != MPI_WIN_FLAVOR_DYNAMIC)))
+        return false;
+    if (!target->is_direct)
+        return bytes <= SHORT_BYTES &&
+               remote_try_short(win, rank, (struct piece){action, 0, (uint16_t)bytes, at}, origin, result);
+    char *memory = target->memory + at;
+    struct guard *guard = is_atomic && win->mapping ? guard_of(win, rank) : NULL;
+    if (guard)
+        enter(guard);
+    if (action.fetches)
+        action_copy(result, memory, (size_t)bytes);
+    if (!is_atomic && !action.fetches && bytes > COPY_SMALL_LIMIT)
+        copy_from_end(memory, origin, (size_t)bytes);
+    else
+        action_apply(action, memory, origin, (size_t)bytes);
+    if (guard)
+        leave(guard);
+    return true;
+}
+
 static NOINLINE void accumulate_scattered(const struct operation *operation, void *target)
 {
     static char origin[PIECE_BYTES], gathered[PIECE_BYTES];
@@ -61,7 +108,7 @@ static inline void copy(void *to, const struct datatype *to_type, const void *fr
         datatype_copy(to, to_type, from, from_type, bytes);
 }
 
-static inline ALWAYS_INLINE void operate_directly(struct win *win, const struct operation *operation)
+static void operate_directly(struct win *win, const struct operation *operation)
 {
     struct action action = operation->action;
     const struct datatype *type = operation->target_type, *origin_type = operation->origin_type;
@@ -79,14 +126,14 @@ static inline ALWAYS_INLINE void operate_directly(struct win *win, const struct 
     else if (action.op != OP_NO_OP)
         accumulate_scattered(operation, target);
     if (guard)
-        atomic_store_explicit(&guard->accumulating, false, memory_order_release);
+        leave(guard);
 }
 
-static NOINLINE int operate_remotely(struct win *win, struct operation operation, struct request **request)
+static int operate_remotely(struct win *win, const struct operation *operation, struct request **request)
 {
-    bool lasts = request && (operation.action.fetches || bulk_suits(win, &operation));
+    bool lasts = request && (operation->action.fetches || bulk_suits(win, operation));
     struct request *pending = lasts ? request_create_for(&win->object) : NULL;
-    int error = remote_operate(win, &operation, pending);
+    int error = remote_operate(win, operation, pending);
     if (pending && error)
         request_free(pending);
     else if (pending)
@@ -94,8 +141,8 @@ static NOINLINE int operate_remotely(struct win *win, struct operation operation
     return error;
 }
 
-static inline ALWAYS_INLINE int operate(struct win *win, struct operation *operation, int64_t target_count,
-                                        struct request **request)
+static NOINLINE int operate(struct win *win, struct operation *operation, int64_t target_count,
+                            struct request **request)
 {
     int rank = operation->rank;
     if (request)
@@ -108,7 +155,7 @@ static inline ALWAYS_INLINE int operate(struct win *win, struct operation *opera
     if (unlikely(error) || operation->bytes == 0)
         return error;
     if (!win->targets[rank].is_direct)
-        return operate_remotely(win, *operation, request);
+        return operate_remotely(win, operation, request);
     operate_directly(win, operation);
     return MPI_SUCCESS;
 }
@@ -128,6 +175,10 @@ static inline int check_fit(const char *from, int64_t bytes, const char *to, int
 int window_put(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank, int64_t displacement,
                int64_t target_count, struct datatype *target_type, struct win *win, struct request **request)
 {
+    if (likely(!request && origin_type == target_type && origin_count == target_count &&
+               try_plainly(win, rank, displacement, target_count, target_type, (struct action){.op = OP_REPLACE}, false,
+                           origin, NULL)))
+        return MPI_SUCCESS;
     struct operation put = {.action = {.op = OP_REPLACE},
                             .rank = rank,
                             .displacement = displacement,
@@ -144,6 +195,10 @@ int window_put(const void *origin, int64_t origin_count, struct datatype *origin
 int window_get(void *origin, int64_t origin_count, struct datatype *origin_type, int rank, int64_t displacement,
                int64_t target_count, struct datatype *target_type, struct win *win, struct request **request)
 {
+    if (likely(!request && origin_type == target_type && origin_count == target_count &&
+               try_plainly(win, rank, displacement, target_count, target_type,
+                           (struct action){.op = OP_NO_OP, .fetches = true}, false, NULL, origin)))
+        return MPI_SUCCESS;
     struct operation get = {.action = {.op = OP_NO_OP, .fetches = true},
                             .rank = rank,
                             .displacement = displacement,
@@ -184,11 +239,26 @@ static inline int prepare(struct operation *operation, const struct op *op, int6
     return MPI_SUCCESS;
 }
 
+static inline ALWAYS_INLINE bool try_atomic_plainly(struct win *win, int rank, int64_t displacement, int64_t count,
+                                                    const struct datatype *type, const struct op *op,
+                                                    const void *origin, void *result)
+{
+    const struct predefined *unit = type->shape.unit;
+    if (unlikely(!type->object.predefined || !unit || op->code == OP_USER ||
+                 (op->code == OP_NO_OP ? !result : !origin) || !op_kernel_for_operand(op->code, unit->operand)))
+        return false;
+    struct action action = {op->code, unit->operand, result != NULL, false};
+    return try_plainly(win, rank, displacement, count, type, action, true, origin, result);
+}
+
 int window_accumulate(const void *origin, int64_t origin_count, struct datatype *origin_type, void *result,
                       int64_t result_count, struct datatype *result_type, int rank, int64_t displacement,
                       int64_t target_count, struct datatype *target_type, struct op *op, struct win *win,
                       struct request **request)
 {
+    if (likely(!request && !result_type && origin_type == target_type && origin_count == target_count &&
+               try_atomic_plainly(win, rank, displacement, target_count, target_type, op, origin, NULL)))
+        return MPI_SUCCESS;
     struct operation operation = {.is_atomic = true,
                                   .rank = rank,
                                   .displacement = displacement,
@@ -233,6 +303,8 @@ static inline int check_single(const void *origin, bool needs_origin, const void
 int window_fetch_and_op(const void *origin, void *result, struct datatype *type, int rank, int64_t displacement,
                         struct op *op, struct win *win)
 {
+    if (likely(result && try_atomic_plainly(win, rank, displacement, 1, type, op, origin, result)))
+        return MPI_SUCCESS;
     struct operation operation = {.is_atomic = true,
                                   .rank = rank,
                                   .displacement = displacement,
@@ -264,7 +336,10 @@ int window_compare_and_swap(const void *origin, const void *compare, void *resul
         return error;
     memcpy(both, origin, (size_t)type->size);
     memcpy(both + type->size, compare, (size_t)type->size);
-    struct operation operation = {.action = {OP_REPLACE, unit->operand, true, true},
+    struct action action = {OP_REPLACE, unit->operand, true, true};
+    if (likely(try_plainly(win, rank, displacement, 1, type, action, true, both, result)))
+        return MPI_SUCCESS;
+    struct operation operation = {.action = action,
                                   .is_atomic = true,
                                   .rank = rank,
                                   .displacement = displacement,

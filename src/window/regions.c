@@ -70,10 +70,8 @@ int window_detach(struct win *win, const void *base)
     return MPI_SUCCESS;
 }
 
-bool window_holds(const struct win *win, int64_t start, int64_t end)
+bool regions_hold(const struct win *win, int64_t start, int64_t end)
 {
-    if (win->flavor != MPI_WIN_FLAVOR_DYNAMIC)
-        return start >= 0 && end <= win->size;
     uintptr_t reached = (uintptr_t)start, goal;
     if (__builtin_add_overflow(reached, (uint64_t)end - (uint64_t)start, &goal))
         return false;

@@ -13,7 +13,7 @@ enum { AWAITED_BYTES_LIMIT = 1 << 20, REPLY_OVERHEAD = 128 };
 struct reply {
     struct list link;
     void *base;
-    struct datatype *type; /* retained; null for an empty reply */
+    struct datatype *type; /* retained; null for an empty or short reply */
     int64_t offset, bytes, charge;
     struct request *request;
 };
@@ -62,61 +62,67 @@ static struct request *tie_to_peer(struct request *request, struct peer *peer)
     return request;
 }
 
-static void expect(struct win *win, int rank, struct reply reply)
+/* Records an empty reply, which the caller may then describe. Records are kept for reuse until the window is freed. */
+static inline struct reply *expect(struct win *win, int rank, int64_t bytes)
 {
     struct target *target = &win->targets[rank];
-    if (reply.type)
-        object_retain(&reply.type->object);
-    if (reply.request)
-        reply.request = tie_to_peer(reply.request, peer_get(window_peer(win, rank)));
-    reply.charge = reply.bytes + REPLY_OVERHEAD + target->unanswered_bytes;
-    struct reply *kept = allocate(1, sizeof reply);
-    *kept = reply;
-    list_append(&target->awaited, &kept->link);
-    target->awaited_bytes += reply.charge;
+    if (unlikely(list_is_empty(&win->spare_replies)))
+        list_append(&win->spare_replies, allocate(1, sizeof(struct reply)));
+    struct reply *reply = CONTAINER_OF(win->spare_replies.previous, struct reply, link);
+    list_remove(&reply->link);
+    *reply = (struct reply){.bytes = bytes, .charge = bytes + REPLY_OVERHEAD + target->unanswered_bytes};
+    list_append(&target->awaited, &reply->link);
+    target->awaited_bytes += reply->charge;
     target->unanswered_bytes = 0;
     target->replies_asked++;
     target->is_dirty = target->has_unlocked = false;
     mark_busy(win, rank);
+    return reply;
 }
 
-static void drop(struct target *target, struct reply *reply)
+static inline void drop(struct win *win, struct target *target, struct reply *reply)
 {
     list_remove(&reply->link);
+    list_append(&win->spare_replies, &reply->link);
     target->awaited_bytes -= reply->charge;
     target->replies_come++;
     if (reply->type)
         object_release(&reply->type->object);
-    free(reply);
 }
 
-bool remote_on_reply(struct target *target, const void *payload, size_t length)
+bool remote_on_reply(struct win *win, int rank, const void *payload, size_t length)
 {
+    struct target *target = &win->targets[rank];
     struct reply *reply = CONTAINER_OF(target->awaited.next, struct reply, link);
     if (list_is_empty(&target->awaited) || (length && (int64_t)length != reply->bytes))
         return false;
-    if (length)
+    if (reply->type && length)
         datatype_unpack(reply->type, reply->base, reply->offset, payload, length);
-    if (reply->request) {
-        reply->request->transfer.stage = TRANSFER_IDLE;
-        request_complete(reply->request);
-    }
-    drop(target, reply);
+    else
+        copy_small(reply->base, payload, length);
+    if (reply->request)
+        request_end_transfer(reply->request);
+    drop(win, target, reply);
     return true;
 }
 
-void remote_forget_replies(struct target *target)
+void remote_forget_replies(struct win *win)
 {
-    LIST_FOR_EACH(link, &target->awaited)
-        drop(target, CONTAINER_OF(link, struct reply, link));
-    free(target->refusal);
-    target->refusal = NULL;
+    for (struct target *target = win->targets; target < win->targets + win->comm->size; target++) {
+        LIST_FOR_EACH(link, &target->awaited)
+            drop(win, target, CONTAINER_OF(link, struct reply, link));
+        free(target->refusal);
+        target->refusal = NULL;
+    }
+    LIST_FOR_EACH(link, &win->spare_replies)
+        free(CONTAINER_OF(link, struct reply, link));
+    list_init(&win->spare_replies);
 }
 
 static void ask(struct win *win, int rank, enum verb verb)
 {
     window_send(win, rank, verb | WANTS_REPLY, NULL, 0);
-    expect(win, rank, (struct reply){0});
+    expect(win, rank, 0);
 }
 
 void remote_unlock(struct win *win, int rank)
@@ -205,14 +211,14 @@ static bool have_replies_come(void *subject)
     return wait->target->replies_come >= wait->replies;
 }
 
-static int await_replies(struct win *win, int rank)
+static inline int await_replies(struct win *win, int rank)
 {
     struct reply_wait wait = {&win->targets[rank], win->targets[rank].replies_asked};
     int error = drain(win, rank);
     return error || have_replies_come(&wait) ? error : window_wait(win, have_replies_come, &wait);
 }
 
-static void begin_completion(struct win *win, int rank, bool at_target)
+static inline void begin_completion(struct win *win, int rank, bool at_target)
 {
     struct target *target = &win->targets[rank];
     if (at_target && target->is_dirty)
@@ -233,7 +239,7 @@ static int report_refusal(struct win *win, int rank)
     return error;
 }
 
-static int complete_all(struct win *win, bool at_target)
+static NOINLINE int complete_all(struct win *win, bool at_target)
 {
     for (int i = 0; i < win->busy_count; i++)
         begin_completion(win, win->busy_ranks[i], at_target);
@@ -273,6 +279,31 @@ static int64_t list_runs(const struct operation *operation, int64_t offset, int6
     return listed;
 }
 
+/* Sends a piece of `length` with all that follows it. If it fetches, returns the record of its `bytes`. */
+static inline ALWAYS_INLINE struct reply *post(struct win *win, int rank, const struct piece *piece, size_t length,
+                                               int64_t bytes, bool has_request)
+{
+    struct target *target = &win->targets[rank];
+    bool fetches = piece->action.fetches;
+    if (win->has_passed_fence && win->after_fence)
+        target->unanswered_bytes += (int64_t)length + REPLY_OVERHEAD;
+    bool confirms =
+        !fetches && ((target->completes_each && !target->pieces) || target->unanswered_bytes > AWAITED_BYTES_LIMIT / 4);
+    /* An epoch other than that of MPI_Win_lock_all tends to end soon, with a message that this one can travel with. */
+    window_send_ahead(win, rank, VERB_OPERATE | (confirms ? WANTS_REPLY : 0), piece, length,
+                      !win->is_locked_all && !has_request);
+    target->pieces += target->pieces < 2;
+    if (fetches)
+        return expect(win, rank, bytes);
+    if (confirms) {
+        expect(win, rank, 0);
+    } else {
+        target->is_dirty = true;
+        mark_busy(win, rank);
+    }
+    return NULL;
+}
+
 /* Returns the bytes that the piece covers, which are whole elements. */
 static int64_t send_piece(struct win *win, const struct operation *operation, int64_t offset, struct request *request)
 {
@@ -292,47 +323,48 @@ static int64_t send_piece(struct win *win, const struct operation *operation, in
     if (origin_bytes)
         datatype_pack(operation->origin_type, operation->origin, offset, data, origin_bytes);
 
-    struct target *target = &win->targets[operation->rank];
-    size_t length = (size_t)(data - (char *)&message) + origin_bytes;
-    target->unanswered_bytes += win->has_passed_fence && win->after_fence ? (int64_t)length + REPLY_OVERHEAD : 0;
-    bool confirms = !action.fetches &&
-                    ((target->completes_each && !target->pieces) || target->unanswered_bytes > AWAITED_BYTES_LIMIT / 4);
-    /* An epoch other than that of MPI_Win_lock_all tends to end soon, with a message that this one can travel with. */
-    window_send_ahead(win, operation->rank, VERB_OPERATE | (confirms ? WANTS_REPLY : 0), &message, length,
-                      !win->is_locked_all && !request);
-    target->pieces += target->pieces < 2;
-    if (action.fetches) {
-        expect(win, operation->rank,
-               (struct reply){.base = operation->result,
-                              .type = operation->result_type,
-                              .offset = offset,
-                              .bytes = bytes,
-                              .request = bytes == rest ? request : NULL});
-    } else if (confirms) {
-        expect(win, operation->rank, (struct reply){0});
-    } else {
-        target->is_dirty = true;
-        mark_busy(win, operation->rank);
+    struct reply *reply =
+        post(win, operation->rank, &message.piece, (size_t)(data - (char *)&message) + origin_bytes, bytes, request);
+    if (reply) {
+        reply->base = operation->result;
+        reply->type = object_retain(&operation->result_type->object);
+        reply->offset = offset;
+        if (request && bytes == rest)
+            reply->request = tie_to_peer(request, peer_get(window_peer(win, operation->rank)));
     }
     return bytes;
 }
 
-struct window_route {
-    const struct target *target;
-    int peer;
-};
-
-static bool may_send(void *subject)
+static inline bool may_send(void *subject)
 {
-    const struct window_route *route = subject;
-    return route->target->awaited_bytes < AWAITED_BYTES_LIMIT && !am_is_congested(route->peer);
+    const struct target *target = subject;
+    return target->awaited_bytes < AWAITED_BYTES_LIMIT && !am_is_congested(target->peer);
+}
+
+bool remote_try_short(struct win *win, int rank, struct piece piece, const void *origin, void *result)
+{
+    struct {
+        struct piece piece;
+        char data[SHORT_BYTES];
+    } message;
+    if (unlikely(win->targets[rank].transfers || !may_send(&win->targets[rank])))
+        return false;
+    size_t origin_bytes = action_origin_bytes(piece.action, piece.bytes);
+    if (origin_bytes > SHORT_BYTES)
+        __builtin_unreachable();
+    message.piece = piece;
+    copy_small(message.data, origin, origin_bytes);
+    struct reply *reply = post(win, rank, &message.piece, sizeof piece + origin_bytes, piece.bytes, false);
+    if (reply)
+        reply->base = result;
+    return true;
 }
 
 static int send_pieces(struct win *win, const struct operation *operation, struct request *request)
 {
-    struct window_route route = {&win->targets[operation->rank], window_peer(win, operation->rank)};
+    struct target *target = &win->targets[operation->rank];
     for (int64_t offset = 0; offset < operation->bytes;) {
-        int error = may_send(&route) ? MPI_SUCCESS : window_wait(win, may_send, &route);
+        int error = may_send(target) ? MPI_SUCCESS : window_wait(win, may_send, target);
         if (error)
             return error;
         offset += send_piece(win, operation, offset, request);

@@ -8,6 +8,11 @@
  * null, is completed with the transfer, or when the last piece has come back. */
 int remote_operate(struct win *win, const struct operation *operation, struct request *request);
 
+enum { SHORT_BYTES = SMALL_FRAME_BYTES - sizeof(struct piece) };
+
+/* The same for up to SHORT_BYTES that are contiguous at both ends, unless it would have to wait. */
+bool remote_try_short(struct win *win, int rank, struct piece piece, const void *origin, void *result);
+
 /* Waits for the bulk transfers with one rank, or with all for ANY. A message that ends an epoch could overtake them. */
 int remote_drain(struct win *win, int rank);
 
@@ -33,6 +38,6 @@ const char *window_loss(const struct win *win);
 int window_wait(struct win *win, bool (*done)(void *subject), void *subject);
 
 /* False if no such reply is awaited. */
-bool remote_on_reply(struct target *target, const void *payload, size_t length);
+bool remote_on_reply(struct win *win, int rank, const void *payload, size_t length);
 
-void remote_forget_replies(struct target *target);
+void remote_forget_replies(struct win *win);

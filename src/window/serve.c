@@ -140,9 +140,42 @@ static COLD void serve_outside(const struct win *win, int rank, struct piece pie
     }
 }
 
-static void operate(struct win *win, int rank, const char *payload, size_t length)
+/* The reply comes last, since it also completes the write, and other processes may see this memory. */
+static inline ALWAYS_INLINE void apply(const struct win *win, int rank, struct action action, char *target,
+                                       const char *origin, size_t bytes, const char *list, uint32_t run_count)
 {
-    static char gathered[PIECE_BYTES], before[PIECE_BYTES];
+    static char before[PIECE_BYTES];
+    bool writes = action.op != OP_NO_OP;
+    if (action.fetches && writes)
+        action_copy(before, target, bytes);
+    action_apply(action, target, origin, bytes);
+    if (writes && run_count)
+        move_runs(win, list, run_count, target, true);
+    if (action.fetches)
+        window_send(win, rank, VERB_REPLY, writes ? before : target, bytes);
+}
+
+static NOINLINE void operate_on_runs(struct win *win, int rank, struct piece piece, const char *list,
+                                     const char *origin, size_t origin_bytes)
+{
+    static char gathered[PIECE_BYTES];
+    struct action action = piece.action;
+    struct runs outside = {0};
+    size_t bytes = check_runs(win, list, piece.run_count, &outside);
+    if (origin_bytes != action_origin_bytes(action, bytes))
+        malformed();
+    if (outside.length) {
+        serve_outside(win, rank, piece, list, bytes, outside);
+    } else if (action.op == OP_REPLACE && !action.fetches && !action.compares) {
+        move_runs(win, list, piece.run_count, (char *)origin, true);
+    } else if (action.op != OP_NO_OP || action.fetches) {
+        move_runs(win, list, piece.run_count, gathered, false);
+        apply(win, rank, action, gathered, origin, bytes, list, piece.run_count);
+    }
+}
+
+static NOINLINE void operate(struct win *win, int rank, const char *payload, size_t length)
+{
     struct piece piece;
     if (length < sizeof piece)
         malformed();
@@ -152,36 +185,21 @@ static void operate(struct win *win, int rank, const char *payload, size_t lengt
     if (piece.run_count > PIECE_RUNS || heading > length || action.op >= OP_CODES || action.operand >= OPERANDS ||
         (action.op < OP_REPLACE && !op_kernel_for_operand(action.op, action.operand)))
         malformed();
-    struct runs only = {piece.at, piece.bytes, 1, 0}, outside = {0};
-    const char *list = piece.run_count ? payload + sizeof piece : (const char *)&only;
-    piece.run_count += !piece.run_count;
-    size_t bytes = check_runs(win, list, piece.run_count, &outside);
-    if (length != heading + action_origin_bytes(action, bytes))
-        malformed();
-    if (outside.length) {
-        serve_outside(win, rank, piece, list, bytes, outside);
-        return;
+    int64_t end;
+    if (piece.run_count) {
+        operate_on_runs(win, rank, piece, payload + sizeof piece, payload + heading, length - heading);
+    } else if (likely(piece.bytes && piece.bytes <= PIECE_BYTES &&
+                      length - heading == action_origin_bytes(action, piece.bytes) &&
+                      !__builtin_add_overflow(piece.at, piece.bytes, &end) && window_holds(win, piece.at, end))) {
+        apply(win, rank, action, displace(win->base, piece.at), payload + heading, piece.bytes, NULL, 0);
+    } else {
+        piece.run_count = 1;
+        operate_on_runs(win, rank, piece, (const char *)&(struct runs){piece.at, piece.bytes, 1, 0}, payload + heading,
+                        length - heading);
     }
-
-    struct runs first = runs_of(list, 0);
-    bool is_scattered = piece.run_count > 1 || first.count > 1;
-    if (is_scattered && action.op == OP_REPLACE && !action.fetches && !action.compares) {
-        move_runs(win, list, piece.run_count, (char *)payload + heading, true);
-        return;
-    }
-    char *target = is_scattered ? gathered : displace(win->base, first.at);
-    if (is_scattered && (action.fetches || (action.op != OP_REPLACE && action.op != OP_NO_OP)))
-        move_runs(win, list, piece.run_count, gathered, false);
-    const char *fetched = action.fetches && action.op != OP_NO_OP ? memcpy(before, target, bytes) : target;
-    action_apply(action, target, payload + heading, bytes);
-    if (is_scattered && action.op != OP_NO_OP)
-        move_runs(win, list, piece.run_count, gathered, true);
-    /* Last, since the reply also completes the write, and other processes may see this memory. */
-    if (action.fetches)
-        window_send(win, rank, VERB_REPLY, fetched, bytes);
 }
 
-static void serve_bulk(struct win *win, int rank, enum verb verb, const struct active_message *message)
+static NOINLINE void serve_bulk(struct win *win, int rank, enum verb verb, const struct active_message *message)
 {
     struct bulk bulk;
     if (message->length != sizeof bulk)
@@ -196,7 +214,7 @@ static void serve_bulk(struct win *win, int rank, enum verb verb, const struct a
     bulk_serve(win, rank, verb, outside.length ? (struct bulk){0} : bulk);
 }
 
-static void serve_lock(struct win *win, int rank, enum verb verb)
+static NOINLINE void serve_lock(struct win *win, int rank, enum verb verb)
 {
     if (!win->lock_queue)
         win->lock_queue = allocate_zeroed(1, lock_queue_bytes(win->comm->size));
@@ -218,7 +236,7 @@ static void serve_lock(struct win *win, int rank, enum verb verb)
         window_send(win, grants.ranks[i], VERB_GRANTED, NULL, 0);
 }
 
-static void on_paused(struct target *target, const struct active_message *message)
+static NOINLINE void on_paused(struct target *target, const struct active_message *message)
 {
     int64_t delay;
     if (message->length != sizeof delay)
@@ -233,7 +251,7 @@ static enum verb verb_of(const struct active_message *message)
     return (enum verb)(message->argument & (WANTS_REPLY - 1));
 }
 
-static void serve(struct win *win, const struct active_message *message)
+static inline ALWAYS_INLINE void serve(struct win *win, const struct active_message *message)
 {
     int rank = (int)(message->argument >> 16);
     enum verb verb = verb_of(message);
@@ -269,7 +287,7 @@ static void serve(struct win *win, const struct active_message *message)
         win->completions_awaited--;
         break;
     case VERB_REPLY:
-        if (!remote_on_reply(&win->targets[rank], message->payload, message->length))
+        if (!remote_on_reply(win, rank, message->payload, message->length))
             malformed();
         break;
     case VERB_REFUSED:
@@ -350,6 +368,5 @@ void window_stop_serving(struct win *win)
         list_remove(link);
         free(CONTAINER_OF(link, struct early_request, link));
     }
-    for (int rank = 0; rank < win->comm->size; rank++)
-        remote_forget_replies(&win->targets[rank]);
+    remote_forget_replies(win);
 }

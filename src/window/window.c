@@ -7,6 +7,7 @@
 #include "object/attribute.h"
 #include "object/errhandler.h"
 #include "object/error.h"
+#include "transport/shared_memory.h"
 #include "window/epoch.h"
 #include "window/mapping.h"
 #include "window/serve.h"
@@ -79,8 +80,11 @@ static int begin(int flavor, int64_t size, int64_t unit, const struct info *info
     win->targets = allocate_zeroed((size_t)comm->size, sizeof *win->targets);
     win->busy_ranks = allocate((size_t)comm->size, sizeof *win->busy_ranks);
     win->granted_ranks = allocate((size_t)comm->size, sizeof *win->granted_ranks);
-    for (int rank = 0; rank < comm->size; rank++)
+    for (int rank = 0; rank < comm->size; rank++) {
+        win->targets[rank].peer = group_peer(comm->group, rank);
         list_init(&win->targets[rank].awaited);
+    }
+    list_init(&win->spare_replies);
     list_init(&win->early);
     info_create(&win->hints);
     info_set_memory_kinds(win->hints);
@@ -113,7 +117,10 @@ static int create_over_memory(int flavor, void *base, int64_t size, int64_t unit
     if (error)
         return error;
     (*created)->base = base;
-    error = exchange_exposures(*created, (struct exposure){size, unit, 1, (*created)->object.handle});
+    uint64_t key = size ? shared_heap_key(base, (size_t)size) : 0;
+    error = exchange_exposures(*created, (struct exposure){size, unit, 1, key, (*created)->object.handle});
+    if (!error && flavor == MPI_WIN_FLAVOR_CREATE)
+        error = window_map_heaps(*created);
     return finish(error ? error : collective_barrier((*created)->comm, FORM_INTERNAL, NULL), created);
 }
 
@@ -135,7 +142,8 @@ static int exchange_sizes(struct win *win, int64_t size, int64_t unit, const str
 {
     int64_t alignment = 1;
     int own_error = info_read_alignment(info, &alignment);
-    int error = exchange_exposures(win, (struct exposure){size, unit, own_error ? 0 : alignment, win->object.handle});
+    int error =
+        exchange_exposures(win, (struct exposure){size, unit, own_error ? 0 : alignment, 0, win->object.handle});
     if (error || own_error)
         return error ? error : own_error;
     for (int rank = 0; rank < win->comm->size; rank++)

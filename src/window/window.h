@@ -14,12 +14,14 @@ enum lock_stage { LOCK_NONE, LOCK_ASKED, LOCK_HELD };
 struct exposure {
     int64_t size, unit;
     int64_t alignment; /* of allocated memory; 0 if the member's hint is wrong */
+    uint64_t heap_key; /* of the program's memory, if the host's other ranks can map that; otherwise 0 */
     uint64_t token;    /* the member's handle of the window, which messages to it carry */
 };
 
 struct target {
     struct exposure exposure;
     char *memory;
+    int peer;
     bool is_direct;      /* the target's memory can be accessed directly, at `memory` */
     uint8_t access;      /* the epoch that this process has opened on it */
     uint8_t lock;        /* an enum lock_stage */
@@ -65,6 +67,7 @@ struct win {
     int lock_count;
     int *started_ranks, started_count;
     int completions_awaited;
+    struct list spare_replies;
     int *busy_ranks, busy_count; /* those that may be dirty or await a reply */
 
     struct lock_queue *lock_queue; /* this member's, in a window that is not mapped, from its first use */
@@ -86,7 +89,7 @@ void window_set_hints(struct win *win, const struct info *info);
 
 static inline int window_peer(const struct win *win, int rank)
 {
-    return group_peer(win->comm->group, rank);
+    return win->targets[rank].peer;
 }
 
 int window_bad_rank(const struct win *win, const char *name, int rank) COLD;

@@ -33,7 +33,7 @@ static void *attribute(MPI_Win win, int key)
 static void attributes(const struct window *window)
 {
     static const int flavors[] = {MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_SHARED,
-                                  MPI_WIN_FLAVOR_DYNAMIC};
+                                  MPI_WIN_FLAVOR_DYNAMIC, MPI_WIN_FLAVOR_CREATE};
     MPI_Win win = window->win;
     bool is_dynamic = window->flavour == DYNAMIC;
     CHECK(attribute(win, MPI_WIN_BASE) == (is_dynamic ? MPI_BOTTOM : window->memory), "another base");

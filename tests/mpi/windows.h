@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-enum flavour { CREATED, ALLOCATED, SHARED, DYNAMIC, FLAVOURS };
+enum flavour { CREATED, ALLOCATED, SHARED, DYNAMIC, OVER_ALLOC_MEM, FLAVOURS };
 
 struct window {
     MPI_Win win;
@@ -22,7 +22,11 @@ static inline struct window window_open(enum flavour flavour, int count)
     MPI_Aint bytes = count * (MPI_Aint)sizeof(int), start;
     if (flavour == CREATED || flavour == DYNAMIC)
         window.memory = test_allocate(bytes);
-    if (flavour == CREATED) {
+    if (flavour == OVER_ALLOC_MEM) { /* long enough for other ranks to map it */
+        MPI_Alloc_mem(bytes + (1 << 20), MPI_INFO_NULL, &window.memory);
+        memset(window.memory += world_rank, 0, bytes);
+    }
+    if (flavour == CREATED || flavour == OVER_ALLOC_MEM) {
         MPI_Win_create(window.memory, bytes, sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &window.win);
     } else if (flavour == DYNAMIC) {
         MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window.win);
@@ -51,5 +55,7 @@ static inline void window_close(struct window *window)
     CHECK(window->win == MPI_WIN_NULL, "the handle is left");
     if (window->flavour == CREATED || window->flavour == DYNAMIC)
         free(window->memory);
+    if (window->flavour == OVER_ALLOC_MEM)
+        MPI_Free_mem(window->memory - world_rank);
     free(window->starts);
 }

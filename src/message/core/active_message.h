@@ -23,18 +23,32 @@ static inline void am_listen(enum am_kind kind, am_handler *handler)
     messaging.am_handlers[kind] = handler;
 }
 
+static inline union header am_header(enum am_kind kind, const struct active_message *message)
+{
+    return (union header){
+        .token = message->subject, .bytes = message->argument, .label = frame_label(FRAME_ACTIVE_MESSAGE, kind)};
+}
+
 /* Never waits: if there is no room, it keeps a copy. A caller that makes many waits while the peer is congested. */
 static inline void am_send(enum am_kind kind, const struct active_message *message)
 {
-    union header header = {
-        .token = message->subject, .bytes = message->argument, .label = frame_label(FRAME_ACTIVE_MESSAGE, kind)};
-    peer_send_frame(peer_get(message->peer), header, message->payload, message->length, NULL);
+    peer_send_frame(peer_get(message->peer), am_header(kind, message), message->payload, message->length, NULL);
 }
 
 /* With `is_followed`, it may wait to share a system call with the next frame, but no longer than a turn of progress. */
 static inline void am_send_ahead(enum am_kind kind, const struct active_message *message, bool is_followed)
 {
-    struct link *link = &peer_get(message->peer)->link;
+    struct peer *peer = peer_get(message->peer);
+    struct link *link = &peer->link;
+    shared_queue *queue = link_shared_queue(link);
+    uint64_t position;
+    if (likely(queue && message->length <= SMALL_FRAME_BYTES && !peer->control_bytes && !peer->loss &&
+               !transports.is_suspended && shared_memory_reserve(link, &position))) {
+        queued_frame *frame = shared_memory_fill(queue, position, message->payload, message->length);
+        *(union header *)queued_frame_header(frame) = am_header(kind, message);
+        shared_memory_commit(link, frame, position, message->length);
+        return;
+    }
     link->is_corked = is_followed;
     am_send(kind, message);
     link->is_corked = false;
