@@ -30,6 +30,16 @@ void process_restore_signals(const sigset_t *usual)
     pthread_sigmask(SIG_SETMASK, usual, NULL);
 }
 
+void process_accept_faults(void)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigaddset(&signals, faults[i]);
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+}
+
 static int add_thread_local_bytes(struct dl_phdr_info *object, size_t size UNUSED, void *total)
 {
     for (int i = 0; i < object->dlpi_phnum; i++)

@@ -13,6 +13,9 @@
 sigset_t process_block_signals(void);
 void process_restore_signals(const sigset_t *usual);
 
+/* For a thread that uses the program's buffers: a fault whose signal is blocked would bypass every handler. */
+void process_accept_faults(void);
+
 /* Starts a thread that the program's signals never go to, or dies. The name has at most 15 letters. */
 pthread_t process_start_thread(void *(*body)(void *), void *argument, const char *name);
 

@@ -10,8 +10,9 @@
 #include "object/error.h"
 
 enum {
-    LONG_BYTES = 512 << 10,  /* writing these to the page cache takes ten times as long as waking a worker */
-    BYTES_PER_CALL = 4 << 10 /* as slow to move as one more system call */
+    LONG_BYTES = 512 << 10,     /* writing these to the page cache takes ten times as long as waking a worker */
+    LONG_SPLIT_BYTES = 2 << 20, /* its call can gather pieces, and workers take longer to agree */
+    BYTES_PER_CALL = 4 << 10    /* as slow to move as one more system call */
 };
 
 struct pending_access {
@@ -39,6 +40,8 @@ bool nonblocking_is_long(const struct file *file, const struct file_access *acce
     if (file->caching != CACHING_COHERENT)
         return true;
     int64_t offset = access->position * file->view.etype_size, bytes = access->file_bytes;
+    if (access->flags & FILE_ALL)
+        return bytes >= LONG_SPLIT_BYTES;
     int64_t budget = (access->gathers ? LONG_BYTES / file->comm->size : LONG_BYTES) - bytes;
     for (int64_t done = 0; done < bytes && budget > 0;) {
         struct runs runs = view_runs_at(&file->view, offset + done, bytes - done);

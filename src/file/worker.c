@@ -66,6 +66,7 @@ static void serve(struct file_queue *queue)
 static void *work(void *worker)
 {
     self = worker;
+    process_accept_faults();
     lock_acquire();
     while (self->file) {
         serve(&self->file->queue);
@@ -181,6 +182,8 @@ int worker_finish(int error, struct request **request)
         self->awaited = *request;
         self->awaited->on_complete = wake_awaiting;
         transports_demand_service(1);
+        if (!progress_workload().has_poller) /* A nap before each step would make a transfer five times as long. */
+            service_take_turn_now();
         sleep_among(&pool.awaiting);
         transports_demand_service(-1);
     }

@@ -31,6 +31,12 @@ static struct timer *timer_at(struct list *link)
     return CONTAINER_OF(link, struct timer, link);
 }
 
+void service_take_turn_now(void)
+{
+    service_thread.timers_changed = true;
+    eventfd_write(service_thread.wakeup, 1);
+}
+
 void timer_cancel(struct timer *timer)
 {
     if (timer_is_set(timer))
@@ -46,10 +52,8 @@ void timer_set(struct timer *timer, int64_t nanoseconds)
     while (before != &service_thread.timers && timer_at(before)->due > timer->due)
         before = before->previous;
     list_append(before->next, &timer->link);
-    if (before == &service_thread.timers) {
-        service_thread.timers_changed = true;
-        eventfd_write(service_thread.wakeup, 1);
-    }
+    if (before == &service_thread.timers)
+        service_take_turn_now();
 }
 
 static void on_deadline(struct timer *timer)
@@ -119,20 +123,9 @@ static void rest(enum async_progress how, int64_t due)
     }
 }
 
-/* This thread reads and writes the program's buffers. A fault whose signal is blocked would bypass every handler. */
-static void accept_faults(void)
-{
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE};
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(faults); i++)
-        sigaddset(&signals, faults[i]);
-    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
-}
-
 static void *serve(void *unused UNUSED)
 {
-    accept_faults();
+    process_accept_faults();
     int64_t due = INT64_MAX;
     bool has_taken_lock = false;
     for (enum async_progress how = ASYNC_PROGRESS_UNNEEDED;; has_taken_lock = true) {

@@ -67,6 +67,9 @@ void service_close(void);
 /* Has the thread call `make_progress` once the program has made no progress for a moment. */
 void service_attend(void);
 
+/* Has the thread call `make_progress` whatever the program does. */
+void service_take_turn_now(void);
+
 /* service_attend for what the program leaves unsent. */
 void service_urge(void);
 
