@@ -11,7 +11,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-enum { COUNT = 160000 }; /* of ints; too many to be moved within the call */
+/* Of ints: too many to be moved within a split collective's call, and within any other. */
+enum { COUNT = 1 << 19, LONG_COUNT = 1 << 17 };
 enum way { POINTER, AT, SHARED, ALL, AT_ALL, SPLIT, ORDERED, WAYS };
 
 static int values[COUNT];
@@ -149,8 +150,8 @@ static void collectives_wait_for_nobody(void)
 /* Long and short accesses that are never awaited in between act as if each had been. */
 static void random_order(void)
 {
-    enum { STEPS = 24, ROOM = 3 * COUNT };
-    static int oracle[ROOM], buffers[STEPS][COUNT], expected[STEPS][COUNT];
+    enum { STEPS = 24, ROOM = 3 * LONG_COUNT };
+    static int oracle[ROOM], buffers[STEPS][LONG_COUNT], expected[STEPS][LONG_COUNT];
     MPI_Request requests[STEPS];
     MPI_File file = open_own();
     MPI_Offset size;
@@ -159,10 +160,11 @@ static void random_order(void)
     memset(buffers, 0, sizeof buffers); /* A read of a hole may find the end of the file there. */
     MPI_File_set_atomicity(file, random_below(2));
     for (int step = 0; step < STEPS; step++) {
-        int count = counts[step] = random_below(2) ? COUNT : 1 + random_below(1000), at = random_below(ROOM - count);
+        int count = counts[step] = random_below(2) ? LONG_COUNT : 1 + random_below(1000),
+            at = random_below(ROOM - count);
         int *buffer = buffers[step], writes = at + count > end || random_below(2);
         for (int i = 0; writes && i < count; i++)
-            buffer[i] = oracle[at + i] = step * COUNT + i;
+            buffer[i] = oracle[at + i] = step * LONG_COUNT + i;
         memcpy(expected[step], oracle + at, count * sizeof(int));
         end = at + count > end ? at + count : end;
         requests[step] = MPI_REQUEST_NULL;
