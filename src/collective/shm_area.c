@@ -9,6 +9,9 @@
 
 enum {
     HEAD_BYTES = 4096, /* room for a member's state and sync slots */
+    /* On AMD's CPUs, memcpy is three times slower to just above its source's place in a page. Programs' large buffers
+     * begin near the start of a page, so staging buffers begin this far before one (row "alltoall 32 KiB"). */
+    STAGING_SKEW = 1024,
     MEMBER_AREAS = MEMBER_AREA_BYTES / (HEAD_BYTES + 2 * STAGING_BYTES),
     FIRST_ATTEMPT = 8, /* uses; earlier would slow row "dup, barrier and free". After a refusal it doubles */
     RADIX = 8,         /* row "barrier" */
@@ -17,7 +20,8 @@ enum {
     FLAT_RADIX = 256
 };
 
-_Static_assert(sizeof(struct area_state) + sizeof(struct sync_slot[AREA_LEVELS][2]) <= HEAD_BYTES, "they must fit");
+_Static_assert(sizeof(struct area_state) + sizeof(struct sync_slot[AREA_LEVELS][2]) <= HEAD_BYTES - STAGING_SKEW,
+               "they must fit");
 
 /* What a member tells the others. */
 struct offer {
@@ -30,11 +34,11 @@ static struct area_member area_member_of(int member, int index)
 {
     size_t members = (size_t)job.local_size;
     char *base = displace(shared_memory_area(0), (int64_t)(index * members) * (HEAD_BYTES + 2 * STAGING_BYTES));
-    return (struct area_member){.state = (struct area_state *)(void *)base + member,
-                                .slots =
-                                    (struct sync_slot *)(void *)(base + members * sizeof(struct area_state)) + member,
-                                .staging = base + members * HEAD_BYTES + (size_t)member * 2 * STAGING_BYTES,
-                                .member = member};
+    return (struct area_member){
+        .state = (struct area_state *)(void *)base + member,
+        .slots = (struct sync_slot *)(void *)(base + members * sizeof(struct area_state)) + member,
+        .staging = base + members * HEAD_BYTES - STAGING_SKEW + (size_t)member * 2 * STAGING_BYTES,
+        .member = member};
 }
 
 static int member_of(const struct comm *comm, int rank)
@@ -90,7 +94,7 @@ static struct shm_area *area_from(struct comm *comm, int size, const struct offe
         localities[area->size] = offers[rank].locality;
         area->members[area->size++] = area_member_of(member_of(comm, rank), offers[rank].index);
     }
-    area->groups = shm_groups_of(localities, size, area->rank);
+    area->groups = member_groups_of(localities, size, area->rank);
     free(localities);
     return area;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/copy.h"
-#include "collective/shm_groups.h"
+#include "collective/member_groups.h"
 #include "object/comm.h"
 
 #include <stdalign.h>
@@ -37,7 +37,7 @@ struct shm_area {
     int size, rank, radix;
     int slot_stride; /* from one of a member's sync slots to its next */
     bool kernel_copy_failed;
-    struct shm_groups groups;
+    struct member_groups groups;
     struct area_member {
         struct sync_slot *slots;
         char *staging; /* two buffers */

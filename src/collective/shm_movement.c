@@ -1,7 +1,7 @@
 /* The collectives through shared memory that move data without combining it. */
+#include "collective/area_step.h"
 #include "collective/call.h"
 #include "collective/shm_collective.h"
-#include "collective/shm_step.h"
 #include "message/core/wire.h"
 #include "transport/shared_memory.h"
 
@@ -11,14 +11,14 @@ enum {
     LEAST_BCAST = 8192, /* smaller ones go by messages, which make no sender wait (sweep of broadcast) */
     /* The kernel copies a block in up to three times as long as the root would (row "latency 256 KiB"). */
     LEAST_KERNEL_COPIERS = 4,
-    LENGTH_BYTES = sizeof(int64_t) /* before each block of an all-to-all whose blocks differ */
+    LENGTH_BYTES = 32 /* before each block of an all-to-all whose blocks differ; it keeps the block aligned */
 };
 
 bool shm_collective_barrier(struct comm *comm, enum form form, int *error)
 {
     struct shm_area *area = shm_area_of(comm);
     if (area)
-        *error = shm_step(area, shm_begin(area, form, COLLECTIVE_BARRIER, 0, NULL, 0));
+        *error = step_take(area, steps_begin(area, form, COLLECTIVE_BARRIER, 0, NULL, 0));
     return area;
 }
 
@@ -30,15 +30,15 @@ bool shm_collective_bcast(void *buffer, int64_t count, struct datatype *type, in
     int64_t bytes = count * type->size;
     if (!area || bytes < LEAST_BCAST)
         return false;
-    uint32_t signature = shm_begin(area, form, COLLECTIVE_BCAST, root, NULL, bytes);
+    uint32_t signature = steps_begin(area, form, COLLECTIVE_BCAST, root, NULL, bytes);
     for (int64_t done = 0; done < bytes && !*error; done += STAGING_BYTES) {
-        struct slices staged = {{&root, 1, 0}, STAGING_BYTES, shm_piece(bytes, done, STAGING_BYTES)};
+        struct slices staged = {{&root, 1, 0}, STAGING_BYTES, piece_length(bytes, done, STAGING_BYTES)};
         if (area->rank == root)
-            datatype_pack(type, buffer, done, shm_own_staging(area), staged.bytes);
-        if (!(*error = shm_step(area, signature)))
-            *error = shm_bring_near(area, signature, &staged);
+            datatype_pack(type, buffer, done, own_staging(area), staged.bytes);
+        if (!(*error = step_take(area, signature)))
+            *error = slices_bring_near(area, signature, &staged);
         if (area->rank != root && !*error)
-            shm_read_slices(area, &staged, 0, staged.bytes, array_of(buffer, count, type), done);
+            slices_read(area, &staged, 0, staged.bytes, array_of(buffer, count, type), done);
     }
     return true;
 }
@@ -66,20 +66,20 @@ bool shm_collective_rooted(enum collective_kind kind, struct array own, struct a
     int64_t bytes = array_bytes(is_root ? blocks : own);
     if (!area || bytes <= EAGER_LIMIT || job.oversubscribed || area->kernel_copy_failed)
         return false;
-    uint32_t signature = shm_begin(area, form, kind, root, NULL, bytes);
+    uint32_t signature = steps_begin(area, form, kind, root, NULL, bytes);
     struct array data = is_root ? blocks : own;
     void *start = displace(data.base, data.type->true_lb);
     enum { ADDRESS, OBJECTION, WORDS };
     uint64_t words[WORDS] = {is_root ? (uintptr_t)start : 0,
                              !data.type->dense || array_bytes(own) != bytes || (gathers && is_under_valgrind())};
-    if ((*error = shm_step_merge(area, signature, words, WORDS)) || words[OBJECTION])
+    if ((*error = step_merge(area, signature, words, WORDS)) || words[OBJECTION])
         return *error;
     uint64_t has_failed =
         !is_root && !shared_memory_kernel_copy(area->members[root].member, start,
                                                words[ADDRESS] + (uint64_t)(area->rank * bytes), (size_t)bytes, gathers);
     if (is_root)
         copy_own(gathers ? array_blocks(blocks, root, 1) : own, gathers ? own : array_blocks(blocks, root, 1));
-    if ((*error = shm_step_merge(area, signature, &has_failed, 1)))
+    if ((*error = step_merge(area, signature, &has_failed, 1)))
         return true;
     area->kernel_copy_failed = has_failed;
     return !has_failed;
@@ -91,7 +91,7 @@ static bool sizes_differ(struct shm_area *area, int64_t sent, int64_t received, 
     if (likely(sent == received))
         return false;
     area->number = collective_take_number(area->comm, false);
-    shm_step(area, SHM_DISAGREEMENT);
+    step_take(area, DISAGREEMENT);
     *error = fail(MPI_ERR_TRUNCATE, OWN_SIZES_DIFFER, sent, received);
     return true;
 }
@@ -108,14 +108,14 @@ static int allgather_by_groups(struct shm_area *area, uint32_t signature, struct
     int64_t bytes = array_bytes(blocks), room = STAGING_BYTES / area->size / CACHE_LINE * CACHE_LINE;
     int error = MPI_SUCCESS;
     for (int64_t done = 0; done < bytes && !error; done += room) {
-        size_t each = shm_piece(bytes, done, room);
+        size_t each = piece_length(bytes, done, room);
         struct slices staged = {{NULL, area->size, area->rank}, each, each * (size_t)area->size};
-        datatype_pack(own.type, own.base, done, shm_own_staging(area) + (size_t)area->rank * each, each);
-        if (!(error = shm_step(area, signature)))
-            error = shm_bring_near(area, signature, &staged);
+        datatype_pack(own.type, own.base, done, own_staging(area) + (size_t)area->rank * each, each);
+        if (!(error = step_take(area, signature)))
+            error = slices_bring_near(area, signature, &staged);
         for (int rank = 0; rank < area->size && !error; rank++)
-            shm_read_slices(area, &staged, (size_t)rank * each, (size_t)(rank + 1) * each, blocks,
-                            rank * (bytes - (int64_t)each) + done);
+            slices_read(area, &staged, (size_t)rank * each, (size_t)(rank + 1) * each, blocks,
+                        rank * (bytes - (int64_t)each) + done);
     }
     return error;
 }
@@ -126,18 +126,18 @@ static int allgather_directly(struct shm_area *area, uint32_t signature, struct 
     int64_t done = 0, room = STAGING_BYTES;
     struct array place = row_block(row, area->rank);
     do {
-        size_t bytes = shm_piece(array_bytes(own), done, room);
-        char *staged = shm_buffer_at(area, area->rank, area->step + 1, longest);
+        size_t bytes = piece_length(array_bytes(own), done, room);
+        char *staged = staging_or_slot(area, area->rank, area->step + 1, longest);
         datatype_pack(own.type, own.base, done, staged, bytes);
         if (!arrays_are_same(own, place))
             datatype_unpack(place.type, place.base, done, staged, bytes);
-        int error = shm_step(area, signature);
+        int error = step_take(area, signature);
         if (error)
             return error;
         for (int rank = next_member(area, area->rank); rank != area->rank; rank = next_member(area, rank)) {
             struct array block = row_block(row, rank);
-            datatype_unpack(block.type, block.base, done, shm_buffer_at(area, rank, area->step, longest),
-                            shm_piece(array_bytes(block), done, room));
+            datatype_unpack(block.type, block.base, done, staging_or_slot(area, rank, area->step, longest),
+                            piece_length(array_bytes(block), done, room));
         }
     } while ((done += room) < longest);
     return MPI_SUCCESS;
@@ -158,7 +158,7 @@ bool shm_collective_allgather(struct array own, const struct row *row, struct co
     if (sizes_differ(area, array_bytes(own), array_bytes(row_block(row, area->rank)), error))
         return true;
     uint32_t signature =
-        shm_begin(area, form, differ ? COLLECTIVE_ALLGATHERV : COLLECTIVE_ALLGATHER, 0, NULL, (int64_t)digest);
+        steps_begin(area, form, differ ? COLLECTIVE_ALLGATHERV : COLLECTIVE_ALLGATHER, 0, NULL, (int64_t)digest);
     if (area->groups.tier_count && !differ && longest * area->size >= LEAST_GROUPED_BYTES &&
         area->size <= STAGING_BYTES / CACHE_LINE)
         *error = allgather_by_groups(area, signature, own, row->first);
@@ -185,12 +185,12 @@ bool shm_collective_alltoall(struct array outgoing, struct array incoming, struc
     bool is_pair = area->size == 2;
     int64_t total = is_pair ? bytes : area->size * bytes, place = place_for(area, area->rank, bytes);
     datatype_pack(outgoing.type, outgoing.base, is_pair ? !area->rank * bytes : 0,
-                  shm_buffer_at(area, area->rank, area->step + 1, total), (size_t)total);
+                  staging_or_slot(area, area->rank, area->step + 1, total), (size_t)total);
     copy_own(array_blocks(incoming, area->rank, 1), array_blocks(outgoing, area->rank, 1));
-    *error = shm_step(area, shm_begin(area, form, COLLECTIVE_ALLTOALL, 0, NULL, bytes));
+    *error = step_take(area, steps_begin(area, form, COLLECTIVE_ALLTOALL, 0, NULL, bytes));
     for (int rank = next_member(area, area->rank); rank != area->rank && !*error; rank = next_member(area, rank))
         datatype_unpack(incoming.type, incoming.base, rank * bytes,
-                        shm_buffer_at(area, rank, area->step, total) + place, (size_t)bytes);
+                        staging_or_slot(area, rank, area->step, total) + place, (size_t)bytes);
     return true;
 }
 
@@ -211,18 +211,18 @@ bool shm_collective_alltoallv(const struct row *outgoing, const struct row *inco
     for (int rank = next_member(area, area->rank); rank != area->rank && !objection; rank = next_member(area, rank)) {
         struct array block = row_block(outgoing, rank);
         int64_t bytes = array_bytes(block);
-        char *staged = shm_own_staging(area) + place_for(area, rank, room);
-        memcpy(staged, &bytes, LENGTH_BYTES);
+        char *staged = own_staging(area) + place_for(area, rank, room);
+        memcpy(staged, &bytes, sizeof bytes);
         datatype_pack(block.type, block.base, 0, staged + LENGTH_BYTES, (size_t)bytes);
     }
-    *error = shm_step_merge(area, shm_begin(area, form, COLLECTIVE_ALLTOALLV, 0, NULL, 0), &objection, 1);
+    *error = step_merge(area, steps_begin(area, form, COLLECTIVE_ALLTOALLV, 0, NULL, 0), &objection, 1);
     if (*error || objection)
         return *error;
     for (int rank = next_member(area, area->rank); rank != area->rank; rank = next_member(area, rank)) {
         struct array block = row_block(incoming, rank);
-        const char *staged = shm_staging_of(area, rank) + place_for(area, area->rank, room);
+        const char *staged = staging_of(area, rank) + place_for(area, area->rank, room);
         int64_t bytes;
-        memcpy(&bytes, staged, LENGTH_BYTES);
+        memcpy(&bytes, staged, sizeof bytes);
         if (likely(bytes == array_bytes(block)))
             datatype_unpack(block.type, block.base, 0, staged + LENGTH_BYTES, (size_t)bytes);
         else

@@ -1,8 +1,8 @@
 /* The collectives through shared memory that combine data. */
 #include "base/memory.h"
+#include "collective/area_step.h"
 #include "collective/call.h"
 #include "collective/shm_collective.h"
-#include "collective/shm_step.h"
 
 enum {
     READ_BY_ALL = 8192, /* up to this many bytes in all, each rank combines every vector itself, and saves a step */
@@ -22,19 +22,19 @@ static struct operands operands_of_all(reduction_kernel *kernel, const struct sh
 static void combine_slice(const struct operands *operands, int number, size_t each, size_t bytes)
 {
     size_t start = (size_t)number * each;
-    shm_combine(operands, start, start + shm_piece((int64_t)bytes, (int64_t)start, (int64_t)each),
-                shm_own_staging(operands->area));
+    operands_combine(operands, start, start + piece_length((int64_t)bytes, (int64_t)start, (int64_t)each),
+                     own_staging(operands->area));
 }
 
 /* Each member combines one slice of all the vectors. */
 static int reduce_at_once(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const char *in,
                           const struct slices *result)
 {
-    size_t start = shm_piece((int64_t)result->bytes, 0, area->rank * (int64_t)result->each);
-    size_t end = shm_piece((int64_t)result->bytes, 0, (area->rank + 1) * (int64_t)result->each);
-    memcpy(shm_own_staging(area), in, start);
-    memcpy(shm_own_staging(area) + end, in + end, result->bytes - end);
-    int error = shm_step(area, signature);
+    size_t start = piece_length((int64_t)result->bytes, 0, area->rank * (int64_t)result->each);
+    size_t end = piece_length((int64_t)result->bytes, 0, (area->rank + 1) * (int64_t)result->each);
+    memcpy(own_staging(area), in, start);
+    memcpy(own_staging(area) + end, in + end, result->bytes - end);
+    int error = step_take(area, signature);
     struct operands operands = operands_of_all(kernel, area, in);
     if (!error)
         combine_slice(&operands, area->rank, result->each, result->bytes);
@@ -46,13 +46,13 @@ static int reduce_by_blocks(struct shm_area *area, uint32_t signature, reduction
                             const struct slices *result)
 {
     int width = area->groups.width, first = area->rank & -width, count = (int)min64(width, area->size - first);
-    memcpy(shm_own_staging(area), in, result->bytes);
-    int error = shm_step(area, signature);
+    memcpy(own_staging(area), in, result->bytes);
+    int error = step_take(area, signature);
     struct operands operands = {.kernel = kernel, .area = area, .first = first, .width = 1, .count = count};
     for (int place = area->rank - first; place < width && !error; place += count)
         combine_slice(&operands, place, (size_t)(area->size / width) * result->each, result->bytes);
     operands = (struct operands){.kernel = kernel, .area = area, .width = width, .count = (area->size - 1) / width + 1};
-    if (!error && !(error = shm_step(area, signature)))
+    if (!error && !(error = step_take(area, signature)))
         combine_slice(&operands, result->holders.position, result->each, result->bytes);
     return error;
 }
@@ -65,12 +65,12 @@ static int reduce_in_slices(struct shm_area *area, uint32_t signature, reduction
     struct holders holders = by_blocks ? area->groups.reducers : (struct holders){NULL, area->size, area->rank};
     struct slices result = {holders, slice_bytes(&holders, bytes), bytes};
     int error = (by_blocks ? reduce_by_blocks : reduce_at_once)(area, signature, kernel, in, &result);
-    if (error || (error = shm_step(area, signature)))
+    if (error || (error = step_take(area, signature)))
         return error;
     if (root == MPI_PROC_NULL)
-        error = shm_bring_near(area, signature, &result);
+        error = slices_bring_near(area, signature, &result);
     if (!error && (root == MPI_PROC_NULL || root == area->rank))
-        shm_read_slices(area, &result, 0, bytes, array_of(out, 0, datatype_byte), 0);
+        slices_read(area, &result, 0, bytes, array_of(out, 0, datatype_byte), 0);
     return error;
 }
 
@@ -90,7 +90,7 @@ static int reduce_staged(struct shm_area *area, uint32_t signature, reduction_ke
     int error = MPI_SUCCESS;
     for (int64_t done = 0; done < bytes && !error; done += STAGING_BYTES)
         error = reduce_in_slices(area, signature, kernel, in + done, displace(out, done),
-                                 shm_piece(bytes, done, STAGING_BYTES), root);
+                                 piece_length(bytes, done, STAGING_BYTES), root);
     return error;
 }
 
@@ -103,7 +103,7 @@ bool shm_collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, st
     if (!kernel || bytes < LEAST_REDUCE / comm->size)
         return false;
     char *out = displace(recvbuf, type->true_lb);
-    *error = reduce_staged(area, shm_begin(area, form, COLLECTIVE_REDUCE, root, op, bytes), kernel,
+    *error = reduce_staged(area, steps_begin(area, form, COLLECTIVE_REDUCE, root, op, bytes), kernel,
                            input_of(sendbuf, out, type), out, bytes, root);
     return true;
 }
@@ -112,11 +112,11 @@ bool shm_collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, st
 static int allreduce_whole(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const char *in,
                            char *out, size_t bytes)
 {
-    memcpy(shm_own_staging(area), in, bytes);
-    int error = shm_step(area, signature);
+    memcpy(own_staging(area), in, bytes);
+    int error = step_take(area, signature);
     struct operands operands = operands_of_all(kernel, area, area->size == 2 ? in : NULL);
     if (!error)
-        shm_combine(&operands, 0, bytes, out);
+        operands_combine(&operands, 0, bytes, out);
     return error;
 }
 
@@ -136,11 +136,11 @@ bool shm_collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count,
     int64_t bytes = count * type->size;
     if (!kernel || (bytes > COPY_SMALL_LIMIT && allreduce_prefers_messages(area, bytes)))
         return false;
-    uint32_t signature = shm_begin(area, form, COLLECTIVE_ALLREDUCE, 0, op, bytes);
+    uint32_t signature = steps_begin(area, form, COLLECTIVE_ALLREDUCE, 0, op, bytes);
     char *out = displace(recvbuf, type->true_lb);
     const char *in = input_of(sendbuf, out, type);
     if (bytes <= COPY_SMALL_LIMIT)
-        *error = shm_step_reduce(area, signature, kernel, in, out, (size_t)bytes);
+        *error = step_reduce(area, signature, kernel, in, out, (size_t)bytes);
     else if (area->size == 2 || is_read_by_all(area, bytes))
         *error = allreduce_whole(area, signature, kernel, in, out, (size_t)bytes);
     else
@@ -158,17 +158,17 @@ bool shm_collective_scan(const void *sendbuf, void *recvbuf, int64_t count, stru
     int64_t bytes = count * type->size;
     if (!kernel || bytes > COPY_SMALL_LIMIT || area->size > area->radix)
         return false;
-    uint32_t signature = shm_begin(area, form, inclusive ? COLLECTIVE_SCAN : COLLECTIVE_EXSCAN, 0, op, bytes);
-    char *out = displace(recvbuf, type->true_lb), *own = shm_buffer_at(area, area->rank, area->step + 1, bytes);
+    uint32_t signature = steps_begin(area, form, inclusive ? COLLECTIVE_SCAN : COLLECTIVE_EXSCAN, 0, op, bytes);
+    char *out = displace(recvbuf, type->true_lb), *own = staging_or_slot(area, area->rank, area->step + 1, bytes);
     copy_small(own, input_of(sendbuf, out, type), (size_t)bytes);
-    *error = shm_step(area, signature);
+    *error = step_take(area, signature);
     if (inclusive && !*error)
         copy_small(out, input_of(sendbuf, out, type), (size_t)(sendbuf == MPI_IN_PLACE ? 0 : bytes));
     bool has_prefix = inclusive;
     for (int rest = area->rank; rest && !*error; rest &= rest - 1, has_prefix = true) {
         alignas(CACHE_LINE) char total[COPY_SMALL_LIMIT];
         struct operands block = {kernel, area, rest & (rest - 1), 1, rest & -rest, true, 0, NULL};
-        shm_combine(&block, 0, (size_t)bytes, has_prefix ? total : out);
+        operands_combine(&block, 0, (size_t)bytes, has_prefix ? total : out);
         if (has_prefix)
             kernel(out, total, out, (size_t)bytes);
     }
@@ -178,7 +178,7 @@ bool shm_collective_scan(const void *sendbuf, void *recvbuf, int64_t count, stru
 /* What is left of a member's share after `done` bytes, up to `most`. */
 static size_t piece_of_share(struct shares shares, int rank, int64_t done, int64_t most)
 {
-    return shm_piece(array_bytes(shares_run(shares, rank, 1)), done, most);
+    return piece_length(array_bytes(shares_run(shares, rank, 1)), done, most);
 }
 
 static const char *share_at(struct shares shares, int rank, int64_t done)
@@ -199,19 +199,19 @@ static int reduce_shares(struct shm_area *area, enum form form, reduction_kernel
     }
     room = min64(room, round_up(longest, CACHE_LINE));
     int64_t stride = area->size == 2 ? 0 : room; /* of two, each stages only the other's piece */
-    uint32_t signature = shm_begin(area, form, COLLECTIVE_REDUCE_SCATTER, 0, op, (int64_t)digest);
-    int error = longest ? MPI_SUCCESS : shm_step(area, signature);
+    uint32_t signature = steps_begin(area, form, COLLECTIVE_REDUCE_SCATTER, 0, op, (int64_t)digest);
+    int error = longest ? MPI_SUCCESS : step_take(area, signature);
     for (int64_t done = 0; done < longest && !error; done += room) {
         for (int rank = 0; rank < area->size; rank++)
             if (rank != area->rank && piece_of_share(shares, rank, done, room))
-                memcpy(shm_own_staging(area) + rank * stride, share_at(shares, rank, done),
+                memcpy(own_staging(area) + rank * stride, share_at(shares, rank, done),
                        piece_of_share(shares, rank, done, room));
-        error = shm_step(area, signature);
+        error = step_take(area, signature);
         int64_t start = area->rank * stride;
         struct operands operands = operands_of_all(kernel, area, displace(share_at(shares, area->rank, done), -start));
         if (!error)
-            shm_combine(&operands, (size_t)start, (size_t)start + piece_of_share(shares, area->rank, done, room),
-                        displace(out, done - start));
+            operands_combine(&operands, (size_t)start, (size_t)start + piece_of_share(shares, area->rank, done, room),
+                             displace(out, done - start));
     }
     return error;
 }

@@ -14,7 +14,7 @@ struct holders {
     int position; /* of this member; `count` or more if it has none */
 };
 
-struct shm_groups {
+struct member_groups {
     /* The members on this one's NUMA node, and then those that share its cache. A tier that divides nothing is left
      * out, on all members alike. */
     struct holders tiers[2];
@@ -26,11 +26,11 @@ struct shm_groups {
     int *memory; /* for the caller to free */
 };
 
-struct shm_groups shm_groups_of(const struct cpu_locality *localities, int size, int member);
+struct member_groups member_groups_of(const struct cpu_locality *localities, int size, int member);
 
 /* Of the block of `width` members from `first`, the one that works with `member`: that at the same place, unless the
  * block is cut short by `size`. */
-static inline int shm_groups_counterpart(int size, int first, int width, int member)
+static inline int counterpart_in_block(int size, int first, int width, int member)
 {
     int place = member & (width - 1);
     return first + (likely(first + place < size) ? place : place % (size - first));

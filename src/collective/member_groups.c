@@ -1,5 +1,5 @@
 /* Grouping members by NUMA node and by cache. */
-#include "collective/shm_groups.h"
+#include "collective/member_groups.h"
 
 #include "base/memory.h"
 
@@ -43,9 +43,9 @@ static int aligned_width(const struct cpu_locality *localities, int size, bool b
     return boundaries & -boundaries;
 }
 
-COLD struct shm_groups shm_groups_of(const struct cpu_locality *localities, int size, int member)
+COLD struct member_groups member_groups_of(const struct cpu_locality *localities, int size, int member)
 {
-    struct shm_groups groups = {.width = 1, .memory = allocate(3 * (size_t)size, sizeof(int))};
+    struct member_groups groups = {.width = 1, .memory = allocate(3 * (size_t)size, sizeof(int))};
     int *room = groups.memory;
     for (int by_cache = 0, coarser = 1; by_cache <= 1; by_cache++) {
         int count = count_groups(localities, size, by_cache);

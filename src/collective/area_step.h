@@ -6,11 +6,11 @@
 #include "collective/numbering.h"
 #include "collective/shm_area.h"
 
-enum { SHM_DISAGREEMENT = 0 }; /* as a signature; real ones are odd */
+enum { DISAGREEMENT = 0 }; /* as a signature; real ones are odd */
 
 /* Begins a collective, and gives what all members must agree on. */
-static inline uint32_t shm_begin(struct shm_area *area, enum form form, enum collective_kind kind, int root,
-                                 const struct op *op, int64_t bytes)
+static inline uint32_t steps_begin(struct shm_area *area, enum form form, enum collective_kind kind, int root,
+                                   const struct op *op, int64_t bytes)
 {
     area->number = collective_take_number(area->comm, false);
     return (uint32_t)mix64((uint64_t)bytes << 26 ^ collective_call_signature(kind, root, op)) << 2 | form << 1 | 1;
@@ -18,14 +18,14 @@ static inline uint32_t shm_begin(struct shm_area *area, enum form form, enum col
 
 /* Each returns once all members have begun the step. The second reduces up to COPY_SMALL_LIMIT bytes, and the third
  * gives each of `count` words the bits that any member has set in it. */
-int shm_step(struct shm_area *area, uint32_t signature);
-int shm_step_reduce(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const void *in, void *out,
-                    size_t bytes);
-int shm_step_merge(struct shm_area *area, uint32_t signature, uint64_t *words, size_t count);
+int step_take(struct shm_area *area, uint32_t signature);
+int step_reduce(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const void *in, void *out,
+                size_t bytes);
+int step_merge(struct shm_area *area, uint32_t signature, uint64_t *words, size_t count);
 
 /* Two members swap their buffers at each step, so that each writes the lines that it has just read (row "allgather
  * 32 KiB"). Neither may therefore read its own. */
-static inline char *shm_staging_at(const struct shm_area *area, int rank, uint64_t step)
+static inline char *staging_at(const struct shm_area *area, int rank, uint64_t step)
 {
     if (area->size == 2)
         return area->members[((unsigned)rank + step) % 2].staging;
@@ -33,26 +33,26 @@ static inline char *shm_staging_at(const struct shm_area *area, int rank, uint64
 }
 
 /* What a member staged for the last step. */
-static inline const char *shm_staging_of(const struct shm_area *area, int rank)
+static inline const char *staging_of(const struct shm_area *area, int rank)
 {
-    return shm_staging_at(area, rank, area->step);
+    return staging_at(area, rank, area->step);
 }
 
 /* Where this member writes for the coming step. */
-static inline char *shm_own_staging(const struct shm_area *area)
+static inline char *own_staging(const struct shm_area *area)
 {
-    return shm_staging_at(area, area->rank, area->step + 1);
+    return staging_at(area, area->rank, area->step + 1);
 }
 
-/* Where no member has more than `most` bytes for shm_step, they can come with the sync slots, if all read those. */
-static inline char *shm_buffer_at(const struct shm_area *area, int rank, uint64_t step, int64_t most)
+/* Where no member has more than `most` bytes for step_take, they can come with the sync slots, if all read those. */
+static inline char *staging_or_slot(const struct shm_area *area, int rank, uint64_t step, int64_t most)
 {
     return most <= COPY_SMALL_LIMIT && area->size <= area->radix ? shm_area_slot(area, rank, 0, step)->data
-                                                                 : shm_staging_at(area, rank, step);
+                                                                 : staging_at(area, rank, step);
 }
 
 /* How many of `bytes` the step takes that follows `done` of them, if it has `room`. */
-static inline size_t shm_piece(int64_t bytes, int64_t done, int64_t room)
+static inline size_t piece_length(int64_t bytes, int64_t done, int64_t room)
 {
     return (size_t)max64(0, min64(room, bytes - done));
 }
@@ -68,7 +68,7 @@ struct operands {
 };
 
 /* Combines the bytes from `start` to `end`, as of the last step, into the same ones of `out`, in the fixed tree. */
-void shm_combine(const struct operands *operands, size_t start, size_t end, char *out);
+void operands_combine(const struct operands *operands, size_t start, size_t end, char *out);
 
 /* A vector that is staged in slices. Each lies at its own offset in its holder's buffer. */
 struct slices {
@@ -80,8 +80,8 @@ struct slices {
 enum { LEAST_GROUPED_BYTES = 32 << 10 };
 
 /* For a vector that every member is to read: stages a copy of it within each group, and changes `slices` to that. */
-int shm_bring_near(struct shm_area *area, uint32_t signature, struct slices *slices);
+int slices_bring_near(struct shm_area *area, uint32_t signature, struct slices *slices);
 
 /* Unpacks the bytes from `start` to `end`, each to its offset plus `shift` in the array's stream. */
-void shm_read_slices(const struct shm_area *area, const struct slices *slices, size_t start, size_t end,
-                     struct array to, int64_t shift);
+void slices_read(const struct shm_area *area, const struct slices *slices, size_t start, size_t end, struct array to,
+                 int64_t shift);

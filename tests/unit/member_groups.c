@@ -45,7 +45,7 @@ static void check_groups(struct machine machine, int tiers, int width)
     int nodes = 0;
     place(machine);
     for (int rank = 0; rank < machine.size; rank++) {
-        struct shm_groups groups = shm_groups_of(localities, machine.size, rank);
+        struct member_groups groups = member_groups_of(localities, machine.size, rank);
         CHECK_EQUAL(groups.tier_count, tiers);
         CHECK_EQUAL(groups.width, width);
         CHECK_EQUAL(localities[rank].node, localities[rank & -width].node);
@@ -68,7 +68,7 @@ static void regroup(struct shm_area *area, struct machine machine)
 {
     place(machine);
     free(area->groups.memory);
-    area->groups = shm_groups_of(localities, RANKS, world_rank);
+    area->groups = member_groups_of(localities, RANKS, world_rank);
 }
 
 static volatile sig_atomic_t faults;
@@ -82,9 +82,11 @@ static void count_fault(int number UNUSED, siginfo_t *info, void *context UNUSED
 
 static void protect_far_half(const struct shm_area *area, int protection)
 {
-    for (int rank = 0; rank < RANKS; rank++)
+    for (int rank = 0; rank < RANKS; rank++) {
+        void *first = (void *)((uintptr_t)(area->members[rank].staging + PAGE) & -(uintptr_t)PAGE);
         if (rank / 12 != world_rank / 12)
-            CHECK_EQUAL(mprotect(area->members[rank].staging, (size_t)2 * STAGING_BYTES, protection), 0);
+            CHECK_EQUAL(mprotect(first, (size_t)2 * STAGING_BYTES - PAGE, protection), 0);
+    }
 }
 
 /* How many pages all ranks together read across the line between ranks 11 and 12. */

@@ -1,5 +1,5 @@
 /* Steps, and reading what was staged for them. */
-#include "collective/shm_step.h"
+#include "collective/area_step.h"
 
 #include "base/memory.h"
 #include "collective/mismatch.h"
@@ -24,7 +24,7 @@ struct sync_level {
 static inline struct sync_slot *slot_in(const struct sync_level *level, int first)
 {
     const struct shm_area *area = level->area;
-    return shm_area_slot(area, shm_groups_counterpart(area->size, first, level->width, area->rank), level->number,
+    return shm_area_slot(area, counterpart_in_block(area->size, first, level->width, area->rank), level->number,
                          area->step);
 }
 
@@ -121,13 +121,12 @@ static inline int wait_for_slots(struct sync_level *level)
 static inline const char *operand(const struct operands *operands, int index, size_t offset)
 {
     const struct shm_area *area = operands->area;
-    int rank =
-        shm_groups_counterpart(area->size, operands->first + index * operands->width, operands->width, area->rank);
+    int rank = counterpart_in_block(area->size, operands->first + index * operands->width, operands->width, area->rank);
     if (operands->own && rank == area->rank)
         return displace(operands->own, (int64_t)offset);
     if (operands->are_in_slots)
         return shm_area_slot(area, rank, operands->level, area->step)->data;
-    return shm_staging_of(area, rank) + offset;
+    return staging_of(area, rank) + offset;
 }
 
 /* Combines at least two operands into `out`. */
@@ -144,7 +143,7 @@ static void combine_tree(const struct operands *operands, int first, int count, 
     operands->kernel(out, left, right, bytes);
 }
 
-void shm_combine(const struct operands *operands, size_t start, size_t end, char *out)
+void operands_combine(const struct operands *operands, size_t start, size_t end, char *out)
 {
     alignas(CACHE_LINE) static char scratch[TREE_DEPTH * PIECE];
     size_t piece = operands->count > 2 ? PIECE : STAGING_BYTES;
@@ -180,31 +179,31 @@ static inline ALWAYS_INLINE int take_step(struct shm_area *area, uint32_t signat
         int blocks = 0;
         for (int first = level.first; first < level.end; first += level.width, blocks++)
             if (unlikely(slot_in(&level, first)->signature != signature))
-                signature = SHM_DISAGREEMENT;
-        if (kernel && likely(signature != SHM_DISAGREEMENT)) {
+                signature = DISAGREEMENT;
+        if (kernel && likely(signature != DISAGREEMENT)) {
             if (blocks == 2)
                 kernel(out, slot_in(&level, level.first)->data, slot_in(&level, level.first + level.width)->data,
                        bytes);
             else
-                shm_combine(
+                operands_combine(
                     &(struct operands){kernel, area, level.first, level.width, blocks, true, level.number, NULL}, 0,
                     bytes, out);
             in = out;
         }
     }
-    if (likely(signature != SHM_DISAGREEMENT))
+    if (likely(signature != DISAGREEMENT))
         return MPI_SUCCESS;
     return fail(MPI_ERR_NOT_SAME, "the ranks are in different collective calls, or disagree on the root, the op or the "
                                   "number of bytes");
 }
 
-int shm_step(struct shm_area *area, uint32_t signature)
+int step_take(struct shm_area *area, uint32_t signature)
 {
     return take_step(area, signature, NULL, NULL, NULL, 0);
 }
 
-int shm_step_reduce(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const void *in, void *out,
-                    size_t bytes)
+int step_reduce(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const void *in, void *out,
+                size_t bytes)
 {
     return take_step(area, signature, kernel, in, out, bytes);
 }
@@ -220,31 +219,31 @@ static void merge_words(void *out, const void *left, const void *right, size_t b
     }
 }
 
-int shm_step_merge(struct shm_area *area, uint32_t signature, uint64_t *words, size_t count)
+int step_merge(struct shm_area *area, uint32_t signature, uint64_t *words, size_t count)
 {
-    return shm_step_reduce(area, signature, merge_words, words, words, count * sizeof *words);
+    return step_reduce(area, signature, merge_words, words, words, count * sizeof *words);
 }
 
-void shm_read_slices(const struct shm_area *area, const struct slices *slices, size_t start, size_t end,
-                     struct array to, int64_t shift)
+void slices_read(const struct shm_area *area, const struct slices *slices, size_t start, size_t end, struct array to,
+                 int64_t shift)
 {
     for (size_t position = start / slices->each, next; start < end; start = next, position++) {
         next = (size_t)min64((int64_t)((position + 1) * slices->each), (int64_t)end);
         datatype_unpack(to.type, to.base, (int64_t)start + shift,
-                        shm_staging_of(area, holder_at(&slices->holders, (int)position)) + start, next - start);
+                        staging_of(area, holder_at(&slices->holders, (int)position)) + start, next - start);
     }
 }
 
-int shm_bring_near(struct shm_area *area, uint32_t signature, struct slices *slices)
+int slices_bring_near(struct shm_area *area, uint32_t signature, struct slices *slices)
 {
     int error = MPI_SUCCESS;
     for (int tier = 0; tier < area->groups.tier_count && slices->bytes >= LEAST_GROUPED_BYTES && !error; tier++) {
         const struct holders *group = &area->groups.tiers[tier];
         size_t each = slice_bytes(group, slices->bytes), start = (size_t)group->position * each;
-        shm_read_slices(area, slices, start, start + shm_piece((int64_t)slices->bytes, (int64_t)start, (int64_t)each),
-                        (struct array){shm_own_staging(area), 0, datatype_byte}, 0);
+        slices_read(area, slices, start, start + piece_length((int64_t)slices->bytes, (int64_t)start, (int64_t)each),
+                    (struct array){own_staging(area), 0, datatype_byte}, 0);
         *slices = (struct slices){*group, each, slices->bytes};
-        error = shm_step(area, signature);
+        error = step_take(area, signature);
     }
     return error;
 }
