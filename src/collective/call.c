@@ -1,7 +1,10 @@
-/* Finds the hosts of a communicator's members, at its first collective. */
+/* Finds the hosts of a communicator's members, at its first collective, and the memory that those on a host share. */
 #include "collective/call.h"
 
 #include "collective/hosts.h"
+#include "collective/shm_area.h"
+
+_Static_assert(SEGMENT_BYTES <= 2 * STAGING_BYTES, "a segment must fit the two staging buffers of a member");
 
 static int host_of_rank(const void *group, int rank)
 {
@@ -21,4 +24,12 @@ void locate_members(struct comm *comm)
         comm->hosts = hosts;
     else
         hosts_destroy(hosts);
+}
+
+/* For a single reader, messages take as few copies. */
+void find_staging(struct team *team, struct comm *comm)
+{
+    const struct shm_area *area = shm_area_of_host(comm);
+    for (int member = 0; area && area->size > 2 && member < 2; member++)
+        team->staging[member] = area->members[member].staging;
 }

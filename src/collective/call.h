@@ -22,6 +22,18 @@ static inline struct teams teams_of(struct comm *comm)
                           {.size = comm->peer_count, .position = comm->rank, .remote = comm_is_inter(comm)}};
 }
 
+void find_staging(struct team *team, struct comm *comm);
+
+/* For a call that may hand much data down to each host. Only blocking ones take turns, and so can share staging. It may
+ * run a collective, so all members must make the same calls. */
+static inline struct teams teams_with_staging(struct comm *comm, enum form form)
+{
+    struct teams teams = teams_of(comm);
+    if (unlikely(comm->hosts) && form == FORM_BLOCKING && !comm_is_inter(comm))
+        find_staging(&teams.local, comm);
+    return teams;
+}
+
 /* Arguments that do not matter on this rank come without a type, and give an empty array. */
 static inline struct array array_of(const void *buffer, int64_t count, struct datatype *type)
 {

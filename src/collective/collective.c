@@ -52,7 +52,7 @@ int collective_bcast(void *buffer, int64_t count, struct datatype *type, int roo
     int error = MPI_SUCCESS;
     if (may_use_shm(comm, form) && shm_collective_bcast(buffer, count, type, root, comm, form, &error))
         return error;
-    struct teams teams = teams_of(comm);
+    struct teams teams = teams_with_staging(comm, form);
     struct schedule *schedule = engine_schedule();
     struct array data = array_of(buffer, count, type);
     if (comm_is_inter(comm))
@@ -123,7 +123,7 @@ int collective_allgather(const void *sendbuf, int64_t sendcount, struct datatype
     if (error ||
         (may_use_shm(comm, form) && shm_collective_allgather(own, &(struct row){.first = blocks}, comm, form, &error)))
         return error;
-    struct teams teams = teams_of(comm);
+    struct teams teams = teams_with_staging(comm, form);
     struct schedule *schedule = engine_schedule();
     if (comm_is_inter(comm))
         plan_inter_allgather(schedule, &teams, own, blocks);
@@ -183,7 +183,7 @@ int collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count, stru
     if (error ||
         (may_use_shm(comm, form) && shm_collective_allreduce(sendbuf, recvbuf, count, type, op, comm, form, &error)))
         return error;
-    struct teams teams = teams_of(comm);
+    struct teams teams = teams_with_staging(comm, form);
     struct schedule *schedule = schedule_with_op(op);
     struct array input = input_of(sendbuf, recvbuf, count, type);
     if (comm_is_inter(comm))

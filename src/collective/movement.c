@@ -21,13 +21,6 @@ enum {
     NOBODY = -1
 };
 
-static int64_t radix_for(const struct team *team, int64_t bytes)
-{
-    if (team->oversubscribed)
-        return OVERSUBSCRIBED_RADIX;
-    return bytes <= SMALL_BYTES ? SMALL_RADIX : 2;
-}
-
 static int64_t wrap(const struct team *team, int64_t position)
 {
     if (position < 0)
@@ -155,9 +148,39 @@ static void allgather_by_doubling(struct schedule *schedule, const struct team *
     }
 }
 
+/* The first member gathers the shares, and repeats them so that those which any other lacks are one run. */
+static void allgather_by_star(struct schedule *schedule, const struct team *team, struct array own,
+                              struct shares shares)
+{
+    int64_t self = team->position, size = team->size;
+    struct array all = shares_run(shares, 0, size), before = shares_run(shares, 0, self);
+    struct array twice = schedule_array(schedule, 2 * all.count, all.type);
+    schedule_wait(schedule);
+    plan_gather_shares(schedule, team, own, shares, 0);
+    if (self == 0) {
+        schedule_wait(schedule);
+        schedule_copy(schedule, array_slice(twice, 0, all.count), all);
+        schedule_copy(schedule, array_slice(twice, all.count, all.count), all);
+        for (int other = 1; other < size; other++)
+            schedule_send(
+                schedule, team, other,
+                array_slice(twice, shares_start(shares, other + 1), all.count - shares_run(shares, other, 1).count));
+        return;
+    }
+    struct array after = shares_run(shares, self + 1, size - self - 1);
+    schedule_receive(schedule, team, 0, array_slice(twice, 0, after.count + before.count));
+    schedule_wait(schedule);
+    schedule_copy(schedule, after, array_slice(twice, 0, after.count));
+    schedule_copy(schedule, before, array_slice(twice, after.count, before.count));
+    schedule_copy(schedule, shares_run(shares, self, 1), own);
+}
+
 void plan_allgather_shares(struct schedule *schedule, const struct team *team, struct array own, struct shares shares)
 {
-    allgather_by_doubling(schedule, team, own, shares, NOBODY);
+    if (team->distant && team_is_star(team, array_bytes(shares_run(shares, 0, team->size)) / team->size))
+        allgather_by_star(schedule, team, own, shares);
+    else
+        allgather_by_doubling(schedule, team, own, shares, NOBODY);
 }
 
 void plan_allgather(struct schedule *schedule, const struct team *team, struct array own, struct array blocks)
@@ -169,7 +192,7 @@ void plan_allgather(struct schedule *schedule, const struct team *team, struct a
         schedule_wait(schedule);
         bcast_by_tree(schedule, team, array_blocks(blocks, 0, team->size), 0);
     } else {
-        allgather_by_doubling(schedule, team, own, (struct shares){blocks, NULL}, NOBODY);
+        plan_allgather_shares(schedule, team, own, (struct shares){blocks, NULL});
     }
 }
 
@@ -189,7 +212,8 @@ void plan_allgatherv(struct schedule *schedule, const struct team *team, struct 
         plan_spread_allgather(schedule, team, own, row);
         return;
     }
-    if (team->size <= DIRECT_MEMBERS) {
+    if (team->size <= DIRECT_MEMBERS &&
+        !(team->distant && team_is_star(team, row_bytes(row, team->size) / team->size))) {
         plan_exchange(schedule, team, team->size, &(struct row){.first = own, .repeated = true}, row);
         return;
     }
@@ -198,7 +222,7 @@ void plan_allgatherv(struct schedule *schedule, const struct team *team, struct 
     for (int index = 0; index < team->size; index++)
         starts[index + 1] = starts[index] + numbers_at(row->counts, index) * (packs ? row->first.type->size : 1);
     struct array all = packs ? schedule_bytes(schedule, starts[team->size]) : row_block(row, 0);
-    allgather_by_doubling(schedule, team, own, (struct shares){all, starts}, NOBODY);
+    plan_allgather_shares(schedule, team, own, (struct shares){all, starts});
     if (packs) {
         schedule_wait(schedule);
         plan_row_copy(schedule, row, team->size, all, false);

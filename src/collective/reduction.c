@@ -101,6 +101,7 @@ static void reduce_by_tree(struct schedule *schedule, const struct team *team, s
                            int root)
 {
     bool flat = team->oversubscribed && array_bytes(input) < OVERSUBSCRIBED_HALVING_BYTES;
+    flat |= team_is_star(team, array_bytes(input));
     struct tree tree = tree_of(team, root, flat ? OVERSUBSCRIBED_RADIX : 2);
     if (tree.parent >= 0 && tree_block(&tree, tree.position, tree.width).count > 1)
         result = schedule_array(schedule, input.count, input.type).base;
@@ -342,7 +343,7 @@ void plan_allreduce(struct schedule *schedule, const struct team *team, struct a
             plan_allreduce_by_halving(schedule, team, NULL, input, result);
     } else if (leaders_pay(team, input)) {
         plan_allreduce_by_leaders(schedule, team, input, result);
-    } else if (team->hosts || (team->oversubscribed && team->size > 2)) {
+    } else if (team->hosts || (team->oversubscribed && team->size > 2) || team_is_star(team, array_bytes(input))) {
         reduce_by_tree(schedule, team, input, result, 0);
         schedule_wait(schedule);
         plan_bcast(schedule, team, (struct array){result, input.count, input.type}, 0);

@@ -10,7 +10,8 @@
 enum {
     /* What a lane sends to another host at a time. Bench row: "allreduce 2 MiB", on four hosts of three ranks. */
     PIECE_BYTES = 128 << 10,
-    STAGES = 4
+    STAGES = 4,
+    MOST_PARTIALS = 64 /* of one run: two for each bit of a rank */
 };
 
 struct partial {
@@ -111,8 +112,7 @@ static struct array reduce_on_host(struct schedule *schedule, const struct team 
 static struct array join_hosts(struct schedule *schedule, const struct team *team, const struct levels *levels,
                                struct run hosts, int64_t width, struct array held, void *result)
 {
-    enum { MOST_PARTIALS = 64 }; /* of one run */
-    struct partial list[SMALL_RADIX * MOST_PARTIALS], *end = list;
+    struct partial *list = allocate((size_t)((hosts.count - 1) / width + 1) * MOST_PARTIALS, sizeof *list), *end = list;
     for (int64_t host = hosts.first; host < hosts.first + hosts.count; host += width) {
         struct run ranks = ranks_of_hosts(team, (struct run){host, min64(width, hosts.first + hosts.count - host)});
         bool is_own = host == (levels->leaders.position & -width);
@@ -129,6 +129,7 @@ static struct array join_hosts(struct schedule *schedule, const struct team *tea
     struct array out = held;
     for (int64_t first = ranks.first; next < end; first = next[-1].end, out = array_blocks(out, 1, 1))
         join(schedule, &next, first, subtree_end(team, first, ranks.first + ranks.count), &out);
+    free(list);
     return held;
 }
 
@@ -140,8 +141,8 @@ static void reduce_by_partials(struct schedule *schedule, const struct team *tea
     if (!levels->leads)
         return;
     int host = levels->leaders.position;
-    struct tree tree = tree_of(&levels->leaders, in_both ? host : levels->root_host,
-                               array_bytes(input) <= SMALL_BYTES ? SMALL_RADIX : 2);
+    struct tree tree =
+        tree_of(&levels->leaders, in_both ? host : levels->root_host, radix_for(&levels->leaders, array_bytes(input)));
     if (in_both)
         schedule_send(schedule, &levels->leaders, !host,
                       array_blocks(held, 0, subtrees_in(team, hosts_slots(team->hosts, host))));
@@ -219,7 +220,7 @@ struct pipeline {
     struct array input, total;
     struct array slices[2], pieces; /* room for what arrives in the first stage, by turns, and in the second */
     struct partial *of_members, *of_hosts;
-    struct partial own[64]; /* this lane's partials, as the first stage left them */
+    struct partial own[MOST_PARTIALS]; /* this lane's partials, as the first stage left them */
 };
 
 static struct array cut(struct array array, int64_t index, int64_t parts)

@@ -13,6 +13,22 @@ enum { OVERSUBSCRIBED_RADIX = 32 };
 /* Sending a small message costs far less than its latency, so trees are wider. Bench row: "broadcast 2048". */
 enum { SMALL_BYTES = 2048, SMALL_RADIX = 4 };
 
+/* Among a few hosts, small data goes through one of them: in two rounds, and with the fewest messages. Bench row:
+ * "barrier", on four hosts. */
+enum { STAR_RADIX = 8 };
+
+static inline bool team_is_star(const struct team *team, int64_t bytes)
+{
+    return team->distant && !team->hosts && team->size > 2 && team->size <= STAR_RADIX && bytes <= SMALL_BYTES;
+}
+
+static inline int64_t radix_for(const struct team *team, int64_t bytes)
+{
+    if (team->oversubscribed)
+        return OVERSUBSCRIBED_RADIX;
+    return team_is_star(team, bytes) ? STAR_RADIX : bytes <= SMALL_BYTES ? SMALL_RADIX : 2;
+}
+
 struct tree {
     int64_t size, position, radix;
     int64_t width;  /* of the widest block that this member leads */
