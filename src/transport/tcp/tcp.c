@@ -23,7 +23,8 @@ enum {
     KEEPALIVE_INTERVAL_SECONDS = 3,
     UNANSWERED_LIMIT_MS = 20000,
     CHECK_SECONDS = 4,
-    DELIVERY_CHECK_MS = 5 /* no event tells of an acknowledgement */
+    BBR_BYTES = 256 << 10, /* its window has then reached a few of the kernel's longest packets */
+    DELIVERY_CHECK_MS = 5  /* no event tells of an acknowledgement */
 };
 
 static void check_health(struct timer *timer), check_delivery(struct timer *timer);
@@ -52,16 +53,20 @@ void tcp_buffer_release_if_empty(struct tcp_buffer *buffer)
     *buffer = (struct tcp_buffer){0};
 }
 
-/* BBR paces a connection by its recent rate, which halves the speed of bursts after a pause (row latency 8 MiB over
- * TCP). Any other choice of the administrator's stands.
- * TCP_USER_TIMEOUT would also end a connection whose peer only computes, with its window full. */
+/* TCP_USER_TIMEOUT would also end a connection whose peer only computes, with its window full. */
 void tcp_configure(int socket)
+{
+    socket_configure_tcp(socket, KEEPALIVE_IDLE_SECONDS, KEEPALIVE_INTERVAL_SECONDS);
+}
+
+/* BBR paces a connection by its recent rate, which halves the speed of bursts after a pause (row latency 8 MiB over
+ * TCP). But it opens the window at once, which Reno keeps so narrow that it cuts messages in two (row latency 8 KiB).
+ * So Reno takes over later. Any other choice of the administrator's stands. */
+static bool uses_bbr(int socket)
 {
     char name[16] = "";
     getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name, &(socklen_t){sizeof name - 1});
-    if (strncmp(name, "bbr", 3) == 0)
-        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
-    socket_configure_tcp(socket, KEEPALIVE_IDLE_SECONDS, KEEPALIVE_INTERVAL_SECONDS);
+    return strncmp(name, "bbr", 3) == 0;
 }
 
 static void destroy(struct tcp *tcp)
@@ -105,7 +110,7 @@ static bool serve(struct tcp *tcp, uint32_t events)
     int result = events == EPOLLOUT || tcp->got_goodbye ? TCP_NOTHING_READ : tcp_read(tcp);
     if (result == 0) {
         tcp_state.latest = tcp;
-        tcp->burst = 0;
+        tcp->last_commit = 0;
     }
     if (tcp->got_goodbye) {
         tcp->closing = true;
@@ -179,6 +184,7 @@ void tcp_adopt(struct link *link, int socket)
     list_init(&tcp->unflushed);
     list_init(&tcp->leaving);
     tcp_configure(socket);
+    tcp->bytes_until_reno = uses_bbr(socket) ? BBR_BYTES : 0;
     events_add(&foreground, &tcp->data, EPOLLIN);
     events_add(&background, &tcp->hangup, EPOLLRDHUP);
     if (list_is_empty(&tcp_state.connections))

@@ -9,7 +9,7 @@
 
 /* A frame up to this long is passed on whole. A longer one was lent, and is landed or passed on in such pieces. */
 enum { TCP_FRAME_BYTES = SOCKET_FRAME_BYTES };
-enum { TCP_BUFFER_BYTES = 4 * TCP_FRAME_BYTES, TCP_SPARE_BUFFERS = 4, TCP_GOODBYE = 1 };
+enum { TCP_BUFFER_BYTES = 8 * TCP_FRAME_BYTES, TCP_SPARE_BUFFERS = 4, TCP_GOODBYE = 1 };
 
 struct tcp_header {
     uint32_t length, flags;
@@ -33,9 +33,10 @@ struct tcp {
     struct tcp_buffer output;
     const char *lent; /* follows `output` */
     size_t lent_bytes;
-    bool is_full, is_unconfirmed;
-    unsigned burst;
+    bool is_full, is_unconfirmed, expects_burst;
+    unsigned burst, cautious_bursts;
     int64_t last_commit;
+    int64_t bytes_until_reno; /* positive while the connection uses BBR */
 
     struct tcp_buffer input;
     struct frame_header long_frame;

@@ -5,6 +5,7 @@
 #include "transport/tcp/tcp.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -12,9 +13,16 @@ enum {
     /* Frames that follow each other this closely are a burst. Past its first few they wait for the next turn of
      * progress, or the service thread, and leave in one system call (row message rate 8 B). */
     BURST_GAP = MICROSECOND,
+    BYTES_WRITTEN_PER_NANOSECOND = 2, /* the gap grows by about the time that the kernel takes for the payload */
     BURST_SENT_SINGLY = 3,
+    LONG_BURST = 8, /* after one of these, all frames of the next wait */
     BATCH_BYTES = 16384,
-    LENT_FRAME_BYTES = 1 << 20 /* frames for other transfers wait behind one */
+    BATCH_FRAMES = 16, /* the least, for long ones (row bandwidth 64 KiB) */
+    /* A batch that the program leaves lying loses more than many can gain, so the next bursts hold less back. */
+    LATE_BATCH = 200 * MICROSECOND,
+    CAUTIOUS_BURSTS = 256,
+    ACKNOWLEDGED_WRITE_BYTES = 1024, /* an acknowledgement widens the window as much, however short the write */
+    LENT_FRAME_BYTES = 1 << 20       /* frames for other transfers wait behind one */
 };
 
 static bool has_output(const struct tcp *tcp)
@@ -54,6 +62,8 @@ static size_t send_some(struct tcp *tcp, struct iovec parts[2])
         tcp->error = errno;
         shutdown(socket, SHUT_RDWR);
     }
+    if (tcp->bytes_until_reno > 0 && (tcp->bytes_until_reno -= max64(sent, ACKNOWLEDGED_WRITE_BYTES)) <= 0)
+        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     activity.tcp_bytes_sent += (uint64_t)max64(sent, 0);
     return tcp->error ? parts[0].iov_len + parts[1].iov_len : (size_t)max64(sent, 0);
 }
@@ -106,7 +116,10 @@ bool tcp_flush(void)
     LIST_FOR_EACH(link, &tcp_state.unflushed) {
         struct tcp *tcp = CONTAINER_OF(link, struct tcp, unflushed);
         if (!tcp->is_full) {
-            tcp->burst = 0;
+            if ((tcp->burst || tcp->expects_burst) && tcp->last_commit &&
+                clock_nanoseconds() - tcp->last_commit > LATE_BATCH)
+                tcp->cautious_bursts = CAUTIOUS_BURSTS;
+            tcp->last_commit = 0;
             moved |= tcp_write(tcp);
         }
     }
@@ -133,34 +146,66 @@ static void *tcp_reserve(struct link *link, size_t length)
     return tcp->output.bytes + tcp->output.end + sizeof(struct tcp_header);
 }
 
+/* Counts a frame, and says whether it is to wait for others. */
+static bool joins_batch(struct tcp *tcp, size_t length)
+{
+    int64_t now = clock_nanoseconds();
+    if (now - tcp->last_commit < BURST_GAP + (int64_t)length / BYTES_WRITTEN_PER_NANOSECOND) {
+        tcp->burst++;
+    } else {
+        tcp->cautious_bursts -= tcp->cautious_bursts > 0;
+        tcp->expects_burst = tcp->burst >= LONG_BURST && !tcp->cautious_bursts;
+        tcp->burst = 0;
+    }
+    tcp->last_commit = now;
+    return tcp->expects_burst || tcp->burst >= BURST_SENT_SINGLY;
+}
+
+static void write_in_burst(struct tcp *tcp)
+{
+    tcp_write(tcp);
+    tcp->last_commit = clock_nanoseconds();
+}
+
+static void add_to_batch(struct tcp *tcp, size_t length)
+{
+    if (tcp->output.end < (size_t)max64(BATCH_BYTES, BATCH_FRAMES * (int64_t)length) && has_room(tcp, TCP_FRAME_BYTES))
+        set_unflushed(tcp, true);
+    else
+        write_in_burst(tcp);
+}
+
 static void tcp_commit(struct link *link, const struct frame_header *header, size_t length)
 {
     struct tcp *tcp = link->tcp;
     append(tcp, (struct tcp_header){(uint32_t)length, 0, *header}, length);
     if (tcp->is_full)
         return;
-    if (!link->is_corked) {
-        int64_t now = clock_nanoseconds();
-        tcp->burst = now - tcp->last_commit < BURST_GAP ? tcp->burst + 1 : 0;
-        tcp->last_commit = now;
-    }
-    if ((link->is_corked || tcp->burst >= BURST_SENT_SINGLY) && tcp->output.end < BATCH_BYTES) {
-        set_unflushed(tcp, true);
-        return;
-    }
-    tcp_write(tcp);
-    tcp->last_commit = clock_nanoseconds();
+    if (link->is_corked || joins_batch(tcp, length))
+        add_to_batch(tcp, length);
+    else
+        write_in_burst(tcp);
 }
 
+/* A copy costs less than a write of its own. */
 static size_t tcp_lend(struct link *link, const struct frame_header *header, const void *payload, size_t length)
 {
     struct tcp *tcp = link->tcp;
     if (!has_room(tcp, 0))
         return 0;
+    length = (size_t)min64((int64_t)length, LENT_FRAME_BYTES);
+    struct tcp_header tcp_header = {(uint32_t)length, 0, *header};
+    if (length <= TCP_FRAME_BYTES && !tcp->is_full && joins_batch(tcp, length) && !tcp->cautious_bursts &&
+        has_room(tcp, length)) {
+        memcpy(tcp_reserve(link, length), payload, length);
+        append(tcp, tcp_header, length);
+        add_to_batch(tcp, length);
+        return length;
+    }
+    append(tcp, tcp_header, 0);
     tcp->lent = payload;
-    tcp->lent_bytes = length = (size_t)min64((int64_t)length, LENT_FRAME_BYTES);
-    append(tcp, (struct tcp_header){(uint32_t)length, 0, *header}, 0);
-    tcp_write(tcp);
+    tcp->lent_bytes = length;
+    write_in_burst(tcp);
     return length;
 }
 
