@@ -12,29 +12,34 @@ enum {
     TREE_DEPTH = 17 /* for all the ranks that a host can have */
 };
 
+alignas(CACHE_LINE) static char scratch[TREE_DEPTH * PIECE];
+
 /* At each level of a step, a member reads one sync slot from each of the blocks that make up the next larger block. */
 struct sync_level {
     struct shm_area *area;
     int number;
     int first, end, width; /* the larger block, and the size of those within it */
     int unread;            /* the first block whose slot has not been seen */
+    uint32_t signature;    /* DISAGREEMENT once two have differed */
 };
 
-/* The sync slot that this member reads of the block that starts at `first`. Readers spread over the block's members. */
-static inline struct sync_slot *slot_in(const struct sync_level *level, int first)
-{
-    const struct shm_area *area = level->area;
-    return shm_area_slot(area, counterpart_in_block(area->size, first, level->width, area->rank), level->number,
-                         area->step);
-}
-
+/* Readers spread over the members of each block. */
 static inline bool all_have_written(void *subject)
 {
     struct sync_level *level = subject;
-    for (; level->unread < level->end; level->unread += level->width)
-        if (atomic_load_explicit(&slot_in(level, level->unread)->step, memory_order_acquire) != level->area->step)
-            return false;
-    return true;
+    const struct shm_area *area = level->area;
+    int unread = level->unread, end = level->end, width = level->width, size = area->size, own = area->rank;
+    uint64_t step = area->step;
+    size_t row = shm_area_slot_row(area, level->number, step);
+    for (; unread < end; unread += width) {
+        const struct sync_slot *slot = area->members[counterpart_in_block(size, unread, width, own)].slots + row;
+        if (atomic_load_explicit(&slot->step, memory_order_acquire) != step)
+            break;
+        if (unlikely(slot->signature != level->signature))
+            level->signature = DISAGREEMENT;
+    }
+    level->unread = unread;
+    return unread >= end;
 }
 
 struct watched_level {
@@ -118,7 +123,7 @@ static inline int wait_for_slots(struct sync_level *level)
     return MPI_SUCCESS;
 }
 
-static inline const char *operand(const struct operands *operands, int index, size_t offset)
+static inline ALWAYS_INLINE const char *operand(const struct operands *operands, int index, size_t offset)
 {
     const struct shm_area *area = operands->area;
     int rank = counterpart_in_block(area->size, operands->first + index * operands->width, operands->width, area->rank);
@@ -129,28 +134,29 @@ static inline const char *operand(const struct operands *operands, int index, si
     return staging_of(area, rank) + offset;
 }
 
-/* Combines at least two operands into `out`. */
-static void combine_tree(const struct operands *operands, int first, int count, size_t offset, size_t bytes, char *out,
-                         char *scratch)
+/* The results of whole subtrees wait on a stack, whose bottom is `out`. Operand n completes one for each factor of two
+ * in n + 1, and the last completes all. */
+static inline ALWAYS_INLINE void combine_piece(struct operands operands, size_t offset, size_t bytes, char *out)
 {
-    int half = 1 << (31 - __builtin_clz((unsigned)count - 1));
-    const char *left = half == 1 ? operand(operands, first, offset) : out;
-    const char *right = count - half == 1 ? operand(operands, first + half, offset) : scratch;
-    if (half > 1)
-        combine_tree(operands, first, half, offset, bytes, out, scratch);
-    if (count - half > 1)
-        combine_tree(operands, first + half, count - half, offset, bytes, scratch, scratch + PIECE);
-    operands->kernel(out, left, right, bytes);
+    const char *stack[TREE_DEPTH];
+    for (int index = 0, depth = 0; index < operands.count; index++) {
+        const char *value = operand(&operands, index, offset);
+        for (int bits = index + 1 < operands.count ? index : -1; bits & 1 && depth > 0; bits >>= 1) {
+            char *joined = --depth ? scratch + (size_t)(depth - 1) * (size_t)round_up((int64_t)bytes, CACHE_LINE) : out;
+            operands.kernel(joined, stack[depth], value, bytes);
+            value = joined;
+        }
+        stack[depth++] = value;
+    }
 }
 
 void operands_combine(const struct operands *operands, size_t start, size_t end, char *out)
 {
-    alignas(CACHE_LINE) static char scratch[TREE_DEPTH * PIECE];
     size_t piece = operands->count > 2 ? PIECE : STAGING_BYTES;
     for (size_t offset = start; offset < end; offset += piece) {
         size_t bytes = end - offset < piece ? end - offset : piece;
         if (operands->count > 1)
-            combine_tree(operands, 0, operands->count, offset, bytes, displace(out, (int64_t)offset), scratch);
+            combine_piece(*operands, offset, bytes, displace(out, (int64_t)offset));
         else
             memcpy(displace(out, (int64_t)offset), operand(operands, 0, offset), bytes);
     }
@@ -160,7 +166,7 @@ static inline ALWAYS_INLINE int take_step(struct shm_area *area, uint32_t signat
                                           const void *in, void *out, size_t bytes)
 {
     area->step++;
-    struct sync_level level = {.area = area};
+    struct sync_level level = {.area = area, .signature = signature};
     for (level.width = 1; level.width < area->size; level.width *= area->radix, level.number++) {
         level.unread = level.first = area->rank & -(level.width * area->radix);
         level.end = (int)min64(level.first + (int64_t)level.width * area->radix, area->size);
@@ -169,29 +175,20 @@ static inline ALWAYS_INLINE int take_step(struct shm_area *area, uint32_t signat
         struct sync_slot *own = shm_area_slot(area, area->rank, level.number, area->step);
         if (kernel)
             copy_small(own->data, in, bytes);
-        own->signature = signature;
+        own->signature = level.signature;
         atomic_store_explicit(&own->tag, collective_tag(area->number), memory_order_relaxed);
         atomic_store_explicit(&own->step, area->step, memory_order_release);
         int error = wait_for_slots(&level);
         if (unlikely(error))
             return error;
-
-        int blocks = 0;
-        for (int first = level.first; first < level.end; first += level.width, blocks++)
-            if (unlikely(slot_in(&level, first)->signature != signature))
-                signature = DISAGREEMENT;
-        if (kernel && likely(signature != DISAGREEMENT)) {
-            if (blocks == 2)
-                kernel(out, slot_in(&level, level.first)->data, slot_in(&level, level.first + level.width)->data,
-                       bytes);
-            else
-                operands_combine(
-                    &(struct operands){kernel, area, level.first, level.width, blocks, true, level.number, NULL}, 0,
-                    bytes, out);
+        if (kernel && likely(level.signature != DISAGREEMENT)) {
+            int blocks = ((level.end - level.first - 1) >> __builtin_ctz((unsigned)level.width)) + 1;
+            combine_piece((struct operands){kernel, area, level.first, level.width, blocks, true, level.number, NULL},
+                          0, bytes, out);
             in = out;
         }
     }
-    if (likely(signature != DISAGREEMENT))
+    if (likely(level.signature != DISAGREEMENT))
         return MPI_SUCCESS;
     return fail(MPI_ERR_NOT_SAME, "the ranks are in different collective calls, or disagree on the root, the op or the "
                                   "number of bytes");

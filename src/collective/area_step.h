@@ -44,11 +44,16 @@ static inline char *own_staging(const struct shm_area *area)
     return staging_at(area, area->rank, area->step + 1);
 }
 
-/* Where no member has more than `most` bytes for step_take, they can come with the sync slots, if all read those. */
+/* Whether that many bytes can come with the sync slots of step_take: all must then read the slots of all. */
+static inline bool fits_slots(const struct shm_area *area, int64_t bytes)
+{
+    return bytes <= COPY_SMALL_LIMIT && area->size <= area->radix;
+}
+
+/* For a step in which no member has more than `most` bytes. */
 static inline char *staging_or_slot(const struct shm_area *area, int rank, uint64_t step, int64_t most)
 {
-    return most <= COPY_SMALL_LIMIT && area->size <= area->radix ? shm_area_slot(area, rank, 0, step)->data
-                                                                 : staging_at(area, rank, step);
+    return fits_slots(area, most) ? shm_area_slot(area, rank, 0, step)->data : staging_at(area, rank, step);
 }
 
 /* How many of `bytes` the step takes that follows `done` of them, if it has `room`. */

@@ -46,9 +46,14 @@ struct shm_area {
     } members[];
 };
 
+static inline size_t shm_area_slot_row(const struct shm_area *area, int level, uint64_t step)
+{
+    return (size_t)(2 * level + (int)(step % 2)) * (size_t)area->slot_stride;
+}
+
 static inline struct sync_slot *shm_area_slot(const struct shm_area *area, int rank, int level, uint64_t step)
 {
-    return area->members[rank].slots + (size_t)(2 * level + (int)(step % 2)) * (size_t)area->slot_stride;
+    return area->members[rank].slots + shm_area_slot_row(area, level, step);
 }
 
 /* A sync slot that the member has written for `step`, or null if it is not at that step. */

@@ -143,6 +143,18 @@ static int allgather_directly(struct shm_area *area, uint32_t signature, struct 
     return MPI_SUCCESS;
 }
 
+/* For blocks that come with the sync slots, as those of MPI_Comm_split do (row "split, barrier and free"). */
+static int allgather_in_slots(struct shm_area *area, uint32_t signature, struct array own, struct array blocks)
+{
+    size_t bytes = (size_t)array_bytes(own), row = shm_area_slot_row(area, 0, area->step + 1);
+    datatype_pack(own.type, own.base, 0, area->members[area->rank].slots[row].data, bytes);
+    int error = step_take(area, signature);
+    char *to = displace(blocks.base, blocks.type->true_lb);
+    for (int rank = 0, size = error ? 0 : area->size; rank < size; rank++)
+        copy_small(displace(to, rank * (int64_t)bytes), area->members[rank].slots[row].data, bytes);
+    return error;
+}
+
 bool shm_collective_allgather(struct array own, const struct row *row, struct comm *comm, enum form form, int *error)
 {
     struct shm_area *area = shm_area_of(comm);
@@ -159,8 +171,10 @@ bool shm_collective_allgather(struct array own, const struct row *row, struct co
         return true;
     uint32_t signature =
         steps_begin(area, form, differ ? COLLECTIVE_ALLGATHERV : COLLECTIVE_ALLGATHER, 0, NULL, (int64_t)digest);
-    if (area->groups.tier_count && !differ && longest * area->size >= LEAST_GROUPED_BYTES &&
-        area->size <= STAGING_BYTES / CACHE_LINE)
+    if (!differ && row->first.type->dense && fits_slots(area, longest))
+        *error = allgather_in_slots(area, signature, own, row->first);
+    else if (area->groups.tier_count && !differ && longest * area->size >= LEAST_GROUPED_BYTES &&
+             area->size <= STAGING_BYTES / CACHE_LINE)
         *error = allgather_by_groups(area, signature, own, row->first);
     else
         *error = allgather_directly(area, signature, own, row, longest);

@@ -156,7 +156,7 @@ bool shm_collective_scan(const void *sendbuf, void *recvbuf, int64_t count, stru
     struct shm_area *area = shm_area_of(comm);
     reduction_kernel *kernel = area ? op_kernel(op, type) : NULL;
     int64_t bytes = count * type->size;
-    if (!kernel || bytes > COPY_SMALL_LIMIT || area->size > area->radix)
+    if (!kernel || !fits_slots(area, bytes))
         return false;
     uint32_t signature = steps_begin(area, form, inclusive ? COLLECTIVE_SCAN : COLLECTIVE_EXSCAN, 0, op, bytes);
     char *out = displace(recvbuf, type->true_lb), *own = staging_or_slot(area, area->rank, area->step + 1, bytes);

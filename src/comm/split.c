@@ -15,6 +15,22 @@ static int compare_by_key(const void *one, const void *other, void *choices)
     return left_key != right_key ? (left_key > right_key) - (left_key < right_key) : left - right;
 }
 
+/* Insertion is faster for a few ranks (row "split, barrier and free"), and for any number that are in order already. */
+static void sort_by_key(int *members, int size, struct choice *choices)
+{
+    enum { FEW = 16 };
+    for (int sorted = 1; sorted < size; sorted++) {
+        int member = members[sorted], place = sorted;
+        for (int32_t key = choices[member].key; place > 0 && choices[members[place - 1]].key > key; place--)
+            members[place] = members[place - 1];
+        members[place] = member;
+        if (sorted - place > FEW) {
+            qsort_r(members, (size_t)size, sizeof *members, compare_by_key, choices);
+            return;
+        }
+    }
+}
+
 static struct group *group_with_color(const struct group *all, struct choice *choices, int color)
 {
     int size = 0;
@@ -24,7 +40,7 @@ static struct group *group_with_color(const struct group *all, struct choice *ch
     for (int rank = 0, next = 0; next < size; rank++)
         if (choices[rank].color == color)
             members[next++] = rank;
-    qsort_r(members, (size_t)size, sizeof *members, compare_by_key, choices);
+    sort_by_key(members, size, choices);
     return group_of_ranks(all, members, size);
 }
 

@@ -109,7 +109,11 @@ static int pages_from_afar(struct shm_area *area, enum call call, int per_node)
 static void check_wake_ups(struct shm_area *area, int radix)
 {
     MPI_Comm other;
-    MPI_Comm_dup(MPI_COMM_WORLD, &other);
+    int rank;
+    /* No other test has enough ranks for a split to sort them by qsort. */
+    MPI_Comm_split(MPI_COMM_WORLD, 0, -(world_rank / 2), &other);
+    MPI_Comm_rank(other, &rank);
+    CHECK_EQUAL(rank, world_rank == RANKS - 1 ? 0 : RANKS - 2 - world_rank / 2 * 2 + world_rank % 2);
     MPI_Barrier(other);
     area->radix = radix;
     uint64_t before = activity.signals_sent;
