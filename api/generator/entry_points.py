@@ -170,6 +170,14 @@ def enter(function: Function) -> str:
     return f"lock_enter({name_in_messages(function)});"
 
 
+def enter_unless_concurrent(function: Function, handlings: dict[str, Handling]) -> list[str]:
+    if "concurrent" not in function.flags:
+        return [enter(function)]
+    arguments = ", ".join(handling.received_as for handling in handlings.values())
+    attempt = [f"int outcome = {function.flags['concurrent']}({arguments});", "if (outcome != DECLINED) return outcome;"]
+    return guarded("unlikely(!lock_enter_quickly())", [*attempt, f"lock_enter_slowly({name_in_messages(function)});"])
+
+
 def checked_call(function: Function, handlings: dict[str, Handling], call: str) -> list[str]:
     is_tool = "tool" in function.flags
     lines = ["int error = MPI_SUCCESS;", *[require("tools_check_initialized()")] * is_tool]
@@ -207,7 +215,7 @@ def entry_point(function: Function) -> str:
     call = function.call({name: handling.passed_as for name, handling in handlings.items()})
     locked = "unlocked" not in function.flags
     lines = [line for handling in handlings.values() for line in handling.variables]
-    lines += [enter(function)] * locked
+    lines += enter_unless_concurrent(function, handlings) * locked
     if "returns" in function.flags:
         lines += [f"{function.flags['returns']} result = {call};", *["lock_leave();"] * locked, "return result;"]
     else:

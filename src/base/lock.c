@@ -24,6 +24,7 @@ static uint64_t turns_alone;
 static unsigned watchers;
 static void (*watcher)(void);
 static bool times_calls;
+static void (*recall_loans)(void); /* null while nothing is lent */
 
 static long membarrier(int command)
 {
@@ -35,9 +36,8 @@ void lock_expect_threads(void)
     membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 }
 
-static void revoke_bias(void)
+void lock_fence_all_threads(void)
 {
-    atomic_store(&lock.revoked, true);
     /* Registering can take 20 ms, so only a process that calls MPI from several threads does it. */
     if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0) {
         lock_expect_threads();
@@ -46,6 +46,12 @@ static void revoke_bias(void)
                 "system call in the sandbox, or forbid it before the program starts",
                 reason_of(errno));
     }
+}
+
+static void revoke_bias(void)
+{
+    atomic_store(&lock.revoked, true);
+    lock_fence_all_threads();
     while (atomic_load_explicit(&lock.biased_inside, memory_order_acquire))
         sched_yield();
 }
@@ -71,30 +77,64 @@ static void take_first_turn(void)
     atomic_store(&lock.enters_quickly, atomic_load(&lock.biased));
 }
 
-void lock_acquire_mutex(void)
+/* False if this thread has it already: a handler for a crash inside a call goes on to report it. */
+static bool take_mutex(void)
 {
     if (pthread_mutex_trylock(&mutex) != 0) {
-        /* A handler for a crash inside a call goes on to report it, and must not wait for its own thread. */
-        if (atomic_load_explicit(&holder, memory_order_relaxed) == __builtin_thread_pointer()) {
-            reentries++;
-            return;
-        }
+        if (atomic_load_explicit(&holder, memory_order_relaxed) == __builtin_thread_pointer())
+            return false;
         atomic_fetch_add_explicit(&contenders, 1, memory_order_relaxed);
         pthread_mutex_lock(&mutex);
         atomic_fetch_sub_explicit(&contenders, 1, memory_order_relaxed);
     }
     atomic_store_explicit(&holder, __builtin_thread_pointer(), memory_order_relaxed);
-    void *biased = atomic_load_explicit(&lock.biased, memory_order_relaxed);
-    if (!biased) {
-        take_first_turn();
-    } else if (biased != __builtin_thread_pointer()) {
-        turns_alone = 0;
-        if (!atomic_load_explicit(&lock.revoked, memory_order_relaxed))
-            revoke_bias();
-    } else if (!watchers && ++turns_alone >= TURNS_BEFORE_BIAS_RETURNS) {
-        atomic_store_explicit(&lock.revoked, false, memory_order_relaxed);
+    return true;
+}
+
+static void drop_mutex(void)
+{
+    atomic_store_explicit(&holder, NULL, memory_order_relaxed);
+    pthread_mutex_unlock(&mutex);
+}
+
+static void displace_first_thread(void)
+{
+    turns_alone = 0;
+    if (!atomic_load_explicit(&lock.revoked, memory_order_relaxed))
+        revoke_bias();
+}
+
+void lock_acquire_mutex(void)
+{
+    if (!take_mutex()) {
+        reentries++;
+        return;
     }
+    if (recall_loans)
+        recall_loans();
+    recall_loans = NULL;
+    if (!atomic_load_explicit(&lock.biased, memory_order_relaxed))
+        take_first_turn();
+    else if (!lock_is_first_thread())
+        displace_first_thread();
+    else if (!watchers && ++turns_alone >= TURNS_BEFORE_BIAS_RETURNS)
+        atomic_store_explicit(&lock.revoked, false, memory_order_relaxed);
     lock.held_by_mutex = lock.leaves_slowly = true;
+}
+
+bool lock_lend(bool (*lend)(void *subject), void *subject, void (*recall)(void))
+{
+    void *quick = atomic_load_explicit(&lock.enters_quickly, memory_order_relaxed);
+    if (!quick || quick == &lock || !take_mutex())
+        return false;
+    if (!lock_is_first_thread())
+        displace_first_thread();
+    /* A thread that enters by the bias recalls nothing. */
+    bool has_lent = atomic_load_explicit(&lock.revoked, memory_order_relaxed) && lend(subject);
+    if (has_lent)
+        recall_loans = recall;
+    drop_mutex();
+    return has_lent;
 }
 
 void lock_release_mutex(void)
@@ -107,8 +147,7 @@ void lock_release_mutex(void)
         watcher();
     lock.held_by_mutex = false;
     lock.leaves_slowly = times_calls;
-    atomic_store_explicit(&holder, NULL, memory_order_relaxed);
-    pthread_mutex_unlock(&mutex);
+    drop_mutex();
 }
 
 void lock_enter_slowly(const char *call)

@@ -1,4 +1,4 @@
-/* The one lock that guards the library.
+/* The lock that guards the library. It lends out the channels (channel_lock.h), and whoever takes it recalls them.
  *
  * It is a biased lock. The first thread to take it gets the bias, and enters with a plain store and a plain load. Any
  * other thread takes a mutex and revokes the bias, paying for the missing fence with membarrier(). The biased thread
@@ -60,10 +60,15 @@ static inline void lock_release(void)
         lock_release_bias();
 }
 
+static inline ALWAYS_INLINE bool lock_enter_quickly(void)
+{
+    return lock_use_bias(&lock.enters_quickly);
+}
+
 /* The same two, for the start and the end of one of the program's calls. */
 static inline void lock_enter(const char *call)
 {
-    if (!lock_use_bias(&lock.enters_quickly))
+    if (!lock_enter_quickly())
         lock_enter_slowly(call);
 }
 
@@ -74,6 +79,19 @@ static inline void lock_leave(void)
     else
         lock_release_bias();
 }
+
+/* For a thread with no lock. Runs `lend` under the lock, but beside the threads that use earlier loans, and returns its
+ * answer. After a loan, the next thread to acquire the lock first runs `recall`. Nothing is lent while calls are timed,
+ * or where the lock can have no bias. */
+bool lock_lend(bool (*lend)(void *subject), void *subject, void (*recall)(void));
+
+static inline bool lock_is_first_thread(void)
+{
+    return atomic_load_explicit(&lock.biased, memory_order_relaxed) == __builtin_thread_pointer();
+}
+
+/* Has every thread of the process pass a full fence. */
+void lock_fence_all_threads(void);
 
 /* From now on, each call is shown to base/profile.h. The caller holds the lock. */
 void lock_time_calls(void);

@@ -5,9 +5,10 @@
 
 uint64_t context_draw(void)
 {
+    static unsigned channel; /* in turn, from the end that MPI_COMM_WORLD's children reach last */
     uint64_t bits;
     random_fill(&bits, sizeof bits);
-    return context_derive(bits, 0);
+    return context_in_channel(context_derive(bits, 0), --channel);
 }
 
 uint64_t context_absorb(uint64_t seed, const void *data, size_t bytes)

@@ -3,17 +3,25 @@
 
 #include "object/comm.h"
 
-/* Derives context number `which` from `seed`. Every process gets the same, without communication. */
+static inline uint64_t context_in_channel(uint64_t context, uint64_t channel)
+{
+    return (context & ~(uint64_t)CONTEXT_CHANNEL_BITS) | channel % CHANNELS << CONTEXT_CHANNEL_SHIFT;
+}
+
+/* Derives context number `which` from `seed`, in the same channel. Every process gets the same, without communication.
+ */
 static inline uint64_t context_derive(uint64_t seed, uint64_t which)
 {
-    return mix64(mix64(seed) + which + 1) & ~(uint64_t)CONTEXT_BITS;
+    return context_in_channel(mix64(mix64(seed) + which + 1) & ~(uint64_t)CONTEXT_BITS, context_channel(seed));
 }
 
 /* The seed for the contexts of a call that is collective over all of `parent`. Every rank takes it when the call is
- * made, also one that gets no communicator. */
+ * made, also one that gets no communicator. A parent's children take the channels in turn, and so does a chain of first
+ * children, by the factor. */
 static inline uint64_t context_next_seed(struct comm *parent)
 {
-    return context_derive(parent->context, parent->creations++);
+    uint64_t seed = context_derive(parent->context, parent->creations++);
+    return context_in_channel(seed, 5 * (uint64_t)context_channel(seed) + parent->creations);
 }
 
 /* A random context, which a leader draws for a call that is not collective over a parent. */

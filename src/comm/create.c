@@ -175,6 +175,7 @@ static int predefine(struct comm *comm, MPI_Comm handle, const char *name, struc
     object_predefine(&comm->object, OBJECT_COMM, (uintptr_t)handle);
     object_set_default_name(&comm->object, name);
     uint64_t context = context_derive(mix64(job.id.high) ^ job.id.low, handle == MPI_COMM_SELF);
+    context = context_in_channel(context, handle == MPI_COMM_SELF ? CHANNELS / 2 : 0);
     return set_up(comm, context, group, NULL, errhandler_initial());
 }
 

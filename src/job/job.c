@@ -13,11 +13,13 @@
 #include "net/control_socket.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 HOT_DATA struct job job;
@@ -114,29 +116,37 @@ void job_leave(void)
     locals.ranks = NULL;
 }
 
-/* Every rank sets the same size, so it does not matter who is first. */
-static void size_segment(size_t bytes)
+/* Unlike ftruncate, this never undoes what another rank has added. The last byte is padding. */
+static bool extend_segment(int64_t bytes)
 {
-    if (shared_file_size_limit() < bytes)
-        die("the shared memory of %d ranks is %zu KiB, and counts as a file, but ulimit -f allows %" PRIu64
-            " KiB; raise that limit",
-            job.local_size, bytes / 1024, shared_file_size_limit() / 1024);
-    if (ftruncate(segment, (off_t)bytes) != 0)
-        die("cannot make %zu KiB of shared memory: %s", bytes / 1024, reason_of(errno));
+    struct stat status;
+    if (fstat(segment, &status) == 0 && status.st_size >= bytes)
+        return true;
+    errno = shared_file_size_limit() < (uint64_t)bytes ? EFBIG : EINTR;
+    while (errno == EINTR)
+        errno = posix_fallocate(segment, bytes - 1, 1);
+    return errno == 0;
+}
+
+void *job_map_shared(int64_t offset, size_t bytes)
+{
+    if (job.launched && !extend_segment(offset + (int64_t)bytes))
+        return NULL;
+    int flags = MAP_NORESERVE | (job.launched ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS);
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, segment, job.launched ? offset : 0);
+    return memory == MAP_FAILED ? NULL : memory;
 }
 
 void *job_map_segment(size_t bytes)
 {
-    if (job.launched)
-        size_segment(bytes);
-    int flags = MAP_NORESERVE | (job.launched ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS);
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, segment, 0);
-    if (memory == MAP_FAILED)
+    if (job.launched && shared_file_size_limit() < bytes)
+        die("the shared memory of %d ranks is %zu KiB, and counts as a file, but ulimit -f allows %" PRIu64
+            " KiB; raise that limit",
+            job.local_size, bytes / 1024, shared_file_size_limit() / 1024);
+    void *memory = job_map_shared(0, bytes);
+    if (!memory)
         die("cannot map the %zu KiB of shared memory that %d ranks need: %s, or start fewer ranks on this host",
             bytes / 1024, job.local_size, reason_of(errno));
-    if (job.launched)
-        close(segment);
-    segment = -1;
     return memory;
 }
 

@@ -35,6 +35,9 @@ void job_leave(void);
  * once, with the same size, and none waits for another. The caller unmaps it. */
 void *job_map_segment(size_t bytes);
 
+/* Maps a later part of the same memory, which grows to hold it. Returns null and sets errno if it cannot. */
+void *job_map_shared(int64_t offset, size_t bytes);
+
 /* From 0 to host_count - 1. */
 int job_host_of(int rank);
 

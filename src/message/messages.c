@@ -3,6 +3,7 @@
 
 #include "job/ps_record.h"
 #include "message/core/backoff.h"
+#include "message/core/channels.h"
 #include "message/core/external_peers.h"
 #include "message/core/loss.h"
 #include "message/core/matching.h"
@@ -52,6 +53,11 @@ static void on_closed(int number)
     progress_interrupt();
 }
 
+static bool watch_queues(void)
+{
+    return sender_watch_room() && channels_request_ring();
+}
+
 void messages_start(void)
 {
     static const struct transport_client client = {.receive = receiver_on_frame,
@@ -64,7 +70,7 @@ void messages_start(void)
                                                    .closed = on_closed,
                                                    .workload = progress_workload,
                                                    .work = progress_in_service,
-                                                   .watch_room = sender_watch_room};
+                                                   .watch_room = watch_queues};
     if (messaging.is_running)
         return;
     peers_start();
@@ -88,6 +94,7 @@ void messages_stop(void)
     unexpected_stop();
     matching_stop();
     peers_stop();
+    channels_stop();
     messaging.is_running = false;
 }
 

@@ -6,6 +6,14 @@
 /* A communicator's context has these bits clear, so that each kind of traffic has its own. */
 enum { CONTEXT_COLLECTIVE = 1, CONTEXT_PARTITIONED = 2, CONTEXT_BITS = 3 };
 
+/* The bits above those name its channel, for a process with threads. */
+enum { CHANNELS = 16, CONTEXT_CHANNEL_SHIFT = 2, CONTEXT_CHANNEL_BITS = (CHANNELS - 1) << CONTEXT_CHANNEL_SHIFT };
+
+static inline unsigned context_channel(uint64_t context)
+{
+    return (context & CONTEXT_CHANNEL_BITS) >> CONTEXT_CHANNEL_SHIFT;
+}
+
 /* Where the members of a communicator's local group are. */
 enum spread { SPREAD_UNKNOWN, SPREAD_NONE, SPREAD_OVER_HOSTS, SPREAD_OVER_JOBS };
 

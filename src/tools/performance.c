@@ -10,7 +10,7 @@
 struct pvar {
     struct entry entry;
     int variable_class;
-    const struct list *queue; /* the level is its length, or else `*level` */
+    size_t queue; /* where a list is in each channel, or 0 */
     const size_t *level;
     const uint64_t *total;
 };
@@ -34,10 +34,10 @@ static struct list sessions = LIST_EMPTY(sessions);
 static const struct pvar pvars[] = {
     {{"posted_receives", "Receives that wait for a message.", CATEGORY_MESSAGES},
      MPI_T_PVAR_CLASS_LEVEL,
-     .queue = &main_channel.posted_receives},
+     .queue = offsetof(struct message_channel, posted_receives)},
     {{"early_messages", "Messages that wait for a receive.", CATEGORY_MESSAGES},
      MPI_T_PVAR_CLASS_LEVEL,
-     .queue = &main_channel.unexpected_queue},
+     .queue = offsetof(struct message_channel, unexpected_queue)},
     {{"early_bytes", "The memory of early messages that counts against unexpected_limit.", CATEGORY_MESSAGES},
      MPI_T_PVAR_CLASS_LEVEL,
      .level = &main_channel.held_bytes},
@@ -157,11 +157,19 @@ int pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle)
     return MPI_SUCCESS;
 }
 
+static size_t length_in_all_channels(size_t queue)
+{
+    size_t length = 0;
+    for (const struct message_channel *channel = &main_channel; channel; channel = channel->next)
+        length += list_length(displace(channel, (int64_t)queue));
+    return length;
+}
+
 static int act_on_level(enum pvar_action action, const struct pvar *pvar, void *value)
 {
     if (!value || action != PVAR_READ)
         return action == PVAR_START || action == PVAR_STOP ? MPI_T_ERR_PVAR_NO_STARTSTOP : MPI_T_ERR_PVAR_NO_WRITE;
-    *(unsigned long long *)value = pvar->queue ? list_length(pvar->queue) : *pvar->level;
+    *(unsigned long long *)value = pvar->queue ? length_in_all_channels(pvar->queue) : *pvar->level;
     return MPI_SUCCESS;
 }
 

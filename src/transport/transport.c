@@ -95,7 +95,7 @@ bool transports_poll_sockets(void)
 
 bool transports_have_input(void)
 {
-    return shm_peek(&shm_host) || transports.sockets;
+    return shm_peek(&shm_host) || transports.sockets || transports.has_channels;
 }
 
 bool transports_are_flushed(void)
@@ -205,7 +205,8 @@ static UNSYNCHRONIZED struct service_glance glance(void)
 {
     struct workload workload = transports.client->workload();
     uint64_t position = PEEK(shm_host.position);
-    bool has_input = (shm_host.own->ticket & ~(uint64_t)SHM_WAKE_BIT) != position || PEEK(transports.sockets);
+    bool has_input = (shm_host.own->ticket & ~(uint64_t)SHM_WAKE_BIT) != position || PEEK(transports.sockets) ||
+                     workload.has_channel_input;
     bool can_move =
         workload.has_backlog || (PEEK(layer.overlaps) && workload.has_requests && (has_input || workload.has_tasks));
     return (struct service_glance){

@@ -57,7 +57,7 @@ void link_take_leave(struct link *link);
 /* Whether looking at the host's queue is not all that a poll has to do. */
 static inline bool transports_need_turns(void)
 {
-    return transports.sockets | transports.demand;
+    return transports.sockets | transports.demand | transports.has_channels;
 }
 
 /* Passes on a frame if one has arrived, and says whether it did. */

@@ -3,6 +3,7 @@
 #include "message/core/external_peers.h"
 
 #include "base/clock.h"
+#include "message/core/matching.h"
 
 enum {
     GOODBYE_TIMEOUT_SECONDS = 5, /* a peer that is stopped or cut off must not hold up MPI_Finalize for ever */
@@ -74,7 +75,7 @@ void external_peer_note_leave(struct peer *peer)
     peer->has_left = true;
     peer->expects_goodbye = false;
     peer->remembered_until = clock_nanoseconds() + MEETING_TIMEOUT_SECONDS * SECOND;
-    main_channel.swept_sequence = 0;
+    matching_forget_sweeps();
     requests_visit_active(connect_if_awaited, peer);
     external_peer_review(peer);
 }

@@ -49,7 +49,7 @@ void loss_record(int number, const char *why)
     peer->loss = describe(peer, why);
     peer->eager_credit = 0;
     list_append(&main_channel.lost_peers, &peer->lost);
-    main_channel.swept_sequence = 0;
+    matching_forget_sweeps();
     activity_announce(PEER_LOST, number);
     peer_flush_controls(peer);
     requests_visit_active(fail_if_with, peer);
@@ -134,29 +134,27 @@ static const char *loss_of_posted(const struct request *request)
 }
 
 /* The oldest posted receive that has not been swept. A few are cheaper to look at again than to number. */
-static struct list *take_unswept(void)
+static struct list *take_unswept(struct message_channel *channel)
 {
     enum { FEW = 6 };
-    struct list *link = &main_channel.posted_receives;
+    struct list *link = &channel->posted_receives;
     int count = 0;
-    for (; link->previous != &main_channel.posted_receives; link = link->previous, count++) {
+    for (; link->previous != &channel->posted_receives; link = link->previous, count++) {
         uint64_t sequence = CONTAINER_OF(link->previous, struct transfer, link)->sequence;
-        if (sequence && sequence <= main_channel.swept_sequence)
+        if (sequence && sequence <= channel->swept_sequence)
             break;
     }
     if (count > FEW && !transports.is_suspended) {
-        matching_index_receives();
-        main_channel.swept_sequence = main_channel.last_sequence;
+        matching_index_receives(channel);
+        channel->swept_sequence = channel->last_sequence;
     }
     return link;
 }
 
-bool loss_sweep(void)
+static bool sweep(struct message_channel *channel)
 {
     bool found = false;
-    if (likely(!loss_is_possible()))
-        return false;
-    for (struct list *link = take_unswept(), *next; link != &main_channel.posted_receives; link = next) {
+    for (struct list *link = take_unswept(channel), *next; link != &channel->posted_receives; link = next) {
         next = link->next;
         struct request *request = CONTAINER_OF(link, struct request, transfer.link);
         const char *why = loss_of_posted(request);
@@ -164,6 +162,16 @@ bool loss_sweep(void)
             fail_receive(request, why);
         found |= why != NULL;
     }
+    return found;
+}
+
+bool loss_sweep(void)
+{
+    bool found = false;
+    if (likely(!loss_is_possible()))
+        return false;
+    for (struct message_channel *channel = &main_channel; channel; channel = channel->next)
+        found |= sweep(channel);
     return found;
 }
 

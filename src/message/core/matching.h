@@ -22,7 +22,7 @@ struct unexpected {
 
 struct request *matching_search_receives(const struct envelope *message);
 /* Gives each posted receive its `sequence`. */
-void matching_index_receives(void);
+void matching_index_receives(struct message_channel *channel);
 void matching_unindex_receive(struct transfer *transfer);
 struct unexpected *matching_search_unexpected(const struct envelope *pattern);
 /* The next oldest after `previous`, which matches too and is still queued, or null. */
@@ -30,11 +30,21 @@ struct unexpected *matching_next_unexpected(const struct envelope *pattern, cons
 void matching_remove_unexpected(struct unexpected *unexpected);
 void matching_stop(void);
 
+/* Sets up the further channels, and moves to each what is to be matched there. */
+void matching_spread(struct message_channel *const channels[static CHANNELS]);
+
+/* After news of a peer: loss_sweep must look at every posted receive again. */
+static inline void matching_forget_sweeps(void)
+{
+    for (struct message_channel *channel = &main_channel; channel; channel = channel->next)
+        channel->swept_sequence = 0;
+}
+
 static inline void matching_post(struct transfer *transfer)
 {
     transfer->stage = RECEIVE_POSTED;
     transfer->sequence = 0;
-    list_append(&main_channel.posted_receives, &transfer->link);
+    list_append(&channel_of(&transfer->envelope)->posted_receives, &transfer->link);
 }
 
 static inline void matching_withdraw(struct transfer *transfer)
@@ -45,14 +55,21 @@ static inline void matching_withdraw(struct transfer *transfer)
         matching_unindex_receive(transfer);
 }
 
-/* Removes and returns the oldest receive that matches, or null. */
+/* The oldest receive that matches, or null. */
+static inline struct request *matching_find_receive(const struct envelope *message)
+{
+    const struct list *posted = &channel_of(message)->posted_receives;
+    if (list_is_empty(posted))
+        return NULL;
+    struct request *request = CONTAINER_OF(posted->next, struct request, transfer.link);
+    return likely(envelope_matches(&request->transfer.envelope, message)) ? not_null(request)
+                                                                          : matching_search_receives(message);
+}
+
+/* The same, and removes it. */
 static inline struct request *matching_take_receive(const struct envelope *message)
 {
-    if (list_is_empty(&main_channel.posted_receives))
-        return NULL;
-    struct request *request = CONTAINER_OF(main_channel.posted_receives.next, struct request, transfer.link);
-    if (unlikely(!envelope_matches(&request->transfer.envelope, message)))
-        request = matching_search_receives(message);
+    struct request *request = matching_find_receive(message);
     if (request)
         matching_withdraw(&request->transfer);
     return request;
@@ -61,7 +78,7 @@ static inline struct request *matching_take_receive(const struct envelope *messa
 /* The oldest unexpected message that matches, or null. */
 static inline struct unexpected *matching_find_unexpected(const struct envelope *pattern)
 {
-    return list_is_empty(&main_channel.unexpected_queue) ? NULL : matching_search_unexpected(pattern);
+    return list_is_empty(&channel_of(pattern)->unexpected_queue) ? NULL : matching_search_unexpected(pattern);
 }
 
 /* Queues an unexpected message with room for `bytes` of data. Past unexpected_limit, it may pause `peer`. */
@@ -69,6 +86,12 @@ struct unexpected *unexpected_create(struct peer *peer, const union header *head
 
 /* For one that has left the queue. */
 void unexpected_free(struct unexpected *unexpected);
+
+/* For a thread with only the lock of the peer's channel. The first queues a whole message, unless that might pause or
+ * discard something. The last unqueues and frees one that the second allows. */
+bool unexpected_keep_in_channel(struct peer *peer, const union header *header, const void *payload, size_t length);
+bool unexpected_is_channels_own(const struct unexpected *unexpected);
+void unexpected_drop_in_channel(struct unexpected *unexpected);
 
 /* Discards the messages of a communicator that has been freed, and those that come for it later. */
 void unexpected_discard_context(uint64_t context);

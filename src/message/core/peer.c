@@ -17,11 +17,22 @@ void peers_start(void)
 {
     main_channel.peer_count = job.size;
     main_channel.peers = allocate_zeroed((size_t)job.size, sizeof(struct peer *));
+    main_channel.direct_peers = main_channel.peers;
+}
+
+void peers_set_direct(void)
+{
+    static struct peer **nobody;
+    free(nobody);
+    nobody = main_channel.next && main_channel.peers
+                 ? allocate_zeroed((size_t)main_channel.peer_count, sizeof(struct peer *))
+                 : NULL;
+    main_channel.direct_peers = nobody ? nobody : main_channel.peers;
 }
 
 void peer_close(struct peer *peer)
 {
-    main_channel.peers[peer->link.peer] = NULL;
+    peer->channel->peers[peer->link.peer] = NULL;
     LIST_FOR_EACH(link, &peer->controls)
         free(CONTAINER_OF(link, struct control_frame, link));
     list_remove(&peer->busy);
@@ -35,12 +46,15 @@ void peer_close(struct peer *peer)
 
 void peers_stop(void)
 {
-    for (int number = 0; number < main_channel.peer_count; number++)
-        if (main_channel.peers[number])
-            peer_close(main_channel.peers[number]);
-    free(main_channel.peers);
-    main_channel.peers = NULL;
-    main_channel.peer_count = 0;
+    for (struct message_channel *channel = &main_channel; channel; channel = channel->next) {
+        for (int number = 0; number < channel->peer_count; number++)
+            if (channel->peers[number])
+                peer_close(channel->peers[number]);
+        free(channel->peers);
+        channel->peers = NULL;
+        channel->peer_count = 0;
+    }
+    peers_set_direct();
 }
 
 void peers_admit(int number)
@@ -51,19 +65,27 @@ void peers_admit(int number)
     main_channel.peers = reallocate(main_channel.peers, (size_t)size, sizeof(struct peer *));
     while (main_channel.peer_count < size)
         main_channel.peers[main_channel.peer_count++] = NULL;
+    peers_set_direct();
 }
 
-struct peer *peer_open(int number)
+struct peer *peer_create(struct message_channel *channel, int number)
 {
     struct peer *peer = allocate_zeroed(1, sizeof *peer);
-    link_open(&peer->link, number);
+    peer->channel = channel;
     list_init(&peer->controls);
     list_init(&peer->sends);
     list_init(&peer->streams);
     list_init(&peer->busy);
     list_init(&peer->paused);
     list_init(&peer->disconnecting);
-    main_channel.peers[number] = peer;
+    channel->peers[number] = peer;
+    return peer;
+}
+
+struct peer *peer_open(int number)
+{
+    struct peer *peer = peer_create(&main_channel, number);
+    link_open(&peer->link, number);
     return peer;
 }
 

@@ -8,6 +8,8 @@ struct peer {
      * or `sends` and the peer has not paused this process, so that it is the fast path's only test. */
     int64_t eager_credit;
     struct link link;
+    struct message_channel *channel;
+    bool has_joined, was_joined; /* in a further channel: a FRAME_JOIN has come from it, or gone to it */
     bool has_paused_us;
     int64_t since_ack_request;
     int unanswered_ack_requests;
@@ -38,6 +40,11 @@ void peers_stop(void);
 /* Makes room in the table for a number that is new. */
 void peers_admit(int number);
 
+/* After a change to the table, or the opening of channels. */
+void peers_set_direct(void);
+
+/* The first leaves its link to the caller; the second is for the main channel. */
+struct peer *peer_create(struct message_channel *channel, int number);
 struct peer *peer_open(int number);
 void peer_close(struct peer *peer);
 

@@ -4,6 +4,7 @@
 #include "base/activity.h"
 #include "base/clock.h"
 #include "message/core/backoff.h"
+#include "message/core/channels.h"
 #include "message/core/loss.h"
 #include "message/core/sender.h"
 
@@ -13,10 +14,15 @@
 /* Enough turns to empty a full queue and fill another, but a flood cannot hold a call that must not wait. */
 enum { TURNS_PER_POLL = 2 * FRAMES_PER_QUEUE };
 
+/* A poller that has taken the channels from their threads so often, in vain, leaves them alone and sleeps. */
+enum { RECALLS_BEFORE_SLEEP = 16 };
+
 struct waiter {
     const struct condition *condition;
     void *subject;
     void *thread;
+    bool knows_channels;
+    channel_set channels;
     struct list link;
     sem_t wake;
 };
@@ -31,7 +37,36 @@ static struct request *itself(void *request)
     return request;
 }
 
-const struct condition request_is_over = {.holds = is_over, .awaited = itself, .is_hopeless = loss_is_hopeless};
+static channel_set channel_of_request(void *request)
+{
+    return channel_set_of(((struct request *)request)->comm);
+}
+
+const struct condition request_is_over = {
+    .holds = is_over, .awaited = itself, .is_hopeless = loss_is_hopeless, .channels = channel_of_request};
+
+static channel_set channels_of(struct waiter *waiter)
+{
+    if (!waiter->knows_channels)
+        waiter->channels = waiter->condition->channels ? waiter->condition->channels(waiter->subject) : 0;
+    waiter->knows_channels = true;
+    return waiter->channels;
+}
+
+channel_set progress_awaited_channels(void)
+{
+    channel_set awaited = main_channel.poller ? channels_of(main_channel.poller) : 0;
+    LIST_FOR_EACH(link, &main_channel.followers)
+        awaited |= channels_of(CONTAINER_OF(link, struct waiter, link));
+    return awaited;
+}
+
+/* Frames that other threads would have taken themselves are no reason for the poller to stay awake. */
+static NOINLINE bool poll_channels(bool is_poller)
+{
+    channel_set moved = channels_poll();
+    return is_poller && moved & channels.asked ? moved & (~channels.asked | progress_awaited_channels()) : moved;
+}
 
 void progress_defer(struct task *task)
 {
@@ -39,9 +74,11 @@ void progress_defer(struct task *task)
 }
 
 /* Returns whether anything happened. */
-static inline bool take_turn(void)
+static inline bool take_turn(bool is_poller)
 {
     bool moved = transports_poll();
+    if (unlikely(transports.has_channels))
+        moved |= poll_channels(is_poller);
     if (!list_is_empty(&main_channel.busy_peers)) {
         main_channel.flushes++;
         moved |= sender_flush();
@@ -57,16 +94,20 @@ static inline bool take_turn(void)
 
 UNSYNCHRONIZED struct workload progress_workload(void)
 {
-    return (struct workload){.flushes = PEEK(main_channel.flushes),
-                             .has_requests = PEEK(main_channel.activations) != PEEK(main_channel.completions),
-                             .has_backlog = PEEK(main_channel.busy_peers.next) != &main_channel.busy_peers,
-                             .has_tasks = PEEK(main_channel.deferred_tasks.next) != &main_channel.deferred_tasks,
-                             .has_poller = PEEK(main_channel.poller)};
+    struct workload workload = {.flushes = PEEK(main_channel.flushes),
+                                .has_requests = PEEK(main_channel.activations) != PEEK(main_channel.completions),
+                                .has_backlog = PEEK(main_channel.busy_peers.next) != &main_channel.busy_peers,
+                                .has_tasks = PEEK(main_channel.deferred_tasks.next) != &main_channel.deferred_tasks,
+                                .has_poller = PEEK(main_channel.poller)};
+    if (channels.are_open)
+        channels_add_workload(&workload);
+    return workload;
 }
 
 bool progress_in_service(void)
 {
-    if (sender_flush())
+    bool moved = channels_poll();
+    if (sender_flush() || moved)
         return true;
     LIST_FOR_EACH(link, &main_channel.deferred_tasks) {
         struct task *task = CONTAINER_OF(link, struct task, link);
@@ -87,7 +128,7 @@ void progress_poll(void)
 
 void progress_keep_up(void)
 {
-    for (int turn = 0; messaging.is_running && turn < TURNS_PER_POLL && take_turn(); turn++)
+    for (int turn = 0; messaging.is_running && turn < TURNS_PER_POLL && take_turn(false); turn++)
         continue;
 }
 
@@ -103,7 +144,7 @@ bool progress_try(const struct condition *condition, void *subject)
         if (!messaging.is_running || turn == TURNS_PER_POLL)
             return false;
         bool is_idle = progress_is_idle() && !loss_is_possible();
-        if (is_idle || (!take_turn() && !transports_poll_sockets() && !loss_sweep() && !give_up_early())) {
+        if (is_idle || (!take_turn(false) && !transports_poll_sockets() && !loss_sweep() && !give_up_early())) {
             if (unlikely(main_channel.failed_tests_to_skip-- == 0))
                 main_channel.failed_tests_to_skip = messaging.observer->test_failed(condition, subject);
             backoff_poll_failed();
@@ -201,6 +242,8 @@ static void sleep_as_poller(struct waiter *self)
     /* It also reads the areas of shm collectives, whose writers wake only those who have announced their sleep. */
     bool has_acted = messaging.before_sleep && messaging.before_sleep();
     bool may_block = !has_acted && sender_watch_room() && list_is_empty(&main_channel.deferred_tasks);
+    if (transports.has_channels)
+        may_block &= channels_announce_sleep(progress_awaited_channels());
     wake_finished_followers();
     if (may_block && !self->condition->holds(self->subject)) {
         main_channel.poller_sleeps = true;
@@ -209,6 +252,8 @@ static void sleep_as_poller(struct waiter *self)
         lock_unwatch();
         main_channel.poller_sleeps = false;
     }
+    if (transports.has_channels)
+        channels_end_sleep();
     transports_end_sleep();
 }
 
@@ -216,6 +261,8 @@ static NOINLINE void sleep_as_follower(struct waiter *self)
 {
     if (loss_end_wait(self->condition, self->subject))
         return;
+    if (transports.has_channels && channels_of(self) & channels.unarmed)
+        progress_interrupt();
     sem_init(&self->wake, 0, 0);
     list_append(&main_channel.followers, &self->link);
     lock_watch(notify_sleepers);
@@ -231,12 +278,15 @@ static void poll_until_done(struct waiter *self)
 {
     struct backoff backoff = {0};
     for (;;) {
-        bool moved = take_turn();
+        bool moved = take_turn(true);
         if (unlikely(!list_is_empty(&main_channel.followers)))
             wake_finished_followers();
         if (self->condition->holds(self->subject))
             return;
-        if (!moved && !backoff_spend(&backoff))
+        if (unlikely(transports.has_channels) && (moved || !backoff.spins))
+            channels.recalls = 0;
+        if (!moved &&
+            (unlikely(transports.has_channels && channels.recalls >= RECALLS_BEFORE_SLEEP) || !backoff_spend(&backoff)))
             sleep_as_poller(self);
         else if (moved || (backoff.spins > backoff_policy.spins && transports.sockets > 0 && transports_poll_sockets()))
             backoff_renew(&backoff);
@@ -249,6 +299,7 @@ void progress_wait_for(const struct condition *condition, void *subject)
     self.condition = condition;
     self.subject = subject;
     self.thread = __builtin_thread_pointer();
+    self.knows_channels = false;
     while (!condition->holds(subject)) {
         /* The poller itself gets here again if a user's function, run by a task, waits. */
         struct waiter *outer = main_channel.poller;
@@ -257,6 +308,8 @@ void progress_wait_for(const struct condition *condition, void *subject)
             continue;
         }
         main_channel.poller = &self;
+        if (unlikely(transports.has_channels))
+            channels.asked = 0;
         poll_until_done(&self);
         main_channel.poller = outer;
         break;

@@ -27,6 +27,21 @@ static inline bool progress_is_idle(void)
     return !shared_memory_peek() && !progress_has_work();
 }
 
+/* Whether it has something to do outside the channels. A thread inside a channel may ask. */
+static inline bool progress_needs_library(void)
+{
+    return shared_memory_peek() || !list_is_empty(&main_channel.busy_peers) ||
+           !list_is_empty(&main_channel.deferred_tasks) || transports.sockets;
+}
+
+/* A bit for each channel. */
+typedef unsigned channel_set;
+
+static inline channel_set channel_set_of(const struct comm *comm)
+{
+    return comm ? 1U << context_channel(comm->context) : 0;
+}
+
 /* What a call waits or tests for. Any thread may call these on the call's subject, under the lock. Only `holds` is
  * required; the rest serve waits that last. */
 struct condition {
@@ -37,6 +52,9 @@ struct condition {
     bool (*is_hopeless)(void *subject);
     /* Puts a wait that is for no request into words. */
     void (*describe)(void *subject, struct wait_report *report);
+    /* The channels in which a send or a receive of another thread's could make it hold. If one is left out, that may go
+     * unnoticed for a millisecond. */
+    channel_set (*channels)(void *subject);
     bool awaits_no_send; /* so a report must not blame one that happens to be unmatched */
 };
 
@@ -60,16 +78,24 @@ struct wait_observer {
 /* Has `task`, which must not be queued already, run once. */
 void progress_defer(struct task *task);
 
+static inline bool progress_overlaps(void)
+{
+    return atomic_load_explicit(&service_thread.is_reminded, memory_order_relaxed);
+}
+
 /* For a call that returns with a request still active: has the work go on if the program then computes. */
 static inline void progress_overlap(void)
 {
-    if (unlikely(!atomic_load_explicit(&service_thread.is_reminded, memory_order_relaxed)))
+    if (unlikely(!progress_overlaps()))
         transports_overlap();
 }
 
 /* These two are for the service thread; see struct transport_client. */
 struct workload progress_workload(void);
 bool progress_in_service(void);
+
+/* Those of all the conditions that threads wait for. */
+channel_set progress_awaited_channels(void);
 
 /* Makes progress once, for a call that must not wait. */
 void progress_poll(void);

@@ -3,6 +3,7 @@
 
 #include "datatype/signature.h"
 #include "message/core/active_message.h"
+#include "message/core/channels.h"
 #include "message/core/loss.h"
 #include "message/core/sender.h"
 
@@ -168,36 +169,37 @@ static bool keep_part(struct unexpected *unexpected, const void *part, size_t le
     return unexpected->arrived == unexpected->rts.total;
 }
 
-static inline ALWAYS_INLINE struct unexpected *keep_start(int from, const union header *header, int64_t total,
+static inline ALWAYS_INLINE struct unexpected *keep_start(struct peer *peer, const union header *header, int64_t total,
                                                           const void *part, size_t length)
 {
     if (total > EAGER_LIMIT)
         die_of_frame("an eager message that is too long");
-    struct peer *peer = peer_get(from);
     struct unexpected *unexpected = unexpected_create(peer, header, (size_t)total);
     if (!keep_part(unexpected, part, length))
         peer->filling_unexpected = unexpected;
     return unexpected;
 }
 
-static inline void on_eager(int from, const union header *header, int64_t total, const void *part, size_t length)
+/* `peer` may be null for that of `from` in the main channel, which a message that finds its receive does not need. */
+static inline void on_eager(struct peer *peer, int from, const union header *header, int64_t total, const void *part,
+                            size_t length)
 {
     struct request *request = matching_take_receive(&header->envelope);
     if (!request) {
-        unexpected_screen(keep_start(from, header, total, part, length));
+        unexpected_screen(keep_start(peer ? peer : peer_get(from), header, total, part, length));
         return;
     }
     match(request, &header->envelope, total, frame_signature(header), false);
     if (likely(absorb(request, part, length)))
         request_complete(request);
     else
-        peer_get(from)->filling_receive = request;
+        (peer ? peer : peer_get(from))->filling_receive = request;
 }
 
 /* It is stored as an unexpected message first, so that on_eager need not look for types. */
-static void on_typed(int from, const union header *header, const void *part, size_t length)
+static void on_typed(struct peer *peer, const union header *header, const void *part, size_t length)
 {
-    struct unexpected *unexpected = keep_start(from, header, header->total, part, length);
+    struct unexpected *unexpected = keep_start(peer, header, header->total, part, length);
     struct request *request = matching_take_receive(&header->envelope);
     if (!request) {
         unexpected_screen(unexpected);
@@ -277,21 +279,32 @@ static bool cancel_among(struct list *list, struct peer *peer, uint64_t token)
     return false;
 }
 
-static NOINLINE void on_other_frame(int from, const union header *header, const void *payload, size_t length)
+/* An RTS in the main queue may have been for any channel. */
+static void on_cancel(struct peer *peer, uint64_t token)
 {
-    struct peer *peer = peer_get(from);
+    for (struct message_channel *channel = &main_channel; channel; channel = channel->next)
+        if (cancel_among(&channel->unexpected_queue, peer, token))
+            return;
+    cancel_among(&main_channel.unreceivable_rendezvous, peer, token);
+}
+
+NOINLINE void receiver_on_peers_frame(struct peer *peer, const union header *header, const void *payload, size_t length)
+{
     uint64_t word = 0;
     if (length == sizeof word)
         memcpy(&word, payload, sizeof word);
     switch (frame_kind_of(header)) {
+    case FRAME_WHOLE:
+        on_eager(peer, peer->link.peer, header, (int64_t)length, payload, length);
+        break;
     case FRAME_FIRST:
     case FRAME_TYPED:
         if (peer->filling_receive || peer->filling_unexpected)
             die_of_frame("the start of a message before the end of the last");
         if (frame_kind_of(header) == FRAME_FIRST)
-            on_eager(from, header, header->total, payload, length);
+            on_eager(peer, peer->link.peer, header, header->total, payload, length);
         else
-            on_typed(from, header, payload, length);
+            on_typed(peer, header, payload, length);
         break;
     case FRAME_MORE:
         on_more(peer, payload, length);
@@ -306,8 +319,7 @@ static NOINLINE void on_other_frame(int from, const union header *header, const 
         on_data(peer, header, payload, length);
         break;
     case FRAME_CANCEL:
-        if (!cancel_among(&main_channel.unexpected_queue, peer, header->token))
-            cancel_among(&main_channel.unreceivable_rendezvous, peer, header->token);
+        on_cancel(peer, header->token);
         break;
     case FRAME_CANCELLED:
         sender_on_cancelled(peer, header);
@@ -323,8 +335,11 @@ static NOINLINE void on_other_frame(int from, const union header *header, const 
     case FRAME_ACK:
         peer->unanswered_ack_requests -= peer->unanswered_ack_requests > 0;
         break;
+    case FRAME_JOIN:
+        channels_on_join(peer, header->token);
+        break;
     case FRAME_ACTIVE_MESSAGE:
-        am_on_frame(from, header, payload, length);
+        am_on_frame(peer->link.peer, header, payload, length);
         break;
     default:
         die_of_frame("a frame of an unknown kind");
@@ -335,7 +350,7 @@ void receiver_on_frame(int from, const struct frame_header *frame, const void *p
 {
     const union header *header = (const union header *)frame;
     if (likely(frame_kind_of(header) == FRAME_WHOLE))
-        on_eager(from, header, (int64_t)length, payload, length);
+        on_eager(NULL, from, header, (int64_t)length, payload, length);
     else
-        on_other_frame(from, header, payload, length);
+        receiver_on_peers_frame(peer_get(from), header, payload, length);
 }

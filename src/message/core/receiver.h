@@ -3,17 +3,23 @@
 
 #include "message/core/matching.h"
 
-/* Describes a receive in its request. */
-static inline void receiver_prepare(struct request *request, struct envelope pattern, void *base, struct datatype *type,
-                                    int64_t capacity)
+/* Describes a receive in its request. Only the second retains the type. */
+static inline void receiver_describe(struct request *request, struct envelope pattern, void *base,
+                                     struct datatype *type, int64_t capacity)
 {
     struct transfer *transfer = &request->transfer;
     transfer->envelope = pattern;
     transfer->base = base;
-    transfer->type = object_retain(&type->object);
+    transfer->type = type;
     transfer->capacity = capacity;
     transfer->signature = 0;
     transfer->fold.kernel = NULL;
+}
+
+static inline void receiver_prepare(struct request *request, struct envelope pattern, void *base, struct datatype *type,
+                                    int64_t capacity)
+{
+    receiver_describe(request, pattern, base, object_retain(&type->object), capacity);
 }
 
 /* Gives a prepared receive an unexpected message that has left the queue, and frees that. */
@@ -32,5 +38,6 @@ static inline void receiver_start(struct request *request)
 
 /* Handles any frame from any transport. */
 frame_receiver receiver_on_frame;
+void receiver_on_peers_frame(struct peer *peer, const union header *header, const void *payload, size_t length);
 void *receiver_landing(int from, const struct frame_header *frame, size_t length);
 void receiver_on_fetched(void *subject);

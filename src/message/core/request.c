@@ -2,7 +2,7 @@
 #include "message/core/request.h"
 
 #include "base/memory.h"
-#include "message/core/progress.h"
+#include "message/core/channels.h"
 #include "object/error.h"
 
 #include <stdarg.h>
@@ -23,9 +23,18 @@ static void request_destroy(struct object *object)
         request->methods->release(request);
 }
 
-struct request *request_allocate(void)
+void request_allocate(void)
 {
-    return object_create(OBJECT_REQUEST, sizeof(struct request), request_destroy);
+    request_put_first(&object_table.free[OBJECT_REQUEST],
+                      object_create(OBJECT_REQUEST, sizeof(struct request), request_destroy));
+}
+
+void requests_replenish(void)
+{
+    if (main_channel.next)
+        channels_return_requests();
+    if (!object_table.free[OBJECT_REQUEST])
+        request_allocate();
 }
 
 static int release_owner(struct request *request)

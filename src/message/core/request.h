@@ -84,18 +84,25 @@ struct request {
 /* Stands for every nonblocking send that was over before its call returned. */
 extern HIDDEN struct request finished_send;
 
-struct request *request_allocate(void);
+/* Adds to the library's free requests: a new one, or for the second perhaps some from the channels. */
+void request_allocate(void);
+void requests_replenish(void);
 
 /* Makes a request active, with an empty status. */
-static inline void request_activate(struct request *request)
+static inline void request_activate_in(struct message_channel *account, struct request *request)
 {
-    main_channel.activations++;
+    account->activations++;
     request->phase = REQUEST_ACTIVE;
     request->cancelled = false;
     request->error = MPI_SUCCESS;
     request->source = MPI_ANY_SOURCE;
     request->tag = MPI_ANY_TAG;
     request->bytes = 0;
+}
+
+static inline void request_activate(struct request *request)
+{
+    request_activate_in(&main_channel, request);
 }
 
 /* For an active request that has not been started. */
@@ -105,22 +112,36 @@ static inline void request_deactivate(struct request *request)
     request->phase = REQUEST_INACTIVE;
 }
 
-/* An active request. `methods` and `comm` may be null. */
-static inline struct request *request_create(const struct request_methods *methods, struct comm *comm)
+/* These two take from a list of free requests, which must not be empty, and add to it. */
+static inline struct request *request_take_first(struct object **free, const struct request_methods *methods,
+                                                 struct comm *comm)
 {
-    struct request *request = (struct request *)object_table.free[OBJECT_REQUEST];
-    if (likely(request)) {
-        object_table.free[OBJECT_REQUEST] = request->object.next_free;
-        request->object.extras = NULL;
-        request->object.kind = OBJECT_REQUEST;
-        request->object.references = 1;
-    } else {
-        request = request_allocate();
-    }
-    request_activate(request);
+    struct request *request = (struct request *)*free;
+    *free = request->object.next_free;
+    request->object.extras = NULL;
+    request->object.kind = OBJECT_REQUEST;
+    request->object.references = 1;
     request->methods = methods;
     request->comm = comm ? object_retain(&comm->object) : NULL;
     request->on_complete = NULL;
+    return request;
+}
+
+static inline void request_put_first(struct object **free, struct request *request)
+{
+    request->object.kind = request->object.open_kind = OBJECT_NONE;
+    request->object.handles = 0;
+    request->object.next_free = *free;
+    *free = &request->object;
+}
+
+/* An active request. `methods` and `comm` may be null. */
+static inline struct request *request_create(const struct request_methods *methods, struct comm *comm)
+{
+    if (unlikely(!object_table.free[OBJECT_REQUEST]))
+        requests_replenish();
+    struct request *request = request_take_first(&object_table.free[OBJECT_REQUEST], methods, comm);
+    request_activate(request);
     request->transfer.type = NULL;
     request->transfer.stage = TRANSFER_IDLE;
     return request;
@@ -177,10 +198,7 @@ static inline void request_recycle(struct request *request)
         object_release(&request->comm->object);
     if (request->transfer.type)
         object_release(&request->transfer.type->object);
-    request->object.kind = request->object.open_kind = OBJECT_NONE;
-    request->object.handles = 0;
-    request->object.next_free = object_table.free[OBJECT_REQUEST];
-    object_table.free[OBJECT_REQUEST] = &request->object;
+    request_put_first(&object_table.free[OBJECT_REQUEST], request);
 }
 
 /* Returns the error of the `release` method. */
@@ -205,6 +223,13 @@ static inline void status_set(MPI_Status *status, int source, int tag, int64_t b
     status->MPI_SOURCE = source;
     status->MPI_TAG = tag;
     status_set_bytes(status, bytes, cancelled);
+}
+
+static inline void status_set_empty(MPI_Status *status)
+{
+    status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
+    if (status)
+        status->MPI_ERROR = MPI_SUCCESS;
 }
 
 /* The common end of a complete request, which needs no method and no message. */

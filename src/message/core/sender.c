@@ -143,7 +143,7 @@ static bool emit(struct request *request)
 }
 
 /* Checking mode gives no credit, which keeps every send off the fast paths at no cost to them. */
-static void renew_eager_credit(struct peer *peer)
+void sender_renew_eager_credit(struct peer *peer)
 {
     if (!peer->has_paused_us && !peer_has_backlog(peer) && !peer->loss && !is_too_far_ahead(peer) && !settings.check)
         peer->eager_credit = EAGER_CREDIT;
@@ -169,7 +169,7 @@ void sender_start(struct request *request)
 
     /* Unread input may hold a FRAME_PAUSE. The send then waits for progress, which reads before it sends. */
     if (peer->eager_credit <= 0 && !transports_have_input())
-        renew_eager_credit(peer);
+        sender_renew_eager_credit(peer);
     bool is_next = peer->eager_credit > 0 || ((peer->has_paused_us || settings.check) && !peer_has_backlog(peer));
     if (!is_next || !emit(request))
         peer_enqueue(peer, &peer->sends, &transfer->link);
@@ -189,7 +189,7 @@ static bool flush_send(struct peer *peer)
     if (!emit(request))
         return request->transfer.moved != moved;
     list_remove(&request->transfer.link);
-    renew_eager_credit(peer);
+    sender_renew_eager_credit(peer);
     if (request->transfer.stage == SEND_EAGER)
         request_end_transfer(request);
     return true;

@@ -56,6 +56,9 @@ void sender_declare_type(struct request *request, const struct datatype *type) C
 /* Sends as much of a prepared send as there is room for, and leaves the rest to progress. */
 void sender_start(struct request *request);
 
+/* For a caller that has read the frames from the peer. The peer gets none if something is in the way. */
+void sender_renew_eager_credit(struct peer *peer);
+
 void sender_cancel(struct request *request);
 
 /* For a send that is no longer waiting for its CTS. */

@@ -4,15 +4,18 @@
 
 #include "message/core/envelope.h"
 #include "message/core/wire.h"
+#include "object/comm.h"
 #include "transport/core/service.h"
 
 /* Which fields of a receive's pattern are wildcards. */
 enum { SHAPE_ANY_SOURCE = 1, SHAPE_ANY_TAG = 2, SHAPES = 4 };
 enum { SIZE_CLASSES = 41, FREED_CONTEXT_SETS = 256, FREED_CONTEXT_WAYS = 8 };
 
-/* One ordered stream of messages to and from each peer, with all that matches and completes them. There is one channel,
- * under the library's lock. Another would also need its own inbound queue, lock and list of free requests. */
+/* One ordered stream of messages to and from each peer, with all that matches them. A process with threads has further
+ * ones (channels.h). The holder of the library's lock keeps the spares, the counts and the lists of peers and waiters
+ * of them all in the main channel. */
 struct message_channel {
+    struct message_channel *next; /* from the main channel, this leads through all that are open */
     /* matching.c */
     struct list posted_receives, unexpected_queue;
     struct index receive_index; /* by pattern; `sequence` orders receives with different wildcards */
@@ -28,7 +31,8 @@ struct message_channel {
     /* peer.c */
     struct peer **peers; /* null for a process never spoken to */
     int peer_count;
-    struct list busy_peers; /* those for which something waits to be sent */
+    struct peer **direct_peers; /* for the program's small sends: `peers`, or all null once channels are open */
+    struct list busy_peers;     /* those for which something waits to be sent */
     /* loss.c */
     struct list lost_peers;
     uint64_t swept_sequence; /* the posted receives up to this one have been looked at since the last news of a peer */
@@ -52,7 +56,7 @@ struct message_channel {
 
 struct active_message;
 
-/* What all channels of a process would share. */
+/* What all channels of a process share. */
 struct messaging {
     bool is_running; /* from messages_start to messages_stop */
     /* May be null. Runs before each sleep, and in a failing test once a peer is lost; says whether it has acted. */
@@ -71,3 +75,11 @@ struct messaging {
 
 extern HIDDEN struct message_channel main_channel;
 extern HIDDEN struct messaging messaging;
+
+/* Where a message or a receive is matched. */
+extern HIDDEN struct message_channel *channels_by_context[(CONTEXT_CHANNEL_BITS | CONTEXT_BITS) + 1];
+
+static inline struct message_channel *channel_of(const struct envelope *envelope)
+{
+    return channels_by_context[envelope->context % COUNT_OF(channels_by_context)];
+}

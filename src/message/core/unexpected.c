@@ -40,14 +40,16 @@ static void signal_peer(struct peer *peer, enum frame_kind kind)
     peer_send_control(peer, (union header){.label = kind}, 0, NULL);
 }
 
-struct unexpected *unexpected_create(struct peer *peer, const union header *header, size_t bytes)
+/* `account` is the channel whose spares and count it uses. */
+static inline ALWAYS_INLINE struct unexpected *store(struct message_channel *account, struct peer *peer,
+                                                     const union header *header, size_t bytes)
 {
     unsigned size = size_class(bytes);
     struct unexpected *unexpected;
-    if (main_channel.spares[size]) {
-        unexpected = CONTAINER_OF(main_channel.spares[size], struct unexpected, link);
-        main_channel.spares[size] = unexpected->link.next;
-        main_channel.spare_bytes -= class_bytes(size);
+    if (account->spares[size]) {
+        unexpected = CONTAINER_OF(account->spares[size], struct unexpected, link);
+        account->spares[size] = unexpected->link.next;
+        account->spare_bytes -= class_bytes(size);
     } else {
         unexpected = allocate(1, class_bytes(size));
     }
@@ -59,14 +61,20 @@ struct unexpected *unexpected_create(struct peer *peer, const union header *head
     unexpected->arrived = 0;
     unexpected->is_rts = frame_kind_of(header) == FRAME_RTS;
     unexpected->indexed_shapes = 0;
-    list_append(&main_channel.unexpected_queue, &unexpected->link);
+    list_append(&channel_of(&header->envelope)->unexpected_queue, &unexpected->link);
 
     if (unexpected->is_rts)
         return unexpected;
-    main_channel.held_bytes += sizeof *unexpected + bytes;
+    account->held_bytes += sizeof *unexpected + bytes;
     peer->held_bytes += sizeof *unexpected + bytes;
-    if (unlikely(main_channel.held_bytes > (uint64_t)settings.unexpected_limit) && list_is_empty(&peer->paused) &&
-        peer->held_bytes > allowance()) {
+    return unexpected;
+}
+
+struct unexpected *unexpected_create(struct peer *peer, const union header *header, size_t bytes)
+{
+    struct unexpected *unexpected = store(&main_channel, peer, header, bytes);
+    if (unlikely(main_channel.held_bytes > (uint64_t)settings.unexpected_limit) && !unexpected->is_rts &&
+        list_is_empty(&peer->paused) && peer->held_bytes > allowance()) {
         list_append(&main_channel.paused_peers, &peer->paused);
         signal_peer(peer, FRAME_PAUSE);
     }
@@ -90,38 +98,44 @@ static NOINLINE void review_pauses(struct peer *peer)
     }
 }
 
-static void drop_spares(unsigned size)
+static void drop_spares(struct message_channel *account, unsigned size)
 {
-    for (struct list *next; main_channel.spares[size]; main_channel.spares[size] = next) {
-        next = main_channel.spares[size]->next;
-        free(CONTAINER_OF(main_channel.spares[size], struct unexpected, link));
-        main_channel.spare_bytes -= class_bytes(size);
+    for (struct list *next; account->spares[size]; account->spares[size] = next) {
+        next = account->spares[size]->next;
+        free(CONTAINER_OF(account->spares[size], struct unexpected, link));
+        account->spare_bytes -= class_bytes(size);
     }
+}
+
+static inline ALWAYS_INLINE void release(struct message_channel *account, struct unexpected *unexpected)
+{
+    size_t bytes = unexpected->is_rts ? 0 : (size_t)unexpected->rts.total;
+    unexpected->peer->unexpected_count--;
+    if (!unexpected->is_rts) {
+        account->held_bytes -= sizeof *unexpected + bytes;
+        unexpected->peer->held_bytes -= sizeof *unexpected + bytes;
+    }
+    unsigned size = size_class(bytes);
+    if (account->spare_bytes + class_bytes(size) > SPARE_BYTES_LIMIT) {
+        /* Sizes that the program has done with must not keep the room for ever. */
+        if (++account->eviction_turn % SIZE_CLASSES != size)
+            drop_spares(account, account->eviction_turn % SIZE_CLASSES);
+        free(unexpected);
+        return;
+    }
+    unexpected->link.next = account->spares[size];
+    account->spares[size] = &unexpected->link;
+    account->spare_bytes += class_bytes(size);
 }
 
 void unexpected_free(struct unexpected *unexpected)
 {
-    if (--unexpected->peer->unexpected_count == 0 && unlikely(peer_is_external(unexpected->peer->link.peer)))
-        external_peer_review(unexpected->peer);
-    size_t bytes = unexpected->is_rts ? 0 : (size_t)unexpected->rts.total;
-    if (!unexpected->is_rts) {
-        main_channel.held_bytes -= sizeof *unexpected + bytes;
-        unexpected->peer->held_bytes -= sizeof *unexpected + bytes;
-    }
+    struct peer *peer = unexpected->peer;
+    release(&main_channel, unexpected);
+    if (peer->unexpected_count == 0 && unlikely(peer_is_external(peer->link.peer)))
+        external_peer_review(peer);
     if (unlikely(!list_is_empty(&main_channel.paused_peers)))
-        review_pauses(unexpected->peer);
-
-    unsigned size = size_class(bytes);
-    if (main_channel.spare_bytes + class_bytes(size) > SPARE_BYTES_LIMIT) {
-        /* Sizes that the program has done with must not keep the room for ever. */
-        if (++main_channel.eviction_turn % SIZE_CLASSES != size)
-            drop_spares(main_channel.eviction_turn % SIZE_CLASSES);
-        free(unexpected);
-        return;
-    }
-    unexpected->link.next = main_channel.spares[size];
-    main_channel.spares[size] = &unexpected->link;
-    main_channel.spare_bytes += class_bytes(size);
+        review_pauses(peer);
 }
 
 /* Making a communicator sends nothing, so a message with an unknown context may be for a future one, and the freed ones
@@ -159,23 +173,54 @@ void unexpected_discard_context(uint64_t context)
             discard(unexpected);
 }
 
-void unexpected_screen(struct unexpected *unexpected)
+static inline bool is_unreceivable(const struct envelope *envelope)
 {
-    uint64_t context = unexpected->envelope.context & ~(uint64_t)CONTEXT_BITS;
+    uint64_t context = envelope->context & ~(uint64_t)CONTEXT_BITS;
     const uint64_t *set = set_of(context);
     for (int way = 0; way < FREED_CONTEXT_WAYS && set[way]; way++)
-        if (unlikely(set[way] == context)) {
-            discard(unexpected);
-            return;
-        }
+        if (unlikely(set[way] == context))
+            return true;
+    return false;
+}
+
+void unexpected_screen(struct unexpected *unexpected)
+{
+    if (is_unreceivable(&unexpected->envelope))
+        discard(unexpected);
+}
+
+/* A lent channel counts the bytes that it has gained since, and may have its share of what was left of the limit. */
+bool unexpected_keep_in_channel(struct peer *peer, const union header *header, const void *payload, size_t length)
+{
+    int64_t share = (settings.unexpected_limit - (int64_t)main_channel.held_bytes) / CHANNELS;
+    if ((ptrdiff_t)(peer->channel->held_bytes + length) >= share || is_unreceivable(&header->envelope))
+        return false;
+    struct unexpected *unexpected = store(peer->channel, peer, header, length);
+    memcpy(unexpected->data, payload, length);
+    unexpected->arrived = (uint32_t)length;
+    return true;
+}
+
+bool unexpected_is_channels_own(const struct unexpected *unexpected)
+{
+    return unexpected->peer->channel != &main_channel && !unexpected->is_rts &&
+           unexpected->arrived == unexpected->rts.total && list_is_empty(&main_channel.paused_peers);
+}
+
+void unexpected_drop_in_channel(struct unexpected *unexpected)
+{
+    matching_remove_unexpected(unexpected);
+    release(unexpected->peer->channel, unexpected);
 }
 
 void unexpected_stop(void)
 {
-    LIST_FOR_EACH(link, &main_channel.unexpected_queue)
-        free(CONTAINER_OF(link, struct unexpected, link));
     LIST_FOR_EACH(link, &main_channel.unreceivable_rendezvous)
         free(CONTAINER_OF(link, struct unexpected, link));
-    for (unsigned size = 0; size < SIZE_CLASSES; size++)
-        drop_spares(size);
+    for (struct message_channel *channel = &main_channel; channel; channel = channel->next) {
+        LIST_FOR_EACH(link, &channel->unexpected_queue)
+            free(CONTAINER_OF(link, struct unexpected, link));
+        for (unsigned size = 0; size < SIZE_CLASSES; size++)
+            drop_spares(channel, size);
+    }
 }

@@ -19,6 +19,7 @@ enum frame_kind {
     FRAME_RESUME,
     FRAME_ACK_REQUEST,    /* follows each EAGER_CREDIT of eager messages over a network */
     FRAME_ACK,            /* answers it */
+    FRAME_JOIN,           /* the sender's further messages for the channel `token` are in that channel's queue */
     FRAME_ACTIVE_MESSAGE, /* for the handler that the signature names */
     FRAME_TYPED           /* takes the place of FRAME_WHOLE or FRAME_FIRST if the signature is that of a type */
 };

@@ -65,10 +65,13 @@ static void count_request(struct tally *tally, const struct request *request)
 void leftovers_report(void)
 {
     struct tally tally = {0};
-    LIST_FOR_EACH(link, &main_channel.unexpected_queue) {
-        const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
-        if (!(unexpected->envelope.context & CONTEXT_BITS))
-            count_transfer(&tally, "an unreceived message from", unexpected->peer->link.peer, unexpected->envelope.tag);
+    for (const struct message_channel *channel = &main_channel; channel; channel = channel->next) {
+        LIST_FOR_EACH(link, &channel->unexpected_queue) {
+            const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
+            if (!(unexpected->envelope.context & CONTEXT_BITS))
+                count_transfer(&tally, "an unreceived message from", unexpected->peer->link.peer,
+                               unexpected->envelope.tag);
+        }
     }
     for (size_t slot = FIRST_FREE_SLOT; slot < object_table.size; slot++) {
         const struct request *request = (struct request *)object_table.slots[slot];

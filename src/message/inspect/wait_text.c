@@ -24,9 +24,10 @@ const char *wait_text_peer(struct wait_report *report, int peer)
     return peer_is_external(peer) ? " another job" : "";
 }
 
-static void describe_near_miss(struct wait_report *report, const struct envelope *pattern)
+static void describe_near_miss(struct wait_report *report, const struct message_channel *channel,
+                               const struct envelope *pattern)
 {
-    LIST_FOR_EACH(link, &main_channel.unexpected_queue) {
+    LIST_FOR_EACH(link, &channel->unexpected_queue) {
         const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
         const struct envelope *found = &unexpected->envelope;
         int sender = unexpected->peer->link.peer;
@@ -53,7 +54,8 @@ void wait_text_receive(struct wait_report *report, const struct comm *comm, cons
     snprintf(report->subject, sizeof report->subject, "for a message with %s on %.64s from%s", tag,
              wait_text_comm(comm, name),
              pattern->source == ANY ? " any rank" : wait_text_peer(report, group_peer(comm->peers, pattern->source)));
-    describe_near_miss(report, pattern);
+    for (const struct message_channel *channel = &main_channel; channel && !*report->near_miss; channel = channel->next)
+        describe_near_miss(report, channel, pattern);
 }
 
 static void describe_collective(struct wait_report *report, const struct comm *comm)

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/settings.h"
+#include "message/core/channels.h"
 #include "message/core/sender.h"
 #include "object/error.h"
 #include "object/session.h"
@@ -211,11 +212,12 @@ static struct send_buffer *buffer_for(const struct comm *comm)
     return comm->session && comm->session->send_buffer ? comm->session->send_buffer : messaging.send_buffer;
 }
 
-int buffered_send(struct comm *comm, struct peer *peer, struct envelope envelope, const void *base,
-                  struct datatype *type, int64_t bytes)
+int buffered_send(struct comm *comm, int peer_number, struct envelope envelope, const void *base, struct datatype *type,
+                  int64_t bytes)
 {
     /* Earlier messages may be able to leave now. */
     progress_poll();
+    struct peer *peer = peer_for_context(envelope.context, peer_number);
     struct send_buffer *buffer = buffer_for(comm);
     if (!buffer)
         return fail(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");

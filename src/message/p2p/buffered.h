@@ -19,5 +19,5 @@ void send_buffer_discard(struct send_buffer **place);
  * buffer holds them. The null session is the world model. */
 void buffered_await(const struct comm *comm, const struct session *session);
 
-int buffered_send(struct comm *comm, struct peer *peer, struct envelope envelope, const void *base,
-                  struct datatype *type, int64_t bytes);
+int buffered_send(struct comm *comm, int peer_number, struct envelope envelope, const void *base, struct datatype *type,
+                  int64_t bytes);

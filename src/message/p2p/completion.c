@@ -51,13 +51,6 @@ static inline int check_handles(int count, const MPI_Request *handles)
     return MPI_SUCCESS;
 }
 
-static void set_empty(MPI_Status *status)
-{
-    status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
-    if (status)
-        status->MPI_ERROR = MPI_SUCCESS;
-}
-
 static NOINLINE int outcome_of(struct request *request, MPI_Status *status)
 {
     int error = request_outcome(request, status);
@@ -128,7 +121,7 @@ int complete_one(MPI_Request *handle, int *flag, MPI_Status *status, enum attemp
     struct request *request = find_active(*handle);
     if (unlikely(!request)) {
         set_flag(flag, true);
-        set_empty(status);
+        status_set_empty(status);
         return check_handles(1, handle);
     }
     attend(1, handle, attempt);
@@ -183,8 +176,19 @@ static bool all_are_hopeless(void *subject)
     return true;
 }
 
+static channel_set channels_of_array(void *subject)
+{
+    const struct request_search *search = subject;
+    channel_set set = 0;
+    for (int i = 0; i < search->count; i++) {
+        const struct request *request = find(search->handles[i]);
+        set |= request ? channel_set_of(request->comm) : 0;
+    }
+    return set;
+}
+
 static const struct condition any_of_array = {
-    .holds = any_is_over, .awaited = first_active, .is_hopeless = all_are_hopeless};
+    .holds = any_is_over, .awaited = first_active, .is_hopeless = all_are_hopeless, .channels = channels_of_array};
 
 int complete_any(int count, const MPI_Request *handles, int *index, int *flag, MPI_Status *status, enum attempt attempt)
 {
@@ -196,7 +200,7 @@ int complete_any(int count, const MPI_Request *handles, int *index, int *flag, M
     set_flag(flag, over);
     *index = search.at;
     if (over && search.at == MPI_UNDEFINED)
-        set_empty(status);
+        status_set_empty(status);
     if (search.at == MPI_UNDEFINED)
         return MPI_SUCCESS;
     return conclude(find(handles[search.at]), &handles[search.at], status, attempt);
@@ -265,7 +269,7 @@ int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *s
         struct request *request = find_active(handles[i]);
         MPI_Status *status = statuses ? &statuses[i] : NULL;
         if (!request) {
-            set_empty(status);
+            status_set_empty(status);
             continue;
         }
         request_wait(request);
@@ -307,9 +311,9 @@ static COLD int misuse(struct request *request, const char *why)
     return fail(MPI_ERR_REQUEST, "%s", why);
 }
 
-int start_requests(int count, MPI_Request *handles)
+int start_requests(int first, int count, MPI_Request *handles)
 {
-    for (int i = 0; i < count; i++) {
+    for (int i = first; i < count; i++) {
         struct request *request = find(handles[i]);
         if (!request)
             return bad_request(handles, count, i);

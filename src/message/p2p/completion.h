@@ -17,7 +17,7 @@ int complete_some(int count, const MPI_Request *handles, int *completed, int *in
 
 int look_at_request(MPI_Request handle, int *flag, MPI_Status *status);
 
-int start_requests(int count, MPI_Request *handles);
+int start_requests(int first, int count, MPI_Request *handles);
 int cancel_request(MPI_Request *handle);
 int free_request(MPI_Request *handle);
 

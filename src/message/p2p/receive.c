@@ -26,6 +26,8 @@ static int restart(struct request *request)
     return MPI_SUCCESS;
 }
 
+const struct request_methods persistent_receive = {.start = restart};
+
 static int restart_from_nobody(struct request *request)
 {
     receive_from_nobody(request);
@@ -35,8 +37,8 @@ static int restart_from_nobody(struct request *request)
 void receive_persistent(void *buffer, int64_t count, struct datatype *type, int source, int tag, struct comm *comm,
                         struct request **request)
 {
-    static const struct request_methods plain = {.start = restart}, from_nobody = {.start = restart_from_nobody};
-    *request = request_create(source == MPI_PROC_NULL ? &from_nobody : &plain, comm);
+    static const struct request_methods from_nobody = {.start = restart_from_nobody};
+    *request = request_create(source == MPI_PROC_NULL ? &from_nobody : &persistent_receive, comm);
     receiver_prepare(*request, receive_pattern(comm, source, tag), buffer, type, count * type->size);
     request_deactivate(*request);
 }
@@ -79,7 +81,12 @@ static void describe(void *subject, struct wait_report *report)
     wait_text_receive(report, query->comm, &query->pattern);
 }
 
-static const struct condition answered = {.holds = is_answered, .describe = describe};
+static channel_set channel_of_query(void *query)
+{
+    return channel_set_of(((struct probe_query *)query)->comm);
+}
+
+static const struct condition answered = {.holds = is_answered, .describe = describe, .channels = channel_of_query};
 
 int probe(int source, int tag, struct comm *comm, int *found, struct message **message, MPI_Status *status)
 {

@@ -31,6 +31,9 @@ static inline ALWAYS_INLINE void receive_nonblocking(void *buffer, int64_t count
     progress_overlap();
 }
 
+/* The methods of a persistent receive from a process. */
+extern HIDDEN const struct request_methods persistent_receive;
+
 void receive_persistent(void *buffer, int64_t count, struct datatype *type, int source, int tag, struct comm *comm,
                         struct request **request);
 
@@ -61,7 +64,8 @@ static inline ALWAYS_INLINE bool receive_takes_frame(const queued_frame *frame, 
            (likely(header->envelope.tag == tag) || opaque(tag) == MPI_ANY_TAG);
 }
 
-/* While both queues are empty, the next message to come is this receive's if it matches, and needs no request. */
+/* While both queues are empty, the next message to come is this receive's if it matches, and needs no request. Open
+ * channels count as work for progress, so they never get that far. */
 static inline ALWAYS_INLINE int receive_blocking(void *buffer, int64_t count, struct datatype *type, int source,
                                                  int tag, struct comm *comm, MPI_Status *status)
 {

@@ -2,11 +2,12 @@
 #include "message/p2p/send.h"
 
 #include "base/settings.h"
+#include "message/core/channels.h"
 #include "message/p2p/buffered.h"
 
 static struct peer *destination(const struct comm *comm, int dest)
 {
-    return peer_get(group_peer(comm->peers, dest));
+    return peer_for_context(comm->context, group_peer(comm->peers, dest));
 }
 
 static unsigned flags_of(enum send_mode mode)
@@ -57,7 +58,8 @@ static int send_buffered(const void *buffer, int64_t count, struct datatype *typ
     if (dest == MPI_PROC_NULL)
         return MPI_SUCCESS;
     progress_overlap();
-    return buffered_send(comm, destination(comm, dest), send_envelope(comm, tag), buffer, type, count * type->size);
+    return buffered_send(comm, group_peer(comm->peers, dest), send_envelope(comm, tag), buffer, type,
+                         count * type->size);
 }
 
 int send_blocking(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm,
@@ -93,16 +95,21 @@ int send_nonblocking(const void *buffer, int64_t count, struct datatype *type, i
 
 static int restart(struct request *request)
 {
+    struct transfer *send = &request->transfer;
+    if (unlikely(transports.has_channels))
+        send->peer = peer_for_context(send->envelope.context, send->peer->link.peer);
     sender_start(request);
     send_nudge(request);
     return MPI_SUCCESS;
 }
 
+const struct request_methods persistent_send = {.start = restart};
+
 static int restart_buffered(struct request *request)
 {
     const struct transfer *send = &request->transfer;
     request_complete(request);
-    return buffered_send(request->comm, send->peer, send->envelope, send->base, send->type, send->capacity);
+    return buffered_send(request->comm, send->peer->link.peer, send->envelope, send->base, send->type, send->capacity);
 }
 
 static int restart_to_nobody(struct request *request)
@@ -114,12 +121,12 @@ static int restart_to_nobody(struct request *request)
 void send_persistent(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm,
                      struct request **request, enum send_mode mode)
 {
-    static const struct request_methods plain = {.start = restart}, buffered = {.start = restart_buffered},
+    static const struct request_methods buffered = {.start = restart_buffered},
                                         to_nobody = {.start = restart_to_nobody};
     if (dest == MPI_PROC_NULL) {
         *request = request_create(&to_nobody, comm);
     } else {
-        *request = request_create(mode == SEND_BUFFERED ? &buffered : &plain, comm);
+        *request = request_create(mode == SEND_BUFFERED ? &buffered : &persistent_send, comm);
         sender_prepare(*request, destination(comm, dest), send_envelope(comm, tag), buffer, type, count * type->size,
                        flags_of(mode));
         apply_checking(*request, type);

@@ -13,6 +13,9 @@ int send_nonblocking(const void *buffer, int64_t count, struct datatype *type, i
 void send_persistent(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm,
                      struct request **request, enum send_mode mode);
 
+/* The methods of a persistent send to a process, unless it is buffered. */
+extern HIDDEN const struct request_methods persistent_send;
+
 /* Starts a standard send without making progress. Returns null if it is over already. */
 struct request *send_begin(const void *buffer, int64_t count, struct datatype *type, int dest, int tag,
                            struct comm *comm, unsigned flags);
@@ -34,7 +37,7 @@ static inline ALWAYS_INLINE bool send_try_small(const void *buffer, int64_t coun
 {
     if (unlikely((unsigned)dest >= (unsigned)comm->peer_count))
         return false;
-    struct peer *peer = main_channel.peers[(unsigned)group_peer(comm->peers, dest)];
+    struct peer *peer = main_channel.direct_peers[(unsigned)group_peer(comm->peers, dest)];
     return likely(peer) &&
            sender_try_small(peer, send_envelope(comm, tag), 0, buffer, type, datatype_bytes(type, count));
 }

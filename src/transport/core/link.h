@@ -71,7 +71,7 @@ typedef void frame_receiver(int peer, const struct frame_header *header, const v
 /* What the layer above has to do. Without the lock, these are only hints. */
 struct workload {
     unsigned flushes; /* by the program's threads */
-    bool has_requests, has_backlog, has_tasks, has_poller;
+    bool has_requests, has_backlog, has_tasks, has_poller, has_channel_input;
 };
 
 /* The layer above. The service thread calls these too, under the lock. */
@@ -99,6 +99,7 @@ struct transport_client {
 struct transports {
     /* Open connections, with the fabric as one, and reasons to take frames while the program is outside MPI. */
     int sockets, demand;
+    int has_channels; /* 0 or 1: the layer above polls further queues (channel_queues.h) */
     const struct transport_client *client;
     const struct fabric *fabric;                                        /* null until the job has agreed to use it */
     void (*dial)(struct link *link), (*cancel_dial)(struct link *link); /* in connect/ */

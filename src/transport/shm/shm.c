@@ -9,6 +9,7 @@
 #include "job/job.h"
 #include "transport/shm/heap.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -29,6 +30,12 @@ enum {
 };
 
 HOT_DATA struct shm_segment shm_host;
+
+/* A channel's segment has its doorbells, and all else that is of a process, in the host's. */
+static struct shm_segment *home_of(struct shm_segment *segment)
+{
+    return segment->is_channel ? &shm_host : segment;
+}
 
 static size_t bitmap_words(int members)
 {
@@ -191,12 +198,8 @@ static void *shm_reserve(struct link *link, size_t length)
 
 static void shm_commit(struct link *link, const struct frame_header *header, size_t length)
 {
-    struct shm_link *shm = &link->shm;
-    struct shm_slot *slot = shm_slot_at(shm->queue, shm->segment->reserved_position);
-    slot->header = *header;
-    if (length > SHM_SLOT_PAYLOAD)
-        slot->cell = shm->segment->reserved_cell;
-    shm_publish(shm, slot, shm->segment->reserved_position, length);
+    activity.shm_bytes_sent += length;
+    shm_commit_uncounted(&link->shm, header, length);
 }
 
 static _Atomic uint32_t *room_waiters_of(const struct shm_segment *segment, int member)
@@ -248,8 +251,9 @@ bool shm_kernel_copy(int member, void *own, uint64_t address, size_t bytes, bool
 
 /* Two copies through cells, one on each CPU, beat the kernel's one (row halo 128 KiB). The latter is for a sender that
  * is outside MPI. */
-static bool is_ready_to_stream(const struct shm_queue *queue)
+static bool is_ready_to_stream(const struct shm_link *link)
 {
+    const struct shm_queue *queue = &home_of(link->segment)->queues[link->member];
     return atomic_load_explicit(&queue->owner_attends, memory_order_relaxed);
 }
 
@@ -263,9 +267,9 @@ static size_t kernel_copy_read(struct link *link, void *to, uint64_t address, si
     }
     if (shm->kernel_copy == UNTRIED)
         shm->kernel_copy = settings.kernel_copy && is_owner(shm->queue) ? PROVEN : REFUSED;
-    for (int spins = 0; spins < GRACE_SPINS && !job.oversubscribed && !is_ready_to_stream(shm->queue); spins++)
+    for (int spins = 0; spins < GRACE_SPINS && !job.oversubscribed && !is_ready_to_stream(shm); spins++)
         cpu_relax();
-    for (size_t piece = FIRST_PIECE; bytes && shm->kernel_copy == PROVEN && !is_ready_to_stream(shm->queue);) {
+    for (size_t piece = FIRST_PIECE; bytes && shm->kernel_copy == PROVEN && !is_ready_to_stream(shm);) {
         size_t length = piece > bytes ? bytes : piece;
         if (!read_all(shm->queue->pid, (char *)to + bytes - length, address + bytes - length, length))
             break;
@@ -302,7 +306,7 @@ void shm_publish_freed(struct shm_segment *segment)
     _Atomic uint32_t *waiters = room_waiters_of(segment, segment->own_member);
     for (int first = 0; first < segment->members; first += WORD_BITS)
         for (uint32_t bits = atomic_exchange(&waiters[first / WORD_BITS], 0); bits; bits &= bits - 1)
-            shm_wake(segment, first + __builtin_ctz(bits));
+            shm_wake(home_of(segment), first + __builtin_ctz(bits));
 }
 
 void shm_consume_cell(struct shm_segment *segment, uint32_t cell)
@@ -349,12 +353,17 @@ void shm_end_sleep(struct shm_segment *segment)
     atomic_fetch_sub(&segment->commons->sleepers, 1);
 }
 
-void shm_ring(const struct shm_segment *segment, int member)
+void shm_ring(struct shm_segment *segment, int member)
 {
     if (segment->socket < 0) {
+        /* Threads in different channels ring at the same time. */
+        static pthread_mutex_t ringing = PTHREAD_MUTEX_INITIALIZER;
+        struct shm_queue *queue = &home_of(segment)->queues[member];
+        pthread_mutex_lock(&ringing);
         activity.signals_sent++;
-        atomic_fetch_add(&segment->queues[member].rings, 1);
-        doorbell_ring(&segment->queues[member].doorbell);
+        atomic_fetch_add(&queue->rings, 1);
+        doorbell_ring(&queue->doorbell);
+        pthread_mutex_unlock(&ringing);
     } else /* If it is full, it is ringing already. */
         send(segment->socket, "", 1, MSG_NOSIGNAL);
 }

@@ -87,6 +87,7 @@ struct shm_segment {
     uint32_t reserved_cell;
     uint64_t nonce; /* in private memory, where a peer's kernel copy looks for it */
     int socket;     /* of a pair: a byte on it replaces the doorbell; -1 for the host */
+    bool is_channel;
     uint32_t cached_cell_count,
         cached_cells[SHM_CELL_CACHE]; /* the cells that this member holds, the last one read on top */
 };
@@ -152,7 +153,7 @@ static inline struct shm_slot *shm_slot_at(struct shm_queue *queue, uint64_t pos
     return &queue->slots[(position >> SHM_SLOT_SHIFT) % SHM_SLOTS];
 }
 
-void shm_ring(const struct shm_segment *segment, int member);
+void shm_ring(struct shm_segment *segment, int member);
 
 static inline void shm_publish(const struct shm_link *link, struct shm_slot *slot, uint64_t claimed, size_t length)
 {
@@ -162,9 +163,18 @@ static inline void shm_publish(const struct shm_link *link, struct shm_slot *slo
     atomic_store_explicit(&slot->stamp, (uint32_t)(claimed >> SHM_SLOT_SHIFT) + 1, memory_order_release);
     /* The next claim waits for this store, so each slot's line should be here beforehand. */
     prefetch_for_writing(slot + SHM_PREFETCH_DISTANCE);
-    activity.shm_bytes_sent += length;
     if (unlikely(claimed & SHM_WAKE_BIT))
         shm_ring(link->segment, link->member);
+}
+
+/* Publishes what the transport's `reserve` has returned. */
+static inline void shm_commit_uncounted(const struct shm_link *link, const struct frame_header *header, size_t length)
+{
+    struct shm_slot *slot = shm_slot_at(link->queue, link->segment->reserved_position);
+    slot->header = *header;
+    if (length > SHM_SLOT_PAYLOAD)
+        slot->cell = link->segment->reserved_cell;
+    shm_publish(link, slot, link->segment->reserved_position, length);
 }
 
 /* The next frame in this member's queue, or null. */
