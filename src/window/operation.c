@@ -44,21 +44,11 @@ static inline void leave(struct guard *guard)
     atomic_store_explicit(&guard->accumulating, false, memory_order_release);
 }
 
-/* What the program has written last is still in the nearest cache, so that goes first. From far beyond that cache, a
- * plain copy prefetches better. Bench row: "allocated put 64 KiB". */
-static NOINLINE void copy_from_end(char *to, const char *from, size_t bytes)
-{
-    enum { STEP = 8 << 10, LEAST = 32 << 10, MOST = 256 << 10 };
-    for (bool is_worth_it = bytes > LEAST && bytes <= MOST; is_worth_it && bytes > STEP; bytes -= STEP)
-        memmove(to + bytes - STEP, from + bytes - STEP, STEP);
-    memmove(to, from, bytes);
-}
-
 /* The usual operation: all its buffers hold `count` of one dense type, it has no request, and there is nothing to
- * report or wait for. False if it is another. */
+ * report or wait for. Only an atomic one has a `kernel`. False if it is another. */
 static inline ALWAYS_INLINE bool try_plainly(struct win *win, int rank, int64_t displacement, int64_t count,
-                                             const struct datatype *type, struct action action, bool is_atomic,
-                                             const void *origin, void *result)
+                                             const struct datatype *type, struct action action,
+                                             reduction_kernel *kernel, const void *origin, void *result)
 {
     if (unlikely((unsigned)rank >= (unsigned)win->comm->size || !type->dense || type->true_lb))
         return false;
@@ -72,13 +62,13 @@ static inline ALWAYS_INLINE bool try_plainly(struct win *win, int rank, int64_t 
         return bytes <= SHORT_BYTES &&
                remote_try_short(win, rank, (struct piece){action, 0, (uint16_t)bytes, at}, origin, result);
     char *memory = target->memory + at;
-    struct guard *guard = is_atomic && win->mapping ? guard_of(win, rank) : NULL;
+    struct guard *guard = kernel && win->mapping ? guard_of(win, rank) : NULL;
     if (guard)
         enter(guard);
     if (action.fetches)
         action_copy(result, memory, (size_t)bytes);
-    if (!is_atomic && !action.fetches && bytes > COPY_SMALL_LIMIT)
-        copy_from_end(memory, origin, (size_t)bytes);
+    if (kernel && action.op < OP_REPLACE)
+        kernel(memory, memory, origin, (size_t)bytes);
     else
         action_apply(action, memory, origin, (size_t)bytes);
     if (guard)
@@ -172,13 +162,10 @@ static inline int check_fit(const char *from, int64_t bytes, const char *to, int
                 room);
 }
 
-int window_put(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank, int64_t displacement,
-               int64_t target_count, struct datatype *target_type, struct win *win, struct request **request)
+static NOINLINE int put_generally(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
+                                  int64_t displacement, int64_t target_count, struct datatype *target_type,
+                                  struct win *win, struct request **request)
 {
-    if (likely(!request && origin_type == target_type && origin_count == target_count &&
-               try_plainly(win, rank, displacement, target_count, target_type, (struct action){.op = OP_REPLACE}, false,
-                           origin, NULL)))
-        return MPI_SUCCESS;
     struct operation put = {.action = {.op = OP_REPLACE},
                             .rank = rank,
                             .displacement = displacement,
@@ -192,13 +179,21 @@ int window_put(const void *origin, int64_t origin_count, struct datatype *origin
     return error ? error : operate(win, &put, target_count, request);
 }
 
-int window_get(void *origin, int64_t origin_count, struct datatype *origin_type, int rank, int64_t displacement,
+int window_put(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank, int64_t displacement,
                int64_t target_count, struct datatype *target_type, struct win *win, struct request **request)
 {
     if (likely(!request && origin_type == target_type && origin_count == target_count &&
-               try_plainly(win, rank, displacement, target_count, target_type,
-                           (struct action){.op = OP_NO_OP, .fetches = true}, false, NULL, origin)))
+               try_plainly(win, rank, displacement, target_count, target_type, (struct action){.op = OP_REPLACE}, NULL,
+                           origin, NULL)))
         return MPI_SUCCESS;
+    return put_generally(origin, origin_count, origin_type, rank, displacement, target_count, target_type, win,
+                         request);
+}
+
+static NOINLINE int get_generally(void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
+                                  int64_t displacement, int64_t target_count, struct datatype *target_type,
+                                  struct win *win, struct request **request)
+{
     struct operation get = {.action = {.op = OP_NO_OP, .fetches = true},
                             .rank = rank,
                             .displacement = displacement,
@@ -211,6 +206,17 @@ int window_get(void *origin, int64_t origin_count, struct datatype *origin_type,
     if (!error && rank != MPI_PROC_NULL)
         error = check_fit("target", get.bytes, "origin", origin_count, origin_type);
     return error ? error : operate(win, &get, target_count, request);
+}
+
+int window_get(void *origin, int64_t origin_count, struct datatype *origin_type, int rank, int64_t displacement,
+               int64_t target_count, struct datatype *target_type, struct win *win, struct request **request)
+{
+    if (likely(!request && origin_type == target_type && origin_count == target_count &&
+               try_plainly(win, rank, displacement, target_count, target_type,
+                           (struct action){.op = OP_NO_OP, .fetches = true}, NULL, NULL, origin)))
+        return MPI_SUCCESS;
+    return get_generally(origin, origin_count, origin_type, rank, displacement, target_count, target_type, win,
+                         request);
 }
 
 static inline int check_elements(const char *name, const struct datatype *type, const struct predefined *unit)
@@ -245,10 +251,11 @@ static inline ALWAYS_INLINE bool try_atomic_plainly(struct win *win, int rank, i
 {
     const struct predefined *unit = type->shape.unit;
     if (unlikely(!type->object.predefined || !unit || op->code == OP_USER ||
-                 (op->code == OP_NO_OP ? !result : !origin) || !op_kernel_for_operand(op->code, unit->operand)))
+                 (op->code == OP_NO_OP ? !result : !origin)))
         return false;
+    reduction_kernel *kernel = op_kernel_for_operand(op->code, unit->operand);
     struct action action = {op->code, unit->operand, result != NULL, false};
-    return try_plainly(win, rank, displacement, count, type, action, true, origin, result);
+    return kernel && try_plainly(win, rank, displacement, count, type, action, kernel, origin, result);
 }
 
 int window_accumulate(const void *origin, int64_t origin_count, struct datatype *origin_type, void *result,
@@ -300,11 +307,9 @@ static inline int check_single(const void *origin, bool needs_origin, const void
     return MPI_SUCCESS;
 }
 
-int window_fetch_and_op(const void *origin, void *result, struct datatype *type, int rank, int64_t displacement,
-                        struct op *op, struct win *win)
+static NOINLINE int fetch_and_op_generally(const void *origin, void *result, struct datatype *type, int rank,
+                                           int64_t displacement, struct op *op, struct win *win)
 {
-    if (likely(result && try_atomic_plainly(win, rank, displacement, 1, type, op, origin, result)))
-        return MPI_SUCCESS;
     struct operation operation = {.is_atomic = true,
                                   .rank = rank,
                                   .displacement = displacement,
@@ -318,6 +323,14 @@ int window_fetch_and_op(const void *origin, void *result, struct datatype *type,
     if (!error && rank != MPI_PROC_NULL)
         error = check_single(origin, op->code != OP_NO_OP, result, type);
     return error ? error : operate(win, &operation, 1, NULL);
+}
+
+int window_fetch_and_op(const void *origin, void *result, struct datatype *type, int rank, int64_t displacement,
+                        struct op *op, struct win *win)
+{
+    if (likely(result && try_atomic_plainly(win, rank, displacement, 1, type, op, origin, result)))
+        return MPI_SUCCESS;
+    return fetch_and_op_generally(origin, result, type, rank, displacement, op, win);
 }
 
 int window_compare_and_swap(const void *origin, const void *compare, void *result, struct datatype *type, int rank,
@@ -337,7 +350,8 @@ int window_compare_and_swap(const void *origin, const void *compare, void *resul
     memcpy(both, origin, (size_t)type->size);
     memcpy(both + type->size, compare, (size_t)type->size);
     struct action action = {OP_REPLACE, unit->operand, true, true};
-    if (likely(try_plainly(win, rank, displacement, 1, type, action, true, both, result)))
+    if (likely(try_plainly(win, rank, displacement, 1, type, action, op_kernel_for_operand(OP_REPLACE, unit->operand),
+                           both, result)))
         return MPI_SUCCESS;
     struct operation operation = {.action = action,
                                   .is_atomic = true,

@@ -71,6 +71,10 @@ static void request_lock(struct win *win, int rank, bool exclusive)
     target->lock = LOCK_ASKED;
     target->insist_at = 0;
     if (!win->mapping) {
+        if (win->is_locked_all) {
+            target->locked_before = win->last_locked;
+            win->last_locked = target;
+        }
         window_send(win, rank, exclusive ? VERB_LOCK_EXCLUSIVE : VERB_LOCK_SHARED, NULL, 0);
         return;
     }
@@ -157,7 +161,9 @@ int passive_lock(struct win *win, int rank, bool exclusive)
 
 void passive_unlock_all(struct win *win)
 {
-    for (int rank = 0; rank < win->comm->size; rank++)
+    for (; win->last_locked; win->last_locked = win->last_locked->locked_before)
+        passive_unlock(win, (int)(win->last_locked - win->targets));
+    for (int rank = 0; win->mapping && rank < win->comm->size; rank++)
         if (win->targets[rank].lock != LOCK_NONE)
             passive_unlock(win, rank);
 }

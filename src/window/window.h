@@ -32,6 +32,7 @@ struct target {
     uint8_t pieces;      /* since then: 0, 1, or 2 for more */
     int posts;           /* MPI_Win_post messages received that no MPI_Win_start has used yet */
     int64_t insist_at;   /* see lock_queue_request; 0 for never */
+    struct target *locked_before;
     char *refusal;       /* why it has refused an access, until the program is told */
     struct list awaited; /* the replies to come, in order */
     int64_t awaited_bytes;
@@ -65,6 +66,7 @@ struct win {
     struct list early;     /* requests from origins that have left more */
     bool is_locked_all, locks_lazily, has_started, has_posted;
     int lock_count;
+    struct target *last_locked; /* by a lazy lock_all */
     int *started_ranks, started_count;
     int completions_awaited;
     struct list spare_replies;
