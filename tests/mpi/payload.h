@@ -17,6 +17,7 @@ struct payload {
     int block, stride; /* bytes lie in blocks, `stride` apart */
     int count;
     MPI_Datatype type;
+    bool is_from_mpi;
 };
 
 static inline unsigned char payload_byte(int key, int index)
@@ -42,6 +43,18 @@ static inline struct payload payload_room(int length, int offset, int block, int
         payload.count = 1;
     }
     return payload;
+}
+
+/* Moves it to memory from MPI_Alloc_mem, which other ranks may map. */
+static inline struct payload payload_share(struct payload payload)
+{
+    struct payload shared = payload;
+    MPI_Alloc_mem((MPI_Aint)payload.memory_bytes, MPI_INFO_NULL, &shared.memory);
+    memcpy(shared.memory, payload.memory, payload.memory_bytes);
+    shared.data = shared.memory + (payload.data - payload.memory);
+    shared.is_from_mpi = true;
+    free(payload.memory);
+    return shared;
 }
 
 static inline struct payload payload_plain(int length)
@@ -70,7 +83,10 @@ static inline void payload_free(struct payload payload)
     if (payload.type != MPI_BYTE)
         MPI_Type_free(&payload.type);
     explicit_bzero(payload.memory, payload.memory_bytes);
-    free(payload.memory);
+    if (payload.is_from_mpi)
+        MPI_Free_mem(payload.memory);
+    else
+        free(payload.memory);
 }
 
 /* Checks that it holds `length` bytes of message `key` and that nothing else was written, and frees it. */

@@ -63,10 +63,9 @@ static struct payload random_room(int length)
 {
     static const int blocks[] = {1, 3, 4, 8, 24, 1000, 5000};
     int offset = choose(17);
-    if (choose(3))
-        return payload_room(length, offset, length + 1, 0);
-    int block = blocks[choose(LENGTH(blocks))];
-    return payload_room(length, offset, block, 1 + choose(8));
+    int gap = choose(3) ? 0 : 1 + choose(8), block = gap ? blocks[choose(LENGTH(blocks))] : length + 1;
+    struct payload room = payload_room(length, offset, block, gap);
+    return choose(3) ? room : payload_share(room);
 }
 
 static void draw_plan(int round)

@@ -11,6 +11,7 @@ struct peer {
     struct message_channel *channel;
     bool has_joined, was_joined; /* in a further channel: a FRAME_JOIN has come from it, or gone to it */
     bool has_paused_us;
+    uint8_t slow_one_copies, one_copies_to_skip; /* one_copy.c */
     int64_t since_ack_request;
     int unanswered_ack_requests;
     struct list controls, sends, streams; /* in order of urgency */

@@ -1,10 +1,13 @@
 /* The receiving side. It takes every frame that comes, and never waits. */
 #include "message/core/receiver.h"
 
+#include "base/clock.h"
 #include "datatype/signature.h"
+#include "job/job.h"
 #include "message/core/active_message.h"
 #include "message/core/channels.h"
 #include "message/core/loss.h"
+#include "message/core/one_copy.h"
 #include "message/core/sender.h"
 
 #include <inttypes.h>
@@ -112,6 +115,28 @@ static int64_t read_directly(struct request *request, struct peer *peer, uint64_
     return (int64_t)link->transport->read(link, next_place(transfer), address, (size_t)request->bytes);
 }
 
+/* The same, with one copy where either buffer is in a shared heap. If both are, a sender that waits copies half. */
+static int64_t share_copying(struct request *request, struct peer *peer, const struct rts *rts)
+{
+    struct transfer *transfer = &request->transfer;
+    const char *from = one_copy_accept(peer, rts->place.key, request->bytes);
+    bool is_plain = transfer->type->dense && !transfer->fold.kernel;
+    uint64_t key = is_plain ? one_copy_offer(peer, next_place(transfer), request->bytes) : 0;
+    int64_t left = from ? 0 : read_directly(request, peer, rts->place.address);
+    if (from && key && !rts->place.address && !job.oversubscribed)
+        left = round_up(request->bytes / 2, CACHE_LINE);
+    if (left && key)
+        peer_send_control(peer, (union header){.token = rts->token, .bytes = left, .label = FRAME_PLACE}, key, NULL);
+    if (from) {
+        int64_t began = clock_nanoseconds();
+        transfer->moved = left;
+        absorb(request, from + left, (size_t)(request->bytes - left));
+        transfer->moved = 0;
+        one_copy_record(peer, request->bytes - left, began);
+    }
+    return left;
+}
+
 static bool start_fetch(struct request *request, struct peer *peer, const struct rts *rts)
 {
     struct transfer *transfer = &request->transfer;
@@ -131,7 +156,7 @@ void receiver_on_fetched(void *subject)
 static void answer_rts(struct request *request, struct peer *peer, const struct rts *rts)
 {
     struct transfer *transfer = &request->transfer;
-    transfer->total = read_directly(request, peer, rts->place.address);
+    transfer->total = share_copying(request, peer, rts);
     bool is_over = transfer->total == 0;
     transfer->peer = peer;
     transfer->stage = is_over ? TRANSFER_IDLE : RECEIVE_AWAITING_DATA;
@@ -317,6 +342,12 @@ NOINLINE void receiver_on_peers_frame(struct peer *peer, const union header *hea
         break;
     case FRAME_DATA:
         on_data(peer, header, payload, length);
+        break;
+    case FRAME_PLACE:
+        sender_on_place(peer, header, word);
+        break;
+    case FRAME_PLACED:
+        request_end_transfer(peer_request(peer, header->token, RECEIVE_AWAITING_DATA));
         break;
     case FRAME_CANCEL:
         on_cancel(peer, header->token);

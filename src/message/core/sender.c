@@ -1,9 +1,11 @@
 /* The sending side. A send completes only when all of its bytes are in the transport, or the receiver has read them. */
 #include "message/core/sender.h"
 
+#include "base/clock.h"
 #include "base/settings.h"
 #include "datatype/signature.h"
 #include "message/core/loss.h"
+#include "message/core/one_copy.h"
 
 enum {
     EAGER_CREDIT = 256 << 10, /* a few of the longest eager messages; a sender overshoots a pause by this much */
@@ -126,6 +128,8 @@ static bool emit_rts(struct request *request)
         main_channel.readable_rendezvous++;
         shared_memory_set_attending(false);
     }
+    if (transfer->type->dense && link_shared_queue(link))
+        rts.place.key = one_copy_offer(transfer->peer, bytes, transfer->total);
     memcpy(payload, &rts, sizeof rts);
     union header header = {.envelope = transfer->envelope, .label = frame_label(FRAME_RTS, transfer->signature)};
     link->transport->commit(link, &header.frame, sizeof rts);
@@ -251,6 +255,20 @@ void sender_cancel(struct request *request)
     }
 }
 
+void sender_on_place(struct peer *peer, const union header *header, uint64_t key)
+{
+    struct transfer *transfer = &peer_request(peer, header->token, SEND_AWAITING_CTS)->transfer;
+    if (header->bytes < 0 || header->bytes > transfer->total)
+        die_of_frame("a request for more of a message than there is");
+    void *place = one_copy_accept(peer, key, header->bytes);
+    if (!place)
+        return;
+    int64_t began = clock_nanoseconds();
+    datatype_pack(transfer->type, transfer->base, 0, place, (size_t)header->bytes);
+    transfer->moved = header->bytes;
+    one_copy_record(peer, header->bytes, began);
+}
+
 void sender_on_cts(struct peer *peer, const union header *header, uint64_t send_token)
 {
     struct request *request = peer_request(peer, send_token, SEND_AWAITING_CTS);
@@ -260,6 +278,11 @@ void sender_on_cts(struct peer *peer, const union header *header, uint64_t send_
     sender_deregister(transfer);
     if (header->bytes == 0) {
         request_end_transfer(request);
+        return;
+    }
+    if (transfer->moved) {
+        transfer->stage = TRANSFER_IDLE;
+        peer_send_control(peer, (union header){.token = header->token, .label = FRAME_PLACED}, 0, request);
         return;
     }
     transfer->stage = SEND_STREAMING;

@@ -78,5 +78,6 @@ bool sender_flush(void);
 /* Before a sleep: false if something that waits could be sent now. */
 bool sender_watch_room(void);
 
+void sender_on_place(struct peer *peer, const union header *header, uint64_t key);
 void sender_on_cts(struct peer *peer, const union header *header, uint64_t send_token);
 void sender_on_cancelled(struct peer *peer, const union header *header);

@@ -21,7 +21,10 @@ enum frame_kind {
     FRAME_ACK,            /* answers it */
     FRAME_JOIN,           /* the sender's further messages for the channel `token` are in that channel's queue */
     FRAME_ACTIVE_MESSAGE, /* for the handler that the signature names */
-    FRAME_TYPED           /* takes the place of FRAME_WHOLE or FRAME_FIRST if the signature is that of a type */
+    FRAME_TYPED,          /* takes the place of FRAME_WHOLE or FRAME_FIRST if the signature is that of a type */
+    FRAME_PLACE, /* before a CTS: the send `token` may write its first `bytes` at the payload's key in the shared heap
+                  */
+    FRAME_PLACED /* it has, so no FRAME_DATA comes for the receive `token` */
 };
 
 enum am_kind { AM_PORT, AM_WINDOW, AM_FORM_MISMATCH, AM_VOTE, AM_KINDS };
