@@ -1,4 +1,4 @@
-/* Copying a few bytes without a call. */
+/* Copying a few bytes without a call, and very many without the caches. */
 #pragma once
 
 #include "base/compiler.h"
@@ -31,3 +31,6 @@ static inline ALWAYS_INLINE void copy_small(void *to, const void *from, size_t b
         *(char *)to = *(const char *)from;
     }
 }
+
+/* For a part of a buffer that is too large to stay in the caches: it does not first read the lines that it writes. */
+void copy_past_caches(void *to, const void *from, size_t bytes);

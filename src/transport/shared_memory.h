@@ -91,6 +91,11 @@ static inline void shared_memory_set_attending(bool attends)
     atomic_store_explicit(&shm_host.own->owner_attends, attends, memory_order_relaxed);
 }
 
+static inline bool shared_memory_is_attended(const shared_queue *queue)
+{
+    return atomic_load_explicit(&queue->owner_attends, memory_order_relaxed);
+}
+
 static inline bool shared_memory_is_mapped(void)
 {
     return shm_host.own;

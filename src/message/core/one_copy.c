@@ -7,7 +7,7 @@
 #include "job/job.h"
 
 enum {
-    LEAST_BYTES_PER_NANOSECOND = 14, /* 30 within a third-level cache and 10 between two (row "allocated halo 1 MiB") */
+    LEAST_BYTES_PER_NANOSECOND = 14, /* 30 within an L3 cache, 10 between two (row "halo in allocated memory") */
     SLOW_COPIES_LIMIT = 4,           /* in a row; the first ones from a buffer also fault it in */
     MESSAGES_TO_SKIP = 128,          /* so that trying again costs a few percent */
     OUTGROWS_CACHES = 8 << 20

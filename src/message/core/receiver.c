@@ -2,6 +2,7 @@
 #include "message/core/receiver.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "datatype/signature.h"
 #include "job/job.h"
 #include "message/core/active_message.h"
@@ -14,6 +15,9 @@
 
 /* Below this, a system call costs more than it saves (sweep of halo). */
 enum { KERNEL_COPY_MINIMUM = 32 << 10 };
+
+/* The start of a longer message has left the cache before the program reads it (row "latency 8 MiB"). */
+enum { CACHED_LIMIT = 6 << 20 };
 
 /* Only a sender in checking mode gives the program's messages a signature. */
 static void compare_types(struct request *request, int64_t total, uint32_t sent)
@@ -87,6 +91,15 @@ static void fold_in(const struct transfer *transfer, const void *part, size_t le
         transfer->fold.kernel(out, part, other, length);
 }
 
+static void store_part(const struct request *request, const void *part, size_t length)
+{
+    const struct transfer *transfer = &request->transfer;
+    if (request->bytes > CACHED_LIMIT && transfer->type->dense)
+        copy_past_caches(next_place(transfer), part, length);
+    else
+        datatype_unpack(transfer->type, transfer->base, transfer->moved, part, length);
+}
+
 /* Stores the next part of the message, and returns whether it was the last. */
 static inline bool absorb(struct request *request, const void *part, size_t length)
 {
@@ -98,7 +111,7 @@ static inline bool absorb(struct request *request, const void *part, size_t leng
         else if (kept <= COPY_SMALL_LIMIT && transfer->type->dense)
             copy_small(next_place(transfer), part, (size_t)kept);
         else if (!transfer->type->dense || part != next_place(transfer))
-            datatype_unpack(transfer->type, transfer->base, transfer->moved, part, (size_t)kept);
+            store_part(request, part, (size_t)kept);
     }
     transfer->moved += (int64_t)length;
     return transfer->moved >= transfer->total;
@@ -167,6 +180,38 @@ static void answer_rts(struct request *request, struct peer *peer, const struct 
     peer_send_control(peer, header, rts->token, is_over ? request : NULL);
 }
 
+struct late_answer {
+    struct task task;
+    struct request *request;
+    struct peer *peer;
+    struct rts rts;
+};
+
+/* The loss of the peer has ended the request. */
+static void answer_late(struct task *task)
+{
+    struct late_answer *answer = CONTAINER_OF(task, struct late_answer, task);
+    if (!answer->peer->loss)
+        answer_rts(answer->request, answer->peer, &answer->rts);
+    free(answer);
+}
+
+/* A kernel copy is slow, and pays only in a receiver that has nothing else to do. So it is left to progress, by when
+ * the sender may be waiting too (row "halo around computing"). */
+static void answer_early_rts(struct request *request, struct peer *peer, const struct rts *rts)
+{
+    const shared_queue *queue = link_shared_queue(&peer->link);
+    if (!queue || !rts->place.address || request->bytes < KERNEL_COPY_MINIMUM || shared_memory_is_attended(queue) ||
+        peer_is_external(peer->link.peer) || peer->link.peer == job.rank) {
+        answer_rts(request, peer, rts);
+        return;
+    }
+    struct late_answer answer = {{.run = answer_late, .suits_service = true}, request, peer, *rts};
+    request->transfer.peer = peer;
+    request->transfer.stage = RECEIVE_AWAITING_DATA;
+    progress_defer(duplicate(&answer, 1, sizeof answer));
+}
+
 void receiver_take(struct request *request, struct unexpected *unexpected)
 {
     struct peer *peer = unexpected->peer;
@@ -174,7 +219,7 @@ void receiver_take(struct request *request, struct unexpected *unexpected)
     if (unlikely(peer->loss) && (unexpected->is_rts || unexpected->arrived < unexpected->rts.total)) {
         loss_fail(request, peer->loss);
     } else if (unexpected->is_rts) {
-        answer_rts(request, peer, &unexpected->rts);
+        answer_early_rts(request, peer, &unexpected->rts);
     } else if (absorb(request, unexpected->data, unexpected->arrived)) {
         request_complete(request);
     } else {

@@ -25,8 +25,8 @@ enum { CELLS_PER_MEMBER = SHM_CELLS_PER_QUEUE + SHM_CELL_CACHE, BATCH = 8 };
 enum { UNTRIED, PROVEN, REFUSED };
 enum {
     FIRST_PIECE = 32 << 10,
-    LONGEST_PIECE = 1 << 20,
-    GRACE_SPINS = 48 /* a microsecond or two, for a sender that is about to wait (row halo 128 KiB) */
+    LONGEST_PIECE = 128 << 10, /* a sender that comes back waits for the rest of one */
+    GRACE_SPINS = 48           /* a microsecond or two, for a sender that is about to wait (row halo 128 KiB) */
 };
 
 HOT_DATA struct shm_segment shm_host;
@@ -169,7 +169,7 @@ static void trim_cell_cache(struct shm_segment *segment)
  * less each (row bandwidth 64 KiB). */
 static size_t shm_frame_size(int64_t total)
 {
-    return job.oversubscribed || total > 32768 ? SHM_CELL_PAYLOAD : total > 16384 ? 8192 : 4096;
+    return job.oversubscribed || total > 32768 ? SHM_CELL_PAYLOAD : total >= 16384 ? 8192 : 4096;
 }
 
 /* Acquires the owner's reads of the slots that it has freed. */
@@ -325,6 +325,8 @@ bool shm_poll(struct shm_segment *segment)
     const struct shm_slot *slot = shm_peek(segment);
     if (!slot)
         return false;
+    if (slot->length > SHM_CELL_PAYLOAD / 8) /* the next part's slot comes in during the copy */
+        __builtin_prefetch(shm_slot_at(segment->own, segment->position + SHM_ONE_SLOT));
     transports.client->receive(segment->peers[slot->sender], &slot->header, shm_payload(segment, slot), slot->length);
     if (slot->length <= SHM_SLOT_PAYLOAD)
         shm_consume_slot(segment);
