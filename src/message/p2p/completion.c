@@ -190,12 +190,46 @@ static channel_set channels_of_array(void *subject)
 static const struct condition any_of_array = {
     .holds = any_is_over, .awaited = first_active, .is_hopeless = all_are_hopeless, .channels = channels_of_array};
 
+/* The array in which a test has last found active requests and no complete one. It stays so until some request
+ * completes or is freed, so a program that polls pays for one comparison (row "test of 16 requests, in vain"). */
+static struct {
+    uint64_t completions;
+    int count;
+    MPI_Request handles[128];
+} polled;
+
+/* Checks the handles, and in the same pass finds out whether any_is_over has to look. */
+static int begin_search(struct request_search *search, int count, const MPI_Request *handles, enum attempt attempt)
+{
+    size_t bytes = (size_t)count * sizeof(MPI_Request);
+    *search = (struct request_search){handles, count, MPI_UNDEFINED, main_channel.completions};
+    if (polled.completions == search->completions && count && count == polled.count &&
+        memcmp(handles, polled.handles, bytes) == 0)
+        return MPI_SUCCESS;
+    unsigned phases = 0;
+    for (int i = 0; i < count; i++) {
+        const struct request *request = find(handles[i]);
+        if (likely(request))
+            phases |= 1U << request->phase;
+        else if (handles[i] != MPI_REQUEST_NULL)
+            return bad_request(handles, count, i);
+    }
+    if ((phases & ~(1U << REQUEST_INACTIVE)) != 1U << REQUEST_ACTIVE) {
+        search->completions--;
+    } else if (attempt != ATTEMPT_WAIT && bytes <= sizeof polled.handles) {
+        polled.completions = search->completions;
+        polled.count = count;
+        memcpy(polled.handles, handles, bytes);
+    }
+    return MPI_SUCCESS;
+}
+
 int complete_any(int count, const MPI_Request *handles, int *index, int *flag, MPI_Status *status, enum attempt attempt)
 {
-    int error = check_handles(count, handles);
+    struct request_search search;
+    int error = begin_search(&search, count, handles, attempt);
     if (error)
         return error;
-    struct request_search search = {handles, count, MPI_UNDEFINED, main_channel.completions - 1};
     bool over = reach(&any_of_array, &search, attempt);
     set_flag(flag, over);
     *index = search.at;
@@ -281,12 +315,12 @@ int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *s
 int complete_some(int count, const MPI_Request *handles, int *completed, int *indices, MPI_Status *statuses,
                   enum attempt attempt)
 {
-    int error = check_handles(count, handles);
+    struct request_search search;
+    int error = begin_search(&search, count, handles, attempt);
     if (error)
         return error;
     /* Each call costs a pass over the array, so it takes all that has arrived. */
     progress_poll();
-    struct request_search search = {handles, count, MPI_UNDEFINED, main_channel.completions - 1};
     bool over = reach(&any_of_array, &search, attempt);
     *completed = over && search.at == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
     if (search.at == MPI_UNDEFINED)
@@ -359,5 +393,6 @@ int free_request(MPI_Request *handle)
     if (request->phase == REQUEST_ACTIVE && request->methods && request->methods->cannot_be_freed_while_active)
         return misuse(request, "a collective or partitioned operation cannot be freed while it is active");
     *handle = MPI_REQUEST_NULL;
+    polled.count = 0;
     return request_abandon(request);
 }

@@ -100,6 +100,8 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
     }
     struct probe_query query = {receive_pattern(comm, source, tag), comm, .waits = !found};
     if (!found) {
+        if (!transports.has_channels && list_is_empty(&main_channel.unexpected_queue) && receive_await_frame(source))
+            shared_memory_poll();
         progress_wait_for(&answered, &query);
     } else if (!progress_try(&answered, &query)) {
         *found = false;
@@ -118,31 +120,55 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
     return MPI_SUCCESS;
 }
 
-int probed_receive_nonblocking(void *buffer, int64_t count, struct datatype *type, MPI_Message *handle,
-                               struct request **request)
+static void forget_message(struct message *message, MPI_Message *handle)
+{
+    *handle = MPI_MESSAGE_NULL;
+    message->unexpected = NULL;
+    object_take_back(&message->object);
+}
+
+static int begin_probed(void *buffer, int64_t count, struct datatype *type, MPI_Message *handle,
+                        struct request **request)
 {
     struct message *message = object_find(OBJECT_MESSAGE, (uintptr_t)*handle);
     if (!message)
         return bad_handle("message", OBJECT_MESSAGE, (uintptr_t)*handle);
     *request = request_create(NULL, message->comm);
-    *handle = MPI_MESSAGE_NULL;
     if (message == &from_nobody) {
         receive_from_nobody(*request);
-        return MPI_SUCCESS;
+    } else {
+        receiver_prepare(*request, message->unexpected->envelope, buffer, type, count * type->size);
+        receiver_take(*request, message->unexpected);
     }
-    receiver_prepare(*request, message->unexpected->envelope, buffer, type, count * type->size);
-    receiver_take(*request, message->unexpected);
-    if ((*request)->phase == REQUEST_ACTIVE)
-        progress_overlap();
-    message->unexpected = NULL;
-    object_take_back(&message->object);
+    forget_message(message, handle);
     return MPI_SUCCESS;
+}
+
+int probed_receive_nonblocking(void *buffer, int64_t count, struct datatype *type, MPI_Message *handle,
+                               struct request **request)
+{
+    int error = begin_probed(buffer, count, type, handle, request);
+    if (!error && (*request)->phase == REQUEST_ACTIVE)
+        progress_overlap();
+    return error;
 }
 
 int probed_receive_blocking(void *buffer, int64_t count, struct datatype *type, MPI_Message *handle, MPI_Status *status)
 {
+    /* A message that is all there, and fits, needs no request (row "probed latency 256 B"). */
+    struct message *message = object_find(OBJECT_MESSAGE, (uintptr_t)*handle);
+    struct unexpected *held = message ? message->unexpected : NULL;
+    if (held && !held->is_rts && !held->signature && held->arrived == held->rts.total &&
+        held->arrived <= count * type->size) {
+        if (held->arrived)
+            datatype_unpack(type, buffer, 0, held->data, held->arrived);
+        status_set(status, held->envelope.source, held->envelope.tag, held->arrived, false);
+        unexpected_free(held);
+        forget_message(message, handle);
+        return MPI_SUCCESS;
+    }
     struct request *request = NULL;
-    int error = probed_receive_nonblocking(buffer, count, type, handle, &request);
+    int error = begin_probed(buffer, count, type, handle, &request);
     if (error)
         return error;
     MPI_Request request_handle = (MPI_Request)object_hand_out(&request->object);
