@@ -20,7 +20,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(void *) holder; /* of the mutex */
 static unsigned reentries;
 static atomic_int contenders;
-static uint64_t turns_alone;
+static uint64_t turns_alone, turns_before_displacement;
 static unsigned watchers;
 static void (*watcher)(void);
 static bool times_calls;
@@ -99,9 +99,16 @@ static void drop_mutex(void)
 
 static void displace_first_thread(void)
 {
+    bool is_revoked = atomic_load_explicit(&lock.revoked, memory_order_relaxed);
+    turns_before_displacement = is_revoked ? turns_alone : TURNS_BEFORE_BIAS_RETURNS;
     turns_alone = 0;
-    if (!atomic_load_explicit(&lock.revoked, memory_order_relaxed))
+    if (!is_revoked)
         revoke_bias();
+}
+
+void lock_discount_turn(void)
+{
+    turns_alone = turns_before_displacement;
 }
 
 void lock_acquire_mutex(void)

@@ -102,6 +102,9 @@ void lock_expect_threads(void);
 /* Whether another thread is waiting to get in. */
 bool lock_is_wanted(void);
 
+/* For a thread that has just acquired the lock, and seldom does: its turn does not put off the return of the bias. */
+void lock_discount_turn(void);
+
 /* A hint for a thread that would rather not take the lock than wait for it. */
 bool lock_seems_held(void);
 

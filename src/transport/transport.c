@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "job/cards.h"
 #include "net/events.h"
+#include "transport/async_progress.h"
 #include "transport/connect/dial.h"
 #include "transport/connect/listener.h"
 #include "transport/core/doorbell.h"
@@ -30,7 +31,6 @@ enum {
     TURNS_BETWEEN_SOCKET_POLLS = 32,
     /* Reading the latest connection is quicker than asking epoll first. */
     READS_PER_EPOLL = 4,
-    ARMING_TRIES = 4,    /* in a stream a frame often comes just then, and a nap would hold it up */
     SUSPEND_NAP_US = 200 /* a few round trips of a network */
 };
 
@@ -44,7 +44,6 @@ static struct transport_layer {
     struct watch cards; /* answers to job_request_card; without a handler if none can come */
     void (*card_observer)(int rank, const struct card *card);
     struct fabric_opening opening;
-    bool overlaps;                /* from transports_overlap on */
     bool has_foreign_watch;       /* in the background set */
     bool had_service, had_fabric; /* before transports_suspend */
 } layer;
@@ -159,74 +158,6 @@ void transports_interrupt(void)
     shm_wake_self();
 }
 
-static bool has_pending_work(void)
-{
-    struct workload workload = transports.client->workload();
-    return workload.has_backlog || (layer.overlaps && workload.has_requests);
-}
-
-static bool arm(void)
-{
-    return shm_request_ring(&shm_host) && pairs_request_ring() && transports.client->watch_room() &&
-           (!transports.fabric || transports.fabric->arm(0) == INT64_MAX);
-}
-
-/* The service thread's turn. A thread of the program that wants the lock back waits for no more than one batch. */
-static enum async_progress async_progress(void)
-{
-    if (transports.has_sleeper) {
-        /* Another thread may have left a batch since, which the sleeper is not woken for. */
-        enum async_progress relieved = tcp_flush() ? ASYNC_PROGRESS_RELIEVED : ASYNC_PROGRESS_IDLE;
-        return transports.demand || !tcp_is_flushed() || (layer.overlaps && has_pending_work())
-                   ? relieved
-                   : ASYNC_PROGRESS_UNNEEDED;
-    }
-    for (int tries = 0; tries < ARMING_TRIES && !lock_is_wanted();) {
-        bool moved = shm_poll(&shm_host);
-        moved |= pairs_poll();
-        if (transports.sockets || !moved) /* also for the doorbell */
-            moved |= poll_sockets(true);
-        moved |= transports.fabric && events_dispatch(&foreground);
-        moved |= transports.client->work();
-        if (moved)
-            tries = 0;
-        else if (!transports.demand && tcp_is_flushed() && !has_pending_work())
-            return ASYNC_PROGRESS_UNNEEDED;
-        else if (arm())
-            return ASYNC_PROGRESS_ARMED;
-        else
-            tries++;
-    }
-    return ASYNC_PROGRESS_SOON;
-}
-
-/* Sockets cannot be looked at from here, so they count as input. */
-static UNSYNCHRONIZED struct service_glance glance(void)
-{
-    struct workload workload = transports.client->workload();
-    uint64_t position = PEEK(shm_host.position);
-    bool has_input = (shm_host.own->ticket & ~(uint64_t)SHM_WAKE_BIT) != position || PEEK(transports.sockets) ||
-                     workload.has_channel_input;
-    bool can_move =
-        workload.has_backlog || (PEEK(layer.overlaps) && workload.has_requests && (has_input || workload.has_tasks));
-    return (struct service_glance){
-        .progress = service_thread.program_turns + workload.flushes + (unsigned)(position >> SHM_SLOT_SHIFT),
-        .is_in_mpi = lock_seems_held() || (workload.has_poller && !PEEK(transports.has_sleeper)),
-        .has_work = PEEK(transports.demand) || PEEK(tcp_state.unflushed.next) != &tcp_state.unflushed ||
-                    (can_move && !workload.has_poller && !lock_seems_held())};
-}
-
-static const struct service_client service_client = {glance, async_progress};
-
-void transports_overlap(void)
-{
-    service_thread.is_reminded = true;
-    if (!settings.async_progress || !service_try_start(&service_client))
-        return;
-    layer.overlaps = true;
-    service_attend();
-}
-
 static bool has_other_duties(void)
 {
     return transports.demand || layer.has_foreign_watch || layer.card.local_name;
@@ -234,10 +165,8 @@ static bool has_other_duties(void)
 
 void transports_end_overlap(void)
 {
-    service_thread.is_reminded = false;
-    if (!layer.overlaps)
+    if (!async_progress_end_overlap())
         return;
-    layer.overlaps = false;
     if (!has_other_duties()) {
         service_stop();
         if (has_other_duties()) /* Another thread has begun a session meanwhile. */
@@ -254,13 +183,13 @@ void transports_demand_service(int change)
     service_thread.is_strict = transports.demand > (transports.fabric != NULL);
     if (change < 0) /* A window that the program has leaked outlives the thread. */
         return;
-    service_start(&service_client);
+    service_start(&async_progress_client);
     service_urge();
 }
 
 const struct card *transports_own_card(void)
 {
-    service_start(&service_client);
+    service_start(&async_progress_client);
     if (!layer.card.local_name) {
         layer.card.identity = identity_of(job.rank);
         random_fill(layer.card.key, sizeof layer.card.key);
@@ -493,7 +422,7 @@ void transports_resume(transports_barrier *barrier)
     doorbell_open();
     shm_host.own->doorbell = doorbell_own_name();
     if (layer.had_service)
-        service_start(&service_client);
+        service_start(&async_progress_client);
     if (cached.local_name && transports_own_card()->port != cached.port)
         die("cannot listen at TCP port %d again, where the other ranks expect this one; another process has taken it",
             cached.port);

@@ -135,6 +135,8 @@ static void *serve(void *unused UNUSED)
         if (!has_taken_lock)
             lock_expect_threads();
         lock_acquire();
+        if (!service_thread.is_strict)
+            lock_discount_turn();
         /* What it does in this turn need not wake it afterwards. */
         service_thread.mode = ASYNC_PROGRESS_SOON;
         service_thread.poll_rate = POLL_RATE_NORMAL;
