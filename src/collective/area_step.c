@@ -89,23 +89,29 @@ static NOINLINE int sleep_for_slots(struct sync_level *level)
     return watched.error;
 }
 
+/* Whether a member that is not in this step has asked to hear of it. It then has to ask again. */
+static bool answer_watch(const struct sync_level *level, int rank)
+{
+    _Atomic int *watch = &level->area->members[rank].state->watch;
+    int wanted = atomic_load(watch);
+    if (wanted == WATCH_NONE || (wanted != WATCH_ANY && wanted != WATCH_TAG + collective_tag(level->area->number) &&
+                                 level->signature != DISAGREEMENT))
+        return false;
+    atomic_store(watch, WATCH_NONE);
+    return true;
+}
+
 /* The members at one place of their blocks read one another's slots, so only the last of them, which sees all, wakes
  * the rest. A member of a short block also serves further places, whose slots it does not read. */
 static NOINLINE void wake_readers(struct sync_level *level)
 {
     const struct shm_area *area = level->area;
     int own = area->rank & (level->width - 1), count = (int)min64(level->width, area->size - (area->rank - own));
-    for (int place = all_have_written(level) ? own : own + count; place < level->width; place += count)
+    bool is_last = all_have_written(level);
+    for (int place = own; place < level->width; place += count)
         for (int rank = level->first + place; rank < level->end; rank += level->width)
-            shared_memory_wake(area->members[rank].member);
-    for (int rank = level->first; rank < level->end; rank++) {
-        _Atomic int *watch = &area->members[rank].state->watch;
-        int wanted = atomic_load(watch);
-        if (wanted == WATCH_ANY || wanted == WATCH_TAG + collective_tag(area->number)) {
-            atomic_store(watch, WATCH_NONE);
-            shared_memory_wake(area->members[rank].member);
-        }
-    }
+            if (is_last || place != own || answer_watch(level, rank))
+                shared_memory_wake(area->members[rank].member);
 }
 
 /* The fence comes after the spinning, when the store that it waits for has long gone out. */

@@ -1,9 +1,9 @@
 /* The sleep and wake-up protocol of src/transport/shm/shm.[ch], on a machine with store buffers.
  *
  * Ranks 1 and 2 send to rank 0, whose queue is too short for them, so both they and it have to sleep. Ranks 0 and 1
- * then take a step of an shm collective, in which only a rank that sees all sync slots wakes the other.
- * A lost wake-up leaves a rank blocked on its doorbell, which is an invalid end state.
- * Each FAULT_ macro removes one thing that the protocol needs; check.sh expects each to be caught. */
+ * then take a step of an shm collective, in which only a rank that sees all sync slots wakes the other. Rank 2 is
+ * in no step, but watches for rank 1's. A lost wake-up leaves a rank blocked on its doorbell, which is an invalid
+ * end state. Each FAULT_ macro removes one thing that the protocol needs; check.sh expects each to be caught. */
 
 #define RANKS 3
 #define SLOTS 2
@@ -18,7 +18,7 @@ chan store_buffer[RANKS] = [2] of { byte, byte };
 /* What only atomic operations write. Each waits until its rank's store buffer is empty. */
 byte ticket, freed, sleepers;
 bool asleep[RANKS], freed_wake_bit, waits_for_room[RANKS];
-bool doorbell[RANKS];
+bool doorbell[RANKS], watch;
 
 #define FENCED empty(store_buffer[me])
 
@@ -114,6 +114,10 @@ inline take_step(other) {
     :: sleepers > 0 && memory[SYNC_SLOT(other)] -> wake(other)
     :: else
     fi;
+    if
+    :: me == 1 && sleepers > 0 && watch -> watch = false; wake(2)
+    :: else
+    fi;
     do
     :: memory[SYNC_SLOT(other)] -> break
     :: else ->
@@ -121,6 +125,17 @@ inline take_step(other) {
 #ifndef FAULT_NO_SECOND_LOOK_AT_SLOTS
         may_block = may_block && !memory[SYNC_SLOT(other)];
 #endif
+        block_and_end_sleep()
+    od
+}
+
+inline watch_for_step() {
+    do
+    :: memory[SYNC_SLOT(1)] -> break
+    :: else ->
+        announce_sleep();
+        watch = true;
+        may_block = !memory[SYNC_SLOT(1)];
         block_and_end_sleep()
     od
 }
@@ -136,6 +151,6 @@ active [RANKS] proctype process() {
         od;
         take_step(1)
     :: me == 1 -> send(); send(); take_step(0)
-    :: me == 2 -> send()
+    :: me == 2 -> send(); watch_for_step()
     fi
 }
