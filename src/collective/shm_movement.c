@@ -56,35 +56,6 @@ static bool is_under_valgrind(void)
     return preloads && strstr(preloads, "vgpreload");
 }
 
-/* All members copy at once, each its own block, straight into the root's buffer or out of it. If any cannot, the call
- * starts again by messages. */
-bool shm_collective_rooted(enum collective_kind kind, struct array own, struct array blocks, int root,
-                           struct comm *comm, enum form form, int *error)
-{
-    struct shm_area *area = comm->size > LEAST_KERNEL_COPIERS ? shm_area_of(comm) : NULL;
-    bool is_root = comm->rank == root, gathers = kind == COLLECTIVE_GATHER;
-    int64_t bytes = array_bytes(is_root ? blocks : own);
-    if (!area || bytes <= EAGER_LIMIT || job.oversubscribed || area->kernel_copy_failed)
-        return false;
-    uint32_t signature = steps_begin(area, form, kind, root, NULL, bytes);
-    struct array data = is_root ? blocks : own;
-    void *start = displace(data.base, data.type->true_lb);
-    enum { ADDRESS, OBJECTION, WORDS };
-    uint64_t words[WORDS] = {is_root ? (uintptr_t)start : 0,
-                             !data.type->dense || array_bytes(own) != bytes || (gathers && is_under_valgrind())};
-    if ((*error = step_merge(area, signature, words, WORDS)) || words[OBJECTION])
-        return *error;
-    uint64_t has_failed =
-        !is_root && !shared_memory_kernel_copy(area->members[root].member, start,
-                                               words[ADDRESS] + (uint64_t)(area->rank * bytes), (size_t)bytes, gathers);
-    if (is_root)
-        copy_own(gathers ? array_blocks(blocks, root, 1) : own, gathers ? own : array_blocks(blocks, root, 1));
-    if ((*error = step_merge(area, signature, &has_failed, 1)))
-        return true;
-    area->kernel_copy_failed = has_failed;
-    return !has_failed;
-}
-
 /* A member whose own two sizes differ still takes the step, so that the others fail too and do not wait. */
 static bool sizes_differ(struct shm_area *area, int64_t sent, int64_t received, int *error)
 {
@@ -93,6 +64,67 @@ static bool sizes_differ(struct shm_area *area, int64_t sent, int64_t received, 
     area->number = collective_take_number(area->comm, false);
     step_take(area, DISAGREEMENT);
     *error = fail(MPI_ERR_TRUNCATE, OWN_SIZES_DIFFER, sent, received);
+    return true;
+}
+
+/* All members copy at once, each its own block, straight into the root's buffer or out of it. Returns false if any
+ * cannot. */
+static bool rooted_by_kernel(struct shm_area *area, uint32_t signature, bool gathers, struct array own,
+                             struct array blocks, int root, int *error)
+{
+    bool is_root = area->rank == root;
+    struct array data = is_root ? blocks : own;
+    void *start = displace(data.base, data.type->true_lb);
+    enum { ADDRESS, OBJECTION, WORDS };
+    uint64_t words[WORDS] = {is_root ? (uintptr_t)start : 0, !data.type->dense || (gathers && is_under_valgrind())};
+    if ((*error = step_merge(area, signature, words, WORDS)) || words[OBJECTION])
+        return *error;
+    uint64_t bytes = (uint64_t)array_bytes(own), has_failed = false;
+    if (is_root)
+        copy_own(gathers ? array_blocks(blocks, root, 1) : own, gathers ? own : array_blocks(blocks, root, 1));
+    else
+        has_failed = !shared_memory_kernel_copy(area->members[root].member, start,
+                                                words[ADDRESS] + (uint64_t)area->rank * bytes, (size_t)bytes, gathers);
+    if ((*error = step_merge(area, signature, &has_failed, 1)))
+        return true;
+    area->kernel_copy_failed = has_failed;
+    return !has_failed;
+}
+
+/* The root copies its own block while the other member stages or reads, which a rendezvous would put off. */
+static int rooted_in_pair(struct shm_area *area, uint32_t signature, bool gathers, struct array own,
+                          struct array blocks, int root)
+{
+    bool is_root = area->rank == root;
+    struct array data = is_root ? array_blocks(blocks, !root, 1) : own;
+    if (is_root != gathers)
+        datatype_pack(data.type, data.base, 0, own_staging(area), (size_t)array_bytes(data));
+    else if (is_root)
+        copy_own(array_blocks(blocks, root, 1), own);
+    int error = step_take(area, signature);
+    if (!error && is_root == gathers)
+        datatype_unpack(data.type, data.base, 0, staging_of(area, !area->rank), (size_t)array_bytes(data));
+    else if (!error && is_root)
+        copy_own(own, array_blocks(blocks, root, 1));
+    return error;
+}
+
+/* Shorter blocks go by messages, which make no sender wait. */
+bool shm_collective_rooted(enum collective_kind kind, struct array own, struct array blocks, int root,
+                           struct comm *comm, enum form form, int *error)
+{
+    struct shm_area *area = shm_area_of(comm);
+    int64_t bytes = array_bytes(comm->rank == root ? blocks : own);
+    if (!area || bytes <= EAGER_LIMIT || job.oversubscribed ||
+        (area->size == 2 ? bytes > STAGING_BYTES : area->size <= LEAST_KERNEL_COPIERS || area->kernel_copy_failed))
+        return false;
+    bool gathers = kind == COLLECTIVE_GATHER;
+    if (sizes_differ(area, gathers ? array_bytes(own) : bytes, gathers ? bytes : array_bytes(own), error))
+        return true;
+    uint32_t signature = steps_begin(area, form, kind, root, NULL, bytes);
+    if (area->size > 2)
+        return rooted_by_kernel(area, signature, gathers, own, blocks, root, error);
+    *error = rooted_in_pair(area, signature, gathers, own, blocks, root);
     return true;
 }
 

@@ -1,5 +1,4 @@
 /* The collectives through shared memory that combine data. */
-#include "base/memory.h"
 #include "collective/area_step.h"
 #include "collective/call.h"
 #include "collective/shm_collective.h"
@@ -8,7 +7,7 @@ enum {
     READ_BY_ALL = 8192, /* up to this many bytes in all, each rank combines every vector itself, and saves a step */
     OVERSUBSCRIBED_READ_BY_ALL = 32768, /* where a step costs context switches (sweep of allreduce on 8 ranks) */
     OVERSUBSCRIBED_LEAST_SLICED = 8192,
-    PAIR_SHARES = 256 << 10, /* for more, two members are faster by messages (sweep of reduce-scatter) */
+    PAIR_ALLREDUCE = 1 << 20, /* for more, two members are as fast by messages (sweep of allreduce) */
     /* From all members together. Less goes by messages, which make no sender wait (sweep of reduce). */
     LEAST_REDUCE = 192 << 10
 };
@@ -108,23 +107,27 @@ bool shm_collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, st
     return true;
 }
 
-/* One step, after which each member combines all the vectors itself. */
+/* Each member combines all the vectors itself. */
 static int allreduce_whole(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const char *in,
-                           char *out, size_t bytes)
+                           char *out, int64_t bytes)
 {
-    memcpy(own_staging(area), in, bytes);
-    int error = step_take(area, signature);
-    struct operands operands = operands_of_all(kernel, area, area->size == 2 ? in : NULL);
-    if (!error)
-        operands_combine(&operands, 0, bytes, out);
-    return error;
+    for (int64_t done = 0; done < bytes; done += STAGING_BYTES) {
+        size_t length = piece_length(bytes, done, STAGING_BYTES);
+        memcpy(own_staging(area), in + done, length);
+        int error = step_take(area, signature);
+        if (error)
+            return error;
+        struct operands operands = operands_of_all(kernel, area, area->size == 2 ? in + done : NULL);
+        operands_combine(&operands, 0, length, out + done);
+    }
+    return MPI_SUCCESS;
 }
 
 /* When oversubscribed, messages up and down a tree beat slices of a cache line or two (sweep on 32 ranks). */
 static bool allreduce_prefers_messages(const struct shm_area *area, int64_t bytes)
 {
     if (area->size == 2)
-        return bytes > STAGING_BYTES;
+        return bytes > PAIR_ALLREDUCE;
     return job.oversubscribed && bytes < OVERSUBSCRIBED_LEAST_SLICED && !is_read_by_all(area, bytes);
 }
 
@@ -142,7 +145,7 @@ bool shm_collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count,
     if (bytes <= COPY_SMALL_LIMIT)
         *error = step_reduce(area, signature, kernel, in, out, (size_t)bytes);
     else if (area->size == 2 || is_read_by_all(area, bytes))
-        *error = allreduce_whole(area, signature, kernel, in, out, (size_t)bytes);
+        *error = allreduce_whole(area, signature, kernel, in, out, bytes);
     else
         *error = reduce_staged(area, signature, kernel, in, out, bytes, MPI_PROC_NULL);
     return true;
@@ -186,10 +189,13 @@ static const char *share_at(struct shares shares, int rank, int64_t done)
     return displace(shares_run(shares, rank, 1).base, shares.first.type->true_lb + done);
 }
 
-/* In each step, every member stages one piece of each share, and combines the pieces of its own. */
+/* In each step, every member stages one piece of each share, and combines the pieces of its own. In place, the
+ * result overwrites only input that has been staged, or this member's own piece, so it takes a detour. */
 static int reduce_shares(struct shm_area *area, enum form form, reduction_kernel *kernel, const struct op *op,
-                         struct shares shares, char *out)
+                         struct shares shares, void *recvbuf)
 {
+    bool in_place = recvbuf == shares.first.base;
+    char *out = displace(recvbuf, shares.first.type->true_lb);
     int64_t longest = 0, room = STAGING_BYTES / area->size / CACHE_LINE * CACHE_LINE;
     uint64_t digest = 0;
     for (int rank = 0; rank < area->size; rank++) {
@@ -206,12 +212,15 @@ static int reduce_shares(struct shm_area *area, enum form form, reduction_kernel
             if (rank != area->rank && piece_of_share(shares, rank, done, room))
                 memcpy(own_staging(area) + rank * stride, share_at(shares, rank, done),
                        piece_of_share(shares, rank, done, room));
-        error = step_take(area, signature);
-        int64_t start = area->rank * stride;
-        struct operands operands = operands_of_all(kernel, area, displace(share_at(shares, area->rank, done), -start));
-        if (!error)
-            operands_combine(&operands, (size_t)start, (size_t)start + piece_of_share(shares, area->rank, done, room),
-                             displace(out, done - start));
+        if ((error = step_take(area, signature)))
+            break;
+        size_t start = (size_t)(area->rank * stride), bytes = piece_of_share(shares, area->rank, done, room);
+        struct operands operands =
+            operands_of_all(kernel, area, displace(share_at(shares, area->rank, done), -(int64_t)start));
+        operands_combine(&operands, start, start + bytes,
+                         in_place ? own_staging(area) : displace(out, done - (int64_t)start));
+        if (in_place && bytes)
+            memcpy(out + done, own_staging(area) + start, bytes);
     }
     return error;
 }
@@ -221,18 +230,8 @@ bool shm_collective_reduce_scatter(struct shares shares, void *recvbuf, struct o
 {
     struct shm_area *area = shm_area_of(comm);
     reduction_kernel *kernel = area ? op_kernel(op, shares.first.type) : NULL;
-    if (!kernel || area->size > STAGING_BYTES / CACHE_LINE ||
-        (area->size == 2 && array_bytes(shares_run(shares, 0, 2)) > PAIR_SHARES))
+    if (!kernel || area->size > STAGING_BYTES / CACHE_LINE)
         return false;
-    /* In place, the result would overwrite input that is still to be staged. */
-    size_t bytes = piece_of_share(shares, area->rank, 0, INT64_MAX);
-    char *out = displace(recvbuf, shares.first.type->true_lb);
-    char *result = recvbuf == shares.first.base && bytes ? allocate(bytes, 1) : out;
-    *error = reduce_shares(area, form, kernel, op, shares, result);
-    if (result != out) {
-        if (!*error)
-            memcpy(out, result, bytes);
-        free(result);
-    }
+    *error = reduce_shares(area, form, kernel, op, shares, recvbuf);
     return true;
 }
