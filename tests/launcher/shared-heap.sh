@@ -3,9 +3,10 @@
 # shellcheck source=tests/launcher/lib.bash
 source "$(dirname "$0")/lib.bash"
 program=$PROGRAMS/shared_heap
+python3 -c 'import os; os.memfd_create("")' || skip "this kernel has no memfd_create"
 
 # Only ranks with CPUs of their own time their copies, and go back to two after a few slow ones.
-exits 0 mpiexec -n 2 --set crowded=no "$program" one
+exits 0 mpiexec -n 2 --set crowded=no "$program" one slow
 exits 0 mpiexec -n 2 --set crowded=yes --set shared_heap=64M "$program" one blocks
 exits 0 mpiexec -n 2 --set shared_heap=0 "$program" two
 exits 0 mpiexec -n 2 "$program" two file-size

@@ -55,6 +55,35 @@ static void testall_is_all_or_nothing(void)
     MPI_Waitall(0, NULL, MPI_STATUSES_IGNORE);
 }
 
+static int test_any(int count, MPI_Request *requests)
+{
+    int done, index;
+    MPI_Testany(count, requests, &index, &done, MPI_STATUS_IGNORE);
+    return done ? index : count;
+}
+
+/* What a test has found in an array does not outlast a change to the array, or to one of its requests. */
+static void testany_sees_changes(void)
+{
+    MPI_Request requests[3];
+    for (int tag = 0; tag < 3; tag++)
+        MPI_Irecv(NULL, 0, MPI_BYTE, 0, tag, MPI_COMM_SELF, &requests[tag]);
+    MPI_Ssend(NULL, 0, MPI_BYTE, 0, 2, MPI_COMM_SELF);
+    CHECK_EQUAL(test_any(2, requests), 2);
+    CHECK_EQUAL(test_any(2, requests), 2);
+    MPI_Request second = requests[1];
+    requests[1] = requests[2];
+    CHECK_EQUAL(test_any(2, requests), 1);
+    requests[1] = second;
+    CHECK_EQUAL(test_any(2, requests), 2);
+    MPI_Ssend(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF);
+    CHECK_EQUAL(test_any(2, requests), 0);
+    CHECK_EQUAL(test_any(2, requests), 2);
+    CHECK_EQUAL(test_any(1, requests), MPI_UNDEFINED);
+    MPI_Ssend(NULL, 0, MPI_BYTE, 0, 1, MPI_COMM_SELF);
+    CHECK_EQUAL(test_any(2, requests), 1);
+}
+
 static void restarts(int length, int gap)
 {
     struct payload sent = payload_room(length, 0, 16, gap), room = payload_room(length, 0, 16, gap);
@@ -108,6 +137,7 @@ int main(void)
     test_start();
     nothing_to_wait_for(MPI_REQUEST_NULL);
     testall_is_all_or_nothing();
+    testany_sees_changes();
     for (int i = 0; i < LENGTH(typical_lengths); i++)
         for (int other = 0; other < 2; other++) {
             restarts(typical_lengths[i], other);

@@ -1,5 +1,5 @@
 /* Memory from MPI_Alloc_mem, for shared-heap.sh. The first argument says whether messages must take `one` copy or
- * `two`. The second names what to try besides: `blocks`, or a limit that leaves no room for the heap. */
+ * `two`. The second names what to try besides: `blocks`, `slow` copies, or a limit that leaves no room for the heap. */
 #include "../../mpi/payload.h"
 
 #include <sys/resource.h>
@@ -63,6 +63,37 @@ static void reduce_in_place(void)
     for (int i = 0; i < COUNT; i++)
         CHECK_EQUAL(numbers[i], 2 * i + 1);
     MPI_Free_mem(numbers);
+}
+
+/* Taking single bytes apart is never as fast as a copy between near CPUs. */
+static void give_up_when_slow(void)
+{
+    enum { MESSAGES = 10, SHORTER = 70000 };
+    unsigned long long direct;
+    MPI_T_pvar_reset(session, meter);
+    for (int key = 0; key < MESSAGES; key++) {
+        struct payload payload =
+            world_rank ? payload_room(SHORTER, 0, 1, 1) : payload_share(payload_message(key, SHORTER));
+        if (world_rank == 0)
+            MPI_Send(payload.data, SHORTER, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+        else
+            MPI_Recv(payload.data, payload.count, payload.type, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        payload_consume(payload, key, SHORTER);
+    }
+    MPI_T_pvar_read(session, meter, &direct);
+    CHECK(direct < MESSAGES * SHORTER, "slow copies go on");
+}
+
+/* It is stored past the caches, in whole lines and two ragged ends. */
+static void send_very_long(void)
+{
+    enum { LONG = 7 * MIB + 5 };
+    struct payload payload = payload_room(LONG, 3 + 8 * world_rank, LONG + 1, 0);
+    if (world_rank == 0)
+        MPI_Send(payload_fill(payload, 1, LONG).data, LONG, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    else
+        MPI_Recv(payload.data, LONG, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    payload_consume(payload, 1, LONG);
 }
 
 /* The child looks only after its parent has written, and then writes and frees. */
@@ -162,6 +193,10 @@ int main(int argc, char **argv)
         limit(RLIMIT_AS, RLIM_INFINITY - 1);
     count_copies(strcmp(argv[1], "one") == 0);
     reduce_in_place();
+    if (strcmp(way, "slow") == 0) {
+        give_up_when_slow();
+        send_very_long();
+    }
     if (strcmp(way, "blocks") == 0) {
         fork_apart();
         shuffle_blocks();
