@@ -10,7 +10,8 @@
 enum {
     EAGER_CREDIT = 256 << 10, /* a few of the longest eager messages; a sender overshoots a pause by this much */
     /* The kernels would buffer many megabytes of small messages, which no pause could hold back. */
-    UNANSWERED_ACK_REQUESTS_LIMIT = 8,
+    BYTES_PER_ACK_REQUEST = 2 * EAGER_CREDIT, /* each costs two packets (row latency 8 KiB over TCP) */
+    UNANSWERED_ACK_REQUESTS_LIMIT = 4,
     LEAST_LENT = 8192 /* a shorter payload is as quick to copy */
 };
 
@@ -28,7 +29,7 @@ static bool is_too_far_ahead(const struct peer *peer)
 static void charge(struct peer *peer, int64_t bytes)
 {
     peer->eager_credit -= ENVELOPE_CHARGE + bytes;
-    if (link_shared_queue(&peer->link) || (peer->since_ack_request += ENVELOPE_CHARGE + bytes) < EAGER_CREDIT)
+    if (link_shared_queue(&peer->link) || (peer->since_ack_request += ENVELOPE_CHARGE + bytes) < BYTES_PER_ACK_REQUEST)
         return;
     peer->since_ack_request = 0;
     peer->unanswered_ack_requests++;
@@ -153,6 +154,14 @@ void sender_renew_eager_credit(struct peer *peer)
         peer->eager_credit = EAGER_CREDIT;
 }
 
+/* Unread input may hold a FRAME_PAUSE. The send then waits for progress, which reads before it sends. That would break
+ * up the batches on a socket, where the acknowledgements limit how far a sender gets anyway (row bandwidth 64 KiB). */
+static bool must_read_first(const struct peer *peer)
+{
+    return link_shared_queue(&peer->link) ? transports_have_input()
+                                          : peer->unanswered_ack_requests >= UNANSWERED_ACK_REQUESTS_LIMIT / 2;
+}
+
 void sender_declare_type(struct request *request, const struct datatype *type)
 {
     request->transfer.signature = signature_of_data(type, request->transfer.capacity);
@@ -171,8 +180,7 @@ void sender_start(struct request *request)
         return;
     }
 
-    /* Unread input may hold a FRAME_PAUSE. The send then waits for progress, which reads before it sends. */
-    if (peer->eager_credit <= 0 && !transports_have_input())
+    if (peer->eager_credit <= 0 && !must_read_first(peer))
         sender_renew_eager_credit(peer);
     bool is_next = peer->eager_credit > 0 || ((peer->has_paused_us || settings.check) && !peer_has_backlog(peer));
     if (!is_next || !emit(request))

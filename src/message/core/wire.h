@@ -17,7 +17,7 @@ enum frame_kind {
     FRAME_CANCELLED, /* that RTS had not been matched */
     FRAME_PAUSE,     /* the sender of this frame holds too much: send it only by rendezvous */
     FRAME_RESUME,
-    FRAME_ACK_REQUEST,    /* follows each EAGER_CREDIT of eager messages over a network */
+    FRAME_ACK_REQUEST,    /* follows each 512 KiB of eager messages over a network */
     FRAME_ACK,            /* answers it */
     FRAME_JOIN,           /* the sender's further messages for the channel `token` are in that channel's queue */
     FRAME_ACTIVE_MESSAGE, /* for the handler that the signature names */
