@@ -57,10 +57,11 @@ void plan_spread_reduce(struct schedule *schedule, const struct team *team, stru
 void plan_allreduce_by_leaders(struct schedule *schedule, const struct team *team, struct array input, void *result);
 
 /* A lane is the members with one local rank. The first needs hosts of one full subtree each; the second only that ranks
- * are in blocks, with at least `lanes` on each host, and an element for each lane of each host. */
+ * are in blocks, with at least `lanes` on each host, and that each segment has an element for each lane of each host.
+ */
 void plan_allreduce_by_lanes(struct schedule *schedule, const struct team *team, struct array input, void *result);
 void plan_allreduce_by_pipeline(struct schedule *schedule, const struct team *team, struct array input, void *result,
-                                int lanes);
+                                int lanes, int64_t segments);
 
 /* Like plan_exchange, but blocks of up to `limit` bytes go in parcels, each for `group_size` members of a host. */
 void plan_exchange_by_hosts(struct schedule *schedule, const struct team *team, const struct row *outgoing,

@@ -15,8 +15,9 @@ enum {
     OVERSUBSCRIBED_HALVING_BYTES = 256 << 10,
     /* Smaller pieces would not be worth their messages. */
     LEAST_PIECE_BYTES = 256,
-    /* The same between hosts, for the pipeline; there each lane also reads a slice from every member of its host. */
-    LEAST_DISTANT_PIECE_BYTES = 16 << 10,
+    /* The least that a lane of the pipeline sends to a host at a time. Bench row: "allreduce 2 MiB", on four hosts. */
+    PIPELINE_PIECE_BYTES = 256 << 10,
+    /* A lane reads a slice from every member of its host, so a wide host needs many. */
     MEMBERS_FOR_A_LANE = 4,
     /* The most that one rank gathers from scattered ranks, counting a join as JOIN_BYTES. It takes about a round. */
     GATHERED_BYTES = 128 << 10,
@@ -312,15 +313,19 @@ static bool halving_pays(const struct team *team, struct array input)
     return array_bytes(input) >= least_bytes_to_halve(team) && can_be_cut(input, team->size);
 }
 
-/* 0 if the pipeline does not pay. Its hosts all exchange with each other, so they must be few. */
-static int lanes_for_pipeline(const struct team *team, struct array input)
+/* The pipeline sends the least between hosts, but each talks to all others, so they must be few. */
+static void allreduce_in_pieces(struct schedule *schedule, const struct team *team, struct array input, void *result)
 {
     const struct host_layout *hosts = team->hosts;
-    if (!hosts || hosts->ranks || hosts->count > SCHEDULE_WINDOW / 2)
-        return 0;
-    int64_t pieces = min64(input.count, array_bytes(input) / LEAST_DISTANT_PIECE_BYTES);
-    int64_t lanes = min64(hosts->narrowest, pieces / hosts->count);
-    return lanes * MEMBERS_FOR_A_LANE * hosts->count >= team->size ? (int)lanes : 0;
+    if (hosts && !hosts->ranks && hosts->count <= SCHEDULE_WINDOW / 2) {
+        int64_t pieces = min64(input.count, array_bytes(input) / PIPELINE_PIECE_BYTES) / hosts->count;
+        int64_t lanes = min64(hosts->narrowest, pieces);
+        if (lanes * MEMBERS_FOR_A_LANE * hosts->count >= team->size) {
+            plan_allreduce_by_pipeline(schedule, team, input, result, (int)lanes, pieces / lanes);
+            return;
+        }
+    }
+    plan_allreduce_by_halving(schedule, team, NULL, input, result);
 }
 
 static bool leaders_pay(const struct team *team, struct array input)
@@ -336,11 +341,7 @@ void plan_allreduce(struct schedule *schedule, const struct team *team, struct a
     if (subtree && team->size % subtree == 0 && array_bytes(input) >= HALVING_BYTES && can_be_cut(input, subtree)) {
         plan_allreduce_by_lanes(schedule, team, input, result);
     } else if (halving_pays(team, input)) {
-        int lanes = lanes_for_pipeline(team, input);
-        if (lanes)
-            plan_allreduce_by_pipeline(schedule, team, input, result, lanes);
-        else
-            plan_allreduce_by_halving(schedule, team, NULL, input, result);
+        allreduce_in_pieces(schedule, team, input, result);
     } else if (leaders_pay(team, input)) {
         plan_allreduce_by_leaders(schedule, team, input, result);
     } else if (team->hosts || (team->oversubscribed && team->size > 2) || team_is_star(team, array_bytes(input))) {

@@ -5,8 +5,9 @@
 enum {
     /* Less goes to a host's members in messages. Bench row: "allreduce 16384", on four hosts of three ranks. */
     LEAST_STAGED_BYTES = 16 << 10,
-    /* From this mean size, an allgather's blocks travel one by one, unpacked. Bench row: "allgather 32 KiB", likewise.
-     */
+    /* With fewer, filling a pipeline costs more than it saves. Bench row: "broadcast 2 MiB", likewise. */
+    SEGMENTS_FOR_A_HOST = 4,
+    /* In an allgather's pipeline each block is a message, so their mean size must be worth one. */
     RING_BLOCK_BYTES = 32 << 10
 };
 
@@ -147,18 +148,29 @@ static void bcast_by_chain(struct schedule *schedule, const struct levels *level
         unpack_unless_dense(schedule, data, packed);
 }
 
+static bool fills_pipeline(const struct levels *levels, int64_t bytes)
+{
+    return bytes / SEGMENT_BYTES >= (int64_t)SEGMENTS_FOR_A_HOST * levels->leaders.size;
+}
+
 void plan_spread_bcast(struct schedule *schedule, const struct team *team, struct array data, int root)
 {
     struct levels levels = levels_of(team, root);
-    /* Filling the chain must cost less than sending everything twice, as the other algorithms do. */
-    bool chains = array_bytes(data) > max64(1, levels.leaders.size - 2) * SEGMENT_BYTES;
+    int64_t bytes = array_bytes(data);
+    bool is_root = team->position == root, chains = fills_pipeline(&levels, bytes);
+    /* The root's host need not wait for the system calls that serve the others. Bench row: "broadcast 2048". */
+    bool host_is_first = is_root && bytes < DIRECT_BYTES;
+    if (bytes <= EAGER_LIMIT) /* Staging would make the leader wait for its host. */
+        levels.host.team.staging[0] = NULL;
+    if (host_is_first)
+        levels_hand_down(schedule, &levels, data);
     if (levels.leads && !chains)
         plan_bcast(schedule, &levels.leaders, data, levels.root_host);
-    if (is_staged(&levels, array_bytes(data)))
+    if (is_staged(&levels, bytes))
         report_to_leader(schedule, &levels);
     if (chains)
-        bcast_by_chain(schedule, &levels, data, team->position == root);
-    else
+        bcast_by_chain(schedule, &levels, data, is_root);
+    else if (!host_is_first)
         levels_hand_down(schedule, &levels, data);
 }
 
@@ -277,23 +289,24 @@ void plan_spread_allgather(struct schedule *schedule, const struct team *team, s
     struct levels levels = levels_of(team, 0);
     const struct subteam *host = &levels.host;
     int64_t total = row_bytes(row, team->size);
-    bool rings = total / team->size >= RING_BLOCK_BYTES;
-    bool packs = rings ? !row->first.type->dense : hosts->ranks || !row_is_gapless(row, team->size);
+    bool rings = total / team->size >= RING_BLOCK_BYTES && fills_pipeline(&levels, total);
+    /* A stream can put the blocks straight in their places. */
+    bool streams = rings || (!levels.leads && is_staged(&levels, total) && row->first.type->dense);
+    bool packs = streams ? !row->first.type->dense : hosts->ranks || !row_is_gapless(row, team->size);
     int64_t *starts = allocate_zeroed((size_t)team->size + 1, sizeof *starts);
     for (int slot = 0; slot < team->size; slot++) {
         struct array block = row_block(row, hosts_rank_in(hosts, slot));
         starts[slot + 1] = starts[slot] + (packs ? array_bytes(block) : block.count);
     }
     struct shares slots = {packs ? schedule_bytes(schedule, total) : row_block(row, 0), starts};
+    struct array *blocks = streams ? allocate((size_t)team->size, sizeof *blocks) : NULL;
+    for (int slot = 0; streams && slot < team->size; slot++)
+        blocks[slot] =
+            packs ? shares_run(slots, slot, 1) : schedule_packed(schedule, row_block(row, hosts_rank_in(hosts, slot)));
     if (rings) {
-        struct array *blocks = allocate((size_t)team->size, sizeof *blocks);
-        for (int slot = 0; slot < team->size; slot++)
-            blocks[slot] = packs ? shares_run(slots, slot, 1)
-                                 : schedule_packed(schedule, row_block(row, hosts_rank_in(hosts, slot)));
         if (!packs && arrays_are_same(own, row_block(row, team->position)))
             own = blocks[host->first + host->team.position];
         allgather_by_ring(schedule, &levels, own, blocks, total);
-        free(blocks);
     } else {
         plan_gather_shares(schedule, &host->team, own, (struct shares){slots.first, starts + host->first}, 0);
         if (levels.leads) {
@@ -302,8 +315,13 @@ void plan_spread_allgather(struct schedule *schedule, const struct team *team, s
                                   (struct shares){slots.first, host_starts});
             free(host_starts);
         }
-        levels_hand_down(schedule, &levels, shares_run(slots, 0, team->size));
+        struct stream stream = {schedule, &levels, total, 0};
+        for (int slot = 0; streams && slot < team->size; slot++)
+            stream_bytes(&stream, blocks[slot]);
+        if (!streams)
+            levels_hand_down(schedule, &levels, shares_run(slots, 0, team->size));
     }
+    free(blocks);
     if (packs) {
         schedule_wait(schedule);
         copy_slots(schedule, team, row, slots, false);

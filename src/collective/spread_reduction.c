@@ -8,8 +8,6 @@
 #include "collective/tree.h"
 
 enum {
-    /* What a lane sends to another host at a time. Bench row: "allreduce 2 MiB", on four hosts of three ranks. */
-    PIECE_BYTES = 128 << 10,
     STAGES = 4,
     MOST_PARTIALS = 64 /* of one run: two for each bit of a rank */
 };
@@ -311,11 +309,11 @@ static void join_slices(struct pipeline *line, int64_t segment)
 }
 
 void plan_allreduce_by_pipeline(struct schedule *schedule, const struct team *team, struct array input, void *result,
-                                int lanes)
+                                int lanes, int64_t segments)
 {
     int host = hosts_holding(team->hosts, team->position), hosts = team->hosts->count;
     struct run here = hosts_slots(team->hosts, host);
-    int64_t segments = (array_bytes(input) - 1) / ((int64_t)lanes * hosts * PIECE_BYTES) + 1, partials = 0;
+    int64_t partials = 0;
     struct pipeline line = {.schedule = schedule,
                             .team = team,
                             .here = here,
@@ -323,7 +321,7 @@ void plan_allreduce_by_pipeline(struct schedule *schedule, const struct team *te
                             .hosts = hosts,
                             .member = team->position - here.first,
                             .lanes = lanes,
-                            .segments = segments = min64(segments, input.count / lanes / hosts),
+                            .segments = segments,
                             .input = input,
                             .total = {result, input.count, input.type}};
     for (int other = 0; other < hosts; other++)

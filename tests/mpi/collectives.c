@@ -283,14 +283,22 @@ static void run_round(void)
         finish(&calls[i]);
 }
 
-/* Several segments each, and back to back, so that on several hosts a call finds the staging of the last still in use.
+/* Several segments each, and back to back, so that a call finds the staging of its host still in use by the last.
  */
 static void run_pipelines(void)
 {
     static const enum collective kinds[] = {BCAST, ALLGATHER, BCAST, ALLREDUCE};
+    static const int words[] = {400000, 400000, 70000, 100000};
+    MPI_Comm host;
+    int host_size;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_size(host, &host_size);
+    MPI_Comm_free(&host);
+    if (host_size == world_size)
+        return;
     struct call calls[LENGTH(kinds)];
     for (int i = 0; i < (int)LENGTH(kinds); i++) {
-        int count = (70000 + random_below(9000)) / (kinds[i] == ALLGATHER ? world_size : 1);
+        int count = (words[i] + random_below(9000)) / (kinds[i] == ALLGATHER ? world_size : 1);
         calls[i] = (struct call){kinds[i],       BLOCKING,
                                  MPI_COMM_WORLD, world_rank,
                                  world_size,     random_below(world_size),

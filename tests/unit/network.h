@@ -45,6 +45,7 @@ static struct trial {
     int second_group; /* its first rank, or 0 if there is only one group */
     bool sends_to_self;
     int64_t count;
+    int lanes, segments; /* of an allreduce that is to use the pipeline, however small */
     bool oversubscribed, in_place;
     struct op *op;
     struct datatype *type;

@@ -107,7 +107,10 @@ static void plan(struct member *member, int position)
         plan_reduce(schedule, &team, in, out.base, trial.root);
         break;
     case ALLREDUCE:
-        plan_allreduce(schedule, &team, in, out.base);
+        if (trial.lanes)
+            plan_allreduce_by_pipeline(schedule, &team, in, out.base, trial.lanes, trial.segments);
+        else
+            plan_allreduce(schedule, &team, in, out.base);
         break;
     default:
         plan_reduce_scatter(schedule, &team, (struct shares){in, NULL}, out.base);
@@ -118,12 +121,13 @@ static void plan(struct member *member, int position)
 /* Large data on several hosts moves in parts, and the limits on rounds and steps are for each of them. */
 static int64_t parts_in_pipeline(void)
 {
-    int64_t bytes = trial.count * WORD;
-    if (trial.placement != ONE_HOST && trial.collective == ALLGATHER)
-        return bytes >= 32 << 10 ? trial.size * (1 + bytes / SEGMENT_BYTES) : 1;
-    return trial.placement != ONE_HOST && (trial.collective == BCAST || trial.collective == ALLREDUCE)
-               ? 1 + bytes / SEGMENT_BYTES
-               : 1;
+    int64_t bytes = trial.count * WORD * (trial.collective == ALLGATHER ? trial.size : 1);
+    if (trial.lanes)
+        return (int64_t)(trial.segments + 3) * (1 + trial.size / 32);
+    if (trial.placement == ONE_HOST ||
+        (trial.collective != BCAST && trial.collective != ALLGATHER && trial.collective != ALLREDUCE))
+        return 1;
+    return (trial.collective == ALLGATHER && bytes >= 2 << 20 ? trial.size : 1) + bytes / SEGMENT_BYTES;
 }
 
 static void check_member(const struct member *member, int position, const uint64_t *reduced, int levels)
@@ -158,6 +162,14 @@ static int64_t partials_in(int first, int width)
     return rank >= end ? first < end : partials_in(first, width / 2) + partials_in(first + width / 2, width / 2);
 }
 
+/* Every partial crosses once, and the result to every host, but for the piece that a host joins itself. */
+static void check_pipeline_crossings(int64_t hosts, int64_t bytes)
+{
+    int64_t vectors = partials_in(0, MOST_RANKS) + hosts, pieces = 4 * max64(1, trial.lanes * trial.segments);
+    expect(llabs(trial.crossed_bytes - vectors * (hosts - 1) * bytes / hosts) <= vectors * pieces * WORD,
+           "not the least data between hosts");
+}
+
 static void check_reduction_crossings(int64_t hosts, int64_t bytes)
 {
     int64_t levels = levels_for((int)hosts);
@@ -166,11 +178,6 @@ static void check_reduction_crossings(int64_t hosts, int64_t bytes)
         expect(trial.crossings <= hosts * levels, "too many messages between hosts");
     else if (trial.placement <= UNEVEN ? bytes < 32 << 10 : (bytes + 64) * trial.size <= 128 << 10)
         expect(trial.crossings == (hosts - 1) * (1 + all), "not one message for each host and way");
-    /* Each host keeps a piece of each of its partials, and of the result. */
-    if (all && trial.placement == BLOCKS && trial.size % trial.width == 0 && !trial.hosts->subtree && hosts <= 32 &&
-        bytes >= max64(128 << 10, (hosts + trial.size / 4) * (16 << 10)))
-        expect(trial.crossed_bytes <= (hosts - 1) * (partials_in(0, MOST_RANKS) + hosts) * (bytes / hosts + 4096),
-               "too much data between hosts");
     if (full)
         expect(trial.crossed_bytes <= hosts * max64(2, levels) * bytes, "too much data between hosts");
     for (int rank = 0; full && all && bytes >= 32 << 10 && hosts > 1 && rank < trial.size; rank++)
@@ -205,13 +212,17 @@ static void check_crossings(void)
         check_alltoall_crossings(hosts, bytes);
     if (collective == ALLTOALL || collective == REDUCE_SCATTER)
         return;
+    if (trial.lanes) {
+        check_pipeline_crossings(hosts, bytes);
+        return;
+    }
     if (collective >= REDUCE)
         check_reduction_crossings(hosts, bytes);
     else if (collective == BARRIER || collective == ALLGATHER)
         expect(trial.crossings <= 2 * hosts * levels * parts_in_pipeline() &&
                    trial.crossed_bytes == (hosts - 1) * trial.size * bytes,
                "blocks do not reach each host once");
-    else if (collective == BCAST && trial.size > hosts && bytes > hosts * SEGMENT_BYTES)
+    else if (collective == BCAST && trial.size > hosts && bytes >= 4 * hosts * SEGMENT_BYTES)
         expect(trial.crossed_bytes == (hosts - 1) * bytes && trial.crossings >= (hosts - 1) * (bytes / SEGMENT_BYTES),
                "segments do not reach each host once");
     else if (collective == BCAST ? bytes <= 64 << 10 : bytes < DIRECT_BYTES)
@@ -367,18 +378,38 @@ static void hosts_of_any_width(void **state)
     }
 }
 
-static void pipelines(void **state)
+static void allreduce_pipelines(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 200; round++) {
+        int width = round < 2 ? 96 + 16 * round : 2 + random_below(12);
+        int size = width * (2 + random_below(round < 2 ? 2 : 6)) + random_below(2) * random_below(width);
+        draw_trial(ALLREDUCE, size, 0, false);
+        place_ranks(round < 2 || round % 2 ? BLOCKS : UNEVEN, width);
+        trial.lanes = 1 + random_below(trial.hosts->narrowest);
+        trial.segments = 1 + random_below(round < 2 ? 2 : 6);
+        trial.count = trial.lanes * trial.segments * trial.hosts->count + random_below(100);
+        if (placed_team(0).hosts)
+            run_trial();
+        remove_hosts();
+    }
+    run_placed_trial(ALLREDUCE, 6, 8 * SEGMENT_BYTES / WORD + 1, BLOCKS, 3);
+    check_pipeline_crossings(2, trial.count * WORD);
+}
+
+/* The first rounds fill a pipeline between the hosts, and the others only take several segments on each. */
+static void streams(void **state)
 {
     (void)state;
     int64_t staged = 0;
     for (int round = 0; round < 12; round++) {
-        int width = 3 + round % 3, size = width * (2 + round / 3 % 2);
-        enum placement placement = round < 6 ? BLOCKS : round < 10 ? UNEVEN : SCATTERED;
-        run_placed_trial(BCAST, size, 3 * SEGMENT_BYTES / WORD + random_below(3) * 999, placement, width);
+        int width = 3 + round % 2, hosts = 2 + round / 2 % 2, size = width * hosts - (round % 4 == 1);
+        int64_t count = (round < 3 ? 4 * hosts : 2) * SEGMENT_BYTES / WORD + random_below(3) * 999;
+        enum placement placement = round < 3 ? round == 1 ? CYCLIC : BLOCKS : BLOCKS + random_below(PLACEMENTS - 1);
+        run_placed_trial(BCAST, size, count, placement, width);
         staged += trial.staged_bytes;
-        run_placed_trial(ALLGATHER, size, 4096 + random_below(5000), placement, width);
+        run_placed_trial(ALLGATHER, size, count / size + 1, placement, width);
         staged += trial.staged_bytes;
-        run_placed_trial(ALLREDUCE, size, (round % 3 ? 20000 : 200000) + random_below(9999), placement, width);
     }
     assert_true(staged > 0);
 }
@@ -428,7 +459,8 @@ int main(void)
         cmocka_unit_test(every_size_on_several_hosts),
         cmocka_unit_test(large_reductions_on_full_hosts),
         cmocka_unit_test(hosts_of_any_width),
-        cmocka_unit_test(pipelines),
+        cmocka_unit_test(allreduce_pipelines),
+        cmocka_unit_test(streams),
         cmocka_unit_test(thousands_of_ranks_on_many_hosts),
         cmocka_unit_test(blocks_take_constant_memory),
         cmocka_unit_test(absurd_scratch_is_refused),

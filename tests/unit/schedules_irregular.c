@@ -353,6 +353,8 @@ static void hosts_of_any_width(void **state)
             run_placed_trial(ALLGATHERV, (int)min64(size, 11), false, 9000, placement, width);
         }
     }
+    for (int round = 0; round < 2; round++)
+        run_placed_trial(ALLGATHERV, 7, false, 90000, round ? CYCLIC : BLOCKS, 3 + round);
     run_placed_trial(ALLTOALLV, 3 * 96, false, 2, BLOCKS, 96);
     run_placed_trial(ALLTOALLV, 2 * 112 + 5, false, 2, BLOCKS, 112);
 }
