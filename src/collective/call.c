@@ -26,7 +26,7 @@ void locate_members(struct comm *comm)
         hosts_destroy(hosts);
 }
 
-/* For a single reader, messages take as few copies. */
+/* The leader, whoever that is, writes the staging of the first two members. For one reader, messages copy no more. */
 void find_staging(struct team *team, struct comm *comm)
 {
     const struct shm_area *area = shm_area_of_host(comm);

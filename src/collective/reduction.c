@@ -15,7 +15,7 @@ enum {
     OVERSUBSCRIBED_HALVING_BYTES = 256 << 10,
     /* Smaller pieces would not be worth their messages. */
     LEAST_PIECE_BYTES = 256,
-    /* The least that a lane of the pipeline sends to a host at a time. Bench row: "allreduce 2 MiB", on four hosts. */
+    /* The least that a lane of the pipeline sends to a host at a time. Bench row: "hosts allreduce 2 MiB". */
     PIPELINE_PIECE_BYTES = 256 << 10,
     /* A lane reads a slice from every member of its host, so a wide host needs many. */
     MEMBERS_FOR_A_LANE = 4,

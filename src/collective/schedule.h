@@ -9,7 +9,7 @@
 /* Algorithms wait once this many transfers are in flight, which bounds their requests. */
 enum { SCHEDULE_WINDOW = 64 };
 
-/* Large data passes from the network to a host's members in segments. Bench row: "broadcast 2 MiB", on four hosts. */
+/* Large data passes from the network to a host's members in segments. Bench row: "hosts broadcast 2 MiB". */
 enum { SEGMENT_BYTES = 256 << 10 };
 
 /* A run of positions, slots or elements. */

@@ -3,9 +3,9 @@
 #include "collective/levels.h"
 
 enum {
-    /* Less goes to a host's members in messages. Bench row: "allreduce 16384", on four hosts of three ranks. */
+    /* Less goes to a host's members in messages. Bench row: "allreduce 24576", on four hosts of three ranks. */
     LEAST_STAGED_BYTES = 16 << 10,
-    /* With fewer, filling a pipeline costs more than it saves. Bench row: "broadcast 2 MiB", likewise. */
+    /* With fewer, filling a pipeline costs more than it saves. Bench row: "hosts broadcast 2 MiB". */
     SEGMENTS_FOR_A_HOST = 4,
     /* In an allgather's pipeline each block is a message, so their mean size must be worth one. */
     RING_BLOCK_BYTES = 32 << 10
@@ -158,7 +158,7 @@ void plan_spread_bcast(struct schedule *schedule, const struct team *team, struc
     struct levels levels = levels_of(team, root);
     int64_t bytes = array_bytes(data);
     bool is_root = team->position == root, chains = fills_pipeline(&levels, bytes);
-    /* The root's host need not wait for the system calls that serve the others. Bench row: "broadcast 2048". */
+    /* The root's host need not wait for the system calls that serve the others. Bench row: "hosts broadcast 4 KiB". */
     bool host_is_first = is_root && bytes < DIRECT_BYTES;
     if (bytes <= EAGER_LIMIT) /* Staging would make the leader wait for its host. */
         levels.host.team.staging[0] = NULL;

@@ -14,7 +14,7 @@ enum { OVERSUBSCRIBED_RADIX = 32 };
 enum { SMALL_BYTES = 2048, SMALL_RADIX = 4 };
 
 /* Among a few hosts, small data goes through one of them: in two rounds, and with the fewest messages. Bench row:
- * "barrier", on four hosts. */
+ * "hosts barrier". */
 enum { STAR_RADIX = 8 };
 
 static inline bool team_is_star(const struct team *team, int64_t bytes)

@@ -133,6 +133,16 @@ static void yields_only_while_a_peer_shares_the_cpu(void **state UNUSED)
     assert_true(backoff_policy.spins > 0);
 }
 
+static void an_oversubscribed_rank_with_sockets_soon_sleeps(void **state UNUSED)
+{
+    job.oversubscribed = true;
+    backoff_start();
+    assert_in_range(time_to_sleep(), 4000, 4100);
+    transports.sockets = 1;
+    assert_in_range(time_to_sleep(), 100, 300);
+    transports.sockets = 0;
+}
+
 static void a_rank_that_only_polls_shows_where_it_runs(void **state UNUSED)
 {
     shm_host.commons->last_waiters[CPU] = 2;
@@ -148,6 +158,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(yields_only_while_nobody_hogs_the_cpu),
         cmocka_unit_test_setup(sleeps_early_on_a_busy_cpu_and_never_yields, fit_the_cpus),
+        cmocka_unit_test_setup(an_oversubscribed_rank_with_sockets_soon_sleeps, fit_the_cpus),
         cmocka_unit_test_setup(a_rank_that_only_polls_shows_where_it_runs, fit_the_cpus),
         cmocka_unit_test_setup(yields_only_while_a_peer_shares_the_cpu, fit_the_cpus)};
     return cmocka_run_group_tests(tests, NULL, NULL);

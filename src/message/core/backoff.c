@@ -20,6 +20,9 @@ enum {
     SHARED_YIELDS_TO_STOP_SPINNING = 3, /* an interrupt can slow a single one */
     QUICK_YIELDS_TO_SPIN_AGAIN = 16,    /* more than to stop, since a wrong spin costs more than a wrong yield */
     YIELDS_AFTER_SHARING = 16,          /* a rank that shares the CPU shows itself again within fewer */
+    /* On an oversubscribed host, a wait that outlasts these is for a long transfer, from which every yield takes the
+     * CPU (row "hosts broadcast 2 MiB"). */
+    YIELDS_FOR_SOCKETS = 16,
     /* On a busy CPU, a slower peer is probably not running. Sleeping until it is lets the two run together. */
     BUSY_SPIN_TIME = 50 * MICROSECOND,
     /* A CPU is busy if the rank is preempted twice in this time. A time slice is about 3 ms. */
@@ -112,6 +115,8 @@ bool backoff_yield(struct backoff *backoff)
         backoff_policy.sleeps_due--;
         return false;
     }
+    if (job.oversubscribed && transports.sockets && !transports.fabric && backoff->spins > YIELDS_FOR_SOCKETS)
+        return false;
     if (job.oversubscribed && backoff->spins == 1 && settings.spin_time && may_go_untimed()) {
         yield_unlocked();
         return true;
