@@ -23,7 +23,7 @@ const struct setting setting_table[] = {
     {"spin_time", SETTING_INTEGER, &settings.spin_time, "4000", "Microseconds that a wait spins before it sleeps.",
      NULL},
     {"kernel_copy", SETTING_BOOL, &settings.kernel_copy, "true",
-     "Whether large messages within a host may be copied with process_vm_readv.", NULL},
+     "Whether large messages within a host may be copied with process_vm_readv and process_vm_writev.", NULL},
     {"async_progress", SETTING_BOOL, &settings.async_progress, "true",
      "Whether a thread goes on with nonblocking sends, receives and collectives while the program computes.", NULL},
     {"shared_heap", SETTING_BYTES, &settings.shared_heap, "1G",

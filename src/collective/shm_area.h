@@ -33,7 +33,8 @@ enum { WATCH_NONE, WATCH_ANY, WATCH_TAG /* plus the tag of a blocking collective
 struct shm_area {
     struct comm *comm;
     uint64_t step;
-    uint64_t number; /* of the current collective */
+    uint64_t number;         /* of the current collective */
+    uint64_t next_alltoallv; /* until so many blocking collectives have started, those go by messages */
     int size, rank, radix;
     int slot_stride; /* from one of a member's sync slots to its next */
     bool kernel_copy_failed;

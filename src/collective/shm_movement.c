@@ -11,7 +11,8 @@ enum {
     LEAST_BCAST = 8192, /* smaller ones go by messages, which make no sender wait (sweep of broadcast) */
     /* The kernel copies a block in up to three times as long as the root would (row "latency 256 KiB"). */
     LEAST_KERNEL_COPIERS = 4,
-    LENGTH_BYTES = 32 /* before each block of an all-to-all whose blocks differ; it keeps the block aligned */
+    CALLS_AFTER_MISFIT = 32, /* so that long all-to-alls seldom take a step in vain (sweep of alltoall) */
+    LENGTH_BYTES = 32        /* before each block of an all-to-all whose blocks differ; it keeps the block aligned */
 };
 
 bool shm_collective_barrier(struct comm *comm, enum form form, int *error)
@@ -246,7 +247,7 @@ bool shm_collective_alltoallv(const struct row *outgoing, const struct row *inco
                               int *error)
 {
     struct shm_area *area = shm_area_of(comm);
-    if (!area || area->size > STAGING_BYTES / CACHE_LINE)
+    if (!area || area->size > STAGING_BYTES / CACHE_LINE || comm->collectives[false] < area->next_alltoallv)
         return false;
     int64_t room = STAGING_BYTES / area->size / CACHE_LINE * CACHE_LINE;
     struct array own = row_block(outgoing, area->rank), place = row_block(incoming, area->rank);
@@ -262,6 +263,8 @@ bool shm_collective_alltoallv(const struct row *outgoing, const struct row *inco
         datatype_pack(block.type, block.base, 0, staged + LENGTH_BYTES, (size_t)bytes);
     }
     *error = step_merge(area, steps_begin(area, form, COLLECTIVE_ALLTOALLV, 0, NULL, 0), &objection, 1);
+    if (!*error && objection)
+        area->next_alltoallv = comm->collectives[false] + CALLS_AFTER_MISFIT;
     if (*error || objection)
         return *error;
     for (int rank = next_member(area, area->rank); rank != area->rank; rank = next_member(area, rank)) {

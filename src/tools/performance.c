@@ -46,7 +46,7 @@ static const struct pvar pvars[] = {
      .total = &activity.nanoseconds_asleep},
     {TRAFFIC(shm_bytes_sent, "Bytes put into queues in shared memory, without headers.")},
     {TRAFFIC(tcp_bytes_sent, "Bytes written to TCP connections, with headers.")},
-    {TRAFFIC(kernel_copy_bytes, "Bytes of messages read straight from their senders' memory.")},
+    {TRAFFIC(kernel_copy_bytes, "Bytes that the kernel copied straight from or to another rank's memory.")},
     {TRAFFIC(fabric_bytes_sent, "Bytes sent over the fabric, with headers.")},
     {TRAFFIC(fabric_bytes_read, "Bytes of messages read over the fabric from their senders' memory.")},
     {TRAFFIC(shared_heap_bytes, "Bytes of messages copied straight from or into other ranks' MPI_Alloc_mem memory.")},
