@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/settings.h"
-#include "collective/collective.h"
+#include "collective/call.h"
 #include "job/job.h"
 #include "transport/shared_memory.h"
 
@@ -119,7 +119,8 @@ static COLD struct shm_area *agree_on_area(struct comm *comm)
 
 struct shm_area *shm_area_negotiate(struct comm *comm, bool for_host)
 {
-    if (comm->hosts && !for_host)
+    /* It finds the hosts here, since only some ranks may have done so in an earlier nonblocking call. */
+    if (teams_of(comm).local.hosts && !for_host)
         return NULL;
     uint64_t uses = ++comm->shm_area_uses;
     if (uses < FIRST_ATTEMPT || (uses & (uses - 1)) || comm->size == 1 || settings.check)
