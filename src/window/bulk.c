@@ -1,4 +1,5 @@
-/* Bulk transfers. Both ends start them in the order of their active messages, with the verb as the tag. */
+/* Bulk transfers. Both ends start them in the order of their active messages, with the verb as the tag. They use the
+ * context of partitioned messages, which a window has none of, so as to stay out of the threads' channels. */
 #include "window/bulk.h"
 
 #include "base/memory.h"
@@ -45,8 +46,8 @@ static void start(struct bulk_transfer transfer, enum verb verb, void *base, int
 {
     const struct comm *comm = transfer.win->comm;
     bool sends = transfer.is_origin == (verb == VERB_PUT);
-    struct internal_message message = {comm->context, sends ? comm->rank : transfer.rank, (int)verb, 0, base, count,
-                                       type};
+    struct internal_message message = {
+        comm->context | CONTEXT_PARTITIONED, sends ? comm->rank : transfer.rank, (int)verb, 0, base, count, type};
     int peer = window_peer(transfer.win, transfer.rank);
     struct request *part = sends ? internal_send(&message, peer) : internal_receive(&message, peer, NULL);
     transfer.verb = verb;

@@ -263,7 +263,7 @@ int window_accumulate(const void *origin, int64_t origin_count, struct datatype 
                       int64_t target_count, struct datatype *target_type, struct op *op, struct win *win,
                       struct request **request)
 {
-    if (likely(!request && !result_type && origin_type == target_type && origin_count == target_count &&
+    if (likely(!request && !result_type && origin_type && origin_type == target_type && origin_count == target_count &&
                try_atomic_plainly(win, rank, displacement, target_count, target_type, op, origin, NULL)))
         return MPI_SUCCESS;
     struct operation operation = {.is_atomic = true,
