@@ -214,10 +214,37 @@ bool shm_collective_allgather(struct array own, const struct row *row, struct co
     return true;
 }
 
-/* Where the block for `rank` is staged. Of two members, each stages only the other's. */
-static int64_t place_for(const struct shm_area *area, int rank, int64_t room)
+static COLD int fail_in_size(int rank, int64_t sent, int64_t expected)
 {
-    return area->size == 2 ? 0 : rank * room;
+    return fail(MPI_ERR_TRUNCATE,
+                "rank %d sent %" PRId64 " bytes where %" PRId64
+                " were expected; the ranks disagree on a count or a datatype",
+                rank, sent, expected);
+}
+
+/* Of any size. The first step's sync slots bring the lengths, and short blocks too. */
+static int exchange_in_pair(struct shm_area *area, uint32_t signature, struct array sent, struct array received)
+{
+    enum { IN_SLOT = COPY_SMALL_LIMIT - sizeof(int64_t) };
+    int64_t bytes = array_bytes(sent), coming = 0, done = 0;
+    char *own_slot = shm_area_slot(area, area->rank, 0, area->step + 1)->data;
+    const char *other_slot = shm_area_slot(area, !area->rank, 0, area->step + 1)->data;
+    memcpy(own_slot, &bytes, sizeof bytes);
+    do {
+        datatype_pack(sent.type, sent.base, done,
+                      bytes <= IN_SLOT && !done ? own_slot + sizeof bytes : own_staging(area),
+                      piece_length(bytes, done, STAGING_BYTES));
+        int error = step_take(area, signature);
+        if (error)
+            return error;
+        if (!done)
+            memcpy(&coming, other_slot, sizeof coming);
+        if (coming == array_bytes(received))
+            datatype_unpack(received.type, received.base, done,
+                            coming <= IN_SLOT ? other_slot + sizeof coming : staging_of(area, !area->rank),
+                            piece_length(coming, done, STAGING_BYTES));
+    } while ((done += STAGING_BYTES) < max64(bytes, coming));
+    return coming == array_bytes(received) ? MPI_SUCCESS : fail_in_size(!area->rank, coming, array_bytes(received));
 }
 
 bool shm_collective_alltoall(struct array outgoing, struct array incoming, struct comm *comm, enum form form,
@@ -225,19 +252,24 @@ bool shm_collective_alltoall(struct array outgoing, struct array incoming, struc
 {
     struct shm_area *area = shm_area_of(comm);
     int64_t bytes = array_bytes(incoming);
-    if (!area || bytes > STAGING_BYTES / area->size)
+    if (!area || (area->size > 2 && bytes > STAGING_BYTES / area->size))
         return false;
     if (sizes_differ(area, array_bytes(outgoing), bytes, error))
         return true;
-    bool is_pair = area->size == 2;
-    int64_t total = is_pair ? bytes : area->size * bytes, place = place_for(area, area->rank, bytes);
-    datatype_pack(outgoing.type, outgoing.base, is_pair ? !area->rank * bytes : 0,
-                  staging_or_slot(area, area->rank, area->step + 1, total), (size_t)total);
-    copy_own(array_blocks(incoming, area->rank, 1), array_blocks(outgoing, area->rank, 1));
-    *error = step_take(area, steps_begin(area, form, COLLECTIVE_ALLTOALL, 0, NULL, bytes));
-    for (int rank = next_member(area, area->rank); rank != area->rank && !*error; rank = next_member(area, rank))
+    uint32_t signature = steps_begin(area, form, COLLECTIVE_ALLTOALL, 0, NULL, bytes);
+    if (area->size == 2) {
+        *error = exchange_in_pair(area, signature, array_blocks(outgoing, !area->rank, 1),
+                                  array_blocks(incoming, !area->rank, 1));
+        copy_own(array_blocks(incoming, area->rank, 1), array_blocks(outgoing, area->rank, 1));
+        return true;
+    }
+    int64_t total = bytes * area->size;
+    datatype_pack(outgoing.type, outgoing.base, 0, staging_or_slot(area, area->rank, area->step + 1, total),
+                  (size_t)total);
+    *error = step_take(area, signature);
+    for (int turn = 0, rank = area->rank; turn < area->size && !*error; turn++, rank = next_member(area, rank))
         datatype_unpack(incoming.type, incoming.base, rank * bytes,
-                        staging_or_slot(area, rank, area->step, total) + place, (size_t)bytes);
+                        staging_or_slot(area, rank, area->step, total) + area->rank * bytes, (size_t)bytes);
     return true;
 }
 
@@ -249,36 +281,41 @@ bool shm_collective_alltoallv(const struct row *outgoing, const struct row *inco
     struct shm_area *area = shm_area_of(comm);
     if (!area || area->size > STAGING_BYTES / CACHE_LINE || comm->collectives[false] < area->next_alltoallv)
         return false;
-    int64_t room = STAGING_BYTES / area->size / CACHE_LINE * CACHE_LINE;
     struct array own = row_block(outgoing, area->rank), place = row_block(incoming, area->rank);
-    uint64_t objection = array_bytes(own) != array_bytes(place);
+    if (sizes_differ(area, array_bytes(own), array_bytes(place), error))
+        return true;
+    uint32_t signature = steps_begin(area, form, COLLECTIVE_ALLTOALLV, 0, NULL, 0);
+    if (area->size == 2) {
+        *error = exchange_in_pair(area, signature, row_block(outgoing, !area->rank), row_block(incoming, !area->rank));
+        copy_own(place, own);
+        return true;
+    }
+    int64_t room = STAGING_BYTES / area->size / CACHE_LINE * CACHE_LINE;
+    uint64_t objection = false;
     for (int rank = next_member(area, area->rank); rank != area->rank; rank = next_member(area, rank))
         objection |=
             max64(array_bytes(row_block(outgoing, rank)), array_bytes(row_block(incoming, rank))) > room - LENGTH_BYTES;
     for (int rank = next_member(area, area->rank); rank != area->rank && !objection; rank = next_member(area, rank)) {
         struct array block = row_block(outgoing, rank);
         int64_t bytes = array_bytes(block);
-        char *staged = own_staging(area) + place_for(area, rank, room);
+        char *staged = own_staging(area) + rank * room;
         memcpy(staged, &bytes, sizeof bytes);
         datatype_pack(block.type, block.base, 0, staged + LENGTH_BYTES, (size_t)bytes);
     }
-    *error = step_merge(area, steps_begin(area, form, COLLECTIVE_ALLTOALLV, 0, NULL, 0), &objection, 1);
+    *error = step_merge(area, signature, &objection, 1);
     if (!*error && objection)
         area->next_alltoallv = comm->collectives[false] + CALLS_AFTER_MISFIT;
     if (*error || objection)
         return *error;
     for (int rank = next_member(area, area->rank); rank != area->rank; rank = next_member(area, rank)) {
         struct array block = row_block(incoming, rank);
-        const char *staged = staging_of(area, rank) + place_for(area, area->rank, room);
+        const char *staged = staging_of(area, rank) + area->rank * room;
         int64_t bytes;
         memcpy(&bytes, staged, sizeof bytes);
         if (likely(bytes == array_bytes(block)))
             datatype_unpack(block.type, block.base, 0, staged + LENGTH_BYTES, (size_t)bytes);
         else
-            *error = fail(MPI_ERR_TRUNCATE,
-                          "rank %d sent %" PRId64 " bytes where %" PRId64
-                          " were expected; the ranks disagree on a count or a datatype",
-                          rank, bytes, array_bytes(block));
+            *error = fail_in_size(rank, bytes, array_bytes(block));
     }
     copy_own(place, own);
     return true;

@@ -1,5 +1,5 @@
 /* Ranks that disagree on sizes all fail, even if some use shared memory and the others only wait for messages.
- * ranks: 3 9
+ * ranks: 2 3 9
  * marks: one-host
  * variant: TUTTI_CROWDED=no */
 #include "check.h"
@@ -71,6 +71,9 @@ int main(void)
 {
     test_start();
     return_errors();
+    check_unequal_block_is_refused();
+    if (world_size == 2) /* They broadcast and reduce by messages. */
+        return test_finish();
     for (int odd_one = 0; odd_one < world_size; odd_one++) {
         check_fails(reduce_to_a_short_root, odd_one);
         check_fails(broadcast_from_a_long_root, odd_one);
@@ -78,6 +81,5 @@ int main(void)
     }
     check_fails(broadcast_from_a_late_root, 0);
     check_fails(broadcast_from_a_late_root, world_size - 1);
-    check_unequal_block_is_refused();
     return test_finish();
 }
