@@ -263,6 +263,8 @@ void plan_bcast(struct schedule *schedule, const struct team *team, struct array
     int64_t bytes = array_bytes(data);
     if (team->hosts)
         plan_spread_bcast(schedule, team, data, root);
+    else if (team->size == 2) /* Walking a tree would add a sixth to the instructions. */
+        schedule_transfer(schedule, team->position == root ? STEP_SEND : STEP_RECEIVE, team, !team->position, data);
     else if (team->size > 4 && !team->oversubscribed && bytes >= (int64_t)team->size * DIRECT_BYTES &&
              (!team->distant || bytes > EAGER_LIMIT))
         bcast_in_shares(schedule, team, data, root);
