@@ -91,9 +91,9 @@ static inline void shared_memory_set_attending(bool attends)
     atomic_store_explicit(&shm_host.own->owner_attends, attends, memory_order_relaxed);
 }
 
-static inline bool shared_memory_is_attended(const shared_queue *queue)
+static inline bool shared_memory_is_attended(int member)
 {
-    return atomic_load_explicit(&queue->owner_attends, memory_order_relaxed);
+    return atomic_load_explicit(&shm_host.queues[member].owner_attends, memory_order_relaxed);
 }
 
 static inline bool shared_memory_is_mapped(void)

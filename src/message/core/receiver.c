@@ -200,9 +200,9 @@ static void answer_late(struct task *task)
  * the sender may be waiting too (row "halo around computing"). */
 static void answer_early_rts(struct request *request, struct peer *peer, const struct rts *rts)
 {
-    const shared_queue *queue = link_shared_queue(&peer->link);
-    if (!queue || !rts->place.address || request->bytes < KERNEL_COPY_MINIMUM || shared_memory_is_attended(queue) ||
-        peer_is_external(peer->link.peer) || peer->link.peer == job.rank) {
+    int member = transports_shm_member(peer->link.peer);
+    if (member < 0 || !rts->place.address || request->bytes < KERNEL_COPY_MINIMUM ||
+        shared_memory_is_attended(member) || peer->link.peer == job.rank) {
         answer_rts(request, peer, rts);
         return;
     }
