@@ -11,8 +11,10 @@ exits 0 mpiexec -n 2 --set crowded=yes --set shared_heap=64M "$program" one bloc
 exits 0 mpiexec -n 2 --set shared_heap=0 "$program" two
 exits 0 mpiexec -n 2 "$program" two file-size
 exits 0 mpiexec -n 2 "$program" two address-space
-# The search for leaks needs descriptors, and all threads in its own namespace.
+# A sanitizer has its own free. Its search for leaks needs descriptors, and all threads in its own namespace.
 if ! is_sanitized; then
+    exits 134 mpiexec -n 2 "$program" one free
+    grep -qF 'free(): invalid pointer' err || fail "free did not refuse a block of the heap"
     exits 0 mpiexec -n 2 "$program" two descriptors
     bwrap --dev-bind / / --unshare-pid --proc /proc true || skip "this needs bubblewrap and namespaces"
     # Both ranks have the same pid, and the same descriptor for their heaps.

@@ -18,6 +18,7 @@
 
 enum {
     UNIT = 64 << 10,        /* a multiple of every size of page */
+    HEAD = 4096,            /* of a block's first unit, which the program does not get */
     LEAST_BLOCK = 16 << 10, /* smaller ones are left to malloc, which packs them better */
     KEPT_LIMIT = 32 << 20,  /* of freed memory, so that a loop does not fault it in again; malloc keeps as much */
     SHARE_OF_MEMORY = 4     /* the heaps of a host take at most a quarter of it */
@@ -158,6 +159,8 @@ static bool grow(size_t end)
 static void *take_units(size_t count)
 {
     size_t all = heap.own.bytes / UNIT;
+    if (count > all)
+        return NULL;
     char *found = memmem(heap.units + heap.first_free, all - heap.first_free, heap.blank, count);
     if (!found || !grow(((size_t)(found - heap.units) + count) * UNIT))
         return NULL;
@@ -169,20 +172,22 @@ static void *take_units(size_t count)
     }
     heap.first_free += first == heap.first_free ? count : 0;
     heap.blocks++;
-    return heap.own.start + first * UNIT;
+    return heap.own.start + first * UNIT + HEAD;
 }
 
 void *shared_heap_allocate(int64_t bytes, int64_t alignment)
 {
-    if (bytes < LEAST_BLOCK || bytes > settings.shared_heap || alignment > getpagesize() || shm_host.members < 2 ||
+    if (bytes < LEAST_BLOCK || bytes > settings.shared_heap || alignment > HEAD || shm_host.members < 2 ||
         !(settings.transports & TRANSPORT_SHM))
         return NULL;
     pthread_mutex_lock(&heap.mutex);
     if (!heap.own.start && !heap.own.has_failed)
         create();
-    void *block =
-        heap.file >= 0 && (uint64_t)bytes <= heap.own.bytes ? take_units((size_t)(bytes - 1) / UNIT + 1) : NULL;
+    size_t *block = heap.file >= 0 ? take_units(((size_t)bytes + HEAD - 1) / UNIT + 1) : NULL;
     pthread_mutex_unlock(&heap.mutex);
+    /* free and realloc look here for a size. They abort at 0, but could take other data for one. */
+    if (block)
+        block[-1] = 0;
     return block;
 }
 
@@ -207,7 +212,7 @@ bool shared_heap_free(void *block)
     size_t unit = (size_t)(key - 1) / UNIT;
     pthread_mutex_lock(&heap.mutex);
     if (heap.file >= 0) {
-        if ((key - 1) % UNIT || heap.units[unit] != UNIT_FIRST)
+        if ((key - 1) % UNIT != HEAD || heap.units[unit] != UNIT_FIRST)
             die("MPI_Free_mem was given %p, which is not from MPI_Alloc_mem or has been freed already", block);
         heap.first_free = unit < heap.first_free ? unit : heap.first_free;
         heap.blocks--;

@@ -1,5 +1,6 @@
 /* Memory from MPI_Alloc_mem, for shared-heap.sh. The first argument says whether messages must take `one` copy or
- * `two`. The second names what to try besides: `blocks`, `slow` copies, or a limit that leaves no room for the heap. */
+ * `two`. The second names what to try besides: `blocks`, `slow` copies, a wrong `free`, or a limit that leaves no room
+ * for the heap. */
 #include "../../mpi/payload.h"
 
 #include <sys/resource.h>
@@ -170,6 +171,16 @@ static void spend_little(void)
     CHECK(held - read_proc("/proc/self/status", "RssShmem:") > BIG / 1024 * 3 / 4, "the memory is not given back");
 }
 
+/* Every word of the block before looks like the size with which malloc starts a small chunk. */
+static void free_wrongly(void)
+{
+    enum { WORDS = 8 << 10, CHUNK_SIZE = 0x21 };
+    uint64_t *before = (uint64_t *)(void *)take(true, WORDS * sizeof *before);
+    for (int i = 0; i < WORDS; i++)
+        before[i] = CHUNK_SIZE;
+    free(take(true, BYTES));
+}
+
 static void limit(int resource, rlim_t most)
 {
     CHECK_EQUAL(setrlimit(resource, &(struct rlimit){most, most}), 0);
@@ -191,6 +202,8 @@ int main(int argc, char **argv)
         limit(RLIMIT_NOFILE, 3);
     if (strcmp(way, "address-space") == 0)
         limit(RLIMIT_AS, RLIM_INFINITY - 1);
+    if (strcmp(way, "free") == 0 && world_rank == 0)
+        free_wrongly();
     count_copies(strcmp(argv[1], "one") == 0);
     reduce_in_place();
     if (strcmp(way, "slow") == 0) {
