@@ -11,32 +11,45 @@
 
 struct traffic {
     const struct comm *comm;
-    bool is_pending;
-    uint64_t completions; /* request_completions when `is_pending` was computed */
+    struct request **pending; /* as of the last search; the memory of a freed request stays valid */
+    size_t count, capacity;
 };
 
-static void mark_if_pending(struct request *request, void *subject)
+static bool is_pending(const struct request *request, const struct comm *comm)
+{
+    return request->object.kind == OBJECT_REQUEST && request->phase == REQUEST_ACTIVE && request->comm == comm;
+}
+
+static void note_if_pending(struct request *request, void *subject)
 {
     struct traffic *traffic = subject;
-    traffic->is_pending |= request->comm == traffic->comm;
+    if (!is_pending(request, traffic->comm))
+        return;
+    if (traffic->count == traffic->capacity) {
+        traffic->capacity = 2 * traffic->capacity + 4;
+        traffic->pending = reallocate((void *)traffic->pending, traffic->capacity, sizeof(struct request *));
+    }
+    traffic->pending[traffic->count++] = request;
 }
 
 static bool has_ended(void *subject)
 {
     struct traffic *traffic = subject;
-    if (traffic->completions != main_channel.completions) {
-        *traffic = (struct traffic){traffic->comm, false, main_channel.completions};
-        requests_visit_active(mark_if_pending, traffic);
-    }
-    return !traffic->is_pending;
+    while (traffic->count && !is_pending(traffic->pending[traffic->count - 1], traffic->comm))
+        traffic->count--;
+    if (!traffic->count)
+        requests_visit_active(note_if_pending, traffic);
+    return !traffic->count;
 }
 
 /* A process that has died has disconnected too. */
 static int await_all(struct comm *comm)
 {
     buffered_await(comm, NULL);
+    struct traffic traffic = {.comm = comm};
     if (comm->object.references > 1)
-        progress_wait(has_ended, &(struct traffic){comm, true, main_channel.completions - 1});
+        progress_wait(has_ended, &traffic);
+    free((void *)traffic.pending);
     int error = comm_is_inter(comm) ? intercomm_barrier(comm) : collective_barrier(comm, FORM_INTERNAL, NULL);
     return error == MPI_ERR_PROC_ABORTED ? MPI_SUCCESS : error;
 }

@@ -144,6 +144,18 @@ static void pending_requests(int count)
     CHECK_EQUAL(completed, count);
 }
 
+static void disconnecting_with_traffic(int count)
+{
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    for (int i = 0; i < count; i++) {
+        MPI_Irecv(NULL, 0, MPI_INT, 0, i, comm, &requests[i]);
+        MPI_Issend(NULL, 0, MPI_INT, 0, i, comm, &requests[count + i]);
+    }
+    MPI_Comm_disconnect(&comm);
+    MPI_Waitall(2 * count, requests, MPI_STATUSES_IGNORE);
+}
+
 static void cancelled_sends(int count)
 {
     for (int i = 0; i < count; i++)
@@ -232,6 +244,7 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_get_parent(&other);
     if (other == MPI_COMM_NULL) {
+        MEASURE(disconnecting_with_traffic); /* first, since it looks once at all objects that have ever existed */
         MEASURE(attributes);
         MEASURE(info_keys);
         MEASURE(error_codes);
