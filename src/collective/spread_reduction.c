@@ -336,6 +336,11 @@ void plan_allreduce_by_pipeline(struct schedule *schedule, const struct team *te
     line.of_members = allocate((size_t)(here.count + partials), sizeof(struct partial));
     line.of_hosts = line.of_members + here.count;
 
+    /* Only lanes would hear from anyone, so a member that gave a smaller count could wait in its subtree unnoticed. */
+    if (line.member > lanes)
+        schedule_send(schedule, team, team->position - 1, array_of_nothing());
+    if (!is_lane && line.member + 1 < here.count)
+        schedule_receive(schedule, team, team->position + 1, array_of_nothing());
     for (int64_t round = 0; round < segments + STAGES - 1; round++) {
         for (int stage = STAGES - 1; stage >= 0; stage--)
             if (round >= stage && round - stage < segments)

@@ -17,4 +17,6 @@ for test; do
     # Hosts that hold no whole subtree of a reduction, and are wide enough to share staging.
     [[ $program != */collectives ]] ||
         exits 0 timeout $((60 * ${SCALE:-1})) mpiexec -host head:3,h1:6,h2:3 -n 12 "$program"
+    [[ $program != */collective_errors ]] ||
+        exits 0 timeout $((60 * ${SCALE:-1})) mpiexec -host head:3,h1:3,h2:2 -n 8 "$program"
 done
