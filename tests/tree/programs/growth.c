@@ -148,10 +148,11 @@ static void disconnecting_with_traffic(int count)
 {
     MPI_Comm comm;
     MPI_Comm_dup(MPI_COMM_SELF, &comm);
-    for (int i = 0; i < count; i++) {
-        MPI_Irecv(NULL, 0, MPI_INT, 0, i, comm, &requests[i]);
-        MPI_Issend(NULL, 0, MPI_INT, 0, i, comm, &requests[count + i]);
-    }
+    for (int i = 0; i < count; i++)
+        MPI_Issend(&world_rank, 1, MPI_INT, 0, i, comm, &requests[count + i]);
+    MPI_Probe(0, count - 1, comm, MPI_STATUS_IGNORE);
+    for (int i = 0; i < count; i++)
+        MPI_Irecv(&numbers[i], 1, MPI_INT, 0, i, comm, &requests[i]);
     MPI_Comm_disconnect(&comm);
     MPI_Waitall(2 * count, requests, MPI_STATUSES_IGNORE);
 }
