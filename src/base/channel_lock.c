@@ -13,10 +13,13 @@ enum {
     SPINS_BEFORE_YIELD = 64,
     BUSY_NANOSECONDS = 500, /* a thread that takes longer for a message does better to share the spin lock */
     LEAST_SAMPLE = 32,
-    SLICE = 500 * MICROSECOND, /* a change of hands costs about 10 microseconds (row "threads on one communicator") */
-    /* Each look at the owner's count of work costs the owner a cache miss. */
+    SLICE = 2 * MILLISECOND, /* a change of hands costs up to 100 microseconds (row "two threads, one communicator") */
+    LATE = SLICE + SLICE / 8,
+    OVERDUE = SLICE + SLICE / 4,
+    /* Each look at the count of work costs the owner a cache miss. An heir starts with a cold cache. */
     FIRST_LOOK = 2 * MICROSECOND,
-    LONGEST_LOOK = 32 * MICROSECOND
+    FIRST_LOOK_AT_HEIR = 32 * MICROSECOND,
+    LONGEST_LOOK = 128 * MICROSECOND /* long enough to sleep through */
 };
 
 static _Atomic(struct seat *) seats;
@@ -104,65 +107,73 @@ static bool is_busy(unsigned work, int64_t nanoseconds)
 /* A busy thread waits for another busy one's slice to end. Returns whether it must then take the bias by force. */
 static bool await_slice(struct channel_lock *self, struct seat *own)
 {
-    if (own->work - own->sampled_work < LEAST_SAMPLE)
+    int64_t look = own->has_handed_over ? FIRST_LOOK_AT_HEIR : FIRST_LOOK;
+    own->has_handed_over = false;
+    if (own->calls - own->sampled_calls < LEAST_SAMPLE)
         return false;
     int64_t began = clock_nanoseconds(), now = began;
-    bool waits = is_busy(own->work - own->sampled_work, now - own->sampled_at);
-    for (int64_t look = FIRST_LOOK; waits && now - began < 2 * SLICE; look = min64(2 * look, LONGEST_LOOK)) {
+    bool waits = is_busy(own->calls - own->sampled_calls, now - own->sampled_at);
+    for (; waits && now - began < OVERDUE; look = min64(2 * look, LONGEST_LOOK)) {
         unsigned work = self->work;
         int64_t start = now;
         if (now - self->biased_at >= SLICE && !self->heir)
             self->heir = own;
+        if (look == LONGEST_LOOK && self->heir != own)
+            nanosleep(&(struct timespec){.tv_nsec = LONGEST_LOOK}, NULL);
         while ((waits = self->is_lent && self->biased != own) && (now = clock_nanoseconds()) - start < look)
             cpu_relax();
         waits = waits && is_busy(self->work - work, now - start);
     }
     if (self->heir == own)
         self->heir = NULL;
-    own->sampled_work = own->work;
+    own->sampled_calls = own->calls;
     own->sampled_at = now;
     return waits;
 }
 
-bool channel_lock_enter_slowly(struct channel_lock *self)
+struct seat *channel_lock_enter(struct channel_lock *self)
 {
-    if (!self->is_lent)
-        return false;
-    struct seat *own = own_seat();
+    struct seat *own = channel_lock_use_bias(self);
+    if (own || !self->is_lent)
+        return own;
+    own = own_seat();
     if (own->inside || self->holder == own)
-        return false;
+        return NULL;
     bool is_owed_bias = (self->biased || self->holder) && await_slice(self, own);
     hold(self, own);
     if (!self->is_lent) {
         atomic_store_explicit(&self->holder, NULL, memory_order_release);
-        return false;
+        return NULL;
     }
     struct seat *owner = take_bias(self);
     if (owner && owner != own) {
         lock_fence_all_threads();
         await_exit(self, owner);
     }
-    if (self->occupant != own)
+    if (owner || self->occupant != own)
         self->work_of_others = self->work;
     self->occupant = own;
     if (owner == own || is_owed_bias || self->work - self->work_of_others >= WORK_BEFORE_BIAS) {
         self->biased_at = clock_nanoseconds();
         self->biased = own;
     }
-    return true;
+    return own;
 }
 
-void channel_lock_hand_over(struct channel_lock *self)
+void channel_lock_leave(struct channel_lock *self, struct seat *seat, enum handover handover)
 {
-    struct seat *own = self->occupant, *heir = self->heir;
-    if (!heir || !own->inside) {
-        channel_lock_leave(self);
+    if (!atomic_load_explicit(&seat->inside, memory_order_relaxed)) {
+        atomic_store_explicit(&self->holder, NULL, memory_order_release);
         return;
     }
-    self->heir = NULL;
-    self->biased_at = clock_nanoseconds();
-    atomic_compare_exchange_strong(&self->biased, &(struct seat *){own}, heir);
-    atomic_store_explicit(&own->inside, NULL, memory_order_release);
+    struct seat *heir = handover == HANDOVER_NEVER ? NULL : self->heir;
+    if (heir && (handover == HANDOVER_IF_DUE || clock_nanoseconds() - self->biased_at >= LATE)) {
+        seat->has_handed_over = true;
+        self->heir = NULL;
+        self->biased_at = clock_nanoseconds();
+        atomic_compare_exchange_strong(&self->biased, &(struct seat *){seat}, heir);
+    }
+    channel_lock_release_bias(seat);
 }
 
 void channel_locks_recall(void)

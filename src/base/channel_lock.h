@@ -18,8 +18,9 @@
 struct seat {
     alignas(CACHE_LINE) _Atomic(void *) thread;
     _Atomic(struct channel_lock *) inside;
-    unsigned work, sampled_work;
+    unsigned calls, sampled_calls; /* that were done inside some channel */
     int64_t sampled_at;
+    bool has_handed_over;
     struct seat *next;
 };
 
@@ -28,7 +29,7 @@ struct channel_lock {
     atomic_bool is_lent;
     _Atomic int64_t biased_at;
     alignas(CACHE_LINE) _Atomic(struct seat *) holder; /* of the spin lock */
-    struct seat *occupant;                             /* who is inside, or was last */
+    struct seat *occupant;                             /* the last to have held it, or the bias */
     atomic_uint work;
     unsigned work_of_others; /* `work` when the occupant came */
     /* Under the library's lock. */
@@ -36,48 +37,40 @@ struct channel_lock {
     struct seat *recalled_owner;
 };
 
-bool channel_lock_enter_slowly(struct channel_lock *self);
-void channel_lock_hand_over(struct channel_lock *self);
-
-/* False if it is not lent. */
-static inline bool channel_lock_enter(struct channel_lock *self)
+/* Returns the caller's seat, or null unless it has the bias. */
+static inline ALWAYS_INLINE struct seat *channel_lock_use_bias(struct channel_lock *self)
 {
     struct seat *seat = atomic_load_explicit(&self->biased, memory_order_acquire);
-    if (likely(seat && atomic_load_explicit(&seat->thread, memory_order_relaxed) == __builtin_thread_pointer())) {
-        atomic_store_explicit(&seat->inside, self, memory_order_release);
-        /* The revoker's membarrier() turns this into a full fence. */
-        atomic_signal_fence(memory_order_seq_cst);
-        /* Acquires what the previous owner has done. */
-        if (likely(atomic_load_explicit(&self->biased, memory_order_acquire) == seat)) {
-            self->occupant = seat;
-            return true;
-        }
-        atomic_store_explicit(&seat->inside, NULL, memory_order_release);
-    }
-    return channel_lock_enter_slowly(self);
+    if (unlikely(!seat || atomic_load_explicit(&seat->thread, memory_order_relaxed) != __builtin_thread_pointer()))
+        return NULL;
+    atomic_store_explicit(&seat->inside, self, memory_order_release);
+    /* The revoker's membarrier() turns this into a full fence. */
+    atomic_signal_fence(memory_order_seq_cst);
+    /* Acquires what the previous owner has done. */
+    if (likely(atomic_load_explicit(&self->biased, memory_order_acquire) == seat))
+        return seat;
+    atomic_store_explicit(&seat->inside, NULL, memory_order_release);
+    return NULL;
 }
 
-/* For each message that the occupant moves. It tells a busy thread from one that only waits. */
+static inline void channel_lock_release_bias(struct seat *seat)
+{
+    atomic_store_explicit(&seat->inside, NULL, memory_order_release);
+}
+
+/* Enters with the bias or without. Returns the caller's seat, or null if the lock is not lent. */
+struct seat *channel_lock_enter(struct channel_lock *self);
+
+/* Whether the thread inside is at a good point to pass the bias on to one that has waited for a whole slice. */
+enum handover { HANDOVER_NEVER, HANDOVER_IF_LATE, HANDOVER_IF_DUE };
+
+void channel_lock_leave(struct channel_lock *self, struct seat *seat, enum handover handover);
+
+/* For each message that is moved inside. It tells a busy thread from one that only waits. */
 static inline void channel_lock_count_work(struct channel_lock *self)
 {
-    self->occupant->work++;
     atomic_store_explicit(&self->work, atomic_load_explicit(&self->work, memory_order_relaxed) + 1,
                           memory_order_relaxed);
-}
-
-/* Whether a thread has waited for a whole slice. The occupant may then leave by channel_lock_hand_over. */
-static inline bool channel_lock_has_heir(const struct channel_lock *self)
-{
-    return atomic_load_explicit(&self->heir, memory_order_relaxed);
-}
-
-static inline void channel_lock_leave(struct channel_lock *self)
-{
-    struct seat *seat = self->occupant;
-    if (likely(atomic_load_explicit(&seat->inside, memory_order_relaxed)))
-        atomic_store_explicit(&seat->inside, NULL, memory_order_release);
-    else
-        atomic_store_explicit(&self->holder, NULL, memory_order_release);
 }
 
 /* These two are for the holder of the library's lock. The second returns once nobody is inside any channel. */

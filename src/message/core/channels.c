@@ -14,6 +14,10 @@
 
 enum {
     STOCK = 64, /* requests at a time */
+    /* A loan costs about as much as a few messages. A thread that ends its own sooner, as one does that alternates
+     * between messages and collectives, is better off under the library's lock. */
+    LEAST_WORK_PER_LOAN = 8,
+    REFUSALS = 64,
     /* For how long the poller leaves a busy channel to its threads, or waits for a claimed slot to be filled. */
     NAP = MILLISECOND,
     VISIT_PERIOD = 100 * MILLISECOND /* often enough for the report of a rank that only tests */
@@ -168,15 +172,19 @@ void channels_end_sleep(void)
 static void recall(void)
 {
     channel_locks_recall();
+    unsigned work = 0;
     FOR_EACH_IN(channel, channels.lent)
     {
         struct message_channel *messages = &channel->messages;
+        work += channel->lock.work - channel->work_before_loan;
         main_channel.activations += messages->activations;
         main_channel.completions += messages->completions;
         main_channel.held_bytes += messages->held_bytes;
         activity.shm_bytes_sent += channel->bytes_sent;
         messages->activations = messages->completions = channel->bytes_sent = messages->held_bytes = 0;
     }
+    if (work < LEAST_WORK_PER_LOAN && channels.borrower == __builtin_thread_pointer())
+        atomic_store_explicit(&channels.refusals, REFUSALS, memory_order_relaxed);
     channels.lent = 0;
     channels.recalls++;
 }
@@ -194,12 +202,20 @@ static bool lend(void *subject)
     if (progress_awaited_channels() & only(channel) ||
         (main_channel.poller_sleeps && !(channels.unarmed & only(channel))) || !channel_lock_lend(&channel->lock))
         return false;
+    if (!(channels.lent & only(channel)))
+        channel->work_before_loan = channel->lock.work;
     channels.lent |= only(channel);
+    channels.borrower = __builtin_thread_pointer();
     return true;
 }
 
 bool channels_borrow(struct thread_channel *channel)
 {
+    unsigned refusals = atomic_load_explicit(&channels.refusals, memory_order_relaxed);
+    if (refusals) {
+        atomic_store_explicit(&channels.refusals, refusals - 1, memory_order_relaxed);
+        return false;
+    }
     return (channels.are_open || !lock_is_first_thread()) && lock_lend(lend, channel, recall);
 }
 

@@ -21,7 +21,7 @@ struct thread_channel {
     uint64_t bytes_sent;             /* not yet in `activity` */
     int64_t looked_at, visited_at;   /* see channels_are_neglected */
     uint64_t seen_waiting[CHANNELS]; /* in each other channel at that look: a frame's number plus one, or 0 */
-    unsigned failed_tests;
+    unsigned failed_tests, work_before_loan;
     uint32_t read_count_at_sleep;
     alignas(CACHE_LINE) atomic_uint read_count; /* for the other channels' threads */
 };
@@ -29,9 +29,11 @@ struct thread_channel {
 extern HIDDEN struct channels {
     struct thread_channel all[CHANNELS];
     channel_set with_queues, lent;
-    channel_set asked;   /* threads have wanted them since the poller last began to wait or sleep */
-    channel_set unarmed; /* their frames do not wake the sleeping poller */
-    unsigned recalls;    /* since the poller last found something */
+    channel_set asked;    /* threads have wanted them since the poller last began to wait or sleep */
+    channel_set unarmed;  /* their frames do not wake the sleeping poller */
+    unsigned recalls;     /* since the poller last found something */
+    void *borrower;       /* the latest thread */
+    atomic_uint refusals; /* still to come, after a loan that was not worth it */
     atomic_bool are_open, have_threads;
 } channels;
 

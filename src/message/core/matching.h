@@ -40,11 +40,16 @@ static inline void matching_forget_sweeps(void)
         channel->swept_sequence = 0;
 }
 
-static inline void matching_post(struct transfer *transfer)
+static inline void matching_post_in(struct message_channel *channel, struct transfer *transfer)
 {
     transfer->stage = RECEIVE_POSTED;
     transfer->sequence = 0;
-    list_append(&channel_of(&transfer->envelope)->posted_receives, &transfer->link);
+    list_append(&channel->posted_receives, &transfer->link);
+}
+
+static inline void matching_post(struct transfer *transfer)
+{
+    matching_post_in(channel_of(&transfer->envelope), transfer);
 }
 
 static inline void matching_withdraw(struct transfer *transfer)
@@ -56,9 +61,10 @@ static inline void matching_withdraw(struct transfer *transfer)
 }
 
 /* The oldest receive that matches, or null. */
-static inline struct request *matching_find_receive(const struct envelope *message)
+static inline struct request *matching_find_receive(const struct message_channel *channel,
+                                                    const struct envelope *message)
 {
-    const struct list *posted = &channel_of(message)->posted_receives;
+    const struct list *posted = &channel->posted_receives;
     if (list_is_empty(posted))
         return NULL;
     struct request *request = CONTAINER_OF(posted->next, struct request, transfer.link);
@@ -69,7 +75,7 @@ static inline struct request *matching_find_receive(const struct envelope *messa
 /* The same, and removes it. */
 static inline struct request *matching_take_receive(const struct envelope *message)
 {
-    struct request *request = matching_find_receive(message);
+    struct request *request = matching_find_receive(channel_of(message), message);
     if (request)
         matching_withdraw(&request->transfer);
     return request;

@@ -61,7 +61,7 @@ __attribute__((constructor)) static void define_finished_send(void)
 {
     request_activate(&finished_send);
     request_complete(&finished_send);
-    object_predefine(&finished_send.object, OBJECT_REQUEST, abi_handle(FIRST_FREE_SLOT - 1));
+    object_predefine(&finished_send.object, OBJECT_REQUEST, abi_handle(FINISHED_SEND_SLOT));
 }
 
 void request_fail(struct request *request, int error_class, const char *format, ...)

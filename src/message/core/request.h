@@ -83,6 +83,7 @@ struct request {
 
 /* Stands for every nonblocking send that was over before its call returned. */
 extern HIDDEN struct request finished_send;
+enum { FINISHED_SEND_SLOT = FIRST_FREE_SLOT - 1 };
 
 /* Adds to the library's free requests: a new one, or for the second perhaps some from the channels. */
 void request_allocate(void);

@@ -5,7 +5,6 @@
 #include "base/lock.h"
 #include "base/settings.h"
 #include "job/job.h"
-#include "message/core/sender.h"
 
 #include <sched.h>
 
@@ -19,45 +18,65 @@ enum {
     FRAMES_PER_LOOK = 256
 };
 
-static bool goes_on_waiting(struct channel_wait *wait, int64_t patience)
+/* For a step that has found nothing to do. It may turn `step` into one that ends the call. */
+static bool should_yield(struct thread_channel *channel, bool waits, unsigned turns, enum step_end *step)
 {
-    if (wait->turns++ < SPINS && !job.oversubscribed) {
-        cpu_relax();
-        return patience > 0;
-    }
-    int64_t now = clock_nanoseconds();
-    wait->since = wait->since ? wait->since : now;
-    if (now - wait->since >= patience)
-        return false;
-    sched_yield();
-    return true;
-}
-
-bool channel_call_retries(struct thread_channel *channel, enum step_end *step, struct channel_wait *wait)
-{
-    if (*step == STEP_IDLE && progress_needs_library())
+    if (progress_needs_library() || (waits && !settings.spin_time))
         *step = STEP_DECLINED;
-    if (*step == STEP_IDLE && !wait && channels_are_neglected(channel, IDLE_NEGLECT))
+    else if (!waits && channels_are_neglected(channel, IDLE_NEGLECT))
         *step = STEP_NEGLECTS;
-    bool yields =
-        *step == STEP_IDLE && !wait && (job.oversubscribed || ++channel->failed_tests % FAILED_TESTS_PER_YIELD == 0);
-    int64_t patience = min64(PATIENCE, settings.spin_time * MICROSECOND);
-    channel_lock_leave(&channel->lock);
-
-    if (*step == STEP_NEGLECTS) {
-        lock_acquire();
-        progress_poll();
-        lock_release();
-    }
-    if (yields)
-        sched_yield();
-    if (*step == STEP_IDLE && (!wait || goes_on_waiting(wait, patience)))
-        return wait;
-    *step = STEP_DECLINED;
+    else
+        return job.oversubscribed || (waits ? turns >= SPINS : ++channel->failed_tests % FAILED_TESTS_PER_YIELD == 0);
     return false;
 }
 
-static inline void deliver(const struct datatype *type, void *base, const void *payload, size_t length)
+/* Receives that one thread leaves posted would make every search of the next one long. */
+static enum handover handover_after(const struct thread_channel *channel, enum call_kind kind, enum step_end step)
+{
+    if (kind == CALL_STARTS || step != STEP_DONE)
+        return HANDOVER_NEVER;
+    return list_is_empty(&channel->messages.posted_receives) ? HANDOVER_IF_DUE : HANDOVER_IF_LATE;
+}
+
+enum step_end channel_call(struct thread_channel *channel, enum call_kind kind, channel_step *take_step, void *call)
+{
+    bool waits = kind != CALL_TESTS;
+    int64_t deadline = 0;
+    for (unsigned turns = 0;; turns++) {
+        struct seat *seat;
+        while (!(seat = channel_lock_enter(&channel->lock)))
+            if (!channels_borrow(channel))
+                return STEP_DECLINED;
+        unsigned work = channel->lock.work;
+        enum step_end step = take_step(channel, call);
+        bool yields = step == STEP_IDLE && should_yield(channel, waits, turns, &step);
+        if (channel->lock.work != work) {
+            turns = 0;
+            deadline = 0;
+        }
+        seat->calls += step == STEP_DONE;
+        channel_lock_leave(&channel->lock, seat, handover_after(channel, kind, step));
+
+        if (step == STEP_NEGLECTS) {
+            lock_acquire();
+            progress_poll();
+            lock_release();
+            return STEP_DECLINED;
+        }
+        if (yields)
+            sched_yield();
+        if (step != STEP_IDLE || !waits)
+            return step;
+        if (!yields)
+            cpu_relax();
+        else if (!deadline)
+            deadline = clock_nanoseconds() + PATIENCE;
+        else if (clock_nanoseconds() >= deadline)
+            return STEP_DECLINED;
+    }
+}
+
+static inline ALWAYS_INLINE void deliver(const struct datatype *type, void *base, const void *payload, size_t length)
 {
     if (likely(length <= COPY_SMALL_LIMIT && type->dense))
         copy_small(displace(base, type->true_lb), payload, length);
@@ -65,8 +84,8 @@ static inline void deliver(const struct datatype *type, void *base, const void *
         datatype_unpack(type, base, 0, payload, length);
 }
 
-static inline void complete(struct thread_channel *channel, struct request *request, const struct envelope *envelope,
-                            const void *payload, size_t length)
+static inline ALWAYS_INLINE void complete(struct thread_channel *channel, struct request *request,
+                                          const struct envelope *envelope, const void *payload, size_t length)
 {
     deliver(request->transfer.type, request->transfer.base, payload, length);
     request->source = envelope->source;
@@ -85,7 +104,7 @@ static inline void finish(struct thread_channel *channel, const struct channel_m
     channel->messages.completions++;
 }
 
-enum step_end channel_take_frame(struct thread_channel *channel, struct channel_message *receive)
+static inline ALWAYS_INLINE enum step_end take_frame(struct thread_channel *channel, struct channel_message *receive)
 {
     const queued_frame *frame = likely(channel->queues) ? channel_queues_peek(channel->queues) : NULL;
     if (!frame)
@@ -100,7 +119,7 @@ enum step_end channel_take_frame(struct thread_channel *channel, struct channel_
     const void *payload = channel_queues_payload(channel->queues, frame);
     size_t length = queued_frame_length(frame);
 
-    struct request *request = matching_find_receive(&header->envelope);
+    struct request *request = matching_find_receive(&channel->messages, &header->envelope);
     if (request) {
         if (unlikely(request->on_complete || !request->comm || (int64_t)length > request->transfer.capacity))
             return STEP_DECLINED;
@@ -120,6 +139,19 @@ enum step_end channel_take_frame(struct thread_channel *channel, struct channel_
     return STEP_DONE;
 }
 
+enum step_end channel_take_frame(struct thread_channel *channel, struct channel_message *receive)
+{
+    return take_frame(channel, receive);
+}
+
+enum step_end channel_await_receive(struct thread_channel *channel, const struct request *request)
+{
+    enum step_end step = STEP_DONE;
+    for (int i = 0; step == STEP_DONE && request->phase == REQUEST_ACTIVE; i++)
+        step = i < FRAMES_PER_QUEUE ? take_frame(channel, NULL) : STEP_IDLE;
+    return step;
+}
+
 /* A FRAME_PAUSE, which declines the call, may be among the frames. A send to this process itself needs their room. */
 static NOINLINE enum step_end take_frames(struct thread_channel *channel)
 {
@@ -131,8 +163,8 @@ static NOINLINE enum step_end take_frames(struct thread_channel *channel)
 
 enum step_end channel_send_whole(struct thread_channel *channel, const struct channel_message *send, int peer_number)
 {
-    struct peer *peer = peer_number < channel->messages.peer_count ? channel->messages.peers[peer_number] : NULL;
-    if (unlikely(!peer || !peer->was_joined || send->bytes > LONGEST_CHANNEL_FRAME))
+    struct peer *peer = channel_peer(channel, peer_number);
+    if (!peer || send->bytes > LONGEST_CHANNEL_FRAME)
         return STEP_DECLINED;
     if (unlikely(peer->eager_credit <= 0)) {
         enum step_end step = take_frames(channel);
@@ -146,15 +178,10 @@ enum step_end channel_send_whole(struct thread_channel *channel, const struct ch
     void *payload = peer->link.transport->reserve(&peer->link, length);
     if (unlikely(!payload))
         return take_frames(channel);
-    if (likely(length <= COPY_SMALL_LIMIT && send->type->dense))
-        copy_small(payload, displace(send->base, send->type->true_lb), length);
-    else
-        datatype_pack(send->type, send->base, 0, payload, length);
+    datatype_pack(send->type, send->base, 0, payload, length);
     union header header = {.envelope = send->envelope, .label = FRAME_WHOLE};
     channel_queues_commit(&peer->link, &header.frame, length);
-    peer->eager_credit -= ENVELOPE_CHARGE + send->bytes;
-    channel->bytes_sent += length;
-    channel_lock_count_work(&channel->lock);
+    channel_count_sent(channel, peer, send->bytes);
     return STEP_DONE;
 }
 
@@ -176,18 +203,14 @@ enum step_end channel_take_unexpected(struct thread_channel *channel, const stru
     return STEP_DONE;
 }
 
-enum step_end channel_start_receive(struct thread_channel *channel, struct request *request)
+enum step_end channel_start_matched(struct thread_channel *channel, struct request *request,
+                                    struct unexpected *unexpected)
 {
-    struct unexpected *unexpected = matching_find_unexpected(&request->transfer.envelope);
-    if (unlikely(!progress_overlaps() || (unexpected && !may_take(unexpected, request->transfer.capacity))))
+    if (!may_take(unexpected, request->transfer.capacity))
         return STEP_DECLINED;
     request_activate_in(&channel->messages, request);
-    if (unexpected) {
-        complete(channel, request, &unexpected->envelope, unexpected->data, unexpected->arrived);
-        unexpected_drop_in_channel(unexpected);
-    } else {
-        matching_post(&request->transfer);
-    }
+    complete(channel, request, &unexpected->envelope, unexpected->data, unexpected->arrived);
+    unexpected_drop_in_channel(unexpected);
     channel_lock_count_work(&channel->lock);
     return STEP_DONE;
 }

@@ -6,6 +6,7 @@
 
 #include "message/core/channels.h"
 #include "message/core/matching.h"
+#include "message/core/sender.h"
 
 enum step_end {
     STEP_DONE,
@@ -28,42 +29,41 @@ static inline struct thread_channel *channel_of_comm(const struct comm *comm)
     return &channels.all[context_channel(comm->context)];
 }
 
-/* One wait's state, all zero at first. */
-struct channel_wait {
-    unsigned turns;
-    int64_t since;
-};
+typedef enum step_end channel_step(struct thread_channel *channel, void *call);
 
-/* After a step that was not done: leaves the channel, and says whether to try again, or else what the call's end is. */
-bool channel_call_retries(struct thread_channel *channel, enum step_end *step, struct channel_wait *wait);
+enum call_kind { CALL_STARTS, CALL_WAITS, CALL_TESTS };
 
-/* Repeats `take_step` inside the channel for a short while; only once unless the call `waits`, and only then may the
- * result be STEP_IDLE. */
-static inline ALWAYS_INLINE enum step_end channel_call(struct thread_channel *channel, bool waits, void *call,
-                                                       enum step_end (*take_step)(struct thread_channel *channel,
-                                                                                  void *call))
+/* Repeats the step inside the channel for a short while. A test takes it once, and alone may return STEP_IDLE. */
+enum step_end channel_call(struct thread_channel *channel, enum call_kind kind, channel_step *take_step, void *call);
+
+/* The same where all goes well, to be inlined with its step. If it returns false, channel_call must follow. */
+static inline ALWAYS_INLINE bool channel_call_quickly(struct thread_channel *channel, channel_step *take_step,
+                                                      void *call)
 {
-    for (struct channel_wait wait = {0};;) {
-        while (unlikely(!channel_lock_enter(&channel->lock)))
-            if (!channels_borrow(channel))
-                return STEP_DECLINED;
-        enum step_end step = take_step(channel, call);
-        if (unlikely(step != STEP_DONE)) {
-            if (channel_call_retries(channel, &step, waits ? &wait : NULL))
-                continue;
-            return step;
-        }
-        /* What one thread leaves in the lists would make every search of the next one long. */
-        if (unlikely(channel_lock_has_heir(&channel->lock)) && list_is_empty(&channel->messages.posted_receives) &&
-            list_is_empty(&channel->messages.unexpected_queue))
-            channel_lock_hand_over(&channel->lock);
-        else
-            channel_lock_leave(&channel->lock);
-        return STEP_DONE;
-    }
+    struct seat *seat = channel_lock_use_bias(&channel->lock);
+    if (unlikely(!seat))
+        return false;
+    bool is_done = take_step(channel, call) == STEP_DONE;
+    seat->calls += is_done;
+    channel_lock_release_bias(seat);
+    return is_done;
 }
 
 /* The rest are for steps. */
+
+/* Null unless this process has joined the channel there. */
+static inline struct peer *channel_peer(const struct thread_channel *channel, int number)
+{
+    struct peer *peer = number < channel->messages.peer_count ? channel->messages.peers[number] : NULL;
+    return likely(peer && peer->was_joined) ? peer : NULL;
+}
+
+static inline void channel_count_sent(struct thread_channel *channel, struct peer *peer, int64_t bytes)
+{
+    peer->eager_credit -= ENVELOPE_CHARGE + bytes;
+    channel->bytes_sent += (uint64_t)bytes;
+    channel_lock_count_work(&channel->lock);
+}
 
 enum step_end channel_send_whole(struct thread_channel *channel, const struct channel_message *send, int peer_number);
 
@@ -71,8 +71,28 @@ enum step_end channel_send_whole(struct thread_channel *channel, const struct ch
  * and its `type` becomes null. `receive` may be null. */
 enum step_end channel_take_frame(struct thread_channel *channel, struct channel_message *receive);
 
+/* The same for as many frames as it takes to end a posted receive. */
+enum step_end channel_await_receive(struct thread_channel *channel, const struct request *request);
+
 /* Gives `receive` the oldest unexpected message that matches, or else returns STEP_IDLE. */
 enum step_end channel_take_unexpected(struct thread_channel *channel, const struct channel_message *receive);
 
-/* Completes or posts a prepared receive, which is not yet active. */
-enum step_end channel_start_receive(struct thread_channel *channel, struct request *request);
+/* Activates a prepared receive, and gives it an unexpected message. */
+enum step_end channel_start_matched(struct thread_channel *channel, struct request *request,
+                                    struct unexpected *unexpected);
+
+/* Activates a prepared receive, and completes or posts it. */
+static inline ALWAYS_INLINE enum step_end channel_start_receive(struct thread_channel *channel, struct request *request)
+{
+    if (unlikely(!list_is_empty(&channel->messages.unexpected_queue))) {
+        struct unexpected *unexpected = matching_search_unexpected(&request->transfer.envelope);
+        if (unexpected)
+            return channel_start_matched(channel, request, unexpected);
+    }
+    if (unlikely(!progress_overlaps()))
+        return STEP_DECLINED;
+    request_activate_in(&channel->messages, request);
+    matching_post_in(&channel->messages, &request->transfer);
+    channel_lock_count_work(&channel->lock);
+    return STEP_DONE;
+}

@@ -25,16 +25,27 @@ static int result_of(enum step_end step)
     return step == STEP_DECLINED ? DECLINED : MPI_SUCCESS;
 }
 
+static inline MPI_Request finished_handle(void)
+{
+    return (MPI_Request)abi_handle(FINISHED_SEND_SLOT);
+}
+
 static MPI_Status *unless_ignored(MPI_Status *status)
 {
     return status == MPI_STATUS_IGNORE ? NULL : status;
 }
 
-static inline ALWAYS_INLINE enum step_end run(struct exchange *call, MPI_Comm comm, bool waits,
-                                              enum step_end (*take_step)(struct thread_channel *channel, void *call))
+static NOINLINE enum step_end run(struct exchange *call, MPI_Comm comm, enum call_kind kind, channel_step *take_step)
 {
     call->comm = object_find_unlocked(OBJECT_COMM, (uintptr_t)comm);
-    return call->comm ? channel_call(channel_of_comm(call->comm), waits, call, take_step) : STEP_DECLINED;
+    return call->comm ? channel_call(channel_of_comm(call->comm), kind, take_step, call) : STEP_DECLINED;
+}
+
+/* It works on a copy, which can stay in registers. */
+static inline ALWAYS_INLINE bool run_quickly(struct exchange call, MPI_Comm comm, channel_step *take_step)
+{
+    call.comm = object_find_unlocked(OBJECT_COMM, (uintptr_t)comm);
+    return likely(call.comm) && channel_call_quickly(channel_of_comm(call.comm), take_step, &call);
 }
 
 static inline bool has_plain_envelope(const struct exchange *call, bool receives)
@@ -56,7 +67,7 @@ static inline ALWAYS_INLINE bool describe(const struct exchange *call, bool rece
                   (call->buffer || !call->count) && call->buffer != MPI_IN_PLACE);
 }
 
-static inline ALWAYS_INLINE enum step_end send_step(struct thread_channel *channel, void *subject)
+static enum step_end send_step(struct thread_channel *channel, void *subject)
 {
     const struct exchange *call = subject;
     struct channel_message send;
@@ -65,22 +76,49 @@ static inline ALWAYS_INLINE enum step_end send_step(struct thread_channel *chann
     return channel_send_whole(channel, &send, group_peer(call->comm->peers, call->rank));
 }
 
+static inline ALWAYS_INLINE enum step_end small_send_step(struct thread_channel *channel, void *subject)
+{
+    const struct exchange *call = subject;
+    struct channel_message send;
+    struct peer *peer =
+        describe(call, false, &send) ? channel_peer(channel, group_peer(call->comm->peers, call->rank)) : NULL;
+    uint64_t position;
+    if (unlikely(!peer || send.bytes > SMALL_FRAME_BYTES || !send.type->dense || peer->eager_credit <= 0 ||
+                 !shared_memory_reserve(&peer->link, &position)))
+        return STEP_DECLINED;
+    queued_frame *frame = shared_memory_fill(link_shared_queue(&peer->link), position,
+                                             displace(send.base, send.type->true_lb), (size_t)send.bytes);
+    union header *header = (union header *)queued_frame_header(frame);
+    header->envelope = send.envelope;
+    header->label = FRAME_WHOLE;
+    channel_queues_commit_small(&peer->link, frame, position, (size_t)send.bytes);
+    channel_count_sent(channel, peer, send.bytes);
+    return STEP_DONE;
+}
+
+static NOINLINE int send_in_full(const void *buffer, int64_t count, MPI_Datatype type, int dest, int tag, MPI_Comm comm)
+{
+    struct exchange call = {.buffer = buffer, .count = count, .type = type, .rank = dest, .tag = tag};
+    return result_of(run(&call, comm, CALL_STARTS, send_step));
+}
+
 int concurrent_send(const void *buffer, int64_t count, MPI_Datatype type, int dest, int tag, MPI_Comm comm)
 {
     struct exchange call = {.buffer = buffer, .count = count, .type = type, .rank = dest, .tag = tag};
-    return result_of(run(&call, comm, true, send_step));
+    return run_quickly(call, comm, small_send_step) ? MPI_SUCCESS : send_in_full(buffer, count, type, dest, tag, comm);
 }
 
+/* If the call is declined, the entry point sets the handle again. */
 int concurrent_isend(const void *buffer, int64_t count, MPI_Datatype type, int dest, int tag, MPI_Comm comm,
                      MPI_Request *handle)
 {
-    if (!handle || concurrent_send(buffer, count, type, dest, tag, comm) == DECLINED)
+    if (!handle)
         return DECLINED;
-    *handle = (MPI_Request)finished_send.object.handle;
-    return MPI_SUCCESS;
+    *handle = finished_handle();
+    return concurrent_send(buffer, count, type, dest, tag, comm);
 }
 
-static inline ALWAYS_INLINE enum step_end receive_step(struct thread_channel *channel, void *subject)
+static enum step_end receive_step(struct thread_channel *channel, void *subject)
 {
     struct channel_message receive;
     if (!describe(subject, true, &receive))
@@ -99,7 +137,7 @@ int concurrent_recv(void *buffer, int64_t count, MPI_Datatype type, int source, 
 {
     struct exchange call = {
         .buffer = buffer, .count = count, .type = type, .rank = source, .tag = tag, .status = unless_ignored(status)};
-    return result_of(run(&call, comm, true, receive_step));
+    return result_of(run(&call, comm, CALL_WAITS, receive_step));
 }
 
 /* Ends a call that has done a part of its work here, and the rest under the library's lock. */
@@ -134,7 +172,7 @@ int concurrent_sendrecv(const void *sendbuf, int64_t sendcount, MPI_Datatype sen
     struct send_first call = {
         .send = {.buffer = sendbuf, .count = sendcount, .type = sendtype, .rank = dest, .tag = sendtag},
         .receive = {.buffer = recvbuf, .count = recvcount, .type = recvtype, .rank = source, .tag = recvtag}};
-    if (run(&call.send, comm, true, send_first_step) == STEP_DECLINED)
+    if (run(&call.send, comm, CALL_STARTS, send_first_step) == STEP_DECLINED)
         return DECLINED;
     if (concurrent_recv(recvbuf, recvcount, recvtype, source, recvtag, comm, status) != DECLINED)
         return MPI_SUCCESS;
@@ -168,12 +206,12 @@ static inline ALWAYS_INLINE enum step_end post_step(struct thread_channel *chann
     return STEP_DONE;
 }
 
-int concurrent_irecv(void *buffer, int64_t count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
-                     MPI_Request *handle)
+static NOINLINE int post_in_full(void *buffer, int64_t count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+                                 MPI_Request *handle)
 {
     struct exchange call = {
         .buffer = buffer, .count = count, .type = type, .rank = source, .tag = tag, .handle = handle};
-    if (handle && likely(run(&call, comm, false, post_step) == STEP_DONE))
+    if (run(&call, comm, CALL_STARTS, post_step) == STEP_DONE)
         return MPI_SUCCESS;
     if (call.needs_requests) {
         lock_acquire();
@@ -181,6 +219,17 @@ int concurrent_irecv(void *buffer, int64_t count, MPI_Datatype type, int source,
         lock_release();
     }
     return DECLINED;
+}
+
+int concurrent_irecv(void *buffer, int64_t count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+                     MPI_Request *handle)
+{
+    struct exchange call = {
+        .buffer = buffer, .count = count, .type = type, .rank = source, .tag = tag, .handle = handle};
+    if (!handle)
+        return DECLINED;
+    return run_quickly(call, comm, post_step) ? MPI_SUCCESS
+                                              : post_in_full(buffer, count, type, source, tag, comm, handle);
 }
 
 static enum step_end probe_step(struct thread_channel *channel, void *subject)
@@ -199,7 +248,12 @@ static enum step_end probe_step(struct thread_channel *channel, void *subject)
     return step == STEP_DONE ? STEP_DECLINED : step;
 }
 
-/* `flag` is null for a wait. */
+/* For these two, `flag` is null in a wait. */
+static enum call_kind kind_of(const int *flag)
+{
+    return flag ? CALL_TESTS : CALL_WAITS;
+}
+
 static int tell(enum step_end step, int *flag)
 {
     if (flag && step != STEP_DECLINED)
@@ -210,7 +264,7 @@ static int tell(enum step_end step, int *flag)
 static int probe_in_channel(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status)
 {
     struct exchange call = {.rank = source, .tag = tag, .status = unless_ignored(status)};
-    return tell(run(&call, comm, !flag, probe_step), flag);
+    return tell(run(&call, comm, kind_of(flag), probe_step), flag);
 }
 
 int concurrent_probe(int source, int tag, MPI_Comm comm, MPI_Status *status)
@@ -253,7 +307,7 @@ int concurrent_start(MPI_Request *handle)
     struct request *request = handle ? object_find_unlocked(OBJECT_REQUEST, (uintptr_t)*handle) : NULL;
     if (!request || !is_persistent_transfer(request))
         return DECLINED;
-    return result_of(channel_call(channel_of_comm(request->comm), true, request, start_step));
+    return result_of(channel_call(channel_of_comm(request->comm), CALL_STARTS, start_step, request));
 }
 
 int concurrent_startall(int count, MPI_Request *handles)
@@ -279,28 +333,34 @@ struct completion {
  * holds the communicator and the datatype. */
 enum standing { NOT_ACTIVE, IS_POSTED, IS_COMPLETE, IS_BEYOND_CHANNEL };
 
-static inline enum standing standing_of(const struct thread_channel *channel, MPI_Request handle)
+static inline ALWAYS_INLINE enum standing standing_of(const struct thread_channel *channel, MPI_Request handle,
+                                                      const struct request **found)
 {
-    const struct request *request = object_find_unlocked(OBJECT_REQUEST, (uintptr_t)handle);
+    if (handle == finished_handle())
+        return IS_COMPLETE;
+    const struct request *request = *found = object_find_unlocked(OBJECT_REQUEST, (uintptr_t)handle);
     if (!request)
         return handle == MPI_REQUEST_NULL ? NOT_ACTIVE : IS_BEYOND_CHANNEL;
-    if (request == &finished_send)
-        return IS_COMPLETE;
     if (unlikely(!request->comm || channel_of_comm(request->comm) != channel ||
                  (request->methods && !is_persistent_transfer(request))))
         return IS_BEYOND_CHANNEL;
-    if (request->phase != REQUEST_COMPLETE)
-        return request->phase == REQUEST_INACTIVE          ? NOT_ACTIVE
-               : request->transfer.stage == RECEIVE_POSTED ? IS_POSTED
-                                                           : IS_BEYOND_CHANNEL;
     const struct datatype *type = request->transfer.type;
-    return likely(!request->error && request->comm->object.open_kind && (!type || type->object.open_kind))
-               ? IS_COMPLETE
-               : IS_BEYOND_CHANNEL;
+    if (request->phase == REQUEST_INACTIVE)
+        return NOT_ACTIVE;
+    if (unlikely(request->error || !request->comm->object.open_kind || (type && !type->object.open_kind)))
+        return IS_BEYOND_CHANNEL;
+    return request->phase == REQUEST_COMPLETE          ? IS_COMPLETE
+           : request->transfer.stage == RECEIVE_POSTED ? IS_POSTED
+                                                       : IS_BEYOND_CHANNEL;
 }
 
-static inline void conclude(struct thread_channel *channel, MPI_Request *handle, MPI_Status *status)
+static inline ALWAYS_INLINE void conclude(struct thread_channel *channel, MPI_Request *handle, MPI_Status *status)
 {
+    if (*handle == finished_handle()) {
+        status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
+        *handle = MPI_REQUEST_NULL;
+        return;
+    }
     struct request *request = object_find_unlocked(OBJECT_REQUEST, (uintptr_t)*handle);
     if (!request || request->phase == REQUEST_INACTIVE) {
         status_set_empty(status);
@@ -312,8 +372,6 @@ static inline void conclude(struct thread_channel *channel, MPI_Request *handle,
         return;
     }
     *handle = MPI_REQUEST_NULL;
-    if (request == &finished_send)
-        return;
     request->comm->object.references--;
     count_reference(request->transfer.type, -1);
     request_put_first(&channel->free_requests, request);
@@ -322,29 +380,28 @@ static inline void conclude(struct thread_channel *channel, MPI_Request *handle,
 static enum step_end all_step(struct thread_channel *channel, void *subject)
 {
     struct completion *call = subject;
-    int checked_from = call->at;
-    for (int frames = 0; call->at < call->count;) {
-        enum standing standing = standing_of(channel, call->handles[call->at]);
+    MPI_Request *handles = call->handles;
+    MPI_Status *statuses = call->statuses;
+    const struct request *request = NULL;
+    int count = call->count;
+    for (int i = call->at; i < count; i++) {
+        enum standing standing = standing_of(channel, handles[i], &request);
         if (standing == IS_BEYOND_CHANNEL)
             return STEP_DECLINED;
-        if (standing != IS_POSTED) {
-            call->at++;
-            frames = 0;
-            continue;
-        }
-        enum step_end step = ++frames > FRAMES_PER_QUEUE ? STEP_DECLINED : channel_take_frame(channel, NULL);
-        if (step != STEP_DONE)
+        enum step_end step = standing == IS_POSTED ? channel_await_receive(channel, request) : STEP_DONE;
+        if (step != STEP_DONE) {
+            call->at = i;
             return step;
+        }
     }
     /* The channel has been left since these were looked at. */
-    for (int i = 0; i < checked_from; i++)
-        if (standing_of(channel, call->handles[i]) == IS_BEYOND_CHANNEL)
+    for (int i = 0; i < call->at; i++)
+        if (standing_of(channel, handles[i], &request) == IS_BEYOND_CHANNEL)
             return STEP_DECLINED;
-    for (int i = 0; i < call->count; i++) {
-        conclude(channel, &call->handles[i], call->statuses ? &call->statuses[i] : NULL);
-        if (call->statuses && call->sets_errors)
-            call->statuses[i].MPI_ERROR = MPI_SUCCESS;
-    }
+    for (int i = 0; i < count; i++)
+        conclude(channel, &handles[i], statuses ? &statuses[i] : NULL);
+    for (int i = 0; statuses && call->sets_errors && i < count; i++)
+        statuses[i].MPI_ERROR = MPI_SUCCESS;
     return STEP_DONE;
 }
 
@@ -356,7 +413,7 @@ static enum step_end any_step(struct thread_channel *channel, void *subject)
         bool any_posted = false;
         call->at = MPI_UNDEFINED;
         for (int i = call->count - 1; i >= 0; i--) {
-            enum standing standing = standing_of(channel, call->handles[i]);
+            enum standing standing = standing_of(channel, call->handles[i], &(const struct request *){NULL});
             if (standing == IS_BEYOND_CHANNEL)
                 return STEP_DECLINED;
             call->at = standing == IS_COMPLETE ? i : call->at;
@@ -377,15 +434,14 @@ static enum step_end any_step(struct thread_channel *channel, void *subject)
     }
 }
 
-static enum step_end complete_in_channel(struct completion *call, bool waits,
-                                         enum step_end (*take_step)(struct thread_channel *channel, void *call))
+static enum step_end complete_in_channel(struct completion *call, enum call_kind kind, channel_step *take_step)
 {
     if (!call->handles || call->count <= 0)
         return STEP_DECLINED;
     for (int i = 0; i < call->count; i++) {
         const struct request *request = object_find_unlocked(OBJECT_REQUEST, (uintptr_t)call->handles[i]);
         if (request && request->comm)
-            return channel_call(channel_of_comm(request->comm), waits, call, take_step);
+            return channel_call(channel_of_comm(request->comm), kind, take_step, call);
         if (request != &finished_send && call->handles[i] != MPI_REQUEST_NULL)
             return STEP_DECLINED;
     }
@@ -395,7 +451,7 @@ static enum step_end complete_in_channel(struct completion *call, bool waits,
 static int complete_all_in_channel(int count, MPI_Request *handles, int *flag, MPI_Status *statuses, bool sets_errors)
 {
     struct completion call = {count, 0, handles, statuses, sets_errors};
-    return tell(complete_in_channel(&call, !flag, all_step), flag);
+    return tell(complete_in_channel(&call, kind_of(flag), all_step), flag);
 }
 
 int concurrent_wait(MPI_Request *handle, MPI_Status *status)
@@ -421,7 +477,7 @@ int concurrent_testall(int count, MPI_Request *handles, int *flag, MPI_Status *s
 static int complete_any_in_channel(int count, MPI_Request *handles, int *index, int *flag, MPI_Status *status)
 {
     struct completion call = {count, 0, handles, unless_ignored(status), false};
-    enum step_end step = index ? complete_in_channel(&call, !flag, any_step) : STEP_DECLINED;
+    enum step_end step = index ? complete_in_channel(&call, kind_of(flag), any_step) : STEP_DECLINED;
     if (step != STEP_DECLINED)
         *index = call.at;
     return tell(step, flag);
