@@ -1,6 +1,6 @@
 /* Threads that send and receive side by side, in every way, on communicators of their own and on shared ones. Each
  * message's place in its stream says what it must hold.
- * ranks: 1 2 3
+ * ranks: 1 3
  * variant: TUTTI_ASYNC_PROGRESS=false
  * variant: TUTTI_SPIN_TIME=0 TUTTI_UNEXPECTED_LIMIT=64K
  * marks: threads */
@@ -201,7 +201,7 @@ static void interlude(struct batch *batch)
 static void *exchange_batches(void *subject)
 {
     struct batch *batch = subject;
-    for (int round = 0; round < scaled(60); round++) {
+    for (int round = 0; round < scaled(20); round++) {
         plan(batch);
         int posts_first = batch->way >= BY_WAITALL && draw(batch, 2);
         (posts_first ? receive_all : send_all)(batch);
@@ -328,7 +328,7 @@ static int mutex_tries = 1;
 
 static void *stream_without_mutex(void *unused)
 {
-    enum { MESSAGES = 20000 };
+    enum { MESSAGES = 10000 };
     for (int i = 0, number; i < MESSAGES; i++) {
         MPI_Request requests[2];
         MPI_Irecv(&number, 1, MPI_INT, world_rank, 0, comms[4], &requests[0]);

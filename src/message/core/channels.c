@@ -262,12 +262,17 @@ void channels_return_requests(void)
             move_request(&object_table.free[OBJECT_REQUEST], &channel->free_requests);
 }
 
-UNSYNCHRONIZED void channels_add_workload(struct workload *workload)
+static UNSYNCHRONIZED uint64_t active_requests(const struct message_channel *account)
 {
-    uint64_t active = PEEK(main_channel.activations) - PEEK(main_channel.completions);
+    return PEEK(account->activations) - PEEK(account->completions);
+}
+
+void channels_add_workload(struct workload *workload)
+{
+    uint64_t active = active_requests(&main_channel);
     for (struct thread_channel *channel = channels.all; channel < channels.all + CHANNELS; channel++) {
         const channel_queues *queues = __atomic_load_n(&channel->queues, __ATOMIC_ACQUIRE);
-        active += PEEK(channel->messages.activations) - PEEK(channel->messages.completions);
+        active += active_requests(&channel->messages);
         workload->flushes += channel->read_count;
         workload->has_channel_input |= queues && channel_queues_hold(queues, channel->read_count);
     }

@@ -439,11 +439,11 @@ static enum step_end complete_in_channel(struct completion *call, enum call_kind
     if (!call->handles || call->count <= 0)
         return STEP_DECLINED;
     for (int i = 0; i < call->count; i++) {
+        if (call->handles[i] == finished_handle() || call->handles[i] == MPI_REQUEST_NULL)
+            continue;
         const struct request *request = object_find_unlocked(OBJECT_REQUEST, (uintptr_t)call->handles[i]);
-        if (request && request->comm)
-            return channel_call(channel_of_comm(request->comm), kind, take_step, call);
-        if (request != &finished_send && call->handles[i] != MPI_REQUEST_NULL)
-            return STEP_DECLINED;
+        return request && request->comm ? channel_call(channel_of_comm(request->comm), kind, take_step, call)
+                                        : STEP_DECLINED;
     }
     return channels.have_threads ? take_step(NULL, call) : STEP_DECLINED; /* They are all over, and of no channel. */
 }
