@@ -258,9 +258,9 @@ bool shm_collective_alltoall(struct array outgoing, struct array incoming, struc
         return true;
     uint32_t signature = steps_begin(area, form, COLLECTIVE_ALLTOALL, 0, NULL, bytes);
     if (area->size == 2) {
+        copy_own(array_blocks(incoming, area->rank, 1), array_blocks(outgoing, area->rank, 1));
         *error = exchange_in_pair(area, signature, array_blocks(outgoing, !area->rank, 1),
                                   array_blocks(incoming, !area->rank, 1));
-        copy_own(array_blocks(incoming, area->rank, 1), array_blocks(outgoing, area->rank, 1));
         return true;
     }
     int64_t total = bytes * area->size;
@@ -286,8 +286,8 @@ bool shm_collective_alltoallv(const struct row *outgoing, const struct row *inco
         return true;
     uint32_t signature = steps_begin(area, form, COLLECTIVE_ALLTOALLV, 0, NULL, 0);
     if (area->size == 2) {
-        *error = exchange_in_pair(area, signature, row_block(outgoing, !area->rank), row_block(incoming, !area->rank));
         copy_own(place, own);
+        *error = exchange_in_pair(area, signature, row_block(outgoing, !area->rank), row_block(incoming, !area->rank));
         return true;
     }
     int64_t room = STAGING_BYTES / area->size / CACHE_LINE * CACHE_LINE;

@@ -40,7 +40,7 @@ static void sleep_among_broadcasts(void)
     for (int i = 0; world_rank == 0 && i < BROADCASTS; i++)
         MPI_Ibcast(&received[i], 1, MPI_INT, 1, MPI_COMM_WORLD, &requests[i]);
     for (int i = 0; world_rank == 1 && i < DEPTH; i++)
-        MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+        MPI_Isend(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, &requests[DEPTH + i]);
     for (int i = 0; i < SLEEPS; i++) {
         sleep_microseconds(world_rank ? 5000 : 0);
         MPI_Sendrecv(NULL, 0, MPI_INT, !world_rank, 1, NULL, 0, MPI_INT, !world_rank, 1, MPI_COMM_WORLD,
@@ -51,6 +51,7 @@ static void sleep_among_broadcasts(void)
     for (int i = 0; world_rank == 1 && i < BROADCASTS; i++)
         MPI_Ibcast(&sent[i], 1, MPI_INT, 1, MPI_COMM_WORLD, &requests[i]);
     MPI_Waitall(BROADCASTS, requests, MPI_STATUSES_IGNORE);
+    MPI_Waitall(world_rank ? DEPTH : 0, requests + DEPTH, MPI_STATUSES_IGNORE);
     for (int i = 0; world_rank == 0 && i < BROADCASTS; i++)
         CHECK_EQUAL(received[i], sent[i]);
 }

@@ -37,6 +37,7 @@ static int broadcast_from_a_late_root(int odd_one, MPI_Comm comm)
     return broadcast_from_a_long_root(odd_one, comm);
 }
 
+/* In shared memory only its receiver fails. By messages, that one may abandon the call, and so fail the others. */
 static void check_unequal_block_is_refused(void)
 {
     int *counts = test_allocate(3 * sizeof(int) * world_size), *expected = counts + world_size,
@@ -46,7 +47,9 @@ static void check_unequal_block_is_refused(void)
         expected[i] = 1;
         places[i] = 2 * i;
     }
-    for (int call = 0; call < CALLS_BEFORE_SHM; call++) {
+    for (int i = 0; i < CALLS_BEFORE_SHM; i++)
+        MPI_Barrier(MPI_COMM_WORLD);
+    for (int call = 0; call < 2; call++) {
         out[1] = -1;
         CHECK_ERROR(MPI_Alltoallv(in, counts, places, MPI_INT, out, expected, places, MPI_INT, MPI_COMM_WORLD),
                     world_rank == 1 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
