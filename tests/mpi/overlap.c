@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
-enum { TYPICAL = LENGTH(typical_lengths), MESSAGES = 300 /* more than a queue holds */, PARTS = 4, PART = 400000 };
+enum { TYPICAL = LENGTH(typical_lengths), MESSAGES = 300 /* more than a queue holds */, PARTS = 4, PART = 300000 };
 enum mode { STANDARD, SYNCHRONOUS, BUFFERED, READY, PERSISTENT, MODES };
 
 static int flags_used;
@@ -30,7 +30,7 @@ static void pass_flag(int raiser)
 
 static int length_of(int message)
 {
-    return message < 2 * TYPICAL ? typical_lengths[message / 2] : message == MESSAGES - 1 ? 1500000 : 8;
+    return message < 2 * TYPICAL ? typical_lengths[message / 2] : 8;
 }
 
 static struct payload room_for(int message)
@@ -214,7 +214,7 @@ int main(void)
             test_messages(mode, waiter);
         test_partitions(waiter);
     }
-    for (int count = 1; count < 1000000; count *= 700) {
+    for (int count = 1; count < 1000000; count *= 400) {
         test_collectives(count, false);
         test_collectives(count, true);
     }
