@@ -84,6 +84,7 @@ void transports_overlap(void)
 bool async_progress_end_overlap(void)
 {
     bool overlapped = overlaps;
-    overlaps = service_thread.is_reminded = false;
+    overlaps = false;
+    service_thread.is_reminded = false;
     return overlapped;
 }
