@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "collective/mismatch.h"
+#include "job/job.h"
 #include "message/core/backoff.h"
 #include "message/core/progress.h"
 #include "object/error.h"
@@ -123,6 +124,10 @@ static inline int wait_for_slots(struct sync_level *level)
     atomic_thread_fence(memory_order_seq_cst);
     if (unlikely(shared_memory_has_sleepers()))
         wake_readers(level);
+    /* When oversubscribed, one yield ends most waits, and costs less without the wait loop (row "crowded barrier"). */
+    if (level->unread < level->end && job.oversubscribed && !lock.held_by_mutex && progress_is_idle() &&
+        backoff_spend(&(struct backoff){0}))
+        all_have_written(level);
     if (level->unread < level->end)
         return sleep_for_slots(level);
     keep_up();
