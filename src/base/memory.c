@@ -26,6 +26,14 @@ void *allocate_zeroed(size_t count, size_t size)
     return memory;
 }
 
+void *allocate_cache_lines(size_t bytes)
+{
+    void *memory = aligned_alloc(CACHE_LINE, bytes);
+    if (!memory)
+        out_of_memory(bytes, 1);
+    return memory;
+}
+
 void *reallocate(void *old, size_t count, size_t size)
 {
     size_t bytes;

@@ -14,6 +14,7 @@ static inline size_t memory_size(int64_t bytes)
 
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 void *allocate_zeroed(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+void *allocate_cache_lines(size_t bytes) __attribute__((returns_nonnull, malloc)); /* a multiple of CACHE_LINE */
 void *reallocate(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 void *duplicate(const void *original, size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 char *duplicate_text(const char *text) __attribute__((returns_nonnull, malloc));

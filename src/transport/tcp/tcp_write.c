@@ -21,9 +21,6 @@ enum {
     /* A batch that the program leaves lying loses more than many can gain, so the next bursts hold less back. */
     LATE_BATCH = 200 * MICROSECOND,
     CAUTIOUS_BURSTS = 256,
-    /* A frame longer than this takes two of the kernel's packets. Writing it in halves makes them equal, which gains an
-     * eighth in an exchange (row allreduce 64 KiB), and loses half as much in a ping-pong. */
-    PACKET_BYTES = 63 << 10,
     ACKNOWLEDGED_WRITE_BYTES = 1024, /* an acknowledgement widens the window as much, however short the write */
     LENT_FRAME_BYTES = 1 << 20       /* frames for other transfers wait behind one */
 };
@@ -207,11 +204,7 @@ static size_t tcp_lend(struct link *link, const struct frame_header *header, con
     }
     append(tcp, tcp_header, 0);
     tcp->lent = payload;
-    size_t half = length > PACKET_BYTES && length <= TCP_FRAME_BYTES && !tcp->is_full && !tcp->burst ? length / 2 : 0;
-    tcp->lent_bytes = half;
-    if (half)
-        tcp_write(tcp);
-    tcp->lent_bytes += length - half;
+    tcp->lent_bytes = length;
     write_in_burst(tcp);
     return length;
 }
