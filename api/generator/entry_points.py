@@ -174,7 +174,8 @@ def enter_unless_concurrent(function: Function, handlings: dict[str, Handling]) 
     if "concurrent" not in function.flags:
         return [enter(function)]
     arguments = ", ".join(handling.received_as for handling in handlings.values())
-    attempt = [f"int outcome = {function.flags['concurrent']}({arguments});", "if (outcome != DECLINED) return outcome;"]
+    attempt = [f"int outcome = {function.flags['concurrent']}({arguments});",
+               "if (outcome != DECLINED) return outcome;"]
     return guarded("unlikely(!lock_enter_quickly())", [*attempt, f"lock_enter_slowly({name_in_messages(function)});"])
 
 

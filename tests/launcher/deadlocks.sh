@@ -19,6 +19,12 @@ declared_threads() {
 }
 aside declared_threads
 
+in_channels() {
+    exits 35 mpiexec -n 2 "$stuck" channels
+    shows 'MPI_Sendrecv .* tag 8' 'has a message from rank . with tag 7, but waits for another tag'
+}
+aside in_channels
+
 only_reported() {
     start mpiexec --set deadlock=report -n 2 "$stuck" receives
     eventually grep -q 'The job is kept' err

@@ -162,6 +162,26 @@ static void funneled_threads(void)
     receives();
 }
 
+/* It waits for the wrong tag, after enough traffic to have worked in its channel alone. */
+static void *exchange_then_wait(void *comm)
+{
+    for (int i = 0; i < 1000; i++)
+        MPI_Sendrecv(NULL, 0, MPI_INT, next, 0, NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, *(MPI_Comm *)comm,
+                     MPI_STATUS_IGNORE);
+    MPI_Sendrecv(NULL, 0, MPI_INT, next, 7, NULL, 0, MPI_INT, next, 8, *(MPI_Comm *)comm, MPI_STATUS_IGNORE);
+    return NULL;
+}
+
+static void channels(void)
+{
+    MPI_Comm comms[3];
+    for (int i = 0; i < 3; i++)
+        MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+    for (int i = 1; i < 3; i++)
+        pthread_create(&(pthread_t){0}, NULL, exchange_then_wait, &comms[i]);
+    exchange_then_wait(comms);
+}
+
 static void threads(void)
 {
     pthread_t sender;
@@ -327,6 +347,7 @@ int main(int argc, char **argv)
                 {"computes", computes},
                 {"lingers", lingers},
                 {"threads", threads},
+                {"channels", channels},
                 {"undeclared-threads", threads},
                 {"port", port},
                 {"client", client},
@@ -342,9 +363,9 @@ int main(int argc, char **argv)
         return hand_over(join("first"), 0);
     if (strcmp(argv[1], "two-sessions") == 0)
         return two_sessions();
-    int level = strcmp(argv[1], "threads") == 0 ? MPI_THREAD_MULTIPLE
-                : strstr(argv[1], "funneled-")  ? MPI_THREAD_FUNNELED
-                                                : MPI_THREAD_SINGLE;
+    int level = strcmp(argv[1], "threads") == 0 || strcmp(argv[1], "channels") == 0 ? MPI_THREAD_MULTIPLE
+                : strstr(argv[1], "funneled-")                                      ? MPI_THREAD_FUNNELED
+                                                                                    : MPI_THREAD_SINGLE;
     MPI_Init_thread(&argc, &argv, level, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
