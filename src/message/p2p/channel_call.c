@@ -12,6 +12,9 @@ enum {
     SPINS = 64,                   /* then it yields, since threads do not say where they run */
     PATIENCE = 100 * MICROSECOND, /* a longer wait goes on under the library's lock, where it can sleep */
     FAILED_TESTS_PER_YIELD = 8,
+    /* The CPU went to a process that computes. Waits under the library's lock know how to live beside one. */
+    HOGGED_YIELD = 2 * MILLISECOND,
+    REFUSALS_AFTER_HOGGING = 16384, /* calls that together take about a time slice */
     /* How long frames may lie in another channel before this one's thread serves them, if it is idle or busy. */
     IDLE_NEGLECT = 20 * MICROSECOND,
     BUSY_NEGLECT = MILLISECOND,
@@ -30,6 +33,18 @@ static bool should_yield(struct thread_channel *channel, bool waits, unsigned tu
     return false;
 }
 
+/* Returns whether the wait may go on. `*deadline` is 0 at first. */
+static bool yield_until(int64_t *deadline)
+{
+    if (!*deadline)
+        *deadline = clock_nanoseconds() + PATIENCE;
+    sched_yield();
+    int64_t overdue = clock_nanoseconds() - *deadline;
+    if (overdue >= HOGGED_YIELD)
+        atomic_store_explicit(&channels.refusals, REFUSALS_AFTER_HOGGING, memory_order_relaxed);
+    return overdue < 0;
+}
+
 /* Receives that one thread leaves posted would make every search of the next one long. */
 static enum handover handover_after(const struct thread_channel *channel, enum call_kind kind, enum step_end step)
 {
@@ -43,14 +58,13 @@ enum step_end channel_call(struct thread_channel *channel, enum call_kind kind, 
     bool waits = kind != CALL_TESTS;
     int64_t deadline = 0;
     for (unsigned turns = 0;; turns++) {
-        struct seat *seat;
-        while (!(seat = channel_lock_enter(&channel->lock)))
-            if (!channels_borrow(channel))
-                return STEP_DECLINED;
+        struct seat *seat = channel_lock_enter(&channel->lock);
+        if (!seat && !(channels_borrow(channel) && (seat = channel_lock_enter(&channel->lock))))
+            return STEP_DECLINED;
         unsigned work = channel->lock.work;
         enum step_end step = take_step(channel, call);
         bool yields = step == STEP_IDLE && should_yield(channel, waits, turns, &step);
-        if (channel->lock.work != work) {
+        if (kind == CALL_WAITS && channel->lock.work != work) {
             turns = 0;
             deadline = 0;
         }
@@ -63,15 +77,13 @@ enum step_end channel_call(struct thread_channel *channel, enum call_kind kind, 
             lock_release();
             return STEP_DECLINED;
         }
-        if (yields)
+        if (yields && !waits)
             sched_yield();
         if (step != STEP_IDLE || !waits)
             return step;
         if (!yields)
             cpu_relax();
-        else if (!deadline)
-            deadline = clock_nanoseconds() + PATIENCE;
-        else if (clock_nanoseconds() >= deadline)
+        else if (!yield_until(&deadline))
             return STEP_DECLINED;
     }
 }
