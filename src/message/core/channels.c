@@ -183,7 +183,7 @@ static void recall(void)
         activity.shm_bytes_sent += channel->bytes_sent;
         messages->activations = messages->completions = channel->bytes_sent = messages->held_bytes = 0;
     }
-    if (work < LEAST_WORK_PER_LOAN && channels.borrower == __builtin_thread_pointer())
+    if (work < LEAST_WORK_PER_LOAN && !channels.refusals && channels.borrower == __builtin_thread_pointer())
         atomic_store_explicit(&channels.refusals, REFUSALS, memory_order_relaxed);
     channels.lent = 0;
     channels.recalls++;
