@@ -16,7 +16,7 @@
 enum { WINDOWS_PER_SPARE = 16, SPARE_LIMIT = 32 << 20 };
 
 struct arena {
-    struct list link; /* in `pools`, if it is for several windows */
+    struct list link; /* in `pools` if it is for several windows, or else in `singles` */
     bool is_pool;
     uint64_t id, members;
     char *start;
@@ -33,6 +33,7 @@ struct placement {
 };
 
 static struct list pools = LIST_EMPTY(pools); /* the newest first */
+static struct list singles = LIST_EMPTY(singles);
 static int64_t window_count;
 
 static uint64_t digest_of_members(const struct comm *comm)
@@ -55,10 +56,24 @@ void arena_release(struct arena *arena)
     window_count--;
     if (--arena->windows)
         return;
-    if (arena->is_pool)
-        list_remove(&arena->link);
+    list_remove(&arena->link);
     munmap(arena->start, (size_t)arena->bytes);
     free(arena);
+}
+
+static bool is_in_one_of(struct list *arenas, const void *address)
+{
+    LIST_FOR_EACH(link, arenas) {
+        const struct arena *arena = CONTAINER_OF(link, struct arena, link);
+        if ((uintptr_t)address - (uintptr_t)arena->start < (uintptr_t)arena->bytes)
+            return true;
+    }
+    return false;
+}
+
+bool arenas_hold(const void *address)
+{
+    return is_in_one_of(&pools, address) || is_in_one_of(&singles, address);
 }
 
 /* If MADV_REMOVE is not supported, the pages are freed with the arena. */
@@ -172,8 +187,7 @@ static int create(struct comm *comm, struct demand demand, struct placement plac
                           .alignment = demand.alignment,
                           .allotted = comm->rank == 0 ? demand.bytes : place.bytes};
     *created = retain(duplicate(&arena, 1, sizeof arena));
-    if (arena.is_pool)
-        list_append(pools.next, &(*created)->link);
+    list_append(arena.is_pool ? pools.next : &singles, &(*created)->link);
     return MPI_SUCCESS;
 }
 

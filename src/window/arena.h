@@ -25,6 +25,8 @@ void arena_discard(const struct arena *arena, void *memory, int64_t bytes);
 
 void arena_release(struct arena *arena);
 
+bool arenas_hold(const void *address);
+
 /* Collective: one round of handing a descriptor from rank 0 to the other members, which may not reach all. `file` is -1
  * on those that lack it, and `stalls` starts at 0 and is kept between rounds. The members have to agree on `failure`
  * before the next round. */

@@ -131,10 +131,16 @@ static int count_completions(struct win *win)
     return error || (error = window_wait(win, all_have_completed, win)) ? error : complete(win, ANY, false);
 }
 
+/* Whoever reaches the memory directly needs each fence to be a barrier. */
+static bool is_reached_directly(const struct win *win)
+{
+    return win->mapping || win->overlaps_mapped;
+}
+
 /* Only replies tell of what a dynamic window has refused. */
 static int close_fence_epoch(struct win *win)
 {
-    if (win->mapping || win->flavor == MPI_WIN_FLAVOR_DYNAMIC || win->comm->size > COUNTED_FENCE_MEMBERS)
+    if (is_reached_directly(win) || win->flavor == MPI_WIN_FLAVOR_DYNAMIC || win->comm->size > COUNTED_FENCE_MEMBERS)
         return complete_and_barrier(win, FORM_BLOCKING);
     return count_completions(win);
 }
@@ -146,7 +152,7 @@ int epoch_fence(int assertion, struct win *win)
         return error;
     /* Never two in a row, which bounds how far a member gets ahead. */
     win->has_passed_fence = assertion & MPI_MODE_NOPRECEDE && !win->has_passed_fence && !win->has_fence_operations &&
-                            !win->mapping && !settings.check;
+                            !is_reached_directly(win) && !settings.check;
     win->has_fence_operations = false;
     win->after_fence = !(assertion & MPI_MODE_NOSUCCEED);
     error = win->has_passed_fence ? MPI_SUCCESS : close_fence_epoch(win);

@@ -8,6 +8,7 @@
 #include "object/errhandler.h"
 #include "object/error.h"
 #include "transport/shared_memory.h"
+#include "window/arena.h"
 #include "window/epoch.h"
 #include "window/mapping.h"
 #include "window/serve.h"
@@ -56,8 +57,10 @@ static int exchange_exposures(struct win *win, struct exposure own)
     int size = win->comm->size;
     struct exposure *all = allocate((size_t)size, sizeof *all);
     int error = collective_allgather_bytes(&own, sizeof own, all, win->comm);
-    for (int rank = 0; rank < size; rank++)
+    for (int rank = 0; rank < size; rank++) {
         win->targets[rank].exposure = all[rank];
+        win->overlaps_mapped |= !error && all[rank].is_in_arena;
+    }
     free(all);
     return error;
 }
@@ -118,7 +121,8 @@ static int create_over_memory(int flavor, void *base, int64_t size, int64_t unit
         return error;
     (*created)->base = base;
     uint64_t key = size ? shared_heap_key(base, (size_t)size) : 0;
-    error = exchange_exposures(*created, (struct exposure){size, unit, 1, key, (*created)->object.handle});
+    error = exchange_exposures(*created,
+                               (struct exposure){size, unit, 1, key, arenas_hold(base), (*created)->object.handle});
     if (!error && flavor == MPI_WIN_FLAVOR_CREATE)
         error = window_map_heaps(*created);
     return finish(error ? error : collective_barrier((*created)->comm, FORM_INTERNAL, NULL), created);
@@ -143,7 +147,7 @@ static int exchange_sizes(struct win *win, int64_t size, int64_t unit, const str
     int64_t alignment = 1;
     int own_error = info_read_alignment(info, &alignment);
     int error =
-        exchange_exposures(win, (struct exposure){size, unit, own_error ? 0 : alignment, 0, win->object.handle});
+        exchange_exposures(win, (struct exposure){size, unit, own_error ? 0 : alignment, 0, false, win->object.handle});
     if (error || own_error)
         return error ? error : own_error;
     for (int rank = 0; rank < win->comm->size; rank++)

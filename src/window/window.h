@@ -13,9 +13,10 @@ enum lock_stage { LOCK_NONE, LOCK_ASKED, LOCK_HELD };
 /* What each member tells the others when the window is made. */
 struct exposure {
     int64_t size, unit;
-    int64_t alignment; /* of allocated memory; 0 if the member's hint is wrong */
-    uint64_t heap_key; /* of the program's memory, if the host's other ranks can map that; otherwise 0 */
-    uint64_t token;    /* the member's handle of the window, which messages to it carry */
+    int64_t alignment;   /* of allocated memory; 0 if the member's hint is wrong */
+    uint64_t heap_key;   /* of the program's memory, if the host's other ranks can map that; otherwise 0 */
+    int64_t is_in_arena; /* the program's memory is part of a mapped window */
+    uint64_t token;      /* the member's handle of the window, which messages to it carry */
 };
 
 struct target {
@@ -58,7 +59,8 @@ struct win {
     struct arena *arena;
     void *allocated;
     bool is_served;
-    void *regions; /* of a dynamic window, for tsearch */
+    bool overlaps_mapped; /* so that ranks can load and store a target's memory without asking it */
+    void *regions;        /* of a dynamic window, for tsearch */
 
     bool after_fence, has_fence_operations;
     bool has_passed_fence; /* without waiting for the others */

@@ -183,12 +183,38 @@ static void reads_past_attached(void)
     munmap(memory, BYTES + page);
 }
 
+/* Programs expose a host's shared window to other hosts through a second one, and fence only that. */
+static void fences_cover_shared_memory(void)
+{
+    int *own, *shared, unit, right = (world_rank + 1) % world_size, left = (world_rank + world_size - 1) % world_size;
+    MPI_Aint size;
+    MPI_Win under, over;
+    MPI_Win_allocate_shared(sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &own, &under);
+    MPI_Win_shared_query(under, 0, &size, &unit, &shared);
+    MPI_Win_create(own, sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &over);
+    for (int round = 1; round <= scaled(100); round++) {
+        int got;
+        shared[left] = -round;
+        MPI_Win_fence(MPI_MODE_NOPRECEDE, over);
+        MPI_Get(&got, 1, MPI_INT, right, 0, 1, MPI_INT, over);
+        MPI_Win_fence(0, over);
+        CHECK_EQUAL(got, -round);
+        MPI_Put(&round, 1, MPI_INT, right, 0, 1, MPI_INT, over);
+        MPI_Win_fence(MPI_MODE_NOSUCCEED, over);
+        CHECK_EQUAL(shared[left], round);
+    }
+    MPI_Win_free(&over);
+    MPI_Win_free(&under);
+}
+
 int main(void)
 {
     test_start();
     CHECK(world_size <= MOST_RANKS, "too many ranks");
     windows_come_and_go();
     reads_past_attached();
+    if (is_on_one_host())
+        fences_cover_shared_memory();
     one_member_fails_all();
     return test_finish();
 }
