@@ -148,30 +148,32 @@ static void allgather_by_doubling(struct schedule *schedule, const struct team *
     }
 }
 
-/* The first member gathers the shares, and repeats them so that those which any other lacks are one run. */
+/* The first member gathers the shares, and repeats them so that those which any other lacks are one run. That is
+ * packed, since twice as many elements of a type may overlap. */
 static void allgather_by_star(struct schedule *schedule, const struct team *team, struct array own,
                               struct shares shares)
 {
     int64_t self = team->position, size = team->size;
     struct array all = shares_run(shares, 0, size), before = shares_run(shares, 0, self);
-    struct array twice = schedule_array(schedule, 2 * all.count, all.type);
+    int64_t bytes = array_bytes(all);
+    struct array twice = schedule_bytes(schedule, 2 * bytes);
     schedule_wait(schedule);
     plan_gather_shares(schedule, team, own, shares, 0);
     if (self == 0) {
         schedule_wait(schedule);
-        schedule_copy(schedule, array_slice(twice, 0, all.count), all);
-        schedule_copy(schedule, array_slice(twice, all.count, all.count), all);
+        schedule_copy(schedule, array_slice(twice, 0, bytes), all);
+        schedule_copy(schedule, array_slice(twice, bytes, bytes), all);
         for (int other = 1; other < size; other++)
-            schedule_send(
-                schedule, team, other,
-                array_slice(twice, shares_start(shares, other + 1), all.count - shares_run(shares, other, 1).count));
+            schedule_send(schedule, team, other,
+                          array_slice(twice, array_bytes(shares_run(shares, 0, other + 1)),
+                                      bytes - array_bytes(shares_run(shares, other, 1))));
         return;
     }
     struct array after = shares_run(shares, self + 1, size - self - 1);
-    schedule_receive(schedule, team, 0, array_slice(twice, 0, after.count + before.count));
+    schedule_receive(schedule, team, 0, array_slice(twice, 0, array_bytes(after) + array_bytes(before)));
     schedule_wait(schedule);
-    schedule_copy(schedule, after, array_slice(twice, 0, after.count));
-    schedule_copy(schedule, before, array_slice(twice, after.count, before.count));
+    schedule_copy(schedule, after, array_slice(twice, 0, array_bytes(after)));
+    schedule_copy(schedule, before, array_slice(twice, array_bytes(after), array_bytes(before)));
     schedule_copy(schedule, shares_run(shares, self, 1), own);
 }
 

@@ -3,6 +3,8 @@
 #include "collective/hosts.h"
 #include "collective/tree.h"
 
+#include <stdlib.h>
+
 enum {
     /* Recursive halving doubles the rounds, but moves and combines less. Bench rows: "allreduce 32768", and for two
      * ranks, which only combine less, "allreduce 262144". */
@@ -69,6 +71,13 @@ static void join(struct reduction *reduction, int64_t partner, struct run elemen
     schedule_combine(schedule, out, own_is_left ? own : theirs.base, own_is_left ? theirs.base : own);
 }
 
+/* Whether several vectors can lie one after another. Elements that interleave, like a matrix's columns, would overlap.
+ */
+static bool can_be_lined_up(struct array vector)
+{
+    return vector.type->true_extent <= llabs(vector.type->extent);
+}
+
 static struct run all_of(struct array array)
 {
     return (struct run){0, array.count};
@@ -103,7 +112,7 @@ static void reduce_by_tree(struct schedule *schedule, const struct team *team, s
 {
     bool flat = team->oversubscribed && array_bytes(input) < OVERSUBSCRIBED_HALVING_BYTES;
     flat |= team_is_star(team, array_bytes(input));
-    struct tree tree = tree_of(team, root, flat ? OVERSUBSCRIBED_RADIX : 2);
+    struct tree tree = tree_of(team, root, flat && can_be_lined_up(input) ? OVERSUBSCRIBED_RADIX : 2);
     if (tree.parent >= 0 && tree_block(&tree, tree.position, tree.width).count > 1)
         result = schedule_array(schedule, input.count, input.type).base;
     struct reduction reduction = reduction_of(schedule, team, input, result);
@@ -317,7 +326,7 @@ static bool halving_pays(const struct team *team, struct array input)
 static void allreduce_in_pieces(struct schedule *schedule, const struct team *team, struct array input, void *result)
 {
     const struct host_layout *hosts = team->hosts;
-    if (hosts && !hosts->ranks && hosts->count <= SCHEDULE_WINDOW / 2) {
+    if (hosts && !hosts->ranks && hosts->count <= SCHEDULE_WINDOW / 2 && can_be_lined_up(input)) {
         int64_t pieces = min64(input.count, array_bytes(input) / PIPELINE_PIECE_BYTES) / hosts->count;
         int64_t lanes = min64(hosts->narrowest, pieces);
         if (lanes * MEMBERS_FOR_A_LANE * hosts->count >= team->size) {
@@ -330,7 +339,8 @@ static void allreduce_in_pieces(struct schedule *schedule, const struct team *te
 
 static bool leaders_pay(const struct team *team, struct array input)
 {
-    return team->hosts && (!team->hosts->ranks || array_bytes(input) + JOIN_BYTES <= GATHERED_BYTES / team->size);
+    return team->hosts && can_be_lined_up(input) &&
+           (!team->hosts->ranks || array_bytes(input) + JOIN_BYTES <= GATHERED_BYTES / team->size);
 }
 
 /* Halving and the tree both start with neighbouring ranks, so a host joins its whole subtrees before anything leaves.

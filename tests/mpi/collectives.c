@@ -345,6 +345,46 @@ static void send_without_extent(void)
     MPI_Type_free(&repeated);
 }
 
+static void add_columns(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    for (int i = 0; i < *count; i++) {
+        ((int *)right)[i] += ((int *)left)[i];
+        ((int *)right)[*count + i] += ((int *)left)[*count + i];
+    }
+}
+
+static MPI_Datatype column_of(int width)
+{
+    MPI_Datatype vector, column;
+    MPI_Type_vector(2, 1, width, MPI_INT, &vector);
+    MPI_Type_create_resized(vector, 0, sizeof(int), &column);
+    MPI_Type_commit(&column);
+    MPI_Type_free(&vector);
+    return column;
+}
+
+/* The columns of a matrix interleave, so scratch for more of them than it has would overlap itself. */
+static void use_columns(void)
+{
+    int *matrix = test_allocate(2 * (size_t)world_size * sizeof(int)), own[] = {world_rank, world_size + world_rank};
+    MPI_Datatype column = column_of(world_size);
+    MPI_Allgather(own, 2, MPI_INT, matrix, 1, column, MPI_COMM_WORLD);
+    for (int i = 0; i < 2 * world_size; i++)
+        CHECK_EQUAL(matrix[i], i);
+    MPI_Type_free(&column);
+    free(matrix);
+
+    MPI_Op op;
+    MPI_Op_create(add_columns, 1, &op);
+    column = column_of(1);
+    MPI_Allreduce(MPI_IN_PLACE, own, 1, column, op, MPI_COMM_WORLD);
+    CHECK_EQUAL(own[0], world_size * (world_size - 1) / 2);
+    CHECK_EQUAL(own[1], own[0] + world_size * world_size);
+    MPI_Type_free(&column);
+    MPI_Op_free(&op);
+}
+
 int main(void)
 {
     test_start();
@@ -353,5 +393,6 @@ int main(void)
     run_pipelines();
     move_from_bottom_to_bottom();
     send_without_extent();
+    use_columns();
     return test_finish();
 }
