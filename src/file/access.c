@@ -139,10 +139,11 @@ int file_access_nonblocking(int flags, struct file *file, int64_t offset, const 
     if (!error && !must_end && (nonblocking_is_long(file, &access) || nonblocking_conflicts(file, &access))) {
         *request = nonblocking_start(file, &access, access.gathers);
     } else {
-        if (access.gathers)
-            nonblocking_assist(file, access.writes);
+        bool assists = access.gathers;
         access.gathers = false;
         error = error ? error : transfer_at_once(file, &access, request);
+        if (assists)
+            nonblocking_assist(file, access.writes, error ? NULL : request);
     }
     object_release(&type->object);
     return error;

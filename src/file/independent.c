@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "file/cache.h"
+#include "file/worker.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -24,14 +25,26 @@ struct file_io {
     int64_t sieve_start, sieve_end;
 };
 
+/* After a fork during a direct read, a store beside the buffer would copy a page, and the data go to the old one. */
+static ssize_t read_range(const struct file *file, char *memory, size_t bytes, int64_t at)
+{
+    if (file->caching == CACHING_COHERENT)
+        return pread(file->descriptor, memory, bytes, at);
+    worker_hold_up_forks(true);
+    ssize_t result = pread(file->descriptor, memory, bytes, at);
+    int reason = errno;
+    worker_hold_up_forks(false);
+    errno = reason;
+    return result;
+}
+
 static int64_t move_range(struct file_io *io, int64_t at, char *memory, int64_t bytes)
 {
-    int descriptor = io->file->descriptor;
     int64_t done = 0;
     while (done < bytes) {
         size_t asked = (size_t)min64(bytes - done, LONGEST_CALL);
-        ssize_t result = io->writes ? pwrite(descriptor, memory + done, asked, at + done)
-                                    : pread(descriptor, memory + done, asked, at + done);
+        ssize_t result = io->writes ? pwrite(io->file->descriptor, memory + done, asked, at + done)
+                                    : read_range(io->file, memory + done, asked, at + done);
         if (result > 0) {
             done += result;
         } else if (result == 0 && io->file->caching == CACHING_UNTIL_SYNC) {

@@ -24,6 +24,8 @@ struct pending_access {
     int any_has_data;
 };
 
+/* Each takes some KiB, which a rank that runs ahead of the others must not pile up. */
+enum { MOST_UNAWAITED_VOTES = 128 };
 static int64_t pending_votes;
 
 /* The range of an access at the shared pointer is checked only when its data is moved. */
@@ -78,12 +80,20 @@ static void add_to_backlog(struct file *file, const struct file_access *access)
 
 static void keep_failure(struct file *file, int error)
 {
-    if (!error || file->backlog.failure)
+    if (!error || file->backlog.failure || file->descriptor < 0)
         return;
     file->backlog.failure = request_create(NULL, NULL);
     request_fail(file->backlog.failure, error, "an earlier nonblocking call has failed: %s", error_explanation());
     request_complete(file->backlog.failure);
 }
+
+static void on_unseen_failure(struct request *request)
+{
+    keep_failure(request->state, request_outcome(request, NULL));
+}
+
+static const struct request_methods methods = {.release = request_release_owner,
+                                               .on_unseen_failure = on_unseen_failure};
 
 int nonblocking_take_failure(struct file *file)
 {
@@ -97,7 +107,7 @@ static void finish(struct pending_access *pending, int error)
     struct request *request = pending->request;
     if (request) {
         pending->file->backlog.count--;
-        request->bytes = pending->access.moved;
+        request->bytes += pending->access.moved;
         if (request->on_complete) /* the program has freed it */
             keep_failure(pending->file, error);
         else if (error)
@@ -152,7 +162,7 @@ static void on_vote(struct request *vote)
 static void start_vote(struct pending_access *pending)
 {
     struct file *file = pending->file;
-    pending->any_has_data = pending->request != NULL;
+    pending->any_has_data = pending->access.bytes != 0;
     int error = collective_allreduce(MPI_IN_PLACE, &pending->any_has_data, 1, datatype_named(MPI_INT),
                                      op_named(MPI_LOR), file->comm, FORM_NONBLOCKING, &pending->vote);
     if (error) {
@@ -177,6 +187,7 @@ struct request *nonblocking_start(struct file *file, const struct file_access *a
 {
     struct pending_access *pending = create(file, access);
     struct request *request = pending->request = request_create_for(&file->object);
+    request->methods = &methods;
     if (votes) /* for the report of a deadlock */
         request->comm = object_retain(&file->comm->object);
     add_to_backlog(file, access);
@@ -184,9 +195,17 @@ struct request *nonblocking_start(struct file *file, const struct file_access *a
     return request;
 }
 
-void nonblocking_assist(struct file *file, bool writes)
+void nonblocking_assist(struct file *file, bool writes, struct request **done)
 {
-    start_vote(create(file, &(struct file_access){.writes = writes, .gathers = true, .type = datatype_byte}));
+    struct file_access nothing = {.writes = writes, .gathers = true, .type = datatype_byte};
+    if (!done || pending_votes < MOST_UNAWAITED_VOTES) {
+        start_vote(create(file, &nothing));
+        return;
+    }
+    struct request *request = nonblocking_start(file, &nothing, true);
+    request->bytes = (*done)->bytes;
+    request_free(*done);
+    *done = request;
 }
 
 static bool all_have_voted(void *unused UNUSED)

@@ -23,8 +23,9 @@ bool nonblocking_conflicts(const struct file *file, const struct file_access *ac
 /* A collective access needs no vote if all ranks have begun it, and have no votes pending. */
 struct request *nonblocking_start(struct file *file, const struct file_access *access, bool votes);
 
-/* Takes part in the others' gathering, for a rank that has no data to add. */
-void nonblocking_assist(struct file *file, bool writes);
+/* Takes part in the others' gathering, for a rank that has no data to add. `done` is the request of the access that it
+ * has made by itself, or null if that failed. Far ahead of the others, it is exchanged for one that waits for them. */
+void nonblocking_assist(struct file *file, bool writes, struct request **done);
 
 /* Gives, once, the first error that no request was left to report. */
 int nonblocking_take_failure(struct file *file);

@@ -80,8 +80,33 @@ static void *work(void *worker)
     return NULL;
 }
 
+static pthread_rwlock_t fork_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+void worker_hold_up_forks(bool holds)
+{
+    if (self)
+        (holds ? pthread_rwlock_rdlock : pthread_rwlock_unlock)(&fork_lock);
+}
+
+static void before_fork(void)
+{
+    pthread_rwlock_wrlock(&fork_lock);
+}
+
+static void in_parent(void)
+{
+    pthread_rwlock_unlock(&fork_lock);
+}
+
+static void in_child(void)
+{
+    pthread_rwlock_init(&fork_lock, NULL);
+}
+
 static struct worker *start_worker(void)
 {
+    static bool watches_forks;
+    watches_forks = watches_forks || pthread_atfork(before_fork, in_parent, in_child) == 0;
     struct worker *worker = allocate_zeroed(1, sizeof *worker);
     sem_init(&worker->wake, 0, 0);
     lock_expect_threads();

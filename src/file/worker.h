@@ -26,6 +26,9 @@ void worker_await_all(const struct file *file);
 /* Waits for all tasks, and ends the threads. */
 void workers_stop(void);
 
+/* In a worker, makes fork() wait between a call with true and one with false. It needs no lock. */
+void worker_hold_up_forks(bool holds);
+
 /* For code that runs both in the program's calls and in workers: the communicator and the form for its collectives. */
 struct comm *worker_comm(const struct file *file);
 enum form worker_form(enum form blocking);

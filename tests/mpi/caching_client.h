@@ -87,6 +87,8 @@ static inline void client_fetch_size(void)
     client.size = syscall(SYS_lseek, client.server, 0L, SEEK_END);
 }
 
+static _Atomic enum { READ_IS_OVER, READ_IS_DUE, READ_IS_UNDER_WAY } slow_read;
+
 #pragma GCC visibility push(default)
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 int open(const char *path, int flags, ...)
@@ -124,6 +126,11 @@ int close(int descriptor)
 
 ssize_t pread(int descriptor, void *bytes, size_t count, off_t at)
 {
+    if (slow_read == READ_IS_DUE) {
+        slow_read = READ_IS_UNDER_WAY;
+        sleep_microseconds(20000);
+        slow_read = READ_IS_OVER;
+    }
     if (!is_client(descriptor) || client.is_direct)
         return syscall(SYS_pread64, descriptor, bytes, count, at);
     off_t end = smaller(at + (off_t)count, client.size);

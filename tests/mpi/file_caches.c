@@ -9,6 +9,8 @@
  */
 #include "caching_client.h"
 
+#include <sys/wait.h>
+
 enum { FILES = 10, MOST_BYTES = 12 << 20 };
 enum way { AT, AT_ALL, NONBLOCKING, NONBLOCKING_ALL, SPLIT, POINTER, ORDERED, SHARED };
 
@@ -328,6 +330,41 @@ static void atomic_mode(void)
     MPI_File_close(&file);
 }
 
+/* A fork waits for a read that may be direct, as open(2) demands, and a sync publishes an unfinished write. */
+static void nonblocking_and_forks(void)
+{
+    int length = 1 + random_below(50), count = (1 + random_below(1 << 19) / length) * length;
+    write_alone(random_below(world_size), 0, count * world_size);
+    MPI_File file = open_on(MPI_COMM_WORLD, MPI_MODE_RDWR);
+    MPI_Request request;
+    int status;
+    memset(buffer, 0, (size_t)count);
+    slow_read = READ_IS_DUE;
+    MPI_File_iread_at(file, 0, buffer, count, MPI_BYTE, &request);
+    while (slow_read == READ_IS_DUE)
+        sleep_microseconds(100);
+    pid_t child = fork();
+    if (child == 0)
+        syscall(SYS_exit_group, slow_read != READ_IS_OVER); /* past the sanitizers' checks at exit */
+    EXPECT(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    EXPECT(memcmp(buffer, expected, (size_t)count) == 0);
+    publish(file);
+    int from = random_below(count), writer = random_below(world_size);
+    draw_contents(from, count);
+    if (world_rank == writer) {
+        MPI_File_iwrite_at(file, from, expected + from, count - from, MPI_BYTE, &request);
+        MPI_Request_free(&request);
+    }
+    publish(file);
+    view_in_turns(file, length, "native");
+    MPI_File_iread_all(file, buffer, count, MPI_BYTE, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int i = 0; i < count; i++)
+        EXPECT(buffer[i] == expected[(i / length * world_size + world_rank) * length + i % length]);
+    MPI_File_close(&file);
+}
+
 /* The server has room for SERVER_BYTES. The writer must learn that, at the latest when it closes the file. */
 static void full_disk(void)
 {
@@ -397,6 +434,8 @@ int main(int count, char **words)
     wrong += COUNT_WRONG(changing_names);
     wrong += COUNT_WRONG(atomic_mode);
     wrong += COUNT_WRONG(resizing);
+    if (count > 2 || getenv("CLIENT"))
+        wrong += count_wrong("nonblocking_and_forks", nonblocking_and_forks, scaled(count > 2 ? FILES : 2));
     if (count > 2 || getenv("CLIENT"))
         wrong += count_wrong("full_disk", full_disk, 1);
     if (getenv("CLIENT"))

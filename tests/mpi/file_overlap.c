@@ -147,6 +147,30 @@ static void collectives_wait_for_nobody(void)
     }
 }
 
+/* Each collective that the others have yet to start takes memory, so even short ones must stop completing. */
+static void lead_is_bounded(void)
+{
+    MPI_File file = open_empty(MPI_COMM_WORLD, "lead");
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Status status;
+    int calls = 0, is_over = true, count;
+    interleave(file);
+    for (; world_rank == 0 && is_over; calls++) {
+        CHECK(calls < 1000, "rank 0 runs ahead without end");
+        MPI_File_iwrite_all(file, values, 2, MPI_INT, &request);
+        MPI_Test(&request, &is_over, MPI_STATUS_IGNORE);
+    }
+    MPI_Bcast(&calls, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    for (int i = 0; i < calls; i++) {
+        if (world_rank)
+            MPI_File_iwrite_all(file, values, i < calls - 1 ? 2 : COUNT, MPI_INT, &request);
+        MPI_Wait(&request, &status);
+        MPI_Get_count(&status, MPI_INT, &count);
+        CHECK_EQUAL(count, world_rank ? i < calls - 1 ? 2 : COUNT : i ? 0 : 2);
+    }
+    MPI_File_close(&file);
+}
+
 /* Long and short accesses that are never awaited in between act as if each had been. */
 static void random_order(void)
 {
@@ -216,12 +240,14 @@ static void failures(void)
         check_disk_is_full(MPI_Wait(&request, MPI_STATUS_IGNORE));
     }
     CHECK_ERROR(MPI_File_sync(file), MPI_SUCCESS);
-    for (int closes = 0; closes < 2; closes++) {
-        is_disk_stalled = true;
+    for (int turn = 0; turn < 3; turn++) {
+        is_disk_stalled = turn != 1;
         MPI_File_iwrite(file, values, COUNT, MPI_INT, &request);
+        if (!is_disk_stalled) /* This waits, so the write fails before its request is freed. */
+            MPI_File_get_size(file, &(MPI_Offset){0});
         MPI_Request_free(&request);
         is_disk_stalled = false;
-        check_disk_is_full(closes ? MPI_File_close(&file) : MPI_File_sync(file));
+        check_disk_is_full(turn == 2 ? MPI_File_close(&file) : MPI_File_sync(file));
     }
     CHECK_ERROR(MPI_File_close(&file), MPI_SUCCESS);
 }
@@ -264,6 +290,8 @@ int main(void)
     for (enum way way = 0; way < WAYS; way++)
         goes_on_alone(way);
     collectives_wait_for_nobody();
+    if (world_size > 1)
+        lead_is_bounded();
     for (int round = 0; round < scaled(3); round++)
         random_order();
     failures();

@@ -37,13 +37,13 @@ void requests_replenish(void)
         request_allocate();
 }
 
-static int release_owner(struct request *request)
+int request_release_owner(struct request *request)
 {
     object_release(request->state);
     return MPI_SUCCESS;
 }
 
-static const struct request_methods owned = {.release = release_owner};
+static const struct request_methods owned = {.release = request_release_owner};
 
 struct request *request_create_for(struct object *owner)
 {
@@ -54,7 +54,8 @@ struct request *request_create_for(struct object *owner)
 
 void request_blame(const struct request *request)
 {
-    error_blame(request->methods == &owned ? request->state : (struct object *)request->comm);
+    bool is_owned = request->methods && request->methods->release == request_release_owner;
+    error_blame(is_owned ? request->state : (struct object *)request->comm);
 }
 
 __attribute__((constructor)) static void define_finished_send(void)
@@ -117,6 +118,8 @@ static void free_awaited(struct request *request)
 
 int request_abandon(struct request *request)
 {
+    if (request->error && request->methods && request->methods->on_unseen_failure)
+        request->methods->on_unseen_failure(request);
     if (request->phase != REQUEST_ACTIVE)
         return request_free(request);
     /* A receive that nothing has matched may never be, and only the program can complete a request of its own. */

@@ -16,6 +16,8 @@ struct request_methods {
     int (*query)(struct request *request, MPI_Status *status);
     /* Frees `state`. It may be called without the request ever having been started. */
     int (*release)(struct request *request);
+    /* The program is about to free it, and has not asked for the error that it has ended with. */
+    void (*on_unseen_failure)(struct request *request);
     /* Of an active request that is made of others: one of them that is not over. */
     const struct request *(*awaited_part)(const struct request *request);
     /* Puts into words what an active request waits for, if it is no transfer and no collective. */
@@ -150,6 +152,8 @@ static inline struct request *request_create(const struct request_methods *metho
 
 /* An active request whose errors go to the handler of a window or a file. */
 struct request *request_create_for(struct object *owner);
+/* The `release` of such a request, which other methods for it must have too. */
+int request_release_owner(struct request *request);
 
 /* error_blame for the communicator, window or file of a request that the program has named. */
 void request_blame(const struct request *request) COLD;
