@@ -1,9 +1,11 @@
 /* The pool of workers. A thread starts when it is first needed, and stays until MPI ends. */
 #include "file/worker.h"
 
+#include "base/clock.h"
 #include "base/lock.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "job/job.h"
 #include "message/core/progress.h"
 #include "transport/transport.h"
 
@@ -199,10 +201,23 @@ static void wake_awaiting(struct request *request)
             wake(link);
 }
 
+/* While the program only waits, handing it each step of a short exchange would take longer than the steps. */
+static void poll_briefly(const struct request *request)
+{
+    enum { POLL_TIME = 100 * MICROSECOND }; /* enough for another rank's worker to wake */
+    if (job.oversubscribed || !progress_workload().has_poller)
+        return;
+    for (int64_t end = clock_nanoseconds() + POLL_TIME; request->phase == REQUEST_ACTIVE && clock_nanoseconds() < end;)
+        if (!transports_poll() && !progress_in_service())
+            transports_poll_sockets();
+}
+
 int worker_finish(int error, struct request **request)
 {
     if (error || !*request)
         return error;
+    if (self)
+        poll_briefly(*request);
     if (self && (*request)->phase == REQUEST_ACTIVE) {
         self->awaited = *request;
         self->awaited->on_complete = wake_awaiting;

@@ -1,8 +1,8 @@
 /* Worker threads, which carry out the accesses that go on after their calls have returned.
  *
  * Each file has a queue, which one worker at a time runs in order. A worker holds the library's lock except in system
- * calls and while it waits. It makes no progress itself, so that it never runs a function of the program's: it starts
- * nonblocking operations, and sleeps until the program or the service thread has completed them. */
+ * calls and while it waits. It never runs a function of the program's: it starts nonblocking operations, and soon
+ * sleeps until the program or the service thread has completed them. */
 #pragma once
 
 #include "collective/collective.h"

@@ -1,5 +1,5 @@
 /* Nonblocking and split accesses go on after their calls, gather, keep their order, and report their failures.
- * ranks: 1 3
+ * ranks: 1 2 3
  * marks: threads 64-bit
  */
 #include "check.h"
