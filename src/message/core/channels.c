@@ -64,7 +64,8 @@ static struct peer *peer_in(struct thread_channel *channel, int number)
         if (!channel->queues)
             return NULL;
         messages->peer_count = job.size;
-        messages->peers = allocate_zeroed((size_t)job.size, sizeof(struct peer *));
+        messages->peers = allocate_zeroed((size_t)job.size + CACHE_LINE / sizeof(void *),
+                                          sizeof(struct peer *)); /* a line to spare */
         channels.with_queues |= only(channel);
         /* Whoever sleeps has not asked this queue to wake it. */
         progress_interrupt();

@@ -25,8 +25,9 @@ static void request_destroy(struct object *object)
 
 void request_allocate(void)
 {
-    request_put_first(&object_table.free[OBJECT_REQUEST],
-                      object_create(OBJECT_REQUEST, sizeof(struct request), request_destroy));
+    /* Neighbours may end up in different channels, and must then share no cache line. */
+    size_t bytes = sizeof(struct request) + (main_channel.next ? CACHE_LINE : 0);
+    request_put_first(&object_table.free[OBJECT_REQUEST], object_create(OBJECT_REQUEST, bytes, request_destroy));
 }
 
 void requests_replenish(void)
