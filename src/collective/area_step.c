@@ -216,22 +216,6 @@ int step_reduce(struct shm_area *area, uint32_t signature, reduction_kernel *ker
     return take_step(area, signature, kernel, in, out, bytes);
 }
 
-static void merge_words(void *out, const void *left, const void *right, size_t bytes)
-{
-    for (size_t i = 0; i < bytes / sizeof(uint64_t); i++) {
-        uint64_t one, other;
-        memcpy(&one, (const char *)left + i * sizeof one, sizeof one);
-        memcpy(&other, (const char *)right + i * sizeof other, sizeof other);
-        one |= other;
-        memcpy((char *)out + i * sizeof one, &one, sizeof one);
-    }
-}
-
-int step_merge(struct shm_area *area, uint32_t signature, uint64_t *words, size_t count)
-{
-    return step_reduce(area, signature, merge_words, words, words, count * sizeof *words);
-}
-
 void slices_read(const struct shm_area *area, const struct slices *slices, size_t start, size_t end, struct array to,
                  int64_t shift)
 {

@@ -16,12 +16,10 @@ static inline uint32_t steps_begin(struct shm_area *area, enum form form, enum c
     return (uint32_t)mix64((uint64_t)bytes << 26 ^ collective_call_signature(kind, root, op)) << 2 | form << 1 | 1;
 }
 
-/* Each returns once all members have begun the step. The second reduces up to COPY_SMALL_LIMIT bytes, and the third
- * gives each of `count` words the bits that any member has set in it. */
+/* Each returns once all members have begun the step. The second reduces up to COPY_SMALL_LIMIT bytes. */
 int step_take(struct shm_area *area, uint32_t signature);
 int step_reduce(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const void *in, void *out,
                 size_t bytes);
-int step_merge(struct shm_area *area, uint32_t signature, uint64_t *words, size_t count);
 
 /* Two members swap their buffers at each step, so that each writes the lines that it has just read (row "allgather
  * 32 KiB"). Neither may therefore read its own. */

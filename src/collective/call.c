@@ -27,9 +27,11 @@ void locate_members(struct comm *comm)
 }
 
 /* The leader, whoever that is, writes the staging of the first two members. For one reader, messages copy no more. */
-void find_staging(struct team *team, struct comm *comm)
+void find_staging(struct team *team, struct comm *comm, bool negotiates)
 {
-    const struct shm_area *area = shm_area_of_host(comm);
+    if (negotiates && !comm->host_area)
+        (void)shm_area_negotiate(comm, true, true);
+    const struct shm_area *area = comm->host_area;
     for (int member = 0; area && area->size > 2 && member < 2; member++)
         team->staging[member] = area->members[member].staging;
 }

@@ -22,15 +22,15 @@ static inline struct teams teams_of(struct comm *comm)
                           {.size = comm->peer_count, .position = comm->rank, .remote = comm_is_inter(comm)}};
 }
 
-void find_staging(struct team *team, struct comm *comm);
+void find_staging(struct team *team, struct comm *comm, bool negotiates);
 
-/* For a call that may hand much data down to each host. Only blocking ones take turns, and so can share staging. It may
- * run a collective, so all members must make the same calls. */
-static inline struct teams teams_with_staging(struct comm *comm, enum form form)
+/* For a call that may hand much data down to each host. Only blocking ones take turns, and so can share staging. If it
+ * `negotiates`, it may run a collective, so all members must make the same calls. */
+static inline struct teams teams_with_staging(struct comm *comm, enum form form, bool negotiates)
 {
     struct teams teams = teams_of(comm);
     if (unlikely(comm->hosts) && form == FORM_BLOCKING && !comm_is_inter(comm))
-        find_staging(&teams.local, comm);
+        find_staging(&teams.local, comm, negotiates);
     return teams;
 }
 

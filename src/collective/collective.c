@@ -2,7 +2,9 @@
  * it takes the call, or else a schedule. */
 #include "base/memory.h"
 #include "collective/call.h"
+#include "collective/shm_area.h"
 #include "collective/shm_collective.h"
+#include "message/core/wire.h"
 
 /* This rank's block: the given one, or its place among `blocks`. */
 static struct array own_block(const void *buffer, int64_t count, struct datatype *type, struct array blocks, int rank)
@@ -32,6 +34,16 @@ static struct schedule *schedule_with_op(struct op *op)
     return schedule;
 }
 
+/* Ranks must be able to leave a short broadcast or reduce early, so only a long one agrees on an area. It does so
+ * afterwards, when its messages have shown any count that differs. */
+static inline int count_rooted_use(struct comm *comm, enum form form, int64_t bytes, int error)
+{
+    if (comm->size <= 2 || comm->area || comm->host_area || form != FORM_BLOCKING || comm_is_inter(comm))
+        return error;
+    int failure = shm_area_negotiate(comm, comm->hosts, !error && bytes > EAGER_LIMIT);
+    return error ? error : failure;
+}
+
 int collective_barrier(struct comm *comm, enum form form, struct request **request)
 {
     int error = MPI_SUCCESS;
@@ -52,15 +64,16 @@ int collective_bcast(void *buffer, int64_t count, struct datatype *type, int roo
     int error = MPI_SUCCESS;
     if (may_use_shm(comm, form) && shm_collective_bcast(buffer, count, type, root, comm, form, &error))
         return error;
-    struct teams teams = teams_with_staging(comm, form);
-    struct schedule *schedule = engine_schedule();
     struct array data = array_of(buffer, count, type);
+    struct teams teams = teams_with_staging(comm, form, false);
+    struct schedule *schedule = engine_schedule();
     if (comm_is_inter(comm))
         plan_inter_bcast(schedule, &teams, data, root);
     else
         plan_bcast(schedule, &teams.local, data, root);
-    return engine_launch(schedule, comm, (struct agreement){COLLECTIVE_BCAST, root, array_bytes(data), type, NULL},
-                         form, request);
+    error = engine_launch(schedule, comm, (struct agreement){COLLECTIVE_BCAST, root, array_bytes(data), type, NULL},
+                          form, request);
+    return count_rooted_use(comm, form, array_bytes(data), error);
 }
 
 int collective_gather(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
@@ -123,7 +136,7 @@ int collective_allgather(const void *sendbuf, int64_t sendcount, struct datatype
     if (error ||
         (may_use_shm(comm, form) && shm_collective_allgather(own, &(struct row){.first = blocks}, comm, form, &error)))
         return error;
-    struct teams teams = teams_with_staging(comm, form);
+    struct teams teams = teams_with_staging(comm, form, true);
     struct schedule *schedule = engine_schedule();
     if (comm_is_inter(comm))
         plan_inter_allgather(schedule, &teams, own, blocks);
@@ -172,8 +185,9 @@ int collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct 
         plan_inter_reduce(schedule, &teams, input, recvbuf, root);
     else
         plan_reduce(schedule, &teams.local, input, recvbuf, root);
-    return engine_launch(schedule, comm, (struct agreement){COLLECTIVE_REDUCE, root, array_bytes(input), type, NULL},
-                         form, request);
+    error = engine_launch(schedule, comm, (struct agreement){COLLECTIVE_REDUCE, root, array_bytes(input), type, NULL},
+                          form, request);
+    return count_rooted_use(comm, form, array_bytes(input), error);
 }
 
 int collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
@@ -183,7 +197,7 @@ int collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count, stru
     if (error ||
         (may_use_shm(comm, form) && shm_collective_allreduce(sendbuf, recvbuf, count, type, op, comm, form, &error)))
         return error;
-    struct teams teams = teams_with_staging(comm, form);
+    struct teams teams = teams_with_staging(comm, form, true);
     struct schedule *schedule = schedule_with_op(op);
     struct array input = input_of(sendbuf, recvbuf, count, type);
     if (comm_is_inter(comm))
@@ -246,8 +260,7 @@ int collective_scan(const void *sendbuf, void *recvbuf, int64_t count, struct da
                     bool inclusive, struct comm *comm, enum form form, struct request **request)
 {
     int error = inclusive || comm->rank ? check_buffers(sendbuf, recvbuf, count, type, comm) : MPI_SUCCESS;
-    if (error || (may_use_shm(comm, form) &&
-                  shm_collective_scan(sendbuf, recvbuf, count, type, op, inclusive, comm, form, &error)))
+    if (error)
         return error;
     struct teams teams = teams_of(comm);
     struct schedule *schedule = schedule_with_op(op);

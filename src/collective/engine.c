@@ -10,6 +10,7 @@
 #include "base/settings.h"
 #include "collective/mismatch.h"
 #include "collective/parcels.h"
+#include "job/job.h"
 #include "message/core/internal.h"
 #include "message/core/progress.h"
 #include "message/core/wire.h"
@@ -18,6 +19,8 @@
 
 enum {
     KEPT_OPERATIONS = 8,
+    /* The kernel copies a block in up to three times as long as the root would (row "latency 256 KiB"). */
+    LEAST_KERNEL_COPIERS = 4,
     /* Real signatures are odd. */
     FAILED_SIGNATURE = 2,
     /* The same for every call, so that ranks that disagree still complete the argument check. */
@@ -29,6 +32,7 @@ struct schedule_run {
     size_t next_step;
     int unfinished; /* transfers in flight, plus one while steps are being started */
     bool blocking;
+    bool peers_copy; /* its long blocks, all at once */
     struct pending_collective pending;
     struct task task;
     struct schedule schedule;
@@ -79,6 +83,8 @@ static struct request *post_transfer(const struct schedule_run *operation, const
         message.count = *step->length;
     else if (unlikely(step->is_parcel))
         message.signature |= SIGNATURE_MAY_BE_SHORT;
+    else if (unlikely(operation->peers_copy) && array_bytes(step->data) > EAGER_LIMIT)
+        message.signature |= SIGNATURE_PEER_COPIES;
     if (unlikely(operation->pending.has_failed)) {
         message.signature = FAILED_SIGNATURE;
         message.count = 0;
@@ -305,11 +311,20 @@ static uint32_t signature_of(struct agreement agreement, const struct op *op, co
     return call << SIGNATURE_SIZE_BITS | (uint32_t)((uint64_t)agreement.bytes % 2039) << 1 | 1;
 }
 
+static bool is_root_of_many_blocks(struct agreement agreement, const struct comm *comm)
+{
+    enum collective_kind kind = agreement.kind;
+    return comm->peer_count > LEAST_KERNEL_COPIERS && !job.oversubscribed && collective_is_root(agreement.root, comm) &&
+           (kind == COLLECTIVE_GATHER || kind == COLLECTIVE_GATHERV || kind == COLLECTIVE_SCATTER ||
+            kind == COLLECTIVE_SCATTERV);
+}
+
 int engine_launch(struct schedule *schedule, struct comm *comm, struct agreement agreement, enum form form,
                   struct request **request)
 {
     struct schedule_run *operation = CONTAINER_OF(schedule, struct schedule_run, schedule);
     operation->blocking = form_blocks(form);
+    operation->peers_copy = is_root_of_many_blocks(agreement, comm);
     pending_collective_assign(&operation->pending, comm,
                               unlikely(form == FORM_FINAL) ? FINAL_NUMBER
                                                            : collective_take_number(comm, !operation->blocking));

@@ -99,7 +99,7 @@ static struct shm_area *area_from(struct comm *comm, int size, const struct offe
     return area;
 }
 
-static COLD struct shm_area *agree_on_area(struct comm *comm)
+static COLD int agree_on_area(struct comm *comm, struct shm_area **area)
 {
     int size = 0;
     for (int rank = 0; rank < comm->size; rank++)
@@ -109,25 +109,31 @@ static COLD struct shm_area *agree_on_area(struct comm *comm)
     if (size >= 2 * LEAST_GROUP && !job.oversubscribed)
         own.locality = cpus_locality("");
     struct offer *offers = allocate((size_t)comm->size, sizeof *offers);
-    bool is_known = collective_allgather_bytes(&own, sizeof own, offers, comm) == MPI_SUCCESS;
-    struct shm_area *area = is_known ? area_from(comm, size, offers) : NULL;
-    if (!area && own.index >= 0)
+    int error = collective_allgather_bytes(&own, sizeof own, offers, comm);
+    *area = error ? NULL : area_from(comm, size, offers);
+    if (!*area && own.index >= 0)
         atomic_store_explicit(&area_member_of(job.local_rank, own.index).state->readers, 0, memory_order_relaxed);
     free(offers);
-    return area;
+    return error;
 }
 
-struct shm_area *shm_area_negotiate(struct comm *comm, bool for_host)
+/* Agreeing makes each member wait for all, so an attempt stays due until a call that may. */
+int shm_area_negotiate(struct comm *comm, bool for_host, bool may_wait)
 {
     /* It finds the hosts here, since only some ranks may have done so in an earlier nonblocking call. */
     if (teams_of(comm).local.hosts && !for_host)
-        return NULL;
-    uint64_t uses = ++comm->shm_area_uses;
-    if (uses < FIRST_ATTEMPT || (uses & (uses - 1)) || comm->size == 1 || settings.check)
-        return NULL;
-    if (for_host)
-        return comm->host_area = agree_on_area(comm);
-    return collective_shares_segment(comm) ? comm->area = agree_on_area(comm) : NULL;
+        return MPI_SUCCESS;
+    uint64_t uses = comm->shm_area_uses + 1;
+    bool is_due = uses >= FIRST_ATTEMPT && !(uses & (uses - 1));
+    if (is_due && !may_wait)
+        return MPI_SUCCESS;
+    comm->shm_area_uses = uses;
+    if (!is_due || comm->size == 1 || settings.check || !(for_host || collective_shares_segment(comm)))
+        return MPI_SUCCESS;
+    int error = agree_on_area(comm, for_host ? &comm->host_area : &comm->area);
+    if (error) /* A member that was in another call has not counted this one. */
+        comm->shm_area_uses = uses - 1;
+    return error;
 }
 
 void shm_area_release(struct shm_area *area)

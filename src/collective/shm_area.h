@@ -37,7 +37,6 @@ struct shm_area {
     uint64_t next_alltoallv; /* until so many blocking collectives have started, those go by messages */
     int size, rank, radix;
     int slot_stride; /* from one of a member's sync slots to its next */
-    bool kernel_copy_failed;
     struct member_groups groups;
     struct area_member {
         struct sync_slot *slots;
@@ -68,17 +67,15 @@ static inline const struct sync_slot *shm_area_slot_at(const struct shm_area *ar
     return NULL;
 }
 
-struct shm_area *shm_area_negotiate(struct comm *comm, bool for_host);
+/* Counts a use, so all members must make the same calls, and may set the communicator's `area`. With `for_host` it sets
+ * `host_area` instead: an area of the members on this host, in the order of their ranks. */
+int shm_area_negotiate(struct comm *comm, bool for_host, bool may_wait);
 void shm_area_release(struct shm_area *area);
 
-/* The communicator's area, or null. Every call counts as a use, so all members must make the same calls. */
-static inline struct shm_area *shm_area_of(struct comm *comm)
+/* For a call in which each member waits for all. The communicator's area, or null, perhaps with an error. */
+static inline struct shm_area *shm_area_of(struct comm *comm, int *error)
 {
-    return likely(comm->area) ? comm->area : shm_area_negotiate(comm, false);
-}
-
-/* The same for a communicator with `hosts`: an area of its members on this host, in the order of their ranks. */
-static inline struct shm_area *shm_area_of_host(struct comm *comm)
-{
-    return likely(comm->host_area) ? comm->host_area : shm_area_negotiate(comm, true);
+    if (unlikely(!comm->area))
+        *error = shm_area_negotiate(comm, false, true);
+    return comm->area;
 }

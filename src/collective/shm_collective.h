@@ -1,5 +1,5 @@
 /* Blocking collectives through shared memory, for a communicator whose members are all on this host.
- * Each returns false if it declines the call, as it then does on every rank. */
+ * Each returns false if it declines the call, as it then does on every rank. `*error` must be 0 at first. */
 #pragma once
 
 #include "collective/engine.h"
@@ -19,10 +19,8 @@ bool shm_collective_reduce_scatter(struct shares shares, void *recvbuf, struct o
                                    enum form form, int *error);
 bool shm_collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
                               struct comm *comm, enum form form, int *error);
-bool shm_collective_scan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
-                         bool inclusive, struct comm *comm, enum form form, int *error);
 
-/* Data that is in place is passed as the place where it is. The first is a gather or a scatter. */
+/* Data that is in place is passed as the place where it is. The first is a gather or a scatter of two ranks. */
 bool shm_collective_rooted(enum collective_kind kind, struct array own, struct array blocks, int root,
                            struct comm *comm, enum form form, int *error);
 bool shm_collective_allgather(struct array own, const struct row *row, struct comm *comm, enum form form, int *error);

@@ -3,33 +3,28 @@
 #include "collective/call.h"
 #include "collective/shm_collective.h"
 #include "message/core/wire.h"
-#include "transport/shared_memory.h"
-
-#include <stdlib.h>
 
 enum {
-    LEAST_BCAST = 8192, /* smaller ones go by messages, which make no sender wait (sweep of broadcast) */
-    /* The kernel copies a block in up to three times as long as the root would (row "latency 256 KiB"). */
-    LEAST_KERNEL_COPIERS = 4,
+    LEAST_BCAST = 8192,      /* smaller ones go by messages, which make no sender wait (sweep of broadcast) */
     CALLS_AFTER_MISFIT = 32, /* so that long all-to-alls seldom take a step in vain (sweep of alltoall) */
     LENGTH_BYTES = 32        /* before each block of an all-to-all whose blocks differ; it keeps the block aligned */
 };
 
 bool shm_collective_barrier(struct comm *comm, enum form form, int *error)
 {
-    struct shm_area *area = shm_area_of(comm);
+    struct shm_area *area = shm_area_of(comm, error);
     if (area)
         *error = step_take(area, steps_begin(area, form, COLLECTIVE_BARRIER, 0, NULL, 0));
-    return area;
+    return area || *error;
 }
 
 /* Two ranks are faster by messages, which the receiver reads while the sender writes. */
 bool shm_collective_bcast(void *buffer, int64_t count, struct datatype *type, int root, struct comm *comm,
                           enum form form, int *error)
 {
-    struct shm_area *area = comm->size > 2 ? shm_area_of(comm) : NULL;
     int64_t bytes = count * type->size;
-    if (!area || bytes < LEAST_BCAST)
+    struct shm_area *area = comm->area;
+    if (!area || area->size == 2 || bytes < LEAST_BCAST)
         return false;
     uint32_t signature = steps_begin(area, form, COLLECTIVE_BCAST, root, NULL, bytes);
     for (int64_t done = 0; done < bytes && !*error; done += STAGING_BYTES) {
@@ -50,13 +45,6 @@ static void copy_own(struct array to, struct array from)
         datatype_copy(to.base, to.type, from.base, from.type, array_bytes(from));
 }
 
-/* Its checker would not see another process write, and would take that memory for undefined. */
-static bool is_under_valgrind(void)
-{
-    const char *preloads = getenv("LD_PRELOAD");
-    return preloads && strstr(preloads, "vgpreload");
-}
-
 /* A member whose own two sizes differ still takes the step, so that the others fail too and do not wait. */
 static bool sizes_differ(struct shm_area *area, int64_t sent, int64_t received, int *error)
 {
@@ -66,30 +54,6 @@ static bool sizes_differ(struct shm_area *area, int64_t sent, int64_t received, 
     step_take(area, DISAGREEMENT);
     *error = fail(MPI_ERR_TRUNCATE, OWN_SIZES_DIFFER, sent, received);
     return true;
-}
-
-/* All members copy at once, each its own block, straight into the root's buffer or out of it. Returns false if any
- * cannot. */
-static bool rooted_by_kernel(struct shm_area *area, uint32_t signature, bool gathers, struct array own,
-                             struct array blocks, int root, int *error)
-{
-    bool is_root = area->rank == root;
-    struct array data = is_root ? blocks : own;
-    void *start = displace(data.base, data.type->true_lb);
-    enum { ADDRESS, OBJECTION, WORDS };
-    uint64_t words[WORDS] = {is_root ? (uintptr_t)start : 0, !data.type->dense || (gathers && is_under_valgrind())};
-    if ((*error = step_merge(area, signature, words, WORDS)) || words[OBJECTION])
-        return *error;
-    uint64_t bytes = (uint64_t)array_bytes(own), has_failed = false;
-    if (is_root)
-        copy_own(gathers ? array_blocks(blocks, root, 1) : own, gathers ? own : array_blocks(blocks, root, 1));
-    else
-        has_failed = !shared_memory_kernel_copy(area->members[root].member, start,
-                                                words[ADDRESS] + (uint64_t)area->rank * bytes, (size_t)bytes, gathers);
-    if ((*error = step_merge(area, signature, &has_failed, 1)))
-        return true;
-    area->kernel_copy_failed = has_failed;
-    return !has_failed;
 }
 
 /* The root copies its own block while the other member stages or reads, which a rendezvous would put off. */
@@ -110,22 +74,18 @@ static int rooted_in_pair(struct shm_area *area, uint32_t signature, bool gather
     return error;
 }
 
-/* Shorter blocks go by messages, which make no sender wait. */
+/* Shorter blocks go by messages, which make no sender wait. So do those of more ranks, which wait only for the root. */
 bool shm_collective_rooted(enum collective_kind kind, struct array own, struct array blocks, int root,
                            struct comm *comm, enum form form, int *error)
 {
-    struct shm_area *area = shm_area_of(comm);
+    struct shm_area *area = comm->area;
     int64_t bytes = array_bytes(comm->rank == root ? blocks : own);
-    if (!area || bytes <= EAGER_LIMIT || job.oversubscribed ||
-        (area->size == 2 ? bytes > STAGING_BYTES : area->size <= LEAST_KERNEL_COPIERS || area->kernel_copy_failed))
+    if (!area || area->size > 2 || job.oversubscribed || bytes <= EAGER_LIMIT || bytes > STAGING_BYTES)
         return false;
     bool gathers = kind == COLLECTIVE_GATHER;
     if (sizes_differ(area, gathers ? array_bytes(own) : bytes, gathers ? bytes : array_bytes(own), error))
         return true;
-    uint32_t signature = steps_begin(area, form, kind, root, NULL, bytes);
-    if (area->size > 2)
-        return rooted_by_kernel(area, signature, gathers, own, blocks, root, error);
-    *error = rooted_in_pair(area, signature, gathers, own, blocks, root);
+    *error = rooted_in_pair(area, steps_begin(area, form, kind, root, NULL, bytes), gathers, own, blocks, root);
     return true;
 }
 
@@ -190,9 +150,9 @@ static int allgather_in_slots(struct shm_area *area, uint32_t signature, struct 
 
 bool shm_collective_allgather(struct array own, const struct row *row, struct comm *comm, enum form form, int *error)
 {
-    struct shm_area *area = shm_area_of(comm);
+    struct shm_area *area = shm_area_of(comm, error);
     if (!area)
-        return false;
+        return *error;
     bool differ = row->counts.values;
     int64_t longest = differ ? 0 : array_bytes(row->first);
     uint64_t digest = (uint64_t)longest;
@@ -250,10 +210,10 @@ static int exchange_in_pair(struct shm_area *area, uint32_t signature, struct ar
 bool shm_collective_alltoall(struct array outgoing, struct array incoming, struct comm *comm, enum form form,
                              int *error)
 {
-    struct shm_area *area = shm_area_of(comm);
+    struct shm_area *area = shm_area_of(comm, error);
     int64_t bytes = array_bytes(incoming);
     if (!area || (area->size > 2 && bytes > STAGING_BYTES / area->size))
-        return false;
+        return *error;
     if (sizes_differ(area, array_bytes(outgoing), bytes, error))
         return true;
     uint32_t signature = steps_begin(area, form, COLLECTIVE_ALLTOALL, 0, NULL, bytes);
@@ -273,14 +233,20 @@ bool shm_collective_alltoall(struct array outgoing, struct array incoming, struc
     return true;
 }
 
+static void either(void *out, const void *left, const void *right, size_t bytes)
+{
+    (void)bytes;
+    *(bool *)out = *(const bool *)left || *(const bool *)right;
+}
+
 /* A member knows only its own sizes, so the step also tells whether all blocks fit. If not, the call starts again by
  * messages. */
 bool shm_collective_alltoallv(const struct row *outgoing, const struct row *incoming, struct comm *comm, enum form form,
                               int *error)
 {
-    struct shm_area *area = shm_area_of(comm);
+    struct shm_area *area = shm_area_of(comm, error);
     if (!area || area->size > STAGING_BYTES / CACHE_LINE || comm->collectives[false] < area->next_alltoallv)
-        return false;
+        return *error;
     struct array own = row_block(outgoing, area->rank), place = row_block(incoming, area->rank);
     if (sizes_differ(area, array_bytes(own), array_bytes(place), error))
         return true;
@@ -291,7 +257,7 @@ bool shm_collective_alltoallv(const struct row *outgoing, const struct row *inco
         return true;
     }
     int64_t room = STAGING_BYTES / area->size / CACHE_LINE * CACHE_LINE;
-    uint64_t objection = false;
+    bool objection = false;
     for (int rank = next_member(area, area->rank); rank != area->rank; rank = next_member(area, rank))
         objection |=
             max64(array_bytes(row_block(outgoing, rank)), array_bytes(row_block(incoming, rank))) > room - LENGTH_BYTES;
@@ -302,7 +268,7 @@ bool shm_collective_alltoallv(const struct row *outgoing, const struct row *inco
         memcpy(staged, &bytes, sizeof bytes);
         datatype_pack(block.type, block.base, 0, staged + LENGTH_BYTES, (size_t)bytes);
     }
-    *error = step_merge(area, signature, &objection, 1);
+    *error = step_reduce(area, signature, either, &objection, &objection, sizeof objection);
     if (!*error && objection)
         area->next_alltoallv = comm->collectives[false] + CALLS_AFTER_MISFIT;
     if (*error || objection)

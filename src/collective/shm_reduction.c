@@ -96,7 +96,7 @@ static int reduce_staged(struct shm_area *area, uint32_t signature, reduction_ke
 bool shm_collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
                            int root, struct comm *comm, enum form form, int *error)
 {
-    struct shm_area *area = comm->size > 2 ? shm_area_of(comm) : NULL;
+    struct shm_area *area = comm->size > 2 ? comm->area : NULL;
     reduction_kernel *kernel = area ? op_kernel(op, type) : NULL;
     int64_t bytes = count * type->size;
     if (!kernel || bytes < LEAST_REDUCE / comm->size)
@@ -134,11 +134,11 @@ static bool allreduce_prefers_messages(const struct shm_area *area, int64_t byte
 bool shm_collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
                               struct comm *comm, enum form form, int *error)
 {
-    struct shm_area *area = shm_area_of(comm);
+    struct shm_area *area = shm_area_of(comm, error);
     reduction_kernel *kernel = area ? op_kernel(op, type) : NULL;
     int64_t bytes = count * type->size;
     if (!kernel || (bytes > COPY_SMALL_LIMIT && allreduce_prefers_messages(area, bytes)))
-        return false;
+        return *error;
     uint32_t signature = steps_begin(area, form, COLLECTIVE_ALLREDUCE, 0, op, bytes);
     char *out = displace(recvbuf, type->true_lb);
     const char *in = input_of(sendbuf, out, type);
@@ -148,33 +148,6 @@ bool shm_collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count,
         *error = allreduce_whole(area, signature, kernel, in, out, bytes);
     else
         *error = reduce_staged(area, signature, kernel, in, out, bytes, MPI_PROC_NULL);
-    return true;
-}
-
-/* As in plan_scan, a member puts the total of one block before its prefix for each bit of its rank, the lowest first.
- */
-bool shm_collective_scan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
-                         bool inclusive, struct comm *comm, enum form form, int *error)
-{
-    struct shm_area *area = shm_area_of(comm);
-    reduction_kernel *kernel = area ? op_kernel(op, type) : NULL;
-    int64_t bytes = count * type->size;
-    if (!kernel || !fits_slots(area, bytes))
-        return false;
-    uint32_t signature = steps_begin(area, form, inclusive ? COLLECTIVE_SCAN : COLLECTIVE_EXSCAN, 0, op, bytes);
-    char *out = displace(recvbuf, type->true_lb), *own = staging_or_slot(area, area->rank, area->step + 1, bytes);
-    copy_small(own, input_of(sendbuf, out, type), (size_t)bytes);
-    *error = step_take(area, signature);
-    if (inclusive && !*error)
-        copy_small(out, input_of(sendbuf, out, type), (size_t)(sendbuf == MPI_IN_PLACE ? 0 : bytes));
-    bool has_prefix = inclusive;
-    for (int rest = area->rank; rest && !*error; rest &= rest - 1, has_prefix = true) {
-        alignas(CACHE_LINE) char total[COPY_SMALL_LIMIT];
-        struct operands block = {kernel, area, rest & (rest - 1), 1, rest & -rest, true, 0, NULL};
-        operands_combine(&block, 0, (size_t)bytes, has_prefix ? total : out);
-        if (has_prefix)
-            kernel(out, total, out, (size_t)bytes);
-    }
     return true;
 }
 
@@ -228,10 +201,10 @@ static int reduce_shares(struct shm_area *area, enum form form, reduction_kernel
 bool shm_collective_reduce_scatter(struct shares shares, void *recvbuf, struct op *op, struct comm *comm,
                                    enum form form, int *error)
 {
-    struct shm_area *area = shm_area_of(comm);
+    struct shm_area *area = shm_area_of(comm, error);
     reduction_kernel *kernel = area ? op_kernel(op, shares.first.type) : NULL;
     if (!kernel || area->size > STAGING_BYTES / CACHE_LINE)
-        return false;
+        return *error;
     *error = reduce_shares(area, form, kernel, op, shares, recvbuf);
     return true;
 }

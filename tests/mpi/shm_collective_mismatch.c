@@ -58,6 +58,21 @@ static void check_unequal_block_is_refused(void)
     free(counts);
 }
 
+/* Short broadcasts put off the agreement on an area, which a call that has failed must not begin. */
+static void check_fails_before_shm(void)
+{
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    for (int i = 0; i < CALLS_BEFORE_SHM; i++)
+        MPI_Bcast(out, 1, MPI_INT, 0, comm);
+    int error = MPI_Bcast(out, world_rank ? MANY : 1, MPI_INT, 0, comm);
+    CHECK(!error == !world_rank, "error %d", error);
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int i = 0; i < CALLS_BEFORE_SHM; i++)
+        CHECK_EQUAL(MPI_Barrier(comm), MPI_SUCCESS);
+    MPI_Comm_free(&comm);
+}
+
 static void check_fails(int (*call)(int odd_one, MPI_Comm comm), int odd_one)
 {
     MPI_Comm comm;
@@ -82,6 +97,7 @@ int main(void)
         check_fails(broadcast_from_a_long_root, odd_one);
         check_fails(scatter_the_same_shares_in_another_order, odd_one);
     }
+    check_fails_before_shm();
     check_fails(broadcast_from_a_late_root, 0);
     check_fails(broadcast_from_a_late_root, world_size - 1);
     return test_finish();

@@ -24,12 +24,47 @@ static void disagreement_is_an_error_on_every_rank(void)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
 }
 
+/* As on other MPIs, `early` leaves the call before `late` has made it, or this would deadlock. */
+static void check_leaves_early(MPI_Comm comm, enum call call, int count, int early, int late)
+{
+    if (world_rank == late)
+        MPI_Recv(NULL, 0, MPI_INT, early, 0, comm, MPI_STATUS_IGNORE);
+    check_one(comm, call, count, false);
+    if (world_rank == early)
+        MPI_Send(NULL, 0, MPI_INT, late, 0, comm);
+}
+
+/* The calls in the first pass include the one at which the ranks would agree on an area. The root is rank 0. */
+static void early_ranks_leave_early(void)
+{
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    int last = world_size - 1;
+    for (int pass = 0; pass < 2; pass++) {
+        for (round_number = 0; round_number < 9; round_number++) {
+            check_leaves_early(comm, BCAST, world_size, 0, last);
+            check_leaves_early(comm, REDUCE, world_size, last, 0);
+            check_leaves_early(comm, SCAN, 1, 0, last);
+        }
+        MPI_Barrier(comm);
+    }
+    for (int gathers = 0; world_size > 2 && gathers < 2; gathers++) {
+        if (world_rank == last)
+            MPI_Recv(NULL, 0, MPI_INT, 1, 0, comm, MPI_STATUS_IGNORE);
+        (gathers ? MPI_Gather : MPI_Scatter)(in, LONG_BLOCK, MPI_DOUBLE, out, LONG_BLOCK, MPI_DOUBLE, 0, comm);
+        if (world_rank == 1)
+            MPI_Send(NULL, 0, MPI_INT, last, 0, comm);
+    }
+    MPI_Comm_free(&comm);
+}
+
 int main(void)
 {
     static const int counts[] = {2, 14, 100, 1200, MOST};
     MPI_Comm comms[COMMS];
     test_start();
     disagreement_is_an_error_on_every_rank();
+    early_ranks_leave_early();
     for (int i = 0; i < COMMS; i++)
         comms[i] = random_comm();
     for (round_number = 0; round_number < scaled(1000); round_number++) {

@@ -4,6 +4,7 @@
 #include "base/activity.h"
 #include "collective/shm_area.h"
 #include "mpi/shm_collectives.h"
+#include "transport/shared_memory.h"
 
 #include <signal.h>
 
@@ -128,10 +129,14 @@ static void check_wake_ups(struct shm_area *area, int radix)
 /* The root leaves the copying to the others, unless the kernel refuses. */
 static void check_root_is_spared(const struct shm_area *area)
 {
+    uint64_t address = (uintptr_t)&round_number;
+    int copy;
+    MPI_Bcast(&address, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
+    bool may_copy =
+        world_rank && shared_memory_kernel_copy(area->members[0].member, &copy, address, sizeof copy, false);
     uint64_t before = activity.kernel_copy_bytes;
     check_one(MPI_COMM_WORLD, ROOTED, 1900, false);
-    if (!area->kernel_copy_failed)
-        CHECK_EQUAL(activity.kernel_copy_bytes - before, world_rank ? 2 * LONG_BLOCK * sizeof(double) : 0);
+    CHECK_EQUAL(activity.kernel_copy_bytes - before, may_copy ? 2 * LONG_BLOCK * sizeof(double) : 0);
 }
 
 int main(int argc, char **argv)

@@ -26,7 +26,8 @@ struct request *internal_send(const struct internal_message *message, int peer_n
         sender_try_whole(peer, envelope, message->signature, message->base, message->type, bytes))
         return NULL;
     struct request *request = request_create(NULL, NULL);
-    sender_prepare(request, peer, envelope, message->base, message->type, bytes, SEND_ATTENDED);
+    sender_prepare(request, peer, envelope, message->base, message->type, bytes,
+                   message->signature & SIGNATURE_PEER_COPIES ? 0 : SEND_ATTENDED);
     request->transfer.signature = message->signature;
     sender_start(request);
     return unless_over(request);
@@ -36,7 +37,8 @@ struct request *internal_receive(const struct internal_message *message, int pee
 {
     struct request *request = request_create(NULL, NULL);
     receiver_prepare(request, envelope_of(message), message->base, message->type, message->count * message->type->size);
-    request->transfer.signature = message->signature & (SIGNATURE_MASK | SIGNATURE_MAY_BE_SHORT);
+    request->transfer.signature =
+        message->signature & (SIGNATURE_MASK | SIGNATURE_MAY_BE_SHORT | SIGNATURE_PEER_COPIES);
     request->transfer.awaited = peer;
     if (fold)
         request->transfer.fold = *fold;

@@ -12,6 +12,7 @@
 #include "message/core/sender.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* Below this, a system call costs more than it saves (sweep of halo). */
 enum { KERNEL_COPY_MINIMUM = 32 << 10 };
@@ -35,6 +36,8 @@ static COLD void mismatch(struct request *request, int64_t total, uint32_t signa
 {
     struct transfer *transfer = &request->transfer;
     if (transfer->signature == (signature | SIGNATURE_MAY_BE_SHORT) && total <= transfer->capacity)
+        return;
+    if (transfer->signature == (signature | SIGNATURE_PEER_COPIES) && total == transfer->capacity)
         return;
     if (!transfer->signature && total <= transfer->capacity) {
         compare_types(request, total, signature);
@@ -150,6 +153,26 @@ static int64_t share_copying(struct request *request, struct peer *peer, const s
     return left;
 }
 
+/* Its checker would not see another process write, and would take that memory for undefined. */
+static bool is_under_valgrind(void)
+{
+    const char *preloads = getenv("LD_PRELOAD");
+    return preloads && strstr(preloads, "vgpreload");
+}
+
+/* Returns false if the receive is not one whose sender should write it by kernel copy. */
+static bool offer_address(const struct request *request, struct peer *peer, const struct rts *rts)
+{
+    const struct transfer *transfer = &request->transfer;
+    if (likely(!(transfer->signature & SIGNATURE_PEER_COPIES)) || !request->bytes || !transfer->type->dense ||
+        transports_shm_member(peer->link.peer) < 0 || one_copy_offer(peer, next_place(transfer), request->bytes) ||
+        is_under_valgrind())
+        return false;
+    peer_send_control(peer, (union header){.token = rts->token, .bytes = request->bytes, .label = FRAME_ADDRESS},
+                      (uintptr_t)next_place(transfer), NULL);
+    return true;
+}
+
 static bool start_fetch(struct request *request, struct peer *peer, const struct rts *rts)
 {
     struct transfer *transfer = &request->transfer;
@@ -169,7 +192,7 @@ void receiver_on_fetched(void *subject)
 static void answer_rts(struct request *request, struct peer *peer, const struct rts *rts)
 {
     struct transfer *transfer = &request->transfer;
-    transfer->total = share_copying(request, peer, rts);
+    transfer->total = offer_address(request, peer, rts) ? request->bytes : share_copying(request, peer, rts);
     bool is_over = transfer->total == 0;
     transfer->peer = peer;
     transfer->stage = is_over ? TRANSFER_IDLE : RECEIVE_AWAITING_DATA;
@@ -389,6 +412,7 @@ NOINLINE void receiver_on_peers_frame(struct peer *peer, const union header *hea
         on_data(peer, header, payload, length);
         break;
     case FRAME_PLACE:
+    case FRAME_ADDRESS:
         sender_on_place(peer, header, word);
         break;
     case FRAME_PLACED:

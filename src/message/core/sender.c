@@ -263,11 +263,25 @@ void sender_cancel(struct request *request)
     }
 }
 
+/* If it cannot, the CTS that follows has the bytes streamed. */
+static void write_by_kernel(struct transfer *transfer, uint64_t address, int64_t bytes)
+{
+    int member = transports_shm_member(transfer->peer->link.peer);
+    if (member >= 0 && transfer->type->dense &&
+        shared_memory_kernel_copy(member, displace(transfer->base, transfer->type->true_lb), address, (size_t)bytes,
+                                  true))
+        transfer->moved = bytes;
+}
+
 void sender_on_place(struct peer *peer, const union header *header, uint64_t key)
 {
     struct transfer *transfer = &peer_request(peer, header->token, SEND_AWAITING_CTS)->transfer;
     if (header->bytes < 0 || header->bytes > transfer->total)
         die_of_frame("a request for more of a message than there is");
+    if (frame_kind_of(header) == FRAME_ADDRESS) {
+        write_by_kernel(transfer, key, header->bytes);
+        return;
+    }
     void *place = one_copy_accept(peer, key, header->bytes);
     if (!place)
         return;

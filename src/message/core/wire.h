@@ -22,9 +22,9 @@ enum frame_kind {
     FRAME_JOIN,           /* the sender's further messages for the channel `token` are in that channel's queue */
     FRAME_ACTIVE_MESSAGE, /* for the handler that the signature names */
     FRAME_TYPED,          /* takes the place of FRAME_WHOLE or FRAME_FIRST if the signature is that of a type */
-    FRAME_PLACE, /* before a CTS: the send `token` may write its first `bytes` at the payload's key in the shared heap
-                  */
-    FRAME_PLACED /* it has, so no FRAME_DATA comes for the receive `token` */
+    FRAME_PLACE,   /* before a CTS: the send `token` may write its first `bytes` at the payload's key in the heap */
+    FRAME_ADDRESS, /* the same at the payload's address, by kernel copy */
+    FRAME_PLACED   /* it has, so no FRAME_DATA comes for the receive `token` */
 };
 
 enum am_kind { AM_PORT, AM_WINDOW, AM_FORM_MISMATCH, AM_VOTE, AM_KINDS };
@@ -34,6 +34,9 @@ enum { EAGER_LIMIT = 65536, SIGNATURE_MASK = 0xffffff };
 
 /* In a receive's signature only: a shorter message is no error. */
 enum { SIGNATURE_MAY_BE_SHORT = SIGNATURE_MASK + 1 };
+
+/* In that of a transfer above EAGER_LIMIT: its other end is to do the copying, where the kernel lets it. */
+enum { SIGNATURE_PEER_COPIES = 2 * SIGNATURE_MAY_BE_SHORT };
 
 /* Signatures that differ only in this many low bits stand for the same call with different sizes. */
 enum { SIGNATURE_SIZE_BITS = 12 };
