@@ -68,10 +68,34 @@ static bool must_use_mutex(void)
 #endif
 }
 
-static void take_first_turn(void)
+static bool has_membarrier(void)
 {
     long commands = membarrier(MEMBARRIER_CMD_QUERY);
-    bool can_revoke = commands > 0 && commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED && !must_use_mutex();
+    return commands > 0 && commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED;
+}
+
+bool lock_admits_threads(void)
+{
+    return atomic_load(&lock.biased) == &lock || has_membarrier();
+}
+
+/* A program with one thread may make local calls in a forked child, and knows nothing of the library's threads. To take
+ * the lock for the fork instead would hang a signal handler that forks. */
+static void forget_other_threads(void)
+{
+    contenders = 0;
+    if (holder == __builtin_thread_pointer())
+        return;
+    mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    holder = NULL;
+    lock.held_by_mutex = false;
+    lock.leaves_slowly = times_calls;
+}
+
+static void take_first_turn(void)
+{
+    pthread_atfork(NULL, NULL, forget_other_threads);
+    bool can_revoke = has_membarrier() && !must_use_mutex();
     atomic_store(&lock.revoked, !can_revoke);
     atomic_store(&lock.biased, can_revoke ? __builtin_thread_pointer() : (void *)&lock);
     atomic_store(&lock.enters_quickly, atomic_load(&lock.biased));

@@ -96,6 +96,9 @@ void lock_fence_all_threads(void);
 /* From now on, each call is shown to base/profile.h. The caller holds the lock. */
 void lock_time_calls(void);
 
+/* False if the process has entered a sandbox in which the bias cannot be revoked. */
+bool lock_admits_threads(void);
+
 /* Call before starting a thread that takes the lock: it makes the first revocation cheap. */
 void lock_expect_threads(void);
 

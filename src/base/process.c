@@ -5,6 +5,7 @@
 #include "base/reason.h"
 
 #include <errno.h>
+#include <fpu_control.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
@@ -38,6 +39,28 @@ void process_accept_faults(void)
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         sigaddset(&signals, faults[i]);
     pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+}
+
+/* fegetenv is in libm, which would slow each start. */
+static struct {
+    fpu_control_t control;
+    unsigned sse;
+} float_mode;
+
+void process_note_float_mode(void)
+{
+    _FPU_GETCW(float_mode.control);
+#ifdef __SSE__
+    float_mode.sse = __builtin_ia32_stmxcsr();
+#endif
+}
+
+void process_adopt_float_mode(void)
+{
+    _FPU_SETCW(float_mode.control);
+#ifdef __SSE__
+    __builtin_ia32_ldmxcsr(float_mode.sse);
+#endif
 }
 
 static int add_thread_local_bytes(struct dl_phdr_info *object, size_t size UNUSED, void *total)

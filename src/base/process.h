@@ -16,6 +16,11 @@ void process_restore_signals(const sigset_t *usual);
 /* For a thread that uses the program's buffers: a fault whose signal is blocked would bypass every handler. */
 void process_accept_faults(void);
 
+/* Under the lock, one thread notes its rounding, its traps and its treatment of denormals, and another takes them on.
+ */
+void process_note_float_mode(void);
+void process_adopt_float_mode(void);
+
 /* Starts a thread that the program's signals never go to, or dies. The name has at most 15 letters. */
 pthread_t process_start_thread(void *(*body)(void *), void *argument, const char *name);
 

@@ -6,6 +6,7 @@
 #include "collective/engine.h"
 
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/reason.h"
 #include "base/settings.h"
 #include "collective/mismatch.h"
@@ -254,6 +255,8 @@ static void retire(struct schedule_run *operation)
 static int start(struct request *request)
 {
     struct schedule_run *operation = request->state;
+    if (operation->schedule.op)
+        process_note_float_mode(); /* for the service thread */
     rewind_operation(operation);
     resume(&operation->task);
     return MPI_SUCCESS;

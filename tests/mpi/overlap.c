@@ -2,18 +2,30 @@
  * tells it that its peer is done, so work that stands still is a hang.
  * ranks: 2 4
  * variant: TUTTI_KERNEL_COPY=false
+ * variant: SANDBOXED=1
  * marks: threads portable */
 #include "payload.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <fenv.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 enum { TYPICAL = LENGTH(typical_lengths), MESSAGES = 300 /* more than a queue holds */, PARTS = 4, PART = 300000 };
 enum mode { STANDARD, SYNCHRONOUS, BUFFERED, READY, PERSISTENT, MODES };
 
 static int flags_used;
 static pthread_t main_thread;
+static MPI_Comm messages_comm;
 
 /* Both ranks of a pair call this: `raiser` goes on at once, and the other computes until then. */
 static void pass_flag(int raiser)
@@ -42,14 +54,14 @@ static struct payload room_for(int message)
 static void start_send(enum mode mode, struct payload from, int dest, int tag, MPI_Request *request)
 {
     __typeof__(MPI_Isend) *const starts[] = {MPI_Isend, MPI_Issend, MPI_Ibsend, MPI_Irsend, MPI_Send_init};
-    starts[mode](from.data, from.count, from.type, dest, tag, MPI_COMM_WORLD, request);
+    starts[mode](from.data, from.count, from.type, dest, tag, messages_comm, request);
     if (mode == PERSISTENT)
         MPI_Start(request);
 }
 
 static void start_receive(enum mode mode, struct payload to, int source, int tag, MPI_Request *request)
 {
-    (mode == PERSISTENT ? MPI_Recv_init : MPI_Irecv)(to.data, to.count, to.type, source, tag, MPI_COMM_WORLD, request);
+    (mode == PERSISTENT ? MPI_Recv_init : MPI_Irecv)(to.data, to.count, to.type, source, tag, messages_comm, request);
     if (mode == PERSISTENT)
         MPI_Start(request);
 }
@@ -154,6 +166,96 @@ static void test_collectives(int count, bool is_persistent)
     free(terms);
 }
 
+static __attribute__((no_sanitize("thread"), noinline)) void compute_until_equal(const volatile double *sum,
+                                                                                 double wanted)
+{
+    while (*sum != wanted)
+        sleep_microseconds(500);
+}
+
+/* The thread was started under another rounding. */
+static void test_rounding(void)
+{
+    MPI_Request request;
+    double term = world_rank ? 1e-30 : 1, wanted, sum = 0;
+    fesetround(FE_UPWARD);
+    MPI_Allreduce(&term, &wanted, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Iallreduce(&term, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
+    compute_until_equal(&sum, wanted);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    fesetround(FE_TONEAREST);
+}
+
+static char *guarded_page;
+static atomic_bool has_faulted, has_forked;
+
+static void await_fork(int signal)
+{
+    has_faulted = signal == SIGSEGV;
+    while (!has_forked)
+        sleep_microseconds(500);
+    mprotect(guarded_page, 1, PROT_READ | PROT_WRITE);
+}
+
+/* A child makes a local call, though the thread was inside the library at the fork: a fault keeps it there. */
+static void test_fork(void)
+{
+    MPI_Request request;
+    int odd = world_rank | 1, status;
+    if (world_rank != odd) {
+        pass_flag(odd);
+        MPI_Send("x", 1, MPI_CHAR, odd, 0, MPI_COMM_WORLD);
+        return;
+    }
+    struct sigaction usual;
+    guarded_page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = await_fork}, &usual);
+    MPI_Irecv(guarded_page, 1, MPI_CHAR, odd ^ 1, 0, MPI_COMM_WORLD, &request);
+    pass_flag(odd);
+    while (!has_faulted)
+        sleep_microseconds(500);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
+    has_forked = true;
+    CHECK(waitpid(child, &status, 0) == child && status == 0, "the child has failed");
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(*guarded_page, 'x');
+    sigaction(SIGSEGV, &usual, NULL);
+}
+
+/* A second thread has the library open its channels. */
+static void *test_channel(void *unused)
+{
+    MPI_Comm_dup(MPI_COMM_WORLD, &messages_comm);
+    for (int waiter = world_rank & ~1; waiter <= (world_rank | 1); waiter++) {
+        test_messages(STANDARD, waiter);
+        test_messages(PERSISTENT, waiter);
+    }
+    MPI_Comm_free(&messages_comm);
+    return unused;
+}
+
+/* The thread could not take the lock, so the program must be left without one. An emulator may refuse the filter. */
+static void test_late_sandbox(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    MPI_Request request;
+    int value = -1;
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(rules), rules});
+    MPI_Irecv(&value, 1, MPI_INT, world_rank ^ 1, 0, MPI_COMM_WORLD, &request);
+    MPI_Send(&world_rank, 1, MPI_INT, world_rank ^ 1, 0, MPI_COMM_WORLD);
+    sleep_microseconds(100000);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(value, world_rank ^ 1);
+}
+
 static long sleeps_of_other_threads(void)
 {
     struct rusage all, own;
@@ -206,7 +308,13 @@ int main(void)
     pthread_create(&thread, NULL, do_nothing, NULL);
     pthread_join(thread, NULL);
     main_thread = pthread_self();
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0});
     test_start();
+    if (getenv("SANDBOXED")) {
+        test_late_sandbox();
+        return test_finish();
+    }
+    messages_comm = MPI_COMM_WORLD;
     int threads = count_threads();
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     for (int waiter = world_rank & ~1; waiter <= (world_rank | 1); waiter++) {
@@ -218,7 +326,11 @@ int main(void)
         test_collectives(count, false);
         test_collectives(count, true);
     }
+    test_rounding();
+    test_fork();
     test_rest();
+    pthread_create(&thread, NULL, test_channel, NULL);
+    pthread_join(thread, NULL);
     int status = test_finish();
     while (count_threads() > threads) /* /proc lags behind a join */
         sleep_microseconds(500);

@@ -137,6 +137,7 @@ static void *serve(void *unused UNUSED)
         lock_acquire();
         if (!service_thread.is_strict)
             lock_discount_turn();
+        process_adopt_float_mode();
         /* What it does in this turn need not wake it afterwards. */
         service_thread.mode = ASYNC_PROGRESS_SOON;
         service_thread.poll_rate = POLL_RATE_NORMAL;
@@ -157,6 +158,7 @@ static void prepare(const struct service_client *client)
         service_thread.wakeup =
             or_die(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create a descriptor for the service thread");
     }
+    process_note_float_mode();
     service_thread.client = client;
     service_thread.mode = ASYNC_PROGRESS_UNNEEDED;
     /* However many ranks share a CPU, their threads together take the same small part of it. */
@@ -180,7 +182,7 @@ void service_start(const struct service_client *client)
 bool service_try_start(const struct service_client *client)
 {
     int spare[2];
-    if (service_thread.is_running || pipe2(spare, O_CLOEXEC) != 0)
+    if (service_thread.is_running || !lock_admits_threads() || pipe2(spare, O_CLOEXEC) != 0)
         return service_thread.is_running;
     close(spare[0]);
     close(spare[1]);
