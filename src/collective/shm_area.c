@@ -54,10 +54,10 @@ bool collective_shares_segment(const struct comm *comm)
     return true;
 }
 
-/* Returns its index, or -1. */
-static int claim_member_area(int readers)
+/* Returns its index, or -1. Communicators that span hosts gain less from one, so they leave half to the others. */
+static int claim_member_area(const struct comm *comm, int readers)
 {
-    for (int index = 0; index < MEMBER_AREAS; index++) {
+    for (int index = comm->hosts ? MEMBER_AREAS / 2 : 0; index < MEMBER_AREAS; index++) {
         struct area_member own = area_member_of(job.local_rank, index);
         /* Acquires the last reads of the members that released it. */
         if (atomic_load_explicit(&own.state->readers, memory_order_acquire) == 0) {
@@ -104,7 +104,7 @@ static COLD int agree_on_area(struct comm *comm, struct shm_area **area)
     int size = 0;
     for (int rank = 0; rank < comm->size; rank++)
         size += member_of(comm, rank) >= 0;
-    struct offer own = {.index = settings.transports & TRANSPORT_SHM ? claim_member_area(size) : -1};
+    struct offer own = {.index = settings.transports & TRANSPORT_SHM ? claim_member_area(comm, size) : -1};
     /* Ranks that take turns on the CPUs do not stay near one cache. */
     if (size >= 2 * LEAST_GROUP && !job.oversubscribed)
         own.locality = cpus_locality("");
