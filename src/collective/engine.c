@@ -182,6 +182,8 @@ static void resume(struct task *task)
         return;
     }
     pending_collective_end(&operation->pending);
+    if (unlikely(operation->pending.has_failed))
+        pending_collective_report_failure(&operation->pending);
     request_complete(operation->request);
 }
 
@@ -286,6 +288,8 @@ static int run_blocking(struct schedule_run *operation)
         progress_wait_for(&over, operation);
     pending_collective_end(&operation->pending);
     struct request *failure = operation->request;
+    if (unlikely(failure))
+        pending_collective_report_failure(&operation->pending);
     retire(operation);
     if (likely(!failure))
         return MPI_SUCCESS;

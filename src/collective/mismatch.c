@@ -336,3 +336,11 @@ void pending_collective_begin(struct pending_collective *pending)
     pending->is_abandoned = pending->has_asked = pending->has_form_mismatch = false;
     list_append(&pending_collectives, &pending->link);
 }
+
+/* Between hosts, a broadcast's root may wait for ranks that have left, or send them further segments. */
+void pending_collective_report_failure(const struct pending_collective *pending)
+{
+    if (pending->comm->hosts && !(pending->tag & PERSISTENT_TAG) && !pending->is_abandoned && !find_notice(pending) &&
+        !loss_of_member(pending->comm))
+        notify(pending->comm, pending->number, 0);
+}

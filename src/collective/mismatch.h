@@ -34,6 +34,9 @@ static inline void pending_collective_assign(struct pending_collective *pending,
 
 void pending_collective_begin(struct pending_collective *pending);
 
+/* For a collective that has failed: tells the members that may be waiting for this one in vain. */
+void pending_collective_report_failure(const struct pending_collective *pending) COLD;
+
 static inline void pending_collective_end(struct pending_collective *pending)
 {
     list_remove(&pending->link);

@@ -153,6 +153,18 @@ static bool fills_pipeline(const struct levels *levels, int64_t bytes)
     return bytes / SEGMENT_BYTES >= (int64_t)SEGMENTS_FOR_A_HOST * levels->leaders.size;
 }
 
+/* A member that gave a smaller count would not report, and would notice nothing until it got a message. */
+static void call_for_reports(struct schedule *schedule, const struct levels *levels)
+{
+    const struct team *host = &levels->host.team;
+    for (int member = 0; levels->leads && member < host->size; member++, schedule_pace(schedule))
+        if (member != levels->leader)
+            schedule_send(schedule, host, member, array_of_nothing());
+    if (!levels->leads)
+        schedule_receive(schedule, host, levels->leader, array_of_nothing());
+    report_to_leader(schedule, levels);
+}
+
 void plan_spread_bcast(struct schedule *schedule, const struct team *team, struct array data, int root)
 {
     struct levels levels = levels_of(team, root);
@@ -167,7 +179,7 @@ void plan_spread_bcast(struct schedule *schedule, const struct team *team, struc
     if (levels.leads && !chains)
         plan_bcast(schedule, &levels.leaders, data, levels.root_host);
     if (is_staged(&levels, bytes))
-        report_to_leader(schedule, &levels);
+        call_for_reports(schedule, &levels);
     if (chains)
         bcast_by_chain(schedule, &levels, data, is_root);
     else if (!host_is_first)

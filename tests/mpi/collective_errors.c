@@ -72,6 +72,31 @@ static void different_algorithms(int earlier_calls)
     free(many);
 }
 
+/* Between hosts, a long broadcast waits for ranks that have nothing to send in a short one. */
+static void shorter_broadcast(int count, bool is_short, bool blocks)
+{
+    MPI_Comm comm, host;
+    int host_size;
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_size(host, &host_size);
+    MPI_Comm_free(&host);
+    if (host_size == world_size)
+        return;
+    int *many = test_allocate((size_t)count * sizeof *many);
+    memset(many, 0, (size_t)count * sizeof *many);
+    MPI_Comm_dup(WORLD, &comm);
+    for (int i = 0; i < 10; i++)
+        MPI_Allreduce(MPI_IN_PLACE, many, 1, MPI_INT, MPI_SUM, comm);
+    MPI_Request request;
+    count = is_short ? 1 : count;
+    int error = class_of_error(blocks ? MPI_Bcast(many, count, MPI_INT, 0, comm)
+                                      : wait_for(MPI_Ibcast(many, count, MPI_INT, 0, comm, &request), &request));
+    CHECK(error == MPI_ERR_TRUNCATE || error == MPI_ERR_NOT_SAME || (!error && !is_short), "the class is %d", error);
+    MPI_Barrier(WORLD);
+    MPI_Comm_free(&comm);
+    free(many);
+}
+
 /* Between hosts a block goes in a parcel or by itself, as its size says, and each end may have another in mind. */
 static void unequal_ends(int sent, int expected)
 {
@@ -144,6 +169,10 @@ int main(void)
     unequal_ends(0, 1);
     unequal_ends(20000, 1);
     unequal_ends(1, 20000);
+    shorter_broadcast(100000, world_rank == 1, true);
+    shorter_broadcast(100000, world_rank > 0, true);
+    shorter_broadcast(1000000, world_rank > 0, true);
+    shorter_broadcast(1000000, world_rank > 0, false);
     different_algorithms(0);
     different_algorithms(20);
     for (int odd_one = 0; odd_one < world_size; odd_one++) {
