@@ -360,7 +360,7 @@ static bool pass_barrier(transports_barrier *barrier, bool vote)
 static void poll_until(bool (*is_done)(void))
 {
     while (!is_done()) {
-        bool moved = transports_poll() || transports_poll_sockets();
+        bool moved = transports_poll() || transports_poll_sockets() || transports.client->work();
         lock_release();
         if (!moved)
             usleep(SUSPEND_NAP_US);
@@ -378,7 +378,8 @@ static bool nothing_is_dialing(void)
 
 static bool nothing_is_arriving(void)
 {
-    return transports.sockets == (transports.fabric != NULL) && !shm_peek(&shm_host);
+    return transports.sockets == (transports.fabric != NULL) && !shm_peek(&shm_host) &&
+           !transports.client->workload().has_channel_input;
 }
 
 /* The service thread serves the peers during each barrier. */

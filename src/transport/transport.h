@@ -24,8 +24,8 @@ typedef bool transports_barrier(bool vote);
 /* Stop and restart the transports in the middle of a job. All connected processes call both, holding the lock, with no
  * other thread in MPI. Every frame that was sent has been received by then; later ones wait in the layer above.
  *
- * What stays in between: the mapping of the host's segment, whose queues are empty but which collectives point into;
- * the job's own sockets to the agent; and the background set if it has a watch from elsewhere.
+ * What stays in between: the mappings of the host's segment, which collectives point into, and of the channels', all
+ * with empty queues; the job's own sockets to the agent; and the background set if it has a watch from elsewhere.
  *
  * Launchers and peers cache a card for good, so a process resumes with the same one. It dies if its TCP port has been
  * taken. If a fabric endpoint cannot have its address again, the job goes on over TCP. */

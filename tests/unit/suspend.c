@@ -2,6 +2,7 @@
  * way. It is linked with the internals, and starts a job of its own for each transport. */
 #include "base/lock.h"
 #include "base/process.h"
+#include "message/core/channels.h"
 #include "mpi/check.h"
 #include "transport/core/card.h"
 #include "transport/transport.h"
@@ -67,11 +68,13 @@ static int count_shared_mappings(void)
 static int descriptors_before, mappings_before;
 static long threads_before;
 
-/* What stays is the link to the agent, the socket on which it answers with cards, and the host's segment. */
+/* What stays is the link to the agent, the socket on which it answers with cards, and the host's segment with its file,
+ * from which channels are mapped. */
 static void check_stopped(bool has_cards)
 {
-    CHECK_EQUAL(count_descriptors(), descriptors_before + 1 + has_cards);
-    CHECK_EQUAL(count_shared_mappings(), mappings_before + 1);
+    CHECK_EQUAL(count_descriptors(), descriptors_before + 2 + has_cards);
+    CHECK_EQUAL(count_shared_mappings(), mappings_before + 1 + __builtin_popcount(channels.with_queues));
+    CHECK(!progress_workload().has_channel_input, "a frame is left in a channel");
     for (int tries = 0; process_status(0, "Threads:") != threads_before; tries++) { /* /proc lags behind a join */
         CHECK(tries < 5000, "a thread is left");
         sleep_microseconds(1000);
@@ -111,6 +114,14 @@ static void start_receives(int kind, int from)
                   &requests[1][kind][size]);
 }
 
+static void *send_burst(void *to)
+{
+    for (int i = 0; i < MANY; i++)
+        MPI_Send(&i, 1, MPI_INT, *(int *)to, BURST, all);
+    return NULL;
+}
+
+/* From the third round on, a second thread has the messages go through a channel. */
 static void run_round(int round, bool has_cards, bool has_fabric)
 {
     int distance = 1 + round % (world_size - 1), to = (world_rank + distance) % world_size;
@@ -121,8 +132,11 @@ static void run_round(int round, bool has_cards, bool has_fabric)
     start_receives(UNDER_WAY, from);
     start_sends(UNEXPECTED, to);
     MPI_Probe(from, UNEXPECTED * SIZES + SIZES - 1, all, MPI_STATUS_IGNORE);
-    for (int i = 0; i < MANY; i++)
-        MPI_Send(&i, 1, MPI_INT, to, BURST, all);
+    pthread_t thread;
+    if (round < 2)
+        send_burst(&to);
+    else
+        CHECK(pthread_create(&thread, NULL, send_burst, &to) == 0 && pthread_join(thread, NULL) == 0, "no thread");
     start_sends(UNDER_WAY, to);
 
     restart(has_cards, has_fabric);
@@ -188,6 +202,7 @@ static int run_rank(char **argv)
     descriptors_before = count_descriptors();
     mappings_before = count_shared_mappings();
     threads_before = (long)process_status(0, "Threads:");
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &(int){0});
     test_start();
     all = MPI_COMM_WORLD;
     if (strcmp(argv[2], "alone") != 0)
