@@ -94,30 +94,37 @@ static void fold_in(const struct transfer *transfer, const void *part, size_t le
         transfer->fold.kernel(out, part, other, length);
 }
 
-static void store_part(const struct request *request, const void *part, size_t length)
+static NOINLINE void store_part(const struct request *request, const void *part, size_t length)
 {
     const struct transfer *transfer = &request->transfer;
-    if (request->bytes > CACHED_LIMIT && transfer->type->dense)
+    if (transfer->fold.kernel)
+        fold_in(transfer, part, length);
+    else if (transfer->type->dense && part == next_place(transfer))
+        return;
+    else if (request->bytes > CACHED_LIMIT && transfer->type->dense)
         copy_past_caches(next_place(transfer), part, length);
     else
         datatype_unpack(transfer->type, transfer->base, transfer->moved, part, length);
 }
 
 /* Stores the next part of the message, and returns whether it was the last. */
-static inline bool absorb(struct request *request, const void *part, size_t length)
+static inline ALWAYS_INLINE bool absorb_inline(struct request *request, const void *part, size_t length)
 {
     struct transfer *transfer = &request->transfer;
     int64_t kept = min64((int64_t)length, request->bytes - transfer->moved);
     if (likely(kept > 0)) {
-        if (transfer->fold.kernel)
-            fold_in(transfer, part, (size_t)kept);
-        else if (kept <= COPY_SMALL_LIMIT && transfer->type->dense)
+        if (likely(kept <= COPY_SMALL_LIMIT && transfer->type->dense && !transfer->fold.kernel))
             copy_small(next_place(transfer), part, (size_t)kept);
-        else if (!transfer->type->dense || part != next_place(transfer))
+        else
             store_part(request, part, (size_t)kept);
     }
     transfer->moved += (int64_t)length;
     return transfer->moved >= transfer->total;
+}
+
+static NOINLINE bool absorb(struct request *request, const void *part, size_t length)
+{
+    return absorb_inline(request, part, length);
 }
 
 /* Returns how many bytes at the start of the message are still to come. */
@@ -283,7 +290,7 @@ static inline void on_eager(struct peer *peer, int from, const union header *hea
         return;
     }
     match(request, &header->envelope, total, frame_signature(header), false);
-    if (likely(absorb(request, part, length)))
+    if (likely(absorb_inline(request, part, length)))
         request_complete(request);
     else
         (peer ? peer : peer_get(from))->filling_receive = request;
