@@ -17,7 +17,7 @@ enum {
     LATE = SLICE + SLICE / 8,
     OVERDUE = SLICE + SLICE / 4,
     /* Each look at the count of work costs the owner a cache miss. An heir starts with a cold cache. */
-    FIRST_LOOK = 2 * MICROSECOND,
+    FIRST_LOOK = 4 * MICROSECOND,
     FIRST_LOOK_AT_HEIR = 32 * MICROSECOND,
     LONGEST_LOOK = 128 * MICROSECOND /* long enough to sleep through */
 };
@@ -153,8 +153,9 @@ struct seat *channel_lock_enter(struct channel_lock *self)
     if (owner || self->occupant != own)
         self->work_of_others = self->work;
     self->occupant = own;
+    /* A thread that has pushed in gets no slice: the receives that it has kept another from ending would slow it. */
     if (owner == own || is_owed_bias || self->work - self->work_of_others >= WORK_BEFORE_BIAS) {
-        self->biased_at = clock_nanoseconds();
+        self->biased_at = owner == own || is_owed_bias ? clock_nanoseconds() : 0;
         self->biased = own;
     }
     return own;
