@@ -55,13 +55,8 @@ static inline bool channel_queues_hold(const channel_queues *queues, uint32_t fr
     return atomic_load_explicit(&queues->own->slots[frame % SHM_SLOTS].stamp, memory_order_relaxed) == frame + 1;
 }
 
-/* The link's `commit` and shared_memory_commit, except that the caller counts the bytes for base/activity.h. */
+/* The link's `commit`, except that the caller counts the bytes for base/activity.h. */
 static inline void channel_queues_commit(struct link *link, const struct frame_header *header, size_t length)
 {
     shm_commit_uncounted(&link->shm, header, length);
-}
-
-static inline void channel_queues_commit_small(struct link *link, queued_frame *frame, uint64_t position, size_t length)
-{
-    shm_publish(&link->shm, frame, position, length);
 }

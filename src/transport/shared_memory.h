@@ -39,9 +39,9 @@ static inline ALWAYS_INLINE queued_frame *shared_memory_fill(shared_queue *queue
 }
 
 static inline ALWAYS_INLINE void shared_memory_commit(struct link *link, queued_frame *frame, uint64_t position,
-                                                      size_t length)
+                                                      size_t length, uint64_t *bytes_sent)
 {
-    activity.shm_bytes_sent += length;
+    *bytes_sent += length;
     shm_publish(&link->shm, frame, position, length);
 }
 

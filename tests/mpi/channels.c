@@ -7,10 +7,13 @@
 #include "check.h"
 
 #include <dlfcn.h>
+#include <linux/membarrier.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 
-enum { THREADS = 4, COMMS = 20, MOST = 300, LONGEST = 20000, EARLY = 9, TAG_EARLY = THREADS, TAG_END };
+enum { THREADS = 4, COMMS = 20, MOST = 300, LONGEST = 20000, EARLY = 9 };
+enum { TAG_EARLY = THREADS, TAG_END, TAG_UNSENT, TAG_UNRECEIVED };
 enum { BY_RECV, BY_PROBE, BY_MPROBE, BY_WAITALL, BY_WAIT, BY_WAITANY, BY_TESTALL, BY_TESTANY, BY_WAITSOME, WAYS };
 
 static MPI_Comm comms[COMMS];
@@ -169,6 +172,21 @@ static void verify(struct batch *batch)
     }
 }
 
+static void cancel_both_ends(const struct batch *batch, MPI_Comm comm)
+{
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    MPI_Irecv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, TAG_UNSENT, comm, &requests[0]);
+    MPI_Issend(NULL, 0, MPI_INT, batch->to, TAG_UNRECEIVED, comm, &requests[1]);
+    MPI_Cancel(&requests[0]);
+    MPI_Cancel(&requests[1]);
+    MPI_Waitall(2, requests, statuses);
+    for (int i = 0, is_cancelled; i < 2; i++) {
+        MPI_Test_cancelled(&statuses[i], &is_cancelled);
+        CHECK(is_cancelled, "request %d was not cancelled", i);
+    }
+}
+
 /* What is wrong must be found, and be blamed on the right communicator, wherever a call begins. */
 static void interlude(struct batch *batch)
 {
@@ -191,6 +209,7 @@ static void interlude(struct batch *batch)
     CHECK_ERROR(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE);
     MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, copy);
     CHECK_EQUAL(sum, world_size);
+    cancel_both_ends(batch, comm);
     MPI_Irecv(&in, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, copy, &request);
     MPI_Send(&out[1], 1, MPI_INT, batch->to, 1, copy);
     MPI_Comm_free(&copy);
@@ -312,6 +331,29 @@ static void *serve_other_channel(void *is_busy)
     return NULL;
 }
 
+/* The same for a thread that only sends. No call may end the receive, so the buffer tells; with a service thread that
+ * look would be a race. */
+static void *serve_while_sending(void *unused)
+{
+    enum { MESSAGES = 60, BYTES = 16000 }; /* three times the eager credit, and less than a queue */
+    static char bytes[BYTES];
+    int number = 0;
+    MPI_Request unattended;
+    for (int i = 0; world_rank == 1 && i < MESSAGES; i++)
+        MPI_Recv(bytes, BYTES, MPI_BYTE, 0, 0, comms[1], MPI_STATUS_IGNORE);
+    if (world_rank != 0)
+        return unused;
+    MPI_Irecv(&number, 1, MPI_INT, 0, 0, comms[2], &unattended);
+    MPI_Send(&(int){7}, 1, MPI_INT, 0, 0, comms[2]);
+    for (int i = 0; i < MESSAGES; i++) {
+        MPI_Send(bytes, BYTES, MPI_BYTE, 1, 0, comms[1]);
+        sleep_microseconds(100);
+    }
+    CHECK_EQUAL(number, 7);
+    MPI_Wait(&unattended, MPI_STATUS_IGNORE);
+    return unused;
+}
+
 #if !defined(__SANITIZE_THREAD__) && !defined(__clang__) /* ThreadSanitizer needs its own */
 static _Thread_local int mutex_tries;
 
@@ -361,7 +403,12 @@ int main(void)
     for (int i = 0; i < 4 && world_size > 1; i++)
         in_new_thread(serve_other_channel, i % 2 ? &i : NULL);
     MPI_Barrier(MPI_COMM_WORLD);
-    in_new_thread(stream_without_mutex, NULL);
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0) /* or no channel is lent */
+        in_new_thread(stream_without_mutex, NULL);
+    for (int i = 0; i < 4 && world_size > 1 && getenv("TUTTI_ASYNC_PROGRESS"); i++) {
+        in_new_thread(serve_while_sending, NULL);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
 
     for (int i = 1; i < COMMS; i++)
         MPI_Comm_free(&comms[i]);

@@ -46,7 +46,7 @@ static inline void am_send_ahead(enum am_kind kind, const struct active_message 
                !transports.is_suspended && shared_memory_reserve(link, &position))) {
         queued_frame *frame = shared_memory_fill(queue, position, message->payload, message->length);
         *(union header *)queued_frame_header(frame) = am_header(kind, message);
-        shared_memory_commit(link, frame, position, message->length);
+        shared_memory_commit(link, frame, position, message->length, &activity.shm_bytes_sent);
         return;
     }
     link->is_corked = is_followed;

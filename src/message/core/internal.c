@@ -22,7 +22,8 @@ struct request *internal_send(const struct internal_message *message, int peer_n
     struct peer *peer = peer_get(peer_number);
     struct envelope envelope = envelope_of(message);
     int64_t bytes = message->count * message->type->size;
-    if (sender_try_small(peer, envelope, message->signature, message->base, message->type, bytes) ||
+    if (sender_try_small(peer, envelope, message->signature, message->base, message->type, bytes,
+                         &activity.shm_bytes_sent) ||
         sender_try_whole(peer, envelope, message->signature, message->base, message->type, bytes))
         return NULL;
     struct request *request = request_create(NULL, NULL);

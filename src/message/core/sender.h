@@ -14,9 +14,11 @@ enum {
 /* What an eager message is charged beyond its bytes: about what its receiver needs to hold it. */
 enum { ENVELOPE_CHARGE = 192 };
 
-/* Sends a message that fits a small frame in shared memory, if nothing is in its way. */
+/* Sends a message that fits a small frame in shared memory, if nothing is in its way. It touches nothing of the
+ * process's, so a channel's lock is enough. */
 static inline ALWAYS_INLINE bool sender_try_small(struct peer *peer, struct envelope envelope, uint32_t signature,
-                                                  const void *base, const struct datatype *type, int64_t bytes)
+                                                  const void *base, const struct datatype *type, int64_t bytes,
+                                                  uint64_t *bytes_sent)
 {
     uint64_t position;
     shared_queue *queue = link_shared_queue(&peer->link);
@@ -28,7 +30,7 @@ static inline ALWAYS_INLINE bool sender_try_small(struct peer *peer, struct enve
     union header *header = (union header *)queued_frame_header(frame);
     header->envelope = envelope;
     header->label = frame_label(FRAME_WHOLE, signature);
-    shared_memory_commit(&peer->link, frame, position, (size_t)bytes);
+    shared_memory_commit(&peer->link, frame, position, (size_t)bytes, bytes_sent);
     return true;
 }
 

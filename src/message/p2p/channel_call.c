@@ -179,7 +179,8 @@ enum step_end channel_send_whole(struct thread_channel *channel, const struct ch
     if (!peer || send->bytes > LONGEST_CHANNEL_FRAME)
         return STEP_DECLINED;
     if (unlikely(peer->eager_credit <= 0)) {
-        enum step_end step = take_frames(channel);
+        /* A thread that only sends takes no frames, and so would never look. */
+        enum step_end step = channels_are_neglected(channel, BUSY_NEGLECT) ? STEP_NEGLECTS : take_frames(channel);
         if (step != STEP_IDLE)
             return step;
         sender_renew_eager_credit(peer);
@@ -193,7 +194,9 @@ enum step_end channel_send_whole(struct thread_channel *channel, const struct ch
     datatype_pack(send->type, send->base, 0, payload, length);
     union header header = {.envelope = send->envelope, .label = FRAME_WHOLE};
     channel_queues_commit(&peer->link, &header.frame, length);
-    channel_count_sent(channel, peer, send->bytes);
+    peer->eager_credit -= ENVELOPE_CHARGE + send->bytes;
+    channel->bytes_sent += length;
+    channel_lock_count_work(&channel->lock);
     return STEP_DONE;
 }
 

@@ -58,13 +58,6 @@ static inline struct peer *channel_peer(const struct thread_channel *channel, in
     return likely(peer && peer->was_joined) ? peer : NULL;
 }
 
-static inline void channel_count_sent(struct thread_channel *channel, struct peer *peer, int64_t bytes)
-{
-    peer->eager_credit -= ENVELOPE_CHARGE + bytes;
-    channel->bytes_sent += (uint64_t)bytes;
-    channel_lock_count_work(&channel->lock);
-}
-
 enum step_end channel_send_whole(struct thread_channel *channel, const struct channel_message *send, int peer_number);
 
 /* Takes the next frame, if there is one: STEP_DONE. If no posted receive matches it and `receive` does, that gets it,

@@ -82,17 +82,10 @@ static inline ALWAYS_INLINE enum step_end small_send_step(struct thread_channel 
     struct channel_message send;
     struct peer *peer =
         describe(call, false, &send) ? channel_peer(channel, group_peer(call->comm->peers, call->rank)) : NULL;
-    uint64_t position;
-    if (unlikely(!peer || send.bytes > SMALL_FRAME_BYTES || !send.type->dense || peer->eager_credit <= 0 ||
-                 !shared_memory_reserve(&peer->link, &position)))
+    if (unlikely(!peer ||
+                 !sender_try_small(peer, send.envelope, 0, send.base, send.type, send.bytes, &channel->bytes_sent)))
         return STEP_DECLINED;
-    queued_frame *frame = shared_memory_fill(link_shared_queue(&peer->link), position,
-                                             displace(send.base, send.type->true_lb), (size_t)send.bytes);
-    union header *header = (union header *)queued_frame_header(frame);
-    header->envelope = send.envelope;
-    header->label = FRAME_WHOLE;
-    channel_queues_commit_small(&peer->link, frame, position, (size_t)send.bytes);
-    channel_count_sent(channel, peer, send.bytes);
+    channel_lock_count_work(&channel->lock);
     return STEP_DONE;
 }
 

@@ -38,8 +38,8 @@ static inline ALWAYS_INLINE bool send_try_small(const void *buffer, int64_t coun
     if (unlikely((unsigned)dest >= (unsigned)comm->peer_count))
         return false;
     struct peer *peer = main_channel.direct_peers[(unsigned)group_peer(comm->peers, dest)];
-    return likely(peer) &&
-           sender_try_small(peer, send_envelope(comm, tag), 0, buffer, type, datatype_bytes(type, count));
+    return likely(peer) && sender_try_small(peer, send_envelope(comm, tag), 0, buffer, type,
+                                            datatype_bytes(type, count), &activity.shm_bytes_sent);
 }
 
 /* These two put the path of a small message into their entry points. */
