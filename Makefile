@@ -22,7 +22,8 @@ PACKAGES_armhf = $(PACKAGES_build) gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
 PACKAGES_coverage = gcovr
 PACKAGES_ci = $(PACKAGES_test) autoconf clang-format clang-tidy flake8 git meson mypy shellcheck
 
-CTEST = ctest --test-dir $(BUILD) --parallel $(shell nproc) --output-on-failure --no-tests=error
+# One test more than there are CPUs, since many mostly wait.
+CTEST = ctest --test-dir $(BUILD) --parallel $(shell nproc | xargs expr 1 +) --output-on-failure --no-tests=error
 
 .PHONY: all configure demo tests test guest-test soak fuzz coverage cross cross-test lint manual install package bench clean
 .NOTPARALLEL:
