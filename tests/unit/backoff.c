@@ -16,9 +16,9 @@
 enum { CPU = 3, WAITS = 10000, TURN_OF_RANKS = 10 * MICROSECOND, TIME_SLICE = 3 * MILLISECOND };
 
 static int64_t now = SECOND, yield_time;
-static int64_t time_of_reading, busy_time;
+static int64_t time_of_reading, busy_time, lost_time;
 static int yields, clock_readings;
-static bool is_busy;
+static bool is_busy, is_preempted_briefly;
 
 int sched_getcpu(void)
 {
@@ -40,12 +40,14 @@ int sched_yield(void)
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
-int clock_gettime(clockid_t clock UNUSED, struct timespec *reading)
+int clock_gettime(clockid_t clock, struct timespec *reading)
 {
     clock_readings++;
     now += time_of_reading;
-    busy_time += is_busy ? time_of_reading : 0;
-    *reading = (struct timespec){.tv_sec = (time_t)(now / SECOND), .tv_nsec = (long)(now % SECOND)};
+    busy_time += is_busy || is_preempted_briefly ? time_of_reading : 0;
+    lost_time += is_busy ? time_of_reading / 2 : 0;
+    int64_t time = clock == CLOCK_THREAD_CPUTIME_ID ? now - lost_time : now;
+    *reading = (struct timespec){.tv_sec = (time_t)(time / SECOND), .tv_nsec = (long)(time % SECOND)};
     return 0;
 }
 
@@ -108,8 +110,9 @@ static int64_t time_to_sleep(void)
 
 static void sleeps_early_on_a_busy_cpu_and_never_yields(void **state UNUSED)
 {
-    for (int turn = 0; turn < 3; turn++) {
+    for (int turn = 0; turn < 4; turn++) {
         is_busy = turn == 1;
+        is_preempted_briefly = turn == 2;
         int64_t waited = time_to_sleep();
         assert_in_range(waited, is_busy ? 10 : 4000, is_busy ? 100 : 4010);
         assert_int_equal(yields, 0);

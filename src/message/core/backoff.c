@@ -2,6 +2,7 @@
  * away a time slice. Where that cannot be told, the rank times its yields: a slow one means that the CPU was wanted. */
 #include "message/core/backoff.h"
 
+#include "base/activity.h"
 #include "base/clock.h"
 #include "base/settings.h"
 #include "job/job.h"
@@ -25,8 +26,10 @@ enum {
     YIELDS_FOR_SOCKETS = 16,
     /* On a busy CPU, a slower peer is probably not running. Sleeping until it is lets the two run together. */
     BUSY_SPIN_TIME = 50 * MICROSECOND,
-    /* A CPU is busy if the rank is preempted twice in this time. A time slice is about 3 ms. */
-    BUSY_PERIOD = 30 * MILLISECOND
+    /* A CPU is busy if the rank is preempted twice in this time, and loses this share of it. A time slice is about
+     * 3 ms; the kernel's own threads preempt as often, but briefly. */
+    BUSY_PERIOD = 30 * MILLISECOND,
+    BUSY_SHARE = 12
 };
 
 HOT_DATA struct backoff_policy backoff_policy;
@@ -88,9 +91,15 @@ static bool is_cpu_busy(int64_t now)
 {
     int64_t elapsed = now - backoff_policy.sampled_at;
     struct rusage usage;
-    if (elapsed >= BUSY_PERIOD && getrusage(RUSAGE_THREAD, &usage) == 0) {
-        backoff_policy.is_busy = usage.ru_nivcsw - backoff_policy.preemptions >= 2 * elapsed / BUSY_PERIOD;
+    struct timespec running;
+    if (elapsed >= BUSY_PERIOD && getrusage(RUSAGE_THREAD, &usage) == 0 &&
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &running) == 0) {
+        int64_t lost =
+            now - ((int64_t)running.tv_sec * SECOND + running.tv_nsec) - (int64_t)activity.nanoseconds_asleep;
+        backoff_policy.is_busy = usage.ru_nivcsw - backoff_policy.preemptions >= 2 * elapsed / BUSY_PERIOD &&
+                                 lost - backoff_policy.lost_time >= elapsed / BUSY_SHARE;
         backoff_policy.preemptions = usage.ru_nivcsw;
+        backoff_policy.lost_time = lost;
         backoff_policy.sampled_at = now;
     }
     return backoff_policy.is_busy;

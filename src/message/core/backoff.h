@@ -13,7 +13,7 @@ struct backoff {
 extern HIDDEN struct backoff_policy {
     unsigned spins; /* how often a waiter may poll before it first yields: 0 while others need this CPU */
     unsigned failed_polls, shared_yields, quick_yields, yields_due, sleeps_due, waits_since_hogging;
-    int64_t sampled_at, preemptions;
+    int64_t sampled_at, preemptions, lost_time;
     bool is_busy;
 } backoff_policy;
 
