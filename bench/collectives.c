@@ -224,6 +224,7 @@ void suite_twins(void)
 
 void suite_hosts(void)
 {
+    alltoall(buffer_bytes / ranks); /* connects every pair, which each new root would otherwise pay for */
     measure("hosts barrier", barrier, 0, 1);
     for (int bytes = 8; bytes <= 2 * MIB; bytes *= 512) {
         measure_bytes("hosts broadcast", broadcast, bytes, 1);
