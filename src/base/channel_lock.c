@@ -2,8 +2,8 @@
 #include "base/channel_lock.h"
 
 #include "base/clock.h"
-#include "base/diagnostic.h"
 #include "base/lock.h"
+#include "base/memory.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -49,9 +49,7 @@ static struct seat *take_seat(void)
     for (struct seat *seat = seats; seat; seat = seat->next)
         if (!seat->thread && atomic_compare_exchange_strong(&seat->thread, &(void *){NULL}, __builtin_thread_pointer()))
             return seat;
-    struct seat *seat = aligned_alloc(CACHE_LINE, sizeof *seat);
-    if (!seat)
-        die("there is no memory for another thread");
+    struct seat *seat = allocate_cache_lines(sizeof *seat);
     *seat = (struct seat){.thread = __builtin_thread_pointer(), .next = seats};
     while (!atomic_compare_exchange_weak(&seats, &seat->next, seat))
         continue;
@@ -62,7 +60,7 @@ static struct seat *own_seat(void)
 {
     struct seat *seat = pthread_getspecific(seat_key);
     if (!seat && pthread_setspecific(seat_key, seat = take_seat()) != 0)
-        die("there is no memory for another thread");
+        die_of_memory("another thread");
     return seat;
 }
 

@@ -13,6 +13,11 @@ COLD static _Noreturn void out_of_memory(size_t count, size_t size)
     die("out of memory while allocating %zu items of %zu bytes; %s", count, size, memory_advice());
 }
 
+void die_of_memory(const char *what)
+{
+    die("out of memory for %s; %s", what, memory_advice());
+}
+
 void *allocate(size_t count, size_t size)
 {
     return reallocate(NULL, count, size);

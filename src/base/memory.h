@@ -12,6 +12,9 @@ static inline size_t memory_size(int64_t bytes)
     return (size_t)min64(bytes, PTRDIFF_MAX);
 }
 
+/* For when another allocator, such as tsearch, has failed. `what` is a noun, such as "another attribute". */
+_Noreturn void die_of_memory(const char *what) COLD;
+
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 void *allocate_zeroed(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 void *allocate_cache_lines(size_t bytes) __attribute__((returns_nonnull, malloc)); /* a multiple of CACHE_LINE */

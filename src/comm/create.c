@@ -1,7 +1,6 @@
 /* Making, duplicating and freeing communicators, the predefined ones included. */
 #include "comm/create.h"
 
-#include "base/diagnostic.h"
 #include "base/memory.h"
 #include "collective/hosts.h"
 #include "collective/shm_area.h"
@@ -31,7 +30,7 @@ static int claim_context(struct comm *comm, uint64_t context)
     comm->context = context;
     struct comm **holder = tsearch(comm, &live, compare_contexts);
     if (!holder)
-        die("there is no memory for another communicator");
+        die_of_memory("another communicator");
     if (*holder == comm)
         return MPI_SUCCESS;
     return fail(MPI_ERR_INTERN,

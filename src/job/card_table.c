@@ -1,7 +1,6 @@
 /* The table of cards: a search tree with an entry for each card that has come or is wanted. */
 #include "job/card_table.h"
 
-#include "base/diagnostic.h"
 #include "base/memory.h"
 
 #include <search.h>
@@ -30,7 +29,7 @@ static struct card_entry *find_or_add(struct card_table *table, const struct con
     struct card_entry *entry = allocate(1, sizeof *entry);
     *entry = (struct card_entry){.card = {CONTROL_CARD, .rank = key->rank, .value = key->value}};
     if (!tsearch(entry, &table->tree, compare_cards))
-        die("cannot record a rank's address: out of memory");
+        die_of_memory("a rank's address");
     return entry;
 }
 

@@ -1,7 +1,6 @@
 /* Attribute keys, the attributes on an object, and the predefined attributes of communicators. */
 #include "object/attribute.h"
 
-#include "base/diagnostic.h"
 #include "base/lock.h"
 #include "base/memory.h"
 #include "job/job.h"
@@ -242,7 +241,7 @@ static void append(struct object_extras *extras, struct keyval *keyval, struct a
     list_append(&extras->attributes, &attribute->link);
     struct attribute **place = tsearch(attribute, &extras->attributes_by_key, compare_keys);
     if (!place)
-        die("there is no memory for another attribute");
+        die_of_memory("another attribute");
     attribute->older = *place == attribute ? NULL : *place;
     *place = attribute;
 }

@@ -1,7 +1,6 @@
 /* Info objects. */
 #include "object/info.h"
 
-#include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "object/error.h"
@@ -93,7 +92,7 @@ static void append(struct info *info, const char *key, const char *value)
     struct info_entry *entry = allocate(1, sizeof *entry);
     *entry = (struct info_entry){.key = duplicate_text(key), .value = duplicate_text(value)};
     if (!tsearch(entry, &info->by_key, compare_keys))
-        die("there is no memory for another info key");
+        die_of_memory("another info key");
     if (info->used == info->capacity)
         make_room(info);
     place_last(info, entry);

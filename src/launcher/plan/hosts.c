@@ -41,7 +41,7 @@ struct host *hosts_intern(struct hosts *hosts, const struct host *model)
         hosts->items = reallocate(hosts->items, 2 * (size_t)hosts->count + 1, sizeof *hosts->items);
     hosts->items[hosts->count++] = host;
     if (!tsearch(host, &hosts->by_name, compare_names))
-        die("out of memory for the list of hosts");
+        die_of_memory("the list of hosts");
     return host;
 }
 
@@ -175,7 +175,7 @@ void hosts_confine(const struct hosts *granted, bool strictly)
     bounds.strict = strictly;
     for (int i = 0; i < granted->count; i++)
         if (!tsearch(granted->items[i]->name, &bounds.by_first_label, compare_first_labels))
-            die("out of memory for the list of hosts");
+            die_of_memory("the list of hosts");
 }
 
 static char *take_granted_name(struct host *entry)

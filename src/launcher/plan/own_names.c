@@ -64,7 +64,7 @@ static struct known_name *intern(const char *name)
         return entry;
     entry = duplicate(&(struct known_name){.name = duplicate_text(name)}, 1, sizeof *entry);
     if (!tsearch(entry, &known, compare_names))
-        die("out of memory for the list of hosts");
+        die_of_memory("the list of hosts");
     return entry;
 }
 

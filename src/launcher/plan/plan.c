@@ -1,7 +1,7 @@
 /* What the texts of a plan mean for one rank: the patterns of tags and file names, and lists of ranks. */
 #include "launcher/plan/plan.h"
 
-#include "base/diagnostic.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -22,7 +22,7 @@ char *plan_expand(const struct plan *plan, const char *pattern, int rank, int de
     size_t length;
     FILE *text = open_memstream(&expanded, &length);
     if (!text)
-        die("out of memory for the pattern '%s'", pattern);
+        die_of_memory("a tag or the name of an output file");
     for (; *pattern; pattern++) {
         int code = *pattern == '%' && pattern[1] ? *++pattern : 0;
         if (code == 'r' || code == 'g' || code == 'p')

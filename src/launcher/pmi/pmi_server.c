@@ -1,7 +1,6 @@
 /* Serves PMI's requests. A value is kept as it came, so the doubled semicolons of version 2 need no translation. */
 #include "launcher/pmi/pmi_server.h"
 
-#include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -51,7 +50,7 @@ static const char *store(struct pmi_job *job, const char *key, const char *value
 {
     char *entry = format_text("%s%c%s", key, '\0', value), **found = tsearch(entry, &job->values, compare_keys);
     if (!found)
-        die("cannot keep a rank's PMI value: out of memory");
+        die_of_memory("a rank's PMI value");
     if (*found != entry)
         free(*found);
     return *found = entry;
