@@ -132,21 +132,10 @@ void worker_enqueue(struct file *file, struct file_task *task, bool is_collectiv
         list_append(&pool.unserved_files, &file->queue.unserved);
 }
 
-struct queue_mark {
-    const struct file_queue *queue;
-    uint64_t queued;
-};
-
-static bool is_reached(void *subject)
-{
-    const struct queue_mark *mark = subject;
-    return mark->queue->finished >= mark->queued;
-}
-
 void worker_await_queue(const struct file *file)
 {
     if (file->queue.finished < file->queue.queued)
-        progress_wait(is_reached, &(struct queue_mark){&file->queue, file->queue.queued});
+        progress_wait(count_is_reached, &(struct count_goal){&file->queue.finished, file->queue.queued});
 }
 
 static bool has_no_votes(void *file)

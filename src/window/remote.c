@@ -165,24 +165,13 @@ int remote_hand_over(struct win *win, int rank)
     return has_left(&peer) ? MPI_SUCCESS : window_wait(win, has_left, &peer);
 }
 
-struct drain_wait {
-    const struct target *target;
-    uint64_t drains;
-};
-
-static bool has_drained(void *subject)
-{
-    const struct drain_wait *wait = subject;
-    return wait->target->drains >= wait->drains;
-}
-
 static inline int drain(struct win *win, int rank)
 {
     struct target *target = &win->targets[rank];
     if (likely(!target->transfers))
         return MPI_SUCCESS;
     target->awaited_drain = target->drains + 1;
-    return window_wait(win, has_drained, &(struct drain_wait){target, target->awaited_drain});
+    return window_wait(win, count_is_reached, &(struct count_goal){&target->drains, target->awaited_drain});
 }
 
 /* From the end: another thread that tidies the list meanwhile moves ranks only toward its start. */
@@ -199,23 +188,11 @@ int remote_drain(struct win *win, int rank)
     return rank == ANY ? for_busy_ranks(win, drain) : drain(win, rank);
 }
 
-/* Other threads may go on asking, so a wait is for the replies asked for so far. */
-struct reply_wait {
-    const struct target *target;
-    uint64_t replies;
-};
-
-static bool have_replies_come(void *subject)
-{
-    const struct reply_wait *wait = subject;
-    return wait->target->replies_come >= wait->replies;
-}
-
 static inline int await_replies(struct win *win, int rank)
 {
-    struct reply_wait wait = {&win->targets[rank], win->targets[rank].replies_asked};
+    struct count_goal wait = {&win->targets[rank].replies_come, win->targets[rank].replies_asked};
     int error = drain(win, rank);
-    return error || have_replies_come(&wait) ? error : window_wait(win, have_replies_come, &wait);
+    return error || count_is_reached(&wait) ? error : window_wait(win, count_is_reached, &wait);
 }
 
 static inline void begin_completion(struct win *win, int rank, bool at_target)

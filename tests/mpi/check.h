@@ -1,6 +1,7 @@
 /* What every MPI test uses: start and finish, checks, and seeded random numbers. */
 #pragma once
 
+#include <dirent.h>
 #include <mpi.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -104,6 +105,17 @@ static inline void *test_allocate(size_t bytes)
     if (bytes >> 30) /* Faulting it in page by page would take most of the test's time. */
         madvise((void *)((uintptr_t)memory & -(uintptr_t)getpagesize()), bytes, MADV_HUGEPAGE);
     return memory;
+}
+
+static inline int count_entries(const char *path)
+{
+    int count = 0;
+    DIR *folder = opendir(path);
+    CHECK(folder, "cannot list %s", path);
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return count;
 }
 
 static inline void sleep_microseconds(long microseconds)

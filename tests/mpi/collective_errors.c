@@ -75,12 +75,8 @@ static void different_algorithms(int earlier_calls)
 /* Between hosts, a long broadcast waits for ranks that have nothing to send in a short one. */
 static void shorter_broadcast(int count, bool is_short, bool blocks)
 {
-    MPI_Comm comm, host;
-    int host_size;
-    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-    MPI_Comm_size(host, &host_size);
-    MPI_Comm_free(&host);
-    if (host_size == world_size)
+    MPI_Comm comm;
+    if (is_on_one_host())
         return;
     int *many = test_allocate((size_t)count * sizeof *many);
     memset(many, 0, (size_t)count * sizeof *many);

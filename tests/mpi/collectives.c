@@ -289,12 +289,7 @@ static void run_pipelines(void)
 {
     static const enum collective kinds[] = {BCAST, ALLGATHER, BCAST, ALLREDUCE};
     static const int words[] = {400000, 400000, 70000, 100000};
-    MPI_Comm host;
-    int host_size;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-    MPI_Comm_size(host, &host_size);
-    MPI_Comm_free(&host);
-    if (host_size == world_size)
+    if (is_on_one_host())
         return;
     struct call calls[LENGTH(kinds)];
     for (int i = 0; i < (int)LENGTH(kinds); i++) {

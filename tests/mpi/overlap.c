@@ -6,7 +6,6 @@
  * marks: threads portable */
 #include "payload.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fenv.h>
 #include <linux/filter.h>
@@ -286,17 +285,6 @@ static void test_rest(void)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-static int count_threads(void)
-{
-    int count = 0;
-    DIR *tasks = opendir("/proc/self/task");
-    CHECK(tasks, "cannot list the threads");
-    while (readdir(tasks))
-        count++;
-    closedir(tasks);
-    return count;
-}
-
 static void *do_nothing(void *unused)
 {
     return unused;
@@ -315,7 +303,7 @@ int main(void)
         return test_finish();
     }
     messages_comm = MPI_COMM_WORLD;
-    int threads = count_threads();
+    int threads = count_entries("/proc/self/task");
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     for (int waiter = world_rank & ~1; waiter <= (world_rank | 1); waiter++) {
         for (enum mode mode = 0; mode < MODES; mode++)
@@ -332,7 +320,7 @@ int main(void)
     pthread_create(&thread, NULL, test_channel, NULL);
     pthread_join(thread, NULL);
     int status = test_finish();
-    while (count_threads() > threads) /* /proc lags behind a join */
+    while (count_entries("/proc/self/task") > threads) /* /proc lags behind a join */
         sleep_microseconds(500);
     return status;
 }

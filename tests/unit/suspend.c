@@ -8,7 +8,6 @@
 #include "transport/transport.h"
 
 #include <arpa/inet.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -42,17 +41,6 @@ static bool barrier(bool vote)
     return result;
 }
 
-static int count_descriptors(void)
-{
-    int count = 0;
-    DIR *folder = opendir("/proc/self/fd");
-    CHECK(folder, "no /proc");
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
-}
-
 static int count_shared_mappings(void)
 {
     int count = 0;
@@ -72,7 +60,7 @@ static long threads_before;
  * from which channels are mapped. */
 static void check_stopped(bool has_cards)
 {
-    CHECK_EQUAL(count_descriptors(), descriptors_before + 2 + has_cards);
+    CHECK_EQUAL(count_entries("/proc/self/fd"), descriptors_before + 2 + has_cards);
     CHECK_EQUAL(count_shared_mappings(), mappings_before + 1 + __builtin_popcount(channels.with_queues));
     CHECK(!progress_workload().has_channel_input, "a frame is left in a channel");
     for (int tries = 0; process_status(0, "Threads:") != threads_before; tries++) { /* /proc lags behind a join */
@@ -199,7 +187,7 @@ static int run_rank(char **argv)
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     CHECK(names && shared != MAP_FAILED, "cannot map %s", argv[1]);
     close(file);
-    descriptors_before = count_descriptors();
+    descriptors_before = count_entries("/proc/self/fd");
     mappings_before = count_shared_mappings();
     threads_before = (long)process_status(0, "Threads:");
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &(int){0});

@@ -124,7 +124,7 @@ channel_set channels_poll(void)
 {
     channel_set moved = 0;
     FOR_EACH_IN(channel, channels.with_queues)
-    moved |= poll_channel(channel) ? only(channel) : 0;
+        moved |= poll_channel(channel) ? only(channel) : 0;
     return moved;
 }
 
@@ -132,7 +132,7 @@ static bool request_ring(channel_set set)
 {
     bool are_empty = true;
     FOR_EACH_IN(channel, set)
-    are_empty &= channel_queues_request_ring(channel->queues);
+        are_empty &= channel_queues_request_ring(channel->queues);
     return are_empty;
 }
 
@@ -146,8 +146,7 @@ bool channels_request_ring(void)
 bool channels_announce_sleep(channel_set awaited)
 {
     channel_set busy = 0;
-    FOR_EACH_IN(channel, channels.with_queues)
-    {
+    FOR_EACH_IN(channel, channels.with_queues) {
         busy |= channel->read_count != channel->read_count_at_sleep ? only(channel) : 0;
         channel->read_count_at_sleep = channel->read_count;
     }
@@ -157,15 +156,15 @@ bool channels_announce_sleep(channel_set awaited)
     if (!request_ring(armed) || channels.unarmed)
         progress_has_reached(clock_nanoseconds() + NAP);
     FOR_EACH_IN(channel, armed)
-    if (channel_queues_peek(channel->queues))
-        return false;
+        if (channel_queues_peek(channel->queues))
+            return false;
     return true;
 }
 
 void channels_end_sleep(void)
 {
     FOR_EACH_IN(channel, channels.with_queues & ~channels.unarmed)
-    channel_queues_cancel_ring(channel->queues);
+        channel_queues_cancel_ring(channel->queues);
     channels.unarmed = 0;
 }
 
@@ -174,8 +173,7 @@ static void recall(void)
 {
     channel_locks_recall();
     unsigned work = 0;
-    FOR_EACH_IN(channel, channels.lent)
-    {
+    FOR_EACH_IN(channel, channels.lent) {
         struct message_channel *messages = &channel->messages;
         work += channel->lock.work - channel->work_before_loan;
         main_channel.activations += messages->activations;
@@ -227,8 +225,7 @@ bool channels_are_neglected(struct thread_channel *channel, int64_t patience)
         return false;
     channel->looked_at = now;
     bool are_neglected = progress_needs_library() || now - channel->visited_at >= VISIT_PERIOD;
-    FOR_EACH_IN(other, channels.with_queues & ~only(channel))
-    {
+    FOR_EACH_IN(other, channels.with_queues & ~only(channel)) {
         uint32_t next = atomic_load_explicit(&other->read_count, memory_order_relaxed);
         uint64_t waiting = channel_queues_hold(other->queues, next) ? (uint64_t)next + 1 : 0;
         are_neglected |= waiting && waiting == channel->seen_waiting[other - channels.all];
@@ -283,6 +280,6 @@ void channels_add_workload(struct workload *workload)
 void channels_stop(void)
 {
     FOR_EACH_IN(channel, channels.with_queues)
-    channel_queues_close(channel->queues);
+        channel_queues_close(channel->queues);
     channels.with_queues = 0;
 }

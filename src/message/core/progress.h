@@ -61,6 +61,18 @@ struct condition {
 /* Its subject is a request. */
 extern HIDDEN const struct condition request_is_over;
 
+/* For a wait that ends once a counter has reached a value, though other threads may go on adding work. */
+struct count_goal {
+    const uint64_t *counter;
+    uint64_t value;
+};
+
+static inline bool count_is_reached(void *subject)
+{
+    const struct count_goal *goal = subject;
+    return *goal->counter >= goal->value;
+}
+
 enum { LONG_WAIT_MS = 500 };
 #define NEVER_AGAIN INT64_MAX
 

@@ -1,7 +1,6 @@
 /* guest STEP...: takes each step in turn, for tests in which jobs meet. A step that goes wrong ends the process. */
 #include "../../mpi/check.h"
 
-#include <dirent.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -24,17 +23,6 @@ static int rank_in(MPI_Comm comm)
     return rank;
 }
 
-static int count_descriptors(void)
-{
-    int count = 0;
-    DIR *folder = opendir("/proc/self/fd");
-    CHECK(folder, "cannot list descriptors");
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
-}
-
 static void await(const char *path)
 {
     while (access(path, F_OK) != 0)
@@ -46,7 +34,8 @@ static void open_port(const char *path)
     if (rank_in(group) != 0)
         return;
     MPI_Open_port(MPI_INFO_NULL, port);
-    descriptors_without_clients = count_descriptors(); /* once the name is out, one may connect at any moment */
+    descriptors_without_clients =
+        count_entries("/proc/self/fd"); /* once the name is out, one may connect at any moment */
     FILE *file = fopen("port.new", "w");
     CHECK(file && fputs(port, file) >= 0 && fclose(file) == 0 && rename("port.new", path) == 0, "cannot write %s",
           path);
@@ -229,7 +218,7 @@ static void take_plain_step(const char *step)
     else if (strcmp(step, "vanish") == 0)
         _exit(MPI_Finalize());
     else if (strcmp(step, "recount") == 0)
-        CHECK_EQUAL(count_descriptors(), descriptors_without_clients);
+        CHECK_EQUAL(count_entries("/proc/self/fd"), descriptors_without_clients);
     else
         CHECK(0, "there is no step %s", step);
 }
