@@ -65,6 +65,9 @@ find_optional(libfabric libfabric>=1.9)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_package(Threads REQUIRED)
 find_library(sodium libsodium.a REQUIRED)
+if(NOT sodium MATCHES "[.]a$")
+    add_compile_definitions(SHARED_SODIUM)
+endif()
 
 # What the library and the commands share. It knows nothing of an ABI.
 file(GLOB_RECURSE common_sources CONFIGURE_DEPENDS src/base/*.c src/net/*.c src/job/*.c src/names/*.c src/bootstrap/*.c)

@@ -33,6 +33,10 @@ const struct setting setting_table[] = {
     {"transports", SETTING_SET, &settings.transports, "shm,tcp,fabric",
      "The transports that may be used. Beside tcp, fabric is tried only where there is a device for it.",
      (const char *const[]){"shm", "tcp", "fabric", NULL}},
+    {"encrypt", SETTING_CHOICE, &settings.encrypt, "true",
+     "Whether TCP is encrypted. A connection is plain only if both ends say false. With required the fabric, which "
+     "is never encrypted, is not used.",
+     (const char *const[]){"true", "false", "required", NULL}},
     {"interfaces", SETTING_TEXT, settings.interfaces, "",
      "The interfaces that TCP may use, by name (ib*) or network (10.0.0.0/8), with commas between. ^ excludes one.",
      NULL},
@@ -161,7 +165,10 @@ static bool parse(const struct setting *setting, const char *text)
         return text_to_integer(text, 0, INT_MAX, setting->value);
     if (setting->type == SETTING_BYTES)
         return parse_bytes(text, setting->value);
-    int index = index_of(text, setting->type == SETTING_BOOL ? truth_words : setting->choices);
+    int truth = index_of(text, truth_words); /* a choice of true or false takes their synonyms too */
+    int index = setting->type == SETTING_BOOL ? truth : index_of(text, setting->choices);
+    if (index < 0 && truth >= 0)
+        index = index_of(truth_words[truth % 2], setting->choices);
     if (index < 0)
         return false;
     if (setting->type == SETTING_BOOL)

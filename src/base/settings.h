@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 
 enum { DEADLOCK_END, DEADLOCK_REPORT };
+enum { ENCRYPT_TRUE, ENCRYPT_FALSE, ENCRYPT_REQUIRED };
 enum { OVERSUBSCRIBED_AUTO, OVERSUBSCRIBED_YES, OVERSUBSCRIBED_NO };
 enum { REDIRECT_AUTO, REDIRECT_ALWAYS, REDIRECT_NEVER };
 
@@ -21,6 +22,7 @@ struct settings {
     int64_t shared_heap;
     int64_t unexpected_limit;
     unsigned transports;
+    int encrypt;
     char interfaces[SETTING_TEXT_BYTES];
     struct port_range ports;
     char remote_command[SETTING_TEXT_BYTES];

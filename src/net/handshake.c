@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum { VERSION_OFFSET = sizeof WIRE_PROTOCOL - sizeof WIRE_DIGITS };
-enum handshake_role { DIALER, LISTENER };
+enum purpose { DIALER_PROOF, LISTENER_PROOF, FROM_DIALER, FROM_LISTENER };
 
 static const char own_protocol[PROTOCOL_BYTES] = WIRE_PROTOCOL;
 static const uint8_t no_name[HANDSHAKE_NAME_BYTES];
@@ -27,28 +27,27 @@ static const struct {
                                  [AWAITS_PROOF] = PART(proof),
                                  [AWAITS_VERDICT] = PART(verdict)};
 
-/* libsodium's own also ends in abort(), but links its start-up code, and with that 170 KB of ciphers. */
-void sodium_misuse(void)
+/* The only use of the key. For each purpose, both ends get the same bytes, which no other connection has. */
+static void derive(const struct handshake *handshake, enum purpose purpose, uint8_t result[static PROOF_BYTES])
 {
-    abort();
+    enum { UNPROVED_BYTES = offsetof(struct handshake_challenge, proof) };
+    uint8_t context[1 + sizeof handshake->hello + UNPROVED_BYTES] = {(uint8_t)purpose};
+    memcpy(mempcpy(context + 1, &handshake->hello, sizeof handshake->hello), &handshake->challenge, UNPROVED_BYTES);
+    cipher_derive(result, handshake->key, KEY_BYTES, context, sizeof context);
 }
 
-/* The only use of the key. For each role, both ends get the same bytes, which no other connection has. */
-static void derive(const struct handshake *handshake, enum handshake_role role, uint8_t result[static PROOF_BYTES])
-{
-    crypto_auth_hmacsha256_state state;
-    crypto_auth_hmacsha256_init(&state, handshake->key, KEY_BYTES);
-    crypto_auth_hmacsha256_update(&state, &(uint8_t){(uint8_t)role}, 1);
-    crypto_auth_hmacsha256_update(&state, (const uint8_t *)&handshake->hello, sizeof handshake->hello);
-    crypto_auth_hmacsha256_update(&state, handshake->challenge.nonce, NONCE_BYTES);
-    crypto_auth_hmacsha256_final(&state, result);
-}
-
-static bool is_proof(const struct handshake *handshake, enum handshake_role role, const uint8_t *proof)
+static bool is_proof(const struct handshake *handshake, enum purpose purpose, const uint8_t *proof)
 {
     uint8_t expected[PROOF_BYTES];
-    derive(handshake, role, expected);
+    derive(handshake, purpose, expected);
     return crypto_verify_32(expected, proof) == 0;
+}
+
+static void derive_session_keys(struct handshake *handshake, bool is_dialer)
+{
+    handshake->keys.cipher = cipher_choose(handshake->hello.ciphers, handshake->challenge.ciphers);
+    derive(handshake, FROM_DIALER, is_dialer ? handshake->keys.sending : handshake->keys.receiving);
+    derive(handshake, FROM_LISTENER, is_dialer ? handshake->keys.receiving : handshake->keys.sending);
 }
 
 static void advance(struct handshake *handshake, enum handshake_stage stage, const void *output, size_t output_bytes)
@@ -61,7 +60,7 @@ static void advance(struct handshake *handshake, enum handshake_stage stage, con
 
 void handshake_start_dialer(struct handshake *handshake, const uint8_t *key, const void *own_name, const void *listener)
 {
-    *handshake = (struct handshake){.key = key, .hello.protocol = WIRE_PROTOCOL};
+    *handshake = (struct handshake){.key = key, .hello = {.protocol = WIRE_PROTOCOL, .ciphers = cipher_offer()}};
     memcpy(handshake->hello.dialer, own_name ? own_name : no_name, HANDSHAKE_NAME_BYTES);
     memcpy(handshake->hello.listener, listener ? listener : no_name, HANDSHAKE_NAME_BYTES);
     random_fill(handshake->hello.nonce, NONCE_BYTES);
@@ -98,8 +97,9 @@ static int on_hello(struct handshake *handshake)
     if (memcmp(handshake->hello.listener, handshake->own_name, HANDSHAKE_NAME_BYTES) != 0)
         return EPROTO;
     memcpy(handshake->challenge.protocol, own_protocol, PROTOCOL_BYTES);
+    handshake->challenge.ciphers = cipher_offer();
     random_fill(handshake->challenge.nonce, NONCE_BYTES);
-    derive(handshake, LISTENER, handshake->challenge.proof);
+    derive(handshake, LISTENER_PROOF, handshake->challenge.proof);
     advance(handshake, AWAITS_PROOF, &handshake->challenge, sizeof handshake->challenge);
     return 0;
 }
@@ -111,9 +111,9 @@ static int on_challenge(struct handshake *handshake)
     int error = check_protocol(handshake, handshake->challenge.protocol);
     if (error || handshake_wanted(handshake))
         return error;
-    if (!is_proof(handshake, LISTENER, handshake->challenge.proof))
+    if (!is_proof(handshake, LISTENER_PROOF, handshake->challenge.proof))
         return EKEYREJECTED;
-    derive(handshake, DIALER, handshake->proof);
+    derive(handshake, DIALER_PROOF, handshake->proof);
     advance(handshake, AWAITS_VERDICT, handshake->proof, PROOF_BYTES);
     return 0;
 }
@@ -129,11 +129,12 @@ int handshake_receive(struct handshake *handshake, const void *bytes, size_t cou
         return on_challenge(handshake);
     if (handshake_wanted(handshake))
         return 0;
-    if (handshake->stage == AWAITS_PROOF && !is_proof(handshake, DIALER, handshake->proof))
+    if (handshake->stage == AWAITS_PROOF && !is_proof(handshake, DIALER_PROOF, handshake->proof))
         return EKEYREJECTED;
     uint8_t verdict = handshake->verdict;
     if (handshake->stage == AWAITS_VERDICT && verdict != HANDSHAKE_ACCEPTED && verdict != HANDSHAKE_SHARED)
         return verdict == HANDSHAKE_LATER ? EBUSY : verdict == HANDSHAKE_NO_ROOM ? EUSERS : EPROTO;
+    derive_session_keys(handshake, handshake->stage == AWAITS_VERDICT);
     advance(handshake, HANDSHAKE_DONE, NULL, 0);
     return 0;
 }

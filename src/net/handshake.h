@@ -1,13 +1,15 @@
 /* The handshake that opens every connection guarded by a key: between ranks, to a server or a group's leader, and a
  * call back to mpiexec. Both ends prove that they know the listener's key, and nothing else is read before that.
  *
- *   dialer:    hello       the wire version, who calls, whom it wants, and a random nonce
- *   listener:  challenge   the wire version, a random nonce, and its proof
+ *   dialer:    hello       the wire version, who calls, whom it wants, the ciphers that it takes, and a random nonce
+ *   listener:  challenge   the wire version, the ciphers that it takes, a random nonce, and its proof
  *   dialer:    proof
  *   listener:  verdict     one byte
  *
- * A proof is the HMAC-SHA-256, under the key, of the prover's role, the hello and the listener's nonce. The nonces keep
- * it from being replayed, and the role from being reflected.
+ * The two proofs, and a secret for each direction of record.h, come from the key by HKDF-SHA-256. Its context is a byte
+ * that tells the four apart, the hello, and the challenge up to its proof. So the nonces make all four fresh, no proof
+ * can be reflected, and nobody can change the offers of ciphers, of which plain text is one. A changed verdict can only
+ * end the connection. There is no forward secrecy: the key opens a recording of the connection.
  *
  * A listener hangs up on a wrong proof, and on a hello that wants someone else. To a hello of another version it sends
  * only its own version, and hangs up. In place of either of its messages it may send HANDSHAKE_LATER, and hang up.
@@ -16,7 +18,7 @@
  */
 #pragma once
 
-#include "base/compiler.h"
+#include "net/record.h"
 
 enum { KEY_BYTES = 16, PROTOCOL_BYTES = 16, NONCE_BYTES = 16, PROOF_BYTES = 32, HANDSHAKE_NAME_BYTES = 24 };
 
@@ -31,12 +33,12 @@ enum handshake_verdict {
 struct handshake_hello {
     char protocol[PROTOCOL_BYTES];
     uint8_t dialer[HANDSHAKE_NAME_BYTES], listener[HANDSHAKE_NAME_BYTES];
-    uint8_t nonce[NONCE_BYTES];
+    uint8_t ciphers, nonce[NONCE_BYTES];
 };
 
 struct handshake_challenge {
     char protocol[PROTOCOL_BYTES];
-    uint8_t nonce[NONCE_BYTES], proof[PROOF_BYTES];
+    uint8_t ciphers, nonce[NONCE_BYTES], proof[PROOF_BYTES];
 };
 
 enum handshake_stage { AWAITS_HELLO, AWAITS_CHALLENGE, AWAITS_PROOF, AWAITS_VERDICT, HANDSHAKE_DONE };
@@ -48,6 +50,7 @@ struct handshake {
     struct handshake_hello hello;
     struct handshake_challenge challenge;
     uint8_t proof[PROOF_BYTES], verdict;
+    struct session_keys keys; /* at HANDSHAKE_DONE */
     /* What the owner must send after each call below, even one that fails. */
     const void *output;
     size_t output_bytes;
