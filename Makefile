@@ -14,7 +14,7 @@ PACKAGES_package = $(PACKAGES_build) dpkg-dev file
 PACKAGES_test = $(PACKAGES_build) bash-completion bubblewrap dpkg-dev environment-modules file g++ gdb hostname \
     iproute2 libcmocka-dev libfftw3-dev libfftw3-mpi-dev libjemalloc2 libmpich-dev libopenmpi-dev libpmi2-0-dev man-db \
     mpich munge nftables openmpi-bin openssh-client openssh-server procps python3-mpi4py slurm-wlm spin valgrind
-PACKAGES_guest = $(PACKAGES_build) busybox-static kmod libsystemd0 libtirpc3 libwrap0 netbase qemu-system-x86
+PACKAGES_guest = $(PACKAGES_test) busybox-static ibverbs-providers kmod libsystemd0 libtirpc3 libwrap0 netbase qemu-system-x86
 PACKAGES_soak = $(PACKAGES_guest) clang flang-22 git lintian
 PACKAGES_fuzz = $(PACKAGES_build) clang g++ libclang-rt-dev
 PACKAGES_aarch64 = $(PACKAGES_build) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
@@ -48,7 +48,7 @@ $(BUILD)/guest: tests/guest/unpack tests/guest/init | packages-guest
 	tests/guest/unpack $@
 
 guest-test: packages-guest all $(BUILD)/guest
-	cmake --build $(BUILD) --target test_file_caches
+	cmake --build $(BUILD) --target guest-tests
 	tests/guest/run $(BUILD)
 
 soak: packages-soak tests $(BUILD)/guest

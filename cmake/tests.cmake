@@ -4,6 +4,7 @@ enable_testing()
 add_custom_target(tests)
 add_custom_target(threads-tests) # only the MPI tests with the mark `threads`
 add_custom_target(portable-tests) # and `portable`
+add_custom_target(guest-tests) # what tests/guest runs
 pkg_check_modules(cmocka IMPORTED_TARGET cmocka)
 set(tests_folder ${PROJECT_BINARY_DIR}/tests)
 list(JOIN TUTTI_ABIS " " abi_words)
@@ -102,6 +103,7 @@ function(add_mpi_test source)
                       env TUTTI_TRANSPORTS=tcp TUTTI_INTERFACES=lo mpiexec -n ${last} ${program})
         if(NOT marks MATCHES "large|soak")
             set(arguments_hosts/mixed ${arguments_hosts/mixed} ${last}:${program} PARENT_SCOPE)
+            add_dependencies(guest-tests test_${name})
         endif()
     endif()
     foreach(abi ${TUTTI_ABIS})
@@ -154,6 +156,10 @@ if(libfabric_FOUND)
     add_dependencies(tests fabric_shim)
 endif()
 set(arguments_fabric/all ${arguments_hosts/mixed})
+
+list(JOIN arguments_hosts/mixed "\n" lines)
+file(GENERATE OUTPUT ${tests_folder}/between-hosts CONTENT "${lines}\n") # for guest/verbs
+add_dependencies(guest-tests test_file_caches program_copied program_player program_shared_heap)
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/launcher/*.sh tests/hosts/*.sh
      tests/fabric/*.sh tests/fortran/*.sh tests/tree/*.sh tests/model/check.sh)

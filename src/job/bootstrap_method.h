@@ -35,5 +35,8 @@ void job_validate(void);
 /* For a job on several hosts. Sets the local rank and size. The stripes must last until `leave`. */
 void job_take_map(struct stripe *stripes, int count);
 
+/* For job_admit_local_ranks: a process whose descendants are this host's ranks, and nothing outside the job; or 0. */
+void job_take_ancestor(pid_t pid);
+
 /* Takes over the file that the ranks of this host share. */
 void job_take_segment(int file);

@@ -19,6 +19,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,6 +29,7 @@ const struct bootstrap_method *job_bootstrap;
 
 static bool joined;
 static int segment = -1;
+static pid_t ancestor;
 static struct rank_map map; /* empty in a job on one host */
 static struct local_ranks locals;
 
@@ -55,6 +57,19 @@ void job_take_map(struct stripe *stripes, int count)
     locals = map_local_ranks(&map, map_host_of(&map, job.rank));
     job.local_rank = local_ranks_find(&locals, job.rank);
     job.local_size = locals.count;
+}
+
+void job_take_ancestor(pid_t pid)
+{
+    ancestor = pid;
+}
+
+/* The call fails only without Yama, where it is needless. It replaces the program's own choice, so it is made once. */
+void job_admit_local_ranks(void)
+{
+    if (ancestor > 0 && job.local_size > 1)
+        prctl(PR_SET_PTRACER, (unsigned long)ancestor);
+    ancestor = 0;
 }
 
 void job_take_segment(int file)

@@ -38,6 +38,9 @@ void *job_map_segment(size_t bytes);
 /* Maps a later part of the same memory, which grows to hold it. Returns null and sets errno if it cannot. */
 void *job_map_shared(int64_t offset, size_t bytes);
 
+/* Has Yama let this host's other ranks copy from and to this process, if that can be done for them alone. */
+void job_admit_local_ranks(void);
+
 /* From 0 to host_count - 1. */
 int job_host_of(int rank);
 

@@ -67,6 +67,6 @@ eventually no_probe_runs
 is_sanitized && exit 0 # whose runtime must be loaded first
 cc -w -shared -fPIC -xc - -o yama.so <<<'#include <errno.h>
 long process_vm_readv(int pid) { errno = EPERM; return pid == getpid() ? 1 : -1; }' || fail "cannot build yama.so"
-on h5 sh -c 'cd /proc/sys/kernel && mount -t tmpfs none . && mkdir "$PWD/yama" && echo 1 >"$PWD/yama/ptrace_scope"'
+on h5 sh -c 'cd /proc/sys/kernel && mount -t tmpfs none . && mkdir "$PWD/yama" && echo 2 >"$PWD/yama/ptrace_scope"'
 exits 0 tutti doctor -host h5 -x "LD_PRELOAD=$PWD/yama.so"
-finds warning 'kernel copy' 'ptrace_scope is 1.*sysctl kernel.yama.ptrace_scope=0'
+finds warning 'kernel copy' 'ptrace_scope is 2.*sysctl kernel.yama.ptrace_scope=1'

@@ -156,6 +156,10 @@ static bool join_agent(void)
     job_take_segment(segment);
     if (job.host_count > 1)
         fetch_map();
+    /* The agent's own children have named it before exec, and keep whatever the program has named since. */
+    pid_t ancestor = local_peer(agent);
+    if (ancestor != getppid())
+        job_take_ancestor(ancestor);
     return true;
 }
 

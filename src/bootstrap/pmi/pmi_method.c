@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "bootstrap/pmi/failure_detector.h"
+#include "bootstrap/pmi/launcher_process.h"
 #include "bootstrap/pmi/rank_claim.h"
 #include "bootstrap/segment.h"
 #include "job/bootstrap_method.h"
@@ -229,6 +230,7 @@ static bool join(void)
     job_validate();
     if (job.host_count > 1)
         job_take_map(stripes, description.stripe_count);
+    job_take_ancestor(launcher_process(pmi));
     int *links = allocate((size_t)job.local_size, sizeof *links);
     job_take_segment(segment_share(links));
     failure_detector_start(pmi, &description.detector, links);

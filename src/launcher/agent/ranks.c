@@ -128,6 +128,7 @@ static _Noreturn void become_rank(const struct setup *setup, const int streams[3
 {
     setpgid(0, 0);
     hold_lifeline(groups[started].lifeline);
+    prctl(PR_SET_PTRACER, (unsigned long)getppid()); /* for kernel copy under Yama; it outlasts exec, but no fork */
     for (int descriptor = 0; descriptor < 3; descriptor++)
         dup2(streams[descriptor], descriptor);
     if (share)

@@ -80,6 +80,8 @@ void shm_start(void)
     uint64_t bytes = shm_segment_bytes(&shm_host);
     if (shm_host.members > UINT16_MAX || bytes > SIZE_MAX / 2)
         die("%d ranks on one host are more than shared memory can serve; use more hosts", shm_host.members);
+    if (settings.kernel_copy && settings.transports & TRANSPORT_SHM)
+        job_admit_local_ranks();
     shm_segment_attach(&shm_host, job_map_segment((size_t)bytes), job.local_rank);
     shm_host.peers = allocate((size_t)shm_host.members, sizeof *shm_host.peers);
     for (int member = 0; member < shm_host.members; member++)

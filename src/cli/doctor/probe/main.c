@@ -75,10 +75,10 @@ static void check_kernel_copy(struct probe_place peer)
         answer(GRADE_WARNING, "kernel copy",
                "a seccomp filter refuses process_vm_readv. " WITHOUT_KERNEL_COPY "; allow that call in the "
                "container's profile");
-    else if (reads_itself && scope > 0)
+    else if (reads_itself && scope > 1) /* at 1, the ranks have named their agent */
         answer(GRADE_WARNING, "kernel copy",
                "Yama's ptrace_scope is %d. " WITHOUT_KERNEL_COPY "; root can allow it with: sysctl "
-               "kernel.yama.ptrace_scope=0%s",
+               "kernel.yama.ptrace_scope=1%s",
                scope, scope == 3 ? " (from 3, only in /etc/sysctl.d and after a reboot)" : "");
     else
         answer(GRADE_WARNING, "kernel copy",
