@@ -1,5 +1,6 @@
 /* tutti info: what this installation is, and how it is set. */
 #include "cli/commands.h"
+#include "net/cipher.h"
 
 #include "base/diagnostic.h"
 #include "base/help.h"
@@ -29,6 +30,9 @@ static void print_abis(void)
 static void print_transports(void)
 {
     puts("\nTransports\n  shm       shared memory, within a host\n  tcp       IPv4 and IPv6, between hosts");
+    cipher_load();
+    printf("            cipher, with a host like this one: %s\n",
+           cipher_name(cipher_choose(cipher_offer(), cipher_offer())));
 #ifdef WITHOUT_LIBFABRIC
     puts("  fabric    not built");
 #else

@@ -233,6 +233,9 @@ static bool has_peers_beyond_shm(void)
         return false;
     if (!(settings.transports & (TRANSPORT_TCP | TRANSPORT_FABRIC)))
         die("the setting transports leaves no way to reach some ranks of this job; add tcp to it");
+    if (!(settings.transports & TRANSPORT_TCP) && settings.encrypt == ENCRYPT_REQUIRED)
+        die("the setting encrypt=required rules out the fabric, which is not encrypted, and the setting transports "
+            "leaves no other way to reach some ranks of this job; add tcp to it");
     return true;
 }
 
@@ -249,8 +252,8 @@ const struct fabric_opening *transports_start(const struct transport_client *cli
         return NULL;
     transports_own_card();
     struct card *card = &layer.card;
-    card->wants_fabric =
-        settings.transports & TRANSPORT_FABRIC && (!(settings.transports & TRANSPORT_TCP) || fabric_has_device());
+    card->wants_fabric = settings.transports & TRANSPORT_FABRIC && settings.encrypt != ENCRYPT_REQUIRED &&
+                         (!(settings.transports & TRANSPORT_TCP) || fabric_has_device());
     if (card->wants_fabric)
         layer.opening = fabric_open(card);
     job_publish_card(card, card_bytes(card));

@@ -193,11 +193,12 @@ static int adopt_connection(struct dial_attempt *attempt)
         dial->pair = NULL;
     }
     int socket = end_attempt(attempt, 0);
+    struct session_keys keys = attempt->handshake.keys;
     end_dial(dial);
     if (pair)
         pair_adopt(pair, link, socket);
     else
-        tcp_adopt(link, socket);
+        tcp_adopt(link, socket, &keys);
     return 0;
 }
 

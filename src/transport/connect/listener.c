@@ -39,7 +39,7 @@ static void admit(struct acceptor *acceptor UNUSED, int socket, const struct han
     if (pair)
         pair_adopt(pair, link, socket);
     else if (accepted)
-        tcp_adopt(link, socket);
+        tcp_adopt(link, socket, &handshake->keys);
     else
         close(socket);
 }
@@ -80,6 +80,8 @@ void listener_open(struct card *card)
     listener.local = (struct watch){local, on_call};
     events_add(&background, &listener.local, EPOLLIN);
     if (settings.transports & (TRANSPORT_TCP | TRANSPORT_FABRIC)) {
+        if (settings.encrypt != ENCRYPT_FALSE)
+            cipher_load();
         card_list_addresses(card);
         listener.tcp.descriptor = listen_on_tcp(&card->port);
         events_add(&background, &listener.tcp, EPOLLIN);

@@ -97,6 +97,12 @@ void link_give_up(struct link *link, char *why)
     timer_set(&link->failure->report, peer_is_external(link->peer) ? 0 : LAUNCHER_HEAD_START_SECONDS * SECOND);
 }
 
+void link_hasten_loss(struct link *link)
+{
+    if (link->failure && timer_is_set(&link->failure->report))
+        timer_set(&link->failure->report, 0);
+}
+
 bool link_is_lost(const struct link *link)
 {
     return link->failure && (link->route || !timer_is_set(&link->failure->report));

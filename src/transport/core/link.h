@@ -140,6 +140,9 @@ void link_report_closed(struct link *link);
 /* Gives up on the peer, and takes over `why`. The first cause stands. */
 void link_give_up(struct link *link, char *why);
 
+/* Reports the loss of a peer that has been given up without waiting for the launcher, which cannot know the cause. */
+void link_hasten_loss(struct link *link);
+
 /* Whether it has been given up, and a new connection would come too late to change that. */
 bool link_is_lost(const struct link *link);
 

@@ -86,6 +86,9 @@ static void destroy(struct tcp *tcp)
     link_set_unconnected(tcp->link);
     free(tcp->input.bytes);
     free(tcp->output.bytes);
+    free(tcp->sealed_input.bytes);
+    free(tcp->sealed_output.bytes);
+    records_stop(&tcp->records);
     free(tcp);
 }
 
@@ -96,12 +99,16 @@ static void lose(struct tcp *tcp, int error)
     card_address_text(&tcp->address, address);
     if (IN6_IS_ADDR_UNSPECIFIED(&tcp->address))
         why = duplicate_text("on this host " ENDED_ABRUPTLY);
+    else if (error == EBADMSG)
+        why = format_text("at %s is cut off, since " RECORD_TAMPERED "; check that network", address);
     else if (error == ECONNRESET || error == EPIPE)
-        why = format_text("at %s " ENDED_ABRUPTLY, address);
+        why = format_text("at %s " ENDED_ABRUPTLY ". If it has not, the connection was cut on the network", address);
     else
         why = format_text("at %s no longer answers (%s); check that host and the network", address, reason_of(error));
     destroy(tcp);
     link_give_up(link, why);
+    if (error == EBADMSG)
+        link_hasten_loss(link);
 }
 
 /* Returns whether anything happened. The connection may be gone afterwards. */
@@ -126,7 +133,7 @@ static bool serve(struct tcp *tcp, uint32_t events)
         return true;
     }
     if (result > 0)
-        lose(tcp, tcp->error ? tcp->error : result);
+        lose(tcp, tcp->error && result != EBADMSG ? tcp->error : result);
     return wrote || result != TCP_NOTHING_READ;
 }
 
@@ -173,10 +180,11 @@ static void check_health(struct timer *timer)
         timer_set(timer, CHECK_SECONDS * SECOND);
 }
 
-void tcp_adopt(struct link *link, int socket)
+void tcp_adopt(struct link *link, int socket, const struct session_keys *keys)
 {
     struct tcp *tcp = allocate_zeroed(1, sizeof *tcp);
     tcp->link = link;
+    records_start(&tcp->records, keys);
     tcp->data = (struct watch){socket, on_data};
     tcp->hangup = (struct watch){socket, on_hangup};
     union socket_address address = {.v6 = {0}};

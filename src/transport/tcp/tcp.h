@@ -1,7 +1,9 @@
-/* The TCP transport: frames over a connection on which the handshake is done. */
+/* The TCP transport: frames over a connection on which the handshake is done. If it is encrypted, the frames are one
+ * stream of bytes that is cut into records without regard to them, and the goodbye is the frame that proves its end. */
 #pragma once
 
 #include "net/events.h"
+#include "net/record.h"
 #include "transport/core/link.h"
 #include "transport/core/service.h"
 
@@ -30,18 +32,20 @@ struct tcp {
     int error;                 /* of a write; it takes effect when the reader finds the end */
     bool closing, sent_goodbye, got_goodbye;
 
-    struct tcp_buffer output;
-    const char *lent; /* follows `output` */
+    struct tcp_buffer sealed_output, output; /* records, and the frames that follow them */
+    const char *lent;                        /* follows `output` */
     size_t lent_bytes;
     bool is_full, is_unconfirmed, expects_burst;
     unsigned burst, cautious_bursts;
     int64_t last_commit;
     int64_t bytes_until_reno; /* positive while the connection uses BBR */
 
-    struct tcp_buffer input;
+    struct tcp_buffer sealed_input, input;
     struct frame_header long_frame;
     size_t long_bytes_left;
     char *landing, *landing_start;
+
+    struct records records;
 };
 
 /* tcp_stop leaves it as it was at first. */
@@ -58,7 +62,7 @@ extern HIDDEN struct tcp_state tcp_state;
 /* Sets the options that every connection has. */
 void tcp_configure(int socket);
 
-void tcp_adopt(struct link *link, int socket);
+void tcp_adopt(struct link *link, int socket, const struct session_keys *keys);
 void tcp_hang_up(struct link *link);
 
 /* Hangs up before a possible exit. The connection is among the `leaving` until the peer's kernel has all of its
@@ -90,5 +94,6 @@ void tcp_update_watch(struct tcp *tcp);
 
 enum { TCP_NOTHING_READ = -1 };
 
-/* Reads once, and passes on the frames that are complete. Gives 0, TCP_NOTHING_READ, or an errno. */
+/* Reads once, and passes on the frames that are complete. Gives 0, TCP_NOTHING_READ, or an errno: EBADMSG
+ * for a record that fails authentication. */
 int tcp_read(struct tcp *tcp);

@@ -9,6 +9,9 @@
 
 /* Of a long frame, no more than this comes through the buffer before its place is known. */
 enum { READ_BYTES = TCP_FRAME_BYTES + 2 * sizeof(struct tcp_header) };
+enum { SEALED_READ_BYTES = 2 * (RECORD_HEADER_BYTES + RECORD_DATA_BYTES) };
+
+_Static_assert((size_t)RECORD_DATA_BYTES <= READ_BYTES, "a record is opened in the place of a read");
 
 static void count_signals(const struct tcp *tcp, int64_t bytes)
 {
@@ -75,26 +78,31 @@ static void parse(struct tcp *tcp)
     }
 }
 
-static void make_room(struct tcp_buffer *input)
+static void make_room(struct tcp_buffer *buffer, size_t bytes)
 {
-    tcp_buffer_ensure(input);
-    if (input->end + READ_BYTES <= TCP_BUFFER_BYTES)
+    tcp_buffer_ensure(buffer);
+    if (buffer->end + bytes <= TCP_BUFFER_BYTES)
         return;
-    memmove(input->bytes, input->bytes + input->start, input->end - input->start);
-    input->end -= input->start;
-    input->start = 0;
+    memmove(buffer->bytes, buffer->bytes + buffer->start, buffer->end - buffer->start);
+    buffer->end -= buffer->start;
+    buffer->start = 0;
 }
 
-int tcp_read(struct tcp *tcp)
+static int result_of(ssize_t got)
+{
+    return got > 0 ? 0 : got == 0 ? ECONNRESET : errno == EAGAIN || errno == EINTR ? TCP_NOTHING_READ : errno;
+}
+
+static int read_plain(struct tcp *tcp)
 {
     struct tcp_buffer *input = &tcp->input;
-    make_room(input);
+    make_room(input, READ_BYTES);
     char *end = input->bytes + input->end;
     size_t to_land = tcp->landing ? tcp->long_bytes_left : 0;
     struct iovec parts[] = {{tcp->landing, to_land}, {end, sizeof(struct tcp_header)}};
     ssize_t got = to_land ? recvmsg(tcp->data.descriptor, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0)
                           : recv(tcp->data.descriptor, end, READ_BYTES, 0);
-    int result = got > 0 ? 0 : got == 0 ? ECONNRESET : errno == EAGAIN || errno == EINTR ? TCP_NOTHING_READ : errno;
+    int result = result_of(got);
     if (got > 0) {
         count_signals(tcp, got);
         size_t landed = (size_t)min64(got, (int64_t)to_land);
@@ -105,4 +113,46 @@ int tcp_read(struct tcp *tcp)
     }
     tcp_buffer_release_if_empty(input);
     return result;
+}
+
+/* Nothing is decrypted straight into a landing: the program could see it there before the tag has been checked. */
+static int open_records(struct tcp *tcp)
+{
+    struct tcp_buffer *sealed = &tcp->sealed_input, *input = &tcp->input;
+    while (sealed->end - sealed->start >= RECORD_HEADER_BYTES && !tcp->got_goodbye) {
+        const char *record = sealed->bytes + sealed->start;
+        size_t length;
+        if (!record_length(&tcp->records, record, &length))
+            return EBADMSG;
+        if (sealed->end - sealed->start < RECORD_HEADER_BYTES + length)
+            break;
+        make_room(input, length);
+        if (!record_open(&tcp->records, record, length, input->bytes + input->end))
+            return EBADMSG;
+        sealed->start += RECORD_HEADER_BYTES + length;
+        input->end += length;
+        count_signals(tcp, (int64_t)length);
+        parse(tcp);
+        tcp_buffer_release_if_empty(input);
+    }
+    return 0;
+}
+
+static int read_sealed(struct tcp *tcp)
+{
+    struct tcp_buffer *sealed = &tcp->sealed_input;
+    make_room(sealed, SEALED_READ_BYTES);
+    ssize_t got = recv(tcp->data.descriptor, sealed->bytes + sealed->end, SEALED_READ_BYTES, 0);
+    int result = result_of(got);
+    if (got > 0) {
+        sealed->end += (size_t)got;
+        result = open_records(tcp);
+    }
+    tcp_buffer_release_if_empty(sealed);
+    return result;
+}
+
+int tcp_read(struct tcp *tcp)
+{
+    return tcp->records.is_encrypted ? read_sealed(tcp) : read_plain(tcp);
 }

@@ -22,12 +22,18 @@ enum {
     LATE_BATCH = 200 * MICROSECOND,
     CAUTIOUS_BURSTS = 256,
     ACKNOWLEDGED_WRITE_BYTES = 1024, /* an acknowledgement widens the window as much, however short the write */
+    SEALED_WRITE_BYTES = 128 << 10,  /* the peer decrypts these while the next are encrypted (row latency 8 MiB) */
     LENT_FRAME_BYTES = 1 << 20       /* frames for other transfers wait behind one */
 };
 
-static bool has_output(const struct tcp *tcp)
+static bool has_frames(const struct tcp *tcp)
 {
     return tcp->output.start < tcp->output.end || tcp->lent_bytes;
+}
+
+static bool has_output(const struct tcp *tcp)
+{
+    return has_frames(tcp) || tcp->sealed_output.end;
 }
 
 static void set_unflushed(struct tcp *tcp, bool is_unflushed)
@@ -76,24 +82,63 @@ void tcp_update_watch(struct tcp *tcp)
         events_change(&background, &tcp->hangup, tcp->is_full ? EPOLLOUT : EPOLLRDHUP);
 }
 
-bool tcp_write(struct tcp *tcp)
+/* So many bytes of the frames have been sent or sealed. */
+static void consume(struct tcp *tcp, size_t bytes)
+{
+    size_t from_buffer = (size_t)min64((int64_t)bytes, (int64_t)(tcp->output.end - tcp->output.start));
+    tcp->output.start += from_buffer;
+    tcp->lent = displace(tcp->lent, (int64_t)(bytes - from_buffer));
+    tcp->lent_bytes -= bytes - from_buffer;
+    tcp->link->is_borrowing = tcp->lent_bytes > 0;
+    tcp_buffer_release_if_empty(&tcp->output);
+}
+
+static size_t write_plain(struct tcp *tcp)
 {
     struct tcp_buffer *output = &tcp->output;
+    struct iovec parts[] = {{displace(output->bytes, (int64_t)output->start), output->end - output->start},
+                            {(void *)tcp->lent, tcp->lent_bytes}};
+    size_t sent = send_some(tcp, parts);
+    consume(tcp, sent);
+    return sent;
+}
+
+static void seal_record(struct tcp *tcp)
+{
+    struct tcp_buffer *output = &tcp->output, *sealed = &tcp->sealed_output;
+    size_t buffered = output->end - output->start;
+    size_t length = (size_t)min64((int64_t)(buffered ? buffered : tcp->lent_bytes), RECORD_DATA_BYTES);
+    tcp_buffer_ensure(sealed);
+    sealed->end += record_seal(&tcp->records, sealed->bytes + sealed->end,
+                               buffered ? output->bytes + output->start : tcp->lent, length);
+    consume(tcp, length);
+}
+
+static size_t write_sealed(struct tcp *tcp)
+{
+    struct tcp_buffer *sealed = &tcp->sealed_output;
+    size_t total = 0;
+    do {
+        while (has_frames(tcp) && sealed->end < SEALED_WRITE_BYTES)
+            seal_record(tcp);
+        size_t sent = send_some(tcp, (struct iovec[2]){{sealed->bytes + sealed->start, sealed->end - sealed->start}});
+        sealed->start += sent;
+        total += sent;
+        tcp_buffer_release_if_empty(sealed);
+    } while (!sealed->end && has_frames(tcp));
+    return total;
+}
+
+bool tcp_write(struct tcp *tcp)
+{
     if (tcp->closing && !tcp->sent_goodbye && !has_output(tcp)) {
         append(tcp, (struct tcp_header){.flags = TCP_GOODBYE}, 0);
         tcp->sent_goodbye = true;
     }
     if (!has_output(tcp))
         return false;
-    struct iovec parts[] = {{displace(output->bytes, (int64_t)output->start), output->end - output->start},
-                            {(void *)tcp->lent, tcp->lent_bytes}};
-    size_t sent = send_some(tcp, parts), from_buffer = sent < parts[0].iov_len ? sent : parts[0].iov_len;
-    output->start += from_buffer;
-    tcp->lent = displace(tcp->lent, (int64_t)(sent - from_buffer));
-    tcp->lent_bytes -= sent - from_buffer;
-    tcp->link->is_borrowing = tcp->lent_bytes > 0;
+    size_t sent = tcp->records.is_encrypted ? write_sealed(tcp) : write_plain(tcp);
     tcp->is_unconfirmed = true;
-    tcp_buffer_release_if_empty(output);
 
     if (tcp->is_full != has_output(tcp)) {
         tcp->is_full = !tcp->is_full;
