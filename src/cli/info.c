@@ -29,9 +29,9 @@ static void print_abis(void)
 
 static void print_transports(void)
 {
-    puts("\nTransports\n  shm       shared memory, within a host\n  tcp       IPv4 and IPv6, between hosts");
     cipher_load();
-    printf("            cipher, with a host like this one: %s\n",
+    puts("\nTransports\n  shm       shared memory, within a host");
+    printf("  tcp       IPv4 and IPv6, between hosts; the cipher with a host like this one is %s\n",
            cipher_name(cipher_choose(cipher_offer(), cipher_offer())));
 #ifdef WITHOUT_LIBFABRIC
     puts("  fabric    not built");
