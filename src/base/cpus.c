@@ -6,6 +6,7 @@
 #include "base/settings.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -36,7 +37,7 @@ bool cpus_have(const struct cpu_mask *mask, int cpu)
 /* The number in the given column of a one-line file, or 0 if there is none. */
 static double read_number(const char *folder, const char *name, int column)
 {
-    char *path = format_text("%s/%s", folder, name), line[64] = "", *next = line;
+    char *path = format_text("%s/%s", folder, name), line[256] = "", *next = line;
     FILE *file = fopen(path, "re");
     free(path);
     if (!file)
@@ -47,6 +48,29 @@ static double read_number(const char *folder, const char *name, int column)
     for (int i = 0; filled && i <= column; i++)
         number = strtod(next, &next);
     return number;
+}
+
+/* A node's folder has a link for each of its CPUs. Its distances are listed in the order of the nodes. */
+int cpus_distance(const char *root, const struct cpu_mask *mask, const char *device)
+{
+    char *home = format_text("%s/sys/devices/system/node/node%d", root, (int)read_number(device, "numa_node", 0));
+    char *pattern = format_text("%s/sys/devices/system/node/node*/cpu[0-9]*", root);
+    size_t node_at = strlen(pattern) - strlen("*/cpu[0-9]*");
+    glob_t links = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &links);
+    int least = 0;
+    for (int i = 0, last_node = -1; (size_t)i < links.gl_pathc; i++) {
+        char *rest;
+        int node = (int)strtol(links.gl_pathv[i] + node_at, &rest, 10);
+        if (node == last_node || !cpus_have(mask, (int)strtol(rest + strlen("/cpu"), NULL, 10)))
+            continue;
+        int distance = (int)read_number(home, "distance", last_node = node);
+        least = least && (!distance || least < distance) ? least : distance;
+    }
+    globfree(&links);
+    free(pattern);
+    free(home);
+    return least;
 }
 
 /* Loading hwloc would take milliseconds. A cache goes by its first CPU. */

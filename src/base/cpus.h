@@ -23,6 +23,10 @@ struct cpu_locality {
 /* Of the CPU on which this thread runs now. `root` goes in front of /sys. */
 struct cpu_locality cpus_locality(const char *root);
 
+/* The least NUMA distance from these CPUs to the device that has that folder in /sys; 0 where the kernel tells of none.
+ */
+int cpus_distance(const char *root, const struct cpu_mask *mask, const char *device);
+
 /* How many CPUs' time the cgroups grant, or infinity. `root` goes in front of /proc and /sys. */
 double cpus_quota(const char *root);
 

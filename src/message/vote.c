@@ -1,5 +1,6 @@
 /* The vote on the fabric goes up a tree of ranks and its verdict comes down, by shared memory and TCP. A rank that does
- * not want the fabric takes no part: its card says so, and its neighbours in the tree count that as a no. */
+ * not want the fabric takes no part: its card says so, and its neighbours in the tree count that as a no. The first
+ * round asks whether all have opened the same provider, and the second whether their trial packets have arrived. */
 #include "message/messages.h"
 
 #include "base/diagnostic.h"
@@ -11,11 +12,19 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { RADIX = 8, PROVIDER_TEXT_BYTES = FABRIC_PROVIDER_BYTES - 1 };
+enum { RADIX = 8, PROVIDER_TEXT_BYTES = FABRIC_PROVIDER_BYTES - 1, SAMPLES_LIMIT = FABRIC_TRIAL_PEERS - 1 };
+
+/* A host's devices may be on networks that do not reach each other. Each name of a device is stood for by a rank on
+ * each of two hosts, and all of these try one another. */
+struct sample {
+    int32_t rank;
+    char device[FABRIC_DEVICE_BYTES]; /* empty past the last */
+};
 
 struct ballot {
     char provider[FABRIC_PROVIDER_BYTES];
     char objection[CARD_HOST_BYTES + FABRIC_FAILURE_BYTES + 32]; /* empty for a yes */
+    struct sample samples[SAMPLES_LIMIT];
 };
 
 struct voter {
@@ -29,6 +38,9 @@ struct voter {
 static struct {
     struct voter neighbours[1 + RADIX];
     int neighbour_count;
+    int partner; /* of the trial */
+    bool has_partners_card;
+    struct card partners_card;
 } vote;
 
 static struct voter *neighbour_at(int rank)
@@ -41,6 +53,10 @@ static struct voter *neighbour_at(int rank)
 
 static void on_card(int rank, const struct card *card)
 {
+    if (rank == vote.partner && card) {
+        vote.partners_card = *card;
+        vote.has_partners_card = true;
+    }
     struct voter *neighbour = neighbour_at(rank);
     if (!neighbour)
         return;
@@ -57,12 +73,16 @@ static void on_ballot(const struct active_message *message)
     memcpy(&neighbour->ballot, message->payload, message->length);
     neighbour->ballot.provider[sizeof neighbour->ballot.provider - 1] = '\0';
     neighbour->ballot.objection[sizeof neighbour->ballot.objection - 1] = '\0';
+    for (int i = 0; i < SAMPLES_LIMIT; i++) {
+        neighbour->ballot.samples[i].device[FABRIC_DEVICE_BYTES - 1] = '\0';
+        job_check_intact((uint32_t)neighbour->ballot.samples[i].rank < (uint32_t)job.size);
+    }
     neighbour->has_voted = true;
 }
 
-static bool has_card(void *neighbour)
+static bool is_set(void *flag)
 {
-    return ((struct voter *)neighbour)->has_card;
+    return *(bool *)flag;
 }
 
 static bool has_answered(void *subject)
@@ -79,11 +99,16 @@ static bool all_has_left(void *unused UNUSED)
     return transports_are_flushed();
 }
 
-static bool takes_part(struct voter *neighbour)
+static void await_card(bool *has_card)
 {
     wait_report_facts.awaits_launcher = true;
-    progress_wait(has_card, neighbour);
+    progress_wait(is_set, has_card);
     wait_report_facts.awaits_launcher = false;
+}
+
+static bool takes_part(struct voter *neighbour)
+{
+    await_card(&neighbour->has_card);
     return neighbour->takes_part;
 }
 
@@ -99,6 +124,7 @@ static const struct ballot *ballot_of(struct voter *neighbour)
         progress_wait(has_answered, neighbour);
         if (!neighbour->has_voted)
             die("%s", peer_get(neighbour->rank)->loss);
+        neighbour->has_voted = false;
     } else if (*neighbour->host) {
         snprintf(ballot->objection, sizeof ballot->objection,
                  "on %s there is no device for it, or the setting transports leaves it out", neighbour->host);
@@ -109,11 +135,23 @@ static const struct ballot *ballot_of(struct voter *neighbour)
     return ballot;
 }
 
+static void add_sample(struct ballot *own, const struct sample *sample)
+{
+    int count = 0, alike = 0;
+    for (; count < SAMPLES_LIMIT && *own->samples[count].device; count++)
+        if (strcmp(own->samples[count].device, sample->device) == 0)
+            alike += job_host_of(own->samples[count].rank) == job_host_of(sample->rank) ? 2 : 1;
+    if (count < SAMPLES_LIMIT && alike < 2)
+        own->samples[count] = *sample;
+}
+
 static void count_child(struct ballot *own, struct voter *child)
 {
     const struct ballot *ballot = ballot_of(child);
     if (*own->objection)
         return;
+    for (int i = 0; i < SAMPLES_LIMIT && *ballot->samples[i].device; i++)
+        add_sample(own, &ballot->samples[i]);
     if (*ballot->objection)
         memcpy(own->objection, ballot->objection, sizeof own->objection);
     else if (strcmp(own->provider, ballot->provider) != 0)
@@ -135,6 +173,51 @@ static bool is_lowest_to_take_part(struct voter *spare)
     return true;
 }
 
+/* Replaces the ballot with the verdict. */
+static void hold_round(struct ballot *ballot, struct voter *parent, struct voter *children)
+{
+    const struct voter *end = vote.neighbours + vote.neighbour_count;
+    for (struct voter *child = children; child < end; child++)
+        count_child(ballot, child);
+    if (parent && takes_part(parent))
+        send_ballot(parent, ballot);
+    if (parent)
+        *ballot = *ballot_of(parent);
+    for (struct voter *child = children; child < end; child++)
+        if (child->takes_part)
+            send_ballot(child, ballot);
+    progress_wait(all_has_left, NULL);
+}
+
+static void try_partner(const struct fabric *fabric, int rank, struct ballot *ballot)
+{
+    char failure[FABRIC_FAILURE_BYTES];
+    if (*ballot->objection || transports_shm_member(rank) >= 0)
+        return;
+    vote.partner = rank;
+    vote.has_partners_card = false;
+    job_request_card(rank);
+    await_card(&vote.has_partners_card);
+    if (!fabric->try_peer(rank, &vote.partners_card, failure))
+        snprintf(ballot->objection, sizeof ballot->objection, "on %.63s %s", job.host, failure);
+}
+
+/* Each rank tries its like on the next host. */
+static void hold_trial(const struct fabric *fabric, struct ballot *ballot)
+{
+    int next = (int)(((int64_t)job.rank + job.local_size) % job.size);
+    while (transports_shm_member(next) >= 0)
+        next = (next + 1) % job.size;
+    fabric->begin_trial();
+    try_partner(fabric, next, ballot);
+    bool follows_own = false;
+    for (int i = 0; i < SAMPLES_LIMIT && *ballot->samples[i].device; i++) {
+        if (follows_own && ballot->samples[i].rank != next)
+            try_partner(fabric, ballot->samples[i].rank, ballot);
+        follows_own |= ballot->samples[i].rank == job.rank;
+    }
+}
+
 void vote_on_fabric(const struct fabric_opening *opening)
 {
     memset(&vote, 0, sizeof vote);
@@ -148,21 +231,17 @@ void vote_on_fabric(const struct fabric_opening *opening)
     for (int i = 0; i < vote.neighbour_count; i++)
         job_request_card(tree[i].rank);
 
-    struct ballot ballot = {0};
+    struct ballot ballot = {.samples[0].rank = job.rank};
+    memcpy(ballot.samples[0].device, opening->device, sizeof opening->device);
     memcpy(ballot.provider, opening->provider, sizeof ballot.provider);
     if (!opening->fabric)
         snprintf(ballot.objection, sizeof ballot.objection, "on %.63s it does not open: %s", job.host,
                  opening->failure);
-    for (struct voter *child = children; child < tree + vote.neighbour_count; child++)
-        count_child(&ballot, child);
-    if (parent && takes_part(parent))
-        send_ballot(parent, &ballot);
-    if (parent)
-        ballot = *ballot_of(parent);
-    for (struct voter *child = children; child < tree + vote.neighbour_count; child++)
-        if (child->takes_part)
-            send_ballot(child, &ballot);
-    progress_wait(all_has_left, NULL);
+    hold_round(&ballot, parent, children);
+    if (!*ballot.objection) {
+        hold_trial(opening->fabric, &ballot);
+        hold_round(&ballot, parent, children);
+    }
 
     if (*ballot.objection && (!parent || (!parent->takes_part && is_lowest_to_take_part(parent))))
         report("the job uses TCP instead of the fabric, since %s. TUTTI_TRANSPORTS=shm,tcp leaves the fabric untried",

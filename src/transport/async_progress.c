@@ -49,7 +49,7 @@ static enum async_progress take_turn(void)
         else if (arm())
             return ASYNC_PROGRESS_ARMED;
         else
-            tries++;
+            tries += !transports.fabric || !transports.fabric->needs_polling();
     }
     return ASYNC_PROGRESS_SOON;
 }

@@ -22,6 +22,14 @@ proves_despite() {
     shows '^tutti: deadlock: '
 }
 
+# falls_back FAULT PATTERN: only the last of three ranks has the fault.
+falls_back() {
+    exits 0 mpiexec --report -n 2 "${shim[@]}" "$player" exchange 2 100000 : \
+        -n 1 "${shim[@]}" "SHIM_FAULT=$1" "$player" exchange 2 100000
+    shows "uses TCP instead .* cannot send from lo to rank 0 on .*$2"
+    ! grep -q 'over the fabric' err || fail "the fabric was used"
+}
+
 cpu_ticks() { awk '{ print $14 + $15 }' "/proc/$1/stat"; }
 
 # For longer than it takes to ask by TCP whether the peer is there.
@@ -58,6 +66,8 @@ aside suffers send 10000 'rank 1 of MPI_COMM_WORLD cannot be sent to over the fa
 aside suffers read 100000 'rank 1 of MPI_COMM_WORLD cannot be read from over the fabric .*Input/output error'
 aside suffers receive 10000 'cannot receive from the fabric .*Input/output error'
 aside suffers silent 100 'of MPI_COMM_WORLD answers by TCP, but not over the fabric' silent
+aside falls_back mute 'timed out'
+aside falls_back locked 'Cannot allocate memory'
 aside outlasts_stopped_peer
 aside proves_despite thread receives
 aside proves_despite no-wait sends

@@ -14,6 +14,9 @@ for provider in 'tcp;ofi_rxm' 'udp;ofi_rxd'; do
 done
 passes 'tcp;ofi_rxm' shim "2:$mpi/"{tools,burst_beside_sleeper,idle}
 SHIM_FAULT=no-wait passes 'tcp;ofi_rxm' shim "2:$mpi/"{idle,crossing_streams}
+SHIM_PROVIDER=psm2 passes 'tcp;ofi_rxm' shim "3:$mpi/random_traffic"
+SHIM_PROVIDER=opx passes 'tcp;ofi_rxm' shim "2:$mpi/truncation"
+SHIM_PROVIDER=efa passes 'tcp;ofi_rxm' shim "2:$mpi/truncation"
 SHIM_FAULT=no-try passes 'tcp;ofi_rxm' shim "2:$mpi/idle"
 passes 'tcp;ofi_rxm' shim "4:$mpi/sessions"
 SHIM_FAULT=register passes 'tcp;ofi_rxm' shim "2:$mpi/random_traffic"

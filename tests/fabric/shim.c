@@ -3,9 +3,11 @@
  * $SHIM_FAULT adds one of these:
  *   open      no endpoint opens               register  no memory is registered for remote reads
  *   send      the 20th send ends in an error  read      so does the first read
- *   receive   so does the 20th receive        silent    every send is refused for ever
+ *   receive   so does the 20th receive        silent    after the trial, every send is refused for ever
  *   no-wait   there are no wait objects       thread    the provider has a thread
- *   no-try    the provider has no fi_trywait */
+ *   no-try    the provider has no fi_trywait  mute      every send is refused for ever
+ *   locked    the first send finds no memory
+ * With $SHIM_PROVIDER, tcp;ofi_rxm goes by that name, and it aborts on what is known to harm that provider. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <rdma/fi_domain.h>
@@ -81,6 +83,20 @@ static bool has_fault(const char *name)
 {
     const char *fault = getenv("SHIM_FAULT");
     return fault && strcmp(fault, name) == 0;
+}
+
+static bool imitates(const char *name)
+{
+    const char *provider = getenv("SHIM_PROVIDER");
+    return provider && strcmp(provider, name) == 0;
+}
+
+static void name_provider(struct fi_fabric_attr *attributes, bool truly)
+{
+    if (!getenv("SHIM_PROVIDER"))
+        return;
+    free(attributes->prov_name);
+    attributes->prov_name = strdup(truly ? "tcp;ofi_rxm" : getenv("SHIM_PROVIDER"));
 }
 
 static unsigned draw(unsigned limit)
@@ -172,7 +188,9 @@ static ssize_t note_posted(ssize_t result, struct region *region, void *context,
 static ssize_t post_send(struct fid_ep *ep, const void *bytes, size_t length, void *region, fi_addr_t to, void *context)
 {
     static int count;
-    if (is_refused(region, bytes, length, FI_SEND) || has_fault("silent"))
+    if (has_fault("locked"))
+        return -FI_ENOMEM;
+    if (is_refused(region, bytes, length, FI_SEND) || has_fault("mute") || (count && has_fault("silent")))
         return -FI_EAGAIN;
     ssize_t result = real_msg->send(ep, bytes, length, NULL, to, context);
     return note_posted(result, region, context, !result && ++count == FAILING_MESSAGE && has_fault("send"));
@@ -243,6 +261,7 @@ static int try_wait(struct fid_fabric *fabric, struct fid **objects, int count)
 static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attributes, struct fid_cq **cq, void *context)
 {
     require(attributes->format == FI_CQ_FORMAT_MSG, "the shim knows only FI_CQ_FORMAT_MSG");
+    require(attributes->wait_obj == FI_WAIT_NONE || !imitates("psm2"), "psm2's descriptor signals no arrival");
     if (has_fault("no-wait") && attributes->wait_obj != FI_WAIT_NONE)
         return -FI_ENOSYS;
     int error = real_domain->cq_open(domain, attributes, cq, context);
@@ -270,7 +289,9 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
     if (has_fault("thread"))
         pthread_create(&(pthread_t){0}, NULL, idle, NULL);
     info->domain_attr->mr_mode &= ~MODES;
+    name_provider(info->fabric_attr, true);
     int error = real_domain->endpoint(domain, info, ep, context);
+    name_provider(info->fabric_attr, false);
     info->domain_attr->mr_mode |= MODES;
     if (error)
         return error;
@@ -291,7 +312,9 @@ static int close_domain(struct fid *fid)
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain, void *context)
 {
     info->domain_attr->mr_mode &= ~MODES;
+    name_provider(info->fabric_attr, true);
     int error = real_fabric->domain(fabric, info, domain, context);
+    name_provider(info->fabric_attr, false);
     info->domain_attr->mr_mode |= MODES;
     if (error)
         return error;
@@ -303,7 +326,9 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 
 EXPORT int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
 {
+    name_provider(attr, true);
     int error = REAL(fi_fabric, "FABRIC_1.1")(attr, fabric, context);
+    name_provider(attr, false);
     if (!error)
         PATCH((*fabric)->ops, real_fabric, copy.domain = open_domain, copy.trywait = try_wait);
     return error;
@@ -315,9 +340,16 @@ EXPORT int fi_getinfo(uint32_t version, const char *node, const char *service, u
     if ((hints->domain_attr->mr_mode & MODES) != MODES || !(hints->mode & FI_CONTEXT2))
         return -FI_ENODATA;
     require(getenv("RDMAV_FORK_SAFE") && getenv("FI_EFA_FORK_SAFE"), "the devices would open unprepared for a fork");
-    int error = REAL(fi_getinfo, "FABRIC_1.3")(version, node, service, flags, hints, info);
-    for (struct fi_info *each = error ? NULL : *info; each; each = each->next)
+    require(!hints->ep_attr->max_msg_size || !imitates("opx"), "opx would make the hint its longest read");
+    require(version >= FI_VERSION(1, 18) || !imitates("efa"), "efa would not use the RDMA of an older device");
+    uint32_t real_version = REAL(fi_version, "FABRIC_1.0")();
+    int error = REAL(fi_getinfo, "FABRIC_1.3")(version < real_version ? version : real_version, node, service, flags,
+                                               hints, info);
+    for (struct fi_info *each = error ? NULL : *info; each; each = each->next) {
         each->domain_attr->mr_mode |= MODES;
+        if (strcmp(each->fabric_attr->prov_name, "tcp;ofi_rxm") == 0)
+            name_provider(each->fabric_attr, false);
+    }
     return error;
 }
 
@@ -328,7 +360,7 @@ EXPORT void fi_freeinfo(struct fi_info *info)
 
 EXPORT uint32_t fi_version(void)
 {
-    return REAL(fi_version, "FABRIC_1.0")();
+    return imitates("efa") ? FI_VERSION(1, 22) : REAL(fi_version, "FABRIC_1.0")();
 }
 
 EXPORT const char *fi_strerror(int errnum)

@@ -41,10 +41,11 @@ runs 1 1 'FI_PROVIDER=udp;ofi_rxd' && uses_tcp 1 'on h1 its provider is tcp;ofi_
 unset TUTTI_TRANSPORTS
 SHIM_REAL=missing runs 1 1 && uses_tcp 0
 give_device h2
-export FI_PROVIDER='tcp;ofi_rxm'
+export SHIM_PROVIDER='verbs;ofi_rxm'
 runs 3 8 && uses_tcp 1 'on h1 there is no device'
 give_device h1
 runs 1 1 && uses_fabric
 runs 1 2 TUTTI_TRANSPORTS=shm,tcp && uses_tcp 1 'on h2 there is no device for it, or the setting'
-unset FI_PROVIDER
+unset SHIM_PROVIDER
 runs 1 1 && uses_tcp 1 'on h1 it does not open: libfabric has no provider'
+FI_PROVIDER=tcp runs 1 1 && uses_tcp 1 'no provider on RDMA hardware .* FI_PROVIDER=tcp'

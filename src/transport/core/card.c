@@ -4,6 +4,7 @@
 #include "base/diagnostic.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "transport/core/interfaces.h"
 
 #include <arpa/inet.h>
 #include <fnmatch.h>
@@ -90,7 +91,7 @@ bool interface_matches(const char *entry, const char *name, const struct in6_add
 }
 
 /* An entry that starts with ^ excludes. If any includes, only what is included is allowed. */
-static bool is_allowed(const char *name, const struct in6_addr *address)
+enum interface_verdict interface_judge(const char *name, const struct in6_addr *address)
 {
     char list[sizeof settings.interfaces], *rest;
     bool has_includes = false, included = false;
@@ -98,11 +99,11 @@ static bool is_allowed(const char *name, const struct in6_addr *address)
     for (char *entry = strtok_r(list, ", ", &rest); entry; entry = strtok_r(NULL, ", ", &rest)) {
         bool excludes = *entry == '^', matches = interface_matches(entry + excludes, name, address);
         if (excludes && matches)
-            return false;
+            return INTERFACE_EXCLUDED;
         has_includes |= !excludes;
         included |= matches;
     }
-    return included || !has_includes;
+    return included || !has_includes ? INTERFACE_ALLOWED : INTERFACE_OMITTED;
 }
 
 /* A link-local address is of no use without the name of the dialer's own interface. */
@@ -120,7 +121,7 @@ static void add_addresses(struct card *card, const struct ifaddrs *interfaces, i
     struct in6_addr address;
     for (const struct ifaddrs *each = interfaces; each && card->address_count < CARD_ADDRESSES; each = each->ifa_next)
         if (address_of(each, family, &address) && !(each->ifa_flags & IFF_LOOPBACK) == !loopback &&
-            is_allowed(each->ifa_name, &address))
+            interface_judge(each->ifa_name, &address) == INTERFACE_ALLOWED)
             card->addresses[card->address_count++] = address;
 }
 

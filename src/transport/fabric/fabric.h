@@ -6,9 +6,13 @@
 
 #include <unistd.h>
 
-enum { FABRIC_PROVIDER_BYTES = 48, FABRIC_FAILURE_BYTES = 400 };
+enum { FABRIC_PROVIDER_BYTES = 64, FABRIC_DEVICE_BYTES = 20, FABRIC_FAILURE_BYTES = 400, FABRIC_TRIAL_PEERS = 33 };
 
 struct fabric {
+    /* Until the start, the service thread accepts the peers' trial packets. */
+    void (*begin_trial)(void);
+    /* Waits until one has reached that rank, dropping the lock meanwhile, or words the failure. */
+    bool (*try_peer)(int rank, const struct card *card, char failure[static FABRIC_FAILURE_BYTES]);
     /* From now on, frames are taken. */
     void (*start)(void);
     /* Makes it the transport of a link to a rank of this job. */
@@ -22,6 +26,8 @@ struct fabric {
     /* Drives the provider but passes nothing on. Says for how many nanoseconds the foreground set can be trusted to
      * show the next event: 0 if there is one already, and INT64_MAX for ever. */
     int64_t (*arm)(int64_t idle_time);
+    /* Whether a long message is under way that moves only while this side polls. */
+    bool (*needs_polling)(void);
     int (*thread_count)(void);
     /* Waits until every peer has all that was sent to it, dropping the lock meanwhile. */
     void (*take_leave)(void);
@@ -32,6 +38,7 @@ struct fabric {
 struct fabric_opening {
     const struct fabric *fabric;          /* null on failure */
     char provider[FABRIC_PROVIDER_BYTES]; /* ranks can address each other only if theirs are equal */
+    char device[FABRIC_DEVICE_BYTES];
     char failure[FABRIC_FAILURE_BYTES];
 };
 

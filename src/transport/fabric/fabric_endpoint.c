@@ -1,9 +1,10 @@
-/* Loads libfabric, chooses a provider and opens the endpoint, leaving the process as it was in all else. */
+/* Loads libfabric and opens the endpoint, leaving the process as it was but for its limit on locked memory. */
 #include "transport/fabric/fabric_endpoint.h"
 
 #include "base/process.h"
 #include "base/random.h"
 #include "base/settings.h"
+#include "transport/fabric/fabric_environment.h"
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -13,11 +14,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #define THREAD_NAME "tutti-fabric"
 
-enum { NAME_BYTES = 16, USUAL_UNIVERSE = 256 };
+enum {
+    NAME_BYTES = 16,
+    QUEUE_LIMIT = 1 << 16 /* psm and opx call theirs endless */
+};
 
 struct endpoint endpoint;
 
@@ -43,74 +48,40 @@ static bool load(void)
     return false;
 }
 
-static bool has_core(const struct fi_info *info, const char *name)
-{
-    const char *provider = info->fabric_attr->prov_name;
-    return strcspn(provider, ";") == strlen(name) && strncmp(provider, name, strlen(name)) == 0;
-}
-
-static bool runs_on_sockets(const struct fi_info *info)
-{
-    return has_core(info, "tcp") || has_core(info, "udp") || has_core(info, "net") || has_core(info, "sockets");
-}
-
-static bool is_hardware(const struct fi_info *info)
-{
-    return !runs_on_sockets(info) && !has_core(info, "shm") && !has_core(info, "sm2") && !has_core(info, "lnx");
-}
-
-/* So the setting interfaces holds for these providers too. */
-static bool has_address_of(const struct fi_info *info, const struct card *card)
-{
-    if (!info->src_addr)
-        return false;
-    struct in6_addr address = card_address_of(info->src_addr);
-    for (int i = 0; i < card->address_count; i++)
-        if (IN6_ARE_ADDR_EQUAL(&address, &card->addresses[i]))
-            return true;
-    return false;
-}
-
-/* libfabric lists the best first. The fabric efa-direct sends no more than its device's 8 KiB, whatever it says of
- * reads; efa follows it in the list. */
-static struct fi_info *choose(const struct card *card)
-{
-    bool is_named = getenv("FI_PROVIDER");
-    for (struct fi_info *info = endpoint.candidates; info; info = info->next)
-        if (runs_on_sockets(info)
-                ? is_named && has_address_of(info, card)
-                : strcmp(info->fabric_attr->name, "efa-direct") != 0 && (is_named || is_hardware(info)))
-            return info;
-    for (struct fi_info *info = endpoint.candidates; info && !(settings.transports & TRANSPORT_TCP); info = info->next)
-        if (strcmp(info->fabric_attr->prov_name, "tcp;ofi_rxm") == 0 && has_address_of(info, card))
-            return info;
-    return NULL;
-}
-
-/* No order is asked for, since frames carry their own. */
+/* No order is asked for, since frames carry their own, and no size of message, since opx would make it the limit. Below
+ * version 1.18, which changes none of these structures, efa leaves the RDMA of its older devices unused. */
 static bool find_provider(const struct card *card)
 {
-    struct fi_info hints = {.caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ,
-                            .mode = FI_CONTEXT | FI_CONTEXT2,
-                            .tx_attr = &(struct fi_tx_attr){0},
-                            .rx_attr = &(struct fi_rx_attr){0},
-                            .ep_attr = &(struct fi_ep_attr){.type = FI_EP_RDM, .max_msg_size = FABRIC_PACKET_BYTES},
-                            .domain_attr =
-                                &(struct fi_domain_attr){.threading = FI_THREAD_DOMAIN,
-                                                         .data_progress = FI_PROGRESS_MANUAL,
-                                                         .resource_mgmt = FI_RM_ENABLED,
-                                                         .mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED |
-                                                                    FI_MR_PROV_KEY | FI_MR_ENDPOINT},
-                            .fabric_attr = &(struct fi_fabric_attr){0}};
-    uint32_t version = (uint32_t)min64(endpoint.library.version(), FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION));
+    struct fi_info hints = {
+        .caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ | FI_WRITE | FI_REMOTE_WRITE,
+        .mode = FI_CONTEXT | FI_CONTEXT2,
+        .tx_attr = &(struct fi_tx_attr){0},
+        .rx_attr = &(struct fi_rx_attr){0},
+        .ep_attr = &(struct fi_ep_attr){.type = FI_EP_RDM},
+        .domain_attr = &(struct fi_domain_attr){.threading = FI_THREAD_DOMAIN,
+                                                .data_progress = FI_PROGRESS_MANUAL,
+                                                .resource_mgmt = FI_RM_ENABLED,
+                                                .mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED |
+                                                           FI_MR_PROV_KEY | FI_MR_ENDPOINT},
+        .fabric_attr = &(struct fi_fabric_attr){0}};
+    uint32_t version = (uint32_t)min64(endpoint.library.version(),
+                                       max64(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), FI_VERSION(1, 18)));
     if (endpoint.library.getinfo(version, NULL, NULL, 0, &hints, &endpoint.candidates) != 0)
         endpoint.candidates = NULL;
-    endpoint.info = choose(card);
+    struct cpu_mask cpus = cpus_allowed();
+    bool is_filtered;
+    endpoint.info = device_choose(endpoint.candidates, card, &cpus, "", &is_filtered);
     const char *named = getenv("FI_PROVIDER");
-    if (!endpoint.info)
+    if (endpoint.info)
+        endpoint.provider = provider_of(endpoint.info);
+    else if (is_filtered)
+        snprintf(endpoint.failure, FABRIC_FAILURE_BYTES, "the setting interfaces, '%.200s', allows none of its devices",
+                 settings.interfaces);
+    else
         snprintf(endpoint.failure, FABRIC_FAILURE_BYTES,
-                 "libfabric has no provider with reliable datagrams and remote reads for %s%s",
-                 named ? "FI_PROVIDER=" : "", named ? named : "its devices");
+                 "libfabric has no provider%s with reliable datagrams and remote reads for %s%s",
+                 settings.transports & TRANSPORT_TCP ? " on RDMA hardware" : "", named ? "FI_PROVIDER=" : "",
+                 named ? named : "its devices");
     return endpoint.info;
 }
 
@@ -126,9 +97,11 @@ static bool find_wait_descriptor(void)
 
 static int open_completions(void)
 {
+    if (endpoint.info->tx_attr->size > QUEUE_LIMIT)
+        endpoint.info->tx_attr->size = QUEUE_LIMIT;
     struct fi_cq_attr attributes = {
         .size = endpoint.info->tx_attr->size + FABRIC_RECEIVES, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
-    if (fi_cq_open(endpoint.domain, &attributes, &endpoint.completions, NULL) == 0) {
+    if (endpoint.provider.wakes && fi_cq_open(endpoint.domain, &attributes, &endpoint.completions, NULL) == 0) {
         if (find_wait_descriptor())
             return 0;
         fi_close(&endpoint.completions->fid);
@@ -142,6 +115,8 @@ static int open_completions(void)
 static bool open_objects(struct card *card)
 {
     struct fi_av_attr table = {.type = endpoint.info->domain_attr->av_type, .count = (size_t)job.size};
+    if (endpoint.provider.blocks) /* With a map, psm2 connects as soon as it is given an address. */
+        table.type = FI_AV_TABLE;
     size_t name_bytes = sizeof card->fabric_address;
     if (transports.restarts && endpoint.info->src_addr && endpoint.info->src_addrlen <= name_bytes)
         memcpy(endpoint.info->src_addr, card->fabric_address, endpoint.info->src_addrlen);
@@ -156,38 +131,31 @@ static bool open_objects(struct card *card)
            succeeds(fi_getname(&endpoint.ep->fid, card->fabric_address, &name_bytes), "fi_getname");
 }
 
-/* Providers read these variables while they open. The user's own values stand. */
-static void set_default(const char *name, const char *value)
+/* Raises the soft limit. It does not bind a process with CAP_IPC_LOCK, and only trying shows whether that counts here.
+ */
+static int64_t allow_locking(void)
 {
-    if (!getenv(name) && setenv(name, value, 0) == 0)
-        endpoint.defaults[endpoint.default_count++] = name;
+    struct rlimit limit = process_limit(RLIMIT_MEMLOCK);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_MEMLOCK, &limit);
+    limit = process_limit(RLIMIT_MEMLOCK);
+    if (limit.rlim_cur > PTRDIFF_MAX / 2)
+        return INT64_MAX;
+    size_t beyond = (size_t)limit.rlim_cur + (size_t)getpagesize();
+    void *probe = mmap(NULL, beyond, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_LOCKED, -1, 0);
+    if (probe == MAP_FAILED)
+        return (int64_t)limit.rlim_cur;
+    munmap(probe, beyond);
+    return INT64_MAX;
 }
 
-static void tune_providers(void)
+void endpoint_name_limit(char failure[static FABRIC_FAILURE_BYTES])
 {
-    char packet[16], universe[16], uuid[40];
-    snprintf(packet, sizeof packet, "%d", FABRIC_PACKET_BYTES);
-    snprintf(universe, sizeof universe, "%d", (int)max64(job.size, USUAL_UNIVERSE));
-    snprintf(uuid, sizeof uuid, "%08" PRIx32 "-0000-4000-8000-%012" PRIx64, (uint32_t)job.id.high, job.id.high >> 16);
-    set_default("FI_MR_CACHE_MONITOR", "disabled"); /* a monitor may hook the allocator */
-    set_default("FI_MR_CACHE_MAX_COUNT", "0");
-    set_default("FI_EFA_ENABLE_SHM_TRANSFER", "0"); /* the shm provider catches signals */
-    /* On older kernels, a fork otherwise parts registered pages from the device, and efa aborts rather than allow it.
-     */
-    set_default("RDMAV_FORK_SAFE", "1");
-    set_default("FI_EFA_FORK_SAFE", "1");
-    set_default("FI_PSM2_NAME_SERVER", "0"); /* a thread and an open port, for addresses that the cards carry */
-    set_default("FI_UNIVERSE_SIZE", universe);
-    set_default("FI_PSM2_UUID", uuid); /* Omni-Path tells jobs apart by these */
-    set_default("FI_OPX_UUID", uuid);
-    set_default("FI_OFI_RXD_MAX_UNACKED", "32"); /* its default overruns a UDP socket */
-    if (!fabric_has_device())
-        set_default("FI_OFI_RXM_MSG_RX_SIZE", "16"); /* its default over tcp takes 70 MiB, and misses the cache */
-    /* rxm splits what exceeds its buffers, of which it makes 2048. Up to 1.17, it can do without them over tcp. */
-    bool needs_buffers = fabric_has_device() || endpoint.library.version() > FI_VERSION(1, 17);
-    set_default("FI_OFI_RXM_BUFFER_SIZE", needs_buffers ? packet : "2048");
-    if (!needs_buffers)
-        set_default("FI_OFI_RXM_EAGER_LIMIT", packet);
+    size_t length = strlen(failure);
+    if (endpoint.info && !endpoint.provider.uses_sockets && endpoint.lockable != INT64_MAX)
+        snprintf(failure + length, FABRIC_FAILURE_BYTES - length,
+                 "; the hard limit on locked memory, ulimit -l, is %" PRId64 " KiB, and may be too low",
+                 endpoint.lockable / 1024);
 }
 
 /* A thread that the provider starts inherits a name by which it is counted, and a mask that keeps signals from it. */
@@ -198,20 +166,24 @@ bool endpoint_open(struct card *card, char why[static FABRIC_FAILURE_BYTES])
     prctl(PR_GET_NAME, name);
     prctl(PR_SET_NAME, THREAD_NAME);
     endpoint.failure = why;
+    endpoint.lockable = fabric_has_device() ? allow_locking() : INT64_MAX;
 
-    set_default("IPATH_NO_BACKTRACE", "1"); /* a library that Debian's libfabric links would catch signals */
-    bool is_loaded = load();
-    if (is_loaded)
-        tune_providers();
-    bool is_open = is_loaded && find_provider(card) && open_objects(card);
-    while (endpoint.default_count)
-        unsetenv(endpoint.defaults[--endpoint.default_count]);
+    environment_for_loading();
+    bool is_open = load();
+    environment_restore();
+    if (is_open) {
+        environment_for_opening(endpoint.library.version(), endpoint.lockable);
+        is_open = find_provider(card) && open_objects(card);
+        environment_restore();
+    }
 
     prctl(PR_SET_NAME, name);
     process_restore_signals(&usual);
     random_fill(&endpoint.next_key, sizeof endpoint.next_key);
-    if (!is_open)
+    if (!is_open) {
+        endpoint_name_limit(why);
         endpoint_close();
+    }
     return is_open;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "transport/fabric/fabric.h"
+#include "transport/fabric/fabric_device.h"
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -16,6 +17,8 @@ enum {
 
 struct endpoint {
     struct fi_info *info;
+    struct provider provider;
+    int64_t lockable; /* bytes, or INT64_MAX if no limit binds */
     struct fid_fabric *fabric;
     struct fid_domain *domain;
     struct fid_av *addresses;
@@ -31,17 +34,16 @@ struct endpoint {
     } library;
     struct fi_info *candidates;
     uint64_t next_key;
-
-    /* While it is opened: where to word a failure, and the environment variables that have been set meanwhile. */
-    char *failure;
-    const char *defaults[16];
-    int default_count;
+    char *failure; /* where to word one, while it is opened */
 };
 
 extern HIDDEN struct endpoint endpoint;
 
 /* On failure it words the cause, and leaves nothing open. */
 bool endpoint_open(struct card *card, char failure[static FABRIC_FAILURE_BYTES]);
+
+/* Adds to the words of a failure, if the limit on locked memory may be its cause. */
+void endpoint_name_limit(char failure[static FABRIC_FAILURE_BYTES]);
 
 /* Regions that receives are posted in can be closed only between these two. */
 void endpoint_stop(void);

@@ -10,8 +10,8 @@
 enum { FABRIC_WINDOW = 64 };
 
 /* A receipt only confirms, and is outside the sequence and the window. PACKET_FINALIZED asks for one at once, and holds
- * until its sender's next frames. */
-enum packet_kind { PACKET_FRAMES, PACKET_GOODBYE, PACKET_RECEIPT, PACKET_FINALIZED };
+ * until its sender's next frames. PACKET_READING asks the peer to poll, since a read leaves no completion there. */
+enum packet_kind { PACKET_FRAMES, PACKET_GOODBYE, PACKET_RECEIPT, PACKET_FINALIZED, PACKET_READING };
 
 struct packet {
     uint32_t job_mark; /* an address may have been another job's */
@@ -51,6 +51,7 @@ struct route {
     struct list all, blocked; /* the latter while anything is waiting */
     struct link *link;
     fi_addr_t address;
+    bool awaits_sign_of_life; /* it has an address, but a first send would block on a peer that is stopped */
     bool has_address, sent_goodbye, got_goodbye, got_finalized;
     struct list finalizing; /* until this side's PACKET_FINALIZED is confirmed */
 
@@ -91,6 +92,8 @@ struct fabric_state {
     ssize_t batch_size; /* or the error of reading it; 0 once it has been handled */
     struct watch wait_watch;
     bool is_watched;
+    bool has_moved;               /* since moved_at was set */
+    int64_t moved_at, reading_at; /* the latter is when a read began that needs both sides to poll */
 
     struct pool small, large;
     struct slab *slabs;
@@ -100,6 +103,10 @@ extern HIDDEN struct fabric_state fabric_state;
 extern HIDDEN const struct transport fabric_transport;
 
 void fabric_reset(void);
+
+/* Posts the receives, and reads completions unless the last batch is still unhandled. */
+void fabric_fill_batch(void);
+int64_t fabric_nap_after(int64_t idle_time);
 
 static inline uint32_t job_mark(void)
 {
@@ -129,6 +136,16 @@ void operation_fail(struct fabric_operation *operation, const char *cause);
 /* Stops the endpoint, and frees the pools, and the regions and reads that were left. */
 void operations_stop(void);
 
+/* fabric_trial.c */
+
+void trial_begin(void);
+bool trial_send(int rank, const struct card *card, char failure[static FABRIC_FAILURE_BYTES]);
+void trial_end(void);
+void trial_forget(void);
+
+/* Gives the provider that rank's address, unless the trial has. */
+bool trial_address_of(int rank, const struct card *card, fi_addr_t *address);
+
 /* fabric_route.c */
 
 void route_open(struct link *link);
@@ -136,6 +153,12 @@ void route_meet(struct link *link, const struct card *card);
 void route_end(struct link *link);
 bool route_abandon(struct link *link);
 void route_announce_finalize(struct link *link);
+
+/* Whether the provider may be given operations for the peer. Asks for a sign of life where that is what lacks. */
+bool route_is_ready(struct route *route);
+
+/* Call after each read has been started. */
+void route_announce_read(struct route *route);
 
 /* `what` continues a sentence that begins with the peer's name. */
 void route_lose(struct route *route, const char *what, const char *cause);

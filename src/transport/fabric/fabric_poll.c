@@ -14,7 +14,9 @@ enum {
     IDLE_PER_NAP = 16,
     SHORTEST_NAP = 50 * MICROSECOND,
     LONGEST_NAP = 16 * MILLISECOND,
-    LONGEST_NAP_WHILE_REGISTERED = MILLISECOND /* a read that this side serves leaves no completion here */
+    /* There are no naps during a transfer, until it has shown no progress for so long that the peer may be stopped. */
+    TRANSFER_PATIENCE = 1000 * MILLISECOND,
+    LONGEST_NAP_WHILE_READ = MILLISECOND
 };
 
 _Static_assert(sizeof(struct packet) + sizeof(struct packed_frame) + FABRIC_FRAME_BYTES <= FABRIC_PACKET_BYTES,
@@ -74,7 +76,7 @@ static COLD void handle_error(void)
         list_append(&fabric_state.unposted, &operation->link);
 }
 
-static void fill_batch(void)
+void fabric_fill_batch(void)
 {
     post_receives();
     if (fabric_state.batch_size == 0)
@@ -97,9 +99,10 @@ static void set_watched(bool wanted)
 static bool fabric_poll(void)
 {
     set_watched(fabric_state.is_watched && transports.has_sleeper);
-    fill_batch();
+    fabric_fill_batch();
     ssize_t size = fabric_state.batch_size;
     fabric_state.batch_size = 0;
+    fabric_state.has_moved |= size > 0;
     if (size == -FI_EAVAIL)
         handle_error();
     else if (size < 0)
@@ -121,25 +124,46 @@ static bool fabric_is_flushed(void)
     return fabric_state.outstanding == 0 && list_is_empty(&fabric_state.finalizing);
 }
 
-static int64_t nap_after(int64_t idle_time)
+int64_t fabric_nap_after(int64_t idle_time)
 {
     return min64(SHORTEST_NAP + idle_time / IDLE_PER_NAP, LONGEST_NAP);
+}
+
+static bool may_be_reading(void)
+{
+    return fabric_state.reading_at && (fabric_state.outstanding || !list_is_empty(&fabric_state.registrations));
+}
+
+static bool fabric_needs_polling(void)
+{
+    return may_be_reading() && clock_nanoseconds() - fabric_state.reading_at < TRANSFER_PATIENCE;
+}
+
+static bool is_transferring(void)
+{
+    int64_t now = clock_nanoseconds();
+    if (fabric_state.has_moved)
+        fabric_state.moved_at = now;
+    fabric_state.has_moved = false;
+    if (!may_be_reading())
+        fabric_state.reading_at = 0;
+    return fabric_needs_polling() || (fabric_state.posted_count && now - fabric_state.moved_at < TRANSFER_PATIENCE);
 }
 
 /* Connecting and sending again are timed by the provider, and show on no descriptor. */
 static int64_t fabric_arm(int64_t idle_time)
 {
     routes_retry(false);
-    fill_batch();
+    fabric_fill_batch();
     bool has_descriptor = endpoint.wait_descriptor >= 0;
     if (fabric_state.batch_size ||
-        (has_descriptor && fi_trywait(endpoint.fabric, &(struct fid *){&endpoint.completions->fid}, 1)))
+        (has_descriptor ? fi_trywait(endpoint.fabric, &(struct fid *){&endpoint.completions->fid}, 1)
+                        : is_transferring()))
         return 0;
     set_watched(has_descriptor);
     if (has_descriptor && !fabric_state.outstanding && list_is_empty(&fabric_state.unposted))
         return INT64_MAX;
-    bool may_serve_reads = !has_descriptor && !list_is_empty(&fabric_state.registrations);
-    return min64(nap_after(idle_time), may_serve_reads ? LONGEST_NAP_WHILE_REGISTERED : LONGEST_NAP);
+    return min64(fabric_nap_after(idle_time), may_be_reading() ? LONGEST_NAP_WHILE_READ : LONGEST_NAP);
 }
 
 static bool on_wait(struct watch *watch UNUSED, uint32_t events UNUSED)
@@ -147,7 +171,7 @@ static bool on_wait(struct watch *watch UNUSED, uint32_t events UNUSED)
     return fabric_poll();
 }
 
-static void fabric_start(void)
+static void prepare_receives(void)
 {
     for (int left = fabric_has_device() ? FABRIC_RECEIVES : FABRIC_SOFTWARE_RECEIVES; left > 0; left--) {
         struct fabric_operation *receive = operation_take(FABRIC_PACKET_BYTES);
@@ -180,7 +204,7 @@ static void fabric_take_leave(void)
         bool moved = fabric_poll();
         lock_release();
         if (!moved)
-            usleep((useconds_t)(nap_after(clock_nanoseconds() - start) / MICROSECOND));
+            usleep((useconds_t)(fabric_nap_after(clock_nanoseconds() - start) / MICROSECOND));
         lock_acquire();
     }
 }
@@ -188,6 +212,7 @@ static void fabric_take_leave(void)
 static void fabric_close(void)
 {
     set_watched(false);
+    trial_forget();
     routes_close();
     operations_stop();
     endpoint_close();
@@ -195,13 +220,16 @@ static void fabric_close(void)
 
 struct fabric_opening fabric_open(struct card *card)
 {
-    static const struct fabric operations = {.start = fabric_start,
+    static const struct fabric operations = {.begin_trial = trial_begin,
+                                             .try_peer = trial_send,
+                                             .start = trial_end,
                                              .adopt = route_open,
                                              .meet = route_meet,
                                              .announce_finalize = route_announce_finalize,
                                              .poll = fabric_poll,
                                              .is_flushed = fabric_is_flushed,
                                              .arm = fabric_arm,
+                                             .needs_polling = fabric_needs_polling,
                                              .thread_count = endpoint_thread_count,
                                              .take_leave = fabric_take_leave,
                                              .close = fabric_close};
@@ -213,6 +241,10 @@ struct fabric_opening fabric_open(struct card *card)
              format == FI_SOCKADDR_IN6  ? " with IPv6 addresses"
              : format == FI_SOCKADDR_IB ? " with InfiniBand addresses"
                                         : "");
+    if (endpoint.provider.blocks) /* It would abort on an address in another subnet. */
+        snprintf(opening.provider, sizeof opening.provider, "%s on %s", endpoint.provider.name,
+                 endpoint.info->fabric_attr->name);
+    snprintf(opening.device, sizeof opening.device, "%s", device_name(endpoint.info));
     fabric_reset();
     int error = pools_open();
     if (error) {
@@ -220,6 +252,7 @@ struct fabric_opening fabric_open(struct card *card)
                  opening.provider, endpoint.error_text(-error));
         fabric_close();
     } else {
+        prepare_receives();
         opening.fabric = &operations;
     }
     return opening;

@@ -45,10 +45,31 @@ void route_meet(struct link *link, const struct card *card)
     struct route *route = link->route;
     if (route->has_address || link->has_ended)
         return;
-    route->has_address = fi_av_insert(endpoint.addresses, card->fabric_address, 1, &route->address, 0, NULL) == 1;
+    route->has_address = trial_address_of(link->peer, card, &route->address);
+    route->awaits_sign_of_life = endpoint.provider.blocks;
     if (!route->has_address)
         route_lose(route, "cannot be addressed", "fi_av_insert has failed");
     routes_retry(false);
+}
+
+/* A peer that is leaving no longer listens, but waits for this side's goodbye. check_health hangs up. */
+bool route_is_ready(struct route *route)
+{
+    if (likely(!route->awaits_sign_of_life))
+        return route->has_address;
+    route->is_probing = true;
+    route->awaits_sign_of_life = !route->link->tcp && !route->sent_goodbye && !transports.is_suspended;
+    if (route->awaits_sign_of_life)
+        link_connect(route->link);
+    return !route->awaits_sign_of_life;
+}
+
+void route_announce_read(struct route *route)
+{
+    if (endpoint.wait_descriptor >= 0 || !endpoint.provider.reads_by_cpu)
+        return;
+    fabric_state.reading_at = clock_nanoseconds();
+    route_send_empty(route, PACKET_READING);
 }
 
 void route_end(struct link *link)
@@ -190,7 +211,10 @@ static void deliver(struct route *route, const struct packet *packet, size_t len
 {
     route->received++;
     route->got_goodbye |= packet->kind == PACKET_GOODBYE;
-    route->got_finalized = packet->kind == PACKET_FINALIZED;
+    if (packet->kind == PACKET_READING)
+        fabric_state.reading_at = clock_nanoseconds();
+    else
+        route->got_finalized = packet->kind == PACKET_FINALIZED;
     pass_on(route, packet, length);
     if (route->got_goodbye || fabric_state.is_leaving)
         route_say_goodbye(route);

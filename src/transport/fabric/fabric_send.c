@@ -106,7 +106,7 @@ static size_t next_read_bytes(const struct fabric_operation *read)
 static ssize_t submit(struct route *route, struct fabric_operation *operation)
 {
     void *descriptor = region_descriptor(operation->region);
-    if (!route->has_address || route->posted_count == POSTED_LIMIT ||
+    if (!route_is_ready(route) || route->posted_count == POSTED_LIMIT ||
         fabric_state.posted_count == endpoint.info->tx_attr->size)
         return -FI_EAGAIN;
     if (operation->kind == OPERATION_READ)
@@ -219,6 +219,7 @@ static void continue_read(struct route *route, struct fabric_operation *read)
     read->length -= bytes;
     if (read->length) {
         start(route, read);
+        route_announce_read(route);
         return;
     }
     void *subject = read->subject;
@@ -404,6 +405,7 @@ static bool fabric_fetch(struct link *link, void *to, struct remote_place from, 
     *read = (struct fabric_operation){
         .kind = OPERATION_READ, .region = region, .bytes = to, .length = length, .from = from, .subject = subject};
     start(link->route, read);
+    route_announce_read(link->route);
     return true;
 }
 

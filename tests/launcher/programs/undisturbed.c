@@ -12,7 +12,7 @@
 struct surroundings {
     void (*handlers[NSIG])(int);
     int blocked[NSIG], variables;
-    char name[16];
+    char name[16], **environment;
 };
 
 static void survey(struct surroundings *surroundings)
@@ -29,6 +29,7 @@ static void survey(struct surroundings *surroundings)
     }
     while (environ[surroundings->variables])
         surroundings->variables++;
+    surroundings->environment = environ;
     prctl(PR_GET_NAME, surroundings->name);
 }
 
@@ -42,9 +43,10 @@ int main(void)
     MPI_Finalize();
     const char *change = memcmp(before.handlers, after.handlers, sizeof after.handlers) != 0 ? "a handler"
                          : memcmp(before.blocked, after.blocked, sizeof after.blocked) != 0  ? "the mask"
-                         : before.variables != after.variables                               ? "the environment"
-                         : strcmp(before.name, after.name) != 0                              ? "the name"
-                                                                                             : NULL;
+                         : before.variables != after.variables || before.environment != after.environment
+                             ? "the environment"
+                         : strcmp(before.name, after.name) != 0 ? "the name"
+                                                                : NULL;
     if (change)
         fprintf(stderr, "%s has changed\n", change);
     return change != NULL;
