@@ -156,7 +156,7 @@ if(libfabric_FOUND)
     add_dependencies(tests fabric_shim)
 endif()
 set(arguments_fabric/all ${arguments_hosts/mixed})
-set(arguments_fabric/psm3 ${arguments_hosts/mixed})
+set(arguments_hosts/psm3 ${arguments_hosts/mixed})
 
 list(JOIN arguments_hosts/mixed "\n" lines)
 file(GENERATE OUTPUT ${tests_folder}/between-hosts CONTENT "${lines}\n") # for guest/verbs

@@ -14,7 +14,7 @@
 
 enum { DEVICES_LIMIT = 64, NAMED_RANK = 100 };
 
-struct search {
+struct device_search {
     const char *root;
     const struct cpu_mask *cpus;
     struct ifaddrs *interfaces;
@@ -74,7 +74,7 @@ static int rank_of(const struct fi_info *info)
 }
 
 /* The device's folder in /sys. To be freed. */
-static char *folder_of(const struct search *search, const struct fi_info *info)
+static char *folder_of(const struct device_search *search, const struct fi_info *info)
 {
     if (!info->nic || !info->nic->bus_attr || info->nic->bus_attr->bus_type != FI_BUS_PCI)
         return format_text("%s/sys/class/infiniband/%s/device", search->root, device_name(info));
@@ -100,7 +100,7 @@ static bool has_ip(const struct fi_info *info)
            is_ip(info->src_addr);
 }
 
-static bool belongs_to(const struct search *search, const struct ifaddrs *interface, const struct fi_info *info)
+static bool belongs_to(const struct device_search *search, const struct ifaddrs *interface, const struct fi_info *info)
 {
     if (has_ip(info)) {
         struct in6_addr own = ip_of(info->src_addr), found = ip_of(interface->ifa_addr);
@@ -115,7 +115,7 @@ static bool belongs_to(const struct search *search, const struct ifaddrs *interf
 
 /* A device goes by its own name, and by those and the addresses of its network interfaces. One that has no interface,
  * as EFA, is not left out by a list that is meant only for TCP. */
-static bool is_allowed(const struct search *search, const struct fi_info *info)
+static bool is_allowed(const struct device_search *search, const struct fi_info *info)
 {
     enum interface_verdict verdict = interface_judge(device_name(info), &in6addr_any);
     bool has_interface = has_ip(info);
@@ -158,7 +158,7 @@ static int share_of(int local_rank, int count)
     return sum % count;
 }
 
-static struct fi_info *nearest(const struct search *search, struct fi_info *best)
+static struct fi_info *nearest(const struct device_search *search, struct fi_info *best)
 {
     struct fi_info *near[DEVICES_LIMIT] = {best};
     int count = 0, least = INT_MAX;
@@ -193,7 +193,7 @@ static bool is_on_card(const struct fi_info *info, const struct card *card)
 struct fi_info *device_choose(struct fi_info *candidates, const struct card *card, const struct cpu_mask *cpus,
                               const char *root, bool *is_filtered)
 {
-    struct search search = {.root = root, .cpus = cpus};
+    struct device_search search = {.root = root, .cpus = cpus};
     if (*settings.interfaces)
         or_die(getifaddrs(&search.interfaces), "list this host's network interfaces");
     for (const struct fi_info *info = candidates; info; info = info->next)

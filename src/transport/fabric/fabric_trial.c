@@ -11,7 +11,7 @@
 
 enum { TRIAL_SECONDS = 10 }; /* the peer is running, since it has just voted */
 
-static struct trial {
+static struct fabric_trial {
     struct timer answering;
     int64_t start;
     struct fabric_operation *send; /* while the provider has it */
@@ -63,7 +63,7 @@ static void answer(struct timer *timer)
 
 void trial_begin(void)
 {
-    trial = (struct trial){.answering.ring = answer, .start = clock_nanoseconds()};
+    trial = (struct fabric_trial){.answering.ring = answer, .start = clock_nanoseconds()};
     answer(&trial.answering);
 }
 

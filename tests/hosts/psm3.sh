@@ -4,13 +4,13 @@
 # marks: soak
 # seconds: 3600
 # shellcheck source=tests/hosts/lib.bash
-source "$(dirname "$0")/../hosts/lib.bash"
+source "$(dirname "$0")/lib.bash" || exit 1
 # shellcheck source=tests/fabric/lib.bash
-source "$(dirname "$0")/lib.bash"
+source "$(dirname "$0")/../fabric/lib.bash"
 
 [[ -e ${PSM3:-}/libpsm3-fi.so ]] || skip "PSM3 names no folder with libpsm3-fi.so"
 (($#)) || fail "no programs were named"
-make_hosts 2
+make_hosts 2 || exit 1
 mkdir provider # The rest of that folder is another MPI.
 ln -s "$PSM3"/lib{fabric.so.1,psm3-fi.so} provider/
 export LD_LIBRARY_PATH=$PWD/provider FI_PROVIDER_PATH=$PWD/provider FI_PROVIDER=psm3 TUTTI_TRANSPORTS=shm,fabric
