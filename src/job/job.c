@@ -226,7 +226,7 @@ static void fetch_wanted(card_receiver *receive)
 static void read_answers(card_receiver *receive)
 {
     static struct control_buffer buffer;
-    for (const struct control_message *card; (card = control_read(answers, &buffer));) {
+    for (const struct control_message *card; (card = control_read(control_plain(answers), &buffer));) {
         char bytes[CARD_BYTES_LIMIT]; /* the receiver may read further cards */
         job_check_intact(card->rank >= 0 && card->rank < job.size && card->length <= sizeof bytes);
         receive(card->rank, memcpy(bytes, card->bytes, card->length), card->length);

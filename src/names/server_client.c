@@ -19,7 +19,7 @@
 enum { URI_BYTES = 1024 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static int connection = -1;
+static struct control_stream connection = {.socket = -1};
 static uint8_t key[KEY_BYTES];
 static _Thread_local char problem[SERVER_PROBLEM_BYTES];
 
@@ -85,34 +85,32 @@ static bool dial(void)
     if (!read_uri(uri) || !parse_uri(uri, &hosts, &port))
         return false;
     put_own_hosts_last(hosts);
-    for (bool explained = false; hosts && connection < 0;) {
+    for (bool explained = false; hosts && connection.socket < 0;) {
         const char *host = strsep(&hosts, ",");
         connection = control_dial(host, port, key);
-        if (connection < 0 && errno == EUSERS)
+        if (connection.socket < 0 && errno == EUSERS)
             return set_problem(
                 "the server at %s port %s has all the connections that it can take; its ulimit -n may be "
                 "too low",
                 host, port);
-        if (connection < 0 && errno == EKEYREJECTED)
+        if (connection.socket < 0 && errno == EKEYREJECTED)
             return set_problem("the server at %s port %s has another key; each start of it makes a new address", host,
                                port);
-        if (connection < 0 && errno == EPROTO && !explained)
+        if (connection.socket < 0 && errno == EPROTO && !explained)
             set_problem(
                 "what answers at %s port %s is no `tutti server`, or one of another version; start this version's",
                 host, port);
-        else if (connection < 0 && !explained)
+        else if (connection.socket < 0 && !explained)
             set_problem("cannot reach the server at %s port %s: %s", host, port,
-                        errno == ENXIO ? "the host is unknown" : control_dial_reason(errno));
+                        errno == ENXIO ? "the host is unknown" : control_reason(errno));
         explained = true;
     }
-    return connection >= 0;
+    return connection.socket >= 0;
 }
 
 static void hang_up(void)
 {
-    if (connection >= 0)
-        close(connection);
-    connection = -1;
+    control_close(&connection);
 }
 
 /* A forked child must not keep the names alive. */
@@ -123,14 +121,16 @@ static void hang_up_in_children(void)
 
 static bool exchange(enum name_verb verb, const char *name, const char *value, struct control_buffer *answer)
 {
-    if (connection < 0 && !dial())
+    if (connection.socket < 0 && !dial())
         return false;
     char bytes[2 * NAME_BYTES];
     if (control_send(connection, name_request(verb, name, value, bytes)) &&
         control_receive(connection, answer, clock_nanoseconds() + CONTROL_TIMEOUT_SECONDS * SECOND))
         return (unsigned)answer->message.value < NAME_FAILED ||
                set_problem("the server refuses: %s", answer->message.bytes);
-    set_problem("the server has gone, or is stopped: %s", reason_of(errno));
+    set_problem("%s: %s",
+                errno == EBADMSG ? "the connection to the server has ended" : "the server has gone, or is stopped",
+                control_reason(errno));
     hang_up();
     return false;
 }
@@ -173,5 +173,5 @@ const unsigned char *server_key(void)
 
 int server_socket(void)
 {
-    return connection;
+    return connection.socket;
 }

@@ -1,5 +1,5 @@
 /* The handshake that opens every connection guarded by a key: between ranks, to a server or a group's leader, and a
- * call back to mpiexec. Both ends prove that they know the listener's key, and nothing else is read before that.
+ * call back to mpiexec. Both ends prove that they know one key, and nothing else is read before that.
  *
  *   dialer:    hello       the wire version, who calls, whom it wants, the ciphers that it takes, and a random nonce
  *   listener:  challenge   the wire version, the ciphers that it takes, a random nonce, and its proof
@@ -22,6 +22,8 @@
 
 enum { KEY_BYTES = 16, PROTOCOL_BYTES = 16, NONCE_BYTES = 16, PROOF_BYTES = 32, HANDSHAKE_NAME_BYTES = 24 };
 
+enum { PUBLIC_KEY_BYTES = 32 };
+
 enum handshake_verdict {
     HANDSHAKE_ACCEPTED = 'A',
     HANDSHAKE_SHARED = 'S', /* accepted, and the shared memory whose descriptor came with the proof is mapped */
@@ -34,7 +36,11 @@ struct handshake_hello {
     char protocol[PROTOCOL_BYTES];
     uint8_t dialer[HANDSHAKE_NAME_BYTES], listener[HANDSHAKE_NAME_BYTES];
     uint8_t ciphers, nonce[NONCE_BYTES];
+    uint8_t public_key[PUBLIC_KEY_BYTES]; /* zero, unless the dialer's owner fills it in before it is sent */
 };
+
+/* For a listener whose key depends on who calls. False refuses the caller. */
+typedef bool handshake_key_choice(const struct handshake_hello *hello, uint8_t key[static KEY_BYTES]);
 
 struct handshake_challenge {
     char protocol[PROTOCOL_BYTES];
@@ -46,6 +52,8 @@ enum handshake_stage { AWAITS_HELLO, AWAITS_CHALLENGE, AWAITS_PROOF, AWAITS_VERD
 struct handshake {
     enum handshake_stage stage;
     const uint8_t *key, *own_name;
+    handshake_key_choice *choose_key; /* if a listener's owner sets it, it takes the place of `key` */
+    uint8_t chosen_key[KEY_BYTES];
     size_t received; /* bytes of the awaited message */
     struct handshake_hello hello;
     struct handshake_challenge challenge;

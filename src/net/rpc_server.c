@@ -19,6 +19,7 @@ enum { OUTPUT_LIMIT = 8 << 20 }; /* bytes that a client may leave unread; all ca
 struct rpc_client {
     struct list link;
     struct watch watch;
+    struct control_stream stream;
     struct rpc_server *server;
     void *state;
     char *output;
@@ -31,7 +32,7 @@ static void drop(struct rpc_client *client)
     client->server->client_count--;
     list_remove(&client->link);
     events_remove(&client->server->events, &client->watch);
-    close(client->watch.descriptor);
+    control_close(&client->stream);
     free(client->output);
     free(client);
 }
@@ -39,6 +40,14 @@ static void drop(struct rpc_client *client)
 int rpc_client_socket(const struct rpc_client *client)
 {
     return client->watch.descriptor;
+}
+
+struct control_stream rpc_client_detach(struct rpc_client *client)
+{
+    struct control_stream stream = client->stream;
+    client->stream = control_plain(-1);
+    client->state = client; /* so that closing the server does not hang up on it */
+    return stream;
 }
 
 void rpc_client_dismiss(struct rpc_client *client)
@@ -49,7 +58,7 @@ void rpc_client_dismiss(struct rpc_client *client)
 /* What a broken connection refuses counts as sent: reading finds its end. */
 static size_t send_some(const struct rpc_client *client, const void *bytes, size_t length)
 {
-    ssize_t count = send(client->watch.descriptor, bytes, length, MSG_NOSIGNAL | MSG_DONTWAIT);
+    ssize_t count = record_send(client->stream.records, client->stream.socket, bytes, length);
     return count >= 0 ? (size_t)count : errno == EAGAIN ? 0 : length;
 }
 
@@ -85,7 +94,7 @@ static bool on_client(struct watch *watch, uint32_t events)
     struct rpc_server *server = client->server;
     if (events & EPOLLOUT)
         flush(client);
-    const struct control_message *message = control_read(watch->descriptor, &client->input);
+    const struct control_message *message = control_read(client->stream, &client->input);
     if (message) {
         server->on_message(client, &client->state, message);
     } else if (errno != EAGAIN) {
@@ -97,10 +106,11 @@ static bool on_client(struct watch *watch, uint32_t events)
     return true;
 }
 
-struct rpc_client *rpc_server_admit(struct rpc_server *server, int socket, void *state)
+struct rpc_client *rpc_server_admit(struct rpc_server *server, struct control_stream stream, void *state)
 {
     struct rpc_client *client = allocate_zeroed(1, sizeof *client);
-    client->watch = (struct watch){socket, on_client};
+    client->watch = (struct watch){stream.socket, on_client};
+    client->stream = stream;
     client->server = server;
     client->state = state;
     list_append(&server->clients, &client->link);
@@ -109,14 +119,13 @@ struct rpc_client *rpc_server_admit(struct rpc_server *server, int socket, void 
     return client;
 }
 
-static void on_proof(struct acceptor *acceptor, int socket, const struct handshake *handshake UNUSED,
-                     int descriptor UNUSED)
+static void on_proof(struct acceptor *acceptor, int socket, const struct handshake *handshake, int descriptor UNUSED)
 {
     struct rpc_server *server = CONTAINER_OF(acceptor, struct rpc_server, acceptor);
     bool has_room = server->client_count < server->client_limit;
     handshake_write_verdict(socket, has_room ? HANDSHAKE_ACCEPTED : HANDSHAKE_NO_ROOM);
     if (has_room)
-        rpc_server_admit(server, socket, NULL);
+        rpc_server_admit(server, control_adopt(socket, handshake), NULL);
     else
         close(socket);
 }
@@ -128,7 +137,7 @@ static bool on_call(struct watch *watch, uint32_t events UNUSED)
     if (socket >= 0 && server->key)
         control_tune(socket);
     if (socket >= 0 && !server->key)
-        rpc_server_admit(server, socket, NULL);
+        rpc_server_admit(server, control_plain(socket), NULL);
     else if (!acceptor_take(&server->acceptor, socket))
         die("cannot take more than %d connections: %s", server->client_count, reason_of(errno));
     return true;

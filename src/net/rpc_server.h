@@ -32,8 +32,8 @@ void rpc_server_close(struct rpc_server *server);
 /* Also hangs up on the clients that have no state. */
 void rpc_server_stop_listening(struct rpc_server *server);
 
-/* Takes in a socket that needs no proof. */
-struct rpc_client *rpc_server_admit(struct rpc_server *server, int socket, void *state);
+/* Takes over a stream that needs no further proof. */
+struct rpc_client *rpc_server_admit(struct rpc_server *server, struct control_stream stream, void *state);
 
 /* Sleeps until the deadline or until something happens, and handles that. */
 void rpc_server_turn(struct rpc_server *server, int64_t deadline);
@@ -41,6 +41,9 @@ void rpc_server_turn(struct rpc_server *server, int64_t deadline);
 void rpc_client_send(struct rpc_client *client, struct control_message message);
 
 int rpc_client_socket(const struct rpc_client *client);
+
+/* Takes the stream away from a server that is closed next. */
+struct control_stream rpc_client_detach(struct rpc_client *client);
 
 /* Hangs up. `on_disconnect` follows in a later turn. */
 void rpc_client_dismiss(struct rpc_client *client);

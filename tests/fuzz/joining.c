@@ -180,12 +180,12 @@ static void welcome_samples(void)
 FUZZ_TARGET(welcome, feed_welcome, welcome_samples, .forks = true)
 
 MOCK(election_hold);
-int __wrap_election_hold(const struct group_request *request UNUSED, bool *leads UNUSED)
+struct control_stream __wrap_election_hold(const struct group_request *request UNUSED, bool *leads UNUSED)
 {
     struct bytes notes;
     if (!next_piece(&notes))
         end_input();
-    return socket_with(notes);
+    return control_plain(socket_with(notes));
 }
 
 /* Each piece is all that one leader says. */

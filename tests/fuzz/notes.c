@@ -24,8 +24,10 @@ static size_t handshake_bytes, handshake_left[CALLERS]; /* that come back before
 static uint8_t key[KEY_BYTES];
 static char heard[DIAGNOSTIC_MAX];
 
+/* No fuzzer finds a valid record, so these streams are plain. */
 static void prepare(void)
 {
+    settings.encrypt = ENCRYPT_FALSE;
     memset(key, FIXED_BYTE, sizeof key);
     mocks.fixes_chance = true;
 }
@@ -41,7 +43,7 @@ static void hang_up(int *caller)
 static void listen_to(int caller)
 {
     struct control_buffer buffer;
-    for (const struct control_message *message; (message = control_receive(caller, &buffer, 0));)
+    for (const struct control_message *message; (message = control_receive(control_plain(caller), &buffer, 0));)
         snprintf(heard, sizeof heard, "kind %d, rank %d, value %d: %.200s", message->kind, message->rank,
                  message->value, message->bytes);
 }
@@ -212,7 +214,7 @@ static struct group_request request_for(int rank)
 static void feed_leader(void)
 {
     struct group_request own = request_for(-1);
-    callers[0] = leader_start(open_door(false), NULL, &own);
+    callers[0] = leader_start(open_door(false), NULL, &own).socket;
     mocks.thread(NULL);
     listen_to(callers[0]);
     say("%s", heard);

@@ -46,7 +46,7 @@ exits 0 timeout 30 "${pbs[@]}" mpiexec -host h2 cat <bytes
 cmp bytes out || fail "the bytes have changed on their way"
 
 # A caller with another key is turned away, and the right one is still served.
-export BEFORE='cp ~/${*: -1} ~/wrong; truncate -s -16 ~/wrong; truncate -s +16 ~/wrong; mpiexec --agent wrong 2>refusal'
+export BEFORE='cp ~/${*: -1} ~/wrong; truncate -s -17 ~/wrong; truncate -s +17 ~/wrong; mpiexec --agent wrong 2>refusal'
 exits 0 timeout 30 "${pbs[@]}" mpiexec -host h2 hostname
 prints h2
 grep -q 'cannot call mpiexec on head' refusal || fail "a wrong key was taken"

@@ -107,9 +107,9 @@ cat >new/srun <<'END'
 #!/bin/bash
 [[ $1 != --version ]] || exec echo slurm 23.11.0
 [[ $1 == --external-launcher ]] || exit 1
-srun "${@:2}" | while read -r mark node address port; do
-    head -c 16 /dev/zero | mpiexec --slurm-dial --agent "$address" "$port" 2>refusal
-    echo "$mark $node $address $port"
+srun "${@:2}" | while read -r mark node address port key; do
+    head -c 64 /dev/zero | mpiexec --slurm-dial --agent "$address" "$port" "$key" 2>refusal
+    echo "$mark $node $address $port $key"
 done
 END
 chmod +x new/srun

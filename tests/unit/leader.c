@@ -17,7 +17,7 @@
 
 enum { CARDS = 2000, STOP_SECONDS = 30 };
 
-static void expect_message(int line, enum control_kind kind)
+static void expect_message(struct control_stream line, enum control_kind kind)
 {
     struct control_buffer buffer;
     assert_true(control_receive(line, &buffer, clock_nanoseconds() + 20 * SECOND));
@@ -32,7 +32,7 @@ static void stopped_member_gets_every_card(void **state UNUSED)
     char port[8];
     (void)snprintf(port, sizeof port, "%d", ntohs(address.sin_port));
     struct group_request request = {.time_left = -1, .size = 2};
-    int lines[] = {leader_start(listener, key, &request), -1};
+    struct control_stream lines[2] = {leader_start(listener, key, &request)};
     lines[1] = control_dial("127.0.0.1", port, key);
     request.rank = 1;
     assert_true(leader_send_request(lines[1], &request));
@@ -50,8 +50,8 @@ static void stopped_member_gets_every_card(void **state UNUSED)
     for (int i = 0; i < CARDS; i++)
         expect_message(lines[1], CONTROL_CARD);
 
-    close(lines[0]);
-    close(lines[1]);
+    control_close(&lines[0]);
+    control_close(&lines[1]);
     leader_finish();
 }
 

@@ -15,7 +15,7 @@
 
 enum { HOST_TEXT_BYTES = 64, PORT_TEXT_BYTES = 8 };
 
-static int hold_on_host(const struct group_request *request, bool *leads)
+static struct control_stream hold_on_host(const struct group_request *request, bool *leads)
 {
     char name[sizeof(struct sockaddr_un)];
     (void)snprintf(name, sizeof name, "tutti-group-%u-%s", geteuid(), request->name);
@@ -28,7 +28,7 @@ static int hold_on_host(const struct group_request *request, bool *leads)
     int connection = local_dial(name, SOCK_STREAM | SOCK_NONBLOCK, 0);
     if (connection < 0 && errno == EACCES)
         die("another user holds the name of the group '%s' on this host; choose another TUTTI_GROUP", request->name);
-    return connection;
+    return control_plain(connection);
 }
 
 /* Listens where the server sees this process: members that reach the one are likely to reach the other. */
@@ -56,7 +56,7 @@ static enum name_result die_if_failed(enum name_result result, const struct grou
     return result;
 }
 
-static int hold_at_server(const struct group_request *request, bool *leads)
+static struct control_stream hold_at_server(const struct group_request *request, bool *leads)
 {
     char name[NAME_BYTES], endpoint[NAME_BYTES], *port = endpoint;
     (void)snprintf(name, sizeof name, "\001group %s", request->name); /* apart from what programs publish */
@@ -67,23 +67,23 @@ static int hold_at_server(const struct group_request *request, bool *leads)
             return leader_start(listener, server_key(), request);
         close(listener);
         errno = EAGAIN;
-        return -1;
+        return control_plain(-1);
     }
     const char *host = strsep(&port, " ");
-    int connection = control_dial(host, port, server_key());
+    struct control_stream connection = control_dial(host, port, server_key());
     /* These come from a leader that has just stopped listening. */
-    if (connection < 0 && errno != ECONNREFUSED && errno != ECONNRESET)
+    if (connection.socket < 0 && errno != ECONNREFUSED && errno != ECONNRESET)
         die("cannot reach the first member of the group '%s' at %s port %s: %s. The members must be able to connect to "
             "each other; the setting ports helps with a firewall",
-            request->name, host, port, control_dial_reason(errno));
+            request->name, host, port, control_reason(errno));
     return connection;
 }
 
-int election_hold(const struct group_request *request, bool *leads)
+struct control_stream election_hold(const struct group_request *request, bool *leads)
 {
     *leads = false;
-    int connection = (server_is_set() ? hold_at_server : hold_on_host)(request, leads);
-    if (connection >= 0 && !*leads) /* A failure shows in the next read. */
+    struct control_stream connection = (server_is_set() ? hold_at_server : hold_on_host)(request, leads);
+    if (connection.socket >= 0 && !*leads) /* A failure shows in the next read. */
         leader_send_request(connection, request);
     return connection;
 }

@@ -298,23 +298,24 @@ void pass_group_request(struct serial *serial, void *object)
     pass_int(serial, &request->rank, -1, request->size - 1);
 }
 
-bool leader_send_request(int socket, const struct group_request *request)
+bool leader_send_request(struct control_stream stream, const struct group_request *request)
 {
     struct blob blob = serialize(pass_group_request, request);
-    bool is_sent = control_send(socket, (struct control_message){CONTROL_JOIN, .value = WIRE_VERSION,
+    bool is_sent = control_send(stream, (struct control_message){CONTROL_JOIN, .value = WIRE_VERSION,
                                                                  .bytes = blob.bytes, .length = blob.length});
     free(blob.bytes);
     return is_sent;
 }
 
-int leader_start(int listener, const uint8_t *key, const struct group_request *own)
+struct control_stream leader_start(int listener, const uint8_t *key, const struct group_request *own)
 {
     group = *own;
     verdict = (struct verdict){.group = group.name};
     int allowed = process_allow_descriptors(group.size + PROGRAMS_DESCRIPTORS), ends[2];
     if (allowed < group.size + SPARE_DESCRIPTORS)
         die("a group of %d needs more than the %d descriptors that are allowed; raise ulimit -n", group.size, allowed);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || !leader_send_request(ends[0], own))
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ||
+        !leader_send_request(control_plain(ends[0]), own))
         die("cannot lead the group '%s': %s", group.name, reason_of(errno));
     members = allocate_zeroed((size_t)group.size, sizeof *members);
     by_rank = allocate_zeroed((size_t)group.size, sizeof(struct member *));
@@ -325,9 +326,9 @@ int leader_start(int listener, const uint8_t *key, const struct group_request *o
                                  .on_disconnect = on_disconnect};
     rpc_server_open(&server);
     /* Its request is ready before any caller's, so it becomes members[0]. */
-    rpc_server_admit(&server, ends[1], NULL);
+    rpc_server_admit(&server, control_plain(ends[1]), NULL);
     thread = process_start_thread(lead, NULL, "tutti-leader");
-    return ends[0];
+    return control_plain(ends[0]);
 }
 
 void leader_finish(void)

@@ -21,14 +21,14 @@ struct group_request {
 pass_function pass_group_request;
 
 /* The answer is the map, and then a CONTROL_WELCOME with the member's rank, the count of hosts and the job's id. */
-bool leader_send_request(int socket, const struct group_request *request);
+bool leader_send_request(struct control_stream stream, const struct group_request *request);
 
 /* Takes over the listener, and returns the stream of this process, which has then made its request. */
-int leader_start(int listener, const uint8_t *key, const struct group_request *own);
+struct control_stream leader_start(int listener, const uint8_t *key, const struct group_request *own);
 
 /* Waits until that stream is closed, and no member has MPI in use. */
 void leader_finish(void);
 
 /* Finds the leader, which is the first to take the group's name. Returns a stream to it, on which the request has been
- * made; or -1 with errno set, if it is worth another try. */
-int election_hold(const struct group_request *request, bool *leads);
+ * made; or one with no socket and errno set, if it is worth another try. */
+struct control_stream election_hold(const struct group_request *request, bool *leads);

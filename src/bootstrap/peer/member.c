@@ -25,7 +25,7 @@ enum {
     GRACE_SECONDS = 2                    /* for the leader's message, which names the cause, to come first */
 };
 
-static int leader = -1;
+static struct control_stream leader = {.socket = -1};
 static bool leads, has_reader;
 static pthread_t reader;
 static sem_t activity_relayed; /* the leader has told all that its own process uses MPI, or no longer */
@@ -44,10 +44,20 @@ static _Noreturn void exit_with_message(int status, const char *why)
     _exit(job_exit_status(status));
 }
 
+/* The reader and the program's threads all send. */
+static bool tell_leader(struct control_message message)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    bool is_sent = control_send(leader, message);
+    pthread_mutex_unlock(&mutex);
+    return is_sent;
+}
+
 static void deliver_card(void *unused UNUSED, const struct control_message *card)
 {
     is_wanted[card->rank] = false;
-    control_send(answers, *card);
+    control_send(control_plain(answers), *card);
 }
 
 static void take_card(const struct control_message *message)
@@ -87,7 +97,7 @@ static void *read_from_leader(void *unused UNUSED)
         } else if (message->kind == CONTROL_CARD || message->kind == CONTROL_CARD_COPY) {
             take_card(message);
         } else if (message->kind == CONTROL_CARDS_COPIED) {
-            control_send(leader, *message);
+            tell_leader(*message);
         }
     }
     if (!leaving)
@@ -145,14 +155,13 @@ static void find_leader(struct control_buffer *welcome)
     for (int64_t delay = FIRST_RETRY_MICROSECONDS;; delay = min64(2 * delay, LONGEST_RETRY_MICROSECONDS)) {
         request.time_left = settings.group_timeout ? max64(0, due - clock_nanoseconds()) : -1;
         leader = election_hold(&request, &leads);
-        if (leader >= 0 && await_welcome(welcome, leads ? INT64_MAX : deadline))
+        if (leader.socket >= 0 && await_welcome(welcome, leads ? INT64_MAX : deadline))
             return;
         if (clock_nanoseconds() + MILLISECOND >= deadline)
             die("the first member of the group '%s' has not answered within %d s: %s; it may be stopped, or behind a "
                 "firewall, or another user may hold the name",
                 request.name, request.timeout, reason_of(errno));
-        if (leader >= 0)
-            close(leader);
+        control_close(&leader);
         usleep((useconds_t)delay);
     }
 }
@@ -199,11 +208,11 @@ static void leave(void)
 {
     leaving = true;
     sem_post(&reader_wakeup);
-    shutdown(leader, SHUT_RDWR);
+    shutdown(leader.socket, SHUT_RDWR);
     pthread_join(reader, NULL);
     if (leads)
         leader_finish();
-    close(leader);
+    control_close(&leader);
     if (answers >= 0)
         close(answers);
     free(stripes);
@@ -214,22 +223,22 @@ static void leave(void)
 /* The leader's process may _exit next, and by then all must know whether that is a death. */
 static void set_active(bool active)
 {
-    if (control_send(leader, (struct control_message){CONTROL_ACTIVE, .value = active}) && leads)
+    if (tell_leader((struct control_message){CONTROL_ACTIVE, .value = active}) && leads)
         TEMP_FAILURE_RETRY(sem_wait(&activity_relayed));
 }
 
 /* The leader's answer ends this process. */
 static void abort_group(int status, const char *why)
 {
-    if (has_reader && control_send(leader, (struct control_message){CONTROL_ABORT, .value = status, .bytes = why,
-                                                                    .length = strlen(why)}))
+    if (has_reader &&
+        tell_leader((struct control_message){CONTROL_ABORT, .value = status, .bytes = why, .length = strlen(why)}))
         sleep(GRACE_SECONDS);
 }
 
 static void publish_card(const void *card, size_t bytes)
 {
     uses_cards = true;
-    control_send(leader, (struct control_message){CONTROL_CARD, job.rank, .bytes = card, .length = bytes});
+    tell_leader((struct control_message){CONTROL_CARD, job.rank, .bytes = card, .length = bytes});
 }
 
 static void answer_cards_at(int socket)
@@ -240,9 +249,9 @@ static void answer_cards_at(int socket)
 static void request_card(int rank)
 {
     static size_t asked_bytes;
-    control_count_sent(leader, &asked_bytes, 0);
+    control_count_sent(leader.socket, &asked_bytes, 0);
     is_wanted[rank] = true;
-    control_send(leader, (struct control_message){CONTROL_CARD_WANTED, .rank = rank});
+    tell_leader((struct control_message){CONTROL_CARD_WANTED, .rank = rank});
     sem_post(&reader_wakeup);
 }
 

@@ -200,7 +200,7 @@ void failure_detector_listen(struct rpc_address *address)
     server.key = memcpy(key, address->key, sizeof key);
 }
 
-static void attach_to_parent(int connection, int rank, const char *host)
+static void attach_to_parent(struct control_stream connection, int rank, const char *host)
 {
     /* A failure shows as a disconnection. */
     control_send(connection,
@@ -211,14 +211,13 @@ static void attach_to_parent(int connection, int rank, const char *host)
 /* Without rank 0 the job still runs, and deaths within each host are still noticed. */
 static void attach_to_rank_0(const struct rpc_address *address)
 {
-    int connection = control_dial(address->host, address->port, address->key);
-    if (connection >= 0)
+    struct control_stream connection = control_dial(address->host, address->port, address->key);
+    if (connection.socket >= 0)
         attach_to_parent(connection, 0, address->host);
     else if (job_host_of(job.rank) == 1)
         report("%s cannot reach rank 0 by the name %s, port %s: %s. The job goes on, but only its launcher can notice "
                "that all ranks of a host have died",
-               job.host, address->host, address->port,
-               errno == ENXIO ? "the name is unknown" : control_dial_reason(errno));
+               job.host, address->host, address->port, errno == ENXIO ? "the name is unknown" : control_reason(errno));
 }
 
 /* The RPC server needs a stream, and the links carry packets. */
@@ -230,13 +229,13 @@ static void connect_host(const int *links)
         segment_send(links[0], 0, (struct control_message){.kind = CONTROL_SOCKET}, ends[1]);
         close(ends[1]);
         close(links[0]);
-        attach_to_parent(ends[0], job_rank_of_local(0), job.host);
+        attach_to_parent(control_plain(ends[0]), job_rank_of_local(0), job.host);
         return;
     }
     for (int i = 1; i < job.local_size; i++) {
         segment_receive(links[i], i, &ends[0]);
         close(links[i]);
-        rpc_server_admit(&server, ends[0], NULL);
+        rpc_server_admit(&server, control_plain(ends[0]), NULL);
     }
 }
 
@@ -252,7 +251,7 @@ void failure_detector_start(const struct pmi_client *pmi, const struct rpc_addre
     if (job.local_rank == 0 && job.rank > 0)
         attach_to_rank_0(address);
     or_die(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), "watch over the other ranks");
-    watch(&self, rpc_server_admit(&server, ends[1], &self), job.rank, job.host);
+    watch(&self, rpc_server_admit(&server, control_plain(ends[1]), &self), job.rank, job.host);
     thread = process_start_thread(run_detector, NULL, "tutti-detector");
     to_thread = ends[0];
 }
@@ -261,8 +260,9 @@ void failure_detector_start(const struct pmi_client *pmi, const struct rpc_addre
 void failure_detector_set_active(bool active)
 {
     struct control_buffer answer;
-    if (control_send(to_thread, (struct control_message){CONTROL_ACTIVE, .value = active}))
-        control_receive(to_thread, &answer, INT64_MAX);
+    struct control_stream stream = {.socket = to_thread};
+    if (control_send(stream, (struct control_message){CONTROL_ACTIVE, .value = active}))
+        control_receive(stream, &answer, INT64_MAX);
 }
 
 void failure_detector_stop(void)
@@ -290,7 +290,7 @@ void failure_detector_abort(const struct pmi_client *pmi, int status, const char
     }
     await_reader(STDOUT_FILENO);
     await_reader(STDERR_FILENO);
-    control_send(to_thread, abort);
+    control_send(control_plain(to_thread), abort);
     sleep_ms(3 * KILL_MS + stagger_ms());
     end_job(status, message);
 }

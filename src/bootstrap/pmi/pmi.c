@@ -86,7 +86,7 @@ static const char *open_port(void)
     *colon = '\0';
     if (!read_variable("PMI_ID", 0, INT_MAX, &id))
         return pmi.problem;
-    connection = control_dial(host, colon + 1, NULL);
+    connection = control_dial(host, colon + 1, NULL).socket;
     if (connection < 0)
         return reason_of(errno);
     return pmi_introduce(&pmi, id) ? start() : pmi.problem;

@@ -66,7 +66,7 @@ static int ask_root(const struct listed_job *listed, struct rank_listing *listin
     int root = connect_to_root(listed), missing = listing->waits.size;
     struct control_buffer buffer;
     int64_t deadline = clock_nanoseconds() + TIMEOUT_SECONDS * SECOND;
-    while (missing && clock_nanoseconds() < deadline && control_receive(root, &buffer, deadline)) {
+    while (missing && clock_nanoseconds() < deadline && control_receive(control_plain(root), &buffer, deadline)) {
         bool is_new = take_message(listing, listed->processes->ps_record.host_count, &buffer.message);
         missing -= is_new;
         if (is_new || buffer.message.kind != CONTROL_USAGE) /* answers to other clients repeat */

@@ -202,7 +202,7 @@ static void start_remote(int first_host, int end_host)
     if (subprocess_start(&branch->process, launch->time_left, on_deadline, branch) == 0)
         remote_execute(words);
     if (launch_host(launch, first_host)->task)
-        step_send_key(&branch->process);
+        step_send_keys(&branch->process);
     open_branch(branch, first_host, end_host);
     if (launch->verbosity >= LOG_STEP)
         log_command(first_host, words);

@@ -61,8 +61,8 @@ void relay_run_if_asked(char **argv)
         return;
     if (strcmp(argv[1], CALLBACK_OPTION) == 0 && argv[2])
         callback_serve(argv + 2);
-    if (strcmp(argv[1], DIAL_OPTION) == 0 && argv[2] && argv[3] && argv[4])
-        callback_dial(argv[2], argv[3], argv[4]);
+    if (strcmp(argv[1], DIAL_OPTION) == 0 && argv[2] && argv[3] && argv[4] && argv[5])
+        callback_dial(argv[2], argv[3], argv[4], argv[5]);
     bool is_task = strcmp(argv[1], TASK_OPTION) == 0, is_relay = strcmp(argv[1], RELAY_OPTION) == 0;
     if (!is_task && !is_relay && strcmp(argv[1], AGENT_OPTION) != 0)
         return;

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/lines.h"
 #include "base/memory.h"
-#include "base/random.h"
 #include "base/text.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
@@ -111,9 +110,9 @@ static void on_output(int descriptor, short what UNUSED, void *buffer)
         take_line(line);
 }
 
-void step_send_key(const struct subprocess *process)
+void step_send_keys(const struct subprocess *process)
 {
-    (void)!write(process->output, step_key, sizeof step_key); /* if it has ended, the end of its output tells */
+    (void)!write(process->output, &step_keys, sizeof step_keys); /* if it has ended, the end of its output tells */
 }
 
 void step_start(const struct launch *request, int own_host, void (*listener)(const struct control_message *message),
@@ -126,13 +125,13 @@ void step_start(const struct launch *request, int own_host, void (*listener)(con
     awaited = launch->host_count - (own_host >= 0);
     for (int task = 0; task < awaited; task++)
         hosts_intern(&hosts, &(struct host){.name = (char *)host_of_task(task)->login.name});
-    random_fill(step_key, sizeof step_key);
+    key_pair_draw(&step_keys);
 
     /* srun has a child that ends the step once srun has died. */
     srun = (struct subprocess){.on_errors = on_errors, .spares_children = true};
     if (subprocess_start(&srun, launch->time_left, on_deadline, NULL) == 0)
         srun_execute(launch, &hosts);
-    step_send_key(&srun);
+    (void)!write(srun.output, step_keys.public_key, sizeof step_keys.public_key);
     readable = loop_watch(srun.input, EV_READ, on_output, evbuffer_new());
 }
 

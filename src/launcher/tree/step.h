@@ -10,8 +10,8 @@
 void step_start(const struct launch *request, int own_host, void (*listener)(const struct control_message *message),
                 void (*ready)(void));
 
-/* As the first bytes of its input. */
-void step_send_key(const struct subprocess *process);
+/* To a process that is to call a task, as the first bytes of its input. */
+void step_send_keys(const struct subprocess *process);
 
 /* The end of what srun and the tasks have said. */
 const char *step_errors(void);

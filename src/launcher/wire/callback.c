@@ -1,6 +1,7 @@
-/* Channels over TCP, where the remote command carries no streams. Any user can read a command line, so the address and
- * the key for a call back are in a ticket: a private file in the home folder. Slurm's tasks are called instead, with a
- * key that comes on their standard input. */
+/* Channels over TCP, where the remote command carries no streams. At each end a pump, a pair of processes, carries the
+ * bytes of two pipes in an encrypted control stream. Any user can read a command line, so the address and the key for a
+ * call back are in a ticket: a private file in the home folder. Slurm's tasks are called instead. Slurm does not
+ * encrypt their standard streams, so only public keys go there. */
 #include "base/clock.h"
 #include "base/diagnostic.h"
 #include "base/memory.h"
@@ -18,6 +19,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pwd.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -54,6 +56,13 @@ static int remove_later(const char *path)
     return ends[1];
 }
 
+/* The scheduler's command may pass on no environment, so the job's setting comes along. */
+static void pass_ticket(struct serial *serial, void *address)
+{
+    pass_rpc_address(serial, address);
+    pass_int(serial, &settings.encrypt, ENCRYPT_TRUE, ENCRYPT_REQUIRED);
+}
+
 static pid_t start_command(char **command, char *ticket_name)
 {
     pid_t pid = or_die(fork(), "start the remote command");
@@ -74,23 +83,26 @@ static void exit_with(pid_t command, int wait_options)
         _exit(remote_status(status));
 }
 
-static int caller = -1;
+struct key_pair step_keys;
+
+static struct control_stream caller = {.socket = -1};
 static bool caller_wants_relay;
 
-/* Its one message says that the bytes after it are the channel's. */
-static void take_caller(struct rpc_client *client, void **state, const struct control_message *message)
+/* The bytes after its one message are the channel's. A relay of a step gets the keys to call further tasks with. */
+static void take_caller(struct rpc_client *client, void **state UNUSED, const struct control_message *message)
 {
-    caller_wants_relay = message->value;
-    caller = or_die(fcntl(rpc_client_socket(client), F_DUPFD_CLOEXEC, 0), "take an agent's call");
-    *state = client; /* so that closing the server does not hang up on it */
+    caller_wants_relay = message->length == sizeof step_keys;
+    if (caller_wants_relay)
+        memcpy(&step_keys, message->bytes, sizeof step_keys);
+    caller = rpc_client_detach(client);
 }
 
 /* Exits if `command` ends first or, with none, standard input. */
-static int await_call(int listener, const uint8_t *key, pid_t command)
+static struct control_stream await_call(int listener, const uint8_t *key, pid_t command)
 {
     struct rpc_server server = {.listener = listener, .key = key, .client_limit = 1, .on_message = take_caller};
     rpc_server_open(&server);
-    while (caller < 0) {
+    while (caller.socket < 0) {
         if (command)
             exit_with(command, WNOHANG);
         else if (poll(&(struct pollfd){STDIN_FILENO, .events = POLLIN}, 1, 0) > 0)
@@ -98,11 +110,11 @@ static int await_call(int listener, const uint8_t *key, pid_t command)
         rpc_server_turn(&server, clock_nanoseconds() + (int64_t)COMMAND_CHECK_MS * MILLISECOND);
     }
     rpc_server_close(&server);
-    control_allow_backlog(caller);
+    control_allow_backlog(caller.socket);
     return caller;
 }
 
-/* False if `from` is a socket whose peer has fallen silent. Keepalive does not tell while bytes are under way. */
+/* False if the peer has fallen silent. Keepalive does not tell while bytes are under way. */
 static bool await_bytes(int from)
 {
     while (poll(&(struct pollfd){from, .events = POLLIN}, 1, SILENCE_CHECK_MS) == 0) {
@@ -114,60 +126,95 @@ static bool await_bytes(int from)
     return true;
 }
 
-static void copy(int from, int to)
+static char pumped[COPY_BYTES];
+
+static void pump_out(struct control_stream peer)
 {
-    static char bytes[COPY_BYTES];
-    for (ssize_t count; await_bytes(from) && (count = read(from, bytes, sizeof bytes)) > 0;)
-        for (ssize_t done = 0, step; done < count; done += step)
-            if ((step = write(to, bytes + done, (size_t)(count - done))) < 0)
-                return;
+    ssize_t count;
+    while ((count = read(STDIN_FILENO, pumped, sizeof pumped)) > 0 && control_send_bytes(peer, pumped, (size_t)count))
+        continue;
 }
 
-/* Returns when the peer has hung up. */
-static void join_streams(int peer)
+/* What nobody reads any more is dropped: hanging up could lose the last bytes that go the other way. */
+static void pump_in(struct control_stream peer)
+{
+    while (await_bytes(peer.socket)) {
+        size_t count = control_read_bytes(peer, pumped, sizeof pumped);
+        if (!count && errno != EAGAIN)
+            return;
+        for (ssize_t done = 0, step = 0; step >= 0 && (size_t)done < count; done += step)
+            step = write(STDOUT_FILENO, pumped + done, count - (size_t)done);
+    }
+}
+
+/* Joins the standard streams, which are pipes, to the peer. Returns when that has hung up. */
+static void join_streams(struct control_stream peer)
 {
     (void)signal(SIGPIPE, SIG_IGN);
     if (or_die(fork(), "start a process") == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         close(STDOUT_FILENO);
-        copy(STDIN_FILENO, peer);
-        _exit(shutdown(peer, SHUT_WR) != 0);
+        pump_out(peer);
+        _exit(shutdown(peer.socket, SHUT_WR) != 0);
     }
-    copy(peer, STDOUT_FILENO);
+    close(STDIN_FILENO);
+    pump_in(peer);
     close(STDOUT_FILENO);
 }
 
-static void become_streams(int peer)
+/* Returns in a child, whose standard streams lead to the peer. The pump stays above it, since an agent ends all
+ * processes below it, and leaves it to the child to act on signals. */
+static void become_streams(struct control_stream peer)
 {
-    dup2(peer, STDIN_FILENO);
-    dup2(peer, STDOUT_FILENO);
-    close(peer);
+    int in[2], out[2];
+    or_die(pipe2(in, O_CLOEXEC), "make a pipe");
+    or_die(pipe2(out, O_CLOEXEC), "make a pipe");
+    pid_t child = or_die(fork(), "start a process");
+    dup2(child ? out[0] : in[0], STDIN_FILENO);
+    dup2(child ? in[1] : out[1], STDOUT_FILENO);
+    for (int i = 0; i < 2; i++) {
+        close(in[i]);
+        close(out[i]);
+    }
+    if (child == 0) {
+        control_close(&peer);
+        return;
+    }
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    join_streams(peer);
+    exit_with(child, 0);
+    _exit(EXIT_FAILURE);
 }
 
-/* Returns -1 with errno set, as control_dial does. */
-static int call(const char *host, const char *port, const uint8_t *key, bool wants_relay)
+/* Fails as control_dial does. */
+static struct control_stream call(const char *host, const char *port, const uint8_t *key, bool wants_relay)
 {
-    int peer = control_dial(host, port, key);
-    if (peer < 0 || !control_send(peer, (struct control_message){CONTROL_JOIN, .value = wants_relay}))
-        return -1;
-    control_allow_backlog(peer);
+    struct control_stream peer = control_dial(host, port, key);
+    struct control_message first = {CONTROL_JOIN, .bytes = (char *)&step_keys,
+                                    .length = wants_relay ? sizeof step_keys : 0};
+    if (peer.socket < 0 || !control_send(peer, first))
+        return control_plain(-1);
+    control_allow_backlog(peer.socket);
     return peer;
 }
 
 void callback_serve(char **command)
 {
+    settings_load();
     struct rpc_address ticket = {0};
     char *path = path_in_home(".tutti-ticket-XXXXXX");
     int file = mkostemp(path, O_CLOEXEC);
     int hold = file < 0 ? -1 : remove_later(path);
     int listener = or_die(rpc_server_listen_anywhere(&ticket, 0, 0), "listen for an agent");
-    struct blob blob = serialize(pass_rpc_address, &ticket);
+    struct blob blob = serialize(pass_ticket, &ticket);
     if (file < 0 || write(file, blob.bytes, blob.length) != (ssize_t)blob.length || close(file) != 0)
         die("cannot write %s: %s", path, reason_of(errno));
 
     free(blob.bytes);
     pid_t pid = start_command(command, basename(path));
-    int peer = await_call(listener, ticket.key, pid);
+    struct control_stream peer = await_call(listener, ticket.key, pid);
     close(hold);
     join_streams(peer);
     exit_with(pid, 0);
@@ -177,25 +224,23 @@ void callback_serve(char **command)
 void callback_call(const char *ticket_name)
 {
     struct rpc_address ticket = {0};
-    char bytes[sizeof ticket];
+    char bytes[2 * sizeof ticket];
     char *path = path_in_home(ticket_name);
     int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0 || !deserialize(pass_rpc_address, &ticket, bytes, (size_t)max64(read(file, bytes, sizeof bytes), 0)))
+    if (file < 0 || !deserialize(pass_ticket, &ticket, bytes, (size_t)max64(read(file, bytes, sizeof bytes), 0)))
         die("cannot read %s, which mpiexec has written; the job's hosts must share the home folder", path);
     close(file);
     free(path);
 
-    int peer = call(ticket.host, ticket.port, ticket.key, false);
-    if (peer < 0)
-        die("cannot call mpiexec on %s at port %s: %s", ticket.host, ticket.port, control_dial_reason(errno));
+    struct control_stream peer = call(ticket.host, ticket.port, ticket.key, false);
+    if (peer.socket < 0)
+        die("cannot call mpiexec on %s at port %s: %s", ticket.host, ticket.port, control_reason(errno));
     become_streams(peer);
 }
 
-uint8_t step_key[KEY_BYTES];
-
-static void read_step_key(void)
+static void read_step_key(void *key, size_t length)
 {
-    if (read(STDIN_FILENO, step_key, sizeof step_key) != sizeof step_key)
+    if (read(STDIN_FILENO, key, length) != (ssize_t)length)
         die("only mpiexec starts the tasks of its step, and srun must pass standard input on to all");
 }
 
@@ -219,31 +264,40 @@ static void find_own_address(char address[static HOST_NAME_BYTES])
 
 bool callback_await_dial(void)
 {
-    read_step_key();
+    struct key_pair own;
+    uint8_t of_step[PUBLIC_KEY_BYTES], key[KEY_BYTES];
+    read_step_key(of_step, sizeof of_step);
+    key_pair_draw(&own);
+    if (!key_pair_agree(&own, of_step, NULL, key))
+        die("the key that has come on standard input is not from mpiexec");
     settings_load();
-    char address[HOST_NAME_BYTES];
+    char address[HOST_NAME_BYTES], digits[2 * PUBLIC_KEY_BYTES + 1];
     process_host_name(address);
     find_own_address(address);
     uint16_t port;
     int listener = socket_listen_anywhere(settings.ports.first, settings.ports.last, 0, &port);
     or_die(listener, settings.ports.first ? "listen on one of the setting ports" : "listen for mpiexec");
-    dprintf(STDOUT_FILENO, TASK_MARK "%s %s %d\n", getenv(SLURM_OWN_NAME), address, port);
-    become_streams(await_call(listener, step_key, 0));
+    sodium_bin2hex(digits, sizeof digits, own.public_key, sizeof own.public_key);
+    dprintf(STDOUT_FILENO, TASK_MARK "%s %s %d %s\n", getenv(SLURM_OWN_NAME), address, port, digits);
+    become_streams(await_call(listener, key, 0));
     return caller_wants_relay;
 }
 
-void callback_dial(const char *option, const char *address, const char *port)
+void callback_dial(const char *option, const char *address, const char *port, const char *public_key)
 {
     sigset_t termination = SIGNAL_SET(SIGTERM); /* see remote_outlast_cancellation */
     sigprocmask(SIG_BLOCK, &termination, NULL);
-    read_step_key();
-    int peer = call(address, port, step_key, strcmp(option, RELAY_OPTION) == 0);
-    if (peer < 0) {
-        dprintf(STDERR_FILENO, "cannot connect to its task at %s port %s: %s", address, port,
-                control_dial_reason(errno));
+    read_step_key(&step_keys, sizeof step_keys);
+    settings_load();
+    uint8_t of_task[PUBLIC_KEY_BYTES] = {0}, key[KEY_BYTES];
+    if (sodium_hex2bin(of_task, sizeof of_task, public_key, strlen(public_key), NULL, NULL, NULL) != 0 ||
+        !key_pair_agree(&step_keys, of_task, NULL, key))
+        die("its task has printed '%s' in place of a public key", public_key);
+    struct control_stream peer = call(address, port, key, strcmp(option, RELAY_OPTION) == 0);
+    if (peer.socket < 0) {
+        dprintf(STDERR_FILENO, "cannot connect to its task at %s port %s: %s", address, port, control_reason(errno));
         _exit(EXIT_FAILURE);
     }
-    fcntl(peer, F_SETFL, 0);
     join_streams(peer);
     _exit(EXIT_SUCCESS);
 }

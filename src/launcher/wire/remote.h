@@ -3,7 +3,7 @@
 
 #include "launcher/plan/hosts.h"
 #include "launcher/wire/launch.h"
-#include "net/handshake.h"
+#include "net/key_pair.h"
 
 #include <signal.h>
 
@@ -12,8 +12,9 @@
 #define RELAY_OPTION "--relay"
 /* Goes before a remote command that carries no standard streams: the other host calls back over TCP. */
 #define CALLBACK_OPTION "--callback"
-/* srun starts all hosts at once, as the tasks of one step. Each reads the step's key from its input, listens, and
- * prints TASK_MARK, its node's name, its address and its port. The remote command is then mpiexec with DIAL_OPTION. */
+/* srun starts all hosts at once, as the tasks of one step. Each reads the step's public key from its input, listens,
+ * and prints TASK_MARK, its node's name, its address, its port and a public key of its own. The remote command is then
+ * mpiexec with DIAL_OPTION. */
 #define TASK_OPTION "--slurm-task"
 #define TASK_MARK "tutti-task "
 #define DIAL_OPTION "--slurm-dial"
@@ -52,10 +53,11 @@ void callback_call(const char *ticket_name);
 /* For a new child: becomes the srun that starts a task on each of `hosts`, and first prints its command line. */
 _Noreturn void srun_execute(const struct launch *launch, const struct hosts *hosts);
 
-extern uint8_t step_key[KEY_BYTES];
+/* The root and the relays have them. */
+extern struct key_pair step_keys;
 
 /* In a task: takes the call, which becomes standard input and output. Returns whether the task is to be a relay. */
 bool callback_await_dial(void);
 
-/* Reads the step's key, and joins the standard streams to a task. `option` says what the task is to be. */
-_Noreturn void callback_dial(const char *option, const char *address, const char *port);
+/* Reads the step's keys, and joins the standard streams to a task. `option` says what the task is to be. */
+_Noreturn void callback_dial(const char *option, const char *address, const char *port, const char *public_key);

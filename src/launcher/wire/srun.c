@@ -2,6 +2,7 @@
 #include "base/diagnostic.h"
 #include "base/lines.h"
 #include "base/memory.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "base/words.h"
 #include "launcher/wire/remote.h"
@@ -13,9 +14,12 @@
 #include <unistd.h>
 
 /* The step runs beside any other, and the root decides what follows from the loss of a task or a node. */
-#define STEP_OPTIONS                                                                                         \
-    "--overlap --cpu-bind=none --mpi=none --kill-on-bad-exit=0 --wait=0 --no-kill --input=all --export=ALL " \
-    "--job-name=mpiexec"
+#define STEP_OPTIONS \
+    "--overlap --cpu-bind=none --mpi=none --kill-on-bad-exit=0 --wait=0 --no-kill --input=all --job-name=mpiexec"
+
+/* Slurm does not encrypt a task's environment. So it gets only what mpiexec, a prolog or a login may need, and the
+ * ranks' comes with the launch. */
+#define TASK_NEEDS "PATH,LD_LIBRARY_PATH,HOME,USER,LOGNAME,SHELL,TMPDIR,XDG_CONFIG_HOME,KRB5CCNAME"
 
 /* srun takes options from many variables, which are meant for the ranks: it would split CPUs or label the output. */
 #define SRUN_NEEDS \
@@ -108,6 +112,18 @@ static void ask_for_all_gpus(struct words *words, char *record)
         words_add(words, others);
 }
 
+static char *list_exports(void)
+{
+    char *option = duplicate_text("--export=" TASK_NEEDS);
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        char *variable = setting_variable(setting);
+        if (getenv(variable) && setting->value != settings.server) /* which holds a key */
+            append_text(&option, ",%s", variable);
+        free(variable);
+    }
+    return option;
+}
+
 static char *list_hosts(const struct hosts *hosts)
 {
     char *list = NULL;
@@ -135,6 +151,8 @@ void srun_execute(const struct launch *launch, const struct hosts *hosts)
         else if (job_id && (record = describe_job(words.items[0], job_id)))
             ask_for_all_gpus(&words, record);
     }
+    if (!strstr(launch->remote_command, " --export"))
+        words_add(&words, list_exports());
     words_add_each(&words, format_text("--nodes=%d --ntasks=%d " STEP_OPTIONS, hosts->count, hosts->count));
     words_add(&words, format_text("--nodelist=%s", list_hosts(hosts)));
     words_add(&words, launch->mpiexec);
