@@ -10,7 +10,7 @@
 #include "object/errhandler.h"
 #include "object/error.h"
 #include "object/error_code.h"
-#include "transport/core/card.h"
+#include "transport/core/external_keys.h"
 #include "transport/transport.h"
 
 #include <string.h>
@@ -51,8 +51,9 @@ int roster_gather(struct comm *local, int leader, struct roster *own)
     if (local->rank == leader)
         *own = (struct roster){context_draw(), allocate((size_t)local->size, sizeof(struct card)),
                                (size_t)local->size * sizeof(struct card), false};
-    return collective_gather(transports_own_card(), sizeof(struct card), datatype_byte, own->members,
-                             sizeof(struct card), datatype_byte, leader, local, FORM_INTERNAL, NULL);
+    struct card card = external_card(transports_own_card());
+    return collective_gather(&card, sizeof(struct card), datatype_byte, own->members, sizeof(struct card),
+                             datatype_byte, leader, local, FORM_INTERNAL, NULL);
 }
 
 /* Precedes a list of members or, from a leader to its own group, the explanation of an error. */

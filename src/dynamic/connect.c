@@ -5,6 +5,7 @@
 #include "dynamic/port_wire.h"
 #include "message/core/external_peers.h"
 #include "object/error.h"
+#include "transport/core/external_keys.h"
 
 enum connect_stage { QUEUED, CONFIRMED, ACCEPTED, REFUSED };
 
@@ -80,14 +81,16 @@ static int negotiate_with_server(const char *name, struct deadline *deadline, co
 {
     static uint64_t tickets;
     struct card card;
-    struct port_hello hello = {.card = *transports_own_card()};
+    struct port_hello hello = {.card = external_card(transports_own_card())};
     int error = port_name_read(name, &card, &hello.token);
     if (error)
         return error;
     struct connect_attempt attempt = {
         .id = {external_peer_add(&card), ++tickets}, .deadline = deadline, .server = server};
     if (attempt.id.peer < 0)
-        return fail(MPI_ERR_PORT, "the port name is of a rank that this job does not have");
+        return fail(
+            MPI_ERR_PORT,
+            "the port name is of a rank that this job does not have, or of a process that is known by another key");
     *peer = attempt.id.peer;
     list_append(&attempts, &attempt.link);
     port_send(attempt.id, PORT_HELLO, &hello, sizeof hello);

@@ -7,6 +7,7 @@
 #include "message/core/external_peers.h"
 #include "message/inspect/inspect.h"
 #include "object/error.h"
+#include "transport/core/external_keys.h"
 
 #include <string.h>
 
@@ -98,6 +99,8 @@ static void on_hello(const struct active_message *message)
     if (hello.card.address_count > CARD_ADDRESSES || !identity_equals(hello.card.identity, identity_of(message->peer)))
         return;
     struct connect_id id = {external_peer_add(&hello.card), message->subject};
+    if (id.peer < 0)
+        return;
     struct port *port = port_with(hello.token);
     if (port && !port->error) {
         struct client *client = allocate_zeroed(1, sizeof *client);
@@ -175,7 +178,8 @@ int port_open(const struct info *info UNUSED, char *name)
     port->invite_timer.ring = on_invite_timeout;
     list_append(&ports, &port->link);
     wait_report_facts.open_ports++;
-    port_name_write(transports_own_card(), port->token, name);
+    struct card card = external_card(transports_own_card());
+    port_name_write(&card, port->token, name);
     return MPI_SUCCESS;
 }
 

@@ -22,7 +22,7 @@ union port_record {
     struct {
         uint64_t checksum, token, local_name;
         struct identity identity;
-        uint8_t key[CARD_KEY_BYTES];
+        uint8_t key[CARD_KEY_BYTES], public_key[PUBLIC_KEY_BYTES];
         uint16_t port;
         uint8_t first_address; /* Each address is a length byte, and then 4 or 16 bytes. */
     };
@@ -39,6 +39,7 @@ void port_name_write(const struct card *card, uint64_t token, char name[static P
     union port_record record = {
         .token = token, .local_name = card->local_name, .identity = card->identity, .port = card->port};
     memcpy(record.key, card->key, sizeof record.key);
+    memcpy(record.public_key, card->public_key, sizeof record.public_key);
     size_t length = offsetof(union port_record, first_address);
     for (const struct in6_addr *address = card->addresses; address < card->addresses + card->address_count; address++) {
         uint8_t bytes = IN6_IS_ADDR_V4MAPPED(address) ? IPV4_BYTES : IPV6_BYTES;
@@ -62,6 +63,7 @@ static bool decode(const char *text, struct card *card, uint64_t *token)
     *card = (struct card){
         .identity = record.identity, .local_name = record.local_name, .host = "the port's host", .port = record.port};
     memcpy(card->key, record.key, sizeof record.key);
+    memcpy(card->public_key, record.public_key, sizeof record.public_key);
     *token = record.token;
     while (at < length && card->address_count < CARD_ADDRESSES) {
         size_t bytes = record.bytes[at++];

@@ -2,6 +2,9 @@
 #include "job/peers.h"
 
 #include "base/memory.h"
+#include "net/handshake.h"
+
+#include <string.h>
 
 enum { NONE = -1, FIRST_CAPACITY = 16 };
 
@@ -11,6 +14,8 @@ struct external_peer {
     int references;
     void *card;
     size_t card_bytes;
+    bool is_bound;
+    uint8_t public_key[PUBLIC_KEY_BYTES];
 };
 
 static struct external_peer *external_peers;
@@ -109,6 +114,15 @@ void external_peer_forget(int peer)
     external_peer->card = NULL;
     link_in(&first_free, peer - job.size);
     count--;
+}
+
+bool external_peer_bind(int peer, const uint8_t *public_key)
+{
+    struct external_peer *external_peer = external_peer_at(peer);
+    if (!external_peer->is_bound)
+        memcpy(external_peer->public_key, public_key, PUBLIC_KEY_BYTES);
+    external_peer->is_bound = true;
+    return memcmp(external_peer->public_key, public_key, PUBLIC_KEY_BYTES) == 0;
 }
 
 void external_peer_store_card(int peer, const void *card, size_t bytes)

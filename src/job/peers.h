@@ -48,6 +48,9 @@ bool peer_is_referenced(int peer);
 void external_peers_on_unreferenced(void (*callback)(int peer));
 void external_peer_forget(int peer);
 
+/* Ties an external peer to a public key of PUBLIC_KEY_BYTES, until it is forgotten. False if it has another. */
+bool external_peer_bind(int peer, const uint8_t *public_key);
+
 /* The card is null until one has been stored. */
 void external_peer_store_card(int peer, const void *card, size_t bytes);
 const void *external_peer_card(int peer, size_t *bytes);

@@ -90,6 +90,7 @@ bool acceptor_take(struct acceptor *acceptor, int socket)
     struct unproved_caller *caller = allocate_zeroed(1, sizeof *caller);
     *caller = (struct unproved_caller){.watch = {socket, on_bytes}, .acceptor = acceptor, .descriptor = NO_DESCRIPTOR};
     handshake_start_listener(&caller->handshake, acceptor->key, acceptor->name);
+    caller->handshake.choose_key = acceptor->choose_key;
     enqueue(caller, &acceptor->silent);
     events_add(acceptor->events, &caller->watch, EPOLLIN);
     return true;

@@ -22,11 +22,12 @@ struct acceptor {
     /* Takes over the socket of a proved caller, and owes it a verdict. `descriptor` came with the handshake, or is
      * negative; it is closed afterwards. */
     void (*admit)(struct acceptor *acceptor, int socket, const struct handshake *handshake, int descriptor);
+    handshake_key_choice *choose_key; /* in place of `key`, or null */
 
     struct caller_queue silent, challenged;
 };
 
-/* The members down to `admit` must be set. */
+/* The members down to `choose_key` must be set. */
 void acceptor_open(struct acceptor *acceptor);
 
 /* Takes what accept has just returned. If that failed for lack of descriptors, it makes room for the next try, or

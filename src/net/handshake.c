@@ -96,6 +96,11 @@ static int on_hello(struct handshake *handshake)
         return error;
     if (memcmp(handshake->hello.listener, handshake->own_name, HANDSHAKE_NAME_BYTES) != 0)
         return EPROTO;
+    if (handshake->choose_key) {
+        handshake->key = handshake->chosen_key;
+        if (!handshake->choose_key(&handshake->hello, handshake->chosen_key))
+            return EKEYREJECTED;
+    }
     memcpy(handshake->challenge.protocol, own_protocol, PROTOCOL_BYTES);
     handshake->challenge.ciphers = cipher_offer();
     random_fill(handshake->challenge.nonce, NONCE_BYTES);

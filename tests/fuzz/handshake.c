@@ -4,6 +4,7 @@
 #include "job/peers.h"
 #include "message/core/external_peers.h"
 #include "net/events.h"
+#include "transport/core/external_keys.h"
 
 #include <unistd.h>
 
@@ -23,14 +24,14 @@ static struct handshake model(struct identity dialer, struct identity listener)
     return fixed_handshake(&dialer, &listener);
 }
 
-static struct card *start(void)
+static const struct card *start(void)
 {
     mocks.fixes_chance = true;
     start_rank();
     mocks.fixes_chance = false; /* Its socket needs a name of its own. */
-    struct card *own = (struct card *)transports_own_card();
+    const struct card *own = transports_own_card();
     mocks.fixes_chance = true;
-    memset(own->key, FIXED_BYTE, sizeof own->key);
+    external_card(own); /* which draws the keys */
     return own;
 }
 
@@ -69,6 +70,10 @@ static void listener_samples(void)
     put("\1", 1), put(&hello, sizeof hello), cut(), put("\2", 1), put(dialer.proof, PROOF_BYTES), sample("0 admitted");
     hello.dialer[offsetof(struct identity, rank)]++;
     put("\1", 1), put(&hello, sizeof hello), put(dialer.proof, PROOF_BYTES), sample("0 admitted");
+
+    /* What a port's name holds does not make its holder a rank of the listener's job. */
+    dialer = model((struct identity){own_identity().job, 1}, own_identity());
+    put("\1", 1), put(&dialer.hello, sizeof hello), put(dialer.proof, PROOF_BYTES), sample("0 admitted");
     put_text("\1GET / HTTP/1.1\r\n%100s\r\n", ""), sample("0 admitted");
 }
 

@@ -91,6 +91,9 @@ static void accept_samples(void)
     put_verb(PORT_HELLO, &hello, sizeof hello), put_verb(PORT_CONFIRM, "", 0), sample("damaged list");
     put_verb(PORT_HELLO, &hello, sizeof hello), put_roster(PORT_CLIENT_PIECE, 0, 0), put_verb(PORT_CONFIRM, "", 0);
     sample("damaged list");
+    hello.card.public_key[0]++;
+    put_verb(PORT_HELLO, &hello, sizeof hello), put_roster(PORT_CLIENT_PIECE, 1, 2), put_verb(PORT_CONFIRM, "", 0);
+    sample("still waiting");
 }
 
 FUZZ_TARGET(accept, feed_accept, accept_samples, .forks = true)
@@ -125,12 +128,21 @@ static void feed_join(void)
     conclude(error, other);
 }
 
+static void put_hello(const struct card *card)
+{
+    put((char[24]){WIRE_PROTOCOL}, 24), put(card, sizeof *card), put(card->key, sizeof card->key);
+}
+
 static void join_samples(void)
 {
-    struct card card = card_of_external_peer(1);
-    put((char[24]){WIRE_PROTOCOL}, 24), put(&card, sizeof card), sample("met 1");
+    struct card card = card_of_external_peer(1), impostor = card_of_external_peer(0);
+    put_hello(&card), sample("met 1");
     card.address_count = CARD_ADDRESSES + 1;
-    put((char[24]){WIRE_PROTOCOL}, 24), put(&card, sizeof card), sample("damaged list");
+    put_hello(&card), sample("damaged list");
+    impostor.public_key[0]++;
+    put_hello(&impostor), sample("damaged list");
+    memset(impostor.public_key, 0, sizeof impostor.public_key);
+    put_hello(&impostor), sample("not from MPI_Comm_join");
     put_text("%1000s", "hello"), sample("not from MPI_Comm_join");
 }
 

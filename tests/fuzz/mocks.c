@@ -142,6 +142,17 @@ int __wrap_event_base_dispatch(struct event_base *loop)
     return 0;
 }
 
+const struct key_pair *fixed_key_pair(void)
+{
+    static struct key_pair pair;
+    bool fixed_chance = mocks.fixes_chance;
+    mocks.fixes_chance = true;
+    if (!*pair.secret)
+        key_pair_draw(&pair);
+    mocks.fixes_chance = fixed_chance;
+    return &pair;
+}
+
 struct handshake fixed_handshake(const void *dialer_name, const void *listener_name)
 {
     static uint8_t key[KEY_BYTES];
@@ -149,6 +160,10 @@ struct handshake fixed_handshake(const void *dialer_name, const void *listener_n
     memset(key, FIXED_BYTE, sizeof key);
     mocks.fixes_chance = true;
     handshake_start_dialer(&dialer, key, dialer_name, listener_name);
+    if (dialer_name) { /* as between external peers */
+        memcpy(dialer.hello.public_key, fixed_key_pair()->public_key, PUBLIC_KEY_BYTES);
+        REQUIRE(key_pair_agree(fixed_key_pair(), dialer.hello.public_key, key, key));
+    }
     handshake_start_listener(&listener, key, listener_name);
     REQUIRE(handshake_receive(&listener, dialer.output, dialer.output_bytes) == 0);
     REQUIRE(handshake_receive(&dialer, listener.output, listener.output_bytes) == 0);

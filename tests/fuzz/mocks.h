@@ -5,7 +5,7 @@
 #include "base/serial.h"
 #include "fuzz/fuzz.h"
 #include "net/control.h"
-#include "net/handshake.h"
+#include "net/key_pair.h"
 
 /* Has the linker send all calls of a function to __wrap_NAME, for every target. __real_NAME is the original. */
 #define MOCK(name) __typeof__(name) __wrap_##name, __real_##name
@@ -39,3 +39,6 @@ void send_piece(int socket, struct bytes piece);
 void put_object(pass_function *pass, const void *object);
 void put_message(struct control_message message);
 void put_control(enum control_kind kind, int value, const void *bytes, size_t length);
+
+/* The pair that a process draws while chance is fixed. */
+const struct key_pair *fixed_key_pair(void);

@@ -44,8 +44,8 @@ static void port_name_samples(void)
     port_name_write(&card, 1, name);
     put_text("\xef\xbb\xbf %s\r\n", name), sample("a port with 1 addresses");
     put_text("%.50s", name), sample("cut short");
-    cut(), put_text("%58s\4four\20sixteen sixteen.", ""), sample("a port with 2 addresses");
-    cut(), put_text("%58s\20short", ""), sample("cut short");
+    cut(), put_text("%90s\4four\20sixteen sixteen.", ""), sample("a port with 2 addresses");
+    cut(), put_text("%90s\20short", ""), sample("cut short");
 }
 
 FUZZ_TARGET(port_name, feed_port_name, port_name_samples)

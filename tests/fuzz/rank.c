@@ -42,6 +42,7 @@ struct card card_of_external_peer(int rank)
     struct card card = {.identity = {{1, 2}, rank}, .host = "far", .port = 1, .address_count = 1};
     card.addresses[0] = in6addr_loopback;
     memset(card.key, FIXED_BYTE, sizeof card.key);
+    memcpy(card.public_key, fixed_key_pair()->public_key, sizeof card.public_key);
     return card;
 }
 

@@ -98,6 +98,8 @@ int external_peer_add(const struct card *card)
     int number = peer_with_identity(card->identity);
     if (number < 0 || !peer_is_external(number))
         return number;
+    if (!external_peer_bind(number, card->public_key))
+        return -1;
     transports_own_card();
     peers_admit(number);
     external_peer_store_card(number, card, card_bytes(card));

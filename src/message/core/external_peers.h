@@ -7,7 +7,8 @@
 
 void external_peers_start(void);
 
-/* The number of the process on this card, which may be of this job, with a reference for the caller; or -1. */
+/* The number of the process on this card, which may be of this job, with a reference for the caller. -1 if this
+ * job has no such rank, or the process is known by another public key. */
 int external_peer_add(const struct card *card);
 
 /* Arranges for an external peer to be forgotten soon, if nothing refers to it then. */

@@ -13,13 +13,14 @@
 #include "net/handshake_io.h"
 #include "net/local_socket.h"
 #include "net/socket.h"
-#include "transport/core/card.h"
+#include "transport/core/external_keys.h"
 #include "transport/core/service.h"
 #include "transport/shm/pair.h"
 #include "transport/tcp/tcp.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -48,7 +49,7 @@ struct dial {
     bool calls_own_host; /* the addresses of other hosts have all failed */
     struct pair *pair;   /* whose segment was passed with the proof */
     int hangups;
-    struct card card;
+    struct card card; /* with the key of the handshake */
     struct dial_attempt attempts[CARD_ADDRESSES];
 };
 
@@ -161,6 +162,8 @@ static int send_hello(struct dial_attempt *attempt)
         return error;
     struct identity own = identity_of(job.rank);
     handshake_start_dialer(&attempt->handshake, attempt->dial->card.key, &own, &attempt->dial->card.identity);
+    if (peer_is_external(attempt->dial->link->peer))
+        memcpy(attempt->handshake.hello.public_key, external_public_key(), PUBLIC_KEY_BYTES);
     handshake_write(&attempt->handshake, attempt->watch.descriptor, NO_DESCRIPTOR);
     events_change(&background, &attempt->watch, EPOLLIN);
     attempt->stage = SHAKING_HANDS;
@@ -290,7 +293,8 @@ void dial_take_card(struct link *link, const void *bytes, size_t length)
     if (!dial || dial->has_card)
         return;
     bool is_external = peer_is_external(link->peer);
-    dial->has_card = card_read(&dial->card, bytes, length);
+    dial->has_card =
+        card_read(&dial->card, bytes, length) && (!is_external || external_key_to_call(&dial->card, dial->card.key));
     if (dial->has_card)
         try_addresses(&dial->timer);
     else

@@ -9,6 +9,7 @@
 #include "net/local_socket.h"
 #include "net/socket.h"
 #include "transport/connect/dial.h"
+#include "transport/core/external_keys.h"
 #include "transport/shm/pair.h"
 #include "transport/tcp/tcp.h"
 
@@ -24,13 +25,28 @@ static struct {
     struct acceptor acceptor;
 } listener;
 
+static struct identity dialer_of(const struct handshake_hello *hello)
+{
+    struct identity dialer;
+    memcpy(&dialer, hello->dialer, sizeof dialer);
+    return dialer;
+}
+
+static bool choose_key(const struct handshake_hello *hello, uint8_t key[static KEY_BYTES])
+{
+    if (!job_id_equals(dialer_of(hello).job, job.id))
+        return external_key_of_caller(hello->public_key, key);
+    memcpy(key, listener.acceptor.key, KEY_BYTES);
+    return true;
+}
+
 /* On a Unix socket, the dialer may have passed a segment for the pair. If it cannot be mapped, the socket itself
  * carries the frames. */
 static void admit(struct acceptor *acceptor UNUSED, int socket, const struct handshake *handshake, int segment)
 {
-    struct identity dialer;
-    memcpy(&dialer, handshake->hello.dialer, sizeof dialer);
-    int peer = peer_with_identity(dialer);
+    int peer = peer_with_identity(dialer_of(&handshake->hello));
+    if (peer_is_external(peer) && !external_peer_bind(peer, handshake->hello.public_key))
+        peer = -1;
     struct link *link = peer < 0 || peer == job.rank ? NULL : transports.client->link_of(peer);
     bool accepted = link && dial_give_way(link);
     struct pair *pair = accepted && segment >= 0 ? pair_join(segment) : NULL;
@@ -72,8 +88,9 @@ void listener_open(struct card *card)
         return;
     listener.is_open = true;
     listener.tcp = (struct watch){-1, on_call};
-    listener.acceptor =
-        (struct acceptor){&background, card->key, &card->identity, .expected_callers = job.size, .admit = admit};
+    listener.acceptor = (struct acceptor){&background,     card->key,
+                                          &card->identity, .expected_callers = job.size,
+                                          .admit = admit,  .choose_key = choose_key};
     acceptor_open(&listener.acceptor);
     char name[CARD_LOCAL_NAME_BYTES];
     int local = or_die(local_listen(card_local_name(card, name), SOCK_STREAM | SOCK_NONBLOCK), "open a Unix socket");

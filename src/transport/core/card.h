@@ -1,4 +1,5 @@
-/* A card says how to reach a process, and holds the key with which it proves who it is. */
+/* A card says how to reach a process, and holds the key with which it proves who it is. Other jobs get a card with
+ * other keys: see external_keys.h. */
 #pragma once
 
 #include "job/peers.h"
@@ -13,7 +14,10 @@ struct card {
     uint8_t key[CARD_KEY_BYTES];
     uint64_t local_name;        /* of its Unix socket */
     char host[CARD_HOST_BYTES]; /* only for messages */
-    uint8_t fabric_address[CARD_FABRIC_BYTES];
+    union {
+        uint8_t fabric_address[CARD_FABRIC_BYTES]; /* for its own job */
+        uint8_t public_key[PUBLIC_KEY_BYTES];      /* for others */
+    };
     uint16_t port;
     uint8_t address_count, wants_fabric;
     struct in6_addr addresses[CARD_ADDRESSES]; /* IPv4 ones are mapped */
