@@ -103,15 +103,19 @@ static size_t write_plain(struct tcp *tcp)
     return sent;
 }
 
-static void seal_record(struct tcp *tcp)
+/* Seals frames until there are enough records for a write, and says whether there are. */
+static bool seal(struct tcp *tcp)
 {
     struct tcp_buffer *output = &tcp->output, *sealed = &tcp->sealed_output;
-    size_t buffered = output->end - output->start;
-    size_t length = (size_t)min64((int64_t)(buffered ? buffered : tcp->lent_bytes), RECORD_DATA_BYTES);
-    tcp_buffer_ensure(sealed);
-    sealed->end += record_seal(&tcp->records, sealed->bytes + sealed->end,
-                               buffered ? output->bytes + output->start : tcp->lent, length);
-    consume(tcp, length);
+    while (has_frames(tcp) && sealed->end < SEALED_WRITE_BYTES) {
+        size_t buffered = output->end - output->start;
+        size_t length = (size_t)min64((int64_t)(buffered ? buffered : tcp->lent_bytes), RECORD_DATA_BYTES);
+        tcp_buffer_ensure(sealed);
+        sealed->end += record_seal(&tcp->records, sealed->bytes + sealed->end,
+                                   buffered ? output->bytes + output->start : tcp->lent, length);
+        consume(tcp, length);
+    }
+    return sealed->end >= SEALED_WRITE_BYTES;
 }
 
 static size_t write_sealed(struct tcp *tcp)
@@ -119,8 +123,7 @@ static size_t write_sealed(struct tcp *tcp)
     struct tcp_buffer *sealed = &tcp->sealed_output;
     size_t total = 0;
     do {
-        while (has_frames(tcp) && sealed->end < SEALED_WRITE_BYTES)
-            seal_record(tcp);
+        seal(tcp);
         size_t sent = send_some(tcp, (struct iovec[2]){{sealed->bytes + sealed->start, sealed->end - sealed->start}});
         sealed->start += sent;
         total += sent;
@@ -232,7 +235,7 @@ static void tcp_commit(struct link *link, const struct frame_header *header, siz
         write_in_burst(tcp);
 }
 
-/* A copy costs less than a write of its own. */
+/* A copy costs less than a write of its own, and encryption makes one anyway. */
 static size_t tcp_lend(struct link *link, const struct frame_header *header, const void *payload, size_t length)
 {
     struct tcp *tcp = link->tcp;
@@ -240,8 +243,8 @@ static size_t tcp_lend(struct link *link, const struct frame_header *header, con
         return 0;
     length = (size_t)min64((int64_t)length, LENT_FRAME_BYTES);
     struct tcp_header tcp_header = {(uint32_t)length, 0, *header};
-    if (length <= TCP_FRAME_BYTES && !tcp->is_full && joins_batch(tcp, length) && !tcp->cautious_bursts &&
-        has_room(tcp, length)) {
+    bool waits = length <= TCP_FRAME_BYTES && !tcp->is_full && joins_batch(tcp, length) && !tcp->cautious_bursts;
+    if (waits && !tcp->records.is_encrypted && has_room(tcp, length)) {
         memcpy(tcp_reserve(link, length), payload, length);
         append(tcp, tcp_header, length);
         add_to_batch(tcp, length);
@@ -250,7 +253,10 @@ static size_t tcp_lend(struct link *link, const struct frame_header *header, con
     append(tcp, tcp_header, 0);
     tcp->lent = payload;
     tcp->lent_bytes = length;
-    write_in_burst(tcp);
+    if (waits && tcp->records.is_encrypted && !seal(tcp))
+        set_unflushed(tcp, true);
+    else
+        write_in_burst(tcp);
     return length;
 }
 
