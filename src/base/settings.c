@@ -38,7 +38,8 @@ const struct setting setting_table[] = {
      "is never encrypted, is not used.",
      (const char *const[]){"true", "false", "required", NULL}},
     {"interfaces", SETTING_TEXT, settings.interfaces, "",
-     "The interfaces that TCP may use, by name (ib*) or network (10.0.0.0/8), with commas between. ^ excludes one.",
+     "The interfaces that TCP and the fabric may use, by name (ib*, mlx5_0) or network (10.0.0.0/8), with commas "
+     "between. ^ excludes one.",
      NULL},
     {"ports", SETTING_PORTS, &settings.ports, "0", "The TCP ports that ranks may listen on. With 0 the kernel chooses.",
      NULL},

@@ -150,6 +150,7 @@ static void the_setting_interfaces_filters_hardware(void **state UNUSED)
     put_on_loopback(add("verbs;ofi_rxm", "IB", "mlx5_0", 0));
     devices[0].address.sin_addr.s_addr = htonl(INADDR_BROADCAST); /* of no interface */
     put_on_loopback(add("verbs;ofi_rxm", "IB", "mlx5_1", 0));
+    add("verbs;ofi_rxd", "IB", "mlx5_1", 0); /* with no address */
     for (const char *const *list = (const char *[]){"lo", "l*", "127.0.0.0/8", "^mlx5_0", "eth9,mlx5_1", NULL}; *list;
          list++)
         assert_string_equal(choice_with(*list), "mlx5_1");

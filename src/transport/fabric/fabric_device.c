@@ -15,11 +15,19 @@
 enum { DEVICES_LIMIT = 64, NAMED_RANK = 100 };
 
 struct device_search {
+    const struct fi_info *candidates;
     const char *root;
     const struct cpu_mask *cpus;
     struct ifaddrs *interfaces;
     bool names_a_device; /* the setting interfaces does */
 };
+
+/* EFA's first generation has no RDMA, and below version 1.18 efa does not use it unasked. */
+static bool imitates_reads(const struct fi_info *info)
+{
+    const char *model = info->nic && info->nic->device_attr ? info->nic->device_attr->device_id : NULL;
+    return info->fabric_attr->api_version < FI_VERSION(1, 18) || (model && strcmp(model, "0xefa0") == 0);
+}
 
 struct provider provider_of(const struct fi_info *info)
 {
@@ -48,6 +56,8 @@ struct provider provider_of(const struct fi_info *info)
         provider.uses_sockets = true;
         provider.rank = 0;
     }
+    if (strcmp(name, "efa") == 0)
+        provider.reads_by_cpu = imitates_reads(info);
     return provider;
 }
 
@@ -100,12 +110,22 @@ static bool has_ip(const struct fi_info *info)
            is_ip(info->src_addr);
 }
 
+static bool has_ip_of(const struct fi_info *info, const struct ifaddrs *interface)
+{
+    if (!has_ip(info))
+        return false;
+    struct in6_addr own = ip_of(info->src_addr), found = ip_of(interface->ifa_addr);
+    return IN6_ARE_ADDR_EQUAL(&own, &found);
+}
+
+/* verbs lists a device once for each of its IP addresses, and again with none. */
 static bool belongs_to(const struct device_search *search, const struct ifaddrs *interface, const struct fi_info *info)
 {
-    if (has_ip(info)) {
-        struct in6_addr own = ip_of(info->src_addr), found = ip_of(interface->ifa_addr);
-        return IN6_ARE_ADDR_EQUAL(&own, &found);
-    }
+    if (has_ip(info))
+        return has_ip_of(info, interface);
+    for (const struct fi_info *other = search->candidates; other; other = other->next)
+        if (strcmp(device_name(other), device_name(info)) == 0 && has_ip_of(other, interface))
+            return true;
     char *path = folder_of(search, info);
     append_text(&path, "/net/%s", interface->ifa_name);
     bool belongs = strcmp(interface->ifa_name, device_name(info)) == 0 || access(path, F_OK) == 0;
@@ -193,7 +213,7 @@ static bool is_on_card(const struct fi_info *info, const struct card *card)
 struct fi_info *device_choose(struct fi_info *candidates, const struct card *card, const struct cpu_mask *cpus,
                               const char *root, bool *is_filtered)
 {
-    struct device_search search = {.root = root, .cpus = cpus};
+    struct device_search search = {.candidates = candidates, .root = root, .cpus = cpus};
     if (*settings.interfaces)
         or_die(getifaddrs(&search.interfaces), "list this host's network interfaces");
     for (const struct fi_info *info = candidates; info; info = info->next)

@@ -66,7 +66,7 @@ bool route_is_ready(struct route *route)
 
 void route_announce_read(struct route *route)
 {
-    if (endpoint.wait_descriptor >= 0 || !endpoint.provider.reads_by_cpu)
+    if (endpoint.wait_descriptor >= 0 || !endpoint.provider.reads_by_cpu || route->sent_goodbye)
         return;
     fabric_state.reading_at = clock_nanoseconds();
     route_send_empty(route, PACKET_READING);
