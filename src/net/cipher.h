@@ -1,7 +1,7 @@
 /* The authenticated ciphers of the record layer, and the function that derives their keys. All are other libraries'.
  *
  * ChaCha20-Poly1305 (RFC 8439) is libsodium's, which is linked in, so every host has it. AES-128-OCB (RFC 7253) is
- * libgcrypt's, and about ten times as fast (row bandwidth over TCP); only ranks that use TCP load it. */
+ * libgcrypt's, and about ten times as fast; only a rank that listens on TCP loads it. */
 #pragma once
 
 #include "base/compiler.h"

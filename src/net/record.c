@@ -68,9 +68,10 @@ bool record_length(const struct records *records, const void *header, size_t *le
 {
     uint32_t words[2];
     memcpy(words, header, sizeof words);
-    if (le32toh(words[0]) > RECORD_DATA_BYTES || le32toh(words[1]) != check_of(&records->receiving, le32toh(words[0])))
+    size_t claimed = le32toh(words[0]);
+    if (claimed == 0 || claimed > RECORD_DATA_BYTES || le32toh(words[1]) != check_of(&records->receiving, claimed))
         return false;
-    *length = le32toh(words[0]);
+    *length = claimed;
     return true;
 }
 

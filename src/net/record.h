@@ -1,7 +1,7 @@
 /* The record layer, which encrypts and authenticates all that follows a handshake. It does no I/O: the TCP transport
  * carries the records itself, and every other stream uses record_socket.h.
  *
- *   length   4 bytes, little-endian: at most RECORD_DATA_BYTES. A record of length 0 ends the stream.
+ *   length   4 bytes, little-endian: from 1 to RECORD_DATA_BYTES
  *   check    4 bytes, computed from the length and the record's number
  *   tag      16 bytes
  *   data     `length` bytes, encrypted
@@ -9,6 +9,8 @@
  * Each direction has a secret of its own from the handshake. A record's nonce is its number in its direction, so one
  * that is replayed, dropped or out of order has a wrong tag, as has one whose data or length was changed. The check is
  * no defence: it only shows a damaged length at once, where the reader would wait for bytes that never come.
+ *
+ * Anyone on the way can end a stream, so each protocol on top says its own goodbye, in a record.
  *
  * Every RECORDS_PER_KEY records, the next key and the next secret are derived from the secret. So a key covers at most
  * 2^32 blocks, where RFC 7253 allows 2^48. */

@@ -59,12 +59,6 @@ ssize_t record_send(struct record_socket *stream, int socket, const void *bytes,
     return length ? send_record(stream, socket, bytes, length < RECORD_DATA_BYTES ? length : RECORD_DATA_BYTES) : 0;
 }
 
-void record_send_end(struct record_socket *stream, int socket)
-{
-    if (is_encrypted(stream) && !stream->output.bytes)
-        send_record(stream, socket, "", 0);
-}
-
 static bool receive_some(int socket, char *bytes, size_t length, int flags, size_t *done)
 {
     ssize_t count = recv(socket, bytes, length, flags | MSG_DONTWAIT);
@@ -102,7 +96,6 @@ static bool receive_record(struct record_socket *stream, int socket)
     if (!record_open(&stream->records, input->bytes, input->length, input->bytes + RECORD_HEADER_BYTES))
         return refuse(stream);
     stream->unread = input->length;
-    stream->got_end = !input->length;
     return true;
 }
 
@@ -110,10 +103,8 @@ ssize_t record_receive(struct record_socket *stream, int socket, void *bytes, si
 {
     if (!is_encrypted(stream))
         return recv(socket, bytes, length, MSG_DONTWAIT);
-    if (!stream->unread && !stream->got_end && !receive_record(stream, socket))
+    if (!stream->unread && !receive_record(stream, socket))
         return -1;
-    if (stream->got_end)
-        return 0;
     length = length < stream->unread ? length : stream->unread;
     memcpy(bytes, stream->input.bytes + stream->input.done - stream->unread, length);
     stream->unread -= length;

@@ -19,7 +19,7 @@ struct record_socket {
     struct record_buffer output, input;
     char header[RECORD_HEADER_BYTES]; /* of `input` */
     size_t unread;                    /* decrypted bytes at the end of `input` */
-    bool got_end, is_damaged;
+    bool is_damaged;
 };
 
 /* The keys are those of a handshake that is done. */
@@ -31,9 +31,6 @@ void record_socket_stop(struct record_socket *stream);
 /* As send, without SIGPIPE. After EAGAIN, the next call must begin with the same bytes, and may have more. */
 ssize_t record_send(struct record_socket *stream, int socket, const void *bytes, size_t length);
 
-/* Tells the peer that nothing follows, if the socket has room. Call it before close or shutdown. */
-void record_send_end(struct record_socket *stream, int socket);
-
-/* As recv. Returns 0 only at the peer's record_send_end; a stream that ends without one fails with ECONNRESET. Bytes
- * that fail authentication give EBADMSG from then on; RECORD_TAMPERED has words for that. */
+/* As recv, but the end of an encrypted stream is ECONNRESET, since it proves nothing. Bytes that fail authentication
+ * give EBADMSG from then on; RECORD_TAMPERED has words for that. */
 ssize_t record_receive(struct record_socket *stream, int socket, void *bytes, size_t length);

@@ -1,5 +1,4 @@
 /* The ciphers against published vectors, and the record layer with each cipher that this host has. */
-#include "base/numbers.h"
 #include "base/settings.h"
 #include "net/record_socket.h"
 
@@ -104,6 +103,17 @@ static void refuses_a_record_out_of_its_place(void **state UNUSED)
     assert_true(opens(&receiver, second));
 }
 
+static void refuses_a_length_beyond_its_limits(void **state UNUSED)
+{
+    static char record[RECORD_BYTES + 1];
+    static const size_t lengths[] = {0, 1, RECORD_DATA_BYTES, RECORD_DATA_BYTES + 1};
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        restart(NULL);
+        record_seal(&sender, record, data, lengths[i]);
+        assert_int_equal(opens(&receiver, record), i == 1 || i == 2);
+    }
+}
+
 static void changes_its_key_in_step(void **state UNUSED)
 {
     char record[RECORD_HEADER_BYTES + SHORT];
@@ -151,11 +161,8 @@ static void carries_a_stream_to_its_end(void **state UNUSED)
             received += (size_t)max64(count, 0);
         }
         assert_memory_equal(opened, data, STREAM_BYTES);
-        if (round % 2)
-            record_send_end(&from, ends[0]);
         close(ends[0]);
-        ssize_t last = record_receive(&to, ends[1], opened, 1);
-        assert_true(round % 2 ? last == 0 : last < 0 && errno == ECONNRESET);
+        assert_true(record_receive(&to, ends[1], opened, 1) < 0 && errno == ECONNRESET);
         close(ends[1]);
         record_socket_stop(&from);
         record_socket_stop(&to);
@@ -170,6 +177,7 @@ int main(void)
         cmocka_unit_test(is_the_standard_cipher),
         cmocka_unit_test(refuses_any_changed_bit_and_shows_nothing),
         cmocka_unit_test_setup(refuses_a_record_out_of_its_place, restart),
+        cmocka_unit_test(refuses_a_length_beyond_its_limits),
         cmocka_unit_test_setup(changes_its_key_in_step, restart),
         cmocka_unit_test(carries_a_stream_to_its_end),
     };
