@@ -158,6 +158,17 @@ static void the_setting_interfaces_filters_hardware(void **state UNUSED)
     assert_string_equal(choice_with("mlx5_*,^lo,^mlx5_0"), "filtered");
 }
 
+static void a_routable_address_is_preferred(void **state UNUSED)
+{
+    struct sockaddr_in6 link_local = {.sin6_family = AF_INET6, .sin6_addr.s6_addr = {0xfe, 0x80, [15] = 1}};
+    add("verbs;ofi_rxm", "IB", "bare", 0)->info.addr_format = FI_SOCKADDR_IB;
+    add("verbs;ofi_rxm", "IB", "mlx5_0", 0)->info.addr_format = FI_SOCKADDR_IN6;
+    devices[1].info.src_addr = &link_local;
+    put_on_loopback(add("verbs;ofi_rxm", "IB", "mlx5_0", 0));
+    assert_string_equal(choice(0, 0), "mlx5_0");
+    assert_string_equal(choice_with("^127.0.0.1,^bare"), "filtered");
+}
+
 static void a_device_without_an_address_goes_by_its_names(void **state UNUSED)
 {
     add("cxi", "cxi", "cxi0", 0);
@@ -221,6 +232,7 @@ int main(void)
         cmocka_unit_test_setup(a_slower_or_different_one_is_passed_over, make_machine),
         cmocka_unit_test_setup(the_setting_interfaces_filters_hardware, make_machine),
         cmocka_unit_test_setup(a_device_without_an_address_goes_by_its_names, make_machine),
+        cmocka_unit_test_setup(a_routable_address_is_preferred, make_machine),
         cmocka_unit_test_setup(plain_text_never_replaces_tcp, make_machine),
         cmocka_unit_test(the_programs_environment_is_left_alone)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -67,32 +67,6 @@ const char *device_name(const struct fi_info *info)
     return has_name ? info->nic->device_attr->name : info->domain_attr->name;
 }
 
-/* The lowest is best, and 0 is unfit. efa-direct sends no more than 8 KiB, whatever it says of reads, and psm3 lists
- * each device again beside an entry that picks one for itself. Plain text never takes the place of Tutti's own TCP. */
-static int rank_of(const struct fi_info *info)
-{
-    struct provider provider = provider_of(info);
-    if (info->ep_attr->max_msg_size < FABRIC_PACKET_BYTES || strcmp(info->fabric_attr->name, "efa-direct") == 0 ||
-        text_after(info->domain_attr->name, "autoselect_one") ||
-        (provider.uses_sockets && settings.transports & TRANSPORT_TCP))
-        return 0;
-    const char *named = getenv("FI_PROVIDER");
-    bool is_named = named && *named && *named != '^';
-    if (provider.rank)
-        return provider.rank;
-    return is_named || strcmp(info->fabric_attr->prov_name, "tcp;ofi_rxm") == 0 ? NAMED_RANK : 0;
-}
-
-/* The device's folder in /sys. To be freed. */
-static char *folder_of(const struct device_search *search, const struct fi_info *info)
-{
-    if (!info->nic || !info->nic->bus_attr || info->nic->bus_attr->bus_type != FI_BUS_PCI)
-        return format_text("%s/sys/class/infiniband/%s/device", search->root, device_name(info));
-    const struct fi_pci_attr *pci = &info->nic->bus_attr->attr.pci;
-    return format_text("%s/sys/bus/pci/devices/%04x:%02x:%02x.%x", search->root, pci->domain_id, pci->bus_id,
-                       pci->device_id, pci->function_id);
-}
-
 static bool is_ip(const struct sockaddr *address)
 {
     return address && (address->sa_family == AF_INET || address->sa_family == AF_INET6);
@@ -110,6 +84,38 @@ static bool has_ip(const struct fi_info *info)
            is_ip(info->src_addr);
 }
 
+static bool is_routable(const struct fi_info *info)
+{
+    struct in6_addr address = has_ip(info) ? ip_of(info->src_addr) : in6addr_any;
+    return has_ip(info) && !IN6_IS_ADDR_LINKLOCAL(&address);
+}
+
+/* The lowest is best, and 0 is unfit. efa-direct sends no more than 8 KiB, whatever it says of reads, and psm3 lists
+ * each device again beside an entry that picks one for itself. Plain text never takes the place of Tutti's own TCP. */
+static int rank_of(const struct fi_info *info)
+{
+    struct provider provider = provider_of(info);
+    if (info->ep_attr->max_msg_size < FABRIC_PACKET_BYTES || strcmp(info->fabric_attr->name, "efa-direct") == 0 ||
+        text_after(info->domain_attr->name, "autoselect_one") ||
+        (provider.uses_sockets && settings.transports & TRANSPORT_TCP))
+        return 0;
+    const char *named = getenv("FI_PROVIDER");
+    bool is_named = named && *named && *named != '^';
+    if (provider.rank)
+        return 2 * provider.rank - is_routable(info);
+    return is_named || strcmp(info->fabric_attr->prov_name, "tcp;ofi_rxm") == 0 ? NAMED_RANK : 0;
+}
+
+/* The device's folder in /sys. To be freed. */
+static char *folder_of(const struct device_search *search, const struct fi_info *info)
+{
+    if (!info->nic || !info->nic->bus_attr || info->nic->bus_attr->bus_type != FI_BUS_PCI)
+        return format_text("%s/sys/class/infiniband/%s/device", search->root, device_name(info));
+    const struct fi_pci_attr *pci = &info->nic->bus_attr->attr.pci;
+    return format_text("%s/sys/bus/pci/devices/%04x:%02x:%02x.%x", search->root, pci->domain_id, pci->bus_id,
+                       pci->device_id, pci->function_id);
+}
+
 static bool has_ip_of(const struct fi_info *info, const struct ifaddrs *interface)
 {
     if (!has_ip(info))
@@ -118,10 +124,11 @@ static bool has_ip_of(const struct fi_info *info, const struct ifaddrs *interfac
     return IN6_ARE_ADDR_EQUAL(&own, &found);
 }
 
-/* verbs lists a device once for each of its IP addresses, and again with none. */
+/* verbs lists a device once for each of its IP addresses, and again with none. Entries that a user would not name go
+ * by all the others. */
 static bool belongs_to(const struct device_search *search, const struct ifaddrs *interface, const struct fi_info *info)
 {
-    if (has_ip(info))
+    if (is_routable(info))
         return has_ip_of(info, interface);
     for (const struct fi_info *other = search->candidates; other; other = other->next)
         if (strcmp(device_name(other), device_name(info)) == 0 && has_ip_of(other, interface))
