@@ -26,7 +26,7 @@ installed beside both.")
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
     set(CPACK_DEBIAN_PACKAGE_DEPENDS "gcc | c-compiler, libc6-dev | libc-dev")
     # These are run or loaded on demand.
-    set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "binutils, g++, libhwloc15, openssh-client")
+    set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "binutils, g++, libgcrypt20, libhwloc15, openssh-client")
     set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, environment-modules, libfabric1, libpmix2")
     set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
     foreach(file conffiles postinst prerm)

@@ -37,6 +37,7 @@ requirements:
     - zlib # and that names this
   run:
     - libfabric1
+    - libgcrypt-lib # the faster cipher, which is loaded on demand
   ignore_run_exports:
     from_package: [libfabric, libxml2-devel, zlib]
 

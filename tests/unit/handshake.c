@@ -107,6 +107,24 @@ static void fails_if_any_byte_is_changed(void **state UNUSED)
     }
 }
 
+static void gives_each_connection_and_direction_a_secret(void **state UNUSED)
+{
+    uint8_t seen[8][CIPHER_KEY_BYTES]; /* The proofs have crossed the network. */
+    for (size_t first = 0; first < COUNT_OF(seen); first += 4) {
+        exchange_proofs();
+        assert_int_equal(give_verdict(HANDSHAKE_ACCEPTED), 0);
+        assert_true(dialer.keys.cipher == listener.keys.cipher && dialer.keys.cipher != CIPHER_NONE);
+        assert_memory_equal(dialer.keys.sending, listener.keys.receiving, CIPHER_KEY_BYTES);
+        assert_memory_equal(dialer.keys.receiving, listener.keys.sending, CIPHER_KEY_BYTES);
+        const uint8_t *values[] = {dialer.keys.sending, dialer.keys.receiving, dialer.proof, dialer.challenge.proof};
+        for (size_t i = 0; i < COUNT_OF(values); i++)
+            memcpy(seen[first + i], values[i], CIPHER_KEY_BYTES);
+    }
+    for (size_t i = 0; i < COUNT_OF(seen); i++)
+        for (size_t j = 0; j < i; j++)
+            assert_memory_not_equal(seen[i], seen[j], CIPHER_KEY_BYTES);
+}
+
 static void refuses_replays(void **state UNUSED)
 {
     exchange_proofs();
@@ -231,6 +249,7 @@ int main(void)
         cmocka_unit_test_setup(gives_no_proof_to_a_listener_with_another_key, start),
         cmocka_unit_test_setup(refuses_a_dialer_with_another_key, start),
         cmocka_unit_test(fails_if_any_byte_is_changed),
+        cmocka_unit_test(gives_each_connection_and_direction_a_secret),
         cmocka_unit_test(refuses_replays),
         cmocka_unit_test_setup(refuses_its_own_proof_reflected, start),
         cmocka_unit_test_setup(does_not_answer_a_hello_for_someone_else, start),
