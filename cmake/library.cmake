@@ -7,6 +7,13 @@ list(FILTER library_sources EXCLUDE REGEX "/bindings/fortran/")
 if(NOT libfabric_FOUND)
     list(FILTER library_sources EXCLUDE REGEX "/transport/fabric/fabric_[a-z]+\\.c$")
 endif()
+if(TUTTI_MINIMAL) # tests/tree/sizes.sh has its budget. What messages pass through stays fast.
+    set(arguments_tree/sizes minimal)
+    set(cold_sources ${library_sources} ${common_sources})
+    list(FILTER cold_sources INCLUDE REGEX
+         "/src/(bootstrap|comm|dynamic|file|job|names|object|runtime|tools|window|transport/connect|message/inspect)/[^/]*/?[^/]*$")
+    set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
+endif()
 file(GLOB chapters CONFIGURE_DEPENDS api/chapters/*.api)
 file(GLOB generator_inputs CONFIGURE_DEPENDS api/constants.txt api/*.h api/abi/*.h api/generator/*.py)
 set(extensions ${PROJECT_SOURCE_DIR}/src/bindings/extensions.def)
@@ -123,6 +130,10 @@ function(add_mpi_library abi name version folder)
     foreach(chapter attributes errors files groups info names neighbors ports removed sessions spawn tools topologies)
         set_property(SOURCE ${generated}/${chapter}.c APPEND PROPERTY COMPILE_OPTIONS -Os)
     endforeach()
+    if(TUTTI_MINIMAL)
+        set_property(SOURCE ${generated}/communicators.c ${generated}/datatypes.c ${generated}/windows.c
+                     APPEND PROPERTY COMPILE_OPTIONS -Os)
+    endif()
     # Gathering a frame's fields in one register takes more instructions than storing each.
     set_property(SOURCE ${generated}/point_to_point.c APPEND PROPERTY COMPILE_OPTIONS -fno-tree-slp-vectorize)
 

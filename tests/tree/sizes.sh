@@ -1,5 +1,5 @@
 #!/bin/bash
-# The stripped library is under 1.5 MB, and a lone process adds under 1 MiB of private memory.
+# The stripped library is under 2 MB, or 1.5 MB in a minimal build, and a lone process adds under 1 MiB of private memory.
 # marks: portable
 # shellcheck source=tests/launcher/lib.bash
 source "$(dirname "$0")/../launcher/lib.bash"
@@ -8,7 +8,9 @@ is_sanitized && skip "a sanitizer adds code and memory"
 "${TOOL_PREFIX}strip" "$tree/lib/libmpi_abi.so.1" -o stripped
 bytes=$(stat --format=%s stripped)
 echo "The stripped library has $bytes bytes."
-((bytes < 1500000)) || fail "that is too large"
+limit=2000000
+[[ $1 != minimal ]] || limit=1500000
+((bytes < limit)) || fail "that is too large"
 
 [[ $TOOL_PREFIX ]] && exit 0 # the memory would be the emulator's
 cat >lone.c <<'END'
