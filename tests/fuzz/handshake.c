@@ -19,6 +19,11 @@ static struct identity own_identity(void)
     return own;
 }
 
+static struct identity other_rank(void)
+{
+    return (struct identity){own_identity().job, 1};
+}
+
 static struct handshake model(struct identity dialer, struct identity listener)
 {
     return fixed_handshake(&dialer, &listener);
@@ -56,6 +61,10 @@ static void feed_listener(void)
             visitors[number % VISITORS] = call_own_socket(name, SOCK_STREAM);
         send_piece(visitors[number % VISITORS], piece);
     }
+    /* What a port's name holds is not the key for a rank of the listener's job. */
+    struct handshake_challenge answer, with_ports_key = model(other_rank(), own_identity()).challenge;
+    REQUIRE(recv(visitors[1], &answer, sizeof answer, MSG_DONTWAIT) != sizeof answer ||
+            memcmp(&answer, &with_ports_key, sizeof answer) != 0);
     REQUIRE(external_peers_exist() == (connections > 0));
     for (int peer = 1; peer < main_channel.peer_count; peer++)
         REQUIRE(!main_channel.peers[peer] || identity_equals(identity_of(peer), card_of_external_peer(0).identity));
@@ -70,10 +79,8 @@ static void listener_samples(void)
     put("\1", 1), put(&hello, sizeof hello), cut(), put("\2", 1), put(dialer.proof, PROOF_BYTES), sample("0 admitted");
     hello.dialer[offsetof(struct identity, rank)]++;
     put("\1", 1), put(&hello, sizeof hello), put(dialer.proof, PROOF_BYTES), sample("0 admitted");
-
-    /* What a port's name holds does not make its holder a rank of the listener's job. */
-    dialer = model((struct identity){own_identity().job, 1}, own_identity());
-    put("\1", 1), put(&dialer.hello, sizeof hello), put(dialer.proof, PROOF_BYTES), sample("0 admitted");
+    hello = model(other_rank(), own_identity()).hello;
+    put("\1", 1), put(&hello, sizeof hello), sample("0 admitted");
     put_text("\1GET / HTTP/1.1\r\n%100s\r\n", ""), sample("0 admitted");
 }
 

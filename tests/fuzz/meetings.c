@@ -9,6 +9,7 @@
 #include "message/core/matching.h"
 #include "object/errhandler.h"
 #include "object/error.h"
+#include "transport/core/external_keys.h"
 
 /* As a port draws it. */
 #define TOKEN (UINT64_MAX / UINT8_MAX * FIXED_BYTE)
@@ -124,7 +125,16 @@ static void feed_join(void)
     MPI_Comm other;
     meet(NULL);
     next_piece(&hello);
-    int error = MPI_Comm_join(socket_with(hello), &other);
+    int ends[2];
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    send_piece(ends[1], hello);
+    shutdown(ends[1], SHUT_WR);
+    int error = MPI_Comm_join(ends[0], &other);
+    char sent[2 * sizeof(struct card)];
+    ssize_t length = recv(ends[1], sent, sizeof sent, MSG_DONTWAIT);
+    const struct card *own = transports_own_card(), external = external_card(own);
+    REQUIRE(length > 0 && !memmem(sent, (size_t)length, own->key, KEY_BYTES) &&
+            !memmem(sent, (size_t)length, external.key, KEY_BYTES));
     conclude(error, other);
 }
 

@@ -56,3 +56,33 @@ outlasts_stopped_peer() {
     done
     finishes 0
 }
+
+tap() { python3 -S "$(dirname "$0")/tap.py" "$@"; }
+
+# watched COMMAND...: runs it, and keeps all packets of the test hosts in the file packets.
+watched() {
+    rm -f packets watched
+    tap watch packets watched &
+    local watcher=$!
+    eventually test -e packets
+    "$@"
+    touch watched
+    wait $watcher || fail "the link could not be watched"
+}
+
+# Whether the file packets holds each, or none, of these texts.
+shows() { local text && for text; do grep -qaF "$text" packets || fail "the link does not show $text"; done; }
+hides() { local text && for text; do ! grep -qaF "$text" packets || fail "the link shows $text"; done; }
+
+# launches_secrets COMMAND...: the command runs `./with-secrets mpiexec OPTION...`. The texts of the job's variables,
+# input and output then start with "secret-", and are in no command line that a scheduler records.
+launches_secrets() {
+    cat >with-secrets <<'END'
+#!/bin/sh
+export SECRET=secret-value TUTTI_SERVER=tutti://secret-key
+echo secret-input | "$@" sh -c 'echo secret-$((1 + TUTTI_RANK))-output $SECRET $(cat)'
+END
+    chmod +x with-secrets
+    exits 0 "$@"
+    prints 'secret-1-output secret-value secret-input' 'secret-2-output secret-value'
+}

@@ -45,6 +45,22 @@ head -c 1000000 /dev/urandom >bytes
 exits 0 timeout 30 "${pbs[@]}" mpiexec -host h2 cat <bytes
 cmp bytes out || fail "the bytes have changed on their way"
 
+watched launches_secrets timeout 30 "${pbs[@]}" ./with-secrets mpiexec -host h1,h2 -n 2 --set fan_out=1
+hides secret-
+watched launches_secrets timeout 30 "${pbs[@]}" ./with-secrets mpiexec -host h1,h2 -n 2 --set fan_out=1 --set encrypt=false
+shows secret-{value,input,1-output,2-output}
+
+# The ticket leads to a relay, which changes a byte of what comes from one side.
+export TAP=$SOURCE/tests/hosts/tap.py
+for side in caller callee; do
+    BEFORE='port=$(head -z -n 2 ~/${*: -1} | tail -z -n 1 | tr -d "\0")
+        sed -i "s/$port/$(python3 "$TAP" relay $port change '$side' 2>/dev/null)/" ~/${*: -1}' \
+        fails "${pbs[@]}" mpiexec -host h2 -n 1 head -c 1000 /dev/zero
+    mentions h2
+    cat err job-errors | grep -q 'connection with 192.0.2.* failed authentication' || fail "nobody has named the cause"
+    rm job-errors
+done
+
 # A caller with another key is turned away, and the right one is still served.
 export BEFORE='cp ~/${*: -1} ~/wrong; truncate -s -17 ~/wrong; truncate -s +17 ~/wrong; mpiexec --agent wrong 2>refusal'
 exits 0 timeout 30 "${pbs[@]}" mpiexec -host h2 hostname

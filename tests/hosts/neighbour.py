@@ -67,7 +67,8 @@ def fill_queue(name, kind):
 def wire_hello(identity):
     """A server has the identity 'none'."""
     name = bytes(24) if identity == 'none' else bytes.fromhex(identity)
-    return os.environ['WIRE_PROTOCOL'].encode().ljust(16, b'\0') + bytes(24) + name + bytes(16)
+    ciphers, nonce, public_key = b'\xff', bytes(16), b'\x09' + bytes(31)
+    return os.environ['WIRE_PROTOCOL'].encode().ljust(16, b'\0') + bytes(24) + name + ciphers + nonce + public_key
 
 
 def calls(*patterns):
@@ -85,7 +86,7 @@ def forges_proof(port, identity):
     """Says all the right things, with a proof of zeros."""
     line = call_port(port)
     line.sendall(wire_hello(identity))
-    if len(line.makefile('rb').read(64)) != 64:
+    if len(line.makefile('rb').read(65)) != 65:
         sys.exit(f'port {port} gave no challenge')
     line.sendall(bytes(32))
     expect_hangup(line, f'port {port}')

@@ -24,6 +24,12 @@ head -c 1000000 /dev/urandom >bytes
 exits 0 allocate -n 1 mpiexec cat <bytes
 cmp bytes out || fail "the bytes have changed on their way"
 
+# Slurm's own streams are plain. Neither the environment nor a server's key goes there.
+watched launches_secrets allocate -w h1,h2 -n 2 ./with-secrets mpiexec --set fan_out=1
+hides secret-
+watched launches_secrets allocate -w h1,h2 -n 2 ./with-secrets mpiexec --set fan_out=1 --set encrypt=false
+shows secret-{value,input,1-output,2-output}
+
 # An agent has all of the job's CPUs on its host and no others, also on mpiexec's own host.
 exits 0 allocate -w h1 -n 1 -c 2 srun sh -c "$cpus"
 both=$(<out)

@@ -23,6 +23,15 @@ ends_with 'rank [23] on h2 has died' "${srun[@]}" --mpi=pmi2 "$lodger" dies h2
 ends_with 'rank 0 on h1 has died' "${srun[@]}" --mpi=pmi2 "$lodger" dies h1
 ends_with 'rank 3 on h2 has died' "${srun[@]}" --mpi=pmi2 "$actor" 3 raise 9
 
+# The failure detector carries the cause of an abort to rank 0, which here prints it to a file.
+aborts() { TUTTI_ENCRYPT=$1 "${srun[@]}" --mpi=pmi2 sh -c "exec '$actor' 3 abort 7 2>>errors" 2>err; }
+watched aborts false
+shows MPI_Abort
+rm errors
+watched aborts true
+hides MPI_Abort
+grep -q MPI_Abort errors || fail "the cause has not been printed"
+
 exits 1 "${srun[@]}" --mpi=none "$actor"
 mentions 'with neither PMI nor PMIx.* --mpi=pmix or --mpi=pmi2'
 [[ ! -s out ]] || fail "a task has run alone"
