@@ -9,7 +9,7 @@ is_sanitized && skip "a sanitizer adds code and memory"
 bytes=$(stat --format=%s stripped)
 echo "The stripped library has $bytes bytes."
 limit=2000000
-[[ $1 != minimal ]] || limit=1500000
+[[ ${1-} != minimal ]] || limit=1500000
 ((bytes < limit)) || fail "that is too large"
 
 [[ $TOOL_PREFIX ]] && exit 0 # the memory would be the emulator's
