@@ -115,6 +115,9 @@ function(add_mpi_test source)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS tests/unit/*.c)
+if(NOT libfabric_FOUND)
+    list(FILTER sources EXCLUDE REGEX "/fabric_monitor\\.c$")
+endif()
 foreach(source ${sources})
     cmake_path(GET source STEM name)
     # Without cmocka the product still builds, and these tests fail as missing.

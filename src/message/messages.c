@@ -62,7 +62,6 @@ void messages_start(void)
 {
     static const struct transport_client client = {.receive = receiver_on_frame,
                                                    .landing = receiver_landing,
-                                                   .fetched = receiver_on_fetched,
                                                    .link_of = link_of,
                                                    .first_link_from = first_link_from,
                                                    .deregister_all = deregister_all,

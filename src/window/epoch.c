@@ -137,12 +137,14 @@ static bool is_reached_directly(const struct win *win)
     return win->mapping || win->overlaps_mapped;
 }
 
-/* Only replies tell of what a dynamic window has refused. */
+/* Only replies tell of what a dynamic window has refused. The next epoch's RDMA would not wait for a target to serve
+ * this one's messages, so an exposed window flushes first. */
 static int close_fence_epoch(struct win *win)
 {
     if (is_reached_directly(win) || win->flavor == MPI_WIN_FLAVOR_DYNAMIC || win->comm->size > COUNTED_FENCE_MEMBERS)
         return complete_and_barrier(win, FORM_BLOCKING);
-    return count_completions(win);
+    int error = win->is_exposed ? complete(win, ANY, true) : MPI_SUCCESS;
+    return error ? error : count_completions(win);
 }
 
 int epoch_fence(int assertion, struct win *win)
@@ -153,6 +155,7 @@ int epoch_fence(int assertion, struct win *win)
     /* Never two in a row, which bounds how far a member gets ahead. */
     win->has_passed_fence = assertion & MPI_MODE_NOPRECEDE && !win->has_passed_fence && !win->has_fence_operations &&
                             !is_reached_directly(win) && !settings.check;
+    win->passed_fences += win->has_passed_fence;
     win->has_fence_operations = false;
     win->after_fence = !(assertion & MPI_MODE_NOSUCCEED);
     error = win->has_passed_fence ? MPI_SUCCESS : close_fence_epoch(win);

@@ -7,6 +7,7 @@
 #include "window/bulk.h"
 #include "window/epoch.h"
 #include "window/mapping.h"
+#include "window/rdma.h"
 #include "window/remote.h"
 
 #include <inttypes.h>
@@ -59,7 +60,7 @@ static inline ALWAYS_INLINE bool try_plainly(struct win *win, int rank, int64_t 
                  ((at < 0 || at > target->exposure.size - bytes) && win->flavor != MPI_WIN_FLAVOR_DYNAMIC)))
         return false;
     if (!target->is_direct)
-        return bytes <= SHORT_BYTES &&
+        return bytes <= SHORT_BYTES && (kernel || !target->is_exposed) &&
                remote_try_short(win, rank, (struct piece){action, 0, (uint16_t)bytes, at}, origin, result);
     char *memory = target->memory + at;
     struct guard *guard = kernel && win->mapping ? guard_of(win, rank) : NULL;
@@ -121,9 +122,13 @@ static void operate_directly(struct win *win, const struct operation *operation)
 
 static int operate_remotely(struct win *win, const struct operation *operation, struct request **request)
 {
+    bool is_started = false;
+    int error = rdma_suits(win, operation) ? rdma_operate(win, operation, request, &is_started) : MPI_SUCCESS;
+    if (error || is_started)
+        return error;
     bool lasts = request && (operation->action.fetches || bulk_suits(win, operation));
     struct request *pending = lasts ? request_create_for(&win->object) : NULL;
-    int error = remote_operate(win, operation, pending);
+    error = remote_operate(win, operation, pending);
     if (pending && error)
         request_free(pending);
     else if (pending)

@@ -50,9 +50,9 @@ static void mark_busy(struct win *win, int rank)
     win->targets[rank].is_busy = true;
 }
 
-/* Makes the request fail with its peer, as a receive whose bytes are under way does. Returns null if it has. */
-static struct request *tie_to_peer(struct request *request, struct peer *peer)
+struct request *remote_tie_to_peer(struct request *request, int number)
 {
+    struct peer *peer = peer_get(number);
     if (peer->loss) {
         loss_fail(request, peer->loss);
         return NULL;
@@ -174,6 +174,14 @@ static inline int drain(struct win *win, int rank)
     return window_wait(win, count_is_reached, &(struct count_goal){&target->drains, target->awaited_drain});
 }
 
+/* Further transfers must not starve a thread that waits for them. */
+int remote_begin_transfer(struct win *win, int rank)
+{
+    int error = win->targets[rank].awaited_drain <= win->targets[rank].drains ? MPI_SUCCESS : drain(win, rank);
+    mark_busy(win, rank);
+    return error;
+}
+
 /* From the end: another thread that tidies the list meanwhile moves ranks only toward its start. */
 static int for_busy_ranks(struct win *win, int (*wait)(struct win *win, int rank))
 {
@@ -188,11 +196,28 @@ int remote_drain(struct win *win, int rank)
     return rank == ANY ? for_busy_ranks(win, drain) : drain(win, rank);
 }
 
-static inline int await_replies(struct win *win, int rank)
+static inline int await_replies(struct win *win, int rank, bool at_target)
 {
-    struct count_goal wait = {&win->targets[rank].replies_come, win->targets[rank].replies_asked};
-    int error = drain(win, rank);
+    const struct target *target = &win->targets[rank];
+    struct count_goal wait = {&target->replies_come, target->replies_asked};
+    int error = at_target || target->transfers > target->staged_puts ? drain(win, rank) : MPI_SUCCESS;
     return error || count_is_reached(&wait) ? error : window_wait(win, count_is_reached, &wait);
+}
+
+static int await_at_target(struct win *win, int rank)
+{
+    return await_replies(win, rank, true);
+}
+
+static int await_at_origin(struct win *win, int rank)
+{
+    return await_replies(win, rank, false);
+}
+
+int remote_ping(struct win *win, int rank)
+{
+    ask(win, rank, VERB_FLUSH);
+    return await_at_origin(win, rank);
 }
 
 static inline void begin_completion(struct win *win, int rank, bool at_target)
@@ -220,7 +245,7 @@ static NOINLINE int complete_all(struct win *win, bool at_target)
 {
     for (int i = 0; i < win->busy_count; i++)
         begin_completion(win, win->busy_ranks[i], at_target);
-    int error = for_busy_ranks(win, await_replies), kept = 0;
+    int error = for_busy_ranks(win, at_target ? await_at_target : await_at_origin), kept = 0;
     for (int i = 0; i < win->busy_count; i++) {
         struct target *target = &win->targets[win->busy_ranks[i]];
         int refusal = report_refusal(win, win->busy_ranks[i]);
@@ -238,7 +263,7 @@ int remote_complete(struct win *win, int rank, bool at_target)
     if (rank == ANY)
         return complete_all(win, at_target);
     begin_completion(win, rank, at_target);
-    int error = await_replies(win, rank);
+    int error = await_replies(win, rank, at_target);
     return error ? error : report_refusal(win, rank);
 }
 
@@ -307,7 +332,7 @@ static int64_t send_piece(struct win *win, const struct operation *operation, in
         reply->type = object_retain(&operation->result_type->object);
         reply->offset = offset;
         if (request && bytes == rest)
-            reply->request = tie_to_peer(request, peer_get(window_peer(win, operation->rank)));
+            reply->request = remote_tie_to_peer(request, window_peer(win, operation->rank));
     }
     return bytes;
 }
@@ -359,14 +384,12 @@ static bool is_one_piece(const struct operation *operation)
 
 int remote_operate(struct win *win, const struct operation *operation, struct request *request)
 {
-    /* Pieces must not overtake bulk transfers, and further transfers must not starve a thread that waits for them. */
-    const struct target *target = &win->targets[operation->rank];
+    /* Pieces must not overtake transfers. */
     bool is_bulk = bulk_suits(win, operation);
-    int error = is_bulk && target->awaited_drain <= target->drains ? MPI_SUCCESS : drain(win, operation->rank);
+    int error = is_bulk ? remote_begin_transfer(win, operation->rank) : drain(win, operation->rank);
     if (error)
         return error;
     if (is_bulk) {
-        mark_busy(win, operation->rank);
         bulk_start(win, operation, request);
         return MPI_SUCCESS;
     }

@@ -16,6 +16,12 @@ bool remote_try_short(struct win *win, int rank, struct piece piece, const void 
 /* Waits for the bulk transfers with one rank, or with all for ANY. A message that ends an epoch could overtake them. */
 int remote_drain(struct win *win, int rank);
 
+/* Call before adding to the rank's `transfers`. It may wait. */
+int remote_begin_transfer(struct win *win, int rank);
+
+/* Makes the request fail with its peer, as a receive whose bytes are under way does. Returns null if it has. */
+struct request *remote_tie_to_peer(struct request *request, int number);
+
 /* Asks for a reply only if writes need one. */
 void remote_unlock(struct win *win, int rank);
 
@@ -30,6 +36,9 @@ int remote_hand_over(struct win *win, int rank);
 
 /* Waits for the replies from one rank, or from all with ANY. With `at_target`, it first flushes unconfirmed writes. */
 int remote_complete(struct win *win, int rank, bool at_target);
+
+/* Waits until the rank has served a request. */
+int remote_ping(struct win *win, int rank);
 
 /* Why a member is lost, or null. */
 const char *window_loss(const struct win *win);

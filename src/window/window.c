@@ -11,6 +11,7 @@
 #include "window/arena.h"
 #include "window/epoch.h"
 #include "window/mapping.h"
+#include "window/rdma.h"
 #include "window/serve.h"
 
 #include <inttypes.h>
@@ -42,6 +43,7 @@ static void destroy(struct object *object)
 {
     struct win *win = (struct win *)object;
     window_stop_serving(win);
+    rdma_conceal(win);
     window_release_memory(win);
     tdestroy(win->regions, free);
     free(win->started_ranks);
@@ -56,6 +58,8 @@ static int exchange_exposures(struct win *win, struct exposure own)
 {
     int size = win->comm->size;
     struct exposure *all = allocate((size_t)size, sizeof *all);
+    own.has_fabric = transports.fabric != NULL;
+    own.token = win->object.handle;
     int error = collective_allgather_bytes(&own, sizeof own, all, win->comm);
     for (int rank = 0; rank < size; rank++) {
         win->targets[rank].exposure = all[rank];
@@ -100,7 +104,7 @@ static int begin(int flavor, int64_t size, int64_t unit, const struct info *info
 static int finish(int error, struct win **created)
 {
     struct win *win = *created;
-    if (error) {
+    if (error || (error = rdma_expose(win))) {
         object_release(&win->object);
         return error;
     }
@@ -121,8 +125,7 @@ static int create_over_memory(int flavor, void *base, int64_t size, int64_t unit
         return error;
     (*created)->base = base;
     uint64_t key = size ? shared_heap_key(base, (size_t)size) : 0;
-    error = exchange_exposures(*created,
-                               (struct exposure){size, unit, 1, key, arenas_hold(base), (*created)->object.handle});
+    error = exchange_exposures(*created, (struct exposure){size, unit, 1, key, .is_in_arena = arenas_hold(base)});
     if (!error && flavor == MPI_WIN_FLAVOR_CREATE)
         error = window_map_heaps(*created);
     return finish(error ? error : collective_barrier((*created)->comm, FORM_INTERNAL, NULL), created);
@@ -146,8 +149,7 @@ static int exchange_sizes(struct win *win, int64_t size, int64_t unit, const str
 {
     int64_t alignment = 1;
     int own_error = info_read_alignment(info, &alignment);
-    int error =
-        exchange_exposures(win, (struct exposure){size, unit, own_error ? 0 : alignment, 0, false, win->object.handle});
+    int error = exchange_exposures(win, (struct exposure){size, unit, .alignment = own_error ? 0 : alignment});
     if (error || own_error)
         return error ? error : own_error;
     for (int rank = 0; rank < win->comm->size; rank++)

@@ -1,9 +1,10 @@
 /* Windows. In a mapped window every member has every other's memory in its address space, and operations are copies. In
- * any other, they are active messages that the target handles. */
+ * any other, they are active messages that the target handles, or RDMA. */
 #pragma once
 
 #include "message/core/request.h"
 #include "object/info.h"
+#include "transport/core/link.h"
 
 enum access { ACCESS_NONE, ACCESS_STARTED, ACCESS_LOCKED };
 
@@ -16,7 +17,8 @@ struct exposure {
     int64_t alignment;   /* of allocated memory; 0 if the member's hint is wrong */
     uint64_t heap_key;   /* of the program's memory, if the host's other ranks can map that; otherwise 0 */
     int64_t is_in_arena; /* the program's memory is part of a mapped window */
-    uint64_t token;      /* the member's handle of the window, which messages to it carry */
+    int64_t has_fabric;
+    uint64_t token; /* the member's handle of the window, which messages to it carry */
 };
 
 struct target {
@@ -24,6 +26,7 @@ struct target {
     char *memory;
     int peer;
     bool is_direct;      /* the target's memory can be accessed directly, at `memory` */
+    bool is_exposed;     /* this process can reach it by RDMA, at `place` */
     uint8_t access;      /* the epoch that this process has opened on it */
     uint8_t lock;        /* an enum lock_stage */
     bool is_dirty;       /* operations have been sent that no reply will confirm yet */
@@ -39,8 +42,12 @@ struct target {
     int64_t awaited_bytes;
     int64_t unanswered_bytes; /* sent after a fence that waited for nobody, since a reply was last asked for */
     uint64_t replies_asked, replies_come;
-    uint64_t transfers, drains; /* bulk transfers under way, and how often that has come down to none */
+    uint64_t transfers, drains; /* bulk and RDMA transfers under way, and how often that has come down to none */
     uint64_t awaited_drain;
+    uint64_t staged_puts; /* the transfers that no longer need the origin's buffer */
+    int copies;           /* the transport's, under way */
+    struct remote_place place;
+    uint64_t passed_fences; /* the window's, when it was last known to have left them all */
 };
 
 struct win {
@@ -59,13 +66,17 @@ struct win {
     struct arena *arena;
     void *allocated;
     bool is_served;
+    bool is_exposed; /* some member's memory can be reached by RDMA */
+    struct registered_memory *registration;
+    const struct transport *registrar;
     bool overlaps_mapped; /* so that ranks can load and store a target's memory without asking it */
     void *regions;        /* of a dynamic window, for tsearch */
 
     bool after_fence, has_fence_operations;
     bool has_passed_fence; /* without waiting for the others */
-    uint8_t fences;        /* how many it has left; members differ by at most two */
-    struct list early;     /* requests from origins that have left more */
+    uint64_t passed_fences;
+    uint8_t fences;    /* how many it has left; members differ by at most two */
+    struct list early; /* requests from origins that have left more */
     bool is_locked_all, locks_lazily, has_started, has_posted;
     int lock_count;
     struct target *last_locked; /* by a lazy lock_all */

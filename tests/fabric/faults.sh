@@ -62,6 +62,7 @@ forms_group() {
 }
 
 aside forms_group
+aside exits 7 "${shim[@]}" SHIM_FAULT=second-read mpiexec --timeout 40 -n 2 "$PROGRAMS/borrower" lost
 aside suffers send 10000 'rank 1 of MPI_COMM_WORLD cannot be sent to over the fabric .*Input/output error'
 aside suffers read 100000 'rank 1 of MPI_COMM_WORLD cannot be read from over the fabric .*Input/output error'
 aside suffers receive 10000 'cannot receive from the fabric .*Input/output error'
@@ -73,6 +74,8 @@ aside proves_despite thread receives
 aside proves_despite no-wait sends
 aside proves_despite none window
 
+exits 0 "${shim[@]}" SHIM_COUNTS=1 mpiexec -n 2 "$PROGRAMS/borrower" window
+grep -qx '18 reads, 18 writes' out || fail "puts and gets were not the provider's"
 exits 0 mpiexec -n 2 "$PROGRAMS/undisturbed"
 has_lines 0 err || fail "there was a message"
 exits 0 mpiexec --report -n 2 "$player" exchange 10 1048576

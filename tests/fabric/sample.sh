@@ -12,7 +12,7 @@ for provider in 'tcp;ofi_rxm' 'udp;ofi_rxd'; do
         passes "$provider" $way "2:$mpi/"{random_traffic,crossing_streams,cancel,truncation,window_calls}
     done
 done
-passes 'tcp;ofi_rxm' shim "2:$mpi/"{tools,burst_beside_sleeper,idle}
+passes 'tcp;ofi_rxm' shim "2:$mpi/"{tools,burst_beside_sleeper,idle,window_random}
 SHIM_FAULT=no-wait passes 'tcp;ofi_rxm' shim "2:$mpi/"{idle,crossing_streams}
 SHIM_PROVIDER=psm2 passes 'tcp;ofi_rxm' shim "3:$mpi/random_traffic"
 SHIM_PROVIDER=opx passes 'tcp;ofi_rxm' shim "2:$mpi/truncation"

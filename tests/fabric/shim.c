@@ -6,7 +6,8 @@
  *   receive   so does the 20th receive        silent    after the trial, every send is refused for ever
  *   no-wait   there are no wait objects       thread    the provider has a thread
  *   no-try    the provider has no fi_trywait  mute      every send is refused for ever
- *   locked    the first send finds no memory
+ *   locked    the first send finds no memory  second-read  that one cannot be posted
+ * With $SHIM_COUNTS, it prints how many remote reads and writes there were.
  * With $SHIM_PROVIDER, tcp;ofi_rxm goes by that name, and it aborts on what is known to harm that provider. */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -19,6 +20,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define EXPORT __attribute__((visibility("default")))
@@ -69,6 +71,7 @@ static struct fi_ops *real_endpoint, *real_domain_object;
 static struct fi_cq_msg_entry held[HELD_LIMIT];
 static struct context *failed;
 static int held_count, region_count;
+static int reads, writes;
 static bool has_endpoint;
 
 static void require(bool condition, const char *rule)
@@ -151,7 +154,7 @@ static int open_region(struct fid *domain, const void *start, size_t length, uin
     size_t lead = (uintptr_t)start % (size_t)getpagesize();
     require(!offset && !flags, "a registration has an offset or flags");
     require(msync((char *)start - lead, lead + length, MS_ASYNC) == 0, "FI_MR_ALLOCATED: a region is not mapped");
-    if (access & (FI_READ | FI_REMOTE_READ) && has_fault("register") && (access & FI_READ || draw(2)))
+    if (!(access & FI_SEND) && has_fault("register") && (access & (FI_READ | FI_WRITE) || draw(2)))
         return -FI_ENOMEM;
     struct region *region = malloc(sizeof *region);
     require(region, "out of memory");
@@ -205,16 +208,39 @@ static ssize_t post_receive(struct fid_ep *ep, void *bytes, size_t length, void 
     return note_posted(result, region, context, !result && ++count == FAILING_MESSAGE && has_fault("receive"));
 }
 
+static uint64_t offset_of(uint64_t address, uint64_t key)
+{
+    uint64_t offset = address - (key >> SERIAL_BITS);
+    require(key != FI_KEY_NOTAVAIL && offset < UINT64_C(1) << 36,
+            "FI_MR_VIRT_ADDR, FI_MR_PROV_KEY: a read or write has the wrong address or key");
+    return offset;
+}
+
 static ssize_t post_read(struct fid_ep *ep, void *bytes, size_t length, void *region, fi_addr_t from, uint64_t address,
                          uint64_t key, void *context)
 {
     if (is_refused(region, bytes, length, FI_READ))
         return -FI_EAGAIN;
-    uint64_t offset = address - (key >> SERIAL_BITS);
-    require(key != FI_KEY_NOTAVAIL && offset < UINT64_C(1) << 36,
-            "FI_MR_VIRT_ADDR, FI_MR_PROV_KEY: a read has the wrong address or key");
-    return note_posted(real_rma->read(ep, bytes, length, NULL, from, offset, key, context), region, context,
-                       has_fault("read"));
+    if (reads == 1 && has_fault("second-read"))
+        return -FI_EIO;
+    ssize_t result = real_rma->read(ep, bytes, length, NULL, from, offset_of(address, key), key, context);
+    reads += !result;
+    return note_posted(result, region, context, has_fault("read"));
+}
+
+static ssize_t post_write(struct fid_ep *ep, const struct fi_msg_rma *given, uint64_t flags)
+{
+    require(flags & FI_DELIVERY_COMPLETE, "a write would complete before its bytes have arrived");
+    if (is_refused(given->desc[0], given->msg_iov->iov_base, given->msg_iov->iov_len, FI_WRITE))
+        return -FI_EAGAIN;
+    struct fi_rma_iov place = *given->rma_iov;
+    place.addr = offset_of(place.addr, place.key);
+    struct fi_msg_rma write = *given;
+    write.desc = NULL;
+    write.rma_iov = &place;
+    ssize_t result = real_rma->writemsg(ep, &write, flags);
+    writes += !result;
+    return note_posted(result, given->desc[0], given->context, false);
 }
 
 static ssize_t read_completions(struct fid_cq *cq, void *entries, size_t count)
@@ -273,6 +299,8 @@ static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attributes, 
 static int close_endpoint(struct fid *fid)
 {
     has_endpoint = false;
+    if (getenv("SHIM_COUNTS"))
+        printf("%d reads, %d writes\n", reads, writes);
     return real_endpoint->close(fid);
 }
 
@@ -297,7 +325,7 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
         return error;
     has_endpoint = true;
     PATCH((*ep)->msg, real_msg, copy.send = post_send, copy.recv = post_receive);
-    PATCH((*ep)->rma, real_rma, copy.read = post_read);
+    PATCH((*ep)->rma, real_rma, copy.read = post_read, copy.writemsg = post_write);
     PATCH((*ep)->fid.ops, real_endpoint, copy.close = close_endpoint);
     info->ep_attr->max_msg_size = MESSAGE_LIMIT;
     return 0;
@@ -339,7 +367,10 @@ EXPORT int fi_getinfo(uint32_t version, const char *node, const char *service, u
 {
     if ((hints->domain_attr->mr_mode & MODES) != MODES || !(hints->mode & FI_CONTEXT2))
         return -FI_ENODATA;
-    require(getenv("RDMAV_FORK_SAFE") && getenv("FI_EFA_FORK_SAFE"), "the devices would open unprepared for a fork");
+    struct utsname system;
+    bool copies_pinned_pages = uname(&system) == 0 && strverscmp(system.release, "5.13") >= 0;
+    require(!getenv("RDMAV_FORK_SAFE") == copies_pinned_pages && getenv("FI_EFA_FORK_SAFE"),
+            "the devices would open unprepared for a fork");
     require(!hints->ep_attr->max_msg_size || !imitates("opx"), "opx would make the hint its longest read");
     require(version >= FI_VERSION(1, 18) || !imitates("efa"), "efa would not use the RDMA of an older device");
     uint32_t real_version = REAL(fi_version, "FABRIC_1.0")();

@@ -180,20 +180,21 @@ static bool offer_address(const struct request *request, struct peer *peer, cons
     return true;
 }
 
-static bool start_fetch(struct request *request, struct peer *peer, const struct rts *rts)
-{
-    struct transfer *transfer = &request->transfer;
-    transfer->remote_token = rts->token;
-    return (rts->place.address || rts->place.key) && transfer->type->dense && !transfer->fold.kernel &&
-           peer->link.transport->fetch(&peer->link, next_place(transfer), rts->place, (size_t)request->bytes, request);
-}
-
-void receiver_on_fetched(void *subject)
+static void on_fetched(void *subject)
 {
     struct request *request = subject;
     request->transfer.stage = TRANSFER_IDLE;
     peer_send_control(request->transfer.peer, (union header){.label = FRAME_CTS}, request->transfer.remote_token,
                       request);
+}
+
+static bool start_fetch(struct request *request, struct peer *peer, const struct rts *rts)
+{
+    struct transfer *transfer = &request->transfer;
+    transfer->remote_token = rts->token;
+    return remote_place_exists(&rts->place) && transfer->type->dense && !transfer->fold.kernel &&
+           peer->link.transport->copy(&peer->link, &(struct remote_copy){next_place(transfer), (size_t)request->bytes,
+                                                                         rts->place, false, on_fetched, request});
 }
 
 static void answer_rts(struct request *request, struct peer *peer, const struct rts *rts)
@@ -203,7 +204,7 @@ static void answer_rts(struct request *request, struct peer *peer, const struct 
     bool is_over = transfer->total == 0;
     transfer->peer = peer;
     transfer->stage = is_over ? TRANSFER_IDLE : RECEIVE_AWAITING_DATA;
-    if (!is_over && peer->link.transport->fetch && start_fetch(request, peer, rts))
+    if (!is_over && peer->link.transport->copy && start_fetch(request, peer, rts))
         return;
     union header header = {.token = request->object.handle, .bytes = transfer->total, .label = FRAME_CTS};
     /* The receive lasts until the sender has been told, so that the sender never waits for a rank that computes. */

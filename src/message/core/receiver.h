@@ -40,4 +40,3 @@ static inline void receiver_start(struct request *request)
 frame_receiver receiver_on_frame;
 void receiver_on_peers_frame(struct peer *peer, const union header *header, const void *payload, size_t length);
 void *receiver_landing(int from, const struct frame_header *frame, size_t length);
-void receiver_on_fetched(void *subject);

@@ -108,7 +108,7 @@ static void register_memory(struct transfer *transfer, const void *bytes, struct
     const struct transport *transport = transfer->peer->link.transport;
     if (!transport->register_memory || transfer->total <= EAGER_LIMIT)
         return;
-    transfer->registration = transport->register_memory(bytes, (size_t)transfer->total, place);
+    transfer->registration = transport->register_memory(bytes, (size_t)transfer->total, false, place);
     transfer->send_flags |= transfer->registration ? SEND_REGISTERED : 0;
 }
 

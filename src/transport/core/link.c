@@ -77,10 +77,15 @@ void link_report_closed(struct link *link)
         transports.client->closed(link->peer);
 }
 
+/* The program may free its buffers once it has been told. */
 static void report_loss(struct timer *timer)
 {
     struct link_failure *failure = CONTAINER_OF(timer, struct link_failure, report);
-    transports.client->lose(failure->link->peer, failure->why);
+    struct link *link = failure->link;
+    if (link->transport->reclaim && !link->transport->reclaim(link))
+        timer_set(timer, 20 * MILLISECOND);
+    else
+        transports.client->lose(link->peer, failure->why);
 }
 
 void link_give_up(struct link *link, char *why)

@@ -10,10 +10,27 @@ struct frame_header {
 
 struct link;
 
-/* How a peer names memory that has been registered for it to read. */
+/* How a peer names memory that has been registered for it. It is all zero if there is none. */
 struct remote_place {
     uint64_t address, key;
     uint64_t restarts; /* of the transports; a key from before the last one is void */
+};
+
+static inline bool remote_place_exists(const struct remote_place *place)
+{
+    return place->address || place->key;
+}
+
+/* A copy of up to so many bytes goes through a buffer of the transport's, so a write's bytes are free at once. */
+enum { COPY_STAGED_BYTES = 16384 };
+
+struct remote_copy {
+    void *bytes;
+    size_t length;
+    struct remote_place place;
+    bool writes;
+    void (*done)(void *subject); /* once the bytes have arrived */
+    void *subject;
 };
 
 struct transport {
@@ -34,11 +51,15 @@ struct transport {
      * Returns how many bytes it has left to the peer. May be null. */
     size_t (*read)(struct link *link, void *to, uint64_t address, size_t bytes);
 
-    /* Remote reads over a network. All three may be null. This one lets peers fetch the bytes, or returns null. */
-    struct registered_memory *(*register_memory)(const void *bytes, size_t length, struct remote_place *place);
+    /* Remote copies over a network. All four may be null. This one lets peers read the bytes, and write those of a
+     * window, or returns null. */
+    struct registered_memory *(*register_memory)(const void *bytes, size_t length, bool is_window,
+                                                 struct remote_place *place);
     void (*deregister_memory)(struct registered_memory *registration);
-    /* Starts to copy, or returns false. Unless the peer is lost, a later poll passes `subject` to `fetched`. */
-    bool (*fetch)(struct link *link, void *to, struct remote_place from, size_t length, void *subject);
+    /* Starts it, or returns false. Unless the peer is lost, a later poll calls `done`. Copies keep no order. */
+    bool (*copy)(struct link *link, const struct remote_copy *copy);
+    /* Takes back the memory of the copies with a lost peer. False until the network has let go of all. */
+    bool (*reclaim)(struct link *link);
     /* The peer is gone: drops what waits for it. False if that is no loss, since it had finalized. May be null. */
     bool (*abandon)(struct link *link);
 };
@@ -79,7 +100,6 @@ struct transport_client {
     frame_receiver *receive;
     /* Where the payload of a long frame belongs, or null. If it is put there, `receive` gets that address. */
     void *(*landing)(int peer, const struct frame_header *header, size_t length);
-    void (*fetched)(void *subject);
     struct link *(*link_of)(int peer);
     /* The open link with the lowest number from `peer` on, or null. */
     struct link *(*first_link_from)(int peer);

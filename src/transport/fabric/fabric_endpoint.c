@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/settings.h"
 #include "transport/fabric/fabric_environment.h"
+#include "transport/fabric/fabric_monitor.h"
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -37,7 +38,7 @@ static bool succeeds(int result, const char *call)
 /* Later versions only add to the structures of these. */
 static bool load(void)
 {
-    void *handle = dlopen("libfabric.so.1", RTLD_NOW);
+    void *handle = endpoint.library.handle = dlopen("libfabric.so.1", RTLD_NOW);
     if (handle && (endpoint.library.version = dlvsym(handle, "fi_version", "FABRIC_1.0")) &&
         (endpoint.error_text = dlvsym(handle, "fi_strerror", "FABRIC_1.0")) &&
         (endpoint.library.fabric = dlvsym(handle, "fi_fabric", "FABRIC_1.1")) &&
@@ -173,6 +174,7 @@ bool endpoint_open(struct card *card, char why[static FABRIC_FAILURE_BYTES])
     environment_restore();
     if (is_open) {
         environment_for_opening(endpoint.library.version(), endpoint.lockable);
+        monitor_offer(endpoint.library.handle);
         is_open = find_provider(card) && open_objects(card);
         environment_restore();
     }
@@ -235,6 +237,7 @@ int region_open(const void *bytes, size_t length, uint64_t access, struct fid_mr
     if (domain->mr_key_size < sizeof key)
         key &= (UINT64_C(1) << 8 * domain->mr_key_size) - 1;
     struct fid_mr *made;
+    monitor_sweep();
     int error = fi_mr_reg(endpoint.domain, bytes, length, access, 0, key, 0, &made, NULL);
     if (error)
         return error;

@@ -27,6 +27,7 @@ struct endpoint {
     int wait_descriptor; /* -1 if the provider has none */
     const char *(*error_text)(int error);
     struct {
+        void *handle;
         __typeof__(fi_version) *version;
         __typeof__(fi_getinfo) *getinfo;
         __typeof__(fi_freeinfo) *freeinfo;

@@ -4,11 +4,13 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "transport/fabric/fabric_endpoint.h"
+#include "transport/fabric/fabric_monitor.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 enum {
     DEFAULTS_LIMIT = 48,
@@ -151,18 +153,26 @@ static void tune_omni_path(void)
     set_default("MPI_LOCALNRANKS", "%d", job.local_size);
 }
 
+/* An older one may leave the child with the pages that the device knows. */
+static bool kernel_keeps_pins_at_fork(void)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "5.13") >= 0;
+}
+
 void environment_for_opening(uint32_t version, int64_t lockable)
 {
     int peers = job.size - (settings.transports & TRANSPORT_SHM ? job.local_size : 1);
     begin();
-    set_default("FI_MR_CACHE_MONITOR", "disabled"); /* a monitor may hook the allocator */
-    set_default("FI_MR_CACHE_MAX_COUNT", "0");
+    if (!HAS_MONITOR || version < MONITOR_VERSION) { /* libfabric's own would hook the allocator */
+        set_default("FI_MR_CACHE_MONITOR", "disabled");
+        set_default("FI_MR_CACHE_MAX_COUNT", "0");
+    }
     set_default("FI_AV_REMOVE_CLEANUP", "1");       /* rxm then gives back the buffers of a lost peer */
     set_default("FI_EFA_ENABLE_SHM_TRANSFER", "0"); /* the shm provider catches signals */
-    /* On older kernels, a fork otherwise parts registered pages from the device, and efa aborts rather than allow it.
-     */
-    set_default("RDMAV_FORK_SAFE", "1");
-    set_default("FI_EFA_FORK_SAFE", "1");
+    if (!kernel_keeps_pins_at_fork()) /* A child then lacks the registered pages, and nothing is cached. */
+        set_default("RDMAV_FORK_SAFE", "1");
+    set_default("FI_EFA_FORK_SAFE", "1"); /* on such a kernel, efa would abort at a fork */
     set_default("FI_UNIVERSE_SIZE", "%d", peers + 1);
     set_default("FI_OFI_RXD_MAX_UNACKED", "32"); /* its default overruns a UDP socket */
     if (fabric_has_device())

@@ -32,19 +32,19 @@ static inline size_t packed_frame_bytes(size_t length)
     return sizeof(struct packed_frame) + (length + 7) / 8 * 8;
 }
 
-enum operation_kind { OPERATION_SEND, OPERATION_RECEIVE, OPERATION_READ };
+enum operation_kind { OPERATION_SEND, OPERATION_RECEIVE, OPERATION_COPY };
 
 struct fabric_operation {
     struct fi_context2 context; /* the provider's; its address names the operation */
     struct list link;           /* in its pool, or among its route's waiting or posted ones */
     enum operation_kind kind;
     struct route *route; /* null once that has ended */
-    struct pool *pool;   /* null for a read */
+    struct pool *pool;   /* null for a copy that is not staged */
     struct fid_mr *region;
     void *bytes;
-    size_t length; /* for a read, what is left of it */
-    struct remote_place from;
-    void *subject;
+    size_t length;
+    struct remote_copy copy; /* what is left of it */
+    struct link *lender;     /* if `bytes` are the layer above's */
 };
 
 struct route {
@@ -66,6 +66,7 @@ struct route {
 
     bool was_used, was_reached, has_moved, is_probing;
     int stuck_checks, unreached_checks;
+    int64_t reclaim_deadline;
 };
 
 struct pool {
@@ -83,10 +84,10 @@ struct fabric_state {
 
     struct list unposted, orphans;     /* receives; operations that the provider holds for routes that have ended */
     struct fabric_operation *reserved; /* between a reserve and its commit */
-    int outstanding;                   /* sends and reads that are not complete, on routes that have not ended */
+    int outstanding;                   /* sends and copies that are not complete, on routes that have not ended */
     size_t posted_count;
     unsigned retries;
-    struct list registrations;
+    struct list registrations, windows; /* the former for sends under way */
 
     struct fi_cq_msg_entry batch[FABRIC_COMPLETION_BATCH];
     ssize_t batch_size; /* or the error of reading it; 0 once it has been handled */
@@ -121,6 +122,12 @@ int pools_open(void);
 /* Null if no more memory can be registered. */
 struct fabric_operation *operation_take(size_t bytes);
 
+void operation_free(struct fabric_operation *operation);
+void route_start(struct route *route, struct fabric_operation *operation);
+
+/* Sees to it that some thread drives the provider. */
+void routes_attend(void);
+
 void route_send_empty(struct route *route, enum packet_kind kind);
 void route_say_goodbye(struct route *route);
 void route_send_receipt(struct route *route);
@@ -129,12 +136,24 @@ void route_drop_operations(struct route *route);
 /* Posts what is waiting, and says whether anything moved. With `keeps_batches`, a batch that still grows waits on. */
 bool routes_retry(bool keeps_batches);
 
-/* For a send or a read. */
+/* For a send or a copy. */
 void operation_complete(struct fabric_operation *operation);
 void operation_fail(struct fabric_operation *operation, const char *cause);
 
-/* Stops the endpoint, and frees the pools, and the regions and reads that were left. */
+/* Stops the endpoint, and frees the pools, and the regions and copies that were left. */
 void operations_stop(void);
+
+/* fabric_copy.c */
+
+struct registered_memory *fabric_register(const void *bytes, size_t length, bool is_window, struct remote_place *place);
+void fabric_deregister(struct registered_memory *registration);
+void registrations_close(void);
+bool fabric_copy(struct link *link, const struct remote_copy *copy);
+bool fabric_reclaim(struct link *link);
+
+/* Posts the next part, and goes on when that is complete. */
+ssize_t copy_submit(const struct route *route, struct fabric_operation *operation);
+void copy_continue(struct route *route, struct fabric_operation *operation);
 
 /* fabric_trial.c */
 

@@ -32,7 +32,8 @@ void fabric_reset(void)
                                    .finalizing = LIST_EMPTY(state->finalizing),
                                    .unposted = LIST_EMPTY(state->unposted),
                                    .orphans = LIST_EMPTY(state->orphans),
-                                   .registrations = LIST_EMPTY(state->registrations)};
+                                   .registrations = LIST_EMPTY(state->registrations),
+                                   .windows = LIST_EMPTY(state->windows)};
 }
 
 static _Noreturn void fail(const char *what, const char *cause)

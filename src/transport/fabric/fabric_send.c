@@ -1,14 +1,14 @@
-/* What this rank asks of the provider: sends and remote reads. Whatever cannot leave yet waits, in order, on its
+/* What this rank asks of the provider: sends and remote copies. Whatever cannot leave yet waits, in order, on its
  * route, and later frames join the last packet there. */
 #include "base/activity.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "transport/fabric/fabric_link.h"
+#include "transport/fabric/fabric_monitor.h"
 #include "transport/shm/shm.h"
 
 #include <errno.h>
 #include <rdma/fi_errno.h>
-#include <rdma/fi_rma.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,7 +16,6 @@ enum {
     /* A peer that is stopped gets no more than this of the pools, and of the provider's queue. */
     HELD_BYTES_LIMIT = 2 << 20,
     POSTED_LIMIT = 2 * FABRIC_WINDOW,
-    READ_BYTES_LIMIT = 16 << 20, /* so that a long read is seen to move */
     /* Frames that follow each other this closely are a burst. Past its first few they leave in batches. */
     BURST_GAP = 4 * MICROSECOND,
     BURST_SENT_SINGLY = 8
@@ -32,18 +31,14 @@ struct slab {
     struct fabric_operation operations[];
 };
 
-struct registered_memory {
-    struct list link;
-    struct fid_mr *region;
-};
-
-/* A slab has its pages to itself, since verbs may keep registered pages from a forked child. */
+/* A slab has its pages to itself, since verbs may keep registered pages from a forked child. It is registered
+ * even where that is optional, since cxi would otherwise do so for each packet. */
 static int grow(struct pool *pool)
 {
     size_t page = (size_t)getpagesize(), length = (pool->capacity * pool->per_slab + page - 1) / page * page;
     struct fid_mr *region;
     char *bytes = aligned_alloc(page, length);
-    int error = bytes ? region_open_local(bytes, length, FI_SEND | FI_RECV, &region) : -ENOMEM;
+    int error = bytes ? region_open(bytes, length, FI_SEND | FI_RECV | FI_READ | FI_WRITE, &region) : -ENOMEM;
     if (error) {
         free(bytes);
         return error;
@@ -70,10 +65,11 @@ int pools_open(void)
     return error;
 }
 
+/* The last of the limit is for the provider and for small packets, such as receipts. */
 struct fabric_operation *operation_take(size_t bytes)
 {
     struct pool *pool = bytes <= fabric_state.small.capacity ? &fabric_state.small : &fabric_state.large;
-    if (list_is_empty(&pool->free) && grow(pool) != 0)
+    if (list_is_empty(&pool->free) && ((pool == &fabric_state.large && pinned_memory_is_scarce()) || grow(pool) != 0))
         return NULL;
     struct list *latest = pool->free.previous;
     list_remove(latest);
@@ -85,7 +81,7 @@ static size_t operation_capacity(const struct fabric_operation *operation)
     return operation->pool ? operation->pool->capacity : 0;
 }
 
-static void operation_free(struct fabric_operation *operation)
+void operation_free(struct fabric_operation *operation)
 {
     if (operation->pool) {
         list_append(&operation->pool->free, &operation->link);
@@ -95,28 +91,20 @@ static void operation_free(struct fabric_operation *operation)
     free(operation);
 }
 
-static size_t next_read_bytes(const struct fabric_operation *read)
-{
-    size_t limit = endpoint.info->ep_attr->max_msg_size;
-    limit = limit < READ_BYTES_LIMIT ? limit : READ_BYTES_LIMIT;
-    return read->length < limit ? read->length : limit;
-}
-
 /* The completion queue has room for as many as the provider's own queue, and not every provider guards it. */
 static ssize_t submit(struct route *route, struct fabric_operation *operation)
 {
-    void *descriptor = region_descriptor(operation->region);
     if (!route_is_ready(route) || route->posted_count == POSTED_LIMIT ||
         fabric_state.posted_count == endpoint.info->tx_attr->size)
         return -FI_EAGAIN;
-    if (operation->kind == OPERATION_READ)
-        return fi_read(endpoint.ep, operation->bytes, next_read_bytes(operation), descriptor, route->address,
-                       operation->from.address, operation->from.key, operation);
+    if (operation->kind == OPERATION_COPY)
+        return copy_submit(route, operation);
     struct packet *packet = operation->bytes;
     if (packet->kind != PACKET_RECEIPT && (uint16_t)(packet->sequence - route->confirmed) >= FABRIC_WINDOW)
         return -FI_EAGAIN;
     packet->confirms = route->received;
-    return fi_send(endpoint.ep, packet, operation->length, descriptor, route->address, operation);
+    return fi_send(endpoint.ep, packet, operation->length, region_descriptor(operation->region), route->address,
+                   operation);
 }
 
 static void set_blocked(struct route *route)
@@ -167,6 +155,13 @@ bool routes_retry(bool keeps_batches)
     return moved;
 }
 
+void routes_attend(void)
+{
+    service_attend();
+    if (transports.has_sleeper) /* It may not have planned to drive the provider. */
+        shm_wake_self();
+}
+
 /* It goes before `place` in the route's waiting list. */
 static void enqueue(struct route *route, struct fabric_operation *operation, struct list *place)
 {
@@ -176,12 +171,10 @@ static void enqueue(struct route *route, struct fabric_operation *operation, str
     list_append(place, &operation->link);
     set_blocked(route);
     routes_watch();
-    service_attend();
-    if (transports.has_sleeper) /* It may not have planned to drive the provider. */
-        shm_wake_self();
+    routes_attend();
 }
 
-static void start(struct route *route, struct fabric_operation *operation)
+void route_start(struct route *route, struct fabric_operation *operation)
 {
     enqueue(route, operation, &route->waiting);
     post_waiting(route);
@@ -210,23 +203,6 @@ void route_drop_operations(struct route *route)
     list_leave(&route->blocked);
 }
 
-static void continue_read(struct route *route, struct fabric_operation *read)
-{
-    size_t bytes = next_read_bytes(read);
-    activity.fabric_bytes_read += bytes;
-    read->bytes = displace(read->bytes, (int64_t)bytes);
-    read->from.address += bytes;
-    read->length -= bytes;
-    if (read->length) {
-        start(route, read);
-        route_announce_read(route);
-        return;
-    }
-    void *subject = read->subject;
-    operation_free(read);
-    transports.client->fetched(subject);
-}
-
 void operation_complete(struct fabric_operation *operation)
 {
     struct route *route = operation->route;
@@ -239,8 +215,8 @@ void operation_complete(struct fabric_operation *operation)
     route->posted_count--;
     route->was_reached = route->has_moved = true;
     leave_route(operation);
-    if (operation->kind == OPERATION_READ)
-        continue_read(route, operation);
+    if (operation->kind == OPERATION_COPY)
+        copy_continue(route, operation);
     else
         operation_free(operation);
     if (route->got_goodbye && !route->held_bytes)
@@ -249,9 +225,9 @@ void operation_complete(struct fabric_operation *operation)
 
 void operation_fail(struct fabric_operation *operation, const char *cause)
 {
+    bool is_read = operation->kind == OPERATION_COPY && !operation->copy.writes;
     if (operation->route)
-        route_lose(operation->route, operation->kind == OPERATION_READ ? "cannot be read from" : "cannot be sent to",
-                   cause);
+        route_lose(operation->route, is_read ? "cannot be read from" : "cannot be sent to", cause);
     operation_complete(operation);
 }
 
@@ -358,31 +334,9 @@ static void fabric_commit(struct link *link, const struct frame_header *header, 
         route_send_empty(route, PACKET_FINALIZED);
 }
 
-/* ofi_rxd lets a new send overtake what is queued behind a read, and the two can then block each other for good. */
-static struct registered_memory *fabric_register(const void *bytes, size_t length, struct remote_place *place)
-{
-    struct fid_mr *region;
-    if (endpoint.info->ep_attr->protocol == FI_PROTO_RXD || region_open(bytes, length, FI_REMOTE_READ, &region) != 0)
-        return NULL;
-    struct registered_memory *registration = allocate(1, sizeof *registration);
-    registration->region = region;
-    list_append(&fabric_state.registrations, &registration->link);
-    bool by_address = endpoint.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR;
-    *place = (struct remote_place){by_address ? (uintptr_t)bytes : 0, fi_mr_key(region), transports.restarts};
-    return registration;
-}
-
-static void fabric_deregister(struct registered_memory *registration)
-{
-    region_close(registration->region);
-    list_remove(&registration->link);
-    free(registration);
-}
-
 void operations_stop(void)
 {
-    LIST_FOR_EACH(link, &fabric_state.registrations)
-        fabric_deregister(CONTAINER_OF(link, struct registered_memory, link));
+    registrations_close();
     endpoint_stop();
     LIST_FOR_EACH(link, &fabric_state.orphans)
         operation_free(CONTAINER_OF(link, struct fabric_operation, link));
@@ -395,20 +349,6 @@ void operations_stop(void)
     }
 }
 
-static bool fabric_fetch(struct link *link, void *to, struct remote_place from, size_t length, void *subject)
-{
-    struct fid_mr *region;
-    if (transports.is_suspended || from.restarts != transports.restarts || link->has_ended ||
-        link->route->got_goodbye || region_open_local(to, length, FI_READ, &region) != 0)
-        return false;
-    struct fabric_operation *read = allocate(1, sizeof *read);
-    *read = (struct fabric_operation){
-        .kind = OPERATION_READ, .region = region, .bytes = to, .length = length, .from = from, .subject = subject};
-    start(link->route, read);
-    route_announce_read(link->route);
-    return true;
-}
-
 const struct transport fabric_transport = {
     .frame_size = fabric_frame_size,
     .reserve = fabric_reserve,
@@ -416,6 +356,7 @@ const struct transport fabric_transport = {
     .watch_room = link_await_wakeup,
     .register_memory = fabric_register,
     .deregister_memory = fabric_deregister,
-    .fetch = fabric_fetch,
+    .copy = fabric_copy,
+    .reclaim = fabric_reclaim,
     .abandon = route_abandon,
 };

@@ -191,6 +191,7 @@ void *shared_heap_allocate(int64_t bytes, int64_t alignment)
     return block;
 }
 
+/* Not by fallocate, of which the fabric's cache of registrations would not hear. */
 static void give_back_kept_units(void)
 {
     for (size_t first = 0; heap.kept_count; first++) {
@@ -198,8 +199,7 @@ static void give_back_kept_units(void)
         for (; end < heap.own.bytes / UNIT && heap.kept[end]; end++, heap.kept_count--)
             heap.kept[end] = false;
         if (end > first)
-            (void)fallocate(heap.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)(first * UNIT),
-                            (off_t)((end - first) * UNIT));
+            (void)madvise(heap.own.start + first * UNIT, (end - first) * UNIT, MADV_REMOVE);
         first = end;
     }
 }

@@ -1,0 +1,204 @@
+/* A put or get as remote copies, one for each run at the target. An origin with gaps goes through a packed buffer. */
+#include "window/rdma.h"
+
+#include "base/memory.h"
+#include "collective/collective.h"
+#include "job/peers.h"
+#include "transport/transport.h"
+#include "window/bulk.h"
+#include "window/remote.h"
+
+enum {
+    /* A copy costs about as much as a message of this many bytes, so more and shorter runs than these go as messages.
+     */
+    FEW_RUNS = 16,
+    SHORT_RUN_BYTES = 2048,
+    PACKED_BYTES_LIMIT = 16 << 20,
+    COPIES_LIMIT = 64 /* under way to one target, each perhaps in a registered buffer */
+};
+
+struct rdma_transfer {
+    struct win *win; /* retained, since after a loss the program does not wait */
+    struct target *target;
+    int parts;      /* under way, and one while more may start */
+    bool is_staged; /* a put whose bytes the transport has taken */
+    struct request *request;
+    char *packed;
+    void *result;
+    struct datatype *result_type; /* retained, if `packed` is to be unpacked */
+    int64_t bytes;
+};
+
+static bool is_over_fabric(int peer)
+{
+    return transports.fabric && !peer_is_external(peer) && transports_shm_member(peer) < 0;
+}
+
+int rdma_expose(struct win *win)
+{
+    bool is_wanted = false;
+    int peer = -1;
+    for (const struct target *target = win->targets; target < win->targets + win->comm->size; target++) {
+        is_wanted |= target->exposure.has_fabric;
+        peer = peer < 0 && is_over_fabric(target->peer) ? target->peer : peer;
+    }
+    if (!is_wanted || win->mapping || win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
+        return MPI_SUCCESS;
+    struct remote_place *own = &win->targets[win->comm->rank].place;
+    if (peer >= 0 && win->size) {
+        win->registrar = peer_get(peer)->link.transport;
+        win->registration = win->registrar->register_memory(win->base, (size_t)win->size, true, own);
+    }
+    struct remote_place *all = allocate((size_t)win->comm->size, sizeof *all);
+    int error = collective_allgather_bytes(own, sizeof *own, all, win->comm);
+    for (int rank = 0; rank < win->comm->size && !error; rank++) {
+        struct target *target = &win->targets[rank];
+        target->place = all[rank];
+        target->is_exposed = remote_place_exists(&all[rank]) && is_over_fabric(target->peer);
+        win->is_exposed |= remote_place_exists(&all[rank]);
+    }
+    free(all);
+    return error;
+}
+
+/* A fabric that has closed has ended its registrations. */
+void rdma_conceal(struct win *win)
+{
+    if (win->registration && transports.fabric && win->targets[win->comm->rank].place.restarts == transports.restarts)
+        win->registrar->deregister_memory(win->registration);
+}
+
+static const struct datatype *local_type(const struct operation *operation)
+{
+    return operation->action.fetches ? operation->result_type : operation->origin_type;
+}
+
+static bool may_be_before_fence(const struct win *win, const struct target *target)
+{
+    return win->has_passed_fence && target->passed_fences != win->passed_fences && target->lock != LOCK_HELD;
+}
+
+/* The target keeps the request until it has left the fence. */
+static int await_fence(struct win *win, int rank)
+{
+    uint64_t passed = win->passed_fences;
+    int error = remote_ping(win, rank);
+    if (!error)
+        win->targets[rank].passed_fences = passed;
+    return error;
+}
+
+/* A copy could overtake messages that are unconfirmed, such as an accumulate. A short one is not worth waiting for. */
+bool rdma_suits(const struct win *win, const struct operation *operation)
+{
+    const struct target *target = &win->targets[operation->rank];
+    if (!target->is_exposed || operation->is_atomic || target->is_dirty || !list_is_empty(&target->awaited) ||
+        (win->after_fence && may_be_before_fence(win, target) && operation->bytes < SHORT_RUN_BYTES) ||
+        (!local_type(operation)->dense && operation->bytes > PACKED_BYTES_LIMIT))
+        return false;
+    int64_t left = max64(FEW_RUNS, operation->bytes / SHORT_RUN_BYTES);
+    for (int64_t offset = 0; offset < operation->bytes && left >= 0;) {
+        struct runs runs = datatype_runs_at(operation->target_type, offset, operation->bytes - offset);
+        offset += runs.length * runs.count;
+        left -= runs.count;
+    }
+    return left >= 0;
+}
+
+static void release(struct rdma_transfer *transfer)
+{
+    if (--transfer->parts)
+        return;
+    if (transfer->result_type) {
+        datatype_unpack(transfer->result_type, transfer->result, 0, transfer->packed, (size_t)transfer->bytes);
+        object_release(&transfer->result_type->object);
+    }
+    if (transfer->request)
+        request_end_transfer(transfer->request);
+    transfer->target->staged_puts -= transfer->is_staged;
+    bulk_end(transfer->target);
+    object_release(&transfer->win->object);
+    free(transfer->packed);
+    free(transfer);
+}
+
+static void on_copied(void *subject)
+{
+    struct rdma_transfer *transfer = subject;
+    transfer->target->copies--;
+    release(transfer);
+}
+
+static bool has_room(void *target)
+{
+    return ((struct target *)target)->copies < COPIES_LIMIT;
+}
+
+static bool has_no_parts(void *transfer)
+{
+    return ((struct rdma_transfer *)transfer)->parts == 1;
+}
+
+static bool try_copy(struct rdma_transfer *transfer, struct remote_copy *copy, int64_t length)
+{
+    struct link *link = &peer_get(transfer->target->peer)->link;
+    copy->length = (size_t)length;
+    if (!link->transport->copy || !link->transport->copy(link, copy))
+        return false;
+    transfer->parts++;
+    transfer->target->copies++;
+    return true;
+}
+
+/* Starts some of a run, and gives how much. One that is short or cannot be registered is staged. */
+static int64_t start_part(struct rdma_transfer *transfer, struct remote_copy copy, int64_t length, bool *may_borrow,
+                          bool *has_borrowed)
+{
+    if (length >= BULK_BYTES && *may_borrow && (*may_borrow = try_copy(transfer, &copy, length))) {
+        *has_borrowed = true;
+        return length;
+    }
+    length = min64(length, COPY_STAGED_BYTES);
+    return try_copy(transfer, &copy, length) ? length : 0;
+}
+
+int rdma_operate(struct win *win, const struct operation *operation, struct request **request, bool *is_started)
+{
+    struct target *target = &win->targets[operation->rank];
+    int error = may_be_before_fence(win, target) ? await_fence(win, operation->rank) : MPI_SUCCESS;
+    if (error || (error = remote_begin_transfer(win, operation->rank)))
+        return error;
+    bool writes = !operation->action.fetches, may_borrow = true, has_borrowed = false;
+    int64_t bytes = operation->bytes, offset = 0;
+    struct rdma_transfer *transfer = allocate(1, sizeof *transfer);
+    *transfer =
+        (struct rdma_transfer){object_retain(&win->object), target, 1, .result = operation->result, .bytes = bytes};
+    target->transfers++;
+    char *local = displace(writes ? operation->origin : operation->result, local_type(operation)->true_lb);
+    if (!local_type(operation)->dense)
+        local = transfer->packed = allocate((size_t)bytes, 1);
+    if (transfer->packed && writes)
+        datatype_pack(operation->origin_type, operation->origin, 0, local, (size_t)bytes);
+
+    for (int64_t length = 1; offset < bytes && length; offset += length) {
+        if (!has_room(target) && (error = window_wait(win, has_room, target)))
+            break;
+        struct runs runs = datatype_runs_at(operation->target_type, offset, bytes - offset);
+        struct remote_copy copy = {local + offset, 0, target->place, writes, on_copied, transfer};
+        copy.place.address += (uint64_t)(operation->displacement + runs.at);
+        length = start_part(transfer, copy, runs.length, &may_borrow, &has_borrowed);
+    }
+    *is_started = offset == bytes;
+    if (!*is_started) {
+        error = error || has_no_parts(transfer) ? error : window_wait(win, has_no_parts, transfer);
+    } else if (writes && (!has_borrowed || transfer->packed)) {
+        transfer->is_staged = true;
+        target->staged_puts++;
+    } else {
+        transfer->result_type = transfer->packed ? object_retain(&operation->result_type->object) : NULL;
+        if (request)
+            transfer->request = remote_tie_to_peer(*request = request_create_for(&win->object), target->peer);
+    }
+    release(transfer);
+    return error;
+}
