@@ -1,4 +1,4 @@
-/* Key exchange by X25519, where a key cannot be handed over in private. Each use takes about 50 µs. */
+/* Key exchange by X25519, where a key cannot be handed over in private. */
 #pragma once
 
 #include "net/handshake.h"
