@@ -141,3 +141,9 @@ void process_host_name(char host[static HOST_NAME_BYTES])
     if (gethostname(host, HOST_NAME_BYTES) != 0)
         die("cannot read this host's name: %s", strerror(errno));
 }
+
+bool process_is_under_valgrind(void)
+{
+    const char *preloads = getenv("LD_PRELOAD");
+    return preloads && strstr(preloads, "vgpreload");
+}

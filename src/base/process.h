@@ -48,5 +48,7 @@ int process_allow_descriptors(int wanted);
 /* After a call has failed with errno: raises that limit if it was the cause, and says whether to retry. */
 bool more_descriptors(void);
 
+bool process_is_under_valgrind(void);
+
 enum { HOST_NAME_BYTES = 256 };
 void process_host_name(char host[static HOST_NAME_BYTES]);

@@ -3,6 +3,7 @@
 
 #include "base/diagnostic.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/settings.h"
 
 #include <dlfcn.h>
@@ -47,8 +48,7 @@ void sodium_misuse(void)
 
 /* These are the parts of sodium_init that choose the code for this CPU. */
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-int _sodium_runtime_get_cpu_features(void), _crypto_stream_chacha20_pick_best_implementation(void),
-    _crypto_onetimeauth_poly1305_pick_best_implementation(void);
+int _crypto_stream_chacha20_pick_best_implementation(void), _crypto_onetimeauth_poly1305_pick_best_implementation(void);
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 static void tune_sodium(void)
@@ -76,8 +76,11 @@ static bool cpu_has_aes(void)
 /* It leaves libgcrypt's options, and the end of its initialization, to the program. In FIPS mode there is no OCB. */
 static void load_gcrypt(void)
 {
-    bool is_static_program = !dlsym(RTLD_DEFAULT, "malloc"); /* it would get a second C library */
-    void *library = cpu_has_aes() && !is_static_program ? dlopen("libgcrypt.so.20", RTLD_LAZY) : NULL, *handle;
+    /* A static program would get a second C library, and valgrind would list the blocks that libgcrypt never frees. */
+    bool is_static_program = !dlsym(RTLD_DEFAULT, "malloc");
+    if (!cpu_has_aes() || is_static_program || process_is_under_valgrind())
+        return;
+    void *library = dlopen("libgcrypt.so.20", RTLD_LAZY), *handle;
     if (library && FIND(check_version) && FIND(cipher_open) && FIND(cipher_close) && FIND(cipher_setkey) &&
         FIND(cipher_setiv) && FIND(cipher_ctl) && FIND(cipher_encrypt) && FIND(cipher_decrypt) && FIND(cipher_gettag) &&
         FIND(cipher_checktag) && gcry.check_version("1.8.0") &&

@@ -126,7 +126,8 @@ static void put_record(enum fault fault, uint16_t place)
 
 static void samples(void)
 {
-    for (uint8_t offer = 1; offer < 1 << CIPHER_NONE; offer *= 2) {
+    for (int kind = 0; kind < CIPHER_NONE; kind++) {
+        uint8_t offer = (uint8_t)(1 << kind);
         put(&offer, 1), put_record(INTACT, 0), put_record(INTACT, 0), sample("read 100 bytes, then cut");
         put(&offer, 1), put_record(INTACT, 0), put_record(SHORTEN, 40), sample("read 50 bytes, then cut");
         put(&offer, 1), put_record(INTACT, 0), put_record(CHANGE, 1), sample("read 50 bytes, then refused");

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "datatype/signature.h"
 #include "job/job.h"
 #include "message/core/active_message.h"
@@ -160,20 +161,14 @@ static int64_t share_copying(struct request *request, struct peer *peer, const s
     return left;
 }
 
-/* Its checker would not see another process write, and would take that memory for undefined. */
-static bool is_under_valgrind(void)
-{
-    const char *preloads = getenv("LD_PRELOAD");
-    return preloads && strstr(preloads, "vgpreload");
-}
-
-/* Returns false if the receive is not one whose sender should write it by kernel copy. */
+/* Returns false if the receive is not one whose sender should write it by kernel copy. valgrind would not see that
+ * write, and would take the memory for undefined. */
 static bool offer_address(const struct request *request, struct peer *peer, const struct rts *rts)
 {
     const struct transfer *transfer = &request->transfer;
     if (likely(!(transfer->signature & SIGNATURE_PEER_COPIES)) || !request->bytes || !transfer->type->dense ||
         transports_shm_member(peer->link.peer) < 0 || one_copy_offer(peer, next_place(transfer), request->bytes) ||
-        is_under_valgrind())
+        process_is_under_valgrind())
         return false;
     peer_send_control(peer, (union header){.token = rts->token, .bytes = request->bytes, .label = FRAME_ADDRESS},
                       (uintptr_t)next_place(transfer), NULL);
