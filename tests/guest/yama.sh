@@ -19,7 +19,10 @@ gives() {
     touch hold
     start "${as_user[@]}" "${@:3}"
     chmod a+w pids
-    eventually has_lines 1 pids
+    while [[ ! -s pids ]]; do
+        kill -0 "$job" 2>/dev/null || fail "the job has ended early"
+        sleep 0.2
+    done
     local state=closed
     "${as_user[@]}" head -c 0 "/proc/$(<pids)/mem" 2>refusal && state=open
     [[ $state == open ]] || grep -q 'Permission denied' refusal || fail "$(<refusal)"
@@ -59,6 +62,7 @@ finds warning 'kernel copy' 'ptrace_scope is 2.*sysctl kernel.yama.ptrace_scope=
 
 # The test hosts' only user is root, who is bound by Yama once it lacks this capability.
 sysctl -q kernel.yama.ptrace_scope=1
+modprobe --all bridge veth
 make_hosts 1
 start_slurm
 for kind in pmi2 pmix; do
