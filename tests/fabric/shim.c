@@ -6,9 +6,9 @@
  *   receive   so does the 20th receive        silent    after the trial, every send is refused for ever
  *   no-wait   there are no wait objects       thread    the provider has a thread
  *   no-try    the provider has no fi_trywait  mute      every send is refused for ever
- *   locked    the first send finds no memory  second-read  that one cannot be posted
- * With $SHIM_COUNTS, it prints how many remote reads and writes there were.
- * With $SHIM_PROVIDER, tcp;ofi_rxm goes by that name, and it aborts on what is known to harm that provider. */
+ *   locked    the first send finds no memory  apart     the second finds no route  second-read  that one cannot be
+ * posted With $SHIM_COUNTS, it prints how many remote reads and writes there were. With $SHIM_PROVIDER, tcp;ofi_rxm
+ * goes by that name, and it aborts on what is known to harm that provider. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <rdma/fi_domain.h>
@@ -191,6 +191,8 @@ static ssize_t note_posted(ssize_t result, struct region *region, void *context,
 static ssize_t post_send(struct fid_ep *ep, const void *bytes, size_t length, void *region, fi_addr_t to, void *context)
 {
     static int count;
+    if (count == 1 && has_fault("apart"))
+        return -FI_EHOSTUNREACH;
     if (has_fault("locked"))
         return -FI_ENOMEM;
     if (is_refused(region, bytes, length, FI_SEND) || has_fault("mute") || (count && has_fault("silent")))

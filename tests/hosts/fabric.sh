@@ -37,6 +37,11 @@ runs 9 2 && uses_fabric
 runs 9 2 SHIM_FAULT=open && uses_tcp 1 'on h2 it does not open: fi_endpoint .*No such device'
 runs 1 1 'FI_PROVIDER=udp;ofi_rxd' && uses_tcp 1 'on h1 its provider is tcp;ofi_rxm, but on h2 it is udp;ofi_rxd'
 
+# Rank 0 tries the next rank, and then the one that stands for the other device.
+exits 0 env TUTTI_TRANSPORTS=fabric mpiexec --report -host h1:3 -n 1 "${shim[@]}" TUTTI_INTERFACES=lo SHIM_FAULT=apart \
+    "$player" ring : -n 1 "${shim[@]}" TUTTI_INTERFACES=lo "$player" ring : -n 1 "${shim[@]}" "$player" ring
+uses_tcp 1 'cannot send from lo to rank 2 on h1'
+
 # With no device, the shim would abort if it were loaded.
 unset TUTTI_TRANSPORTS
 SHIM_REAL=missing runs 1 1 && uses_tcp 0

@@ -4,7 +4,6 @@
 #include "base/diagnostic.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "transport/core/interfaces.h"
 
 #include <arpa/inet.h>
 #include <fnmatch.h>

@@ -56,3 +56,8 @@ void card_address_text(const struct in6_addr *address, char text[static INET6_AD
 
 /* Whether an entry of the `interfaces` setting, a name with wildcards or a network, takes in this interface. */
 bool interface_matches(const char *entry, const char *name, const struct in6_addr *address);
+
+/* What the whole setting says of one name and address. Of the verdicts on a device's several names, the highest holds.
+ */
+enum interface_verdict { INTERFACE_OMITTED, INTERFACE_ALLOWED, INTERFACE_EXCLUDED };
+enum interface_verdict interface_judge(const char *name, const struct in6_addr *address);

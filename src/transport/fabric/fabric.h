@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-enum { FABRIC_PROVIDER_BYTES = 64, FABRIC_DEVICE_BYTES = 20, FABRIC_FAILURE_BYTES = 400, FABRIC_TRIAL_PEERS = 33 };
+enum { FABRIC_PROVIDER_BYTES = 96, FABRIC_DEVICE_BYTES = 20, FABRIC_FAILURE_BYTES = 400, FABRIC_TRIAL_PEERS = 33 };
 
 struct fabric {
     /* Until the start, the service thread accepts the peers' trial packets. */

@@ -96,7 +96,6 @@ bool fabric_copy(struct link *link, const struct remote_copy *copy)
     operation->copy = *copy;
     operation->lender = operation->pool ? NULL : link;
     route_start(link->route, operation);
-    route_announce_read(link->route);
     return true;
 }
 
@@ -135,7 +134,6 @@ void copy_continue(struct route *route, struct fabric_operation *operation)
         operation->copy.place.address += bytes;
         operation->copy.length -= bytes;
         route_start(route, operation);
-        route_announce_read(route);
         return;
     }
     if (operation->pool && !copy.writes)

@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "transport/core/interfaces.h"
 #include "transport/fabric/fabric_endpoint.h"
 
 #include <ifaddrs.h>

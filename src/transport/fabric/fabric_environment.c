@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/settings.h"
+#include "base/text.h"
 #include "transport/fabric/fabric_endpoint.h"
 #include "transport/fabric/fabric_monitor.h"
 
@@ -148,6 +149,7 @@ static void tune_omni_path(void)
     set_default("FI_PSM3_CONN_TIMEOUT", "%d", PSM_CONNECT_SECONDS);
     set_default("PSM2_DEVICES", "self,hfi"); /* their shared memory catches signals, and leaves files after a crash */
     set_default("PSM3_DEVICES", "self,nic");
+    set_default("PSM3_TCP_SKIPPOLL_COUNT", "0:0"); /* a sleeper would take twenty naps to see a packet */
     set_default("HFI_NO_CPUAFFINITY", "1");
     set_default("MPI_LOCALRANKID", "%d", job.local_rank); /* ranks share a card's contexts by these */
     set_default("MPI_LOCALNRANKS", "%d", job.local_size);
@@ -174,8 +176,10 @@ void environment_for_opening(uint32_t version, int64_t lockable)
         set_default("RDMAV_FORK_SAFE", "1");
     set_default("FI_EFA_FORK_SAFE", "1"); /* on such a kernel, efa would abort at a fork */
     set_default("FI_UNIVERSE_SIZE", "%d", peers + 1);
-    set_default("FI_OFI_RXD_MAX_UNACKED", "32"); /* its default overruns a UDP socket */
-    if (fabric_has_device())
+    set_default("FI_OFI_RXD_MAX_UNACKED", "32");   /* its default overruns a UDP socket */
+    set_default("FI_CXI_RX_MATCH_MODE", "hybrid"); /* a flood would otherwise exhaust the card's match lists */
+    const char *named = getenv("FI_PROVIDER");
+    if (fabric_has_device() && !(named && text_after(named, "tcp")))
         tune_rxm_for_verbs(peers + 1, lockable);
     else
         tune_rxm_for_sockets(version);

@@ -162,8 +162,8 @@ bool trial_send(int rank, const struct card *card, char failure[static FABRIC_FA
 void trial_end(void);
 void trial_forget(void);
 
-/* Gives the provider that rank's address, unless the trial has. */
-bool trial_address_of(int rank, const struct card *card, fi_addr_t *address);
+/* False unless the trial has reached that rank. */
+bool trial_address_of(int rank, fi_addr_t *address);
 
 /* fabric_route.c */
 
@@ -175,9 +175,6 @@ void route_announce_finalize(struct link *link);
 
 /* Whether the provider may be given operations for the peer. Asks for a sign of life where that is what lacks. */
 bool route_is_ready(struct route *route);
-
-/* Call after each read has been started. */
-void route_announce_read(struct route *route);
 
 /* `what` continues a sentence that begins with the peer's name. */
 void route_lose(struct route *route, const char *what, const char *cause);

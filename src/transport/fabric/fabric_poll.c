@@ -96,6 +96,11 @@ static void set_watched(bool wanted)
     fabric_state.is_watched = wanted;
 }
 
+static bool may_be_reading(void)
+{
+    return fabric_state.reading_at && (fabric_state.outstanding || !list_is_empty(&fabric_state.registrations));
+}
+
 /* Receives are posted again by the next poll, when the program has had its turn to answer. */
 static bool fabric_poll(void)
 {
@@ -117,6 +122,8 @@ static bool fabric_poll(void)
         route_receive(operation->bytes, fabric_state.batch[i].len);
         list_append(&fabric_state.unposted, &operation->link);
     }
+    if (!may_be_reading())
+        fabric_state.reading_at = 0;
     return routes_retry(true) || size;
 }
 
@@ -130,11 +137,6 @@ int64_t fabric_nap_after(int64_t idle_time)
     return min64(SHORTEST_NAP + idle_time / IDLE_PER_NAP, LONGEST_NAP);
 }
 
-static bool may_be_reading(void)
-{
-    return fabric_state.reading_at && (fabric_state.outstanding || !list_is_empty(&fabric_state.registrations));
-}
-
 static bool fabric_needs_polling(void)
 {
     return may_be_reading() && clock_nanoseconds() - fabric_state.reading_at < TRANSFER_PATIENCE;
@@ -146,8 +148,6 @@ static bool is_transferring(void)
     if (fabric_state.has_moved)
         fabric_state.moved_at = now;
     fabric_state.has_moved = false;
-    if (!may_be_reading())
-        fabric_state.reading_at = 0;
     return fabric_needs_polling() || (fabric_state.posted_count && now - fabric_state.moved_at < TRANSFER_PATIENCE);
 }
 
@@ -219,6 +219,23 @@ static void fabric_close(void)
     endpoint_close();
 }
 
+/* With all that must be equal at both ends: psm aborts on another subnet, and rxm refuses other buffers than its own.
+ */
+static void describe_provider(char text[static FABRIC_PROVIDER_BYTES])
+{
+    const struct fi_info *info = endpoint.info;
+    int length = snprintf(text, FABRIC_PROVIDER_BYTES, "%.24s%s", info->fabric_attr->prov_name,
+                          info->addr_format == FI_SOCKADDR_IN6  ? " with IPv6 addresses"
+                          : info->addr_format == FI_SOCKADDR_IB ? " with InfiniBand addresses"
+                                                                : "");
+    size_t room = FABRIC_PROVIDER_BYTES - (size_t)length;
+    if (endpoint.provider.blocks)
+        snprintf(text + length, room, " on %s", info->fabric_attr->name);
+    else if (info->ep_attr->protocol == FI_PROTO_RXM && !endpoint.provider.uses_sockets &&
+             endpoint.lockable != INT64_MAX && info->tx_attr->inject_size < FABRIC_PACKET_BYTES)
+        snprintf(text + length, room, " with buffers of %zu bytes, by ulimit -l", info->tx_attr->inject_size);
+}
+
 struct fabric_opening fabric_open(struct card *card)
 {
     static const struct fabric operations = {.begin_trial = trial_begin,
@@ -237,14 +254,7 @@ struct fabric_opening fabric_open(struct card *card)
     struct fabric_opening opening = {0};
     if (!endpoint_open(card, opening.failure))
         return opening;
-    uint32_t format = endpoint.info->addr_format;
-    snprintf(opening.provider, sizeof opening.provider, "%s%s", endpoint.info->fabric_attr->prov_name,
-             format == FI_SOCKADDR_IN6  ? " with IPv6 addresses"
-             : format == FI_SOCKADDR_IB ? " with InfiniBand addresses"
-                                        : "");
-    if (endpoint.provider.blocks) /* It would abort on an address in another subnet. */
-        snprintf(opening.provider, sizeof opening.provider, "%s on %s", endpoint.provider.name,
-                 endpoint.info->fabric_attr->name);
+    describe_provider(opening.provider);
     snprintf(opening.device, sizeof opening.device, "%s", device_name(endpoint.info));
     fabric_reset();
     int error = pools_open();

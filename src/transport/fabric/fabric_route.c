@@ -45,8 +45,10 @@ void route_meet(struct link *link, const struct card *card)
     struct route *route = link->route;
     if (route->has_address || link->has_ended)
         return;
-    route->has_address = trial_address_of(link->peer, card, &route->address);
-    route->awaits_sign_of_life = endpoint.provider.blocks;
+    bool was_tried = trial_address_of(link->peer, &route->address);
+    route->has_address =
+        was_tried || fi_av_insert(endpoint.addresses, card->fabric_address, 1, &route->address, 0, NULL) == 1;
+    route->awaits_sign_of_life = endpoint.provider.blocks && !was_tried;
     if (!route->has_address)
         route_lose(route, "cannot be addressed", "fi_av_insert has failed");
     routes_retry(false);
@@ -62,14 +64,6 @@ bool route_is_ready(struct route *route)
     if (route->awaits_sign_of_life)
         link_connect(route->link);
     return !route->awaits_sign_of_life;
-}
-
-void route_announce_read(struct route *route)
-{
-    if (endpoint.wait_descriptor >= 0 || !endpoint.provider.reads_by_cpu || route->sent_goodbye)
-        return;
-    fabric_state.reading_at = clock_nanoseconds();
-    route_send_empty(route, PACKET_READING);
 }
 
 void route_end(struct link *link)

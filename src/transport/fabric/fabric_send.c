@@ -174,12 +174,6 @@ static void enqueue(struct route *route, struct fabric_operation *operation, str
     routes_attend();
 }
 
-void route_start(struct route *route, struct fabric_operation *operation)
-{
-    enqueue(route, operation, &route->waiting);
-    post_waiting(route);
-}
-
 static void leave_route(struct fabric_operation *operation)
 {
     operation->route->held_bytes -= operation_capacity(operation);
@@ -239,6 +233,20 @@ static void begin_packet(struct route *route, struct fabric_operation *send, enu
     send->kind = OPERATION_SEND;
     send->length = sizeof(struct packet);
     enqueue(route, send, kind == PACKET_RECEIPT ? route->waiting.next : &route->waiting);
+}
+
+/* The notice goes first: psm3 would queue it behind its requests for all parts of the read. */
+void route_start(struct route *route, struct fabric_operation *operation)
+{
+    bool needs_notice = endpoint.wait_descriptor < 0 && endpoint.provider.reads_by_cpu && !route->sent_goodbye &&
+                        operation->copy.length > FABRIC_FRAME_BYTES;
+    struct fabric_operation *notice = needs_notice ? operation_take(sizeof(struct packet)) : NULL;
+    if (notice) {
+        fabric_state.reading_at = clock_nanoseconds();
+        begin_packet(route, notice, PACKET_READING);
+    }
+    enqueue(route, operation, &route->waiting);
+    post_waiting(route);
 }
 
 void route_send_empty(struct route *route, enum packet_kind kind)

@@ -78,14 +78,14 @@ void trial_forget(void)
     trial.peer_count = 0;
 }
 
-bool trial_address_of(int rank, const struct card *card, fi_addr_t *address)
+bool trial_address_of(int rank, fi_addr_t *address)
 {
     for (int i = 0; i < trial.peer_count; i++)
         if (trial.peers[i].rank == rank) {
             *address = trial.peers[i].address;
             return true;
         }
-    return fi_av_insert(endpoint.addresses, card->fabric_address, 1, address, 0, NULL) == 1;
+    return false;
 }
 
 /* Gives 0 or a positive error. */
@@ -122,7 +122,7 @@ bool trial_send(int rank, const struct card *card, char failure[static FABRIC_FA
 {
     fi_addr_t address;
     int error = FI_EADDRNOTAVAIL;
-    if (trial_address_of(rank, card, &address)) {
+    if (fi_av_insert(endpoint.addresses, card->fabric_address, 1, &address, 0, NULL) == 1) {
         trial.peers[trial.peer_count++] = (struct tried_peer){rank, address};
         error = deliver(address);
     }
