@@ -13,7 +13,7 @@ chmod +x remote
 
 # borrows MODE [VARIABLE=VALUE]...
 borrows() {
-    exits 0 prlimit --memlock=$USUAL_LIMIT "${as_user[@]}" env "${@:2}" \
+    exits 0 prlimit "--memlock=$USUAL_LIMIT" "${as_user[@]}" env "${@:2}" \
         mpiexec --timeout 120 --set "remote_command=$PWD/remote" -host h1:2,h2:2 -n 4 "$PROGRAMS/borrower" "$1"
 }
 

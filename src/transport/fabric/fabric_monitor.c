@@ -14,7 +14,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -156,25 +155,36 @@ static void stop(struct fid_mem_monitor *exported UNUSED)
 {
 }
 
+/* Of a line of /proc/self/maps. Gives what follows the addresses, or null for another line of smaps. */
+static const char *read_addresses(const char *line, uint64_t *from, uint64_t *to)
+{
+    char *rest;
+    *from = strtoull(line, &rest, 16);
+    if (*rest != '-')
+        return NULL;
+    *to = strtoull(rest + 1, &rest, 16);
+    return rest;
+}
+
 /* Whole mappings, since mremap refuses one that a watch has split. Only the shared heap and private memory with no
  * file are watched: other kinds can lose their pages with no report, as by ftruncate or shmdt. */
 static bool watch_mappings(uint64_t start, uint64_t end, bool is_in_heap)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
-    uint64_t first = start, covered = start, from, to, inode;
-    char sharing;
-    while (maps && covered < end &&
-           fscanf(maps, "%" SCNx64 "-%" SCNx64 " %*3c%c %*s %*s %" SCNu64 "%*[^\n]", &from, &to, &sharing, &inode) ==
-               4) {
-        if (to <= covered)
+    uint64_t first = start, covered = start, from, to;
+    char *line = NULL;
+    for (size_t room = 0; maps && covered < end && getline(&line, &room, maps) > 0;) {
+        const char *rest = read_addresses(line, &from, &to);
+        if (!rest || to <= covered)
             continue;
-        if (from > covered || (!is_in_heap && (sharing != 'p' || inode)))
+        if (from > covered || !(is_in_heap || strstr(rest, "p 00000000 00:00 0 ") == rest + strlen(" rw-")))
             break;
         first = from < first ? from : first;
         covered = to;
     }
     if (maps)
         fclose(maps);
+    free(line);
     struct uffdio_register watch = {.range = {first, covered - first}, .mode = UFFDIO_REGISTER_MODE_WP};
     return covered >= end && ioctl(monitor.reports, UFFDIO_REGISTER, &watch) == 0;
 }
@@ -185,15 +195,17 @@ static bool is_kept_from_children(uint64_t address)
 {
     static enum { UNKNOWN, INHERITED, KEPT } answer;
     FILE *maps = answer == UNKNOWN ? fopen("/proc/self/smaps", "re") : NULL;
-    char line[256];
-    for (uint64_t from, to, end = 0; maps && answer == UNKNOWN && fgets(line, sizeof line, maps);) {
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64, &from, &to) == 2)
+    char *line = NULL;
+    size_t room = 0;
+    for (uint64_t from, to, end = 0; maps && answer == UNKNOWN && getline(&line, &room, maps) > 0;) {
+        if (read_addresses(line, &from, &to))
             end = to;
         else if (address < end && text_after(line, "VmFlags:"))
             answer = strstr(line, " dc") ? KEPT : INHERITED;
     }
     if (maps)
         fclose(maps);
+    free(line);
     return answer != INHERITED;
 }
 
