@@ -30,6 +30,11 @@ hides secret-
 watched launches_secrets allocate -w h1,h2 -n 2 ./with-secrets mpiexec --set fan_out=1 --set encrypt=false
 shows secret-{value,input,1-output,2-output}
 
+# What ranks take from their own host, and what an agent needs, does go there.
+XDG_RUNTIME_DIR=/a SSH_AUTH_SOCK=/b LD_LIBRARY_PATH=/c,d exits 0 allocate -w h1 -n 1 mpiexec \
+    sh -c 'echo $XDG_RUNTIME_DIR $SSH_AUTH_SOCK; grep -z ^LD_LIBRARY_PATH /proc/$PPID/environ | tr "\0" "\n"'
+prints '/a /b' LD_LIBRARY_PATH=/c,d
+
 # An agent has all of the job's CPUs on its host and no others, also on mpiexec's own host.
 exits 0 allocate -w h1 -n 1 -c 2 srun sh -c "$cpus"
 both=$(<out)

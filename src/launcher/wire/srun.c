@@ -17,9 +17,11 @@
 #define STEP_OPTIONS \
     "--overlap --cpu-bind=none --mpi=none --kill-on-bad-exit=0 --wait=0 --no-kill --input=all --job-name=mpiexec"
 
-/* Slurm does not encrypt a task's environment. So it gets only what mpiexec, a prolog or a login may need, and the
- * ranks' comes with the launch. */
-#define TASK_NEEDS "PATH,LD_LIBRARY_PATH,HOME,USER,LOGNAME,SHELL,TMPDIR,XDG_CONFIG_HOME,KRB5CCNAME"
+/* Slurm does not encrypt a task's environment. So it gets only what an agent, a prolog or a plugin may need, and
+ * what ranks take from their own host (agent/setup.c). The rest of theirs comes with the launch. */
+#define TASK_NEEDS                                                                                 \
+    "@(LD_LIBRARY_PATH|HOME|USER|LOGNAME|SHELL|TMP|TMPDIR|HOST|HOSTNAME|KRB5CCNAME|XDG_*|SPANK_*|" \
+    "SSH_@(AUTH_SOCK|CLIENT|CONNECTION|TTY)|*_VISIBLE_DEVICES)"
 
 /* srun takes options from many variables, which are meant for the ranks: it would split CPUs or label the output. */
 #define SRUN_NEEDS \
@@ -114,7 +116,13 @@ static void ask_for_all_gpus(struct words *words, char *record)
 
 static char *list_exports(void)
 {
-    char *option = duplicate_text("--export=" TASK_NEEDS);
+    char *option = duplicate_text("--export=PATH");
+    for (char **variable = environ; *variable; variable++) {
+        char *name = format_text("%.*s", (int)strcspn(*variable, "="), *variable);
+        if (fnmatch(TASK_NEEDS, name, FNM_EXTMATCH) == 0)
+            append_text(&option, ",%s", name);
+        free(name);
+    }
     for (const struct setting *setting = setting_table; setting->name; setting++) {
         char *variable = setting_variable(setting);
         if (getenv(variable) && setting->value != settings.server) /* which holds a key */
