@@ -108,12 +108,14 @@ static bool dial(void)
     return connection.socket >= 0;
 }
 
+/* A forked child must not keep the names alive. It frees nothing, since another thread may have been freeing it. */
 static void hang_up(void)
 {
-    control_close(&connection);
+    if (connection.socket >= 0)
+        close(connection.socket);
+    connection.socket = -1;
 }
 
-/* A forked child must not keep the names alive. */
 static void hang_up_in_children(void)
 {
     pthread_atfork(NULL, NULL, hang_up);
@@ -131,7 +133,7 @@ static bool exchange(enum name_verb verb, const char *name, const char *value, s
     set_problem("%s: %s",
                 errno == EBADMSG ? "the connection to the server has ended" : "the server has gone, or is stopped",
                 control_reason(errno));
-    hang_up();
+    control_close(&connection);
     return false;
 }
 
@@ -157,7 +159,7 @@ bool server_is_set(void)
 void server_disconnect(void)
 {
     pthread_mutex_lock(&mutex);
-    hang_up();
+    control_close(&connection);
     pthread_mutex_unlock(&mutex);
 }
 
