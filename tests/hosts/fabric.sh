@@ -51,6 +51,7 @@ runs 3 8 && uses_tcp 1 'on h1 there is no device'
 give_device h1
 runs 1 1 && uses_fabric
 runs 1 2 TUTTI_TRANSPORTS=shm,tcp && uses_tcp 1 'on h2 there is no device for it, or the setting'
+runs 1 1 FI_OFI_RXM_BUFFER_SIZE=3000 && uses_tcp 1 'but on h2 it is verbs;ofi_rxm with buffers of 3000 bytes'
 unset SHIM_PROVIDER
 runs 1 1 && uses_tcp 1 'on h1 it does not open: libfabric has no provider'
 FI_PROVIDER=tcp runs 1 1 && uses_tcp 1 'no provider on RDMA hardware .* FI_PROVIDER=tcp'

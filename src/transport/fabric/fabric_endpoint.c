@@ -174,6 +174,7 @@ bool endpoint_open(struct card *card, char why[static FABRIC_FAILURE_BYTES])
     environment_restore();
     if (is_open) {
         environment_for_opening(endpoint.library.version(), endpoint.lockable);
+        endpoint.rxm_buffer_size = getenv("FI_OFI_RXM_BUFFER_SIZE");
         monitor_offer(endpoint.library.handle);
         is_open = find_provider(card) && open_objects(card);
         environment_restore();

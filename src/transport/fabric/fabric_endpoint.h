@@ -19,6 +19,7 @@ struct endpoint {
     struct fi_info *info;
     struct provider provider;
     int64_t lockable; /* bytes, or INT64_MAX if no limit binds */
+    const char *rxm_buffer_size;
     struct fid_fabric *fabric;
     struct fid_domain *domain;
     struct fid_av *addresses;

@@ -7,6 +7,7 @@
 
 #include <rdma/fi_errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -231,9 +232,8 @@ static void describe_provider(char text[static FABRIC_PROVIDER_BYTES])
     size_t room = FABRIC_PROVIDER_BYTES - (size_t)length;
     if (endpoint.provider.blocks)
         snprintf(text + length, room, " on %s", info->fabric_attr->name);
-    else if (info->ep_attr->protocol == FI_PROTO_RXM && !endpoint.provider.uses_sockets &&
-             endpoint.lockable != INT64_MAX && info->tx_attr->inject_size < FABRIC_PACKET_BYTES)
-        snprintf(text + length, room, " with buffers of %zu bytes, by ulimit -l", info->tx_attr->inject_size);
+    else if (strcmp(info->fabric_attr->prov_name, "verbs;ofi_rxm") == 0)
+        snprintf(text + length, room, " with buffers of %.10s bytes (see ulimit -l)", endpoint.rxm_buffer_size);
 }
 
 struct fabric_opening fabric_open(struct card *card)
