@@ -9,10 +9,11 @@ CROSS ?= build/$(TARGET)
 MPICC ?= $(abspath $(BUILD))/bin/mpicc
 MPIEXEC ?= $(abspath $(BUILD))/bin/mpiexec
 
-PACKAGES_build = gcc gfortran libc6-dev cmake ninja-build pkgconf python3 libevent-dev libfabric-dev libhwloc-dev libsodium-dev
+PACKAGES_build = gcc gfortran libc6-dev cmake ninja-build pkgconf python3 libevent-dev libfabric-dev libgcrypt20 \
+    libhwloc-dev libsodium-dev
 PACKAGES_package = $(PACKAGES_build) dpkg-dev file
 PACKAGES_test = $(PACKAGES_build) bash-completion bubblewrap dpkg-dev environment-modules file g++ gdb hostname \
-    iproute2 libcmocka-dev libfftw3-dev libfftw3-mpi-dev libgcrypt20 libjemalloc2 libmpich-dev libopenmpi-dev \
+    iproute2 libcmocka-dev libfftw3-dev libfftw3-mpi-dev libjemalloc2 libmpich-dev libopenmpi-dev \
     libpmi2-0-dev man-db mpich munge nftables openmpi-bin openssh-client openssh-server procps python3-mpi4py slurm-wlm spin valgrind
 PACKAGES_guest = $(PACKAGES_test) busybox-static ibverbs-providers kmod libsystemd0 libtirpc3 libwrap0 netbase qemu-system-x86
 PACKAGES_soak = $(PACKAGES_guest) clang flang-22 git lintian

@@ -31,7 +31,7 @@ static struct {
     unsigned (*cipher_checktag)(void *handle, const void *tag, size_t bytes);
 } gcry;
 
-static atomic_bool has_ocb;
+static atomic_bool was_sought, has_ocb;
 
 #ifdef SHARED_SODIUM
 static void tune_sodium(void)
@@ -74,12 +74,12 @@ static bool cpu_has_aes(void)
 #define FIND(name) (*(void **)&gcry.name = dlsym(library, "gcry_" #name))
 
 /* It leaves libgcrypt's options, and the end of its initialization, to the program. In FIPS mode there is no OCB. */
-static void load_gcrypt(void)
+static void *load_gcrypt(void *argument UNUSED)
 {
     /* A static program would get a second C library, and valgrind would list the blocks that libgcrypt never frees. */
     bool is_static_program = !dlsym(RTLD_DEFAULT, "malloc");
     if (!cpu_has_aes() || is_static_program || process_is_under_valgrind())
-        return;
+        return NULL;
     void *library = dlopen("libgcrypt.so.20", RTLD_LAZY), *handle;
     if (library && FIND(check_version) && FIND(cipher_open) && FIND(cipher_close) && FIND(cipher_setkey) &&
         FIND(cipher_setiv) && FIND(cipher_ctl) && FIND(cipher_encrypt) && FIND(cipher_decrypt) && FIND(cipher_gettag) &&
@@ -88,12 +88,26 @@ static void load_gcrypt(void)
         gcry.cipher_close(handle);
         has_ocb = true;
     }
+    return NULL;
 }
 
 void cipher_load(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_gcrypt);
+    if (!atomic_exchange(&was_sought, true))
+        load_gcrypt(NULL);
+}
+
+void cipher_load_late(void)
+{
+    pthread_t thread;
+    if (settings.encrypt == ENCRYPT_FALSE || atomic_exchange(&was_sought, true) ||
+        process_try_thread(&thread, load_gcrypt, NULL, "tutti-cipher") != 0)
+        return;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0)
+        pthread_detach(thread);
 }
 
 uint8_t cipher_offer(void)

@@ -1,7 +1,7 @@
 /* The authenticated ciphers of the record layer, and the function that derives their keys. All are other libraries'.
  *
  * ChaCha20-Poly1305 (RFC 8439) is libsodium's, which is linked in, so every host has it. AES-128-OCB (RFC 7253) is
- * libgcrypt's, and about ten times as fast; only a rank that listens on TCP loads it. */
+ * libgcrypt's, and about ten times as fast; only a rank that needs TCP loads it. */
 #pragma once
 
 #include "base/compiler.h"
@@ -14,6 +14,10 @@ enum cipher_kind { CIPHER_CHACHA20_POLY1305, CIPHER_AES_OCB, CIPHER_NONE };
 /* Adds AES-OCB to this process's offer, if libgcrypt and the CPU have it. Call it on a thread of the program's, which
  * may hold the loader's lock. */
 void cipher_load(void);
+
+/* The same for any thread, unless encrypt is false. A constructor that waits in MPI keeps the loader's lock, so another
+ * thread loads, and this one waits for at most a second. */
+void cipher_load_late(void);
 
 /* A bit for each kind that this process takes. CIPHER_NONE is among them only if the setting encrypt is false. */
 uint8_t cipher_offer(void);

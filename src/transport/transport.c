@@ -212,6 +212,8 @@ static void on_card(int rank, const void *bytes, size_t length)
     bool is_card = card_read(&card, bytes, length);
     if (layer.card_observer)
         layer.card_observer(rank, is_card ? &card : NULL);
+    if (is_card && link_name_lost_host(link, card.host))
+        return;
     if (link->route && is_card)
         transports.fabric->meet(link, &card);
     dial_take_card(link, bytes, length);
@@ -250,6 +252,8 @@ const struct fabric_opening *transports_start(const struct transport_client *cli
     shm_start();
     if (!has_peers_beyond_shm())
         return NULL;
+    if (settings.encrypt != ENCRYPT_FALSE)
+        cipher_load();
     transports_own_card();
     struct card *card = &layer.card;
     card->wants_fabric = settings.transports & TRANSPORT_FABRIC && settings.encrypt != ENCRYPT_REQUIRED &&

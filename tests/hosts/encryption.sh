@@ -40,7 +40,7 @@ done
 
 for fault in change replay reorder drop; do
     relayed $fault fails mpiexec -host h1,h2 -n 2 "$player" "${steps[@]}"
-    mentions "rank 0 .* at (198.51.100.1|192.0.2.$HEAD_NUMBER) .* failed authentication" # as either has dialed
+    mentions "rank 0 .* on h1 at (198.51.100.1|192.0.2.$HEAD_NUMBER) .* failed authentication" # as either has dialed
 done
 relayed cut fails mpiexec -host h1,h2 -n 2 "$player" "${steps[@]}"
 mentions 'rank [01] .*connection was cut'
@@ -48,7 +48,15 @@ mentions 'rank [01] .*connection was cut'
 fails mpiexec --set encrypt=required --set transports=shm,fabric -host h1,h2 -n 2 "$player" ring
 mentions 'encrypt=required rules out the fabric'
 
-# A job on one host loads no cipher.
-LD_DEBUG=files exits 0 mpiexec -n 2 "$player" ring
+# A job on one host loads no cipher, even if it spawns, until it meets one on another host.
+unset TUTTI_INTERFACES TUTTI_PORTS
+LD_DEBUG=files exits 0 mpiexec -n 2 "$PROGRAMS/spawner" 2 - "$PROGRAMS/spawner" leave true
 grep -q 'file=libmpi' err || fail "the loader lists nothing"
 ! grep -q libgcrypt err || fail "libgcrypt is loaded for one host"
+
+tutti info | grep -q AES-128-OCB || exit 0
+timeout 30 mpiexec -host h1 env LD_DEBUG=files "$PROGRAMS/guest" open=port accept merge 2>server-errors &
+exits 0 timeout 30 mpiexec -host h2 env LD_DEBUG=files "$PROGRAMS/guest" connect=port merge
+wait $! || fail "the server has failed"
+grep -q libgcrypt err || fail "the caller has not loaded libgcrypt"
+grep -q libgcrypt server-errors || fail "the server has not loaded libgcrypt"

@@ -160,6 +160,8 @@ static int send_hello(struct dial_attempt *attempt)
     int error = socket_error(attempt->watch.descriptor);
     if (error)
         return error;
+    if (!attempt->dial->is_local)
+        cipher_load_late();
     struct identity own = identity_of(job.rank);
     handshake_start_dialer(&attempt->handshake, attempt->dial->card.key, &own, &attempt->dial->card.identity);
     if (peer_is_external(attempt->dial->link->peer))

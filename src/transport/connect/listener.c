@@ -64,6 +64,8 @@ static bool on_call(struct watch *watch, uint32_t events UNUSED)
 {
     int socket = watch == &listener.local ? local_accept(watch->descriptor, SOCK_NONBLOCK)
                                           : accept4(watch->descriptor, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (socket >= 0 && watch == &listener.tcp)
+        cipher_load_late();
     if (!acceptor_take(&listener.acceptor, socket))
         or_die(socket, "accept a connection from another rank");
     return socket >= 0;
@@ -97,8 +99,6 @@ void listener_open(struct card *card)
     listener.local = (struct watch){local, on_call};
     events_add(&background, &listener.local, EPOLLIN);
     if (settings.transports & (TRANSPORT_TCP | TRANSPORT_FABRIC)) {
-        if (settings.encrypt != ENCRYPT_FALSE)
-            cipher_load();
         card_list_addresses(card);
         listener.tcp.descriptor = listen_on_tcp(&card->port);
         events_add(&background, &listener.tcp, EPOLLIN);

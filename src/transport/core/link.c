@@ -3,7 +3,9 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "job/cards.h"
 #include "job/peers.h"
+#include "transport/core/card.h"
 #include "transport/core/service.h"
 
 struct link_failure {
@@ -11,6 +13,7 @@ struct link_failure {
     struct link *link;
     struct timer report;
     char *why;
+    bool awaits_host;
 };
 
 HOT_DATA struct transports transports = {.failures = LIST_EMPTY(transports.failures)};
@@ -104,8 +107,31 @@ void link_give_up(struct link *link, char *why)
 
 void link_hasten_loss(struct link *link)
 {
-    if (link->failure && timer_is_set(&link->failure->report))
-        timer_set(&link->failure->report, 0);
+    if (!link->failure || !timer_is_set(&link->failure->report))
+        return;
+    link->failure->awaits_host = true;
+    if (!peer_is_external(link->peer)) {
+        job_request_card(link->peer);
+        return;
+    }
+    size_t length;
+    const void *bytes = external_peer_card(link->peer, &length);
+    struct card card;
+    if (card_read(&card, bytes, length))
+        link_name_lost_host(link, card.host);
+}
+
+bool link_name_lost_host(struct link *link, const char *host)
+{
+    struct link_failure *failure = link->failure;
+    if (!failure || !failure->awaits_host || !timer_is_set(&failure->report))
+        return false;
+    char *why = failure->why;
+    failure->why = format_text("on %s %s", host, why);
+    free(why);
+    failure->awaits_host = false;
+    timer_set(&failure->report, 0);
+    return true;
 }
 
 bool link_is_lost(const struct link *link)

@@ -163,6 +163,9 @@ void link_give_up(struct link *link, char *why);
 /* Reports the loss of a peer that has been given up without waiting for the launcher, which cannot know the cause. */
 void link_hasten_loss(struct link *link);
 
+/* A hastened loss waits for the peer's card, to name its host. Says whether one did. */
+bool link_name_lost_host(struct link *link, const char *host);
+
 /* Whether it has been given up, and a new connection would come too late to change that. */
 bool link_is_lost(const struct link *link);
 
