@@ -63,6 +63,7 @@ forms_group() {
 
 aside forms_group
 aside exits 7 "${shim[@]}" SHIM_FAULT=second-read mpiexec --timeout 40 -n 2 "$PROGRAMS/borrower" lost
+aside exits 0 "${shim[@]}" SHIM_PROVIDER=opx FI_PROVIDER='tcp;ofi_rxm' mpiexec --timeout 40 -n 2 "$PROGRAMS/borrower" awake
 aside suffers send 10000 'rank 1 of MPI_COMM_WORLD cannot be sent to over the fabric .*Input/output error'
 aside suffers read 100000 'rank 1 of MPI_COMM_WORLD cannot be read from over the fabric .*Input/output error'
 aside suffers receive 10000 'cannot receive from the fabric .*Input/output error'

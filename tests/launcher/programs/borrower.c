@@ -3,7 +3,9 @@
  *   remap    long messages between buffers whose pages are replaced in every way
  *   window   puts and gets in a created and an allocated window
  *   stopped  the same while the target is stopped
+ *   awake    rank 0 is stopped while it is read from, until the reader takes its first nap
  *   lost     rank 0 is stopped while it is read from, and then lost by SHIM_FAULT=second-read; ends with status 7 */
+#include <dlfcn.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -152,6 +154,38 @@ static void use_window(bool is_created, bool stops)
     MPI_Win_free(&win);
 }
 
+static _Thread_local double reading_since;
+
+/* The library naps in ppoll. Load can only delay the first nap. */
+__attribute__((visibility("default"))) int nap(void *set, long count, void *limit, void *mask) __asm__("ppoll");
+int nap(void *set, long count, void *limit, void *mask)
+{
+    if (reading_since) {
+        require(MPI_Wtime() - reading_since > 0.9, "a nap during a transfer");
+        kill(other_pid, SIGCONT);
+    }
+    reading_since = 0;
+    return ((__typeof__(nap) *)dlsym(RTLD_NEXT, "ppoll"))(set, count, limit, mask);
+}
+
+static void stay_awake(void)
+{
+    static char bytes[BYTES];
+    MPI_Request request;
+    memset(bytes, !rank, BYTES);
+    if (rank == 0)
+        MPI_Isend(bytes, BYTES, MPI_BYTE, 1, 0, pair, &request);
+    else
+        MPI_Probe(0, 0, pair, MPI_STATUS_IGNORE);
+    stop_rank_0();
+    if (rank == 1) {
+        reading_since = MPI_Wtime();
+        MPI_Irecv(bytes, BYTES, MPI_BYTE, 0, 0, pair, &request);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    require(!reading_since && holds(bytes, BYTES, 1), "the message is wrong, or was not read from its sender");
+}
+
 static void lose_sender(void)
 {
     static char bytes[2][BYTES];
@@ -194,6 +228,8 @@ int main(int argc, char **argv)
             pass(bytes, "a message is wrong");
     } else if (strcmp(argv[1], "remap") == 0) {
         remap();
+    } else if (strcmp(argv[1], "awake") == 0) {
+        stay_awake();
     } else if (strcmp(argv[1], "lost") == 0) {
         lose_sender();
     } else {
