@@ -162,8 +162,8 @@ set(arguments_fabric/all ${arguments_hosts/mixed})
 set(arguments_hosts/psm3 ${arguments_hosts/mixed})
 
 list(JOIN arguments_hosts/mixed "\n" lines)
-file(GENERATE OUTPUT ${tests_folder}/between-hosts CONTENT "${lines}\n") # for guest/verbs
-add_dependencies(guest-tests test_file_caches program_copied program_player program_shared_heap)
+file(GENERATE OUTPUT ${tests_folder}/between-hosts CONTENT "${lines}\n") # for guest/verbs-mpi
+add_dependencies(guest-tests test_file_caches program_borrower program_copied program_player program_shared_heap)
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/launcher/*.sh tests/hosts/*.sh
      tests/fabric/*.sh tests/fortran/*.sh tests/tree/*.sh tests/model/check.sh)
