@@ -77,6 +77,11 @@ aside proves_despite none window
 
 exits 0 "${shim[@]}" SHIM_COUNTS=1 mpiexec -n 2 "$PROGRAMS/borrower" window
 grep -qx '18 reads, 18 writes' out || fail "puts and gets were not the provider's"
+efa=("${shim[@]}" SHIM_COUNTS=1 SHIM_PROVIDER=efa 'FI_PROVIDER=tcp;ofi_rxm')
+exits 0 "${efa[@]}" mpiexec -n 2 "$PROGRAMS/borrower" window
+grep -qx '18 reads, 18 writes' out || fail "efa's RDMA was not used"
+exits 0 "${efa[@]}" SHIM_FAULT=no-write mpiexec -n 2 "$PROGRAMS/borrower" window
+(($(grep -c ' 0 writes' out) == 2)) || fail "puts were left to efa's emulation, which wakes no target"
 exits 0 mpiexec -n 2 "$PROGRAMS/undisturbed"
 has_lines 0 err || fail "there was a message"
 exits 0 mpiexec --report -n 2 "$player" exchange 10 1048576

@@ -6,8 +6,9 @@
  *   receive   so does the 20th receive        silent    after the trial, every send is refused for ever
  *   no-wait   there are no wait objects       thread    the provider has a thread
  *   no-try    the provider has no fi_trywait  mute      every send is refused for ever
- *   locked    the first send finds no memory  apart     the second finds no route  second-read  that one cannot be
- * posted With $SHIM_COUNTS, it prints how many remote reads and writes there were. With $SHIM_PROVIDER, tcp;ofi_rxm
+ *   locked    the first send finds no memory  apart     the second finds no route
+ *   no-write  efa's device cannot write       second-read  that read cannot be posted
+ * With $SHIM_COUNTS, it prints how many remote reads and writes there were. With $SHIM_PROVIDER, tcp;ofi_rxm
  * goes by that name, and it aborts on what is known to harm that provider. */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -66,6 +67,7 @@ static struct fi_ops_mr *real_mr;
 static struct fi_ops_cq *real_cq;
 static struct fi_ops_msg *real_msg;
 static struct fi_ops_rma *real_rma;
+static struct fi_ops_ep *real_options;
 static struct fi_ops *real_endpoint, *real_domain_object;
 
 static struct fi_cq_msg_entry held[HELD_LIMIT];
@@ -306,6 +308,15 @@ static int close_endpoint(struct fid *fid)
     return real_endpoint->close(fid);
 }
 
+static int get_option(struct fid *fid, int level, int name, void *value, size_t *length)
+{
+    if (!imitates("efa") || name != -(0xefa << 16) + 2) /* FI_OPT_EFA_EMULATED_WRITE */
+        return real_options->getopt(fid, level, name, value, length);
+    require(level == FI_OPT_ENDPOINT && *length == sizeof(bool), "efa's option is a bool of the endpoint");
+    *(bool *)value = has_fault("no-write");
+    return 0;
+}
+
 static void *idle(void *unused)
 {
     pause();
@@ -328,6 +339,7 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
     has_endpoint = true;
     PATCH((*ep)->msg, real_msg, copy.send = post_send, copy.recv = post_receive);
     PATCH((*ep)->rma, real_rma, copy.read = post_read, copy.writemsg = post_write);
+    PATCH((*ep)->ops, real_options, copy.getopt = get_option);
     PATCH((*ep)->fid.ops, real_endpoint, copy.close = close_endpoint);
     info->ep_attr->max_msg_size = MESSAGE_LIMIT;
     return 0;

@@ -22,11 +22,21 @@ struct registered_memory {
     struct fid_mr *region;
 };
 
-/* A window stays pinned, so it must leave the provider room to grow. The cache gives way by the second try.
- * Where a copy moves only while the target polls, and cannot wake it, messages serve better. */
+/* Such a copy moves only while the target polls, and cannot wake it. Some EFA devices read, but do not write. */
+static bool copies_wait_for_naps(void)
+{
+    enum { EFA_EMULATED_WRITE = -(0xefa << 16) + 2 }; /* FI_OPT_EFA_EMULATED_WRITE, of version 1.18 */
+    bool by_cpu = endpoint.provider.reads_by_cpu;
+    if (strcmp(endpoint.provider.name, "efa") == 0 &&
+        fi_getopt(&endpoint.ep->fid, FI_OPT_ENDPOINT, EFA_EMULATED_WRITE, &by_cpu, &(size_t){sizeof by_cpu}) != 0)
+        by_cpu = true;
+    return by_cpu && endpoint.wait_descriptor < 0;
+}
+
+/* A window stays pinned, so it must leave the provider room to grow. The cache gives way by the second try. */
 static int open_window_region(const void *bytes, size_t length, struct fid_mr **region)
 {
-    if (endpoint.provider.reads_by_cpu && endpoint.wait_descriptor < 0)
+    if (copies_wait_for_naps())
         return -FI_ENOSYS;
     for (int tries = 0; tries < 2; tries++) {
         int error = region_open(bytes, length, FI_REMOTE_READ | FI_REMOTE_WRITE, region);
