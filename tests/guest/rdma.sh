@@ -2,6 +2,8 @@
 # Over verbs, an ordinary user's registrations are cached but never stale, and puts and gets reach a stopped target.
 # shellcheck source=tests/launcher/lib.bash
 source "$(dirname "$0")/../launcher/lib.bash"
+# shellcheck source=tests/launcher/stuck.bash
+source "$(dirname "$0")/../launcher/stuck.bash"
 # shellcheck source=tests/guest/lib.bash
 source "$(dirname "$0")/lib.bash"
 # shellcheck source=tests/guest/roce.bash
@@ -28,3 +30,8 @@ borrows repeat "${logged[@]}" RDMAV_FORK_SAFE=1
 (($(ranks_with_hits 49) == 1)) || fail "pages that a child would lack have stayed registered"
 borrows remap
 borrows stopped
+
+# The first rank opens its device in vain. Were the monitor's threads to stay, they would hide a deadlock.
+exits 35 prlimit "--memlock=$USUAL_LIMIT" "${as_user[@]}" mpiexec --timeout 120 --set transports=tcp,fabric \
+    -n 1 "$stuck" sends : -n 1 prlimit --memlock=65536 "$stuck" sends
+shows 'uses TCP instead of the fabric' '^tutti: deadlock: '

@@ -4,6 +4,7 @@
 #define pinned_memory_is_scarce copied_is_scarce
 #include "transport/fabric/fabric_monitor.c" // NOLINT(bugprone-suspicious-include)
 
+#include <glob.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -118,11 +119,39 @@ static void shared_memory_is_not_cached(void **state UNUSED)
     assert_int_not_equal(subscribe(NULL, memory, PART), 0);
 }
 
+static int count_entries(const char *pattern)
+{
+    glob_t found = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    int count = (int)found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+static void a_stop_leaves_nothing_and_a_start_nothing_stale(void **state UNUSED)
+{
+    begin(map(NULL, BYTES));
+    cache(0);
+    int threads = count_entries("/proc/self/task/*"), descriptors = count_entries("/proc/self/fd/*");
+    stop(NULL);
+    assert_int_equal(count_entries("/proc/self/fd/*"), descriptors - 2);
+    while (count_entries("/proc/self/task/*") > threads - 2) /* One that has been joined is listed a little longer. */
+        usleep(1000);
+    map(memory, PART);
+    start(NULL);
+    assert_false(hits(0));
+    cache(0);
+    assert_true(hits(0));
+    map(memory, PART);
+    assert_false(hits(0));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(only_changed_parts_miss), cmocka_unit_test(brk_and_fork_void),
                                        cmocka_unit_test(a_mapping_can_still_grow),
-                                       cmocka_unit_test(shared_memory_is_not_cached)};
+                                       cmocka_unit_test(shared_memory_is_not_cached),
+                                       cmocka_unit_test(a_stop_leaves_nothing_and_a_start_nothing_stale)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
 #else

@@ -19,6 +19,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -40,7 +41,9 @@ static struct {
     struct fid_mem_monitor exported;
     pthread_mutex_t mutex, sweep_mutex;
     sem_t has_stale;
-    int reports; /* -1 while nothing can be watched */
+    pthread_t reader, sweeper;
+    _Atomic int reports; /* -1 while nothing can be watched */
+    int stop_request;
     /* The oldest first. A stale one stays until libfabric has been told, and meanwhile voids all that it overlaps. */
     struct watched_range {
         uint64_t start, end;
@@ -59,14 +62,23 @@ static void mark_stale(uint64_t start, uint64_t end)
     }
 }
 
-/* The read lets the caller go on, so the mutex must be held by then. */
+/* Closing the userfaultfd ends every watch, and lets go whoever waits for a report to be read. */
+static void close_reports(void)
+{
+    int reports = monitor.reports;
+    monitor.reports = -1;
+    if (reports >= 0)
+        close(reports);
+}
+
+/* The read lets the caller go on, so the mutex must be held by then. The thread's own end may unmap watched memory. */
 static void *read_reports(void *unused)
 {
-    struct pollfd wait = {monitor.reports, POLLIN, 0};
-    while (poll(&wait, 1, -1) < 0 || !(wait.revents & POLLNVAL)) {
+    struct pollfd waits[] = {{monitor.reports, POLLIN, 0}, {monitor.stop_request, POLLIN, 0}};
+    while (poll(waits, 2, -1) < 0 || !(waits[0].revents & POLLNVAL || waits[1].revents)) {
         struct uffd_msg report;
         pthread_mutex_lock(&monitor.mutex);
-        if (read(wait.fd, &report, sizeof report) == sizeof report) {
+        if (read(waits[0].fd, &report, sizeof report) == sizeof report) {
             if (report.event == UFFD_EVENT_REMAP)
                 mark_stale(report.arg.remap.from, report.arg.remap.from + report.arg.remap.len);
             else
@@ -74,6 +86,7 @@ static void *read_reports(void *unused)
         }
         pthread_mutex_unlock(&monitor.mutex);
     }
+    close_reports();
     return unused;
 }
 
@@ -102,7 +115,7 @@ void monitor_sweep(void)
 
 static void *keep_sweeping(void *unused)
 {
-    for (;; monitor_sweep())
+    for (; monitor.reports >= 0; monitor_sweep())
         sem_wait(&monitor.has_stale);
     return unused;
 }
@@ -118,41 +131,57 @@ static void void_all(void)
 /* A child's descriptor is about its parent's memory. */
 static void leave_to_parent(void)
 {
-    close(monitor.reports);
-    monitor.reports = -1;
+    if (monitor.reports >= 0)
+        close(monitor.stop_request);
+    close_reports();
     monitor.count = 0;
     monitor.mutex = monitor.sweep_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
-/* The threads last as long as the process, since others' domains may. Their name is that of the provider's threads. */
-static void start_once(void)
-{
-    static struct watched_range ranges[RANGE_LIMIT];
-    pthread_t thread;
-    struct uffdio_api api = {
-        .api = UFFD_API, .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP};
-    monitor.ranges = ranges;
-    sem_init(&monitor.has_stale, 0, 0);
-    monitor.reports = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
-    if (monitor.reports >= 0 &&
-        (ioctl(monitor.reports, UFFDIO_API, &api) != 0 || pthread_atfork(void_all, NULL, leave_to_parent) != 0 ||
-         process_try_thread(&thread, keep_sweeping, NULL, "tutti-fabric") != 0 ||
-         process_try_thread(&thread, read_reports, NULL, "tutti-fabric") != 0)) {
-        close(monitor.reports);
-        monitor.reports = -1;
-    }
-}
-
-/* It succeeds in any case: a provider might otherwise try another monitor. */
-static int start(struct fid_mem_monitor *exported UNUSED)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_once);
-    return 0;
-}
-
+/* libfabric calls this when its last domain with a cache has closed. Threads that stayed would pass for the program's,
+ * so that no deadlock would be reported, and a checkpoint cannot hold a userfaultfd. */
 static void stop(struct fid_mem_monitor *exported UNUSED)
 {
+    if (monitor.reports < 0)
+        return;
+    eventfd_write(monitor.stop_request, 1);
+    pthread_join(monitor.reader, NULL);
+    close(monitor.stop_request);
+    sem_post(&monitor.has_stale);
+    pthread_join(monitor.sweeper, NULL);
+    void_all();
+}
+
+/* The threads' name is that of the provider's. */
+static bool start_threads(void)
+{
+    if (process_try_thread(&monitor.sweeper, keep_sweeping, NULL, "tutti-fabric") != 0)
+        return false;
+    if (process_try_thread(&monitor.reader, read_reports, NULL, "tutti-fabric") == 0)
+        return true;
+    close_reports();
+    sem_post(&monitor.has_stale);
+    pthread_join(monitor.sweeper, NULL);
+    return false;
+}
+
+/* It succeeds in any case: a provider might otherwise try another monitor. libfabric calls it under its lock. */
+static int start(struct fid_mem_monitor *exported UNUSED)
+{
+    static struct watched_range ranges[RANGE_LIMIT];
+    struct uffdio_api api = {
+        .api = UFFD_API, .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP};
+    if (!monitor.ranges && sem_init(&monitor.has_stale, 0, 0) == 0 &&
+        pthread_atfork(void_all, NULL, leave_to_parent) == 0)
+        monitor.ranges = ranges;
+    if (!monitor.ranges || monitor.reports >= 0 || (monitor.stop_request = eventfd(0, EFD_CLOEXEC)) < 0)
+        return 0;
+    monitor.reports = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
+    if (ioctl(monitor.reports, UFFDIO_API, &api) != 0 || !start_threads()) {
+        close_reports();
+        close(monitor.stop_request);
+    }
+    return 0;
 }
 
 /* Of a line of /proc/self/maps. Gives what follows the addresses, or null for another line of smaps. */

@@ -6,8 +6,8 @@
 #include <rdma/fabric.h>
 #include <stdbool.h>
 
-/* The first libfabric that takes a monitor, and whether the headers are new enough to build one. */
-#define MONITOR_VERSION FI_VERSION(1, 13)
+/* Version 1.13 takes a monitor too, but may stop it under a lock that a sweep needs. The headers must be as new. */
+#define MONITOR_VERSION FI_VERSION(1, 14)
 #if FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) >= MONITOR_VERSION && defined UFFD_USER_MODE_ONLY
 #define HAS_MONITOR 1
 #else
