@@ -4,6 +4,7 @@
 #include "payload.h"
 
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 enum { DATA, NEVER_SENT, TURN, ALLOWED_GROWTH_KIB = 16 << 10 };
 
@@ -32,6 +33,32 @@ static void flood(int words, int messages)
             }
         long growth = peak_kib() - before;
         CHECK(growth < ALLOWED_GROWTH_KIB, "messages of %d words took %ld KiB", words, growth);
+    }
+    free(data);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* On loopback, a socket would otherwise hold all that a sender may have under way. */
+static void narrow_sockets(void)
+{
+    for (int descriptor = 3; descriptor < 256; descriptor++)
+        setsockopt(descriptor, SOL_SOCKET, SO_SNDBUF, &(int){64 << 10}, sizeof(int));
+}
+
+/* The receiver is away, so the transport fills up in the middle of a burst. A send that has returned must have no more
+ * need of its buffer. */
+static void buffers_are_free_on_return(int words)
+{
+    int *data = test_allocate(words * sizeof *data), messages = (1 << 20) / words;
+    for (int i = 0; world_rank == 1 && i < messages; i++) {
+        data[0] = data[words - 1] = i;
+        MPI_Send(data, words, MPI_INT, 0, DATA, MPI_COMM_WORLD);
+    }
+    if (world_rank == 0)
+        sleep_microseconds(20000);
+    for (int i = 0; world_rank == 0 && i < messages; i++) {
+        MPI_Recv(data, words, MPI_INT, 1, DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK(data[0] == i && data[words - 1] == i, "message %d of %d words is number %d", i, words, data[0]);
     }
     free(data);
     MPI_Barrier(MPI_COMM_WORLD);
@@ -87,5 +114,8 @@ int main(void)
     flood(2048, 8000);
     flood(30000, 500);
     small_sends_need_no_receive();
+    narrow_sockets();
+    for (int words = 16384; words >= 2048; words /= 2)
+        buffers_are_free_on_return(words);
     return test_finish();
 }

@@ -253,6 +253,7 @@ static size_t tcp_lend(struct link *link, const struct frame_header *header, con
     append(tcp, tcp_header, 0);
     tcp->lent = payload;
     tcp->lent_bytes = length;
+    link->is_borrowing = true;
     if (waits && tcp->records.is_encrypted && !seal(tcp))
         set_unflushed(tcp, true);
     else
