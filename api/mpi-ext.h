@@ -6,6 +6,12 @@
 
 #define OMPI_HAVE_MPI_EXT 1
 
+/* mpi.h has the calls, error classes and attribute of fault tolerance. */
+#define OMPI_HAVE_MPI_EXT_FTMPI 1
+#define OMPI_HAVE_MPIX_COMM_GET_FAILED 1
+#define OMPI_HAVE_MPIX_COMM_ACK_FAILED 1
+#define OMPI_HAVE_MPIX_COMM_ISHRINK 1
+
 /* The questions about GPUs can be asked. Their answer is no: a buffer must be in memory that the CPU can read. */
 #define OMPI_HAVE_MPI_EXT_CUDA 1
 #define OMPI_HAVE_MPI_EXT_ROCM 1

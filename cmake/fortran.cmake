@@ -12,7 +12,7 @@ enable_language(Fortran)
 
 file(GLOB fortran_c_sources CONFIGURE_DEPENDS src/bindings/fortran/*.c)
 set(module_sources basics.f90 f08_parts.f90 mpi.f90 mpi_f08.f90)
-set(module_files mpi.mod mpi_f08.mod)
+set(module_files mpi.mod mpi_f08.mod mpi_ext.mod mpi_f08_ext.mod)
 
 # Under mpif.h, one procedure takes buffers of many types. The record tells the library of flags that change kinds.
 set(gfortran_flags "-fallow-argument-mismatch -frecord-gcc-switches")
@@ -35,7 +35,7 @@ function(add_fortran_library abi name version folder)
     set(sources ${module_sources} prebuilt.f90)
     list(TRANSFORM sources PREPEND ${generated}/)
     add_custom_command(OUTPUT ${generated}/stamp
-                       BYPRODUCTS ${generated}/wrappers.c ${generated}/mpif.h ${sources}
+                       BYPRODUCTS ${generated}/wrappers.c ${generated}/mpif.h ${generated}/mpif-ext.h ${sources}
                        COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/api/generator/generate_fortran.py ${abi}
                                ${CMAKE_SIZEOF_VOID_P} ${generated}
                        COMMAND ${CMAKE_COMMAND} -E touch ${generated}/stamp
@@ -56,7 +56,7 @@ function(add_fortran_library abi name version folder)
                           Fortran_PREPROCESS OFF BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH $ORIGIN)
     place_library(mpifort_${abi} ${name} ${version} ${folder} ${ARGN})
 
-    foreach(file mpif.h ${module_files})
+    foreach(file mpif.h mpif-ext.h ${module_files})
         place_generated(${generated}/${file} ${include_folder_${abi}})
     endforeach()
     foreach(file ${module_sources})

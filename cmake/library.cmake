@@ -127,7 +127,8 @@ function(add_mpi_library abi name version folder)
     add_custom_target(generate_${abi} DEPENDS ${generated}/stamp)
     set_source_files_properties(${entry_points} PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
     # These entry points are rarely called, or cost little beside their work. tests/tree/sizes.sh has the budget.
-    foreach(chapter attributes errors files groups info names neighbors ports removed sessions spawn tools topologies)
+    foreach(chapter attributes errors fault_tolerance files groups info names neighbors ports removed sessions spawn tools
+                    topologies)
         set_property(SOURCE ${generated}/${chapter}.c APPEND PROPERTY COMPILE_OPTIONS -Os)
     endforeach()
     if(TUTTI_MINIMAL)

@@ -163,7 +163,7 @@ def error_owner(function: Function) -> str:
 
 def name_in_messages(function: Function) -> str:
     """As a C string. A hook stands in for the MPI function that Fortran has called."""
-    return f'"MPI_{function.name.removesuffix("_fortran")}"'
+    return f'"{function.prefix}{function.name.removesuffix("_fortran")}"'
 
 
 def enter(function: Function) -> str:
@@ -224,8 +224,9 @@ def entry_point(function: Function) -> str:
     if "hook" in function.flags:
         heading = prototype(function, "tutti_", [handling.received_as for handling in handlings.values()])
         return f"EXPORTED {heading};\n{heading}\n{{\n{indented(lines)}}}\n"
-    heading = prototype(function, "PMPI_", [handling.received_as for handling in handlings.values()])
-    alias = f'{prototype(function, "MPI_")} __attribute__((weak, alias("PMPI_{function.name}")));'
+    heading = prototype(function, "P" + function.prefix, [handling.received_as for handling in handlings.values()])
+    target = f"P{function.prefix}{function.name}"
+    alias = f'{prototype(function, function.prefix)} __attribute__((weak, alias("{target}")));'
     # A persistent collective is set up once, so that entry point is compiled for size.
     cold = "COLD " * ("FORM_PERSISTENT" in function.arguments)
     return f"{cold}{heading}\n{{\n{indented(lines)}}}\n{cold}{alias}\n"

@@ -17,9 +17,10 @@ def fortran_functions(chapters: dict[str, Chapter], overrides: Path, abi: str) -
     functions = {}
     for name, chapter in chapters.items():
         for function in [] if name in ONLY_IN_C else chapter.functions:
-            flags = {key: value for key, value in function.flags.items() if key == "returns"}
+            flags = {key: value for key, value in function.flags.items() if key in ("returns", "extension")}
             flags |= {"narrow": ""} if name == "removed" else {}
-            functions[function.name] = replace(function, callee=f"PMPI_{function.name}", arguments="...", flags=flags)
+            callee = f"P{function.prefix}{function.name}"
+            functions[function.name] = replace(function, callee=callee, arguments="...", flags=flags)
     return list((functions | {each.name: each for each in read_chapter(overrides, abi).functions}).values())
 
 

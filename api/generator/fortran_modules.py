@@ -99,8 +99,20 @@ def include_file(old: list[str], functions: list[Function], abi: str) -> str:
         if function.flags.get("returns", "void") != "void":
             for name in (f"MPI_{function.name}", f"PMPI_{function.name}"):
                 lines += [f"{NUMBER_TYPES[function.flags['returns']]} {name}", f"external {name}"]
+    return fixed_form(lines)
+
+
+def fixed_form(lines: list[str]) -> str:
     heading = "! MPI for Fortran, as Tutti provides it. Generated from its API tables.\n"
     return heading + "".join(f"      {line}\n" for line in lines)
+
+
+def extension_features(constants: list[Constant]) -> list[str]:
+    """What Open MPI's programs test. The extensions themselves are in mpif.h and the usual modules, as with MPICH."""
+    has_short_floats = any(name == "MPIX_C_SHORT_FLOAT_COMPLEX" for name, _, _ in constants)
+    features = {"": 1, "_FTMPI": 1, "_SHORTFLOAT": int(has_short_floats), "_AFFINITY": 0, "_CUDA": 0, "_ROCM": 0}
+    return [line for name, value in features.items()
+            for line in (f"integer OMPI_HAVE_MPI_EXT{name}", f"parameter (OMPI_HAVE_MPI_EXT{name}={value})")]
 
 
 def declaration(function: Function, parameter: Parameter, is_f08: bool) -> str:
@@ -114,7 +126,8 @@ def declaration(function: Function, parameter: Parameter, is_f08: bool) -> str:
         return f"type(*), dimension(..){lasting}{', intent(in)' * is_read} :: {name}"
     if is_f08 and kind_name == "pointer":
         return f"type(c_ptr) :: {name}"
-    if is_choice(parameter) or kind_name == "pointer":
+    # The flags of fault tolerance are INTEGER in Open MPI's modules, and LOGICAL in MPICH's.
+    if is_choice(parameter) or kind_name == "pointer" or (name == "flag" and "extension" in function.flags):
         return (f"type(*), dimension(*), target :: {name}\n"
                 f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n!DIR$ IGNORE_TKR {name}")
     if kind_name == "callback":
@@ -149,16 +162,17 @@ def procedure(function: Function, name: str, is_f08: bool, abi: str) -> str:
     return "\n".join([f"{sort} {name}({', '.join(names)}){binding}", "import", *lines, f"end {sort}"])
 
 
-def f08_interfaces(functions: list[Function], prefix: str, abi: str) -> list[str]:
+def f08_interfaces(functions: list[Function], twin: str, abi: str) -> list[str]:
     """A large-count form joins the generic name, if its types differ. One with a callback has a name of its own."""
     generics: dict[str, dict[tuple[str, ...], str]] = {}
     for function in functions:
         has_callback = any(each.kind_name == "callback" for each in function.parameters)
-        generic = function.name if has_callback else function.name.removesuffix("_c")
+        prefix = twin + function.prefix
+        generic = prefix + (function.name if has_callback else function.name.removesuffix("_c"))
         types = tuple(declaration(function, each, True).replace("ADDRESS", "COUNT") for each in function.parameters)
         form = procedure(function, prefix + specific_name(function), True, abi)
         generics.setdefault(generic, {}).setdefault(types, form)
-    return [interface(prefix + name, *forms.values()) for name, forms in generics.items()]
+    return [interface(name, *forms.values()) for name, forms in generics.items()]
 
 
 def interface(name: str, *members: str) -> str:
@@ -238,8 +252,8 @@ def modules_for_mpich_programs() -> str:
 
 
 def mpi_module(old: list[str], functions: list[Function], abi: str) -> str:
-    procedures = [procedure(each, prefix + each.name, False, abi)
-                  for prefix in ("MPI_", "PMPI_") for each in functions if is_in_old_forms(each)]
+    procedures = [procedure(each, twin + each.prefix + each.name, False, abi)
+                  for twin in ("", "P") for each in functions if is_in_old_forms(each)]
     # Unlike a common block, a module's variable is never copied into the code that uses it.
     places = [line for block, names in blocks(abi).items()
               for line in (in_block(block, names) if names[1:] else [f'bind(c, name="{block}_") :: MPI_{names[0]}'])]
@@ -247,6 +261,6 @@ def mpi_module(old: list[str], functions: list[Function], abi: str) -> str:
 
 
 def f08_module(functions: list[Function], abi: str) -> str:
-    generics = [each for prefix in ("MPI_", "PMPI_") for each in f08_interfaces(functions, prefix, abi)]
+    generics = [each for twin in ("", "P") for each in f08_interfaces(functions, twin, abi)]
     parts = [f"mpi_f08_{part}" for part in ("types", "compile_constants", "link_constants", "callbacks")]
     return module("mpi_f08", [*parts, "iso_c_binding, only: c_ptr"], ["private :: c_ptr", *generics])

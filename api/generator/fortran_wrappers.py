@@ -253,20 +253,20 @@ def own_entry(function: Function, symbol: str) -> str:
 
 def f08_spellings(function: Function, abi: str) -> tuple[list[str], list[str]]:
     """Its names in mpi_f08, and those of the profiling interface."""
-    specific = specific_name(function).lower()
+    prefix, specific = function.prefix[:-1].lower(), specific_name(function).lower()
     if abi != "mpich":
-        return [f"mpi_{specific}_"], [f"pmpi_{specific}_"]
+        return [f"{prefix}_{specific}_"], [f"p{prefix}_{specific}_"]
     # MPICH 4.0 marks a large-count form at the end of the name, and has the status conversions in a module.
     spellings = dict.fromkeys([specific, re.sub(r"_c(_f08\w*)", r"\1_large", specific)])
     in_module = [f"__mpi_f08_types_MOD_mpi_{function.name.lower()}"] * function.name.startswith("Status_f")
-    return ([f"mpi_{each}_" for each in spellings] + in_module,
-            [f"pmpi_{specific}_", *(f"pmpir_{each}_" for each in spellings)])
+    return ([f"{prefix}_{each}_" for each in spellings] + in_module,
+            [f"p{prefix}_{specific}_", *(f"p{prefix}r_{each}_" for each in spellings)])
 
 
 def procedures(function: Function, abi: str, was_extension: bool) -> Iterator[Procedure]:
     def spelled(*endings: str) -> tuple[list[str], list[str]]:
-        names = [f"{prefix}_{function.name.lower()}{ending}"
-                 for prefix in ["mpi"] + ["mpix"] * was_extension for ending in endings]
+        names = [f"{prefix}{function.name}{ending}".lower()
+                 for prefix in [function.prefix] + ["MPIX_"] * was_extension for ending in endings]
         return names, ["p" + each for each in names]
 
     if is_in_old_forms(function):
@@ -290,7 +290,7 @@ def definition(code: Code, names: list[str]) -> str:
 
 def visible_in_c(function: Function, procedure: Procedure, unseen: str) -> Code:
     """It calls C's MPI_ name, for a profiler there, unless one has taken the Fortran name and so has seen the call."""
-    code = wrapper(replace(function, callee=function.callee.replace("PMPI_", "MPI_"),
+    code = wrapper(replace(function, callee=function.callee.replace("PMPI", "MPI"),
                            arguments=function.arguments.replace("PMPI_", "MPI_")), procedure)
     call = f"local_{unseen}({', '.join(re.split(r'[ *]', each)[-1] for each in code.parameters)});"
     leave = f"{{ {call} return; }}" if code.result == "void" else f"return {call}"
@@ -299,7 +299,7 @@ def visible_in_c(function: Function, procedure: Procedure, unseen: str) -> Code:
 
 def definitions(function: Function, abi: str, was_extension: bool) -> list[str]:
     # A C profiler sees no Fortran call on Open MPI, and those that are built for it count on that.
-    is_visible = abi != "openmpi" and "PMPI_" in function.callee + function.arguments
+    is_visible = abi != "openmpi" and "PMPI" in function.callee + function.arguments
     names: dict[Code, list[str]] = defaultdict(list)
     own: list[str] = []
     for each in procedures(function, abi, was_extension):

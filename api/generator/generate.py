@@ -32,7 +32,7 @@ def header(abi: str, chapters: list[Chapter]) -> str:
         *(constant(*row) for row in read_constants(API / "constants.txt", abi)),
         "",
         before,
-        *(prototype(function, prefix) + ";" for prefix in ("MPI_", "PMPI_") for function in functions),
+        *(prototype(function, twin + function.prefix) + ";" for twin in ("", "P") for function in functions),
         *["", (API / "abi" / "darray.h").read_text()] * (abi == "standard"),
         after,
         "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n",

@@ -43,6 +43,11 @@ class Function:
     parameters: list[Parameter] = field(default_factory=list)
     wide: bool = False
 
+    @property
+    def prefix(self) -> str:
+        """Of its public name. The profiling name has a P before that."""
+        return "MPIX_" if "extension" in self.flags else "MPI_"
+
     def call(self, passed_as: dict[str, str]) -> str:
         """The call of its callee, with each parameter's name replaced by the expression that is passed for it."""
         words = re.split(r"(\w+)", self.arguments.replace("...", ", ".join(passed_as)))

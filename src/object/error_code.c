@@ -97,11 +97,9 @@ static const struct {
     {NAMED(MPI_T_ERR_PVAR_NO_STARTSTOP), "the variable cannot be started or stopped"},
     {NAMED(MPI_T_ERR_PVAR_NO_ATOMIC), "the variable cannot be read and reset at once"},
     {NAMED(MPI_ERR_LASTCODE), "the last predefined error code"},
-#if !ABI_IS_STANDARD /* Programs may ask about these, but no call returns them. */
     {NAMED(MPIX_ERR_PROC_FAILED), "a process has failed"},
     {NAMED(MPIX_ERR_PROC_FAILED_PENDING), "a process that might match the request has failed"},
     {NAMED(MPIX_ERR_REVOKED), "the communicator is revoked"},
-#endif
 };
 
 /* Calls that run without the library's lock can fail too, so these have a lock of their own. */

@@ -5,11 +5,7 @@
 
 #include <string.h>
 
-#ifdef MPI_ABI_VERSION
-static const int classes[] = {MPI_ERR_ERRHANDLER};
-#else
 static const int classes[] = {MPI_ERR_ERRHANDLER, MPIX_ERR_PROC_FAILED, MPIX_ERR_PROC_FAILED_PENDING, MPIX_ERR_REVOKED};
-#endif
 
 /* Open MPI's header has no constants of MPI 4.1, and no MPI_INTEGER16. */
 static void promises_match_the_header(void)

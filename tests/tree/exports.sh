@@ -35,10 +35,10 @@ check() {
         undeclared "$1"
     } | sort -u >expected
     grep -qx MPI_Send expected
-    diff <(sed -n 's/^MPI_\(.*[a-z].*\)/\1/p' expected) <(sed -n 's/^PMPI_//p' expected)
+    diff <(sed -n 's/^MPI\(X\?_.*[a-z].*\)/\1/p' expected) <(sed -n 's/^PMPI//p' expected)
     nm --dynamic --defined-only --format=just-symbols "$BUILD/lib/$2" | sort | diff expected -
     readelf --relocs --wide "$BUILD/lib/$2" >relocations
-    if grep -E ' MPI_[A-Z][A-Z_]*[a-z]' relocations; then exit 1; fi
+    if grep -E ' MPIX?_[A-Z][A-Z_]*[a-z]' relocations; then exit 1; fi
 }
 
 for abi in $ABIS; do
