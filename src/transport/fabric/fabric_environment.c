@@ -19,8 +19,7 @@ enum {
     DEVICE_COMPLETIONS = 32767,
     SHORTEST_QUEUE = 16,
     USUAL_QUEUE = 128,
-    /* Over verbs, rxm locks 2048 buffers at once, and 1024 more for every eight peers: up to 300 MiB at full size. */
-    AMPLE_LOCKED_BYTES = 1 << 30,
+    /* Over verbs, rxm locks 2048 buffers at once. */
     LOCKED_BYTES_PER_BUFFER_BYTE = 8192, /* leaves Tutti over half of 8 MiB */
     SMALLEST_BUFFER = 512,
     SHARED_RECEIVES = 512,
@@ -120,20 +119,18 @@ static void tune_rxm_for_sockets(uint32_t version)
         set_default("FI_OFI_RXM_EAGER_LIMIT", "%d", FABRIC_PACKET_BYTES);
 }
 
-/* Under a low limit, all peers share the receives, so that a later connection needs no more buffers. A packet that
- * exceeds a buffer is then read from the sender, since its pieces would fill many. */
+/* All peers share the receives, so that a later connection needs no more buffers. With a queue for each peer, rxm also
+ * crashes if a packet and the end of its connection arrive together: it posts the buffer again on the freed endpoint.
+ */
 static void tune_rxm_for_verbs(int peers, int64_t lockable)
 {
-    bool is_scarce = lockable < AMPLE_LOCKED_BYTES;
-    int queue = (int)max64(SHORTEST_QUEUE, min64(USUAL_QUEUE, (DEVICE_COMPLETIONS - SHARED_RECEIVES) / 2 / peers));
+    int queue = (int)max64(SHORTEST_QUEUE, min64(USUAL_QUEUE, (DEVICE_COMPLETIONS - SHARED_RECEIVES) / peers));
     int buffer = (int)max64(SMALLEST_BUFFER, min64(FABRIC_PACKET_BYTES, lockable / LOCKED_BYTES_PER_BUFFER_BYTE));
-    set_default("FI_OFI_RXM_MSG_TX_SIZE", "%d", queue);
-    set_default("FI_OFI_RXM_MSG_RX_SIZE", "%d", is_scarce ? SHARED_RECEIVES : queue);
-    set_default("FI_OFI_RXM_BUFFER_SIZE", "%d", buffer);
-    if (!is_scarce)
-        return;
     set_default("FI_OFI_RXM_USE_SRX", "1");
-    set_default("FI_OFI_RXM_SAR_LIMIT", "%d", buffer);
+    set_default("FI_OFI_RXM_MSG_TX_SIZE", "%d", queue);
+    set_default("FI_OFI_RXM_MSG_RX_SIZE", "%d", SHARED_RECEIVES);
+    set_default("FI_OFI_RXM_BUFFER_SIZE", "%d", buffer);
+    set_default("FI_OFI_RXM_SAR_LIMIT", "%d", buffer); /* a longer packet is read, since its pieces would fill many */
 }
 
 static void tune_omni_path(void)
