@@ -133,7 +133,7 @@ foreach(source ${sources})
     add_mpi_test(${source})
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS tests/launcher/programs/*.c)
+file(GLOB sources CONFIGURE_DEPENDS tests/launcher/programs/*.c tests/survival/programs/*.c)
 foreach(source ${sources})
     cmake_path(GET source STEM name)
     add_test_program(program_${name} ${source} programs mpi_standard)
@@ -166,11 +166,11 @@ file(GENERATE OUTPUT ${tests_folder}/between-hosts CONTENT "${lines}\n") # for g
 add_dependencies(guest-tests test_file_caches program_borrower program_copied program_player program_shared_heap)
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/launcher/*.sh tests/hosts/*.sh
-     tests/fabric/*.sh tests/fortran/*.sh tests/tree/*.sh tests/model/check.sh)
+     tests/survival/*.sh tests/fabric/*.sh tests/fortran/*.sh tests/tree/*.sh tests/model/check.sh)
 foreach(script ${scripts})
     cmake_path(GET script PARENT_PATH labels)
     cmake_path(REMOVE_EXTENSION script OUTPUT_VARIABLE name)
-    if(labels MATCHES "launcher|hosts")
+    if(labels MATCHES "launcher|hosts|survival")
         list(APPEND labels sample)
     endif()
     set(source ${PROJECT_SOURCE_DIR}/tests/${script})

@@ -56,6 +56,8 @@ const struct setting setting_table[] = {
      "Whether ranks must share CPUs, and so yield rather than spin. With auto, if they outnumber the CPUs or the "
      "quota.",
      (const char *const[]){"auto", "yes", "no", NULL}},
+    {"fault_tolerance", SETTING_BOOL, &settings.fault_tolerance, "false",
+     "Whether the job goes on when ranks die. Calls that need a dead rank then fail with MPIX_ERR_PROC_FAILED.", NULL},
     {"check", SETTING_BOOL, &settings.check, "false",
      "Whether to check the program: standard sends and collectives become synchronous, ranks compare their "
      "arguments, and MPI_Finalize lists what is left undone.",

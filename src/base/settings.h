@@ -31,6 +31,7 @@ struct settings {
     int64_t launch_timeout;
     bool bind;
     int oversubscribed;
+    bool fault_tolerance;
     bool check;
     int deadlock;
     int64_t stall_time;

@@ -3,6 +3,7 @@
 
 #include "job/link.h"
 #include "job/map.h"
+#include "job/notice.h"
 
 struct bootstrap_method {
     /* False if the method does not apply. Otherwise fills in `job` and calls job_take_map and job_take_segment, or dies
@@ -19,6 +20,10 @@ struct bootstrap_method {
     void (*request_card)(int rank);
     /* In place of those two, where a card can be had without waiting for its owner. Returns its length. */
     size_t (*fetch_card)(int rank, char card[static CARD_BYTES_LIMIT]);
+
+    /* For an abort that spares some ranks; may be null. It gets this process first, then the others, and last
+     * EVERY_RANK, from which it does not return unless it has failed. It allocates nothing. */
+    void (*condemn)(const struct notice *notice);
 };
 
 extern HIDDEN const struct bootstrap_method agent_bootstrap, group_bootstrap, pmi_bootstrap;

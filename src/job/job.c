@@ -10,6 +10,7 @@
 #include "base/shared_file.h"
 #include "job/bootstrap_method.h"
 #include "job/cards.h"
+#include "job/notice.h"
 #include "net/control_socket.h"
 
 #include <errno.h>
@@ -36,6 +37,7 @@ static struct local_ranks locals;
 /* Cards have a socket of their own, so asking never waits for them. */
 static int answers = -1;
 static int *wanted, wanted_count; /* if the method has fetch_card; `answers` is then an eventfd */
+static void (*on_notice)(const struct notice *notice);
 
 void job_check_intact(bool is_possible)
 {
@@ -223,10 +225,22 @@ static void fetch_wanted(card_receiver *receive)
     wanted_count = 0;
 }
 
+void job_observe_deaths(void (*receive)(const struct notice *notice))
+{
+    on_notice = receive;
+}
+
 static void read_answers(card_receiver *receive)
 {
     static struct control_buffer buffer;
     for (const struct control_message *card; (card = control_read(control_plain(answers), &buffer));) {
+        if (card->kind == CONTROL_DEATH) {
+            struct notice notice;
+            job_check_intact(notice_decode(card, &notice));
+            if (on_notice)
+                on_notice(&notice);
+            continue;
+        }
         char bytes[CARD_BYTES_LIMIT]; /* the receiver may read further cards */
         job_check_intact(card->rank >= 0 && card->rank < job.size && card->length <= sizeof bytes);
         receive(card->rank, memcpy(bytes, card->bytes, card->length), card->length);

@@ -68,6 +68,12 @@ void job_check_intact(bool is_possible);
 /* Random. Dies if the kernel refuses. */
 struct job_id job_id_draw(void);
 
+/* Of the k-th MPI program that the ranks of a launch run. */
+static inline struct job_id job_id_of_round(struct job_id launch, int round)
+{
+    return (struct job_id){launch.high, launch.low ^ mix64((uint64_t)round)};
+}
+
 /* The status for an abort with `code`. Only its low byte survives exit, and a failure must not become a success. */
 static inline int job_exit_status(int code)
 {

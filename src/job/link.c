@@ -56,6 +56,7 @@ void pass_wait_report(struct serial *serial, void *object)
     pass_int64(serial, &wait->waited_ms);
     pass_uint64(serial, &wait->signals_sent);
     pass_uint64(serial, &wait->signals_received);
+    pass_int(serial, &wait->known_ends, 0, INT_MAX);
     pass_uint64(serial, &wait->site_offset);
     pass_chars(serial, wait->call, sizeof wait->call);
     pass_chars(serial, wait->subject, sizeof wait->subject);

@@ -45,9 +45,40 @@ void verdict_describe_abort(const struct verdict *verdict, const struct verdict_
     (void)snprintf(text + length, DIAGNOSTIC_MAX - length, "%.*s", (int)abort->length, abort->bytes);
 }
 
-/* Every death of a rank comes here, and ends the job. */
+static bool outlasts_deaths(const struct verdict *verdict)
+{
+    return verdict->on_death && !verdict->fatal && !verdict->interrupt;
+}
+
+/* A round hears of each rank once. */
+static void tell(const struct verdict *verdict, struct verdict_rank *rank, int round, const char *why)
+{
+    if (round <= rank->told_round || !outlasts_deaths(verdict))
+        return;
+    rank->told_round = round;
+    verdict->on_death(rank, round, why, NULL);
+}
+
+static void name_dead(struct verdict *verdict, struct verdict_rank *rank, int status, const char *line)
+{
+    if (rank->is_dead)
+        return;
+    rank->is_dead = true;
+    verdict->survivors -= rank->has_exited;
+    verdict->death_status = verdict->death_status ? verdict->death_status : status;
+    if (verdict->culprit == rank) { /* Its exit had seemed to concern no other rank. */
+        free(verdict->message);
+        verdict->message = NULL;
+        verdict->culprit = NULL;
+        verdict->status = 0;
+    }
+    verdict->on_death(rank, 0, NULL, line);
+}
+
+/* Every death of a rank comes here. It is a failure in the latest round that the rank has started but not finalized, or
+ * is absent from. */
 PRINTF_LIKE(4)
-static void on_death(struct verdict *verdict, const struct verdict_rank *rank, int status, const char *format, ...)
+static void on_death(struct verdict *verdict, struct verdict_rank *rank, int status, const char *format, ...)
 {
     char text[DIAGNOSTIC_MAX];
     size_t length = name_rank(verdict, rank, " ", text);
@@ -55,35 +86,72 @@ static void on_death(struct verdict *verdict, const struct verdict_rank *rank, i
     va_start(arguments, format);
     (void)vsnprintf(text + length, sizeof text - length, format, arguments);
     va_end(arguments);
-    if (verdict->fatal)
-        return;
-    verdict_fail(verdict, status, duplicate_text(text));
-    verdict->culprit = rank;
+    if (outlasts_deaths(verdict)) {
+        const char *why = rank->is_condemned ? "was ended by an abort" : text + length;
+        tell(verdict, rank, rank->round ? rank->round : 1, rank->active || !rank->round ? why : NULL);
+        name_dead(verdict, rank, status, text);
+    } else if (!verdict->fatal && !(rank->is_dead && verdict->on_death)) {
+        verdict_fail(verdict, status, duplicate_text(text));
+        verdict->culprit = rank;
+    }
 }
 
-static void on_vanished(struct verdict *verdict, const struct verdict_rank *rank)
+static void on_vanished(struct verdict *verdict, struct verdict_rank *rank)
 {
     on_death(verdict, rank, 1, "ran an MPI program that crashed or ended without calling MPI_Finalize");
 }
 
-/* With sessions, a rank that no communicator has need never start MPI. */
-static void check_needed(struct verdict *verdict, const struct verdict_rank *rank)
+/* The script around it goes on. The news may come after that of the script's next program. */
+static void on_program_ended(struct verdict *verdict, struct verdict_rank *rank, int round)
 {
-    if (rank->has_exited && rank->round < rank->needed_round)
-        on_death(verdict, rank, rank->status ? rank->status : 1,
+    if (verdict->on_death && round > rank->round) /* It has not got far enough to say that it is active. */
+        verdict_on_active(verdict, rank, round);
+    if (!verdict->on_death || (round == rank->round && rank->active))
+        on_vanished(verdict, rank);
+    else
+        tell(verdict, rank, round, NULL);
+    if (verdict->on_death && round == rank->round)
+        verdict_on_active(verdict, rank, 0);
+}
+
+/* With sessions, a rank that no communicator has need never start MPI. But where the job outlasts deaths, nobody can
+ * be relied on to count on it. */
+static void check_needed(struct verdict *verdict, struct verdict_rank *rank)
+{
+    const char *which = rank->round ? " in a further program" : "";
+    int status = rank->status ? rank->status : 1;
+    if (rank->has_exited && outlasts_deaths(verdict)) {
+        if (rank->round < verdict->furthest_round)
+            on_death(verdict, rank, status, "exited with status %d without calling MPI_Init%s", rank->status, which);
+        while (rank->told_round < verdict->furthest_round)
+            tell(verdict, rank, rank->told_round + 1, "has ended without calling MPI_Init");
+    } else if (rank->has_exited && rank->round < rank->needed_round) {
+        on_death(verdict, rank, status,
                  "exited without calling MPI_Init%s, while other ranks share a communicator with it and would wait for "
                  "it forever",
-                 rank->round ? " in a further program" : "");
+                 which);
+    }
 }
 
 void verdict_on_active(struct verdict *verdict, struct verdict_rank *rank, int round)
 {
     if (round && rank->active && rank->round != round)
         on_vanished(verdict, rank);
+    rank->is_dead &= round <= rank->round || rank->is_condemned;
     verdict->active_count += (round != 0) - rank->active;
     rank->active = round;
     rank->round = round ? round : rank->round;
     verdict->furthest_round = (int)max64(verdict->furthest_round, round);
+}
+
+static void on_gone(struct verdict *verdict, struct verdict_rank *rank)
+{
+    tell(verdict, rank, rank->round, NULL);
+    if (outlasts_deaths(verdict))
+        verdict_on_active(verdict, rank, 0);
+    verdict->survivors += !rank->is_dead && !rank->has_exited;
+    rank->has_exited = true;
+    check_needed(verdict, rank);
 }
 
 void verdict_on_disconnect(struct verdict *verdict, struct verdict_rank *rank)
@@ -91,16 +159,28 @@ void verdict_on_disconnect(struct verdict *verdict, struct verdict_rank *rank)
     if (rank->active)
         on_death(verdict, rank, 1, "has died, exited without MPI_Finalize, or lost its connection");
     verdict_on_active(verdict, rank, 0);
+    if (outlasts_deaths(verdict) && rank->round)
+        on_gone(verdict, rank);
+}
+
+void verdict_on_lost(struct verdict *verdict, struct verdict_rank *rank)
+{
+    if (rank->has_exited)
+        return;
+    on_death(verdict, rank, 1, "was lost with its host");
+    on_gone(verdict, rank);
 }
 
 static void on_exited(struct verdict *verdict, struct verdict_rank *rank, int status)
 {
     rank->status = status;
+    bool is_a_failure = status && !rank->is_dead;
     if (rank->active) {
         on_death(verdict, rank, status ? status : 1, "exited with status %d without calling MPI_Finalize", status);
-    } else if (status && !verdict->outlasts_failures && rank->round < max64(verdict->furthest_round, 1)) {
+    } else if (is_a_failure && !verdict->outlasts_failures && !outlasts_deaths(verdict) &&
+               rank->round < max64(verdict->furthest_round, 1)) {
         on_death(verdict, rank, status, "exited with status %d", status);
-    } else if (status && !verdict->status && !verdict->fatal) {
+    } else if (is_a_failure && !verdict->status && !verdict->fatal) {
         /* Nobody waits for it any more, and the others may still be writing their results. */
         char name[DIAGNOSTIC_MAX];
         name_rank(verdict, rank, " ", name);
@@ -109,8 +189,28 @@ static void on_exited(struct verdict *verdict, struct verdict_rank *rank, int st
         verdict->message =
             format_text("%sexited with status %d%s", name, status, rank->round ? " after MPI_Finalize" : "");
     }
-    rank->has_exited = true;
-    check_needed(verdict, rank);
+    on_gone(verdict, rank);
+}
+
+bool verdict_condemn(struct verdict *verdict, struct verdict_rank *rank, int status, const char *why)
+{
+    if (!outlasts_deaths(verdict) || rank->has_exited || rank->is_condemned)
+        return false;
+    char text[DIAGNOSTIC_MAX];
+    size_t length = name_rank(verdict, rank, " ", text);
+    (void)snprintf(text + length, sizeof text - length, "%s", why);
+    rank->is_condemned = true;
+    name_dead(verdict, rank, status, text);
+    verdict->death_status = status;
+    if (verdict->outlasts_failures && !verdict->status)
+        verdict->status = status;
+    return true;
+}
+
+void verdict_conclude(struct verdict *verdict)
+{
+    if (!verdict->survivors && !verdict->status && verdict->death_status)
+        verdict_fail(verdict, verdict->death_status, duplicate_text("no rank has survived"));
 }
 
 #define FOR_A_BACKTRACE \
@@ -137,7 +237,7 @@ static const char *advice_on(int signal)
     }
 }
 
-static void on_signaled(struct verdict *verdict, const struct verdict_rank *rank, int signal)
+static void on_signaled(struct verdict *verdict, struct verdict_rank *rank, int signal)
 {
     if (signal == verdict->interrupt)
         verdict_fail(verdict, 128 + signal,
@@ -145,6 +245,7 @@ static void on_signaled(struct verdict *verdict, const struct verdict_rank *rank
     else
         on_death(verdict, rank, 128 + signal, "was killed by signal %d (%s)%s", signal, strsignal(signal),
                  advice_on(signal));
+    on_gone(verdict, rank);
 }
 
 static void add_backtrace(struct verdict *verdict, const struct control_message *backtrace)
@@ -158,6 +259,8 @@ static void add_backtrace(struct verdict *verdict, const struct control_message 
 
 static void on_abort(struct verdict *verdict, const struct verdict_rank *rank, const struct control_message *abort)
 {
+    if (rank->is_condemned) /* Its error may come from the end of the others. */
+        return;
     char text[DIAGNOSTIC_MAX];
     verdict_describe_abort(verdict, rank, abort, text);
     verdict->may_hide_cause |= !verdict->fatal;
@@ -175,7 +278,7 @@ void verdict_on_message(struct verdict *verdict, struct verdict_rank *rank, cons
         check_needed(verdict, rank);
         break;
     case CONTROL_VANISHED:
-        on_vanished(verdict, rank);
+        on_program_ended(verdict, rank, message->value);
         break;
     case CONTROL_ABORT:
         on_abort(verdict, rank, message);
@@ -183,6 +286,7 @@ void verdict_on_message(struct verdict *verdict, struct verdict_rank *rank, cons
     case CONTROL_SPAWN_FAILED: /* that job has printed why; parents that depend on it find out through MPI */
         if (!verdict->status && !verdict->fatal)
             verdict->status = message->value;
+        verdict->survivors += !message->value;
         break;
     case CONTROL_BACKTRACE:
         if (rank == verdict->culprit)

@@ -22,6 +22,9 @@ struct wait_report {
     int64_t waited_ms;
     /* Counts of doorbell rings and of bytes on sockets. While the job's two sums differ, a message is in flight. */
     uint64_t signals_sent, signals_received;
+    /* With fault tolerance, how many ranks it knows to have ended. If any, the counts are only of sockets to the rest,
+     * and it is certain only if no sleeper on its host has been rung. */
+    int32_t known_ends;
     uint64_t site_offset; /* of the call, in `site` */
     char call[40];
     char subject[160]; /* what it waits for; the peer's rank follows it */

@@ -11,7 +11,8 @@
 enum control_kind {
     /* Joining. The first keeps its number, so that another version can be recognized. */
     CONTROL_JOIN = 1, /* value: WIRE_VERSION; bytes: a group_request to a leader, or the host to a failure detector */
-    CONTROL_WELCOME,  /* bytes: an agent's `struct job`, with the host's segment; or a leader's job id */
+    CONTROL_WELCOME,  /* bytes: an agent's `struct job`, with the host's segment and in `value` fault_tolerance; or a
+                         leader's job id */
     CONTROL_OCCUPIED, /* a running process has joined as that rank, so the sender is its child, and alone */
     CONTROL_MAP,      /* asks an agent, which answers with a file of `value` stripes; from a leader, the next stripes */
     CONTROL_SPAWNED,  /* a spawn_request to mpiexec; from there, joins the parent's agent, which names its host */
@@ -27,6 +28,12 @@ enum control_kind {
     CONTROL_NAME,        /* value: a name_verb; bytes: the service, a zero, and the port */
     CONTROL_NAME_ANSWER, /* value: the result; bytes: the port, or the cause of a failure */
 
+    /* Fault tolerance. bytes: a notice. */
+    CONTROL_DEATH,     /* for every rank; a rank gets it among its cards */
+    CONTROL_CONDEMNED, /* an abort is to end that process; one for EVERY_RANK follows the last */
+    CONTROL_WILL, /* from a spawned root, which withdraws it with no bytes; value: its number at the agent, or minus
+                     that once it has gone */
+
     /* To the next node only. */
     CONTROL_BEAT,   /* is dropped: it only makes the kernel send something */
     CONTROL_ENDING, /* between failure detectors: the cause of the job's end has been printed */
@@ -40,6 +47,7 @@ enum control_kind {
     CONTROL_SIGNAL,         /* value: the signal for every rank */
     CONTROL_SLOTS_OFFERED,  /* see launcher/wire/slot_route.h */
     CONTROL_KILL,           /* value: whether the ranks are to give their backtraces */
+    CONTROL_KILL_RANK,      /* only that one is to end */
     CONTROL_DETACH,         /* the job has ended well, so detached processes may live on; asks for a CONTROL_DONE */
     CONTROL_SWEEP,          /* asks for all that the ranks have said so far, and then a CONTROL_SWEPT */
     CONTROL_CENSUS,         /* asks for a CONTROL_USAGE of each rank */
@@ -60,9 +68,10 @@ enum control_kind {
     CONTROL_OUTPUT,   /* value: descriptor 1 or 2 */
     CONTROL_USAGE,    /* bytes: a usage */
     CONTROL_FENCE,    /* bytes: what the ranks of its host have put by PMI or PMIx; from the root, that of all hosts */
-    CONTROL_VANISHED, /* its MPI program ended while active, and the script around that goes on */
+    CONTROL_VANISHED, /* its MPI program ended while active, or at all with fault tolerance, and the script around that
+                         goes on; value: the round */
     CONTROL_SLOTS,    /* from a job that it has spawned: see launcher/wire/slot_route.h */
-    CONTROL_SPAWN_FAILED, /* value: the status of a job that it has spawned */
+    CONTROL_SPAWN_FAILED, /* value: the status of a job that it has spawned; 0 if that one had survivors */
     CONTROL_BACKTRACE,    /* follows the news of its failure; bytes: lines that each start with a line break */
     CONTROL_EXITED,       /* value: the status */
     CONTROL_SIGNALED,     /* value: the signal that killed it */

@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "base/settings.h"
 #include "job/job.h"
+#include "object/abort.h"
 #include "object/error.h"
 #include "object/error_code.h"
 
@@ -94,11 +95,21 @@ static int call_user(struct errhandler handler, struct object *object, int code)
     return code;
 }
 
-static _Noreturn void end_job(int code, const char *call, const char *explanation)
+static const struct comm *comm_of(struct object *object)
+{
+    if (object && (object->kind == OBJECT_WIN || object->kind == OBJECT_FILE))
+        return ((struct object_with_comm *)object)->comm;
+    return object && object->kind == OBJECT_COMM ? (struct comm *)object : NULL;
+}
+
+static _Noreturn void end_job(const struct errhandler *handler, struct object *object, int code, const char *call,
+                              const char *explanation)
 {
     char description[MPI_MAX_ERROR_STRING], why[DIAGNOSTIC_MAX];
     error_describe(code, description);
     (void)snprintf(why, sizeof why, "%s failed with %s%s%s", call, description, *explanation ? ": " : "", explanation);
+    if (handler == &errors_abort)
+        abort_members(comm_of(object), code, why);
     job_abort(code, why);
 }
 
@@ -110,6 +121,6 @@ int errhandler_invoke(struct object *object, int code, const char *call, const c
     if (object && handler->function)
         return call_user(*handler, object, code);
     if (handler != &errors_return)
-        end_job(code, call, explanation);
+        end_job(handler, object, code, call, explanation);
     return code;
 }

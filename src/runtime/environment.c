@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "job/launch_keys.h"
 #include "job/link.h"
+#include "object/abort.h"
 #include "object/error.h"
 #include "transport/shared_memory.h"
 
@@ -35,10 +36,13 @@ void environment_processor_name(char *name, int *length)
 }
 
 /* A signal handler may call this after a crash inside malloc. */
-void environment_abort(int code)
+void environment_abort(MPI_Comm comm, int code)
 {
     char why[64];
     (void)snprintf(why, sizeof why, "MPI_Abort was called with error code %d", code);
+    const struct comm *members = object_find_unlocked(OBJECT_COMM, (uintptr_t)comm);
+    if (members)
+        abort_members(members, code, why);
     job_abort(code, why);
 }
 

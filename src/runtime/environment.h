@@ -8,7 +8,7 @@
 void environment_version(int *version, int *subversion);
 void environment_library_version(char *text, int *length);
 void environment_processor_name(char *name, int *length);
-_Noreturn void environment_abort(int code);
+_Noreturn void environment_abort(MPI_Comm comm, int code);
 
 /* MPI_Pcontrol is a hook for profilers: the standard has the library itself do nothing. */
 static inline void environment_profiling_hook(void)

@@ -14,6 +14,7 @@
 #include "transport/connect/listener.h"
 #include "transport/core/doorbell.h"
 #include "transport/core/service.h"
+#include "transport/deaths.h"
 #include "transport/fabric/fabric.h"
 #include "transport/shm/pair.h"
 #include "transport/shm/shm.h"
@@ -160,7 +161,7 @@ void transports_interrupt(void)
 
 static bool has_other_duties(void)
 {
-    return transports.demand || layer.has_foreign_watch || layer.card.local_name;
+    return transports.demand || layer.has_foreign_watch || layer.card.local_name || layer.cards.ready;
 }
 
 void transports_end_overlap(void)
@@ -241,6 +242,14 @@ static bool has_peers_beyond_shm(void)
     return true;
 }
 
+static void watch_cards(void)
+{
+    service_start(&async_progress_client);
+    deaths_start();
+    layer.cards = (struct watch){job_cards_descriptor(), on_cards};
+    events_add(&background, &layer.cards, EPOLLIN);
+}
+
 const struct fabric_opening *transports_start(const struct transport_client *client)
 {
     layer = (struct transport_layer){.socket_interval = 1};
@@ -250,8 +259,11 @@ const struct fabric_opening *transports_start(const struct transport_client *cli
     events_open(&foreground);
     doorbell_open();
     shm_start();
-    if (!has_peers_beyond_shm())
+    if (!has_peers_beyond_shm()) {
+        if (settings.fault_tolerance && job.launched) /* Deaths come the same way. */
+            watch_cards();
         return NULL;
+    }
     if (settings.encrypt != ENCRYPT_FALSE)
         cipher_load();
     transports_own_card();
@@ -261,8 +273,7 @@ const struct fabric_opening *transports_start(const struct transport_client *cli
     if (card->wants_fabric)
         layer.opening = fabric_open(card);
     job_publish_card(card, card_bytes(card));
-    layer.cards = (struct watch){job_cards_descriptor(), on_cards};
-    events_add(&background, &layer.cards, EPOLLIN);
+    watch_cards();
     return card->wants_fabric ? &layer.opening : NULL;
 }
 
@@ -352,6 +363,7 @@ void transports_stop(void)
     transports.client = &discarding;
     close_sockets();
     links_forget_failures();
+    deaths_stop();
     service_close();
     shm_stop();
 }

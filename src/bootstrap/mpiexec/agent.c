@@ -153,6 +153,9 @@ static bool join_agent(void)
     }
     job_check_intact(deserialize(pass_job, &job, answer.message.bytes, answer.message.length));
     job_validate();
+    /* Whatever a script or this host's files say, all ranks must agree with mpiexec. */
+    settings_load();
+    settings.fault_tolerance = answer.message.value;
     job_take_segment(segment);
     if (job.host_count > 1)
         fetch_map();
@@ -180,6 +183,17 @@ static void abort_through_agent(int status, const char *why)
         _exit(job_exit_status(status));
 }
 
+static void condemn(const struct notice *notice)
+{
+    struct notice_room room;
+    struct control_buffer answer;
+    link_send(agent, notice_encode(CONTROL_CONDEMNED, *notice, &room), -1);
+    if (notice->subject.rank != EVERY_RANK)
+        return;
+    link_receive(agent, &answer, NULL); /* It waits to be killed. */
+    _exit(notice->status);
+}
+
 static void send_to_agent(struct control_message message, int descriptor)
 {
     if (!link_send(agent, message, descriptor))
@@ -203,4 +217,4 @@ static void request_card(int rank)
 }
 
 const struct bootstrap_method agent_bootstrap = {join_agent,   leave,           set_active,   abort_through_agent,
-                                                 publish_card, answer_cards_at, request_card, NULL};
+                                                 publish_card, answer_cards_at, request_card, .condemn = condemn};

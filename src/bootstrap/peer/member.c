@@ -256,4 +256,4 @@ static void request_card(int rank)
 }
 
 const struct bootstrap_method group_bootstrap = {join,         leave,           set_active,   abort_group,
-                                                 publish_card, answer_cards_at, request_card, NULL};
+                                                 publish_card, answer_cards_at, request_card, .fetch_card = NULL};

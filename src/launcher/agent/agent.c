@@ -9,6 +9,7 @@
 #include "launcher/agent/leftovers.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/mpir.h"
+#include "launcher/agent/news.h"
 #include "launcher/agent/pmi_port.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/streams.h"
@@ -351,6 +352,13 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         break;
     case CONTROL_KILL:
         end_job(message->value);
+        break;
+    case CONTROL_KILL_RANK:
+        ranks_end_one(local_ranks_find(&locals, message->rank), TERMINATION_GRACE_MS);
+        break;
+    case CONTROL_DEATH:
+    case CONTROL_CONDEMNED:
+        news_publish(message);
         break;
     case CONTROL_DETACH:
         detach();

@@ -10,6 +10,7 @@
 #include "base/shared_file.h"
 #include "job/link.h"
 #include "launcher/agent/backtrace.h"
+#include "launcher/agent/news.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/slot_route.h"
@@ -18,6 +19,7 @@
 #include <errno.h>
 #include <event2/bufferevent.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -25,11 +27,13 @@
 /* How long a script may take to exit with the status of its crashed MPI program, which the agent cannot see.
  * A debugger has more to tidy up, and gets most of the time until the program's peers would report the loss. */
 enum { SCRIPT_GRACE_MS = 300, DEBUGGER_GRACE_MS = LAUNCHER_HEAD_START_SECONDS * 1000 * 3 / 4 };
+/* With fault tolerance the survivors wait meanwhile, and only the wording of the cause is at stake. */
+enum { SURVIVORS_GRACE_MS = 20 };
 
 struct rank_link {
     struct event *readable;
     struct rank_slot *slot;      /* NULL until it has joined */
-    struct bufferevent *answers; /* to its requests for cards; or NULL */
+    struct bufferevent *answers; /* for cards and notices; or NULL */
     pid_t pid;
     int grace_ms;
     int spawned; /* it is no rank's, but that of a spawned job's root: which of those, from 1 */
@@ -39,7 +43,7 @@ struct rank_link {
 
 struct rank_slot {
     struct rank_link *holder;
-    int round;
+    int round, vanished_round;
     int *wanted, wanted_count; /* the rounds that its card was wanted for */
     bool active, retired;
     bool is_claimed; /* by a program on an MPI of its own, in place of a holder */
@@ -96,10 +100,11 @@ static void deliver_to_rank(void *waiter, const struct control_message *message)
         control_put(bufferevent_get_output(slot->holder->answers), message);
 }
 
-static void on_vanished(int descriptor UNUSED, short what UNUSED, void *slot)
+static void on_vanished(int descriptor UNUSED, short what UNUSED, void *argument)
 {
+    const struct rank_slot *slot = argument;
     backtrace_choose(rank_of(slot));
-    channel_send(root, (struct control_message){CONTROL_VANISHED, .rank = rank_of(slot)});
+    channel_send(root, (struct control_message){CONTROL_VANISHED, rank_of(slot), .value = slot->vanished_round});
 }
 
 static void close_link(struct rank_link *link)
@@ -107,12 +112,19 @@ static void close_link(struct rank_link *link)
     struct rank_slot *slot = link->slot;
     if (slot) {
         slot->holder = NULL;
-        slot->vanished = slot->active && link->pid != ranks_pid((int)(slot - slots));
+        bool is_under_script = link->pid != ranks_pid((int)(slot - slots));
+        slot->vanished = slot->active && is_under_script;
+        slot->vanished_round = slot->round;
+        if (slot->vanished && launch->is_fault_tolerant && link->pid > 0)
+            kill(link->pid, SIGKILL); /* It may only have closed its link. */
         if (slot->vanished)
-            loop_call_after(link->grace_ms, on_vanished, slot);
+            loop_call_after(launch->is_fault_tolerant ? SURVIVORS_GRACE_MS : link->grace_ms, on_vanished, slot);
+        else if (launch->is_fault_tolerant && is_under_script)
+            on_vanished(-1, 0, slot);
         slot->active = false;
         put_empty_card(slot, slot->round);
     }
+    news_unsubscribe(link->answers);
     if (link->answers)
         bufferevent_free(link->answers);
     int descriptor = event_get_fd(link->readable);
@@ -121,6 +133,7 @@ static void close_link(struct rank_link *link)
     if (link->spawned) {
         slot_route_up(root, link->parent_rank, link->spawned,
                       &(struct control_message){.value = SLOTS_ENDED, "", .length = 1}, -1);
+        channel_send(root, (struct control_message){CONTROL_WILL, .value = -link->spawned, .host = launch->first_host});
         list_remove(&link->among_spawned);
         spawned_job_ended();
     }
@@ -154,14 +167,17 @@ static void welcome(struct rank_link *link, struct rank_slot *slot)
         link->grace_ms = links_is_traced(local_rank) ? DEBUGGER_GRACE_MS : SCRIPT_GRACE_MS;
     struct round *round = find_round(++slot->round);
     struct job description = shared_job;
-    description.id.low ^= mix64((uint64_t)round->number);
+    description.id = job_id_of_round(launch->id, round->number);
     description.rank = rank_of(slot);
     description.local_rank = local_rank;
     description.appnum = launch_program_of(launch, description.rank);
     if (launch->parent_port && round->number == 1)
         (void)snprintf(description.parent_port, sizeof description.parent_port, "%s", launch->parent_port);
     struct blob blob = serialize(pass_job, &description);
-    answer(link, (struct control_message){CONTROL_WELCOME, .bytes = blob.bytes, .length = blob.length}, round->segment);
+    answer(link,
+           (struct control_message){CONTROL_WELCOME, .value = launch->is_fault_tolerant, .bytes = blob.bytes,
+                                    .length = blob.length},
+           round->segment);
     free(blob.bytes);
     if (--round->unjoined == 0) {
         close(round->segment);
@@ -210,6 +226,7 @@ void links_release(int local_rank, bool has_finalized)
 {
     struct rank_slot *slot = &slots[local_rank];
     slot->is_claimed = false;
+    slot->vanished_round = slot->round;
     if (has_finalized)
         channel_send(root, (struct control_message){CONTROL_ACTIVE, .rank = rank_of(slot)});
     else
@@ -221,6 +238,15 @@ void links_answer_name(const struct control_message *message)
     int local_rank = local_ranks_find(locals, message->rank);
     if (local_rank >= 0 && slots[local_rank].holder)
         answer(slots[local_rank].holder, *message, -1);
+}
+
+static void take_socket(struct rank_link *link, int descriptor)
+{
+    if (link->answers || descriptor < 0)
+        return;
+    link->answers = bufferevent_socket_new(loop, descriptor, BEV_OPT_CLOSE_ON_FREE);
+    if (launch->is_fault_tolerant)
+        news_subscribe(link->answers, link->spawned);
 }
 
 /* The agent fills in the sender's rank and round, and forwards the rest as it is. */
@@ -242,12 +268,13 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
     else if (kind == CONTROL_STACK_FRAME)
         backtrace_add(&message);
     else if (kind == CONTROL_SOCKET)
-        link->answers = bufferevent_socket_new(loop, descriptor, BEV_OPT_CLOSE_ON_FREE);
+        take_socket(link, descriptor);
     else if (kind == CONTROL_CARD && message.length <= CARD_BYTES_LIMIT)
         card_table_put(&known_cards, &message);
     else if (kind == CONTROL_CARD_WANTED && !message.length)
         links_want_card(&message, deliver_to_rank, slot);
-    else if (kind == CONTROL_NAME || (kind >= CONTROL_ACTIVE && kind <= CONTROL_RANK_PROFILE))
+    else if (kind == CONTROL_NAME || kind == CONTROL_CONDEMNED ||
+             (kind >= CONTROL_ACTIVE && kind <= CONTROL_RANK_PROFILE))
         channel_send(root, message);
 }
 
@@ -316,6 +343,8 @@ static void on_first_message(struct rank_link *link, const struct control_messag
             link->pid, message->rank);
     if (message->kind == CONTROL_SPAWNED)
         welcome_spawned_job(link, message->rank);
+    else if (launch->is_fault_tolerant && slots[local_rank].retired && link->pid > 0)
+        kill(link->pid, SIGKILL); /* The others are told that the rank has ended. */
     else if (is_occupied(&slots[local_rank]))
         answer(link, (struct control_message){.kind = CONTROL_OCCUPIED}, -1);
     else if (message->kind == CONTROL_ABORT)
@@ -332,7 +361,13 @@ static void on_message(struct rank_link *link, const struct control_message *mes
         on_first_message(link, message);
     else if (message->kind == CONTROL_SLOTS)
         slot_route_up(root, link->parent_rank, link->spawned, message, descriptor);
-    else if (message->kind == CONTROL_SPAWN_FAILED)
+    else if (message->kind == CONTROL_SOCKET)
+        take_socket(link, descriptor);
+    else if (message->kind == CONTROL_WILL)
+        channel_send(root, (struct control_message){CONTROL_WILL, 0, link->spawned, message->bytes, message->length,
+                                                    launch->first_host});
+    else if (message->kind == CONTROL_SPAWN_FAILED || message->kind == CONTROL_DEATH ||
+             message->kind == CONTROL_CONDEMNED)
         channel_send(root, *message);
 }
 
@@ -382,6 +417,10 @@ void links_retire(int local_rank, bool has_succeeded)
 {
     struct rank_slot *slot = &slots[local_rank];
     drain(slot);
+    /* A program that outlives its script must not write on once the others take it for dead. */
+    if (launch->is_fault_tolerant && slot->holder && slot->holder->pid > 0 &&
+        slot->holder->pid != ranks_pid(local_rank) && kill(slot->holder->pid, SIGKILL) == 0)
+        poll(&(struct pollfd){.fd = event_get_fd(slot->holder->readable)}, 1, DEBUGGER_GRACE_MS);
     if (slot->vanished && has_succeeded) /* as gdb does after a crash, so its status would only mislead */
         on_vanished(-1, 0, slot);
     slot->retired = true;

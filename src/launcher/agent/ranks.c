@@ -10,6 +10,7 @@
 #include "launcher/agent/usage.h"
 #include "launcher/program/program.h"
 #include "launcher/redirect/boundary.h"
+#include "launcher/wire/loop.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -182,6 +183,21 @@ void ranks_signal(int signal)
     for (int i = 0; i < started; i++)
         if (pids[i])
             kill(-pids[i], signal);
+}
+
+static void kill_group(int descriptor UNUSED, short what UNUSED, void *pid)
+{
+    if (*(pid_t *)pid)
+        kill(-*(pid_t *)pid, SIGKILL);
+}
+
+void ranks_end_one(int local_rank, int grace_ms)
+{
+    if (local_rank < 0 || local_rank >= started || !pids[local_rank])
+        return;
+    kill(-pids[local_rank], SIGTERM);
+    kill(-pids[local_rank], SIGCONT);
+    loop_call_after(grace_ms, kill_group, &pids[local_rank]);
 }
 
 bool ranks_reap(void (*ended)(int local_rank, int wait_status))

@@ -23,6 +23,9 @@ int ranks_running(void);
 /* To the process group of each rank that still runs. */
 void ranks_signal(int signal);
 
+/* SIGTERM to its process group, and SIGKILL after that time. It takes -1 for no rank. */
+void ranks_end_one(int local_rank, int grace_ms);
+
 /* Collects the children that have ended, and calls `ended` for the ranks among them. True if any child is left. */
 bool ranks_reap(void (*ended)(int local_rank, int wait_status));
 

@@ -201,7 +201,7 @@ static void advance_input(struct bufferevent *stream UNUSED, void *argument UNUS
             close_input(input);
     }
     if (is_input_pending && has_room)
-        channel_send(root, (struct control_message){.kind = CONTROL_INPUT_TAKEN});
+        channel_send(root, (struct control_message){CONTROL_INPUT_TAKEN, .host = launch->first_host});
     is_input_pending &= !has_room;
 }
 

@@ -22,6 +22,7 @@ struct wait_table job_waits;
 static const struct launch *launch;
 static void (*on_diagnosis)(char *message, bool is_fatal);
 static struct event *stall_check;
+static enum sweep_state { SWEPT, OWES_SWEEP, HOST_LOST } * sweeps; /* of each host */
 static int sweeps_awaited;
 static uint64_t changes_at_sweep;
 static int64_t resumed_at;
@@ -59,13 +60,20 @@ static void sweep_if_suspect(void)
     if (is_traced && job_waits.changes == changes_at_sweep)
         return;
     is_traced = false;
-    sweeps_awaited = launch->host_count;
+    for (int host = 0; host < launch->host_count; host++)
+        if (sweeps[host] == SWEPT) {
+            sweeps[host] = OWES_SWEEP;
+            sweeps_awaited++;
+        }
     changes_at_sweep = job_waits.changes;
     branches_send((struct control_message){CONTROL_SWEEP, .host = EVERY_HOST});
 }
 
-static void on_swept(bool has_traced_rank)
+static void on_swept(int host, bool has_traced_rank)
 {
+    if (sweeps[host] != OWES_SWEEP)
+        return;
+    sweeps[host] = SWEPT;
     is_traced |= has_traced_rank;
     if (--sweeps_awaited > 0 || is_traced || job_waits.changes != changes_at_sweep)
         return;
@@ -119,6 +127,16 @@ static void on_wait_report(const struct control_message *message)
     job_waits.ranks[message->rank].round = message->value;
 }
 
+static void on_host_lost(int host)
+{
+    struct local_ranks lost = map_local_ranks(&launch->map, host);
+    for (int i = 0; i < lost.count; i++)
+        wait_table_record_end(&job_waits, lost.ranks[i]);
+    free(lost.ranks);
+    on_swept(host, false);
+    sweeps[host] = HOST_LOST;
+}
+
 void deadlock_on_message(const struct control_message *message, bool is_ending)
 {
     if (message->kind == CONTROL_WAIT_REPORT)
@@ -126,7 +144,9 @@ void deadlock_on_message(const struct control_message *message, bool is_ending)
     else if (message->kind == CONTROL_EXITED || message->kind == CONTROL_SIGNALED)
         wait_table_record_end(&job_waits, message->rank);
     else if (message->kind == CONTROL_SWEPT && !is_ending)
-        on_swept(message->value);
+        on_swept(message->host, message->value);
+    else if (message->kind == CONTROL_LOST && !is_ending)
+        on_host_lost(message->host);
     else
         return;
     has_reported_stall |= is_ending; /* Ranks that clean up are no stragglers. */
@@ -146,6 +166,7 @@ void deadlock_open(const struct launch *job_launch, void (*listener)(char *messa
 {
     launch = job_launch;
     on_diagnosis = listener;
+    sweeps = allocate_zeroed((size_t)launch->host_count, sizeof *sweeps);
     wait_table_init(&job_waits, launch->map.size);
     stall_check = evtimer_new(loop, check_for_stall, NULL);
 }

@@ -11,7 +11,8 @@ void wait_table_init(struct wait_table *table, int size)
 
 static bool is_settled(const struct rank_view *view)
 {
-    return view->has_ended || (view->wait_report && view->wait_report->is_certain);
+    return view->has_ended || view->is_between_programs ||
+           (view->wait_report && view->wait_report->is_certain && !view->is_condemned);
 }
 
 static struct rank_view *forget(struct wait_table *table, int rank)
@@ -32,6 +33,7 @@ void wait_table_record(struct wait_table *table, int rank, const struct wait_rep
     view->signals_received = wait_report->signals_received;
     table->balance += view->signals_sent - view->signals_received;
     view->reported_at = now;
+    view->is_between_programs = false;
     if (wait_report->state != WAIT_COMPUTING && !view->has_ended) {
         struct wait_report *kept = view->wait_report = duplicate(wait_report, 1, sizeof *wait_report);
         kept->waited_ms = min64(max64(kept->waited_ms, 0), INT64_MAX / MILLISECOND);
@@ -45,6 +47,27 @@ void wait_table_record_end(struct wait_table *table, int rank)
 {
     forget(table, rank)->has_ended = true;
     table->settled++;
+}
+
+void wait_table_record_notice(struct wait_table *table, int rank, int round)
+{
+    struct rank_view *view = &table->ranks[rank];
+    view->told_round = round;
+    table->has_notices = true;
+    table->changes++;
+    if (view->round > round)
+        return;
+    forget(table, rank)->is_between_programs = true;
+    table->settled++;
+}
+
+void wait_table_record_sentence(struct wait_table *table, int rank)
+{
+    struct rank_view *view = &table->ranks[rank];
+    table->settled -= is_settled(view);
+    view->is_condemned = true;
+    table->settled += is_settled(view);
+    table->changes++;
 }
 
 const struct wait_report *wait_table_wait_of(const struct wait_table *table, int rank, int64_t now)
@@ -61,9 +84,35 @@ int64_t wait_table_waited_ms(const struct wait_table *table, int rank, int64_t n
     return wait_report ? wait_report->waited_ms + (now - table->ranks[rank].reported_at) / MILLISECOND : 0;
 }
 
+/* The counts of a dead rank are stale, so those who know of every end leave out what has passed to and from it. */
+static bool are_survivors_deadlocked(const struct wait_table *table)
+{
+    const struct rank_view *end = table->ranks + table->size, *first = table->ranks;
+    while (first < end && !first->wait_report)
+        first++;
+    if (first == end)
+        return false;
+    int ends = 0;
+    uint64_t balance = 0;
+    for (const struct rank_view *view = table->ranks; view < end; view++) {
+        if (!view->wait_report && view->told_round >= first->round)
+            ends++;
+        else if (view->wait_report && view->round == first->round &&
+                 view->wait_report->known_ends == first->wait_report->known_ends)
+            balance += view->signals_sent - view->signals_received;
+        else
+            return false;
+    }
+    return balance == 0 && ends == first->wait_report->known_ends;
+}
+
 bool wait_table_is_deadlock(const struct wait_table *table)
 {
-    if (table->settled < table->size || table->balance != 0)
+    if (table->settled < table->size)
+        return false;
+    if (table->has_notices)
+        return are_survivors_deadlocked(table);
+    if (table->balance != 0)
         return false;
     bool is_anyone_left = false;
     const struct rank_view *first = NULL;
@@ -85,7 +134,7 @@ int64_t wait_table_stalled_ms(const struct wait_table *table, int64_t now, int *
     *straggler = NOBODY;
     for (int rank = 0; rank < table->size; rank++) {
         const struct wait_report *wait_report = wait_table_wait_of(table, rank, now);
-        if (table->ranks[rank].has_ended)
+        if (table->ranks[rank].has_ended || table->ranks[rank].is_between_programs)
             continue;
         if (wait_report ? wait_report->has_open_port : *straggler != NOBODY)
             return 0;

@@ -188,13 +188,17 @@ const struct option option_table[] = {
      .help = "end the job after this time"},
     {"--get-stack-traces --runtime-options=get-stack-traces", "",
      "at that time, end each rank with SIGABRT and print its backtrace", apply_flag, JOB(supervision.shows_stacks)},
+    {"--with-ft", "KIND",
+     "with `ulfm` or `mpi`, the job [outlives its ranks](fault-tolerance.md); with `no` it does not", apply_tolerance,
+     .key = "fault_tolerance", .help = "with ulfm, go on when ranks die"},
     {"-disable-auto-cleanup -dac --enable-recovery --runtime-options=recoverable", "",
-     "a rank's exit with a failure sets the status, and the others go on. There is no fault tolerance: a signal, or an "
-     "exit that leaves MPI waiting, [still ends the job](#how-a-job-ends)",
-     apply_flag, JOB(supervision.outlasts_failures)},
-    {"--runtime-options=error-nonzero-status --runtime-options=abort-nonzero-status", "[BOOL]", "the same, if `false`",
+     "the same as `--with-ft ulfm`, but the code of any `MPI_Abort` sets the status", apply_recovery,
+     .key = "fault_tolerance"},
+    {"--runtime-options=error-nonzero-status --runtime-options=abort-nonzero-status", "[BOOL]",
+     "if `false`, a rank's exit with a failure sets the status, and the others go on. A signal, or an exit that leaves "
+     "MPI "
+     "waiting, [still ends the job](#how-a-job-ends)",
      apply_strictness, .fixed = "true"},
-    {"--with-ft", "KIND", "accepted, but the death of a rank ends the job", .apply = apply_nothing},
     {"--report-child-jobs-separately --runtime-options=report-child-jobs-separately", "",
      "the status of a spawned job does not become this job's", apply_flag, JOB(supervision.ignores_spawned)},
     {"--forward-signals", "SIGNALS",

@@ -267,6 +267,19 @@ char *apply_strictness(struct parser *parser, const char *value)
     return NULL;
 }
 
+char *apply_tolerance(struct parser *parser, const char *value)
+{
+    bool is_on = text_is_among(value, "ulfm mpi") || text_is_true(value);
+    apply_setting(parser, is_on ? "true" : "false");
+    return problem_unless(parser, is_on || text_is_false(value), "ulfm, mpi or no", value);
+}
+
+char *apply_recovery(struct parser *parser, const char *value UNUSED)
+{
+    parser->options.supervision.outlasts_failures = true;
+    return apply_setting(parser, "true");
+}
+
 /* Those that cannot be caught, or that concern mpiexec itself, have no name here. */
 static int signal_named(const char *word)
 {

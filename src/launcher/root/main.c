@@ -35,6 +35,8 @@ int main(int argc, char **argv)
 
     loop_fill_standard_streams();
     settings_load();
+    if (settings.fault_tolerance) /* for spawned jobs, which may start where the files differ */
+        settings_export("fault_tolerance=true");
     if (!options.parent_port) {
         settings_report_unknown();
         if (!options.is_quiet)

@@ -18,6 +18,7 @@
 #include "launcher/root/exchange.h"
 #include "launcher/root/output.h"
 #include "launcher/root/spawned.h"
+#include "launcher/root/survival.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
 #include "names/name_store.h"
@@ -42,6 +43,8 @@ static struct list published = LIST_EMPTY(published); /* one for all ranks: each
 static int64_t start_time;
 static struct {
     bool has_ended, has_detached; /* the latter: processes that would outlive the job */
+    bool is_lost;
+    int stops_owed, inputs_owed;
 } * hosts;
 static int ready_hosts, ended_hosts, ended_ranks, stops_awaited, readers_awaited;
 static struct event *grace, *deadline;
@@ -145,9 +148,26 @@ static void enforce_verdict(void)
 static void read_input(void)
 {
     bool is_for_all = launch.input_rank == PLAN_INPUT_SEVERAL;
-    readers_awaited = is_for_all ? launch.host_count : 1;
-    if (launch.input_rank != PLAN_INPUT_NONE)
+    for (int host = 0; is_for_all && host < launch.host_count; host++)
+        readers_awaited += hosts[host].inputs_owed = !hosts[host].is_lost;
+    if (is_for_all ? readers_awaited : launch.input_rank != PLAN_INPUT_NONE)
         console_read(is_for_all ? EVERY_HOST : map_host_of(&launch.map, launch.input_rank));
+}
+
+static void on_input_taken(int host)
+{
+    readers_awaited -= hosts[host].inputs_owed;
+    hosts[host].inputs_owed = 0;
+    if (!readers_awaited)
+        read_input();
+}
+
+static void on_stopped(int host, int answers)
+{
+    hosts[host].stops_owed -= answers;
+    stops_awaited -= answers;
+    if (answers && !stops_awaited && suspending)
+        loop_stop_process();
 }
 
 static void start_ranks(void)
@@ -192,6 +212,22 @@ static void on_leftover(const struct control_message *message, const char *name)
             name, (int)message->length, message->bytes);
 }
 
+static void outlast_host(const struct control_message *message)
+{
+    if (message->length && !hosts[message->host].has_ended)
+        log_line(LOG_ALWAYS, "%.*s", (int)message->length, message->bytes);
+    struct local_ranks lost = map_local_ranks(&launch.map, message->host);
+    for (int i = 0; i < lost.count; i++) {
+        ended_ranks += !ranks[lost.ranks[i]].has_exited;
+        verdict_on_lost(&verdict, &ranks[lost.ranks[i]]);
+    }
+    free(lost.ranks);
+    hosts[message->host].is_lost = true;
+    if (hosts[message->host].inputs_owed)
+        on_input_taken(message->host);
+    on_stopped(message->host, hosts[message->host].stops_owed);
+}
+
 static void on_host_message(const struct control_message *message, const char *name)
 {
     int length = (int)message->length;
@@ -216,14 +252,15 @@ static void on_host_message(const struct control_message *message, const char *n
             send_to_agents(CONTROL_RELEASE, 0);
         break;
     case CONTROL_STOPPED:
-        if (--stops_awaited == 0 && suspending)
-            loop_stop_process();
+        on_stopped(message->host, 1);
         break;
     case CONTROL_LEFTOVER:
         on_leftover(message, name);
         break;
     case CONTROL_LOST:
-        if (!is_over())
+        if (started && verdict.on_death && !verdict.fatal && !verdict.interrupt)
+            outlast_host(message);
+        else if (!is_over())
             verdict_on_host_message(&verdict, name, message);
         hosts[message->host].has_detached = false;
         end_host(message->host);
@@ -245,6 +282,10 @@ static void on_active(const struct control_message *message)
     char *mismatch = exchange_on_active(message, &needs_all);
     if (mismatch)
         verdict_fail(&verdict, 1, mismatch);
+    if (message->length) /* An MPI of its own cannot be told of a death. */
+        verdict.on_death = NULL;
+    needs_all |= verdict.on_death && message->value > verdict.furthest_round;
+    verdict_on_message(&verdict, &ranks[message->rank], message);
     for (int rank = 0; needs_all && rank < launch.map.size; rank++)
         verdict_on_message(&verdict, &ranks[rank], &(struct control_message){CONTROL_NEEDED, .value = message->value});
 }
@@ -264,21 +305,15 @@ static void on_rank_message(struct control_message message)
         spawned_on_slots(&message);
     } else if (message.kind == CONTROL_USAGE) {
         ps_server_forward(&message);
-    } else if (message.kind == CONTROL_INPUT_TAKEN) {
-        if (--readers_awaited == 0)
-            read_input();
+    } else if (message.kind == CONTROL_ACTIVE) {
+        on_active(&message);
     } else if (message.kind != CONTROL_SPAWN_FAILED || !supervision->ignores_spawned) {
-        if (message.kind == CONTROL_ACTIVE)
-            on_active(&message);
-        else if (message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED)
+        if (message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED) {
             log_line(supervision->shows_statuses ? LOG_ALWAYS : LOG_DETAIL, "rank %d has ended with %s %d",
                      message.rank, message.kind == CONTROL_EXITED ? "status" : "signal", message.value);
-        if (message.kind == CONTROL_EXITED || message.kind == CONTROL_SIGNALED) {
             ended_ranks++;
             spawned_free_slot(message.host);
         }
-        ranks[message.rank].rank = message.rank;
-        ranks[message.rank].host = launch_host_name(&launch, message.host);
         verdict_on_message(&verdict, &ranks[message.rank], &message);
     }
 }
@@ -290,8 +325,11 @@ static void on_message(const struct control_message *message)
         return;
     if (message->kind >= CONTROL_LOG)
         on_host_message(message, launch_host_name(&launch, message->host));
+    else if (message->kind == CONTROL_INPUT_TAKEN)
+        on_input_taken(message->host);
     else
         on_rank_message(*message);
+    survival_on_message(message);
     liveness_on_message(message);
     deadlock_on_message(message, verdict.fatal || verdict.interrupt);
     enforce_verdict();
@@ -321,6 +359,11 @@ static void on_file_failure(char *why)
 {
     verdict_fail(&verdict, 1, why);
     loop_call_after(0, on_enforcement_due, NULL);
+}
+
+static void on_death_line(const char *line)
+{
+    log_line(LOG_ALWAYS, "%s%s", launch.parent_port ? "in a spawned job: " : "", line);
 }
 
 static void on_deadlock_message(char *message, bool is_fatal)
@@ -373,7 +416,10 @@ static void suspend(void)
         return;
     }
     suspending = true;
-    stops_awaited += launch.host_count;
+    for (int host = 0; host < launch.host_count; host++) {
+        hosts[host].stops_owed += !hosts[host].is_lost;
+        stops_awaited += !hosts[host].is_lost;
+    }
     send_to_agents(CONTROL_SIGNAL, SIGSTOP);
 }
 
@@ -466,6 +512,8 @@ int root_run(const struct plan *plan)
     launch = launch_of_plan(plan);
     hosts = allocate_zeroed((size_t)plan->host_count, sizeof *hosts);
     ranks = allocate_zeroed((size_t)plan->size, sizeof *ranks);
+    for (int rank = 0; rank < plan->size; rank++)
+        ranks[rank] = (struct verdict_rank){rank, .host = launch_host_name(&launch, map_host_of(&launch.map, rank))};
     loop_open(EV_FEATURE_FDS); /* the standard streams may be files, which epoll refuses */
     deadlock_open(&launch, on_deadlock_message);
     liveness_open(&launch, on_liveness_problem);
@@ -473,6 +521,8 @@ int root_run(const struct plan *plan)
     deadline = loop_count_down(plan->timeout, on_timeout, (void *)&plan->timeout);
     loop_watch_signals(&passed, on_signal);
     spawned_open(plan, &launch.map, on_parents_failed);
+    if (settings.fault_tolerance)
+        survival_open(&launch, &verdict, ranks, on_death_line, enforce_verdict);
     console_open(on_output_failure, finish_if_done);
     if (supervision->pid_file)
         output_report(supervision->pid_file, format_text("%d\n", getpid()));
@@ -483,5 +533,6 @@ int root_run(const struct plan *plan)
     event_base_dispatch(loop);
     event_del(deadline);
     branches_close();
+    survival_close();
     return report_verdict();
 }

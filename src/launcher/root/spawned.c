@@ -44,6 +44,14 @@ bool spawned_fail(int status, const char *why)
     return false;
 }
 
+bool spawned_tell_parents(struct control_message message, int descriptor)
+{
+    message.rank = parent_rank;
+    if (agent >= 0)
+        link_send(agent, message, descriptor);
+    return agent >= 0;
+}
+
 static void on_fatal_error(const char *why)
 {
     if (!spawned_fail(EXIT_FAILURE, why))

@@ -17,3 +17,6 @@ void spawned_free_slot(int host);
 /* Tells the parent, or else its agent, that the job has failed. True if the spawning call returns `why`, which then
  * needs no printing. */
 bool spawned_fail(int status, const char *why);
+
+/* Sends it to the parents' agent. False if there is none. */
+bool spawned_tell_parents(struct control_message message, int descriptor);

@@ -77,6 +77,7 @@ struct launch launch_of_plan(const struct plan *plan)
                             .root_pid = getpid(),
                             .remote_command = allocation_remote_command(),
                             .remote_arguments = *settings.remote_arguments ? settings.remote_arguments : NULL,
+                            .is_fault_tolerant = settings.fault_tolerance,
                             .fan_out = (int)min64(max64(settings.fan_out, 1), INT_MAX),
                             .time_left = (int)min64(settings.launch_timeout, INT_MAX),
                             .verbosity = plan->verbosity,
@@ -170,6 +171,7 @@ static void pass_launch(struct serial *serial, void *object)
     if (launch->input_rank == PLAN_INPUT_SEVERAL)
         pass_text(serial, &launch->input_ranks);
     pass_flag(serial, &launch->merges_errors);
+    pass_flag(serial, &launch->is_fault_tolerant);
     pass_binding(serial, &launch->binding);
     pass_optional_text(serial, &launch->directory);
     pass_list(serial, &launch->environment, 0);

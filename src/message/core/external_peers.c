@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "message/core/matching.h"
+#include "transport/deaths.h"
 
 enum {
     GOODBYE_TIMEOUT_SECONDS = 5, /* a peer that is stopped or cut off must not hold up MPI_Finalize for ever */
@@ -109,6 +110,7 @@ int external_peer_add(const struct card *card)
     if (link_is_connected(&peer->link))
         peer->has_left = false;
     peer->expects_goodbye = true;
+    deaths_look_up(number);
     return number;
 }
 

@@ -105,6 +105,21 @@ void link_give_up(struct link *link, char *why)
     timer_set(&link->failure->report, peer_is_external(link->peer) ? 0 : LAUNCHER_HEAD_START_SECONDS * SECOND);
 }
 
+void link_declare_dead(struct link *link, char *why)
+{
+    link_give_up(link, duplicate_text(why));
+    if (!link->failure) {
+        transports.client->lose(link->peer, why);
+        free(why);
+        return;
+    }
+    free(link->failure->why);
+    link->failure->why = why;
+    link->failure->awaits_host = false;
+    timer_cancel(&link->failure->report);
+    report_loss(&link->failure->report);
+}
+
 void link_hasten_loss(struct link *link)
 {
     if (!link->failure || !timer_is_set(&link->failure->report))

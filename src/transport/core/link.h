@@ -80,6 +80,8 @@ struct link {
     bool is_corked;               /* the next frame may wait for another, or for the next turn of progress */
     bool reconnects;              /* when the transports resume */
     bool has_ended;               /* its fabric route has ended for good */
+    bool is_dead, has_departed;   /* by the word of the control plane; the latter if it had finalized */
+    uint64_t signal_balance;      /* its part of activity.signals_sent, less the signals that have come over it */
     struct tcp *tcp;              /* while it is connected by TCP */
     struct dial *dial;            /* while it is trying to connect */
     struct route *route;          /* if the fabric serves it; a TCP connection then only shows that the peer is there */
@@ -159,6 +161,9 @@ void link_report_closed(struct link *link);
 
 /* Gives up on the peer, and takes over `why`. The first cause stands. */
 void link_give_up(struct link *link, char *why);
+
+/* The control plane says so. Takes over `why`, which replaces any earlier cause, and reports the loss at once. */
+void link_declare_dead(struct link *link, char *why);
 
 /* Reports the loss of a peer that has been given up without waiting for the launcher, which cannot know the cause. */
 void link_hasten_loss(struct link *link);
