@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "base/settings.h"
 #include "job/job.h"
 #include "object/error.h"
 #include "object/error_code.h"
@@ -76,6 +77,8 @@ static const int *predefined_value(int key)
         return &job.universe_size;
     case MPI_LASTUSEDCODE:
         return &error_last_class;
+    case MPIX_FT:
+        return settings.fault_tolerance ? &yes : &no;
     default:
         return NULL;
     }

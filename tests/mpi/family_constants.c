@@ -1,5 +1,6 @@
 /* Constants that programs built for MPICH or Open MPI use as if they were the standard's.
  * ranks: 2
+ * variant: TUTTI_FAULT_TOLERANCE=1
  */
 #include "check.h"
 
@@ -24,6 +25,15 @@ static void promises_match_the_header(void)
     MPI_Info_free(&info);
 }
 
+static void fault_tolerance_is_told(void)
+{
+    int *is_on = NULL, found = 0;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPIX_FT, &is_on, &found);
+    CHECK(found, "there is no such attribute");
+    CHECK_EQUAL(*is_on, getenv("TUTTI_FAULT_TOLERANCE") != NULL);
+    CHECK_ERROR(MPI_Comm_set_attr(MPI_COMM_WORLD, MPI_FT, is_on), MPI_ERR_KEYVAL);
+}
+
 int main(void)
 {
     test_start();
@@ -41,5 +51,6 @@ int main(void)
     for (int i = 0; i < LENGTH(classes); i++)
         CHECK_EQUAL(class_of_error(classes[i]), classes[i]);
     CHECK_ERROR(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRHANDLER_NULL), MPI_ERR_ERRHANDLER);
+    fault_tolerance_is_told();
     return test_finish();
 }
