@@ -36,6 +36,7 @@ static enum async_progress take_turn(void)
     }
     for (int tries = 0; tries < ARMING_TRIES && !lock_is_wanted();) {
         bool moved = shm_poll(&shm_host);
+        moved |= shm_needs_mending(&shm_host) && shm_mend(&shm_host);
         moved |= pairs_poll();
         moved |= tcp_flush();
         moved |= transports.fabric && transports.fabric->poll();

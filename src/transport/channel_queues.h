@@ -44,7 +44,8 @@ static inline void channel_queues_consume(channel_queues *queues, const queued_f
         shm_consume_cell(queues, frame->cell);
 }
 
-/* The number of the next frame to be read. Any thread may ask whether the frame with some number is there. */
+/* The number of the next frame to be read. Any thread may ask whether the frame with some number is there, or
+ * the queue needs mending. */
 static inline uint32_t channel_queues_read_count(const channel_queues *queues)
 {
     return (uint32_t)(queues->position >> SHM_SLOT_SHIFT);
@@ -52,7 +53,14 @@ static inline uint32_t channel_queues_read_count(const channel_queues *queues)
 
 static inline bool channel_queues_hold(const channel_queues *queues, uint32_t frame)
 {
-    return atomic_load_explicit(&queues->own->slots[frame % SHM_SLOTS].stamp, memory_order_relaxed) == frame + 1;
+    uint32_t stamp = atomic_load_explicit(&queues->own->slots[frame % SHM_SLOTS].stamp, memory_order_relaxed);
+    return shm_stamp_is_for(stamp, frame) || shm_needs_mending(queues);
+}
+
+/* Under the library's lock: skips the frames that dead senders have begun, and says whether there were any. */
+static inline bool channel_queues_mend(channel_queues *queues)
+{
+    return shm_needs_mending(queues) && shm_mend(queues);
 }
 
 /* The link's `commit`, except that the caller counts the bytes for base/activity.h. */

@@ -31,6 +31,8 @@ static void end_link(int peer, const char *why)
     if (link->is_dead || link->has_departed)
         return;
     deaths.own_count += !peer_is_external(peer);
+    if (transports_shm_member(peer) >= 0) /* One that had finalized may have ended in the middle of an answer. */
+        shm_note_death(transports_shm_member(peer));
     if (!why) {
         link->has_departed = true;
         return;
@@ -63,7 +65,7 @@ static void on_notice(const struct notice *notice)
         on_foreign_notice(notice->subject, why);
     else if (rank >= 0 && rank < job.size && rank != job.rank)
         end_link((int)rank, why);
-    /* Even if it has been rung already: the polls above may have taken that ring. */
+    /* Whatever the wake bit says: the dead may have cleared it without ringing, or the polls above taken the ring. */
     if (transports.has_sleeper)
         shm_ring(&shm_host, shm_host.own_member);
 }

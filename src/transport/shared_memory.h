@@ -96,6 +96,12 @@ static inline bool shared_memory_is_attended(int member)
     return atomic_load_explicit(&shm_host.queues[member].owner_attends, memory_order_relaxed);
 }
 
+/* Whether this process, or another of the host, has heard of the member's death. */
+static inline bool shared_memory_is_dead(int member)
+{
+    return atomic_load(&shm_host.queues[member].is_dead);
+}
+
 static inline bool shared_memory_is_mapped(void)
 {
     return shm_host.own;

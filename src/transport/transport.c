@@ -66,6 +66,7 @@ static NOINLINE bool poll_beyond_shm(bool got_shm_frame)
     atomic_store_explicit(&service_thread.program_turns, turns + 1, memory_order_relaxed);
     if (!transports.sockets)
         return got_shm_frame;
+    got_shm_frame |= shm_needs_mending(&shm_host) && shm_mend(&shm_host);
     got_shm_frame |= pairs_poll();
     if (got_shm_frame)
         layer.socket_interval = TURNS_BETWEEN_SOCKET_POLLS;

@@ -25,7 +25,7 @@ static void move_to(uint64_t position)
     /* As the lap before would have left them. */
     for (uint64_t back = 1; back <= SHM_SLOTS; back++) {
         uint64_t earlier = position - back * SHM_ONE_SLOT;
-        shm_slot_at(segment.own, earlier)->stamp = (uint32_t)(earlier / SHM_ONE_SLOT) + 1;
+        shm_slot_at(segment.own, earlier)->stamp = (uint32_t)shm_mark(earlier);
     }
 }
 
@@ -69,7 +69,7 @@ static void receive_next(void)
 static void frames_keep_their_order(void **state)
 {
     (void)state;
-    const uint64_t wraps[] = {SHM_ONE_SLOT << 32, 0}; /* of a slot's stamp, and of the position */
+    const uint64_t wraps[] = {SHM_ONE_SLOT << 16, 0}; /* of a slot's stamp, and of the position */
     for (size_t wrap = 0; wrap < COUNT_OF(wraps); wrap++) {
         open_at(wraps[wrap] - 1000 * SHM_ONE_SLOT - 100 * (uint64_t)SHM_ONE_CELL);
         for (int round = 0; round < ROUNDS; round++) {

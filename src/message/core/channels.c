@@ -105,19 +105,24 @@ void channels_on_join(struct peer *peer, uint64_t number)
     own->has_joined = true;
 }
 
+static bool publish_read_count(struct thread_channel *channel)
+{
+    atomic_store_explicit(&channel->read_count, channel_queues_read_count(channel->queues), memory_order_relaxed);
+    return true;
+}
+
 static bool poll_channel(struct thread_channel *channel)
 {
     const queued_frame *frame = channel_queues_peek(channel->queues);
     if (!frame)
-        return false;
+        return channel_queues_mend(channel->queues) && publish_read_count(channel);
     const union header *header = (const union header *)queued_frame_header(frame);
     struct peer *peer = channel->messages.peers[channel_queues_sender(channel->queues, frame)];
     if (!peer || (!peer->has_joined && frame_kind_of(header) <= FRAME_RTS))
         return false;
     receiver_on_peers_frame(peer, header, channel_queues_payload(channel->queues, frame), queued_frame_length(frame));
     channel_queues_consume(channel->queues, frame);
-    atomic_store_explicit(&channel->read_count, channel_queues_read_count(channel->queues), memory_order_relaxed);
-    return true;
+    return publish_read_count(channel);
 }
 
 channel_set channels_poll(void)

@@ -70,6 +70,7 @@ struct link {
     struct shm_link {
         struct shm_queue *queue; /* null if another transport serves the link */
         uint64_t freed;          /* the queue's `freed` when last read */
+        struct shm_lane *lane;
         struct shm_segment *segment;
         int member;
         uint16_t own_member;
@@ -119,7 +120,8 @@ struct transport_client {
 
 /* The state that the transports share. transports_start fills it in. */
 struct transports {
-    /* Open connections, with the fabric as one, and reasons to take frames while the program is outside MPI. */
+    /* Open connections, with the fabric and a queue that needs mending as one each, and reasons to take frames while
+     * the program is outside MPI. */
     int sockets, demand;
     int has_channels; /* 0 or 1: the layer above polls further queues (channel_queues.h) */
     const struct transport_client *client;

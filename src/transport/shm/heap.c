@@ -239,18 +239,25 @@ uint64_t shared_heap_key(const void *bytes, size_t length)
     return start && is_within(&heap.own, (uintptr_t)bytes - start, length) ? (uintptr_t)bytes - start + 1 : 0;
 }
 
-/* In another namespace the pid is some other process's, whose files must not even be opened. */
+static bool is_heap_of(const struct stat *status, const struct shm_queue *owner)
+{
+    return status->st_dev == owner->heap.device && status->st_ino == owner->heap.inode;
+}
+
+/* In another namespace the pid is some other process's, whose files must not even be opened. After the owner's death it
+ * may become one at any moment. */
 static bool map_peer(struct heap_view *view, const struct shm_queue *owner)
 {
     char path[48];
     struct stat status;
     (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", owner->pid, (int)owner->heap.file);
-    if (stat(path, &status) != 0 || status.st_dev != owner->heap.device || status.st_ino != owner->heap.inode)
+    if (stat(path, &status) != 0 || !is_heap_of(&status, owner))
         return false;
     int file = open(path, O_RDWR | O_CLOEXEC);
     if (file < 0)
         return false;
-    bool is_mapped = map_view(view, file, (size_t)owner->heap.bytes);
+    bool is_mapped =
+        fstat(file, &status) == 0 && is_heap_of(&status, owner) && map_view(view, file, (size_t)owner->heap.bytes);
     close(file);
     return is_mapped;
 }

@@ -18,7 +18,8 @@
 
 enum { PAGE = 4096, WORD_BITS = 32 };
 
-/* Enough to fill every queue and every member's cache, so a sender that has claimed room always finds one. */
+/* Enough to fill every queue and every member's cache, so a sender that has claimed room always finds one, however many
+ * members have died: a cell in a member's hand has just left its cache. */
 enum { CELLS_PER_MEMBER = SHM_CELLS_PER_QUEUE + SHM_CELL_CACHE, BATCH = 8 };
 
 /* For copying through the kernel. */
@@ -42,6 +43,16 @@ static size_t bitmap_words(int members)
     return (size_t)round_up(members, (int64_t)CACHE_LINE * 8) / WORD_BITS;
 }
 
+static size_t lanes_per_sender(int members)
+{
+    return (size_t)round_up(members, CACHE_LINE / sizeof(struct shm_lane));
+}
+
+struct shm_lane *shm_lane(const struct shm_segment *segment, int sender, int owner)
+{
+    return segment->lanes + (size_t)sender * lanes_per_sender(segment->members) + owner;
+}
+
 /* Places the parts of a segment from `base` on, and returns their size. */
 static uint64_t lay_out(struct shm_segment *segment, void *base)
 {
@@ -49,6 +60,8 @@ static uint64_t lay_out(struct shm_segment *segment, void *base)
     segment->commons = base;
     segment->queues = displace(base, end);
     end += members * (int64_t)sizeof(struct shm_queue);
+    segment->lanes = displace(base, end);
+    end += members * (int64_t)(lanes_per_sender(segment->members) * sizeof(struct shm_lane));
     segment->room_waiters = displace(base, end);
     end = round_up(end + members * (int64_t)(bitmap_words(segment->members) * sizeof(uint32_t)), PAGE);
     segment->areas = displace(base, end);
@@ -90,6 +103,8 @@ void shm_start(void)
 
 void shm_stop(void)
 {
+    transports.sockets -= shm_needs_mending(&shm_host);
+    shm_host.deaths_mended = shm_host.deaths;
     shared_heap_stop();
     munmap(shm_host.commons, shm_host.bytes);
     free(shm_host.peers);
@@ -242,10 +257,17 @@ static bool is_owner(const struct shm_queue *queue)
     return read_all(queue->pid, &found, queue->nonce_address, sizeof found) && found == queue->nonce;
 }
 
+/* Where a job outlives its ranks, the pid may have passed to another process since it was proved. */
+static bool has_lost_owner(const struct shm_queue *queue)
+{
+    return settings.fault_tolerance && !is_owner(queue);
+}
+
 bool shm_kernel_copy(int member, void *own, uint64_t address, size_t bytes, bool writes)
 {
     const struct shm_queue *queue = &shm_host.queues[member];
-    if (!settings.kernel_copy || !is_owner(queue) || !copy_all(queue->pid, own, address, bytes, writes))
+    if (!settings.kernel_copy || !is_owner(queue) || !copy_all(queue->pid, own, address, bytes, writes) ||
+        (!writes && has_lost_owner(queue)))
         return false;
     activity.kernel_copy_bytes += bytes;
     return true;
@@ -271,6 +293,7 @@ static size_t kernel_copy_read(struct link *link, void *to, uint64_t address, si
         shm->kernel_copy = settings.kernel_copy && is_owner(shm->queue) ? PROVEN : REFUSED;
     for (int spins = 0; spins < GRACE_SPINS && !job.oversubscribed && !is_ready_to_stream(shm); spins++)
         cpu_relax();
+    size_t all = bytes;
     for (size_t piece = FIRST_PIECE; bytes && shm->kernel_copy == PROVEN && !is_ready_to_stream(shm);) {
         size_t length = piece > bytes ? bytes : piece;
         if (!read_all(shm->queue->pid, (char *)to + bytes - length, address + bytes - length, length))
@@ -279,7 +302,7 @@ static size_t kernel_copy_read(struct link *link, void *to, uint64_t address, si
         activity.kernel_copy_bytes += length;
         piece += piece < LONGEST_PIECE ? piece : 0;
     }
-    return bytes;
+    return bytes < all && has_lost_owner(shm->queue) ? all : bytes;
 }
 
 const struct transport shm_transport = {
@@ -294,6 +317,7 @@ void shm_link_open(struct link *link, struct shm_segment *segment, int member)
 {
     link->transport = &shm_transport;
     link->shm = (struct shm_link){.queue = &segment->queues[member],
+                                  .lane = shm_lane(segment, segment->own_member, member),
                                   .segment = segment,
                                   .member = member,
                                   .own_member = (uint16_t)segment->own_member};
@@ -347,13 +371,16 @@ bool shm_request_ring(struct shm_segment *segment)
 
 bool shm_announce_sleep(struct shm_segment *segment)
 {
+    /* A death between these two leaves the count too high, which costs only time. */
     atomic_fetch_add(&segment->commons->sleepers, 1);
+    atomic_store_explicit(&segment->own->is_among_sleepers, true, memory_order_release);
     return shm_request_ring(segment);
 }
 
 void shm_end_sleep(struct shm_segment *segment)
 {
     atomic_fetch_and(&segment->own->ticket, ~(uint64_t)SHM_WAKE_BIT);
+    atomic_store_explicit(&segment->own->is_among_sleepers, false, memory_order_relaxed);
     atomic_fetch_sub(&segment->commons->sleepers, 1);
 }
 

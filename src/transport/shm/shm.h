@@ -32,7 +32,7 @@ enum { SHM_WAKE_BIT = 1, SHM_ONE_CELL = 2, SHM_SLOT_SHIFT = 16 };
 #define SHM_ONE_SLOT ((uint64_t)1 << SHM_SLOT_SHIFT)
 
 struct shm_slot {
-    alignas(CACHE_LINE) _Atomic uint32_t stamp; /* the slot's number plus one, once it is filled */
+    alignas(CACHE_LINE) _Atomic uint32_t stamp; /* the low half of its claim's mark, once it is filled */
     uint16_t sender, length;
     struct frame_header header;
     union {
@@ -46,8 +46,10 @@ struct shm_queue {
     alignas(CACHE_LINE) _Atomic uint64_t ticket;
     alignas(CACHE_LINE) _Atomic uint64_t freed;
     alignas(CACHE_LINE) atomic_bool owner_attends; /* it stays in MPI until all that others could read is sent */
+    atomic_bool is_among_sleepers;                 /* only while it is counted there */
     alignas(CACHE_LINE) struct doorbell_name doorbell;
     alignas(8) atomic_bool has_left; /* in a pair: the owner has said goodbye */
+    atomic_bool is_dead;             /* in the host's segment: set by each member that hears of it */
     int32_t pid;
     uint64_t nonce, nonce_address; /* to prove that `pid` means the owner in the reader's namespace too */
     _Atomic uint64_t rings;
@@ -55,6 +57,11 @@ struct shm_queue {
         int64_t file; /* a descriptor of the owner's */
         uint64_t device, inode, bytes;
     } heap;
+};
+
+/* What one sender tells one queue's owner, in lines that only that sender writes. */
+struct shm_lane {
+    _Atomic uint64_t mark; /* of the position that it last tried to claim, or 0; see mend.c */
 };
 
 /* What the members agree on for MPI_Wtime. */
@@ -81,6 +88,7 @@ struct shm_segment {
     struct shm_commons *commons;
     struct shm_queue *queues;
     _Atomic uint32_t *room_waiters; /* a bitmap of members for each queue */
+    struct shm_lane *lanes;
     char *areas;
     size_t bytes;
     uint64_t reserved_position; /* these two: between a reserve and its commit */
@@ -90,6 +98,11 @@ struct shm_segment {
     bool is_channel;
     uint32_t cached_cell_count,
         cached_cells[SHM_CELL_CACHE]; /* the cells that this member holds, the last one read on top */
+
+    atomic_uint deaths; /* of the host's segment: those that this member has heard of */
+    atomic_uint deaths_mended;
+    unsigned deaths_seen;
+    uint64_t mend_until; /* the dead of `deaths_seen` have no claim from here on */
 };
 
 extern HIDDEN struct shm_segment shm_host;
@@ -104,6 +117,21 @@ void shm_segment_attach(struct shm_segment *segment, void *memory, int own_membe
 extern HIDDEN const struct transport shm_transport;
 
 void shm_link_open(struct link *link, struct shm_segment *segment, int member);
+
+struct shm_lane *shm_lane(const struct shm_segment *segment, int sender, int owner);
+
+/* For a member of the host's segment that can write nothing more. The caller rings this process's doorbell. */
+void shm_note_death(int member) COLD;
+
+/* While this holds, whoever polls the segment must also call shm_mend, which skips the slots that the dead have claimed
+ * and says whether there were any. Any thread may ask. */
+static inline bool shm_needs_mending(const struct shm_segment *segment)
+{
+    return unlikely(atomic_load_explicit(&segment->deaths_mended, memory_order_relaxed) !=
+                    atomic_load_explicit(&shm_host.deaths, memory_order_relaxed));
+}
+
+bool shm_mend(struct shm_segment *segment) COLD;
 
 bool shm_kernel_copy(int member, void *own, uint64_t address, size_t bytes, bool writes);
 
@@ -124,10 +152,22 @@ static inline void shm_wake_self(void)
     shm_wake(&shm_host, shm_host.own_member);
 }
 
-/* One slot stays unused, because a carry out of the count of cells skips one. */
-static inline bool shm_has_room(uint64_t ticket, uint64_t freed, uint64_t claim)
+/* A position in a form that is never 0, and does not depend on the wake bit. */
+static inline uint64_t shm_mark(uint64_t position)
 {
-    uint64_t held = (ticket & ~(uint64_t)SHM_WAKE_BIT) - freed;
+    return position | SHM_WAKE_BIT;
+}
+
+static inline bool shm_stamp_is_for(uint32_t stamp, uint32_t slot_number)
+{
+    return stamp && stamp >> SHM_SLOT_SHIFT == (uint16_t)slot_number;
+}
+
+/* One slot stays unused, because a carry out of the count of cells skips one. The limits are even, so the mark's low
+ * bit changes nothing. */
+static inline bool shm_has_room(uint64_t mark, uint64_t freed, uint64_t claim)
+{
+    uint64_t held = mark - freed;
     return held < (SHM_SLOTS - 1) * SHM_ONE_SLOT &&
            (claim == SHM_ONE_SLOT || (uint16_t)held < SHM_CELLS_PER_QUEUE * SHM_ONE_CELL);
 }
@@ -138,12 +178,15 @@ static inline bool shm_claim(struct shm_link *link, uint64_t claim, uint64_t *cl
     struct shm_queue *queue = link->queue;
     uint64_t ticket = atomic_load_explicit(&queue->ticket, memory_order_relaxed);
     do {
-        if (unlikely(!shm_has_room(ticket, link->freed, claim)))
+        if (unlikely(!shm_has_room(shm_mark(ticket), link->freed, claim))) {
+            atomic_store_explicit(&link->lane->mark, 0, memory_order_release); /* it may name a claim that it lost */
             return false;
-        /* Acquires the name of the doorbell, which the owner wrote before it set the wake bit. */
-    } while (unlikely(!atomic_compare_exchange_weak_explicit(&queue->ticket, &ticket,
-                                                             (ticket & ~(uint64_t)SHM_WAKE_BIT) + claim,
-                                                             memory_order_acquire, memory_order_relaxed)));
+        }
+        atomic_store_explicit(&link->lane->mark, shm_mark(ticket), memory_order_release);
+        /* Releases the mark to shm_mend. Acquires the name of the doorbell, which the owner wrote before it set the
+         * wake bit. */
+    } while (unlikely(!atomic_compare_exchange_weak_explicit(&queue->ticket, &ticket, shm_mark(ticket) - 1 + claim,
+                                                             memory_order_acq_rel, memory_order_relaxed)));
     *claimed = ticket;
     return true;
 }
@@ -160,7 +203,7 @@ static inline void shm_publish(const struct shm_link *link, struct shm_slot *slo
     slot->sender = link->own_member;
     slot->length = (uint16_t)length;
     /* Pairs with shm_peek. */
-    atomic_store_explicit(&slot->stamp, (uint32_t)(claimed >> SHM_SLOT_SHIFT) + 1, memory_order_release);
+    atomic_store_explicit(&slot->stamp, (uint32_t)shm_mark(claimed), memory_order_release);
     /* The next claim waits for this store, so each slot's line should be here beforehand. */
     prefetch_for_writing(slot + SHM_PREFETCH_DISTANCE);
     if (unlikely(claimed & SHM_WAKE_BIT))
@@ -181,7 +224,7 @@ static inline void shm_commit_uncounted(const struct shm_link *link, const struc
 static inline const struct shm_slot *shm_peek(const struct shm_segment *segment)
 {
     const struct shm_slot *slot = shm_slot_at(segment->own, segment->position);
-    uint32_t filled = (uint32_t)(segment->position >> SHM_SLOT_SHIFT) + 1;
+    uint32_t filled = (uint32_t)segment->position + 1; /* its mark */
     return atomic_load_explicit(&slot->stamp, memory_order_acquire) == filled ? not_null(slot) : NULL;
 }
 
