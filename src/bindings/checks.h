@@ -73,14 +73,14 @@ static inline int check_rank(const char *name, int rank, const struct comm *comm
 
 static inline int check_dest(const char *name, int rank, const struct comm *comm)
 {
-    if (likely((unsigned)rank < (unsigned)comm->peer_count) || opaque(rank) == MPI_PROC_NULL)
+    if (likely(comm_is_direct_dest(comm, rank)) || opaque(rank) == MPI_PROC_NULL)
         return MPI_SUCCESS;
     return check_below(comm->peer_count, MPI_ERR_RANK, name, rank);
 }
 
 static inline int check_source(const char *name, int rank, const struct comm *comm)
 {
-    if (likely((unsigned)rank < (unsigned)comm->peer_count) || opaque(rank) == MPI_ANY_SOURCE)
+    if (likely(comm_is_direct_dest(comm, rank)) || opaque(rank) == MPI_ANY_SOURCE)
         return MPI_SUCCESS;
     return check_dest(name, rank, comm);
 }

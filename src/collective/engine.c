@@ -2,7 +2,8 @@
  *
  * After a failure a schedule still goes through its transfers, so that nobody waits for ever, but it touches no data:
  * it discards what it receives, and sends empty messages that make their receivers fail too. If it then has to sleep,
- * the ranks may be running different algorithms, and it is abandoned. */
+ * the ranks may be running different algorithms, and it is abandoned. On a communicator that is not whole, it sends
+ * nothing more: all members learn of that by themselves, and would take those messages for a mismatch. */
 #include "collective/engine.h"
 
 #include "base/memory.h"
@@ -13,7 +14,7 @@
 #include "collective/parcels.h"
 #include "job/job.h"
 #include "message/core/internal.h"
-#include "message/core/progress.h"
+#include "message/core/loss.h"
 #include "message/core/wire.h"
 
 #include <inttypes.h>
@@ -144,6 +145,18 @@ static COLD void report_label(void *operation, const struct receipt *receipt, in
         start_transfer(operation, &(struct step){STEP_RECEIVE, .rank = receipt->rank, .data = array_of_nothing()});
 }
 
+/* A rank may have left out any number of collectives after an error, so their numbers no longer agree. */
+static COLD void give_up_if_doomed(struct schedule_run *operation)
+{
+    const char *why;
+    int error = pending_collective_doom(&operation->pending, &why);
+    if (!error)
+        return;
+    request_fail(mark_failed(operation), error, "%s", why);
+    operation->pending.is_abandoned = true;
+    operation->next_step = operation->schedule.length;
+}
+
 /* Starts steps until one has to wait. True once all are over. No transfer may be in flight. */
 static bool advance(struct schedule_run *operation)
 {
@@ -207,6 +220,8 @@ static void rewind_operation(struct schedule_run *operation)
     operation->pending.has_failed = false;
     operation->pending.abandon = abandon;
     pending_collective_begin(&operation->pending);
+    if (unlikely(!comm_is_whole(operation->pending.comm)))
+        give_up_if_doomed(operation);
     if (unlikely(operation->schedule.lacking))
         request_fail(mark_failed(operation), MPI_ERR_NO_MEM,
                      "there is no memory for %" PRId64

@@ -289,11 +289,36 @@ static bool abandon_in_mismatch(struct pending_collective *pending, int mismatch
     return abandon(pending, MPI_ERR_NOT_SAME, why);
 }
 
+/* A revoke spares the barrier in MPI_Finalize. */
+int pending_collective_doom(const struct pending_collective *pending, const char **why)
+{
+    if (pending->number != FINAL_NUMBER)
+        return loss_of_collective(pending->comm, why);
+    *why = loss_of_member(pending->comm);
+    return *why ? loss_class() : MPI_SUCCESS;
+}
+
+static bool abandon_if_doomed(struct pending_collective *pending)
+{
+    const char *why;
+    int error = pending_collective_doom(pending, &why);
+    return error && abandon(pending, error, why);
+}
+
+static void abandon_doomed(void)
+{
+    LIST_FOR_EACH(link, &pending_collectives) {
+        struct pending_collective *pending = CONTAINER_OF(link, struct pending_collective, link);
+        if (!pending->is_abandoned && !comm_is_whole(pending->comm))
+            abandon_if_doomed(pending);
+    }
+}
+
 static bool look_at(struct pending_collective *pending, struct look *look)
 {
-    const char *loss = loss_of_member(pending->comm);
-    if (loss)
-        return abandon(pending, MPI_ERR_PROC_ABORTED, loss);
+    if (abandon_if_doomed(pending))
+        return true;
+    loss_watch_members(pending->comm);
     /* The messages that an abandoned collective leaves behind would match a persistent one's next round. */
     if (pending->tag & PERSISTENT_TAG)
         return false;
@@ -326,6 +351,8 @@ static struct comm *latest_comm(void)
 
 void mismatch_watch(void)
 {
+    static struct loss_listener listener = {.on_news = abandon_doomed};
+    loss_listen(&listener);
     wait_report_facts.collective = latest_comm;
     messaging.before_sleep = look_for_mismatch;
     am_listen(AM_FORM_MISMATCH, on_form_mismatch);

@@ -17,7 +17,7 @@ struct pending_collective {
     bool has_asked, has_form_mismatch;
     uint64_t form_mismatch_number; /* for the nonblocking one: the blocking one, */
     int form_mismatch_rank;        /* and a rank that sleeps in it */
-    /* Called once the others have been told, or a member is lost. */
+    /* Called once the others have been told, or a member is lost, or the communicator is revoked. */
     void (*abandon)(struct pending_collective *pending, int error, const char *why);
 };
 
@@ -33,6 +33,9 @@ static inline void pending_collective_assign(struct pending_collective *pending,
 }
 
 void pending_collective_begin(struct pending_collective *pending);
+
+/* loss_of_collective, for this one. */
+int pending_collective_doom(const struct pending_collective *pending, const char **why) COLD;
 
 /* For a collective that has failed: tells the members that may be waiting for this one in vain. */
 void pending_collective_report_failure(const struct pending_collective *pending) COLD;

@@ -7,8 +7,10 @@
 #include "comm/hints.h"
 #include "comm/topology.h"
 #include "job/job.h"
+#include "message/core/loss.h"
 #include "message/core/matching.h"
 #include "message/p2p/buffered.h"
+#include "message/p2p/revoke.h"
 #include "object/attribute.h"
 #include "object/errhandler.h"
 #include "object/error.h"
@@ -57,8 +59,10 @@ static void comm_destroy(struct object *object)
     give_up_context(comm);
     if (comm->was_freed && messaging.is_running)
         unexpected_discard_context(comm->context);
-    if (comm->local)
+    if (comm->local) {
+        comm->local->owner = NULL;
         object_release(&comm->local->object);
+    }
     if (comm->peers != comm->group)
         object_release(&comm->peers->object);
     object_release(&comm->group->object);
@@ -73,8 +77,21 @@ static int set_up(struct comm *comm, uint64_t context, struct group *group, stru
     comm->session = group->session;
     comm->rank = group->rank;
     comm->size = group->size;
-    comm->peer_count = comm->peers->size;
+    comm->direct_peer_count = comm->peer_count = comm->peers->size;
+    if (loss_has_happened())
+        loss_mark(comm, NULL);
     return claim_context(comm, context);
+}
+
+void comm_depend_on(struct comm *comm, struct comm *owner)
+{
+    comm->owner = owner;
+    comm->fails_with_owner = true;
+    if (owner->is_revoked)
+        comm_revoke_locally(comm);
+    loss_mark(comm, NULL);
+    if (comm->local)
+        loss_mark(comm->local, NULL);
 }
 
 static struct comm *allocate_comm(void)
@@ -100,6 +117,7 @@ int comm_create(uint64_t context, struct group *group, struct group *remote, str
     if (!error && remote) {
         comm->local = allocate_comm();
         error = set_up(comm->local, context_next_seed(comm), object_retain(&group->object), NULL, errhandler);
+        comm_depend_on(comm->local, comm);
     }
     return deliver(comm, error, created);
 }
@@ -120,17 +138,24 @@ int comm_create_for_topology(struct comm *parent, int color, int *ranks, int siz
 {
     uint64_t context = context_derive(context_next_seed(parent), (uint64_t)color);
     *created = NULL;
-    if (!ranks && parent->rank >= size)
-        return MPI_SUCCESS;
+    int error = loss_check(parent);
+    if (error || (!ranks && parent->rank >= size)) {
+        free(ranks);
+        return error;
+    }
     return comm_create(context, subgroup(parent->group, ranks, size), NULL, parent->object.errhandler, created);
 }
 
 int comm_dup(struct comm *comm, struct comm **created)
 {
+    /* Ranks that have had an error may have left out constructors, so this one could get another's context. */
+    int error = loss_check(comm);
+    if (error)
+        return error;
     struct group *group = object_retain(&comm->group->object);
     struct group *remote = comm_is_inter(comm) ? object_retain(&comm->peers->object) : NULL;
     struct comm *copy;
-    int error = comm_create(context_next_seed(comm), group, remote, comm->object.errhandler, &copy);
+    error = comm_create(context_next_seed(comm), group, remote, comm->object.errhandler, &copy);
     if (error)
         return error;
     topology_share(comm, copy);
@@ -154,10 +179,13 @@ int comm_dup_with_info(struct comm *comm, const struct info *info, struct comm *
 
 int comm_idup(struct comm *comm, const struct info *info, struct comm **created, struct request **request)
 {
+    *created = NULL;
     int error = comm_dup_with_info(comm, info, created);
-    if (error)
+    if (error && comm_is_whole(comm))
         return error;
     *request = request_create(NULL, comm);
+    if (error)
+        request_fail(*request, error, "%s", error_explanation());
     request_complete(*request);
     return MPI_SUCCESS;
 }

@@ -14,6 +14,10 @@ int comm_create(uint64_t context, struct group *group, struct group *remote, str
  * takes over, or else the first ones. Other processes get null. */
 int comm_create_for_topology(struct comm *parent, int color, int *ranks, int size, struct comm **created);
 
+/* Has a communicator that serves a step of a call on `owner`, whose members include its own, fail whenever that does.
+ */
+void comm_depend_on(struct comm *comm, struct comm *owner);
+
 int comm_dup(struct comm *comm, struct comm **created);
 int comm_dup_with_info(struct comm *comm, const struct info *info, struct comm **created);
 

@@ -2,6 +2,8 @@
 #include "base/memory.h"
 #include "comm/create.h"
 #include "comm/topology.h"
+#include "message/core/loss.h"
+#include "message/p2p/revoke.h"
 #include "message/p2p/send.h"
 #include "object/error.h"
 
@@ -88,12 +90,24 @@ int dist_graph_create_adjacent(struct comm *parent, int source_count, const int 
     return MPI_SUCCESS;
 }
 
+static bool is_settled(void *subject)
+{
+    const struct request *request = subject;
+    return request->phase != REQUEST_ACTIVE || !comm_is_whole(request->comm);
+}
+
 /* The program does not have `comm` yet, so on each pair of ranks these messages come before any of its own. */
 static int exchange(struct comm *comm, int64_t distance, const void *out, int64_t out_bytes, void *in, int64_t in_bytes)
 {
     int to = (int)((comm->rank + distance) % comm->size),
         from = (int)((comm->rank - distance + comm->size) % comm->size);
-    return sendrecv_blocking(out, out_bytes, datatype_byte, to, 0, in, in_bytes, datatype_byte, from, 0, comm, NULL);
+    struct request *request;
+    sendrecv_nonblocking(out, out_bytes, datatype_byte, to, 0, in, in_bytes, datatype_byte, from, 0, comm, &request);
+    progress_wait_for(&(struct condition){.holds = is_settled, .awaited = request_is_over.awaited}, request);
+    if (!comm_is_whole(comm)) /* Living ranks may have left. */
+        comm_revoke_locally(comm);
+    int error = request_finish(request, NULL);
+    return comm_is_whole(comm) ? error : loss_refuse(comm->owner);
 }
 
 /* Forwards the ends whose remaining distance has the bit `distance`, and receives those of the rank that far behind. */
@@ -155,8 +169,10 @@ int dist_graph_create(struct comm *parent, int count, const int *sources, const 
             ends.items[ends.count++] = (struct edge_end){sources[i], destinations[edge], weight, true};
             ends.items[ends.count++] = (struct edge_end){destinations[edge], sources[i], weight, false};
         }
+    comm_depend_on(*created, parent);
     for (int64_t distance = 1; !error && distance < parent->size; distance *= 2)
         error = forward(*created, &ends, distance);
+    (*created)->owner = NULL;
     if (error)
         object_release(&(*created)->object);
     else

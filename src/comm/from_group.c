@@ -7,6 +7,7 @@
 #include "comm/group_wire.h"
 #include "comm/hints.h"
 #include "job/job.h"
+#include "message/core/loss.h"
 #include "object/errhandler.h"
 #include "object/error.h"
 
@@ -28,7 +29,7 @@ int comm_create_subset(struct comm *comm, struct group *group, struct comm **cre
         return error ? error : comm_split(comm, member ? 0 : MPI_UNDEFINED, group->rank, created);
     uint64_t seed = context_next_seed(comm);
     *created = NULL;
-    if (error || !member)
+    if (error || (error = loss_check(comm)) || !member)
         return error;
     /* Ranks may name different groups, which are then disjoint. */
     uint64_t context = context_derive(seed, (uint64_t)group_rank_of(comm->group, group_peer(group, 0)));
@@ -49,7 +50,8 @@ static int comm_for_setup(struct group *group, uint64_t seed, int tag, struct co
                              "concurrent calls need different tags");
 }
 
-int comm_create_among(struct group *group, uint64_t seed, int tag, struct errhandler *errhandler, struct comm **created)
+int comm_create_among(struct comm *parent, struct group *group, uint64_t seed, int tag, struct errhandler *errhandler,
+                      struct comm **created)
 {
     *created = NULL;
     if (group->rank == MPI_UNDEFINED)
@@ -59,6 +61,7 @@ int comm_create_among(struct group *group, uint64_t seed, int tag, struct errhan
     int error = comm_for_setup(group, seed, tag, &setup);
     if (error)
         return error;
+    setup->owner = parent;
     /* While this thread waits, another may give up the program's reference. */
     object_retain(&errhandler->object);
     uint64_t context = group->rank == 0 ? context_draw() : 0;
@@ -73,7 +76,9 @@ int comm_create_among(struct group *group, uint64_t seed, int tag, struct errhan
 int comm_create_group(struct comm *comm, struct group *group, int tag, struct comm **created)
 {
     int error = check_subset(group, comm);
-    return error ? error : comm_create_among(group, comm->context, tag, comm->object.errhandler, created);
+    if (!error && comm->is_revoked)
+        error = loss_refuse(comm);
+    return error ? error : comm_create_among(comm, group, comm->context, tag, comm->object.errhandler, created);
 }
 
 int group_call_read(const char *tag, const struct info *info, struct errhandler *errhandler, struct group_call *call)
@@ -92,7 +97,7 @@ int comm_create_from_group(struct group *group, const char *tag, const struct in
     struct group_call call;
     int error = group_call_read(tag, info, errhandler, &call);
     if (!error)
-        error = comm_create_among(group, call.seed, 0, call.errhandler, created);
+        error = comm_create_among(NULL, group, call.seed, 0, call.errhandler, created);
     if (!error && *created)
         (*created)->hints = call.hints;
     return error;

@@ -18,6 +18,7 @@ struct group_call {
 
 int group_call_read(const char *tag, const struct info *info, struct errhandler *errhandler, struct group_call *call);
 
-/* Collective over the group. `seed` and `tag` keep concurrent calls apart. A process outside the group gets null. */
-int comm_create_among(struct group *group, uint64_t seed, int tag, struct errhandler *errhandler,
+/* Collective over the group. `seed` and `tag` keep concurrent calls apart. A process outside the group gets null. A
+ * revoke of `parent`, which may be null, ends it. */
+int comm_create_among(struct comm *parent, struct group *group, uint64_t seed, int tag, struct errhandler *errhandler,
                       struct comm **created);

@@ -12,11 +12,13 @@
 static const char RESOURCE_KEY[] = "mpi_hw_resource_type", PROCESS_SET_KEY[] = "mpi_pset_name";
 
 /* Replaces `*comm` by the part of it that has this rank's color, or by null if that is negative. */
-static int narrow(struct comm **comm, int color)
+static int narrow(struct comm *parent, struct comm **comm, int color)
 {
     struct comm *whole = *comm;
     *comm = NULL;
+    comm_depend_on(whole, parent);
     int error = comm_split(whole, color < 0 ? MPI_UNDEFINED : color, 0, comm);
+    whole->was_freed = error;
     object_release(&whole->object);
     return error;
 }
@@ -31,7 +33,7 @@ static bool spans_jobs(const struct comm *comm)
 static int split_by_hash(struct comm *comm, uint64_t hash, int key, struct comm **created)
 {
     int error = comm_split(comm, (int)(hash & INT32_MAX), key, created);
-    return error || !*created ? error : narrow(created, (int)(hash >> 33));
+    return error || !*created ? error : narrow(comm, created, (int)(hash >> 33));
 }
 
 static int split_by_host(struct comm *comm, bool takes_part, int key, struct comm **created)
@@ -47,7 +49,7 @@ static int split_guided(struct comm *comm, const char *resource, int key, struct
     int error = split_by_host(comm, type >= 0, key, created);
     if (error || !*created || type == RESOURCE_HOST)
         return error;
-    return narrow(created, hardware_place().instance[type]);
+    return narrow(comm, created, hardware_place().instance[type]);
 }
 
 static int split_by_process_set(struct comm *comm, const char *name, int key, struct comm **created)
@@ -82,6 +84,7 @@ static int split_unguided(struct comm *comm, int key, struct info *info, struct 
     if ((*created)->size == comm->size && (*created)->peer_count == comm->peer_count) {
         struct place own = hardware_place();
         type = RESOURCE_TYPES;
+        comm_depend_on(*created, comm);
         error = find_difference(*created, &own, &type);
         if (!error && comm_is_inter(comm))
             error = find_difference((*created)->local, &own, &type);
@@ -89,7 +92,7 @@ static int split_unguided(struct comm *comm, int key, struct info *info, struct 
             object_release(&(*created)->object);
             return error;
         }
-        error = narrow(created, type < RESOURCE_TYPES ? own.instance[type] : PLACE_UNKNOWN);
+        error = narrow(comm, created, type < RESOURCE_TYPES ? own.instance[type] : PLACE_UNKNOWN);
     }
     if (!error && *created && info)
         info_set(info, RESOURCE_KEY, hardware_type_name(type));

@@ -1,6 +1,7 @@
 /* Starting and stopping the message layer, and joining it to the transports. */
 #include "message/messages.h"
 
+#include "base/settings.h"
 #include "job/ps_record.h"
 #include "message/core/backoff.h"
 #include "message/core/channels.h"
@@ -50,7 +51,17 @@ static void on_closed(int number)
         list_leave(&peer->paused);
     if (peer_is_external(number))
         external_peer_note_leave(peer);
-    progress_interrupt();
+    loss_announce();
+}
+
+static struct transport_client client;
+
+/* A message that came after a receive has failed would go to the wrong one. Until then, frames need no test. */
+static void on_lost(int number, const char *why)
+{
+    loss_record(number, why);
+    if (settings.fault_tolerance)
+        client.receive = receiver_on_frame_unless_lost;
 }
 
 static bool watch_queues(void)
@@ -60,18 +71,18 @@ static bool watch_queues(void)
 
 void messages_start(void)
 {
-    static const struct transport_client client = {.receive = receiver_on_frame,
-                                                   .landing = receiver_landing,
-                                                   .link_of = link_of,
-                                                   .first_link_from = first_link_from,
-                                                   .deregister_all = deregister_all,
-                                                   .lose = loss_record,
-                                                   .closed = on_closed,
-                                                   .workload = progress_workload,
-                                                   .work = progress_in_service,
-                                                   .watch_room = watch_queues};
     if (messaging.is_running)
         return;
+    client = (struct transport_client){.receive = receiver_on_frame,
+                                       .landing = receiver_landing,
+                                       .link_of = link_of,
+                                       .first_link_from = first_link_from,
+                                       .deregister_all = deregister_all,
+                                       .lose = on_lost,
+                                       .closed = on_closed,
+                                       .workload = progress_workload,
+                                       .work = progress_in_service,
+                                       .watch_room = watch_queues};
     peers_start();
     const struct fabric_opening *opening = transports_start(&client);
     backoff_start();

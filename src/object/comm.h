@@ -22,6 +22,7 @@ struct comm {
     uint64_t context;
     int rank, size;          /* in `group` */
     int peer_count;          /* the size of `peers` */
+    int direct_peer_count;   /* the same for the fast paths, but 0 unless comm_is_whole */
     struct group *group;     /* the local group */
     struct group *peers;     /* whom ranks in messages refer to: `group`, or the remote group */
     struct comm *local;      /* of an inter-communicator, an intra-communicator over its local group; otherwise null */
@@ -37,6 +38,11 @@ struct comm {
     struct session *session;     /* that of `group`, which retains it; null in the world model */
     bool was_freed;              /* by the program, so that its context will never be used again */
     unsigned hints;              /* see comm/hints.h */
+    bool is_revoked;
+    bool fails_with_owner;  /* others may have left a constructor over a loss there, before its steps here */
+    int acknowledged;       /* so many of its failed members, in the order in which they were lost */
+    uint64_t agreements[3]; /* how many of each kind have started */
+    struct comm *owner;     /* of one of the library's own, which is revoked along with it; may be null */
 };
 
 /* Null while the world model is not initialized. */
@@ -46,6 +52,26 @@ static inline bool comm_is_inter(const struct comm *comm)
 {
     return comm->local != NULL;
 }
+
+/* False for good once it is revoked or, with fault tolerance, has lost a member. */
+static inline bool comm_is_whole(const struct comm *comm)
+{
+    return comm->direct_peer_count != 0;
+}
+
+/* Whether it is whole, and `rank` is one of its peers. The check of the argument is thus the fast paths' only test. */
+static inline bool comm_is_direct_dest(const struct comm *comm, int rank)
+{
+    return (unsigned)rank < (unsigned)comm->direct_peer_count;
+}
+
+static inline bool comm_is_direct_source(const struct comm *comm, int rank)
+{
+    return likely(comm_is_direct_dest(comm, rank)) || (opaque(rank) == MPI_ANY_SOURCE && comm_is_whole(comm));
+}
+
+/* It takes time in proportion to all objects, so it is for failures. */
+void comms_visit(void (*visit)(struct comm *comm, void *argument), void *argument);
 
 /* The part of a topology that the neighbourhood collectives need. comm/topology.h has the rest. */
 struct neighbors {

@@ -4,13 +4,20 @@
 #include "base/activity.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "base/settings.h"
 #include "message/core/external_peers.h"
 #include "message/core/matching.h"
 #include "message/core/sender.h"
+#include "object/error.h"
+
+int loss_class(void)
+{
+    return settings.fault_tolerance ? MPIX_ERR_PROC_FAILED : MPI_ERR_PROC_ABORTED;
+}
 
 void loss_fail(struct request *request, const char *why)
 {
-    request_fail(request, MPI_ERR_PROC_ABORTED, "%s", why);
+    request_fail(request, loss_class(), "%s", why);
     request_end_transfer(request);
 }
 
@@ -34,6 +41,8 @@ static char *describe(const struct peer *peer, const char *why)
     size_t length;
     const void *bytes = external_peer_card(number, &length);
     struct card card;
+    if (!peer->has_left && settings.fault_tolerance)
+        return format_text("rank %d of another job %s", (int)identity_of(number).rank, why);
     if (!peer->has_left || !card_read(&card, bytes, length))
         return format_text("the other process %s", why);
     return format_text("rank %d of the other job, on %s, has finalized MPI and ended, so it will send and receive "
@@ -41,32 +50,130 @@ static char *describe(const struct peer *peer, const char *why)
                        (int)card.identity.rank, card.host);
 }
 
-void loss_record(int number, const char *why)
+void loss_listen(struct loss_listener *listener)
 {
-    struct peer *peer = peer_get(number);
-    if (peer->loss)
-        return;
-    peer->loss = describe(peer, why);
-    peer->eager_credit = 0;
-    list_append(&main_channel.lost_peers, &peer->lost);
-    matching_forget_sweeps();
-    activity_announce(PEER_LOST, number);
+    struct loss_listener **end = &messaging.loss_listeners;
+    while (*end && *end != listener)
+        end = &(*end)->next;
+    *end = listener;
+}
+
+void loss_announce(void)
+{
+    for (struct loss_listener *listener = messaging.loss_listeners; listener; listener = listener->next)
+        listener->on_news();
+    /* A wait for one of many requests looks again only after a completion. */
+    main_channel.activations++;
+    main_channel.completions++;
+    messaging.failures++;
+    progress_interrupt();
+}
+
+static void end_transfers_with(struct peer *peer)
+{
     peer_flush_controls(peer);
     requests_visit_active(fail_if_with, peer);
     if (peer->filling_receive)
         loss_fail(peer->filling_receive, peer->loss);
     peer->filling_receive = NULL;
-    external_peer_review(peer);
-    progress_interrupt();
+    peer->filling_unexpected = NULL;
 }
 
-static const char *loss_in(struct group *group)
+static struct peer *peer_in(const struct message_channel *channel, int number)
 {
-    LIST_FOR_EACH(link, &main_channel.lost_peers) {
-        const struct peer *peer = CONTAINER_OF(link, struct peer, lost);
-        if (!peer->has_left && group_rank_of(group, peer->link.peer) != MPI_UNDEFINED)
-            return peer->loss;
+    return number < channel->peer_count ? channel->peers[number] : NULL;
+}
+
+void loss_record(int number, const char *why)
+{
+    struct peer *peer = peer_get(number);
+    if (peer->loss)
+        return;
+    for (struct message_channel *channel = &main_channel; channel; channel = channel->next) {
+        struct peer *own = peer_in(channel, number);
+        if (own) {
+            own->loss = describe(peer, why);
+            own->eager_credit = 0;
+            own->has_joined = own->was_joined = false;
+        }
     }
+    list_append(&main_channel.lost_peers, &peer->lost);
+    comms_visit(loss_mark, NULL);
+    matching_forget_sweeps();
+    activity_announce(PEER_LOST, number);
+    for (struct message_channel *channel = &main_channel; channel; channel = channel->next)
+        if (peer_in(channel, number))
+            end_transfers_with(peer_in(channel, number));
+    if (settings.fault_tolerance)
+        loss_sweep();
+    external_peer_review(peer);
+    loss_announce();
+}
+
+bool loss_has_failed(int number)
+{
+    const struct peer *peer = peer_in(&main_channel, number);
+    return peer && peer->loss && !peer->has_left;
+}
+
+static bool is_in(struct group *group, const struct peer *peer)
+{
+    return group_rank_of(group, peer->link.peer) != MPI_UNDEFINED;
+}
+
+const struct peer *loss_next_failed(struct comm *comm, const struct peer *previous)
+{
+    const struct list *all = &main_channel.lost_peers;
+    for (struct list *link = previous ? previous->lost.next : all->next; link != all; link = link->next) {
+        const struct peer *peer = CONTAINER_OF(link, struct peer, lost);
+        if (!peer->has_left && (is_in(comm->group, peer) || (comm_is_inter(comm) && is_in(comm->peers, peer))))
+            return peer;
+    }
+    return NULL;
+}
+
+bool loss_is_acknowledged(struct comm *comm, int number)
+{
+    const struct peer *peer = NULL;
+    for (int i = 0; i < comm->acknowledged && (peer = loss_next_failed(comm, peer)); i++)
+        if (peer->link.peer == number)
+            return true;
+    return false;
+}
+
+const char *loss_of_member(struct comm *comm)
+{
+    while (settings.fault_tolerance && comm->owner && comm->fails_with_owner)
+        comm = comm->owner;
+    const struct peer *peer = loss_next_failed(comm, NULL);
+    return peer ? peer->loss : NULL;
+}
+
+void loss_mark(struct comm *comm, void *unused UNUSED)
+{
+    if (settings.fault_tolerance && comm_is_whole(comm) && loss_of_member(comm))
+        comm->direct_peer_count = 0;
+}
+
+int loss_of_collective(struct comm *comm, const char **why)
+{
+    *why = comm->is_revoked ? REVOKED : loss_of_member(comm);
+    return comm->is_revoked ? MPIX_ERR_REVOKED : *why ? loss_class() : MPI_SUCCESS;
+}
+
+int loss_refuse(struct comm *comm)
+{
+    const char *why;
+    int error = loss_of_collective(comm, &why);
+    return error ? fail(error, "%s", why) : MPI_SUCCESS;
+}
+
+static const char *unacknowledged_loss(struct comm *comm)
+{
+    int index = 0;
+    for (const struct peer *peer = NULL; (peer = loss_next_failed(comm, peer));)
+        if (index++ >= comm->acknowledged && is_in(comm->peers, peer))
+            return peer->loss;
     return NULL;
 }
 
@@ -79,10 +186,25 @@ static const char *loss_of_peer(int number)
     return peer ? peer->loss : NULL;
 }
 
+static void watch_group(const struct group *group)
+{
+    for (int rank = 0; group->has_external_peers && rank < group->size; rank++)
+        loss_of_peer(group_peer(group, rank));
+}
+
+void loss_watch_members(struct comm *comm)
+{
+    if (!settings.fault_tolerance)
+        return;
+    watch_group(comm->group);
+    if (comm_is_inter(comm))
+        watch_group(comm->peers);
+}
+
 const char *loss_by_failure(struct comm *comm, int source)
 {
     if (source == ANY)
-        return loss_in(comm->peers);
+        return unacknowledged_loss(comm);
     int number = group_peer(comm->peers, source);
     const char *why = loss_of_peer(number);
     return why && !peer_get(number)->has_left ? why : NULL;
@@ -95,7 +217,7 @@ static const char *loss_of_all(const struct group *group)
     for (int rank = 0; rank < group->size; rank++) {
         int number = group_peer(group, rank);
         const struct peer *peer = main_channel.peers[number];
-        if (number != job.rank && !(peer && peer->has_left && (why = loss_of_peer(number))))
+        if (number != job.rank && !(peer && (peer->has_left || peer->loss) && (why = loss_of_peer(number))))
             return NULL;
     }
     bool may_send_to_self = why && group->rank != MPI_UNDEFINED &&
@@ -107,14 +229,8 @@ const char *loss_of_source(struct comm *comm, int source)
 {
     if (source != ANY)
         return loss_of_peer(group_peer(comm->peers, source));
-    const char *why = loss_in(comm->peers);
+    const char *why = unacknowledged_loss(comm);
     return why ? why : loss_of_all(comm->peers);
-}
-
-const char *loss_of_member(struct comm *comm)
-{
-    const char *why = loss_in(comm->group);
-    return why || !comm_is_inter(comm) ? why : loss_in(comm->peers);
 }
 
 static void fail_receive(struct request *request, const char *why)
@@ -123,12 +239,37 @@ static void fail_receive(struct request *request, const char *why)
     loss_fail(request, why);
 }
 
+void loss_review_receive(struct request *request, bool may_stall)
+{
+    int source = request->transfer.envelope.source;
+    if (request->transfer.stage != RECEIVE_POSTED || (source == ANY && may_stall))
+        return;
+    const char *why = loss_by_failure(request->comm, source);
+    if (why)
+        fail_receive(request, why);
+}
+
+static bool can_stall(const struct request *request)
+{
+    return settings.fault_tolerance && request->object.handles && request->transfer.stage == RECEIVE_POSTED &&
+           request->transfer.envelope.source == ANY;
+}
+
+const char *loss_of_stalled(const struct request *request)
+{
+    while (request->phase == REQUEST_ACTIVE && request->methods && request->methods->awaited_part)
+        request = request->methods->awaited_part(request);
+    return can_stall(request) && !comm_is_whole(request->comm) ? unacknowledged_loss(request->comm) : NULL;
+}
+
 /* The program may still cancel a receive that it holds, so the end of a peer that has finalized does not fail that. */
 static const char *loss_of_posted(const struct request *request)
 {
     const struct transfer *transfer = &request->transfer;
     if (!request->comm)
         return transfer->awaited >= 0 ? loss_of_peer(transfer->awaited) : NULL;
+    if (can_stall(request))
+        return NULL;
     bool is_part = request->on_complete && transfer->envelope.source != ANY;
     return (is_part ? loss_of_source : loss_by_failure)(request->comm, transfer->envelope.source);
 }
@@ -178,7 +319,7 @@ bool loss_sweep(void)
 bool loss_is_hopeless(void *subject)
 {
     const struct request *request = subject;
-    return request->comm && request->transfer.stage == RECEIVE_POSTED &&
+    return request->comm && request->transfer.stage == RECEIVE_POSTED && !loss_stalls(request) &&
            loss_of_source(request->comm, request->transfer.envelope.source);
 }
 

@@ -99,8 +99,12 @@ bool unexpected_keep_in_channel(struct peer *peer, const union header *header, c
 bool unexpected_is_channels_own(const struct unexpected *unexpected);
 void unexpected_drop_in_channel(struct unexpected *unexpected);
 
-/* Discards the messages of a communicator that has been freed, and those that come for it later. */
+/* Receives into nothing one that has left the queue. */
+void unexpected_sink(struct unexpected *unexpected);
+
+/* Discards the messages of a communicator that has been freed or revoked, and those that come for it later. */
 void unexpected_discard_context(uint64_t context);
+bool unexpected_context_was_freed(uint64_t context);
 
 /* Discards a new unexpected message if it is one of those. */
 void unexpected_screen(struct unexpected *unexpected);

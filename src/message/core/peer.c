@@ -38,8 +38,7 @@ void peer_close(struct peer *peer)
     list_remove(&peer->busy);
     list_remove(&peer->paused);
     list_remove(&peer->disconnecting);
-    if (peer->loss)
-        list_remove(&peer->lost);
+    list_remove(&peer->lost);
     free(peer->loss);
     free(peer);
 }
@@ -77,6 +76,7 @@ struct peer *peer_create(struct message_channel *channel, int number)
     list_init(&peer->streams);
     list_init(&peer->busy);
     list_init(&peer->paused);
+    list_init(&peer->lost);
     list_init(&peer->disconnecting);
     channel->peers[number] = peer;
     return peer;

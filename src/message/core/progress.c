@@ -29,7 +29,7 @@ struct waiter {
 
 static bool is_over(void *request)
 {
-    return ((struct request *)request)->phase != REQUEST_ACTIVE;
+    return ((struct request *)request)->phase != REQUEST_ACTIVE || loss_stalls(request);
 }
 
 static struct request *itself(void *request)
@@ -135,7 +135,7 @@ void progress_keep_up(void)
 /* A program that only tests never sleeps, but must learn of a lost peer all the same. */
 static bool give_up_early(void)
 {
-    return !list_is_empty(&main_channel.lost_peers) && messaging.before_sleep && messaging.before_sleep();
+    return loss_has_happened() && messaging.before_sleep && messaging.before_sleep();
 }
 
 bool progress_try(const struct condition *condition, void *subject)

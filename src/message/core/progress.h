@@ -134,9 +134,13 @@ static inline void progress_wait(bool (*holds)(void *subject), void *subject)
 }
 
 /* In a stream the next frame is there already, and completes the request (row "message rate"). */
+static inline bool request_ends_at_once(const struct request *request)
+{
+    return !progress_has_work() && shared_memory_poll() && request->phase != REQUEST_ACTIVE;
+}
+
 static inline void request_wait(struct request *request)
 {
-    if (request->phase == REQUEST_ACTIVE &&
-        (progress_has_work() || !shared_memory_poll() || request->phase == REQUEST_ACTIVE))
+    if (request->phase == REQUEST_ACTIVE && !request_ends_at_once(request))
         progress_wait_for(&request_is_over, request);
 }

@@ -350,6 +350,8 @@ void *receiver_landing(int from, const struct frame_header *frame, size_t length
     const union header *header = (const union header *)frame;
     if (frame_kind_of(header) != FRAME_DATA)
         die_of_frame("a frame that is too long");
+    if (peer_get(from)->loss)
+        return NULL;
     const struct transfer *transfer = &peer_request(peer_get(from), header->token, RECEIVE_AWAITING_DATA)->transfer;
     bool fits = (int64_t)length <= transfer->total - transfer->moved;
     return fits && transfer->type->dense && !transfer->fold.kernel ? next_place(transfer) : NULL;
@@ -456,4 +458,10 @@ void receiver_on_frame(int from, const struct frame_header *frame, const void *p
         on_eager(NULL, from, header, (int64_t)length, payload, length);
     else
         receiver_on_peers_frame(peer_get(from), header, payload, length);
+}
+
+void receiver_on_frame_unless_lost(int from, const struct frame_header *frame, const void *payload, size_t length)
+{
+    if (!peer_get(from)->loss)
+        receiver_on_frame(from, frame, payload, length);
 }

@@ -38,5 +38,7 @@ static inline void receiver_start(struct request *request)
 
 /* Handles any frame from any transport. */
 frame_receiver receiver_on_frame;
+/* The same, but it drops those from lost peers. */
+frame_receiver receiver_on_frame_unless_lost;
 void receiver_on_peers_frame(struct peer *peer, const union header *header, const void *payload, size_t length);
 void *receiver_landing(int from, const struct frame_header *frame, size_t length);

@@ -70,6 +70,7 @@ void request_fail(struct request *request, int error_class, const char *format, 
 {
     if (request->error)
         return;
+    messaging.failures++;
     request->error = error_class;
     request->explanation = reallocate(request->explanation, EXPLANATION_BYTES, 1);
     va_list arguments;

@@ -18,6 +18,8 @@ struct request_methods {
     int (*release)(struct request *request);
     /* The program is about to free it, and has not asked for the error that it has ended with. */
     void (*on_unseen_failure)(struct request *request);
+    /* Of an active request whose parts have a context of their own, once its communicator is revoked. */
+    void (*revoke)(struct request *request);
     /* Of an active request that is made of others: one of them that is not over. */
     const struct request *(*awaited_part)(const struct request *request);
     /* Puts into words what an active request waits for, if it is no transfer and no collective. */

@@ -258,7 +258,7 @@ void sender_cancel(struct request *request)
                           NULL);
     } else if (transfer->stage == SEND_QUEUED) {
         list_remove(&transfer->link);
-        request->cancelled = true;
+        request->cancelled = !request->error;
         request_end_transfer(request);
     }
 }
@@ -317,6 +317,6 @@ void sender_on_cancelled(struct peer *peer, const union header *header)
 {
     struct request *request = peer_request(peer, header->token, SEND_AWAITING_CTS);
     sender_deregister(&request->transfer);
-    request->cancelled = true;
+    request->cancelled = !request->error;
     request_end_transfer(request);
 }

@@ -8,7 +8,8 @@ enum {
     SEND_ATTENDED = 2,      /* the caller stays in MPI until it completes */
     SEND_TYPED = 4,         /* its signature is that of its type */
     SEND_REGISTERED = 8,    /* its receiver may fetch it */
-    SEND_READABLE = 16      /* its RTS has given its address, for kernel copy */
+    SEND_READABLE = 16,     /* its RTS has given its address, for kernel copy */
+    SEND_FROM_BUFFER = 32   /* of MPI_Bsend */
 };
 
 /* What an eager message is charged beyond its bytes: about what its receiver needs to hold it. */

@@ -64,6 +64,9 @@ struct messaging {
     const struct wait_observer *observer;
     /* active_message.c */
     void (*am_handlers[AM_KINDS])(const struct active_message *message);
+    /* loss.c */
+    struct loss_listener *loss_listeners;
+    uint64_t failures; /* of peers and requests: a wait for many need not look for one until this changes */
     /* buffered.c */
     struct send_buffer *send_buffer; /* of MPI_Buffer_attach */
     int64_t buffered_messages;       /* in all buffers */

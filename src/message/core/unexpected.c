@@ -145,6 +145,15 @@ static uint64_t *set_of(uint64_t context)
     return messaging.freed_contexts[(context >> 32) % FREED_CONTEXT_SETS];
 }
 
+/* A receive with no room also takes the parts that are still to come. */
+void unexpected_sink(struct unexpected *unexpected)
+{
+    struct request *sink = request_create(NULL, NULL);
+    receiver_prepare(sink, unexpected->envelope, NULL, datatype_byte, 0);
+    sink->on_complete = request_free_when_over;
+    receiver_take(sink, unexpected);
+}
+
 static void discard(struct unexpected *unexpected)
 {
     matching_remove_unexpected(unexpected);
@@ -153,11 +162,7 @@ static void discard(struct unexpected *unexpected)
         list_append(&main_channel.unreceivable_rendezvous, &unexpected->link);
         return;
     }
-    /* A receive with no room also takes the parts that are still to come. */
-    struct request *sink = request_create(NULL, NULL);
-    receiver_prepare(sink, unexpected->envelope, NULL, datatype_byte, 0);
-    sink->on_complete = request_free_when_over;
-    receiver_take(sink, unexpected);
+    unexpected_sink(unexpected);
 }
 
 void unexpected_discard_context(uint64_t context)
@@ -165,7 +170,8 @@ void unexpected_discard_context(uint64_t context)
     if (settings.check) /* MPI_Finalize lists them */
         return;
     uint64_t *set = set_of(context);
-    memmove(set + 1, set, (FREED_CONTEXT_WAYS - 1) * sizeof *set);
+    if (set[0] != context)
+        memmove(set + 1, set, (FREED_CONTEXT_WAYS - 1) * sizeof *set);
     set[0] = context;
     for (uint64_t kind = 0; kind < CONTEXT_BITS; kind++)
         for (struct unexpected *unexpected;
@@ -181,6 +187,11 @@ static inline bool is_unreceivable(const struct envelope *envelope)
         if (unlikely(set[way] == context))
             return true;
     return false;
+}
+
+bool unexpected_context_was_freed(uint64_t context)
+{
+    return is_unreceivable(&(struct envelope){.context = context});
 }
 
 void unexpected_screen(struct unexpected *unexpected)

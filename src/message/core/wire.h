@@ -27,7 +27,7 @@ enum frame_kind {
     FRAME_PLACED   /* it has, so no FRAME_DATA comes for the receive `token` */
 };
 
-enum am_kind { AM_PORT, AM_WINDOW, AM_FORM_MISMATCH, AM_VOTE, AM_KINDS };
+enum am_kind { AM_PORT, AM_WINDOW, AM_FORM_MISMATCH, AM_VOTE, AM_AGREE, AM_REVOKE, AM_KINDS };
 
 /* A send of more than this waits for its receive, and so is never stored as unexpected (row "bandwidth"). */
 enum { EAGER_LIMIT = 65536, SIGNATURE_MASK = 0xffffff };

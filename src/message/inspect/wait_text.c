@@ -5,6 +5,7 @@
 #include "job/peers.h"
 #include "message/core/matching.h"
 #include "message/core/peer.h"
+#include "message/core/sender.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -64,14 +65,14 @@ static void describe_collective(struct wait_report *report, const struct comm *c
     snprintf(report->subject, sizeof report->subject, "for the other ranks of %.64s", wait_text_comm(comm, name));
 }
 
-/* A buffered message has no communicator any more. */
 static void describe_rts(struct wait_report *report, const struct request *request)
 {
     char name[MPI_MAX_OBJECT_NAME];
     const struct transfer *transfer = &request->transfer;
+    bool is_buffered = !request->comm || transfer->send_flags & SEND_FROM_BUFFER;
     snprintf(report->subject, sizeof report->subject, "for %" PRId64 " bytes with tag %d %s %.64s to be received by%s",
-             transfer->total, transfer->envelope.tag, request->comm ? "on" : "from",
-             request->comm ? wait_text_comm(request->comm, name) : "MPI_Bsend's buffer",
+             transfer->total, transfer->envelope.tag, is_buffered ? "from" : "on",
+             is_buffered ? "MPI_Bsend's buffer" : wait_text_comm(request->comm, name),
              wait_text_peer(report, transfer->peer->link.peer));
 }
 

@@ -215,8 +215,6 @@ static struct send_buffer *buffer_for(const struct comm *comm)
 int buffered_send(struct comm *comm, int peer_number, struct envelope envelope, const void *base, struct datatype *type,
                   int64_t bytes)
 {
-    /* Earlier messages may be able to leave now. */
-    progress_poll();
     struct peer *peer = peer_for_context(envelope.context, peer_number);
     struct send_buffer *buffer = buffer_for(comm);
     if (!buffer)
@@ -239,10 +237,10 @@ int buffered_send(struct comm *comm, int peer_number, struct envelope envelope, 
     messaging.buffered_messages++;
     datatype_pack(type, base, 0, block->data, (size_t)bytes);
 
-    struct request *request = request_create(NULL, NULL);
+    struct request *request = request_create(NULL, comm); /* which a revoke must still find if it is freed */
     request->state = block;
     request->on_complete = on_block_sent;
-    sender_prepare(request, peer, envelope, block->data, datatype_byte, bytes, 0);
+    sender_prepare(request, peer, envelope, block->data, datatype_byte, bytes, SEND_FROM_BUFFER);
     if (unlikely(settings.check))
         sender_declare_type(request, type);
     sender_start(request);

@@ -1,7 +1,6 @@
-/* The calls on requests that the program holds. They work on its arrays of handles in place. */
+/* The waits and tests for requests that the program holds. They work on its arrays of handles in place. */
 #include "message/p2p/completion.h"
 
-#include "message/core/internal.h"
 #include "message/core/loss.h"
 #include "message/core/sender.h"
 #include "object/error.h"
@@ -35,7 +34,7 @@ static struct request *find_active(MPI_Request handle)
     return request && request->phase != REQUEST_INACTIVE ? request : NULL;
 }
 
-static COLD int bad_request(const MPI_Request *handles, int count, int index)
+int bad_request(const MPI_Request *handles, int count, int index)
 {
     char name[40] = "request";
     if (count > 1)
@@ -83,6 +82,22 @@ static inline int conclude(struct request *request, const MPI_Request *handle, M
     return MPI_SUCCESS;
 }
 
+/* For a request that has ended a wait, but is still active. Says whether it stays so. */
+static COLD bool is_still_stalled(const struct request *request)
+{
+    progress_poll();
+    return request->phase == REQUEST_ACTIVE;
+}
+
+static COLD int report_stall(const struct request *request)
+{
+    const char *why = loss_of_stalled(request); /* Another thread may have acknowledged it meanwhile. */
+    request_blame(request);
+    return fail(MPIX_ERR_PROC_FAILED_PENDING,
+                "%s. The receive from MPI_ANY_SOURCE stays posted; call MPIX_Comm_ack_failed, and wait again",
+                why ? why : "a process has failed");
+}
+
 static bool reach(const struct condition *condition, void *subject, enum attempt attempt)
 {
     if (attempt != ATTEMPT_WAIT)
@@ -125,9 +140,15 @@ int complete_one(MPI_Request *handle, int *flag, MPI_Status *status, enum attemp
         return check_handles(1, handle);
     }
     attend(1, handle, attempt);
-    bool over = request->phase == REQUEST_COMPLETE || reach(&request_is_over, request, attempt);
-    set_flag(flag, over);
-    return over ? conclude(request, handle, status, attempt) : MPI_SUCCESS;
+    if (request->phase != REQUEST_COMPLETE) {
+        bool over = reach(&request_is_over, request, attempt);
+        if (!over || (unlikely(request->phase == REQUEST_ACTIVE) && is_still_stalled(request))) {
+            set_flag(flag, false);
+            return over ? report_stall(request) : MPI_SUCCESS;
+        }
+    }
+    set_flag(flag, true);
+    return conclude(request, handle, status, attempt);
 }
 
 int look_at_request(MPI_Request handle, int *flag, MPI_Status *status)
@@ -135,7 +156,19 @@ int look_at_request(MPI_Request handle, int *flag, MPI_Status *status)
     return complete_one(&handle, flag, status, ATTEMPT_LOOK);
 }
 
-/* Leaves `at` on the first complete request, or at MPI_UNDEFINED if none is active. */
+static COLD bool any_is_stalled(struct request_search *search)
+{
+    for (int i = 0; i < search->count; i++) {
+        const struct request *request = find_active(search->handles[i]);
+        if (request && loss_of_stalled(request)) {
+            search->at = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Leaves `at` on the first complete request, or else on a stalled one, or at MPI_UNDEFINED if none is active. */
 static inline bool any_is_over(void *subject)
 {
     struct request_search *search = subject;
@@ -149,6 +182,8 @@ static inline bool any_is_over(void *subject)
         any_active |= request != NULL;
     }
     search->at = MPI_UNDEFINED;
+    if (loss_has_happened() && any_is_stalled(search))
+        return true;
     if (any_active)
         search->completions = main_channel.completions;
     return !any_active;
@@ -198,6 +233,11 @@ static struct {
     MPI_Request handles[128];
 } polled;
 
+void completion_forget_polled(void)
+{
+    polled.count = 0;
+}
+
 /* Checks the handles, and in the same pass finds out whether any_is_over has to look. */
 static int begin_search(struct request_search *search, int count, const MPI_Request *handles, enum attempt attempt)
 {
@@ -214,7 +254,7 @@ static int begin_search(struct request_search *search, int count, const MPI_Requ
         else if (handles[i] != MPI_REQUEST_NULL)
             return bad_request(handles, count, i);
     }
-    if ((phases & ~(1U << REQUEST_INACTIVE)) != 1U << REQUEST_ACTIVE) {
+    if ((phases & ~(1U << REQUEST_INACTIVE)) != 1U << REQUEST_ACTIVE || loss_has_happened()) {
         search->completions--;
     } else if (attempt != ATTEMPT_WAIT && bytes <= sizeof polled.handles) {
         polled.completions = search->completions;
@@ -237,7 +277,11 @@ int complete_any(int count, const MPI_Request *handles, int *index, int *flag, M
         status_set_empty(status);
     if (search.at == MPI_UNDEFINED)
         return MPI_SUCCESS;
-    return conclude(find(handles[search.at]), &handles[search.at], status, attempt);
+    struct request *request = find(handles[search.at]);
+    if (likely(request->phase == REQUEST_COMPLETE) || !is_still_stalled(request))
+        return conclude(request, &handles[search.at], status, attempt);
+    set_flag(flag, false);
+    return report_stall(request);
 }
 
 static COLD void note_failure(struct failures *failures, int index)
@@ -263,6 +307,16 @@ static inline void conclude_among(struct failures *failures, struct request *req
         note_failure(failures, index);
 }
 
+/* For a request that stays active. */
+static COLD void leave_among(struct failures *failures, const struct request *request, int index, MPI_Status *status)
+{
+    int error = loss_of_stalled(request) ? report_stall(request) : MPI_ERR_PENDING;
+    if (status)
+        status->MPI_ERROR = error;
+    if (error != MPI_ERR_PENDING)
+        note_failure(failures, index);
+}
+
 static int report(const struct failures *failures)
 {
     if (likely(failures->first < 0))
@@ -273,18 +327,94 @@ static int report(const struct failures *failures)
     return fail(MPI_ERR_IN_STATUS, "request %d failed: %s", failures->first, failures->explanation);
 }
 
+/* A wait for all stops at a death, since the other requests may end only once the program has dealt with that. */
+struct search_for_all {
+    struct request_search search; /* all before `at` are over */
+    struct request *awaited;
+    bool waits, has_concluded_death;
+    int death;         /* the request that showed one at the last look, or -1 */
+    uint64_t failures; /* their count at that look, or 0 */
+};
+
+static COLD bool shows_death(const struct search_for_all *all, int index)
+{
+    const struct request *request = find_active(all->search.handles[index]);
+    if (request && request->phase == REQUEST_COMPLETE)
+        return all->waits && request->error == MPIX_ERR_PROC_FAILED;
+    return request && loss_of_stalled(request);
+}
+
+/* Whether it completes whatever the programs do. */
+static COLD bool is_ending(const struct request *request)
+{
+    enum transfer_stage stage = request->transfer.stage;
+    return request->error || (request->comm && request->comm->is_revoked) ||
+           (stage != TRANSFER_IDLE && stage != RECEIVE_POSTED && stage != SEND_AWAITING_CTS);
+}
+
+static COLD bool stops_at_death(struct search_for_all *all)
+{
+    const struct request_search *search = &all->search;
+    if (all->failures != messaging.failures || (all->death >= 0 && !shows_death(all, all->death))) {
+        all->failures = messaging.failures;
+        for (all->death = search->count - 1; all->death >= 0 && !shows_death(all, all->death);)
+            all->death--;
+    }
+    if (all->death < 0 && !all->has_concluded_death)
+        return false;
+    for (int i = search->at; i < search->count; i++) {
+        const struct request *request = find(search->handles[i]);
+        if (request && request->phase == REQUEST_ACTIVE && is_ending(request))
+            return false;
+    }
+    return true;
+}
+
 static bool all_are_over(void *subject)
 {
     struct request_search *search = subject;
     for (; search->at < search->count; search->at++) {
         const struct request *request = find(search->handles[search->at]);
         if (request && request->phase == REQUEST_ACTIVE)
-            return false;
+            return loss_has_happened() && stops_at_death(subject);
     }
     return true;
 }
 
 static const struct condition all_of_array = {.holds = all_are_over, .awaited = first_active};
+
+static struct request *awaited_of(void *all)
+{
+    return ((struct search_for_all *)all)->awaited;
+}
+
+static bool next_is_over(void *all)
+{
+    return awaited_of(all)->phase != REQUEST_ACTIVE || (loss_has_happened() && stops_at_death(all));
+}
+
+static bool next_is_hopeless(void *all)
+{
+    return loss_is_hopeless(awaited_of(all));
+}
+
+static channel_set channel_of_next(void *all)
+{
+    return channel_set_of(awaited_of(all)->comm);
+}
+
+/* Returns false if the wait stops at a death. What has arrived by then is taken first. */
+static NOINLINE bool await_next(struct search_for_all *all, struct request *request, int index)
+{
+    static const struct condition next = {
+        .holds = next_is_over, .awaited = awaited_of, .is_hopeless = next_is_hopeless, .channels = channel_of_next};
+    all->awaited = request;
+    all->search.at = index;
+    progress_wait_for(&next, all);
+    if (unlikely(request->phase == REQUEST_ACTIVE) && is_still_stalled(request))
+        progress_wait_for(&next, all);
+    return request->phase != REQUEST_ACTIVE;
+}
 
 int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *statuses, enum attempt attempt)
 {
@@ -292,7 +422,10 @@ int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *s
     if (error)
         return error;
     attend(count, handles, attempt);
-    bool over = attempt == ATTEMPT_WAIT || progress_try(&all_of_array, &(struct request_search){handles, count, 0, 0});
+    struct search_for_all all = {{handles, count, 0, 0}, .waits = attempt == ATTEMPT_WAIT, .death = -1};
+    if (!all.waits && loss_has_happened())
+        progress_poll();
+    bool over = all.waits || progress_try(&all_of_array, &all);
     set_flag(flag, over);
     if (!over)
         return MPI_SUCCESS;
@@ -306,7 +439,15 @@ int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *s
             status_set_empty(status);
             continue;
         }
-        request_wait(request);
+        if (request->phase == REQUEST_ACTIVE &&
+            !(all.waits && (request_ends_at_once(request) || await_next(&all, request, i)))) {
+            all.waits = false;
+            set_flag(flag, false);
+            leave_among(&failures, request, i, status);
+            continue;
+        }
+        if (unlikely(request->error == MPIX_ERR_PROC_FAILED))
+            all.has_concluded_death = true;
         conclude_among(&failures, request, handles, i, status, attempt);
     }
     return report(&failures);
@@ -330,69 +471,14 @@ int complete_some(int count, const MPI_Request *handles, int *completed, int *in
     failures.first = -1;
     for (int i = search.at; i < count; i++) {
         struct request *request = find(handles[i]);
-        if (!request || request->phase != REQUEST_COMPLETE)
+        if (!request || (request->phase != REQUEST_COMPLETE && (i != search.at || request->phase != REQUEST_ACTIVE)))
             continue;
         int slot = (*completed)++;
         indices[slot] = i;
-        conclude_among(&failures, request, handles, i, statuses ? &statuses[slot] : NULL, attempt);
+        if (unlikely(request->phase == REQUEST_ACTIVE))
+            leave_among(&failures, request, i, statuses ? &statuses[slot] : NULL);
+        else
+            conclude_among(&failures, request, handles, i, statuses ? &statuses[slot] : NULL, attempt);
     }
     return report(&failures);
-}
-
-static COLD int misuse(struct request *request, const char *why)
-{
-    request_blame(request);
-    return fail(MPI_ERR_REQUEST, "%s", why);
-}
-
-int start_requests(int first, int count, MPI_Request *handles)
-{
-    for (int i = first; i < count; i++) {
-        struct request *request = find(handles[i]);
-        if (!request)
-            return bad_request(handles, count, i);
-        if (!request->methods || !request->methods->start)
-            return misuse(request, "the request is not persistent");
-        if (request->phase != REQUEST_INACTIVE)
-            return misuse(request, "the request is active already; complete it with a wait or a test first");
-        request_activate(request);
-        int error = request->methods->start(request);
-        if (unlikely(error)) {
-            if (request->phase == REQUEST_ACTIVE)
-                request_deactivate(request);
-            request->phase = REQUEST_INACTIVE;
-            request_blame(request);
-            return error;
-        }
-        progress_overlap();
-    }
-    return MPI_SUCCESS;
-}
-
-int completion_cancel(struct request *request)
-{
-    if (request->methods && request->methods->cancel)
-        return request->methods->cancel(request);
-    if (request->methods && request->methods->cannot_be_freed_while_active)
-        return misuse(request, "a collective or partitioned operation cannot be cancelled");
-    internal_cancel(request);
-    return MPI_SUCCESS;
-}
-
-int cancel_request(MPI_Request *handle)
-{
-    struct request *request = find(*handle);
-    return request ? completion_cancel(request) : bad_request(handle, 1, 0);
-}
-
-int free_request(MPI_Request *handle)
-{
-    struct request *request = find(*handle);
-    if (!request)
-        return bad_request(handle, 1, 0);
-    if (request->phase == REQUEST_ACTIVE && request->methods && request->methods->cannot_be_freed_while_active)
-        return misuse(request, "a collective or partitioned operation cannot be freed while it is active");
-    *handle = MPI_REQUEST_NULL;
-    polled.count = 0;
-    return request_abandon(request);
 }

@@ -21,6 +21,11 @@ int start_requests(int first, int count, MPI_Request *handles);
 int cancel_request(MPI_Request *handle);
 int free_request(MPI_Request *handle);
 
+int bad_request(const MPI_Request *handles, int count, int index) COLD;
+
+/* After a request has been freed that a test may remember as active. */
+void completion_forget_polled(void);
+
 /* MPI_Cancel, for a request that has no handle. */
 int completion_cancel(struct request *request);
 

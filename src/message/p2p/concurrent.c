@@ -50,7 +50,7 @@ static inline ALWAYS_INLINE bool run_quickly(struct exchange call, MPI_Comm comm
 
 static inline bool has_plain_envelope(const struct exchange *call, bool receives)
 {
-    return ((unsigned)call->rank < (unsigned)call->comm->peer_count || (receives && call->rank == MPI_ANY_SOURCE)) &&
+    return (receives ? comm_is_direct_source(call->comm, call->rank) : comm_is_direct_dest(call->comm, call->rank)) &&
            (call->tag >= 0 || (receives && call->tag == MPI_ANY_TAG));
 }
 
@@ -274,7 +274,7 @@ static enum step_end start_step(struct thread_channel *channel, void *subject)
 {
     struct request *request = subject;
     struct transfer *transfer = &request->transfer;
-    if (request->phase != REQUEST_INACTIVE)
+    if (request->phase != REQUEST_INACTIVE || !comm_is_whole(request->comm))
         return STEP_DECLINED;
     if (request->methods == &persistent_receive)
         return channel_start_receive(channel, request);
@@ -342,9 +342,9 @@ static inline ALWAYS_INLINE enum standing standing_of(const struct thread_channe
         return NOT_ACTIVE;
     if (unlikely(request->error || !request->comm->object.open_kind || (type && !type->object.open_kind)))
         return IS_BEYOND_CHANNEL;
-    return request->phase == REQUEST_COMPLETE          ? IS_COMPLETE
-           : request->transfer.stage == RECEIVE_POSTED ? IS_POSTED
-                                                       : IS_BEYOND_CHANNEL;
+    return request->phase == REQUEST_COMPLETE                                          ? IS_COMPLETE
+           : request->transfer.stage == RECEIVE_POSTED && comm_is_whole(request->comm) ? IS_POSTED
+                                                                                       : IS_BEYOND_CHANNEL;
 }
 
 static inline ALWAYS_INLINE void conclude(struct thread_channel *channel, MPI_Request *handle, MPI_Status *status)

@@ -7,6 +7,7 @@
 #include "message/core/internal.h"
 #include "message/core/loss.h"
 #include "message/inspect/inspect.h"
+#include "message/p2p/revoke.h"
 #include "object/error.h"
 
 #include <inttypes.h>
@@ -52,6 +53,11 @@ static int64_t partition_bytes(const struct partitioned *whole)
     return whole->count * whole->type->size;
 }
 
+static bool has_broken(const struct request *request)
+{
+    return request->error && request->error != MPI_ERR_TRUNCATE;
+}
+
 static void finish_one(struct partitioned *whole)
 {
     if (--whole->unfinished == 0)
@@ -82,7 +88,9 @@ static void send_partition(struct partitioned *whole, int index)
                                        .count = whole->count,
                                        .type = whole->type};
     struct request *send = NULL;
-    if (whole->rank != MPI_PROC_NULL)
+    if (whole->rank != MPI_PROC_NULL && whole->request->comm->is_revoked)
+        request_fail(whole->request, MPIX_ERR_REVOKED, REVOKED);
+    else if (whole->rank != MPI_PROC_NULL)
         send = internal_send(&message, group_peer(whole->request->comm->peers, whole->rank));
     if (send)
         request_on_completion(send, on_partition_sent, whole);
@@ -93,7 +101,7 @@ static void send_partition(struct partitioned *whole, int index)
 static void finish_part(struct partition *part)
 {
     struct partitioned *whole = part->whole;
-    if (part->staged)
+    if (part->staged && !has_broken(whole->request))
         datatype_unpack(whole->type, whole->base, part->index * whole->sender.partition_bytes, part->stage,
                         (size_t)part->bytes);
     whole->passed[part->index] = true;
@@ -139,8 +147,12 @@ static void post_receives(struct task *task)
     request->source = whole->rank;
     request->tag = whole->rank == MPI_PROC_NULL ? MPI_ANY_TAG : whole->tag;
     request->bytes = min64(sent, capacity);
+    if (request->comm->is_revoked && whole->rank != MPI_PROC_NULL) {
+        revoke_refuse(request);
+        return;
+    }
     if (!whole->sender.context && whole->rank != MPI_PROC_NULL)
-        request_fail(request, MPI_ERR_PROC_ABORTED, "%s", loss_of_source(request->comm, whole->rank));
+        request_fail(request, loss_class(), "%s", loss_of_source(request->comm, whole->rank));
     if (sent > capacity)
         request_fail(request, MPI_ERR_TRUNCATE,
                      "the partitions from rank %d with tag %d have %" PRId64 " bytes, but the buffer holds %" PRId64,
@@ -150,6 +162,8 @@ static void post_receives(struct task *task)
     whole->unfinished = whole->sender.partitions + 1;
     for (int64_t index = 0; index < whole->sender.partitions; index++)
         receive_partition(whole, index);
+    if (!comm_is_whole(request->comm))
+        loss_sweep();
     finish_one(whole);
 }
 
@@ -210,10 +224,28 @@ static void describe(const struct request *request, struct wait_report *report)
              awaits_itself ? "" : wait_text_peer(report, group_peer(request->comm->peers, whole->rank)));
 }
 
-static const struct request_methods send_methods = {
-    .start = start_send, .release = release, .describe = describe, .cannot_be_freed_while_active = true};
-static const struct request_methods receive_methods = {
-    .start = start_receive, .release = release, .describe = describe, .cannot_be_freed_while_active = true};
+static void revoke_if_part(struct request *part, void *whole)
+{
+    if ((part->on_complete == on_partition_sent && part->state == whole) ||
+        (part->on_complete == on_partition_received && ((struct partition *)part->state)->whole == whole))
+        revoke_transfer(part);
+}
+
+static void revoke_parts(struct request *request)
+{
+    requests_visit_active(revoke_if_part, request->state);
+}
+
+static const struct request_methods send_methods = {.revoke = revoke_parts,
+                                                    .start = start_send,
+                                                    .release = release,
+                                                    .describe = describe,
+                                                    .cannot_be_freed_while_active = true};
+static const struct request_methods receive_methods = {.revoke = revoke_parts,
+                                                       .start = start_receive,
+                                                       .release = release,
+                                                       .describe = describe,
+                                                       .cannot_be_freed_while_active = true};
 
 static int create(struct partitioned description, const struct request_methods *methods, struct comm *comm,
                   struct request **request)
@@ -255,7 +287,7 @@ int partitioned_send(const void *buffer, int partitions, int64_t count, struct d
     if (error)
         return error;
     ((struct partitioned *)(*request)->state)->passed = allocate((size_t)partitions, sizeof(bool));
-    if (dest == MPI_PROC_NULL)
+    if (dest == MPI_PROC_NULL || comm->is_revoked)
         return MPI_SUCCESS;
 
     struct introduction_buffer *own =
@@ -279,7 +311,7 @@ int partitioned_receive(void *buffer, int partitions, int64_t count, struct data
     struct partitioned description = {
         .base = buffer, .partitions = partitions, .rank = source, .tag = tag, .count = count, .type = type};
     int error = create(description, &receive_methods, comm, request);
-    if (error || source == MPI_PROC_NULL)
+    if (error || source == MPI_PROC_NULL || comm->is_revoked)
         return error;
 
     struct partitioned *whole = (*request)->state;
@@ -355,7 +387,7 @@ static bool has_arrived(void *subject)
 {
     const struct partition_query *query = subject;
     const struct partitioned *whole = query->whole;
-    if (whole->request->phase != REQUEST_ACTIVE)
+    if (whole->request->phase != REQUEST_ACTIVE || has_broken(whole->request))
         return true;
     if (!whole->unfinished || !whole->sender.partition_bytes)
         return false;
@@ -378,5 +410,9 @@ int partition_arrived(struct request *request, int partition, int *flag)
     int error = request ? check_partition(request, &receive_methods, partition) : MPI_SUCCESS;
     if (!error)
         *flag = !request || progress_try(&arrived, &(struct partition_query){request->state, partition});
-    return error;
+    if (error || !request || request->phase == REQUEST_INACTIVE || !has_broken(request))
+        return error;
+    *flag = false;
+    request_blame(request);
+    return request_outcome(request, NULL);
 }

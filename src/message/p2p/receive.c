@@ -4,25 +4,50 @@
 #include "message/core/loss.h"
 #include "message/inspect/inspect.h"
 #include "message/p2p/completion.h"
+#include "message/p2p/revoke.h"
 #include "object/error.h"
 
-void receive_from_nobody(struct request *request)
+static void receive_from_nobody(struct request *request)
 {
     request->source = MPI_PROC_NULL;
     request_complete(request);
+}
+
+static void start_on_damaged(struct request *request, bool blocks)
+{
+    if (request->comm->is_revoked) {
+        revoke_refuse(request);
+        return;
+    }
+    receiver_start(request);
+    loss_review_receive(request, !blocks);
+}
+
+void receive_begin_indirectly(struct request *request, void *buffer, int64_t count, struct datatype *type, int source,
+                              int tag, bool blocks)
+{
+    if (source == MPI_PROC_NULL && !request->comm->is_revoked) {
+        receive_from_nobody(request);
+        return;
+    }
+    receiver_prepare(request, receive_pattern(request->comm, source, tag), buffer, type, count * type->size);
+    start_on_damaged(request, blocks);
 }
 
 int receive_through_request(void *buffer, int64_t count, struct datatype *type, int source, int tag, struct comm *comm,
                             MPI_Status *status)
 {
     struct request *request;
-    receive_begin(buffer, count, type, source, tag, comm, &request);
+    receive_begin(buffer, count, type, source, tag, comm, &request, true);
     return request_finish(request, status);
 }
 
 static int restart(struct request *request)
 {
-    receiver_start(request);
+    if (likely(comm_is_whole(request->comm)))
+        receiver_start(request);
+    else
+        start_on_damaged(request, false);
     return MPI_SUCCESS;
 }
 
@@ -72,7 +97,8 @@ static const char *loss_for(const struct probe_query *query)
 static bool is_answered(void *subject)
 {
     struct probe_query *query = subject;
-    return matching_find_unexpected(&query->pattern) || (unlikely(loss_is_possible()) && loss_for(query));
+    return matching_find_unexpected(&query->pattern) || query->comm->is_revoked ||
+           (unlikely(loss_is_possible()) && loss_for(query));
 }
 
 static void describe(void *subject, struct wait_report *report)
@@ -100,7 +126,7 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
     }
     struct probe_query query = {receive_pattern(comm, source, tag), comm, .waits = !found};
     if (!found) {
-        if (!transports.has_channels && list_is_empty(&main_channel.unexpected_queue) && receive_await_frame(source))
+        if (!transports.has_channels && list_is_empty(&main_channel.unexpected_queue) && receive_await_frame())
             shared_memory_poll();
         progress_wait_for(&answered, &query);
     } else if (!progress_try(&answered, &query)) {
@@ -108,8 +134,11 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
         return MPI_SUCCESS;
     }
     struct unexpected *unexpected = matching_find_unexpected(&query.pattern);
-    if (!unexpected)
-        return fail(MPI_ERR_PROC_ABORTED, "%s", loss_for(&query));
+    if (unlikely(!unexpected || comm->is_revoked)) {
+        if (found)
+            *found = false;
+        return comm->is_revoked ? fail(MPIX_ERR_REVOKED, REVOKED) : fail(loss_class(), "%s", loss_for(&query));
+    }
     status_set(status, unexpected->envelope.source, unexpected->envelope.tag, unexpected->rts.total, false);
     if (message) {
         matching_remove_unexpected(unexpected);
@@ -136,6 +165,8 @@ static int begin_probed(void *buffer, int64_t count, struct datatype *type, MPI_
     *request = request_create(NULL, message->comm);
     if (message == &from_nobody) {
         receive_from_nobody(*request);
+    } else if (!message->unexpected) {
+        revoke_refuse(*request);
     } else {
         receiver_prepare(*request, message->unexpected->envelope, buffer, type, count * type->size);
         receiver_take(*request, message->unexpected);

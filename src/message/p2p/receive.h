@@ -10,14 +10,17 @@ static inline struct envelope receive_pattern(const struct comm *comm, int sourc
     return (struct envelope){comm->context, source == MPI_ANY_SOURCE ? ANY : source, tag == MPI_ANY_TAG ? ANY : tag};
 }
 
-void receive_from_nobody(struct request *request);
+/* For MPI_PROC_NULL, and for a communicator that is not whole. */
+void receive_begin_indirectly(struct request *request, void *buffer, int64_t count, struct datatype *type, int source,
+                              int tag, bool blocks);
 
 static inline ALWAYS_INLINE void receive_begin(void *buffer, int64_t count, struct datatype *type, int source, int tag,
-                                               struct comm *comm, struct request **request)
+                                               struct comm *comm, struct request **request, bool blocks)
 {
+    bool is_direct = comm_is_direct_source(comm, source);
     *request = request_create(NULL, comm);
-    if (unlikely(source == MPI_PROC_NULL)) {
-        receive_from_nobody(*request);
+    if (unlikely(!is_direct)) {
+        receive_begin_indirectly(*request, buffer, count, type, source, tag, blocks);
         return;
     }
     receiver_prepare(*request, receive_pattern(comm, source, tag), buffer, type, count * type->size);
@@ -27,7 +30,7 @@ static inline ALWAYS_INLINE void receive_begin(void *buffer, int64_t count, stru
 static inline ALWAYS_INLINE void receive_nonblocking(void *buffer, int64_t count, struct datatype *type, int source,
                                                      int tag, struct comm *comm, struct request **request)
 {
-    receive_begin(buffer, count, type, source, tag, comm, request);
+    receive_begin(buffer, count, type, source, tag, comm, request, false);
     progress_overlap();
 }
 
@@ -41,12 +44,12 @@ int receive_through_request(void *buffer, int64_t count, struct datatype *type, 
                             MPI_Status *status);
 
 /* The next frame in shared memory, if one comes soon. */
-static inline const queued_frame *receive_await_frame(int source)
+static inline const queued_frame *receive_await_frame(void)
 {
     if (unlikely(progress_has_work()))
         return NULL;
     const queued_frame *frame = shared_memory_peek();
-    if (likely(frame) || lock.held_by_mutex || opaque(source) == MPI_PROC_NULL)
+    if (likely(frame) || lock.held_by_mutex)
         return frame;
     for (unsigned spins = backoff_policy.spins; !frame && spins; spins--) {
         cpu_relax();
@@ -69,10 +72,10 @@ static inline ALWAYS_INLINE bool receive_takes_frame(const queued_frame *frame, 
 static inline ALWAYS_INLINE int receive_blocking(void *buffer, int64_t count, struct datatype *type, int source,
                                                  int tag, struct comm *comm, MPI_Status *status)
 {
-    if (likely(list_is_empty(&main_channel.posted_receives) && list_is_empty(&main_channel.unexpected_queue) &&
-               type->dense)) {
+    if (likely(comm_is_direct_source(comm, source) && list_is_empty(&main_channel.posted_receives) &&
+               list_is_empty(&main_channel.unexpected_queue) && type->dense)) {
         int64_t capacity = datatype_bytes(type, count);
-        const queued_frame *frame = receive_await_frame(source);
+        const queued_frame *frame = receive_await_frame();
         if (likely(frame && receive_takes_frame(frame, comm, source, tag) &&
                    (int64_t)queued_frame_length(frame) <= capacity)) {
             const union header *header = (const union header *)queued_frame_header(frame);
@@ -88,7 +91,7 @@ static inline ALWAYS_INLINE int receive_blocking(void *buffer, int64_t count, st
 /* Probes, and the receives of messages that a probe has matched. */
 struct message {
     struct object object;
-    struct unexpected *unexpected;
+    struct unexpected *unexpected; /* null once `comm` is revoked */
     struct comm *comm;
 };
 

@@ -3,7 +3,10 @@
 
 #include "base/settings.h"
 #include "message/core/channels.h"
+#include "message/core/loss.h"
 #include "message/p2p/buffered.h"
+#include "message/p2p/revoke.h"
+#include "object/error.h"
 
 static struct peer *destination(const struct comm *comm, int dest)
 {
@@ -23,12 +26,26 @@ static void apply_checking(struct request *request, const struct datatype *type)
     sender_declare_type(request, type);
 }
 
+/* A failed request if the communicator is revoked or `dest` has failed, and otherwise null. */
+static NOINLINE struct request *refusal(struct comm *comm, int dest)
+{
+    if (!comm->is_revoked && (dest == MPI_PROC_NULL || !loss_has_failed(group_peer(comm->peers, dest))))
+        return NULL;
+    struct request *request = request_create(NULL, comm);
+    if (comm->is_revoked)
+        revoke_refuse(request);
+    else
+        loss_fail(request, loss_by_failure(comm, dest));
+    return request;
+}
+
 static inline ALWAYS_INLINE struct request *begin(const void *buffer, int64_t count, struct datatype *type,
                                                   const struct datatype *declared, int dest, int tag, struct comm *comm,
                                                   unsigned flags)
 {
-    if (dest == MPI_PROC_NULL)
-        return NULL;
+    struct request *refused = NULL;
+    if (unlikely(!comm_is_direct_dest(comm, dest)) && ((refused = refusal(comm, dest)) || dest == MPI_PROC_NULL))
+        return refused;
     struct peer *peer = destination(comm, dest);
     struct envelope envelope = send_envelope(comm, tag);
     int64_t bytes = count * type->size;
@@ -53,9 +70,15 @@ struct request *send_begin_packed(const void *packed, int64_t bytes, const struc
     return begin(packed, bytes, datatype_byte, type, dest, tag, comm, 0);
 }
 
-static int send_buffered(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm)
+/* `*refused` becomes a failed request, or else null. */
+static int send_buffered(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm,
+                         struct request **refused)
 {
+    *refused = NULL;
     if (dest == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    progress_poll(); /* Earlier messages may be able to leave now. */
+    if (!comm_is_whole(comm) && (*refused = refusal(comm, dest)))
         return MPI_SUCCESS;
     progress_overlap();
     return buffered_send(comm, group_peer(comm->peers, dest), send_envelope(comm, tag), buffer, type,
@@ -65,9 +88,12 @@ static int send_buffered(const void *buffer, int64_t count, struct datatype *typ
 int send_blocking(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm,
                   enum send_mode mode)
 {
-    if (mode == SEND_BUFFERED)
-        return send_buffered(buffer, count, type, dest, tag, comm);
-    struct request *request = send_begin(buffer, count, type, dest, tag, comm, flags_of(mode) | SEND_ATTENDED);
+    struct request *request;
+    if (mode == SEND_BUFFERED) {
+        int error = send_buffered(buffer, count, type, dest, tag, comm, &request);
+        return request ? request_finish(request, NULL) : error;
+    }
+    request = send_begin(buffer, count, type, dest, tag, comm, flags_of(mode) | SEND_ATTENDED);
     return request ? request_finish(request, NULL) : MPI_SUCCESS;
 }
 
@@ -83,8 +109,12 @@ int send_nonblocking(const void *buffer, int64_t count, struct datatype *type, i
                      struct request **request, enum send_mode mode)
 {
     *request = &finished_send;
-    if (mode == SEND_BUFFERED)
-        return send_buffered(buffer, count, type, dest, tag, comm);
+    if (mode == SEND_BUFFERED) {
+        struct request *refused;
+        int error = send_buffered(buffer, count, type, dest, tag, comm, &refused);
+        *request = refused ? refused : *request;
+        return error;
+    }
     struct request *begun = send_begin(buffer, count, type, dest, tag, comm, flags_of(mode));
     if (begun) {
         send_nudge(begun);
@@ -96,6 +126,10 @@ int send_nonblocking(const void *buffer, int64_t count, struct datatype *type, i
 static int restart(struct request *request)
 {
     struct transfer *send = &request->transfer;
+    if (unlikely(request->comm->is_revoked)) {
+        revoke_refuse(request);
+        return MPI_SUCCESS;
+    }
     if (unlikely(transports.has_channels))
         send->peer = peer_for_context(send->envelope.context, send->peer->link.peer);
     sender_start(request);
@@ -108,8 +142,16 @@ const struct request_methods persistent_send = {.start = restart};
 static int restart_buffered(struct request *request)
 {
     const struct transfer *send = &request->transfer;
+    struct request *refused;
+    int dest = group_rank_of(request->comm->peers, send->peer->link.peer);
+    int64_t count = send->capacity ? send->capacity / send->type->size : 0;
+    int error = send_buffered(send->base, count, send->type, dest, send->envelope.tag, request->comm, &refused);
+    if (refused) {
+        request_inherit_failure(request, refused);
+        request_free(refused);
+    }
     request_complete(request);
-    return buffered_send(request->comm, send->peer->link.peer, send->envelope, send->base, send->type, send->capacity);
+    return error;
 }
 
 static int restart_to_nobody(struct request *request)

@@ -35,7 +35,7 @@ static inline struct envelope send_envelope(const struct comm *comm, int tag)
 static inline ALWAYS_INLINE bool send_try_small(const void *buffer, int64_t count, const struct datatype *type,
                                                 int dest, int tag, const struct comm *comm)
 {
-    if (unlikely((unsigned)dest >= (unsigned)comm->peer_count))
+    if (unlikely(!comm_is_direct_dest(comm, dest)))
         return false;
     struct peer *peer = main_channel.direct_peers[(unsigned)group_peer(comm->peers, dest)];
     return likely(peer) && sender_try_small(peer, send_envelope(comm, tag), 0, buffer, type,
