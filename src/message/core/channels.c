@@ -84,7 +84,7 @@ struct peer *channels_route(uint64_t context, struct peer *peer)
     if (own && own->was_joined)
         return own;
     /* A process without threads only answers in the channels that others have chosen. */
-    if ((!own && !channels.have_threads) || transports_shm_member(number) < 0 || peer_has_backlog(peer) ||
+    if ((!own && !channels.have_threads) || transports_shm_member(number) < 0 || peer_has_backlog(peer) || peer->loss ||
         !(own = peer_in(channel, number)) || !peer->link.transport->reserve(&peer->link, 0))
         return peer;
     union header join = {.token = context_channel(context), .label = FRAME_JOIN};
@@ -117,10 +117,13 @@ static bool poll_channel(struct thread_channel *channel)
     if (!frame)
         return channel_queues_mend(channel->queues) && publish_read_count(channel);
     const union header *header = (const union header *)queued_frame_header(frame);
-    struct peer *peer = channel->messages.peers[channel_queues_sender(channel->queues, frame)];
-    if (!peer || (!peer->has_joined && frame_kind_of(header) <= FRAME_RTS))
+    int sender = channel_queues_sender(channel->queues, frame);
+    struct peer *peer = channel->messages.peers[sender];
+    if (peer && (peer->has_joined || (frame_kind_of(header) > FRAME_RTS && !peer->loss)))
+        receiver_on_peers_frame(peer, header, channel_queues_payload(channel->queues, frame),
+                                queued_frame_length(frame));
+    else if (!peer_get(sender)->loss)
         return false;
-    receiver_on_peers_frame(peer, header, channel_queues_payload(channel->queues, frame), queued_frame_length(frame));
     channel_queues_consume(channel->queues, frame);
     return publish_read_count(channel);
 }
