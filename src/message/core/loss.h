@@ -20,6 +20,12 @@ static inline bool loss_is_possible(void)
 /* MPIX_ERR_PROC_FAILED with fault tolerance, and otherwise MPI_ERR_PROC_ABORTED. */
 int loss_class(void);
 
+/* Whether an error comes of a loss or a revoke. */
+static inline bool loss_is_class(int error)
+{
+    return error && (error == loss_class() || error == MPIX_ERR_REVOKED);
+}
+
 /* Not from a frame's handler. The transport must have let go of the buffers of the transfers with that peer. */
 void loss_record(int number, const char *why) COLD;
 
