@@ -153,7 +153,8 @@ def checking_order(parameter: Parameter) -> int:
 
 def error_owner(function: Function) -> str:
     """The object whose handler gets the errors. Without an open file, those of files go to MPI_FILE_NULL's."""
-    file = next((each.name for each in function.parameters if each.kind.handle == "file"), None)
+    file = next((each.name for each in function.parameters if each.kind.handle == "file" and each.mode != "inout"),
+                None)
     if file or "file_errors" in function.flags:
         return f"file_owner({file or 'NULL'})"
     owners = (each.name for each in function.parameters
