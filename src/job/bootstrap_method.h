@@ -22,7 +22,7 @@ struct bootstrap_method {
     size_t (*fetch_card)(int rank, char card[static CARD_BYTES_LIMIT]);
 
     /* For an abort that spares some ranks; may be null. It gets this process first, then the others, and last
-     * EVERY_RANK, from which it does not return unless it has failed. It allocates nothing. */
+     * EVERY_RANK, which it may leave to `abort` by returning. It allocates nothing. */
     void (*condemn)(const struct notice *notice);
 };
 

@@ -34,6 +34,11 @@ enum control_kind {
     CONTROL_WILL, /* from a spawned root, which withdraws it with no bytes; value: its number at the agent, or minus
                      that once it has gone */
 
+    /* Fault tolerance without mpiexec; see bootstrap/survival/. rank: the sender. */
+    CONTROL_DIRECTORY, /* from a group's leader; bytes: the next part of it */
+    CONTROL_ROSTER,    /* bytes: pairs of a rank and its state */
+    CONTROL_CONFIRMED, /* bytes: the digest of a roster */
+
     /* To the next node only. */
     CONTROL_BEAT,   /* is dropped: it only makes the kernel send something */
     CONTROL_ENDING, /* between failure detectors: the cause of the job's end has been printed */
