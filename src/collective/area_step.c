@@ -5,7 +5,7 @@
 #include "collective/mismatch.h"
 #include "job/job.h"
 #include "message/core/backoff.h"
-#include "message/core/progress.h"
+#include "message/core/loss.h"
 #include "object/error.h"
 
 enum {
@@ -64,24 +64,45 @@ static bool is_settled(void *subject)
 }
 
 /* The last to arrive never waits, and its other operations must go on all the same. */
-static inline void keep_up(void)
+static inline void keep_up(struct shm_area *area)
 {
-    if (unlikely(!progress_is_idle()))
-        progress_keep_up();
+    if (likely(progress_is_idle()))
+        return;
+    area->is_awaited = true;
+    progress_keep_up();
+    area->is_awaited = false;
+}
+
+/* A member that died after its part fails nobody who has all slots. A failed step is not taken back, and nothing more
+ * is written, since a member that has not heard may yet finish it. */
+static COLD int end_doomed_level(struct sync_level *level)
+{
+    if (all_have_written(level))
+        return MPI_SUCCESS;
+    shm_areas_retire();
+    return loss_refuse(level->area->comm);
 }
 
 /* A rank that sends messages for this collective will never write its sync slot. The step is then taken back. */
 static NOINLINE int sleep_for_slots(struct sync_level *level)
 {
     struct shm_area *area = level->area;
+    if (unlikely(area->is_retired))
+        return end_doomed_level(level);
     struct watched_level watched = {{.is_in_shm = true, .abandon = abandon}, level, MPI_SUCCESS, NULL};
     pending_collective_assign(&watched.pending, area->comm, area->number);
     pending_collective_begin(&watched.pending);
-    keep_up();
+    keep_up(area);
+    area->is_awaited = true;
     progress_wait(is_settled, &watched);
+    area->is_awaited = false;
     pending_collective_end(&watched.pending);
     if (!watched.error)
         return MPI_SUCCESS;
+    if (area->is_retired) {
+        free(watched.why);
+        return end_doomed_level(level);
+    }
     for (int number = 0; number <= level->number; number++)
         atomic_store(&shm_area_slot(area, area->rank, number, area->step)->step, area->step - 2);
     area->step--;
@@ -125,12 +146,15 @@ static inline int wait_for_slots(struct sync_level *level)
     if (unlikely(shared_memory_has_sleepers()))
         wake_readers(level);
     /* When oversubscribed, one yield ends most waits, and costs less without the wait loop (row "crowded barrier"). */
-    if (level->unread < level->end && job.oversubscribed && !lock.held_by_mutex && progress_is_idle() &&
-        backoff_spend(&(struct backoff){0}))
-        all_have_written(level);
+    if (level->unread < level->end && job.oversubscribed && !lock.held_by_mutex && progress_is_idle()) {
+        level->area->is_awaited = true;
+        if (backoff_spend(&(struct backoff){0}))
+            all_have_written(level);
+        level->area->is_awaited = false;
+    }
     if (level->unread < level->end)
         return sleep_for_slots(level);
-    keep_up();
+    keep_up(level->area);
     return MPI_SUCCESS;
 }
 

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 enum {
+    MEMBER_AREAS = 8,
     AREA_LEVELS = 6, /* of radix 8, for all the ranks that a host can have */
     STAGING_BYTES = 128 << 10
 };
@@ -20,10 +21,11 @@ struct sync_slot {
     alignas(16) char data[COPY_SMALL_LIMIT];
 };
 
-/* The part of a member area that others write too. */
 struct area_state {
-    alignas(CACHE_LINE) _Atomic int readers; /* members that have not released it yet */
-    _Atomic int watch; /* for which steps the member wants to be woken, though it is in none; see mismatch.c */
+    alignas(CACHE_LINE) _Atomic uint64_t claim; /* the token of the communicator that last had it; see shm_area.c */
+    /* For which steps the member wants to be woken, though it is in none. Others write it too; see mismatch.c. */
+    _Atomic int watch;
+    _Atomic uint64_t holds[MEMBER_AREAS]; /* only in a member's first area: for each, a token that is in use, or 0 */
 };
 
 enum { WATCH_NONE, WATCH_ANY, WATCH_TAG /* plus the tag of a blocking collective */ };
@@ -37,6 +39,9 @@ struct shm_area {
     uint64_t next_alltoallv; /* until so many blocking collectives have started, those go by messages */
     int size, rank, radix;
     int slot_stride; /* from one of a member's sync slots to its next */
+    int index;       /* of this member's area, or -1 once it has let go of all members' */
+    bool is_retired; /* its communicator is doomed, so no call may begin or wait in it */
+    bool is_awaited; /* a call in it may have dropped the lock, or be making progress */
     struct member_groups groups;
     struct area_member {
         struct sync_slot *slots;
@@ -71,6 +76,10 @@ static inline const struct sync_slot *shm_area_slot_at(const struct shm_area *ar
  * `host_area` instead: an area of the members on this host, in the order of their ranks. */
 int shm_area_negotiate(struct comm *comm, bool for_host, bool may_wait);
 void shm_area_release(struct shm_area *area);
+
+/* Takes the areas of all doomed communicators out of use, so that others can have them though these are never freed. A
+ * retired area stays in `host_area`. The schedules that point into it are abandoned by the same news. */
+void shm_areas_retire(void) COLD;
 
 /* For a call in which each member waits for all. The communicator's area, or null, perhaps with an error. */
 static inline struct shm_area *shm_area_of(struct comm *comm, int *error)

@@ -29,10 +29,11 @@ struct comm {
     uint64_t creations;      /* constructors called so far that were collective over all of it */
     uint64_t collectives[2]; /* how many have started: blocking ones, and others */
     struct shm_area *area;   /* for collectives through shared memory; null until enough have been called */
-    struct shm_area *host_area; /* in place of `area` where there are `hosts`: that of this host's members */
-    uint64_t shm_area_uses;     /* blocking collectives so far that could have used `area` */
-    enum spread spread;         /* unknown until a collective needs it */
-    struct host_layout *hosts;  /* if the members are on several hosts, and some share one */
+    struct shm_area
+        *host_area;            /* in place of `area` where there are `hosts`: that of this host's members; or retired */
+    uint64_t shm_area_uses;    /* blocking collectives so far that could have used `area` */
+    enum spread spread;        /* unknown until a collective needs it */
+    struct host_layout *hosts; /* if the members are on several hosts, and some share one */
     struct send_buffer *send_buffer;
     struct neighbors *neighbors; /* null without a topology */
     struct session *session;     /* that of `group`, which retains it; null in the world model */

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Model-checks the wake-up protocol and the biased lock, and checks that each model catches each fault that can be put into it.
+# Model-checks the protocols in this folder, and checks that each model catches each fault that can be put into it.
 # seconds: 180
 set -euo pipefail
 
@@ -11,7 +11,9 @@ cd "$scratch"
 # errors_with [MACRO]: prints how many errors a complete search finds.
 errors_with() {
     spin ${1:+"-D$1"} -a "$model" >&2
-    cc -O1 -w -DSAFETY -o pan pan.c
+    local level=1
+    [[ $1 ]] && level=0 # A fault shows long before the optimizer would have paid.
+    cc -O$level -w -DSAFETY -o pan pan.c
     ./pan -m1000000 >report
     if grep -q 'max search depth too small' report; then
         echo "the search was cut short" >&2
