@@ -53,7 +53,7 @@ static bool outlasts_deaths(const struct verdict *verdict)
 /* A round hears of each rank once. */
 static void tell(const struct verdict *verdict, struct verdict_rank *rank, int round, const char *why)
 {
-    if (round <= rank->told_round || !outlasts_deaths(verdict))
+    if (round <= rank->told_round || !verdict->on_death || verdict->fatal)
         return;
     rank->told_round = round;
     verdict->on_death(rank, round, why, NULL);
@@ -257,6 +257,16 @@ static void add_backtrace(struct verdict *verdict, const struct control_message 
     verdict->culprit = NULL;
 }
 
+/* An agent sends one, at the job's end. */
+static void show_backtrace(const struct verdict *verdict, const struct verdict_rank *rank,
+                           const struct control_message *backtrace)
+{
+    char *line =
+        format_text("the first crash on %s was here:%.*s", rank->host, (int)backtrace->length, backtrace->bytes);
+    verdict->on_death(rank, 0, NULL, line);
+    free(line);
+}
+
 static void on_abort(struct verdict *verdict, const struct verdict_rank *rank, const struct control_message *abort)
 {
     if (rank->is_condemned) /* Its error may come from the end of the others. */
@@ -291,6 +301,8 @@ void verdict_on_message(struct verdict *verdict, struct verdict_rank *rank, cons
     case CONTROL_BACKTRACE:
         if (rank == verdict->culprit)
             add_backtrace(verdict, message);
+        else if (rank->is_dead && verdict->on_death)
+            show_backtrace(verdict, rank, message);
         break;
     case CONTROL_EXITED:
         on_exited(verdict, rank, message->value);

@@ -4,11 +4,15 @@
 #include "message/messages.h"
 
 #include "base/diagnostic.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "job/cards.h"
+#include "job/link.h"
 #include "message/core/active_message.h"
 #include "message/inspect/inspect.h"
+#include "names/name_store.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -38,8 +42,7 @@ struct voter {
 static struct {
     struct voter neighbours[1 + RADIX];
     int neighbour_count;
-    int partner; /* of the trial */
-    bool has_partners_card;
+    struct voter partner; /* of the trial */
     struct card partners_card;
 } vote;
 
@@ -53,9 +56,9 @@ static struct voter *neighbour_at(int rank)
 
 static void on_card(int rank, const struct card *card)
 {
-    if (rank == vote.partner && card) {
+    if (rank == vote.partner.rank && card) {
         vote.partners_card = *card;
-        vote.has_partners_card = true;
+        vote.partner.has_card = true;
     }
     struct voter *neighbour = neighbour_at(rank);
     if (!neighbour)
@@ -80,9 +83,10 @@ static void on_ballot(const struct active_message *message)
     neighbour->has_voted = true;
 }
 
-static bool is_set(void *flag)
+static bool has_card_or_is_lost(void *subject)
 {
-    return *(bool *)flag;
+    const struct voter *voter = subject;
+    return voter->has_card || peer_get(voter->rank)->loss;
 }
 
 static bool has_answered(void *subject)
@@ -99,16 +103,16 @@ static bool all_has_left(void *unused UNUSED)
     return transports_are_flushed();
 }
 
-static void await_card(bool *has_card)
+static void await_card(struct voter *voter)
 {
     wait_report_facts.awaits_launcher = true;
-    progress_wait(is_set, has_card);
+    progress_wait(has_card_or_is_lost, voter);
     wait_report_facts.awaits_launcher = false;
 }
 
 static bool takes_part(struct voter *neighbour)
 {
-    await_card(&neighbour->has_card);
+    await_card(neighbour);
     return neighbour->takes_part;
 }
 
@@ -117,13 +121,41 @@ static void send_ballot(const struct voter *neighbour, const struct ballot *ball
     am_send(AM_VOTE, &(struct active_message){.peer = neighbour->rank, .payload = ballot, .length = sizeof *ballot});
 }
 
+/* A death can leave some ranks with a yes and others without it. Only mpiexec can then make them agree. */
+static bool has_arbiter(void)
+{
+    return settings.fault_tolerance && job_has_agent();
+}
+
+static void object_to_loss(int rank, struct ballot *ballot)
+{
+    if (!has_arbiter())
+        die("%s", peer_get(rank)->loss);
+    snprintf(ballot->objection, sizeof ballot->objection, "rank %d has died while it was being tried", rank);
+}
+
+/* The first outcome to be published holds. A yes anywhere means that all ranks have opened the fabric, and will ask. */
+static void arbitrate(struct ballot *ballot)
+{
+    char name[64], bytes[2 * NAME_BYTES];
+    struct control_buffer answer;
+    snprintf(name, sizeof name, "tutti-fabric-%016" PRIx64, job.id.low);
+    if (!job_ask(name_request(NAME_PUBLISH, name, *ballot->objection ? "no" : "yes", bytes), &answer, NULL) ||
+        !job_ask(name_request(NAME_LOOKUP, name, "", bytes), &answer, NULL) || answer.message.value != NAME_OK)
+        die("cannot ask mpiexec whether the job uses the fabric");
+    if (strcmp(answer.message.bytes, "yes") == 0)
+        *ballot->objection = '\0';
+    else if (!*ballot->objection)
+        snprintf(ballot->objection, sizeof ballot->objection, "a rank has died while it was being tried");
+}
+
 static const struct ballot *ballot_of(struct voter *neighbour)
 {
     struct ballot *ballot = &neighbour->ballot;
     if (takes_part(neighbour)) {
         progress_wait(has_answered, neighbour);
         if (!neighbour->has_voted)
-            die("%s", peer_get(neighbour->rank)->loss);
+            object_to_loss(neighbour->rank, ballot);
         neighbour->has_voted = false;
     } else if (*neighbour->host) {
         snprintf(ballot->objection, sizeof ballot->objection,
@@ -194,11 +226,12 @@ static void try_partner(const struct fabric *fabric, int rank, struct ballot *ba
     char failure[FABRIC_FAILURE_BYTES];
     if (*ballot->objection || transports_shm_member(rank) >= 0)
         return;
-    vote.partner = rank;
-    vote.has_partners_card = false;
+    vote.partner = (struct voter){.rank = rank};
     job_request_card(rank);
-    await_card(&vote.has_partners_card);
-    if (!fabric->try_peer(rank, &vote.partners_card, failure))
+    await_card(&vote.partner);
+    if (!vote.partner.has_card)
+        object_to_loss(rank, ballot);
+    else if (!fabric->try_peer(rank, &vote.partners_card, failure))
         snprintf(ballot->objection, sizeof ballot->objection, "on %.63s %s", job.host, failure);
 }
 
@@ -241,6 +274,8 @@ void vote_on_fabric(const struct fabric_opening *opening)
     if (!*ballot.objection) {
         hold_trial(opening->fabric, &ballot);
         hold_round(&ballot, parent, children);
+        if (has_arbiter())
+            arbitrate(&ballot);
     }
 
     if (*ballot.objection && (!parent || (!parent->takes_part && is_lowest_to_take_part(parent))))

@@ -18,9 +18,8 @@ static void name_ranks(struct verdict_rank *ranks)
 }
 
 /* Rank 2 does `last` after `steps` orderly ones, and the others do them all. The seed picks the order. */
-static struct verdict run(uint64_t seed, int steps, struct control_message last)
+static struct verdict run(struct verdict verdict, uint64_t seed, int steps, struct control_message last)
 {
-    struct verdict verdict = {.is_of_mpiexec = true};
     struct verdict_rank ranks[RANKS];
     int done[RANKS] = {0};
     name_ranks(ranks);
@@ -34,8 +33,9 @@ static struct verdict run(uint64_t seed, int steps, struct control_message last)
         if (rank == 2 && step == steps)
             message = last;
         verdict_on_message(&verdict, &ranks[rank], &message);
-        if (message.kind == CONTROL_ACTIVE && message.value)
-            verdict_on_message(&verdict, &ranks[(rank + 1) % RANKS],
+        int needed = message.kind != CONTROL_ACTIVE || !message.value ? 0 : verdict.on_death ? RANKS : 1;
+        for (int next = 1; next <= needed; next++)
+            verdict_on_message(&verdict, &ranks[(rank + next) % RANKS],
                                &(struct control_message){CONTROL_NEEDED, .value = message.value});
         done[rank]++;
         left--;
@@ -68,13 +68,58 @@ static void the_order_does_not_matter(void **state UNUSED)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         for (uint64_t seed = 0; seed < 200; seed++) {
-            struct verdict verdict = run(seed, cases[i].steps, cases[i].last);
+            struct verdict verdict = run((struct verdict){.is_of_mpiexec = true}, seed, cases[i].steps, cases[i].last);
             assert_int_equal(verdict.status, cases[i].status);
             assert_int_equal(verdict.fatal, cases[i].fatal);
             if (cases[i].message)
                 assert_true(strstr(verdict.message, "rank 2 on node") && strstr(verdict.message, cases[i].message));
             else
                 assert_null(verdict.message);
+            free(verdict.message);
+        }
+}
+
+/* For each round of rank 2: 'd' if the others were told of its death, 'f' if of its end after finalizing. */
+static char told[ROUNDS + 1];
+static int lines;
+
+static void on_death(const struct verdict_rank *rank, int round, const char *why, const char *line)
+{
+    assert_true(rank->rank == 2 || (!why && !line));
+    lines += line != NULL;
+    if (rank->rank != 2 || !round)
+        return;
+    assert_int_equal(told[round - 1], '-');
+    told[round - 1] = why ? 'd' : 'f';
+}
+
+static void a_death_is_named_once_and_told_to_each_round(void **state UNUSED)
+{
+    const struct {
+        int steps;
+        struct control_message last;
+        const char *told;
+        int lines, status;
+    } cases[] = {
+        {4, {CONTROL_EXITED, .value = 0}, "-f", 0, 0},         {4, {CONTROL_EXITED, .value = 5}, "-f", 0, 5},
+        {4, {CONTROL_SIGNALED, .value = SIGKILL}, "-f", 1, 0}, {3, {CONTROL_EXITED, .value = 0}, "-d", 1, 0},
+        {2, {CONTROL_EXITED, .value = 6}, "fd", 1, 0},         {2, {CONTROL_SIGNALED, .value = SIGKILL}, "fd", 1, 0},
+        {2, {CONTROL_VANISHED, .value = 1}, "f-", 0, 0},       {2, {CONTROL_VANISHED, .value = 2}, "-d", 1, 0},
+        {1, {CONTROL_EXITED, .value = 3}, "dd", 1, 0},         {1, {CONTROL_ACTIVE, .value = 2}, "d-", 1, 0},
+        {1, {CONTROL_VANISHED, .value = 1}, "d-", 1, 0},       {0, {CONTROL_EXITED, .value = 0}, "dd", 1, 0},
+        {0, {CONTROL_EXITED, .value = 2}, "dd", 1, 0},         {0, {CONTROL_SIGNALED, .value = SIGSEGV}, "dd", 1, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        for (uint64_t seed = 0; seed < 200; seed++) {
+            memset(told, '-', ROUNDS);
+            lines = 0;
+            struct verdict verdict = run((struct verdict){.on_death = on_death}, seed, cases[i].steps, cases[i].last);
+            verdict_conclude(&verdict);
+            assert_string_equal(told, cases[i].told);
+            assert_int_equal(lines, cases[i].lines);
+            assert_int_equal(verdict.status, cases[i].status);
+            assert_int_equal(verdict.message != NULL, cases[i].status != 0);
+            assert_false(verdict.fatal);
             free(verdict.message);
         }
 }
@@ -179,6 +224,7 @@ static void nothing_changes_a_fatal_verdict(void **state UNUSED)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_order_does_not_matter),
+                                       cmocka_unit_test(a_death_is_named_once_and_told_to_each_round),
                                        cmocka_unit_test(a_lost_host_is_named_whatever_comes_first),
                                        cmocka_unit_test(a_group_and_pmi_have_the_same_policy),
                                        cmocka_unit_test(a_member_judges_its_leader_and_a_pmi_rank_its_own_exit),

@@ -67,6 +67,80 @@ static void a_deadlock_is_proven_just_when_there_is_one(void **state UNUSED)
     assert_in_range(deadlocks, 100, 1990);
 }
 
+/* Each rank counts what it has traded with each other one, and learns of deaths late. The dead never report again. */
+struct survivor {
+    int sent[RANKS], received[RANKS], known_ends;
+    bool is_asleep, is_dead;
+};
+
+static void report_survivor(struct wait_table *table, const struct survivor *ranks, int rank, const int *dead)
+{
+    const struct survivor *own = &ranks[rank];
+    struct wait_report wait_report = {own->is_asleep, own->is_asleep, .known_ends = own->known_ends};
+    for (int peer = 0; peer < RANKS; peer++) {
+        bool is_left_out = false;
+        for (int i = 0; i < own->known_ends; i++)
+            is_left_out |= dead[i] == peer;
+        wait_report.signals_sent += is_left_out ? 0 : (uint64_t)own->sent[peer];
+        wait_report.signals_received += is_left_out ? 0 : (uint64_t)own->received[peer];
+    }
+    wait_table_record(table, rank, &wait_report, 0);
+    table->ranks[rank].round = 1;
+}
+
+static bool are_stuck(const struct survivor *ranks, int deaths)
+{
+    bool is_stuck = true;
+    for (int rank = 0; rank < RANKS; rank++)
+        for (int peer = 0; peer < RANKS && !ranks[rank].is_dead; peer++)
+            is_stuck &= ranks[rank].is_asleep && ranks[rank].known_ends == deaths &&
+                        (ranks[peer].is_dead || ranks[peer].sent[rank] == ranks[rank].received[peer]);
+    return is_stuck;
+}
+
+static void survivors_are_proven_deadlocked_just_when_they_are(void **state UNUSED)
+{
+    int deadlocks = 0;
+    for (uint64_t trial = 0, seed = 0; trial < 4000; trial++) {
+        struct survivor ranks[RANKS] = {0};
+        int dead[RANKS], deaths = 0;
+        struct wait_table table;
+        wait_table_init(&table, RANKS);
+        for (int steps = 0; steps < 100 && !are_stuck(ranks, deaths); steps++) {
+            int rank = (int)((seed = mix64(seed + 1)) % RANKS), peer = (int)(seed >> 8) & (RANKS - 1);
+            int choice = (int)(seed >> 16 & 15);
+            struct survivor *own = &ranks[rank];
+            if (own->is_dead)
+                continue;
+            if (choice == 0 && deaths < RANKS - 1) {
+                own->is_dead = true;
+                dead[deaths++] = rank;
+                wait_table_record_notice(&table, rank, 1);
+                if (peer % 2) /* Otherwise its script goes on. */
+                    wait_table_record_end(&table, rank);
+            } else if (!own->is_asleep && choice < 7) {
+                own->sent[peer]++;
+            } else if (!own->is_asleep) {
+                own->is_asleep = true;
+                report_survivor(&table, ranks, rank, dead);
+            } else if (choice % 2 ? own->known_ends < deaths : own->received[peer] < ranks[peer].sent[rank]) {
+                ++*(choice % 2 ? &own->known_ends : &own->received[peer]);
+                own->is_asleep = false;
+                report_survivor(&table, ranks, rank, dead);
+            }
+            assert_int_equal(wait_table_is_deadlock(&table), are_stuck(ranks, deaths));
+        }
+        if (deaths && are_stuck(ranks, deaths)) {
+            deadlocks++;
+            for (int rank = 0; rank < RANKS; rank++)
+                wait_table_record_sentence(&table, rank);
+            assert_false(wait_table_is_deadlock(&table));
+        }
+        release(&table);
+    }
+    assert_in_range(deadlocks, 200, 3990);
+}
+
 static void a_rank_that_stops_polling_ends_the_stall(void **state UNUSED)
 {
     struct wait_table table;
@@ -123,6 +197,7 @@ static void a_crowd_fits_a_screen(void **state UNUSED)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_deadlock_is_proven_just_when_there_is_one),
+                                       cmocka_unit_test(survivors_are_proven_deadlocked_just_when_they_are),
                                        cmocka_unit_test(a_rank_that_stops_polling_ends_the_stall),
                                        cmocka_unit_test(a_crowd_fits_a_screen)};
     return cmocka_run_group_tests(tests, NULL, NULL);

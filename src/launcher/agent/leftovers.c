@@ -287,3 +287,27 @@ void leftovers_open(struct channel *channel, int host, void (*changed)(void))
     report_change = changed;
     next_sample = evtimer_new(loop, on_sample, NULL);
 }
+
+char *leftovers_explain(const struct control_message *message, const char *host)
+{
+    static bool is_reported[LEFTOVER_SPARED + 1];
+    size_t event = (size_t)message->value;
+    if (event >= COUNT_OF(is_reported) || is_reported[event])
+        return NULL;
+    is_reported[event] = true;
+    int length = (int)message->length;
+    if (event == LEFTOVER_SPARED)
+        return format_text(
+            "the job no longer waits for %.*s on %s, which a rank has detached. It still has the job's output or "
+            "error, and a write there after the job will raise SIGPIPE; redirect both when you start it",
+            length, message->bytes, host);
+    if (event == LEFTOVER_KILLED)
+        return format_text(
+            "killed %.*s on %s, which a rank had left idle in the background. To let it finish, have the rank wait "
+            "for it; to keep it, start it with setsid or nohup and redirect its output and error",
+            length, message->bytes, host);
+    return format_text(
+        "the ranks on %s have ended, and the job waits for %.*s, which they have left working or reading a pipe. "
+        "If it is to outlive the job, start it with setsid and redirect its output and error",
+        host, length, message->bytes);
+}

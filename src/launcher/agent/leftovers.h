@@ -8,6 +8,9 @@
 /* The value of a CONTROL_LEFTOVER. */
 enum leftover_event { LEFTOVER_AWAITED, LEFTOVER_KILLED, LEFTOVER_SPARED };
 
+/* For the root: what to say of a CONTROL_LEFTOVER, which the caller frees; or NULL, if its like has been said. */
+char *leftovers_explain(const struct control_message *message, const char *host);
+
 /* `changed` is called when leftovers_are_awaited is to be asked again. */
 void leftovers_open(struct channel *channel, int host, void (*changed)(void));
 

@@ -16,6 +16,7 @@
 #include "launcher/monitor/report.h"
 #include "launcher/root/console.h"
 #include "launcher/root/exchange.h"
+#include "launcher/root/input.h"
 #include "launcher/root/output.h"
 #include "launcher/root/spawned.h"
 #include "launcher/root/survival.h"
@@ -42,11 +43,10 @@ static struct name_store names;
 static struct list published = LIST_EMPTY(published); /* one for all ranks: each checks which names are its own */
 static int64_t start_time;
 static struct {
-    bool has_ended, has_detached; /* the latter: processes that would outlive the job */
-    bool is_lost;
-    int stops_owed, inputs_owed;
+    bool has_ended, is_lost, has_detached; /* the last: processes that would outlive the job */
+    int stops_owed;
 } * hosts;
-static int ready_hosts, ended_hosts, ended_ranks, stops_awaited, readers_awaited;
+static int ready_hosts, ended_hosts, ended_ranks, stops_awaited;
 static struct event *grace, *deadline;
 static bool started, holding, killing, suspending, wants_stacks;
 static bool must_end_now; /* without waiting for a silent host or for output that nobody reads */
@@ -145,23 +145,6 @@ static void enforce_verdict(void)
     finish_if_done();
 }
 
-static void read_input(void)
-{
-    bool is_for_all = launch.input_rank == PLAN_INPUT_SEVERAL;
-    for (int host = 0; is_for_all && host < launch.host_count; host++)
-        readers_awaited += hosts[host].inputs_owed = !hosts[host].is_lost;
-    if (is_for_all ? readers_awaited : launch.input_rank != PLAN_INPUT_NONE)
-        console_read(is_for_all ? EVERY_HOST : map_host_of(&launch.map, launch.input_rank));
-}
-
-static void on_input_taken(int host)
-{
-    readers_awaited -= hosts[host].inputs_owed;
-    hosts[host].inputs_owed = 0;
-    if (!readers_awaited)
-        read_input();
-}
-
 static void on_stopped(int host, int answers)
 {
     hosts[host].stops_owed -= answers;
@@ -177,7 +160,7 @@ static void start_ranks(void)
     spawned_on_start();
     holding = MPIR_being_debugged;
     send_to_agents(CONTROL_START, holding);
-    read_input();
+    input_start(&launch);
 }
 
 static void end_host(int host)
@@ -188,28 +171,10 @@ static void end_host(int host)
 
 static void on_leftover(const struct control_message *message, const char *name)
 {
-    static bool is_reported[LEFTOVER_SPARED + 1];
-    size_t event = (size_t)message->value;
-    if (verdict.fatal || event >= COUNT_OF(is_reported) || is_reported[event])
-        return;
-    is_reported[event] = true;
-    if (event == LEFTOVER_SPARED)
-        log_line(LOG_ALWAYS,
-                 "the job no longer waits for %.*s on %s, which a rank has detached. It still has the job's output or "
-                 "error, and a write there after the job will raise SIGPIPE; redirect both when you start it",
-                 (int)message->length, message->bytes, name);
-    else if (event == LEFTOVER_KILLED)
-        log_line(
-            LOG_ALWAYS,
-            "killed %.*s on %s, which a rank had left idle in the background. To let it finish, have the rank wait "
-            "for it; to keep it, start it with setsid or nohup and redirect its output and error",
-            (int)message->length, message->bytes, name);
-    else
-        log_line(
-            LOG_ALWAYS,
-            "the ranks on %s have ended, and the job waits for %.*s, which they have left working or reading a pipe. "
-            "If it is to outlive the job, start it with setsid and redirect its output and error",
-            name, (int)message->length, message->bytes);
+    char *line = verdict.fatal ? NULL : leftovers_explain(message, name);
+    if (line)
+        log_line(LOG_ALWAYS, "%s", line);
+    free(line);
 }
 
 static void outlast_host(const struct control_message *message)
@@ -223,8 +188,6 @@ static void outlast_host(const struct control_message *message)
     }
     free(lost.ranks);
     hosts[message->host].is_lost = true;
-    if (hosts[message->host].inputs_owed)
-        on_input_taken(message->host);
     on_stopped(message->host, hosts[message->host].stops_owed);
 }
 
@@ -325,10 +288,9 @@ static void on_message(const struct control_message *message)
         return;
     if (message->kind >= CONTROL_LOG)
         on_host_message(message, launch_host_name(&launch, message->host));
-    else if (message->kind == CONTROL_INPUT_TAKEN)
-        on_input_taken(message->host);
     else
         on_rank_message(*message);
+    input_on_message(message);
     survival_on_message(message);
     liveness_on_message(message);
     deadlock_on_message(message, verdict.fatal || verdict.interrupt);
@@ -359,11 +321,6 @@ static void on_file_failure(char *why)
 {
     verdict_fail(&verdict, 1, why);
     loop_call_after(0, on_enforcement_due, NULL);
-}
-
-static void on_death_line(const char *line)
-{
-    log_line(LOG_ALWAYS, "%s%s", launch.parent_port ? "in a spawned job: " : "", line);
 }
 
 static void on_deadlock_message(char *message, bool is_fatal)
@@ -522,7 +479,7 @@ int root_run(const struct plan *plan)
     loop_watch_signals(&passed, on_signal);
     spawned_open(plan, &launch.map, on_parents_failed);
     if (settings.fault_tolerance)
-        survival_open(&launch, &verdict, ranks, on_death_line, enforce_verdict);
+        survival_open(&launch, &verdict, ranks, log_line, enforce_verdict);
     console_open(on_output_failure, finish_if_done);
     if (supervision->pid_file)
         output_report(supervision->pid_file, format_text("%d\n", getpid()));

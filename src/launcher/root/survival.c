@@ -24,7 +24,8 @@ struct will {
 static const struct launch *launch;
 static struct verdict *verdict;
 static struct verdict_rank *ranks;
-static void (*print_line)(const char *line), (*on_change)(void);
+static line_printer *print_line;
+static void (*on_change)(void);
 static struct list wills = LIST_EMPTY(wills);
 static struct event *from_parents;
 static int *condemned, condemned_count; /* who are yet to be killed */
@@ -62,7 +63,7 @@ static void on_end(const struct verdict_rank *rank, int round, const char *why, 
         wait_table_record_notice(&job_waits, rank->rank, round);
     }
     if (line)
-        print_line(line);
+        print_line(LOG_ALWAYS, "%s%s", launch->parent_port ? "in a spawned job: " : "", line);
     if (round && rank->is_condemned) /* It may have died in the middle of its abort. */
         execute();
 }
@@ -137,7 +138,7 @@ void survival_on_message(const struct control_message *message)
 }
 
 void survival_open(const struct launch *job_launch, struct verdict *job_verdict, struct verdict_rank *job_ranks,
-                   void (*print)(const char *line), void (*changed)(void))
+                   line_printer *print, void (*changed)(void))
 {
     launch = job_launch;
     verdict = job_verdict;

@@ -8,9 +8,11 @@
 #include "job/verdict.h"
 #include "launcher/wire/launch.h"
 
-/* Has the verdict outlast deaths. `print` takes a line for the user, and `changed` is called after news from above. */
+typedef PRINTF_LIKE(2) void line_printer(int level, const char *format, ...);
+
+/* Has the verdict outlast deaths. `changed` is called after news from above. */
 void survival_open(const struct launch *launch, struct verdict *verdict, struct verdict_rank *ranks,
-                   void (*print)(const char *line), void (*changed)(void));
+                   line_printer *print, void (*changed)(void));
 
 /* Takes a CONTROL_DEATH, _CONDEMNED, _WILL or _LOST from below, and ignores other kinds. */
 void survival_on_message(const struct control_message *message);

@@ -9,6 +9,7 @@
 #include "job/link.h"
 #include "job/peers.h"
 #include "job/ps_record.h"
+#include "transport/survivor_counts.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -85,14 +86,14 @@ static int64_t on_asleep(const struct condition *condition, void *subject, int w
     if (!job_has_agent())
         return on_asleep_without_agent(&wait_report);
     bool has_generalized = false;
-    bool is_flushed = list_is_empty(&main_channel.busy_peers) && transports_are_flushed() &&
-                      !transports_have_loss_to_report() && !process_workers.tasks;
+    wait_report.signals_sent = activity.signals_sent;
+    wait_report.signals_received = received;
+    bool is_flushed = survivor_counts_fill(&wait_report) && list_is_empty(&main_channel.busy_peers) &&
+                      transports_are_flushed() && !transports_have_loss_to_report() && !process_workers.tasks;
     requests_visit_active(note_generalized, &has_generalized);
     wait_report.is_certain = is_flushed && !wait_report_facts.awaits_launcher &&
                              main_channel.next_deadline == INT64_MAX && !wait_report.has_open_port &&
                              !external_peers_exist() && !has_generalized && !has_other_callers(waiters);
-    wait_report.signals_sent = activity.signals_sent;
-    wait_report.signals_received = received;
     send_report(&wait_report);
     /* The service thread may send the rest, or a worker finish its tasks, without waking this one. */
     return is_flushed ? NEVER_AGAIN : 2 * waited_ms;
@@ -102,6 +103,7 @@ void wait_report_awake(void)
 {
     send_report(&(struct wait_report){.signals_sent = activity.signals_sent,
                                       .signals_received = transports_signals_received()});
+    survivor_counts_note_awake();
 }
 
 static unsigned on_test_failed(const struct condition *condition, void *subject)

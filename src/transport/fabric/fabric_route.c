@@ -196,6 +196,7 @@ static void pass_on(const struct route *route, const struct packet *packet, size
             die("rank %d sent a frame that is cut short; its memory may have been overwritten", packet->source);
         at += packed_frame_bytes((size_t)frame->length);
         activity.fabric_frames_read++;
+        route->link->signal_balance--;
         if ((!fabric_state.is_leaving || transports.is_suspended) && !route->link->has_ended)
             transports.client->receive(packet->source, &frame->header, frame->payload, (size_t)frame->length);
     }

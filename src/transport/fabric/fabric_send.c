@@ -332,6 +332,7 @@ static void fabric_commit(struct link *link, const struct frame_header *header, 
         (struct packed_frame){length, *header};
     fabric_state.reserved->length += packed_frame_bytes(length);
     activity.signals_sent++;
+    link->signal_balance++;
     activity.fabric_bytes_sent += sizeof(struct packed_frame) + length;
     if (!is_batching(route) || fabric_state.reserved->length > FABRIC_FRAME_BYTES / 2)
         post_waiting(route);

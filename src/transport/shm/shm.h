@@ -53,6 +53,7 @@ struct shm_queue {
     int32_t pid;
     uint64_t nonce, nonce_address; /* to prove that `pid` means the owner in the reader's namespace too */
     _Atomic uint64_t rings;
+    _Atomic uint64_t rings_slept_on; /* one more than `rings` was, while the owner has reported a sleep; or 0 */
     struct shm_heap {
         int64_t file; /* a descriptor of the owner's */
         uint64_t device, inode, bytes;

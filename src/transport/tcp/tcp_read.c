@@ -16,6 +16,7 @@ _Static_assert((size_t)RECORD_DATA_BYTES <= READ_BYTES, "a record is opened in t
 static void count_signals(const struct tcp *tcp, int64_t bytes)
 {
     activity.socket_bytes_read += peer_is_external(tcp->link->peer) ? 0 : (uint64_t)bytes;
+    tcp->link->signal_balance -= (uint64_t)bytes;
 }
 
 static void land(struct tcp *tcp, size_t bytes)

@@ -48,8 +48,10 @@ static void set_unflushed(struct tcp *tcp, bool is_unflushed)
 
 static void append(struct tcp *tcp, struct tcp_header header, size_t payload_in_place)
 {
-    if (!header.flags && !peer_is_external(tcp->link->peer))
+    if (!header.flags && !peer_is_external(tcp->link->peer)) {
         activity.signals_sent += sizeof header + header.length;
+        tcp->link->signal_balance += sizeof header + header.length;
+    }
     tcp_buffer_ensure(&tcp->output);
     memcpy(tcp->output.bytes + tcp->output.end, &header, sizeof header);
     tcp->output.end += sizeof header + payload_in_place;

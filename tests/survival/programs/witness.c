@@ -109,6 +109,8 @@ int main(int argc, char **argv)
         exit(0);
     if (is_listed(world_rank))
         (void)raise(strcmp(mode, "crash") == 0 ? SIGSEGV : SIGKILL);
+    if (strcmp(mode, "asleep") == 0)
+        puts("asleep");
     while (strcmp(mode, "asleep") == 0 && access("go", F_OK) != 0)
         sleep_microseconds(1000);
     await_victims(MPI_COMM_WORLD, world_size);
