@@ -18,7 +18,7 @@ static _Unwind_Reason_Code examine_frame(struct _Unwind_Context *context, void *
     if (!dladdr1((void *)address, &found, (void **)&map, RTLD_DL_LINKMAP) || !dladdr(program, &own))
         return _URC_END_OF_STACK;
     const char *name = found.dli_sname ? found.dli_sname + (*found.dli_sname == 'P') : "";
-    if (found.dli_fbase == own.dli_fbase && strncmp(name, "MPI_", strlen("MPI_")) == 0)
+    if (found.dli_fbase == own.dli_fbase && strncmp(name, "MPI", strlen("MPI")) == 0)
         site->call = name;
     if (found.dli_fbase == own.dli_fbase || strstr(map->l_name, "/libmpi")) /* or one for Fortran */
         return _URC_NO_REASON;

@@ -17,3 +17,9 @@ uint64_t context_absorb(uint64_t seed, const void *data, size_t bytes)
         seed = mix64(seed + ((const uint8_t *)data)[i] + 1);
     return seed;
 }
+
+int context_compare(const void *one, const void *other)
+{
+    uint64_t left = *(const uint64_t *)one, right = *(const uint64_t *)other;
+    return (left > right) - (left < right);
+}

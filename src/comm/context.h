@@ -35,5 +35,8 @@ static inline uint64_t context_for_setup(enum setup_kind kind, uint64_t seed, in
     return context_derive(context_derive(seed, ~(uint64_t)kind), (uint64_t)tag);
 }
 
+/* Orders a search tree whose elements begin with a context. */
+int context_compare(const void *one, const void *other);
+
 /* Hashes some bytes into `seed`. */
 uint64_t context_absorb(uint64_t seed, const void *data, size_t bytes);

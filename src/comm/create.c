@@ -5,6 +5,7 @@
 #include "collective/hosts.h"
 #include "collective/shm_area.h"
 #include "comm/hints.h"
+#include "comm/revoke.h"
 #include "comm/topology.h"
 #include "job/job.h"
 #include "message/core/loss.h"
@@ -18,33 +19,32 @@
 #include <inttypes.h>
 #include <search.h>
 
-/* A search tree of all communicators, by context. */
+/* A search tree of the contexts of all communicators. */
 static void *live;
-
-static int compare_contexts(const void *one, const void *other)
-{
-    uint64_t left = ((const struct comm *)one)->context, right = ((const struct comm *)other)->context;
-    return (left > right) - (left < right);
-}
 
 static int claim_context(struct comm *comm, uint64_t context)
 {
     comm->context = context;
-    struct comm **holder = tsearch(comm, &live, compare_contexts);
+    uint64_t **holder = tsearch(&comm->context, &live, context_compare);
     if (!holder)
         die_of_memory("another communicator");
-    if (*holder == comm)
+    if (*holder == &comm->context)
         return MPI_SUCCESS;
     return fail(MPI_ERR_INTERN,
                 "the new communicator drew the context %#" PRIx64 ", which is in use; repeat the call on all ranks",
                 context);
 }
 
+struct comm *comm_with_context(uint64_t context)
+{
+    uint64_t **holder = tfind(&context, &live, context_compare);
+    return holder ? CONTAINER_OF(*holder, struct comm, context) : NULL;
+}
+
 static void give_up_context(struct comm *comm)
 {
-    struct comm **holder = tfind(comm, &live, compare_contexts);
-    if (holder && *holder == comm)
-        tdelete(comm, &live, compare_contexts);
+    if (comm_with_context(comm->context) == comm)
+        tdelete(&comm->context, &live, context_compare);
 }
 
 static void comm_destroy(struct object *object)
@@ -109,17 +109,35 @@ static int deliver(struct comm *comm, int error, struct comm **created)
     return error;
 }
 
-int comm_create(uint64_t context, struct group *group, struct group *remote, struct errhandler *errhandler,
-                struct comm **created)
+static int build(struct comm *comm, uint64_t context, struct group *group, struct group *remote,
+                 struct errhandler *errhandler)
 {
-    struct comm *comm = allocate_comm();
     int error = set_up(comm, context, group, remote, errhandler);
     if (!error && remote) {
         comm->local = allocate_comm();
         error = set_up(comm->local, context_next_seed(comm), object_retain(&group->object), NULL, errhandler);
         comm_depend_on(comm->local, comm);
     }
-    return deliver(comm, error, created);
+    if (!error)
+        revocations_apply(comm);
+    return error;
+}
+
+int comm_create(uint64_t context, struct group *group, struct group *remote, struct errhandler *errhandler,
+                struct comm **created)
+{
+    struct comm *comm = allocate_comm();
+    return deliver(comm, build(comm, context, group, remote, errhandler), created);
+}
+
+int comm_regroup(struct comm *comm, uint64_t context, struct group *group, struct group *remote)
+{
+    struct errhandler *errhandler = comm->object.errhandler;
+    comm_destroy(&comm->object);
+    *comm = (struct comm){.object = comm->object, .was_freed = comm->was_freed};
+    int error = build(comm, context, group, remote, errhandler);
+    object_release(&errhandler->object);
+    return error;
 }
 
 static struct group *subgroup(struct group *all, int *ranks, int size)
@@ -203,7 +221,7 @@ static int predefine(struct comm *comm, MPI_Comm handle, const char *name, struc
     object_set_default_name(&comm->object, name);
     uint64_t context = context_derive(mix64(job.id.high) ^ job.id.low, handle == MPI_COMM_SELF);
     context = context_in_channel(context, handle == MPI_COMM_SELF ? CHANNELS / 2 : 0);
-    return set_up(comm, context, group, NULL, errhandler_initial());
+    return build(comm, context, group, NULL, errhandler_initial());
 }
 
 int comm_predefine_all(void)

@@ -10,6 +10,12 @@
 int comm_create(uint64_t context, struct group *group, struct group *remote, struct errhandler *errhandler,
                 struct comm **created);
 
+/* Makes a communicator anew behind the same handle. Its groups are taken over as above. */
+int comm_regroup(struct comm *comm, uint64_t context, struct group *group, struct group *remote);
+
+/* Null if there is none, or it has been destroyed. */
+struct comm *comm_with_context(uint64_t context);
+
 /* Makes a communicator without a topology yet, from `size` of the parent's ranks: those listed in `ranks`, which it
  * takes over, or else the first ones. Other processes get null. */
 int comm_create_for_topology(struct comm *parent, int color, int *ranks, int size, struct comm **created);

@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "base/settings.h"
 #include "collective/collective.h"
+#include "comm/agree.h"
 #include "dynamic/names.h"
 #include "dynamic/port.h"
 #include "file/nonblocking.h"
@@ -30,6 +31,7 @@ static void start(void)
     crash_handler_start();
     /* Before anything waits for a peer: from here on, an exit is a death that the agent must act on. */
     job_set_active(true);
+    agreements_start();
     messages_start();
     wtime_start();
     process_info_fill(&info_environment);
@@ -52,6 +54,8 @@ void runtime_leave(const struct session *session)
     one_abi_enforce();
     buffered_await(NULL, session);
     if (runtime_has_one_session()) {
+        if (session)
+            revocations_await();
         nonblocking_stop();
         names_withdraw_all();
         ports_close_all();
@@ -82,6 +86,7 @@ __attribute__((destructor)) static void unload(void)
     lock_acquire();
     if (started_in)
         messages_stop();
+    agreements_stop();
     objects_free_all();
     collectives_stop();
     info_clear(&info_environment);

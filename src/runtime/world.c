@@ -3,6 +3,7 @@
 
 #include "base/settings.h"
 #include "collective/collective.h"
+#include "comm/agree.h"
 #include "comm/create.h"
 #include "dynamic/spawn.h"
 #include "job/job.h"
@@ -68,7 +69,9 @@ static int finish_communication(void)
      * sends may be received much later, though. */
     if (runtime_has_one_session())
         messages_drain();
-    error = collective_barrier(comm_world, FORM_FINAL, NULL);
+    revocations_await();
+    error =
+        settings.fault_tolerance ? comm_await_survivors(comm_world) : collective_barrier(comm_world, FORM_FINAL, NULL);
     /* A barrier need not read the queue, which may hold the data of a freed receive. */
     progress_poll();
     if (settings.check && !error && runtime_has_one_session())

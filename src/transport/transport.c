@@ -181,8 +181,8 @@ void transports_demand_service(int change)
 {
     transports.demand += change;
     layer.has_foreign_watch |= change == 0;
-    /* The fabric alone needs only an occasional poll. */
-    service_thread.is_strict = transports.demand > (transports.fabric != NULL);
+    /* The fabric and fault tolerance need only an occasional poll. */
+    service_thread.is_strict = transports.demand > (transports.fabric != NULL) + settings.fault_tolerance;
     if (change < 0) /* A window that the program has leaked outlives the thread. */
         return;
     service_start(&async_progress_client);
@@ -260,6 +260,8 @@ const struct fabric_opening *transports_start(const struct transport_client *cli
     events_open(&foreground);
     doorbell_open();
     shm_start();
+    if (settings.fault_tolerance) /* Until the exit: others may need a revoke passed on, or an agreement finished. */
+        transports_demand_service(1);
     if (!has_peers_beyond_shm()) {
         if (settings.fault_tolerance && job.launched) /* Deaths come the same way. */
             watch_cards();

@@ -98,13 +98,13 @@ void peer_enqueue(struct peer *peer, struct list *queue, struct list *link)
         list_append(&main_channel.busy_peers, &peer->busy);
 }
 
-/* A lost peer takes everything. */
+/* A peer that is lost or has ended takes everything. */
 static bool emit(struct peer *peer, const union header *header, const void *payload, size_t length)
 {
     struct link *link = &peer->link;
     void *place = peer->loss ? NULL : link->transport->reserve(link, length);
     if (!place)
-        return peer->loss;
+        return peer->loss || link->has_departed;
     if (length)
         memcpy(place, payload, length);
     link->transport->commit(link, &header->frame, length);
