@@ -26,12 +26,6 @@ bool has_changed; /* stands for the time limit of a sleep at a claimed slot, so 
 
 inline send() {
     do
-    :: atomic { IS_FULL ->
-#ifndef FAULT_LOST_CLAIM_STAYS
-                marks[me] = 0;
-#endif
-                has_changed = true }
-       !IS_FULL
     :: atomic { !IS_FULL -> seen = ticket }
 #ifndef FAULT_MARK_AFTER_CLAIM
        atomic { marks[me] = MARK(seen); has_changed = true }
@@ -39,6 +33,9 @@ inline send() {
        if
        :: atomic { ticket == seen -> ticket = ticket + CLAIM; was_set = asleep; asleep = false }; break
        :: atomic { ticket != seen -> seen = 0 }
+#ifndef FAULT_LOST_CLAIM_STAYS
+          atomic { marks[me] = 0; has_changed = true }
+#endif
        fi
     od;
 #ifdef FAULT_MARK_AFTER_CLAIM

@@ -80,6 +80,7 @@ void shm_segment_attach(struct shm_segment *segment, void *memory, int own_membe
     segment->bytes = (size_t)lay_out(segment, memory);
     segment->own_member = own_member;
     segment->own = &segment->queues[own_member];
+    segment->slots = segment->own->slots;
     segment->own->doorbell = doorbell_own_name();
     segment->nonce = mix64(job.id.low ^ (uint64_t)job.rank) ^ (uint64_t)clock_nanoseconds();
     segment->own->pid = getpid();

@@ -42,8 +42,8 @@ struct shm_slot {
 };
 
 struct shm_queue {
+    alignas(CACHE_LINE) _Atomic uint64_t ticket;              /* first, which saves a send a register */
     struct shm_slot slots[SHM_SLOTS + SHM_PREFETCH_DISTANCE]; /* the last ones only ever catch a prefetch */
-    alignas(CACHE_LINE) _Atomic uint64_t ticket;
     alignas(CACHE_LINE) _Atomic uint64_t freed;
     alignas(CACHE_LINE) atomic_bool owner_attends; /* it stays in MPI until all that others could read is sent */
     atomic_bool is_among_sleepers;                 /* only while it is counted there */
@@ -82,6 +82,7 @@ struct shm_commons {
 /* One member's view of a segment. */
 struct shm_segment {
     struct shm_queue *own;
+    struct shm_slot *slots; /* those of `own` */
     uint64_t position, published;
     char *cells;
     int *peers; /* each member's number in the peer table */
@@ -178,23 +179,26 @@ static inline bool shm_claim(struct shm_link *link, uint64_t claim, uint64_t *cl
 {
     struct shm_queue *queue = link->queue;
     uint64_t ticket = atomic_load_explicit(&queue->ticket, memory_order_relaxed);
-    do {
-        if (unlikely(!shm_has_room(shm_mark(ticket), link->freed, claim))) {
-            atomic_store_explicit(&link->lane->mark, 0, memory_order_release); /* it may name a claim that it lost */
+    for (;;) {
+        if (unlikely(!shm_has_room(shm_mark(ticket), link->freed, claim)))
             return false;
-        }
         atomic_store_explicit(&link->lane->mark, shm_mark(ticket), memory_order_release);
         /* Releases the mark to shm_mend. Acquires the name of the doorbell, which the owner wrote before it set the
          * wake bit. */
-    } while (unlikely(!atomic_compare_exchange_weak_explicit(&queue->ticket, &ticket, shm_mark(ticket) - 1 + claim,
-                                                             memory_order_acq_rel, memory_order_relaxed)));
+        uint64_t found = ticket;
+        if (likely(atomic_compare_exchange_weak_explicit(&queue->ticket, &found, shm_mark(ticket) - 1 + claim,
+                                                         memory_order_acq_rel, memory_order_relaxed)))
+            break;
+        atomic_store_explicit(&link->lane->mark, 0, memory_order_release); /* there may be no room for another try */
+        ticket = found;
+    }
     *claimed = ticket;
     return true;
 }
 
 static inline struct shm_slot *shm_slot_at(struct shm_queue *queue, uint64_t position)
 {
-    return &queue->slots[(position >> SHM_SLOT_SHIFT) % SHM_SLOTS];
+    return queue->slots + (position >> SHM_SLOT_SHIFT) % SHM_SLOTS;
 }
 
 void shm_ring(struct shm_segment *segment, int member);
@@ -203,12 +207,15 @@ static inline void shm_publish(const struct shm_link *link, struct shm_slot *slo
 {
     slot->sender = link->own_member;
     slot->length = (uint16_t)length;
-    /* Pairs with shm_peek. */
-    atomic_store_explicit(&slot->stamp, (uint32_t)shm_mark(claimed), memory_order_release);
+    /* Both stores write the mark, and pair with shm_peek. Apart, they take an instruction less. */
+    if (unlikely(claimed & SHM_WAKE_BIT)) {
+        atomic_store_explicit(&slot->stamp, (uint32_t)claimed, memory_order_release);
+        shm_ring(link->segment, link->member);
+        return;
+    }
+    atomic_store_explicit(&slot->stamp, (uint32_t)claimed + 1, memory_order_release);
     /* The next claim waits for this store, so each slot's line should be here beforehand. */
     prefetch_for_writing(slot + SHM_PREFETCH_DISTANCE);
-    if (unlikely(claimed & SHM_WAKE_BIT))
-        shm_ring(link->segment, link->member);
 }
 
 /* Publishes what the transport's `reserve` has returned. */
@@ -224,7 +231,7 @@ static inline void shm_commit_uncounted(const struct shm_link *link, const struc
 /* The next frame in this member's queue, or null. */
 static inline const struct shm_slot *shm_peek(const struct shm_segment *segment)
 {
-    const struct shm_slot *slot = shm_slot_at(segment->own, segment->position);
+    const struct shm_slot *slot = segment->slots + (segment->position >> SHM_SLOT_SHIFT) % SHM_SLOTS;
     uint32_t filled = (uint32_t)segment->position + 1; /* its mark */
     return atomic_load_explicit(&slot->stamp, memory_order_acquire) == filled ? not_null(slot) : NULL;
 }
