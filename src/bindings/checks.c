@@ -6,6 +6,11 @@ int bad_rank(int error_class, const char *name, int rank, int size)
     return fail(error_class, "%s is %d, but the communicator has ranks 0 to %d", name, rank, size - 1);
 }
 
+int check_peer(const char *name, int rank, const struct comm *comm)
+{
+    return check_below(comm->peer_count, MPI_ERR_RANK, name, rank);
+}
+
 int bad_buffer(const char *name, const void *buffer, int64_t count)
 {
     if (buffer == MPI_IN_PLACE)

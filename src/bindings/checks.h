@@ -11,6 +11,7 @@
 #include <limits.h>
 
 int bad_rank(int error_class, const char *name, int rank, int size) COLD;
+int check_peer(const char *name, int rank, const struct comm *comm) COLD;
 int bad_buffer(const char *name, const void *buffer, int64_t count) COLD;
 int bad_length(const char *name, int64_t count, const struct datatype *type) COLD;
 int check_freeable(const char *name, const struct object *object);
@@ -75,7 +76,7 @@ static inline int check_dest(const char *name, int rank, const struct comm *comm
 {
     if (likely(comm_is_direct_dest(comm, rank)) || opaque(rank) == MPI_PROC_NULL)
         return MPI_SUCCESS;
-    return check_below(comm->peer_count, MPI_ERR_RANK, name, rank);
+    return check_peer(name, rank, comm);
 }
 
 static inline int check_source(const char *name, int rank, const struct comm *comm)

@@ -214,7 +214,7 @@ static void abandon(struct pending_collective *pending, int error, const char *w
     requests_visit_active(cancel_if_own, operation);
 }
 
-static void rewind_operation(struct schedule_run *operation)
+static inline ALWAYS_INLINE void rewind_operation(struct schedule_run *operation)
 {
     operation->next_step = 0;
     operation->pending.has_failed = false;

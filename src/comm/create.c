@@ -78,6 +78,7 @@ static int set_up(struct comm *comm, uint64_t context, struct group *group, stru
     comm->rank = group->rank;
     comm->size = group->size;
     comm->direct_peer_count = comm->peer_count = comm->peers->size;
+    comm->direct_context = context;
     if (loss_has_happened())
         loss_mark(comm, NULL);
     return claim_context(comm, context);

@@ -39,6 +39,8 @@ struct comm {
     struct session *session;     /* that of `group`, which retains it; null in the world model */
     bool was_freed;              /* by the program, so that its context will never be used again */
     unsigned hints;              /* see comm/hints.h */
+    uint64_t
+        direct_context; /* `context` for the receive that needs no request, but no message's unless comm_is_whole */
     bool is_revoked;
     bool fails_with_owner;  /* others may have left a constructor over a loss there, before its steps here */
     int acknowledged;       /* so many of its failed members, in the order in which they were lost */
@@ -58,6 +60,12 @@ static inline bool comm_is_inter(const struct comm *comm)
 static inline bool comm_is_whole(const struct comm *comm)
 {
     return comm->direct_peer_count != 0;
+}
+
+static inline void comm_mark_damaged(struct comm *comm)
+{
+    comm->direct_peer_count = 0;
+    comm->direct_context = ~comm->context;
 }
 
 /* Whether it is whole, and `rank` is one of its peers. The check of the argument is thus the fast paths' only test. */

@@ -62,9 +62,6 @@ void loss_announce(void)
 {
     for (struct loss_listener *listener = messaging.loss_listeners; listener; listener = listener->next)
         listener->on_news();
-    /* A wait for one of many requests looks again only after a completion. */
-    main_channel.activations++;
-    main_channel.completions++;
     messaging.failures++;
     progress_interrupt();
 }
@@ -152,7 +149,7 @@ const char *loss_of_member(struct comm *comm)
 void loss_mark(struct comm *comm, void *unused UNUSED)
 {
     if (settings.fault_tolerance && comm_is_whole(comm) && loss_of_member(comm))
-        comm->direct_peer_count = 0;
+        comm_mark_damaged(comm);
 }
 
 int loss_of_collective(struct comm *comm, const char **why)
@@ -319,7 +316,7 @@ bool loss_sweep(void)
 bool loss_is_hopeless(void *subject)
 {
     const struct request *request = subject;
-    return request->comm && request->transfer.stage == RECEIVE_POSTED && !loss_stalls(request) &&
+    return request->comm && request->transfer.stage == RECEIVE_POSTED && !loss_of_stalled(request) &&
            loss_of_source(request->comm, request->transfer.envelope.source);
 }
 

@@ -86,11 +86,6 @@ void loss_review_receive(struct request *request, bool may_stall) COLD;
  * every wait until the program has acknowledged the failures. */
 const char *loss_of_stalled(const struct request *request) COLD;
 
-static inline bool loss_stalls(const struct request *request)
-{
-    return loss_has_happened() && loss_of_stalled(request);
-}
-
 /* Fails the posted receives that are doomed, and says whether there were any. Done when progress finds nothing else, so
  * that posting a receive costs no test. */
 bool loss_sweep(void);

@@ -29,7 +29,7 @@ struct waiter {
 
 static bool is_over(void *request)
 {
-    return ((struct request *)request)->phase != REQUEST_ACTIVE || loss_stalls(request);
+    return ((struct request *)request)->phase != REQUEST_ACTIVE;
 }
 
 static struct request *itself(void *request)

@@ -1,8 +1,10 @@
 /* The waits and tests for requests that the program holds. They work on its arrays of handles in place. */
 #include "message/p2p/completion.h"
 
+#include "base/settings.h"
 #include "message/core/loss.h"
 #include "message/core/sender.h"
+#include "message/p2p/stall.h"
 #include "object/error.h"
 
 #include <stdio.h>
@@ -19,6 +21,7 @@ struct request_search {
 struct failures {
     int first;            /* an index into the array of handles, or -1 */
     struct object *owner; /* of the first; retained */
+    bool has_death;       /* any of them; valid once there is a first */
     char explanation[MPI_MAX_ERROR_STRING];
 };
 
@@ -82,22 +85,6 @@ static inline int conclude(struct request *request, const MPI_Request *handle, M
     return MPI_SUCCESS;
 }
 
-/* For a request that has ended a wait, but is still active. Says whether it stays so. */
-static COLD bool is_still_stalled(const struct request *request)
-{
-    progress_poll();
-    return request->phase == REQUEST_ACTIVE;
-}
-
-static COLD int report_stall(const struct request *request)
-{
-    const char *why = loss_of_stalled(request); /* Another thread may have acknowledged it meanwhile. */
-    request_blame(request);
-    return fail(MPIX_ERR_PROC_FAILED_PENDING,
-                "%s. The receive from MPI_ANY_SOURCE stays posted; call MPIX_Comm_ack_failed, and wait again",
-                why ? why : "a process has failed");
-}
-
 static bool reach(const struct condition *condition, void *subject, enum attempt attempt)
 {
     if (attempt != ATTEMPT_WAIT)
@@ -131,6 +118,40 @@ static void set_flag(int *flag, bool value)
         *flag = value;
 }
 
+static struct request *first_active(void *subject)
+{
+    const struct request_search *search = subject;
+    for (int i = 0; i < search->count; i++) {
+        struct request *request = find(search->handles[i]);
+        if (request && request->phase == REQUEST_ACTIVE)
+            return request;
+    }
+    return NULL;
+}
+
+static bool all_are_over(void *subject)
+{
+    struct request_search *search = subject;
+    for (; search->at < search->count; search->at++) {
+        const struct request *request = find(search->handles[search->at]);
+        if (request && request->phase == REQUEST_ACTIVE)
+            return false;
+    }
+    return true;
+}
+
+static struct condition one_request, all_of_array = {.holds = all_are_over, .awaited = first_active};
+
+static COLD int complete_one_after_death(struct request *request, MPI_Request *handle, int *flag, MPI_Status *status,
+                                         enum attempt attempt)
+{
+    bool is_settled = stall_settle(1, handle, attempt == ATTEMPT_WAIT, false);
+    set_flag(flag, request->phase == REQUEST_COMPLETE);
+    if (request->phase == REQUEST_COMPLETE)
+        return conclude(request, handle, status, attempt);
+    return is_settled ? stall_report(request) : MPI_SUCCESS;
+}
+
 int complete_one(MPI_Request *handle, int *flag, MPI_Status *status, enum attempt attempt)
 {
     struct request *request = find_active(*handle);
@@ -141,11 +162,12 @@ int complete_one(MPI_Request *handle, int *flag, MPI_Status *status, enum attemp
     }
     attend(1, handle, attempt);
     if (request->phase != REQUEST_COMPLETE) {
-        bool over = reach(&request_is_over, request, attempt);
-        if (!over || (unlikely(request->phase == REQUEST_ACTIVE) && is_still_stalled(request))) {
+        if (!reach(&one_request, request, attempt)) {
             set_flag(flag, false);
-            return over ? report_stall(request) : MPI_SUCCESS;
+            return MPI_SUCCESS;
         }
+        if (unlikely(request->phase == REQUEST_ACTIVE))
+            return complete_one_after_death(request, handle, flag, status, attempt);
     }
     set_flag(flag, true);
     return conclude(request, handle, status, attempt);
@@ -156,19 +178,7 @@ int look_at_request(MPI_Request handle, int *flag, MPI_Status *status)
     return complete_one(&handle, flag, status, ATTEMPT_LOOK);
 }
 
-static COLD bool any_is_stalled(struct request_search *search)
-{
-    for (int i = 0; i < search->count; i++) {
-        const struct request *request = find_active(search->handles[i]);
-        if (request && loss_of_stalled(request)) {
-            search->at = i;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Leaves `at` on the first complete request, or else on a stalled one, or at MPI_UNDEFINED if none is active. */
+/* Leaves `at` on the first complete request, or at MPI_UNDEFINED if none is active. */
 static inline bool any_is_over(void *subject)
 {
     struct request_search *search = subject;
@@ -182,22 +192,9 @@ static inline bool any_is_over(void *subject)
         any_active |= request != NULL;
     }
     search->at = MPI_UNDEFINED;
-    if (loss_has_happened() && any_is_stalled(search))
-        return true;
     if (any_active)
         search->completions = main_channel.completions;
     return !any_active;
-}
-
-static struct request *first_active(void *subject)
-{
-    const struct request_search *search = subject;
-    for (int i = 0; i < search->count; i++) {
-        struct request *request = find(search->handles[i]);
-        if (request && request->phase == REQUEST_ACTIVE)
-            return request;
-    }
-    return NULL;
 }
 
 static bool all_are_hopeless(void *subject)
@@ -222,8 +219,45 @@ static channel_set channels_of_array(void *subject)
     return set;
 }
 
-static const struct condition any_of_array = {
+static struct condition any_of_array = {
     .holds = any_is_over, .awaited = first_active, .is_hopeless = all_are_hopeless, .channels = channels_of_array};
+
+static bool any_is_over_or_stalled(void *subject)
+{
+    struct request_search *search = subject;
+    if (any_is_over(search))
+        return true;
+    for (int i = 0; i < search->count; i++) {
+        const struct request *request = find_active(search->handles[i]);
+        if (request && loss_of_stalled(request)) {
+            search->at = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_diverted(void *unused UNUSED)
+{
+    return true;
+}
+
+/* From the first death on, waits look for stalled requests: two of them hold at once, and their callers turn to
+ * stall.h. Until then that costs no test. */
+static void divert_waits(void)
+{
+    if (!settings.fault_tolerance || !loss_has_happened())
+        return;
+    one_request.holds = all_of_array.holds = is_diverted;
+    any_of_array.holds = any_is_over_or_stalled;
+}
+
+__attribute__((constructor)) static void define_conditions(void)
+{
+    static struct loss_listener listener = {.on_news = divert_waits};
+    one_request = request_is_over;
+    loss_listen(&listener);
+}
 
 /* The array in which a test has last found active requests and no complete one. It stays so until some request
  * completes or is freed, so a program that polls pays for one comparison (row "test of 16 requests, in vain"). */
@@ -254,7 +288,7 @@ static int begin_search(struct request_search *search, int count, const MPI_Requ
         else if (handles[i] != MPI_REQUEST_NULL)
             return bad_request(handles, count, i);
     }
-    if ((phases & ~(1U << REQUEST_INACTIVE)) != 1U << REQUEST_ACTIVE || loss_has_happened()) {
+    if ((phases & ~(1U << REQUEST_INACTIVE)) != 1U << REQUEST_ACTIVE) {
         search->completions--;
     } else if (attempt != ATTEMPT_WAIT && bytes <= sizeof polled.handles) {
         polled.completions = search->completions;
@@ -262,6 +296,15 @@ static int begin_search(struct request_search *search, int count, const MPI_Requ
         memcpy(polled.handles, handles, bytes);
     }
     return MPI_SUCCESS;
+}
+
+/* Its message may have come by now. */
+static COLD int complete_stalled(struct request *request, const MPI_Request *handle, int *flag, MPI_Status *status,
+                                 enum attempt attempt)
+{
+    progress_poll();
+    set_flag(flag, request->phase == REQUEST_COMPLETE);
+    return request->phase == REQUEST_COMPLETE ? conclude(request, handle, status, attempt) : stall_report(request);
 }
 
 int complete_any(int count, const MPI_Request *handles, int *index, int *flag, MPI_Status *status, enum attempt attempt)
@@ -278,15 +321,15 @@ int complete_any(int count, const MPI_Request *handles, int *index, int *flag, M
     if (search.at == MPI_UNDEFINED)
         return MPI_SUCCESS;
     struct request *request = find(handles[search.at]);
-    if (likely(request->phase == REQUEST_COMPLETE) || !is_still_stalled(request))
-        return conclude(request, &handles[search.at], status, attempt);
-    set_flag(flag, false);
-    return report_stall(request);
+    if (unlikely(request->phase == REQUEST_ACTIVE))
+        return complete_stalled(request, &handles[search.at], flag, status, attempt);
+    return conclude(request, &handles[search.at], status, attempt);
 }
 
-static COLD void note_failure(struct failures *failures, int index)
+static COLD void note_failure(struct failures *failures, int index, int error)
 {
     struct object *owner = error_take_blame();
+    failures->has_death = error == MPIX_ERR_PROC_FAILED || (failures->first >= 0 && failures->has_death);
     if (failures->first < 0) {
         failures->first = index;
         failures->owner = owner;
@@ -304,20 +347,20 @@ static inline void conclude_among(struct failures *failures, struct request *req
     if (status)
         status->MPI_ERROR = error;
     if (unlikely(error))
-        note_failure(failures, index);
+        note_failure(failures, index, error);
 }
 
 /* For a request that stays active. */
 static COLD void leave_among(struct failures *failures, const struct request *request, int index, MPI_Status *status)
 {
-    int error = loss_of_stalled(request) ? report_stall(request) : MPI_ERR_PENDING;
+    int error = loss_of_stalled(request) ? stall_report(request) : MPI_ERR_PENDING;
     if (status)
         status->MPI_ERROR = error;
     if (error != MPI_ERR_PENDING)
-        note_failure(failures, index);
+        note_failure(failures, index, error);
 }
 
-static int report(const struct failures *failures)
+static inline int report(const struct failures *failures)
 {
     if (likely(failures->first < 0))
         return MPI_SUCCESS;
@@ -327,93 +370,26 @@ static int report(const struct failures *failures)
     return fail(MPI_ERR_IN_STATUS, "request %d failed: %s", failures->first, failures->explanation);
 }
 
-/* A wait for all stops at a death, since the other requests may end only once the program has dealt with that. */
-struct search_for_all {
-    struct request_search search; /* all before `at` are over */
-    struct request *awaited;
-    bool waits, has_concluded_death;
-    int death;         /* the request that showed one at the last look, or -1 */
-    uint64_t failures; /* their count at that look, or 0 */
-};
-
-static COLD bool shows_death(const struct search_for_all *all, int index)
+/* Takes over at the request `first`. */
+static COLD int complete_all_after_death(struct failures *failures, int first, int count, const MPI_Request *handles,
+                                         int *flag, MPI_Status *statuses, enum attempt attempt)
 {
-    const struct request *request = find_active(all->search.handles[index]);
-    if (request && request->phase == REQUEST_COMPLETE)
-        return all->waits && request->error == MPIX_ERR_PROC_FAILED;
-    return request && loss_of_stalled(request);
-}
-
-/* Whether it completes whatever the programs do. */
-static COLD bool is_ending(const struct request *request)
-{
-    enum transfer_stage stage = request->transfer.stage;
-    return request->error || (request->comm && request->comm->is_revoked) ||
-           (stage != TRANSFER_IDLE && stage != RECEIVE_POSTED && stage != SEND_AWAITING_CTS);
-}
-
-static COLD bool stops_at_death(struct search_for_all *all)
-{
-    const struct request_search *search = &all->search;
-    if (all->failures != messaging.failures || (all->death >= 0 && !shows_death(all, all->death))) {
-        all->failures = messaging.failures;
-        for (all->death = search->count - 1; all->death >= 0 && !shows_death(all, all->death);)
-            all->death--;
+    bool is_settled = stall_settle(count - first, handles + first, attempt == ATTEMPT_WAIT,
+                                   failures->first >= 0 && failures->has_death);
+    set_flag(flag, is_settled);
+    for (int i = first; is_settled && i < count; i++) {
+        struct request *request = find_active(handles[i]);
+        MPI_Status *status = statuses ? &statuses[i] : NULL;
+        if (!request) {
+            status_set_empty(status);
+        } else if (request->phase == REQUEST_COMPLETE) {
+            conclude_among(failures, request, handles, i, status, attempt);
+        } else {
+            set_flag(flag, false);
+            leave_among(failures, request, i, status);
+        }
     }
-    if (all->death < 0 && !all->has_concluded_death)
-        return false;
-    for (int i = search->at; i < search->count; i++) {
-        const struct request *request = find(search->handles[i]);
-        if (request && request->phase == REQUEST_ACTIVE && is_ending(request))
-            return false;
-    }
-    return true;
-}
-
-static bool all_are_over(void *subject)
-{
-    struct request_search *search = subject;
-    for (; search->at < search->count; search->at++) {
-        const struct request *request = find(search->handles[search->at]);
-        if (request && request->phase == REQUEST_ACTIVE)
-            return loss_has_happened() && stops_at_death(subject);
-    }
-    return true;
-}
-
-static const struct condition all_of_array = {.holds = all_are_over, .awaited = first_active};
-
-static struct request *awaited_of(void *all)
-{
-    return ((struct search_for_all *)all)->awaited;
-}
-
-static bool next_is_over(void *all)
-{
-    return awaited_of(all)->phase != REQUEST_ACTIVE || (loss_has_happened() && stops_at_death(all));
-}
-
-static bool next_is_hopeless(void *all)
-{
-    return loss_is_hopeless(awaited_of(all));
-}
-
-static channel_set channel_of_next(void *all)
-{
-    return channel_set_of(awaited_of(all)->comm);
-}
-
-/* Returns false if the wait stops at a death. What has arrived by then is taken first. */
-static NOINLINE bool await_next(struct search_for_all *all, struct request *request, int index)
-{
-    static const struct condition next = {
-        .holds = next_is_over, .awaited = awaited_of, .is_hopeless = next_is_hopeless, .channels = channel_of_next};
-    all->awaited = request;
-    all->search.at = index;
-    progress_wait_for(&next, all);
-    if (unlikely(request->phase == REQUEST_ACTIVE) && is_still_stalled(request))
-        progress_wait_for(&next, all);
-    return request->phase != REQUEST_ACTIVE;
+    return report(failures);
 }
 
 int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *statuses, enum attempt attempt)
@@ -422,16 +398,15 @@ int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *s
     if (error)
         return error;
     attend(count, handles, attempt);
-    struct search_for_all all = {{handles, count, 0, 0}, .waits = attempt == ATTEMPT_WAIT, .death = -1};
-    if (!all.waits && loss_has_happened())
-        progress_poll();
-    bool over = all.waits || progress_try(&all_of_array, &all);
+    bool over = attempt == ATTEMPT_WAIT || progress_try(&all_of_array, &(struct request_search){handles, count, 0, 0});
     set_flag(flag, over);
     if (!over)
         return MPI_SUCCESS;
 
     struct failures failures;
     failures.first = -1;
+    if (attempt != ATTEMPT_WAIT && unlikely(all_of_array.holds == is_diverted))
+        return complete_all_after_death(&failures, 0, count, handles, flag, statuses, attempt);
     for (int i = 0; i < count; i++) {
         struct request *request = find_active(handles[i]);
         MPI_Status *status = statuses ? &statuses[i] : NULL;
@@ -439,15 +414,11 @@ int complete_all(int count, const MPI_Request *handles, int *flag, MPI_Status *s
             status_set_empty(status);
             continue;
         }
-        if (request->phase == REQUEST_ACTIVE &&
-            !(all.waits && (request_ends_at_once(request) || await_next(&all, request, i)))) {
-            all.waits = false;
-            set_flag(flag, false);
-            leave_among(&failures, request, i, status);
-            continue;
+        if (request->phase == REQUEST_ACTIVE && !request_ends_at_once(request)) {
+            progress_wait_for(&one_request, request);
+            if (unlikely(request->phase == REQUEST_ACTIVE))
+                return complete_all_after_death(&failures, i, count, handles, flag, statuses, attempt);
         }
-        if (unlikely(request->error == MPIX_ERR_PROC_FAILED))
-            all.has_concluded_death = true;
         conclude_among(&failures, request, handles, i, status, attempt);
     }
     return report(&failures);

@@ -13,7 +13,7 @@ static void receive_from_nobody(struct request *request)
     request_complete(request);
 }
 
-static void start_on_damaged(struct request *request, bool blocks)
+static NOINLINE void start_on_damaged(struct request *request, bool blocks)
 {
     if (request->comm->is_revoked) {
         revoke_refuse(request);
@@ -23,15 +23,17 @@ static void start_on_damaged(struct request *request, bool blocks)
     loss_review_receive(request, !blocks);
 }
 
-void receive_begin_indirectly(struct request *request, void *buffer, int64_t count, struct datatype *type, int source,
-                              int tag, bool blocks)
+struct request *receive_begin_indirectly(void *buffer, int64_t count, struct datatype *type, int source, int tag,
+                                         struct comm *comm, bool blocks)
 {
-    if (source == MPI_PROC_NULL && !request->comm->is_revoked) {
+    struct request *request = request_create(NULL, comm);
+    if (source == MPI_PROC_NULL && !comm->is_revoked) {
         receive_from_nobody(request);
-        return;
+        return request;
     }
-    receiver_prepare(request, receive_pattern(request->comm, source, tag), buffer, type, count * type->size);
+    receiver_prepare(request, receive_pattern(comm, source, tag), buffer, type, count * type->size);
     start_on_damaged(request, blocks);
+    return request;
 }
 
 int receive_through_request(void *buffer, int64_t count, struct datatype *type, int source, int tag, struct comm *comm,
@@ -126,7 +128,7 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
     }
     struct probe_query query = {receive_pattern(comm, source, tag), comm, .waits = !found};
     if (!found) {
-        if (!transports.has_channels && list_is_empty(&main_channel.unexpected_queue) && receive_await_frame())
+        if (!transports.has_channels && list_is_empty(&main_channel.unexpected_queue) && receive_await_frame(source))
             shared_memory_poll();
         progress_wait_for(&answered, &query);
     } else if (!progress_try(&answered, &query)) {

@@ -11,18 +11,17 @@ static inline struct envelope receive_pattern(const struct comm *comm, int sourc
 }
 
 /* For MPI_PROC_NULL, and for a communicator that is not whole. */
-void receive_begin_indirectly(struct request *request, void *buffer, int64_t count, struct datatype *type, int source,
-                              int tag, bool blocks);
+struct request *receive_begin_indirectly(void *buffer, int64_t count, struct datatype *type, int source, int tag,
+                                         struct comm *comm, bool blocks);
 
 static inline ALWAYS_INLINE void receive_begin(void *buffer, int64_t count, struct datatype *type, int source, int tag,
                                                struct comm *comm, struct request **request, bool blocks)
 {
-    bool is_direct = comm_is_direct_source(comm, source);
-    *request = request_create(NULL, comm);
-    if (unlikely(!is_direct)) {
-        receive_begin_indirectly(*request, buffer, count, type, source, tag, blocks);
+    if (unlikely(!comm_is_direct_source(comm, source))) {
+        *request = receive_begin_indirectly(buffer, count, type, source, tag, comm, blocks);
         return;
     }
+    *request = request_create(NULL, comm);
     receiver_prepare(*request, receive_pattern(comm, source, tag), buffer, type, count * type->size);
     receiver_start(*request);
 }
@@ -44,12 +43,12 @@ int receive_through_request(void *buffer, int64_t count, struct datatype *type, 
                             MPI_Status *status);
 
 /* The next frame in shared memory, if one comes soon. */
-static inline const queued_frame *receive_await_frame(void)
+static inline const queued_frame *receive_await_frame(int source)
 {
     if (unlikely(progress_has_work()))
         return NULL;
     const queued_frame *frame = shared_memory_peek();
-    if (likely(frame) || lock.held_by_mutex)
+    if (likely(frame) || lock.held_by_mutex || opaque(source) == MPI_PROC_NULL)
         return frame;
     for (unsigned spins = backoff_policy.spins; !frame && spins; spins--) {
         cpu_relax();
@@ -62,7 +61,7 @@ static inline ALWAYS_INLINE bool receive_takes_frame(const queued_frame *frame, 
                                                      int tag)
 {
     const union header *header = (const union header *)queued_frame_header(frame);
-    return likely(header->label == FRAME_WHOLE) && likely(header->envelope.context == comm->context) &&
+    return likely(header->label == FRAME_WHOLE) && likely(header->envelope.context == comm->direct_context) &&
            (likely(header->envelope.source == source) || opaque(source) == MPI_ANY_SOURCE) &&
            (likely(header->envelope.tag == tag) || opaque(tag) == MPI_ANY_TAG);
 }
@@ -72,10 +71,10 @@ static inline ALWAYS_INLINE bool receive_takes_frame(const queued_frame *frame, 
 static inline ALWAYS_INLINE int receive_blocking(void *buffer, int64_t count, struct datatype *type, int source,
                                                  int tag, struct comm *comm, MPI_Status *status)
 {
-    if (likely(comm_is_direct_source(comm, source) && list_is_empty(&main_channel.posted_receives) &&
-               list_is_empty(&main_channel.unexpected_queue) && type->dense)) {
+    if (likely(list_is_empty(&main_channel.posted_receives) && list_is_empty(&main_channel.unexpected_queue) &&
+               type->dense)) {
         int64_t capacity = datatype_bytes(type, count);
-        const queued_frame *frame = receive_await_frame();
+        const queued_frame *frame = receive_await_frame(source);
         if (likely(frame && receive_takes_frame(frame, comm, source, tag) &&
                    (int64_t)queued_frame_length(frame) <= capacity)) {
             const union header *header = (const union header *)queued_frame_header(frame);

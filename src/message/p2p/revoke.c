@@ -58,7 +58,7 @@ void comm_revoke_locally(struct comm *comm)
         return;
     object_retain(&comm->object);
     comm->is_revoked = true;
-    comm->direct_peer_count = 0;
+    comm_mark_damaged(comm);
     comms_visit(revoke_if_owned, comm);
     requests_visit_active(revoke_if_on, comm);
     drop_probed_messages(comm);
