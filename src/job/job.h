@@ -68,6 +68,14 @@ void job_check_intact(bool is_possible);
 /* Random. Dies if the kernel refuses. */
 struct job_id job_id_draw(void);
 
+/* A fault-tolerant job and those that it spawns are a family: they hear of each other's deaths. Their ids begin alike.
+ */
+enum { FAMILY_SHIFT = 40 };
+static inline int job_id_family(struct job_id id)
+{
+    return (int)(id.high >> FAMILY_SHIFT);
+}
+
 /* Of the k-th MPI program that the ranks of a launch run. */
 static inline struct job_id job_id_of_round(struct job_id launch, int round)
 {

@@ -1,6 +1,6 @@
 # What the tests on several hosts share.
 # shellcheck source=tests/hosts/hosts.bash
-source "$(dirname "$0")/hosts.bash"
+source "$(dirname "${BASH_SOURCE[0]}")/hosts.bash"
 # shellcheck source=tests/launcher/lib.bash
 source "$(dirname "$0")/../launcher/lib.bash"
 

@@ -61,9 +61,9 @@ static int number_of(uint32_t rank, const char *key)
     return number;
 }
 
-static const char *own_key(const char *key, char full[static KEY_BYTES])
+static const char *own_key(const char *key, char full[static INFO_KEY_BYTES])
 {
-    (void)snprintf(full, KEY_BYTES, "tutti.%s", key);
+    (void)snprintf(full, INFO_KEY_BYTES, "tutti.%s", key);
     return full;
 }
 
@@ -128,7 +128,7 @@ static void die_on_error(int status, const char *call)
 static void put(const char *key, const void *bytes, size_t length)
 {
     struct pmix_value value = {.type = TYPE_BYTES, .bytes = (char *)bytes, .length = length};
-    die_on_error(pmix.put(SCOPE_GLOBAL, own_key(key, (char[KEY_BYTES]){0}), &value), "PMIx_Put");
+    die_on_error(pmix.put(SCOPE_GLOBAL, own_key(key, (char[INFO_KEY_BYTES]){0}), &value), "PMIx_Put");
 }
 
 static sem_t fence_over;
@@ -168,7 +168,7 @@ static void fence(void)
 static size_t get(int rank, const char *key, void *bytes, size_t capacity)
 {
     struct pmix_value *value;
-    die_on_error(fetch((uint32_t)rank, own_key(key, (char[KEY_BYTES]){0}), &value), "PMIx_Get");
+    die_on_error(fetch((uint32_t)rank, own_key(key, (char[INFO_KEY_BYTES]){0}), &value), "PMIx_Get");
     if (value->type != TYPE_BYTES || value->length > capacity)
         die("PMIx has given another value for the %s of rank %d than was put", key, rank);
     size_t length = value->length;

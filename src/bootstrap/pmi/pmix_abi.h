@@ -18,7 +18,7 @@ enum {
     TYPE_ARRAY = 39,
     TYPE_RANK = 40
 };
-enum { SCOPE_GLOBAL = 3, KEY_BYTES = 512 };
+enum { SCOPE_GLOBAL = 3, INFO_KEY_BYTES = 512 };
 
 struct process {
     char namespace[256];
@@ -47,7 +47,7 @@ struct pmix_value {
 };
 
 struct directive {
-    char key[KEY_BYTES];
+    char key[INFO_KEY_BYTES];
     uint32_t flags;
     struct pmix_value value;
 };

@@ -16,6 +16,7 @@
 #include "launcher/agent/usage.h"
 #include "launcher/pmi/pmix_server.h"
 #include "launcher/program/program.h"
+#include "launcher/wire/direct.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
 
@@ -249,6 +250,7 @@ static void prepare(const struct control_message *message)
         locals = map_local_ranks(&launch.map, launch.first_host);
     job_check_intact(locals.count && has_cpus_for_each_rank());
     remote_outlast_cancellation(&launch);
+    direct_call(&root, &launch);
     ranks_reserve_descriptors(locals.count);
     streams_open(&root, &launch, advance);
     leftovers_open(&root, launch.first_host, advance);
@@ -368,11 +370,12 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
     }
 }
 
-/* After an interrupt, the root leaves once the ranks have had their time, or the user insists. */
+/* After an interrupt, the root leaves once the ranks have had their time, or the user insists. In a fault-tolerant
+ * job the others may already take these ranks for dead. */
 static void on_root_lost(struct channel *channel UNUSED, const char *why UNUSED)
 {
     orphaned = true;
-    if (interrupted || done || phase > TERMINATING)
+    if (interrupted || done || phase > TERMINATING || launch.is_fault_tolerant)
         kill_all();
     else
         end_job(false);

@@ -285,7 +285,8 @@ static void welcome_spawned_job(struct rank_link *link, int parent_rank)
     link->parent_rank = parent_rank;
     list_append(&spawned_jobs, &link->among_spawned);
     const char *host = launch->hosts->login.name;
-    answer(link, (struct control_message){CONTROL_SPAWNED, .bytes = host, .length = strlen(host)}, -1);
+    int family = launch->is_fault_tolerant ? job_id_family(launch->id) : -1;
+    answer(link, (struct control_message){CONTROL_SPAWNED, .value = family, host, .length = strlen(host)}, -1);
 }
 
 void links_offer_slots(struct control_message offer)

@@ -11,6 +11,7 @@
 #include "launcher/plan/spawn_context.h"
 #include "launcher/root/slot_ledger.h"
 #include "launcher/tree/branches.h"
+#include "launcher/wire/launch.h"
 #include "launcher/wire/loop.h"
 #include "net/local_socket.h"
 
@@ -179,6 +180,7 @@ static void join_agent(struct options *options)
         !link_receive(agent, &answer, NULL))
         die("cannot join the parents' job: %s", reason_of_start(errno));
     own_names_add(answer.message.bytes); /* by which the parents' job knows this host */
+    launch_family = answer.message.value;
     read_spawn_context(options);
     /* The spawning rank may be bound, but its agent has all the CPUs of the job. */
     struct cpu_mask cpus;

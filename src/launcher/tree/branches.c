@@ -1,5 +1,6 @@
 /* The branches below the root or a relay. Each is a process that leads to a range of consecutive hosts: it serves the
- * first, and divides the rest among branches of its own. The tree changes only before the ranks start. */
+ * first, and divides the rest among branches of its own. The tree changes only before the ranks start. In a
+ * fault-tolerant job, every host is by then the first of a branch of the root's (wire/direct.h). */
 #include "launcher/tree/branches.h"
 
 #include "base/list.h"
@@ -9,6 +10,7 @@
 #include "launcher/plan/allocation.h"
 #include "launcher/tree/step.h"
 #include "launcher/tree/subprocess.h"
+#include "launcher/wire/direct.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
 
@@ -20,11 +22,13 @@ struct branch {
     struct list link;
     struct channel channel;
     int first_host, end_host;
-    struct subprocess process;
-    bool has_answered; /* a message has come from it */
+    struct subprocess process; /* none, with the socket as its input, if the host has called this root */
+    bool has_answered;         /* a message has come from it */
+    bool calls_root;           /* this relay only starts it */
 };
 
 static const struct launch *launch;
+static struct root_address root_address;
 static struct channel *parent;
 static void (*pass_up)(const struct control_message *message);
 static struct list branches = LIST_EMPTY(branches);
@@ -38,6 +42,12 @@ static struct branch **route_to(int host)
 {
     static struct branch *none;
     return host >= launch->first_host && host < launch->end_host ? &routes[host - launch->first_host] : &none;
+}
+
+/* The branch that carries this node's messages for the host, or NULL. */
+static struct branch *carrier_for(int host)
+{
+    return *route_to(host) && !(*route_to(host))->calls_root ? *route_to(host) : NULL;
 }
 
 void branches_fork_agent(void)
@@ -63,7 +73,8 @@ static void hang_up(struct branch *branch)
 {
     channel_stop(&branch->channel);
     close(branch->process.input);
-    close(branch->process.output);
+    if (branch->process.pid)
+        close(branch->process.output);
 }
 
 /* The hosts of the range are no longer below this node. The root tries them itself: it may have keys, names and routes
@@ -88,7 +99,7 @@ static void abandon(struct branch *branch, char *why)
         give_back(&message);
     }
     for (; message.host < branch->end_host; message.host++)
-        if (*route_to(message.host) == branch) {
+        if (carrier_for(message.host) == branch) {
             pass_up(&message);
             message.length = 0;
         }
@@ -120,7 +131,8 @@ static void on_lost(struct channel *channel, const char *why)
         abandon(branch, format_text("the agent on %s %s, and its ranks with it",
                                     launch_host_name(launch, branch->first_host), why));
     } else {
-        abandon(branch, explain_loss(branch, why, subprocess_end(&branch->process, subprocess_deadline())));
+        int status = branch->process.pid ? subprocess_end(&branch->process, subprocess_deadline()) : 0;
+        abandon(branch, explain_loss(branch, why, status));
     }
 }
 
@@ -141,7 +153,7 @@ bool branches_take_card(struct channel *from, const struct control_message *mess
     if (message->kind == CONTROL_CARD) {
         card_table_put(&known_cards, message);
     } else if (message->kind == CONTROL_CARD_WANTED && card_table_want(&known_cards, message, channel_deliver, from)) {
-        if (*route_to(message->host) || !parent)
+        if (carrier_for(message->host) || !parent)
             branches_send(*message);
         else
             channel_send(parent, *message);
@@ -161,12 +173,45 @@ static void on_message(struct channel *channel, const struct control_message *me
     if (!branch->has_answered && branch->process.deadline)
         event_del(branch->process.deadline);
     branch->has_answered = true;
-    if (message->kind != CONTROL_UNREACHED) {
+    if (message->kind == CONTROL_JOIN) {
+        branch->process.is_left_running = true; /* the host is to outlive this relay */
+    } else if (message->kind != CONTROL_UNREACHED) {
         if (!branches_take_card(channel, message))
             pass_up(message);
     } else if (was_to_start(branch, message->host, message->value)) {
         give_back(message);
     }
+}
+
+/* A host may be heard later than those that it has started, and takes over only what its own relay had. */
+static void on_join(struct channel *channel, const struct control_message *message)
+{
+    struct branch *branch = CONTAINER_OF(channel, struct branch, channel), *former = *route_to(message->host);
+    if (message->kind != CONTROL_JOIN || !former || !was_to_start(former, message->host, message->value)) {
+        shutdown(branch->process.input, SHUT_RDWR);
+        return;
+    }
+    branch->first_host = message->host;
+    branch->end_host = message->value;
+    for (int host = branch->first_host; host < branch->end_host; host++)
+        if (*route_to(host) == former)
+            *route_to(host) = branch;
+    list_append(&branches, &branch->link);
+    channel->receive = on_message;
+    channel->lose = on_lost;
+}
+
+static void on_caller_lost(struct channel *channel, const char *why UNUSED)
+{
+    hang_up(CONTAINER_OF(channel, struct branch, channel));
+}
+
+static void admit_caller(struct control_stream caller)
+{
+    struct branch *branch = allocate_zeroed(1, sizeof *branch);
+    branch->process.input = caller.socket;
+    branch->channel = (struct channel){.receive = on_join, .lose = on_caller_lost};
+    channel_move(&branch->channel, caller);
 }
 
 static void open_branch(struct branch *branch, int first_host, int end_host)
@@ -179,7 +224,12 @@ static void open_branch(struct branch *branch, int first_host, int end_host)
     branch->channel = (struct channel){.receive = on_message, .lose = on_lost};
     channel_open(&branch->channel, branch->process.input, branch->process.output);
 
-    struct blob part = launch_encode(launch, first_host, end_host);
+    if (launch->is_fault_tolerant && !parent && end_host - first_host > 1)
+        direct_listen(&root_address, launch->host_count, admit_caller);
+    struct launch request = *launch;
+    request.root = root_address;
+    request.calls_root = branch->calls_root = launch->is_fault_tolerant && parent && branch != &forked;
+    struct blob part = launch_encode(&request, first_host, end_host);
     channel_send(&branch->channel,
                  (struct control_message){CONTROL_LAUNCH, .bytes = part.bytes, .length = part.length});
     free(part.bytes);
@@ -238,6 +288,7 @@ void branches_open(const struct launch *request, int own_host, struct channel *a
                    void (*listener)(const struct control_message *message))
 {
     launch = request;
+    root_address = request->root;
     parent = above;
     pass_up = listener;
     forked_host = own_host;
@@ -252,16 +303,20 @@ void branches_open(const struct launch *request, int own_host, struct channel *a
 
 void branches_send(struct control_message message)
 {
+    if (message.kind == CONTROL_START)
+        direct_stop_listening();
     if (message.host == EVERY_HOST) {
         LIST_FOR_EACH(link, &branches)
-            channel_send(&CONTAINER_OF(link, struct branch, link)->channel, message);
-    } else if (*route_to(message.host)) {
-        channel_send(&(*route_to(message.host))->channel, message);
+            if (!CONTAINER_OF(link, struct branch, link)->calls_root)
+                channel_send(&CONTAINER_OF(link, struct branch, link)->channel, message);
+    } else if (carrier_for(message.host)) {
+        channel_send(&carrier_for(message.host)->channel, message);
     }
 }
 
 void branches_close(void)
 {
+    direct_stop_listening();
     LIST_FOR_EACH(link, &branches)
         hang_up(CONTAINER_OF(link, struct branch, link));
     int64_t deadline = subprocess_deadline();
@@ -269,7 +324,7 @@ void branches_close(void)
         struct branch *branch = CONTAINER_OF(link, struct branch, link);
         if (branch == &forked)
             await_forked_agent();
-        else
+        else if (branch->process.pid)
             subprocess_await(&branch->process, branch->channel.greeted ? deadline : 0);
     }
     step_close();

@@ -7,6 +7,7 @@
 #include "base/reason.h"
 #include "launcher/agent/agent.h"
 #include "launcher/tree/branches.h"
+#include "launcher/wire/direct.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
 
@@ -30,6 +31,8 @@ static void on_message(struct channel *channel, const struct control_message *me
     if (message->kind == CONTROL_LAUNCH) {
         job_check_intact(launch_decode(duplicate(message->bytes, message->length, 1), message->length, &launch));
         remote_outlast_cancellation(&launch);
+        direct_note_origin(&launch);
+        direct_call(channel, &launch);
         branches_open(&launch, launch.first_host, channel, pass_up);
     } else if (!branches_take_card(channel, message)) {
         branches_send(*message);

@@ -77,6 +77,8 @@ int subprocess_await(const struct subprocess *process, int64_t deadline)
         int64_t left = deadline - clock_nanoseconds();
         if (left > 0) {
             sigtimedwait(&children, NULL, &(struct timespec){(time_t)(left / SECOND), (long)(left % SECOND)});
+        } else if (process->is_left_running) {
+            break;
         } else {
             if (!process->spares_children)
                 kill(-process->pid, SIGKILL);

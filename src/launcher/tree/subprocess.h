@@ -17,6 +17,7 @@ struct subprocess {
     char stderr_tail[STDERR_TAIL_BYTES];
     void (*on_errors)(void); /* if set, it is called when the tail has grown */
     bool spares_children;    /* when it is killed */
+    bool is_left_running;    /* in place of being killed; it then gets SIGKILL alone, when this process ends */
 };
 
 /* Returns as fork does. The child gets its ends of the pipes in `ends`. */

@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "base/words.h"
 #include "launcher/plan/own_names.h"
+#include "launcher/wire/channel.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/remote.h"
 #include "net/rpc_server.h"
@@ -16,7 +17,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <pwd.h>
 #include <sodium.h>
@@ -27,8 +27,6 @@
 #include <unistd.h>
 
 enum { COMMAND_CHECK_MS = 50, COPY_BYTES = 64 << 10 };
-/* A peer is lost after as long as keepalive takes, and more retransmissions in a row than a lossy link causes. */
-enum { SILENCE_MS = 20000, SILENCE_CHECK_MS = 2000, RETRANSMISSIONS = 4 };
 
 /* A job's script may have changed HOME. */
 static char *path_in_home(const char *name)
@@ -114,15 +112,12 @@ static struct control_stream await_call(int listener, const uint8_t *key, pid_t 
     return caller;
 }
 
-/* False if the peer has fallen silent. Keepalive does not tell while bytes are under way. */
+/* False if the peer has fallen silent. */
 static bool await_bytes(int from)
 {
-    while (poll(&(struct pollfd){from, .events = POLLIN}, 1, SILENCE_CHECK_MS) == 0) {
-        struct tcp_info state;
-        if (getsockopt(from, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state}) == 0 &&
-            state.tcpi_retransmits >= RETRANSMISSIONS && state.tcpi_last_ack_recv >= SILENCE_MS)
+    while (poll(&(struct pollfd){from, .events = POLLIN}, 1, SILENCE_CHECK_MS) == 0)
+        if (uplink_is_silent(from))
             return false;
-    }
     return true;
 }
 

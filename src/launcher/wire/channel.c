@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
-#include <event2/bufferevent.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -79,6 +78,8 @@ void control_drop(struct evbuffer *input, const struct control_message *message)
 static void lose(struct channel *channel, const char *why)
 {
     event_del(channel->readable);
+    if (channel->silence_check)
+        channel_stop(channel);
     channel->lose(channel, why);
 }
 
@@ -113,31 +114,88 @@ static void on_readable(int descriptor, short what UNUSED, void *argument)
 {
     static char bytes[TRANSFER_SIZE];
     struct channel *channel = argument;
-    ssize_t length = read(descriptor, bytes, sizeof bytes);
+    ssize_t length = channel->records ? record_receive(channel->records, descriptor, bytes, sizeof bytes)
+                                      : read(descriptor, bytes, sizeof bytes);
     if (length > 0) {
         evbuffer_add(channel->input, bytes, (size_t)length);
         take_messages(channel);
     } else if (length == 0 || (errno != EAGAIN && errno != EINTR)) {
-        lose(channel, "has died");
+        lose(channel, length && errno == EBADMSG ? "is cut off, since " RECORD_TAMPERED : "has died");
     }
+}
+
+static ssize_t write_some(struct channel *channel, int descriptor)
+{
+    if (!channel->records)
+        return evbuffer_write_atmost(channel->output, descriptor, TRANSFER_SIZE);
+    ssize_t length = (ssize_t)min64((int64_t)evbuffer_get_length(channel->output), TRANSFER_SIZE);
+    length = record_send(channel->records, descriptor, evbuffer_pullup(channel->output, length), (size_t)length);
+    if (length > 0)
+        evbuffer_drain(channel->output, (size_t)length);
+    return length;
+}
+
+static bool has_output(const struct channel *channel)
+{
+    return !channel->drops_output && evbuffer_get_length(channel->output);
+}
+
+/* Reading finds the end of a side that has gone. */
+static void on_writable(int descriptor, short what UNUSED, void *argument)
+{
+    struct channel *channel = argument;
+    if (write_some(channel, descriptor) < 0 && errno != EAGAIN && errno != EINTR)
+        channel->drops_output = true;
+    if (!has_output(channel))
+        event_del(channel->writable);
+}
+
+static void attach(struct channel *channel, int input, int output)
+{
+    evutil_make_socket_nonblocking(input);
+    evutil_make_socket_nonblocking(output);
+    channel->input = channel->input ? channel->input : evbuffer_new();
+    channel->output = evbuffer_new();
+    channel->drops_output = false;
+    channel->readable = loop_watch(input, EV_READ, on_readable, channel);
+    channel->writable = event_new(loop, output, EV_WRITE | EV_PERSIST, on_writable, channel);
 }
 
 void channel_open(struct channel *channel, int input, int output)
 {
-    evutil_make_socket_nonblocking(input);
-    evutil_make_socket_nonblocking(output);
-    channel->input = evbuffer_new();
-    channel->readable = loop_watch(input, EV_READ, on_readable, channel);
-    channel->output = bufferevent_socket_new(loop, output, 0);
-    or_die(channel->output ? 0 : -1, "open a channel");
-    bufferevent_set_max_single_write(channel->output, TRANSFER_SIZE);
-    greeting_put(bufferevent_get_output(channel->output));
+    attach(channel, input, output);
+    greeting_put(channel->output);
+    or_die(event_add(channel->writable, NULL), "open a channel");
+}
+
+static void check_silence(int descriptor UNUSED, short what UNUSED, void *argument)
+{
+    struct channel *channel = argument;
+    if (uplink_is_silent(event_get_fd(channel->readable)))
+        lose(channel, "cannot be reached");
+}
+
+void channel_move(struct channel *channel, struct control_stream stream)
+{
+    if (channel->readable) {
+        event_free(channel->readable);
+        event_free(channel->writable);
+        evbuffer_free(channel->output);
+    }
+    control_allow_backlog(stream.socket); /* the other side may be stopped */
+    attach(channel, stream.socket, stream.socket);
+    channel->records = stream.records;
+    channel->greeted = true;
+    channel->silence_check = event_new(loop, -1, EV_PERSIST, check_silence, channel);
+    loop_set_timer(channel->silence_check, SILENCE_CHECK_MS);
 }
 
 void channel_send(struct channel *channel, struct control_message message)
 {
-    if (bufferevent_get_enabled(channel->output) & EV_WRITE)
-        control_put(bufferevent_get_output(channel->output), &message);
+    if (channel->drops_output)
+        return;
+    control_put(channel->output, &message);
+    or_die(event_add(channel->writable, NULL), "write to a channel");
 }
 
 struct card_table known_cards;
@@ -160,18 +218,18 @@ void channel_deliver(void *channel, const struct control_message *message)
 void channel_stop(struct channel *channel)
 {
     event_del(channel->readable);
-    bufferevent_disable(channel->output, EV_WRITE);
+    event_del(channel->writable);
+    if (channel->silence_check)
+        event_del(channel->silence_check);
+    channel->drops_output = true;
 }
 
 void channel_flush(struct channel *channel)
 {
-    struct evbuffer *output = bufferevent_get_output(channel->output);
-    struct pollfd writable = {.fd = bufferevent_getfd(channel->output), .events = POLLOUT};
-    if (!(bufferevent_get_enabled(channel->output) & EV_WRITE))
-        return;
-    evbuffer_unfreeze(output, 1); /* libevent lets only its own loop take from the front */
-    while (evbuffer_get_length(output) && (evbuffer_write(output, writable.fd) >= 0 || errno == EAGAIN))
-        if (evbuffer_get_length(output))
+    struct pollfd writable = {.fd = event_get_fd(channel->writable), .events = POLLOUT};
+    while (has_output(channel)) {
+        on_writable(writable.fd, EV_WRITE, channel);
+        if (has_output(channel))
             poll(&writable, 1, -1);
-    evbuffer_freeze(output, 1);
+    }
 }

@@ -1,10 +1,10 @@
 /* Control messages over a pair of descriptors: two pipes, to a forked agent or to the command that carries a remote
- * one. Each side first sends a greeting that names its version. */
+ * one. Each side first sends a greeting that names its version. Or they cross a control stream (direct.h). */
 #pragma once
 
 #include "base/serial.h"
 #include "job/card_table.h"
-#include "net/control.h"
+#include "net/control_socket.h"
 
 struct evbuffer;
 
@@ -32,15 +32,19 @@ struct channel {
     /* Called once. `why` completes a sentence about the other side. */
     void (*lose)(struct channel *channel, const char *why);
 
-    struct event *readable;
-    struct evbuffer *input;
-    struct bufferevent *output;
-    bool greeted;
+    struct event *readable, *writable;
+    struct evbuffer *input, *output;
+    struct record_socket *records; /* on a control stream, or else NULL */
+    struct event *silence_check;   /* likewise */
+    bool greeted, drops_output;
     char *other_version; /* if its greeting was wrong */
 };
 
 /* The caller has set the two callbacks. */
 void channel_open(struct channel *channel, int input, int output);
+
+/* Continues on `stream`, where nobody greets. The descriptors that the channel had, if it was open, stay open. */
+void channel_move(struct channel *channel, struct control_stream stream);
 
 /* Never blocks. What is sent to a side that has gone is dropped. */
 void channel_send(struct channel *channel, struct control_message message);
@@ -61,6 +65,10 @@ void channel_stop(struct channel *channel);
 /* Blocks until all is written. */
 void channel_flush(struct channel *channel);
 
+/* Whether the peer of a TCP socket has fallen silent. Keepalive does not tell while bytes are under way. */
+enum { SILENCE_CHECK_MS = 2000 };
+bool uplink_is_silent(int socket);
+
 /* On a host that ssh has reached: loses `parent` about 20 s after the connection to it is cut. Under another remote
- * command this does nothing. */
+ * command, or once the channel has moved, this does nothing. */
 void uplink_watch(struct channel *parent);

@@ -59,9 +59,19 @@ static char *remote_mpiexec(const char *prefix)
     return is_ours ? format_text("%s/bin/mpiexec", prefix) : tree_path("bin/mpiexec");
 }
 
+int launch_family = -1;
+
+static struct job_id draw_id(void)
+{
+    struct job_id id = job_id_draw();
+    if (launch_family >= 0)
+        id.high ^= (uint64_t)(job_id_family(id) ^ launch_family) << FAMILY_SHIFT;
+    return id;
+}
+
 struct launch launch_of_plan(const struct plan *plan)
 {
-    struct launch launch = {.id = job_id_draw(),
+    struct launch launch = {.id = draw_id(),
                             .map = map_of_plan(plan),
                             .host_count = plan->host_count,
                             .universe_size = plan->universe_size,
@@ -187,6 +197,12 @@ static void pass_launch(struct serial *serial, void *object)
     pass_int(serial, &launch->fan_out, 1, INT_MAX);
     pass_int(serial, &launch->time_left, 0, INT_MAX);
     pass_int(serial, &launch->verbosity, 0, INT_MAX);
+    if (launch->is_fault_tolerant) {
+        pass_flag(serial, &launch->calls_root);
+        pass_rpc_address(serial, &launch->root.server);
+        pass_chars(serial, launch->root.origin, sizeof launch->root.origin);
+        pass_int(serial, &launch->root.encrypt, ENCRYPT_TRUE, ENCRYPT_REQUIRED);
+    }
 
     int count = launch->end_host - launch->first_host;
     pass_int(serial, &launch->first_host, 0, RANKS_MAX);

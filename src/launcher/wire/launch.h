@@ -5,11 +5,19 @@
 #include "job/map.h"
 #include "job/ps_record.h"
 #include "launcher/plan/plan.h"
+#include "net/rpc_server.h"
 
 struct launch_host {
     struct plan_host login;
     char **cpus;      /* from a rank file, for each of its ranks; or NULL */
     const char *task; /* in a Slurm step, the address and the port at which its task listens; or NULL */
+};
+
+/* See direct.h. */
+struct root_address {
+    struct rpc_address server;
+    char origin[INET6_ADDRSTRLEN]; /* its host as another has seen it, since a name need not resolve; or empty */
+    int encrypt;                   /* its setting */
 };
 
 struct launch {
@@ -29,11 +37,16 @@ struct launch {
     const char *remote_arguments;         /* NULL: none */
     const char *remote_command, *mpiexec; /* the latter's path on the other hosts */
     int fan_out, time_left, verbosity;    /* as the root has them; time_left is the setting launch_timeout */
+    bool calls_root;                      /* the receiver is to */
+    struct root_address root;
 
     /* The receiver's own host, and after it those that it is to start. */
     int first_host, end_host;
     struct launch_host *hosts;
 };
+
+/* For a spawned job: the job_id_family that its id is to have, or -1. */
+extern int launch_family;
 
 /* The launch of all hosts. It refers to `plan`, and lasts as long as the process. */
 struct launch launch_of_plan(const struct plan *plan);

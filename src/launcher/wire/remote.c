@@ -89,6 +89,11 @@ bool remote_is_scheduler(const struct launch *launch)
     return dialect_of(launch)->of_scheduler;
 }
 
+bool remote_is_ssh(const struct launch *launch)
+{
+    return dialect_of(launch) == dialects;
+}
+
 static void add_arguments(struct words *words, const char *text)
 {
     struct words split = {0};

@@ -27,6 +27,7 @@ char **remote_command_line(const struct launch *launch, int host, const char *op
 
 /* Whether the job's agents are started by a scheduler's command. */
 bool remote_is_scheduler(const struct launch *launch);
+bool remote_is_ssh(const struct launch *launch);
 
 /* The signals with which schedulers warn and stop all processes of a job. Only the root acts on them. */
 #define SCHEDULER_SIGNALS SIGUSR1, SIGUSR2, SIGTSTP

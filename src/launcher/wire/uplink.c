@@ -7,12 +7,21 @@
 
 #include <netdb.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { BEAT_MS = 3000, BEATS_UNANSWERED = 6 }; /* about as long as a control socket waits for a silent host */
 enum { RETRANSMISSIONS = 4 };                  /* more in a row than a lossy link causes */
+enum { SILENCE_MS = 20000 };                   /* as long as keepalive takes */
+
+bool uplink_is_silent(int socket)
+{
+    struct tcp_info state;
+    return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state}) == 0 &&
+           state.tcpi_retransmits >= RETRANSMISSIONS && state.tcpi_last_ack_recv >= SILENCE_MS;
+}
 
 /* Returns the family, or 0. */
 static uint8_t parse_endpoint(const char *host, const char *port, uint32_t address[4], uint16_t *number)
@@ -46,6 +55,8 @@ static void on_beat(int descriptor UNUSED, short what UNUSED, void *argument)
 {
     static int unanswered;
     struct channel *parent = argument;
+    if (parent->records)
+        return;
     int retransmissions = count_retransmissions();
     unanswered = retransmissions ? unanswered + 1 : 0;
     if (unanswered >= BEATS_UNANSWERED && retransmissions >= RETRANSMISSIONS) {
