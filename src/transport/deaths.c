@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "job/notice.h"
 #include "transport/shm/shm.h"
+#include "transport/tcp/tcp.h"
 #include "transport/transport.h"
 
 /* Enough to empty a full queue, but a flood cannot hold up the news. */
@@ -33,12 +34,11 @@ static void end_link(int peer, const char *why)
     deaths.own_count += !peer_is_external(peer);
     if (transports_shm_member(peer) >= 0) /* One that had finalized may have ended in the middle of an answer. */
         shm_note_death(transports_shm_member(peer));
-    if (!why) {
-        link->has_departed = true;
-        return;
-    }
-    link->is_dead = true;
-    link_declare_dead(link, duplicate_text(why));
+    tcp_drop(link);
+    if (why)
+        link_declare_dead(link, duplicate_text(why));
+    else
+        link_declare_departed(link);
 }
 
 static bool concerns(struct identity subject, struct identity process)

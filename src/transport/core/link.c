@@ -3,10 +3,14 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/settings.h"
 #include "job/cards.h"
 #include "job/peers.h"
 #include "transport/core/card.h"
 #include "transport/core/service.h"
+
+/* The longest that the control plane may take to give up a silent host, and some more. */
+enum { WORD_SECONDS = 35 };
 
 struct link_failure {
     struct list all;
@@ -14,6 +18,7 @@ struct link_failure {
     struct timer report;
     char *why;
     bool awaits_host;
+    int seconds_left; /* for the control plane's word; a suspension of the job counts as one at most */
 };
 
 HOT_DATA struct transports transports = {.failures = LIST_EMPTY(transports.failures)};
@@ -37,9 +42,32 @@ bool link_await_wakeup(struct link *link UNUSED)
 static const struct transport unconnected = {
     .frame_size = link_socket_frame_size, .reserve = connect_first, .watch_room = link_await_wakeup};
 
+COLD static void *reserve_nowhere(struct link *link UNUSED, size_t length UNUSED)
+{
+    static _Alignas(16) char ignored[SOCKET_FRAME_BYTES];
+    return ignored;
+}
+
+static void commit_nothing(struct link *link UNUSED, const struct frame_header *header UNUSED, size_t length UNUSED)
+{
+}
+
+/* To a rank that has finalized and ended. It has not failed, so sending to it is no error. */
+static const struct transport departed = {.frame_size = link_socket_frame_size,
+                                          .reserve = reserve_nowhere,
+                                          .commit = commit_nothing,
+                                          .watch_room = link_await_wakeup};
+
+static bool drops_frames(const struct link *link)
+{
+    return link->has_departed && !peer_is_external(link->peer);
+}
+
 void link_set_unconnected(struct link *link)
 {
-    if (!link->route)
+    if (drops_frames(link))
+        link->transport = &departed;
+    else if (!link->route)
         link->transport = &unconnected;
 }
 
@@ -55,7 +83,11 @@ bool link_has_connection(const struct link *link)
 
 void link_connect(struct link *link)
 {
-    if (!link_has_connection(link) && !link->dial && !link->failure && !transports.is_suspended)
+    if (link_has_connection(link) || link->dial || link->failure || transports.is_suspended)
+        return;
+    if (link->has_departed)
+        link_give_up(link, duplicate_text("has finalized MPI and ended"));
+    else
         transports.dial(link);
 }
 
@@ -91,33 +123,72 @@ static void report_loss(struct timer *timer)
         transports.client->lose(link->peer, failure->why);
 }
 
-void link_give_up(struct link *link, char *why)
+/* A living peer must not be taken for dead, since others would not agree. */
+COLD static void await_word(struct timer *timer)
 {
-    if (link->dial)
-        transports.cancel_dial(link);
-    if (link->failure || (link->transport->abandon && !link->transport->abandon(link))) {
-        free(why);
-        return;
-    }
+    struct link_failure *failure = CONTAINER_OF(timer, struct link_failure, report);
+    int peer = failure->link->peer;
+    if (--failure->seconds_left > 0)
+        timer_set(timer, SECOND);
+    else
+        job_abort(EXIT_FAILURE, format_text("rank %d%s %s\nIt is not known to be dead, and fault tolerance does not "
+                                            "cover a network that parts living ranks",
+                                            (int)identity_of(peer).rank,
+                                            peer_is_external(peer) ? " of a related job" : "", failure->why));
+}
+
+static void record_failure(struct link *link, char *why)
+{
     link->failure = allocate(1, sizeof *link->failure);
     *link->failure = (struct link_failure){.link = link, .report.ring = report_loss, .why = why};
     list_append(&transports.failures, &link->failure->all);
-    timer_set(&link->failure->report, peer_is_external(link->peer) ? 0 : LAUNCHER_HEAD_START_SECONDS * SECOND);
 }
 
-void link_declare_dead(struct link *link, char *why)
+COLD void link_give_up(struct link *link, char *why)
 {
-    link_give_up(link, duplicate_text(why));
-    if (!link->failure) {
-        transports.client->lose(link->peer, why);
+    if (link->dial)
+        transports.cancel_dial(link);
+    if (link->failure || drops_frames(link) || (link->transport->abandon && !link->transport->abandon(link))) {
         free(why);
         return;
     }
-    free(link->failure->why);
-    link->failure->why = why;
-    link->failure->awaits_host = false;
-    timer_cancel(&link->failure->report);
+    record_failure(link, why);
+    bool is_related = job_id_family(identity_of(link->peer).job) == job_id_family(job.id);
+    if (settings.fault_tolerance && is_related && !link->has_departed) {
+        link->failure->report.ring = await_word;
+        link->failure->seconds_left = WORD_SECONDS;
+        timer_set(&link->failure->report, SECOND);
+    } else {
+        timer_set(&link->failure->report, peer_is_external(link->peer) ? 0 : LAUNCHER_HEAD_START_SECONDS * SECOND);
+    }
+}
+
+/* An earlier cause is forgotten. */
+static void abandon(struct link *link)
+{
+    link_cancel_connect(link);
+    if (link->transport->abandon)
+        link->transport->abandon(link);
+}
+
+COLD void link_declare_dead(struct link *link, char *why)
+{
+    link->is_dead = true;
+    abandon(link);
+    record_failure(link, why);
     report_loss(&link->failure->report);
+}
+
+COLD void link_declare_departed(struct link *link)
+{
+    bool was_needed = link->dial || link->failure;
+    link->has_departed = true;
+    abandon(link);
+    if (!link->shm.queue)
+        link_set_unconnected(link);
+    transports.client->closed(link->peer);
+    if (was_needed)
+        link_connect(link);
 }
 
 void link_hasten_loss(struct link *link)
@@ -145,13 +216,15 @@ bool link_name_lost_host(struct link *link, const char *host)
     failure->why = format_text("on %s %s", host, why);
     free(why);
     failure->awaits_host = false;
+    failure->seconds_left = 0;
     timer_set(&failure->report, 0);
     return true;
 }
 
 bool link_is_lost(const struct link *link)
 {
-    return link->failure && (link->route || !timer_is_set(&link->failure->report));
+    return link->is_dead || link->has_departed ||
+           (link->failure && (link->route || !timer_is_set(&link->failure->report)));
 }
 
 bool transports_have_loss_to_report(void)

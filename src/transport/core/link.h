@@ -161,11 +161,14 @@ void link_report_closed(struct link *link);
 
 #define ENDED_ABRUPTLY "has ended without disconnecting or finalizing; see its own output for why"
 
-/* Gives up on the peer, and takes over `why`. The first cause stands. */
+/* Gives up on the peer, and takes over `why`. The first cause stands. With fault tolerance, a peer whose end the
+ * control plane would tell is not lost by this: without that word, the job ends. */
 void link_give_up(struct link *link, char *why);
 
-/* The control plane says so. Takes over `why`, which replaces any earlier cause, and reports the loss at once. */
+/* The control plane says so, and the link's TCP connection is closed. The first takes over `why`, which replaces any
+ * earlier cause, and reports the loss at once. The second is for a peer that had finalized. */
 void link_declare_dead(struct link *link, char *why);
+void link_declare_departed(struct link *link);
 
 /* Reports the loss of a peer that has been given up without waiting for the launcher, which cannot know the cause. */
 void link_hasten_loss(struct link *link);

@@ -92,6 +92,12 @@ static void destroy(struct tcp *tcp)
     free(tcp);
 }
 
+void tcp_drop(struct link *link)
+{
+    if (link->tcp)
+        destroy(link->tcp);
+}
+
 static void lose(struct tcp *tcp, int error)
 {
     struct link *link = tcp->link;

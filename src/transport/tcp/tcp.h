@@ -65,6 +65,9 @@ void tcp_configure(int socket);
 void tcp_adopt(struct link *link, int socket, const struct session_keys *keys);
 void tcp_hang_up(struct link *link);
 
+/* Closes the link's connection at once, if it has one. Nothing then refers to the program's buffers. */
+void tcp_drop(struct link *link);
+
 /* Hangs up before a possible exit. The connection is among the `leaving` until the peer's kernel has all of its
  * bytes: closing a socket with unread input resets the connection, which destroys what has not been acknowledged. */
 void tcp_take_leave(struct link *link);
