@@ -4,6 +4,7 @@
 #include "dynamic/port.h"
 #include "dynamic/port_wire.h"
 #include "message/core/external_peers.h"
+#include "message/core/loss.h"
 #include "object/error.h"
 #include "transport/core/external_keys.h"
 
@@ -13,6 +14,7 @@ struct connect_attempt {
     struct list link;
     struct connect_id id;
     enum connect_stage stage;
+    struct comm *comm;
     struct deadline *deadline;
     bool has_had_grace;
     struct roster *server;
@@ -47,7 +49,8 @@ static bool is_over(void *subject)
 {
     struct connect_attempt *attempt = subject;
     struct peer *server = peer_get(attempt->id.peer);
-    if (attempt->stage >= ACCEPTED || server->loss)
+    const char *why;
+    if (attempt->stage >= ACCEPTED || server->loss || loss_of_collective(attempt->comm, &why))
         return true;
     /* Only an open connection shows the server's death, and the server may have closed an earlier one. */
     link_connect(&server->link);
@@ -70,14 +73,17 @@ static int outcome_of(const struct connect_attempt *attempt)
     if (loss)
         return fail(MPI_ERR_PORT, "nobody is at the port: %s", loss);
     port_send(attempt->id, PORT_WITHDRAW, NULL, 0);
+    int error = loss_of_collective(attempt->comm, &loss);
+    if (error)
+        return fail(error, "%s", loss);
     return fail(MPI_ERR_PORT,
                 "the server has not accepted within the timeout of %g s; the info key timeout, or else the setting "
                 "connect_timeout, changes that",
                 attempt->deadline->seconds);
 }
 
-static int negotiate_with_server(const char *name, struct deadline *deadline, const struct roster *own,
-                                 struct roster *server, int *peer)
+static int negotiate_with_server(const char *name, struct comm *comm, struct deadline *deadline,
+                                 const struct roster *own, struct roster *server, int *peer)
 {
     static uint64_t tickets;
     struct card card;
@@ -86,7 +92,7 @@ static int negotiate_with_server(const char *name, struct deadline *deadline, co
     if (error)
         return error;
     struct connect_attempt attempt = {
-        .id = {external_peer_add(&card), ++tickets}, .deadline = deadline, .server = server};
+        .id = {external_peer_add(&card), ++tickets}, .comm = comm, .deadline = deadline, .server = server};
     if (attempt.id.peer < 0)
         return fail(
             MPI_ERR_PORT,

@@ -6,6 +6,7 @@
 #include "comm/create.h"
 #include "comm/intercomm.h"
 #include "message/core/external_peers.h"
+#include "message/core/loss.h"
 #include "message/p2p/buffered.h"
 #include "object/error.h"
 
@@ -42,7 +43,7 @@ static bool has_ended(void *subject)
     return !traffic->count;
 }
 
-/* A process that has died has disconnected too. */
+/* A process that has died has disconnected too, and a revoke leaves nothing to wait for. */
 static int await_all(struct comm *comm)
 {
     buffered_await(comm, NULL);
@@ -51,7 +52,7 @@ static int await_all(struct comm *comm)
         progress_wait(has_ended, &traffic);
     free((void *)traffic.pending);
     int error = comm_is_inter(comm) ? intercomm_barrier(comm) : collective_barrier(comm, FORM_INTERNAL, NULL);
-    return error == MPI_ERR_PROC_ABORTED ? MPI_SUCCESS : error;
+    return loss_is_class(error) ? MPI_SUCCESS : error;
 }
 
 static int list_external_peers(const struct group *group, int *peers, int count)

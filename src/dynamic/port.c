@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "dynamic/port_wire.h"
 #include "message/core/external_peers.h"
+#include "message/core/loss.h"
 #include "message/inspect/inspect.h"
 #include "object/error.h"
 #include "transport/core/external_keys.h"
@@ -27,6 +28,7 @@ struct pending_accept {
     struct list link;
     const struct roster *own;
     const struct deadline *deadline;
+    struct comm *comm;
     struct client *client;
     int error;
     char *reason;
@@ -252,11 +254,13 @@ void ports_close_all(void)
 static bool is_over(void *subject)
 {
     const struct pending_accept *acceptor = subject;
-    return acceptor->client || acceptor->error || acceptor->deadline->has_passed;
+    const char *why;
+    return acceptor->client || acceptor->error || acceptor->deadline->has_passed ||
+           loss_of_collective(acceptor->comm, &why);
 }
 
-static int await_client(const char *name, struct deadline *deadline, const struct roster *own, struct roster *other,
-                        int *peer)
+static int await_client(const char *name, struct comm *comm, struct deadline *deadline, const struct roster *own,
+                        struct roster *other, int *peer)
 {
     struct port *port = NULL;
     int error = find_port(name, &port);
@@ -264,7 +268,7 @@ static int await_client(const char *name, struct deadline *deadline, const struc
         return error;
     if (port->error)
         return fail(port->error, "%s", port->reason);
-    struct pending_accept acceptor = {.own = own, .deadline = deadline};
+    struct pending_accept acceptor = {.own = own, .deadline = deadline, .comm = comm};
     list_append(&port->acceptors, &acceptor.link);
     invite_next(port);
     progress_wait(is_over, &acceptor);
@@ -277,7 +281,10 @@ static int await_client(const char *name, struct deadline *deadline, const struc
         free(acceptor.reason);
     } else {
         list_remove(&acceptor.link);
-        error = fail(MPI_ERR_PORT, "no client has connected within the timeout of %g s", deadline->seconds);
+        const char *why;
+        error = loss_of_collective(comm, &why);
+        error = error ? fail(error, "%s", why)
+                      : fail(MPI_ERR_PORT, "no client has connected within the timeout of %g s", deadline->seconds);
     }
     return error;
 }

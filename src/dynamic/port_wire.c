@@ -2,6 +2,7 @@
 #include "dynamic/port_wire.h"
 
 #include "base/memory.h"
+#include "dynamic/spawn_outcome.h"
 #include "object/error.h"
 
 #include <string.h>
@@ -49,6 +50,8 @@ static void on_message(const struct active_message *message)
 {
     if (message->argument < PORT_INVITE)
         port_server_on_message(message);
+    else if (message->argument >= PORT_SPAWN_QUESTION)
+        spawn_outcome_on_message(message);
     else
         port_client_on_message(message);
 }
@@ -69,7 +72,7 @@ int port_meet(port_negotiation *negotiate, const char *name, const struct info *
         port_listen();
         error = deadline_start(&deadline, info, default_seconds);
         if (!error)
-            error = negotiate(name, &deadline, &own, &other, &peer);
+            error = negotiate(name, comm, &deadline, &own, &other, &peer);
         timer_cancel(&deadline.timer);
     }
     error = intercomm_conclude(comm, root, error, &own, &other, created);

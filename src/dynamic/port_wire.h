@@ -22,7 +22,10 @@ enum port_verb {
     PORT_SERVER_PIECE,
     PORT_ACCEPT, /* with the server's share */
     PORT_DEFER,
-    PORT_REFUSE
+    PORT_REFUSE,
+    PORT_SPAWN_QUESTION, /* this and its two answers have a context as their subject; see spawn_outcome.h */
+    PORT_SPAWN_SUCCEEDED,
+    PORT_SPAWN_FAILED
 };
 
 /* Identifies one MPI_Comm_connect: the other side's root, and a number that the client chose. */
@@ -49,9 +52,10 @@ void port_send_roster(struct connect_id id, enum port_verb piece, const struct r
 /* Adds a message to the roster. True if it was the last one. */
 bool port_collect_roster(const struct active_message *message, struct roster *roster);
 
-/* The part of a connect or an accept that only the root does. The caller frees `other`, also after a failure.
+/* The part of a connect or an accept that only the root does. It fails if `comm` loses a member or is revoked.
+ * The caller frees `other`, also after a failure.
  * `*peer` gets the other root, with a reference that keeps its connection until the communicator does. */
-typedef int port_negotiation(const char *name, struct deadline *deadline, const struct roster *own,
+typedef int port_negotiation(const char *name, struct comm *comm, struct deadline *deadline, const struct roster *own,
                              struct roster *other, int *peer);
 
 /* Without the info key, the wait ends after `default_seconds`, or never if that is 0. */

@@ -9,9 +9,11 @@
 #include "collective/collective.h"
 #include "dynamic/port.h"
 #include "dynamic/spawn_keys.h"
+#include "dynamic/spawn_outcome.h"
 #include "job/job.h"
 #include "job/link.h"
 #include "job/peers.h"
+#include "message/core/loss.h"
 #include "net/control.h"
 #include "net/events.h"
 #include "object/error.h"
@@ -190,12 +192,18 @@ static int spawn(struct spawn_program *programs, int count, int argument_error, 
     struct spawn_attempt attempt = {.launcher = {-1, on_launcher_readable}};
     struct announcement outcome = {0};
     struct comm *children = NULL;
+    spawn_outcome_await();
     if (comm->rank == root)
-        announce(&outcome, &attempt, programs, count, argument_error);
+        announce(&outcome, &attempt, programs, count, argument_error ? argument_error : loss_check(comm));
     int error = collective_bcast_bytes(&outcome, sizeof outcome, root, comm);
+    if (error && comm->rank != root)
+        outcome.code_count = 0;
     if (!error)
         error = outcome.error ? fail(error_from_wire(outcome.error), "%s", outcome.why)
-                              : port_accept(attempt.port, NULL, root, comm, &children);
+                              : share_codes(programs, count, outcome.code_count, root, comm, codes);
+    if (!error)
+        error = port_accept(attempt.port, NULL, root, comm, &children);
+    spawn_outcome_record(children);
     hang_up(&attempt);
     if (children && attempt.slots)
         remember_slots(attempt.slots, group_peer(children->peers, 0));
@@ -205,9 +213,7 @@ static int spawn(struct spawn_program *programs, int count, int argument_error, 
         port_close(attempt.port);
     /* The children wait here, so whatever they do later is no failure of the spawn, and their mpiexec reports it. */
     if (!error)
-        error = collective_barrier(children, FORM_INTERNAL, NULL);
-    if (!error)
-        error = share_codes(programs, count, outcome.code_count, root, comm, codes);
+        error = spawn_outcome_greet_children(children);
     if (!error) {
         *created = children;
         return MPI_SUCCESS;
@@ -254,11 +260,11 @@ int spawn_meet_parents(void)
     struct comm *comm;
     int error = port_connect(job.parent_port, NULL, 0, comm_world, &comm);
     if (error)
-        return error;
+        return spawn_outcome_greet_parents(error, NULL);
     object_set_name(&comm->object, "MPI_COMM_PARENT");
     parents.handle = object_hand_out(&comm->object);
     parents.context = comm->context;
-    return collective_barrier(comm, FORM_INTERNAL, NULL);
+    return spawn_outcome_greet_parents(MPI_SUCCESS, comm);
 }
 
 void spawn_get_parent(MPI_Comm *parent)

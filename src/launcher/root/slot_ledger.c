@@ -19,8 +19,8 @@ struct slot_claim {
 
 static const struct plan *plan;
 static void (*send_offer)(struct control_message message);
-static int *ended; /* the first job's ranks, on each of its hosts */
-static struct hosts added;
+static int *ended;         /* the first job's ranks, on each of its hosts */
+static struct hosts added; /* or lost, and then `excluded` */
 static struct list waiting = LIST_EMPTY(waiting), holding = LIST_EMPTY(holding);
 static bool has_offered; /* to the first that waits */
 static struct event *grace;
@@ -46,6 +46,7 @@ static struct spawn_context own_context(void)
     for (int i = 0; i < added.count; i++) {
         struct host *host = hosts_intern(&context.hosts, added.items[i]);
         host->slots = added.items[i]->slots;
+        host->excluded |= added.items[i]->excluded;
     }
     return context;
 }
@@ -112,9 +113,17 @@ static void add_hosts(struct blob payload)
 {
     struct hosts hosts = {0};
     bool is_whole = deserialize(pass_hosts, &hosts, payload.bytes, payload.length);
-    for (int i = 0; is_whole && i < hosts.count; i++)
-        hosts_intern(&added, hosts.items[i])->slots = hosts.items[i]->slots;
+    for (int i = 0; is_whole && i < hosts.count; i++) {
+        struct host *host = hosts_intern(&added, hosts.items[i]);
+        host->slots = hosts.items[i]->slots;
+        host->excluded = hosts.items[i]->excluded;
+    }
     hosts_clear(&hosts);
+}
+
+static void exclude(const char *name)
+{
+    hosts_intern(&added, &(struct host){.name = (char *)name, .slots = 1, .max_slots = RANKS_MAX})->excluded = true;
 }
 
 void slot_ledger_on_message(const struct control_message *message)
@@ -126,7 +135,8 @@ void slot_ledger_on_message(const struct control_message *message)
     int64_t number = 0;
     bool has_number =
         payload.length && !payload.bytes[payload.length - 1] && text_to_integer(payload.bytes, 0, INT_MAX, &number);
-    struct slot_claim *claim = find_claim(message->value == SLOT_FREED ? &holding : &waiting, route);
+    struct slot_claim *claim =
+        find_claim(message->value == SLOT_FREED || message->value == SLOTS_LOST ? &holding : &waiting, route);
     if (message->value == SLOTS_WANTED) {
         claim =
             duplicate(&(struct slot_claim){.route = duplicate_text(route), .wanted = (int)number}, 1, sizeof *claim);
@@ -138,6 +148,10 @@ void slot_ledger_on_message(const struct control_message *message)
         list_append(&holding, &claim->link);
     } else if (message->value == SLOT_FREED && claim && has_number && number < claim->hosts.count) {
         claim->hosts.items[number]->used -= claim->hosts.items[number]->used > 0;
+    } else if (message->value == SLOTS_LOST && claim && has_number && number < claim->hosts.count) {
+        exclude(claim->hosts.items[number]->name);
+    } else if (message->value == SLOTS_LOST && !*route && has_number && number < plan->host_count) {
+        exclude(plan->hosts[number].name);
     } else if (message->value == SLOTS_ADDED) {
         add_hosts(payload);
     } else if (message->value == SLOTS_ENDED) {

@@ -9,9 +9,11 @@
 #include "launcher/root/spawned.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
+#include "launcher/wire/slot_route.h"
 #include "net/control_socket.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -125,10 +127,34 @@ static void on_will(const struct control_message *message)
     }
 }
 
+static void tell_ledger(const char *route, enum slot_verb verb, int host)
+{
+    char *number = format_text("%d", host);
+    struct blob all = slot_route_join(route, (struct blob){number, strlen(number) + 1});
+    spawned_on_slots(&(struct control_message){CONTROL_SLOTS, .value = verb, all.bytes, .length = all.length});
+    free(all.bytes);
+    free(number);
+}
+
+/* No later spawn is to use the host, and the jobs that its ranks have spawned are gone with it. */
+static void write_off(int host)
+{
+    tell_ledger("", SLOTS_LOST, host);
+    struct local_ranks lost = map_local_ranks(&launch->map, host);
+    for (int i = 0; i < lost.count; i++) {
+        char *route = format_text("%d.", lost.ranks[i]);
+        tell_ledger(route, SLOTS_ENDED, host);
+        free(route);
+    }
+    free(lost.ranks);
+}
+
 void survival_on_message(const struct control_message *message)
 {
     if (!verdict)
         return;
+    if (message->kind == CONTROL_LOST)
+        write_off(message->host);
     if (message->kind == CONTROL_DEATH || message->kind == CONTROL_CONDEMNED)
         route(message, false);
     else if (message->kind == CONTROL_WILL)

@@ -15,7 +15,8 @@ enum slot_verb {
     SLOTS_TAKEN,  /* the job's hosts, with their ranks as `used` */
     SLOTS_ADDED,  /* hosts that later jobs may use too */
     SLOT_FREED,   /* a rank has ended: its host's index, in decimal */
-    SLOTS_ENDED,  /* from the agent, for the job and its descendants */
+    SLOTS_ENDED,  /* for all jobs whose routes start with this one's: from their agent, or a root that has lost it */
+    SLOTS_LOST,   /* a host, by its index in decimal, that no later job is to use */
 };
 
 /* The caller frees the bytes of these two. */

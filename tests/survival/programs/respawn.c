@@ -1,0 +1,123 @@
+/* respawn VICTIMS [FILE]: replaces the dead until the job has its first size again, and no member is about to die.
+ * So many of the first ranks die at seeded moments, and so do some of the first children, from before MPI_Init on. With
+ * a file, the job also lasts until that exists. Each member prints its host at the end. */
+#include "survival.h"
+
+#include <string.h>
+
+enum { LIFE_MICROSECONDS = 60000, CHILD_LIFE_MICROSECONDS = 15000, RISKY_SPAWNS = 3 };
+
+static MPI_Comm comm;
+static char *program;
+static const char *awaited_file = ".";
+static int full_size, spawns;
+
+static int size_of(MPI_Comm measured)
+{
+    int size;
+    MPI_Comm_size(measured, &size);
+    return size;
+}
+
+/* A death that makes a merge fail comes before the end of the first agreement, and so makes the second fail. */
+static int merge(MPI_Comm both, int is_child, MPI_Comm *merged)
+{
+    int error = MPI_Intercomm_merge(both, is_child, merged);
+    if (error && is_child) /* the parents may have given up */
+        die_now();
+    MPIX_Comm_agree(both, &(int){1});
+    int is_merged = MPIX_Comm_agree(both, &(int){1}) == MPI_SUCCESS;
+    if (is_merged)
+        CHECK_ERROR(error, MPI_SUCCESS);
+    else if (!error)
+        MPI_Comm_free(merged);
+    CHECK_ERROR(MPI_Comm_disconnect(&both), MPI_SUCCESS);
+    return is_merged;
+}
+
+static void replace_dead(int victims)
+{
+    char counts[64];
+    MPI_Comm children, merged;
+    (void)snprintf(counts, sizeof counts, "%d %d %d", victims, full_size, ++spawns);
+    int error = MPI_Comm_spawn(program, (char *[]){counts, (char *)awaited_file, NULL}, full_size - size_of(comm),
+                               MPI_INFO_NULL, spawns % size_of(comm), comm, &children, MPI_ERRCODES_IGNORE);
+    if (error && class_of_error(error) != MPI_ERR_SPAWN)
+        CHECK_ERROR(error, MPIX_ERR_PROC_FAILED);
+    int all_have_them = !error;
+    MPIX_Comm_agree(comm, &all_have_them);
+    if (!all_have_them && !error) {
+        MPIX_Comm_revoke(children);
+        MPI_Comm_free(&children);
+    } else if (all_have_them && merge(children, 0, &merged)) {
+        MPI_Comm_free(&comm);
+        comm = merged;
+    }
+}
+
+static void shrink(void)
+{
+    MPI_Comm old = comm;
+    MPIX_Comm_shrink(old, &comm);
+    if (old != MPI_COMM_WORLD)
+        MPI_Comm_free(&old);
+}
+
+static int is_sum_right(void)
+{
+    int rank, sum, size = size_of(comm);
+    MPI_Comm_rank(comm, &rank);
+    if (MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, comm))
+        return 0;
+    CHECK_EQUAL(sum, size * (size - 1) / 2);
+    return 1;
+}
+
+int main(int argc, char **argv)
+{
+    char *rest, host[MPI_MAX_PROCESSOR_NAME];
+    int victims = (int)strtol(argv[1], &rest, 10), is_doomed = 0, is_on, *value;
+    full_size = (int)strtol(rest, &rest, 10);
+    spawns = (int)strtol(rest, NULL, 10);
+    program = argv[0];
+    awaited_file = argc > 2 ? argv[2] : awaited_file;
+    if (victims && spawns && spawns <= RISKY_SPAWNS) {
+        uint64_t state = (uint64_t)number_from_environment("SEED") << 32 | (uint64_t)spawns << 16 |
+                         (uint64_t)number_from_environment("TUTTI_RANK");
+        if ((is_doomed = random_next(&state) % 2))
+            die_after((long)(random_next(&state) % CHILD_LIFE_MICROSECONDS));
+    }
+    test_start();
+    return_errors();
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPIX_FT, &value, &is_on);
+    CHECK(is_on && *value, "fault tolerance is off");
+    MPI_Comm parents;
+    MPI_Comm_get_parent(&parents);
+    CHECK_EQUAL(parents != MPI_COMM_NULL, spawns > 0);
+    if (spawns) {
+        MPI_Comm_set_errhandler(parents, MPI_ERRORS_RETURN);
+        if (!merge(parents, 1, &comm))
+            die_now();
+    } else {
+        comm = MPI_COMM_WORLD;
+        full_size = world_size;
+        if ((is_doomed = is_victim(victims)))
+            die_within(LIFE_MICROSECONDS);
+        printf("started\n");
+    }
+    for (;;) {
+        shrink();
+        if (size_of(comm) < full_size) {
+            replace_dead(victims);
+            continue;
+        }
+        int is_done = is_sum_right() && !is_doomed && access(awaited_file, F_OK) == 0;
+        if (MPIX_Comm_agree(comm, &is_done) == MPI_SUCCESS && is_done)
+            break;
+        sleep_microseconds(1000);
+    }
+    MPI_Get_processor_name(host, &is_on);
+    printf("survived on %s\n", host);
+    MPI_Comm_free(&comm);
+    return test_finish();
+}
