@@ -41,5 +41,6 @@ int file_set_hints(struct file *file, const struct info *info);
 struct object *file_owner(struct file *file);
 
 int file_open(struct comm *comm, const char *name, int mode, const struct info *info, struct file **opened);
-int file_close(struct file *file);
+/* It gives up the handle itself, since it frees a file that has lost a rank and still fails. */
+int file_close(MPI_File *handle);
 int file_delete(const char *name);

@@ -63,7 +63,7 @@ int locking_close(struct file *file)
 {
     if (!file->lock_window)
         return MPI_SUCCESS;
-    int error = window_prepare_free(file->lock_window);
+    int error = window_close(file->lock_window);
     object_release(&file->lock_window->object);
     file->lock_window = NULL;
     return error;
@@ -83,9 +83,11 @@ static int lock_range(const struct file *file, bool writes, int64_t stream_offse
 
 static int release_locks(struct file *file, int error)
 {
-    int failure = file->lock_window ? epoch_unlock(0, file->lock_window) : MPI_SUCCESS;
+    /* This fails only if the window is broken, and then no other rank gets its lock. */
+    if (file->lock_window && !file->lock_window->failure)
+        (void)epoch_unlock(0, file->lock_window);
     pthread_mutex_unlock(&file->locker);
-    return error ? error : failure;
+    return error;
 }
 
 int locking_begin(struct file *file, bool writes, int64_t stream_offset, int64_t bytes)
@@ -95,7 +97,7 @@ int locking_begin(struct file *file, bool writes, int64_t stream_offset, int64_t
     lock_acquire();
     int type = writes ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED;
     int error = file->lock_window ? epoch_lock(type, 0, 0, file->lock_window) : MPI_SUCCESS;
-    if (error) {
+    if (error && file->lock_reach != REACH_ALL_RANKS) { /* after a loss, an fcntl lock that reaches all will do */
         pthread_mutex_unlock(&file->locker);
         return error;
     }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "collective/collective.h"
 #include "comm/create.h"
+#include "comm/revoke.h"
 #include "file/cache.h"
 #include "file/control.h"
 #include "file/locking.h"
@@ -11,7 +12,9 @@
 #include "file/shared_pointer.h"
 #include "file/view.h"
 #include "file/worker.h"
+#include "message/core/loss.h"
 #include "object/errhandler.h"
+#include "object/error.h"
 #include "window/window.h"
 
 #include <errno.h>
@@ -79,9 +82,21 @@ static int agree_on_locking(struct file *file)
     return error || !any ? error : locking_prepare(file);
 }
 
-static int open_everywhere(struct file *file, const struct info *info)
+/* On the parent, so that a revoke of that ends the wait for ranks that will not come. A later one has no effect. */
+static int meet(struct file *file, struct comm *parent)
 {
+    struct comm *own = file->comm;
+    file->comm = parent;
     int error = file_agree_on_mode(file);
+    file->comm = own;
+    if (error == MPIX_ERR_REVOKED) /* others may have got past this */
+        comm_revoke(own);
+    return error;
+}
+
+static int open_everywhere(struct file *file, struct comm *parent, const struct info *info)
+{
+    int error = meet(file, parent);
     if (error)
         return error;
     if (file->mode & MPI_MODE_CREATE)
@@ -105,6 +120,8 @@ static void destroy(struct object *object)
         object_release(&file->window->object);
     if (file->lock_window)
         object_release(&file->lock_window->object);
+    if (file->backlog.failure)
+        request_free(file->backlog.failure);
     pthread_mutex_destroy(&file->locker);
     view_release(&file->view);
     object_release(&file->hints->object);
@@ -126,9 +143,9 @@ static char *path_to_keep(const char *path, int mode)
 int file_open(struct comm *comm, const char *name, int mode, const struct info *info, struct file **opened)
 {
     struct comm *own;
-    int error =
-        comm_create(context_next_seed(comm), object_retain(&comm->group->object), NULL, comm->object.errhandler, &own);
-    if (error)
+    int error = loss_check(comm);
+    if (error || (error = comm_create(context_next_seed(comm), object_retain(&comm->group->object), NULL,
+                                      comm->object.errhandler, &own)))
         return error;
     struct file *file = object_create(OBJECT_FILE, sizeof *file, destroy);
     file->comm = own;
@@ -142,7 +159,7 @@ int file_open(struct comm *comm, const char *name, int mode, const struct info *
     pthread_mutex_init(&file->locker, NULL);
     file_start_hints(file, name, info);
     errhandler_set(&file->object, file_owner(NULL)->errhandler);
-    if ((error = open_everywhere(file, info)))
+    if ((error = open_everywhere(file, comm, info)))
         object_release(&file->object);
     else
         *opened = file;
@@ -166,8 +183,17 @@ int file_delete(const char *name)
     return remove_path(without_prefix(name));
 }
 
-/* After a failure the handle remains, and closing it again frees it. */
-int file_close(struct file *file)
+/* Gives 0 or an errno. */
+static int close_descriptor(struct file *file)
+{
+    lock_release();
+    int reason = close(file->descriptor) == 0 ? 0 : errno;
+    lock_acquire();
+    file->descriptor = -1;
+    return reason;
+}
+
+static int close_together(struct file *file)
 {
     if (file->descriptor < 0)
         return MPI_SUCCESS;
@@ -175,12 +201,45 @@ int file_close(struct file *file)
     int error = file_agree_to_close(file, file_check_no_split(file));
     if (error || (error = shared_pointer_close(file)) || (error = locking_close(file)))
         return error;
-    lock_release();
-    int reason = close(file->descriptor) == 0 ? 0 : errno;
-    lock_acquire();
-    file->descriptor = -1;
+    int reason = close_descriptor(file);
     error = file_agree(file, reason ? file_fail("close", file->path, reason) : nonblocking_take_failure(file));
     if (error || !(file->mode & MPI_MODE_DELETE_ON_CLOSE))
         return error;
     return file_agree(file, file->comm->rank == 0 ? remove_path(file->path) : MPI_SUCCESS);
+}
+
+/* After a loss. The first rank that is not known to be lost deletes the file. */
+static COLD int close_alone(struct file *file, int error)
+{
+    char *why = duplicate_text(error_explanation());
+    if (file->split)
+        request_finish(file->split_request, NULL);
+    file->split = 0;
+    int reason = file->descriptor >= 0 ? close_descriptor(file) : 0, first = 0;
+    while (first < file->comm->rank && loss_has_failed(group_peer(file->comm->group, first)))
+        first++;
+    if (file->mode & MPI_MODE_DELETE_ON_CLOSE && first == file->comm->rank)
+        remove_path(file->path);
+    error = reason ? file_fail("close", file->path, reason) : fail(error, "%s", why);
+    free(why);
+    return error;
+}
+
+/* After any failure but a loss the handle remains, and closing it again frees it. */
+int file_close(MPI_File *handle)
+{
+    struct file *file = object_find(OBJECT_FILE, (uintptr_t)*handle);
+    if (!file)
+        return bad_handle("fh", OBJECT_FILE, (uintptr_t)*handle);
+    int error = close_together(file);
+    bool is_lost = loss_is_class(error);
+    if (is_lost)
+        error = close_alone(file, error);
+    if (error)
+        error_blame(&file->object);
+    if (!error || is_lost) {
+        object_take_back(&file->object);
+        *handle = MPI_FILE_NULL;
+    }
+    return error;
 }

@@ -25,7 +25,7 @@ int shared_pointer_close(struct file *file)
         return MPI_SUCCESS;
     int error = epoch_unlock_all(file->window);
     if (!error)
-        error = window_prepare_free(file->window);
+        error = window_close(file->window);
     object_release(&file->window->object);
     file->window = NULL;
     return error;

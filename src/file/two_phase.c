@@ -8,8 +8,8 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "datatype/copy.h"
+#include "file/message.h"
 #include "file/worker.h"
-#include "message/core/internal.h"
 #include "object/error.h"
 
 enum {
@@ -259,18 +259,9 @@ static int64_t plan_round(struct two_phase *exchange, int64_t start, int64_t lim
     return bytes;
 }
 
-static struct request *start_message(const struct two_phase *exchange, bool sends, int rank, int tag, void *data,
-                                     int64_t bytes)
-{
-    const struct comm *comm = worker_comm(exchange->file);
-    struct internal_message message = {comm->context, sends ? comm->rank : rank, tag, 0, data, bytes, datatype_byte};
-    int peer = group_peer(comm->group, rank);
-    return sends ? internal_send(&message, peer) : internal_receive(&message, peer, NULL);
-}
-
 static void finish_message(struct two_phase *exchange, struct request *request)
 {
-    keep_first_error(exchange, worker_finish(MPI_SUCCESS, &request));
+    keep_first_error(exchange, file_message_finish(exchange->file, request));
 }
 
 static int64_t bytes_of_runs(int32_t count)
@@ -336,13 +327,15 @@ static void serve_client(struct two_phase *exchange, int rank, bool is_loaded)
     struct share share = exchange->taken[rank];
     reserve(&exchange->client_runs, (size_t)share.run_count);
     struct domain_runs *runs = exchange->client_runs.runs;
-    finish_message(exchange, start_message(exchange, false, rank, TAG_RUNS, runs, bytes_of_runs(share.run_count)));
+    finish_message(exchange,
+                   file_message_start(exchange->file, false, rank, TAG_RUNS, runs, bytes_of_runs(share.run_count)));
     if (exchange->writes)
-        finish_message(exchange, start_message(exchange, false, rank, TAG_DATA, exchange->staged, share.bytes));
+        finish_message(exchange,
+                       file_message_start(exchange->file, false, rank, TAG_DATA, exchange->staged, share.bytes));
     move_share(exchange, runs, share.run_count, exchange->staged, is_loaded);
     if (!exchange->writes)
-        finish_message(exchange, start_message(exchange, true, rank, TAG_DATA, exchange->staged,
-                                               exchange->error ? 0 : share.bytes));
+        finish_message(exchange, file_message_start(exchange->file, true, rank, TAG_DATA, exchange->staged,
+                                                    exchange->error ? 0 : share.bytes));
 }
 
 /* What lies between the pieces is never written: someone else may be writing there. */
@@ -398,9 +391,9 @@ static void exchange_round(struct two_phase *exchange, int64_t first_domain, cha
             own_data = data;
         } else {
             exchange->requests[exchange->request_count++] =
-                start_message(exchange, true, rank, TAG_RUNS, runs, bytes_of_runs(share.run_count));
+                file_message_start(exchange->file, true, rank, TAG_RUNS, runs, bytes_of_runs(share.run_count));
             exchange->requests[exchange->request_count++] =
-                start_message(exchange, exchange->writes, rank, TAG_DATA, data, share.bytes);
+                file_message_start(exchange->file, exchange->writes, rank, TAG_DATA, data, share.bytes);
         }
         runs += share.run_count;
         data += share.bytes;

@@ -4,9 +4,11 @@
 
 #include "base/memory.h"
 #include "message/core/internal.h"
+#include "message/core/loss.h"
+#include "window/failure.h"
 
 struct bulk_transfer {
-    struct win *win; /* retained, since after a loss the program does not wait */
+    struct win *win; /* retained */
     int rank;
     enum verb verb;
     bool is_origin;
@@ -27,15 +29,21 @@ static void finish(const struct bulk_transfer *transfer)
         request_complete(transfer->request);
     if (transfer->is_origin)
         bulk_end(&transfer->win->targets[transfer->rank]);
-    else if (transfer->verb == VERB_PUT)
+    else if (transfer->verb == VERB_PUT && !transfer->win->failure)
         window_send(transfer->win, transfer->rank, VERB_LANDED, NULL, 0);
+    transfer->win->bulk_parts--;
     object_release(&transfer->win->object);
 }
 
 static void on_transferred(struct request *part)
 {
     struct bulk_transfer *transfer = part->state;
-    if (transfer->request)
+    struct win *win = transfer->win;
+    if (unlikely(loss_is_class(part->error)))
+        window_break(win, part->error, part->explanation);
+    if (transfer->request && win->failure)
+        request_fail(transfer->request, win->failure_class, "%s", win->failure);
+    else if (transfer->request)
         request_inherit_failure(transfer->request, part);
     request_free(part);
     finish(transfer);
@@ -52,6 +60,7 @@ static void start(struct bulk_transfer transfer, enum verb verb, void *base, int
     struct request *part = sends ? internal_send(&message, peer) : internal_receive(&message, peer, NULL);
     transfer.verb = verb;
     object_retain(&transfer.win->object);
+    transfer.win->bulk_parts++;
     if (part)
         request_on_completion(part, on_transferred, duplicate(&transfer, 1, sizeof transfer));
     else

@@ -6,7 +6,9 @@
 #include "base/settings.h"
 #include "collective/collective.h"
 #include "message/core/backoff.h"
+#include "message/core/loss.h"
 #include "object/error.h"
+#include "window/failure.h"
 #include "window/passive_lock.h"
 #include "window/remote.h"
 #include "window/serve.h"
@@ -14,9 +16,10 @@
 /* A fence of more members flushes instead. The counts must fit a byte each, and with one more, a slot. */
 enum { COUNTED_FENCE_MEMBERS = SMALL_FRAME_BYTES - 1 };
 
-static COLD int sync_error(const char *why)
+/* A broken window seems to be in the wrong epoch for every call. */
+static COLD int sync_error(struct win *win, const char *why)
 {
-    return fail(MPI_ERR_RMA_SYNC, "%s", why);
+    return win->failure ? window_fail(win) : fail(MPI_ERR_RMA_SYNC, "%s", why);
 }
 
 static int check_assertion(int assertion, int allowed)
@@ -26,14 +29,14 @@ static int check_assertion(int assertion, int allowed)
     return fail(MPI_ERR_ASSERT, "assert is %d, which holds a mode that this call does not take", assertion);
 }
 
-static int check_no_access(const struct win *win, bool allows_locks)
+static int check_no_access(struct win *win, bool allows_locks)
 {
     if (win->has_started)
-        return sync_error("the epoch of MPI_Win_start is still open; call MPI_Win_complete first");
+        return sync_error(win, "the epoch of MPI_Win_start is still open; call MPI_Win_complete first");
     if (win->is_locked_all)
-        return sync_error("the epoch of MPI_Win_lock_all is still open; call MPI_Win_unlock_all first");
+        return sync_error(win, "the epoch of MPI_Win_lock_all is still open; call MPI_Win_unlock_all first");
     if (win->lock_count && !allows_locks)
-        return sync_error("an epoch of MPI_Win_lock is still open; call MPI_Win_unlock first");
+        return sync_error(win, "an epoch of MPI_Win_lock is still open; call MPI_Win_unlock first");
     return MPI_SUCCESS;
 }
 
@@ -41,15 +44,16 @@ static int check_no_access(const struct win *win, bool allows_locks)
 static int leave_fence(struct win *win)
 {
     if (win->has_fence_operations)
-        return sync_error("operations since the last MPI_Win_fence are still open; call it again first");
+        return sync_error(win, "operations since the last MPI_Win_fence are still open; call it again first");
     win->after_fence = false;
     return MPI_SUCCESS;
 }
 
-static int check_no_exposure(const struct win *win)
+static int check_no_exposure(struct win *win)
 {
-    return win->has_posted ? sync_error("the epoch of MPI_Win_post is still open; call MPI_Win_wait first")
-                           : MPI_SUCCESS;
+    return win->has_posted || win->failure
+               ? sync_error(win, "the epoch of MPI_Win_post is still open; call MPI_Win_wait first")
+               : MPI_SUCCESS;
 }
 
 int epoch_admit_slowly(struct win *win, int rank)
@@ -59,6 +63,8 @@ int epoch_admit_slowly(struct win *win, int rank)
     win->has_fence_operations = win->after_fence;
     if (win->after_fence)
         return MPI_SUCCESS;
+    if (win->failure)
+        return window_fail(win);
     return fail(MPI_ERR_RMA_SYNC,
                 "no epoch on rank %d is open; call MPI_Win_fence, MPI_Win_start or MPI_Win_lock first", rank);
 }
@@ -79,9 +85,9 @@ static inline int synchronize(void)
     return likely(++calls % CALLS_PER_TURN) ? MPI_SUCCESS : take_turn();
 }
 
-void epoch_sync(void)
+int epoch_sync(struct win *win)
 {
-    synchronize();
+    return unlikely(win->failure) ? window_fail(win) : synchronize();
 }
 
 static NOINLINE int complete_remotely(struct win *win, int rank, bool at_target)
@@ -96,11 +102,13 @@ static inline int complete(struct win *win, int rank, bool at_target)
     return win->mapping ? synchronize() : complete_remotely(win, rank, at_target);
 }
 
-/* An error in an operation must not keep the others waiting. */
+/* An error in an operation must not keep the others waiting. The barrier of a broken window fails at once. */
 static int complete_and_barrier(struct win *win, enum form form)
 {
     int error = complete(win, ANY, true);
     int barrier_error = collective_barrier(win->comm, form, NULL);
+    if (unlikely(loss_is_class(barrier_error)))
+        return window_pass_error(win, barrier_error);
     return error ? error : barrier_error;
 }
 
@@ -121,9 +129,10 @@ static int count_completions(struct win *win)
     atomic_thread_fence(memory_order_seq_cst);
     if (error || (error = collective_allreduce(marks, sums, size + 1, datatype_named(MPI_UINT8_T), op_named(MPI_SUM),
                                                win->comm, FORM_BLOCKING, NULL)))
-        return error;
+        return window_pass_error(win, error);
     if (sums[size] != (uint8_t)(size * win->fences))
-        return sync_error("only some members gave MPI_MODE_NOPRECEDE to an earlier MPI_Win_fence, or only some had "
+        return sync_error(win,
+                          "only some members gave MPI_MODE_NOPRECEDE to an earlier MPI_Win_fence, or only some had "
                           "operations before it; give it on all members, and only where no operation precedes");
     win->completions_awaited += sums[win->comm->rank];
     for (int rank = 0; rank < size && !error; rank++)
@@ -231,10 +240,12 @@ int epoch_start(struct group *group, int assertion, struct win *win)
 /* VERB_COMPLETE arrives after the epoch's operations, so they need no acknowledgement. */
 int epoch_complete(struct win *win)
 {
-    if (!win->has_started)
-        return sync_error("no epoch of MPI_Win_start is open");
+    if (!win->has_started || win->failure)
+        return sync_error(win, "no epoch of MPI_Win_start is open");
     int error =
         win->flavor == MPI_WIN_FLAVOR_DYNAMIC || win->mapping ? complete(win, ANY, true) : remote_drain(win, ANY);
+    if (unlikely(win->failure))
+        return window_fail(win);
     for (int i = 0; i < win->started_count; i++) {
         win->targets[win->started_ranks[i]].access = ACCESS_NONE;
         window_send(win, win->started_ranks[i], VERB_COMPLETE, NULL, 0);
@@ -245,16 +256,16 @@ int epoch_complete(struct win *win)
         error = complete(win, ANY, false);
     free(win->started_ranks);
     win->started_ranks = NULL;
-    win->has_started = false;
+    win->has_started = win->failure;
     return error;
 }
 
 int epoch_wait(struct win *win, int *flag)
 {
     if (!win->has_posted)
-        return sync_error("no epoch of MPI_Win_post is open");
+        return sync_error(win, "no epoch of MPI_Win_post is open");
     static const struct condition completed = {.holds = all_have_completed, .awaits_no_send = true};
-    if (flag && !(*flag = progress_try(&completed, win) || window_loss(win)))
+    if (flag && !(*flag = progress_try(&completed, win) || win->failure))
         return MPI_SUCCESS;
     win->has_posted = false;
     return window_wait(win, all_have_completed, win);
@@ -279,10 +290,12 @@ int epoch_lock(int type, int rank, int assertion, struct win *win)
     return assertion ? MPI_SUCCESS : passive_lock(win, rank, type == MPI_LOCK_EXCLUSIVE);
 }
 
-static COLD int not_locked(const struct win *win, int rank)
+static COLD int not_locked(struct win *win, int rank)
 {
     if ((unsigned)rank >= (unsigned)win->comm->size)
         return window_bad_rank(win, "rank", rank);
+    if (win->failure)
+        return window_fail(win);
     return fail(MPI_ERR_RMA_SYNC, "this process has not locked rank %d with MPI_Win_lock", rank);
 }
 
@@ -291,11 +304,13 @@ int epoch_unlock(int rank, struct win *win)
     if (unlikely((unsigned)rank >= (unsigned)win->comm->size || win->targets[rank].access != ACCESS_LOCKED))
         return rank == MPI_PROC_NULL ? MPI_SUCCESS : not_locked(win, rank);
     int error = win->mapping ? MPI_SUCCESS : remote_drain(win, rank);
+    if (error)
+        return error;
     win->targets[rank].access = ACCESS_NONE;
     win->lock_count--;
     if (win->targets[rank].lock != LOCK_NONE)
         passive_unlock(win, rank);
-    return error ? error : complete(win, rank, true);
+    return complete(win, rank, true);
 }
 
 /* The program may load and store as soon as this returns, so memory that is directly accessible is locked now. */
@@ -314,11 +329,13 @@ int epoch_lock_all(int assertion, struct win *win)
 int epoch_unlock_all(struct win *win)
 {
     if (!win->is_locked_all)
-        return sync_error("no epoch of MPI_Win_lock_all is open");
+        return sync_error(win, "no epoch of MPI_Win_lock_all is open");
     int error = remote_drain(win, ANY);
+    if (error)
+        return error;
     win->is_locked_all = false;
     passive_unlock_all(win);
-    return error ? error : complete(win, ANY, true);
+    return complete(win, ANY, true);
 }
 
 int epoch_flush(int rank, struct win *win, bool at_target)
@@ -332,6 +349,6 @@ int epoch_flush(int rank, struct win *win, bool at_target)
 int epoch_flush_all(struct win *win, bool at_target)
 {
     if (!win->is_locked_all && !win->lock_count)
-        return sync_error("no passive-target epoch is open; call MPI_Win_lock or MPI_Win_lock_all first");
+        return sync_error(win, "no passive-target epoch is open; call MPI_Win_lock or MPI_Win_lock_all first");
     return complete(win, ANY, at_target);
 }

@@ -32,7 +32,7 @@ int epoch_unlock_all(struct win *win);
 
 int epoch_flush(int rank, struct win *win, bool at_target);
 int epoch_flush_all(struct win *win, bool at_target);
-void epoch_sync(void);
+int epoch_sync(struct win *win);
 
 /* Collective, before the window is freed. */
 int epoch_close_all(struct win *win);

@@ -4,7 +4,6 @@
 #include "window/lock_queue.h"
 #include "window/window.h"
 
-#include <sched.h>
 #include <stdalign.h>
 
 /* The target's struct lock_queue follows it in memory. */
@@ -23,13 +22,6 @@ static inline struct guard *guard_of(const struct win *win, int rank)
 static inline struct lock_queue *queue_of(struct guard *guard)
 {
     return (struct lock_queue *)(guard + 1);
-}
-
-/* Backs off while another rank holds a guard. It never blocks there, so a long spin means that it was preempted. */
-static inline void guard_relax(unsigned spins)
-{
-    enum { SPINS = 200 };
-    spins < SPINS ? cpu_relax() : (void)sched_yield();
 }
 
 /* Collective: maps the window if all members can. Otherwise each gets private memory, unless it is a shared one. */

@@ -6,6 +6,7 @@
 #include "object/error.h"
 #include "window/bulk.h"
 #include "window/epoch.h"
+#include "window/failure.h"
 #include "window/mapping.h"
 #include "window/rdma.h"
 #include "window/remote.h"
@@ -33,11 +34,21 @@ static inline int check_range(const struct win *win, struct operation *operation
                 given, count, start, end, operation->rank, exposure->size);
 }
 
-static inline void enter(struct guard *guard)
+static NOINLINE bool wait_to_enter(struct win *win, struct guard *guard)
 {
-    while (unlikely(atomic_exchange_explicit(&guard->accumulating, true, memory_order_acquire)))
+    do {
         for (unsigned spins = 0; atomic_load_explicit(&guard->accumulating, memory_order_relaxed); spins++)
-            guard_relax(spins);
+            if (!window_relax(win, spins))
+                return false;
+    } while (atomic_exchange_explicit(&guard->accumulating, true, memory_order_acquire));
+    return true;
+}
+
+/* False if the window has broken meanwhile. */
+static inline bool enter(struct win *win, struct guard *guard)
+{
+    return likely(!atomic_exchange_explicit(&guard->accumulating, true, memory_order_acquire)) ||
+           wait_to_enter(win, guard);
 }
 
 static inline void leave(struct guard *guard)
@@ -64,8 +75,8 @@ static inline ALWAYS_INLINE bool try_plainly(struct win *win, int rank, int64_t 
                remote_try_short(win, rank, (struct piece){action, 0, (uint16_t)bytes, at}, origin, result);
     char *memory = target->memory + at;
     struct guard *guard = kernel && win->mapping ? guard_of(win, rank) : NULL;
-    if (guard)
-        enter(guard);
+    if (guard && !enter(win, guard))
+        return false;
     if (action.fetches)
         action_copy(result, memory, (size_t)bytes);
     if (kernel && action.op < OP_REPLACE)
@@ -99,14 +110,14 @@ static inline void copy(void *to, const struct datatype *to_type, const void *fr
         datatype_copy(to, to_type, from, from_type, bytes);
 }
 
-static void operate_directly(struct win *win, const struct operation *operation)
+static int operate_directly(struct win *win, const struct operation *operation)
 {
     struct action action = operation->action;
     const struct datatype *type = operation->target_type, *origin_type = operation->origin_type;
     void *target = displace(win->targets[operation->rank].memory, operation->displacement);
     struct guard *guard = operation->is_atomic && win->mapping ? guard_of(win, operation->rank) : NULL;
-    if (guard)
-        enter(guard);
+    if (guard && !enter(win, guard))
+        return window_fail(win);
     if (action.fetches)
         copy(operation->result, operation->result_type, target, type, operation->bytes);
     if (action.op == OP_REPLACE && !action.compares)
@@ -118,6 +129,7 @@ static void operate_directly(struct win *win, const struct operation *operation)
         accumulate_scattered(operation, target);
     if (guard)
         leave(guard);
+    return MPI_SUCCESS;
 }
 
 static int operate_remotely(struct win *win, const struct operation *operation, struct request **request)
@@ -151,8 +163,7 @@ static NOINLINE int operate(struct win *win, struct operation *operation, int64_
         return error;
     if (!win->targets[rank].is_direct)
         return operate_remotely(win, operation, request);
-    operate_directly(win, operation);
-    return MPI_SUCCESS;
+    return operate_directly(win, operation);
 }
 
 /* As in a message, what is moved must fit where it goes. */

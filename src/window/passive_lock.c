@@ -3,6 +3,7 @@
 #include "window/passive_lock.h"
 
 #include "message/core/backoff.h"
+#include "window/failure.h"
 #include "window/mapping.h"
 #include "window/remote.h"
 
@@ -34,11 +35,13 @@ static inline bool try_unlock(struct guard *guard)
     return false;
 }
 
-static struct lock_queue *open_queue(struct guard *guard)
+/* Null if the window has broken meanwhile. */
+static struct lock_queue *open_queue(struct win *win, struct guard *guard)
 {
     uint32_t seen;
     for (unsigned spins = 0; (seen = atomic_fetch_or(&guard->lock, QUEUE_IN_USE)) & QUEUE_IN_USE; spins++)
-        guard_relax(spins);
+        if (!window_relax(win, spins))
+            return NULL;
     queue_of(guard)->holders = seen & ~(uint32_t)HAS_WAITERS;
     return queue_of(guard);
 }
@@ -83,7 +86,10 @@ static void request_lock(struct win *win, int rank, bool exclusive)
         return;
     struct grants grants = {win->granted_ranks, 0};
     int64_t now = clock_nanoseconds();
-    int64_t delay = lock_queue_request(open_queue(guard), win->comm->rank, exclusive, now, &grants);
+    struct lock_queue *queue = open_queue(win, guard);
+    if (!queue)
+        return;
+    int64_t delay = lock_queue_request(queue, win->comm->rank, exclusive, now, &grants);
     close_queue(win, guard, &grants);
     target->insist_at = delay ? now + delay : 0;
 }
@@ -97,7 +103,10 @@ static void insist(struct win *win, int rank)
     }
     struct guard *guard = guard_of(win, rank);
     struct grants grants = {win->granted_ranks, 0};
-    lock_queue_insist(open_queue(guard), win->comm->rank, clock_nanoseconds(), &grants);
+    struct lock_queue *queue = open_queue(win, guard);
+    if (!queue)
+        return;
+    lock_queue_insist(queue, win->comm->rank, clock_nanoseconds(), &grants);
     close_queue(win, guard, &grants);
 }
 
@@ -137,7 +146,7 @@ static NOINLINE int wait_for_lock(struct win *win, int rank, bool exclusive, int
 {
     if (win->targets[rank].lock == LOCK_NONE)
         request_lock(win, rank, exclusive);
-    int error = MPI_SUCCESS;
+    int error = win->failure ? window_fail(win) : MPI_SUCCESS;
     while (!error && !is_granted(win, rank) && !has_expired(&deadline)) {
         if (is_time_to_insist(&win->targets[rank]))
             insist(win, rank);
@@ -195,7 +204,10 @@ int passive_lock_all(struct win *win)
 static NOINLINE void leave_queue(struct win *win, struct guard *guard)
 {
     struct grants grants = {win->granted_ranks, 0};
-    lock_queue_leave(open_queue(guard), win->comm->rank, &grants);
+    struct lock_queue *queue = open_queue(win, guard);
+    if (!queue)
+        return;
+    lock_queue_leave(queue, win->comm->rank, &grants);
     close_queue(win, guard, &grants);
 }
 

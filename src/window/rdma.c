@@ -4,8 +4,10 @@
 #include "base/memory.h"
 #include "collective/collective.h"
 #include "job/peers.h"
+#include "message/core/loss.h"
 #include "transport/transport.h"
 #include "window/bulk.h"
+#include "window/failure.h"
 #include "window/remote.h"
 
 enum {
@@ -18,9 +20,11 @@ enum {
 };
 
 struct rdma_transfer {
-    struct win *win; /* retained, since after a loss the program does not wait */
+    struct win *win; /* retained */
     struct target *target;
-    int parts;      /* under way, and one while more may start */
+    struct list link;
+    int parts; /* under way, and one while `is_starting` */
+    bool is_starting;
     bool is_staged; /* a put whose bytes the transport has taken */
     struct request *request;
     char *packed;
@@ -109,12 +113,12 @@ static void release(struct rdma_transfer *transfer)
 {
     if (--transfer->parts)
         return;
-    if (transfer->result_type) {
+    list_remove(&transfer->link);
+    if (transfer->result_type && !transfer->win->failure)
         datatype_unpack(transfer->result_type, transfer->result, 0, transfer->packed, (size_t)transfer->bytes);
+    if (transfer->result_type)
         object_release(&transfer->result_type->object);
-    }
-    if (transfer->request)
-        request_end_transfer(transfer->request);
+    remote_end_request(transfer->win, transfer->target, transfer->request);
     transfer->target->staged_puts -= transfer->is_staged;
     bulk_end(transfer->target);
     object_release(&transfer->win->object);
@@ -125,8 +129,24 @@ static void release(struct rdma_transfer *transfer)
 static void on_copied(void *subject)
 {
     struct rdma_transfer *transfer = subject;
-    transfer->target->copies--;
+    transfer->win->copies--;
+    if (--transfer->target->copies == 0 && unlikely(transfer->win->failure))
+        window_confirm_stop(transfer->target);
     release(transfer);
+}
+
+void rdma_forget_copies(struct win *win, struct target *target)
+{
+    win->copies -= target->copies;
+    target->copies = 0;
+    window_break(win, loss_class(), peer_get(target->peer)->loss);
+    LIST_FOR_EACH(link, &win->rdma_transfers) {
+        struct rdma_transfer *transfer = CONTAINER_OF(link, struct rdma_transfer, link);
+        if (transfer->target == target) {
+            transfer->parts = transfer->is_starting + 1;
+            release(transfer);
+        }
+    }
 }
 
 static bool has_room(void *target)
@@ -147,6 +167,7 @@ static bool try_copy(struct rdma_transfer *transfer, struct remote_copy *copy, i
         return false;
     transfer->parts++;
     transfer->target->copies++;
+    transfer->win->copies++;
     return true;
 }
 
@@ -171,8 +192,9 @@ int rdma_operate(struct win *win, const struct operation *operation, struct requ
     bool writes = !operation->action.fetches, may_borrow = true, has_borrowed = false;
     int64_t bytes = operation->bytes, offset = 0;
     struct rdma_transfer *transfer = allocate(1, sizeof *transfer);
-    *transfer =
-        (struct rdma_transfer){object_retain(&win->object), target, 1, .result = operation->result, .bytes = bytes};
+    *transfer = (struct rdma_transfer){object_retain(&win->object), target,        .parts = 1, .is_starting = true,
+                                       .result = operation->result, .bytes = bytes};
+    list_append(&win->rdma_transfers, &transfer->link);
     target->transfers++;
     char *local = displace(writes ? operation->origin : operation->result, local_type(operation)->true_lb);
     if (!local_type(operation)->dense)
@@ -199,6 +221,7 @@ int rdma_operate(struct win *win, const struct operation *operation, struct requ
         if (request)
             transfer->request = remote_tie_to_peer(*request = request_create_for(&win->object), target->peer);
     }
+    transfer->is_starting = false;
     release(transfer);
     return error;
 }

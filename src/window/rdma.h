@@ -7,6 +7,9 @@
 int rdma_expose(struct win *win);
 void rdma_conceal(struct win *win);
 
+/* For a target that is lost: the transport has dropped the copies, and will not report their end. */
+void rdma_forget_copies(struct win *win, struct target *target) COLD;
+
 bool rdma_suits(const struct win *win, const struct operation *operation);
 
 /* Counts among the target's `transfers` until it is complete at both ends. Sets `*request`, unless that is null or the

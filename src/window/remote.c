@@ -5,6 +5,7 @@
 #include "message/core/loss.h"
 #include "object/error.h"
 #include "window/bulk.h"
+#include "window/failure.h"
 
 /* Bounds the replies and early requests that a target may have to keep for one origin. Bench row: "created get 1 MiB".
  */
@@ -17,31 +18,6 @@ struct reply {
     int64_t offset, bytes, charge;
     struct request *request;
 };
-
-struct waiting {
-    struct win *win;
-    bool (*done)(void *subject);
-    void *subject;
-};
-
-const char *window_loss(const struct win *win)
-{
-    return list_is_empty(&main_channel.lost_peers) ? NULL : loss_of_member(win->comm);
-}
-
-static bool is_done_or_lost(void *subject)
-{
-    struct waiting *waiting = subject;
-    return waiting->done(waiting->subject) || window_loss(waiting->win);
-}
-
-int window_wait(struct win *win, bool (*done)(void *subject), void *subject)
-{
-    progress_wait_for(&(struct condition){.holds = is_done_or_lost, .awaits_no_send = true},
-                      &(struct waiting){win, done, subject});
-    const char *loss = window_loss(win);
-    return loss ? fail(MPI_ERR_PROC_ABORTED, "%s", loss) : MPI_SUCCESS;
-}
 
 static void mark_busy(struct win *win, int rank)
 {
@@ -60,6 +36,15 @@ struct request *remote_tie_to_peer(struct request *request, int number)
     request->transfer.peer = peer;
     request->transfer.stage = RECEIVE_AWAITING_DATA;
     return request;
+}
+
+void remote_end_request(const struct win *win, const struct target *target, struct request *request)
+{
+    if (!request || peer_get(target->peer)->loss)
+        return;
+    if (win->failure)
+        request_fail(request, win->failure_class, "%s", win->failure);
+    request_end_transfer(request);
 }
 
 /* Records an empty reply, which the caller may then describe. Records are kept for reuse until the window is freed. */
@@ -109,8 +94,11 @@ bool remote_on_reply(struct win *win, int rank, const void *payload, size_t leng
 void remote_forget_replies(struct win *win)
 {
     for (struct target *target = win->targets; target < win->targets + win->comm->size; target++) {
-        LIST_FOR_EACH(link, &target->awaited)
-            drop(win, target, CONTAINER_OF(link, struct reply, link));
+        LIST_FOR_EACH(link, &target->awaited) {
+            struct reply *reply = CONTAINER_OF(link, struct reply, link);
+            remote_end_request(win, target, reply->request);
+            drop(win, target, reply);
+        }
         free(target->refusal);
         target->refusal = NULL;
     }

@@ -22,6 +22,9 @@ int remote_begin_transfer(struct win *win, int rank);
 /* Makes the request fail with its peer, as a receive whose bytes are under way does. Returns null if it has. */
 struct request *remote_tie_to_peer(struct request *request, int number);
 
+/* Ends a request that is so tied, unless the peer's loss does. It fails if the window is broken. */
+void remote_end_request(const struct win *win, const struct target *target, struct request *request);
+
 /* Asks for a reply only if writes need one. */
 void remote_unlock(struct win *win, int rank);
 
@@ -40,13 +43,8 @@ int remote_complete(struct win *win, int rank, bool at_target);
 /* Waits until the rank has served a request. */
 int remote_ping(struct win *win, int rank);
 
-/* Why a member is lost, or null. */
-const char *window_loss(const struct win *win);
-
-/* Waits until `done(subject)`, or fails because a member is lost. */
-int window_wait(struct win *win, bool (*done)(void *subject), void *subject);
-
 /* False if no such reply is awaited. */
 bool remote_on_reply(struct win *win, int rank, const void *payload, size_t length);
 
+/* Their requests fail. */
 void remote_forget_replies(struct win *win);

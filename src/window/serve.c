@@ -8,6 +8,7 @@
 #include "datatype/copy.h"
 #include "net/events.h"
 #include "window/bulk.h"
+#include "window/failure.h"
 #include "window/lock_queue.h"
 #include "window/regions.h"
 #include "window/remote.h"
@@ -246,11 +247,6 @@ static NOINLINE void on_paused(struct target *target, const struct active_messag
         malformed();
 }
 
-static enum verb verb_of(const struct active_message *message)
-{
-    return (enum verb)(message->argument & (WANTS_REPLY - 1));
-}
-
 static inline ALWAYS_INLINE void serve(struct win *win, const struct active_message *message)
 {
     int rank = (int)(message->argument >> 16);
@@ -295,7 +291,11 @@ static inline ALWAYS_INLINE void serve(struct win *win, const struct active_mess
             win->targets[rank].refusal = format_text("%.*s", (int)message->length, (const char *)message->payload);
         break;
     case VERB_FLUSH:
+    case VERB_WAKE_UP:
         break;
+    case VERB_BROKEN:
+        window_on_notice(win, message);
+        return;
     default:
         malformed();
     }
@@ -323,7 +323,7 @@ void window_leave_fence(struct win *win)
     win->fences++;
     LIST_FOR_EACH(link, &win->early) {
         struct early_request *early = CONTAINER_OF(link, struct early_request, link);
-        if (is_early(win, &early->message))
+        if (win->failure || is_early(win, &early->message))
             continue;
         list_remove(link);
         serve(win, &early->message);
@@ -331,16 +331,19 @@ void window_leave_fence(struct win *win)
     }
 }
 
-/* A wake-up may arrive after its window is freed. Whatever waited for a lost peer has already failed. */
+/* A wake-up may arrive after its window is freed, and so may anything if that was broken. */
 static void on_message(const struct active_message *message)
 {
-    size_t slot = abi_slot((uintptr_t)message->subject);
+    size_t slot = (uint32_t)message->subject;
     struct win *win = slot < object_table.size ? (struct win *)object_table.slots[slot] : NULL;
     int64_t rank = message->argument >> 16;
-    if (verb_of(message) == VERB_WAKE_UP || peer_get(message->peer)->loss)
+    if (unlikely(!win || win->object.kind != OBJECT_WIN))
+        win = NULL;
+    if (unlikely(!win || win->open_token != message->subject)) {
+        window_on_notice(win, message);
         return;
-    if (!win || win->object.kind != OBJECT_WIN || rank < 0 || rank >= win->comm->size ||
-        window_peer(win, (int)rank) != message->peer)
+    }
+    if (rank < 0 || rank >= win->comm->size || window_peer(win, (int)rank) != message->peer)
         malformed();
     if (unlikely(is_early(win, message)))
         keep(win, message);

@@ -4,12 +4,15 @@
 #include "base/memory.h"
 #include "collective/collective.h"
 #include "comm/create.h"
+#include "comm/revoke.h"
+#include "message/core/loss.h"
 #include "object/attribute.h"
 #include "object/errhandler.h"
 #include "object/error.h"
 #include "transport/shared_memory.h"
 #include "window/arena.h"
 #include "window/epoch.h"
+#include "window/failure.h"
 #include "window/mapping.h"
 #include "window/rdma.h"
 #include "window/serve.h"
@@ -50,20 +53,24 @@ static void destroy(struct object *object)
     free(win->busy_ranks);
     free(win->granted_ranks);
     free(win->targets);
+    free(win->failure);
     object_release(&win->hints->object);
     object_release(&win->comm->object);
 }
 
-static int exchange_exposures(struct win *win, struct exposure own)
+/* On the parent, so that a revoke of that ends the wait for members that will not come. A later one has no effect. */
+static int exchange_exposures(struct win *win, struct comm *parent, struct exposure own)
 {
     int size = win->comm->size;
     struct exposure *all = allocate((size_t)size, sizeof *all);
     own.has_fabric = transports.fabric != NULL;
-    own.token = win->object.handle;
-    int error = collective_allgather_bytes(&own, sizeof own, all, win->comm);
-    for (int rank = 0; rank < size; rank++) {
+    own.token = win->targets[win->comm->rank].exposure.token;
+    int error = collective_allgather_bytes(&own, sizeof own, all, parent);
+    if (error == MPIX_ERR_REVOKED) /* others may have got past this */
+        comm_revoke(win->comm);
+    for (int rank = 0; rank < size && !error; rank++) {
         win->targets[rank].exposure = all[rank];
-        win->overlaps_mapped |= !error && all[rank].is_in_arena;
+        win->overlaps_mapped |= all[rank].is_in_arena;
     }
     free(all);
     return error;
@@ -72,12 +79,13 @@ static int exchange_exposures(struct win *win, struct exposure own)
 static int begin(int flavor, int64_t size, int64_t unit, const struct info *info, struct comm *parent,
                  struct win **created)
 {
+    static uint32_t serial;
     struct comm *comm;
     if (unit < 1)
         return fail(MPI_ERR_DISP, "disp_unit is %" PRId64 ", but must be at least 1", unit);
-    int error = comm_create(context_next_seed(parent), object_retain(&parent->group->object), NULL,
-                            errhandler_initial(), &comm);
-    if (error)
+    int error = loss_check(parent);
+    if (error || (error = comm_create(context_next_seed(parent), object_retain(&parent->group->object), NULL,
+                                      errhandler_initial(), &comm)))
         return error;
     struct win *win = *created = object_create(OBJECT_WIN, sizeof *win, destroy);
     win->comm = comm;
@@ -91,6 +99,8 @@ static int begin(int flavor, int64_t size, int64_t unit, const struct info *info
         win->targets[rank].peer = group_peer(comm->group, rank);
         list_init(&win->targets[rank].awaited);
     }
+    win->open_token = win->targets[comm->rank].exposure.token = (uint64_t)++serial << 32 | abi_slot(win->object.handle);
+    list_init(&win->rdma_transfers);
     list_init(&win->spare_replies);
     list_init(&win->early);
     info_create(&win->hints);
@@ -98,14 +108,21 @@ static int begin(int flavor, int64_t size, int64_t unit, const struct info *info
     window_set_hints(win, info);
     errhandler_set(&win->object, object_find(OBJECT_ERRHANDLER, (uintptr_t)MPI_ERRORS_ARE_FATAL));
     window_listen();
+    window_watch_losses();
     return MPI_SUCCESS;
 }
 
 static int finish(int error, struct win **created)
 {
     struct win *win = *created;
-    if (error || (error = rdma_expose(win))) {
+    if (!error && !(error = rdma_expose(win)))
+        error = loss_check(win->comm);
+    if (error) {
+        error = window_pass_error(win, error);
+        if (win->failure) /* other members may have finished making it */
+            window_abandon(win);
         object_release(&win->object);
+        *created = NULL;
         return error;
     }
     struct target *own = &win->targets[win->comm->rank];
@@ -125,7 +142,7 @@ static int create_over_memory(int flavor, void *base, int64_t size, int64_t unit
         return error;
     (*created)->base = base;
     uint64_t key = size ? shared_heap_key(base, (size_t)size) : 0;
-    error = exchange_exposures(*created, (struct exposure){size, unit, 1, key, .is_in_arena = arenas_hold(base)});
+    error = exchange_exposures(*created, comm, (struct exposure){size, unit, 1, key, .is_in_arena = arenas_hold(base)});
     if (!error && flavor == MPI_WIN_FLAVOR_CREATE)
         error = window_map_heaps(*created);
     return finish(error ? error : collective_barrier((*created)->comm, FORM_INTERNAL, NULL), created);
@@ -145,11 +162,11 @@ int window_create_dynamic(const struct info *info, struct comm *comm, struct win
 }
 
 /* A wrong hint on one member fails the call on all. */
-static int exchange_sizes(struct win *win, int64_t size, int64_t unit, const struct info *info)
+static int exchange_sizes(struct win *win, struct comm *parent, int64_t size, int64_t unit, const struct info *info)
 {
     int64_t alignment = 1;
     int own_error = info_read_alignment(info, &alignment);
-    int error = exchange_exposures(win, (struct exposure){size, unit, .alignment = own_error ? 0 : alignment});
+    int error = exchange_exposures(win, parent, (struct exposure){size, unit, .alignment = own_error ? 0 : alignment});
     if (error || own_error)
         return error ? error : own_error;
     for (int rank = 0; rank < win->comm->size; rank++)
@@ -166,7 +183,7 @@ int window_allocate(int64_t size, int64_t unit, const struct info *info, struct 
     if (error)
         return error;
     struct win *win = *created;
-    error = exchange_sizes(win, size, unit, info);
+    error = exchange_sizes(win, comm, size, unit, info);
     if (!error)
         error = window_provide_memory(win);
     if (!error)
@@ -174,10 +191,34 @@ int window_allocate(int64_t size, int64_t unit, const struct info *info, struct 
     return finish(error, created);
 }
 
-int window_prepare_free(struct win *win)
+int window_close(struct win *win)
 {
     int error = epoch_close_all(win);
-    return error ? error : attributes_delete_all(&win->object);
+    if (!error || !win->failure)
+        return error;
+    window_abandon(win);
+    return window_fail(win);
+}
+
+int window_free(MPI_Win *handle)
+{
+    struct win *win = object_find(OBJECT_WIN, (uintptr_t)*handle);
+    if (!win)
+        return bad_handle("win", OBJECT_WIN, (uintptr_t)*handle);
+    int error = window_close(win);
+    bool is_lost = error && win->failure;
+    if (!error || is_lost)
+        error = attributes_delete_all(&win->object);
+    bool frees = !error;
+    if (frees && is_lost)
+        error = window_fail(win);
+    if (error)
+        error_blame(&win->object);
+    if (frees) {
+        object_take_back(&win->object);
+        *handle = MPI_WIN_NULL;
+    }
+    return error;
 }
 
 int window_bad_rank(const struct win *win, const char *name, int rank)

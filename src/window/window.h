@@ -18,7 +18,7 @@ struct exposure {
     uint64_t heap_key;   /* of the program's memory, if the host's other ranks can map that; otherwise 0 */
     int64_t is_in_arena; /* the program's memory is part of a mapped window */
     int64_t has_fabric;
-    uint64_t token; /* the member's handle of the window, which messages to it carry */
+    uint64_t token; /* for messages to the member: its slot of the window, below a serial number */
 };
 
 struct target {
@@ -47,7 +47,9 @@ struct target {
     uint64_t staged_puts; /* the transfers that no longer need the origin's buffer */
     int copies;           /* the transport's, under way */
     struct remote_place place;
-    uint64_t passed_fences; /* the window's, when it was last known to have left them all */
+    uint64_t passed_fences;   /* the window's, when it was last known to have left them all */
+    bool may_access;          /* it has yet to answer VERB_BROKEN */
+    uint64_t stop_awaited_by; /* its token, while it waits for the `copies` to end; or 0 */
 };
 
 struct win {
@@ -87,6 +89,12 @@ struct win {
 
     struct lock_queue *lock_queue; /* this member's, in a window that is not mapped, from its first use */
     int *granted_ranks;            /* room for a struct grants */
+
+    uint64_t open_token; /* this member's, or 0 once the window is broken */
+    char *failure;       /* why it is broken (failure.h), or null */
+    int failure_class;
+    int bulk_parts, copies; /* under way, with all targets */
+    struct list rdma_transfers;
 };
 
 int window_create(void *base, int64_t size, int64_t unit, const struct info *info, struct comm *comm,
@@ -94,7 +102,11 @@ int window_create(void *base, int64_t size, int64_t unit, const struct info *inf
 int window_create_dynamic(const struct info *info, struct comm *comm, struct win **created);
 int window_allocate(int64_t size, int64_t unit, const struct info *info, struct comm *comm, void *base_out,
                     struct win **created, int flavor);
-int window_prepare_free(struct win *win);
+
+/* Collective: all that precedes the release. If it fails because the window is broken, that may follow too. */
+int window_close(struct win *win);
+/* It gives up the handle itself, since it frees a broken window and still fails. */
+int window_free(MPI_Win *handle);
 
 int window_shared_query(const struct win *win, int rank, MPI_Aint *size, int64_t *unit, void *base_out);
 int window_get_attribute(struct win *win, int key, void *value, int *found);

@@ -25,11 +25,18 @@ enum verb {
     VERB_REFUSED, /* with the reason as text; the refused piece's reply, if it has one, follows and is empty */
     VERB_PAUSED,  /* to a shared lock, with the nanoseconds after which to insist, as an int64_t */
     VERB_GRANTED, /* to a lock, out of order with the replies */
-    VERB_WAKE_UP  /* the lock of a mapped window has been granted */
+    VERB_WAKE_UP, /* the lock of a mapped window has been granted */
+    VERB_BROKEN,  /* the sender has given the window up (failure.c) */
+    VERB_STOPPED  /* to that, if asked: the sender will touch the receiver's memory no more */
 };
 
 /* Added to a request's verb. */
 enum { WANTS_REPLY = 0x80 };
+
+static inline enum verb verb_of(const struct active_message *message)
+{
+    return (enum verb)(message->argument & (WANTS_REPLY - 1));
+}
 
 /* With no runs, it is for the `bytes` from `at` on. A short operation then fits the first cache line of a slot. */
 struct piece {

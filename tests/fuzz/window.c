@@ -69,9 +69,11 @@ static void feed(void)
             window_leave_fence(windows[step.is_dynamic % 2]);
             continue;
         }
+        if (step.verb % WANTS_REPLY == VERB_BROKEN) /* the windows must last for all inputs */
+            piece.length %= SHORT_BYTES;
         if (step.is_dynamic % 2 && step.verb % WANTS_REPLY == VERB_OPERATE)
             move_into_arena(piece);
-        union header header = {.token = (uintptr_t)handles[step.is_dynamic % 2],
+        union header header = {.token = windows[step.is_dynamic % 2]->open_token,
                                .bytes = step.rank * 65536 + step.fences * 256 + step.verb,
                                .label = frame_label(FRAME_ACTIVE_MESSAGE, AM_WINDOW)};
         transports.client->receive(0, &header.frame, piece.start, piece.length);
