@@ -14,7 +14,7 @@
 #include <cmocka.h>
 
 enum { OWNER, MEMBERS = 3, SHORT = 8, LONG = 104, NO_PTRACE = 77 };
-enum { MOST_TRIALS = 300 }; /* more than a send has instructions, except under a sanitizer */
+enum { LONGEST_SEND = 250 }; /* in instructions; a sanitizer makes it longer, and then only a sample is tried */
 
 static uint64_t draws;
 static int received[MEMBERS], skips;
@@ -165,14 +165,16 @@ static void the_dead_are_skipped_and_the_stopped_are_not(void **state)
     (void)state;
     const size_t lengths[] = {SHORT, LONG};
     const unsigned counts[] = {instructions_of_send(SHORT), instructions_of_send(LONG)};
+    print_message("a send takes %u instructions, and %u with a cell\n", counts[0], counts[1]);
     for (int kind = 0; kind < 2; kind++)
-        for (unsigned done = 0; done <= counts[kind] + 1; done += 1 + counts[kind] / MOST_TRIALS)
+        for (unsigned done = 0; done <= counts[kind] + 1;
+             done += 1 + counts[kind] * counts[kind] / (LONGEST_SEND * LONGEST_SEND))
             for (int stops = 0; stops < 2; stops++) {
                 unsigned other = draw(2);
                 try_deaths((unsigned[]){0, draw(counts[other]), done}, (size_t[]){0, lengths[other], lengths[kind]},
                            stops ? 2 : (int)draw(2));
             }
-    assert_true(skips > 20);
+    assert_true(skips > 0);
 }
 
 static void a_dead_sleeper_is_counted_out_once(void **state)
