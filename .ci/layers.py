@@ -18,7 +18,7 @@ LAYERS = """
     message message/p2p message/inspect message/core
     transport transport/connect transport/fabric transport/tcp transport/shm transport/core
     datatype object
-    bootstrap/mpiexec bootstrap/peer bootstrap/pmi bootstrap names job net
+    bootstrap/mpiexec bootstrap/peer bootstrap/pmi bootstrap/survival bootstrap names job net
     abi base/static base
 """.split()
 DEPTH = {folder: depth for depth, folder in enumerate(LAYERS)}

@@ -161,13 +161,20 @@ static int fetch(const char *name, int *links)
 }
 
 /* Any user can list the name. It gives away neither the job's id nor the name that another host is about to take. */
+void segment_name_socket(const char *purpose, int number, char name[static SEGMENT_NAME_BYTES])
+{
+    uint64_t source[] = {job.id.high, job.id.low, (uint64_t)number, (uint64_t)*purpose};
+    uint8_t hash[crypto_hash_sha256_BYTES];
+    char digits[2 * sizeof hash + 1];
+    crypto_hash_sha256(hash, (const uint8_t *)source, sizeof source);
+    (void)snprintf(name, SEGMENT_NAME_BYTES, "tutti-%.8s-%s", purpose,
+                   sodium_bin2hex(digits, sizeof digits, hash, sizeof hash));
+}
+
 int segment_share(int *links)
 {
-    uint64_t source[] = {job.id.high, job.id.low, (uint64_t)job_host_of(job.rank)};
-    uint8_t hash[crypto_hash_sha256_BYTES];
-    char digits[2 * sizeof hash + 1], name[sizeof(struct sockaddr_un)];
-    crypto_hash_sha256(hash, (const uint8_t *)source, sizeof source);
-    (void)snprintf(name, sizeof name, "tutti-segment-%s", sodium_bin2hex(digits, sizeof digits, hash, sizeof hash));
+    char name[SEGMENT_NAME_BYTES];
+    segment_name_socket("segment", job_host_of(job.rank), name);
     if (settings.stall_time)
         stall_due = clock_nanoseconds() + settings.stall_time * SECOND;
     return (job.local_rank == 0 ? hand_out : fetch)(name, links);

@@ -6,6 +6,11 @@
 /* The same in processes that can share a segment: those of one user, in one network namespace of one kernel. */
 uint64_t segment_host_identity(void);
 
+enum { SEGMENT_NAME_BYTES = 80 };
+
+/* The name of one of the job's Unix sockets. Purposes differ in their first letter. */
+void segment_name_socket(const char *purpose, int number, char name[static SEGMENT_NAME_BYTES]);
+
 /* All ranks of the host call it once they know their local rank. Sets job.oversubscribed, and returns the file. `links`
  * is null, or gets the sockets between local rank 0 and the others, indexed by the local rank at the far end. */
 int segment_share(int *links);

@@ -180,7 +180,7 @@ static void welcome_samples(void)
 FUZZ_TARGET(welcome, feed_welcome, welcome_samples, .forks = true)
 
 MOCK(election_hold);
-struct control_stream __wrap_election_hold(const struct group_request *request UNUSED, bool *leads UNUSED)
+struct control_stream __wrap_election_hold(struct group_request *request UNUSED, bool *leads UNUSED)
 {
     struct bytes notes;
     if (!next_piece(&notes))

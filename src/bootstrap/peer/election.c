@@ -3,6 +3,8 @@
 
 #include "base/reason.h"
 #include "base/settings.h"
+#include "bootstrap/survival/quorum.h"
+#include "bootstrap/survival/survival.h"
 #include "names/server_client.h"
 #include "net/local_socket.h"
 #include "net/rpc_server.h"
@@ -31,6 +33,29 @@ static struct control_stream hold_on_host(const struct group_request *request, b
     return control_plain(connection);
 }
 
+static void write_address(const struct sockaddr *address, socklen_t length, char host[static HOST_TEXT_BYTES],
+                          char port[static PORT_TEXT_BYTES])
+{
+    int error =
+        getnameinfo(address, length, host, HOST_TEXT_BYTES, port, PORT_TEXT_BYTES, NI_NUMERICHOST | NI_NUMERICSERV);
+    if (error)
+        die("cannot write down an address for the members of the group: %s", gai_strerror(error));
+}
+
+/* The others are to call this member where the server sees it, and the server's host is their witness. */
+static void listen_for_survivors(struct rank_entry *entry)
+{
+    struct sockaddr_storage own, server;
+    socklen_t length = sizeof own;
+    char host[HOST_TEXT_BYTES], port[PORT_TEXT_BYTES];
+    or_die(getsockname(server_socket(), (struct sockaddr *)&own, &length), "learn this process's address");
+    write_address((struct sockaddr *)&own, length, host, port);
+    survival_listen(entry, host);
+    or_die(getpeername(server_socket(), (struct sockaddr *)&server, &length), "learn the server's address");
+    write_address((struct sockaddr *)&server, length, host, port);
+    quorum_take_witness(host, port);
+}
+
 /* Listens where the server sees this process: members that reach the one are likely to reach the other. */
 static int listen_for_members(char endpoint[static NAME_BYTES])
 {
@@ -42,9 +67,7 @@ static int listen_for_members(char endpoint[static NAME_BYTES])
     if (listener < 0)
         die("cannot listen for the members of the group: %s; see the setting ports", reason_of(errno));
     char host[HOST_TEXT_BYTES], port[PORT_TEXT_BYTES];
-    int error = getnameinfo(address, length, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
-    if (error)
-        die("cannot write down the address for the members of the group: %s", gai_strerror(error));
+    write_address(address, length, host, port);
     (void)snprintf(endpoint, NAME_BYTES, "%s %s", host, port);
     return listener;
 }
@@ -56,11 +79,14 @@ static enum name_result die_if_failed(enum name_result result, const struct grou
     return result;
 }
 
-static struct control_stream hold_at_server(const struct group_request *request, bool *leads)
+static struct control_stream hold_at_server(struct group_request *request, bool *leads)
 {
     char name[NAME_BYTES], endpoint[NAME_BYTES], *port = endpoint;
     (void)snprintf(name, sizeof name, "\001group %s", request->name); /* apart from what programs publish */
-    if (die_if_failed(server_ask(NAME_LOOKUP, name, endpoint), request) == NAME_UNKNOWN) {
+    enum name_result result = die_if_failed(server_ask(NAME_LOOKUP, name, endpoint), request);
+    if (request->is_fault_tolerant && !*request->entry.host.address)
+        listen_for_survivors(&request->entry);
+    if (result == NAME_UNKNOWN) {
         int listener = listen_for_members(endpoint);
         *leads = die_if_failed(server_ask(NAME_PUBLISH, name, endpoint), request) == NAME_OK;
         if (*leads)
@@ -79,10 +105,10 @@ static struct control_stream hold_at_server(const struct group_request *request,
     return connection;
 }
 
-struct control_stream election_hold(const struct group_request *request, bool *leads)
+struct control_stream election_hold(struct group_request *request, bool *leads)
 {
     *leads = false;
-    struct control_stream connection = (server_is_set() ? hold_at_server : hold_on_host)(request, leads);
+    struct control_stream connection = server_is_set() ? hold_at_server(request, leads) : hold_on_host(request, leads);
     if (connection.socket >= 0 && !*leads) /* A failure shows in the next read. */
         leader_send_request(connection, request);
     return connection;

@@ -94,6 +94,22 @@ static int assign_ranks(int *hosts)
     return host + 1;
 }
 
+static void send_in_pieces(struct member *member, enum control_kind kind, const void *bytes, size_t length)
+{
+    for (size_t sent = 0; sent < length; sent += CONTROL_BYTES_LIMIT)
+        send_to(member, (struct control_message){kind, .bytes = (const char *)bytes + sent, .length = length - sent});
+}
+
+static void send_directory(const int *hosts, int host_count)
+{
+    struct directory *directory = directory_create(group.size, host_count);
+    for (int rank = 0; rank < group.size; rank++)
+        directory_enter(directory, host_count, hosts[rank], rank, &by_rank[rank]->request.entry);
+    for (int rank = 0; rank < group.size; rank++)
+        send_in_pieces(by_rank[rank], CONTROL_DIRECTORY, directory, directory_bytes(group.size, host_count));
+    free(directory);
+}
+
 static void form_group(void)
 {
     rpc_server_stop_listening(&server);
@@ -101,11 +117,10 @@ static void form_group(void)
     struct job_id id = job_id_draw();
     int host_count = assign_ranks(hosts);
     struct rank_map map = map_compress(hosts, group.size);
-    size_t bytes = (size_t)map.stripe_count * sizeof *map.stripes;
+    if (group.is_fault_tolerant && host_count > 1)
+        send_directory(hosts, host_count);
     for (int rank = 0; rank < group.size; rank++) {
-        for (size_t sent = 0; sent < bytes; sent += CONTROL_BYTES_LIMIT)
-            send_to(by_rank[rank],
-                    (struct control_message){CONTROL_MAP, .bytes = (char *)map.stripes + sent, .length = bytes - sent});
+        send_in_pieces(by_rank[rank], CONTROL_MAP, map.stripes, (size_t)map.stripe_count * sizeof *map.stripes);
         send_to(by_rank[rank],
                 (struct control_message){CONTROL_WELCOME, rank, WIRE_VERSION, (char *)&id, sizeof id, host_count});
         struct member *member = by_rank[rank];
@@ -129,6 +144,12 @@ static char *find_conflict(const struct group_request *request, int version)
         return format_text("the members of the group '%s' disagree on its size: pid %d on %s has %d, and pid %d on %s "
                            "has %d; give all the same TUTTI_GROUP_SIZE",
                            group.name, group.pid, group.host, group.size, request->pid, request->host, request->size);
+    const struct group_request *with = group.is_fault_tolerant ? &group : request;
+    const struct group_request *without = group.is_fault_tolerant ? request : &group;
+    if (request->is_fault_tolerant != group.is_fault_tolerant)
+        return format_text("the members of the group '%s' disagree on fault tolerance: pid %d on %s has it, and pid %d "
+                           "on %s has not; give all the same TUTTI_FAULT_TOLERANCE",
+                           group.name, with->pid, with->host, without->pid, without->host);
     const struct member *holder = request->rank >= 0 ? by_rank[request->rank] : NULL;
     if (holder)
         return format_text("rank %d of the group '%s' is claimed twice: by pid %d on %s and by pid %d on %s; give each "
@@ -296,6 +317,10 @@ void pass_group_request(struct serial *serial, void *object)
     pass_int(serial, &request->timeout, INT32_MIN, INT32_MAX);
     pass_int(serial, &request->size, 1, GROUP_SIZE_LIMIT);
     pass_int(serial, &request->rank, -1, request->size - 1);
+    pass_flag(serial, &request->is_fault_tolerant);
+    pass_chars(serial, request->entry.host.name, sizeof request->entry.host.name);
+    pass_chars(serial, request->entry.host.address, sizeof request->entry.host.address);
+    pass_int(serial, &request->entry.port, 0, UINT16_MAX);
 }
 
 bool leader_send_request(struct control_stream stream, const struct group_request *request)

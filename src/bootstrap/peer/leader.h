@@ -2,6 +2,7 @@
  * Every member has a stream of control messages to it, the leader's own process too. */
 #pragma once
 
+#include "bootstrap/survival/directory.h"
 #include "job/link.h"
 #include "net/control_socket.h"
 
@@ -16,11 +17,14 @@ struct group_request {
     int32_t size, rank; /* -1 for any */
     int32_t pid, timeout;
     char name[GROUP_NAME_LIMIT + 8], host[64];
+    bool is_fault_tolerant;
+    struct rank_entry entry; /* for the directory of such a group */
 };
 
 pass_function pass_group_request;
 
-/* The answer is the map, and then a CONTROL_WELCOME with the member's rank, the count of hosts and the job's id. */
+/* The answer is the map, any directory, and then a CONTROL_WELCOME with the member's rank, the count of hosts and the
+ * job's id. */
 bool leader_send_request(struct control_stream stream, const struct group_request *request);
 
 /* Takes over the listener, and returns the stream of this process, which has then made its request. */
@@ -31,4 +35,4 @@ void leader_finish(void);
 
 /* Finds the leader, which is the first to take the group's name. Returns a stream to it, on which the request has been
  * made; or one with no socket and errno set, if it is worth another try. */
-struct control_stream election_hold(const struct group_request *request, bool *leads);
+struct control_stream election_hold(struct group_request *request, bool *leads);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "bootstrap/peer/leader.h"
 #include "bootstrap/segment.h"
+#include "bootstrap/survival/survival.h"
 #include "job/bootstrap_method.h"
 #include "job/card_table.h"
 #include "job/verdict.h"
@@ -30,7 +31,8 @@ static bool leads, has_reader;
 static pthread_t reader;
 static sem_t activity_relayed; /* the leader has told all that its own process uses MPI, or no longer */
 static struct stripe *stripes;
-static size_t stripe_bytes;
+static struct directory *directory;
+static size_t stripe_bytes, listed_bytes; /* that have come of those two */
 static atomic_int answers = -1;
 static atomic_bool leaving, uses_cards;
 static atomic_bool *is_wanted;   /* by rank: its card has been asked for, and has not come */
@@ -123,26 +125,38 @@ static struct group_request make_request(void)
                                     .size = (int32_t)settings.group_size,
                                     .rank = (int32_t)rank,
                                     .pid = getpid(),
-                                    .timeout = (int32_t)settings.group_timeout};
+                                    .timeout = (int32_t)settings.group_timeout,
+                                    .is_fault_tolerant = settings.fault_tolerance};
     memcpy(request.name, settings.group, strlen(settings.group));
     memcpy(request.host, job.host, sizeof request.host - 1);
     return request;
+}
+
+static void *append_piece(void *whole, size_t *length, size_t limit, const struct control_message *piece)
+{
+    job_check_intact(*length + piece->length <= limit);
+    char *longer = reallocate(whole, *length + piece->length, 1);
+    memcpy(longer + *length, piece->bytes, piece->length);
+    *length += piece->length;
+    return longer;
 }
 
 /* False if the leader has gone, or has no room. */
 static bool await_welcome(struct control_buffer *buffer, int64_t deadline)
 {
     const struct control_message *message = &buffer->message;
-    for (stripe_bytes = 0; control_receive(leader, buffer, deadline); stripe_bytes += message->length) {
+    int size = (int)settings.group_size;
+    for (stripe_bytes = listed_bytes = 0; control_receive(leader, buffer, deadline);) {
         if (message->kind == CONTROL_WELCOME)
             return true;
-        if (message->kind != CONTROL_MAP) {
+        if (message->kind == CONTROL_MAP) {
+            stripes = append_piece(stripes, &stripe_bytes, (size_t)size * sizeof *stripes, message);
+        } else if (message->kind == CONTROL_DIRECTORY && settings.fault_tolerance) {
+            directory = append_piece(directory, &listed_bytes, directory_bytes(size, size), message);
+        } else {
             flush_output_streams();
             exit_with_message(message->value, message->bytes);
         }
-        job_check_intact(stripe_bytes + message->length <= (size_t)settings.group_size * sizeof *stripes);
-        stripes = reallocate(stripes, stripe_bytes + message->length, 1);
-        memcpy((char *)stripes + stripe_bytes, message->bytes, message->length);
     }
     return false;
 }
@@ -164,6 +178,47 @@ static void find_leader(struct control_buffer *welcome)
         control_close(&leader);
         usleep((useconds_t)delay);
     }
+}
+
+static void leave_leader(void)
+{
+    leaving = true;
+    sem_post(&reader_wakeup);
+    shutdown(leader.socket, SHUT_RDWR);
+    pthread_join(reader, NULL);
+    if (leads)
+        leader_finish();
+    control_close(&leader);
+    if (answers >= 0)
+        close(answers);
+    free(is_wanted);
+    card_table_free(&copies);
+}
+
+static void free_map(void)
+{
+    free(stripes);
+}
+
+static void leave(void)
+{
+    leave_leader();
+    free_map();
+}
+
+/* The leader's process may _exit next, and by then all must know whether that is a death. */
+static void set_active(bool active)
+{
+    if (tell_leader((struct control_message){CONTROL_ACTIVE, .value = active}) && leads)
+        TEMP_FAILURE_RETRY(sem_wait(&activity_relayed));
+}
+
+/* The leader's work is done once all have come so far. To it, they have finalized. */
+static void change_to_survival(void)
+{
+    set_active(false);
+    survival_start(free_map);
+    leave_leader();
 }
 
 /* mpiexec takes precedence, and a program that one of its ranks starts joins no group. */
@@ -198,33 +253,16 @@ static bool join(void)
     is_wanted = allocate_zeroed((size_t)job.size, sizeof *is_wanted);
     reader = process_start_thread(read_from_leader, NULL, "tutti-group");
     has_reader = true;
+    if (settings.fault_tolerance) {
+        job_check_intact(listed_bytes == (job.host_count > 1 ? directory_bytes(job.size, job.host_count) : 0));
+        survival_prepare(listed_bytes ? directory : NULL);
+    }
     job_take_segment(segment_share(NULL));
+    if (settings.fault_tolerance)
+        change_to_survival();
     if (job.rank == 0)
         settings_report_unknown();
     return true;
-}
-
-static void leave(void)
-{
-    leaving = true;
-    sem_post(&reader_wakeup);
-    shutdown(leader.socket, SHUT_RDWR);
-    pthread_join(reader, NULL);
-    if (leads)
-        leader_finish();
-    control_close(&leader);
-    if (answers >= 0)
-        close(answers);
-    free(stripes);
-    free(is_wanted);
-    card_table_free(&copies);
-}
-
-/* The leader's process may _exit next, and by then all must know whether that is a death. */
-static void set_active(bool active)
-{
-    if (tell_leader((struct control_message){CONTROL_ACTIVE, .value = active}) && leads)
-        TEMP_FAILURE_RETRY(sem_wait(&activity_relayed));
 }
 
 /* The leader's answer ends this process. */

@@ -7,6 +7,8 @@
 #include "bootstrap/pmi/launcher_process.h"
 #include "bootstrap/pmi/rank_claim.h"
 #include "bootstrap/segment.h"
+#include "bootstrap/survival/quorum.h"
+#include "bootstrap/survival/survival.h"
 #include "job/bootstrap_method.h"
 #include "job/verdict.h"
 
@@ -14,6 +16,8 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
+
+#define FAULT_TOLERANT_BIT (UINT64_C(1) << 63) /* in the identity of a rank's host */
 
 /* What rank 0 tells all, beside the map. Its key is "charter" in every version, so that a mismatch can be told. */
 struct job_description {
@@ -25,6 +29,7 @@ struct job_description {
 static const struct pmi_client *pmi; /* null until it has answered */
 static bool has_called;
 static struct stripe *stripes;
+static struct directory *directory;
 static _Atomic pid_t active_in; /* the process that has MPI in use; a forked child has another pid */
 
 static bool is_for_other_mpis(const struct pmi_client *client)
@@ -136,6 +141,10 @@ static int find_hosts(int *hosts)
     for (int rank = 0; rank < job.size; rank++) {
         all[rank].rank = rank;
         get_exactly(rank, "host", &all[rank].host, sizeof all->host);
+        if ((all[rank].host ^ all->host) & FAULT_TOLERANT_BIT)
+            die("the ranks disagree on fault tolerance: rank %d has it, and rank %d has not; give all the same "
+                "TUTTI_FAULT_TOLERANCE",
+                settings.fault_tolerance ? 0 : rank, settings.fault_tolerance ? rank : 0);
     }
     qsort(all, (size_t)job.size, sizeof *all, compare_locations);
     for (int i = 0, first = 0; i < job.size; i++) {
@@ -160,18 +169,32 @@ static void pass_description(struct serial *serial, void *object)
     pass_rpc_address(serial, &description->detector);
 }
 
+static void write_directory(const int *hosts, int host_count)
+{
+    directory = directory_create(job.size, host_count);
+    for (int rank = 0; rank < job.size; rank++) {
+        struct rank_entry entry;
+        get_exactly(rank, "entry", &entry, sizeof entry);
+        directory_enter(directory, host_count, hosts[rank], rank, &entry);
+    }
+    pmi->put("directory", directory, directory_bytes(job.size, host_count));
+}
+
 static void write_description(struct job_description *description)
 {
     int *hosts = allocate((size_t)job.size, sizeof *hosts);
     description->host_count = find_hosts(hosts);
     struct rank_map map = map_compress(hosts, job.size);
-    free(hosts);
     stripes = map.stripes;
     description->stripe_count = map.stripe_count;
     if (description->host_count > 1) {
-        failure_detector_listen(&description->detector);
+        if (settings.fault_tolerance)
+            write_directory(hosts, description->host_count);
+        else
+            failure_detector_listen(&description->detector);
         pmi->put("map", stripes, (size_t)map.stripe_count * sizeof *stripes);
     }
+    free(hosts);
     struct blob blob = serialize(pass_description, description);
     pmi->put("charter", blob.bytes, blob.length);
     free(blob.bytes);
@@ -189,11 +212,29 @@ static void read_description(struct job_description *description)
         stripes = allocate((size_t)description->stripe_count, sizeof *stripes);
         get_exactly(0, "map", stripes, (size_t)description->stripe_count * sizeof *stripes);
     }
+    if (description->host_count > 1 && settings.fault_tolerance) {
+        size_t length = directory_bytes(job.size, description->host_count);
+        directory = allocate(1, length);
+        get_exactly(0, "directory", directory, length);
+    }
+}
+
+static void put_entry(void)
+{
+    struct rank_entry entry;
+    const char *host = getenv("SLURM_LAUNCH_NODE_IPADDR"), *port = getenv("SLURM_SRUN_COMM_PORT");
+    if (host && port)
+        quorum_take_witness(host, port);
+    survival_listen(&entry, NULL);
+    pmi->put("entry", &entry, sizeof entry);
 }
 
 static void share_description(struct job_description *description)
 {
-    uint64_t host = segment_host_identity();
+    uint64_t host =
+        (segment_host_identity() & ~FAULT_TOLERANT_BIT) | (settings.fault_tolerance ? FAULT_TOLERANT_BIT : 0);
+    if (settings.fault_tolerance)
+        put_entry();
     pmi->put("host", &host, sizeof host);
     pmi->fence();
     if (job.rank == 0)
@@ -201,6 +242,36 @@ static void share_description(struct job_description *description)
     pmi->fence();
     if (job.rank > 0)
         read_description(description);
+}
+
+static void start_failure_detector(const struct rpc_address *address)
+{
+    int *links = allocate((size_t)job.local_size, sizeof *links);
+    job_take_segment(segment_share(links));
+    failure_detector_start(pmi, address, links);
+    free(links);
+}
+
+static void close_pmi(void)
+{
+    pmi->close();
+    pmi = NULL;
+}
+
+static void give_up_rank(void)
+{
+    rank_claim_leave();
+    free(stripes);
+}
+
+/* To the launcher, the rank finalizes here. So no later call of PMI can wait for the dead, and Slurm's PMIx, which
+ * kills the step when a client vanishes, has no reason to. */
+static void change_to_survival(void)
+{
+    survival_prepare(directory);
+    job_take_segment(segment_share(NULL));
+    close_pmi();
+    survival_start(give_up_rank);
 }
 
 static bool join(void)
@@ -231,10 +302,10 @@ static bool join(void)
     if (job.host_count > 1)
         job_take_map(stripes, description.stripe_count);
     job_take_ancestor(launcher_process(pmi));
-    int *links = allocate((size_t)job.local_size, sizeof *links);
-    job_take_segment(segment_share(links));
-    failure_detector_start(pmi, &description.detector, links);
-    free(links);
+    if (settings.fault_tolerance)
+        change_to_survival();
+    else
+        start_failure_detector(&description.detector);
     if (job.rank == 0)
         settings_report_unknown();
     return true;
@@ -244,10 +315,8 @@ static bool join(void)
 static void leave(void)
 {
     failure_detector_stop();
-    pmi->close();
-    pmi = NULL;
-    rank_claim_leave();
-    free(stripes);
+    close_pmi();
+    give_up_rank();
 }
 
 static void set_active(bool active)
