@@ -190,7 +190,7 @@ const struct option option_table[] = {
      "at that time, end each rank with SIGABRT and print its backtrace", apply_flag, JOB(supervision.shows_stacks)},
     {"--with-ft", "KIND",
      "with `ulfm` or `mpi`, the job [outlives its ranks](fault-tolerance.md); with `no` it does not", apply_tolerance,
-     .key = "fault_tolerance", .help = "with ulfm, go on when ranks die"},
+     .key = "fault_tolerance"},
     {"-disable-auto-cleanup -dac --enable-recovery --runtime-options=recoverable", "",
      "the same as `--with-ft ulfm`, but the code of any `MPI_Abort` sets the status", apply_recovery,
      .key = "fault_tolerance"},
