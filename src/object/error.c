@@ -15,6 +15,7 @@
 /* The error that this thread is returning. Other threads can fail while it has the lock dropped. */
 static _Thread_local struct failure {
     int error_class;
+    int cause;             /* of MPI_ERR_IN_STATUS */
     struct object *blamed; /* retained */
     char explanation[MPI_MAX_ERROR_STRING];
 } pending;
@@ -29,6 +30,12 @@ int fail(int error_class, const char *format, ...)
     /* An error that ends up in a status is never raised. */
     error_remember(error_class, pending.explanation);
     return error_class;
+}
+
+int fail_in_status(int index, int cause, const char *explanation)
+{
+    pending.cause = cause;
+    return fail(MPI_ERR_IN_STATUS, "request %d failed: %s", index, explanation);
 }
 
 const char *error_explanation(void)
@@ -76,11 +83,12 @@ int error_raise(struct object *owner, int error, const char *call)
     error_remember(error, with_call);
 
     profile_leave(); /* not later, since the handler may throw an exception */
-    error = errhandler_invoke(responsible(failure.blamed, owner), error, call, explanation);
+    int raised = error == MPI_ERR_IN_STATUS && failure.cause ? failure.cause : error;
+    int handled = errhandler_invoke(responsible(failure.blamed, owner), raised, call, explanation);
     if (failure.blamed)
         object_release(failure.blamed);
     lock_release();
-    return error;
+    return handled == raised ? error : handled;
 }
 
 /* The object, live or not, that has this handle. */

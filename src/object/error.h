@@ -6,6 +6,9 @@
 /* Records the explanation, which gives the values, and returns `error_class`. */
 int fail(int error_class, const char *format, ...) PRINTF_LIKE(2) COLD;
 
+/* Returns MPI_ERR_IN_STATUS. As the standard says, the error handler gets `cause`, the error of that request. */
+int fail_in_status(int index, int cause, const char *explanation) COLD;
+
 /* What this thread last gave to fail(). Copy it before failing again. */
 const char *error_explanation(void);
 

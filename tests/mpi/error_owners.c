@@ -4,11 +4,11 @@
 #include "check.h"
 
 static MPI_Comm blamed_comm;
-static int calls;
+static int calls, raised;
 
 static void note_comm(MPI_Comm *comm, int *code, ...) /* NOLINT(readability-non-const-parameter) */
 {
-    (void)code;
+    raised = *code;
     blamed_comm = *comm;
     calls++;
 }
@@ -42,6 +42,7 @@ static void of_requests(void)
     }
     CHECK_ERROR(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), MPI_ERR_IN_STATUS);
     check_blamed(comms[0]);
+    CHECK_ERROR(raised, MPI_ERR_TRUNCATE);
 
     MPI_Send(two, 2, MPI_INT, world_rank, 0, comms[1]);
     MPI_Mprobe(world_rank, 0, comms[1], &message, MPI_STATUS_IGNORE);

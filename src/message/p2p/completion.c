@@ -20,6 +20,7 @@ struct request_search {
 /* What a call on several requests has to say about those that failed. */
 struct failures {
     int first;            /* an index into the array of handles, or -1 */
+    int error;            /* of the first */
     struct object *owner; /* of the first; retained */
     bool has_death;       /* any of them; valid once there is a first */
     char explanation[MPI_MAX_ERROR_STRING];
@@ -332,6 +333,7 @@ static COLD void note_failure(struct failures *failures, int index, int error)
     failures->has_death = error == MPIX_ERR_PROC_FAILED || (failures->first >= 0 && failures->has_death);
     if (failures->first < 0) {
         failures->first = index;
+        failures->error = error;
         failures->owner = owner;
         snprintf(failures->explanation, sizeof failures->explanation, "%s", error_explanation());
     } else if (owner) {
@@ -367,7 +369,7 @@ static inline int report(const struct failures *failures)
     error_blame(failures->owner);
     if (failures->owner)
         object_release(failures->owner);
-    return fail(MPI_ERR_IN_STATUS, "request %d failed: %s", failures->first, failures->explanation);
+    return fail_in_status(failures->first, failures->error, failures->explanation);
 }
 
 /* Takes over at the request `first`. */
