@@ -47,3 +47,13 @@ names_once() {
         [[ $(grep -cE "^tutti: .*(lost $host|agent on $host) " err) == 1 ]] || fail "the loss of $host is not named once"
     done
 }
+
+# side_by_side FUNCTION...: runs each in a folder of its own, and all must succeed.
+side_by_side() {
+    local name pid pids=()
+    for name; do
+        (mkdir "$name" && cd "$name" && "$name") &
+        pids+=($!)
+    done
+    for pid in "${pids[@]}"; do wait "$pid" || exit 1; done
+}

@@ -1,0 +1,44 @@
+#!/bin/bash
+# A job outlives hosts that fall silent, relays among them, and those end their own ranks. A network that parts two
+# living ranks is no death, and ends the job. The jobs run side by side.
+# marks: soak
+# seconds: 150
+# shellcheck source=tests/survival/lost-hosts.bash
+source "$(dirname "$0")/lost-hosts.bash"
+
+make_hosts 9
+
+# h1 has been started by the root, and h3 has called it.
+relays() {
+    begins mpiexec --set fan_out=1 -host h1:1,h2:1,h3:2,h4:1
+    meet 0 1 2 3 4
+    unplug h1
+    unplug h3
+    sleep 15
+    meet 1 4
+    ends_with 1 4
+    names_once h1 h3
+    eventually has_no_job h{1..4}
+}
+
+finalizing() {
+    begins mpiexec --set fan_out=1 -host h5:1,h6:1,h7:1
+    meet 0 1 2
+    touch gate
+    unplug h6
+    ends_with 0 2
+    eventually has_no_job h{5..7}
+}
+
+parted() {
+    begins mpiexec -host h8:1,h9:1
+    meet 0 1
+    firewall h9 'ip saddr 192.0.2.8 meta l4proto tcp reject with tcp reset' \
+        'ip6 saddr 2001:db8::8 meta l4proto tcp reject with tcp reset'
+    finishes 1
+    mentions 'not known to be dead'
+    [[ $(grep -c among out) == 2 ]] || fail 'a living rank was taken for dead'
+    eventually has_no_job h8 h9
+}
+
+side_by_side relays finalizing parted
