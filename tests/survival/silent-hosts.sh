@@ -6,7 +6,7 @@
 # shellcheck source=tests/survival/lost-hosts.bash
 source "$(dirname "$0")/lost-hosts.bash"
 
-make_hosts 9
+make_hosts 12
 
 # h1 has been started by the root, and h3 has called it.
 relays() {
@@ -30,6 +30,17 @@ finalizing() {
     eventually has_no_job h{5..7}
 }
 
+fabric() {
+    begins env 'FI_PROVIDER=tcp;ofi_rxm' mpiexec --set transports=shm,fabric --set fan_out=1 -host h10:1,h11:1,h12:1
+    meet 0 1 2
+    unplug h11
+    sleep 15
+    meet 0 2
+    ends_with 0 2
+    ! grep -q TCP err || fail 'the fabric was not used'
+    eventually has_no_job h{10..12}
+}
+
 parted() {
     begins mpiexec -host h8:1,h9:1
     meet 0 1
@@ -41,4 +52,4 @@ parted() {
     eventually has_no_job h8 h9
 }
 
-side_by_side relays finalizing parted
+side_by_side relays finalizing fabric parted
