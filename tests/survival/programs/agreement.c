@@ -1,14 +1,14 @@
-/* agreement SHAPE: members agree and shrink while some die at random moments, the last ones as they finalize. Each
- * writes every outcome to the file `outcomes` at once, so the script can compare them, those of the dead too. agreement
- * revoke: a revoke passes members that compute or die. agreement deadlock: one member does not agree. */
+/* agreement SHAPE ROUNDS: members agree and shrink while some die at random moments, the last ones as they finalize.
+ * Each writes every outcome to the file `outcomes` at once, so the script can compare them, those of the dead too.
+ * agreement revoke: a revoke passes members that compute or die. agreement deadlock: one member does not agree. */
 #include "survival/programs/survival.h"
 
 #include <fcntl.h>
 #include <string.h>
 
-enum { ROUNDS = 40, SPAWNED = 4, LIFE_MICROSECONDS = 400 };
+enum { SPAWNED = 4 };
 
-static int outcomes, own_bit;
+static int rounds, outcomes, own_bit;
 static MPI_Group everyone; /* a member's rank in it is its bit */
 
 static int bits_of(MPI_Group group)
@@ -92,6 +92,27 @@ static MPI_Comm open_session(MPI_Session *session)
     return comm;
 }
 
+static void await_file(const char *name)
+{
+    while (access(name, F_OK) != 0)
+        sleep_microseconds(1000);
+}
+
+static void meet_other_job(int connects, MPI_Comm *comm)
+{
+    char port[MPI_MAX_PORT_NAME] = "";
+    if (world_rank == 0 && connects) {
+        await_file("port");
+        int file = open("port", O_RDONLY);
+        CHECK(read(file, port, sizeof port - 1) > 0 && close(file) == 0, "no port");
+    } else if (world_rank == 0) {
+        MPI_Open_port(MPI_INFO_NULL, port);
+        int file = creat("port.new", 0600);
+        CHECK(dprintf(file, "%s", port) > 0 && close(file) == 0 && rename("port.new", "port") == 0, "no port");
+    }
+    (connects ? MPI_Comm_connect : MPI_Comm_accept)(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, comm);
+}
+
 static MPI_Comm open_world(char **argv)
 {
     MPI_Comm comm, part, all;
@@ -103,6 +124,9 @@ static MPI_Comm open_world(char **argv)
         MPI_Comm_split(MPI_COMM_WORLD, is_behind, 0, &part);
         MPI_Intercomm_create(part, 0, MPI_COMM_WORLD, is_behind ? 0 : world_size / 2, 0, &comm);
         MPI_Comm_free(&part);
+    } else if (strcmp(argv[1], "accept") == 0 || strcmp(argv[1], "connect") == 0) {
+        is_behind = argv[1][0] == 'c';
+        meet_other_job(is_behind, &comm);
     } else if (strcmp(argv[1], "spawn") != 0) {
         MPI_Comm_dup(MPI_COMM_WORLD, &comm);
         MPI_Comm_group(comm, &everyone);
@@ -121,7 +145,7 @@ static int draw_last_round(int size)
 {
     int last = -1;
     for (int rank = 0; rank < size - 1; rank++) {
-        int round = random_below(4) ? random_below(ROUNDS) : ROUNDS - random_below(2);
+        int round = random_below(4) ? random_below(rounds) : rounds - random_below(2);
         if (random_below(4) < (rank < 3 ? 3 : 2) && own_bit == 1 << rank)
             last = round;
     }
@@ -131,20 +155,14 @@ static int draw_last_round(int size)
 static void agree_and_shrink(MPI_Comm *comm, int size)
 {
     int last_round = draw_last_round(size);
-    for (int round = 0; round <= ROUNDS; round++) {
+    for (int round = 0; round <= rounds; round++) {
         if (round == last_round)
-            die_within(LIFE_MICROSECONDS * size);
-        if (round < ROUNDS && random_below(4))
+            die_within(size * (rounds > 1 ? 400L : 60L)); /* about ten rounds, or two */
+        if (round < rounds && random_below(4))
             agree(*comm, round);
-        else if (round < ROUNDS)
+        else if (round < rounds)
             shrink(comm, round);
     }
-}
-
-static void await_file(const char *name)
-{
-    while (access(name, F_OK) != 0)
-        sleep_microseconds(1000);
 }
 
 /* The last rank's way from rank 1 leads through 0 and 8, of which SEED chooses one to die, or none. */
@@ -164,7 +182,7 @@ static void revoke_past_others(MPI_Comm comm, int rank, int size)
 
 int main(int argc, char **argv)
 {
-    CHECK_EQUAL(argc, 2);
+    rounds = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
     MPI_Session session = MPI_SESSION_NULL;
     MPI_Comm comm = strcmp(argv[1], "session") == 0 ? open_session(&session) : open_world(argv);
     MPI_Group_rank(everyone, &world_rank);
