@@ -11,7 +11,7 @@
 enum { TURNS_BEFORE_LOSS = 2 * SHM_SLOTS };
 
 static struct {
-    int own_count, foreign_count;
+    int foreign_count;
     struct foreign_end {
         struct identity subject;
         char *why; /* null if it had finalized */
@@ -26,12 +26,11 @@ static void take_last_frames(void)
             return;
 }
 
-static void end_link(int peer, const char *why)
+static void end_link(struct link *link, const char *why)
 {
-    struct link *link = transports.client->link_of(peer);
+    int peer = link->peer;
     if (link->is_dead || link->has_departed)
         return;
-    deaths.own_count += !peer_is_external(peer);
     if (transports_shm_member(peer) >= 0) /* One that had finalized may have ended in the middle of an answer. */
         shm_note_death(transports_shm_member(peer));
     tcp_drop(link);
@@ -53,7 +52,7 @@ static void on_foreign_notice(struct identity subject, const char *why)
     int peer = job.size;
     for (struct link *link; (link = transports.client->first_link_from(peer)); peer++)
         if (concerns(subject, identity_of(peer = link->peer)))
-            end_link(peer, why);
+            end_link(link, why);
 }
 
 static void on_notice(const struct notice *notice)
@@ -64,7 +63,7 @@ static void on_notice(const struct notice *notice)
     if (!job_id_equals(notice->subject.job, job.id))
         on_foreign_notice(notice->subject, why);
     else if (rank >= 0 && rank < job.size && rank != job.rank)
-        end_link((int)rank, why);
+        end_link(transports.client->link_of((int)rank), why);
     /* Whatever the wake bit says: the dead may have cleared it without ringing, or the polls above taken the ring. */
     if (transports.has_sleeper)
         shm_ring(&shm_host, shm_host.own_member);
@@ -74,12 +73,7 @@ void deaths_look_up(int peer)
 {
     for (int i = 0; i < deaths.foreign_count; i++)
         if (concerns(deaths.foreign[i].subject, identity_of(peer)))
-            end_link(peer, deaths.foreign[i].why);
-}
-
-int deaths_count(void)
-{
-    return deaths.own_count;
+            end_link(transports.client->first_link_from(peer), deaths.foreign[i].why);
 }
 
 void deaths_start(void)
