@@ -15,11 +15,11 @@
 #include <search.h>
 #include <stdio.h>
 
-enum purpose { PURPOSE_AGREE, PURPOSE_SHRINK, PURPOSE_BARRIER };
+enum agreement_purpose { PURPOSE_AGREE, PURPOSE_SHRINK, PURPOSE_BARRIER };
 
 enum { LONGEST_PIECE = (AM_PAYLOAD_LIMIT - sizeof(struct consensus_message)) / sizeof(int32_t) };
 
-struct piece {
+struct agreement_piece {
     struct consensus_message message;
     int32_t gone[LONGEST_PIECE];
 };
@@ -37,7 +37,7 @@ struct agreement_run {
     struct list early_pieces;
     struct list unbegun; /* until `request` is set */
     struct request *request;
-    enum purpose purpose;
+    enum agreement_purpose purpose;
     bool blocks;
     int *flag;
     struct comm *created; /* retained */
@@ -87,7 +87,7 @@ static size_t piece_bytes(const struct consensus_message *message)
 
 static void send_to_peer(int peer, uint64_t id, const struct consensus_message *message, const int32_t *gone)
 {
-    static struct piece piece; /* too large for the smallest stacks of threads */
+    static struct agreement_piece piece; /* too large for the smallest stacks of threads */
     piece.message = *message;
     if (message->count)
         memcpy(piece.gone, gone, (size_t)message->count * sizeof *gone);
@@ -202,7 +202,7 @@ static void take_piece(struct agreement_run *run, int peer, const struct consens
 
 static void on_message(const struct active_message *message)
 {
-    static struct piece piece; /* aligned, as the payload may not be */
+    static struct agreement_piece piece; /* aligned, as the payload may not be */
     memcpy(&piece, message->payload, (size_t)min64((int64_t)message->length, sizeof piece));
     if (message->length > sizeof piece || message->length != piece_bytes(&piece.message))
         die_of_frame("a part of an agreement with a wrong length");
@@ -247,7 +247,7 @@ static void describe(const struct request *request, struct wait_report *report)
 }
 
 /* No count that a death can make diverge goes into the id, which is also the context of a shrink's result. */
-static struct agreement_run *prepare(struct comm *comm, enum purpose purpose)
+static struct agreement_run *prepare(struct comm *comm, enum agreement_purpose purpose)
 {
     uint64_t id = context_derive(comm->context, (uint64_t)(4 + purpose) << 61 | comm->agreements[purpose]++);
     struct agreement_run *run = find_run(id);
