@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { LIFE_MICROSECONDS = 60000, CHILD_LIFE_MICROSECONDS = 15000, RISKY_SPAWNS = 3 };
+enum { LIFE_MICROSECONDS = 60000, CHILD_LIFE_MICROSECONDS = 30000, RISKY_SPAWNS = 3 };
 
 static MPI_Comm comm;
 static char *program;
@@ -81,10 +81,10 @@ int main(int argc, char **argv)
     spawns = (int)strtol(rest, NULL, 10);
     program = argv[0];
     awaited_file = argc > 2 ? argv[2] : awaited_file;
-    if (victims && spawns && spawns <= RISKY_SPAWNS) {
+    if (victims && spawns && spawns <= scaled(RISKY_SPAWNS)) {
         uint64_t state = (uint64_t)number_from_environment("SEED") << 32 | (uint64_t)spawns << 16 |
                          (uint64_t)number_from_environment("TUTTI_RANK");
-        if ((is_doomed = random_next(&state) % 2))
+        if ((is_doomed = random_next(&state) % (uint64_t)(1 + scaled(1)) > 0))
             die_after((long)(random_next(&state) % CHILD_LIFE_MICROSECONDS));
     }
     test_start();
