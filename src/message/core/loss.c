@@ -254,9 +254,9 @@ static bool can_stall(const struct request *request)
 
 const char *loss_of_stalled(const struct request *request)
 {
-    while (request->phase == REQUEST_ACTIVE && request->methods && request->methods->awaited_part)
+    while (request && request->phase == REQUEST_ACTIVE && request->methods && request->methods->awaited_part)
         request = request->methods->awaited_part(request);
-    return can_stall(request) && !comm_is_whole(request->comm) ? unacknowledged_loss(request->comm) : NULL;
+    return request && can_stall(request) && !comm_is_whole(request->comm) ? unacknowledged_loss(request->comm) : NULL;
 }
 
 /* The program may still cancel a receive that it holds, so the end of a peer that has finalized does not fail that. */

@@ -2,6 +2,7 @@
 #include "survival/programs/survival.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 enum { LONG = 100000, GO = 99 };
 
@@ -193,9 +194,24 @@ static void see_revoke(MPI_Comm comm)
     check_collectives_fail(comm, MPIX_ERR_REVOKED);
 }
 
+/* The receiver is outside MPI until the send has returned. */
+static void revoke_past_absent_rank(MPI_Comm comm)
+{
+    MPI_Request request;
+    MPI_Barrier(comm);
+    if (world_rank == 0) {
+        MPI_Isend(data, LONG, MPI_INT, 1, 0, comm, &request);
+        MPIX_Comm_revoke(comm);
+        CHECK_ERROR(MPI_Wait(&request, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+        CHECK_EQUAL(mkdir("returned", 0700), 0);
+    }
+    while (world_rank == 1 && rmdir("returned") != 0)
+        sleep_microseconds(1000);
+}
+
 int main(void)
 {
-    MPI_Comm comm, pair;
+    MPI_Comm comm, pair, copy;
     MPI_Group world, survivors;
     MPI_Request request;
     test_start();
@@ -230,7 +246,10 @@ int main(void)
     MPI_Group_incl(world, 2, (int[]){0, 1}, &survivors);
     CHECK_ERROR(MPI_Comm_create_group(comm, survivors, 0, &pair), MPI_SUCCESS);
     CHECK_ERROR(MPI_Barrier(pair), MPI_SUCCESS);
+    MPI_Comm_dup(pair, &copy);
     see_revoke(pair);
+    revoke_past_absent_rank(copy);
+    MPI_Comm_free(&copy);
     MPI_Comm_free(&pair);
     MPI_Comm_free(&comm);
     MPI_Group_free(&world);

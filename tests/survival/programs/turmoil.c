@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum { MOST = 60000, STEPS = 8, POISON = -7, PARTITIONS = 3, MOST_RANKS = 64, MOST_THREADS = 8 };
-enum { LEAST_ROUNDS = 60, LIFE_MICROSECONDS = 60000 };
+enum { ALL_ROUNDS = 48, DYING_MICROSECONDS = 3000 };
 
 struct player {
     int number;
@@ -18,7 +18,7 @@ struct player {
     int *returned, returned_count; /* the buffer of a call that has failed */
 };
 
-static int victims[MOST_RANKS], victim_count;
+static int victims[MOST_RANKS], victim_count, least_rounds, fatal_round;
 
 static int draw(struct player *player, int limit)
 {
@@ -327,7 +327,9 @@ static void *play(void *subject)
         MPI_Comm_rank(player->comm, &player->rank);
         MPI_Comm_size(player->comm, &player->size);
         CHECK(player->size >= world_size - victim_count, "a rank that was to survive is gone");
-        if (round >= scaled(LEAST_ROUNDS) && player->size == world_size - victim_count)
+        if (victims[world_rank] && round == fatal_round && player->number == 0)
+            die_within(DYING_MICROSECONDS);
+        if (round >= least_rounds && player->size == world_size - victim_count)
             break;
         player->random =
             (uint64_t)number_from_environment("SEED") << 32 ^ (uint64_t)(round * MOST_THREADS + player->number);
@@ -383,8 +385,9 @@ int main(int count, char **arguments)
         MPI_Comm_dup(MPI_COMM_WORLD, &players[i].side);
     }
     MPIX_Comm_agree(MPI_COMM_WORLD, &(int){1});
-    if (victims[world_rank])
-        die_within(LIFE_MICROSECONDS * scaled(victim_count));
+    least_rounds = scaled(ALL_ROUNDS) / thread_count;
+    for (int rank = 0; rank <= world_rank; rank++)
+        fatal_round = random_below(2) && rank ? fatal_round : random_below(least_rounds); /* often several at once */
     for (int i = 1; i < thread_count; i++)
         CHECK_EQUAL(pthread_create(&threads[i], NULL, play, &players[i]), 0);
     play(&players[0]);
