@@ -13,6 +13,13 @@ enum { ARMING_TRIES = 4 }; /* in a stream a frame often comes just then, and a n
 
 static bool overlaps; /* active requests are a reason to serve */
 
+/* With fault tolerance, others may at any time need a revoke passed on, or an agreement finished. That is not counted
+ * as demand, which would take receives off their short path. */
+static bool is_demanded(void)
+{
+    return transports.demand || settings.fault_tolerance;
+}
+
 static bool has_pending_work(void)
 {
     struct workload workload = transports.client->workload();
@@ -31,8 +38,8 @@ static enum async_progress take_turn(void)
     if (transports.has_sleeper) {
         /* Another thread may have left a batch since, which the sleeper is not woken for. */
         enum async_progress relieved = tcp_flush() ? ASYNC_PROGRESS_RELIEVED : ASYNC_PROGRESS_IDLE;
-        return transports.demand || !tcp_is_flushed() || (overlaps && has_pending_work()) ? relieved
-                                                                                          : ASYNC_PROGRESS_UNNEEDED;
+        return is_demanded() || !tcp_is_flushed() || (overlaps && has_pending_work()) ? relieved
+                                                                                      : ASYNC_PROGRESS_UNNEEDED;
     }
     for (int tries = 0; tries < ARMING_TRIES && !lock_is_wanted();) {
         bool moved = shm_poll(&shm_host);
@@ -45,7 +52,7 @@ static enum async_progress take_turn(void)
         moved |= transports.client->work();
         if (moved)
             tries = 0;
-        else if (!transports.demand && tcp_is_flushed() && !has_pending_work())
+        else if (!is_demanded() && tcp_is_flushed() && !has_pending_work())
             return ASYNC_PROGRESS_UNNEEDED;
         else if (arm())
             return ASYNC_PROGRESS_ARMED;
@@ -62,8 +69,8 @@ static UNSYNCHRONIZED struct service_glance glance(void)
     uint64_t position = PEEK(shm_host.position);
     bool has_input = (shm_host.own->ticket & ~(uint64_t)SHM_WAKE_BIT) != position || PEEK(transports.sockets) ||
                      workload.has_channel_input;
-    bool can_move =
-        workload.has_backlog || (PEEK(overlaps) && workload.has_requests && (has_input || workload.has_tasks));
+    bool is_awaited = settings.fault_tolerance || (PEEK(overlaps) && workload.has_requests);
+    bool can_move = workload.has_backlog || (is_awaited && (has_input || workload.has_tasks));
     return (struct service_glance){
         .progress = service_thread.program_turns + workload.flushes + (unsigned)(position >> SHM_SLOT_SHIFT),
         .is_in_mpi = lock_seems_held() || (workload.has_poller && !PEEK(transports.has_sleeper)),

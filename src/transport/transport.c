@@ -162,7 +162,7 @@ void transports_interrupt(void)
 
 static bool has_other_duties(void)
 {
-    return transports.demand || layer.has_foreign_watch || layer.card.local_name || layer.cards.ready;
+    return transports.demand || layer.has_foreign_watch || layer.card.local_name;
 }
 
 void transports_end_overlap(void)
@@ -181,8 +181,8 @@ void transports_demand_service(int change)
 {
     transports.demand += change;
     layer.has_foreign_watch |= change == 0;
-    /* The fabric and fault tolerance need only an occasional poll. */
-    service_thread.is_strict = transports.demand > (transports.fabric != NULL) + settings.fault_tolerance;
+    /* The fabric alone needs only an occasional poll. */
+    service_thread.is_strict = transports.demand > (transports.fabric != NULL);
     if (change < 0) /* A window that the program has leaked outlives the thread. */
         return;
     service_start(&async_progress_client);
@@ -245,7 +245,6 @@ static bool has_peers_beyond_shm(void)
 
 static void watch_cards(void)
 {
-    service_start(&async_progress_client);
     deaths_start();
     layer.cards = (struct watch){job_cards_descriptor(), on_cards};
     events_add(&background, &layer.cards, EPOLLIN);
@@ -260,8 +259,8 @@ const struct fabric_opening *transports_start(const struct transport_client *cli
     events_open(&foreground);
     doorbell_open();
     shm_start();
-    if (settings.fault_tolerance) /* Until the exit: others may need a revoke passed on, or an agreement finished. */
-        transports_demand_service(1);
+    if (settings.fault_tolerance) /* It then serves until the exit; see async_progress.c. */
+        transports_demand_service(0);
     if (!has_peers_beyond_shm()) {
         if (settings.fault_tolerance && job.launched) /* Deaths come the same way. */
             watch_cards();
