@@ -8,23 +8,22 @@ is_sanitized && skip "a sanitizer adds instructions"
 
 budget=250 rounds=1024
 mkfifo 0 1
-
-# count ABI OPTION...
-count() {
-    local abi=$1
-    exits 0 mpiexec "${@:2}" -n 2 valgrind -q --tool=callgrind --callgrind-out-file="$abi.%q{TUTTI_RANK}" \
+for abi in $ABIS; do
+    exits 0 mpiexec -n 2 valgrind -q --tool=callgrind --callgrind-out-file="$abi.%q{TUTTI_RANK}" \
         --zero-before=start_counting --toggle-collect='*MPI_Send' --toggle-collect='*MPI_Recv' \
         "$PROGRAMS/$abi/counted" $rounds
     awk -v abi="$abi" -v rounds=$rounds '$1 == "totals:" { print $2 / rounds, abi }' "$abi.0"
-}
-
-for abi in $ABIS; do
-    count "$abi"
 done | sort -n | tee counts
 awk -v budget=$budget 'NR == 1 { least = $1 } END { exit least < 50 || $1 >= budget || $1 > least * 1.03 }' counts ||
     fail "the budget is $budget, and the ABIs may differ by 3%"
 
-read -r plain abi <counts
-count "$abi" --with-ft ulfm | tee tolerant
-awk -v plain="$plain" '{ cost = $1 } END { exit cost < 50 || cost > plain * 1.01 }' tolerant ||
-    fail "fault tolerance may add 1% to $plain"
+# The best of some rounds, since with fault tolerance the service thread may take a message before its receive.
+read -r _ abi <counts
+for mode in no ulfm; do
+    exits 0 mpiexec --with-ft $mode -n 2 valgrind -q --tool=callgrind --callgrind-out-file="$mode.%q{TUTTI_RANK}" \
+        --dump-before=end_round --combine-dumps=yes --toggle-collect='*MPI_Send' --toggle-collect='*MPI_Recv' \
+        "$PROGRAMS/$abi/counted" 16
+    awk '$1 == "totals:" && $2 > 0 { print $2 }' $mode.0 | sort -n | head -n 1
+done | tee costs
+awk 'NR == 1 { plain = $1 } END { exit NR != 2 || plain < 50 || $1 > plain * 1.01 }' costs ||
+    fail "fault tolerance may add 1%"

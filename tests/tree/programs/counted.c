@@ -10,6 +10,11 @@ __attribute__((noinline)) static void start_counting(void)
     __asm__ volatile("");
 }
 
+__attribute__((noinline)) static void end_round(void)
+{
+    __asm__ volatile("nop"); /* or it would be merged with the other */
+}
+
 int main(int argc, char **argv)
 {
     int rank;
@@ -31,6 +36,7 @@ int main(int argc, char **argv)
                 CHECK_EQUAL(value, round);
             }
         }
+        end_round();
     }
     return MPI_Finalize();
 }
