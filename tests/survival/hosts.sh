@@ -18,19 +18,14 @@ ends_with 3 4 6
 names_once h1 h2 h3 h5
 eventually has_no_job h{1..6}
 
-begins mpiexec --set fan_out=1 -host h1:1,h2:1,h3:1
+# The root itself starts a host that cannot call it.
+printf '%s\n' 'table inet tests {' 'chain input {' 'type filter hook input priority 0' \
+    {'ip saddr 192.0.2.3','ip6 saddr 2001:db8::3'}' tcp flags == syn reject with tcp reset' '}' '}' | nft -f -
+begins mpiexec -v --set fan_out=1 -host h1:1,h2:1,h3:1
 meet 0 1 2
+mentions 'trying h3 from here.*cannot call mpiexec on head'
 kill_host h1
 meet 1 2
 kill -KILL "$(pgrep -P "$job")"
 finishes 137
 eventually has_no_job h2 h3
-
-# The root itself starts a host that cannot call it.
-nft -f - <<<'table inet tests { chain input { type filter hook input priority 0; tcp flags == syn reject; }; }'
-begins mpiexec -v --set fan_out=1 -host h1:1,h2:1,h3:1
-meet 0 1 2
-mentions 'trying h2 from here.*cannot call mpiexec on head'
-kill_host h1
-meet 1 2
-ends_with 1 2
