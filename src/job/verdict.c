@@ -9,6 +9,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Bounds the notices that one exit causes, whatever round a rank claims to be in. */
+enum { ROUNDS_APART_MAX = 100 };
+
 void verdict_fail(struct verdict *verdict, int status, char *message)
 {
     if (verdict->fatal) {
@@ -123,6 +126,7 @@ static void check_needed(struct verdict *verdict, struct verdict_rank *rank)
     if (rank->has_exited && outlasts_deaths(verdict)) {
         if (rank->round < verdict->furthest_round)
             on_death(verdict, rank, status, "exited with status %d without calling MPI_Init%s", rank->status, which);
+        rank->told_round = (int)max64(rank->told_round, verdict->furthest_round - ROUNDS_APART_MAX);
         while (rank->told_round < verdict->furthest_round)
             tell(verdict, rank, rank->told_round + 1, "has ended without calling MPI_Init");
     } else if (rank->has_exited && rank->round < rank->needed_round) {

@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "fuzz/tree.h"
 #include "job/link.h"
+#include "job/notice.h"
 #include "job/wait_report.h"
 #include "launcher/agent/usage.h"
 #include "launcher/plan/options.h"
@@ -47,6 +48,8 @@ void __wrap_console_write(const struct control_message *message)
 MOCK(slot_route_join);
 struct blob __wrap_slot_route_join(const char *route, struct blob payload)
 {
+    if (payload.length == sizeof "0") /* no offer, but the number of a lost host */
+        return __real_slot_route_join(route, payload);
     struct spawn_context context = {0};
     REQUIRE(deserialize(pass_spawn_context, &context, payload.bytes, payload.length));
     say("%s finds %d on the last of %d hosts", route, context.hosts.items[context.hosts.count - 1]->used,
@@ -67,15 +70,20 @@ static void speak(void)
     }
 }
 
-static void feed(void)
+static void run_with(char *setting)
 {
-    static char *arguments[] = {"-l", "-d", "--report", "-H", "a:2,b,c", "--set", "fan_out=2", "x", NULL};
+    char *arguments[] = {"-l", "-d", "--report", "-H", "a:2,b,c", "--set", setting, "x", NULL};
     struct options options;
     options_parse(arguments, &options);
     settings_load();
     is_root = true;
     mocks.when_idle = speak;
     say("status %d", root_run(planner_make(&options)));
+}
+
+static void feed(void)
+{
+    run_with("fan_out=2");
 }
 
 static void tell(enum control_kind kind, int rank, int value, const void *bytes, size_t length)
@@ -161,3 +169,34 @@ static void samples(void)
 }
 
 FUZZ_TARGET(root, feed, samples, .forks = true)
+
+/* With no relay, for whose hosts the root would listen. */
+static void feed_tolerant(void)
+{
+    run_with("fault_tolerance=true");
+}
+
+static void tell_from_each(enum control_kind kind)
+{
+    for (int host = 0; host < HOSTS; host++)
+        put_tree_frame((struct frame_start){kind, (uint8_t)host, .host = (int16_t)host}, "", 0);
+}
+
+static void tell_notice(enum control_kind kind, int value, int rank)
+{
+    struct notice_room room;
+    struct control_message message = notice_encode(kind, notice_of((struct identity){{1, 2}, rank}, "why"), &room);
+    tell(kind, 0, value, message.bytes, message.length);
+}
+
+static void tolerant_samples(void)
+{
+    tell_from_each(CONTROL_READY), tell(CONTROL_ACTIVE, 1, 1, "", 0), tell(CONTROL_SIGNALED, 1, 9, "", 0);
+    tell_notice(CONTROL_WILL, 1, EVERY_RANK), tell_notice(CONTROL_DEATH, 0, 3), tell(CONTROL_WILL, 0, -1, "", 0);
+    tell_notice(CONTROL_CONDEMNED, 0, 0), tell_notice(CONTROL_CONDEMNED, 0, EVERY_RANK);
+    tell_from_each(CONTROL_DONE), sample("no rank has survived");
+    tell_from_each(CONTROL_READY), tell(CONTROL_EXITED, 0, 0, "", 0), tell(CONTROL_ACTIVE, 1, INT32_MAX, "", 0);
+    tell(CONTROL_WILL, 0, INT32_MIN, "", 0), sample("rank 0 on a exited with status 0 without calling MPI_Init");
+}
+
+FUZZ_TARGET(notices, feed_tolerant, tolerant_samples, .forks = true)

@@ -87,23 +87,23 @@ int64_t wait_table_waited_ms(const struct wait_table *table, int rank, int64_t n
 /* The counts of a dead rank are stale, so those who know of every end leave out what has passed to and from it. */
 static bool are_survivors_deadlocked(const struct wait_table *table)
 {
-    const struct rank_view *end = table->ranks + table->size, *first = table->ranks;
-    while (first < end && !first->wait_report)
-        first++;
-    if (first == end)
-        return false;
-    int ends = 0;
+    const struct rank_view *end = table->ranks + table->size;
+    int round = 0, known_ends = -1, ends = 0;
+    for (const struct rank_view *view = table->ranks; view < end && known_ends < 0; view++)
+        if (view->wait_report) {
+            round = view->round;
+            known_ends = view->wait_report->known_ends;
+        }
     uint64_t balance = 0;
     for (const struct rank_view *view = table->ranks; view < end; view++) {
-        if (!view->wait_report && view->told_round >= first->round)
+        if (!view->wait_report && view->told_round >= round)
             ends++;
-        else if (view->wait_report && view->round == first->round &&
-                 view->wait_report->known_ends == first->wait_report->known_ends)
+        else if (view->wait_report && view->round == round && view->wait_report->known_ends == known_ends)
             balance += view->signals_sent - view->signals_received;
         else
             return false;
     }
-    return balance == 0 && ends == first->wait_report->known_ends;
+    return balance == 0 && ends == known_ends;
 }
 
 bool wait_table_is_deadlock(const struct wait_table *table)

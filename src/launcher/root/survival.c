@@ -109,13 +109,13 @@ static void on_news_from_parents(int socket, short what UNUSED, void *argument U
 static void on_will(const struct control_message *message)
 {
     struct will will = {.host = message->host, .spawned = message->value};
-    if (message->length && notice_decode(message, &will.notice)) {
+    if (will.spawned > 0 && message->length && notice_decode(message, &will.notice)) {
         list_append(&wills, &((struct will *)duplicate(&will, 1, sizeof will))->link);
         return;
     }
     LIST_FOR_EACH(link, &wills) {
         struct will *kept = CONTAINER_OF(link, struct will, link);
-        bool is_due = message->kind == CONTROL_LOST || kept->spawned == -will.spawned;
+        bool is_due = message->kind == CONTROL_LOST || -kept->spawned == will.spawned;
         if (kept->host != will.host || (!is_due && kept->spawned != will.spawned))
             continue;
         struct notice_room room;

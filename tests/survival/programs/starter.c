@@ -8,6 +8,7 @@
 
 static atomic_long sends_left = -1;
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
 __attribute__((visibility("default"))) ssize_t sendmsg(int socket, const struct msghdr *message, int flags)
 {
     if (sends_left-- == 0)
@@ -19,6 +20,7 @@ __attribute__((visibility("default"))) ssize_t send(int socket, const void *byte
 {
     return sendmsg(socket, &(struct msghdr){.msg_iov = &(struct iovec){(void *)bytes, length}, .msg_iovlen = 1}, flags);
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 int main(int argc, char **argv)
 {
