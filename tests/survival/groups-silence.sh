@@ -28,6 +28,6 @@ eventually has_lines 6 out
 pids_on h2 heirs | xargs kill -STOP
 pids_on h1 heirs | xargs kill -KILL
 sleep 25
-pids_on h2 heirs | xargs kill -CONT
+{ pids_on h2 heirs && pgrep -x nsenter; } | xargs kill -CONT # nsenter stops with its child
 touch go
 all_end 0 0 0 0 137 137 && named 0 3
