@@ -29,3 +29,13 @@ for kind in ${KINDS:-pmi2 pmix}; do
     fails "${srun[@]}" sh -c 'TUTTI_FAULT_TOLERANCE=$((SLURM_PROCID != 4)) exec "$0" exit' "$PROGRAMS/heirs"
     mentions 'rank 0 has it, and rank 4 has not'
 done
+
+# Slurm gives up rank 0's node.
+touch go
+start timeout 60 srun --quiet -N 3 -n 6 --no-kill --mpi=pmi2 "$PROGRAMS/heirs" exit - 0 1
+eventually has_lines 6 out
+unplug h1
+scontrol update nodename=h1 state=down reason=unplugged
+finishes 0
+[[ $(grep -c survives out) == 4 ]] || fail "not all others have survived"
+named 0 1

@@ -9,7 +9,7 @@
  *   CONTROL_SOCKET                value: a socket of this process, for cards and notices
  *   CONTROL_CARD, _CARD_WANTED
  *   CONTROL_CONDEMNED, _ABORT     an abort ends the ranks that were condemned before it or, if none was, all */
-int detector_start(int listener, struct directory *directory);
+int detector_start(int listener, struct directory *all);
 
 /* Closes that stream. To the other ranks, this one has then gone. */
 void detector_stop(int stream);

@@ -71,6 +71,8 @@ bool quorum_is_held(const struct job_roster *roster, int silent_host, void (*add
     struct polled_host *own = &polled[roster->hosts[roster->self]];
     int missing = votes / 2 + 1 - own->votes;
     own->votes = polled[silent_host].votes = 0;
+    if (votes / 2 % 2) /* An odd count of hosts has no tie, and srun complains of each caller that says nothing. */
+        polled[roster->host_count].votes = 0;
     bool is_held = gather_votes(polled, roster->host_count + 1, missing);
     free(polled);
     return is_held;

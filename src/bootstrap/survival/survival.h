@@ -11,7 +11,7 @@ void survival_listen(struct rank_entry *entry, const char *address);
 
 /* Once `job` is filled in, and before segment_share, after which the ranks of a host may call one another. Takes over
  * the directory, which is null in a job on one host. */
-void survival_prepare(struct directory *directory);
+void survival_prepare(struct directory *all);
 
 /* Takes the place of the bootstrap method, whose `leave` is to be `on_leave`. Returns once all ranks have called it; a
  * rank that dies before it has done so ends the job. */
