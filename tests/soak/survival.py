@@ -77,7 +77,7 @@ class Trial:
 
     def judge(self):
         lines = [line.split() for each in self.job.members for line in each.out.read_text().splitlines()]
-        digests = {int(rank): digest for _, rank, digest in lines if self.places[int(rank)] not in self.unplugged}
+        digests = {int(rank): digest for _, rank, _, digest in lines if self.places[int(rank)] not in self.unplugged}
         survivors = set(range(len(self.places))) - self.lost
         require(survivors <= set(digests), f"the survivors {survivors - set(digests)} have not finished")
         require(len(set(digests.values())) == 1, f"the ranks have agreed on different things: {digests}")
@@ -88,7 +88,9 @@ class Trial:
         named = re.findall(r"^tutti: rank (\d+) ", errors, re.MULTILINE)
         require(self.unplugged or len(named) == len(set(named)), "a death was named twice")
         require(self.unplugged or set(map(int, named)) <= self.lost, "a survivor was named as dead")
-        require(len(digests) == len(self.places) or errors, "the deaths were not named")
+        # A member of a group that is killed after MPI_Finalize is for its parent to report.
+        unharmed = min(int(size) for _, _, size, _ in lines) if self.is_group else len(lines)
+        require(unharmed == len(self.places) or errors, f"the deaths were not named, and these finished: {digests}")
 
     def run(self):
         if not self.is_group and self.chance.random() < 0.2:

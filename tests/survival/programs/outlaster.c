@@ -1,6 +1,6 @@
 /* outlaster FOLDER: rounds of checked messages, collectives and windows, for tests/soak to kill ranks of. The survivors
  * revoke, agree and shrink, until FOLDER/enough exists. Each rank makes FOLDER/ready.RANK once it uses MPI, and at its
- * end prints a digest of all that was agreed. */
+ * end prints how many are left, and a digest of all that was agreed. */
 #include "survival.h"
 
 #include <fcntl.h>
@@ -136,7 +136,8 @@ int main(int argc, char **argv)
     close(creat(name, 0600));
     CHECK_EQUAL(MPIX_Comm_shrink(MPI_COMM_WORLD, &comm), MPI_SUCCESS);
     uint64_t digest = 0;
-    for (int flags = GOES_ON, size; flags != WENT_WELL;) {
+    int size = 0;
+    for (int flags = GOES_ON; flags != WENT_WELL;) {
         flags = play_round(comm, random_next(&random_state)) ? WENT_WELL : 0;
         if (!flags)
             MPIX_Comm_revoke(comm);
@@ -155,6 +156,6 @@ int main(int argc, char **argv)
     }
     MPI_Comm_free(&comm);
     CHECK_EQUAL(MPI_Finalize(), MPI_SUCCESS);
-    dprintf(STDOUT_FILENO, "done %d %" PRIx64 "\n", world_rank, digest);
+    dprintf(STDOUT_FILENO, "done %d %d %" PRIx64 "\n", world_rank, size, digest);
     return 0;
 }
