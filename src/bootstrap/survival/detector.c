@@ -95,8 +95,9 @@ static _Noreturn void meet_doom(void)
 {
     char text[DIAGNOSTIC_MAX];
     if (roster_has_gone(&roster, job.rank)) {
-        report("%s",
-               describe(job.rank, " ends, as the other ranks could not reach it and have gone on without it", text));
+        report("%s", *cause
+                         ? cause
+                         : describe(job.rank, " ends, as another rank could not reach it and has given it up", text));
         _exit(EXIT_FAILURE);
     }
     int culprit = (state_of(job.rank) - ROSTER_DOOMED) >> 8;
@@ -228,7 +229,7 @@ static void on_unreached(int rank, enum call_outcome outcome)
     char text[DIAGNOSTIC_MAX];
     if (state_of(rank) == 0) {
         size_t length = strlen(describe(rank, " has died while it started MPI", text));
-        if (hosts[rank] != hosts[job.rank])
+        if (directory)
             (void)snprintf(text + length, sizeof text - length,
                            ", or %s cannot reach it at %s port %d. With fault tolerance each rank listens on a second "
                            "port; the setting ports helps with a firewall",
