@@ -1,16 +1,17 @@
 /* respawn VICTIMS [FILE]: replaces the dead until the job has its first size again, and no member is about to die.
  * So many of the first ranks die at seeded moments, and so do some of the first children, from before MPI_Init on. With
- * a file, the job also lasts until that exists. Each member prints its host at the end. */
+ * a file, the job also lasts until that exists. Each member prints its host at the end. With "port" for VICTIMS,
+ * one rank dies while all wait at a port. */
 #include "survival.h"
 
 #include <string.h>
 
-enum { LIFE_MICROSECONDS = 60000, CHILD_LIFE_MICROSECONDS = 30000, RISKY_SPAWNS = 3 };
+enum { LIFE_MICROSECONDS = 60000, CHILD_LIFE_MICROSECONDS = 30000, MERGE_MICROSECONDS = 2000, RISKY_SPAWNS = 3 };
 
 static MPI_Comm comm;
 static char *program;
 static const char *awaited_file = ".";
-static int full_size, spawns;
+static int full_size, spawns, is_doomed;
 
 static int size_of(MPI_Comm measured)
 {
@@ -44,6 +45,8 @@ static void replace_dead(int victims)
                                MPI_INFO_NULL, spawns % size_of(comm), comm, &children, MPI_ERRCODES_IGNORE);
     if (error && class_of_error(error) != MPI_ERR_SPAWN)
         CHECK_ERROR(error, MPIX_ERR_PROC_FAILED);
+    if (is_doomed && spawns % 2) /* chance would seldom hit the merge */
+        die_within(MERGE_MICROSECONDS);
     int all_have_them = !error;
     MPIX_Comm_agree(comm, &all_have_them);
     if (!all_have_them && !error) {
@@ -73,10 +76,29 @@ static int is_sum_right(void)
     return 1;
 }
 
+/* Nobody comes to the port, so only the death of a member, and then a revoke, can end the root's wait. */
+static void check_port(void)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Comm other;
+    MPI_Open_port(MPI_INFO_NULL, port);
+    shrink();
+    if (world_rank == world_size - 1)
+        die_after(10000);
+    CHECK_ERROR(MPI_Comm_accept(port, MPI_INFO_NULL, 0, comm, &other), MPIX_ERR_PROC_FAILED);
+    CHECK_ERROR(MPI_Comm_spawn(program, MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, comm, &other, MPI_ERRCODES_IGNORE),
+                MPIX_ERR_PROC_FAILED);
+    shrink();
+    if (world_rank == 0)
+        MPIX_Comm_revoke(comm);
+    CHECK_ERROR(MPI_Comm_connect(port, MPI_INFO_NULL, 1, comm, &other), MPIX_ERR_REVOKED);
+    MPI_Close_port(port);
+}
+
 int main(int argc, char **argv)
 {
     char *rest, host[MPI_MAX_PROCESSOR_NAME];
-    int victims = (int)strtol(argv[1], &rest, 10), is_doomed = 0, is_on, *value;
+    int victims = (int)strtol(argv[1], &rest, 10), is_on, *value;
     full_size = (int)strtol(rest, &rest, 10);
     spawns = (int)strtol(rest, NULL, 10);
     program = argv[0];
@@ -101,6 +123,8 @@ int main(int argc, char **argv)
     } else {
         comm = MPI_COMM_WORLD;
         full_size = world_size;
+        if (strcmp(argv[1], "port") == 0)
+            check_port();
         if ((is_doomed = is_victim(victims)))
             die_within(LIFE_MICROSECONDS);
         printf("started\n");
