@@ -29,7 +29,7 @@ static int check_assertion(int assertion, int allowed)
     return fail(MPI_ERR_ASSERT, "assert is %d, which holds a mode that this call does not take", assertion);
 }
 
-static int check_no_access(struct win *win, bool allows_locks)
+static inline ALWAYS_INLINE int check_no_access(struct win *win, bool allows_locks)
 {
     if (win->has_started)
         return sync_error(win, "the epoch of MPI_Win_start is still open; call MPI_Win_complete first");
@@ -85,9 +85,9 @@ static inline int synchronize(void)
     return likely(++calls % CALLS_PER_TURN) ? MPI_SUCCESS : take_turn();
 }
 
-int epoch_sync(struct win *win)
+void epoch_sync(void)
 {
-    return unlikely(win->failure) ? window_fail(win) : synchronize();
+    synchronize();
 }
 
 static NOINLINE int complete_remotely(struct win *win, int rank, bool at_target)

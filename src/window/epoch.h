@@ -32,7 +32,7 @@ int epoch_unlock_all(struct win *win);
 
 int epoch_flush(int rank, struct win *win, bool at_target);
 int epoch_flush_all(struct win *win, bool at_target);
-int epoch_sync(struct win *win);
+void epoch_sync(void);
 
 /* Collective, before the window is freed. */
 int epoch_close_all(struct win *win);

@@ -172,8 +172,8 @@ static void answer(int peer, uint64_t token)
 
 void window_confirm_stop(struct target *target)
 {
-    answer(target->peer, target->stop_awaited_by);
-    target->stop_awaited_by = 0;
+    answer(target->peer, target->awaits_stop ? target->exposure.token : 0);
+    target->awaits_stop = false;
 }
 
 void window_on_notice(struct win *win, const struct active_message *message)
@@ -189,7 +189,7 @@ void window_on_notice(struct win *win, const struct active_message *message)
     memcpy(&notice, message->payload, sizeof notice);
     notice.why[sizeof notice.why - 1] = '\0';
     if (target && target->copies && notice.answer_to)
-        target->stop_awaited_by = notice.answer_to;
+        target->awaits_stop = true;
     else
         answer(message->peer, notice.answer_to);
     if (target && !win->failure) {

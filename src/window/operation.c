@@ -34,21 +34,19 @@ static inline int check_range(const struct win *win, struct operation *operation
                 given, count, start, end, operation->rank, exposure->size);
 }
 
-static NOINLINE bool wait_to_enter(struct win *win, struct guard *guard)
+static inline bool try_enter(struct guard *guard)
 {
-    do {
-        for (unsigned spins = 0; atomic_load_explicit(&guard->accumulating, memory_order_relaxed); spins++)
-            if (!window_relax(win, spins))
-                return false;
-    } while (atomic_exchange_explicit(&guard->accumulating, true, memory_order_acquire));
-    return true;
+    return likely(!atomic_exchange_explicit(&guard->accumulating, true, memory_order_acquire));
 }
 
 /* False if the window has broken meanwhile. */
 static inline bool enter(struct win *win, struct guard *guard)
 {
-    return likely(!atomic_exchange_explicit(&guard->accumulating, true, memory_order_acquire)) ||
-           wait_to_enter(win, guard);
+    while (!try_enter(guard))
+        for (unsigned spins = 0; atomic_load_explicit(&guard->accumulating, memory_order_relaxed); spins++)
+            if (!window_relax(win, spins))
+                return false;
+    return true;
 }
 
 static inline void leave(struct guard *guard)
@@ -75,7 +73,7 @@ static inline ALWAYS_INLINE bool try_plainly(struct win *win, int rank, int64_t 
                remote_try_short(win, rank, (struct piece){action, 0, (uint16_t)bytes, at}, origin, result);
     char *memory = target->memory + at;
     struct guard *guard = kernel && win->mapping ? guard_of(win, rank) : NULL;
-    if (guard && !enter(win, guard))
+    if (guard && !try_enter(guard))
         return false;
     if (action.fetches)
         action_copy(result, memory, (size_t)bytes);

@@ -46,10 +46,10 @@ struct target {
     uint64_t awaited_drain;
     uint64_t staged_puts; /* the transfers that no longer need the origin's buffer */
     int copies;           /* the transport's, under way */
+    bool may_access;      /* it has yet to answer VERB_BROKEN */
+    bool awaits_stop;     /* it waits for that answer, and so for the `copies` */
     struct remote_place place;
-    uint64_t passed_fences;   /* the window's, when it was last known to have left them all */
-    bool may_access;          /* it has yet to answer VERB_BROKEN */
-    uint64_t stop_awaited_by; /* its token, while it waits for the `copies` to end; or 0 */
+    uint64_t passed_fences; /* the window's, when it was last known to have left them all */
 };
 
 struct win {

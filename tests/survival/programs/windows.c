@@ -215,7 +215,6 @@ static void check_dead_holder(enum flavor flavor)
     CHECK_ERROR(MPI_Win_unlock(0, win), MPIX_ERR_PROC_FAILED);
     CHECK_ERROR(MPI_Win_lock_all(MPI_MODE_NOCHECK, win), MPIX_ERR_PROC_FAILED);
     CHECK_ERROR(MPI_Win_fence(MPI_MODE_NOPRECEDE, win), MPIX_ERR_PROC_FAILED);
-    CHECK_ERROR(MPI_Win_sync(win), MPIX_ERR_PROC_FAILED);
     check_free(MPIX_ERR_PROC_FAILED);
     renew();
 }
