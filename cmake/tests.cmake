@@ -166,7 +166,7 @@ file(GENERATE OUTPUT ${tests_folder}/between-hosts CONTENT "${lines}\n") # for g
 add_dependencies(guest-tests test_file_caches program_borrower program_copied program_player program_shared_heap)
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/launcher/*.sh tests/hosts/*.sh
-     tests/survival/*.sh tests/fabric/*.sh tests/fortran/*.sh tests/tree/*.sh tests/model/check.sh)
+     tests/survival/*.sh tests/fabric/*.sh tests/fortran/*.sh tests/tree/*.sh tests/model/*.sh)
 foreach(script ${scripts})
     cmake_path(GET script PARENT_PATH labels)
     cmake_path(REMOVE_EXTENSION script OUTPUT_VARIABLE name)

@@ -2,7 +2,7 @@
  *
  * Three ranks negotiate, take two steps and release. A rank that has heard of the doom gives up wherever it would wait,
  * and may call again. Rank 0 then claims its area for another communicator. Nobody may touch it after that, a step that
- * succeeds must have read that call's data, and the area must come free. Any rank but 0 may die. check.sh expects each
+ * succeeds must have read that call's data, and the area must come free. Any rank but 0 may die. faults.sh expects each
  * FAULT_ macro to be caught. */
 
 #define RANKS 3

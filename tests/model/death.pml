@@ -1,13 +1,17 @@
-/* A queue of src/transport/shm/ whose senders may die at every step, two of them in one run.
+/* A queue of src/transport/shm/ whose senders may die at every step; if THOROUGH, two in one run.
  *
  * Ranks 1 to 3 send to rank 0, whose queue is too short for them. It hears of each death at some later time. No
  * claim of a living rank may be skipped, every stamped frame must arrive, and no survivor may be left asleep. Marks,
- * stamps and the ticket are released and acquired, so store buffers are left to wake.pml. check.sh expects each FAULT_
+ * stamps and the ticket are released and acquired, so store buffers are left to wake.pml. faults.sh expects each FAULT_
  * macro to be caught. */
 
 #define RANKS 4
 #define SLOTS 2
+#ifdef THOROUGH
 #define DEATHS 2
+#else
+#define DEATHS 1
+#endif
 
 /* A position counts slots, and below them cells. Rank 1's frame takes a cell. */
 #define ONE_SLOT 2

@@ -3,7 +3,7 @@
  * Thread 0 has the bias, and threads 1 and 2 revoke it. Each adds to a plain counter under the lock. No two may be inside
  * at once, none may miss an earlier addition, and all must finish. Store buffers keep their order, so the model does not
  * check the release and acquire that a weaker machine needs.
- * Each FAULT_ macro removes one thing that the protocol needs; check.sh expects each to be caught. */
+ * Each FAULT_ macro removes one thing that the protocol needs; faults.sh expects each to be caught. */
 
 #define THREADS 3
 #define TURNS 3 /* of thread 0; the others take one less */

@@ -3,7 +3,7 @@
  * Ranks 1 and 2 send to rank 0, whose queue is too short for them, so both they and it have to sleep. Ranks 0 and 1
  * then take a step of an shm collective, in which only a rank that sees all sync slots wakes the other. Rank 2 is
  * in no step, but watches for rank 1's. A lost wake-up leaves a rank blocked on its doorbell, which is an invalid
- * end state. Each FAULT_ macro removes one thing that the protocol needs; check.sh expects each to be caught. */
+ * end state. Each FAULT_ macro removes one thing that the protocol needs; faults.sh expects each to be caught. */
 
 #define RANKS 3
 #define SLOTS 2

@@ -5,6 +5,8 @@
 # shellcheck source=tests/survival/lib.bash
 source "$(dirname "$0")/lib.bash"
 
+exits 0 "$BUILD/tests/unit/queue_deaths" every
+
 ranks=12
 for limit in send:200 cell:500 channel:900 step:1000 staged:1500; do
     for ((first = 0; first < ${limit#*:}; first += ranks - 2)); do

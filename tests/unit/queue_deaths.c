@@ -1,5 +1,6 @@
 /* Two senders are single-stepped into a send, the second by every number of instructions, and are then killed or left
- * stopped. The queue's owner must get past the dead, and must never skip the living. */
+ * stopped. The queue's owner must get past the dead, and must never skip the living. A send with a cell claims
+ * as the other does, so it is only sampled unless there is an argument. */
 #include "base/memory.h"
 #include "transport/shm/shm.h"
 
@@ -13,11 +14,12 @@
 
 #include <cmocka.h>
 
-enum { OWNER, MEMBERS = 3, SHORT = 8, LONG = 104, NO_PTRACE = 77 };
+enum { OWNER, MEMBERS = 3, CROWD = 16, SHORT = 8, LONG = 104, NO_PTRACE = 77 };
 enum { LONGEST_SEND = 250 }; /* in instructions; a sanitizer makes it longer, and then only a sample is tried */
 
+static unsigned stride_with_cell = 9;
 static uint64_t draws;
-static int received[MEMBERS], skips;
+static int received[CROWD], skips;
 
 static unsigned draw(unsigned limit)
 {
@@ -25,9 +27,9 @@ static unsigned draw(unsigned limit)
 }
 
 /* The count of cells is about to carry, which skips a slot. */
-static void open_segment(void)
+static void open_segment(int members)
 {
-    shm_host = (struct shm_segment){.members = MEMBERS, .socket = -1};
+    shm_host = (struct shm_segment){.members = members, .socket = -1};
     void *memory = mmap(NULL, (size_t)shm_segment_bytes(&shm_host), PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_true(memory != MAP_FAILED);
@@ -117,7 +119,7 @@ static void try_deaths(const unsigned instructions[MEMBERS], const size_t length
     pid_t senders[MEMBERS];
     bool has_ended[MEMBERS];
     struct link own;
-    open_segment();
+    open_segment(MEMBERS);
     shm_link_open(&own, &shm_host, OWNER);
     for (int member = 1, sent = 0; member < MEMBERS; member++) {
         senders[member] = start_sender(member, lengths[member]);
@@ -152,7 +154,7 @@ static void try_deaths(const unsigned instructions[MEMBERS], const size_t length
 
 static unsigned instructions_of_send(size_t length)
 {
-    open_segment();
+    open_segment(MEMBERS);
     pid_t child = start_sender(1, length);
     unsigned count = step(child, UINT32_MAX);
     kill_sender(child);
@@ -168,7 +170,7 @@ static void the_dead_are_skipped_and_the_stopped_are_not(void **state)
     print_message("a send takes %u instructions, and %u with a cell\n", counts[0], counts[1]);
     for (int kind = 0; kind < 2; kind++)
         for (unsigned done = 0; done <= counts[kind] + 1;
-             done += 1 + counts[kind] * counts[kind] / (LONGEST_SEND * LONGEST_SEND))
+             done += (kind ? stride_with_cell : 1) + counts[kind] * counts[kind] / (LONGEST_SEND * LONGEST_SEND))
             for (int stops = 0; stops < 2; stops++) {
                 unsigned other = draw(2);
                 try_deaths((unsigned[]){0, draw(counts[other]), done}, (size_t[]){0, lengths[other], lengths[kind]},
@@ -177,10 +179,50 @@ static void the_dead_are_skipped_and_the_stopped_are_not(void **state)
     assert_true(skips > 0);
 }
 
+/* Returns how many frames went in. */
+static int fill_with_cells(int member, int most)
+{
+    struct link link;
+    shm_link_open(&link, &shm_host, member);
+    int sent = 0;
+    for (; sent < most && shm_has_room(shm_mark(link.shm.queue->ticket), link.shm.freed, SHM_ONE_SLOT + SHM_ONE_CELL);
+         sent++)
+        send_frame(&link, LONG);
+    return sent;
+}
+
+/* Each dies with a full queue, and with a full cache but for a cell in its hand. A pool that ran dry would hang. */
+static void the_dead_leave_enough_cells(void **state)
+{
+    (void)state;
+    open_segment(CROWD);
+    for (int member = 1; member < CROWD; member++) {
+        struct shm_segment victim = {.members = CROWD, .socket = -1};
+        struct link link;
+        shm_segment_attach(&victim, shm_host.commons, member);
+        fill_with_cells(member, SHM_CELL_CACHE);
+        for (const struct shm_slot *slot; (slot = shm_peek(&victim));)
+            shm_consume_cell(&victim, slot->cell);
+        assert_int_equal(victim.cached_cell_count, SHM_CELL_CACHE);
+        assert_int_equal(fill_with_cells(member, SHM_SLOTS), SHM_CELLS_PER_QUEUE);
+        shm_link_open(&link, &victim, OWNER);
+        assert_non_null(shm_transport.reserve(&link, LONG));
+        shm_note_death(member);
+    }
+    drain();
+    for (int lap = 0; lap < SHM_SLOTS; lap++) {
+        received[OWNER] = 0;
+        assert_int_equal(fill_with_cells(OWNER, SHM_SLOTS), SHM_CELLS_PER_QUEUE);
+        drain();
+        assert_int_equal(received[OWNER], SHM_CELLS_PER_QUEUE);
+    }
+    munmap(shm_host.commons, shm_host.bytes);
+}
+
 static void a_dead_sleeper_is_counted_out_once(void **state)
 {
     (void)state;
-    open_segment();
+    open_segment(MEMBERS);
     struct shm_segment sleeper = shm_host;
     shm_segment_attach(&sleeper, shm_host.commons, 1);
     shm_announce_sleep(&sleeper);
@@ -191,9 +233,12 @@ static void a_dead_sleeper_is_counted_out_once(void **state)
     assert_int_equal(shm_host.commons->sleepers, 1);
 }
 
-int main(void)
+int main(int argc, char **argv UNUSED)
 {
+    if (argc > 1)
+        stride_with_cell = 1;
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_dead_are_skipped_and_the_stopped_are_not),
+                                       cmocka_unit_test(the_dead_leave_enough_cells),
                                        cmocka_unit_test(a_dead_sleeper_is_counted_out_once)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
