@@ -116,6 +116,7 @@ static int build(struct comm *comm, uint64_t context, struct group *group, struc
     int error = set_up(comm, context, group, remote, errhandler);
     if (!error && remote) {
         comm->local = allocate_comm();
+        loss_mark(comm, NULL); /* only now do the remote members count */
         error = set_up(comm->local, context_next_seed(comm), object_retain(&group->object), NULL, errhandler);
         comm_depend_on(comm->local, comm);
     }
