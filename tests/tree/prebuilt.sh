@@ -17,7 +17,6 @@ cat >program.cc <<'END'
 extern "C" int mpi_fortran_in_place_;
 #else
 extern "C" int MPIR_F08_MPI_IN_PLACE;
-#pragma weak MPIX_Comm_revoke
 #endif
 
 static void use_family(int size)
@@ -39,10 +38,14 @@ static void use_family(int size)
 #else
     int is_supported = 1;
     MPI_Group failed;
+    MPI_Comm shrunk;
     assert(MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &is_supported) == MPI_SUCCESS && !is_supported);
-    assert(MPIX_Comm_failure_get_acked(MPI_COMM_WORLD, &failed) == MPI_ERR_UNSUPPORTED_OPERATION);
+    assert(MPIX_Grequest_class_allocate(0, NULL, NULL) == MPI_ERR_UNSUPPORTED_OPERATION);
     assert(size == 2 && MPIR_F08_MPI_IN_PLACE == 0);
-    assert(MPIX_Comm_agree(MPI_COMM_WORLD, &is_supported) == MPI_ERR_UNSUPPORTED_OPERATION && !MPIX_Comm_revoke);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    assert(MPIX_Comm_failure_get_acked(MPI_COMM_WORLD, &failed) == MPI_SUCCESS && failed == MPI_GROUP_EMPTY);
+    assert(MPIX_Comm_shrink(MPI_COMM_WORLD, &shrunk) == MPI_SUCCESS && MPIX_Comm_revoke(shrunk) == MPI_SUCCESS);
+    assert(MPI_Barrier(shrunk) == MPIX_ERR_REVOKED);
 #endif
 }
 
@@ -64,7 +67,7 @@ for family in mpich openmpi; do
     "mpicxx.$family" -fno-lto -Wl,--no-as-needed,-z,now program.cc -o program
     LD_DEBUG=files LD_DEBUG_OUTPUT=loads mpiexec -n 2 ./program 2>"$family.errors" || { cat "$family.errors" && exit 1; }
 done
-grep -q 'MPIX_Comm_failure_get_acked is an extension' mpich.errors
+grep -q 'MPIX_Grequest_class_allocate is an extension' mpich.errors
 grep -h 'calling init: .*/libmpi' loads.* >loaded
 if grep -vF "$BUILD/" loaded; then exit 1; fi
 
