@@ -7,3 +7,4 @@ source "$(dirname "$0")/one-sided.bash"
 
 with_seeds 4 leaves 4 4 respawn 2
 leaves 3 3 respawn port
+leaves 4 4 respawn late

@@ -1,7 +1,8 @@
 /* respawn VICTIMS [FILE]: replaces the dead until the job has its first size again, and no member is about to die.
  * So many of the first ranks die at seeded moments, and so do some of the first children, from before MPI_Init on. With
- * a file, the job also lasts until that exists. Each member prints its host at the end. With "port" for VICTIMS,
- * one rank dies while all wait at a port. */
+ * a file, the job also lasts until that exists. Each member prints its host at the end. A word for VICTIMS has one
+ * rank die: "port" while all wait at a port, "late" before another has made an inter-communicator with it, and "stale"
+ * before children, whose hosts are the next argument, are spawned to connect to it. */
 #include "survival.h"
 
 #include <string.h>
@@ -95,6 +96,61 @@ static void check_port(void)
     MPI_Close_port(port);
 }
 
+static void await_death(int rank)
+{
+    CHECK_ERROR(MPI_Recv(NULL, 0, MPI_INT, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+}
+
+/* Rank 0 leads the merge but not the creation, so the others need not wait for it there. */
+static void check_late_member(void)
+{
+    enum { VICTIM = 3 };
+    MPI_Comm half, both, merged;
+    int is_high = world_rank >= 2;
+    MPI_Comm_split(MPI_COMM_WORLD, is_high, 0, &half);
+    if (world_rank > 0)
+        CHECK_ERROR(MPI_Intercomm_create(half, !is_high, MPI_COMM_WORLD, is_high ? 1 : 2, 0, &both), MPI_SUCCESS);
+    if (world_rank == VICTIM) {
+        for (int rank = 0; rank < VICTIM; rank++)
+            MPI_Recv(NULL, 0, MPI_INT, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        die_now();
+    }
+    MPI_Send(NULL, 0, MPI_INT, VICTIM, 0, MPI_COMM_WORLD);
+    await_death(VICTIM);
+    if (world_rank == 0)
+        CHECK_ERROR(MPI_Intercomm_create(half, 1, MPI_COMM_WORLD, 2, 0, &both), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Intercomm_merge(both, is_high, &merged), MPIX_ERR_PROC_FAILED);
+    MPI_Comm_free(&both);
+    MPI_Comm_free(&half);
+}
+
+/* A child that had not been told of the death would take the refused connection for a fault of the network. */
+static void check_stale_port(const char *argument)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Comm other;
+    MPI_Comm_get_parent(&other);
+    if (other != MPI_COMM_NULL) {
+        CHECK_ERROR(MPI_Comm_connect(argument, MPI_INFO_NULL, 0, MPI_COMM_SELF, &(MPI_Comm){0}), MPI_ERR_PORT);
+    } else if (world_rank == 1) {
+        MPI_Open_port(MPI_INFO_NULL, port);
+        MPI_Ssend(port, sizeof port, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
+        die_now();
+    } else {
+        MPI_Info info;
+        MPI_Info_create(&info);
+        MPI_Info_set(info, "add-host", argument);
+        MPI_Recv(port, sizeof port, MPI_CHAR, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        await_death(1);
+        CHECK_ERROR(MPI_Comm_spawn(program, (char *[]){"stale", port, NULL}, 2, info, 0, MPI_COMM_SELF, &other,
+                                   MPI_ERRCODES_IGNORE),
+                    MPI_SUCCESS);
+        MPI_Info_free(&info);
+    }
+    MPI_Comm_disconnect(&other);
+    printf("survived\n");
+}
+
 int main(int argc, char **argv)
 {
     char *rest, host[MPI_MAX_PROCESSOR_NAME];
@@ -113,6 +169,10 @@ int main(int argc, char **argv)
     return_errors();
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPIX_FT, &value, &is_on);
     CHECK(is_on && *value, "fault tolerance is off");
+    if (strcmp(argv[1], "stale") == 0) {
+        check_stale_port(argv[2]);
+        return test_finish();
+    }
     MPI_Comm parents;
     MPI_Comm_get_parent(&parents);
     CHECK_EQUAL(parents != MPI_COMM_NULL, spawns > 0);
@@ -125,6 +185,8 @@ int main(int argc, char **argv)
         full_size = world_size;
         if (strcmp(argv[1], "port") == 0)
             check_port();
+        if (strcmp(argv[1], "late") == 0)
+            check_late_member();
         if ((is_doomed = is_victim(victims)))
             die_within(LIFE_MICROSECONDS);
         printf("started\n");
