@@ -10,8 +10,12 @@ endif()
 if(TUTTI_MINIMAL) # tests/tree/sizes.sh has its budget. What messages pass through stays fast.
     set(arguments_tree/sizes minimal)
     set(cold_sources ${library_sources} ${common_sources})
-    list(FILTER cold_sources INCLUDE REGEX
-         "/src/(bootstrap|comm|dynamic|file|job|names|object|runtime|tools|window|transport/connect|message/inspect)/[^/]*/?[^/]*$")
+    set(folders "bootstrap|comm|dynamic|file|job|names|net|object|runtime|tools|window|transport/connect|message/inspect")
+    string(JOIN | files "base/(call_site|cpus|diagnostic|lines|process|profile|reason|serial|settings|text|tree)"
+           "datatype/(array|construct|external|fortran|query|recipe)"
+           "collective/(argument_check|hosts|inter|member_groups|mismatch)")
+    list(FILTER cold_sources INCLUDE REGEX "/src/((${folders})/[^/]*/?[^/]*|(${files})\\.c)$")
+    list(FILTER cold_sources EXCLUDE REGEX "/src/net/(cipher|events|record|record_socket)\\.c$")
     set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
 endif()
 file(GLOB chapters CONFIGURE_DEPENDS api/chapters/*.api)
@@ -133,7 +137,7 @@ function(add_mpi_library abi name version folder)
     endforeach()
     if(TUTTI_MINIMAL)
         set_property(SOURCE ${generated}/communicators.c ${generated}/datatypes.c ${generated}/windows.c
-                     APPEND PROPERTY COMPILE_OPTIONS -Os)
+                     ${generated}/collectives.c ${generated}/partitioned.c APPEND PROPERTY COMPILE_OPTIONS -Os)
     endif()
     # Gathering a frame's fields in one register takes more instructions than storing each.
     set_property(SOURCE ${generated}/point_to_point.c APPEND PROPERTY COMPILE_OPTIONS -fno-tree-slp-vectorize)
