@@ -57,7 +57,7 @@ outlasts_stopped_peer() {
     finishes 0
 }
 
-tap() { python3 -S "$(dirname "$0")/tap.py" "$@"; }
+tap() { python3 -S "$SOURCE/tests/hosts/tap.py" "$@"; }
 
 # watched COMMAND...: runs it, and keeps all packets of the test hosts in the file packets.
 watched() {

@@ -8,8 +8,21 @@ source "$(dirname "$0")/groups.bash"
 make_hosts 3
 serve --port 4000
 
-on_hosts 3 "$PROGRAMS/heirs" _exit 0 1 2
-all_end 0 0 0 137 137 137 && named 0 1 2
+loses_three() {
+    on_hosts 3 "$PROGRAMS/heirs" _exit 0 1 2
+    all_end 0 0 0 137 137 137 && named 0 1 2
+}
+
+# The roster's entry for rank 1, once its death has been named.
+shows_roster() { LC_ALL=C grep -qaP '\x01\0\0\0\xff\xff\xff\x7f' packets; }
+
+TUTTI_PORTS=5010-5013 watched loses_three
+! shows_roster || fail "the link shows the roster"
+TUTTI_ENCRYPT=false watched loses_three
+shows_roster || fail "the plain link does not show the roster"
+
+TUTTI_PORTS=5020-5022 on_hosts 2 "$PROGRAMS/heirs" exit
+all_end 1 1 1 1 && mentions 'two with fault tolerance'
 
 on_hosts 3 "$PROGRAMS/witness" abort
 all_end 0 0 0 8 8 8 && named && said 1 MPI_Abort

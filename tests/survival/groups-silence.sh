@@ -22,6 +22,15 @@ for count in ${COUNTS:-3 2}; do
     replug h1
 done
 
+# Equal sides that both reach the witness both go on, and each finishes as if the other had died.
+# shellcheck disable=SC2016
+on_hosts 2 sh -c 'other=$((1 - TUTTI_GROUP_RANK % 2)); exec "$0" exit - $other $((other + 2))' "$PROGRAMS/heirs"
+eventually has_lines 4 out
+firewall h1 'ip saddr 192.0.2.2 drop'
+firewall h2 'ip saddr 192.0.2.1 drop'
+all_end 0 0 0 0 && named 0 1 2 3
+firewall h1 && firewall h2
+
 rm go
 on_hosts 3 "$PROGRAMS/heirs" exit - 0 3
 eventually has_lines 6 out

@@ -28,6 +28,11 @@ for kind in ${KINDS:-pmi2 pmix}; do
     # shellcheck disable=SC2016
     fails "${srun[@]}" sh -c 'TUTTI_FAULT_TOLERANCE=$((SLURM_PROCID != 4)) exec "$0" exit' "$PROGRAMS/heirs"
     mentions 'rank 0 has it, and rank 4 has not'
+
+    TUTTI_STALL_TIME=1 start "${srun[@]}" sh -c "[ \$SLURM_PROCID = 3 ] && kill -KILL \$\$; exec '$PROGRAMS/heirs' exit"
+    eventually grep -q 'rank 0 on h1 has waited 1 s for its launcher' err
+    scancel --user root
+    wait "$job"
 done
 
 # Slurm gives up rank 0's node.

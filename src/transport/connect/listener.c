@@ -79,8 +79,8 @@ static int listen_on_tcp(uint16_t *port)
     if (socket < 0)
         socket = socket_listen_anywhere(first, last, job.local_rank, port);
     if (socket < 0 && errno == EADDRINUSE)
-        die("every TCP port from %d to %d is in use, and each rank of this host needs one; widen the setting ports",
-            first, last);
+        die("every TCP port from %d to %d is in use, and each rank of this host needs one%s; widen the setting ports",
+            first, last, settings.fault_tolerance ? ", or two with fault tolerance but no mpiexec" : "");
     return or_die(socket, errno == EMFILE ? "open a TCP socket" : "listen for other ranks; check the setting ports");
 }
 
