@@ -154,11 +154,18 @@ static struct group *subgroup(struct group *all, int *ranks, int size)
     return group_of_ranks(all, ranks, size);
 }
 
+/* For a constructor that sends nothing. The dead may have made this call before they died, so their death alone fails
+ * none. But after an error this rank may have lost count of the constructors, and could get another's context. */
+static int check_parent(struct comm *parent)
+{
+    return parent->is_revoked || parent->has_raised_loss || parent->acknowledged ? loss_check(parent) : MPI_SUCCESS;
+}
+
 int comm_create_for_topology(struct comm *parent, int color, int *ranks, int size, struct comm **created)
 {
     uint64_t context = context_derive(context_next_seed(parent), (uint64_t)color);
     *created = NULL;
-    int error = loss_check(parent);
+    int error = check_parent(parent);
     if (error || (!ranks && parent->rank >= size)) {
         free(ranks);
         return error;
@@ -168,8 +175,7 @@ int comm_create_for_topology(struct comm *parent, int color, int *ranks, int siz
 
 int comm_dup(struct comm *comm, struct comm **created)
 {
-    /* Ranks that have had an error may have left out constructors, so this one could get another's context. */
-    int error = loss_check(comm);
+    int error = check_parent(comm);
     if (error)
         return error;
     struct group *group = object_retain(&comm->group->object);

@@ -42,6 +42,7 @@ struct comm {
     uint64_t
         direct_context; /* `context` for the receive that needs no request, but no message's unless comm_is_whole */
     bool is_revoked;
+    bool has_raised_loss;   /* a call on it has failed since it ceased to be whole */
     bool fails_with_owner;  /* others may have left a constructor over a loss there, before its steps here */
     int acknowledged;       /* so many of its failed members, in the order in which they were lost */
     uint64_t agreements[3]; /* how many of each kind have started */

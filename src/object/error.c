@@ -84,7 +84,10 @@ int error_raise(struct object *owner, int error, const char *call)
 
     profile_leave(); /* not later, since the handler may throw an exception */
     int raised = error == MPI_ERR_IN_STATUS && failure.cause ? failure.cause : error;
-    int handled = errhandler_invoke(responsible(failure.blamed, owner), raised, call, explanation);
+    struct object *object = responsible(failure.blamed, owner);
+    if (object && object->kind == OBJECT_COMM && !comm_is_whole((struct comm *)object))
+        ((struct comm *)object)->has_raised_loss = true;
+    int handled = errhandler_invoke(object, raised, call, explanation);
     if (failure.blamed)
         object_release(failure.blamed);
     lock_release();

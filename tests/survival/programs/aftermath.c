@@ -241,6 +241,10 @@ int main(void)
         CHECK_ERROR(MPI_Barrier(comm), MPIX_ERR_PROC_FAILED);
     }
     check_collectives_fail(comm, MPIX_ERR_PROC_FAILED);
+    CHECK_ERROR(MPI_Comm_dup(MPI_COMM_WORLD, &copy), MPI_SUCCESS); /* No call on the world has failed yet. */
+    check_collectives_fail(copy, MPIX_ERR_PROC_FAILED);
+    MPI_Comm_free(&copy);
+    check_collectives_fail(MPI_COMM_WORLD, MPIX_ERR_PROC_FAILED);
 
     MPI_Comm_group(comm, &world);
     MPI_Group_incl(world, 2, (int[]){0, 1}, &survivors);
