@@ -67,6 +67,7 @@ static void name_dead(struct verdict *verdict, struct verdict_rank *rank, int st
     if (rank->is_dead)
         return;
     rank->is_dead = true;
+    verdict->has_heirs = false;
     verdict->survivors -= rank->has_exited;
     verdict->death_status = verdict->death_status ? verdict->death_status : status;
     if (verdict->culprit == rank) { /* Its exit had seemed to concern no other rank. */
@@ -198,11 +199,15 @@ static void on_exited(struct verdict *verdict, struct verdict_rank *rank, int st
 
 bool verdict_condemn(struct verdict *verdict, struct verdict_rank *rank, int status, const char *why)
 {
-    if (!outlasts_deaths(verdict) || rank->has_exited || rank->is_condemned)
+    if (rank->has_exited || rank->is_condemned)
         return false;
     char text[DIAGNOSTIC_MAX];
     size_t length = name_rank(verdict, rank, " ", text);
     (void)snprintf(text + length, sizeof text - length, "%s", why);
+    if (!outlasts_deaths(verdict)) { /* as after an interrupt; the caller of the abort still waits to be killed */
+        verdict_fail(verdict, status, duplicate_text(text));
+        return false;
+    }
     rank->is_condemned = true;
     name_dead(verdict, rank, status, text);
     verdict->death_status = status;
@@ -213,7 +218,7 @@ bool verdict_condemn(struct verdict *verdict, struct verdict_rank *rank, int sta
 
 void verdict_conclude(struct verdict *verdict)
 {
-    if (!verdict->survivors && !verdict->status && verdict->death_status)
+    if (!verdict->survivors && !verdict->has_heirs && !verdict->status && verdict->death_status)
         verdict_fail(verdict, verdict->death_status, duplicate_text("no rank has survived"));
 }
 
@@ -300,7 +305,7 @@ void verdict_on_message(struct verdict *verdict, struct verdict_rank *rank, cons
     case CONTROL_SPAWN_FAILED: /* that job has printed why; parents that depend on it find out through MPI */
         if (!verdict->status && !verdict->fatal)
             verdict->status = message->value;
-        verdict->survivors += !message->value;
+        verdict->has_heirs |= !message->value;
         break;
     case CONTROL_BACKTRACE:
         if (rank == verdict->culprit)

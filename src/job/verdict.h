@@ -39,7 +39,8 @@ struct verdict {
 
     const struct verdict_rank *culprit; /* whose death the message tells of */
 
-    int survivors;    /* ranks that have exited and not failed, and spawned jobs with such ranks */
+    int survivors;    /* ranks that have exited and not failed */
+    bool has_heirs;   /* a spawned job with such ranks has ended since the last death */
     int death_status; /* the job's, if there are none */
 
     int active_count;    /* the ranks that have MPI in use */

@@ -229,9 +229,11 @@ static void try_partner(const struct fabric *fabric, int rank, struct ballot *ba
     vote.partner = (struct voter){.rank = rank};
     job_request_card(rank);
     await_card(&vote.partner);
-    if (!vote.partner.has_card)
+    if (vote.partner.has_card && fabric->try_peer(rank, &vote.partners_card, failure))
+        return;
+    if (!vote.partner.has_card || (has_arbiter() && peer_get(rank)->loss))
         object_to_loss(rank, ballot);
-    else if (!fabric->try_peer(rank, &vote.partners_card, failure))
+    else
         snprintf(ballot->objection, sizeof ballot->objection, "on %.63s %s", job.host, failure);
 }
 

@@ -31,8 +31,7 @@ enum control_kind {
     /* Fault tolerance. bytes: a notice. */
     CONTROL_DEATH,     /* for every rank; a rank gets it among its cards */
     CONTROL_CONDEMNED, /* an abort is to end that process; one for EVERY_RANK follows the last */
-    CONTROL_WILL, /* from a spawned root, which withdraws it with no bytes; value: its number at the agent, or minus
-                     that once it has gone */
+    CONTROL_WILL,      /* from a spawned root, or with no bytes when it has gone; value: its number at the agent */
 
     /* Fault tolerance without mpiexec; see bootstrap/survival/. rank: the sender. */
     CONTROL_DIRECTORY, /* from a group's leader; bytes: the next part of it */

@@ -97,7 +97,7 @@ static int call_user(struct errhandler handler, struct object *object, int code)
 
 static const struct comm *comm_of(struct object *object)
 {
-    if (object && (object->kind == OBJECT_WIN || object->kind == OBJECT_FILE))
+    if (object && !object->predefined && (object->kind == OBJECT_WIN || object->kind == OBJECT_FILE))
         return ((struct object_with_comm *)object)->comm;
     return object && object->kind == OBJECT_COMM ? (struct comm *)object : NULL;
 }

@@ -192,7 +192,7 @@ static void tell_notice(enum control_kind kind, int value, int rank)
 static void tolerant_samples(void)
 {
     tell_from_each(CONTROL_READY), tell(CONTROL_ACTIVE, 1, 1, "", 0), tell(CONTROL_SIGNALED, 1, 9, "", 0);
-    tell_notice(CONTROL_WILL, 1, EVERY_RANK), tell_notice(CONTROL_DEATH, 0, 3), tell(CONTROL_WILL, 0, -1, "", 0);
+    tell_notice(CONTROL_WILL, 1, EVERY_RANK), tell_notice(CONTROL_DEATH, 0, 3), tell(CONTROL_WILL, 0, 1, "", 0);
     tell_notice(CONTROL_CONDEMNED, 0, 0), tell_notice(CONTROL_CONDEMNED, 0, EVERY_RANK);
     tell_from_each(CONTROL_DONE), sample("no rank has survived");
     tell_from_each(CONTROL_READY), tell(CONTROL_EXITED, 0, 0, "", 0), tell(CONTROL_ACTIVE, 1, INT32_MAX, "", 0);

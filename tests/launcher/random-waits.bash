@@ -1,4 +1,5 @@
 # Compares Tutti's verdicts on random programs with a model's. It follows stuck.bash.
+# With `doomed=1`, each job has one more rank, which dies.
 
 # Unfolds the report in the file err into a line for each rank, with its call.
 reported_calls() {
@@ -13,11 +14,12 @@ agrees_on() {
     local size checks placing=() wanted
     "$PROGRAMS/random_waits" model "$1" >expected || fail "no model of program $1"
     read -r size checks <expected
+    size=$((size + ${doomed:-0}))
     wanted=$(tail -n +2 expected)
     (($# == 1)) || placing=(-host "$2:$(((size + 2) / 3)),$3:$(((size + 1) / 3)),$4:$((size / 3))")
     exits $((${#wanted} ? 35 : 0)) mpiexec --timeout 40 --set "check=$checks" "${placing[@]}" -n "$size" \
         "$PROGRAMS/random_waits" run "$1"
-    [[ $wanted ]] || has_lines 0 err || fail "a false alarm in program $1"
+    [[ $wanted ]] || has_lines "${doomed:-0}" err || fail "a false alarm in program $1"
     # shellcheck disable=SC2053
     [[ $(reported_calls) == $wanted ]] || fail "in program $1 the model has: $wanted"
     echo "${wanted:+deadlock}" >>../verdicts

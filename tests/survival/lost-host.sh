@@ -27,3 +27,11 @@ finishes 35
 prints one one one one two two three three
 names_dead 2 3
 err_matches -E 'lost h3' 'deadlock: every rank waits' 'cycle: 0 -> 1 -> 0'
+
+# The jobs that were spawned from a lost host are dead to all, and so are those that they have spawned.
+start mpiexec --with-ft ulfm --timeout 30 -host h1:4,h2:1 -n 1 "$PROGRAMS/witness" line h2 h1 h1
+eventually has_lines 4 out
+pids_on h2 'mpiexec|witness' >pids
+xargs kill -KILL <pids
+finishes 0
+err_matches -F 'the jobs that were spawned from h2 have died with it'

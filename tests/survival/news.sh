@@ -49,16 +49,27 @@ all_are Z || fail "the program has outlived its script"
 # The status.
 exits 137 mpiexec --with-ft ulfm -n 2 "$witness" kill 0 1
 err_matches -F 'no rank has survived'
+exits 137 mpiexec --with-ft ulfm -n 1 "$witness" last
 refuses 5 'rank 1 on .* exited with status 5 after MPI_Finalize' mpiexec --with-ft ulfm -n 2 "$witness" late 1
 exits 101 mpiexec --with-ft ulfm -n 3 "$witness" fatal 1
 err_matches -E 'ended the job: MPI_Recv failed .*rank 1 of MPI_COMM_WORLD on .* was killed'
 
 # An abort ends its communicator.
-for mode in abort abort-on-error; do
+for mode in abort abort-on-error abort-window abort-file; do
     survives -n 6 "$witness" $mode
     prints '0 survives' '2 survives' '4 survives'
     names_dead 1 3 5
+    [[ $mode == abort ]] || err_matches -E 'rank 1 on .* has aborted: MPI_(Send|Win_unlock|File_read) failed'
 done
+for mode in abort-open abort-in-child; do
+    survives -n 2 "$witness" $mode
+    prints '0 survives'
+    names_dead 1
+done
+start mpiexec --with-ft ulfm -n 1 "$witness" abort-on-signal : -n 1 "$witness" abort-on-signal
+eventually has_lines 2 out
+kill -TERM "$job"
+finishes 8
 exits 8 mpiexec -disable-auto-cleanup -n 4 "$witness" abort
 prints '0 survives' '2 survives'
 exits 8 mpiexec -n 4 "$witness" abort

@@ -15,6 +15,7 @@ for transports in shm tcp fabric; do
             echo "$transports: rank $victim dies at send $sends"
             survives --set transports=$transports -n 3 "$PROGRAMS/starter" $victim $sends
             names_dead $victim
+            ! grep -q 'timed out' err || fail "the fabric is blamed for the death"
             (($(grep -c survives out) == 2)) || fail "a survivor is missing"
         done
         ((sends > 2)) || fail "the sends are not counted"

@@ -133,7 +133,7 @@ static void close_link(struct rank_link *link)
     if (link->spawned) {
         slot_route_up(root, link->parent_rank, link->spawned,
                       &(struct control_message){.value = SLOTS_ENDED, "", .length = 1}, -1);
-        channel_send(root, (struct control_message){CONTROL_WILL, .value = -link->spawned, .host = launch->first_host});
+        channel_send(root, (struct control_message){CONTROL_WILL, .value = link->spawned, .host = launch->first_host});
         list_remove(&link->among_spawned);
         spawned_job_ended();
     }

@@ -106,25 +106,32 @@ static void on_news_from_parents(int socket, short what UNUSED, void *argument U
     on_change();
 }
 
-static void on_will(const struct control_message *message)
+/* The parents get a copy, since this root's end would be that job's too. */
+static void keep_will(const struct control_message *message)
 {
     struct will will = {.host = message->host, .spawned = message->value};
-    if (will.spawned > 0 && message->length && notice_decode(message, &will.notice)) {
-        list_append(&wills, &((struct will *)duplicate(&will, 1, sizeof will))->link);
+    if (!notice_decode(message, &will.notice))
         return;
-    }
+    list_append(&wills, &((struct will *)duplicate(&will, 1, sizeof will))->link);
+    spawned_tell_parents(*message, -1);
+}
+
+/* With `spawned` 0, all of that host's. A will changes nothing for ranks whose end has been told. */
+static bool publish_wills(int host, int spawned)
+{
+    bool found = false;
     LIST_FOR_EACH(link, &wills) {
-        struct will *kept = CONTAINER_OF(link, struct will, link);
-        bool is_due = message->kind == CONTROL_LOST || -kept->spawned == will.spawned;
-        if (kept->host != will.host || (!is_due && kept->spawned != will.spawned))
+        struct will *will = CONTAINER_OF(link, struct will, link);
+        if (will->host != host || (spawned && will->spawned != spawned))
             continue;
         struct notice_room room;
-        struct control_message death = notice_encode(CONTROL_DEATH, kept->notice, &room);
-        if (is_due)
-            route(&death, false);
+        struct control_message death = notice_encode(CONTROL_DEATH, will->notice, &room);
+        route(&death, false);
         list_remove(link);
-        free(kept);
+        free(will);
+        found = true;
     }
+    return found;
 }
 
 static void tell_ledger(const char *route, enum slot_verb verb, int host)
@@ -139,6 +146,8 @@ static void tell_ledger(const char *route, enum slot_verb verb, int host)
 /* No later spawn is to use the host, and the jobs that its ranks have spawned are gone with it. */
 static void write_off(int host)
 {
+    if (publish_wills(host, 0) && !verdict->fatal)
+        print_line(LOG_ALWAYS, "the jobs that were spawned from %s have died with it", launch_host_name(launch, host));
     tell_ledger("", SLOTS_LOST, host);
     struct local_ranks lost = map_local_ranks(&launch->map, host);
     for (int i = 0; i < lost.count; i++) {
@@ -155,12 +164,12 @@ void survival_on_message(const struct control_message *message)
         return;
     if (message->kind == CONTROL_LOST)
         write_off(message->host);
-    if (message->kind == CONTROL_DEATH || message->kind == CONTROL_CONDEMNED)
+    else if (message->kind == CONTROL_DEATH || message->kind == CONTROL_CONDEMNED)
         route(message, false);
+    else if (message->kind == CONTROL_WILL && message->length)
+        keep_will(message);
     else if (message->kind == CONTROL_WILL)
-        on_will(message);
-    else if (message->kind == CONTROL_LOST)
-        on_will(&(struct control_message){CONTROL_LOST, .host = message->host});
+        publish_wills(message->host, message->value);
 }
 
 void survival_open(const struct launch *job_launch, struct verdict *job_verdict, struct verdict_rank *job_ranks,
@@ -189,8 +198,8 @@ void survival_close(void)
     if (!verdict || verdict->fatal)
         return;
     /* A spawned job that has died out is only some more deaths to its parents. */
-    if (!spawned_tell_parents((struct control_message){.kind = CONTROL_WILL}, -1))
+    if (!from_parents)
         verdict_conclude(verdict);
-    else if (verdict->survivors)
+    else if (verdict->survivors || verdict->has_heirs)
         spawned_tell_parents((struct control_message){.kind = CONTROL_SPAWN_FAILED}, -1);
 }

@@ -2,7 +2,7 @@
  *
  * Jobs that have spawned one another share their notices. One goes up to the first job's root, and from there down to
  * every agent and every spawned root. A spawned root leaves a will with its parents' root: the notice of its whole
- * job's death, which is published if it vanishes. */
+ * job's death, which is published when it ends. */
 #pragma once
 
 #include "job/verdict.h"

@@ -5,11 +5,13 @@
  * program. No receive takes any source, so matching is fixed, and each rank gets at least as far as with no buffering,
  * and at most as far as with all that MPI allows. */
 #include <mpi.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MOST_RANKS = 6, MOST_EVENTS = 14, MOST_STEPS = 2 * MOST_EVENTS, TAGS = 3, LARGE = 40000, ANY_TAG = -1 };
 enum kind { SEND, SSEND, ISEND, ISSEND, RECV, IRECV, BARRIER, BCAST, REDUCE, ALLREDUCE, IBARRIER, WAIT, FINALIZE };
@@ -245,14 +247,31 @@ static void perform(const struct step *step, MPI_Comm comm)
 }
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
+/* It dies at some time during the program, or when the others already wait. */
+static MPI_Comm lose_extra_rank(int rank, int extra)
+{
+    MPI_Comm rest;
+    MPI_Comm_split(MPI_COMM_WORLD, rank == extra, rank, &rest);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPIX_Comm_agree(MPI_COMM_WORLD, &(int){1});
+    if (rank == extra) {
+        usleep((useconds_t)(below(3) ? below(3000) : below(900000)));
+        (void)raise(SIGKILL);
+    }
+    return rest;
+}
+
 static void run(const struct program *program)
 {
-    int rank;
+    int rank, size;
     MPI_Comm comms[COMMS] = {MPI_COMM_WORLD};
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_dup(MPI_COMM_WORLD, &comms[DUPLICATE]);
-    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &comms[PARITY]);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (size > program->size)
+        comms[WORLD] = lose_extra_rank(rank, program->size);
+    MPI_Comm_dup(comms[WORLD], &comms[DUPLICATE]);
+    MPI_Comm_split(comms[WORLD], rank % 2, rank, &comms[PARITY]);
     /* A communicator that is much used takes its collectives through shared memory. */
     for (int round = 10 * COMMS * below(2); round > 0; round--)
         MPI_Barrier(comms[round % COMMS]);
