@@ -231,8 +231,8 @@ static void try_partner(const struct fabric *fabric, int rank, struct ballot *ba
     await_card(&vote.partner);
     if (vote.partner.has_card && fabric->try_peer(rank, &vote.partners_card, failure))
         return;
-    if (!vote.partner.has_card || (has_arbiter() && peer_get(rank)->loss))
-        object_to_loss(rank, ballot);
+    if (!vote.partner.has_card || transports.last_dead)
+        object_to_loss(vote.partner.has_card ? transports.last_dead->peer : rank, ballot);
     else
         snprintf(ballot->objection, sizeof ballot->objection, "on %.63s %s", job.host, failure);
 }

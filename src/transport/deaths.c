@@ -34,6 +34,8 @@ static void end_link(struct link *link, const char *why)
     if (transports_shm_member(peer) >= 0) /* One that had finalized may have ended in the middle of an answer. */
         shm_note_death(transports_shm_member(peer));
     tcp_drop(link);
+    if (why && peer < job.size)
+        transports.last_dead = link;
     if (why)
         link_declare_dead(link, duplicate_text(why));
     else
@@ -87,4 +89,5 @@ void deaths_stop(void)
         free(deaths.foreign[--deaths.foreign_count].why);
     free(deaths.foreign);
     deaths.foreign = NULL;
+    transports.last_dead = NULL;
 }

@@ -128,6 +128,7 @@ struct transports {
     const struct fabric *fabric;                                        /* null until the job has agreed to use it */
     void (*dial)(struct link *link), (*cancel_dial)(struct link *link); /* in connect/ */
     struct list failures;
+    const struct link *last_dead; /* to a rank of this job; null while none is known to have died */
     /* A thread of the program sleeps on the foreground set. Other threads must then leave the doorbell unread: epoll
      * would find nothing to report and let it sleep on, and nobody rings twice. */
     bool has_sleeper;

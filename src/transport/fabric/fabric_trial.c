@@ -88,15 +88,15 @@ bool trial_address_of(int rank, fi_addr_t *address)
     return false;
 }
 
-/* Gives 0 or a positive error. */
-static int deliver(const struct link *link, fi_addr_t address)
+/* Gives 0 or a positive error. After any death the peer may have given up the fabric. */
+static int deliver(fi_addr_t address)
 {
     struct fabric_operation *send = operation_take(FABRIC_PACKET_BYTES);
     send->kind = OPERATION_SEND;
     memset(send->bytes, 0, FABRIC_PACKET_BYTES);
     ((struct packet *)send->bytes)->job_mark = ~job_mark();
     ssize_t result = -FI_EAGAIN;
-    for (int64_t start = clock_nanoseconds(), waited = 0; waited < TRIAL_SECONDS * SECOND && !link->is_dead;) {
+    for (int64_t start = clock_nanoseconds(), waited = 0; waited < TRIAL_SECONDS * SECOND && !transports.last_dead;) {
         if (result == -FI_EAGAIN) {
             result = fi_send(endpoint.ep, send->bytes, FABRIC_PACKET_BYTES, region_descriptor(send->region), address,
                              trial.send = send);
@@ -124,7 +124,7 @@ bool trial_send(int rank, const struct card *card, char failure[static FABRIC_FA
     int error = FI_EADDRNOTAVAIL;
     if (fi_av_insert(endpoint.addresses, card->fabric_address, 1, &address, 0, NULL) == 1) {
         trial.peers[trial.peer_count++] = (struct tried_peer){rank, address};
-        error = deliver(transports.client->link_of(rank), address);
+        error = deliver(address);
     }
     if (!error)
         return true;
