@@ -24,8 +24,7 @@ enum { ROSTER_BYTES_MAX = 256 << 20 };
 struct leader_channel {
     uint64_t context;
     int peer;
-    /* The other leader may never come once the first is not whole, or one of the others is revoked. Each may be null.
-     */
+    /* The other leader may never come once `inter` is not whole, or another is revoked. Each may be null. */
     struct comm *inter, *bridge, *local;
 };
 
@@ -64,7 +63,7 @@ static bool is_settled(void *wait)
 /* `request` may be null. */
 static int finish(const struct leader_channel *channel, struct request *request)
 {
-    static const struct condition settled = {.holds = is_settled, .awaited = awaited};
+    static const struct condition settled = {.holds = is_settled, .awaited = awaited, .awaits_no_send = true};
     if (!request)
         return MPI_SUCCESS;
     progress_wait_for(&settled, &(struct leader_wait){channel, request});

@@ -36,6 +36,7 @@ explains_deadlocks() {
     aside deadlocks comm 'MPI_Probe .* on solver from any rank' 'rank 0 has a message from rank 2 .* on another communicator'
     aside deadlocks collectives 'rank 0 .* MPI_Allreduce .* of a communicator of 3 ranks' 'ranks 1-2 .* MPI_Barrier' \
         'rank 0 and rank 1 are in different collective calls'
+    aside deadlocks leaders 'ranks 0-2 .* MPI_Intercomm_create at stuck.c:[0-9]+$'
     aside deadlocks finalized 'rank 1 waits for rank 0, which has already reached MPI_Finalize'
     aside deadlocks requests 'rank 0 .* MPI_Waitall .* tag 9' "ranks 1-2 .* MPI_Waitall .* the other ranks of $world"
     aside deadlocks buffered "ranks 0-2 .* MPI_Finalize .* for 1048576 bytes with tag 4 from MPI_Bsend.s buffer to be received by the rank 1 above"

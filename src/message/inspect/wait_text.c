@@ -69,7 +69,7 @@ static void describe_rts(struct wait_report *report, const struct request *reque
 {
     char name[MPI_MAX_OBJECT_NAME];
     const struct transfer *transfer = &request->transfer;
-    bool is_buffered = !request->comm || transfer->send_flags & SEND_FROM_BUFFER;
+    bool is_buffered = transfer->send_flags & SEND_FROM_BUFFER;
     snprintf(report->subject, sizeof report->subject, "for %" PRId64 " bytes with tag %d %s %.64s to be received by%s",
              transfer->total, transfer->envelope.tag, is_buffered ? "from" : "on",
              is_buffered ? "MPI_Bsend's buffer" : wait_text_comm(request->comm, name),
@@ -91,8 +91,7 @@ static void describe_request(struct wait_report *report, const struct request *r
 /* For a call that waits for all that is pending, such as MPI_Finalize. */
 static void describe_first_transfer(struct request *request, void *report)
 {
-    if (!*((struct wait_report *)report)->subject && request->transfer.stage == SEND_AWAITING_CTS &&
-        (request->comm || !(request->transfer.envelope.context & CONTEXT_BITS)))
+    if (!*((struct wait_report *)report)->subject && request->transfer.stage == SEND_AWAITING_CTS && request->comm)
         describe_rts(report, request);
 }
 

@@ -53,6 +53,11 @@ static void wrong_tag(void)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+static void wrong_leaders(void)
+{
+    MPI_Intercomm_create(MPI_COMM_SELF, 0, MPI_COMM_WORLD, next, 0, &(MPI_Comm){0});
+}
+
 static void wrong_comm(void)
 {
     MPI_Comm other;
@@ -338,6 +343,7 @@ int main(int argc, char **argv)
                 {"exchanges", exchanges},
                 {"tag", wrong_tag},
                 {"comm", wrong_comm},
+                {"leaders", wrong_leaders},
                 {"window", window},
                 {"collectives", collectives},
                 {"finalized", finalized},
