@@ -5,6 +5,7 @@
 #include "base/reason.h"
 #include "base/settings.h"
 #include "message/core/channels.h"
+#include "message/core/loss.h"
 #include "message/core/sender.h"
 #include "object/error.h"
 #include "object/session.h"
@@ -215,6 +216,11 @@ static struct send_buffer *buffer_for(const struct comm *comm)
 int buffered_send(struct comm *comm, int peer_number, struct envelope envelope, const void *base, struct datatype *type,
                   int64_t bytes)
 {
+    /* Earlier messages may be able to leave now. */
+    if (!progress_is_idle())
+        progress_poll();
+    if (unlikely(!comm_is_whole(comm)) && (comm->is_revoked || loss_has_failed(peer_number)))
+        return comm->is_revoked ? loss_refuse(comm) : fail(loss_class(), "%s", peer_get(peer_number)->loss);
     struct peer *peer = peer_for_context(envelope.context, peer_number);
     struct send_buffer *buffer = buffer_for(comm);
     if (!buffer)

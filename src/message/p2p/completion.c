@@ -54,17 +54,14 @@ static inline int check_handles(int count, const MPI_Request *handles)
     return MPI_SUCCESS;
 }
 
-static NOINLINE int outcome_of(struct request *request, MPI_Status *status)
-{
-    int error = request_outcome(request, status);
-    if (error)
-        request_blame(request);
-    return error;
-}
-
+/* Without a handle, the request stays as it is. */
 static NOINLINE int conclude_in_full(struct request *request, MPI_Request *handle, MPI_Status *status)
 {
-    int error = outcome_of(request, status);
+    int error = request_outcome(request, status);
+    if (unlikely(error))
+        request_blame(request);
+    if (!handle)
+        return error;
     if (request->methods && request->methods->start) {
         request->phase = REQUEST_INACTIVE;
         return error;
@@ -78,7 +75,7 @@ static NOINLINE int conclude_in_full(struct request *request, MPI_Request *handl
 static inline int conclude(struct request *request, const MPI_Request *handle, MPI_Status *status, enum attempt attempt)
 {
     if (attempt == ATTEMPT_LOOK)
-        return outcome_of(request, status);
+        return conclude_in_full(request, NULL, status);
     if (unlikely(!request_is_plain_success(request)))
         return conclude_in_full(request, (MPI_Request *)handle, status);
     *(MPI_Request *)handle = MPI_REQUEST_NULL;

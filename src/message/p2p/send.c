@@ -70,15 +70,9 @@ struct request *send_begin_packed(const void *packed, int64_t bytes, const struc
     return begin(packed, bytes, datatype_byte, type, dest, tag, comm, 0);
 }
 
-/* `*refused` becomes a failed request, or else null. */
-static int send_buffered(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm,
-                         struct request **refused)
+static int send_buffered(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm)
 {
-    *refused = NULL;
     if (dest == MPI_PROC_NULL)
-        return MPI_SUCCESS;
-    progress_poll(); /* Earlier messages may be able to leave now. */
-    if (!comm_is_whole(comm) && (*refused = refusal(comm, dest)))
         return MPI_SUCCESS;
     progress_overlap();
     return buffered_send(comm, group_peer(comm->peers, dest), send_envelope(comm, tag), buffer, type,
@@ -88,12 +82,9 @@ static int send_buffered(const void *buffer, int64_t count, struct datatype *typ
 int send_blocking(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm,
                   enum send_mode mode)
 {
-    struct request *request;
-    if (mode == SEND_BUFFERED) {
-        int error = send_buffered(buffer, count, type, dest, tag, comm, &request);
-        return request ? request_finish(request, NULL) : error;
-    }
-    request = send_begin(buffer, count, type, dest, tag, comm, flags_of(mode) | SEND_ATTENDED);
+    if (mode == SEND_BUFFERED)
+        return send_buffered(buffer, count, type, dest, tag, comm);
+    struct request *request = send_begin(buffer, count, type, dest, tag, comm, flags_of(mode) | SEND_ATTENDED);
     return request ? request_finish(request, NULL) : MPI_SUCCESS;
 }
 
@@ -105,15 +96,23 @@ void send_nudge(const struct request *request)
         progress_overlap();
 }
 
+/* Only the call that completes a request tells of a loss or a revoke. */
+static COLD int leave_to_wait(struct request *request, int error)
+{
+    request_fail(request, error, "%s", error_explanation());
+    request_complete(request);
+    return MPI_SUCCESS;
+}
+
 int send_nonblocking(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm,
                      struct request **request, enum send_mode mode)
 {
     *request = &finished_send;
     if (mode == SEND_BUFFERED) {
-        struct request *refused;
-        int error = send_buffered(buffer, count, type, dest, tag, comm, &refused);
-        *request = refused ? refused : *request;
-        return error;
+        int error = send_buffered(buffer, count, type, dest, tag, comm);
+        if (likely(!loss_is_class(error)))
+            return error;
+        return leave_to_wait(*request = request_create(NULL, comm), error);
     }
     struct request *begun = send_begin(buffer, count, type, dest, tag, comm, flags_of(mode));
     if (begun) {
@@ -142,14 +141,10 @@ const struct request_methods persistent_send = {.start = restart};
 static int restart_buffered(struct request *request)
 {
     const struct transfer *send = &request->transfer;
-    struct request *refused;
-    int dest = group_rank_of(request->comm->peers, send->peer->link.peer);
-    int64_t count = send->capacity ? send->capacity / send->type->size : 0;
-    int error = send_buffered(send->base, count, send->type, dest, send->envelope.tag, request->comm, &refused);
-    if (refused) {
-        request_inherit_failure(request, refused);
-        request_free(refused);
-    }
+    int error =
+        buffered_send(request->comm, send->peer->link.peer, send->envelope, send->base, send->type, send->capacity);
+    if (unlikely(loss_is_class(error)))
+        return leave_to_wait(request, error);
     request_complete(request);
     return error;
 }

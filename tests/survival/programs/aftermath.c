@@ -96,6 +96,12 @@ static void see_first_death(MPI_Comm comm)
     CHECK_ERROR(MPI_Recv(data, LONG, MPI_INT, 3, 2, comm, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
     CHECK_ERROR(MPI_Send(data, 1, MPI_INT, 3, 0, comm), MPIX_ERR_PROC_FAILED);
     CHECK_ERROR(MPI_Bsend(data, 1, MPI_INT, 3, 0, comm), MPIX_ERR_PROC_FAILED);
+    CHECK_ERROR(MPI_Ibsend(data, 1, MPI_INT, 3, 0, comm, &send), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Wait(&send, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+    MPI_Bsend_init(data, 1, MPI_INT, 3, 0, comm, &send);
+    CHECK_ERROR(MPI_Start(&send), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Wait(&send, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+    MPI_Request_free(&send);
     CHECK_ERROR(MPI_Recv(data, 1, MPI_INT, MPI_ANY_SOURCE, 4, comm, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
     CHECK_ERROR(MPI_Probe(MPI_ANY_SOURCE, 4, comm, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
     CHECK_ERROR(MPI_Iprobe(MPI_ANY_SOURCE, 4, comm, &flag, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
