@@ -91,8 +91,7 @@ static void send_to_peer(int peer, uint64_t id, const struct consensus_message *
     piece.message = *message;
     if (message->count)
         memcpy(piece.gone, gone, (size_t)message->count * sizeof *gone);
-    if (!peer_is_gone(peer))
-        am_send(AM_AGREE, &(struct active_message){peer, id, 0, &piece, piece_bytes(message)});
+    survivors_send(AM_AGREE, &(struct active_message){peer, id, 0, &piece, piece_bytes(message)});
 }
 
 static void send_to_member(struct consensus *consensus, int member, const struct consensus_message *message,

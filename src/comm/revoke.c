@@ -30,8 +30,7 @@ static void *awaited_contexts; /* a search tree of those that are revoked, but d
 
 static void send_to_peer(int peer, uint64_t context, int kind)
 {
-    if (!peer_is_gone(peer))
-        am_send(AM_REVOKE, &(struct active_message){.peer = peer, .subject = context, .argument = kind});
+    survivors_send(AM_REVOKE, &(struct active_message){.peer = peer, .subject = context, .argument = kind});
 }
 
 static void send_to_member(struct flood *flood, int member, enum flood_kind kind)
@@ -155,12 +154,12 @@ static void on_message(const struct active_message *message)
 
 static bool all_have_spread(void *unused UNUSED)
 {
-    return list_is_empty(&spreading);
+    return list_is_empty(&spreading) && survivors_are_told();
 }
 
 static void describe(void *unused UNUSED, struct wait_report *report)
 {
-    snprintf(report->subject, sizeof report->subject, "for the other ranks to learn of a revoked communicator");
+    snprintf(report->subject, sizeof report->subject, "for the other ranks to learn of a revoke or an agreement");
 }
 
 void revocations_await(void)

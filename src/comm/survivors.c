@@ -3,14 +3,33 @@
 
 #include "job/peers.h"
 #include "message/core/loss.h"
+#include "transport/shared_memory.h"
 
 static struct list all = LIST_EMPTY(all);
-static bool any_may_be_gone, review_is_due;
+static bool any_may_be_gone, review_is_due, any_was_queued;
 
 bool peer_is_gone(int number)
 {
     const struct peer *peer = main_channel.peers[number];
     return peer && (peer->loss || peer->link.has_departed);
+}
+
+void survivors_send(enum am_kind kind, const struct active_message *message)
+{
+    if (peer_is_gone(message->peer))
+        return;
+    am_send(kind, message);
+    any_was_queued |= am_is_queued(message->peer);
+}
+
+bool survivors_are_told(void)
+{
+    LIST_FOR_EACH(link, &main_channel.busy_peers) {
+        const struct peer *peer = CONTAINER_OF(link, struct peer, busy);
+        if (any_was_queued && peer->control_bytes && !peer->link.failure && !shared_memory_is_deserted(&peer->link))
+            return false;
+    }
+    return true;
 }
 
 int survivors_peer(const struct survivors *survivors, int member)

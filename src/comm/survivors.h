@@ -3,6 +3,7 @@
 #pragma once
 
 #include "comm/member_tree.h"
+#include "message/core/active_message.h"
 #include "object/comm.h"
 
 struct survivors {
@@ -26,5 +27,11 @@ void survivors_watch(const struct survivors *survivors);
 
 /* Whether it has failed, or has finalized and ended. */
 bool peer_is_gone(int peer);
+
+/* Does nothing for a peer that is gone. */
+void survivors_send(enum am_kind kind, const struct active_message *message);
+
+/* Whether those messages are out. Without fault_tolerance, nobody would make up for one that an exit has lost. */
+bool survivors_are_told(void);
 
 void survivors_start(void);

@@ -15,6 +15,7 @@
 #include "object/error_code.h"
 #include "object/one_abi.h"
 #include "runtime/environment.h"
+#include "transport/shared_memory.h"
 
 #include <unistd.h>
 
@@ -40,6 +41,8 @@ static void start(void)
 void runtime_enter(void)
 {
     one_abi_enforce();
+    if (messaging.is_running)
+        shared_memory_set_deserted(false);
     if (sessions++ > 0)
         return;
     if (started_in)
@@ -54,6 +57,7 @@ void runtime_leave(const struct session *session)
     one_abi_enforce();
     buffered_await(NULL, session);
     if (runtime_has_one_session()) {
+        shared_memory_set_deserted(true);
         if (session)
             revocations_await();
         nonblocking_stop();

@@ -85,6 +85,18 @@ static inline uint64_t shared_memory_read_position(void)
     return shm_host.position;
 }
 
+/* With no session open, a process may never empty its queue. Whoever sleeps until there is room looks again. */
+static inline void shared_memory_set_deserted(bool is_deserted)
+{
+    atomic_store(&shm_host.own->has_left, is_deserted);
+    shm_publish_freed(&shm_host);
+}
+
+static inline bool shared_memory_is_deserted(const struct link *link)
+{
+    return link->shm.queue && atomic_load(&link->shm.queue->has_left);
+}
+
 /* Tells receivers whether this process stays in MPI until its long messages are sent, and so will help to copy them. */
 static inline void shared_memory_set_attending(bool attends)
 {

@@ -35,5 +35,11 @@ for ((SEED = first; SEED < first + ${SCALE:-1}; SEED++)); do
     agrees -n 5 "$PROGRAMS/agreement" connect 20
 done
 
+# Without fault tolerance, nobody passes on a notice that its revoker has not got out.
+for transports in shm tcp; do
+    rm -f revoked
+    TUTTI_TRANSPORTS=$transports TUTTI_INTERFACES=lo exits 0 mpiexec --timeout 30 -n 3 "$PROGRAMS/agreement" leave
+done
+
 mpiexec --with-ft ulfm -n 4 "$PROGRAMS/agreement" deadlock >out 2>err && fail "a deadlock has ended well"
 grep -q 'MPIX_Comm_agree.* for the other living ranks of a communicator of 4 ranks' err || fail "the wait is not described"

@@ -48,7 +48,7 @@ struct shm_queue {
     alignas(CACHE_LINE) atomic_bool owner_attends; /* it stays in MPI until all that others could read is sent */
     atomic_bool is_among_sleepers;                 /* only while it is counted there */
     alignas(CACHE_LINE) struct doorbell_name doorbell;
-    alignas(8) atomic_bool has_left; /* in a pair: the owner has said goodbye */
+    alignas(8) atomic_bool has_left; /* the owner has said goodbye to a pair, or has closed its last session */
     atomic_bool is_dead;             /* in the host's segment: set by each member that hears of it */
     int32_t pid;
     uint64_t nonce, nonce_address; /* to prove that `pid` means the owner in the reader's namespace too */

@@ -1,6 +1,7 @@
 /* agreement SHAPE ROUNDS: members agree and shrink while some die at random moments, the last ones as they finalize.
  * Each writes every outcome to the file `outcomes` at once, so the script can compare them, those of the dead too.
- * agreement revoke: a revoke passes members that compute or die. agreement deadlock: one member does not agree. */
+ * agreement revoke: a revoke passes members that compute or die. agreement deadlock: one member does not agree.
+ * agreement leave: a revoker finalizes while the queues of the others are full. */
 #include "survival/programs/survival.h"
 
 #include <fcntl.h>
@@ -180,11 +181,32 @@ static void revoke_past_others(MPI_Comm comm, int rank, int size)
         close(creat("revoked", 0600));
 }
 
+/* Rank 1 needs the notice. Rank 2 never makes room for it. The naps only let a fault show. */
+static void revoke_and_leave(MPI_Comm comm, int rank)
+{
+    enum { SENDS = 2000 };
+    static MPI_Request sends[SENDS];
+    if (rank == 0) {
+        for (int i = 0; i < SENDS; i++)
+            MPI_Isend(NULL, 0, MPI_INT, 1 + i % 2, 1, comm, &sends[i]);
+        MPIX_Comm_revoke(comm);
+        for (int i = 0; i < SENDS; i++)
+            MPI_Wait(&sends[i], MPI_STATUS_IGNORE);
+        close(creat("revoked", 0600));
+        return;
+    }
+    await_file("revoked");
+    sleep_microseconds(rank * 50000L);
+    if (rank == 1)
+        CHECK_ERROR(MPI_Recv(NULL, 0, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+}
+
 int main(int argc, char **argv)
 {
     rounds = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
+    int leaves = strcmp(argv[1], "leave") == 0, uses_session = leaves || strcmp(argv[1], "session") == 0;
     MPI_Session session = MPI_SESSION_NULL;
-    MPI_Comm comm = strcmp(argv[1], "session") == 0 ? open_session(&session) : open_world(argv);
+    MPI_Comm comm = uses_session ? open_session(&session) : open_world(argv);
     MPI_Group_rank(everyone, &world_rank);
     MPI_Group_size(everyone, &world_size);
     random_state = (uint64_t)number_from_environment("SEED");
@@ -195,6 +217,8 @@ int main(int argc, char **argv)
     CHECK_ERROR(MPIX_Comm_agree(comm, &flag), MPI_SUCCESS); /* Nobody dies before all are here. */
     if (strcmp(argv[1], "revoke") == 0)
         revoke_past_others(comm, world_rank, world_size);
+    else if (leaves)
+        revoke_and_leave(comm, world_rank);
     else if (strcmp(argv[1], "deadlock") != 0)
         agree_and_shrink(&comm, world_size);
     else if (world_rank == 0)
