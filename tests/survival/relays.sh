@@ -29,3 +29,8 @@ cmp -s input out || fail 'the input has not come through'
 [[ $(echo ended.*) == 'ended.d ended.f ended.g' ]] || fail 'a host below a relay has not gone on'
 names_once a b e
 eventually all_are Z
+
+# A spawned job's host that a relay starts hears of a death that came before it.
+TUTTI_REMOTE_COMMAND=$PWD/reach TUTTI_FAN_OUT=1 \
+    exits 0 mpiexec --with-ft ulfm --timeout 30 -n 2 "$PROGRAMS/respawn" stale a:1,b:1
+[[ $(grep -c '^survived' out) == 3 ]] || fail 'a child has not heard of the death'

@@ -158,6 +158,7 @@ static void start_ranks(void)
     started = true;
     log_line(LOG_STEP, "starting %d ranks", launch.map.size);
     spawned_on_start();
+    survival_on_start();
     holding = MPIR_being_debugged;
     send_to_agents(CONTROL_START, holding);
     input_start(&launch);

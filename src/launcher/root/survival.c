@@ -191,6 +191,13 @@ void survival_open(const struct launch *job_launch, struct verdict *job_verdict,
     spawned_tell_parents((struct control_message){.kind = CONTROL_SOCKET}, ends[1]);
     close(ends[1]);
     from_parents = loop_watch(ends[0], EV_READ, on_news_from_parents, NULL);
+    event_del(from_parents);
+}
+
+void survival_on_start(void)
+{
+    if (from_parents)
+        event_add(from_parents, NULL);
 }
 
 void survival_close(void)

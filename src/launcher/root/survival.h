@@ -14,6 +14,9 @@ typedef PRINTF_LIKE(2) void line_printer(int level, const char *format, ...);
 void survival_open(const struct launch *launch, struct verdict *verdict, struct verdict_rank *ranks,
                    line_printer *print, void (*changed)(void));
 
+/* News from above waits for this, since only now do all hosts have a branch to hear it by. */
+void survival_on_start(void);
+
 /* Takes a CONTROL_DEATH, _CONDEMNED, _WILL or _LOST from below, and ignores other kinds. */
 void survival_on_message(const struct control_message *message);
 
