@@ -103,14 +103,15 @@ void direct_call(struct channel *parent, const struct launch *launch)
     struct control_stream root = control_plain(-1);
     if (*launch->root.origin)
         root = control_dial(launch->root.origin, server->port, server->key);
-    if (root.socket < 0)
+    /* Waiting out a firewall at each further address would use up launch_timeout. */
+    if (root.socket < 0 && (!*launch->root.origin || errno != ETIMEDOUT))
         root = control_dial(server->host, server->port, server->key);
-    if (root.socket < 0)
-        fail(parent, launch, control_reason(errno));
 
+    /* The root first: once the relay has been told, only the root can notice the death of this host. */
     struct control_message join = {CONTROL_JOIN, .value = launch->end_host, .host = launch->first_host};
+    if (root.socket < 0 || !control_send(root, join))
+        fail(parent, launch, control_reason(errno));
     channel_send(parent, join);
     channel_flush(parent);
     channel_move(parent, root);
-    channel_send(parent, join);
 }
