@@ -1,6 +1,6 @@
 #!/bin/bash
 # A job outlives agents, relays and whole hosts, and the hosts below them go on. The end of mpiexec still ends all.
-# shellcheck source=tests/survival/lost-hosts.bash
+# shellcheck disable=SC2016 source=tests/survival/lost-hosts.bash
 source "$(dirname "$0")/lost-hosts.bash"
 
 make_hosts 6
@@ -29,3 +29,14 @@ meet 1 2
 kill -KILL "$(pgrep -P "$job")"
 finishes 137
 eventually has_no_job h2 h3
+nft delete table inet tests
+
+# On its own host, nobody can take the ranks for dead, so they get their SIGTERM. One port does for the root and a rank.
+start mpiexec --with-ft ulfm --set fan_out=1 --set ports=7000 -host head:1,h1:1,h2:1 sh -c \
+    'trap ": >warned.$TUTTI_RANK" TERM; "$0" never' "$PROGRAMS/outlasts_hosts"
+meet 0 1 2
+kill -KILL "$job"
+finishes 137
+eventually test -e warned.0
+eventually has_no_job h1 h2
+[[ $(echo warned.*) == warned.0 ]] || fail 'a rank that may count as dead has had time to act'

@@ -370,12 +370,17 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
     }
 }
 
-/* After an interrupt, the root leaves once the ranks have had their time, or the user insists. In a fault-tolerant
- * job the others may already take these ranks for dead. */
+/* Only on the host of the first job's root does the end of the channel prove that nobody is left to tell others. */
+static bool may_be_taken_for_dead(void)
+{
+    return launch.is_fault_tolerant && (!launch.hosts->login.local || launch.parent_port);
+}
+
+/* After an interrupt, the root leaves once the ranks have had their time, or the user insists. */
 static void on_root_lost(struct channel *channel UNUSED, const char *why UNUSED)
 {
     orphaned = true;
-    if (interrupted || done || phase > TERMINATING || launch.is_fault_tolerant)
+    if (interrupted || done || phase > TERMINATING || may_be_taken_for_dead())
         kill_all();
     else
         end_job(false);

@@ -1,6 +1,6 @@
 /* outlasts_hosts GATE: the ranks exchange checked messages, and shrink their communicator after each failure, until
  * the file GATE exists. Each prints "RANK step NUMBER" for every step, "RANK among RANKS" for every communicator, and
- * "RANK ends STEPS" once it has finalized. */
+ * "RANK ends STEPS" once it has finalized. With the variable SPAWN_ON, a child on that host is the last rank. */
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -9,6 +9,7 @@
 
 enum { WORDS = 40000, SUCCEEDED = 1, MAY_END = 2, NAP_US = 5000 };
 
+static MPI_Comm everyone;
 static int own;
 
 static void require(bool condition, const char *complaint)
@@ -24,7 +25,7 @@ static void print_members(MPI_Comm comm)
     MPI_Group group, world;
     int size;
     MPI_Comm_group(comm, &group);
-    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Comm_group(everyone, &world);
     MPI_Group_size(group, &size);
     printf("%d among", own);
     for (int rank = 0, member; rank < size; rank++) {
@@ -53,13 +54,31 @@ static bool exchange(MPI_Comm comm, int step)
     return true;
 }
 
+static MPI_Comm merge_with_child(char **argv, const char *host)
+{
+    MPI_Comm parent, inter, merged;
+    MPI_Comm_get_parent(&parent);
+    inter = parent;
+    if (parent == MPI_COMM_NULL) {
+        MPI_Info info;
+        MPI_Info_create(&info);
+        MPI_Info_set(info, "host", host);
+        MPI_Comm_spawn(argv[0], argv + 1, 1, info, 0, MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE);
+        MPI_Info_free(&info);
+    }
+    MPI_Intercomm_merge(inter, parent != MPI_COMM_NULL, &merged);
+    return merged;
+}
+
 int main(int argc, char **argv)
 {
     MPI_Comm comm;
     MPI_Init(&argc, &argv);
-    MPI_Comm_rank(MPI_COMM_WORLD, &own);
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    require(MPIX_Comm_shrink(MPI_COMM_WORLD, &comm) == MPI_SUCCESS, "cannot shrink the world");
+    const char *host = getenv("SPAWN_ON");
+    everyone = host ? merge_with_child(argv, host) : MPI_COMM_WORLD;
+    MPI_Comm_rank(everyone, &own);
+    MPI_Comm_set_errhandler(everyone, MPI_ERRORS_RETURN);
+    require(MPIX_Comm_shrink(everyone, &comm) == MPI_SUCCESS, "cannot shrink the world");
     print_members(comm);
     int step = 0;
     for (int flags = 0; flags != (SUCCEEDED | MAY_END); step++) {
