@@ -23,7 +23,7 @@ for transports in shm tcp; do
     prints '1 survives' '2 survives'
     names_dead 0 3 4
 done
-survives -n 2 "$witness" crash 1
+ASAN_OPTIONS=${ASAN_OPTIONS:-}:handle_segv=0 survives -n 2 "$witness" crash 1
 names_dead 1
 err_matches -E 'signal 11' 'the first crash on .* was here' '#[0-9]+ .*(main|witness)'
 

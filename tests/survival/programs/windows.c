@@ -140,6 +140,15 @@ static int make_window(enum flavor flavor)
     return MPI_Allgather(&own, 1, MPI_AINT, bases, 1, MPI_AINT, comm);
 }
 
+static void free_memory(enum flavor flavor)
+{
+    if (flavor == IN_HEAP)
+        MPI_Free_mem(memory);
+    else if (flavor != ALLOCATED)
+        free(memory);
+    memory = NULL;
+}
+
 static void check_free(int expected)
 {
     CHECK_ERROR(MPI_Win_free(&win), expected);
@@ -173,10 +182,7 @@ static int run_round(enum flavor flavor, enum epoch epoch, int is_doomed)
     check_filled(got, POISON);
     if (flavor != ALLOCATED)
         check_filled(memory, POISON);
-    if (flavor == IN_HEAP)
-        MPI_Free_mem(memory);
-    else if (flavor != ALLOCATED)
-        free(memory);
+    free_memory(flavor);
     return is_done;
 }
 
@@ -187,11 +193,13 @@ static void check_revokes(enum flavor flavor)
     MPIX_Comm_revoke(comm);
     CHECK_ERROR(fence_step(1), MPI_SUCCESS);
     check_free(MPI_SUCCESS);
+    free_memory(flavor);
     renew();
     if (rank == 0)
         MPIX_Comm_revoke(comm);
     else
         CHECK_ERROR(make_window(flavor), MPIX_ERR_REVOKED);
+    free_memory(flavor);
     renew();
 }
 
@@ -216,6 +224,7 @@ static void check_dead_holder(enum flavor flavor)
     CHECK_ERROR(MPI_Win_lock_all(MPI_MODE_NOCHECK, win), MPIX_ERR_PROC_FAILED);
     CHECK_ERROR(MPI_Win_fence(MPI_MODE_NOPRECEDE, win), MPIX_ERR_PROC_FAILED);
     check_free(MPIX_ERR_PROC_FAILED);
+    free_memory(flavor);
     renew();
 }
 
