@@ -266,7 +266,7 @@ int intercomm_create(struct comm *local, int leader, struct comm *bridge, int re
         error = bridge ? find_channel(local->group, bridge->peers, remote_leader, bridge->context, tag, &channel)
                        : fail(MPI_ERR_COMM, "peer_comm is the null communicator at the local leader");
     channel.bridge = bridge;
-    if (local->rank == leader && !error && bridge->is_revoked)
+    if (local->rank == leader && bridge && !error && bridge->is_revoked)
         error = loss_refuse(bridge);
     return join_groups(local, leader, channel, error, created);
 }

@@ -98,10 +98,11 @@ static bool imitates(const char *name)
 
 static void name_provider(struct fi_fabric_attr *attributes, bool truly)
 {
-    if (!getenv("SHIM_PROVIDER"))
+    const char *imitated = getenv("SHIM_PROVIDER");
+    if (!imitated)
         return;
     free(attributes->prov_name);
-    attributes->prov_name = strdup(truly ? "tcp;ofi_rxm" : getenv("SHIM_PROVIDER"));
+    attributes->prov_name = strdup(truly ? "tcp;ofi_rxm" : imitated);
 }
 
 static unsigned draw(unsigned limit)

@@ -105,7 +105,7 @@ static void revoke_meets_no_communicator(void)
         int drawn = random_below(3);
         role = rank == world_rank && rank != revoker ? drawn : role;
     }
-    MPI_Comm parent, comm;
+    MPI_Comm parent, comm = MPI_COMM_NULL;
     MPI_Comm_dup(MPI_COMM_WORLD, &parent);
     if (role != LATE)
         MPI_Comm_dup(parent, &comm);
@@ -144,7 +144,7 @@ int main(void)
 {
     test_start();
     return_errors();
-    MPI_Comm part, inter;
+    MPI_Comm part, inter = MPI_COMM_NULL;
     int front = 1 + world_size / 3, is_in_front = world_rank < front;
     MPI_Comm_split(MPI_COMM_WORLD, is_in_front, -world_rank, &part);
     if (world_size > 1)

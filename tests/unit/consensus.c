@@ -134,7 +134,8 @@ static void check_outcome(const struct proposal *outcome)
         for (int other = 0; !gone[number] && other < run.size; other++)
             assert_true(gone[other] || !member->knew_gone[other]);
         struct consensus_value *bounds[] = {&least, &most};
-        for (int i = 0; i < (member->phase != WAITING) + !gone[number]; i++)
+        int bounded = (member->phase != WAITING) + !gone[number];
+        for (int i = 0; i < 2 && i < bounded; i++)
             *bounds[i] = (struct consensus_value){
                 {bounds[i]->flags[0] & member->input.flags[0], bounds[i]->flags[1] & member->input.flags[1]},
                 (int32_t)min64(bounds[i]->acknowledged, member->input.acknowledged)};

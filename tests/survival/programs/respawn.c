@@ -105,7 +105,7 @@ static void await_death(int rank)
 static void check_late_member(void)
 {
     enum { VICTIM = 3 };
-    MPI_Comm half, both, merged;
+    MPI_Comm half, both = MPI_COMM_NULL, merged;
     int is_high = world_rank >= 2;
     MPI_Comm_split(MPI_COMM_WORLD, is_high, 0, &half);
     if (world_rank > 0)
