@@ -163,7 +163,9 @@ set(arguments_hosts/psm3 ${arguments_hosts/mixed})
 
 list(JOIN arguments_hosts/mixed "\n" lines)
 file(GENERATE OUTPUT ${tests_folder}/between-hosts CONTENT "${lines}\n") # for guest/verbs-mpi
-add_dependencies(guest-tests test_file_caches program_borrower program_copied program_player program_shared_heap)
+if(TARGET test_file_caches) # not on 32 bits
+    add_dependencies(guest-tests test_file_caches program_borrower program_copied program_player program_shared_heap)
+endif()
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/launcher/*.sh tests/hosts/*.sh
      tests/survival/*.sh tests/fabric/*.sh tests/fortran/*.sh tests/tree/*.sh tests/model/*.sh)

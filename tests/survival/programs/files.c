@@ -127,16 +127,6 @@ static int count_open_files(void)
     return count;
 }
 
-static void renew(void)
-{
-    MPI_Comm old = comm;
-    MPIX_Comm_shrink(old, &comm);
-    if (old != MPI_COMM_WORLD)
-        MPI_Comm_free(&old);
-    MPI_Comm_rank(comm, &rank);
-    MPI_Comm_size(comm, &size);
-}
-
 /* Says whether all are done. The communicator is revoked in any case, which must not affect the file. */
 static int run_round(const char *name, enum access access, int is_doomed)
 {
@@ -156,7 +146,7 @@ static int run_round(const char *name, enum access access, int is_doomed)
     int is_done = !error && !is_doomed;
     is_done = MPIX_Comm_agree(comm, &is_done) == MPI_SUCCESS && is_done;
     unlink(name);
-    renew();
+    renew(&comm, &rank, &size);
     return is_done;
 }
 
@@ -165,7 +155,7 @@ int main(int argc, char **argv)
     test_start();
     return_errors();
     comm = MPI_COMM_WORLD;
-    renew();
+    renew(&comm, &rank, &size);
     int victims = (int)strtol(argv[1], NULL, 10), is_doomed = is_victim(victims);
     if (is_doomed)
         die_within(LIFE_MICROSECONDS);

@@ -40,3 +40,14 @@ static inline int is_victim(int count)
         }
     return is_chosen;
 }
+
+/* Replaces the communicator by one of its survivors. */
+static inline void renew(MPI_Comm *comm, int *rank, int *size)
+{
+    MPI_Comm old = *comm;
+    MPIX_Comm_shrink(old, comm);
+    if (old != MPI_COMM_WORLD)
+        MPI_Comm_free(&old);
+    MPI_Comm_rank(*comm, rank);
+    MPI_Comm_size(*comm, size);
+}

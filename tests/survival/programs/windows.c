@@ -108,16 +108,6 @@ static int request_step(int step)
     return MPI_Win_unlock(target, win);
 }
 
-static void renew(void)
-{
-    MPI_Comm old = comm;
-    MPIX_Comm_shrink(old, &comm);
-    if (old != MPI_COMM_WORLD)
-        MPI_Comm_free(&old);
-    MPI_Comm_rank(comm, &rank);
-    MPI_Comm_size(comm, &size);
-}
-
 static int make_window(enum flavor flavor)
 {
     MPI_Aint bytes = words * (MPI_Aint)sizeof *memory, own = 0;
@@ -178,7 +168,7 @@ static int run_round(enum flavor flavor, enum epoch epoch, int is_doomed)
 
     int is_done = !error && !is_doomed;
     is_done = MPIX_Comm_agree(comm, &is_done) == MPI_SUCCESS && is_done;
-    renew();
+    renew(&comm, &rank, &size);
     check_filled(got, POISON);
     if (flavor != ALLOCATED)
         check_filled(memory, POISON);
@@ -194,13 +184,13 @@ static void check_revokes(enum flavor flavor)
     CHECK_ERROR(fence_step(1), MPI_SUCCESS);
     check_free(MPI_SUCCESS);
     free_memory(flavor);
-    renew();
+    renew(&comm, &rank, &size);
     if (rank == 0)
         MPIX_Comm_revoke(comm);
     else
         CHECK_ERROR(make_window(flavor), MPIX_ERR_REVOKED);
     free_memory(flavor);
-    renew();
+    renew(&comm, &rank, &size);
 }
 
 static void check_dead_holder(enum flavor flavor)
@@ -225,7 +215,7 @@ static void check_dead_holder(enum flavor flavor)
     CHECK_ERROR(MPI_Win_fence(MPI_MODE_NOPRECEDE, win), MPIX_ERR_PROC_FAILED);
     check_free(MPIX_ERR_PROC_FAILED);
     free_memory(flavor);
-    renew();
+    renew(&comm, &rank, &size);
 }
 
 static void die_of_fault(int signal)
@@ -256,7 +246,7 @@ static void check_death_in_accumulate(void)
         check_filled(got, 0);
     CHECK_ERROR(error, MPIX_ERR_PROC_FAILED);
     check_free(MPIX_ERR_PROC_FAILED);
-    renew();
+    renew(&comm, &rank, &size);
 }
 
 static void run_cases(void)
@@ -293,7 +283,7 @@ int main(int argc, char **argv)
     return_errors();
     bases = test_allocate((size_t)world_size * sizeof *bases);
     comm = MPI_COMM_WORLD;
-    renew();
+    renew(&comm, &rank, &size);
     if (argc > 1 && strcmp(argv[1], "cases") == 0)
         run_cases();
     else
