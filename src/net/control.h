@@ -11,7 +11,7 @@
 enum control_kind {
     /* Joining. The first keeps its number, so that another version can be recognized. */
     CONTROL_JOIN = 1, /* value: WIRE_VERSION; bytes: a group_request to a leader, or the host to a failure detector */
-    CONTROL_WELCOME,  /* bytes: an agent's `struct job`, with the host's segment and in `value` fault_tolerance; or a
+    CONTROL_WELCOME,  /* bytes: an agent's `struct job`, with the host's segment and in `value` WELCOME_ bits; or a
                          leader's job id */
     CONTROL_OCCUPIED, /* a running process has joined as that rank, so the sender is its child, and alone */
     CONTROL_MAP,      /* asks an agent, which answers with a file of `value` stripes; from a leader, the next stripes */
@@ -38,6 +38,14 @@ enum control_kind {
     CONTROL_ROSTER,    /* bytes: pairs of a rank and its state */
     CONTROL_CONFIRMED, /* bytes: the digest of a roster */
 
+    /* Checkpoints, between a rank and its agent: see job/checkpoint_steps.h. */
+    CONTROL_CHECKPOINT_SOCKET,
+    CONTROL_HOLD,
+    CONTROL_VOTE,
+    CONTROL_OUTCOME,
+    CONTROL_PARKED,
+    CONTROL_RESUMED,
+
     /* To the next node only. */
     CONTROL_BEAT,   /* is dropped: it only makes the kernel send something */
     CONTROL_ENDING, /* between failure detectors: the cause of the job's end has been printed */
@@ -56,6 +64,7 @@ enum control_kind {
     CONTROL_SWEEP,          /* asks for all that the ranks have said so far, and then a CONTROL_SWEPT */
     CONTROL_CENSUS,         /* asks for a CONTROL_USAGE of each rank */
     CONTROL_LIVENESS_PROBE, /* asks for a CONTROL_PRESENT */
+    CONTROL_SAVE_ORDER,     /* see launcher/wire/save_steps.h */
 
     /* From a rank. */
     CONTROL_ACTIVE,       /* value: the round (or 1) when it starts to use MPI, and 0 once it has finalized; bytes: its
@@ -89,6 +98,7 @@ enum control_kind {
     CONTROL_PRESENT,   /* value: how many of its ranks a signal has stopped; rank: the first of them */
     CONTROL_STOPPED,   /* answers a SIGSTOP */
     CONTROL_LEFTOVER,  /* bytes: a process that its ranks have left behind; value: a leftover_event */
+    CONTROL_SAVE_NEWS, /* see launcher/wire/save_steps.h */
     CONTROL_FAILED,    /* the agent gives up; value: the status; bytes: why */
     CONTROL_LOST,      /* bytes: why, for the first of the hosts that are lost together */
     CONTROL_DONE,      /* all output is sent, and the agent stays for its cards; value: whether processes are left */
