@@ -34,7 +34,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wmissing-pr
                     -ffp-contract=off
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= $<$<BOOL:${TUTTI_WERROR}>:-Werror>)
 if(TUTTI_SANITIZE)
-    add_compile_options(-O1 -fsanitize=${TUTTI_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_compile_options(-O1 -g1 -fsanitize=${TUTTI_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     # ThreadSanitizer ignores fences, and gcc warns of each. Those here order memory between processes, not threads.
     add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
     add_link_options(-fsanitize=${TUTTI_SANITIZE})

@@ -99,7 +99,11 @@ function(add_mpi_test source)
     endforeach()
     register_on_old_kernel(mpi/${name}/${last} ${source} mpi mpiexec -n ${last} ${program})
     if(last GREATER 1 AND NOT marks MATCHES one-host)
-        register_test(mpi/${name}/${last}/tcp ${source} "mpi;sample"
+        set(labels mpi)
+        if(marks MATCHES "threads|portable" OR name MATCHES random)
+            list(APPEND labels sample)
+        endif()
+        register_test(mpi/${name}/${last}/tcp ${source} "${labels}"
                       env TUTTI_TRANSPORTS=tcp TUTTI_INTERFACES=lo mpiexec -n ${last} ${program})
         if(NOT marks MATCHES "large|soak")
             set(arguments_hosts/mixed ${arguments_hosts/mixed} ${last}:${program} PARENT_SCOPE)

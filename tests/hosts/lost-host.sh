@@ -1,6 +1,7 @@
 #!/bin/bash
 # A host that falls silent ends the job, on its own side too.
 # seconds: 90
+# marks: large
 # shellcheck disable=SC2016 source=tests/hosts/lib.bash
 source "$(dirname "$0")/lib.bash"
 

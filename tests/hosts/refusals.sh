@@ -1,5 +1,6 @@
 #!/bin/bash
 # A host that cannot start its ranks is named, with the cause and the way out, and the job ends everywhere.
+# marks: large
 # shellcheck disable=SC2016 source=tests/hosts/lib.bash
 source "$(dirname "$0")/lib.bash"
 

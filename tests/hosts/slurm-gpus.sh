@@ -1,6 +1,7 @@
 #!/bin/bash
 # However a job asks a real Slurm for GPUs, each rank sees all that the job has on its host. The GPUs are fake.
 # seconds: 120
+# marks: large
 # shellcheck disable=SC2016
 # shellcheck source=tests/hosts/lib.bash
 source "$(dirname "$0")/lib.bash"

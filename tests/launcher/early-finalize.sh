@@ -1,5 +1,6 @@
 #!/bin/bash
 # MPI_Finalize does not stand in for a rank's part in a collective. The others' call fails, and names that rank.
+# marks: large
 # shellcheck source=tests/launcher/lib.bash
 source "$(dirname "$0")/lib.bash"
 

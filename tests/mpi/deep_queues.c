@@ -1,5 +1,6 @@
 /* Very long queues are matched from the far end. A search through them would not end within the time limit.
- * ranks: 1 2 */
+ * ranks: 1 2
+ * marks: large */
 #include "payload.h"
 
 enum { DEPTH = 150000 };

@@ -5,6 +5,8 @@
  *   stopped  the same while the target is stopped
  *   awake    rank 0 is stopped while it is read from, until the reader takes its first nap
  *   lost     rank 0 is stopped while it is read from, and then lost by SHIM_FAULT=second-read; ends with status 7 */
+#include "require.h"
+
 #include <dlfcn.h>
 #include <mpi.h>
 #include <signal.h>
@@ -19,15 +21,7 @@
 enum { BYTES = 256 << 10 };
 
 static MPI_Comm pair;
-static int rank, other_pid;
-
-static void require(bool condition, const char *complaint)
-{
-    if (condition)
-        return;
-    fprintf(stderr, "borrower %d: %s\n", rank, complaint);
-    exit(99);
-}
+static int other_pid;
 
 static bool holds(const char *bytes, size_t length, int value)
 {

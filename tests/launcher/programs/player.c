@@ -7,6 +7,8 @@
  *   windows COUNT         reads the next rank's number from each of so many shared windows
  *   publish NAME          rank 0 publishes a port, and writes it to the private file NAME
  *   lookup NAME           prints the port */
+#include "require.h"
+
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,15 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int rank, size;
-
-static void require(int condition, const char *complaint)
-{
-    if (condition)
-        return;
-    fprintf(stderr, "player %d: %s\n", rank, complaint);
-    exit(99);
-}
+static int size;
 
 static unsigned char byte_of(int sender, int receiver, size_t offset)
 {

@@ -128,29 +128,26 @@ static bool play_round(MPI_Comm comm, uint64_t state)
 int main(int argc, char **argv)
 {
     char name[32];
-    MPI_Comm comm, smaller;
+    MPI_Comm comm = MPI_COMM_WORLD;
+    int rank, size;
     CHECK(argc == 2 && chdir(argv[1]) == 0, "no folder");
     test_start();
     return_errors();
     (void)snprintf(name, sizeof name, "ready.%d", world_rank);
     close(creat(name, 0600));
-    CHECK_EQUAL(MPIX_Comm_shrink(MPI_COMM_WORLD, &comm), MPI_SUCCESS);
+    renew(&comm, &rank, &size);
     uint64_t digest = 0;
-    int size = 0;
     for (int flags = GOES_ON; flags != WENT_WELL;) {
         flags = play_round(comm, random_next(&random_state)) ? WENT_WELL : 0;
         if (!flags)
             MPIX_Comm_revoke(comm);
         flags |= access("enough", F_OK) == 0 ? 0 : GOES_ON;
         if (!succeeds(MPIX_Comm_agree(comm, &flags)) || !(flags & WENT_WELL)) {
-            CHECK_EQUAL(MPIX_Comm_shrink(comm, &smaller), MPI_SUCCESS);
-            MPI_Comm_free(&comm);
-            comm = smaller;
+            renew(&comm, &rank, &size);
             flags &= ~WENT_WELL;
         } else if (flags & GOES_ON && random_state % 4 == 0) {
             sleep_microseconds(NAP_MICROSECONDS);
         }
-        MPI_Comm_size(comm, &size);
         digest ^= (uint64_t)size << 8 | (uint64_t)flags;
         digest = random_next(&digest);
     }

@@ -45,7 +45,7 @@ static inline int is_victim(int count)
 static inline void renew(MPI_Comm *comm, int *rank, int *size)
 {
     MPI_Comm old = *comm;
-    MPIX_Comm_shrink(old, comm);
+    CHECK_EQUAL(MPIX_Comm_shrink(old, comm), MPI_SUCCESS);
     if (old != MPI_COMM_WORLD)
         MPI_Comm_free(&old);
     MPI_Comm_rank(*comm, rank);
