@@ -137,7 +137,8 @@ foreach(source ${sources})
     add_mpi_test(${source})
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS tests/launcher/programs/*.c tests/survival/programs/*.c)
+file(GLOB sources CONFIGURE_DEPENDS tests/launcher/programs/*.c tests/survival/programs/*.c
+     tests/checkpoint/programs/*.c)
 foreach(source ${sources})
     cmake_path(GET source STEM name)
     add_test_program(program_${name} ${source} programs mpi_standard)
@@ -172,7 +173,7 @@ if(TARGET test_file_caches) # not on 32 bits
 endif()
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/launcher/*.sh tests/hosts/*.sh
-     tests/survival/*.sh tests/fabric/*.sh tests/fortran/*.sh tests/tree/*.sh tests/model/*.sh)
+     tests/survival/*.sh tests/checkpoint/*.sh tests/fabric/*.sh tests/fortran/*.sh tests/tree/*.sh tests/model/*.sh)
 foreach(script ${scripts})
     cmake_path(GET script PARENT_PATH labels)
     cmake_path(REMOVE_EXTENSION script OUTPUT_VARIABLE name)
