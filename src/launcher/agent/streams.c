@@ -12,7 +12,9 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
@@ -34,6 +36,8 @@ enum { INPUT_LEAD = 64 << 20 };
 struct input {
     struct list link;
     struct bufferevent *stream;
+    int rank;
+    int pipe; /* once it is in `written`: a path to the pipe, which is neither a reader nor a writer */
 };
 
 struct output {
@@ -52,6 +56,7 @@ static bool finishing;
 static struct event *gathering;
 static const struct launch *launch;
 static struct list inputs = LIST_EMPTY(inputs);
+static struct list written = LIST_EMPTY(written); /* inputs that have ended, and whose rest lies in the pipe */
 static bool is_input_pending, has_input_ended;
 
 static void gather(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
@@ -189,6 +194,25 @@ static void close_input(struct input *input)
     free(input);
 }
 
+static int open_again(int descriptor, int flags)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    return open(path, flags | O_NONBLOCK | O_CLOEXEC);
+}
+
+/* A checkpoint may yet have to take back what the pipe holds. */
+static void end_input(struct input *input)
+{
+    int unread = 0, end = bufferevent_getfd(input->stream);
+    if (ioctl(end, FIONREAD, &unread) == 0 && unread) {
+        struct input *rest = allocate(1, sizeof *rest);
+        *rest = (struct input){.rank = input->rank, .pipe = open_again(end, O_PATH)};
+        list_append(&written, &rest->link);
+    }
+    close_input(input);
+}
+
 /* If the only reader closes its input, the piece is never taken, and the root reads no further. */
 static void advance_input(struct bufferevent *stream UNUSED, void *argument UNUSED)
 {
@@ -198,7 +222,7 @@ static void advance_input(struct bufferevent *stream UNUSED, void *argument UNUS
         size_t unread = evbuffer_get_length(bufferevent_get_output(input->stream));
         has_room &= unread <= input_lead();
         if (has_input_ended && !unread)
-            close_input(input);
+            end_input(input);
     }
     if (is_input_pending && has_room)
         channel_send(root, (struct control_message){CONTROL_INPUT_TAKEN, .host = launch->first_host});
@@ -211,23 +235,76 @@ static void on_input_refused(struct bufferevent *stream UNUSED, short what UNUSE
     advance_input(NULL, NULL);
 }
 
-static int open_input(void)
+static void add_input(int rank, int end)
+{
+    struct input *input = allocate(1, sizeof *input);
+    *input = (struct input){.stream = bufferevent_socket_new(loop, end, BEV_OPT_CLOSE_ON_FREE), .rank = rank};
+    bufferevent_setcb(input->stream, NULL, advance_input, on_input_refused, input);
+    bufferevent_setwatermark(input->stream, EV_WRITE, input_lead(), 0);
+    list_append(&inputs, &input->link);
+}
+
+static int open_input(int rank)
 {
     int ends[2];
     or_die(pipe2(ends, O_CLOEXEC), "make a pipe for a rank's input");
     fcntl(ends[1], F_SETFL, O_NONBLOCK);
-    struct input *input = allocate(1, sizeof *input);
-    input->stream = bufferevent_socket_new(loop, ends[1], BEV_OPT_CLOSE_ON_FREE);
-    bufferevent_setcb(input->stream, NULL, advance_input, on_input_refused, input);
-    bufferevent_setwatermark(input->stream, EV_WRITE, input_lead(), 0);
-    list_append(&inputs, &input->link);
+    add_input(rank, ends[1]);
     return ends[0];
+}
+
+static struct input *find_input(struct list *list, int rank)
+{
+    LIST_FOR_EACH(link, list)
+        if (CONTAINER_OF(link, struct input, link)->rank == rank)
+            return CONTAINER_OF(link, struct input, link);
+    return NULL;
+}
+
+struct blob streams_hold_input(int rank)
+{
+    struct input *input = find_input(&written, rank);
+    if (input) {
+        add_input(rank, or_die(open_again(input->pipe, O_WRONLY), "open a rank's input again"));
+        close(input->pipe);
+        list_remove(&input->link);
+        free(input);
+    }
+    if (!(input = find_input(&inputs, rank)))
+        return (struct blob){0};
+    bufferevent_disable(input->stream, EV_WRITE);
+    struct evbuffer *unwritten = bufferevent_get_output(input->stream);
+    int end = or_die(open_again(bufferevent_getfd(input->stream), O_RDONLY), "take back a rank's input");
+    size_t room = (size_t)or_die(fcntl(end, F_GETPIPE_SZ), "measure a pipe"), rest = evbuffer_get_length(unwritten);
+    /* In one read: between two, the rank might take what belongs after the first. */
+    char *bytes = allocate(room + rest, 1);
+    size_t taken = (size_t)max64(read(end, bytes, room), 0);
+    close(end);
+    evbuffer_unfreeze(unwritten, true);
+    evbuffer_copyout(unwritten, bytes + taken, rest);
+    evbuffer_prepend(unwritten, bytes, taken);
+    evbuffer_freeze(unwritten, true);
+    return (struct blob){bytes, taken + rest};
+}
+
+void streams_resume_input(void)
+{
+    LIST_FOR_EACH(link, &inputs)
+        bufferevent_enable(CONTAINER_OF(link, struct input, link)->stream, EV_WRITE);
+    advance_input(NULL, NULL);
+}
+
+void streams_restore_input(int rank, struct blob unread)
+{
+    struct input *input = find_input(&inputs, rank);
+    if (input)
+        bufferevent_write(input->stream, unread.bytes, unread.length);
 }
 
 void streams_connect(int rank, int descriptors[3])
 {
     descriptors[0] = launch_reads_input(launch, rank)
-                         ? open_input()
+                         ? open_input(rank)
                          : or_die(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
     descriptors[1] = open_output(rank, STDOUT_FILENO);
     descriptors[2] = launch->merges_errors ? or_die(fcntl(descriptors[1], F_DUPFD_CLOEXEC, 0), "merge a rank's output")

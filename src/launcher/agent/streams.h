@@ -13,6 +13,15 @@ void streams_connect(int rank, int descriptors[3]);
 /* Takes a CONTROL_INPUT. */
 void streams_feed(const struct control_message *message);
 
+/* For a checkpoint, once the root holds its input: takes back what the rank has not read, and gives it no more until
+ * streams_resume_input. The caller frees the bytes, and keeps them, also if there are none, as this record. */
+#define UNREAD_INPUT_RECORD "input"
+struct blob streams_hold_input(int rank);
+void streams_resume_input(void);
+
+/* After streams_connect: the rank is to read these first. */
+void streams_restore_input(int rank, struct blob unread);
+
 void streams_add_credit(int bytes);
 
 /* No writer is left that should be waited for: each output ends once it is empty. */

@@ -56,7 +56,9 @@ struct plan_supervision {
     int shows_statuses, shows_stacks;    /* the latter at the timeout */
     int outlasts_failures, ignores_spawned;
     int drops_user_signals;
-    sigset_t more_signals; /* to pass on */
+    sigset_t more_signals;   /* to pass on */
+    const char *checkpoints; /* the folder of --checkpoint, absolute in a plan; or NULL */
+    int checkpoint_interval, checkpoint_signal, restarts;
 };
 
 /* Settings (the remote command, transports) are not here: they are in the environment, and loaded. */
@@ -74,6 +76,10 @@ struct plan {
     const char *prefix;        /* where Tutti is installed on the other hosts; NULL: where it is here */
     struct blob spawn_context; /* see spawn_context.h */
     const char *parent_port;   /* of a spawned job; otherwise NULL */
+    /* Of a restarted job; otherwise NULL. */
+    const char *restored, *directory; /* the checkpoint's generation; where the job was first started */
+    struct rank_map former_map;
+    int accepts_changed_files;
 };
 
 /* Fills in a pattern: %r is the rank, %h its host's name, %g its program's number, %p its host's number, %s is

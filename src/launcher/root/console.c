@@ -17,8 +17,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { INPUT_PIECE = 64 << 10, BACKGROUND_RETRY_MS = 200 };
-
 struct output_piece {
     struct list link;
     int host, descriptor;
@@ -35,31 +33,7 @@ static struct sink {
 static int sink_count;
 static void (*report_failure)(int descriptor, int error);
 static void (*report_drained)(void);
-static int reading_host;
 static bool has_written;
-
-static void on_retry(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
-{
-    console_read(reading_host);
-}
-
-static void on_input(int descriptor, short what UNUSED, void *argument UNUSED)
-{
-    static char bytes[INPUT_PIECE];
-    ssize_t length = read(descriptor, bytes, sizeof bytes);
-    /* With SIGTTIN blocked, a job in the background gets EIO from its terminal, and runs on. */
-    if (length < 0 && (errno == EAGAIN || (errno == EIO && isatty(descriptor))))
-        loop_call_after(BACKGROUND_RETRY_MS, on_retry, NULL);
-    else
-        branches_send((struct control_message){CONTROL_INPUT, .bytes = bytes, .length = (size_t)max64(length, 0),
-                                               .host = reading_host});
-}
-
-void console_read(int host)
-{
-    reading_host = host;
-    event_base_once(loop, STDIN_FILENO, EV_READ, on_input, NULL, NULL);
-}
 
 static struct output_piece *first_piece(void)
 {

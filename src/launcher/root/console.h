@@ -1,10 +1,7 @@
-/* The root's own standard input, output and error, to which the job's streams lead. */
+/* The root's own standard output and error, to which the job's streams lead. */
 #pragma once
 
 #include "launcher/wire/channel.h"
-
-/* Sends a piece of standard input to `host` as soon as there is one. */
-void console_read(int host);
 
 /* `failed` is called with the errno when a write fails. Output to that descriptor is dropped from then on. */
 void console_open(void (*failed)(int descriptor, int error), void (*drained)(void));

@@ -85,6 +85,11 @@ struct launch launch_of_plan(const struct plan *plan)
                             .parent_port = plan->parent_port,
                             .root_host = own_name,
                             .root_pid = getpid(),
+                            .checkpoints = plan->supervision.checkpoints,
+                            .checkpoint_signal = plan->supervision.checkpoint_signal,
+                            .restored = plan->restored,
+                            .former_map = plan->former_map,
+                            .accepts_changed_files = plan->accepts_changed_files,
                             .remote_command = allocation_remote_command(),
                             .remote_arguments = *settings.remote_arguments ? settings.remote_arguments : NULL,
                             .is_fault_tolerant = settings.fault_tolerance,
@@ -144,6 +149,12 @@ static void pass_stripe(struct serial *serial, void *object)
     pass_int(serial, &stripe->width, 1, INT_MAX);
 }
 
+static void pass_map(struct serial *serial, struct rank_map *map)
+{
+    pass_int(serial, &map->size, 1, INT_MAX);
+    map->stripes = pass_array(serial, map->stripes, &map->stripe_count, 1, sizeof *map->stripes, pass_stripe);
+}
+
 static void pass_program(struct serial *serial, void *object)
 {
     struct plan_program *program = object;
@@ -173,8 +184,7 @@ static void pass_launch(struct serial *serial, void *object)
     struct launch *launch = object;
     struct rank_map *map = &launch->map;
     pass_bytes(serial, &launch->id, sizeof launch->id);
-    pass_int(serial, &map->size, 1, INT_MAX);
-    map->stripes = pass_array(serial, map->stripes, &map->stripe_count, 1, sizeof *map->stripes, pass_stripe);
+    pass_map(serial, map);
     pass_int(serial, &launch->host_count, 1, INT_MAX);
     pass_int(serial, &launch->universe_size, 0, INT_MAX);
     pass_int(serial, &launch->input_rank, PLAN_INPUT_SEVERAL, map->size - 1);
@@ -191,6 +201,13 @@ static void pass_launch(struct serial *serial, void *object)
     pass_optional_text(serial, &launch->parent_port);
     pass_text(serial, &launch->root_host);
     pass_int(serial, &launch->root_pid, 0, INT_MAX);
+    pass_optional_text(serial, &launch->checkpoints);
+    pass_int(serial, &launch->checkpoint_signal, 0, NSIG - 1);
+    pass_optional_text(serial, &launch->restored);
+    if (launch->restored) {
+        pass_map(serial, &launch->former_map);
+        pass_flag(serial, &launch->accepts_changed_files);
+    }
     pass_text(serial, &launch->remote_command);
     pass_optional_text(serial, &launch->remote_arguments);
     pass_optional_text(serial, &launch->mpiexec);
@@ -223,5 +240,7 @@ bool launch_decode(const char *bytes, size_t length, struct launch *launch)
 {
     *launch = (struct launch){0};
     return deserialize(pass_launch, launch, bytes, length) && map_is_sound(&launch->map, launch->host_count) &&
-           launch->end_host <= launch->host_count && (launch->mpiexec || launch->host_count == 1);
+           launch->end_host <= launch->host_count && (launch->mpiexec || launch->host_count == 1) &&
+           (!launch->restored ||
+            (launch->former_map.size == launch->map.size && map_is_sound(&launch->former_map, launch->map.size)));
 }

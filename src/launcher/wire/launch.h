@@ -34,6 +34,12 @@ struct launch {
     const char *parent_port, *root_host;
     int root_pid;
 
+    const char *checkpoints; /* the folder of --checkpoint; or NULL */
+    int checkpoint_signal;
+    const char *restored;       /* the generation of a checkpoint from which the ranks come; or NULL */
+    struct rank_map former_map; /* where they were then */
+    bool accepts_changed_files;
+
     const char *remote_arguments;         /* NULL: none */
     const char *remote_command, *mpiexec; /* the latter's path on the other hosts */
     int fan_out, time_left, verbosity;    /* as the root has them; time_left is the setting launch_timeout */
