@@ -33,6 +33,11 @@ add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 TUTTI_VERSION="${PROJEC
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wmissing-prototypes;-Wstrict-prototypes;-Wvla>"
                     -ffp-contract=off
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= $<$<BOOL:${TUTTI_WERROR}>:-Werror>)
+if(TUTTI_MINIMAL) # The linker then drops all that only checkpoints call.
+    add_compile_definitions(WITHOUT_CHECKPOINTS)
+    add_compile_options(-ffunction-sections)
+    add_link_options(LINKER:--gc-sections)
+endif()
 if(TUTTI_SANITIZE)
     add_compile_options(-O1 -g1 -fsanitize=${TUTTI_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     # ThreadSanitizer ignores fences, and gcc warns of each. Those here order memory between processes, not threads.

@@ -1,17 +1,22 @@
 /* The monotonic clock. */
 #pragma once
 
-#include <stdint.h>
+#include "base/compiler.h"
+
+#include <stdatomic.h>
 #include <time.h>
 
 enum { MICROSECOND = 1000, MILLISECOND = 1000 * MICROSECOND };
 #define SECOND ((int64_t)1000 * MILLISECOND)
 
+/* After a restart from a checkpoint, this makes the clock go on from where it was, whatever the new host's says. */
+extern HIDDEN _Atomic int64_t clock_shift;
+
 static inline int64_t clock_nanoseconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
+    return now.tv_sec * SECOND + now.tv_nsec + atomic_load_explicit(&clock_shift, memory_order_relaxed);
 }
 
 /* Accurate to a few milliseconds, and several times cheaper. */
@@ -19,5 +24,5 @@ static inline int64_t clock_coarse_nanoseconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
+    return now.tv_sec * SECOND + now.tv_nsec + atomic_load_explicit(&clock_shift, memory_order_relaxed);
 }

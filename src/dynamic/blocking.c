@@ -12,6 +12,8 @@ struct work {
     bool is_done;
 };
 
+static int running;
+
 /* Leaving the lock wakes the thread that waits. */
 static void *run(void *argument)
 {
@@ -34,9 +36,16 @@ void blocking_run(void (*work)(void *subject), void *subject)
     lock_expect_threads();
     wait_report_facts.open_ports++; /* as at a port, something outside the job ends the wait */
     pthread_t thread = process_start_thread(run, &state, "tutti-blocking");
+    running++;
     progress_wait(is_done, &state);
+    running--;
     wait_report_facts.open_ports--;
     lock_release();
     pthread_join(thread, NULL);
     lock_acquire();
+}
+
+bool blocking_is_running(void)
+{
+    return running > 0;
 }

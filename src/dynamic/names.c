@@ -252,6 +252,11 @@ int name_unpublish(const char *service, const char *port)
     return fail(MPI_ERR_SERVICE, "this process has not published '%.200s' with that port", service);
 }
 
+const char *names_first_published(void)
+{
+    return list_is_empty(&publications) ? NULL : CONTAINER_OF(publications.next, struct publication, link)->service;
+}
+
 void names_withdraw_all(void)
 {
     while (!list_is_empty(&publications))

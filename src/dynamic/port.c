@@ -245,6 +245,11 @@ int port_close(const char *name)
     return error;
 }
 
+bool ports_are_open(void)
+{
+    return !list_is_empty(&ports);
+}
+
 void ports_close_all(void)
 {
     LIST_FOR_EACH(link, &ports)

@@ -24,6 +24,7 @@ int port_connect(const char *name, const struct info *info, int root, struct com
 
 /* Closes the ports that the program has left open. */
 void ports_close_all(void);
+bool ports_are_open(void);
 
 /* Connects two processes over a socket that the program provides. */
 int comm_join(int socket, struct comm **created);

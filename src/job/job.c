@@ -11,6 +11,7 @@
 #include "job/bootstrap_method.h"
 #include "job/cards.h"
 #include "job/notice.h"
+#include "job/peers.h"
 #include "net/control_socket.h"
 
 #include <errno.h>
@@ -31,8 +32,11 @@ const struct bootstrap_method *job_bootstrap;
 static bool joined;
 static int segment = -1;
 static pid_t ancestor;
-static struct rank_map map; /* empty in a job on one host */
-static struct local_ranks locals;
+static struct placement {
+    struct rank_map map; /* empty in a job on one host */
+    struct local_ranks locals;
+} present, first;
+static struct job_id *former_ids; /* one for each rejoin */
 
 /* Cards have a socket of their own, so asking never waits for them. */
 static int answers = -1;
@@ -54,11 +58,11 @@ void job_validate(void)
 
 void job_take_map(struct stripe *stripes, int count)
 {
-    map = (struct rank_map){stripes, count, job.size};
-    job_check_intact(map_is_sound(&map, job.host_count));
-    locals = map_local_ranks(&map, map_host_of(&map, job.rank));
-    job.local_rank = local_ranks_find(&locals, job.rank);
-    job.local_size = locals.count;
+    present.map = (struct rank_map){stripes, count, job.size};
+    job_check_intact(map_is_sound(&present.map, job.host_count));
+    present.locals = map_local_ranks(&present.map, map_host_of(&present.map, job.rank));
+    job.local_rank = local_ranks_find(&present.locals, job.rank);
+    job.local_size = present.locals.count;
 }
 
 void job_take_ancestor(pid_t pid)
@@ -112,10 +116,15 @@ void job_join(void)
     die_through(abort_job);
     if (!join_by_any_method())
         start_alone();
+    job.first_id = job.id;
+    job.first_host_count = job.host_count;
+    job.first_local_size = job.local_size;
+    job.first_oversubscribed = job.oversubscribed;
+    first = present;
     joined = true;
 }
 
-void job_leave(void)
+static void close_descriptors(void)
 {
     if (segment >= 0)
         close(segment);
@@ -125,12 +134,50 @@ void job_leave(void)
     if (answers >= 0)
         close(answers);
     answers = -1;
+}
+
+/* The stripes belong to the bootstrap method. */
+static void forget_present_placement(void)
+{
+    if (present.locals.ranks != first.locals.ranks)
+        free(present.locals.ranks);
+    present = (struct placement){0};
+}
+
+void job_leave(void)
+{
+    close_descriptors();
     if (job_bootstrap)
         job_bootstrap->leave();
     job_bootstrap = NULL;
-    free(locals.ranks);
-    map.stripes = NULL;
-    locals.ranks = NULL;
+    forget_present_placement();
+    free(first.locals.ranks);
+    first = present;
+    free(former_ids);
+    former_ids = NULL;
+    job.rejoins = 0;
+}
+
+void job_suspend(void)
+{
+    close_descriptors();
+    job_leave_agent();
+}
+
+void job_rejoin(void)
+{
+    former_ids = reallocate(former_ids, (size_t)job.rejoins + 1, sizeof *former_ids);
+    former_ids[job.rejoins++] = job.id;
+    forget_present_placement();
+    job_rejoin_agent();
+}
+
+bool job_has_had_id(struct job_id id)
+{
+    bool has_had = job_id_equals(id, job.id);
+    for (int i = job.rejoins; i > 0 && !has_had; i--)
+        has_had = job_id_equals(id, former_ids[i - 1]);
+    return has_had;
 }
 
 /* Unlike ftruncate, this never undoes what another rank has added. The last byte is padding. */
@@ -167,21 +214,41 @@ void *job_map_segment(size_t bytes)
     return memory;
 }
 
+static int placed_host_of(const struct placement *placement, int rank)
+{
+    return placement->map.stripes ? map_host_of(&placement->map, rank) : 0;
+}
+
+static int placed_local_rank_of(const struct placement *placement, int rank)
+{
+    if (placement->map.stripes)
+        return local_ranks_find(&placement->locals, rank);
+    return rank >= 0 && rank < job.size ? rank : -1;
+}
+
 int job_host_of(int rank)
 {
-    return map.stripes ? map_host_of(&map, rank) : 0;
+    return placed_host_of(&present, rank);
+}
+
+int job_first_host_of(int rank)
+{
+    return placed_host_of(&first, rank);
 }
 
 int job_local_rank_of(int rank)
 {
-    if (map.stripes)
-        return local_ranks_find(&locals, rank);
-    return rank >= 0 && rank < job.size ? rank : -1;
+    return placed_local_rank_of(&present, rank);
+}
+
+int job_first_local_rank_of(int rank)
+{
+    return placed_local_rank_of(&first, rank);
 }
 
 int job_rank_of_local(int local_rank)
 {
-    return map.stripes ? locals.ranks[local_rank] : local_rank;
+    return present.map.stripes ? present.locals.ranks[local_rank] : local_rank;
 }
 
 void job_publish_card(const void *card, size_t bytes)

@@ -21,6 +21,13 @@ struct job {
     bool oversubscribed; /* the host's ranks outnumber its CPUs or its quota; the same on all of them */
     char host[HOST_NAME_BYTES];
     char parent_port[256]; /* empty unless the job was spawned */
+
+    /* After a checkpoint, the id and the placement above are new. What ranks must agree on, although some have worked
+     * it out before and some after, uses these. */
+    struct job_id first_id;
+    int first_host_count, first_local_size;
+    bool first_oversubscribed;
+    int rejoins;
 };
 
 extern HIDDEN struct job job;
@@ -47,6 +54,17 @@ int job_host_of(int rank);
 /* -1 for a rank on another host. */
 int job_local_rank_of(int rank);
 int job_rank_of_local(int local_rank);
+
+/* The same, by the placement with which the job began. */
+int job_first_host_of(int rank);
+int job_first_local_rank_of(int rank);
+
+/* Whether it is the job's id, or was before a checkpoint; a message may be that old. */
+bool job_has_had_id(struct job_id id);
+
+/* For a checkpoint: gives up the segment's file and all sockets to the agent; and joins as the next round. */
+void job_suspend(void);
+void job_rejoin(void);
 
 /* Tells the agent whether MPI is in use, so that it can tell an orderly exit from a death. */
 void job_set_active(bool active);

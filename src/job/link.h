@@ -42,5 +42,12 @@ bool job_has_agent(void);
 void job_send_stack_frame(struct stack_frame *frame); /* allocates nothing */
 bool job_ask(struct control_message question, struct control_buffer *answer, int *descriptor);
 
+/* Its part in checkpoints. A socket of -1 says that this rank has no room for one, or for the thread. */
+bool job_is_savable(void);
+void job_offer_checkpoints(int socket);
+void job_leave_agent(void);
+bool job_change_agent(const char *variable); /* takes a value of LINK_VARIABLE; false if it is the same */
+void job_rejoin_agent(void);
+
 /* Returns a new link and the rank that this process stands for; or -1 with errno set, to 0 if it has no launcher. */
 int job_connect_to_agent(int *claimed);

@@ -70,7 +70,7 @@ struct identity identity_of(int peer)
 
 int peer_with_identity(struct identity identity)
 {
-    if (job_id_equals(identity.job, job.id))
+    if (job_has_had_id(identity.job))
         return identity.rank >= 0 && identity.rank < job.size ? (int)identity.rank : NONE;
     if (count && *place_of(identity) != NONE)
         return job.size + *place_of(identity);
@@ -143,6 +143,15 @@ const void *external_peer_card(int peer, size_t *bytes)
 bool external_peers_exist(void)
 {
     return count > 0;
+}
+
+bool external_peers_are_referenced(void)
+{
+    for (int i = 0; i < capacity; i++)
+        for (int index = buckets[i]; index != NONE; index = external_peers[index].next)
+            if (external_peers[index].references > 0)
+                return true;
+    return false;
 }
 
 void external_peers_free_all(void)

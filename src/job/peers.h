@@ -57,5 +57,6 @@ const void *external_peer_card(int peer, size_t *bytes);
 
 /* Whether this process knows any. */
 bool external_peers_exist(void);
+bool external_peers_are_referenced(void);
 
 void external_peers_free_all(void);

@@ -28,3 +28,9 @@ void wtime_start(void);
 
 double wtime_now(void);
 double wtime_tick(void);
+
+/* Across a checkpoint, in this order: before the segment goes; on waking; once there is a segment; after a barrier. */
+void wtime_suspend(void);
+void wtime_set_clock(bool is_restart);
+void wtime_propose(void);
+void wtime_resume(void);

@@ -14,6 +14,7 @@
 #include "message/p2p/buffered.h"
 #include "object/error_code.h"
 #include "object/one_abi.h"
+#include "runtime/checkpoint.h"
 #include "runtime/environment.h"
 #include "transport/shared_memory.h"
 
@@ -50,13 +51,16 @@ void runtime_enter(void)
     else
         start();
     job_start_profile();
+    checkpoints_start();
 }
 
 void runtime_leave(const struct session *session)
 {
     one_abi_enforce();
     buffered_await(NULL, session);
-    if (runtime_has_one_session()) {
+    bool is_last = runtime_has_one_session();
+    if (is_last) {
+        checkpoints_stop();
         shared_memory_set_deserted(true);
         if (session)
             revocations_await();
@@ -69,6 +73,8 @@ void runtime_leave(const struct session *session)
     if (--sessions == 0) {
         job_send_profile();
         job_set_active(false);
+    } else if (is_last) {
+        checkpoints_start();
     }
 }
 

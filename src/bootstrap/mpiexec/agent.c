@@ -4,26 +4,30 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "job/bootstrap_method.h"
+#include "job/checkpoint_steps.h"
 #include "job/link.h"
 #include "net/local_socket.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-static int agent = -1;
+static atomic_int agent = -1; /* An abort or a crash uses it without the lock. */
 static int claimed_rank;
-static bool is_profiling;
-static struct stripe *stripes;
-static size_t stripe_bytes;
+static bool is_profiling, is_savable;
+static char address[sizeof(struct sockaddr_un) + 16]; /* the value of LINK_VARIABLE, which a program may unset */
+static struct mapped_stripes {
+    struct stripe *stripes;
+    size_t bytes;
+} first_map, later_map; /* The second is that since the last checkpoint. */
 
-int job_connect_to_agent(int *claimed)
+static int dial_agent(const char *variable, int *claimed)
 {
-    const char *variable = getenv(LINK_VARIABLE);
     errno = 0;
     if (!variable)
         return -1;
@@ -39,9 +43,15 @@ int job_connect_to_agent(int *claimed)
     return local_dial(name, SOCK_SEQPACKET, 0);
 }
 
+int job_connect_to_agent(int *claimed)
+{
+    return dial_agent(getenv(LINK_VARIABLE), claimed);
+}
+
+/* Also while a checkpoint has closed the link. */
 bool job_has_agent(void)
 {
-    return agent >= 0;
+    return *address;
 }
 
 bool job_ask(struct control_message question, struct control_buffer *answer, int *descriptor)
@@ -109,27 +119,58 @@ static void ask_agent(enum control_kind kind, struct control_buffer *answer, int
 }
 
 /* The map comes as a file, so that the ranks of a host share its pages. */
-static void fetch_map(void)
+static void fetch_map(struct mapped_stripes *map)
 {
     struct control_buffer answer;
     int file;
     ask_agent(CONTROL_MAP, &answer, &file);
     job_check_intact(answer.message.value > 0 &&
-                     lseek(file, 0, SEEK_END) == answer.message.value * (off_t)sizeof *stripes);
-    stripe_bytes = (size_t)answer.message.value * sizeof *stripes;
-    stripes = mmap(NULL, stripe_bytes, PROT_READ, MAP_SHARED, file, 0);
-    if (stripes == MAP_FAILED)
+                     lseek(file, 0, SEEK_END) == answer.message.value * (off_t)sizeof *map->stripes);
+    map->bytes = (size_t)answer.message.value * sizeof *map->stripes;
+    map->stripes = mmap(NULL, map->bytes, PROT_READ, MAP_SHARED, file, 0);
+    if (map->stripes == MAP_FAILED)
         die("cannot map the list of the job's hosts: %s", reason_of(errno));
     close(file);
-    job_take_map(stripes, answer.message.value);
+    job_take_map(map->stripes, answer.message.value);
+}
+
+static void unmap(struct mapped_stripes *map)
+{
+    if (map->stripes)
+        munmap(map->stripes, map->bytes);
+    map->stripes = NULL;
 }
 
 static void leave(void)
 {
     close(agent);
     agent = -1;
-    if (stripes)
-        munmap(stripes, stripe_bytes);
+    *address = '\0';
+    unmap(&first_map);
+    unmap(&later_map);
+}
+
+/* At a rejoin only the id and the placement change. Other threads may be reading the rest. */
+static void take_welcome(const struct control_message *welcome, int segment, struct mapped_stripes *map)
+{
+    struct job described = job;
+    job_check_intact(deserialize(pass_job, &described, welcome->bytes, welcome->length));
+    job_check_intact(!job.rejoins || (described.rank == job.rank && described.size == job.size));
+    if (job.rejoins) {
+        job.id = described.id;
+        job.local_rank = described.local_rank;
+        job.local_size = described.local_size;
+        job.host_count = described.host_count;
+        job.oversubscribed = described.oversubscribed;
+        if (strcmp(job.host, described.host) != 0)
+            memcpy(job.host, described.host, sizeof job.host);
+    } else {
+        job = described;
+    }
+    job_validate();
+    job_take_segment(segment);
+    if (job.host_count > 1)
+        fetch_map(map);
 }
 
 static bool join_agent(void)
@@ -151,19 +192,68 @@ static bool join_agent(void)
         leave();
         return false;
     }
-    job_check_intact(deserialize(pass_job, &job, answer.message.bytes, answer.message.length));
-    job_validate();
+    (void)snprintf(address, sizeof address, "%s", getenv(LINK_VARIABLE));
+    take_welcome(&answer.message, segment, &first_map);
     /* Whatever a script or this host's files say, all ranks must agree with mpiexec. */
     settings_load();
-    settings.fault_tolerance = answer.message.value;
-    job_take_segment(segment);
-    if (job.host_count > 1)
-        fetch_map();
+    settings.fault_tolerance = (answer.message.value & WELCOME_FAULT_TOLERANT) != 0;
+    is_savable = answer.message.value & WELCOME_SAVABLE;
     /* The agent's own children have named it before exec, and keep whatever the program has named since. */
     pid_t ancestor = local_peer(agent);
     if (ancestor != getppid())
         job_take_ancestor(ancestor);
     return true;
+}
+
+bool job_is_savable(void)
+{
+    return is_savable;
+}
+
+void job_offer_checkpoints(int socket)
+{
+    link_send(agent, (struct control_message){.kind = CONTROL_CHECKPOINT_SOCKET}, socket);
+}
+
+/* An image can hold no mapping of the agent's file. */
+static void make_private(const struct mapped_stripes *map)
+{
+    if (!map->stripes)
+        return;
+    void *copy = mmap(NULL, map->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (copy == MAP_FAILED || mremap(memcpy(copy, map->stripes, map->bytes), map->bytes, map->bytes,
+                                     MREMAP_MAYMOVE | MREMAP_FIXED, map->stripes) == MAP_FAILED)
+        die("cannot copy the list of the job's hosts: %s", reason_of(errno));
+}
+
+void job_leave_agent(void)
+{
+    int link = atomic_exchange(&agent, -1);
+    shutdown(link, SHUT_RDWR); /* A fork of this process may have it too. */
+    close(link);
+    make_private(&first_map);
+    make_private(&later_map);
+}
+
+bool job_change_agent(const char *variable)
+{
+    if (strcmp(variable, address) == 0)
+        return false;
+    (void)snprintf(address, sizeof address, "%s", variable);
+    if (getenv(LINK_VARIABLE)) /* To add a variable would disturb a thread that reads another. */
+        setenv(LINK_VARIABLE, variable, true);
+    return true;
+}
+
+void job_rejoin_agent(void)
+{
+    agent = or_die(dial_agent(address, &claimed_rank), "reach mpiexec after a checkpoint");
+    struct control_buffer answer;
+    int segment = -1;
+    ask_agent(CONTROL_JOIN, &answer, &segment);
+    job_check_intact(answer.message.kind == CONTROL_WELCOME);
+    unmap(&later_map);
+    take_welcome(&answer.message, segment, &later_map);
 }
 
 static void set_active(bool active)

@@ -24,7 +24,9 @@ enum {
 
 #define THREAD_NAME "tutti-service"
 
-struct service service_thread = {.wakeup = -1, .timers = LIST_EMPTY(service_thread.timers)};
+struct service service_thread = {.wakeup = -1, .requests = -1, .timers = LIST_EMPTY(service_thread.timers)};
+
+static bool only_listens;
 
 static struct timer *timer_at(struct list *link)
 {
@@ -95,31 +97,34 @@ static int64_t next_nap(bool is_first)
     return NAP;
 }
 
-/* Runs without the lock, and returns when there is something to do under it. */
-static void rest(enum async_progress how, int64_t due)
+/* Runs without the lock, and returns when there is something to do under it: true if that is a request. */
+static bool rest(enum async_progress how, int64_t due)
 {
     struct service_glance seen = service_thread.client->glance();
     for (unsigned naps = 0, quiet_naps = 0;; naps++, how = ASYNC_PROGRESS_SOON) {
-        struct pollfd waits[] = {
-            {background.descriptor, POLLIN, 0}, {service_thread.wakeup, POLLIN, 0}, {foreground.descriptor, POLLIN, 0}};
+        struct pollfd waits[] = {{background.descriptor, POLLIN, 0},
+                                 {service_thread.wakeup, POLLIN, 0},
+                                 {how == ASYNC_PROGRESS_ARMED ? foreground.descriptor : -1, POLLIN, 0},
+                                 {service_thread.requests, POLLIN, 0}};
         int64_t nap = how == ASYNC_PROGRESS_SOON ? next_nap(naps == 0) : 3600 * SECOND;
         int64_t limit = max64(0, min64(due - clock_nanoseconds(), nap));
-        ppoll(waits, how == ASYNC_PROGRESS_ARMED ? 3 : 2, &(struct timespec){limit / SECOND, limit % SECOND}, NULL);
+        bool is_idle = how == ASYNC_PROGRESS_UNNEEDED && due == INT64_MAX;
+        ppoll(waits, COUNT_OF(waits), is_idle ? NULL : &(struct timespec){limit / SECOND, limit % SECOND}, NULL);
         eventfd_t wakeups;
         if (waits[1].revents)
             eventfd_read(service_thread.wakeup, &wakeups);
-        if (waits[0].revents || service_thread.is_stopping || service_thread.timers_changed ||
+        if (waits[0].revents || waits[3].revents || service_thread.is_stopping || service_thread.timers_changed ||
             clock_nanoseconds() >= due)
-            return;
+            return waits[3].revents;
         unsigned progress = seen.progress;
         seen = service_thread.client->glance();
         bool is_neglected = !waits[1].revents && seen.progress == progress;
         quiet_naps = is_neglected && !seen.is_in_mpi ? quiet_naps + 1 : 0;
         if ((is_neglected && seen.has_work) || (quiet_naps && waits[2].revents) ||
             quiet_naps == QUIET_NAPS_BETWEEN_LOOKS)
-            return;
+            return false;
         if ((naps + 1) % NAPS_BETWEEN_LOOKS == 0 && !atomic_exchange(&service_thread.is_reminded, false))
-            return;
+            return false;
     }
 }
 
@@ -129,7 +134,7 @@ static void *serve(void *unused UNUSED)
     int64_t due = INT64_MAX;
     bool has_taken_lock = false;
     for (enum async_progress how = ASYNC_PROGRESS_UNNEEDED;; has_taken_lock = true) {
-        rest(how, due);
+        bool is_requested = rest(how, due);
         if (service_thread.is_stopping)
             return NULL;
         if (!has_taken_lock)
@@ -141,6 +146,8 @@ static void *serve(void *unused UNUSED)
         /* What it does in this turn need not wake it afterwards. */
         service_thread.mode = ASYNC_PROGRESS_SOON;
         service_thread.poll_rate = POLL_RATE_NORMAL;
+        if (is_requested && service_thread.requests >= 0)
+            service_thread.on_request();
         bool acted = events_dispatch(&background);
         acted |= ring_timers();
         how = service_thread.mode = service_thread.client->make_progress();
@@ -171,6 +178,7 @@ static void prepare(const struct service_client *client)
 
 void service_start(const struct service_client *client)
 {
+    only_listens = false;
     if (service_thread.is_running)
         return;
     prepare(client);
@@ -182,6 +190,7 @@ void service_start(const struct service_client *client)
 bool service_try_start(const struct service_client *client)
 {
     int spare[2];
+    only_listens = false;
     if (service_thread.is_running || !lock_admits_threads() || pipe2(spare, O_CLOEXEC) != 0)
         return service_thread.is_running;
     close(spare[0]);
@@ -190,6 +199,27 @@ bool service_try_start(const struct service_client *client)
     if (process_status(0, "Threads:") == 1) /* With more it takes milliseconds, and is left to the new thread. */
         lock_expect_threads();
     return service_thread.is_running = process_try_thread(&service_thread.thread, serve, NULL, THREAD_NAME) == 0;
+}
+
+bool service_listen(const struct service_client *client, int requests, void (*on_request)(void))
+{
+    service_thread.on_request = on_request;
+    service_thread.requests = requests;
+    if (service_thread.is_running)
+        service_take_turn_now();
+    else if (!(only_listens = service_try_start(client)))
+        service_thread.requests = -1;
+    return service_thread.is_running;
+}
+
+void service_end_listening(void)
+{
+    const struct service_client *client = service_thread.client;
+    if (!only_listens)
+        return;
+    service_stop();
+    if (!only_listens) /* Another thread has asked for it meanwhile. */
+        service_start(client);
 }
 
 bool service_has_idled(void)
@@ -207,7 +237,7 @@ void service_stop(void)
     lock_release();
     pthread_join(service_thread.thread, NULL);
     lock_acquire();
-    service_thread = (struct service){.wakeup = service_thread.wakeup, .timers = service_thread.timers};
+    service_thread = (struct service){.wakeup = service_thread.wakeup, .requests = -1, .timers = service_thread.timers};
 }
 
 void service_close(void)

@@ -42,7 +42,9 @@ struct service {
     _Atomic enum { POLL_RATE_NORMAL, POLL_RATE_URGED, POLL_RATE_RELAXED } poll_rate;
     bool is_running, has_idled;
     pthread_t thread;
-    int wakeup; /* an eventfd; -1 while the background set is closed */
+    int wakeup;          /* an eventfd; -1 while the background set is closed */
+    atomic_int requests; /* see service_listen; or -1 */
+    void (*on_request)(void);
     const struct service_client *client;
     int64_t long_nap;
     enum async_progress mode;
@@ -56,6 +58,14 @@ void service_start(const struct service_client *client);
 
 /* The same, but returns false rather than die if the process has no room for the thread. */
 bool service_try_start(const struct service_client *client);
+
+/* Has the thread, which this may start, also sleep on the descriptor `requests`. When that is readable, `on_request`
+ * runs under the lock and outside all watches, so it may close the sets. False if there is no room for the thread. */
+bool service_listen(const struct service_client *client, int requests, void (*on_request)(void));
+
+/* Once `requests` is -1 again: ends the thread unless something else has asked for it, dropping the lock for a moment.
+ */
+void service_end_listening(void);
 
 /* Whether the caller is the service thread, and has found nothing to do beside a sleeper. */
 bool service_has_idled(void);

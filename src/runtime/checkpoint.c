@@ -1,0 +1,133 @@
+/* The steps of a checkpoint in a rank. The service thread takes them all, and keeps the lock from the first to the
+ * last; it is that thread whose image waits for the agent. Going on and restarting differ only in who wakes it. */
+#include "runtime/checkpoint.h"
+
+#include "base/lock.h"
+#include "collective/collective.h"
+#include "dynamic/readiness.h"
+#include "job/checkpoint.h"
+#include "job/link.h"
+#include "message/messages.h"
+#include "runtime/environment.h"
+#include "transport/async_progress.h"
+#include "transport/core/service.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A context keeps its device open. Merely to load a GPU's library, or to count the devices, opens neither of these. */
+static enum readiness devices_readiness(void)
+{
+    static const struct {
+        const char *path, *kind;
+    } devices[] = {{"/dev/nvidia-uvm", "CUDA"}, {"/dev/kfd", "ROCm"}};
+    enum readiness readiness = READY;
+    DIR *folder = opendir("/proc/self/fd");
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        char path[32] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, path, sizeof path - 1) <= 0)
+            continue;
+        for (size_t i = 0; i < COUNT_OF(devices); i++)
+            if (strcmp(path, devices[i].path) == 0)
+                readiness = checkpoint_refuse("has a %s context (%s is open), and a GPU's state cannot be saved",
+                                              devices[i].kind, path);
+    }
+    if (folder)
+        closedir(folder);
+    return readiness;
+}
+
+static enum readiness ask_layers(void)
+{
+    static enum readiness (*const questions[])(void) = {
+        devices_readiness, dynamic_readiness,
+        /* messages_readiness */
+
+        /* collectives_readiness */
+
+        /* windows_readiness, files_readiness */
+    };
+    enum readiness worst = READY;
+    for (size_t i = 0; i < COUNT_OF(questions); i++)
+        worst = (enum readiness)max64(worst, questions[i]());
+    return worst;
+}
+
+static void suspend_layers(void)
+{
+    wtime_suspend();
+    /* collectives_suspend */
+
+    /* windows_suspend, files_suspend */
+
+    /* messages_suspend */
+}
+
+static void resume_layers(void)
+{
+    /* messages_resume */
+
+    wtime_propose();
+    /* collectives_resume */
+
+    /* windows_resume, files_resume */
+
+    checkpoint_barrier(true, NULL);
+    wtime_resume();
+    /* messages_release */
+}
+
+static void rejoin(bool is_restart)
+{
+    wtime_set_clock(is_restart);
+    job_rejoin();
+    job_set_active(true);
+    service_thread.requests = or_die(checkpoint_open_socket(), "make a socket for checkpoints");
+    info_set(&info_environment, "host", job.host);
+    lock_expect_threads();
+}
+
+static void save(void)
+{
+    if (checkpoint_vote(ask_layers()) /* && messages_quiesce() */) {
+        suspend_layers();
+        rejoin(checkpoint_park(NULL /* windows_answer_agent */));
+        resume_layers();
+    }
+    checkpoint_finish();
+}
+
+static void on_call(void)
+{
+    enum checkpoint_call call = checkpoint_take_call();
+    if (call == CALL_HOLD) {
+        save();
+    } else if (call == CALL_HUNG_UP) {
+        service_thread.requests = -1;
+        checkpoint_close_socket();
+    }
+}
+
+void checkpoints_start(void)
+{
+    if (!job_is_savable())
+        return;
+    int socket = checkpoint_open_socket();
+    if (socket < 0) {
+        job_offer_checkpoints(-1);
+    } else if (!service_listen(&async_progress_client, socket, on_call)) {
+        checkpoint_close_socket();
+        job_offer_checkpoints(-1);
+    }
+}
+
+void checkpoints_stop(void)
+{
+    if (service_thread.requests < 0)
+        return;
+    service_thread.requests = -1;
+    checkpoint_close_socket();
+    service_end_listening();
+}
