@@ -276,7 +276,7 @@ void settings_load(void)
     }
 }
 
-void settings_export(const char *assignment)
+static void take_assignment(const char *assignment, bool exports)
 {
     char *copy = duplicate_text(assignment);
     const struct setting *setting = NULL;
@@ -284,9 +284,20 @@ void settings_export(const char *assignment)
     refuse_if(split_assignment(copy, &setting, &value), "--set");
     refuse_if(assign(setting, value, FROM_ENVIRONMENT), "--set");
     char *variable = setting_variable(setting);
-    setenv(variable, value, 1);
+    if (exports)
+        setenv(variable, value, 1);
     free(variable);
     free(copy);
+}
+
+void settings_export(const char *assignment)
+{
+    take_assignment(assignment, true);
+}
+
+void settings_assign(const char *assignment)
+{
+    take_assignment(assignment, false);
 }
 
 void settings_report_unknown(void)

@@ -78,6 +78,9 @@ extern HIDDEN const struct setting setting_table[];
 /* Checks "name=value" and puts it in the environment, for settings_load here and in child processes, or dies. */
 void settings_export(const char *assignment);
 
+/* The same for this process alone. It leaves the environment, which other threads may be reading. */
+void settings_assign(const char *assignment);
+
 /* Warns of each TUTTI_ variable that is not a setting. Only one process of a job should call it. */
 void settings_report_unknown(void);
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/reason.h"
+#include "base/settings.h"
 #include "job/checkpoint_steps.h"
 #include "job/link.h"
 
@@ -187,8 +188,8 @@ bool checkpoint_park(void (*obey)(const char *order))
     report_parked();
     checkpoint_close_socket();
     char record[2 * PATH_MAX];
-    for (read_record(record, sizeof record); *record == '!'; read_record(record, sizeof record))
-        obey(record + 1);
+    for (read_record(record, sizeof record); *record == '!' || *record == '='; read_record(record, sizeof record))
+        (*record == '!' ? obey : settings_assign)(record + 1);
     let_go();
     return job_change_agent(record);
 }

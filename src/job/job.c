@@ -32,7 +32,7 @@ const struct bootstrap_method *job_bootstrap;
 static bool joined;
 static int segment = -1;
 static pid_t ancestor;
-static struct placement {
+static struct rank_places {
     struct rank_map map; /* empty in a job on one host */
     struct local_ranks locals;
 } present, first;
@@ -141,7 +141,7 @@ static void forget_present_placement(void)
 {
     if (present.locals.ranks != first.locals.ranks)
         free(present.locals.ranks);
-    present = (struct placement){0};
+    present = (struct rank_places){0};
 }
 
 void job_leave(void)
@@ -214,12 +214,12 @@ void *job_map_segment(size_t bytes)
     return memory;
 }
 
-static int placed_host_of(const struct placement *placement, int rank)
+static int placed_host_of(const struct rank_places *placement, int rank)
 {
     return placement->map.stripes ? map_host_of(&placement->map, rank) : 0;
 }
 
-static int placed_local_rank_of(const struct placement *placement, int rank)
+static int placed_local_rank_of(const struct rank_places *placement, int rank)
 {
     if (placement->map.stripes)
         return local_ranks_find(&placement->locals, rank);
