@@ -2,7 +2,7 @@
 
 pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core)
 
-file(GLOB_RECURSE launcher_sources CONFIGURE_DEPENDS src/launcher/*.c)
+file(GLOB_RECURSE launcher_sources CONFIGURE_DEPENDS src/launcher/*.c src/checkpoint/*.c)
 list(FILTER launcher_sources EXCLUDE REGEX "/main\\.c$|/redirect/")
 list(APPEND launcher_sources src/launcher/redirect/boundary.c src/launcher/redirect/environment.c
      src/launcher/redirect/search.c)
