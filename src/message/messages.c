@@ -28,17 +28,6 @@ static struct link *first_link_from(int peer)
     return NULL;
 }
 
-static void deregister(struct request *request, void *unused UNUSED)
-{
-    if (request->transfer.stage == SEND_AWAITING_CTS && request->transfer.send_flags & SEND_REGISTERED)
-        sender_deregister(&request->transfer);
-}
-
-static void deregister_all(void)
-{
-    requests_visit_active(deregister, NULL);
-}
-
 /* The peer may connect again, and it is then for the peer to end that connection. */
 static void on_closed(int number)
 {
@@ -77,7 +66,6 @@ void messages_start(void)
                                        .landing = receiver_landing,
                                        .link_of = link_of,
                                        .first_link_from = first_link_from,
-                                       .deregister_all = deregister_all,
                                        .lose = on_lost,
                                        .closed = on_closed,
                                        .workload = progress_workload,

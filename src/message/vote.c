@@ -98,15 +98,23 @@ static bool has_answered(void *subject)
 static bool all_has_left(void *unused UNUSED)
 {
     for (int i = 0; i < vote.neighbour_count; i++)
-        if (am_is_queued(vote.neighbours[i].rank))
+        if (am_is_queued(vote.neighbours[i].rank) && !transports.is_suspended)
             return false;
     return transports_are_flushed();
+}
+
+static void await(bool (*holds)(void *subject), void *subject)
+{
+    if (transports.is_suspended)
+        progress_serve_until(holds, subject);
+    else
+        progress_wait(holds, subject);
 }
 
 static void await_card(struct voter *voter)
 {
     wait_report_facts.awaits_launcher = true;
-    progress_wait(has_card_or_is_lost, voter);
+    await(has_card_or_is_lost, voter);
     wait_report_facts.awaits_launcher = false;
 }
 
@@ -116,9 +124,24 @@ static bool takes_part(struct voter *neighbour)
     return neighbour->takes_part;
 }
 
+/* After a checkpoint, ballots alone may leave until each link knows its transport. */
+static bool has_jumped_queue(void *subject)
+{
+    const struct active_message *message = subject;
+    union header header = am_header(AM_VOTE, message);
+    transports.is_suspended = false;
+    bool has_left = peer_try_frame(peer_get(message->peer), &header, message->payload, message->length);
+    transports.is_suspended = true;
+    return has_left;
+}
+
 static void send_ballot(const struct voter *neighbour, const struct ballot *ballot)
 {
-    am_send(AM_VOTE, &(struct active_message){.peer = neighbour->rank, .payload = ballot, .length = sizeof *ballot});
+    struct active_message message = {.peer = neighbour->rank, .payload = ballot, .length = sizeof *ballot};
+    if (transports.is_suspended)
+        progress_serve_until(has_jumped_queue, &message);
+    else
+        am_send(AM_VOTE, &message);
 }
 
 /* A death can leave some ranks with a yes and others without it. Only mpiexec can then make them agree. */
@@ -153,7 +176,7 @@ static const struct ballot *ballot_of(struct voter *neighbour)
 {
     struct ballot *ballot = &neighbour->ballot;
     if (takes_part(neighbour)) {
-        progress_wait(has_answered, neighbour);
+        await(has_answered, neighbour);
         if (!neighbour->has_voted)
             object_to_loss(neighbour->rank, ballot);
         neighbour->has_voted = false;
@@ -218,7 +241,7 @@ static void hold_round(struct ballot *ballot, struct voter *parent, struct voter
     for (struct voter *child = children; child < end; child++)
         if (child->takes_part)
             send_ballot(child, ballot);
-    progress_wait(all_has_left, NULL);
+    await(all_has_left, NULL);
 }
 
 static void try_partner(const struct fabric *fabric, int rank, struct ballot *ballot)
@@ -280,9 +303,11 @@ void vote_on_fabric(const struct fabric_opening *opening)
             arbitrate(&ballot);
     }
 
-    if (*ballot.objection && (!parent || (!parent->takes_part && is_lowest_to_take_part(parent))))
+    static bool was_refused; /* at the last vote, before a checkpoint */
+    if (*ballot.objection && !was_refused && (!parent || (!parent->takes_part && is_lowest_to_take_part(parent))))
         report("the job uses TCP instead of the fabric, since %s. TUTTI_TRANSPORTS=shm,tcp leaves the fabric untried",
                ballot.objection);
+    was_refused = *ballot.objection;
     vote.neighbour_count = 0;
     transports_observe_cards(NULL);
     transports_settle_fabric(opening->fabric, !*ballot.objection);

@@ -13,17 +13,17 @@
 #include "transport/connect/dial.h"
 #include "transport/connect/listener.h"
 #include "transport/core/doorbell.h"
+#include "transport/core/external_keys.h"
 #include "transport/core/service.h"
 #include "transport/deaths.h"
 #include "transport/fabric/fabric.h"
+#include "transport/shm/heap.h"
 #include "transport/shm/pair.h"
 #include "transport/shm/shm.h"
 #include "transport/tcp/tcp.h"
 
 #include <poll.h>
 #include <stdio.h>
-#include <string.h>
-#include <unistd.h>
 
 enum {
     /* A sender has claimed a slot but not filled it, and will not ring. It may have been preempted or stopped. */
@@ -31,22 +31,21 @@ enum {
     /* A look at the sockets is a system call. After a frame through shared memory, they wait this many turns. */
     TURNS_BETWEEN_SOCKET_POLLS = 32,
     /* Reading the latest connection is quicker than asking epoll first. */
-    READS_PER_EPOLL = 4,
-    SUSPEND_NAP_US = 200 /* a few round trips of a network */
+    READS_PER_EPOLL = 4
 };
 
 _Static_assert(sizeof(struct card) <= CARD_BYTES_LIMIT, "the launcher must be able to carry a card");
 
 /* What only this file needs of the layer's state. */
 static struct transport_layer {
-    int sleep_limit_ms;
+    int sleep_limit_ms; /* these two are the sleeper's, and need no lock */
+    bool sleeps_with_fabric;
     unsigned socket_interval, turns_since_sockets, socket_polls;
     struct card card;
     struct watch cards; /* answers to job_request_card; without a handler if none can come */
     void (*card_observer)(int rank, const struct card *card);
     struct fabric_opening opening;
-    bool has_foreign_watch;       /* in the background set */
-    bool had_service, had_fabric; /* before transports_suspend */
+    bool has_foreign_watch; /* in the background set */
 } layer;
 
 static bool poll_sockets(bool thoroughly)
@@ -112,15 +111,16 @@ void transports_announce_sleep(void)
     bool empty = shm_announce_sleep(&shm_host);
     empty &= pairs_request_ring();
     layer.sleep_limit_ms = empty ? -1 : shm_peek(&shm_host) || pairs_poll() ? 0 : CLAIMED_SLOT_TIMEOUT_MS;
+    layer.sleeps_with_fabric = empty && transports.fabric;
 }
 
-/* Frames are left to the caller, who must first say that it is awake. */
+/* Frames are left to the caller, who must first say that it is awake. A checkpoint may take the fabric away. */
 static bool block_with_fabric(int limit_ms)
 {
     int64_t start = clock_nanoseconds(), limit = limit_ms < 0 ? INT64_MAX : (int64_t)limit_ms * MILLISECOND;
     for (int64_t slept = 0; slept < limit; slept = clock_nanoseconds() - start) {
         lock_acquire();
-        int64_t nap = min64(transports.fabric->arm(slept), min64(limit - slept, 3600 * SECOND));
+        int64_t nap = transports.fabric ? min64(transports.fabric->arm(slept), min64(limit - slept, 3600 * SECOND)) : 0;
         lock_release();
         struct pollfd wait = {foreground.descriptor, POLLIN, 0};
         if (nap == 0 || ppoll(&wait, 1, &(struct timespec){nap / SECOND, nap % SECOND}, NULL) > 0)
@@ -131,7 +131,7 @@ static bool block_with_fabric(int limit_ms)
 
 bool transports_block(int limit_ms)
 {
-    if (transports.fabric && layer.sleep_limit_ms < 0)
+    if (layer.sleeps_with_fabric)
         return block_with_fabric(limit_ms);
     return events_wait(&foreground, layer.sleep_limit_ms < 0 ? limit_ms : layer.sleep_limit_ms) ||
            layer.sleep_limit_ms >= 0;
@@ -250,17 +250,8 @@ static void watch_cards(void)
     events_add(&background, &layer.cards, EPOLLIN);
 }
 
-const struct fabric_opening *transports_start(const struct transport_client *client)
+static const struct fabric_opening *open_to_other_hosts(void)
 {
-    layer = (struct transport_layer){.socket_interval = 1};
-    transports.client = client;
-    transports.dial = dial_begin;
-    transports.cancel_dial = dial_cancel;
-    events_open(&foreground);
-    doorbell_open();
-    shm_start();
-    if (settings.fault_tolerance) /* It then serves until the exit; see async_progress.c. */
-        transports_demand_service(0);
     if (!has_peers_beyond_shm()) {
         if (settings.fault_tolerance && job.launched) /* Deaths come the same way. */
             watch_cards();
@@ -279,9 +270,18 @@ const struct fabric_opening *transports_start(const struct transport_client *cli
     return card->wants_fabric ? &layer.opening : NULL;
 }
 
-static struct link *next_link(const struct link *link)
+const struct fabric_opening *transports_start(const struct transport_client *client)
 {
-    return transports.client->first_link_from(link ? link->peer + 1 : 0);
+    layer = (struct transport_layer){.socket_interval = 1};
+    transports.client = client;
+    transports.dial = dial_begin;
+    transports.cancel_dial = dial_cancel;
+    events_open(&foreground);
+    doorbell_open();
+    shm_start();
+    if (settings.fault_tolerance) /* It then serves until the exit; see async_progress.c. */
+        transports_demand_service(0);
+    return open_to_other_hosts();
 }
 
 static void link_move_to_fabric(struct link *link)
@@ -298,26 +298,21 @@ void transports_settle_fabric(const struct fabric *opened, bool is_used)
         transports.fabric->start();
         transports.sockets++;
         transports_demand_service(1);
-        for (struct link *link = next_link(NULL); link; link = next_link(link))
+        for (struct link *link = link_after(NULL); link; link = link_after(link))
             link_move_to_fabric(link);
     } else if (opened) {
         opened->close();
     }
 }
 
-static void link_hang_up(struct link *link)
-{
-    if (link->tcp)
-        tcp_take_leave(link);
-    else if (link->transport->hang_up)
-        link->transport->hang_up(link);
-}
-
 void link_take_leave(struct link *link)
 {
     if (link->route)
         transports.fabric->announce_finalize(link);
-    link_hang_up(link);
+    if (link->tcp)
+        tcp_take_leave(link);
+    else if (link->transport->hang_up)
+        link->transport->hang_up(link);
 }
 
 static void ignore_frame(int peer UNUSED, const struct frame_header *header UNUSED, const void *payload UNUSED,
@@ -351,7 +346,6 @@ static void close_sockets(void)
     tcp_stop();
     dial_stop();
     doorbell_close();
-    events_close(&foreground);
 }
 
 void transports_stop(void)
@@ -364,109 +358,44 @@ void transports_stop(void)
     close_fabric();
     transports.client = &discarding;
     close_sockets();
+    events_close(&foreground);
     links_forget_failures();
     deaths_stop();
     service_close();
+    shared_heap_stop();
     shm_stop();
 }
 
-static bool pass_barrier(transports_barrier *barrier, bool vote)
+COLD void transports_suspend(void)
 {
-    lock_release();
-    bool is_unanimous = barrier(vote);
-    lock_acquire();
-    return is_unanimous;
-}
-
-static void poll_until(bool (*is_done)(void))
-{
-    while (!is_done()) {
-        bool moved = transports_poll() || transports_poll_sockets() || transports.client->work();
-        lock_release();
-        if (!moved)
-            usleep(SUSPEND_NAP_US);
-        lock_acquire();
-    }
-}
-
-static bool nothing_is_dialing(void)
-{
-    for (struct link *link = next_link(NULL); link; link = next_link(link))
-        if (link->dial)
-            return false;
-    return true;
-}
-
-static bool nothing_is_arriving(void)
-{
-    return transports.sockets == (transports.fabric != NULL) && !shm_peek(&shm_host) &&
-           !transports.client->workload().has_channel_input;
-}
-
-/* The service thread serves the peers during each barrier. */
-void transports_suspend(transports_barrier *barrier)
-{
-    layer.had_service = service_thread.is_running;
-    layer.had_fabric = transports.fabric;
-    transports_demand_service(1);
-    pass_barrier(barrier, true); /* From here on, no process waits in MPI for a frame. */
-    transports.is_suspended = true;
-    poll_until(nothing_is_dialing);
-    if (transports.fabric)
-        poll_until(transports.fabric->is_flushed);
-
-    pass_barrier(barrier, true); /* No handshake or remote read is under way. */
-    listener_close();
-    transports.client->deregister_all();
-    for (struct link *link = next_link(NULL); link; link = next_link(link))
-        link_hang_up(link);
-    if (transports.fabric)
-        transports.fabric->take_leave();
-    poll_until(nothing_is_arriving);
-
-    pass_barrier(barrier, true); /* Every goodbye has been answered. */
-    service_stop();
-    transports_demand_service(-1);
     close_fabric();
     close_sockets();
     if (layer.cards.ready)
         events_remove(&background, &layer.cards);
-    if (!layer.has_foreign_watch)
-        service_close();
+    layer.cards.ready = NULL;
+    layer.card = (struct card){0};
+    external_keys_forget();
+    links_forget_failures();
+    for (struct link *link = link_after(NULL); link; link = link_after(link)) {
+        *link = (struct link){.peer = link->peer};
+        link_set_unconnected(link);
+    }
+    shared_heap_suspend();
+    shm_stop();
+    activity.signals_sent = activity.socket_bytes_read = activity.fabric_frames_read = 0;
+    transports.restarts++;
 }
 
-/* The layer above does not know that connections have ended, so they are made again. */
-void transports_resume(transports_barrier *barrier)
+COLD const struct fabric_opening *transports_resume(void)
 {
-    struct card cached = layer.card;
-    transports.restarts++;
-    events_open(&foreground);
     doorbell_open();
-    shm_host.own->doorbell = doorbell_own_name();
-    if (layer.had_service)
-        service_start(&async_progress_client);
-    if (cached.local_name && transports_own_card()->port != cached.port)
-        die("cannot listen at TCP port %d again, where the other ranks expect this one; another process has taken it",
-            cached.port);
-    if (layer.cards.ready)
-        events_add(&background, &layer.cards, EPOLLIN);
-    const struct fabric *reopened = layer.had_fabric ? fabric_open(&cached).fabric : NULL;
-    bool keeps_address = reopened && memcmp(cached.fabric_address, layer.card.fabric_address, CARD_FABRIC_BYTES) == 0;
-
-    /* All are listening. A connected job that had no fabric does not vote against this one's. */
-    bool uses_fabric = pass_barrier(barrier, keeps_address || !layer.had_fabric) && layer.had_fabric;
-    if (layer.had_fabric && !uses_fabric && job.rank == 0)
-        report("the job uses TCP instead of the fabric from now on, since an endpoint cannot have its address again");
-    transports.is_suspended = false;
-    transports_settle_fabric(reopened, uses_fabric);
-    for (struct link *link = next_link(NULL); link; link = next_link(link)) {
-        if (link->reconnects && !link->route)
-            link_connect(link);
-        link->reconnects = false;
-    }
-    poll_until(nothing_is_dialing);
-    pass_barrier(barrier, true); /* Any process may finalize now. */
-    service_urge();
+    shm_start();
+    shared_heap_resume();
+    if (transports.has_sleeper) /* It will end its sleep in this segment. */
+        shm_announce_sleep(&shm_host);
+    for (struct link *link = link_after(NULL); link; link = link_after(link))
+        link_open(link, link->peer);
+    return open_to_other_hosts();
 }
 
 int transports_shm_member(int peer)

@@ -18,19 +18,12 @@ void transports_observe_cards(void (*observer)(int rank, const struct card *card
 /* Drops the lock for a moment. */
 void transports_stop(void);
 
-/* A barrier of all connected processes that does not use the transports. Returns whether all have passed true. */
-typedef bool transports_barrier(bool vote);
+/* For a checkpoint, once they are drained (drain.h): drops all shared memory and every socket. The two sets of events
+ * stay open, though empty, so that a thread may sleep in transports_block throughout. */
+void transports_suspend(void);
 
-/* Stop and restart the transports in the middle of a job. All connected processes call both, holding the lock, with no
- * other thread in MPI. Every frame that was sent has been received by then; later ones wait in the layer above.
- *
- * What stays in between: the mappings of the host's segment, which collectives point into, and of the channels', all
- * with empty queues; the job's own sockets to the agent; and the background set if it has a watch from elsewhere.
- *
- * Launchers and peers cache a card for good, so a process resumes with the same one. It dies if its TCP port has been
- * taken. If a fabric endpoint cannot have its address again, the job goes on over TCP. */
-void transports_suspend(transports_barrier *barrier);
-void transports_resume(transports_barrier *barrier);
+/* transports_start for the job as it is now. Each open link chooses its transport anew. */
+const struct fabric_opening *transports_resume(void);
 
 /* Adds to the reasons, or takes from them. While there is one, frames are taken within a millisecond.
  * A change of 0 only starts the service thread, for a watch of the caller's in the background set. */

@@ -64,16 +64,17 @@ static struct peer *peer_in(struct thread_channel *channel, int number)
         if (!channel->queues)
             return NULL;
         messages->peer_count = job.size;
-        messages->peers = allocate_zeroed((size_t)job.size + CACHE_LINE / sizeof(void *),
-                                          sizeof(struct peer *)); /* a line to spare */
+        if (!messages->peers) /* with a line to spare; they outlast a checkpoint, though their links do not */
+            messages->peers = allocate_zeroed((size_t)job.size + CACHE_LINE / sizeof(void *), sizeof(struct peer *));
         channels.with_queues |= only(channel);
         /* Whoever sleeps has not asked this queue to wake it. */
         progress_interrupt();
         service_resume();
     }
-    if (!messages->peers[number])
-        channel_queues_link(channel->queues, &peer_create(messages, number)->link, number);
-    return messages->peers[number];
+    struct peer *peer = messages->peers[number] ? messages->peers[number] : peer_create(messages, number);
+    if (!link_shared_queue(&peer->link))
+        channel_queues_link(channel->queues, &peer->link, number);
+    return peer;
 }
 
 struct peer *channels_route(uint64_t context, struct peer *peer)
@@ -200,7 +201,7 @@ static void recall(void)
 static bool lend(void *subject)
 {
     struct thread_channel *channel = subject;
-    if (!messaging.is_running || settings.check || transports.is_suspended)
+    if (!messaging.is_running || settings.check)
         return false;
     open_channels();
     if (!lock_is_first_thread())
@@ -287,7 +288,10 @@ void channels_add_workload(struct workload *workload)
 
 void channels_stop(void)
 {
-    FOR_EACH_IN(channel, channels.with_queues)
+    FOR_EACH_IN(channel, channels.with_queues) {
         channel_queues_close(channel->queues);
+        channel->queues = NULL;
+        channel->read_count = channel->read_count_at_sleep = 0;
+    }
     channels.with_queues = 0;
 }

@@ -74,4 +74,5 @@ void channels_end_sleep(void);
 void channels_stock_requests(struct thread_channel *channel);
 void channels_return_requests(void);
 
+/* Unmaps the queues. After a checkpoint, senders join the channels anew. */
 void channels_stop(void);

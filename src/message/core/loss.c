@@ -282,7 +282,7 @@ static struct list *take_unswept(struct message_channel *channel)
         if (sequence && sequence <= channel->swept_sequence)
             break;
     }
-    if (count > FEW && !transports.is_suspended) {
+    if (count > FEW) {
         matching_index_receives(channel);
         channel->swept_sequence = channel->last_sequence;
     }

@@ -98,8 +98,7 @@ void peer_enqueue(struct peer *peer, struct list *queue, struct list *link)
         list_append(&main_channel.busy_peers, &peer->busy);
 }
 
-/* A peer that is lost or has ended takes everything. */
-static bool emit(struct peer *peer, const union header *header, const void *payload, size_t length)
+bool peer_try_frame(struct peer *peer, const union header *header, const void *payload, size_t length)
 {
     struct link *link = &peer->link;
     void *place = peer->loss ? NULL : link->transport->reserve(link, length);
@@ -114,7 +113,7 @@ static bool emit(struct peer *peer, const union header *header, const void *payl
 void peer_send_frame(struct peer *peer, union header header, const void *payload, size_t length,
                      struct request *request)
 {
-    if (list_is_empty(&peer->controls) && emit(peer, &header, payload, length)) {
+    if (list_is_empty(&peer->controls) && peer_try_frame(peer, &header, payload, length)) {
         if (request)
             request_complete(request);
         return;
@@ -132,7 +131,7 @@ bool peer_flush_controls(struct peer *peer)
     bool moved = false;
     for (; !list_is_empty(&peer->controls); moved = true) {
         struct control_frame *control = CONTAINER_OF(peer->controls.next, struct control_frame, link);
-        if (!emit(peer, &control->header, control->payload, control->length))
+        if (!peer_try_frame(peer, &control->header, control->payload, control->length))
             break;
         list_remove(&control->link);
         peer->control_bytes -= sizeof *control + control->length;
@@ -141,6 +140,46 @@ bool peer_flush_controls(struct peer *peer)
         free(control);
     }
     return moved;
+}
+
+static bool outlasts_restart(enum frame_kind kind)
+{
+    return kind != FRAME_PAUSE && kind != FRAME_RESUME && kind != FRAME_ACK_REQUEST && kind != FRAME_ACK &&
+           kind != FRAME_PLACE && kind != FRAME_ADDRESS;
+}
+
+static void move_all(struct list *from, struct peer *peer, struct list *to)
+{
+    LIST_FOR_EACH(link, from) {
+        list_remove(link);
+        peer_enqueue(peer, to, link);
+    }
+}
+
+void peer_restart(struct peer *peer)
+{
+    LIST_FOR_EACH(link, &peer->controls) {
+        struct control_frame *control = CONTAINER_OF(link, struct control_frame, link);
+        if (outlasts_restart(frame_kind_of(&control->header)))
+            continue;
+        list_remove(link);
+        peer->control_bytes -= sizeof *control + control->length;
+        free(control);
+    }
+    list_leave(&peer->paused);
+    peer->has_paused_us = peer->has_joined = peer->was_joined = false;
+    peer->since_ack_request = peer->unanswered_ack_requests = 0;
+    struct peer *heir = peer_get(peer->link.peer);
+    if (heir == peer)
+        return;
+    move_all(&peer->controls, heir, &heir->controls);
+    move_all(&peer->sends, heir, &heir->sends);
+    move_all(&peer->streams, heir, &heir->streams);
+    heir->control_bytes += peer->control_bytes;
+    peer->control_bytes = 0;
+    list_leave(&peer->busy);
+    peer->link = (struct link){.peer = peer->link.peer};
+    link_set_unconnected(&peer->link);
 }
 
 void die_of_frame(const char *what)

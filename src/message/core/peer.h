@@ -72,6 +72,9 @@ void peer_enqueue(struct peer *peer, struct list *queue, struct list *link);
 void peer_send_frame(struct peer *peer, union header header, const void *payload, size_t length,
                      struct request *request);
 
+/* The same ahead of all that waits, unless there is no room. A peer that is lost or has ended takes everything. */
+bool peer_try_frame(struct peer *peer, const union header *header, const void *payload, size_t length);
+
 static inline void peer_send_control(struct peer *peer, union header header, uint64_t word, struct request *request)
 {
     peer_send_frame(peer, header, &word, sizeof word, request);
@@ -79,6 +82,10 @@ static inline void peer_send_control(struct peer *peer, union header header, uin
 
 /* Sends what there is room for, and says whether there was any. */
 bool peer_flush_controls(struct peer *peer);
+
+/* At a checkpoint, on both sides: ends pauses, acknowledgements and offers. A further channel's peer leaves what waits
+ * to the main channel's, since the two processes may no longer share a host. */
+void peer_restart(struct peer *peer) COLD;
 
 /* Ends the job because a peer has sent `what`, which the protocol rules out. */
 _Noreturn void die_of_frame(const char *what) COLD;

@@ -7,9 +7,11 @@
 #include "message/core/channels.h"
 #include "message/core/loss.h"
 #include "message/core/sender.h"
+#include "transport/drain.h"
 
 #include <limits.h>
 #include <semaphore.h>
+#include <unistd.h>
 
 /* Enough turns to empty a full queue and fill another, but a flood cannot hold a call that must not wait. */
 enum { TURNS_PER_POLL = 2 * FRAMES_PER_QUEUE };
@@ -118,6 +120,20 @@ bool progress_in_service(void)
         }
     }
     return false;
+}
+
+bool progress_serve(void)
+{
+    bool moved = transports_serve();
+    return channels_poll() || moved;
+}
+
+void progress_serve_until(bool (*holds)(void *subject), void *subject)
+{
+    enum { NAP_US = 100 }; /* a few round trips of a network */
+    while (!holds(subject))
+        if (!progress_serve())
+            usleep(NAP_US);
 }
 
 void progress_poll(void)

@@ -106,6 +106,10 @@ static inline void progress_overlap(void)
 struct workload progress_workload(void);
 bool progress_in_service(void);
 
+/* For a checkpoint, whose thread keeps the lock: these take frames, but send no backlog and run no task. */
+bool progress_serve(void) COLD;
+void progress_serve_until(bool (*holds)(void *subject), void *subject) COLD;
+
 /* Those of all the conditions that threads wait for. */
 channel_set progress_awaited_channels(void);
 

@@ -192,9 +192,26 @@ static bool start_fetch(struct request *request, struct peer *peer, const struct
                                                                          rts->place, false, on_fetched, request});
 }
 
+/* A checkpoint voids the place in an RTS, and moves its send to the main channel. */
+static bool is_stale(const struct rts *rts)
+{
+    return unlikely(rts->place.restarts != transports.restarts);
+}
+
+static struct peer *sender_of(const struct rts *rts, struct peer *peer)
+{
+    return is_stale(rts) ? peer_get(peer->link.peer) : peer;
+}
+
 static void answer_rts(struct request *request, struct peer *peer, const struct rts *rts)
 {
     struct transfer *transfer = &request->transfer;
+    struct rts placeless;
+    if (is_stale(rts)) {
+        peer = sender_of(rts, peer);
+        placeless = (struct rts){.total = rts->total, .token = rts->token};
+        rts = &placeless;
+    }
     transfer->total = offer_address(request, peer, rts) ? request->bytes : share_copying(request, peer, rts);
     bool is_over = transfer->total == 0;
     transfer->peer = peer;
@@ -327,6 +344,7 @@ static void on_rts(struct peer *peer, const union header *header, const void *pa
     memcpy(&rts, payload, sizeof rts);
     if (rts.total < 0)
         die_of_frame("an offer of a negative size");
+    rts.place.restarts = transports.restarts;
     struct request *request = matching_take_receive(&header->envelope);
     if (!request) {
         struct unexpected *unexpected = unexpected_create(peer, header, 0);
@@ -360,7 +378,7 @@ void *receiver_landing(int from, const struct frame_header *frame, size_t length
 static bool withdraw_rts(struct list *link, struct peer *peer, uint64_t token)
 {
     struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
-    if (!unexpected->is_rts || unexpected->peer != peer || unexpected->rts.token != token)
+    if (!unexpected->is_rts || unexpected->rts.token != token || sender_of(&unexpected->rts, unexpected->peer) != peer)
         return false;
     matching_remove_unexpected(unexpected);
     unexpected_free(unexpected);

@@ -150,7 +150,8 @@ static bool emit(struct request *request)
 /* Checking mode gives no credit, which keeps every send off the fast paths at no cost to them. */
 void sender_renew_eager_credit(struct peer *peer)
 {
-    if (!peer->has_paused_us && !peer_has_backlog(peer) && !peer->loss && !is_too_far_ahead(peer) && !settings.check)
+    if (!peer->has_paused_us && !peer_has_backlog(peer) && !peer->loss && !is_too_far_ahead(peer) && !settings.check &&
+        !transports.is_suspended)
         peer->eager_credit = EAGER_CREDIT;
 }
 
@@ -204,6 +205,14 @@ static bool flush_send(struct peer *peer)
     sender_renew_eager_credit(peer);
     if (request->transfer.stage == SEND_EAGER)
         request_end_transfer(request);
+    return true;
+}
+
+bool sender_finish_eager(struct peer *peer)
+{
+    while (!list_is_empty(&peer->sends) && first_of(&peer->sends)->transfer.stage == SEND_EAGER)
+        if (!flush_send(peer))
+            return false;
     return true;
 }
 

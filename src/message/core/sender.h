@@ -78,6 +78,9 @@ static inline void sender_deregister(struct transfer *transfer)
 /* Sends a little of what waits for each peer, and says whether there was room for any. */
 bool sender_flush(void);
 
+/* Sends the rest of an eager message of which a part has left, if there is one. False if there is no room. */
+bool sender_finish_eager(struct peer *peer) COLD;
+
 /* Before a sleep: false if something that waits could be sent now. */
 bool sender_watch_room(void);
 

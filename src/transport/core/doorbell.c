@@ -87,6 +87,7 @@ void doorbell_open(void)
 
 void doorbell_close(void)
 {
+    events_remove(&foreground, &doorbell.watch);
     close(doorbell.ringer);
     close(doorbell.watch.descriptor);
 }

@@ -1,4 +1,4 @@
-/* The keys are drawn on first use, and last as long as the process, as its identity does. */
+/* The keys are drawn on first use, and last as long as the process's identity does. */
 #include "transport/core/external_keys.h"
 
 #include "base/random.h"
@@ -18,6 +18,11 @@ static const struct key_pair *own_pair(void)
     }
     are_drawn = true;
     return &pair;
+}
+
+void external_keys_forget(void)
+{
+    are_drawn = false;
 }
 
 const uint8_t *external_public_key(void)

@@ -22,3 +22,6 @@ bool external_key_of_caller(const uint8_t public_key[static PUBLIC_KEY_BYTES], u
 /* For a socket that others may watch: hides or reveals the key of `owner`, which is this process's card or `other`, by
  * a pad that only those two can compute. */
 bool external_key_mask(const struct card *owner, const struct card *other, uint8_t key[static KEY_BYTES]);
+
+/* For a process that rejoins its job after a checkpoint, whose image holds the old keys. */
+void external_keys_forget(void);

@@ -104,14 +104,6 @@ void link_cancel_connect(struct link *link)
     link->failure = NULL;
 }
 
-void link_report_closed(struct link *link)
-{
-    if (transports.is_suspended)
-        link->reconnects = true;
-    else
-        transports.client->closed(link->peer);
-}
-
 /* The program may free its buffers once it has been told. */
 static void report_loss(struct timer *timer)
 {

@@ -79,7 +79,6 @@ struct link {
     int peer;
     bool is_borrowing;
     bool is_corked;               /* the next frame may wait for another, or for the next turn of progress */
-    bool reconnects;              /* when the transports resume */
     bool has_ended;               /* its fabric route has ended for good */
     bool is_dead, has_departed;   /* by the word of the control plane; the latter if it had finalized */
     uint64_t signal_balance;      /* its part of activity.signals_sent, less the signals that have come over it */
@@ -106,8 +105,6 @@ struct transport_client {
     struct link *(*link_of)(int peer);
     /* The open link with the lowest number from `peer` on, or null. */
     struct link *(*first_link_from)(int peer);
-    /* Gives back all that `register_memory` has returned. */
-    void (*deregister_all)(void);
     /* `why` continues a sentence that begins with the peer's name. */
     void (*lose)(int peer, const char *why);
     /* A connection has ended in good order. */
@@ -132,8 +129,10 @@ struct transports {
     /* A thread of the program sleeps on the foreground set. Other threads must then leave the doorbell unread: epoll
      * would find nothing to report and let it sleep on, and nobody rings twice. */
     bool has_sleeper;
-    bool is_suspended; /* links take no new frames and make no new connections */
-    uint64_t restarts;
+    /* During a checkpoint, whose thread must keep the lock. Links make no new connections, and only those that still
+     * have one by TCP take frames. */
+    bool is_suspended;
+    uint64_t restarts; /* by checkpoints */
 };
 
 extern HIDDEN struct transports transports;
@@ -143,6 +142,12 @@ extern HIDDEN struct transports transports;
 enum { SOCKET_FRAME_BYTES = 65536 };
 size_t link_socket_frame_size(int64_t total);
 bool link_await_wakeup(struct link *link);
+
+/* The next open link, or the first after null. */
+static inline struct link *link_after(const struct link *link)
+{
+    return transports.client->first_link_from(link ? link->peer + 1 : 0);
+}
 
 /* Makes the link one that connects when it is next used. */
 void link_set_unconnected(struct link *link);
@@ -156,9 +161,6 @@ void link_connect(struct link *link);
 
 /* Ends the attempt, if there is one, and forgets its failure. */
 void link_cancel_connect(struct link *link);
-
-/* Its connection has ended in good order. */
-void link_report_closed(struct link *link);
 
 #define ENDED_ABRUPTLY "has ended without disconnecting or finalizing; see its own output for why"
 

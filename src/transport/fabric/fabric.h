@@ -19,7 +19,8 @@ struct fabric {
     void (*adopt)(struct link *link);
     /* Gives it the card that it has asked for. */
     void (*meet)(struct link *link, const struct card *card);
-    /* Tells the peer that this rank may end without a goodbye. The fabric is not flushed until it has answered. */
+    /* Tells the peer that this rank may end without a goodbye. The fabric is not flushed until it has answered.
+     * During a checkpoint, it only asks for that answer. */
     void (*announce_finalize)(struct link *link);
     bool (*poll)(void);
     bool (*is_flushed)(void);
@@ -48,7 +49,7 @@ static inline bool fabric_has_device(void)
     return access("/dev/infiniband", F_OK) == 0 || access("/dev/cxi0", F_OK) == 0 || access("/dev/hfi1_0", F_OK) == 0;
 }
 
-/* Puts the endpoint's address on the card. After a restart, it asks the provider for the one that is there. */
+/* Puts the endpoint's address on the card. */
 #ifdef WITHOUT_LIBFABRIC
 static inline struct fabric_opening fabric_open(struct card *card UNUSED)
 {

@@ -119,8 +119,6 @@ static bool open_objects(struct card *card)
     if (endpoint.provider.blocks) /* With a map, psm2 connects as soon as it is given an address. */
         table.type = FI_AV_TABLE;
     size_t name_bytes = sizeof card->fabric_address;
-    if (transports.restarts && endpoint.info->src_addr && endpoint.info->src_addrlen <= name_bytes)
-        memcpy(endpoint.info->src_addr, card->fabric_address, endpoint.info->src_addrlen);
     return succeeds(endpoint.library.fabric(endpoint.info->fabric_attr, &endpoint.fabric, NULL), "fi_fabric") &&
            succeeds(fi_domain(endpoint.fabric, endpoint.info, &endpoint.domain, NULL), "fi_domain") &&
            succeeds(fi_av_open(endpoint.domain, &table, &endpoint.addresses, NULL), "fi_av_open") &&

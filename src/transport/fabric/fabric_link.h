@@ -10,8 +10,9 @@
 enum { FABRIC_WINDOW = 64 };
 
 /* A receipt only confirms, and is outside the sequence and the window. PACKET_FINALIZED asks for one at once, and holds
- * until its sender's next frames. PACKET_READING asks the peer to poll, since a read leaves no completion there. */
-enum packet_kind { PACKET_FRAMES, PACKET_GOODBYE, PACKET_RECEIPT, PACKET_FINALIZED, PACKET_READING };
+ * until its sender's next frames. PACKET_DRAINING only asks for one. PACKET_READING asks the peer to poll, since a read
+ * leaves no completion there. */
+enum packet_kind { PACKET_FRAMES, PACKET_GOODBYE, PACKET_RECEIPT, PACKET_FINALIZED, PACKET_READING, PACKET_DRAINING };
 
 struct packet {
     uint32_t job_mark; /* an address may have been another job's */

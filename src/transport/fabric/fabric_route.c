@@ -96,7 +96,7 @@ void route_announce_finalize(struct link *link)
         return;
     if (list_is_empty(&route->finalizing))
         list_append(&fabric_state.finalizing, &route->finalizing);
-    route_send_empty(route, PACKET_FINALIZED);
+    route_send_empty(route, transports.is_suspended ? PACKET_DRAINING : PACKET_FINALIZED);
 }
 
 /* After a goodbye, either side may close its endpoint at any moment. */
@@ -178,7 +178,6 @@ void routes_close(void)
         route_drop_operations(route);
         drop_early(route);
         route->link->route = NULL;
-        route->link->reconnects = route->was_used;
         route->link->has_ended = route->link->failure;
         link_set_unconnected(route->link);
         list_remove(&route->finalizing);
@@ -197,7 +196,7 @@ static void pass_on(const struct route *route, const struct packet *packet, size
         at += packed_frame_bytes((size_t)frame->length);
         activity.fabric_frames_read++;
         route->link->signal_balance--;
-        if ((!fabric_state.is_leaving || transports.is_suspended) && !route->link->has_ended)
+        if (!fabric_state.is_leaving && !route->link->has_ended)
             transports.client->receive(packet->source, &frame->header, frame->payload, (size_t)frame->length);
     }
 }
@@ -215,8 +214,8 @@ static void deliver(struct route *route, const struct packet *packet, size_t len
         route_say_goodbye(route);
     if (route->got_goodbye && !route->held_bytes)
         route_end(route->link);
-    else if (!route->got_goodbye &&
-             (route->got_finalized || (uint16_t)(route->received - route->acknowledged) >= FABRIC_WINDOW / 2))
+    else if (!route->got_goodbye && (route->got_finalized || packet->kind == PACKET_DRAINING ||
+                                     (uint16_t)(route->received - route->acknowledged) >= FABRIC_WINDOW / 2))
         route_send_receipt(route);
 }
 

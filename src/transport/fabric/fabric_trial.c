@@ -109,9 +109,12 @@ static int deliver(fi_addr_t address)
             return trial.error;
         }
         int64_t nap = fabric_nap_after(waited);
-        lock_release();
+        bool keeps_lock = transports.is_suspended;
+        if (!keeps_lock)
+            lock_release();
         usleep((useconds_t)(nap / MICROSECOND));
-        lock_acquire();
+        if (!keeps_lock)
+            lock_acquire();
         waited += min64(clock_nanoseconds() - start - waited, SECOND); /* The whole job may have been stopped. */
         start = clock_nanoseconds() - waited;
     }

@@ -39,6 +39,7 @@ static struct {
     _Atomic(char *) start; /* that of `own`, for a look without the mutex */
     struct heap_view own, *peers;
     int file;                   /* -1 once the heap takes no new blocks */
+    bool is_private;            /* since a restart: the file is no longer what is mapped, and gives no new blocks */
     char *units, *kept, *blank; /* for each unit: its state; whether it is free but may have pages; zero */
     size_t first_free, kept_count, blocks;
     char *snapshot; /* during a fork */
@@ -78,8 +79,8 @@ static bool extend_view(struct heap_view *view, size_t end)
 static void copy_data(char *to)
 {
     for (off_t at = 0, end = (off_t)heap.own.accessible; at < end;) {
-        off_t data = lseek(heap.file, at, SEEK_DATA);
-        if (data < 0 && errno == ENXIO)
+        off_t data = heap.is_private ? -1 : lseek(heap.file, at, SEEK_DATA);
+        if (data < 0 && !heap.is_private && errno == ENXIO)
             break;
         off_t hole = data < 0 ? -1 : lseek(heap.file, data, SEEK_HOLE);
         data = max64(data, at);
@@ -126,6 +127,12 @@ static void after_fork_in_child(void)
     pthread_mutex_unlock(&heap.mutex);
 }
 
+/* Peers read this only after a frame with a key. */
+static void publish(const struct stat *status)
+{
+    shm_host.own->heap = (struct shm_heap){heap.file, status->st_dev, status->st_ino, heap.own.bytes};
+}
+
 static void create(void)
 {
     int64_t share = (int64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / SHARE_OF_MEMORY / shm_host.members;
@@ -144,8 +151,7 @@ static void create(void)
     heap.kept = heap.units + units;
     heap.blank = heap.kept + units;
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-    /* Peers read this only after a frame with a key. */
-    shm_host.own->heap = (struct shm_heap){file, status.st_dev, status.st_ino, heap.own.bytes};
+    publish(&status);
     heap.start = heap.own.start;
 }
 
@@ -177,13 +183,13 @@ static void *take_units(size_t count)
 
 void *shared_heap_allocate(int64_t bytes, int64_t alignment)
 {
-    if (bytes < LEAST_BLOCK || bytes > settings.shared_heap || alignment > HEAD || shm_host.members < 2 ||
+    if (bytes < LEAST_BLOCK || bytes > settings.shared_heap || alignment > HEAD ||
         !(settings.transports & TRANSPORT_SHM))
         return NULL;
     pthread_mutex_lock(&heap.mutex);
-    if (!heap.own.start && !heap.own.has_failed)
+    if (!heap.own.start && !heap.own.has_failed && shm_host.members > 1)
         create();
-    size_t *block = heap.file >= 0 ? take_units(((size_t)bytes + HEAD - 1) / UNIT + 1) : NULL;
+    size_t *block = heap.file >= 0 && !heap.is_private ? take_units(((size_t)bytes + HEAD - 1) / UNIT + 1) : NULL;
     pthread_mutex_unlock(&heap.mutex);
     /* free and realloc look here for a size. They abort at 0, but could take other data for one. */
     if (block)
@@ -279,13 +285,45 @@ void *shared_heap_reach(int member, uint64_t key, size_t length)
     return is_reached ? view->start + (key - 1) : NULL;
 }
 
-void shared_heap_stop(void)
+static void unmap_peers(void)
 {
     for (int member = 0; heap.peers && member < shm_host.members; member++)
         if (heap.peers[member].start)
             munmap(heap.peers[member].start, heap.peers[member].bytes);
     free(heap.peers);
     heap.peers = NULL;
+}
+
+COLD void shared_heap_suspend(void)
+{
+    pthread_mutex_lock(&heap.mutex);
+    unmap_peers();
+}
+
+/* An imager may have restored the mapping apart from the descriptor. The first word is none of the program's. */
+static bool is_file_mapped(void)
+{
+    uint64_t found = 0, *word = (uint64_t *)(void *)heap.own.start;
+    if (!heap.own.accessible)
+        return false;
+    *word = shm_host.nonce | 1;
+    return pread(heap.file, &found, sizeof found, 0) == sizeof found && found == *word;
+}
+
+/* A heap that is not published is private memory, whatever keys it gives. */
+COLD void shared_heap_resume(void)
+{
+    struct stat status;
+    if (heap.file >= 0 && is_file_mapped() && fstat(heap.file, &status) == 0)
+        publish(&status);
+    else
+        heap.is_private = heap.file >= 0;
+    pthread_mutex_unlock(&heap.mutex);
+}
+
+void shared_heap_stop(void)
+{
+    unmap_peers();
     if (heap.file < 0)
         return;
     if (!heap.blocks) {

@@ -15,9 +15,13 @@ bool shared_heap_free(void *block);
 /* What other ranks call these bytes, or 0 unless they are all in this process's heap. */
 uint64_t shared_heap_key(const void *bytes, size_t length);
 
-/* Where the bytes with that key in a member's heap are in this process, until shared_heap_stop. Null if the key is 0,
+/* Where the bytes with that key in a member's heap are in this process, until a checkpoint. Null if the key is 0,
  * the member is -1, or its heap cannot be mapped, as when it is in another container. */
 void *shared_heap_reach(int member, uint64_t key, size_t length);
+
+/* For a checkpoint: unmaps the peers' heaps, and later offers this one in the new segment. Other calls wait between. */
+void shared_heap_suspend(void);
+void shared_heap_resume(void);
 
 /* Blocks that the program still has stay valid. */
 void shared_heap_stop(void);

@@ -147,7 +147,7 @@ static bool on_hangup(struct watch *watch, uint32_t events UNUSED)
         continue;
     destroy(pair);
     if (is_orderly)
-        link_report_closed(link);
+        transports.client->closed(link->peer);
     else
         link_give_up(link, duplicate_text("on this host " ENDED_ABRUPTLY));
     return true;

@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "job/job.h"
-#include "transport/shm/heap.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -106,7 +105,6 @@ void shm_stop(void)
 {
     transports.sockets -= shm_needs_mending(&shm_host);
     shm_host.deaths_mended = shm_host.deaths;
-    shared_heap_stop();
     munmap(shm_host.commons, shm_host.bytes);
     free(shm_host.peers);
     shm_host.own = NULL;

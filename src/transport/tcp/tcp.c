@@ -135,7 +135,7 @@ static bool serve(struct tcp *tcp, uint32_t events)
         }
         struct link *link = tcp->link;
         destroy(tcp);
-        link_report_closed(link);
+        transports.client->closed(link->peer);
         return true;
     }
     if (result > 0)
