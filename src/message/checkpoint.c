@@ -78,6 +78,8 @@ static void move_to_main_channel(struct request *request, void *unused UNUSED)
 
 void messages_suspend(void)
 {
+    if (transports.fabric) /* No endpoint closes while a peer still polls. */
+        checkpoint_barrier(true, NULL);
     requests_visit_active(move_to_main_channel, NULL);
     visit_peers(peer_restart);
     channels_stop();

@@ -43,7 +43,7 @@ static enum readiness ask_layers(void)
 {
     static enum readiness (*const questions[])(void) = {
         devices_readiness, dynamic_readiness,
-        /* messages_readiness */
+        messages_readiness,
 
         /* collectives_readiness */
 
@@ -62,12 +62,12 @@ static void suspend_layers(void)
 
     /* windows_suspend, files_suspend */
 
-    /* messages_suspend */
+    messages_suspend();
 }
 
 static void resume_layers(void)
 {
-    /* messages_resume */
+    messages_resume();
 
     wtime_propose();
     /* collectives_resume */
@@ -76,7 +76,7 @@ static void resume_layers(void)
 
     checkpoint_barrier(true, NULL);
     wtime_resume();
-    /* messages_release */
+    messages_release();
 }
 
 static void rejoin(bool is_restart)

@@ -391,6 +391,7 @@ COLD const struct fabric_opening *transports_resume(void)
     doorbell_open();
     shm_start();
     shared_heap_resume();
+    service_pace();
     if (transports.has_sleeper) /* It will end its sleep in this segment. */
         shm_announce_sleep(&shm_host);
     for (struct link *link = link_after(NULL); link; link = link_after(link))

@@ -88,6 +88,19 @@ static bool ring_timers(void)
     return rang;
 }
 
+bool service_dispatch(void)
+{
+    bool acted = events_dispatch(&background);
+    return ring_timers() || acted;
+}
+
+/* However many ranks share a CPU, their threads together take the same small part of it. */
+void service_pace(void)
+{
+    service_thread.long_nap =
+        LONG_NAP * (job.oversubscribed ? max64(1, job.local_size / sysconf(_SC_NPROCESSORS_ONLN)) : 1);
+}
+
 static int64_t next_nap(bool is_first)
 {
     if (!is_first && !service_thread.is_strict &&
@@ -148,8 +161,7 @@ static void *serve(void *unused UNUSED)
         service_thread.poll_rate = POLL_RATE_NORMAL;
         if (is_requested && service_thread.requests >= 0)
             service_thread.on_request();
-        bool acted = events_dispatch(&background);
-        acted |= ring_timers();
+        bool acted = service_dispatch();
         how = service_thread.mode = service_thread.client->make_progress();
         service_thread.has_idled = how == ASYNC_PROGRESS_IDLE && !acted;
         service_thread.timers_changed = service_thread.is_reminded = false;
@@ -168,9 +180,7 @@ static void prepare(const struct service_client *client)
     process_note_float_mode();
     service_thread.client = client;
     service_thread.mode = ASYNC_PROGRESS_UNNEEDED;
-    /* However many ranks share a CPU, their threads together take the same small part of it. */
-    service_thread.long_nap =
-        LONG_NAP * (job.oversubscribed ? max64(1, job.local_size / sysconf(_SC_NPROCESSORS_ONLN)) : 1);
+    service_pace();
     service_thread.timers_changed = !list_is_empty(&service_thread.timers);
     if (service_thread.timers_changed)
         eventfd_write(service_thread.wakeup, 1);

@@ -67,6 +67,12 @@ bool service_listen(const struct service_client *client, int requests, void (*on
  */
 void service_end_listening(void);
 
+/* For the thread itself: runs the watches that are ready and the timers that are due, and says whether any acted. */
+bool service_dispatch(void);
+
+/* Sets the length of its naps by the ranks on this host. */
+void service_pace(void);
+
 /* Whether the caller is the service thread, and has found nothing to do beside a sleeper. */
 bool service_has_idled(void);
 
