@@ -42,8 +42,7 @@ static enum readiness devices_readiness(void)
 static enum readiness ask_layers(void)
 {
     static enum readiness (*const questions[])(void) = {
-        devices_readiness, dynamic_readiness,
-        messages_readiness,
+        devices_readiness, dynamic_readiness, messages_readiness,
 
         /* collectives_readiness */
 
@@ -91,7 +90,7 @@ static void rejoin(bool is_restart)
 
 static void save(void)
 {
-    if (checkpoint_vote(ask_layers()) /* && messages_quiesce() */) {
+    if (checkpoint_vote(ask_layers()) && messages_quiesce()) {
         suspend_layers();
         rejoin(checkpoint_park(NULL /* windows_answer_agent */));
         resume_layers();
