@@ -75,9 +75,7 @@ static bool on_call(struct watch *watch, uint32_t events UNUSED)
 static int listen_on_tcp(uint16_t *port)
 {
     int first = settings.ports.first, last = settings.ports.last;
-    int socket = *port ? socket_listen_anywhere(*port, *port, 0, port) : -1;
-    if (socket < 0)
-        socket = socket_listen_anywhere(first, last, job.local_rank, port);
+    int socket = socket_listen_anywhere(first, last, job.local_rank, port);
     if (socket < 0 && errno == EADDRINUSE)
         die("every TCP port from %d to %d is in use, and each rank of this host needs one%s; widen the setting ports",
             first, last, settings.fault_tolerance ? ", or two with fault tolerance but no mpiexec" : "");
