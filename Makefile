@@ -39,7 +39,11 @@ demo: packages-build all
 	$(MPICC) -O2 examples/heat.c -o $(BUILD)/heat
 	$(MPIEXEC) -n 4 $(BUILD)/heat
 
-tests: packages-test all
+# All build trees share it.
+build/criu: tests/checkpoint/unpack-criu
+	tests/checkpoint/unpack-criu $@
+
+tests: packages-test all build/criu
 	cmake --build $(BUILD) --target $(TESTS)
 
 test: tests

@@ -12,13 +12,13 @@ from typing import Iterator
 # From the top down.
 LAYERS = """
     cli cli/doctor cli/doctor/probe cli/ps
-    launcher/root launcher/monitor launcher/tree launcher/agent launcher/pmi launcher/wire launcher/plan
+    launcher/root launcher/monitor launcher/tree launcher/agent launcher/image launcher/pmi launcher/wire launcher/plan
     launcher/program launcher/redirect launcher/redirect/load_check
     bindings/fortran bindings tools runtime dynamic file window comm collective
     message message/p2p message/inspect message/core
     transport transport/connect transport/fabric transport/tcp transport/shm transport/core
     datatype object
-    bootstrap/mpiexec bootstrap/peer bootstrap/pmi bootstrap/survival bootstrap names job net
+    checkpoint bootstrap/mpiexec bootstrap/peer bootstrap/pmi bootstrap/survival bootstrap names job net
     abi base/static base
 """.split()
 DEPTH = {folder: depth for depth, folder in enumerate(LAYERS)}

@@ -77,6 +77,9 @@ const struct setting setting_table[] = {
      "Whether mpiexec points programs built for another MPI at Tutti. With auto it leaves out those that mpicc has "
      "linked.",
      (const char *const[]){"auto", "always", "never", NULL}},
+    {"criu", SETTING_TEXT, settings.criu, "",
+     "The program that makes the images for checkpoints. If empty, criu is looked for in PATH and the sbin folders.",
+     NULL},
     {"initial_errhandler", SETTING_CHOICE, &settings.initial_errhandler, "mpi_errors_are_fatal",
      "The error handler before MPI_Init, and the first of the predefined communicators.",
      (const char *const[]){"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return", NULL}},

@@ -38,6 +38,7 @@ struct settings {
     bool backtrace;
     bool report;
     int redirect;
+    char criu[SETTING_TEXT_BYTES];
     int initial_errhandler; /* fatal, abort, return */
     char server[SETTING_TEXT_BYTES];
     char group[SETTING_TEXT_BYTES];

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "launcher/agent/backtrace.h"
+#include "launcher/agent/imaging.h"
 #include "launcher/agent/leftovers.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/mpir.h"
@@ -88,6 +89,8 @@ static void start_draining(void)
 
 static bool must_wait(bool has_children)
 {
+    if (phase != KILLING && imaging_is_busy())
+        return true;
     if (phase == TERMINATING) {
         if (ranks_running() || links_have_spawned_jobs() || (has_children && !leftovers_are_filters()))
             return true;
@@ -107,7 +110,7 @@ static bool must_wait(bool has_children)
 /* Takes the next step toward the end, if it is time for one. */
 static void advance(void)
 {
-    bool has_children = ranks_reap(report_end);
+    bool has_children = ranks_reap(report_end, imaging_child_ended);
     if (phase != DETACHED && must_wait(has_children))
         return;
     pmix_server_stop();
@@ -152,6 +155,7 @@ static void end_job(bool with_stacks)
     if (phase != SERVING)
         return;
     phase = TERMINATING;
+    imaging_kill_held();
     shows_stacks = with_stacks;
     for (int i = 0; with_stacks && i < locals.count; i++)
         if (links_pid(i) > 0)
@@ -169,6 +173,7 @@ static void detach(void)
     if (done && phase == SERVING) {
         phase = DETACHED;
         ranks_disarm_lifelines();
+        imaging_detach();
     }
     send_to_root(CONTROL_DONE, false, "");
 }
@@ -256,6 +261,7 @@ static void prepare(const struct control_message *message)
     leftovers_open(&root, launch.first_host, advance);
     pmi_port_prepare(&root, &launch, &locals);
     set_up_programs(ranks_prepare(&launch, &locals, links_open(&root, &launch, &locals, advance)));
+    imaging_open(locals.count, launch.checkpoints && !launch.restored);
 
     struct cpu_mask allowed = cpus_allowed();
     links_set_oversubscribed(cpus_are_oversubscribed(&allowed, locals.count));

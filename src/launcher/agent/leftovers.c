@@ -12,7 +12,6 @@
 #include "launcher/agent/usage.h"
 #include "launcher/wire/loop.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -128,40 +127,12 @@ static bool is_awaited(const struct leftover *one)
     return one->role != DETACHED && !(one->role == LINGERING && are_idle);
 }
 
-/* The children of all its threads, which the caller frees. If asked, it also looks whether one of the threads runs. */
-static pid_t *list_children(pid_t pid, size_t *count, bool *is_any_busy)
-{
-    char path[64];
-    (void)snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *threads = opendir(path);
-    pid_t *all = NULL;
-    *count = 0;
-    for (const struct dirent *entry; threads && (entry = readdir(threads));) {
-        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (!thread)
-            continue;
-        size_t more;
-        (void)snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, thread);
-        pid_t *children = usage_read_pids(path, &more);
-        while (more) {
-            all = reallocate(all, *count + 1, sizeof *all);
-            all[(*count)++] = children[--more];
-        }
-        free(children);
-        if (is_any_busy && !*is_any_busy)
-            *is_any_busy = usage_is_busy(thread);
-    }
-    if (threads)
-        closedir(threads);
-    return all;
-}
-
 /* Whether any thread of it or of its descendants is. */
 static bool is_busy(pid_t pid)
 {
     size_t count;
     bool busy = false;
-    pid_t *children = list_children(pid, &count, &busy);
+    pid_t *children = usage_list_children(pid, &count, &busy);
     while (!busy && count)
         busy = is_busy(children[--count]);
     free(children);
@@ -240,7 +211,7 @@ static void terminate_all(pid_t *pids, size_t count)
     for (size_t i = 0, child_count; i < count; i++) {
         if (pids[i] <= 0 || links_is_spawned_root(pids[i]))
             continue;
-        pid_t *children = list_children(pids[i], &child_count, NULL);
+        pid_t *children = usage_list_children(pids[i], &child_count, NULL);
         if (!is_filter(pids[i]))
             kill(pids[i], SIGTERM);
         kill(pids[i], SIGCONT);

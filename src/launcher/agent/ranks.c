@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "job/link.h"
 #include "launcher/agent/usage.h"
+#include "launcher/image/image.h"
 #include "launcher/program/program.h"
 #include "launcher/redirect/boundary.h"
 #include "launcher/wire/loop.h"
@@ -32,8 +33,12 @@ static pid_t *pids;  /* 0 once reaped */
 static void *by_pid; /* a search tree of the elements of `pids` */
 static struct process_group {
     pid_t id;
-    int lifeline; /* the reading end that its processes inherit */
+    int lifeline; /* the reading end that its processes inherit; or -1 */
+    int64_t pipes[IMAGE_PIPES];
+    bool is_held;
 } * groups;
+static pid_t *keepers; /* of pid namespaces; 0 once reaped */
+static size_t keeper_count;
 static int started, running;
 static struct rlimit users_limit;
 static char lifeline[32]; /* the path of a pipe that only the agent writes to, and never does */
@@ -95,7 +100,9 @@ char **ranks_prepare(const struct launch *launch, const struct local_ranks *rank
     locals = ranks;
     agent_name = link_name;
     pids = allocate_zeroed((size_t)ranks->count, sizeof *pids);
-    groups = allocate((size_t)ranks->count, sizeof *groups);
+    groups = allocate_zeroed((size_t)ranks->count, sizeof *groups);
+    for (int i = 0; i < ranks->count; i++)
+        groups[i].lifeline = -1;
 
     values[SIZE] = launch->map.size;
     values[LOCAL_SIZE] = ranks->count;
@@ -153,24 +160,62 @@ static int compare_pids(const void *left, const void *right)
     return *(const pid_t *)left - *(const pid_t *)right;
 }
 
+void ranks_adopt(int local_rank, pid_t pid)
+{
+    groups[local_rank].id = pids[local_rank] = pid;
+    or_die(tsearch(&pids[local_rank], &by_pid, compare_pids) ? 0 : -1, "record a rank");
+    started = local_rank < started ? started : local_rank + 1;
+    running++;
+}
+
+int ranks_open_lifeline(int local_rank)
+{
+    return groups[local_rank].lifeline = open(lifeline, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
 int ranks_start(const struct setup *setup, const int streams[3], const struct cpu_mask *share)
 {
     describe_rank(started);
-    groups[started].lifeline = open(lifeline, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    for (int stream = 0; stream < 3; stream++)
+        groups[started].pipes[stream] = image_pipe_inode(streams[stream]);
+    groups[started].pipes[IMAGE_PIPE_LIFELINE] = image_pipe_inode(ranks_open_lifeline(started));
     volatile int error = 0;
     pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (pid == 0)
         become_rank(setup, streams, share, &error); // NOLINT(clang-analyzer-unix.Vfork)
-    groups[started].id = pids[started] = or_die(pid, "start another rank");
-    or_die(tsearch(&pids[started], &by_pid, compare_pids) ? 0 : -1, "record a rank");
-    started++;
-    running++;
+    ranks_adopt(started, or_die(pid, "start another rank"));
     return error;
 }
 
 pid_t ranks_pid(int local_rank)
 {
     return pids[local_rank];
+}
+
+int64_t *ranks_pipes(int local_rank)
+{
+    return groups[local_rank].pipes;
+}
+
+bool ranks_hold(int local_rank, bool holds)
+{
+    bool was_held = groups[local_rank].is_held;
+    groups[local_rank].is_held = holds;
+    return was_held;
+}
+
+void ranks_add_keeper(pid_t keeper)
+{
+    keepers = reallocate(keepers, keeper_count + 1, sizeof keeper);
+    keepers[keeper_count++] = keeper;
+}
+
+static pid_t *find_keeper(pid_t pid)
+{
+    for (size_t i = 0; i < keeper_count; i++)
+        if (keepers[i] == pid)
+            return &keepers[i];
+    return NULL;
 }
 
 int ranks_running(void)
@@ -181,7 +226,7 @@ int ranks_running(void)
 void ranks_signal(int signal)
 {
     for (int i = 0; i < started; i++)
-        if (pids[i])
+        if (pids[i] && !(signal == SIGCONT && groups[i].is_held))
             kill(-pids[i], signal);
 }
 
@@ -200,14 +245,19 @@ void ranks_end_one(int local_rank, int grace_ms)
     loop_call_after(grace_ms, kill_group, &pids[local_rank]);
 }
 
-bool ranks_reap(void (*ended)(int local_rank, int wait_status))
+bool ranks_reap(void (*ended)(int local_rank, int wait_status), void (*other_ended)(pid_t pid, int wait_status))
 {
     pid_t pid;
     int status;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
         pid_t **found = tfind(&pid, &by_pid, compare_pids);
-        if (!found)
+        if (!found) {
+            pid_t *keeper = find_keeper(pid);
+            if (keeper)
+                *keeper = 0;
+            other_ended(pid, status);
             continue;
+        }
         pid_t *slot = *found;
         tdelete(&pid, &by_pid, compare_pids);
         ended((int)(slot - pids), status);
@@ -233,8 +283,16 @@ pid_t *ranks_list_children(size_t *count)
     for (size_t i = 0; i < listed; i++) {
         /* Only for a child is the number certain: /proc may show another pid namespace. */
         siginfo_t info;
-        if (children[i] > 0 && waitid(P_PID, (id_t)children[i], &info, WEXITED | WNOHANG | WNOWAIT) == 0)
+        if (children[i] > 0 && !find_keeper(children[i]) &&
+            waitid(P_PID, (id_t)children[i], &info, WEXITED | WNOHANG | WNOWAIT) == 0)
             children[(*count)++] = children[i];
+    }
+    for (size_t i = 0; i < keeper_count; i++) {
+        pid_t *orphans = usage_list_children(keepers[i], &listed, NULL);
+        children = reallocate(children, *count + listed + 1, sizeof *children);
+        while (listed)
+            children[(*count)++] = orphans[--listed];
+        free(orphans);
     }
     return children;
 }
@@ -255,6 +313,8 @@ bool ranks_kill(void)
     for (size_t i = 0; i < count; i++)
         any |= kill(children[i], SIGKILL) == 0;
     free(children);
+    for (size_t i = 0; i < keeper_count; i++)
+        any |= keepers[i] && kill(keepers[i], SIGKILL) == 0;
     return any;
 }
 

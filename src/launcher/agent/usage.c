@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -108,4 +109,31 @@ pid_t *usage_read_pids(const char *path, size_t *count)
     free(word);
     (void)fclose(file);
     return pids;
+}
+
+pid_t *usage_list_children(pid_t pid, size_t *count, bool *is_any_busy)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    pid_t *all = NULL;
+    *count = 0;
+    for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (!thread)
+            continue;
+        size_t more;
+        (void)snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, thread);
+        pid_t *children = usage_read_pids(path, &more);
+        while (more) {
+            all = reallocate(all, *count + 1, sizeof *all);
+            all[(*count)++] = children[--more];
+        }
+        free(children);
+        if (is_any_busy && !*is_any_busy)
+            *is_any_busy = usage_is_busy(thread);
+    }
+    if (threads)
+        closedir(threads);
+    return all;
 }

@@ -15,7 +15,6 @@
 #include "launcher/wire/loop.h"
 #include "net/local_socket.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -188,22 +187,9 @@ static void join_agent(struct options *options)
         sched_setaffinity(0, sizeof cpus, cpus.sets);
 }
 
-/* A copy of one of the program's pipes or sockets would keep it open. close_range would need Linux 5.9. */
-static void close_inherited(void)
-{
-    DIR *list = opendir("/proc/self/fd");
-    if (!list)
-        return;
-    int64_t descriptor;
-    for (const struct dirent *entry; (entry = readdir(list));)
-        if (text_to_integer(entry->d_name, STDERR_FILENO + 1, INT_MAX, &descriptor) && descriptor != dirfd(list))
-            close((int)descriptor);
-    closedir(list);
-}
-
 void spawned_read_options(struct options *options)
 {
-    close_inherited();
+    loop_close_inherited(); /* a copy of one of the program's pipes or sockets would keep it open */
     *options = (struct options){.policy.binding = {.cpu_set = ""},
                                 .output = {.tag = "", .files = {"", ""}, .input_rank = PLAN_INPUT_NONE}};
     read_request(options);

@@ -3,8 +3,11 @@
 
 #include "base/diagnostic.h"
 #include "base/memory.h"
+#include "base/text.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -156,4 +159,17 @@ void loop_watch_signals(const sigset_t *signals, void (*handle)(int signal))
     handle_signal = handle;
     int descriptor = or_die(signalfd(-1, signals, SFD_NONBLOCK | SFD_CLOEXEC), "watch for signals");
     loop_watch(descriptor, EV_READ, on_signal, NULL);
+}
+
+/* close_range would need Linux 5.9. */
+void loop_close_inherited(void)
+{
+    DIR *list = opendir("/proc/self/fd");
+    if (!list)
+        return;
+    int64_t descriptor;
+    for (const struct dirent *entry; (entry = readdir(list));)
+        if (text_to_integer(entry->d_name, STDERR_FILENO + 1, INT_MAX, &descriptor) && descriptor != dirfd(list))
+            close((int)descriptor);
+    closedir(list);
 }

@@ -42,3 +42,6 @@ void loop_resume_when_orphaned(void);
 
 /* Opens those that are closed. Otherwise a pipe would get the number of one, and be taken for it. */
 void loop_fill_standard_streams(void);
+
+/* Closes all descriptors but the standard streams. */
+void loop_close_inherited(void);

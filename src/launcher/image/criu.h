@@ -1,0 +1,36 @@
+/* Finds CRIU, runs it, and says why it has failed. */
+#pragma once
+
+#include "base/cpus.h"
+#include "base/words.h"
+#include "launcher/image/pid_space.h"
+
+/* The program that the setting `criu` names, or else `criu` in PATH or a folder for root's programs; or NULL. */
+const char *criu_path(void);
+
+/* If it is not found: a phrase for a host or a rank, "has no ...", with the way out. */
+const char *criu_absence(void);
+
+/* Whether it can work on this process's children as they are, without a user namespace around them. */
+bool criu_has_privilege(void);
+
+struct criu_run {
+    const struct pid_space *space; /* where it runs, if that is open; or NULL */
+    const struct cpu_mask *share;  /* its CPUs, which restored threads inherit; or NULL */
+    pid_t pid;                     /* it leads a session */
+    int log;
+};
+
+/* Results of type char * are NULL, or the cause and the way out, which the caller frees. */
+
+/* It runs in the child, where it sees the files and mounts that CRIU will, and adds the action and its options. */
+typedef char *criu_preparation(struct words *command, const void *argument);
+
+/* For that: what the image knows as `name` is to be restored from `descriptor`. */
+void criu_inherit(struct words *command, int descriptor, const char *name);
+
+char *criu_start(struct criu_run *self, criu_preparation *prepare, const void *argument);
+char *criu_finish(struct criu_run *self, int wait_status);
+
+/* The same from CRIU's log, which it changes. */
+char *criu_explain(char *log, int wait_status);

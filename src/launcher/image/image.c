@@ -1,0 +1,147 @@
+/* What CRIU is told in order to make a rank's image, and to restore it. */
+#include "launcher/image/image.h"
+
+#include "base/text.h"
+#include "checkpoint/checkpoint.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define RECORD "imager"
+
+static void pass_image(struct serial *serial, void *object)
+{
+    struct rank_image *image = object;
+    pass_int(serial, &image->pid, 1, INT_MAX);
+    for (int i = 0; i < IMAGE_PIPES; i++)
+        pass_int64(serial, &image->pipes[i]);
+    pass_flag(serial, &image->has_groups);
+}
+
+/* Inside a user namespace, the others are already hidden behind the overflow id. */
+static bool has_further_groups(void)
+{
+    enum { OVERFLOW_GROUP = 65534 };
+    int count = getgroups(0, NULL);
+    gid_t *groups = allocate((size_t)count + 1, sizeof *groups);
+    for (count = getgroups(count, groups); count > 0; count--)
+        if (groups[count - 1] != getegid() && groups[count - 1] != OVERFLOW_GROUP)
+            break;
+    free(groups);
+    return count > 0;
+}
+
+int64_t image_pipe_inode(int descriptor)
+{
+    struct stat file;
+    return fstat(descriptor, &file) == 0 && S_ISFIFO(file.st_mode) ? (int64_t)file.st_ino : 0;
+}
+
+pid_t image_own_pid(pid_t pid)
+{
+    char path[32], *line = NULL;
+    (void)snprintf(path, sizeof path, "/proc/%d/status", pid);
+    FILE *file = fopen(path, "re");
+    pid_t own = 0;
+    for (size_t room = 0; file && !own && getline(&line, &room, file) > 0;)
+        if (text_after(line, "NSpid:\t"))
+            own = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+    free(line);
+    if (file)
+        (void)fclose(file);
+    return own;
+}
+
+struct image_request {
+    const struct rank_image *image;
+    const char *part, *generation;
+    int rank;
+    const int *pipes;
+};
+
+/* A rank leads no session, which makes it a "shell job". The checkpoint has its own record of the files' contents. */
+static void add_action(struct words *command, const char *action, const char *part)
+{
+    words_add(command, action);
+    words_add(command, format_text("--images-dir=%s", part));
+    words_add_each(command, "--shell-job --leave-stopped --file-locks --file-validation=filesize");
+}
+
+static char *prepare_dump(struct words *command, const void *argument)
+{
+    const struct image_request *request = argument;
+    add_action(command, "dump", request->part);
+    words_add(command, format_text("--tree=%d", request->image->pid));
+    /* The most that it takes for a deleted file; and a thread that waits for a disk may be slow to stop. */
+    words_add_each(command, "--ghost-limit=4095M --timeout=600");
+    struct words replaced = {0};
+    checkpoint_list_replaced(request->image->pid, &replaced);
+    for (int i = 0; i < replaced.count; i++)
+        words_add(command, format_text("--external=%s", replaced.items[i]));
+    return NULL;
+}
+
+char *image_dump(struct criu_run *run, struct rank_image *image, const char *part)
+{
+    image->has_groups = has_further_groups();
+    struct blob record = serialize(pass_image, image);
+    char *failure = checkpoint_put(part, RECORD, record);
+    free(record.bytes);
+    return failure ? failure : criu_start(run, prepare_dump, &(struct image_request){image, .part = part});
+}
+
+char *image_read(const char *part, struct rank_image *image)
+{
+    struct blob record;
+    char *failure = checkpoint_get(part, RECORD, &record);
+    if (failure)
+        return failure;
+    bool is_sound = deserialize(pass_image, image, record.bytes, record.length);
+    free(record.bytes);
+    return is_sound ? NULL : format_text("%s/" RECORD " is damaged", part);
+}
+
+/* CRIU writes a file core-ID.img for each. */
+void image_list_pids(const char *part, pid_t **pids, size_t *count)
+{
+    DIR *files = opendir(part);
+    for (const struct dirent *entry; files && (entry = readdir(files));) {
+        const char *id = text_after(entry->d_name, "core-");
+        if (!id)
+            continue;
+        *pids = reallocate(*pids, *count + 1, sizeof **pids);
+        (*pids)[(*count)++] = (pid_t)strtol(id, NULL, 10);
+    }
+    if (files)
+        closedir(files);
+}
+
+static char *prepare_restore(struct words *command, const void *argument)
+{
+    const struct image_request *request = argument;
+    add_action(command, "restore", checkpoint_part(request->generation, "rank", request->rank));
+    /* It can leave no statistics in that folder. */
+    words_add_each(command, "--restore-detached --restore-sibling --skip-file-rwx-check --work-dir=/proc");
+    const int64_t *inodes = request->image->pipes;
+    for (int i = 0; i < IMAGE_PIPES; i++) {
+        bool is_merged = i == STDERR_FILENO && inodes[i] == inodes[STDOUT_FILENO];
+        if (inodes[i] && image_pipe_inode(request->pipes[i]) && !is_merged)
+            criu_inherit(command, request->pipes[i], format_text("pipe:[%" PRId64 "]", inodes[i]));
+    }
+    struct checkpoint_stand_in *stand_ins;
+    int count;
+    char *failure = checkpoint_open_stand_ins(request->generation, request->rank, &stand_ins, &count);
+    for (int i = 0; !failure && i < count; i++)
+        criu_inherit(command, stand_ins[i].descriptor, stand_ins[i].name);
+    return failure;
+}
+
+char *image_restore(struct criu_run *run, const struct rank_image *image, const char *generation, int rank,
+                    const int pipes[IMAGE_PIPES])
+{
+    return criu_start(run, prepare_restore, &(struct image_request){image, NULL, generation, rank, pipes});
+}

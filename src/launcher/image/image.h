@@ -1,0 +1,35 @@
+/* The image of one rank's tree of processes: what CRIU is told in order to make it, and to restore it. */
+#pragma once
+
+#include "launcher/image/criu.h"
+
+/* The pipes whose other ends are the agent's. The first three are the standard streams. */
+enum { IMAGE_PIPE_WAKE = 3, IMAGE_PIPE_LIFELINE, IMAGE_PIPES };
+
+/* What a restore must know beside CRIU's files. */
+struct rank_image {
+    int pid;                    /* of the top process, as it knows itself */
+    int64_t pipes[IMAGE_PIPES]; /* inodes, or 0 */
+    bool has_groups;            /* that a user namespace would hide, and CRIU could then not restore */
+};
+
+/* Results of type char * are NULL, or a message that the caller frees. */
+
+/* Starts CRIU, which leaves the tree stopped if it succeeds, and as it was otherwise. */
+char *image_dump(struct criu_run *run, struct rank_image *image, const char *part);
+
+char *image_read(const char *part, struct rank_image *image);
+
+/* Adds the ids of the image's processes and threads to a list. */
+void image_list_pids(const char *part, pid_t **pids, size_t *count);
+
+/* Starts CRIU, which leaves the tree stopped, as a child of this process. It gets new `pipes`, each of which may be -1.
+ */
+char *image_restore(struct criu_run *run, const struct rank_image *image, const char *generation, int rank,
+                    const int pipes[IMAGE_PIPES]);
+
+/* 0 if the descriptor is no pipe. */
+int64_t image_pipe_inode(int descriptor);
+
+/* The pid that a process has in its own namespace, or 0. */
+pid_t image_own_pid(pid_t pid);

@@ -1,0 +1,13 @@
+# For tests that make real images.
+
+# need_criu: puts the CRIU that `make tests` has unpacked first in PATH, or skips the test where it cannot work.
+need_criu() {
+    local folder=$SOURCE/build/criu/bin said
+    [[ -x $folder/criu ]] || { echo "$folder/criu is missing; run make build/criu" && exit 1; }
+    PATH=$folder:$PATH
+    ((EUID == 0)) || { echo "skipped: CRIU's tests need root" && exit 77; }
+    if [[ ! -e /proc/sys/kernel/ns_last_pid ]] || ! said=$(unshare --pid --fork --mount-proc true 2>&1); then
+        echo "skipped: CRIU needs CONFIG_CHECKPOINT_RESTORE and pid namespaces. ${said:-}"
+        exit 77
+    fi
+}
