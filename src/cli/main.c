@@ -12,6 +12,7 @@ static const struct command {
     const char *name, *help;
     int (*run)(char **arguments);
 } commands[] = {
+    {"checkpoint", "save a running job, so that it can be restarted", checkpoint_run},
     {"doctor", "check what a job depends on, here or on other hosts, and say how to mend it", doctor_run},
     {"exec", "run a program that was built for another MPI on Tutti, without mpiexec", exec_run},
     {"info", "print the version, the ABIs, the transports and every setting", info_run},
@@ -24,7 +25,7 @@ int main(int argc, char **argv)
     if (argc < 2 || asks_for_help(argv[1])) {
         puts("Usage: tutti COMMAND\n");
         for (size_t i = 0; i < COUNT_OF(commands); i++)
-            printf("  %-8s %s\n", commands[i].name, commands[i].help);
+            printf("  %-10s %s\n", commands[i].name, commands[i].help);
         return 0;
     }
     if (strcmp(argv[1], "--version") == 0) {

@@ -11,7 +11,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -273,20 +272,6 @@ static void print_ranks_as_json(const struct listed_job *listed)
     puts("]}");
 }
 
-static const struct listed_job *choose(const struct listed_job *jobs, int count, const char *name)
-{
-    int64_t pid = 0;
-    bool is_pid = text_to_integer(name, 1, INT_MAX, &pid);
-    for (int i = 0; i < count; i++) {
-        if (strcmp(jobs[i].name, name) == 0)
-            return &jobs[i];
-        for (int member = 0; is_pid && member < jobs[i].process_count; member++)
-            if (jobs[i].processes[member].usage.pid == pid)
-                return &jobs[i];
-    }
-    die("you have no job '%s' on this host; `tutti ps` lists your jobs, and only its owner can ask about one", name);
-}
-
 int ps_run(char **arguments)
 {
     const char *name = NULL;
@@ -309,7 +294,10 @@ int ps_run(char **arguments)
     const struct listed_job *jobs = ps_find_jobs(&count);
     bool is_complete = true;
     if (name) {
-        const struct listed_job *listed = choose(jobs, count, name);
+        const struct listed_job *listed = ps_job_named(jobs, count, name);
+        if (!listed)
+            die("you have no job '%s' on this host; `tutti ps` lists your jobs, and only its owner can ask about one",
+                name);
         is_complete = ps_query_ranks(listed, &listing);
         if (wants_json)
             print_ranks_as_json(listed);

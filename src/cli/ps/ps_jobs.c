@@ -157,3 +157,17 @@ struct listed_job *ps_find_jobs(int *count)
     qsort(jobs, (size_t)*count, sizeof *jobs, compare_ages);
     return jobs;
 }
+
+const struct listed_job *ps_job_named(const struct listed_job *all, int count, const char *name)
+{
+    int64_t pid = 0;
+    bool is_pid = text_to_integer(name, 1, INT_MAX, &pid);
+    for (const struct listed_job *listed = all; count--; listed++) {
+        if (strcmp(listed->name, name) == 0)
+            return listed;
+        for (int member = 0; is_pid && member < listed->process_count; member++)
+            if (listed->processes[member].usage.pid == pid)
+                return listed;
+    }
+    return NULL;
+}

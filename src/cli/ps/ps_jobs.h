@@ -19,3 +19,6 @@ struct listed_job {
 
 /* This user's, the oldest first. They last as long as the process. */
 struct listed_job *ps_find_jobs(int *count);
+
+/* By its name, or by the pid of one of its listed processes. NULL if there is none. */
+const struct listed_job *ps_job_named(const struct listed_job *all, int count, const char *name);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "launcher/agent/backtrace.h"
+#include "launcher/agent/checkpoint.h"
 #include "launcher/agent/imaging.h"
 #include "launcher/agent/leftovers.h"
 #include "launcher/agent/links.h"
@@ -13,6 +14,7 @@
 #include "launcher/agent/news.h"
 #include "launcher/agent/pmi_port.h"
 #include "launcher/agent/ranks.h"
+#include "launcher/agent/rounds.h"
 #include "launcher/agent/streams.h"
 #include "launcher/agent/usage.h"
 #include "launcher/pmi/pmix_server.h"
@@ -260,11 +262,13 @@ static void prepare(const struct control_message *message)
     streams_open(&root, &launch, advance);
     leftovers_open(&root, launch.first_host, advance);
     pmi_port_prepare(&root, &launch, &locals);
-    set_up_programs(ranks_prepare(&launch, &locals, links_open(&root, &launch, &locals, advance)));
+    const char *link_name = links_open(&root, &launch, &locals, advance);
+    checkpoint_serve(&root, &launch, &locals, link_name, kill_all);
+    set_up_programs(ranks_prepare(&launch, &locals, link_name));
     imaging_open(locals.count, launch.checkpoints && !launch.restored);
 
     struct cpu_mask allowed = cpus_allowed();
-    links_set_oversubscribed(cpus_are_oversubscribed(&allowed, locals.count));
+    rounds_set_oversubscribed(cpus_are_oversubscribed(&allowed, locals.count));
     const struct plan_host *host = &launch.hosts->login;
     binder = binder_open(host->binding_count ? host->bindings : &launch.binding, host->binding_count, locals.count);
     for (int i = 0; launch.hosts->cpus && i < locals.count; i++)
@@ -287,7 +291,7 @@ static void answer_liveness_probe(void)
 {
     struct control_message answer = {CONTROL_PRESENT, .host = launch.first_host};
     for (int i = 0; i < locals.count; i++)
-        if (usage_of(links_pid(i)).is_stopped && !links_is_traced(i) && answer.value++ == 0)
+        if (usage_of(links_pid(i)).is_stopped && !links_is_traced(i) && !links_state(i).is_away && answer.value++ == 0)
             answer.rank = locals.ranks[i];
     channel_send(&root, answer);
 }
@@ -353,7 +357,8 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         break;
     case CONTROL_SIGNAL:
         interrupted |= signal_interrupts(message->value);
-        ranks_signal(message->value);
+        if (!checkpoint_defers_signal(message->value))
+            ranks_signal(message->value);
         links_signal_spawned_jobs(message->value);
         if (message->value == SIGSTOP)
             send_to_root(CONTROL_STOPPED, 0, "");
@@ -367,6 +372,9 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
     case CONTROL_DEATH:
     case CONTROL_CONDEMNED:
         news_publish(message);
+        break;
+    case CONTROL_SAVE_ORDER:
+        checkpoint_on_order(message);
         break;
     case CONTROL_DETACH:
         detach();

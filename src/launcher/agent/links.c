@@ -1,5 +1,4 @@
-/* The agent's side of job/link.h. A rank may be a script that runs MPI programs one after another: the k-th of every
- * rank form a round, with a job id and a segment of its own. */
+/* The agent's side of job/link.h. */
 #include "launcher/agent/links.h"
 
 #include "base/diagnostic.h"
@@ -7,11 +6,13 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/reason.h"
-#include "base/shared_file.h"
+#include "job/checkpoint_steps.h"
 #include "job/link.h"
 #include "launcher/agent/backtrace.h"
+#include "launcher/agent/checkpoint.h"
 #include "launcher/agent/news.h"
 #include "launcher/agent/ranks.h"
+#include "launcher/agent/rounds.h"
 #include "launcher/wire/loop.h"
 #include "launcher/wire/slot_route.h"
 #include "net/local_socket.h"
@@ -20,7 +21,6 @@
 #include <event2/bufferevent.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -35,7 +35,6 @@ struct rank_link {
     struct rank_slot *slot;      /* NULL until it has joined */
     struct bufferevent *answers; /* for cards and notices; or NULL */
     pid_t pid;
-    int grace_ms;
     int spawned; /* it is no rank's, but that of a spawned job's root: which of those, from 1 */
     int parent_rank;
     struct list among_spawned;
@@ -45,23 +44,19 @@ struct rank_slot {
     struct rank_link *holder;
     int round, vanished_round;
     int *wanted, wanted_count; /* the rounds that its card was wanted for */
-    bool active, retired;
+    pid_t pid;                 /* of its latest holder, or 0 */
+    int grace_ms;
+    bool active, retired, has_finalized;
+    bool is_away;    /* it has given up its link for a checkpoint, and is to rejoin */
     bool is_claimed; /* by a program on an MPI of its own, in place of a holder */
     bool vanished;   /* an MPI program under the rank's process has ended while active */
-};
-
-struct round {
-    struct list link;
-    int number, segment, unjoined;
 };
 
 static struct channel *root;
 static const struct launch *launch;
 static const struct local_ranks *locals;
-static struct job shared_job; /* that all ranks share, in the first round */
 static struct rank_slot *slots;
-static struct event *listening;                 /* where ranks connect */
-static struct list rounds = LIST_EMPTY(rounds); /* that some rank has yet to join */
+static struct event *listening; /* where ranks connect */
 
 static struct list spawned_jobs = LIST_EMPTY(spawned_jobs);
 static void (*spawned_job_ended)(void);
@@ -107,22 +102,29 @@ static void on_vanished(int descriptor UNUSED, short what UNUSED, void *argument
     channel_send(root, (struct control_message){CONTROL_VANISHED, rank_of(slot), .value = slot->vanished_round});
 }
 
+static void on_program_gone(struct rank_slot *slot)
+{
+    bool is_under_script = slot->pid != ranks_pid((int)(slot - slots));
+    slot->vanished = slot->active && is_under_script;
+    slot->vanished_round = slot->round;
+    if (slot->vanished && launch->is_fault_tolerant && slot->pid > 0)
+        kill(slot->pid, SIGKILL); /* It may only have closed its link. */
+    if (slot->vanished)
+        loop_call_after(launch->is_fault_tolerant ? SURVIVORS_GRACE_MS : slot->grace_ms, on_vanished, slot);
+    else if (launch->is_fault_tolerant && is_under_script)
+        on_vanished(-1, 0, slot);
+    slot->active = slot->is_away = false;
+    put_empty_card(slot, slot->round);
+}
+
 static void close_link(struct rank_link *link)
 {
     struct rank_slot *slot = link->slot;
     if (slot) {
         slot->holder = NULL;
-        bool is_under_script = link->pid != ranks_pid((int)(slot - slots));
-        slot->vanished = slot->active && is_under_script;
-        slot->vanished_round = slot->round;
-        if (slot->vanished && launch->is_fault_tolerant && link->pid > 0)
-            kill(link->pid, SIGKILL); /* It may only have closed its link. */
-        if (slot->vanished)
-            loop_call_after(launch->is_fault_tolerant ? SURVIVORS_GRACE_MS : link->grace_ms, on_vanished, slot);
-        else if (launch->is_fault_tolerant && is_under_script)
-            on_vanished(-1, 0, slot);
-        slot->active = false;
-        put_empty_card(slot, slot->round);
+        slot->is_away = checkpoint_is_leaving((int)(slot - slots));
+        if (!slot->is_away)
+            on_program_gone(slot);
     }
     news_unsubscribe(link->answers);
     if (link->answers)
@@ -140,18 +142,6 @@ static void close_link(struct rank_link *link)
     free(link);
 }
 
-static struct round *find_round(int number)
-{
-    LIST_FOR_EACH(link, &rounds)
-        if (CONTAINER_OF(link, struct round, link)->number == number)
-            return CONTAINER_OF(link, struct round, link);
-    struct round *round = allocate(1, sizeof *round);
-    *round = (struct round){.number = number, .unjoined = shared_job.local_size};
-    round->segment = or_die(shared_file_create("tutti"), "make shared memory");
-    list_append(&rounds, &round->link);
-    return round;
-}
-
 static void answer(struct rank_link *link, struct control_message message, int descriptor)
 {
     if (!link_send(event_get_fd(link->readable), message, descriptor) && errno != EPIPE && errno != ECONNRESET)
@@ -163,27 +153,22 @@ static void welcome(struct rank_link *link, struct rank_slot *slot)
     link->slot = slot;
     slot->holder = link;
     int local_rank = (int)(slot - slots);
+    slot->pid = link->pid;
     if (link->pid != ranks_pid(local_rank))
-        link->grace_ms = links_is_traced(local_rank) ? DEBUGGER_GRACE_MS : SCRIPT_GRACE_MS;
-    struct round *round = find_round(++slot->round);
-    struct job description = shared_job;
-    description.id = job_id_of_round(launch->id, round->number);
-    description.rank = rank_of(slot);
-    description.local_rank = local_rank;
-    description.appnum = launch_program_of(launch, description.rank);
-    if (launch->parent_port && round->number == 1)
-        (void)snprintf(description.parent_port, sizeof description.parent_port, "%s", launch->parent_port);
-    struct blob blob = serialize(pass_job, &description);
-    answer(link,
-           (struct control_message){CONTROL_WELCOME, .value = launch->is_fault_tolerant, .bytes = blob.bytes,
-                                    .length = blob.length},
-           round->segment);
+        slot->grace_ms = links_is_traced(local_rank) ? DEBUGGER_GRACE_MS : SCRIPT_GRACE_MS;
+    int segment, bits = launch->is_fault_tolerant ? WELCOME_FAULT_TOLERANT : 0;
+    if (slot->is_away || checkpoint_is_possible())
+        bits |= WELCOME_SAVABLE;
+    struct blob blob = rounds_describe(++slot->round, local_rank, &segment);
+    answer(link, (struct control_message){CONTROL_WELCOME, .value = bits, blob.bytes, .length = blob.length}, segment);
     free(blob.bytes);
-    if (--round->unjoined == 0) {
-        close(round->segment);
-        list_remove(&round->link);
-        free(round);
+    rounds_join(slot->round);
+    if (slot->is_away) { /* To the verdict, one program has finalized and the next has begun. */
+        channel_send(root, (struct control_message){CONTROL_ACTIVE, .rank = rank_of(slot)});
+        channel_send(root, (struct control_message){CONTROL_ACTIVE, rank_of(slot), .value = slot->round});
     }
+    slot->active = slot->is_away;
+    slot->is_away = slot->has_finalized = false;
 }
 
 static void send_map(struct rank_link *link)
@@ -202,19 +187,41 @@ static void drain(const struct rank_slot *slot)
         continue;
 }
 
-static bool is_occupied(struct rank_slot *slot)
+void links_await_rejoin(int local_rank)
+{
+    struct rank_slot *slot = &slots[local_rank];
+    drain(slot);
+    if (slot->holder) /* A fork keeps it open. */
+        close_link(slot->holder);
+    slot->is_away = true;
+}
+
+void links_give_up_on(int local_rank)
+{
+    if (slots[local_rank].is_away)
+        on_program_gone(&slots[local_rank]);
+}
+
+struct link_state links_state(int local_rank)
+{
+    const struct rank_slot *slot = &slots[local_rank];
+    return (struct link_state){slot->round, slot->is_claimed, slot->has_finalized, slot->pid != ranks_pid(local_rank),
+                               slot->is_away};
+}
+
+static bool is_occupied(struct rank_slot *slot, pid_t caller)
 {
     drain(slot);
     /* A fork of the last program may keep its link open. */
     if (slot->holder && kill(slot->holder->pid, 0) != 0 && errno == ESRCH)
         close_link(slot->holder);
-    return slot->holder || slot->is_claimed;
+    return slot->holder || slot->is_claimed || (slot->is_away && slot->pid && slot->pid != caller);
 }
 
 int links_claim(int local_rank, const char *protocol)
 {
     struct rank_slot *slot = &slots[local_rank];
-    if (is_occupied(slot))
+    if (is_occupied(slot, 0))
         return 0;
     slot->is_claimed = true;
     channel_send(root, (struct control_message){CONTROL_ACTIVE, rank_of(slot), ++slot->round, protocol,
@@ -255,12 +262,14 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
     struct rank_slot *slot = link->slot;
     if (message.kind != CONTROL_NEEDED && message.kind != CONTROL_CARD_WANTED)
         message.rank = rank_of(slot);
-    if (message.rank < 0 || message.rank >= shared_job.size)
+    if (message.rank < 0 || message.rank >= launch->map.size)
         return;
     message.host = map_host_of(&launch->map, message.rank);
     enum control_kind kind = message.kind;
-    if (kind == CONTROL_ACTIVE)
+    if (kind == CONTROL_ACTIVE) {
         slot->active = message.value;
+        slot->has_finalized = !message.value;
+    }
     if (kind != CONTROL_ABORT && kind != CONTROL_NAME)
         message.value = kind == CONTROL_ACTIVE && !slot->active ? 0 : slot->round;
     if (kind == CONTROL_MAP)
@@ -269,6 +278,8 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
         backtrace_add(&message);
     else if (kind == CONTROL_SOCKET)
         take_socket(link, descriptor);
+    else if (kind == CONTROL_CHECKPOINT_SOCKET)
+        checkpoint_take_socket((int)(slot - slots), descriptor);
     else if (kind == CONTROL_CARD && message.length <= CARD_BYTES_LIMIT)
         card_table_put(&known_cards, &message);
     else if (kind == CONTROL_CARD_WANTED && !message.length)
@@ -346,7 +357,7 @@ static void on_first_message(struct rank_link *link, const struct control_messag
         welcome_spawned_job(link, message->rank);
     else if (launch->is_fault_tolerant && slots[local_rank].retired && link->pid > 0)
         kill(link->pid, SIGKILL); /* The others are told that the rank has ended. */
-    else if (is_occupied(&slots[local_rank]))
+    else if (is_occupied(&slots[local_rank], link->pid))
         answer(link, (struct control_message){.kind = CONTROL_OCCUPIED}, -1);
     else if (message->kind == CONTROL_ABORT)
         channel_send(root, *message);
@@ -398,7 +409,8 @@ void links_drain(void)
 
 pid_t links_pid(int local_rank)
 {
-    return slots[local_rank].holder ? slots[local_rank].holder->pid : ranks_pid(local_rank);
+    const struct rank_slot *slot = &slots[local_rank];
+    return slot->holder || (slot->is_away && slot->pid) ? slot->pid : ranks_pid(local_rank);
 }
 
 bool links_is_rank(pid_t pid)
@@ -418,6 +430,7 @@ void links_retire(int local_rank, bool has_succeeded)
 {
     struct rank_slot *slot = &slots[local_rank];
     drain(slot);
+    checkpoint_on_end(local_rank);
     /* A program that outlives its script must not write on once the others take it for dead. */
     if (launch->is_fault_tolerant && slot->holder && slot->holder->pid > 0 &&
         slot->holder->pid != ranks_pid(local_rank) && kill(slot->holder->pid, SIGKILL) == 0)
@@ -435,11 +448,6 @@ void links_hold(bool holds)
         event_del(listening);
     else
         event_add(listening, NULL);
-}
-
-void links_set_oversubscribed(bool oversubscribed)
-{
-    shared_job.oversubscribed = oversubscribed;
 }
 
 static void on_packet(int descriptor UNUSED, short what UNUSED, void *link)
@@ -466,13 +474,7 @@ const char *links_open(struct channel *channel, const struct launch *request, co
     launch = request;
     locals = ranks;
     slots = allocate_zeroed((size_t)ranks->count, sizeof *slots);
-    shared_job = (struct job){.id = launch->id,
-                              .size = launch->map.size,
-                              .local_size = ranks->count,
-                              .host_count = launch->host_count,
-                              .universe_size = launch->universe_size,
-                              .launched = true};
-    process_host_name(shared_job.host);
+    rounds_open(launch, locals);
 
     /* Any user can list these names, so this one says nothing about the job's id. */
     struct job_id random = job_id_draw();

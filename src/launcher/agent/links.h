@@ -13,7 +13,16 @@ const char *links_open(struct channel *channel, const struct launch *request, co
 /* While this holds, no rank can join, so each waits in MPI_Init. */
 void links_hold(bool holds);
 
-void links_set_oversubscribed(bool oversubscribed);
+/* The rank has parked for a checkpoint, or is being restored: it has no link, and is not dead. */
+void links_await_rejoin(int local_rank);
+void links_give_up_on(int local_rank); /* it is, after all */
+
+struct link_state {
+    int round;
+    bool has_own_mpi, has_finalized, is_under_script, is_away;
+};
+
+struct link_state links_state(int local_rank);
 
 /* Takes a CONTROL_CARD_WANTED, from the root or from a rank. */
 void links_want_card(const struct control_message *request, card_delivery *deliver, void *waiter);

@@ -27,6 +27,7 @@ static int sweeps_awaited;
 static uint64_t changes_at_sweep;
 static int64_t resumed_at;
 static bool has_reported_deadlock, has_reported_stall, has_reported_straggler;
+static bool is_paused;
 static bool is_traced; /* at the latest sweep. A debugger may yet make a call, or change what a rank waits for. */
 
 static const char *host_of(int rank)
@@ -55,7 +56,7 @@ static void explain(const char *heading, const char *advice, bool is_fatal)
 
 static void sweep_if_suspect(void)
 {
-    if (sweeps_awaited || has_reported_deadlock || !wait_table_is_deadlock(&job_waits))
+    if (sweeps_awaited || is_paused || has_reported_deadlock || !wait_table_is_deadlock(&job_waits))
         return;
     if (is_traced && job_waits.changes == changes_at_sweep)
         return;
@@ -103,7 +104,7 @@ static void check_for_stall(int descriptor UNUSED, short what UNUSED, void *argu
     if (has_reported_stall || !stalled_ms || (straggler != NOBODY && has_reported_straggler))
         return;
     stalled_ms = min64(stalled_ms, (now - resumed_at) / MILLISECOND);
-    if (stalled_ms < settings.stall_time * 1000 || (straggler != NOBODY && liveness_is_in_doubt())) {
+    if (is_paused || stalled_ms < settings.stall_time * 1000 || (straggler != NOBODY && liveness_is_in_doubt())) {
         loop_set_timer(stall_check, STALL_CHECK_MS);
         return;
     }
@@ -141,6 +142,8 @@ void deadlock_on_message(const struct control_message *message, bool is_ending)
 {
     if (message->kind == CONTROL_WAIT_REPORT)
         on_wait_report(message);
+    else if (message->kind == CONTROL_ACTIVE && is_paused) /* It has rejoined, and counts from zero. */
+        wait_table_record(&job_waits, message->rank, &(struct wait_report){WAIT_COMPUTING}, clock_nanoseconds());
     else if (message->kind == CONTROL_EXITED || message->kind == CONTROL_SIGNALED)
         wait_table_record_end(&job_waits, message->rank);
     else if (message->kind == CONTROL_SWEPT && !is_ending)
@@ -160,6 +163,16 @@ void deadlock_on_message(const struct control_message *message, bool is_ending)
 void deadlock_resume(void)
 {
     resumed_at = clock_nanoseconds();
+}
+
+void deadlock_pause(bool pauses)
+{
+    if (pauses == is_paused)
+        return;
+    is_paused = pauses;
+    job_waits.changes++; /* A sweep that is under way proves nothing. */
+    deadlock_resume();
+    sweep_if_suspect();
 }
 
 void deadlock_open(const struct launch *job_launch, void (*listener)(char *message, bool is_fatal))

@@ -18,3 +18,6 @@ void deadlock_resume(void);
 
 /* Who waits for whom, as text. The caller frees it. */
 char *deadlock_draw_graph(void);
+
+/* While a checkpoint holds the ranks, their waits mean nothing. */
+void deadlock_pause(bool pauses);

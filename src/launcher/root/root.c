@@ -1,7 +1,6 @@
 /* The root of a job: starts the tree of agents, reports to the user, and enforces the verdict on the job's end. */
 #include "launcher/root/root.h"
 
-#include "base/clock.h"
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/reason.h"
@@ -14,10 +13,13 @@
 #include "launcher/monitor/liveness.h"
 #include "launcher/monitor/ps_server.h"
 #include "launcher/monitor/report.h"
+#include "launcher/root/checkpoint_server.h"
 #include "launcher/root/console.h"
 #include "launcher/root/exchange.h"
 #include "launcher/root/input.h"
+#include "launcher/root/log.h"
 #include "launcher/root/output.h"
+#include "launcher/root/saved_job.h"
 #include "launcher/root/spawned.h"
 #include "launcher/root/survival.h"
 #include "launcher/tree/branches.h"
@@ -25,8 +27,6 @@
 #include "names/name_store.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -41,7 +41,6 @@ static struct verdict verdict = {.is_of_mpiexec = true};
 static struct verdict_rank *ranks;
 static struct name_store names;
 static struct list published = LIST_EMPTY(published); /* one for all ranks: each checks which names are its own */
-static int64_t start_time;
 static struct {
     bool has_ended, is_lost, has_detached; /* the last: processes that would outlive the job */
     int stops_owed;
@@ -50,23 +49,6 @@ static int ready_hosts, ended_hosts, ended_ranks, stops_awaited;
 static struct event *grace, *deadline;
 static bool started, holding, killing, suspending, wants_stacks;
 static bool must_end_now; /* without waiting for a silent host or for output that nobody reads */
-
-PRINTF_LIKE(2) static void log_line(int level, const char *format, ...)
-{
-    if (level > launch.verbosity)
-        return;
-    char text[DIAGNOSTIC_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    double seconds = (double)(clock_nanoseconds() - start_time) / SECOND;
-    char *line = level ? format_text("tutti: [%.3f s] %s\n", seconds, text) : format_text("tutti: %s\n", text);
-    output_end_line();
-    console_write(
-        &(struct control_message){CONTROL_OUTPUT, .value = STDERR_FILENO, .bytes = line, .length = strlen(line)});
-    free(line);
-}
 
 static void send_to_agents(enum control_kind kind, int value)
 {
@@ -98,7 +80,7 @@ static void finish_if_done(void)
     }
     if (is_over() && console_is_drained() && !verdict.status)
         spare_detached();
-    if (must_end_now || (is_over() && console_is_drained()))
+    if (must_end_now || (is_over() && console_is_drained() && !(started && save_is_busy())))
         event_base_loopbreak(loop);
 }
 
@@ -130,6 +112,7 @@ static void on_grace_over(int descriptor UNUSED, short what UNUSED, void *argume
 
 static void enforce_verdict(void)
 {
+    save_on_verdict();
     bool have_ranks_ended = ended_ranks == launch.map.size;
     if (verdict.fatal && (!verdict.interrupt || have_ranks_ended) && started && !killing) {
         if (!verdict.interrupt)
@@ -294,6 +277,7 @@ static void on_message(const struct control_message *message)
     input_on_message(message);
     survival_on_message(message);
     liveness_on_message(message);
+    save_on_message(message);
     deadlock_on_message(message, verdict.fatal || verdict.interrupt);
     enforce_verdict();
 }
@@ -455,7 +439,7 @@ static int find_own_host(const struct plan *plan)
 
 int root_run(const struct plan *plan)
 {
-    start_time = clock_nanoseconds();
+    log_open(plan->verbosity);
     supervision = &plan->supervision;
     verdict.outlasts_failures = supervision->outlasts_failures;
     output_open(plan, on_file_failure);
@@ -475,6 +459,8 @@ int root_run(const struct plan *plan)
     loop_open(EV_FEATURE_FDS); /* the standard streams may be files, which epoll refuses */
     deadlock_open(&launch, on_deadlock_message);
     liveness_open(&launch, on_liveness_problem);
+    saved_job_open(plan, &launch);
+    save_open(&launch, &verdict, enforce_verdict);
     grace = evtimer_new(loop, on_grace_over, NULL);
     deadline = loop_count_down(plan->timeout, on_timeout, (void *)&plan->timeout);
     loop_watch_signals(&passed, on_signal);
@@ -487,10 +473,12 @@ int root_run(const struct plan *plan)
     branches_open(&launch, own_host, NULL, on_message);
     if (plan->host_count == 1 && own_host == 0 && !verdict.fatal)
         start_ranks(); /* it has no other host to wait for */
+    checkpoint_server_open();
     ps_server_open(&launch);
     event_base_dispatch(loop);
     event_del(deadline);
     branches_close();
+    save_close();
     survival_close();
     return report_verdict();
 }

@@ -56,8 +56,7 @@ static const struct {
     {"Connection closed by", "See sshd's log on %s; if many jobs start at once, raise its MaxStartups"},
 };
 
-/* The caller frees it. */
-static char *quote_for_shell(const char *text)
+char *quote_for_shell(const char *text)
 {
     if (*text && !text[strspn(text, SHELL_SAFE)])
         return duplicate_text(text);

@@ -62,3 +62,6 @@ bool callback_await_dial(void);
 
 /* Reads the step's keys, and joins the standard streams to a task. `option` says what the task is to be. */
 _Noreturn void callback_dial(const char *option, const char *address, const char *port, const char *public_key);
+
+/* The text as one word of a shell. The caller frees it. */
+char *quote_for_shell(const char *text);

@@ -1,0 +1,15 @@
+/* The slow steps of a checkpoint on one host, which make its ranks' parts of the folder. None blocks the loop. */
+#pragma once
+
+#include "launcher/wire/launch.h"
+#include "launcher/wire/save_steps.h"
+
+/* `changed` is called whenever some work has ended: with NULL, or the failure of that rank, or with -1 of the host.
+ * `wake_pipes` has the writing end of each parked rank's pipe. */
+void parts_open(const struct local_ranks *ranks, const int *wake_pipes,
+                void (*changed)(int local_rank, const char *failure));
+
+/* Takes SAVE_PREPARE, _IMAGE, _NOTE or _SEAL. */
+void parts_start(enum save_step step, const char *generation_path, size_t length);
+
+bool parts_is_busy(int local_rank);
