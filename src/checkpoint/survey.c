@@ -29,10 +29,14 @@ struct mapping {
 
 struct survey {
     const char *folder;
+    const pid_t *pids;
+    int count;
     int64_t time;
     struct inventory *host; /* what is measured already */
     struct inventory *rank;
     struct words *externals;
+    const struct mapping *lost; /* whose file is being pieced together in `copy` */
+    int copy;
     char *problem;
 };
 
@@ -216,18 +220,61 @@ static struct inventory_file *enter(struct survey *survey, struct inventory_file
     return own;
 }
 
+static void copy_mapping(struct survey *survey, pid_t pid, const struct mapping *mapping)
+{
+    enum { FILE_PAGE = 1, SWAPPED = 2, PRESENT = 4 }; /* the top bits of an entry in pagemap */
+    if (mapping->inode != survey->lost->inode || strcmp(mapping->path, survey->lost->path) != 0)
+        return;
+    FREED char *memory_path = format_text("/proc/%d/mem", pid), *states_path = format_text("/proc/%d/pagemap", pid);
+    CLOSED int memory = open(memory_path, O_RDONLY | O_CLOEXEC), states = open(states_path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = sysconf(_SC_PAGESIZE);
+    FREED char *page = allocate((size_t)size, 1);
+    off_t start = (off_t)mapping->start, length = (off_t)mapping->end - start, offset = (off_t)mapping->offset;
+    bool is_copied = memory >= 0 && (lseek(survey->copy, 0, SEEK_END) >= offset + length ||
+                                     ftruncate(survey->copy, offset + length) == 0);
+    for (off_t done = 0; is_copied && done < length; done += size) {
+        uint64_t state = 0;
+        is_copied = pread(states, &state, sizeof state, (start + done) / size * (off_t)sizeof state) > 0;
+        bool is_changed = state >> 61 & (PRESENT | SWAPPED) && !(state >> 61 & FILE_PAGE);
+        if (is_copied && !is_changed &&
+            pread(memory, page, (size_t)size, start + done) == size) /* unless past its end */
+            is_copied = pwrite(survey->copy, page, (size_t)size, offset + done) == size;
+    }
+    if (!is_copied)
+        survey->problem = disk_failure("keep the replaced file", mapping->path);
+}
+
+static void copy_process(struct survey *survey, pid_t pid)
+{
+    visit_mappings(survey, pid, copy_mapping);
+}
+
+/* Only root may open a mapped file that has no name. For other users it is pieced together from the pages that the
+ * ranks have not changed; the others are in their images. */
+static void note_replaced(struct survey *survey, pid_t pid, const struct mapping *mapping)
+{
+    CLOSED int source = open(mapping->link, O_RDONLY | O_CLOEXEC);
+    if (source < 0 && !find(survey->host, mapping->path, mapping->inode)) {
+        survey->lost = mapping;
+        survey->copy = source = memfd_create("tutti-kept", MFD_CLOEXEC);
+        for (int i = 0; i < survey->count; i++)
+            visit_processes(survey, survey->pids[i], copy_process);
+    }
+    FREED char *link = format_text("/proc/self/fd/%d", source);
+    struct inventory_file use = {.path = mapping->path, .inode = mapping->inode, .role = FILE_KEPT};
+    struct inventory_file *file = survey->problem ? NULL : enter(survey, use, link);
+    if (file && !file->external)
+        file->external = inventory_own(survey->rank, external_name(pid, mapping));
+}
+
 static void note_mapping(struct survey *survey, pid_t pid, const struct mapping *mapping)
 {
     struct stat status;
     struct inventory_file use = {.path = mapping->path, .inode = mapping->inode};
     FREED char *source = path_in(pid, mapping->path);
     if (mapping->is_replaced) {
-        if (!is_to_be_kept(mapping))
-            return; /* CRIU saves its content */
-        use.role = FILE_KEPT;
-        struct inventory_file *file = enter(survey, use, mapping->link);
-        if (file && !file->external)
-            file->external = inventory_own(survey->rank, external_name(pid, mapping));
+        if (is_to_be_kept(mapping)) /* CRIU saves the content of others */
+            note_replaced(survey, pid, mapping);
     } else if (stat(source, &status) == 0 && S_ISREG(status.st_mode)) {
         use.inode = status.st_ino;
         use.is_written = mapping->access[1] == 'w' && mapping->access[3] == 's';
@@ -307,7 +354,7 @@ char *checkpoint_note_ranks(const char *generation, const int *ranks, const pid_
 {
     INVENTORY(host);
     FREED char *folder = disk_parent(generation), *cpu = cpu_features();
-    struct survey survey = {.folder = folder, .host = &host};
+    struct survey survey = {.folder = folder, .pids = pids, .count = count, .host = &host};
     for (int i = 0; !survey.problem && i < count; i++) {
         INVENTORY(own);
         FREED char *part = checkpoint_part(generation, "rank", ranks[i]);
