@@ -11,7 +11,7 @@
 
 #define INDEX_NAME "tutti-index"
 
-struct index_entry {
+struct part_entry {
     const char *name;
     int64_t size;
     uint64_t sum;
@@ -19,13 +19,13 @@ struct index_entry {
 
 struct part_index {
     const char *label;
-    struct index_entry *entries;
+    struct part_entry *entries;
     int count;
 };
 
 static void pass_entry(struct serial *serial, void *object)
 {
-    struct index_entry *entry = object;
+    struct part_entry *entry = object;
     pass_text(serial, &entry->name);
     pass_int64(serial, &entry->size);
     pass_uint64(serial, &entry->sum);
@@ -84,8 +84,8 @@ static char *add_entry(struct part_index *index, const char *part, const char *n
         return NULL;
     if ((status.st_mode & 07777) != 0600 && chmod(path, 0600) != 0)
         return disk_failure("change the mode of", path);
-    struct index_entry *entry = &index->entries[index->count++];
-    *entry = (struct index_entry){.name = name, .size = status.st_size};
+    struct part_entry *entry = &index->entries[index->count++];
+    *entry = (struct part_entry){.name = name, .size = status.st_size};
     CLOSED int file = open(path, O_RDONLY | O_CLOEXEC);
     return file >= 0 && checksum_of_file(file, 0, entry->size, true, &entry->sum) ? NULL : disk_failure("read", path);
 }

@@ -20,7 +20,7 @@
 /* Each host would read all of a shared data set at every checkpoint. */
 enum { INPUT_BYTES_SUMMED = 256 << 20, DIRECTORY_NAMES_MAX = 100000 };
 
-struct mapping {
+struct file_mapping {
     char path[PATH_MAX], link[80];
     uint64_t start, end, offset, inode;
     char access[5];
@@ -35,13 +35,13 @@ struct survey {
     struct inventory *host; /* what is measured already */
     struct inventory *rank;
     struct words *externals;
-    const struct mapping *lost; /* whose file is being pieced together in `copy` */
+    const struct file_mapping *lost; /* whose file is being pieced together in `copy` */
     int copy;
     char *problem;
 };
 
 typedef void process_visitor(struct survey *survey, pid_t pid);
-typedef void mapping_visitor(struct survey *survey, pid_t pid, const struct mapping *mapping);
+typedef void mapping_visitor(struct survey *survey, pid_t pid, const struct file_mapping *mapping);
 
 static void visit_processes(struct survey *survey, pid_t pid, process_visitor *visit)
 {
@@ -86,7 +86,7 @@ static void visit_mappings(struct survey *survey, pid_t pid, mapping_visitor *vi
         survey->problem = survey->problem ? survey->problem : disk_failure("read", path);
         return;
     }
-    struct mapping mapping;
+    struct file_mapping mapping;
     for (size_t room = 0; !survey->problem && getline(&line, &room, maps) > 0;) {
         // NOLINTNEXTLINE(cert-err34-c): the kernel has written it
         if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64, &mapping.start, &mapping.end,
@@ -104,7 +104,7 @@ static void visit_mappings(struct survey *survey, pid_t pid, mapping_visitor *vi
 }
 
 /* A library that is gone from its path can only be restored from a copy, whoever's it is. */
-static bool is_to_be_kept(const struct mapping *mapping)
+static bool is_to_be_kept(const struct file_mapping *mapping)
 {
     const char *path = mapping->path;
     if (mapping->access[3] != 'p' || text_after(path, "/dev/"))
@@ -128,7 +128,7 @@ static char *path_in(pid_t pid, const char *path)
 }
 
 /* CRIU knows a file by its mount and inode. Without privilege, the mount is that of its nearest folder. */
-static char *external_name(pid_t pid, const struct mapping *mapping)
+static char *external_name(pid_t pid, const struct file_mapping *mapping)
 {
     CLOSED int file = open(mapping->link, O_PATH | O_CLOEXEC);
     FREED char *path = path_in(pid, mapping->path);
@@ -140,7 +140,7 @@ static char *external_name(pid_t pid, const struct mapping *mapping)
     return format_text("file[%x:%" PRIx64 "]", (unsigned)descriptor_info(info, "mnt_id:", 10), mapping->inode);
 }
 
-static void list_mapping(struct survey *survey, pid_t pid, const struct mapping *mapping)
+static void list_mapping(struct survey *survey, pid_t pid, const struct file_mapping *mapping)
 {
     if (!mapping->is_replaced || !is_to_be_kept(mapping))
         return;
@@ -220,7 +220,7 @@ static struct inventory_file *enter(struct survey *survey, struct inventory_file
     return own;
 }
 
-static void copy_mapping(struct survey *survey, pid_t pid, const struct mapping *mapping)
+static void copy_mapping(struct survey *survey, pid_t pid, const struct file_mapping *mapping)
 {
     enum { FILE_PAGE = 1, SWAPPED = 2, PRESENT = 4 }; /* the top bits of an entry in pagemap */
     if (mapping->inode != survey->lost->inode || strcmp(mapping->path, survey->lost->path) != 0)
@@ -251,7 +251,7 @@ static void copy_process(struct survey *survey, pid_t pid)
 
 /* Only root may open a mapped file that has no name. For other users it is pieced together from the pages that the
  * ranks have not changed; the others are in their images. */
-static void note_replaced(struct survey *survey, pid_t pid, const struct mapping *mapping)
+static void note_replaced(struct survey *survey, pid_t pid, const struct file_mapping *mapping)
 {
     CLOSED int source = open(mapping->link, O_RDONLY | O_CLOEXEC);
     if (source < 0 && !find(survey->host, mapping->path, mapping->inode)) {
@@ -267,7 +267,7 @@ static void note_replaced(struct survey *survey, pid_t pid, const struct mapping
         file->external = inventory_own(survey->rank, external_name(pid, mapping));
 }
 
-static void note_mapping(struct survey *survey, pid_t pid, const struct mapping *mapping)
+static void note_mapping(struct survey *survey, pid_t pid, const struct file_mapping *mapping)
 {
     struct stat status;
     struct inventory_file use = {.path = mapping->path, .inode = mapping->inode};
