@@ -39,7 +39,8 @@ add_dependencies(tutti redirect)
 
 file(GLOB doctor_sources CONFIGURE_DEPENDS src/cli/doctor/*.c)
 target_sources(tutti PRIVATE ${doctor_sources})
-add_executable(doctor-probe src/cli/doctor/probe/main.c src/cli/doctor/probe/speed.c src/cli/doctor/probe/survey.c)
+add_executable(doctor-probe src/cli/doctor/probe/main.c src/cli/doctor/probe/speed.c src/cli/doctor/probe/survey.c
+               src/cli/doctor/probe/imaging.c)
 target_link_libraries(doctor-probe PRIVATE mpi_standard launcher)
 target_link_options(doctor-probe PRIVATE LINKER:--as-needed)
 set_target_properties(doctor-probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tutti

@@ -9,7 +9,7 @@ static int warnings, faults;
 
 void finding(enum grade grade, const char *topic, char *text)
 {
-    static const char *const names[] = {"ok", "warning", "BROKEN"};
+    static const char *const names[] = {"ok", "note", "warning", "BROKEN"};
     warnings += grade == GRADE_WARNING;
     faults += grade == GRADE_BROKEN;
     char *rest = text;

@@ -72,8 +72,10 @@ static void conclude(struct subject *subject, char *cause)
     if (cause)
         subject->failure = format_text("cannot be %s: %s", subject->origin ? "restored" : "saved", cause);
     free(cause);
-    if (subject->origin)
+    if (subject->origin) {
         free(subject->origin->share);
+        image_free(&subject->origin->image);
+    }
     free(subject->origin);
     subject->origin = NULL;
     loop_call_after(0, on_done, subject);
@@ -152,14 +154,11 @@ static void open_space(struct subject *first)
         subject->space = &first->own_space;
     }
     struct pid_space *space = &first->own_space;
-    bool is_open =
-        pid_space_open(space, pids, count) || (errno == EPERM && geteuid() != 0 && !first->origin->image.has_groups &&
-                                               pid_space_enter_user_namespace() && pid_space_open(space, pids, count));
-    int error = errno;
-    if (is_open)
+    bool may_do_without = criu_has_privilege(); /* if the old pids are free */
+    if (pid_space_open(space, pids, count, !first->origin->image.has_groups))
         ranks_add_keeper(space->keeper);
-    else if (!criu_has_privilege()) /* with that, the old pids may be free */
-        die("cannot make a pid namespace for the restored ranks: %s; see 'tutti doctor'", reason_of_start(error));
+    else if (!may_do_without)
+        die("cannot make a pid namespace for the restored ranks: %s; see 'tutti doctor'", reason_of_start(errno));
     free(pids);
 }
 

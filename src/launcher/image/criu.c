@@ -38,6 +38,7 @@ static const struct {
     {"Disk quota exceeded", "the disk quota is used up; make room, or choose another folder"},
     {"File too large", "an image is larger than ulimit -f or the file system allows"},
     {"kerndat_vdso", VERSION_ADVICE},
+    {"value for --network-lock", VERSION_ADVICE},
     {"unrecognized option", VERSION_ADVICE},
     {"CAP_CHECKPOINT_RESTORE", PRIVILEGE_ADVICE},
     {"Can't fork for", "an old pid is taken, or is above kernel.pid_max; restart as root, or see 'tutti doctor'"},
@@ -229,11 +230,16 @@ char *criu_explain(char *log, int wait_status)
     return format_text("%s (CRIU: %.200s)", causes[best].advice, chosen);
 }
 
+const char *criu_temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder == '/' ? folder : "/tmp";
+}
+
 /* Outside the checkpoint, since what has failed is removed from there. */
 static char *keep_log(const char *log, size_t length)
 {
-    const char *folder = getenv("TMPDIR");
-    char *path = format_text("%s/tutti-criu-XXXXXX.log", folder && *folder ? folder : "/tmp");
+    char *path = format_text("%s/tutti-criu-XXXXXX.log", criu_temporary_folder());
     int file = mkostemps(path, strlen(".log"), O_CLOEXEC);
     bool is_kept = file >= 0 && write(file, log, length) == (ssize_t)length;
     if (file >= 0 && (close(file) != 0 || !is_kept))

@@ -34,3 +34,6 @@ char *criu_finish(struct criu_run *self, int wait_status);
 
 /* The same from CRIU's log, which it changes. */
 char *criu_explain(char *log, int wait_status);
+
+/* Where the logs of its failures are kept. */
+const char *criu_temporary_folder(void);

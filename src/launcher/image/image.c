@@ -20,19 +20,7 @@ static void pass_image(struct serial *serial, void *object)
     for (int i = 0; i < IMAGE_PIPES; i++)
         pass_int64(serial, &image->pipes[i]);
     pass_flag(serial, &image->has_groups);
-}
-
-/* Inside a user namespace, the others are already hidden behind the overflow id. */
-static bool has_further_groups(void)
-{
-    enum { OVERFLOW_GROUP = 65534 };
-    int count = getgroups(0, NULL);
-    gid_t *groups = allocate((size_t)count + 1, sizeof *groups);
-    for (count = getgroups(count, groups); count > 0; count--)
-        if (groups[count - 1] != getegid() && groups[count - 1] != OVERFLOW_GROUP)
-            break;
-    free(groups);
-    return count > 0;
+    pass_inherited(serial, &image->inherited);
 }
 
 int64_t image_pipe_inode(int descriptor)
@@ -64,20 +52,26 @@ struct image_request {
 };
 
 /* A rank leads no session, which makes it a "shell job". The checkpoint has its own record of the files' contents. */
-static void add_action(struct words *command, const char *action, const char *part)
+void image_add_action(struct words *command, const char *folder, pid_t dumped)
 {
-    words_add(command, action);
-    words_add(command, format_text("--images-dir=%s", part));
+    words_add(command, dumped ? "dump" : "restore");
+    words_add(command, format_text("--images-dir=%s", folder));
     words_add_each(command, "--shell-job --leave-stopped --file-locks --file-validation=filesize");
+    if (dumped) {
+        words_add(command, format_text("--tree=%d", dumped));
+        /* The most that it takes for a deleted file; and a thread that waits for a disk may be slow to stop. */
+        words_add_each(command, "--ghost-limit=4095M --timeout=600");
+    } else {
+        /* It can leave no statistics in that folder. */
+        words_add_each(command, "--restore-detached --restore-sibling --skip-file-rwx-check --work-dir=/proc");
+    }
 }
 
 static char *prepare_dump(struct words *command, const void *argument)
 {
     const struct image_request *request = argument;
-    add_action(command, "dump", request->part);
-    words_add(command, format_text("--tree=%d", request->image->pid));
-    /* The most that it takes for a deleted file; and a thread that waits for a disk may be slow to stop. */
-    words_add_each(command, "--ghost-limit=4095M --timeout=600");
+    image_add_action(command, request->part, request->image->pid);
+    inherited_leave_out(command, request->image->inherited);
     struct words replaced = {0};
     checkpoint_list_replaced(request->image->pid, &replaced);
     for (int i = 0; i < replaced.count; i++)
@@ -87,7 +81,8 @@ static char *prepare_dump(struct words *command, const void *argument)
 
 char *image_dump(struct criu_run *run, struct rank_image *image, const char *part)
 {
-    image->has_groups = has_further_groups();
+    image->has_groups = pid_space_would_hide_groups();
+    image->inherited = inherited_own();
     struct blob record = serialize(pass_image, image);
     char *failure = checkpoint_put(part, RECORD, record);
     free(record.bytes);
@@ -96,13 +91,16 @@ char *image_dump(struct criu_run *run, struct rank_image *image, const char *par
 
 char *image_read(const char *part, struct rank_image *image)
 {
-    struct blob record;
-    char *failure = checkpoint_get(part, RECORD, &record);
-    if (failure)
+    char *failure = checkpoint_get(part, RECORD, &image->record);
+    if (failure || deserialize(pass_image, image, image->record.bytes, image->record.length))
         return failure;
-    bool is_sound = deserialize(pass_image, image, record.bytes, record.length);
-    free(record.bytes);
-    return is_sound ? NULL : format_text("%s/" RECORD " is damaged", part);
+    return format_text("%s/" RECORD " is damaged", part);
+}
+
+void image_free(struct rank_image *image)
+{
+    free(image->inherited.items);
+    free(image->record.bytes);
 }
 
 /* CRIU writes a file core-ID.img for each. */
@@ -123,9 +121,8 @@ void image_list_pids(const char *part, pid_t **pids, size_t *count)
 static char *prepare_restore(struct words *command, const void *argument)
 {
     const struct image_request *request = argument;
-    add_action(command, "restore", checkpoint_part(request->generation, "rank", request->rank));
-    /* It can leave no statistics in that folder. */
-    words_add_each(command, "--restore-detached --restore-sibling --skip-file-rwx-check --work-dir=/proc");
+    image_add_action(command, checkpoint_part(request->generation, "rank", request->rank), 0);
+    inherited_replace(command, request->image->inherited);
     const int64_t *inodes = request->image->pipes;
     for (int i = 0; i < IMAGE_PIPES; i++) {
         bool is_merged = i == STDERR_FILENO && inodes[i] == inodes[STDOUT_FILENO];
@@ -143,5 +140,6 @@ static char *prepare_restore(struct words *command, const void *argument)
 char *image_restore(struct criu_run *run, const struct rank_image *image, const char *generation, int rank,
                     const int pipes[IMAGE_PIPES])
 {
+    inherited_prepare(image->inherited);
     return criu_start(run, prepare_restore, &(struct image_request){image, NULL, generation, rank, pipes});
 }

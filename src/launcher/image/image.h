@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launcher/image/criu.h"
+#include "launcher/image/inherited.h"
 
 /* The pipes whose other ends are the agent's. The first three are the standard streams. */
 enum { IMAGE_PIPE_WAKE = 3, IMAGE_PIPE_LIFELINE, IMAGE_PIPES };
@@ -11,6 +12,8 @@ struct rank_image {
     int pid;                    /* of the top process, as it knows itself */
     int64_t pipes[IMAGE_PIPES]; /* inodes, or 0 */
     bool has_groups;            /* that a user namespace would hide, and CRIU could then not restore */
+    struct inherited inherited;
+    struct blob record; /* that image_read has read this from */
 };
 
 /* Results of type char * are NULL, or a message that the caller frees. */
@@ -19,6 +22,7 @@ struct rank_image {
 char *image_dump(struct criu_run *run, struct rank_image *image, const char *part);
 
 char *image_read(const char *part, struct rank_image *image);
+void image_free(struct rank_image *image);
 
 /* Adds the ids of the image's processes and threads to a list. */
 void image_list_pids(const char *part, pid_t **pids, size_t *count);
@@ -27,6 +31,9 @@ void image_list_pids(const char *part, pid_t **pids, size_t *count);
  */
 char *image_restore(struct criu_run *run, const struct rank_image *image, const char *generation, int rank,
                     const int pipes[IMAGE_PIPES]);
+
+/* The options that all dumps have, or if `dumped` is 0, all restores. */
+void image_add_action(struct words *command, const char *folder, pid_t dumped);
 
 /* 0 if the descriptor is no pipe. */
 int64_t image_pipe_inode(int descriptor);

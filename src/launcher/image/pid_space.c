@@ -40,6 +40,19 @@ bool pid_space_enter_user_namespace(void)
            write_file("/proc/self/gid_map", format_text("%u %u 1", group, group));
 }
 
+/* Inside a user namespace, the others are already hidden behind the overflow id. */
+bool pid_space_would_hide_groups(void)
+{
+    enum { OVERFLOW_GROUP = 65534 };
+    int count = getgroups(0, NULL);
+    gid_t *groups = allocate((size_t)count + 1, sizeof *groups);
+    for (count = getgroups(count, groups); count > 0; count--)
+        if (groups[count - 1] != getegid() && groups[count - 1] != OVERFLOW_GROUP)
+            break;
+    free(groups);
+    return count > 0;
+}
+
 /* As fork, with flags. The order of the other arguments differs between architectures, but they are all zero. */
 static pid_t fork_with(long flags)
 {
@@ -109,7 +122,7 @@ static _Noreturn void become_keeper(int orders, int lifeline, const pid_t *wante
     keep(STDIN_FILENO);
 }
 
-bool pid_space_open(struct pid_space *self, pid_t *wanted, size_t count)
+static bool start_keeper(struct pid_space *self, pid_t *wanted, size_t count)
 {
     int orders[2] = {-1, -1}, lifeline[2] = {-1, -1};
     qsort(wanted, count, sizeof *wanted, compare_pids);
@@ -129,6 +142,12 @@ bool pid_space_open(struct pid_space *self, pid_t *wanted, size_t count)
         waitpid(keeper, NULL, 0);
     errno = error;
     return false;
+}
+
+bool pid_space_open(struct pid_space *self, pid_t *wanted, size_t count, bool may_enter_user_namespace)
+{
+    return start_keeper(self, wanted, count) || (errno == EPERM && geteuid() != 0 && may_enter_user_namespace &&
+                                                 pid_space_enter_user_namespace() && start_keeper(self, wanted, count));
 }
 
 static bool join(pid_t keeper, const char *kind)

@@ -15,8 +15,11 @@ struct pid_space {
  * Its children lose them on exec. False with errno. */
 bool pid_space_enter_user_namespace(void);
 
+/* Whether this process has further groups, which CRIU could not restore in there. */
+bool pid_space_would_hide_groups(void);
+
 /* New processes will get pids far from those in `wanted`, which is sorted in place. False with errno. */
-bool pid_space_open(struct pid_space *self, pid_t *wanted, size_t count);
+bool pid_space_open(struct pid_space *self, pid_t *wanted, size_t count, bool may_enter_user_namespace);
 
 /* Returns as fork does. The child is inside, in the root directory. */
 pid_t pid_space_fork(const struct pid_space *self);

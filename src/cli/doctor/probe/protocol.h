@@ -12,4 +12,4 @@
 #define PROBE_PATH "lib/tutti/doctor-probe"
 #define PROBE_MARK "probe: "
 
-enum grade { GRADE_OK = '0', GRADE_WARNING, GRADE_BROKEN };
+enum grade { GRADE_OK = '0', GRADE_NOTE, GRADE_WARNING, GRADE_BROKEN };

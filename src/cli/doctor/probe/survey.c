@@ -106,4 +106,5 @@ void survey_host(char **arguments)
     check_cpus(ranks);
     check_limits(ranks, peers);
     check_files(arguments[3], arguments + 4);
+    check_imaging();
 }
