@@ -426,6 +426,8 @@ static void on_child(int signal UNUSED)
  * stopped in silence. A new session would do both, but also escape `nice` where sessions are scheduled as groups. */
 static void leave_terminal(void)
 {
+    if (getsid(0) == 0) /* It is led from outside this pid namespace, which CRIU refuses. */
+        setsid();
     setpgid(0, 0);
     int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (terminal >= 0) {
