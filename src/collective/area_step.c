@@ -60,17 +60,24 @@ static void abandon(struct pending_collective *pending, int error, const char *w
 static bool is_settled(void *subject)
 {
     struct watched_level *watched = subject;
-    return watched->error || all_have_written(watched->level);
+    return watched->error || watched->level->area->is_withdrawn || all_have_written(watched->level);
+}
+
+static COLD int give_back_number(struct shm_area *area)
+{
+    area->comm->collectives[false]--;
+    return WITHDRAWN;
 }
 
 /* The last to arrive never waits, and its other operations must go on all the same. */
-static inline void keep_up(struct shm_area *area)
+static inline int keep_up(struct shm_area *area)
 {
     if (likely(progress_is_idle()))
-        return;
+        return MPI_SUCCESS;
     area->is_awaited = true;
     progress_keep_up();
     area->is_awaited = false;
+    return unlikely(area->is_withdrawn) ? give_back_number(area) : MPI_SUCCESS;
 }
 
 /* A member that died after its part fails nobody who has all slots. A failed step is not taken back, and nothing more
@@ -87,25 +94,27 @@ static COLD int end_doomed_level(struct sync_level *level)
 static NOINLINE int sleep_for_slots(struct sync_level *level)
 {
     struct shm_area *area = level->area;
+    if (unlikely(area->is_withdrawn))
+        return give_back_number(area);
     if (unlikely(area->is_retired))
         return end_doomed_level(level);
     struct watched_level watched = {{.is_in_shm = true, .abandon = abandon}, level, MPI_SUCCESS, NULL};
     pending_collective_assign(&watched.pending, area->comm, area->number);
     pending_collective_begin(&watched.pending);
-    keep_up(area);
     area->is_awaited = true;
+    if (!progress_is_idle())
+        progress_keep_up();
     progress_wait(is_settled, &watched);
     area->is_awaited = false;
     pending_collective_end(&watched.pending);
     if (!watched.error)
-        return MPI_SUCCESS;
-    if (area->is_retired) {
+        return unlikely(area->is_withdrawn) ? give_back_number(area) : MPI_SUCCESS;
+    if (area->is_retired && !area->is_withdrawn) {
         free(watched.why);
         return end_doomed_level(level);
     }
-    for (int number = 0; number <= level->number; number++)
-        atomic_store(&shm_area_slot(area, area->rank, number, area->step)->step, area->step - 2);
-    area->step--;
+    if (!area->is_withdrawn)
+        shm_area_take_back_step(area);
     fail(watched.error, "%s", watched.why);
     free(watched.why);
     return watched.error;
@@ -148,14 +157,13 @@ static inline int wait_for_slots(struct sync_level *level)
     /* When oversubscribed, one yield ends most waits, and costs less without the wait loop (row "crowded barrier"). */
     if (level->unread < level->end && job.oversubscribed && !lock.held_by_mutex && progress_is_idle()) {
         level->area->is_awaited = true;
-        if (backoff_spend(&(struct backoff){0}))
+        if (backoff_spend(&(struct backoff){0}) && !level->area->is_withdrawn)
             all_have_written(level);
         level->area->is_awaited = false;
     }
     if (level->unread < level->end)
         return sleep_for_slots(level);
-    keep_up(level->area);
-    return MPI_SUCCESS;
+    return keep_up(level->area);
 }
 
 static inline ALWAYS_INLINE const char *operand(const struct operands *operands, int index, size_t offset)
@@ -214,8 +222,11 @@ static inline ALWAYS_INLINE int take_step(struct shm_area *area, uint32_t signat
         atomic_store_explicit(&own->tag, collective_tag(area->number), memory_order_relaxed);
         atomic_store_explicit(&own->step, area->step, memory_order_release);
         int error = wait_for_slots(&level);
-        if (unlikely(error))
+        if (unlikely(error)) {
+            if (kernel && error == WITHDRAWN) /* In place, a lower level has overwritten it. */
+                memcpy(out, area->withdrawn_input, bytes);
             return error;
+        }
         if (kernel && likely(level.signature != DISAGREEMENT)) {
             int blocks = ((level.end - level.first - 1) >> __builtin_ctz((unsigned)level.width)) + 1;
             combine_piece((struct operands){kernel, area, level.first, level.width, blocks, true, level.number, NULL},

@@ -8,6 +8,10 @@
 
 enum { DISAGREEMENT = 0 }; /* as a signature; real ones are odd */
 
+/* In place of a step's error: a checkpoint has withdrawn the call, which is to begin again by messages. It can only be
+ * a call's first step, so until that is over, a call must change none of its input. */
+enum { WITHDRAWN = -1 };
+
 /* Begins a collective, and gives what all members must agree on. */
 static inline uint32_t steps_begin(struct shm_area *area, enum form form, enum collective_kind kind, int root,
                                    const struct op *op, int64_t bytes)

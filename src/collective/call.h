@@ -8,29 +8,36 @@
 
 void locate_members(struct comm *comm) COLD;
 
-/* All members must choose one algorithm, so oversubscription counts only within one host of one job. */
+/* All members must choose one algorithm, so oversubscription counts only within one host of one job. They
+ * go by the job's first placement, since a checkpoint may come between their choices. */
 static inline struct teams teams_of(struct comm *comm)
 {
     if (unlikely(comm->spread == SPREAD_UNKNOWN))
         locate_members(comm);
     return (struct teams){{.size = comm->size,
                            .position = comm->rank,
-                           .oversubscribed = job.oversubscribed && comm->spread == SPREAD_NONE,
+                           .oversubscribed = job.first_oversubscribed && comm->spread == SPREAD_NONE,
                            .distant = comm->spread == SPREAD_OVER_HOSTS,
-                           .own_host_is_oversubscribed = job.oversubscribed,
+                           .own_host_is_oversubscribed = job.first_oversubscribed,
                            .hosts = comm->hosts},
                           {.size = comm->peer_count, .position = comm->rank, .remote = comm_is_inter(comm)}};
 }
 
-void find_staging(struct team *team, struct comm *comm, bool negotiates);
+/* The members that stage for one another on this one's first host; none if they are too few. */
+struct run staging_slots(const struct comm *comm);
 
-/* For a call that may hand much data down to each host. Only blocking ones take turns, and so can share staging. If it
- * `negotiates`, it may run a collective, so all members must make the same calls. */
-static inline struct teams teams_with_staging(struct comm *comm, enum form form, bool negotiates)
+void find_staging(struct team *team, struct comm *comm);
+
+/* Two buffers, one after the other. */
+char *private_staging(struct area_lease *lease);
+
+/* For a call that may hand much data down to each host, once shm_collective.h has declined it. Only blocking ones take
+ * turns, and so can share staging. */
+static inline struct teams teams_with_staging(struct comm *comm, enum form form)
 {
     struct teams teams = teams_of(comm);
     if (unlikely(comm->hosts) && form == FORM_BLOCKING && !comm_is_inter(comm))
-        find_staging(&teams.local, comm, negotiates);
+        find_staging(&teams.local, comm);
     return teams;
 }
 

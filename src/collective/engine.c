@@ -368,6 +368,50 @@ int engine_launch(struct schedule *schedule, struct comm *comm, struct agreement
     return MPI_SUCCESS;
 }
 
+struct buffer_move {
+    const char *from;
+    char *to;
+};
+
+static bool move_pointer(void **pointer, const struct buffer_move *move)
+{
+    uintptr_t offset = (uintptr_t)*pointer - (uintptr_t)move->from;
+    if (offset < SEGMENT_BYTES)
+        *pointer = move->to + offset;
+    return offset < SEGMENT_BYTES;
+}
+
+/* A send that has begun stays empty: its receiver's copy has the bytes. */
+static void move_receive(struct request *request, void *move)
+{
+    struct transfer *receive = &request->transfer;
+    if (request->on_complete == on_transfer_complete && receive->stage == RECEIVE_POSTED &&
+        move_pointer(&receive->base, move)) {
+        receive->capacity = SEGMENT_BYTES;
+        receive->signature |= SIGNATURE_MAY_BE_SHORT;
+    }
+}
+
+void engine_move_staging(const struct comm *comm, const char *buffer, char *copy)
+{
+    struct pending_collective *pending = pending_blocking_schedule(comm);
+    if (!pending)
+        return;
+    struct schedule *schedule = &CONTAINER_OF(pending, struct schedule_run, pending)->schedule;
+    struct buffer_move move = {buffer, memcpy(copy, buffer, SEGMENT_BYTES)};
+    for (size_t index = 0; index < schedule->length; index++) {
+        struct step *step = &schedule->steps[index];
+        if (step->kind == STEP_COPY) {
+            move_pointer(&step->data.base, &move);
+            move_pointer(&step->from.base, &move);
+        } else if (step->kind <= STEP_RECEIVE && step->data.base == buffer && !step->data.count) {
+            step->data.base = copy;
+            step_carry_segment(step, SEGMENT_BYTES);
+        }
+    }
+    requests_visit_active(move_receive, &move);
+}
+
 void collectives_stop(void)
 {
     while (kept_count)

@@ -46,6 +46,10 @@ struct agreement {
 int engine_launch(struct schedule *schedule, struct comm *comm, struct agreement agreement, enum form form,
                   struct request **request);
 
+/* If a schedule of `comm` is under way, it goes on with a copy of that staging buffer, and its messages carry the
+ * bytes. */
+void engine_move_staging(const struct comm *comm, const char *buffer, char *copy) COLD;
+
 enum { ARGUMENT_CHECK_TEXT_BYTES = 400 };
 
 /* For checking mode: inserts a comparison of all ranks' arguments before the schedule's steps. Returns false, and does

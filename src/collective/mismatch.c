@@ -25,7 +25,7 @@ static struct list pending_collectives = LIST_EMPTY(pending_collectives);
 static bool awaits(const struct pending_collective *pending, int rank, int peer)
 {
     if (pending->is_in_shm)
-        return !shm_area_slot_at(pending->comm->area, rank, pending->comm->area->step);
+        return !shm_area_slot_at(pending->comm->lease->area, rank, pending->comm->lease->area->step);
     for (int remote = 0; remote <= comm_is_inter(pending->comm); remote++) {
         const struct request *receive =
             matching_search_receives(&(struct envelope){pending->context, rank, pending->tag | remote * REMOTE_TAG});
@@ -92,13 +92,13 @@ static void ask_if_awaited(struct pending_collective *pending, int rank, int pee
 /* Looks for ranks that are already in the coming collective of the other form. */
 static bool ask_about_form_mismatch(struct pending_collective *pending, struct look *look)
 {
-    const struct comm *comm = pending->comm;
+    struct comm *comm = pending->comm;
     bool is_nonblocking = pending->tag & NONBLOCKING_TAG;
     uint64_t number = collective_coming_number(comm, !is_nonblocking);
     for (const struct unexpected *early = NULL;
          (early = next_message(comm, collective_context(comm, number), collective_tag(number), early));)
         ask_if_awaited(pending, early->envelope.source, early->peer->link.peer, number);
-    if (!is_nonblocking || !comm->area || look->is_in_blocking_collective || comm->area == look->idle_area)
+    if (!is_nonblocking || !shm_area_if_any(comm) || look->is_in_blocking_collective || comm->area == look->idle_area)
         return pending->has_asked;
     watch_area(comm->area, WATCH_ANY);
     look->idle_area = comm->area;
@@ -136,7 +136,8 @@ static void on_form_mismatch(const struct active_message *message)
 /* A rank that has chosen shared memory sends nothing, so one that only receives would never hear of it. */
 static int find_mismatch_in_shm(const struct pending_collective *pending)
 {
-    const struct shm_area *area = pending->is_in_shm || pending->tag & NONBLOCKING_TAG ? NULL : pending->comm->area;
+    const struct shm_area *area =
+        pending->is_in_shm || pending->tag & NONBLOCKING_TAG ? NULL : shm_area_if_any(pending->comm);
     if (area)
         watch_area(area, WATCH_TAG + pending->tag);
     for (int rank = 0; area && rank < area->size; rank++) {
@@ -316,6 +317,8 @@ static void abandon_doomed(void)
 
 static bool look_at(struct pending_collective *pending, struct look *look)
 {
+    if (pending->is_in_shm && pending->comm->lease->area->is_withdrawn)
+        return false;
     if (abandon_if_doomed(pending))
         return true;
     loss_watch_members(pending->comm);
@@ -340,6 +343,16 @@ static bool look_for_mismatch(void)
             return true;
     }
     return false;
+}
+
+struct pending_collective *pending_blocking_schedule(const struct comm *comm)
+{
+    LIST_FOR_EACH(link, &pending_collectives) {
+        struct pending_collective *pending = CONTAINER_OF(link, struct pending_collective, link);
+        if (pending->comm == comm && !pending->is_in_shm && !(pending->tag & NONBLOCKING_TAG))
+            return pending;
+    }
+    return NULL;
 }
 
 static struct comm *latest_comm(void)

@@ -34,6 +34,9 @@ static inline void pending_collective_assign(struct pending_collective *pending,
 
 void pending_collective_begin(struct pending_collective *pending);
 
+/* That of the communicator's blocking call, or null. */
+struct pending_collective *pending_blocking_schedule(const struct comm *comm);
+
 /* loss_of_collective, for this one. */
 int pending_collective_doom(const struct pending_collective *pending, const char **why) COLD;
 

@@ -25,6 +25,7 @@ struct team {
     bool remote;         /* the remote group of an inter-communicator; `position` is still in the local one */
     bool distant;        /* members are on several hosts */
     bool own_host_is_oversubscribed;
+    bool staging_is_private;         /* each member has its own, so messages must carry the bytes */
     const struct host_layout *hosts; /* if some members of a distant team share a host; its positions are then ranks */
     char *staging[2]; /* with `hosts`: SEGMENT_BYTES each, which this host's members share for this call; or null */
 };
@@ -154,6 +155,13 @@ static inline void schedule_send(struct schedule *schedule, const struct team *t
 static inline void schedule_receive(struct schedule *schedule, const struct team *team, int64_t from, struct array data)
 {
     schedule_transfer(schedule, STEP_RECEIVE, team, from, data);
+}
+
+/* Has a transfer that only says that a buffer is full carry its bytes too. One that comes may still be empty. */
+static inline void step_carry_segment(struct step *step, int64_t bytes)
+{
+    step->is_parcel = step->kind == STEP_RECEIVE;
+    step->data.count = step->is_parcel ? SEGMENT_BYTES : bytes;
 }
 
 /* Combines a message with `other` as it arrives. The op must have a kernel for the type. */

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "collective/call.h"
+#include "collective/hosts.h"
 #include "job/job.h"
 #include "message/core/loss.h"
 #include "transport/shared_memory.h"
@@ -31,12 +32,11 @@ _Static_assert(MEMBER_AREAS == MEMBER_AREA_BYTES / (HEAD_BYTES + 2 * STAGING_BYT
 /* The low bits of a token, which a communicator's context leaves free. */
 enum { TOKEN_BIT = 1, WITHDRAWN_BIT = 2 };
 
-static struct shm_area *held_areas[MEMBER_AREAS];
+struct area_leases area_leases;
 
 /* What a member tells the others. */
 struct offer {
-    int index; /* of its member area, or -1 */
-    struct cpu_locality locality;
+    int agrees, rejoins;
 };
 
 /* Like parts of all members lie side by side, so a step touches few pages and page tables (row "crowded barrier"). */
@@ -84,30 +84,88 @@ static bool is_held(uint64_t token)
     return false;
 }
 
-/* Returns its index, or -1. Communicators that span hosts gain less from one, so they leave half to the others. */
-static int claim_member_area(const struct comm *comm)
+/* The members that would use their areas together. */
+struct sharers {
+    const struct host_layout *hosts; /* null if they are all the members */
+    struct run slots;
+};
+
+static int member_among(const struct comm *comm, struct sharers sharers, int position)
 {
+    int slot = (int)sharers.slots.first + position;
+    return member_of(comm, sharers.hosts ? hosts_rank_in(sharers.hosts, slot) : slot);
+}
+
+/* All, if they share this host; or else those that stage for one another, unless a restart has parted them. */
+static struct sharers sharers_of(const struct comm *comm)
+{
+    if (collective_shares_segment(comm))
+        return (struct sharers){NULL, {0, comm->size}};
+    struct sharers sharers = {comm->hosts, staging_slots(comm)};
+    for (int position = 0; position < sharers.slots.count; position++)
+        if (member_among(comm, sharers, position) < 0)
+            sharers.slots.count = 0;
+    return sharers;
+}
+
+struct area_state *shm_area_own_state(const struct area_lease *lease)
+{
+    return area_member_of(job.local_rank, lease->index).state;
+}
+
+/* Communicators that span hosts gain less from one, so they leave half to the others. */
+bool shm_area_claim(struct area_lease *lease)
+{
+    const struct comm *comm = lease->comm;
+    struct sharers sharers = sharers_of(comm);
+    if (!sharers.slots.count)
+        return true;
     _Atomic uint64_t *holds = holds_of(job.local_rank);
-    for (int index = comm->hosts ? MEMBER_AREAS / 2 : 0; index < MEMBER_AREAS; index++) {
+    for (int index = sharers.hosts ? MEMBER_AREAS / 2 : 0; index < MEMBER_AREAS; index++) {
         struct area_member own = area_member_of(job.local_rank, index);
         if (holds[index] || is_held(own.state->claim & ~(uint64_t)WITHDRAWN_BIT))
             continue;
         for (size_t slot = 0; slot < (size_t)2 * AREA_LEVELS; slot++)
             atomic_store_explicit(&own.slots[slot * (size_t)job.local_size].step, 0, memory_order_relaxed);
+        /* Ranks that take turns on the CPUs do not stay near one cache. */
+        bool may_group = !sharers.hosts && comm->size >= 2 * LEAST_GROUP && !job.oversubscribed;
+        own.state->locality = may_group ? cpus_locality("") : (struct cpu_locality){0};
+        atomic_store_explicit(&own.state->begun, comm->collectives[false], memory_order_relaxed);
         atomic_store(&own.state->claim, token_of(comm));
         atomic_store(&holds[index], token_of(comm));
-        return index;
+        area_leases.held[lease->index = index] = lease;
+        return true;
     }
-    return -1;
+    return false;
 }
 
 /* A communicator that the program leaked outlives the segment. */
-static void let_go(struct shm_area *area)
+static void let_go(struct area_lease *lease)
 {
-    if (shared_memory_is_mapped())
-        atomic_store(&holds_of(job.local_rank)[area->index], 0);
-    held_areas[area->index] = NULL;
-    area->index = -1;
+    if (shared_memory_is_mapped()) {
+        struct area_state *state = shm_area_own_state(lease);
+        state->entered = state->begun = UINT64_MAX; /* Nobody is to wait for this member in an area. */
+        atomic_store(&holds_of(job.local_rank)[lease->index], 0);
+    }
+    area_leases.held[lease->index] = NULL;
+    lease->index = -1;
+}
+
+void shm_area_close(struct area_lease *lease)
+{
+    lease->comm->area = NULL;
+    lease->staging[0] = lease->staging[1] = NULL;
+    lease->may_open = false;
+}
+
+void shm_area_take_back_step(struct shm_area *area)
+{
+    for (int level = 0; level < AREA_LEVELS; level++) {
+        _Atomic uint64_t *written = &shm_area_slot(area, area->rank, level, area->step)->step;
+        if (*written == area->step)
+            atomic_store(written, area->step - 2);
+    }
+    area->step--;
 }
 
 static bool is_doomed(void *comm)
@@ -119,14 +177,14 @@ static bool is_doomed(void *comm)
 void shm_areas_retire(void)
 {
     for (int index = 0; index < MEMBER_AREAS; index++) {
-        struct shm_area *area = held_areas[index];
-        if (!area || comm_is_whole(area->comm))
+        struct area_lease *lease = area_leases.held[index];
+        if (!lease || !lease->is_agreed || comm_is_whole(lease->comm))
             continue;
-        area->is_retired = true;
-        area->comm->area = NULL;
-        area->comm->host_area = area;
-        if (!area->is_awaited)
-            let_go(area);
+        shm_area_close(lease);
+        if (lease->area)
+            lease->area->is_retired = true;
+        if (!lease->area || !lease->area->is_awaited)
+            let_go(lease);
     }
 }
 
@@ -138,97 +196,134 @@ static int radix_for(int size)
     return radix;
 }
 
-static bool all_have_offered(const struct comm *comm, const struct offer *offers)
+/* False if one has no claim. One that has failed in the negotiation may have reused its area before this one even
+ * published its hold. */
+static bool find_claims(const struct comm *comm, struct sharers sharers, struct area_member *members)
 {
-    for (int rank = 0; rank < comm->size; rank++)
-        if (offers[rank].index < 0)
-            return false;
-    return true;
-}
-
-/* A member that has failed in the negotiation may have reused its area before this one even published its hold. */
-static bool offers_stand(const struct comm *comm, const struct offer *offers)
-{
-    for (int rank = 0; rank < comm->size; rank++)
-        if (member_of(comm, rank) >= 0 &&
-            atomic_load(&area_member_of(member_of(comm, rank), offers[rank].index).state->claim) != token_of(comm))
-            return false;
-    return true;
-}
-
-static struct shm_area *area_from(struct comm *comm, int size, const struct offer *offers)
-{
-    struct shm_area *area = allocate(1, sizeof *area + (size_t)size * sizeof(struct area_member));
-    struct cpu_locality *localities = allocate((size_t)size, sizeof *localities);
-    *area = (struct shm_area){.comm = comm, .radix = radix_for(size), .slot_stride = job.local_size};
-    for (int rank = 0; rank < comm->size; rank++) {
-        if (rank == comm->rank)
-            area->rank = area->size;
-        if (member_of(comm, rank) < 0)
-            continue;
-        localities[area->size] = offers[rank].locality;
-        area->members[area->size++] = area_member_of(member_of(comm, rank), offers[rank].index);
+    for (int position = 0; position < sharers.slots.count; position++) {
+        int index = 0, member = member_among(comm, sharers, position);
+        while (atomic_load(&area_member_of(member, index).state->claim) != token_of(comm))
+            if (++index == MEMBER_AREAS)
+                return false;
+        members[position] = area_member_of(member, index);
     }
-    area->groups = member_groups_of(localities, size, area->rank);
-    free(localities);
-    area->index = offers[comm->rank].index;
-    held_areas[area->index] = area;
-    return area;
+    return true;
 }
 
-static COLD int agree_on_area(struct comm *comm, struct shm_area **area)
+static void destroy_area(struct shm_area *area)
 {
-    int size = 0;
-    for (int rank = 0; rank < comm->size; rank++)
-        size += member_of(comm, rank) >= 0;
+    if (area)
+        free(area->groups.memory);
+    free(area);
+}
+
+/* The steps go on from those of an earlier opening. */
+static void make_area(struct area_lease *lease, const struct area_member *members)
+{
+    struct comm *comm = lease->comm;
+    struct shm_area *area = allocate(1, sizeof *area + (size_t)comm->size * sizeof *members);
+    struct cpu_locality *localities = allocate((size_t)comm->size, sizeof *localities);
+    *area = (struct shm_area){.comm = comm,
+                              .step = lease->area ? lease->area->step : 0,
+                              .number = lease->area ? lease->area->number : 0,
+                              .size = comm->size,
+                              .rank = comm->rank,
+                              .radix = radix_for(comm->size),
+                              .slot_stride = job.local_size};
+    for (int rank = 0; rank < comm->size; rank++) {
+        area->members[rank] = members[rank];
+        localities[rank] = members[rank].state->locality;
+    }
+    area->groups = member_groups_of(localities, comm->size, comm->rank);
+    free(localities);
+    destroy_area(lease->area);
+    comm->area = lease->area = area;
+}
+
+void shm_area_open(struct area_lease *lease)
+{
+    if (lease->area && lease->area->is_awaited)
+        return;
+    struct sharers sharers = sharers_of(lease->comm);
+    struct area_member *members = allocate((size_t)sharers.slots.count, sizeof *members);
+    bool opens = lease->may_open = find_claims(lease->comm, sharers, members);
+    for (int position = 0; opens && position < sharers.slots.count; position++)
+        opens = lease->comm->collectives[false] >= members[position].state->begun;
+    if (opens) {
+        lease->may_open = false;
+        /* The leader, whoever that is, writes the buffers of the first two. */
+        for (int position = 0; sharers.hosts && position < 2; position++)
+            lease->staging[position] = members[position].staging;
+        if (!sharers.hosts)
+            make_area(lease, members);
+    }
+    free(members);
+}
+
+static COLD int agree_on_area(struct comm *comm)
+{
     static struct loss_listener listener = {.on_news = shm_areas_retire};
     loss_listen(&listener);
     shm_areas_retire(); /* those that were awaited at the time */
-    struct offer own = {.index = settings.transports & TRANSPORT_SHM ? claim_member_area(comm) : -1};
-    /* Ranks that take turns on the CPUs do not stay near one cache. */
-    if (size >= 2 * LEAST_GROUP && !job.oversubscribed)
-        own.locality = cpus_locality("");
+    struct area_lease *lease = comm->lease = allocate(1, sizeof *lease);
+    *lease = (struct area_lease){.comm = comm, .index = -1, .stages = staging_slots(comm).count};
+    /* Without shared buffers, staging would only add messages. */
+    struct offer own = {shm_area_claim(lease) && (lease->index >= 0 || !lease->stages), job.rejoins};
     struct offer *offers = allocate((size_t)comm->size, sizeof *offers);
     int error = collective_allgather_bytes(&own, sizeof own, offers, comm);
-    bool is_refused = !error && !all_have_offered(comm, offers);
-    /* Only a death or a revoke fails the negotiation for some members and not for all, so the news is on its way. */
-    if (!error && !is_refused && !offers_stand(comm, offers))
-        progress_wait(is_doomed, comm);
-    if (!error && !is_refused && !is_doomed(comm)) {
-        *area = area_from(comm, size, offers);
-    } else if (own.index >= 0) {
-        atomic_store(&area_member_of(job.local_rank, own.index).state->claim,
-                     is_refused ? 0 : token_of(comm) | WITHDRAWN_BIT);
-        atomic_store(&holds_of(job.local_rank)[own.index], 0);
+    bool is_refused = false, claims_must_stand = true; /* unless a checkpoint has come between */
+    for (int rank = 0; !error && rank < comm->size; rank++) {
+        is_refused |= !offers[rank].agrees;
+        claims_must_stand &= offers[rank].rejoins == job.rejoins;
     }
     free(offers);
+    if (!error && !is_refused && !is_doomed(comm)) {
+        lease->is_agreed = true;
+        if (lease->index < 0 || area_leases.are_closed)
+            return MPI_SUCCESS;
+        shm_area_open(lease);
+        if (comm->area || lease->staging[0] || lease->may_open || !claims_must_stand)
+            return MPI_SUCCESS;
+        /* Only a death or a revoke fails the negotiation for some members and not for all, so the news is on its way.
+         */
+        progress_wait(is_doomed, comm);
+    }
+    if (lease->index >= 0)
+        atomic_store(&shm_area_own_state(lease)->claim, is_refused ? 0 : token_of(comm) | WITHDRAWN_BIT);
+    shm_area_release(comm);
     return error;
 }
 
-/* Agreeing makes each member wait for all, so an attempt stays due until a call that may. */
-int shm_area_negotiate(struct comm *comm, bool for_host, bool may_wait)
+/* Agreeing makes each member wait for all, so an attempt stays due until a call that may. Members agree even if they
+ * share no host, since some may be here only after a restart has brought them together. */
+int shm_area_negotiate(struct comm *comm, bool may_wait)
 {
-    /* It finds the hosts here, since only some ranks may have done so in an earlier nonblocking call. */
-    if (teams_of(comm).local.hosts && !for_host)
+    if (comm->lease) {
+        (void)shm_area_if_any(comm);
         return MPI_SUCCESS;
+    }
     uint64_t uses = comm->shm_area_uses + 1;
     bool is_due = uses >= FIRST_ATTEMPT && !(uses & (uses - 1));
     if (is_due && !may_wait)
         return MPI_SUCCESS;
     comm->shm_area_uses = uses;
-    if (!is_due || comm->size == 1 || settings.check || !(for_host || collective_shares_segment(comm)) ||
-        !comm_is_whole(comm))
+    if (!is_due || comm->size == 1 || settings.check || comm->group->has_external_peers || !comm_is_whole(comm))
         return MPI_SUCCESS;
-    int error = agree_on_area(comm, for_host ? &comm->host_area : &comm->area);
+    (void)teams_of(comm); /* finds the hosts */
+    int error = agree_on_area(comm);
     if (error) /* A member that was in another call has not counted this one. */
         comm->shm_area_uses = uses - 1;
     return error;
 }
 
-void shm_area_release(struct shm_area *area)
+void shm_area_release(struct comm *comm)
 {
-    if (area->index >= 0)
-        let_go(area);
-    free(area->groups.memory);
-    free(area);
+    struct area_lease *lease = comm->lease;
+    if (lease->index >= 0)
+        let_go(lease);
+    destroy_area(lease->area);
+    free(lease->private_staging);
+    free(lease);
+    comm->lease = NULL;
+    comm->area = NULL;
 }

@@ -1,5 +1,6 @@
 /* Blocking collectives through shared memory, for a communicator whose members are all on this host.
- * Each returns false if it declines the call, as it then does on every rank. `*error` must be 0 at first. */
+ * Each returns false if it declines the call, as it then does on every rank, or a checkpoint has withdrawn it. `*error`
+ * must be 0 at first. */
 #pragma once
 
 #include "collective/engine.h"

@@ -13,9 +13,10 @@ enum {
 bool shm_collective_barrier(struct comm *comm, enum form form, int *error)
 {
     struct shm_area *area = shm_area_of(comm, error);
-    if (area)
-        *error = step_take(area, steps_begin(area, form, COLLECTIVE_BARRIER, 0, NULL, 0));
-    return area || *error;
+    if (!area)
+        return *error;
+    *error = step_take(area, steps_begin(area, form, COLLECTIVE_BARRIER, 0, NULL, 0));
+    return *error != WITHDRAWN;
 }
 
 /* Two ranks are faster by messages, which the receiver reads while the sender writes. */
@@ -23,7 +24,7 @@ bool shm_collective_bcast(void *buffer, int64_t count, struct datatype *type, in
                           enum form form, int *error)
 {
     int64_t bytes = count * type->size;
-    struct shm_area *area = comm->area;
+    struct shm_area *area = shm_area_if_any(comm);
     if (!area || area->size == 2 || bytes < LEAST_BCAST)
         return false;
     uint32_t signature = steps_begin(area, form, COLLECTIVE_BCAST, root, NULL, bytes);
@@ -36,7 +37,7 @@ bool shm_collective_bcast(void *buffer, int64_t count, struct datatype *type, in
         if (area->rank != root && !*error)
             slices_read(area, &staged, 0, staged.bytes, array_of(buffer, count, type), done);
     }
-    return true;
+    return *error != WITHDRAWN;
 }
 
 static void copy_own(struct array to, struct array from)
@@ -51,8 +52,8 @@ static bool sizes_differ(struct shm_area *area, int64_t sent, int64_t received, 
     if (likely(sent == received))
         return false;
     area->number = collective_take_number(area->comm, false);
-    step_take(area, DISAGREEMENT);
-    *error = fail(MPI_ERR_TRUNCATE, OWN_SIZES_DIFFER, sent, received);
+    if ((*error = step_take(area, DISAGREEMENT)) != WITHDRAWN)
+        *error = fail(MPI_ERR_TRUNCATE, OWN_SIZES_DIFFER, sent, received);
     return true;
 }
 
@@ -78,15 +79,15 @@ static int rooted_in_pair(struct shm_area *area, uint32_t signature, bool gather
 bool shm_collective_rooted(enum collective_kind kind, struct array own, struct array blocks, int root,
                            struct comm *comm, enum form form, int *error)
 {
-    struct shm_area *area = comm->area;
+    struct shm_area *area = shm_area_if_any(comm);
     int64_t bytes = array_bytes(comm->rank == root ? blocks : own);
     if (!area || area->size > 2 || job.oversubscribed || bytes <= EAGER_LIMIT || bytes > STAGING_BYTES)
         return false;
     bool gathers = kind == COLLECTIVE_GATHER;
     if (sizes_differ(area, gathers ? array_bytes(own) : bytes, gathers ? bytes : array_bytes(own), error))
-        return true;
+        return *error != WITHDRAWN;
     *error = rooted_in_pair(area, steps_begin(area, form, kind, root, NULL, bytes), gathers, own, blocks, root);
-    return true;
+    return *error != WITHDRAWN;
 }
 
 /* Each member begins with another, so that they do not all read from one at once. */
@@ -161,7 +162,7 @@ bool shm_collective_allgather(struct array own, const struct row *row, struct co
         digest += mix64((uint64_t)array_bytes(row_block(row, rank)) << 16 ^ (uint64_t)rank);
     }
     if (sizes_differ(area, array_bytes(own), array_bytes(row_block(row, area->rank)), error))
-        return true;
+        return *error != WITHDRAWN;
     uint32_t signature =
         steps_begin(area, form, differ ? COLLECTIVE_ALLGATHERV : COLLECTIVE_ALLGATHER, 0, NULL, (int64_t)digest);
     if (!differ && row->first.type->dense && fits_slots(area, longest))
@@ -171,7 +172,7 @@ bool shm_collective_allgather(struct array own, const struct row *row, struct co
         *error = allgather_by_groups(area, signature, own, row->first);
     else
         *error = allgather_directly(area, signature, own, row, longest);
-    return true;
+    return *error != WITHDRAWN;
 }
 
 static COLD int fail_in_size(int rank, int64_t sent, int64_t expected)
@@ -215,13 +216,13 @@ bool shm_collective_alltoall(struct array outgoing, struct array incoming, struc
     if (!area || (area->size > 2 && bytes > STAGING_BYTES / area->size))
         return *error;
     if (sizes_differ(area, array_bytes(outgoing), bytes, error))
-        return true;
+        return *error != WITHDRAWN;
     uint32_t signature = steps_begin(area, form, COLLECTIVE_ALLTOALL, 0, NULL, bytes);
     if (area->size == 2) {
         copy_own(array_blocks(incoming, area->rank, 1), array_blocks(outgoing, area->rank, 1));
         *error = exchange_in_pair(area, signature, array_blocks(outgoing, !area->rank, 1),
                                   array_blocks(incoming, !area->rank, 1));
-        return true;
+        return *error != WITHDRAWN;
     }
     int64_t total = bytes * area->size;
     datatype_pack(outgoing.type, outgoing.base, 0, staging_or_slot(area, area->rank, area->step + 1, total),
@@ -230,7 +231,7 @@ bool shm_collective_alltoall(struct array outgoing, struct array incoming, struc
     for (int turn = 0, rank = area->rank; turn < area->size && !*error; turn++, rank = next_member(area, rank))
         datatype_unpack(incoming.type, incoming.base, rank * bytes,
                         staging_or_slot(area, rank, area->step, total) + area->rank * bytes, (size_t)bytes);
-    return true;
+    return *error != WITHDRAWN;
 }
 
 static void either(void *out, const void *left, const void *right, size_t bytes)
@@ -249,12 +250,12 @@ bool shm_collective_alltoallv(const struct row *outgoing, const struct row *inco
         return *error;
     struct array own = row_block(outgoing, area->rank), place = row_block(incoming, area->rank);
     if (sizes_differ(area, array_bytes(own), array_bytes(place), error))
-        return true;
+        return *error != WITHDRAWN;
     uint32_t signature = steps_begin(area, form, COLLECTIVE_ALLTOALLV, 0, NULL, 0);
     if (area->size == 2) {
         copy_own(place, own);
         *error = exchange_in_pair(area, signature, row_block(outgoing, !area->rank), row_block(incoming, !area->rank));
-        return true;
+        return *error != WITHDRAWN;
     }
     int64_t room = STAGING_BYTES / area->size / CACHE_LINE * CACHE_LINE;
     bool objection = false;
@@ -272,7 +273,7 @@ bool shm_collective_alltoallv(const struct row *outgoing, const struct row *inco
     if (!*error && objection)
         area->next_alltoallv = comm->collectives[false] + CALLS_AFTER_MISFIT;
     if (*error || objection)
-        return *error;
+        return *error && *error != WITHDRAWN;
     for (int rank = next_member(area, area->rank); rank != area->rank; rank = next_member(area, rank)) {
         struct array block = row_block(incoming, rank);
         const char *staged = staging_of(area, rank) + area->rank * room;
@@ -284,5 +285,5 @@ bool shm_collective_alltoallv(const struct row *outgoing, const struct row *inco
             *error = fail_in_size(rank, bytes, array_bytes(block));
     }
     copy_own(place, own);
-    return true;
+    return *error != WITHDRAWN;
 }

@@ -96,7 +96,7 @@ static int reduce_staged(struct shm_area *area, uint32_t signature, reduction_ke
 bool shm_collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *type, struct op *op,
                            int root, struct comm *comm, enum form form, int *error)
 {
-    struct shm_area *area = comm->size > 2 ? comm->area : NULL;
+    struct shm_area *area = comm->size > 2 ? shm_area_if_any(comm) : NULL;
     reduction_kernel *kernel = area ? op_kernel(op, type) : NULL;
     int64_t bytes = count * type->size;
     if (!kernel || bytes < LEAST_REDUCE / comm->size)
@@ -104,7 +104,7 @@ bool shm_collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, st
     char *out = displace(recvbuf, type->true_lb);
     *error = reduce_staged(area, steps_begin(area, form, COLLECTIVE_REDUCE, root, op, bytes), kernel,
                            input_of(sendbuf, out, type), out, bytes, root);
-    return true;
+    return *error != WITHDRAWN;
 }
 
 /* Each member combines all the vectors itself. */
@@ -148,7 +148,7 @@ bool shm_collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count,
         *error = allreduce_whole(area, signature, kernel, in, out, bytes);
     else
         *error = reduce_staged(area, signature, kernel, in, out, bytes, MPI_PROC_NULL);
-    return true;
+    return *error != WITHDRAWN;
 }
 
 /* What is left of a member's share after `done` bytes, up to `most`. */
@@ -206,5 +206,5 @@ bool shm_collective_reduce_scatter(struct shares shares, void *recvbuf, struct o
     if (!kernel || area->size > STAGING_BYTES / CACHE_LINE)
         return *error;
     *error = reduce_shares(area, form, kernel, op, shares, recvbuf);
-    return true;
+    return *error != WITHDRAWN;
 }

@@ -34,6 +34,7 @@ struct levels levels_of(const struct team *team, int root)
                         .position = slot - first,
                         .rank_at = rank_in_subteam,
                         .oversubscribed = team->own_host_is_oversubscribed,
+                        .staging_is_private = team->staging_is_private,
                         .staging = {team->staging[0], team->staging[1]}};
     struct team leaders = {.size = hosts->count, .position = host, .rank_at = rank_of_leader, .distant = true};
     return (struct levels){{here, hosts, first, 1}, leaders, leader, root, root_host, here.position == leader};
@@ -60,9 +61,15 @@ static void report_to_leader(struct schedule *schedule, const struct levels *lev
 
 static void announce_segment(const struct stream *stream, int64_t segment)
 {
-    plan_bcast(stream->schedule, &stream->levels->host.team, array_of_nothing(), stream->levels->leader);
+    struct schedule *schedule = stream->schedule;
+    const struct team *host = &stream->levels->host.team;
+    size_t step = schedule->length;
+    plan_bcast(schedule, host, (struct array){host->staging[segment % 2], 0, datatype_byte}, stream->levels->leader);
+    for (; host->staging_is_private && step < schedule->length; step++)
+        if (schedule->steps[step].kind != STEP_WAIT)
+            step_carry_segment(&schedule->steps[step], min64(SEGMENT_BYTES, stream->total - segment * SEGMENT_BYTES));
     if ((segment + 1) * SEGMENT_BYTES < stream->total)
-        report_to_leader(stream->schedule, stream->levels);
+        report_to_leader(schedule, stream->levels);
 }
 
 /* The leader waits only where a segment begins, so transfers that it starts meanwhile overlap the members' reading. */

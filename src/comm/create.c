@@ -50,9 +50,8 @@ static void give_up_context(struct comm *comm)
 static void comm_destroy(struct object *object)
 {
     struct comm *comm = (struct comm *)object;
-    if (comm->area || comm->host_area)
-        shm_area_release(comm->area ? comm->area : comm->host_area);
-    comm->area = comm->host_area = NULL;
+    if (comm->lease)
+        shm_area_release(comm);
     hosts_destroy(comm->hosts);
     send_buffer_discard(&comm->send_buffer);
     topology_release(comm);
@@ -227,7 +226,7 @@ static int predefine(struct comm *comm, MPI_Comm handle, const char *name, struc
 {
     object_predefine(&comm->object, OBJECT_COMM, (uintptr_t)handle);
     object_set_default_name(&comm->object, name);
-    uint64_t context = context_derive(mix64(job.id.high) ^ job.id.low, handle == MPI_COMM_SELF);
+    uint64_t context = context_derive(mix64(job.first_id.high) ^ job.first_id.low, handle == MPI_COMM_SELF);
     context = context_in_channel(context, handle == MPI_COMM_SELF ? CHANNELS / 2 : 0);
     return build(comm, context, group, NULL, errhandler_initial());
 }

@@ -40,7 +40,7 @@ void *group_write(const struct group *group, size_t *bytes)
 
 static bool run_is_known(const struct identity_run *run)
 {
-    if (!job_id_equals(run->first.job, job.id) || run->first.rank < 0 || run->first.rank >= job.size)
+    if (!job_has_had_id(run->first.job) || run->first.rank < 0 || run->first.rank >= job.size)
         return false;
     int64_t last = run->first.rank + ((int64_t)run->length - 1) * run->stride;
     return run->length > 0 && run->stride != 0 && last >= 0 && last < job.size;

@@ -202,7 +202,7 @@ static int compare_jobs(struct leader_channel *channel, const struct group *grou
     struct {
         struct job_id job;
         uint64_t has_external_peers;
-    } own = {job.id, group->has_external_peers}, other = own;
+    } own = {job.first_id, group->has_external_peers}, other = own;
     int error = meet(channel, &own, &other, sizeof own);
     *need_cards = !error && (own.has_external_peers || other.has_external_peers || !job_id_equals(own.job, other.job));
     return error;

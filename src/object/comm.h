@@ -20,19 +20,18 @@ enum spread { SPREAD_UNKNOWN, SPREAD_NONE, SPREAD_OVER_HOSTS, SPREAD_OVER_JOBS }
 struct comm {
     struct object object;
     uint64_t context;
-    int rank, size;          /* in `group` */
-    int peer_count;          /* the size of `peers` */
-    int direct_peer_count;   /* the same for the fast paths, but 0 unless comm_is_whole */
-    struct group *group;     /* the local group */
-    struct group *peers;     /* whom ranks in messages refer to: `group`, or the remote group */
-    struct comm *local;      /* of an inter-communicator, an intra-communicator over its local group; otherwise null */
-    uint64_t creations;      /* constructors called so far that were collective over all of it */
-    uint64_t collectives[2]; /* how many have started: blocking ones, and others */
-    struct shm_area *area;   /* for collectives through shared memory; null until enough have been called */
-    struct shm_area
-        *host_area;            /* in place of `area` where there are `hosts`: that of this host's members; or retired */
-    uint64_t shm_area_uses;    /* blocking collectives so far that could have used `area` */
-    enum spread spread;        /* unknown until a collective needs it */
+    int rank, size;           /* in `group` */
+    int peer_count;           /* the size of `peers` */
+    int direct_peer_count;    /* the same for the fast paths, but 0 unless comm_is_whole */
+    struct group *group;      /* the local group */
+    struct group *peers;      /* whom ranks in messages refer to: `group`, or the remote group */
+    struct comm *local;       /* of an inter-communicator, an intra-communicator over its local group; otherwise null */
+    uint64_t creations;       /* constructors called so far that were collective over all of it */
+    uint64_t collectives[2];  /* how many have started: blocking ones, and others */
+    struct shm_area *area;    /* for collectives through shared memory; null until enough have been called */
+    struct area_lease *lease; /* from the time when the members begin to agree on areas */
+    uint64_t shm_area_uses;   /* blocking collectives so far that could have used `area` */
+    enum spread spread;       /* unknown until a collective needs it */
     struct host_layout *hosts; /* if the members are on several hosts, and some share one */
     struct send_buffer *send_buffer;
     struct neighbors *neighbors; /* null without a topology */
