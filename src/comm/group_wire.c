@@ -23,6 +23,8 @@ static struct identity_run run_at(const struct group *group, int rank)
         else if (next.rank != run.first.rank + (int64_t)run.length * run.stride)
             break;
     }
+    if (!group->has_external_peers) /* Contexts are hashed from it, on either side of a checkpoint. */
+        run.first.job = job.first_id;
     return run;
 }
 

@@ -32,6 +32,8 @@ struct leader_channel {
 static struct leader_channel channel_to(int peer, uint64_t seed, int tag)
 {
     struct identity own = identity_of(job.rank), other = identity_of(peer);
+    if (!peer_is_external(peer)) /* A checkpoint may come between the leaders' calls. */
+        own.job = other.job = job.first_id;
     uint64_t pair = context_absorb(seed, &own, sizeof own) + context_absorb(seed, &other, sizeof other);
     return (struct leader_channel){.context = context_for_setup(SETUP_LEADERS, pair, tag), .peer = peer};
 }

@@ -3,7 +3,7 @@
 #include "runtime/checkpoint.h"
 
 #include "base/lock.h"
-#include "collective/collective.h"
+#include "collective/checkpoint.h"
 #include "dynamic/readiness.h"
 #include "job/checkpoint.h"
 #include "job/link.h"
@@ -42,9 +42,7 @@ static enum readiness devices_readiness(void)
 static enum readiness ask_layers(void)
 {
     static enum readiness (*const questions[])(void) = {
-        devices_readiness, dynamic_readiness, messages_readiness,
-
-        /* collectives_readiness */
+        devices_readiness, dynamic_readiness, messages_readiness, collectives_readiness,
 
         /* windows_readiness, files_readiness */
     };
@@ -54,11 +52,19 @@ static enum readiness ask_layers(void)
     return worst;
 }
 
+static bool quiesce_layers(void)
+{
+    if (!collectives_quiesce())
+        return false;
+    if (messages_quiesce())
+        return true;
+    collectives_go_on();
+    return false;
+}
+
 static void suspend_layers(void)
 {
     wtime_suspend();
-    /* collectives_suspend */
-
     /* windows_suspend, files_suspend */
 
     messages_suspend();
@@ -69,7 +75,7 @@ static void resume_layers(void)
     messages_resume();
 
     wtime_propose();
-    /* collectives_resume */
+    collectives_resume();
 
     /* windows_resume, files_resume */
 
@@ -90,7 +96,7 @@ static void rejoin(bool is_restart)
 
 static void save(void)
 {
-    if (checkpoint_vote(ask_layers()) && messages_quiesce()) {
+    if (checkpoint_vote(ask_layers()) && quiesce_layers()) {
         suspend_layers();
         rejoin(checkpoint_park(NULL /* windows_answer_agent */));
         resume_layers();
