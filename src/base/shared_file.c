@@ -54,6 +54,25 @@ int shared_file_of_size(const char *label, size_t bytes)
     return -1;
 }
 
+static atomic_int kept_count;
+
+int shared_file_keep(int file)
+{
+    int wanted = 4 * ++kept_count;
+    if (process_allow_descriptors(wanted) >= wanted)
+        return file;
+    shared_file_give_up(file);
+    return -1;
+}
+
+void shared_file_give_up(int kept)
+{
+    if (kept < 0)
+        return;
+    kept_count--;
+    close(kept);
+}
+
 const char *shared_file_find(DIR *descriptors, const char *label)
 {
     char *pattern = format_text("/@(memfd:%s|*/%s.+([[:alnum:]])) (deleted)", label, label);

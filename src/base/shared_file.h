@@ -12,6 +12,17 @@ int shared_file_create(const char *label);
 /* The same with `bytes` of zeroes. Past ulimit -f it fails with EFBIG, where the kernel would raise SIGXFSZ. */
 int shared_file_of_size(const char *label, size_t bytes);
 
+/* A mapping of a whole shared file. */
+struct shared_mapping {
+    char *start;
+    size_t bytes, accessible;
+    int *file; /* where its owner keeps the descriptor, or -1 */
+};
+
+/* Keeps a descriptor for a checkpoint, or closes it and gives -1. Such files get at most a quarter of ulimit -n. */
+int shared_file_keep(int file);
+void shared_file_give_up(int kept);
+
 /* ulimit -f, in bytes. */
 uint64_t shared_file_size_limit(void);
 

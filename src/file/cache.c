@@ -132,7 +132,7 @@ static int open_once(struct file *file, int flags, mode_t permissions, struct st
     else if (TEMP_FAILURE_RETRY(fstatfs(file->descriptor, &system)) != 0)
         file->caching = CACHING_FLUSHED;
     else
-        file->caching = caching_of((uint32_t)system.f_type);
+        file->caching = caching_of(file->file_system = (uint32_t)system.f_type);
     return 0;
 }
 
@@ -162,4 +162,17 @@ int cache_open(struct file *file, int flags, mode_t permissions, struct stat *fa
         (void)posix_fadvise(file->descriptor, 0, 0, POSIX_FADV_RANDOM);
     cache_refresh(file);
     return fstat(file->descriptor, facts) == 0 ? 0 : errno;
+}
+
+bool cache_follow_move(struct file *file)
+{
+    struct statfs system;
+    if (!file->file_system || fstatfs(file->descriptor, &system) != 0 || (uint32_t)system.f_type == file->file_system)
+        return false;
+    file->caching = caching_of(file->file_system = (uint32_t)system.f_type);
+    (void)fcntl(file->descriptor, F_SETFL, 0);
+    if (file->caching == CACHING_BYPASSED)
+        file->caching = CACHING_UNTIL_SYNC;
+    cache_distrust(file);
+    return true;
 }

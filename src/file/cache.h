@@ -11,6 +11,9 @@
 /* Opens the file that `file->path` names on the server now, and chooses `file->caching`. Gives 0 or an errno. */
 int cache_open(struct file *file, int flags, mode_t permissions, struct stat *facts);
 
+/* After a restart: chooses again if the file is now on another kind of file system, and says whether it is. */
+bool cache_follow_move(struct file *file);
+
 /* Makes the next reads show all that has reached the server. */
 void cache_refresh(const struct file *file);
 

@@ -59,11 +59,14 @@ struct file {
     struct file_backlog backlog;
 
     _Atomic enum caching caching;
+    uint32_t file_system;    /* by statfs, if `caching` follows from it; else 0 */
     bool is_called_coherent; /* by the hint coherent_cache */
     bool always_locks;       /* the file may be written, and some rank has CACHING_FLUSHED */
     enum lock_reach lock_reach;
     pthread_mutex_t locker;  /* held by the thread that has the other locks */
     struct win *lock_window; /* null if fcntl locks are enough; else its lock at rank 0 comes first */
+    bool locks_on_one_host;  /* they are enough there, so the window's lock is shared until `has_spread` */
+    bool has_spread;         /* the ranks have been on several hosts after a checkpoint */
 
     struct info *hints;
     int64_t buffer_size; /* the hint cb_buffer_size, the same on all ranks */

@@ -5,13 +5,14 @@
 #include "base/lock.h"
 #include "collective/collective.h"
 #include "file/cache.h"
+#include "job/link.h"
 #include "window/epoch.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { FAILS_TO_REACH = 1, WAITS_BADLY = 2 };
+enum { FAILS_TO_REACH = 1, WAITS_BADLY = 2, UNTRIED_BETWEEN_HOSTS = 4 };
 
 /* Gives 0 or an errno. */
 static int lock_fcntl(const struct file *file, int command, struct flock *range)
@@ -51,7 +52,10 @@ int locking_prepare(struct file *file)
     void *base;
     /* An NFS client that is refused a lock may not ask again for 30 s, so the ranks should not compete at a server. */
     int faults = file->caching == CACHING_COHERENT ? 0 : WAITS_BADLY;
+    if (job_is_savable() && group_member_elsewhere(file->comm->group) < 0) /* a restart may spread the ranks */
+        faults |= UNTRIED_BETWEEN_HOSTS;
     int error = try_locks(file, &faults);
+    file->locks_on_one_host = faults == UNTRIED_BETWEEN_HOSTS;
     if (!error && faults && file->comm->size > 1)
         error = window_allocate(0, 1, NULL, file->comm, &base, &file->lock_window, MPI_WIN_FLAVOR_ALLOCATE);
     if (!error)
@@ -95,7 +99,8 @@ int locking_begin(struct file *file, bool writes, int64_t stream_offset, int64_t
     lock_release();
     pthread_mutex_lock(&file->locker);
     lock_acquire();
-    int type = writes ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED;
+    bool trusts_fcntl = file->locks_on_one_host && !file->has_spread;
+    int type = writes && !trusts_fcntl ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED;
     int error = file->lock_window ? epoch_lock(type, 0, 0, file->lock_window) : MPI_SUCCESS;
     if (error && file->lock_reach != REACH_ALL_RANKS) { /* after a loss, an fcntl lock that reaches all will do */
         pthread_mutex_unlock(&file->locker);
@@ -103,6 +108,10 @@ int locking_begin(struct file *file, bool writes, int64_t stream_offset, int64_t
     }
     if ((error = lock_range(file, writes, stream_offset, bytes)))
         return release_locks(file, error);
+    if (trusts_fcntl && file->has_spread) {
+        locking_end(file, false, MPI_SUCCESS);
+        return locking_begin(file, writes, stream_offset, bytes);
+    }
     lock_release();
     cache_refresh(file);
     lock_acquire();

@@ -186,10 +186,11 @@ int file_delete(const char *name)
 /* Gives 0 or an errno. */
 static int close_descriptor(struct file *file)
 {
-    lock_release();
-    int reason = close(file->descriptor) == 0 ? 0 : errno;
-    lock_acquire();
+    int descriptor = file->descriptor;
     file->descriptor = -1;
+    lock_release();
+    int reason = close(descriptor) == 0 ? 0 : errno;
+    lock_acquire();
     return reason;
 }
 

@@ -134,6 +134,14 @@ int group_rank_of(struct group *group, int peer)
     return distance % group->stride == 0 && rank >= 0 && rank < group->size ? rank : MPI_UNDEFINED;
 }
 
+int group_member_elsewhere(const struct group *group)
+{
+    for (int rank = 0; rank < group->size; rank++)
+        if (!peer_is_external(group_peer(group, rank)) && job_local_rank_of(group_peer(group, rank)) < 0)
+            return rank;
+    return -1;
+}
+
 int group_compare(const struct group *one, struct group *other)
 {
     if (one == other)

@@ -37,5 +37,8 @@ struct group *group_concatenate(const struct group *front, const struct group *b
 /* The rank of a peer in the group, or MPI_UNDEFINED. */
 int group_rank_of(struct group *group, int peer);
 
+/* The first member of this job that is now on another host, or -1. */
+int group_member_elsewhere(const struct group *group);
+
 /* MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL. */
 int group_compare(const struct group *one, struct group *other);

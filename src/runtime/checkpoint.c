@@ -5,12 +5,14 @@
 #include "base/lock.h"
 #include "collective/checkpoint.h"
 #include "dynamic/readiness.h"
+#include "file/checkpoint.h"
 #include "job/checkpoint.h"
 #include "job/link.h"
 #include "message/messages.h"
 #include "runtime/environment.h"
 #include "transport/async_progress.h"
 #include "transport/core/service.h"
+#include "window/checkpoint.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -42,9 +44,7 @@ static enum readiness devices_readiness(void)
 static enum readiness ask_layers(void)
 {
     static enum readiness (*const questions[])(void) = {
-        devices_readiness, dynamic_readiness, messages_readiness, collectives_readiness,
-
-        /* windows_readiness, files_readiness */
+        devices_readiness, dynamic_readiness, messages_readiness, collectives_readiness, windows_readiness,
     };
     enum readiness worst = READY;
     for (size_t i = 0; i < COUNT_OF(questions); i++)
@@ -65,9 +65,8 @@ static bool quiesce_layers(void)
 static void suspend_layers(void)
 {
     wtime_suspend();
-    /* windows_suspend, files_suspend */
-
     messages_suspend();
+    windows_suspend();
 }
 
 static void resume_layers(void)
@@ -76,8 +75,8 @@ static void resume_layers(void)
 
     wtime_propose();
     collectives_resume();
-
-    /* windows_resume, files_resume */
+    windows_resume();
+    files_resume();
 
     checkpoint_barrier(true, NULL);
     wtime_resume();
@@ -98,7 +97,7 @@ static void save(void)
 {
     if (checkpoint_vote(ask_layers()) && quiesce_layers()) {
         suspend_layers();
-        rejoin(checkpoint_park(NULL /* windows_answer_agent */));
+        rejoin(checkpoint_park(windows_obey_agent));
         resume_layers();
     }
     checkpoint_finish();

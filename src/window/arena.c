@@ -5,8 +5,8 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/reason.h"
-#include "base/shared_file.h"
 #include "collective/collective.h"
+#include "job/link.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -19,6 +19,8 @@ struct arena {
     struct list link; /* in `pools` if it is for several windows, or else in `singles` */
     bool is_pool;
     uint64_t id, members;
+    bool is_shared; /* it has several members */
+    int file;       /* kept if a checkpoint may need it; else -1 */
     char *start;
     int64_t bytes, alignment;
     int64_t allotted; /* only its maker allocates from it; on other ranks this is `bytes` */
@@ -58,7 +60,24 @@ void arena_release(struct arena *arena)
         return;
     list_remove(&arena->link);
     munmap(arena->start, (size_t)arena->bytes);
+    shared_file_give_up(arena->file);
     free(arena);
+}
+
+void arena_close(struct arena *arena)
+{
+    arena->allotted = arena->bytes;
+}
+
+void arenas_visit(void (*visit)(struct shared_mapping mapping))
+{
+    struct list *lists[] = {&pools, &singles};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        LIST_FOR_EACH(link, lists[i]) {
+            struct arena *arena = CONTAINER_OF(link, struct arena, link);
+            if (arena->is_shared)
+                visit((struct shared_mapping){arena->start, (size_t)arena->bytes, (size_t)arena->bytes, &arena->file});
+        }
 }
 
 static bool is_in_one_of(struct list *arenas, const void *address)
@@ -172,7 +191,8 @@ static int create(struct comm *comm, struct demand demand, struct placement plac
         if (error || (error = setup_error_agree(comm, failure, &all_have_it)) || failure->error_class)
             break;
     }
-    if (file >= 0)
+    bool keeps_file = !error && !failure->error_class && comm->size > 1 && job_is_savable();
+    if (file >= 0 && !keeps_file)
         close(file);
     if (error || failure->error_class) {
         if (start)
@@ -182,6 +202,8 @@ static int create(struct comm *comm, struct demand demand, struct placement plac
     struct arena arena = {.is_pool = place.bytes > demand.bytes,
                           .id = place.id,
                           .members = digest_of_members(comm),
+                          .is_shared = comm->size > 1,
+                          .file = keeps_file ? shared_file_keep(file) : -1,
                           .start = start,
                           .bytes = place.bytes,
                           .alignment = demand.alignment,
@@ -208,7 +230,7 @@ static int join(struct comm *comm, const struct placement *place, struct arena *
     bool all_have_it = *arena;
     int error = setup_error_agree(comm, &(struct setup_error){0}, &all_have_it);
     if (*arena && (error || !all_have_it)) {
-        (*arena)->allotted = (*arena)->bytes;
+        arena_close(*arena);
         arena_release(*arena);
         *arena = NULL;
     }
@@ -225,8 +247,10 @@ int arena_take(struct comm *comm, struct demand demand, struct arena **arena, vo
     if (comm->rank == 0 && !*arena)
         place = plan_arena(demand);
     int error = collective_bcast_bytes(&place, sizeof place, 0, comm);
-    if (error && *arena)
+    if (error && *arena) {
         arena_release(*arena);
+        *arena = NULL;
+    }
     if (!error)
         error = place.offset ? join(comm, &place, arena) : create(comm, demand, place, arena, failure);
     if (!error && !*arena && place.bytes != demand.bytes) {

@@ -3,6 +3,7 @@
  * a new arena for later windows of the same members. */
 #pragma once
 
+#include "base/shared_file.h"
 #include "window/agreement.h"
 
 /* Sums of a few such sizes do not overflow, and on 32 bits anything that can be mapped is below it. */
@@ -25,7 +26,13 @@ void arena_discard(const struct arena *arena, void *memory, int64_t bytes);
 
 void arena_release(struct arena *arena);
 
+/* No further window is put in it. */
+void arena_close(struct arena *arena);
+
 bool arenas_hold(const void *address);
+
+/* Those that have several members. */
+void arenas_visit(void (*visit)(struct shared_mapping mapping));
 
 /* Collective: one round of handing a descriptor from rank 0 to the other members, which may not reach all. `file` is -1
  * on those that lack it, and `stalls` starts at 0 and is kept between rounds. The members have to agree on `failure`

@@ -168,7 +168,7 @@ int epoch_fence(int assertion, struct win *win)
     win->has_fence_operations = false;
     win->after_fence = !(assertion & MPI_MODE_NOSUCCEED);
     error = win->has_passed_fence ? MPI_SUCCESS : close_fence_epoch(win);
-    if (!win->mapping && error != MPI_ERR_NOT_SAME)
+    if (!is_reached_directly(win) && error != MPI_ERR_NOT_SAME)
         window_leave_fence(win);
     return error;
 }

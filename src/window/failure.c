@@ -19,6 +19,8 @@ struct break_notice {
     char why[252];
 };
 
+int windows_in_flux;
+
 static bool is_lost(const struct target *target)
 {
     const struct peer *peer = main_channel.peers[target->peer];
@@ -137,11 +139,13 @@ bool window_relax(struct win *win, unsigned spins)
         cpu_relax();
         return true;
     }
+    windows_in_flux++;
     if (spins % YIELDS_PER_POLL == YIELDS_PER_POLL - 1)
         progress_poll();
     lock_release();
     sched_yield();
     lock_acquire();
+    windows_in_flux--;
     return !win->failure;
 }
 

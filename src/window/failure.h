@@ -6,6 +6,10 @@
 #include "message/core/active_message.h"
 #include "window/window.h"
 
+/* The calls that a checkpoint has to wait for: those that make a window, once all members have entered them, and
+ * those that wait for a guard. */
+extern HIDDEN int windows_in_flux;
+
 void window_watch_losses(void);
 
 /* Never waits. It closes all epochs, so that the fast paths need no test of their own. */

@@ -86,7 +86,8 @@ int64_t lock_queue_request(struct lock_queue *queue, int rank, bool exclusive, i
             on_shared_request(queue, now);
     }
     grant(queue, grants);
-    return !exclusive && queue->paused_until ? queue->paused_until - now : 0;
+    /* After a restart, the ranks' clocks differ. */
+    return !exclusive && queue->paused_until ? min64(queue->paused_until - now, queue->pause) : 0;
 }
 
 /* Ends the pause without comparing times, since the waiter may use the clock of another host. */

@@ -4,9 +4,13 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "collective/collective.h"
+#include "job/link.h"
 #include "object/error.h"
 #include "transport/shared_memory.h"
 #include "window/arena.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { PAGE = 4096 };
 
@@ -75,6 +79,12 @@ int window_provide_memory(struct win *win)
 {
     struct setup_error failure = {0};
     bool is_shared = win->flavor == MPI_WIN_FLAVOR_SHARED;
+    int stray = is_shared && job.rejoins ? group_member_elsewhere(win->comm->group) : -1;
+    if (stray >= 0)
+        return fail(MPI_ERR_RMA_SHARED,
+                    "the communicator's rank %d is on another host, where a restart may have put it; split by "
+                    "MPI_COMM_TYPE_SHARED again, or restart with as many ranks on each host as before",
+                    stray);
     int error = is_shared || collective_shares_segment(win->comm) ? map(win, &failure) : MPI_SUCCESS;
     if (!error && !win->mapping && !is_shared)
         error = allocate_privately(win, &failure);
@@ -93,6 +103,19 @@ static bool lies_in_heaps(const struct win *win)
     return has_memory;
 }
 
+static void forget_members_memory(struct win *win)
+{
+    for (int rank = 0; rank < win->comm->size; rank++) {
+        struct target *target = &win->targets[rank];
+        if (win->flavor == MPI_WIN_FLAVOR_CREATE && target->memory && target->exposure.size)
+            shared_heap_give_back(transports_shm_member(target->peer), target->memory);
+        if (rank != win->comm->rank) {
+            target->memory = NULL;
+            target->is_direct = false;
+        }
+    }
+}
+
 int window_map_heaps(struct win *win)
 {
     struct comm *comm = win->comm;
@@ -101,10 +124,11 @@ int window_map_heaps(struct win *win)
     bool reaches_all = true;
     for (int rank = 0; rank < comm->size && reaches_all; rank++) {
         struct target *target = &win->targets[rank];
-        if (rank != comm->rank && target->exposure.size)
+        target->is_direct = true;
+        if (target->exposure.size)
             reaches_all =
-                (target->memory = shared_heap_reach(transports_shm_member(target->peer), target->exposure.heap_key,
-                                                    (size_t)target->exposure.size)) != NULL;
+                (target->memory = shared_heap_borrow(transports_shm_member(target->peer), target->exposure.heap_key,
+                                                     (size_t)target->exposure.size, job_is_savable())) != NULL;
     }
     win->guard_bytes = guard_size(win);
     win->mapping_bytes = comm->size * win->guard_bytes;
@@ -112,20 +136,34 @@ int window_map_heaps(struct win *win)
     if (!error && reaches_all)
         error = arena_take(comm, (struct demand){win->mapping_bytes, win->mapping_bytes, PAGE}, &win->arena,
                            &win->mapping, &(struct setup_error){0});
-    for (int rank = 0; rank < comm->size; rank++) {
-        win->targets[rank].is_direct = win->mapping;
-        win->targets[rank].memory = win->mapping ? win->targets[rank].memory : NULL;
-    }
+    if (!win->mapping)
+        forget_members_memory(win);
     return error;
+}
+
+void window_leave_mapping(struct win *win)
+{
+    for (int rank = 0; rank < win->comm->size && win->flavor == MPI_WIN_FLAVOR_ALLOCATE; rank++) {
+        const struct target *target = &win->targets[rank];
+        int64_t page = getpagesize(), skipped = (int64_t)(-(uintptr_t)target->memory % (uintptr_t)page);
+        if (job_local_rank_of(target->peer) < 0 && target->exposure.size > skipped)
+            (void)madvise(target->memory + skipped, (size_t)((target->exposure.size - skipped) / page * page),
+                          MADV_REMOVE);
+    }
+    forget_members_memory(win);
+    arena_close(win->arena);
+    win->mapping = NULL;
 }
 
 /* Others may use the memory until they have freed the window too, as in an attribute's delete callback. */
 void window_release_memory(struct win *win)
 {
     free(win->allocated);
-    if (!win->mapping)
+    if (!win->arena)
         return;
-    if (atomic_fetch_add(&guard_of(win, 0)->departures, 1) == win->comm->size - 1)
+    if (win->mapping && atomic_fetch_add(&guard_of(win, 0)->departures, 1) == win->comm->size - 1)
         arena_discard(win->arena, win->mapping, win->mapping_bytes);
+    if (win->mapping && win->flavor == MPI_WIN_FLAVOR_CREATE)
+        forget_members_memory(win);
     arena_release(win->arena);
 }

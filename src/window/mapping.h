@@ -30,4 +30,7 @@ int window_provide_memory(struct win *win);
 /* Collective: maps a window over the program's memory, if all of that is in heaps that the members share. */
 int window_map_heaps(struct win *win);
 
+/* After a restart that has parted the members: keeps only this one's own memory, and frees that of those elsewhere. */
+void window_leave_mapping(struct win *win);
+
 void window_release_memory(struct win *win);

@@ -2,6 +2,7 @@
  * one compare-and-swap. In any other window, the target keeps the queue. */
 #include "window/passive_lock.h"
 
+#include "base/memory.h"
 #include "message/core/backoff.h"
 #include "window/failure.h"
 #include "window/mapping.h"
@@ -56,34 +57,42 @@ static void close_queue(const struct win *win, struct guard *guard, const struct
 }
 
 /* A shared request does not spin while others queue behind shared holders: the queue may admit it at once. */
-static bool keep_trying(struct guard *guard, bool exclusive)
+static bool keep_trying(const struct win *win, int rank, bool exclusive)
 {
+    struct guard *guard = guard_of(win, rank);
     struct backoff backoff = {0};
     for (int64_t end = clock_nanoseconds() + TIME_BEFORE_QUEUEING; !try_lock(guard, exclusive);) {
         uint32_t seen = atomic_load_explicit(&guard->lock, memory_order_relaxed);
         if ((!exclusive && (seen & (HAS_WAITERS | HELD_EXCLUSIVELY)) == HAS_WAITERS) ||
-            (backoff.spins >= backoff_policy.spins && clock_nanoseconds() >= end) || !backoff_spend(&backoff))
+            (backoff.spins >= backoff_policy.spins && clock_nanoseconds() >= end) || !backoff_spend(&backoff) ||
+            !win->mapping)
             return false;
     }
     return true;
 }
 
+static void note_for_unlock_all(struct win *win, struct target *target)
+{
+    if (win->is_locked_all) {
+        target->locked_before = win->last_locked;
+        win->last_locked = target;
+    }
+}
+
 static void request_lock(struct win *win, int rank, bool exclusive)
 {
     struct target *target = &win->targets[rank];
+    bool is_taken = win->mapping && keep_trying(win, rank, exclusive);
     target->lock = LOCK_ASKED;
     target->insist_at = 0;
+    if (is_taken)
+        return;
     if (!win->mapping) {
-        if (win->is_locked_all) {
-            target->locked_before = win->last_locked;
-            win->last_locked = target;
-        }
+        note_for_unlock_all(win, target);
         window_send(win, rank, exclusive ? VERB_LOCK_EXCLUSIVE : VERB_LOCK_SHARED, NULL, 0);
         return;
     }
     struct guard *guard = guard_of(win, rank);
-    if (keep_trying(guard, exclusive))
-        return;
     struct grants grants = {win->granted_ranks, 0};
     int64_t now = clock_nanoseconds();
     struct lock_queue *queue = open_queue(win, guard);
@@ -177,6 +186,36 @@ void passive_unlock_all(struct win *win)
             passive_unlock(win, rank);
 }
 
+void passive_locks_leave_mapping(struct win *win)
+{
+    for (int rank = 0; rank < win->comm->size; rank++)
+        if (win->targets[rank].lock != LOCK_NONE) {
+            is_granted(win, rank);
+            note_for_unlock_all(win, &win->targets[rank]);
+        }
+    struct guard *own = guard_of(win, win->comm->rank);
+    win->lock_queue = duplicate(queue_of(own), 1, lock_queue_bytes(win->comm->size));
+    win->lock_queue->holders = atomic_load(&own->lock) & ~(uint32_t)HAS_WAITERS;
+}
+
+/* For a window that has left its mapping during passive_lock_all. A request is not withdrawn by a message, which its
+ * grant could cross. */
+static COLD int lock_lazily_instead(struct win *win, int awaited)
+{
+    for (int rank = 0; rank < win->comm->size; rank++)
+        if (win->targets[rank].lock == LOCK_HELD)
+            passive_unlock(win, rank);
+    if (win->targets[awaited].lock == LOCK_ASKED) {
+        int error = wait_for_lock(win, awaited, false, NEVER);
+        if (error)
+            return error;
+        passive_unlock(win, awaited);
+    }
+    win->last_locked = NULL;
+    win->locks_lazily = true;
+    return passive_lock(win, win->comm->rank, false);
+}
+
 /* The holder of one lock may be waiting for another that this rank has taken already. So when a lock does not come in
  * time, it releases all for as long again, waits for that one alone, and restarts with twice the timeout. */
 int passive_lock_all(struct win *win)
@@ -191,6 +230,8 @@ int passive_lock_all(struct win *win)
             rank++;
             continue;
         }
+        if (!win->mapping)
+            return lock_lazily_instead(win, rank);
         passive_unlock_all(win);
         if (!(error = window_wait(win, has_expired, &(int64_t){clock_nanoseconds() + timeout}))) {
             error = passive_lock(win, rank, false);

@@ -38,6 +38,15 @@ static bool is_over_fabric(int peer)
     return transports.fabric && !peer_is_external(peer) && transports_shm_member(peer) < 0;
 }
 
+/* `peer` is one that the fabric reaches. */
+static void register_own_memory(struct win *win, int peer)
+{
+    struct remote_place *own = &win->targets[win->comm->rank].place;
+    *own = (struct remote_place){0};
+    win->registrar = peer_get(peer)->link.transport;
+    win->registration = win->registrar->register_memory(win->base, (size_t)win->size, true, own);
+}
+
 int rdma_expose(struct win *win)
 {
     bool is_wanted = false;
@@ -49,10 +58,8 @@ int rdma_expose(struct win *win)
     if (!is_wanted || win->mapping || win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         return MPI_SUCCESS;
     struct remote_place *own = &win->targets[win->comm->rank].place;
-    if (peer >= 0 && win->size) {
-        win->registrar = peer_get(peer)->link.transport;
-        win->registration = win->registrar->register_memory(win->base, (size_t)win->size, true, own);
-    }
+    if (peer >= 0 && win->size)
+        register_own_memory(win, peer);
     struct remote_place *all = allocate((size_t)win->comm->size, sizeof *all);
     int error = collective_allgather_bytes(own, sizeof *own, all, win->comm);
     for (int rank = 0; rank < win->comm->size && !error; rank++) {
@@ -70,6 +77,33 @@ void rdma_conceal(struct win *win)
 {
     if (win->registration && transports.fabric && win->targets[win->comm->rank].place.restarts == transports.restarts)
         win->registrar->deregister_memory(win->registration);
+}
+
+void rdma_resume(struct win *win)
+{
+    win->registration = NULL;
+    for (struct target *target = win->targets; win->is_exposed && target < win->targets + win->comm->size; target++) {
+        target->place = (struct remote_place){0};
+        target->is_exposed = target != &win->targets[win->comm->rank] && is_over_fabric(target->peer);
+    }
+}
+
+void rdma_tell_place(struct win *win, int rank)
+{
+    if (!win->registration && win->size && is_over_fabric(window_peer(win, rank)))
+        register_own_memory(win, window_peer(win, rank));
+    if (win->registration)
+        window_send(win, rank, VERB_LOCATED, &win->targets[win->comm->rank].place, sizeof(struct remote_place));
+}
+
+bool rdma_take_place(struct win *win, int rank, const void *payload, size_t length)
+{
+    struct target *target = &win->targets[rank];
+    if (length != sizeof target->place || !win->is_exposed || rank == win->comm->rank)
+        return false;
+    memcpy(&target->place, payload, length);
+    target->is_exposed = is_over_fabric(target->peer);
+    return true;
 }
 
 static const struct datatype *local_type(const struct operation *operation)
@@ -186,6 +220,11 @@ static int64_t start_part(struct rdma_transfer *transfer, struct remote_copy cop
 int rdma_operate(struct win *win, const struct operation *operation, struct request **request, bool *is_started)
 {
     struct target *target = &win->targets[operation->rank];
+    if (unlikely(target->place.restarts != transports.restarts)) {
+        target->is_exposed = false;
+        window_send(win, operation->rank, VERB_LOCATE, NULL, 0);
+        return MPI_SUCCESS;
+    }
     int error = may_be_before_fence(win, target) ? await_fence(win, operation->rank) : MPI_SUCCESS;
     if (error || (error = remote_begin_transfer(win, operation->rank)))
         return error;

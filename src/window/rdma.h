@@ -7,6 +7,11 @@
 int rdma_expose(struct win *win);
 void rdma_conceal(struct win *win);
 
+/* After a checkpoint, an origin's first put or get to a target is a message, and asks for a new key. */
+void rdma_resume(struct win *win);
+void rdma_tell_place(struct win *win, int rank) COLD;
+bool rdma_take_place(struct win *win, int rank, const void *payload, size_t length) COLD; /* false if malformed */
+
 /* For a target that is lost: the transport has dropped the copies, and will not report their end. */
 void rdma_forget_copies(struct win *win, struct target *target) COLD;
 

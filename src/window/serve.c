@@ -10,6 +10,7 @@
 #include "window/bulk.h"
 #include "window/failure.h"
 #include "window/lock_queue.h"
+#include "window/rdma.h"
 #include "window/regions.h"
 #include "window/remote.h"
 #include "window/wire.h"
@@ -289,6 +290,13 @@ static inline ALWAYS_INLINE void serve(struct win *win, const struct active_mess
     case VERB_REFUSED:
         if (!win->targets[rank].refusal)
             win->targets[rank].refusal = format_text("%.*s", (int)message->length, (const char *)message->payload);
+        break;
+    case VERB_LOCATE:
+        rdma_tell_place(win, rank);
+        break;
+    case VERB_LOCATED:
+        if (!rdma_take_place(win, rank, message->payload, message->length))
+            malformed();
         break;
     case VERB_FLUSH:
     case VERB_WAKE_UP:

@@ -66,6 +66,7 @@ static int exchange_exposures(struct win *win, struct comm *parent, struct expos
     own.has_fabric = transports.fabric != NULL;
     own.token = win->targets[win->comm->rank].exposure.token;
     int error = collective_allgather_bytes(&own, sizeof own, all, parent);
+    windows_in_flux++;             /* What follows depends on where the members are. */
     if (error == MPIX_ERR_REVOKED) /* others may have got past this */
         comm_revoke(win->comm);
     for (int rank = 0; rank < size && !error; rank++) {
@@ -117,6 +118,7 @@ static int finish(int error, struct win **created)
     struct win *win = *created;
     if (!error && !(error = rdma_expose(win)))
         error = loss_check(win->comm);
+    windows_in_flux--;
     if (error) {
         error = window_pass_error(win, error);
         if (win->failure) /* other members may have finished making it */
@@ -226,7 +228,7 @@ int window_bad_rank(const struct win *win, const char *name, int rank)
     return fail(MPI_ERR_RANK, "%s is %d, but the window has ranks 0 to %d", name, rank, win->comm->size - 1);
 }
 
-int window_shared_query(const struct win *win, int rank, MPI_Aint *size, int64_t *unit, void *base_out)
+int window_shared_query(struct win *win, int rank, MPI_Aint *size, int64_t *unit, void *base_out)
 {
     if (win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         return fail(MPI_ERR_RMA_FLAVOR, "a dynamic window has no memory to share");
@@ -239,6 +241,7 @@ int window_shared_query(const struct win *win, int rank, MPI_Aint *size, int64_t
     *size = target->is_direct ? (MPI_Aint)target->exposure.size : 0;
     *unit = target->exposure.unit;
     *(void **)base_out = target->memory;
+    win->has_shown_others |= target->memory && rank != win->comm->rank;
     return MPI_SUCCESS;
 }
 

@@ -71,8 +71,9 @@ struct win {
     bool is_exposed; /* some member's memory can be reached by RDMA */
     struct registered_memory *registration;
     const struct transport *registrar;
-    bool overlaps_mapped; /* so that ranks can load and store a target's memory without asking it */
-    void *regions;        /* of a dynamic window, for tsearch */
+    bool overlaps_mapped;  /* so that ranks can load and store a target's memory without asking it */
+    bool has_shown_others; /* the program has pointers to other members' memory */
+    void *regions;         /* of a dynamic window, for tsearch */
 
     bool after_fence, has_fence_operations;
     bool has_passed_fence; /* without waiting for the others */
@@ -108,7 +109,7 @@ int window_close(struct win *win);
 /* It gives up the handle itself, since it frees a broken window and still fails. */
 int window_free(MPI_Win *handle);
 
-int window_shared_query(const struct win *win, int rank, MPI_Aint *size, int64_t *unit, void *base_out);
+int window_shared_query(struct win *win, int rank, MPI_Aint *size, int64_t *unit, void *base_out);
 int window_get_attribute(struct win *win, int key, void *value, int *found);
 int window_get_attribute_fortran(struct win *win, int key, MPI_Aint *value, int *found);
 void window_group(struct win *win, struct group **group);

@@ -19,13 +19,15 @@ enum verb {
     VERB_UNLOCK,
     VERB_POST,
     VERB_COMPLETE, /* ends an epoch of MPI_Win_start or of a fence */
-    /* The rest are answers. */
+    /* The rest wait for no fence. */
     VERB_REPLY,   /* to a piece that fetches, with the bytes fetched, or to WANTS_REPLY */
     VERB_LANDED,  /* to VERB_PUT */
     VERB_REFUSED, /* with the reason as text; the refused piece's reply, if it has one, follows and is empty */
     VERB_PAUSED,  /* to a shared lock, with the nanoseconds after which to insist, as an int64_t */
     VERB_GRANTED, /* to a lock, out of order with the replies */
     VERB_WAKE_UP, /* the lock of a mapped window has been granted */
+    VERB_LOCATE,  /* asks for a key to the receiver's memory, since a checkpoint has voided the last */
+    VERB_LOCATED, /* to that, with a struct remote_place */
     VERB_BROKEN,  /* the sender has given the window up (failure.c) */
     VERB_STOPPED  /* to that, if asked: the sender will touch the receiver's memory no more */
 };

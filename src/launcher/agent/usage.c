@@ -77,6 +77,16 @@ void pass_usage(struct serial *serial, void *object)
     pass_int64(serial, &usage->resident_bytes);
 }
 
+char usage_state(pid_t thread)
+{
+    return read_record(thread).state;
+}
+
+bool usage_has_name(pid_t thread, const char *name)
+{
+    return strcmp(read_record(thread).name, name) == 0;
+}
+
 bool usage_is_busy(pid_t thread)
 {
     char state = read_record(thread).state;

@@ -15,6 +15,11 @@ struct usage {
 struct usage usage_of(pid_t pid);
 pass_function pass_usage;
 
+/* The letter of proc(5), or 0 if it is gone. */
+char usage_state(pid_t thread);
+
+bool usage_has_name(pid_t thread, const char *name);
+
 /* Whether it runs, or waits for a CPU or a disk. */
 bool usage_is_busy(pid_t thread);
 

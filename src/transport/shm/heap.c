@@ -32,12 +32,16 @@ struct heap_view {
     char *start;
     size_t bytes, accessible;
     bool has_failed;
+    int loans; /* to windows */
+    int file;  /* of a peer's heap with loans: kept for a checkpoint, or -1 */
 };
 
 static struct {
     pthread_mutex_t mutex;
     _Atomic(char *) start; /* that of `own`, for a look without the mutex */
     struct heap_view own, *peers;
+    struct heap_view *former; /* of peers before a checkpoint, while they have loans */
+    int former_count;
     int file;                   /* -1 once the heap takes no new blocks */
     bool is_private;            /* since a restart: the file is no longer what is mapped, and gives no new blocks */
     char *units, *kept, *blank; /* for each unit: its state; whether it is free but may have pages; zero */
@@ -252,18 +256,26 @@ static bool is_heap_of(const struct stat *status, const struct shm_queue *owner)
 
 /* In another namespace the pid is some other process's, whose files must not even be opened. After the owner's death it
  * may become one at any moment. */
-static bool map_peer(struct heap_view *view, const struct shm_queue *owner)
+static int open_peer(const struct shm_queue *owner)
 {
     char path[48];
     struct stat status;
     (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", owner->pid, (int)owner->heap.file);
     if (stat(path, &status) != 0 || !is_heap_of(&status, owner))
-        return false;
+        return -1;
     int file = open(path, O_RDWR | O_CLOEXEC);
+    if (file < 0 || (fstat(file, &status) == 0 && is_heap_of(&status, owner)))
+        return file;
+    close(file);
+    return -1;
+}
+
+static bool map_peer(struct heap_view *view, const struct shm_queue *owner)
+{
+    int file = open_peer(owner);
     if (file < 0)
         return false;
-    bool is_mapped =
-        fstat(file, &status) == 0 && is_heap_of(&status, owner) && map_view(view, file, (size_t)owner->heap.bytes);
+    bool is_mapped = map_view(view, file, (size_t)owner->heap.bytes);
     close(file);
     return is_mapped;
 }
@@ -285,11 +297,71 @@ void *shared_heap_reach(int member, uint64_t key, size_t length)
     return is_reached ? view->start + (key - 1) : NULL;
 }
 
+void *shared_heap_borrow(int member, uint64_t key, size_t length, bool keeps_file)
+{
+    void *bytes = shared_heap_reach(member, key, length);
+    if (!bytes)
+        return NULL;
+    struct heap_view *view = member == shm_host.own_member ? &heap.own : &heap.peers[member];
+    if (view->loans++ == 0 && view != &heap.own) {
+        int file = keeps_file ? open_peer(&shm_host.queues[member]) : -1;
+        view->file = file < 0 ? -1 : shared_file_keep(file);
+    }
+    return bytes;
+}
+
+static bool has_lent(const struct heap_view *view, const void *bytes)
+{
+    return view->loans && is_within(view, (uintptr_t)bytes - (uintptr_t)view->start, 1);
+}
+
+void shared_heap_give_back(int member, const void *bytes)
+{
+    struct heap_view *view = heap.peers && member >= 0 ? &heap.peers[member] : NULL;
+    if (has_lent(&heap.own, bytes))
+        heap.own.loans--;
+    else if (view && has_lent(view, bytes) && --view->loans == 0)
+        shared_file_give_up(view->file);
+    for (int i = 0; i < heap.former_count; i++) {
+        view = &heap.former[i];
+        if (has_lent(view, bytes) && --view->loans == 0) {
+            shared_file_give_up(view->file);
+            munmap(view->start, view->bytes);
+            *view = heap.former[--heap.former_count];
+        }
+    }
+    if (!heap.former_count) {
+        free(heap.former);
+        heap.former = NULL;
+    }
+}
+
+static void visit_view(struct heap_view *view, int *file, void (*visit)(struct shared_mapping mapping))
+{
+    if (view->loans)
+        visit((struct shared_mapping){view->start, view->bytes, view->accessible, file});
+}
+
+COLD void shared_heaps_visit(void (*visit)(struct shared_mapping mapping))
+{
+    visit_view(&heap.own, &heap.file, visit);
+    for (int member = 0; heap.peers && member < shm_host.members; member++)
+        visit_view(&heap.peers[member], &heap.peers[member].file, visit);
+    for (int i = 0; i < heap.former_count; i++)
+        visit_view(&heap.former[i], &heap.former[i].file, visit);
+}
+
 static void unmap_peers(void)
 {
-    for (int member = 0; heap.peers && member < shm_host.members; member++)
-        if (heap.peers[member].start)
-            munmap(heap.peers[member].start, heap.peers[member].bytes);
+    for (int member = 0; heap.peers && member < shm_host.members; member++) {
+        const struct heap_view *view = &heap.peers[member];
+        if (view->loans) {
+            heap.former = reallocate(heap.former, (size_t)heap.former_count + 1, sizeof *heap.former);
+            heap.former[heap.former_count++] = *view;
+        } else if (view->start) {
+            munmap(view->start, view->bytes);
+        }
+    }
     free(heap.peers);
     heap.peers = NULL;
 }
@@ -310,10 +382,19 @@ static bool is_file_mapped(void)
     return pread(heap.file, &found, sizeof found, 0) == sizeof found && found == *word;
 }
 
+/* As map_view and extend_view have left it, for one that has been mapped again. */
+static void advise_again(struct shared_mapping mapping)
+{
+    size_t dumped = mapping.start == heap.own.start ? mapping.accessible : 0;
+    (void)madvise(mapping.start, mapping.bytes, MADV_DONTFORK);
+    (void)madvise(mapping.start + dumped, mapping.bytes - dumped, MADV_DONTDUMP);
+}
+
 /* A heap that is not published is private memory, whatever keys it gives. */
 COLD void shared_heap_resume(void)
 {
     struct stat status;
+    shared_heaps_visit(advise_again);
     if (heap.file >= 0 && is_file_mapped() && fstat(heap.file, &status) == 0)
         publish(&status);
     else
