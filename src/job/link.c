@@ -7,6 +7,8 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 bool link_send(int link, struct control_message packet, int descriptor)
 {
@@ -29,6 +31,16 @@ bool link_receive(int link, struct control_buffer *buffer, int *descriptor)
     }
     buffer->wire[CONTROL_HEADER_BYTES + buffer->message.length] = '\0';
     return true;
+}
+
+bool link_name_of_namespace(pid_t pid, char name[static sizeof(struct sockaddr_un)])
+{
+    char path[32] = "/proc/self/ns/pid";
+    struct stat status;
+    if (pid)
+        (void)snprintf(path, sizeof path, "/proc/%d/ns/pid", pid);
+    return stat(path, &status) == 0 &&
+           snprintf(name, sizeof(struct sockaddr_un), "tutti-restored-%ju", (uintmax_t)status.st_ino) > 0;
 }
 
 void pass_job(struct serial *serial, void *object)

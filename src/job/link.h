@@ -34,6 +34,10 @@ struct stack_frame {
 bool link_send(int link, struct control_message packet, int descriptor);
 bool link_receive(int link, struct control_buffer *buffer, int *descriptor);
 
+/* A restored script still has its former agent in LINK_VARIABLE. So an agent also listens at a name that follows from
+ * the pid namespace of restored ranks. This gives that name for a process, or for 0 the caller. False if it cannot. */
+bool link_name_of_namespace(pid_t pid, char name[static sizeof(struct sockaddr_un)]);
+
 /* The wire form of what ranks and mpiexec exchange. Each takes the struct of its name. */
 pass_function pass_job, pass_wait_report, pass_stack_frame, pass_call_profile, pass_rank_profile, pass_spawn_request;
 

@@ -43,9 +43,17 @@ static int dial_agent(const char *variable, int *claimed)
     return local_dial(name, SOCK_SEQPACKET, 0);
 }
 
+/* In a restored script, the variable names an agent that has gone, or that still runs the job that was saved. */
 int job_connect_to_agent(int *claimed)
 {
-    return dial_agent(getenv(LINK_VARIABLE), claimed);
+    int named = dial_agent(getenv(LINK_VARIABLE), claimed), error = errno;
+    char name[sizeof(struct sockaddr_un)];
+    bool may_be_former = named < 0 ? error == ECONNREFUSED || error == EACCES : local_peer(named) == 0;
+    int restorer = may_be_former && link_name_of_namespace(0, name) ? local_dial(name, SOCK_SEQPACKET, 0) : -1;
+    if (restorer >= 0 && named >= 0)
+        close(named);
+    errno = error;
+    return restorer < 0 ? named : restorer;
 }
 
 /* Also while a checkpoint has closed the link. */

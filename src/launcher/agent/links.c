@@ -148,6 +148,17 @@ static void answer(struct rank_link *link, struct control_message message, int d
         die("cannot answer a rank: %s", reason_of(errno));
 }
 
+static void on_connection(int listener, short what, void *argument);
+
+/* It fails for all but the first rank of a namespace. */
+static void listen_for_restored_scripts(pid_t rank)
+{
+    char name[sizeof(struct sockaddr_un)];
+    int listener = link_name_of_namespace(rank, name) ? local_listen(name, SOCK_SEQPACKET | SOCK_NONBLOCK) : -1;
+    if (listener >= 0)
+        loop_watch(listener, EV_READ, on_connection, NULL);
+}
+
 static void welcome(struct rank_link *link, struct rank_slot *slot)
 {
     link->slot = slot;
@@ -156,6 +167,8 @@ static void welcome(struct rank_link *link, struct rank_slot *slot)
     slot->pid = link->pid;
     if (link->pid != ranks_pid(local_rank))
         slot->grace_ms = links_is_traced(local_rank) ? DEBUGGER_GRACE_MS : SCRIPT_GRACE_MS;
+    if (launch->restored && slot->round == 0)
+        listen_for_restored_scripts(link->pid);
     int segment, bits = launch->is_fault_tolerant ? WELCOME_FAULT_TOLERANT : 0;
     if (slot->is_away || checkpoint_is_possible())
         bits |= WELCOME_SAVABLE;
