@@ -23,7 +23,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-static MPI_Comm world, other;
+static MPI_Comm world, of_session, other;
 static MPI_Session session;
 static char port[MPI_MAX_PORT_NAME], *program;
 static int device;
@@ -34,7 +34,8 @@ static void begin_session(void)
     MPI_Group group;
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
     MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
-    MPI_Comm_create_from_group(group, "resident", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &world);
+    MPI_Comm_create_from_group(group, "resident", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &of_session);
+    world = of_session;
     MPI_Group_free(&group);
 }
 
@@ -131,7 +132,7 @@ static void take(const char *step, const char *argument)
     } else if (IS("session")) {
         begin_session();
     } else if (IS("end-session")) {
-        MPI_Comm_free(&world);
+        MPI_Comm_free(&of_session);
         MPI_Session_finalize(&session);
     } else if (IS("await")) {
         await(argument);
