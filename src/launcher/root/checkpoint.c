@@ -227,7 +227,8 @@ static void on_tick(int descriptor UNUSED, short what UNUSED, void *argument UNU
     LIST_FOR_EACH(link, &queue) {
         struct queued_request *queued = CONTAINER_OF(link, struct queued_request, link);
         int ticks = ++queued->ticks;
-        if (!queued->request.progress || ticks % (ticks < LONG_PROGRESS_TICKS ? PROGRESS_TICKS : LONG_PROGRESS_TICKS))
+        if (!queued->request.progress ||
+            (ticks - 1) % (ticks < LONG_PROGRESS_TICKS ? PROGRESS_TICKS : LONG_PROGRESS_TICKS))
             continue;
         char *line = queued == save.queued ? describe_progress()
                                            : format_text("waiting for %s to finish",
