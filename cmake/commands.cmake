@@ -32,7 +32,7 @@ set_target_properties(load-check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 configure_file(src/launcher/redirect/apptainer.sh lib/tutti/apptainer.sh COPYONLY)
 
 add_executable(tutti src/cli/main.c src/cli/exec.c src/cli/info.c src/cli/server.c src/transport/core/card.c)
-target_sources(tutti PRIVATE src/cli/checkpoint.c src/cli/ps/ps.c src/cli/ps/ps_jobs.c src/cli/ps/ps_ranks.c)
+target_sources(tutti PRIVATE src/cli/checkpoint.c src/cli/restart.c src/cli/ps/ps.c src/cli/ps/ps_jobs.c src/cli/ps/ps_ranks.c)
 target_link_libraries(tutti PRIVATE launcher)
 target_link_options(tutti PRIVATE LINKER:--as-needed)
 add_dependencies(tutti redirect)

@@ -94,6 +94,8 @@ _tutti_complete_tutti() {
     case $cword,${words[1]},$cur in
     1,*) _tutti_offer -W "$(_tutti_ask tutti --help | awk '/^  / { print $1 }')" ;;
     *,doctor,*) _tutti_offer_for_job 2 ;;
+    2,restart,*) _filedir -d ;;
+    *,restart,*) _tutti_offer_for_job 3 ;;
     2,exec,*) _tutti_offer_program ;;
     *,exec,*) _filedir ;;
     *,-*) _tutti_offer -W "$(_tutti_ask tutti "${words[1]}" --help | grep -oE -e '--[a-z][a-z-]*')" ;;

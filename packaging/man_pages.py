@@ -25,6 +25,7 @@ PAGES = {
                 ["compatibility.md#Programs built for another MPI", "compatibility.md#What is refused"]),
     "tutti-doctor.1": ("", ["troubleshooting.md#tutti doctor"]),
     "tutti-ps.1": ("", ["troubleshooting.md#tutti ps"]),
+    "tutti-restart.1": ("", ["checkpoints.md#Restarting", "checkpoints.md#Automatic checkpoints"]),
     "tutti-server.1": ("", ["dynamic.md#tutti server"]),
     "tutti.conf.5": ("the settings of the Tutti MPI library", ["settings.md"]),
 }

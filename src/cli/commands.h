@@ -4,4 +4,5 @@
 int checkpoint_run(char **arguments);
 int exec_run(char **arguments);
 int info_run(char **arguments);
+int restart_run(char **arguments);
 int server_run(char **arguments);

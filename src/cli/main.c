@@ -17,6 +17,7 @@ static const struct command {
     {"exec", "run a program that was built for another MPI on Tutti, without mpiexec", exec_run},
     {"info", "print the version, the ABIs, the transports and every setting", info_run},
     {"ps", "list your jobs, or show what each rank of one is doing", ps_run},
+    {"restart", "continue a job from its checkpoint, on the same hosts or on others", restart_run},
     {"server", "let groups and published names meet across hosts", server_run},
 };
 

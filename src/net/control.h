@@ -64,6 +64,7 @@ enum control_kind {
     CONTROL_SWEEP,          /* asks for all that the ranks have said so far, and then a CONTROL_SWEPT */
     CONTROL_CENSUS,         /* asks for a CONTROL_USAGE of each rank */
     CONTROL_LIVENESS_PROBE, /* asks for a CONTROL_PRESENT */
+    CONTROL_RESTORE,        /* value: a restore_step; asks for a CONTROL_READY */
     CONTROL_SAVE_ORDER,     /* see launcher/wire/save_steps.h */
 
     /* From a rank. */
@@ -98,6 +99,7 @@ enum control_kind {
     CONTROL_PRESENT,   /* value: how many of its ranks a signal has stopped; rank: the first of them */
     CONTROL_STOPPED,   /* answers a SIGSTOP */
     CONTROL_LEFTOVER,  /* bytes: a process that its ranks have left behind; value: a leftover_event */
+    CONTROL_WARNED,    /* the agent has had the signal of --checkpoint-signal */
     CONTROL_SAVE_NEWS, /* see launcher/wire/save_steps.h */
     CONTROL_FAILED,    /* the agent gives up; value: the status; bytes: why */
     CONTROL_LOST,      /* bytes: why, for the first of the hosts that are lost together */

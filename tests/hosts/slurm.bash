@@ -43,6 +43,7 @@ ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 KillWait=2
+${SLURM_OPTIONS:-}
 $(describe_nodes "$@")
 PartitionName=all Nodes=ALL Default=YES
 END
@@ -69,7 +70,7 @@ await_slurm() {
 controller_listens() { [[ $(ss -Hltn 'sport = 6817') ]]; }
 slurm_is_idle() { [[ $(sinfo --noheader --format=%T) == idle ]]; }
 
-# start_slurm [GPUS...]: follows make_hosts.
+# start_slurm [GPUS...]: follows make_hosts. SLURM_OPTIONS has further lines for slurm.conf.
 # shellcheck disable=SC2120
 start_slurm() {
     local host

@@ -14,6 +14,7 @@
 #include "launcher/agent/news.h"
 #include "launcher/agent/pmi_port.h"
 #include "launcher/agent/ranks.h"
+#include "launcher/agent/restore.h"
 #include "launcher/agent/rounds.h"
 #include "launcher/agent/streams.h"
 #include "launcher/agent/usage.h"
@@ -54,7 +55,7 @@ static enum {
     DETACHED, /* the job has ended well, and what is left lives on */
 } phase;
 static int64_t sent_at_failure;
-static bool orphaned, interrupted, shows_stacks, done;
+static bool has_started, orphaned, interrupted, shows_stacks, done;
 
 static void send_to_root(enum control_kind kind, int value, const char *text)
 {
@@ -91,7 +92,7 @@ static void start_draining(void)
 
 static bool must_wait(bool has_children)
 {
-    if (phase != KILLING && imaging_is_busy())
+    if ((phase != KILLING && imaging_is_busy()) || (phase == SERVING && launch.restored && !has_started))
         return true;
     if (phase == TERMINATING) {
         if (ranks_running() || links_have_spawned_jobs() || (has_children && !leftovers_are_filters()))
@@ -201,11 +202,19 @@ static const struct cpu_mask *choose_share(int local_rank, struct cpu_mask *shar
     return binder_choose(binder, local_rank, cpus ? cpus[local_rank] : "", share) ? share : NULL;
 }
 
+static void run_program(int rank, const int streams[3], const struct cpu_mask *share)
+{
+    int program = launch_program_of(&launch, rank);
+    struct setup setup = setup_wrap(setups[program], launch.programs[program].wrappers, rank);
+    int error = ranks_start(&setup, streams, share);
+    if (error)
+        give_up(STATUS_NOT_EXECUTABLE,
+                format_text("cannot run '%s': %s%s", setup.path, reason_of_start(error), program_advice(error)));
+}
+
 static void start_rank(int local_rank)
 {
     int rank = locals.ranks[local_rank], streams[3];
-    int program = launch_program_of(&launch, rank);
-    struct setup wrapped = setup_wrap(setups[program], launch.programs[program].wrappers, rank), *setup = &wrapped;
     const char *host = launch.hosts->login.name;
     struct cpu_mask room;
     const struct cpu_mask *share = choose_share(local_rank, &room);
@@ -216,14 +225,22 @@ static void start_rank(int local_rank)
     }
     streams_connect(rank, streams);
     leftovers_know_streams(streams);
-    int error = ranks_start(setup, streams, share);
-    if (error)
-        give_up(STATUS_NOT_EXECUTABLE,
-                format_text("cannot run '%s': %s%s", setup->path, reason_of_start(error), program_advice(error)));
+    if (launch.restored)
+        restore_rank(local_rank, streams, share);
+    else
+        run_program(rank, streams, share);
     for (int stream = 0; stream < 3; stream++)
         close(streams[stream]);
-    if (launch.verbosity >= LOG_DETAIL)
+    if (launch.verbosity >= LOG_DETAIL && !launch.restored)
         log_line(LOG_DETAIL, format_text("rank %d on %s is process %d", rank, host, ranks_pid(local_rank)));
+}
+
+static void start_ranks(void)
+{
+    for (int i = 0; i < locals.count; i++)
+        start_rank(i);
+    binder_close(binder);
+    binder = NULL;
 }
 
 static void set_up_programs(char **variables)
@@ -250,6 +267,14 @@ static bool has_cpus_for_each_rank(void)
     return !launch.hosts->cpus || count == locals.count;
 }
 
+static void on_signal(int signal)
+{
+    if (signal == SIGCHLD)
+        advance();
+    else
+        send_to_root(CONTROL_WARNED, 0, "");
+}
+
 /* Finds out all that can be known before a rank starts. */
 static void prepare(const struct control_message *message)
 {
@@ -258,6 +283,8 @@ static void prepare(const struct control_message *message)
     job_check_intact(locals.count && has_cpus_for_each_rank());
     remote_outlast_cancellation(&launch);
     direct_call(&root, &launch);
+    if (launch.checkpoint_signal) /* A scheduler may send it to every process, the ranks and CRIU among them. */
+        loop_watch_and_ignore(launch.checkpoint_signal, on_signal);
     ranks_reserve_descriptors(locals.count);
     streams_open(&root, &launch, advance);
     leftovers_open(&root, launch.first_host, advance);
@@ -275,7 +302,10 @@ static void prepare(const struct control_message *message)
         choose_share(i, &allowed);
     if (!launch.hosts->login.local)
         launch_list_for_ps(&launch, ROLE_AGENT, "");
-    send_to_root(CONTROL_READY, 0, "");
+    if (launch.restored)
+        restore_open(&root, &launch, &locals);
+    else
+        send_to_root(CONTROL_READY, 0, "");
 }
 
 static void report_usage(void)
@@ -307,19 +337,28 @@ static bool has_traced_rank(void)
 
 static void on_message(struct channel *channel UNUSED, const struct control_message *message)
 {
-    if ((message->kind == CONTROL_LAUNCH) != !setups || (message->kind == CONTROL_START && !binder))
+    if ((message->kind == CONTROL_LAUNCH) != !setups ||
+        (message->kind == CONTROL_START && (has_started || !binder != !!launch.restored)) ||
+        (message->kind == CONTROL_RESTORE && !(launch.restored && binder)))
         die("the root has sent a message of kind %d out of turn", message->kind);
     switch (message->kind) {
     case CONTROL_LAUNCH:
         prepare(message);
         break;
     case CONTROL_START:
-        for (int i = 0; i < locals.count; i++)
-            start_rank(i);
-        binder_close(binder);
-        binder = NULL;
+        has_started = true;
+        if (launch.restored)
+            restore_release();
+        else
+            start_ranks();
         links_hold(message->value);
         mpir_send_processes(&root, &launch, &locals, setups);
+        break;
+    case CONTROL_RESTORE:
+        if (message->value == RESTORE_FILES)
+            restore_files();
+        else
+            start_ranks();
         break;
     case CONTROL_RELEASE:
         links_hold(false);
@@ -417,11 +456,6 @@ static void on_grace_over(int descriptor UNUSED, short what UNUSED, void *argume
         kill_all();
 }
 
-static void on_child(int signal UNUSED)
-{
-    advance();
-}
-
 /* Signals from the terminal reach only the root. A rank that opens the terminal gets an error; with one, it would be
  * stopped in silence. A new session would do both, but also escape `nice` where sessions are scheduled as groups. */
 static void leave_terminal(void)
@@ -448,7 +482,7 @@ void agent_run(int input, int output, bool remote)
     if (remote)
         uplink_watch(&root);
     die_through(on_fatal_error);
-    loop_watch_signals(&children, on_child);
+    loop_watch_signals(&children, on_signal);
     grace = evtimer_new(loop, on_grace_over, NULL);
     event_base_dispatch(loop);
     die("the event loop has failed: %s", reason_of(errno));

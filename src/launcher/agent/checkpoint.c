@@ -14,6 +14,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -373,6 +374,12 @@ int checkpoint_make_pipe(int local_rank)
     ranks[local_rank].state = PARKED;
     links_await_rejoin(local_rank);
     return or_die(open_pipe(local_rank), "make a pipe for a rank that is restored");
+}
+
+void checkpoint_change_setting(const char *assignment)
+{
+    for (int i = 0; i < locals->count; i++)
+        dprintf(pipes[i], "=%s%c", assignment, 0);
 }
 
 void checkpoint_release(void)

@@ -27,5 +27,8 @@ bool checkpoint_defers_signal(int signal);
 /* For a rank that is to be restored: returns the pipe that it reads, which the caller closes. */
 int checkpoint_make_pipe(int local_rank);
 
+/* Has the restored ranks take this NAME=VALUE as they rejoin. */
+void checkpoint_change_setting(const char *assignment);
+
 /* Lets the parked ranks run and rejoin. */
 void checkpoint_release(void);

@@ -150,6 +150,8 @@ struct setup setup_make(const struct launch *launch, const struct plan_program *
     /* The library has stdio pass on each line at once. gfortran has buffers of its own. */
     setenv("GFORTRAN_UNBUFFERED_PRECONNECTED", "y", false);
     settings_load();
+    if (launch->restored) /* The ranks have their own; the environment is CRIU's. */
+        return (struct setup){program->command[0], program->command[0], program->command, .directory = -1};
     enter_directory(launch, program->directory, local);
     char *path = program_find(program->command[0]);
     bool uses_tutti = path && program_redirect(path, program->command);

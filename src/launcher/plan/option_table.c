@@ -204,6 +204,21 @@ const struct option option_table[] = {
     {"--forward-signals", "SIGNALS",
      "also [pass on](#signals) these, as in `ALRM,URG`; with `none`, drop SIGUSR1 and SIGUSR2", .apply = apply_signals},
 
+    {HEADING("Saving and resuming")},
+    {"--checkpoint", "DIR",
+     "the folder for [automatic checkpoints](checkpoints.md#automatic-checkpoints); the job resumes from one that is "
+     "there",
+     apply_path, JOB(supervision.checkpoints), .help = "resume from DIR, and save the job there as below"},
+    {"--checkpoint-interval", "TIME",
+     "save the job so long after its start or its last checkpoint, in seconds or as in `1:30:00`; 0 is never",
+     apply_interval, JOB(supervision.checkpoint_interval), .help = "every so many seconds, or as in 1:30:00"},
+    {"--checkpoint-signal", "SIG", "on this signal, such as `USR1` or `TERM`, save the job and end it with status 75",
+     apply_signal, JOB(supervision.checkpoint_signal), .help = "on this signal, and then end it"},
+    {"--restarts", "N", "after the loss of a rank or a host, restart from the last checkpoint, at most so often",
+     apply_limit, JOB(supervision.restarts), .help = "restart up to N times if a rank or host is lost"},
+    {"--accept-changed-files", "", "resume although [files](checkpoints.md#files) that the ranks had open have changed",
+     apply_flag, JOB(supervision.accepts_changed_files)},
+
     {HEADING("Reports")},
     {"--check -check-mpi", "", "look for mistakes in the program's use of MPI; the setting `check`",
      apply_library_check, .key = "check", .help = "look for mistakes in the program's use of MPI"},
@@ -268,7 +283,7 @@ const struct option option_table[] = {
     {"-ilp64", "", "Fortran's integers have 4 bytes here; build the program without `-i8`", .apply = apply_refusal},
     {"--continuous -ckpoint -ckpointlib -ckpoint-prefix -ckpoint-interval -ckpoint-num -ckpoint-preserve "
      "-ckpoint-logfile -ckpoint-tmp-prefix -restart --runtime-options=continuous --runtime-options=autorestart",
-     "[VALUE]", "no rank is saved or restarted; have the program write checkpoints, and run `mpiexec` again",
+     "[VALUE]", "use `--checkpoint DIR` with `--checkpoint-interval` and `--restarts`, or `tutti restart DIR`",
      .apply = apply_refusal},
     {"--dvm --hnp --terminate --system-server --singleton --keepalive --report-events --test-suicide", "[VALUE]",
      "no daemons outlive a job; leave it out, and give each job its hosts", .apply = apply_refusal},
@@ -291,6 +306,17 @@ const struct option option_table[] = {
     {0},
 };
 _Static_assert(COUNT_OF(option_table) <= OPTION_ROWS_MAX, "the parser has a mark for each row");
+
+bool option_shapes_ranks(const struct option *option)
+{
+    char name[OPTION_NAME_BYTES];
+    option_next_name(&(const char *){option->names}, name);
+    int section = 0;
+    for (const struct option *row = option_table; row < option; row++)
+        section += !*row->names;
+    return section <= 2 ? !text_is_among(name, "-n -hostfile -f -host -hosts-group -envall -genvall")
+                        : text_is_among(name, "-usize --stdin -s --merge-stderr-to-stdout --stream-buffering");
+}
 
 bool option_next_name(const char **names, char name[static OPTION_NAME_BYTES])
 {

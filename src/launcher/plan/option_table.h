@@ -14,7 +14,7 @@ struct parser {
     char **rest;
     const struct option *option; /* the one being applied */
     const char *typed;
-    bool in_file, given[OPTION_ROWS_MAX];
+    bool in_file, is_restart, given[OPTION_ROWS_MAX];
 };
 
 /* Applies an option. Returns NULL, or a message that the caller frees. */
@@ -35,6 +35,9 @@ struct option {
 /* Ends with a row that has no meaning. */
 extern HIDDEN const struct option option_table[];
 
+/* Whether it decides what a rank starts with, which no restart can change. */
+bool option_shapes_ranks(const struct option *option);
+
 /* Copies the next spelling of `*names`, and returns false after the last. */
 enum { OPTION_NAME_BYTES = 64 };
 bool option_next_name(const char **names, char name[static OPTION_NAME_BYTES]);
@@ -48,7 +51,8 @@ option_action apply_nothing, apply_refusal, apply_flag, apply_text, apply_count,
     apply_depth, apply_machine_file, apply_host_ranges, apply_universe, apply_time, apply_setting, apply_export,
     apply_fan_out, apply_parameter, apply_tuning, apply_launcher, apply_remote_arguments, apply_input,
     apply_input_or_preload, apply_ranks, apply_output_folder, apply_output_file, apply_xml_file, apply_signals,
-    apply_strictness, apply_tolerance, apply_recovery, apply_library_check, apply_default_only;
+    apply_strictness, apply_tolerance, apply_recovery, apply_library_check, apply_default_only, apply_path,
+    apply_interval, apply_signal, apply_limit;
 
 /* In option_environment.c, as is the function that completes a program once its options are known. */
 option_action apply_variable, apply_exported_variable, apply_removal, apply_extension, apply_launch_key,

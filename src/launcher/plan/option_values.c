@@ -96,8 +96,8 @@ char *apply_universe(struct parser *parser, const char *value)
                : text_parse_number(parser->typed, value, 1, INT_MAX, parser_field(parser));
 }
 
-/* Seconds, or up to DAYS:HOURS:MINUTES:SECONDS. For a setting, if the row has a key. */
-char *apply_time(struct parser *parser, const char *value)
+/* Seconds, or up to DAYS:HOURS:MINUTES:SECONDS. */
+static char *parse_time(struct parser *parser, const char *value, int *result)
 {
     static const int64_t factors[] = {60, 60, 24};
     char *rest = parser_own(parser, duplicate_text(strcmp(value, "-1") == 0 ? "0" : value));
@@ -110,10 +110,33 @@ char *apply_time(struct parser *parser, const char *value)
             break;
         *colon = '\0';
     }
-    if (valid && parser->option->key)
-        return apply_setting(parser, parser_own(parser, format_text("%d", (int)seconds)));
-    parser->options.timeout = valid ? (int)seconds : 0;
+    *result = valid ? (int)seconds : 0;
     return problem_unless(parser, valid, "seconds, or a time such as 1:30:00", value);
+}
+
+/* For a setting, if the row has a key. */
+char *apply_time(struct parser *parser, const char *value)
+{
+    int seconds;
+    char *problem = parse_time(parser, value, parser->option->key ? &seconds : &parser->options.timeout);
+    return problem || !parser->option->key ? problem
+                                           : apply_setting(parser, parser_own(parser, format_text("%d", seconds)));
+}
+
+char *apply_interval(struct parser *parser, const char *value)
+{
+    return parse_time(parser, value, parser_field(parser));
+}
+
+char *apply_limit(struct parser *parser, const char *value)
+{
+    return text_parse_number(parser->typed, value, 0, INT_MAX, parser_field(parser));
+}
+
+char *apply_path(struct parser *parser, const char *value)
+{
+    apply_text(parser, value);
+    return problem_unless(parser, *value && *value != '-', "a path", value);
 }
 
 char *apply_setting(struct parser *parser, const char *value)
@@ -308,4 +331,11 @@ char *apply_signals(struct parser *parser, const char *value)
         sigaddset(&supervision->more_signals, signal_named(word));
     }
     return NULL;
+}
+
+char *apply_signal(struct parser *parser, const char *value)
+{
+    int signal = *(int *)parser_field(parser) = signal_named(value);
+    return problem_unless(parser, signal && signal != SIGCONT, "a signal that can be caught, such as USR1 or TERM",
+                          value);
 }

@@ -86,6 +86,9 @@ static char *apply(struct parser *parser, const struct option *option, const cha
 {
     if (!option)
         return report_unknown(typed);
+    if (parser->is_restart && option_shapes_ranks(option))
+        return format_text("%s cannot apply to a restart, since the ranks go on as they were saved; leave it out",
+                           typed);
     parser->option = option;
     parser->typed = typed;
     parser->given[option - option_table] = true;
@@ -269,4 +272,20 @@ void options_parse(char **arguments, struct options *options)
         !options->version)
         die("no program to run%s; the form is: mpiexec -n N PROGRAM [ARGUMENT...]",
             options->program_count ? " after the last options" : "");
+}
+
+struct program_options options_parse_restart(char **arguments, struct options *options)
+{
+    struct parser parser = {.options = *options, .is_restart = true};
+    mca_take_environment();
+    char *problem = take_words(&parser, arguments);
+    if (!problem && parser.options.program_count)
+        die("a restart runs the programs that were saved, so '%s' has no place here",
+            *parser.options.programs->command);
+    parser.is_restart = false; /* Parameters may be the site's, for any job. */
+    problem = problem ? problem : take_parameters(&parser);
+    if (problem)
+        die("%s", problem);
+    *options = parser.options;
+    return parser.program;
 }

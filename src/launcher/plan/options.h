@@ -28,15 +28,21 @@ struct options {
     const char *prefix, *added_file, *added_list;
     int universe_size, timeout, verbosity;
     int all_here, preloads, dry_run, shows_map, shows_hosts, is_quiet, help, list, manual, version;
-    const char *parent_port;    /* of a spawned job; otherwise NULL */
-    struct hosts parents_hosts; /* of the job that has spawned this one, if that has a launcher */
-    const char *taken_slots;    /* if it has none: by its other children, as for -host; or NULL */
-    struct words owned;         /* what was allocated for all this */
+    const char *parent_port;               /* of a spawned job; otherwise NULL */
+    struct hosts parents_hosts;            /* of the job that has spawned this one, if that has a launcher */
+    const char *taken_slots;               /* if it has none: by its other children, as for -host; or NULL */
+    const struct former_placement *former; /* of a restarted job; otherwise NULL */
+    bool uses_former_hosts;                /* unless a scheduler has granted others */
+    struct words owned;                    /* what was allocated for all this */
 };
 
 /* `arguments` starts after the command's own name, and is cut at each ':'. Settings go into the environment. Dies on a
  * usage error. */
 void options_parse(char **arguments, struct options *options);
+
+/* The same for a restart, on top of the `options` that the job had. It has no programs, so this returns what would be
+ * the options of the first. */
+struct program_options options_parse_restart(char **arguments, struct options *options);
 
 /* For shell completion: a line of SPELLINGS|VALUE|HELP for each option. */
 void options_print_list(void);

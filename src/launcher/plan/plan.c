@@ -15,6 +15,14 @@ static int compare_with_run(const void *key, const void *item)
     return offset < 0 ? -1 : offset >= run->count;
 }
 
+int plan_own_host(const struct plan *plan)
+{
+    int host = plan->host_count - 1;
+    while (host >= 0 && !plan->hosts[host].local)
+        host--;
+    return host;
+}
+
 char *plan_expand(const struct plan *plan, const char *pattern, int rank, int descriptor, int seconds)
 {
     const struct plan_run *run = bsearch(&rank, plan->runs, (size_t)plan->run_count, sizeof *run, compare_with_run);

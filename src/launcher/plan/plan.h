@@ -58,7 +58,7 @@ struct plan_supervision {
     int drops_user_signals;
     sigset_t more_signals;   /* to pass on */
     const char *checkpoints; /* the folder of --checkpoint, absolute in a plan; or NULL */
-    int checkpoint_interval, checkpoint_signal, restarts;
+    int checkpoint_interval, checkpoint_signal, restarts, accepts_changed_files;
 };
 
 /* Settings (the remote command, transports) are not here: they are in the environment, and loaded. */
@@ -79,8 +79,11 @@ struct plan {
     /* Of a restarted job; otherwise NULL. */
     const char *restored, *directory; /* the checkpoint's generation; where the job was first started */
     struct rank_map former_map;
-    int accepts_changed_files;
+    char **changed_settings; /* NAME=VALUE, for the ranks */
 };
+
+/* The one that is `local`, or -1. */
+int plan_own_host(const struct plan *plan);
 
 /* Fills in a pattern: %r is the rank, %h its host's name, %g its program's number, %p its host's number, %s is
  * "stdout" or "stderr" by `descriptor`, %t is `seconds`, %R is the rank with as many digits as the job's size has, and

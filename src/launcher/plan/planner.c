@@ -10,6 +10,7 @@
 #include "launcher/plan/allocation.h"
 #include "launcher/plan/mca_compatibility.h"
 #include "launcher/plan/rank_file.h"
+#include "launcher/plan/regroup.h"
 #include "launcher/plan/spawn_context.h"
 
 #include <stdio.h>
@@ -264,9 +265,13 @@ static struct source inherit_pool(const struct options *options)
 
 static void place_by_slots(const struct options *options)
 {
-    bool has_pool = granted.count || options->added_file || options->added_list;
-    struct source source = plan.parent_port ? inherit_pool(options)
-                                            : (struct source){mca_requests.host_file, has_pool ? NULL : "localhost"};
+    bool returns = options->uses_former_hosts && !granted.count;
+    if (returns)
+        regroup_list_hosts(options->former, &pool);
+    bool has_pool = pool.count || options->added_file || options->added_list;
+    struct source source =
+        plan.parent_port ? inherit_pool(options)
+                         : (struct source){returns ? NULL : mca_requests.host_file, has_pool ? NULL : "localhost"};
     const char *pool_file = NULL;
     for (int first = 0, end; first < plan.program_count; first = end) {
         source = source_of(&options->programs[first], source);
@@ -323,6 +328,37 @@ static void place_by_file(const struct options *options)
         }
     plan.binding.map_by = LEVEL_NONE;
     slots_named = rank_file.count;
+}
+
+/* Returns whether each rank of a restarted job is on its former host, and is to be bound as it was. */
+static bool place_again(const struct options *options)
+{
+    int size = plan.size, *host_of = allocate((size_t)size, sizeof *host_of);
+    const struct plan_run *runs = plan.runs, *end = runs + plan.run_count;
+    for (const struct plan_run *run = runs; run < end; run++)
+        for (int i = 0; i < run->count; i++)
+            host_of[run->first_rank + i] = hosts_intern(&named, chosen.items[run->host])->index;
+    const struct mapping *mapping = &policies->mapping;
+    bool has_chosen = policies->rank_file || mapping->by_host || mapping->by_line || mapping->is_sequential ||
+                      mapping->numbering || policies->edition != policies[plan.program_count - 1].edition;
+    for (int i = 1; i < plan.program_count; i++)
+        has_chosen |= options->programs[i].host_file || options->programs[i].host_list;
+    die_if(regroup(options->former, &named, mapping, has_chosen, host_of));
+    bool stays = options->former->keeps_binding && regroup_moves_none(options->former, &named, host_of);
+    hosts_clear(&chosen);
+    plan.runs = NULL;
+    plan.size = plan.run_count = 0;
+    for (int i = 0; i < named.count; i++)
+        named.items[i]->used = 0;
+    for (const struct plan_run *run = runs; run < end; run++)
+        for (int rank = run->first_rank; rank < run->first_rank + run->count; rank++) {
+            named.items[host_of[rank]]->used++;
+            add_rank(options, named.items[host_of[rank]], run->program,
+                     stays ? options->former->cpus[rank] : run->cpus);
+        }
+    free((void *)runs);
+    free(host_of);
+    return stays;
 }
 
 static void describe_hosts(bool all_here)
@@ -407,8 +443,13 @@ const struct plan *planner_make(const struct options *options)
         place_by_slots(options);
     if (!plan.size)
         die("the request for a spawn has no ranks");
+    bool stays = options->former && !options->all_here && place_again(options);
     describe_hosts(options->all_here);
-    if (!policies->rank_file)
+    for (int i = 0; stays && i < plan.host_count; i++) {
+        plan.hosts[i].bindings = options->former->hosts[i].bindings;
+        plan.hosts[i].binding_count = options->former->hosts[i].binding_count;
+    }
+    if (!policies->rank_file && !stays)
         describe_bindings(taken.count ? &taken : &options->parents_hosts);
     plan.spawn_context = spawn_context_encode(options, policies, &named);
 

@@ -5,6 +5,7 @@
 #include "launcher/plan/mca_compatibility.h"
 #include "launcher/plan/options.h"
 #include "launcher/plan/planner.h"
+#include "launcher/root/restart.h"
 #include "launcher/root/root.h"
 #include "launcher/root/spawned.h"
 #include "launcher/tree/relay.h"
@@ -21,7 +22,7 @@ int main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], SPAWN_OPTION) == 0)
         spawned_read_options(&options);
     else
-        options_parse(argv + (argc > 0), &options);
+        restart_read_options(argv, &options);
     if (options.help)
         options_print_help();
     else if (options.list)
@@ -42,7 +43,7 @@ int main(int argc, char **argv)
         if (!options.is_quiet)
             mca_report_ignored();
     }
-    const struct plan *plan = planner_make(&options);
+    const struct plan *plan = restart_make_plan(&options);
     if (plan->host_count > 1)
         mca_restore_network();
     if (options.shows_hosts)

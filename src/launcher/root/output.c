@@ -60,7 +60,7 @@ static int make_file(char *path, int latest_pipe)
     struct stat named;
     if (stat(path, &named) == 0 && S_ISFIFO(named.st_mode))
         return latest_pipe && leads_to(latest_pipe, &named) ? latest_pipe : open_pipe(path);
-    FILE *file = fopen(path, "we");
+    FILE *file = fopen(path, plan->restored ? "ae" : "we");
     if (!file)
         die("cannot make the output file '%s': %s", path, reason_of(errno));
     (void)fclose(file);

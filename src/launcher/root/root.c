@@ -13,12 +13,14 @@
 #include "launcher/monitor/liveness.h"
 #include "launcher/monitor/ps_server.h"
 #include "launcher/monitor/report.h"
+#include "launcher/root/automatic.h"
 #include "launcher/root/checkpoint_server.h"
 #include "launcher/root/console.h"
 #include "launcher/root/exchange.h"
 #include "launcher/root/input.h"
 #include "launcher/root/log.h"
 #include "launcher/root/output.h"
+#include "launcher/root/restart.h"
 #include "launcher/root/saved_job.h"
 #include "launcher/root/spawned.h"
 #include "launcher/root/survival.h"
@@ -145,6 +147,7 @@ static void start_ranks(void)
     holding = MPIR_being_debugged;
     send_to_agents(CONTROL_START, holding);
     input_start(&launch);
+    automatic_on_start();
 }
 
 static void end_host(int host)
@@ -187,7 +190,7 @@ static void on_host_message(const struct control_message *message, const char *n
         break;
     case CONTROL_READY:
         log_line(LOG_STEP, "%s is ready", name);
-        if (++ready_hosts == launch.host_count && !started && !verdict.fatal)
+        if (++ready_hosts % launch.host_count == 0 && !started && !verdict.fatal && !restart_advance())
             start_ranks();
         break;
     case CONTROL_PROCESSES:
@@ -270,10 +273,12 @@ static void on_message(const struct control_message *message)
     if (message->rank < 0 || message->rank >= launch.map.size || message->host < 0 ||
         message->host >= launch.host_count)
         return;
+    const struct verdict before = verdict;
     if (message->kind >= CONTROL_LOG)
         on_host_message(message, launch_host_name(&launch, message->host));
     else
         on_rank_message(*message);
+    automatic_on_message(message, &before);
     input_on_message(message);
     survival_on_message(message);
     liveness_on_message(message);
@@ -367,6 +372,8 @@ static void suspend(void)
 
 static void on_signal(int signal)
 {
+    if (automatic_takes_signal(signal))
+        return;
     if (signal == SIGTSTP) {
         suspend();
         return;
@@ -394,17 +401,20 @@ static void block_signals(sigset_t *passed)
 {
     *passed = SIGNAL_SET(SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT);
     sigorset(passed, passed, &supervision->more_signals);
+    if (supervision->checkpoint_signal)
+        sigaddset(passed, supervision->checkpoint_signal);
     loop_block_signals(passed);
 
     /* A shell's `&` ignores these two, and the ranks would inherit that. What nohup does is meant, and stays. */
     (void)signal(SIGINT, SIG_DFL);
     (void)signal(SIGQUIT, SIG_DFL);
     struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN &&
+        supervision->checkpoint_signal != SIGHUP)
         sigdelset(passed, SIGHUP);
 }
 
-static int report_verdict(void)
+static void report_verdict(void)
 {
     if (verdict.message && (must_end_now || (verdict.status == ETIMEDOUT && started))) {
         char *problem = liveness_describe();
@@ -426,15 +436,6 @@ static int report_verdict(void)
         sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
         (void)raise(SIGINT);
     }
-    return verdict.status;
-}
-
-static int find_own_host(const struct plan *plan)
-{
-    int host = plan->host_count - 1;
-    while (host >= 0 && !plan->hosts[host].local)
-        host--;
-    return host;
 }
 
 int root_run(const struct plan *plan)
@@ -445,7 +446,7 @@ int root_run(const struct plan *plan)
     output_open(plan, on_file_failure);
     sigset_t passed;
     block_signals(&passed);
-    int own_host = find_own_host(plan);
+    int own_host = plan_own_host(plan);
     if (own_host >= 0)
         branches_fork_agent();
     if (plan->host_count > 1)
@@ -461,6 +462,9 @@ int root_run(const struct plan *plan)
     liveness_open(&launch, on_liveness_problem);
     saved_job_open(plan, &launch);
     save_open(&launch, &verdict, enforce_verdict);
+    automatic_open(supervision, &launch, &verdict, enforce_verdict);
+    if (plan->restored)
+        save_expect_rejoin();
     grace = evtimer_new(loop, on_grace_over, NULL);
     deadline = loop_count_down(plan->timeout, on_timeout, (void *)&plan->timeout);
     loop_watch_signals(&passed, on_signal);
@@ -471,7 +475,7 @@ int root_run(const struct plan *plan)
     if (supervision->pid_file)
         output_report(supervision->pid_file, format_text("%d\n", getpid()));
     branches_open(&launch, own_host, NULL, on_message);
-    if (plan->host_count == 1 && own_host == 0 && !verdict.fatal)
+    if (plan->host_count == 1 && own_host == 0 && !verdict.fatal && !plan->restored)
         start_ranks(); /* it has no other host to wait for */
     checkpoint_server_open();
     ps_server_open(&launch);
@@ -480,5 +484,7 @@ int root_run(const struct plan *plan)
     branches_close();
     save_close();
     survival_close();
-    return report_verdict();
+    report_verdict();
+    automatic_close();
+    return verdict.status;
 }

@@ -16,11 +16,6 @@ void saved_job_open(const struct plan *job_plan, const struct launch *job_launch
     launch = job_launch;
 }
 
-bool saved_job_holds_setting(const char *name)
-{
-    return !text_is_among(name, "remote_command remote_arguments fan_out launch_timeout bind deadlock stall_time criu");
-}
-
 static void pass_options(struct serial *serial, struct plan_output *output, struct plan_supervision *supervision)
 {
     pass_text(serial, &output->tag);
@@ -62,25 +57,26 @@ static void pass_saved_job(struct serial *serial, void *object)
     pass_text(serial, &saved->directory);
     pass_optional_text(serial, &saved->prefix);
     pass_list(serial, &saved->settings, 0);
+    pass_list(serial, &saved->given_settings, 0);
     pass_int(serial, &saved->timeout, 0, INT_MAX);
     pass_flag(serial, &saved->is_automatic);
 }
 
-static struct words list_settings(void)
+static void list_settings(struct words *all, struct words *given)
 {
-    struct words words = {0};
-    for (const struct setting *setting = setting_table; setting->name; setting++)
-        if (saved_job_holds_setting(setting->name) || setting_origin(setting) == FROM_ENVIRONMENT) {
-            char *value = setting_value_text(setting);
-            words_add(&words, format_text("%s=%s", setting->name, value));
-            free(value);
-        }
-    return words;
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        char *value = setting_value_text(setting);
+        words_add(all, format_text("%s=%s", setting->name, value));
+        if (setting_origin(setting) == FROM_ENVIRONMENT)
+            words_add(given, all->items[all->count - 1]);
+        free(value);
+    }
 }
 
 struct blob saved_job_encode(const char *folder)
 {
-    struct words listed = list_settings();
+    struct words listed = {0}, given = {0};
+    list_settings(&listed, &given);
     char *directory = getcwd(NULL, 0), *real = realpath(folder, NULL);
     char *automatic = launch->checkpoints ? realpath(launch->checkpoints, NULL) : NULL;
     struct saved_job saved = {.launch = *launch,
@@ -92,6 +88,7 @@ struct blob saved_job_encode(const char *folder)
                                                            : "",
                               .prefix = plan->prefix,
                               .settings = listed.items,
+                              .given_settings = given.items,
                               .timeout = plan->timeout,
                               .is_automatic = real && automatic && strcmp(real, automatic) == 0};
     saved.launch.environment = NULL; /* the ranks have their own */
@@ -99,6 +96,7 @@ struct blob saved_job_encode(const char *folder)
     while (listed.count)
         free(listed.items[--listed.count]);
     free(listed.items);
+    free(given.items);
     free(directory);
     free(real);
     free(automatic);

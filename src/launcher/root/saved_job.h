@@ -12,7 +12,7 @@ struct saved_job {
     struct plan_supervision supervision;
     struct saved_input input;
     const char *directory, *prefix;
-    char **settings; /* NAME=VALUE: those that were given, and all that the ranks hold */
+    char **settings, **given_settings; /* NAME=VALUE: all in the table's order; those that no file has given */
     int timeout;
     bool is_automatic; /* it lies in the folder of --checkpoint */
 };
@@ -25,6 +25,3 @@ struct blob saved_job_encode(const char *folder);
 
 /* False if the bytes are no such record. They must last. */
 bool saved_job_decode(struct blob bytes, struct saved_job *saved);
-
-/* Whether a restart cannot change the setting of this name. */
-bool saved_job_holds_setting(const char *name);

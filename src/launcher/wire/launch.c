@@ -89,7 +89,8 @@ struct launch launch_of_plan(const struct plan *plan)
                             .checkpoint_signal = plan->supervision.checkpoint_signal,
                             .restored = plan->restored,
                             .former_map = plan->former_map,
-                            .accepts_changed_files = plan->accepts_changed_files,
+                            .changed_settings = plan->changed_settings,
+                            .accepts_changed_files = plan->supervision.accepts_changed_files,
                             .remote_command = allocation_remote_command(),
                             .remote_arguments = *settings.remote_arguments ? settings.remote_arguments : NULL,
                             .is_fault_tolerant = settings.fault_tolerance,
@@ -206,6 +207,7 @@ static void pass_launch(struct serial *serial, void *object)
     pass_optional_text(serial, &launch->restored);
     if (launch->restored) {
         pass_map(serial, &launch->former_map);
+        pass_list(serial, &launch->changed_settings, 0);
         pass_flag(serial, &launch->accepts_changed_files);
     }
     pass_text(serial, &launch->remote_command);

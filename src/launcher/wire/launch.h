@@ -38,6 +38,7 @@ struct launch {
     int checkpoint_signal;
     const char *restored;       /* the generation of a checkpoint from which the ranks come; or NULL */
     struct rank_map former_map; /* where they were then */
+    char **changed_settings;
     bool accepts_changed_files;
 
     const char *remote_arguments;         /* NULL: none */

@@ -24,6 +24,17 @@ void loop_fill_standard_streams(void)
             or_die(open("/dev/null", O_RDWR), "open /dev/null");
 }
 
+/* A signal that is blocked arrives although it is ignored, but one that is pending already is discarded. */
+void loop_watch_and_ignore(int number, void (*handle)(int signal))
+{
+    sigset_t set = SIGNAL_SET(number), pending;
+    loop_block_signals(&set);
+    if (sigpending(&pending) == 0 && sigismember(&pending, number))
+        handle(number);
+    (void)signal(number, SIG_IGN);
+    loop_watch_signals(&set, handle);
+}
+
 void loop_stop_process(void)
 {
     sigset_t pending;

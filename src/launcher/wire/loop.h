@@ -33,6 +33,9 @@ void loop_block_signals(const sigset_t *signals);
 /* `handle` is called for each of `signals`, which the caller has blocked. No handler runs, so vfork is safe. */
 void loop_watch_signals(const sigset_t *signals, void (*handle)(int signal));
 
+/* The same for a signal that this process's children are to ignore. `handle` must be the same as there. */
+void loop_watch_and_ignore(int number, void (*handle)(int signal));
+
 /* Stops this process, unless a SIGCONT is still to be handled: the stop would discard it. */
 void loop_stop_process(void);
 

@@ -3,6 +3,9 @@
  *   await FILE            waits outside MPI until the file exists
  *   exchange COUNT BYTES  starts COUNT messages to every other rank at once, and checks those that arrive
  *   ring                  passes a number to the next rank
+ *   copy COUNT            prints so many lines of its input, or as many as are left
+ *   share WIDTH           so many ranks in a row make a shared window, and keep it
+ *   abort CODE            calls MPI_Abort
  *   hang                  waits for a message that nobody sends
  *   windows COUNT         reads the next rank's number from each of so many shared windows
  *   publish NAME          rank 0 publishes a port, and writes it to the private file NAME
@@ -64,6 +67,20 @@ static void share_window(void)
     MPI_Win_free(&window);
 }
 
+static void keep_window(int width)
+{
+    MPI_Comm group;
+    MPI_Win window;
+    MPI_Comm_split(MPI_COMM_WORLD, rank / width, 0, &group);
+    MPI_Win_allocate_shared(1, 1, MPI_INFO_NULL, group, &(char *){NULL}, &window);
+}
+
+static void copy_lines(long count)
+{
+    for (char line[256]; count-- > 0 && fgets(line, sizeof line, stdin);)
+        fputs(line, stdout);
+}
+
 static void publish(const char *name)
 {
     char port[MPI_MAX_PORT_NAME];
@@ -89,6 +106,17 @@ static char **take_step(char **step)
     if (strcmp(*step, "windows") == 0) {
         for (long left = strtol(step[1], NULL, 10); left > 0; left--)
             share_window();
+        return step + 2;
+    }
+    int number = (int)strtol(step[1], NULL, 10);
+    if (strcmp(*step, "abort") == 0)
+        MPI_Abort(MPI_COMM_WORLD, number);
+    if (strcmp(*step, "share") == 0) {
+        keep_window(number);
+        return step + 2;
+    }
+    if (strcmp(*step, "copy") == 0) {
+        copy_lines(number);
         return step + 2;
     }
     if (strcmp(*step, "publish") == 0) {

@@ -1,0 +1,31 @@
+#!/bin/bash
+# mpiexec saves a job on a signal, resumes it by the same command line, and restarts it after a loss.
+# shellcheck source=tests/launcher/lib.bash
+source "$(dirname "$0")/../launcher/lib.bash"
+# shellcheck source=tests/checkpoint/restart.bash
+source "$(dirname "$0")/restart.bash"
+
+command=(mpiexec -v --checkpoint saved --checkpoint-signal TERM --restarts 1 -n 4 "$player")
+steps=(ring say waiting await go ring say finished)
+ranks() { pgrep -P "$(pgrep -P "$job" -x mpiexec)" "$@"; }
+
+# As a scheduler does it: to every process, and twice.
+plays "${command[@]}"
+# shellcheck disable=SC2046
+kill -TERM $(ranks) $(pgrep -P "$job") "$job"
+kill -TERM "$job"
+finishes 75
+
+refuses 1 'another job: `-n 4 .* say finished`' "${command[@]}" "${steps[@]}" ring
+refuses 1 'another job' "${command[@]/#4/3}" "${steps[@]}"
+mkdir elsewhere
+refuses 1 'another job' env -C elsewhere "${command[@]/#saved/../saved}" "${steps[@]}"
+
+start "${command[@]}" "${steps[@]}"
+eventually has_rejoined
+err_matches -E 'resuming the job from its checkpoint'
+kill -KILL "$(ranks -n -x player)"
+eventually has_said 'restarting the job .*1 of at most 1'
+finishes_well
+prints finished finished finished finished
+[[ ! -e saved ]] || fail "the checkpoint of a finished job is left"
