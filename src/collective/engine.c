@@ -398,17 +398,20 @@ void engine_move_staging(const struct comm *comm, const char *buffer, char *copy
     if (!pending)
         return;
     struct schedule *schedule = &CONTAINER_OF(pending, struct schedule_run, pending)->schedule;
-    struct buffer_move move = {buffer, memcpy(copy, buffer, SEGMENT_BYTES)};
+    struct buffer_move move = {buffer, copy};
+    bool is_used = false; /* If not, the schedule may have the copy from an earlier checkpoint. */
     for (size_t index = 0; index < schedule->length; index++) {
         struct step *step = &schedule->steps[index];
         if (step->kind == STEP_COPY) {
-            move_pointer(&step->data.base, &move);
-            move_pointer(&step->from.base, &move);
+            is_used |= move_pointer(&step->data.base, &move) || move_pointer(&step->from.base, &move);
         } else if (step->kind <= STEP_RECEIVE && step->data.base == buffer && !step->data.count) {
             step->data.base = copy;
             step_carry_segment(step, SEGMENT_BYTES);
         }
     }
+    if (!is_used)
+        return;
+    memcpy(copy, buffer, SEGMENT_BYTES);
     requests_visit_active(move_receive, &move);
 }
 
