@@ -126,9 +126,10 @@ static bool rest(enum async_progress how, int64_t due)
         eventfd_t wakeups;
         if (waits[1].revents)
             eventfd_read(service_thread.wakeup, &wakeups);
-        if (waits[0].revents || waits[3].revents || service_thread.is_stopping || service_thread.timers_changed ||
+        bool is_requested = waits[3].revents && service_thread.requests >= 0;
+        if (waits[0].revents || is_requested || service_thread.is_stopping || service_thread.timers_changed ||
             clock_nanoseconds() >= due)
-            return waits[3].revents;
+            return is_requested;
         unsigned progress = seen.progress;
         seen = service_thread.client->glance();
         bool is_neglected = !waits[1].revents && seen.progress == progress;
