@@ -2,7 +2,8 @@
  *
  * CRIU would save such memory with each process, at different moments, and restore copies. So the agent stops the
  * parked process with SIGSTOP, and lets only the thread named PARKED_THREAD run, by ptrace. It writes an order to the
- * rank's pipe: '!', a letter, and the name of a socket. The thread calls that, and for each mapping
+ * rank's pipe: '!', a letter, and the name of a socket. The thread calls that, awaits a byte of welcome, and for each
+ * mapping
  *
  *   ORDER_DROP:   sends the file, gets its number, and leaves only the addresses reserved;
  *   ORDER_REGAIN: sends the number, gets the file, and maps it there again.

@@ -135,6 +135,7 @@ void windows_obey_agent(const char *order)
     int agent = local_dial(order + 1, SOCK_SEQPACKET, 0), error = 0;
     if (agent < 0)
         return;
+    socket_receive(agent, &(char){0}, 1, NULL, 0);
     for (struct parked_mapping *one = parked.all; one < parked.all + parked.count && !error; one++) {
         if (*order == ORDER_DROP)
             error = drop(agent, one);

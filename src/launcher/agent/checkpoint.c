@@ -385,11 +385,15 @@ void checkpoint_change_setting(const char *assignment)
 void checkpoint_release(void)
 {
     open_order(SAVE_RELEASE);
+    char *failure = is_frozen ? NULL : parts_take_windows(); /* A dry run tries that too. */
+    if (failure)
+        add_vote(-1, VOTE_BROKEN, failure);
+    free(failure);
+    parts_return_windows(false);
     if (is_frozen)
         streams_resume_input();
     for (int i = 0; i < locals->count; i++) {
-        if (is_frozen)
-            imaging_continue(i);
+        imaging_continue(i);
         if (ranks[i].state != PARKED)
             continue;
         char *name = format_text("%s:%d", agent_name, locals->ranks[i]);
@@ -452,6 +456,6 @@ void checkpoint_serve(struct channel *channel, const struct launch *request, con
     ranks = allocate_zeroed((size_t)locals->count, sizeof *ranks);
     pipes = allocate((size_t)locals->count, sizeof *pipes);
     memset(pipes, -1, (size_t)locals->count * sizeof *pipes);
-    parts_open(locals, pipes, on_part_done);
+    parts_open(launch->first_host, locals, pipes, on_part_done);
     tick = event_new(loop, -1, EV_PERSIST, on_tick, NULL);
 }

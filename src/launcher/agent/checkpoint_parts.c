@@ -7,6 +7,7 @@
 #include "launcher/agent/imaging.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/streams.h"
+#include "launcher/agent/window_memory.h"
 #include "launcher/wire/task.h"
 
 #include <sys/stat.h>
@@ -17,7 +18,7 @@ static struct rank_part {
     bool is_busy;
 } * parts;
 static pid_t *pids; /* of the ranks when they were imaged */
-static int host_tasks;
+static int own_host, host_tasks;
 
 static const struct local_ranks *locals;
 static const int *pipes;
@@ -74,10 +75,44 @@ static void on_imaged(int local_rank, const char *failure)
     on_change(local_rank, failure);
 }
 
-static void image(void)
+static struct parked_ranks parked_ranks(void)
 {
     for (int i = 0; i < locals->count; i++)
         pids[i] = ranks_pid(i);
+    return (struct parked_ranks){locals->count, locals->ranks, pids, pipes};
+}
+
+char *parts_take_windows(void)
+{
+    return window_memory_take(parked_ranks(), own_host);
+}
+
+static char *save_windows(void *part UNUSED)
+{
+    return window_memory_save(generation);
+}
+
+static char *seal_windows(void *part UNUSED)
+{
+    return window_memory_seal(generation);
+}
+
+void parts_return_windows(bool is_restart)
+{
+    char *failure = is_restart ? window_memory_restore(parked_ranks()) : window_memory_return(parked_ranks());
+    if (failure)
+        die("%s", failure);
+}
+
+static void image(void)
+{
+    char *failure = parts_take_windows();
+    if (failure) {
+        on_change(-1, failure);
+        free(failure);
+        return;
+    }
+    start_task(save_windows, NULL);
     for (int i = 0; i < locals->count; i++) {
         struct stat pipe;
         or_die(fstat(pipes[i], &pipe), "name a rank's pipe");
@@ -105,6 +140,7 @@ static char *seal_part(void *part)
 
 static void seal(void)
 {
+    start_task(seal_windows, NULL);
     for (int i = 0; i < locals->count; i++)
         start_task(seal_part, &parts[i]);
 }
@@ -123,9 +159,10 @@ void parts_start(enum save_step step, const char *generation_path, size_t length
         seal();
 }
 
-void parts_open(const struct local_ranks *ranks, const int *wake_pipes,
+void parts_open(int host, const struct local_ranks *ranks, const int *wake_pipes,
                 void (*changed)(int local_rank, const char *failure))
 {
+    own_host = host;
     locals = ranks;
     pipes = wake_pipes;
     on_change = changed;

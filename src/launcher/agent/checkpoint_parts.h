@@ -6,10 +6,14 @@
 
 /* `changed` is called whenever some work has ended: with NULL, or the failure of that rank, or with -1 of the host.
  * `wake_pipes` has the writing end of each parked rank's pipe. */
-void parts_open(const struct local_ranks *ranks, const int *wake_pipes,
+void parts_open(int host, const struct local_ranks *ranks, const int *wake_pipes,
                 void (*changed)(int local_rank, const char *failure));
 
 /* Takes SAVE_PREPARE, _IMAGE, _NOTE or _SEAL. */
 void parts_start(enum save_step step, const char *generation_path, size_t length);
+
+/* window_memory.h, for all ranks. SAVE_IMAGE takes the windows by itself. The second dies if it fails. */
+char *parts_take_windows(void);
+void parts_return_windows(bool is_restart);
 
 bool parts_is_busy(int local_rank);

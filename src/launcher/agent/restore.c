@@ -5,8 +5,10 @@
 #include "base/memory.h"
 #include "checkpoint/checkpoint.h"
 #include "launcher/agent/checkpoint.h"
+#include "launcher/agent/checkpoint_parts.h"
 #include "launcher/agent/imaging.h"
 #include "launcher/agent/streams.h"
+#include "launcher/agent/window_memory.h"
 #include "launcher/wire/task.h"
 
 #include <string.h>
@@ -32,8 +34,11 @@ static void finish_step(void *argument UNUSED, char *problem)
 
 static char *check_ranks(void *argument UNUSED)
 {
-    return checkpoint_check_ranks(launch->restored, locals->ranks, locals->count, launch->accepts_changed_files,
-                                  &notes);
+    char *problem =
+        checkpoint_check_ranks(launch->restored, locals->ranks, locals->count, launch->accepts_changed_files, &notes);
+    for (int i = 0; i < locals->count && !problem; i++)
+        problem = window_memory_load(launch->restored, map_host_of(&launch->former_map, locals->ranks[i]));
+    return problem;
 }
 
 static char *verify_part(void *part)
@@ -81,8 +86,10 @@ static void on_restored(int local_rank, const char *failure)
 {
     if (failure)
         die("rank %d %s", locals->ranks[local_rank], failure);
-    if (--awaited == 0)
-        finish_step(NULL, NULL);
+    if (--awaited)
+        return;
+    parts_return_windows(true);
+    finish_step(NULL, NULL);
 }
 
 void restore_rank(int local_rank, const int streams[3], const struct cpu_mask *share)

@@ -165,6 +165,7 @@ static struct kept_file *find_file(int host, int number)
 /* Answers until the thread hangs up. Gives 0 or an errno, as do the next two. */
 static int serve(pid_t thread, int socket)
 {
+    socket_send(socket, "", 1, NO_DESCRIPTOR, 0);
     for (int outcome = ECONNRESET;;) {
         struct mapping_packet packet;
         int file;
@@ -293,7 +294,7 @@ char *window_memory_save(const char *generation)
 {
     if (!held.file_count)
         return NULL;
-    char *part = checkpoint_part(generation, "windows", held.host), *failure = checkpoint_make_part(part);
+    char *part = checkpoint_part(generation, "host", held.host), *failure = checkpoint_make_part(part);
     for (const struct kept_file *kept = held.files; !failure && kept < held.files + held.file_count; kept++) {
         char *path = format_text("%s/%d", part, kept->number);
         int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -309,7 +310,7 @@ char *window_memory_save(const char *generation)
 
 char *window_memory_seal(const char *generation)
 {
-    char *part = checkpoint_part(generation, "windows", held.host);
+    char *part = checkpoint_part(generation, "host", held.host);
     char *failure = access(part, F_OK) == 0 ? checkpoint_seal(part) : NULL;
     free(part);
     return failure;
@@ -317,7 +318,7 @@ char *window_memory_seal(const char *generation)
 
 char *window_memory_load(const char *generation, int former_host)
 {
-    char *part = checkpoint_part(generation, "windows", former_host);
+    char *part = checkpoint_part(generation, "host", former_host);
     bool has_more = access(part, F_OK) == 0 && !find_file(former_host, 1);
     char *failure = has_more ? checkpoint_verify(part) : NULL;
     for (int number = 1; has_more && !failure; number++) {

@@ -1,0 +1,40 @@
+#!/bin/bash
+# Windows and open files through dry runs, failed checkpoints and restarts, also those that part their ranks.
+# shellcheck source=tests/hosts/lib.bash
+source "$(dirname "$0")/../hosts/lib.bash"
+# shellcheck source=tests/checkpoint/lib.bash
+source "$(dirname "$0")/lib.bash"
+# shellcheck source=tests/checkpoint/criu.bash
+source "$(dirname "$0")/criu.bash"
+need_criu
+make_hosts 2
+
+is_under_way() { grep -q counting out; }
+saves() { tutti checkpoint "$@" >said 2>&1 || fail "no checkpoint: $(<said)"; }
+
+# Threads work in the windows all the time.
+start mpiexec -n 3 "$PROGRAMS/sharers" threads
+eventually is_under_way
+for ((i = 0; i < 2 * ${SCALE:-1}; i++)); do
+    saves --dry-run "$job"
+done
+saves "$job" saved
+saves --stop "$job" saved
+finishes 75
+(($(find saved/tutti-*/host-0 -name '[0-9]*' | wc -l) <= 12)) || fail "some memory is saved more than once"
+! grep -rqE 'tutti-(window|heap)' saved/tutti-*/rank-*/*.img || fail "a rank's image has shared memory"
+refuses 1 'ranks 0, 1, 2 share' tutti restart saved -host h1:2,h2:1
+touch end
+exits 0 tutti restart saved -host h1:3
+prints shared
+rm -r end saved
+
+# The members of mapped windows are parted in the middle of their epochs.
+for ((i = 0; i < ${SCALE:-1}; i++)); do
+    rm -f end
+    restarts_on h1:2,h2:1 mpiexec -n 3 "$PROGRAMS/sharers"
+    saves --dry-run "$job"
+    touch end
+    finishes 0
+    grep -q "rank 2 is on another host, where a restart may have put it" out || fail "ranks share memory across hosts"
+done
