@@ -66,7 +66,8 @@ void checkpoint_list_replaced(pid_t pid, struct words *names);
  * Tutti's own files. `pids` are the tops of their trees of processes. Slow. */
 char *checkpoint_note_ranks(const char *generation, const int *ranks, const pid_t *pids, int count);
 
-/* Makes all in a part private, sums it, and puts it on disk. The ranks may run meanwhile. Slow. */
+/* Makes all in a part private, sums it, and puts it on disk, with the files that its rank has written. The ranks may
+ * run meanwhile. Slow. */
 char *checkpoint_seal(const char *part);
 
 /* ---- For a host that restarts ---- */

@@ -103,7 +103,9 @@ char *disk_write(const char *path, struct blob bytes)
     for (ssize_t count; bytes.length; bytes.bytes += count, bytes.length -= (size_t)count)
         if ((count = write(file, bytes.bytes, bytes.length)) < 0)
             return disk_failure("write", path);
-    return fsync(file) == 0 ? NULL : disk_failure("write", path);
+    int closed = close(file); /* NFS tells of a full disk here */
+    file = -1;
+    return closed == 0 ? NULL : disk_failure("write", path);
 }
 
 char *disk_make_folder(const char *path)

@@ -34,7 +34,7 @@ char *disk_open(const char *path, int *file, struct stat *status);
 char *disk_read(const char *path, struct blob *bytes);
 char *disk_check_sum(const char *path, int64_t size /* or -1 */, uint64_t sum);
 
-/* These leave the syncing of the folder that holds `path` to the caller. The folder may exist. */
+/* These two sync nothing. The folder may exist. */
 char *disk_write(const char *path, struct blob bytes);
 char *disk_make_folder(const char *path);
 

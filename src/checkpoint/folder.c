@@ -189,7 +189,7 @@ static char *write_manifest(const struct checkpoint *self, const struct manifest
     FREED char *text = bytes.bytes, *draft = format_text("%s/" MANIFEST_NAME, self->generation);
     FREED char *path = format_text("%s/" MANIFEST_NAME, self->folder);
     char *problem = disk_write(draft, bytes);
-    if (problem)
+    if (problem || (problem = disk_sync(draft)))
         return problem;
     return rename(draft, path) == 0 ? disk_sync(self->folder) : disk_failure("write", path);
 }

@@ -113,6 +113,11 @@ char *inventory_write(struct inventory *self, const char *generation, int rank)
 char *inventory_read(struct inventory *self, const char *generation, int rank)
 {
     FREED char *place = place_of(generation, rank);
+    return inventory_read_at(self, place);
+}
+
+char *inventory_read_at(struct inventory *self, const char *place)
+{
     struct blob bytes;
     char *problem = checkpoint_get(place, INVENTORY_NAME, &bytes);
     inventory_own(self, bytes.bytes);

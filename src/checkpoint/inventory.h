@@ -55,6 +55,7 @@ int inventory_compare(const void *file, const void *other);
 /* `rank` is -1 for the union. They return NULL or a message. */
 char *inventory_write(struct inventory *self, const char *generation, int rank);
 char *inventory_read(struct inventory *self, const char *generation, int rank);
+char *inventory_read_at(struct inventory *self, const char *place);
 char *inventory_unite(struct inventory *self, const char *generation);
 
 /* Relative to the checkpoint's folder. The caller frees it. */

@@ -1,7 +1,9 @@
 /* Parts and their records. Sealing a folder gives it an index of its files' sizes and checksums. */
+#include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/checksum.h"
 #include "checkpoint/disk.h"
+#include "checkpoint/inventory.h"
 
 #include <dirent.h>
 #include <endian.h>
@@ -74,6 +76,17 @@ char *checkpoint_get(const char *generation_or_part, const char *name, struct bl
     return disk_read(path, bytes);
 }
 
+/* A checkpoint must not outlast the output that it counts on. */
+static char *sync_output(const char *part)
+{
+    INVENTORY(own);
+    char *problem = inventory_read_at(&own, part);
+    for (int i = 0; !problem && i < own.file_count; i++)
+        if (own.files[i].is_written && access(own.files[i].path, R_OK) == 0) /* the program may have removed it */
+            problem = disk_sync(own.files[i].path);
+    return problem;
+}
+
 static char *add_entry(struct part_index *index, const char *part, const char *name)
 {
     FREED char *path = format_text("%s/%s", part, name);
@@ -96,7 +109,9 @@ static char *write_index(const struct part_index *index, const char *part)
     uint64_t sum = htole64(checksum_of(bytes.bytes, bytes.length));
     FREED char *summed = reallocate(bytes.bytes, bytes.length + sizeof sum, 1);
     memcpy(summed + bytes.length, &sum, sizeof sum);
-    return checkpoint_put(part, INDEX_NAME, (struct blob){summed, bytes.length + sizeof sum});
+    FREED char *path = format_text("%s/" INDEX_NAME, part);
+    char *problem = disk_write(path, (struct blob){summed, bytes.length + sizeof sum});
+    return problem ? problem : disk_sync(path);
 }
 
 char *checkpoint_seal(const char *part)
@@ -114,6 +129,8 @@ char *checkpoint_seal(const char *part)
         FREED char *path = format_text("%s/%s", part, index.entries[i].name);
         problem = disk_sync(path);
     }
+    if (!problem && text_after(basename(part), "rank-"))
+        problem = sync_output(part);
     if (!problem && !(problem = write_index(&index, part)) && !(problem = disk_sync(part)))
         problem = disk_sync_parent(part);
     while (count--)

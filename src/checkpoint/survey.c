@@ -8,7 +8,6 @@
 #include "checkpoint/kept.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -175,9 +174,6 @@ static struct inventory_file *find(const struct inventory *inventory, const char
 static char *measure(struct inventory_file *file, int descriptor)
 {
     struct statx status;
-    /* A checkpoint must not outlast the output that it counts on. */
-    if (file->is_written && fsync(descriptor) != 0 && errno != EINVAL)
-        return disk_failure("write", file->path);
     struct stat plain;
     if (fstat(descriptor, &plain) != 0)
         return disk_failure("read", file->path);
@@ -330,7 +326,8 @@ static void note_directory(struct survey *survey, pid_t pid)
         struct words names = {0};
         DIR *listing = opendir(link);
         for (const struct dirent *entry; listing && names.count < DIRECTORY_NAMES_MAX && (entry = readdir(listing));)
-            words_add(&names, inventory_own(survey->rank, duplicate_text(entry->d_name)));
+            if (entry->d_type != DT_DIR || *entry->d_name == '.') /* a checkpoint may be moved; "." marks the list */
+                words_add(&names, inventory_own(survey->rank, duplicate_text(entry->d_name)));
         if (listing)
             closedir(listing);
         directory.names = inventory_own(survey->rank, names.items);

@@ -39,7 +39,7 @@ int __wrap_ranks_start(const struct setup *setup UNUSED, const int streams[3] UN
 }
 
 MOCK(ranks_reap);
-bool __wrap_ranks_reap(void (*ended)(int local_rank, int wait_status))
+bool __wrap_ranks_reap(void (*ended)(int local_rank, int wait_status), void (*other_ended)(pid_t, int) UNUSED)
 {
     for (int rank = 0; are_killed && started; rank++, started--)
         ended(rank, 0);

@@ -1,0 +1,36 @@
+# For tests/checkpoint/upgrade.sh: the commands and the library with another wire version, in tests/next/. Only the files
+# that name the version are compiled again; the linker takes those in place of the archives' members.
+
+if(TUTTI_MINIMAL OR NOT TARGET mpi_standard)
+    return()
+endif()
+
+function(add_next_objects name)
+    set(sources "")
+    foreach(source ${ARGN})
+        file(STRINGS ${source} uses REGEX "WIRE_(VERSION|DIGITS|PROTOCOL)|PS_RECORD_FILE")
+        if(NOT uses STREQUAL "")
+            list(APPEND sources ${source})
+        endif()
+    endforeach()
+    add_library(${name} OBJECT EXCLUDE_FROM_ALL ${sources})
+    target_compile_options(${name} PRIVATE -O1 -g0 -include ${PROJECT_SOURCE_DIR}/tests/checkpoint/next-wire.h)
+    set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+add_next_objects(next_common ${common_sources})
+add_next_objects(next_launcher ${launcher_sources})
+add_next_objects(next_ps src/cli/ps/ps_jobs.c)
+
+add_executable(next_mpiexec EXCLUDE_FROM_ALL $<TARGET_OBJECTS:mpiexec>)
+target_link_libraries(next_mpiexec PRIVATE next_launcher launcher)
+add_executable(next_tutti EXCLUDE_FROM_ALL $<FILTER:$<TARGET_OBJECTS:tutti>,EXCLUDE,ps_jobs>)
+target_link_libraries(next_tutti PRIVATE next_ps next_launcher launcher)
+add_library(next_libmpi SHARED EXCLUDE_FROM_ALL)
+target_link_libraries(next_libmpi PRIVATE internals_standard)
+foreach(name mpiexec tutti libmpi)
+    target_link_libraries(next_${name} PRIVATE next_common)
+    target_link_options(next_${name} PRIVATE -s LINKER:--exclude-libs,ALL)
+    set_target_properties(next_${name} PROPERTIES OUTPUT_NAME ${name} PREFIX "" NO_SONAME ON
+                          RUNTIME_OUTPUT_DIRECTORY ${tests_folder}/next LIBRARY_OUTPUT_DIRECTORY ${tests_folder}/next)
+    add_dependencies(tests next_${name})
+endforeach()
