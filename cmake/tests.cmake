@@ -195,5 +195,6 @@ add_test_program(heat ${PROJECT_SOURCE_DIR}/examples/heat.c examples mpi_standar
 add_test_program(resilient_heat ${PROJECT_SOURCE_DIR}/examples/resilient_heat.c examples mpi_standard)
 add_test_program(server ${PROJECT_SOURCE_DIR}/examples/server.c examples mpi_standard)
 add_test_program(bench_ports ${PROJECT_SOURCE_DIR}/bench/dynamic/ports.c bench mpi_standard)
+add_test_program(bench_hoard ${PROJECT_SOURCE_DIR}/bench/dynamic/hoard.c bench mpi_standard)
 add_test_program(bench_recovery ${PROJECT_SOURCE_DIR}/bench/dynamic/recovery.c bench mpi_standard)
 add_test_program(world ${PROJECT_SOURCE_DIR}/examples/world.c examples mpi_standard)

@@ -156,7 +156,10 @@ static _Noreturn void become_criu(const struct criu_run *self, criu_preparation 
     if (geteuid() != 0)
         pass_on_capabilities();
     umask(077);
-    (void)signal(SIGXFSZ, SIG_IGN);
+    /* A scheduler may signal all of a job's processes, and there are moments when CRIU's end would be the rank's. */
+    static const int ignored[] = {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+    for (size_t i = 0; i < COUNT_OF(ignored); i++)
+        (void)signal(ignored[i], SIG_IGN);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

@@ -17,7 +17,7 @@
 enum inherited_kind { INHERITED_PIPE, INHERITED_SOCKET, INHERITED_TERMINAL, INHERITED_FILE };
 
 struct inherited_descriptor {
-    int number, kind;
+    int number, kind, access_mode;
     const char *external, *name; /* CRIU's, for a dump and for a restore; the first may be NULL */
     const char *path;            /* of a file that is to be opened again; or NULL */
 };
@@ -27,6 +27,7 @@ static void pass_descriptor(struct serial *serial, void *object)
     struct inherited_descriptor *one = object;
     pass_int(serial, &one->number, 0, INT_MAX);
     pass_int(serial, &one->kind, 0, INHERITED_FILE);
+    pass_int(serial, &one->access_mode, 0, O_ACCMODE);
     pass_text(serial, &one->name);
     pass_optional_text(serial, &one->path);
 }
@@ -69,6 +70,7 @@ static void add_own(int descriptor)
     if (one.kind < 0)
         return;
     uint64_t inode = file.st_ino;
+    one.access_mode = fcntl(descriptor, F_GETFL) & O_ACCMODE;
     if (one.kind == INHERITED_FILE)
         describe_file(&one, inode);
     else if (one.kind == INHERITED_TERMINAL)
@@ -130,11 +132,13 @@ void inherited_replace(struct words *command, struct inherited list)
         int ends[2] = {-1, -1};
         if (old->kind != INHERITED_FILE)
             ends[0] = dup(find_successor(old));
-        else if (!old->path || (ends[0] = open(old->path, O_PATH)) < 0)
+        else if (!old->path || (ends[0] = open(old->path, old->access_mode | O_NONBLOCK)) < 0)
             ends[0] = shared_file_create("inherited");
         if (ends[0] < 0 && old->kind == INHERITED_SOCKET)
             socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
-        if (ends[0] >= 0)
+        /* CRIU opens a pipe anew, which its owner may not allow. It can make one that leads nowhere itself. */
+        if (ends[0] >= 0 &&
+            (old->kind != INHERITED_PIPE || access(format_text("/proc/self/fd/%d", ends[0]), W_OK) == 0))
             criu_inherit(command, ends[0], old->name);
     }
 }

@@ -1,0 +1,85 @@
+#!/bin/bash
+# An ordinary user saves and restarts a job: with no privilege at all, with a CRIU that has CAP_CHECKPOINT_RESTORE, and
+# as root of a user namespace.
+# marks: soak
+# seconds: 120
+# shellcheck source=tests/hosts/lib.bash
+source "$(dirname "$0")/../hosts/lib.bash"
+# shellcheck source=tests/checkpoint/restart.bash
+source "$(dirname "$0")/restart.bash"
+# shellcheck source=tests/hosts/neighbour.bash
+source "$(dirname "$0")/../hosts/neighbour.bash"
+# shellcheck source=tests/launcher/doctor.bash
+source "$(dirname "$0")/../launcher/doctor.bash"
+
+cp -a "$SOURCE/build/criu" /run/public/criu
+chmod -R a+rX /run/public
+chown 4242 .
+player=/run/public/player
+user=(setpriv --reuid 4242 --regid 4242 --groups '4242,4243' env PATH=/run/public/bin:/run/public/criu/bin:/usr/bin:/bin
+    LD_LIBRARY_PATH=/run/public/lib HOME=/nowhere TMPDIR="$PWD")
+"${user[@]}" unshare --user true || skip "ordinary users may not make user namespaces"
+
+stops() {
+    "${user[@]}" tutti checkpoint --stop --replace "$job" saved >said 2>&1 || fail "no checkpoint: $(<said)"
+    finishes 75
+}
+
+take_old_pid() {
+    echo $((old - 1)) >/proc/sys/kernel/ns_last_pid
+    sleep 100 &
+    (($! == old)) || fail "the old pid is not taken"
+}
+
+# begins COMMAND...: starts the job, and stops it again.
+begins() {
+    rm -rf saved
+    plays "${user[@]}" "$@" -n 4 "$player" share 2
+    old=$(pgrep -nx player)
+    stops
+}
+
+# Twice, with a checkpoint between.
+goes_on() {
+    start "${user[@]}" tutti restart saved -v
+    eventually has_rejoined
+    [[ $(ps -o uid= -C player | sort -u) -eq 4242 ]] || fail "the ranks are not the user's"
+    stops
+    start "${user[@]}" tutti restart saved
+    finishes_well
+    nothing_runs || fail "something has outlived the job"
+}
+
+exits 0 "${user[@]}" tutti doctor
+finds ok checkpoints 'mpiexec --checkpoint.*setcap'
+plays "${user[@]}" mpiexec -n 4 "$player"
+! "${user[@]}" tutti checkpoint "$job" saved >said 2>&1 || fail "it was saved without privilege"
+grep -q 'lacks a privilege.*--checkpoint' said || fail "the way out is not named: $(<said)"
+finishes_well
+begins mpiexec --checkpoint saved
+take_old_pid
+goes_on
+
+begins unshare --user --map-root-user mpiexec
+take_old_pid
+start "${user[@]}" unshare --user --map-root-user tutti restart saved
+finishes_well
+
+# The loader is what the kernel runs here. The script that starts it carries the same mark, for Tutti to see.
+for file in /run/public/criu/usr/lib/*/ld-linux* /run/public/criu/bin/criu; do setcap cap_checkpoint_restore+eip "$file"; done
+exits 0 "${user[@]}" tutti doctor
+finds note checkpoints 'old pids to be free'
+begins mpiexec
+goes_on
+begins mpiexec
+take_old_pid
+fails "${user[@]}" tutti restart saved
+mentions 'old pid is taken'
+begins mpiexec --checkpoint saved
+take_old_pid
+goes_on
+
+user[6]=4242 # no further group
+begins mpiexec
+take_old_pid
+goes_on
