@@ -6,6 +6,7 @@
  *   copy COUNT            prints so many lines of its input, or as many as are left
  *   share WIDTH           so many ranks in a row make a shared window, and keep it
  *   abort CODE            calls MPI_Abort
+ *   hoard MIB             fills so much memory, and keeps it
  *   hang                  waits for a message that nobody sends
  *   windows COUNT         reads the next rank's number from each of so many shared windows
  *   publish NAME          rank 0 publishes a port, and writes it to the private file NAME
@@ -111,6 +112,12 @@ static char **take_step(char **step)
     int number = (int)strtol(step[1], NULL, 10);
     if (strcmp(*step, "abort") == 0)
         MPI_Abort(MPI_COMM_WORLD, number);
+    if (strcmp(*step, "hoard") == 0) {
+        static char *volatile hoard;
+        require((hoard = malloc((size_t)number << 20)) != NULL, "there is no memory to hoard");
+        memset(hoard, 1, (size_t)number << 20);
+        return step + 2;
+    }
     if (strcmp(*step, "share") == 0) {
         keep_window(number);
         return step + 2;
