@@ -60,7 +60,7 @@ cannot_save 'CRIU was killed by signal 9' saved
 rm kill
 stop_into saved
 touch go spoil
-fails tutti restart saved
+exits 1 tutti restart saved
 mentions 'rank 3.*h2.*spoilt|h2.*rank 3.*spoilt'
 [[ ! -s out ]] || fail "a rank has run"
 eventually nothing_runs

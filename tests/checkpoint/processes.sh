@@ -6,6 +6,7 @@ source "$(dirname "$0")/../hosts/lib.bash"
 # shellcheck source=tests/checkpoint/restart.bash
 source "$(dirname "$0")/restart.bash"
 export TMPDIR=$PWD
+ip link set lo up
 
 players() { pgrep -x player; }
 restarts() {
@@ -68,7 +69,7 @@ nothing_runs || fail "something has outlived the job"
 # From the second checkpoint: a leftover is waited for, and a detached process lives on.
 cat >last <<'END'
 ((TUTTI_RANK != 0)) || { until [[ -e end ]]; do :; done && echo late; } &
-((TUTTI_RANK != 1)) || setsid tail -f /dev/null &>/dev/null 3>&- &
+((TUTTI_RANK != 1)) || exec setsid tail -f /dev/null &>/dev/null 3>&- &
 END
 restarts 3> >(cat >/dev/null)
 has_only_leftovers() { [[ $(pgrep -cx script),$(pgrep -cx tail) == 1,1 ]]; }

@@ -66,14 +66,16 @@ start "${user[@]}" unshare --user --map-root-user tutti restart saved
 finishes_well
 
 # The loader is what the kernel runs here. The script that starts it carries the same mark, for Tutti to see.
-for file in /run/public/criu/usr/lib/*/ld-linux* /run/public/criu/bin/criu; do setcap cap_checkpoint_restore+eip "$file"; done
+for file in /run/public/criu/usr/lib/*/ld-linux* /run/public/criu/bin/criu; do
+    setcap cap_checkpoint_restore,cap_setpcap+eip "$file"
+done
 exits 0 "${user[@]}" tutti doctor
 finds note checkpoints 'old pids to be free'
 begins mpiexec
 goes_on
 begins mpiexec
 take_old_pid
-fails "${user[@]}" tutti restart saved
+exits 1 "${user[@]}" tutti restart saved
 mentions 'old pid is taken'
 begins mpiexec --checkpoint saved
 take_old_pid
