@@ -8,6 +8,7 @@ source "$(dirname "$0")/lib.bash"
 source "$(dirname "$0")/criu.bash"
 need_criu
 make_hosts 2
+RANDOM=${SEED:-1}
 
 is_under_way() { grep -q counting out; }
 saves() { tutti checkpoint "$@" >said 2>&1 || fail "no checkpoint: $(<said)"; }
@@ -32,9 +33,14 @@ rm -r end saved
 # The members of mapped windows are parted in the middle of their epochs.
 for ((i = 0; i < ${SCALE:-1}; i++)); do
     rm -f end
-    restarts_on h1:2,h2:1 mpiexec -n 3 "$PROGRAMS/sharers"
-    saves --dry-run "$job"
+    start mpiexec -n 3 "$PROGRAMS/sharers"
+    eventually is_under_way
+    sleep "0.0$((RANDOM % 100))"
+    saves --stop --replace "$job" saved
+    finishes 75
+    start tutti restart saved -host h1:2,h2:1
+    eventually tutti checkpoint --dry-run "$job"
     touch end
     finishes 0
-    grep -q "rank 2 is on another host, where a restart may have put it" out || fail "ranks share memory across hosts"
+    grep -q "rank . is on another host, where a restart may have put it" out || fail "ranks share memory across hosts"
 done

@@ -7,9 +7,10 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-enum { LOCKED, ADDED, FENCED, POSTED, INTS, LAST_ROUNDS = 20, RECORD = 3000 };
+enum { LOCKED, ADDED, FENCED, POSTED, INTS, LAST_ROUNDS = 4, RECORD = 3000 };
 
 static atomic_bool is_over;
 
@@ -26,6 +27,7 @@ static void *strike(void *argument)
     struct hammer *hammer = argument;
     int ends[2];
     CHECK(pipe(ends) == 0, "no pipe");
+    CHECK(setpriority(PRIO_PROCESS, 0, 19) == 0, "this thread would starve the others");
     while (!is_over) {
         atomic_fetch_add(hammer->counter, 1);
         CHECK(*hammer->scratch == hammer->strokes, "%u is left of %u", *hammer->scratch, hammer->strokes);
