@@ -205,6 +205,14 @@ void operands_combine(const struct operands *operands, size_t start, size_t end,
     }
 }
 
+/* In place, a lower level has overwritten it. */
+static COLD NOINLINE int restore_input(const struct shm_area *area, void *out, size_t bytes, int error)
+{
+    if (error == WITHDRAWN)
+        memcpy(out, area->withdrawn_input, bytes);
+    return error;
+}
+
 static inline ALWAYS_INLINE int take_step(struct shm_area *area, uint32_t signature, reduction_kernel *kernel,
                                           const void *in, void *out, size_t bytes)
 {
@@ -222,11 +230,8 @@ static inline ALWAYS_INLINE int take_step(struct shm_area *area, uint32_t signat
         atomic_store_explicit(&own->tag, collective_tag(area->number), memory_order_relaxed);
         atomic_store_explicit(&own->step, area->step, memory_order_release);
         int error = wait_for_slots(&level);
-        if (unlikely(error)) {
-            if (kernel && error == WITHDRAWN) /* In place, a lower level has overwritten it. */
-                memcpy(out, area->withdrawn_input, bytes);
-            return error;
-        }
+        if (unlikely(error))
+            return kernel ? restore_input(area, out, bytes, error) : error;
         if (kernel && likely(level.signature != DISAGREEMENT)) {
             int blocks = ((level.end - level.first - 1) >> __builtin_ctz((unsigned)level.width)) + 1;
             combine_piece((struct operands){kernel, area, level.first, level.width, blocks, true, level.number, NULL},
