@@ -54,7 +54,7 @@ END
 chmod +x criu
 touch kill
 rm -f go
-start mpiexec --set criu="$PWD/criu" -host h1:2,h2:2 -n 4 "$player" hoard 200 say waiting await go ring say finished
+start mpiexec --set criu="$PWD/criu" -host h1:2,h2:2 -n 4 "$player" hoard 100 say waiting await go ring say finished
 eventually has_waiting 4
 cannot_save 'CRIU was killed by signal 9' saved
 rm kill
@@ -65,5 +65,11 @@ mentions 'rank 3.*h2.*spoilt|h2.*rank 3.*spoilt'
 [[ ! -s out ]] || fail "a rank has run"
 eventually nothing_runs
 rm spoil
-start tutti restart saved -host h1:4 # where the two hosts' pids would clash
+
+# On one host the pids of two would clash, also after a further checkpoint there.
+rm go
+start tutti restart saved -v -host h1:4
+eventually has_rejoined
+stop_into saved
+start tutti restart saved -host h2:4
 finishes_well

@@ -20,7 +20,8 @@ cat >script <<'END'
 exec 8<>"deleted.$TUTTI_RANK" 9>"lock.$TUTTI_RANK"
 echo kept >"deleted.$TUTTI_RANK" && rm "deleted.$TUTTI_RANK" && flock 9
 trap 'echo signalled' USR1
-(trap '' USR1 && exec "$@") | (trap '' USR1 && exec cat)
+(trap '' USR1 && exec "$@") | (trap '' USR1 && exec cat) &
+until wait; do :; done
 read -r own _ </proc/self/stat
 echo "$((own == $$)) $(cat <&8) $(flock -n "lock.$TUTTI_RANK" true || echo locked)" >&2
 echo "to a pipe" >&3
@@ -60,9 +61,11 @@ for pid in $(players); do
 done
 save_into saved
 kill -USR1 "$job"
+are_signalled() { (($(grep -c signalled out) == 4)); }
+eventually are_signalled
 touch go
 finishes 0
-[[ $(grep -c finished out),$(grep -c signalled out),$(grep -cx '1 kept locked' err) == 4,4,4 ]] || fail "not all is as it was"
+[[ $(grep -c finished out),$(grep -cx '1 kept locked' err) == 4,4 ]] || fail "not all is as it was"
 eventually has_lines 4 piped.1
 nothing_runs || fail "something has outlived the job"
 

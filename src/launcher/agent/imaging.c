@@ -1,4 +1,4 @@
-/* Has CRIU save and restore the agent's ranks. Those of each former host get a pid namespace, in which their pids
+/* Has CRIU save and restore the agent's ranks. Those that shared a pid namespace get a new one, in which their pids
  * cannot clash. They are the agent's children all the same, so only their orphans go to the namespace's keeper. */
 #include "launcher/agent/imaging.h"
 
@@ -26,7 +26,7 @@ struct origin {
 
 static struct subject {
     struct criu_run run;
-    struct pid_space own_space; /* the first rank of each former host has it */
+    struct pid_space own_space; /* the first of the ranks that share it has it */
     bool is_dismissed;          /* the keeper of that */
     struct pid_space *space;
     struct origin *origin; /* until it is restored */
@@ -114,6 +114,8 @@ void imaging_dump(int local_rank, const char *part, const char *pipe_name, imagi
     struct subject *subject = &subjects[local_rank];
     pid_t pid = ranks_pid(local_rank);
     struct rank_image image = {.pid = pid ? image_own_pid(pid) : 0};
+    if (subject->space && subject->space->keeper)
+        image.space = subject->space->keeper;
     memcpy(image.pipes, ranks_pipes(local_rank), sizeof image.pipes);
     image.pipes[IMAGE_PIPE_WAKE] = strtoll(pipe_name + strlen("pipe:["), NULL, 10);
     subject->done = done;
@@ -135,20 +137,22 @@ void imaging_add_restore(const char *generation, int rank, int former_host, int 
     for (int i = 0; i <= IMAGE_PIPE_WAKE; i++)
         origin->pipes[i] =
             or_die(fcntl(i == IMAGE_PIPE_WAKE ? wake_pipe : streams[i], F_DUPFD_CLOEXEC, 0), "keep a rank's pipe");
+    char *part = checkpoint_part(generation, "rank", rank), *failure = image_read(part, &origin->image);
+    if (failure)
+        die("%s", failure);
+    free(part);
 }
 
-/* For the ranks from `first` on that share its former host. */
+/* For the ranks from `first` on that were in one namespace with it. */
 static void open_space(struct subject *first)
 {
     pid_t *pids = NULL;
     size_t count = 0;
     for (struct subject *subject = first; subject < subjects + added; subject++) {
-        if (subject->origin->former_host != first->origin->former_host)
+        if (subject->origin->former_host != first->origin->former_host ||
+            subject->origin->image.space != first->origin->image.space)
             continue;
         char *part = checkpoint_part(subject->origin->generation, "rank", subject->origin->rank);
-        char *failure = image_read(part, &subject->origin->image);
-        if (failure)
-            die("%s", failure);
         image_list_pids(part, &pids, &count);
         free(part);
         subject->space = &first->own_space;

@@ -28,6 +28,7 @@ enum { STATUS_UNSTARTED = 125 };     /* of a child whose log is a message of its
     "or see 'tutti doctor'"
 #define SOCKET_ADVICE "the program has a socket to another process or host, which cannot be saved; close it first"
 #define DEVICE_ADVICE "the program has a device or a special file open or mapped, which cannot be saved; close it first"
+#define PID_ADVICE "an old pid is taken, or is above kernel.pid_max; restart on another host, or see 'tutti doctor'"
 #define VERSION_ADVICE "this CRIU is too old; install 4.1 or later, and name it in the setting criu"
 
 /* The first row whose words are in one of CRIU's errors applies. */
@@ -46,7 +47,8 @@ static const struct {
     {"Unable to interrupt task",
      "CRIU may not trace the rank; detach any debugger, and under Yama give CRIU cap_sys_ptrace"},
     {"Can't setgroups", "the user's groups are not those of the job; restart it with the same groups"},
-    {"Can't fork for", "an old pid is taken, or is above kernel.pid_max; restart as root, or see 'tutti doctor'"},
+    {"Can't fork for", PID_ADVICE},
+    {"Unable to create a thread", PID_ADVICE},
     {"Network is unreachable", "CRIU needs the loopback device; run: ip link set lo up"},
     {"(criu/sk-", SOCKET_ADVICE},
     {"(criu/sockets.c", SOCKET_ADVICE},

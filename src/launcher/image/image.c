@@ -17,6 +17,7 @@ static void pass_image(struct serial *serial, void *object)
 {
     struct rank_image *image = object;
     pass_int(serial, &image->pid, 1, INT_MAX);
+    pass_int(serial, &image->space, 0, INT_MAX);
     for (int i = 0; i < IMAGE_PIPES; i++)
         pass_int64(serial, &image->pipes[i]);
     pass_flag(serial, &image->has_groups);

@@ -10,6 +10,7 @@ enum { IMAGE_PIPE_WAKE = 3, IMAGE_PIPE_LIFELINE, IMAGE_PIPES };
 /* What a restore must know beside CRIU's files. */
 struct rank_image {
     int pid;                    /* of the top process, as it knows itself */
+    int space;                  /* which of its host's pid namespaces it is in; 0 is the agent's */
     int64_t pipes[IMAGE_PIPES]; /* inodes, or 0 */
     bool has_groups;            /* that a user namespace would hide, and CRIU could then not restore */
     struct inherited inherited;
