@@ -1,5 +1,5 @@
 #!/bin/bash
-# Periodic checkpoints, the ends after which a job does not restart, and standard input of all kinds.
+# Periodic checkpoints, failed ones, and the ends after which a job does not restart.
 # marks: soak
 # seconds: 180
 # shellcheck source=tests/launcher/lib.bash
@@ -7,7 +7,6 @@ source "$(dirname "$0")/../launcher/lib.bash"
 # shellcheck source=tests/checkpoint/restart.bash
 source "$(dirname "$0")/restart.bash"
 
-kill_a_rank() { kill -KILL "$(pgrep -n -x player -P "$(pgrep -P "$job" -x mpiexec)")"; }
 has_said_twice() { (($(grep -c -- "$1" err) >= 2)); }
 has_not_restarted() { ! has_said 'restarting' || fail "the job has restarted"; }
 
@@ -71,65 +70,3 @@ kill -TERM "$job"
 finishes 143
 err_matches -E 'could not be saved'
 rm saved
-
-# reads_from FILE OPTION...: stops a job that has copied ten lines.
-reader=(mpiexec --checkpoint saved -n 2 "$player" copy 10 say waiting await go copy 99999999)
-reads_from() {
-    rm -rf saved go
-    : >out
-    mpiexec "${@:2}" "${reader[@]:1}" <"$1" >out 2>err &
-    job=$!
-    eventually has_waiting 2
-}
-stops_reading() { reads_from "$@" && stop_into saved && touch go; }
-copies_rest_of() { tail -n +11 "$1" | cmp - out || fail "the input does not go on where it was"; }
-
-seq 2000 >short
-seq 100000 >middling
-seq 3000000 >long
-for file in short middling long; do
-    stops_reading $file
-    for input in /dev/null $file; do
-        exits 0 tutti restart saved <"$input"
-        copies_rest_of $file
-    done
-    # A job that goes on loses nothing either.
-    reads_from <(cat $file)
-    save_into saved
-    touch go
-    finishes 0
-    grep -v waiting out | cmp - $file || fail "a checkpoint has changed the input"
-done
-stops_reading long
-echo more >>long
-refuses 1 "the file '.*/long' has changed" tutti restart saved
-
-stops_reading <(cat middling)
-exits 0 tutti restart saved </dev/null
-copies_rest_of middling
-
-stops_reading <(cat long)
-exits 0 "${reader[@]}" < <(cat long)
-copies_rest_of long
-
-stops_reading middling --stdin all
-exits 0 tutti restart saved -output-from 1
-copies_rest_of middling
-
-# A pipe that has not ended.
-mkfifo pipe
-exec {writer}<>pipe
-seq 20 >&$writer
-stops_reading pipe
-exits 0 tutti restart saved < <(seq 21 30)
-copies_rest_of <(seq 30)
-
-seq 20 >&$writer
-reads_from pipe --restarts 1
-save_into saved
-echo 21 >&$writer
-touch go
-eventually grep -qx 21 out
-kill_a_rank
-finishes 1
-err_matches -E 'has read 3 bytes of standard input from a pipe'

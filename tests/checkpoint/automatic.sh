@@ -24,7 +24,7 @@ refuses 1 'another job' env -C elsewhere "${command[@]/#saved/../saved}" "${step
 start "${command[@]}" "${steps[@]}"
 eventually has_rejoined
 err_matches -E 'resuming the job from its checkpoint'
-kill -KILL "$(ranks -n -x player)"
+kill_a_rank
 eventually has_said 'restarting the job .*1 of at most 1'
 finishes_well
 prints finished finished finished finished

@@ -30,3 +30,5 @@ finishes_well() {
     finishes 0
     [[ $(grep -c 'finished$' out) == 4 ]] || fail "not all ranks have finished"
 }
+
+kill_a_rank() { kill -KILL "$(pgrep -n -x player -P "$(pgrep -P "$job" -x mpiexec)")"; }
