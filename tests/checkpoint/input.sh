@@ -20,8 +20,8 @@ stops_reading() { reads_from "$@" && stop_into saved && touch go; }
 copies_rest_of() { tail -n +11 "$1" | cmp - out || fail "the input does not go on where it was"; }
 
 seq 2000 >short
-seq 100000 >middling
-seq 3000000 >long
+seq -f %0100g 6000 >middling
+seq -f %0200g 90000 >long
 for file in short middling long; do
     stops_reading $file
     for input in /dev/null $file; do

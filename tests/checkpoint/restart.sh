@@ -11,7 +11,7 @@ refuses 1 'need a folder' mpiexec --restarts 1 true
 refuses 1 'takes a signal' mpiexec --checkpoint saved --checkpoint-signal KILL true
 
 # Two programs, and input that lies in the rank, in its pipe, in the agent and in the file.
-seq 100000 >numbers
+seq -f %0100g 6000 >numbers
 steps=(share 2 copy 1000 say waiting await go copy 999999 ring)
 launch() { mpiexec --report -l --output-filename logs -n 1 "$player" "${steps[@]}" : -n 3 "$player" "${steps[@]}" <numbers; }
 start launch
