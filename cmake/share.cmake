@@ -1,6 +1,7 @@
 # What goes in share/: man pages, the manual and the examples, completion for bash, and an environment module.
 
-set(pages mpiexec.1 mpicc.1 mpicxx.1 tutti.1 tutti-doctor.1 tutti-ps.1 tutti-restart.1 tutti-server.1 tutti.conf.5)
+set(pages mpiexec.1 mpicc.1 mpicxx.1 tutti.1 tutti-checkpoint.1 tutti-doctor.1 tutti-ps.1 tutti-restart.1
+    tutti-server.1 tutti.conf.5)
 if(TARGET mpifort)
     list(APPEND pages mpifort.1)
 endif()

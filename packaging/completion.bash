@@ -88,6 +88,22 @@ _tutti_complete_mpiexec() {
     _init_completion -n =: && _tutti_offer_for_job 1
 }
 
+_tutti_offer_jobs() { _tutti_offer -W "$(_tutti_ask tutti ps | awk '$1 ~ /^[0-9]+$/ { print $1 }')"; }
+
+# The job comes first, and then the folder.
+_tutti_offer_for_checkpoint() {
+    local i
+    for ((i = 2; i < cword; i++)); do
+        if [[ ${words[i]} == --wait ]]; then
+            ((++i < cword)) || return
+        elif [[ ${words[i]} != -* ]]; then
+            _filedir -d
+            return
+        fi
+    done
+    _tutti_offer_jobs
+}
+
 _tutti_complete_tutti() {
     local cur prev words cword
     _init_completion -n =: || return
@@ -99,7 +115,8 @@ _tutti_complete_tutti() {
     2,exec,*) _tutti_offer_program ;;
     *,exec,*) _filedir ;;
     *,-*) _tutti_offer -W "$(_tutti_ask tutti "${words[1]}" --help | grep -oE -e '--[a-z][a-z-]*')" ;;
-    *,ps,*) _tutti_offer -W "$(_tutti_ask tutti ps | awk '$1 ~ /^[0-9]+$/ { print $1 }')" ;;
+    *,ps,*) _tutti_offer_jobs ;;
+    *,checkpoint,*) _tutti_offer_for_checkpoint ;;
     *) _filedir ;;
     esac
 }

@@ -23,6 +23,7 @@ PAGES = {
     "mpiexec.1": ("run an MPI job", ["mpiexec.md"]),
     "tutti.1": ("the tools of the Tutti MPI library",
                 ["compatibility.md#Programs built for another MPI", "compatibility.md#What is refused"]),
+    "tutti-checkpoint.1": ("", ["checkpoints.md#Saving a job", "checkpoints.md#What can be saved"]),
     "tutti-doctor.1": ("", ["troubleshooting.md#tutti doctor"]),
     "tutti-ps.1": ("", ["troubleshooting.md#tutti ps"]),
     "tutti-restart.1": ("", ["checkpoints.md#Restarting", "checkpoints.md#Automatic checkpoints"]),

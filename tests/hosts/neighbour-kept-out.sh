@@ -30,7 +30,7 @@ secrets_of() {
 start mpiexec --set ports=5000-5000 -n 1 "$player" publish service await go ring : \
     -n 1 sh -c 'echo $TUTTI_AGENT >agent; until [ -e go ]; do sleep 0.01; done; exec "$0" ring say met' "$player"
 eventually test -s service -a -s agent
-neighbour calls 'tutti-[0-9a-f]{32}' tutti-ps- tutti-peer- tutti-name-
+neighbour calls 'tutti-[0-9a-f]{32}' tutti-ps- tutti-checkpoint- tutti-peer- tutti-name-
 neighbour forges_proof 5000 "$(identity_in service)"
 "${as_neighbour[@]}" TUTTI_AGENT="$(<agent)" /run/public/player ring 2>refusal && fail "the neighbour has joined"
 grep -q 'same user' refusal || fail "the neighbour is told: $(<refusal)"

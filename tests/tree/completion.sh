@@ -28,7 +28,8 @@ completes 'mpiexec ./program --tag'
 completes 'mpiexec ./program -n : -wdi' -wdir
 completes "$tree/bin/mpiexec --dry" --dry-run
 
-completes 'tutti ' doctor exec info ps server
+completes 'tutti ' checkpoint doctor exec info ps restart server
+completes 'tutti checkpoint --st' --stop
 completes 'tutti doctor --set spin' spin_time=
 completes 'tutti exec tutt' tutti
 completes 'tutti info -' --markdown
@@ -38,5 +39,7 @@ completes 'tutti server --' --report-uri --address --port
 start mpiexec -n 1 sh -c 'echo $$ >pids; exec sleep 60'
 eventually has_lines 1 pids
 completes "tutti ps $job" "$job"
+completes "tutti checkpoint --wait 5 --stop $job" "$job"
+completes "tutti checkpoint $job my_fi"
 kill "$job"
 finishes 143
