@@ -30,6 +30,15 @@ stops() {
     return 1
 }
 
+# Half-sent messages and offers in shared memory go on over each of the others.
+start mpiexec -host h1:2 -n 2 --set async_progress=false "$PROGRAMS/backlog"
+eventually has_lines 1 out
+stops || fail "it has ended"
+finishes 75
+touch go
+for names in "${transports[@]:1}"; do exits 0 tutti restart saved -host h2,h3 --set "transports=$names"; done
+exits 0 tutti restart saved -host h3:2
+
 for program in ${ONLY_PROGRAMS:-random_traffic channels cancel partitioned}; do
     for ((moves = 0, idle = 0; moves < wanted; SEED++)); do
         RANDOM=$SEED before=$moves

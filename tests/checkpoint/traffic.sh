@@ -24,7 +24,6 @@ drain() { tutti checkpoint --dry-run "$job" >said 2>&1 || fail "the dry run has 
 # Rank 0 sleeps through the drains, and both have counted wake-ups before.
 stays_level() {
     local before
-    rm -f go
     start mpiexec --set "transports=$1" -n 1 "$player" ring say met ring hang await "$PWD/go" : \
         -n 1 "$player" ring say met await "$PWD/go" ring hang
     eventually has_lines 2 out
@@ -38,11 +37,16 @@ stays_level() {
     err_matches -E 'deadlock'
 }
 
-drain_repeatedly "$wanted" mpiexec -n 3 --set unexpected_limit=64K "$mpi_tests/channels"
+start mpiexec -n 2 --set async_progress=false "$PROGRAMS/backlog"
+eventually has_lines 1 out
+drain && touch go
+finishes 0
+
+drain_repeatedly "$wanted" mpiexec -n 2 --set unexpected_limit=64K "$mpi_tests/channels"
 ways=(shm tcp)
 if [[ -e $BUILD/tests/shim/libfabric.so.1 ]]; then
     ways+=(fabric)
-    drain_repeatedly "$wanted" mpiexec -n 2 --set transports=fabric "$mpi_tests/random_traffic"
+    drain_repeatedly "$wanted" mpiexec -n 2 --set transports=fabric "$mpi_tests/crossing_streams"
     has_lines 0 err || fail "the fabric was not used"
 fi
 for way in "${ways[@]}"; do aside stays_level "$way"; done
