@@ -273,21 +273,45 @@ char *window_memory_restore(struct parked_ranks parked)
     return window_memory_return(parked);
 }
 
-/* Holes stay holes. */
-static bool copy_file(int to, int from)
+/* Holes are left out, since a large window is often mostly unused. The last extent is empty, and gives the size. */
+struct extent {
+    int64_t at, bytes;
+};
+
+static bool copy_bytes(int to, int from, int64_t bytes)
 {
-    off_t size = lseek(from, 0, SEEK_END);
-    if (size < 0 || ftruncate(to, size) != 0)
-        return false;
-    for (off_t at = 0; (at = lseek(from, at, SEEK_DATA)) >= 0;) {
-        off_t end = lseek(from, at, SEEK_HOLE);
-        if (end < 0 || lseek(to, at, SEEK_SET) < 0)
+    errno = EIO;
+    for (ssize_t copied; bytes > 0; bytes -= copied)
+        if ((copied = sendfile(to, from, NULL, (size_t)min64(bytes, 1 << 30))) <= 0)
             return false;
-        while (at < end)
-            if (sendfile(to, from, &at, (size_t)min64(end - at, INT_MAX)) <= 0)
-                return false;
+    return true;
+}
+
+static bool write_extent(int file, struct extent extent)
+{
+    errno = ENOSPC;
+    return write(file, &extent, sizeof extent) == sizeof extent;
+}
+
+static bool write_memory(int file, int memory)
+{
+    for (off_t at = 0, end; (at = lseek(memory, at, SEEK_DATA)) >= 0; at = end)
+        if ((end = lseek(memory, at, SEEK_HOLE)) < 0 || lseek(memory, at, SEEK_SET) < 0 ||
+            !write_extent(file, (struct extent){at, end - at}) || !copy_bytes(file, memory, end - at))
+            return false;
+    return errno == ENXIO && write_extent(file, (struct extent){lseek(memory, 0, SEEK_END), 0});
+}
+
+static bool read_memory(int memory, int file)
+{
+    errno = EIO;
+    for (struct extent extent; read(file, &extent, sizeof extent) == sizeof extent;) {
+        if (!extent.bytes)
+            return ftruncate(memory, extent.at) == 0;
+        if (lseek(memory, extent.at, SEEK_SET) < 0 || !copy_bytes(memory, file, extent.bytes))
+            break;
     }
-    return errno == ENXIO;
+    return false;
 }
 
 char *window_memory_save(const char *generation)
@@ -298,7 +322,7 @@ char *window_memory_save(const char *generation)
     for (const struct kept_file *kept = held.files; !failure && kept < held.files + held.file_count; kept++) {
         char *path = format_text("%s/%d", part, kept->number);
         int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        int error = file >= 0 && copy_file(file, kept->file) ? 0 : errno;
+        int error = file >= 0 && write_memory(file, kept->file) ? 0 : errno;
         if (file >= 0 && close(file) != 0 && !error)
             error = errno;
         failure = error ? format_text("cannot write the memory of windows to %s: %s", path, reason_of(error)) : NULL;
@@ -328,7 +352,7 @@ char *window_memory_load(const char *generation, int former_host)
         has_more = saved >= 0 || errno != ENOENT;
         if (file >= 0)
             keep((struct kept_file){.host = former_host, .number = number, .file = file});
-        if (has_more && (file < 0 || !copy_file(file, saved)))
+        if (has_more && (file < 0 || !read_memory(file, saved)))
             failure = format_text("cannot read the memory of windows from %s: %s", path, reason_of(errno));
         if (saved >= 0)
             close(saved);
