@@ -281,6 +281,22 @@ static void note_mapping(struct survey *survey, pid_t pid, const struct file_map
     }
 }
 
+/* Whether the rank has it from whatever started mpiexec. What it writes there is output, like its standard output. */
+static bool is_inherited(const struct stat *file)
+{
+    DIR *own = opendir("/proc/self/fd");
+    bool is_found = false;
+    for (const struct dirent *entry; own && !is_found && (entry = readdir(own));) {
+        int number = (int)strtol(entry->d_name, NULL, 10);
+        struct stat status;
+        is_found = number > STDERR_FILENO && fcntl(number, F_GETFD) == 0 && fstat(number, &status) == 0 &&
+                   status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+    }
+    if (own)
+        closedir(own);
+    return is_found;
+}
+
 static void note_descriptor(struct survey *survey, pid_t pid, const char *number)
 {
     FREED char *link = format_text("/proc/%d/fd/%s", pid, number);
@@ -291,7 +307,7 @@ static void note_descriptor(struct survey *survey, pid_t pid, const char *number
         return;
     int flags = (int)descriptor_info(info, "flags:", 8) & ~O_CLOEXEC;
     int64_t position = descriptor_info(info, "pos:", 10);
-    if (flags & O_PATH)
+    if ((flags & O_PATH) || ((flags & O_ACCMODE) != O_RDONLY && is_inherited(&status)))
         return;
     bool is_known = find(survey->rank, path, status.st_ino);
     struct inventory_file use = {.path = path, .inode = status.st_ino, .is_written = (flags & O_ACCMODE) != O_RDONLY};

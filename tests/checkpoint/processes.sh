@@ -25,12 +25,13 @@ until wait; do :; done
 read -r own _ </proc/self/stat
 echo "$((own == $$)) $(cat <&8) $(flock -n "lock.$TUTTI_RANK" true || echo locked)" >&2
 echo "to a pipe" >&3
+echo "to a file" >&4
 source ./last
 END
 chmod +x script
 : >last
 
-# The ranks inherit a pipe, a socket, a terminal and a locked file.
+# The ranks inherit a file, a pipe, a socket, a terminal and a locked file.
 inherits='import fcntl, os, socket, sys
 ends = socket.socketpair()
 terminal = os.openpty()
@@ -41,7 +42,7 @@ if os.fork() == 0:
 for number, descriptor in enumerate([ends[0].fileno(), terminal[1], lock], 20):
     os.dup2(descriptor, number)
 os.execvp(sys.argv[1], sys.argv[1:])'
-plays python3 -c "$inherits" mpiexec -n 4 ./script "$player" 3> >(cat >piped.0)
+plays python3 -c "$inherits" mpiexec -n 4 ./script "$player" 3> >(cat >piped.0) 4>log.0
 old=$(players)
 stop_into saved
 eventually nothing_runs
@@ -54,7 +55,7 @@ done
 [[ ${squatters[*]} == "${old//$'\n'/ }" ]] || fail "the old pids are not taken"
 
 cpu=$(taskset -cp $$ | grep -oE '[0-9]+$')
-restarts --cpu-set "$cpu" 3> >(cat >piped.1)
+restarts --cpu-set "$cpu" 3> >(cat >piped.1) 4>>log.1
 for pid in $(players); do
     [[ $(grep -h Cpus_allowed_list /proc/"$pid"/task/*/status | sort -u) == *$'\t'$cpu ]] || fail "a thread is not bound"
     tutti ps "$job" | grep -qw "$pid" || fail "tutti ps does not list process $pid"
@@ -67,6 +68,7 @@ touch go
 finishes 0
 [[ $(grep -c finished out),$(grep -cx '1 kept locked' err) == 4,4 ]] || fail "not all is as it was"
 eventually has_lines 4 piped.1
+has_lines 4 log.1 || fail "the new file has not taken the place of the old"
 nothing_runs || fail "something has outlived the job"
 
 # From the second checkpoint: a leftover is waited for, and a detached process lives on.
@@ -79,15 +81,19 @@ has_only_leftovers() { [[ $(pgrep -cx script),$(pgrep -cx tail) == 1,1 ]]; }
 eventually has_only_leftovers
 touch end
 finishes 0
+has_lines 8 log.1 || fail "the file is not appended to"
 grep -qx late out || fail "the leftover was not waited for"
 kill "$(pgrep -x tail)" || fail "the detached process has not lived on"
 eventually nothing_runs
 
-echo '((TUTTI_RANK != 2)) || exit 9; sleep 100' >last
-exits 9 tutti restart saved 3> >(cat >/dev/null)
+rm go
+: >last
+restarts
+kill -SEGV "$(pgrep -nx player)"
+wait "$job" && fail "the job has not failed"
+err_matches -E 'rank [0-3]' 'take_step|main'
 nothing_runs || fail "something has outlived the failed job"
 
-rm go
 restarts
 kill -KILL "$(pgrep -P "$job")"
 wait "$job"

@@ -1,5 +1,6 @@
-/* After a restart, an inherited pipe, socket or terminal is the one that the new mpiexec has under the same number, or
- * else one that leads nowhere. A file is opened again, unless it was held for a lock, as by flock(1). */
+/* After a restart, an inherited pipe, socket, terminal or output file is the one that the new mpiexec has under the
+ * same number. Failing that, a file is appended to, and the others lead nowhere. An input file is read on where it was.
+ * The lock of flock(1) is for the new shell to hold. */
 #include "launcher/image/inherited.h"
 
 #include "base/shared_file.h"
@@ -14,20 +15,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum inherited_kind { INHERITED_PIPE, INHERITED_SOCKET, INHERITED_TERMINAL, INHERITED_FILE };
+enum inherited_kind {
+    INHERITED_PIPE,
+    INHERITED_SOCKET,
+    INHERITED_TERMINAL,
+    INHERITED_LOCK,
+    INHERITED_INPUT,
+    INHERITED_OUTPUT
+};
 
 struct inherited_descriptor {
-    int number, kind, access_mode;
+    int number, kind;
     const char *external, *name; /* CRIU's, for a dump and for a restore; the first may be NULL */
-    const char *path;            /* of a file that is to be opened again; or NULL */
+    const char *path;            /* of a file; or NULL */
 };
 
 static void pass_descriptor(struct serial *serial, void *object)
 {
     struct inherited_descriptor *one = object;
     pass_int(serial, &one->number, 0, INT_MAX);
-    pass_int(serial, &one->kind, 0, INHERITED_FILE);
-    pass_int(serial, &one->access_mode, 0, O_ACCMODE);
+    pass_int(serial, &one->kind, 0, INHERITED_OUTPUT);
     pass_text(serial, &one->name);
     pass_optional_text(serial, &one->path);
 }
@@ -42,10 +49,11 @@ static int kind_of(int descriptor, struct stat *file)
 {
     if (fcntl(descriptor, F_GETFD) != 0 || fstat(descriptor, file) != 0)
         return -1;
-    return S_ISFIFO(file->st_mode)   ? INHERITED_PIPE
-           : S_ISSOCK(file->st_mode) ? INHERITED_SOCKET
-           : isatty(descriptor)      ? INHERITED_TERMINAL
-                                     : INHERITED_FILE;
+    return S_ISFIFO(file->st_mode)                                ? INHERITED_PIPE
+           : S_ISSOCK(file->st_mode)                              ? INHERITED_SOCKET
+           : isatty(descriptor)                                   ? INHERITED_TERMINAL
+           : (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY ? INHERITED_INPUT
+                                                                  : INHERITED_OUTPUT;
 }
 
 static void describe_file(struct inherited_descriptor *one, uint64_t inode)
@@ -58,7 +66,9 @@ static void describe_file(struct inherited_descriptor *one, uint64_t inode)
     one->external = one->name =
         format_text("file[%lx:%" PRIx64 "]", mount ? strtoul(mount + strlen("mnt_id:"), NULL, 10) : 0, inode);
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", one->number);
-    one->path = strstr(info, "lock:") ? NULL : realpath(path, NULL);
+    one->path = realpath(path, NULL);
+    if (strstr(info, "lock:"))
+        one->kind = INHERITED_LOCK;
 }
 
 static struct inherited own;
@@ -70,8 +80,7 @@ static void add_own(int descriptor)
     if (one.kind < 0)
         return;
     uint64_t inode = file.st_ino;
-    one.access_mode = fcntl(descriptor, F_GETFL) & O_ACCMODE;
-    if (one.kind == INHERITED_FILE)
+    if (one.kind >= INHERITED_INPUT)
         describe_file(&one, inode);
     else if (one.kind == INHERITED_TERMINAL)
         one.external = one.name =
@@ -126,19 +135,29 @@ void inherited_prepare(struct inherited list)
     }
 }
 
+/* CRIU opens an external file anew, and checks its size. It takes a descriptor as it is under the file's name without
+ * the first letter, which it takes for a slash. */
+static void replace_file(struct words *command, const struct inherited_descriptor *old)
+{
+    int file = old->kind == INHERITED_OUTPUT ? dup(find_successor(old)) : -1;
+    if (file < 0 && old->path && old->kind != INHERITED_LOCK)
+        file = open(old->path, O_NONBLOCK | (old->kind == INHERITED_INPUT ? O_RDONLY : O_WRONLY | O_APPEND));
+    bool is_read_on = file >= 0 && old->kind == INHERITED_INPUT;
+    criu_inherit(command, file < 0 ? shared_file_create("inherited") : file, old->name + !is_read_on);
+}
+
 void inherited_replace(struct words *command, struct inherited list)
 {
     for (const struct inherited_descriptor *old = list.items; old < list.items + list.count; old++) {
-        int ends[2] = {-1, -1};
-        if (old->kind != INHERITED_FILE)
-            ends[0] = dup(find_successor(old));
-        else if (!old->path || (ends[0] = open(old->path, old->access_mode | O_NONBLOCK)) < 0)
-            ends[0] = shared_file_create("inherited");
+        if (old->kind >= INHERITED_LOCK) {
+            replace_file(command, old);
+            continue;
+        }
+        int ends[2] = {dup(find_successor(old)), -1};
         if (ends[0] < 0 && old->kind == INHERITED_SOCKET)
             socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
         /* CRIU opens a pipe anew, which its owner may not allow. It can make one that leads nowhere itself. */
-        if (ends[0] >= 0 &&
-            (old->kind != INHERITED_PIPE || access(format_text("/proc/self/fd/%d", ends[0]), W_OK) == 0))
+        if (old->kind == INHERITED_PIPE ? access(format_text("/proc/self/fd/%d", ends[0]), W_OK) == 0 : ends[0] >= 0)
             criu_inherit(command, ends[0], old->name);
     }
 }
