@@ -9,7 +9,7 @@ if(NOT libfabric_FOUND)
 endif()
 if(TUTTI_MINIMAL) # tests/tree/sizes.sh has its budget. What messages pass through stays fast.
     set(arguments_tree/sizes minimal)
-    list(FILTER library_sources EXCLUDE REGEX "/(runtime|message|window|file)/checkpoint\\.c$")
+    list(FILTER library_sources EXCLUDE REGEX "/(runtime|message|window|file)/checkpoint\\.c$|/replaced_files\\.c$")
     set(cold_sources ${library_sources} ${common_sources})
     set(folders "bootstrap|comm|dynamic|file|job|names|net|object|runtime|tools|window|transport/connect|message/inspect")
     string(JOIN | files "base/(call_site|cpus|diagnostic|lines|process|profile|reason|serial|settings|text|tree)"

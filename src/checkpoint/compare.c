@@ -1,4 +1,5 @@
 /* Compares a host that is to restart ranks with their inventories, and mends what can be mended. */
+#include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/checksum.h"
 #include "checkpoint/cpu.h"
@@ -6,6 +7,8 @@
 #include "checkpoint/inventory.h"
 #include "checkpoint/kept.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -95,6 +98,39 @@ static void add_line(char **lines, const char *line)
     append_text(lines, "%s%s", *lines ? "\n" : "", line);
 }
 
+static bool is_rank(const char *pid)
+{
+    FREED char *path = format_text("/proc/%s/environ", pid), *variable = NULL;
+    FILE *environment = fopen(path, "re");
+    bool has_found = false;
+    for (size_t room = 0; environment && !has_found && getdelim(&variable, &room, '\0', environment) > 0;)
+        has_found = text_after(variable, "TUTTI_RANK=");
+    if (environment)
+        fclose(environment);
+    return has_found;
+}
+
+/* A job goes on after its checkpoint, and may be writing still. Returns the pid of a rank that has the file open. */
+static long find_user(const char *path)
+{
+    struct stat wanted, status;
+    long pid = 0;
+    DIR *processes = stat(path, &wanted) == 0 ? opendir("/proc") : NULL;
+    for (const struct dirent *process; processes && !pid && (process = readdir(processes));) {
+        FREED char *folder = format_text("/proc/%s/fd", process->d_name);
+        DIR *descriptors = isdigit(*process->d_name) && is_rank(process->d_name) ? opendir(folder) : NULL;
+        for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));)
+            if (fstatat(dirfd(descriptors), entry->d_name, &status, 0) == 0 && status.st_ino == wanted.st_ino &&
+                status.st_dev == wanted.st_dev)
+                pid = strtol(process->d_name, NULL, 10);
+        if (descriptors)
+            closedir(descriptors);
+    }
+    if (processes)
+        closedir(processes);
+    return pid;
+}
+
 /* What no option can accept. */
 static char *refusal_of(const struct inventory_file *file, enum file_state state, int64_t size)
 {
@@ -127,6 +163,11 @@ char *checkpoint_check_ranks(const char *generation, const int *ranks, int count
         }
         int64_t size = 0;
         enum file_state state = state_of(file, &size);
+        long user = state == GROWN ? find_user(file->path) : 0;
+        if (user)
+            return format_text("%s has grown since the checkpoint, and cannot be cut back while a rank of a running "
+                               "job has it open (pid %ld). End that job first",
+                               file->path, user);
         if (state >= CHANGED && !(problem = refusal_of(file, state, size)) && changes++ < FILES_NAMED)
             append_text(&changed, "%s%s%s", changed ? ", " : "", file->path, state == MISSING ? " (missing)" : "");
     }

@@ -13,6 +13,8 @@
 
 #define INDEX_NAME "tutti-index"
 
+enum { A_PART = -1 }; /* for a size, in the index of a generation */
+
 struct part_entry {
     const char *name;
     int64_t size;
@@ -93,6 +95,8 @@ static char *add_entry(struct part_index *index, const char *part, const char *n
     struct stat status;
     if (lstat(path, &status) != 0)
         return disk_failure("read", path);
+    if (S_ISDIR(status.st_mode) && *name != '.')
+        index->entries[index->count++] = (struct part_entry){.name = name, .size = A_PART};
     if (!S_ISREG(status.st_mode) || strcmp(name, INDEX_NAME) == 0)
         return NULL;
     if ((status.st_mode & 07777) != 0600 && chmod(path, 0600) != 0)
@@ -127,7 +131,7 @@ char *checkpoint_seal(const char *part)
     /* All files are on their way by now, so that a few commits of the journal serve them all. */
     for (int i = 0; !problem && i < index.count; i++) {
         FREED char *path = format_text("%s/%s", part, index.entries[i].name);
-        problem = disk_sync(path);
+        problem = index.entries[i].size == A_PART ? NULL : disk_sync(path);
     }
     if (!problem && text_after(basename(part), "rank-"))
         problem = sync_output(part);
@@ -166,8 +170,9 @@ char *checkpoint_verify(const char *part)
     if (!problem && !(problem = read_index(index_path, &bytes, &index)) && strcmp(index.label, label_of(part)) != 0)
         problem = disk_damage(part, "is from another checkpoint, or has been renamed");
     for (int i = 0; !problem && i < index.count; i++) {
-        FREED char *path = format_text("%s/%s", part, index.entries[i].name);
-        problem = disk_check_sum(path, index.entries[i].size, index.entries[i].sum);
+        const struct part_entry *entry = &index.entries[i];
+        FREED char *path = format_text("%s/%s", part, entry->name);
+        problem = entry->size == A_PART ? disk_check_folder(path) : disk_check_sum(path, entry->size, entry->sum);
     }
     free(index.entries);
     free(bytes.bytes);

@@ -10,6 +10,7 @@
 #include "job/link.h"
 #include "message/messages.h"
 #include "runtime/environment.h"
+#include "runtime/replaced_files.h"
 #include "transport/async_progress.h"
 #include "transport/core/service.h"
 #include "window/checkpoint.h"
@@ -97,7 +98,7 @@ static void save(void)
 {
     if (checkpoint_vote(ask_layers()) && quiesce_layers()) {
         suspend_layers();
-        rejoin(checkpoint_park(windows_obey_agent));
+        rejoin(replaced_files_park(windows_obey_agent));
         resume_layers();
     }
     checkpoint_finish();

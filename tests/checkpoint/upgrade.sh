@@ -24,7 +24,7 @@ upgrade() {
     done
 }
 
-# runs_kept FOLDER HOST: the agent there, and all that its first rank has of Tutti, are from that checkpoint.
+# runs_kept FOLDER HOST: the root, and all that the host's first rank has of Tutti, are from that checkpoint.
 runs_kept() {
     local rank
     rank=$(pids_on "$2" player | head -n 1)
@@ -47,6 +47,10 @@ chmod +x rank
 printf '%s\n' before after >input
 plays mpiexec -host h1:2,h2:2 -n 4 ./rank
 save_into first
+echo still >>own.0
+! tutti restart first >said 2>&1 || fail "it has restarted beside the job"
+grep -q 'own.0 has grown .* running job' said || fail "the running job is not named: $(<said)"
+truncate -s -6 own.0
 finishes_well
 rm go
 

@@ -85,3 +85,23 @@ user[6]=4242 # no further group
 begins mpiexec
 take_old_pid
 goes_on
+
+# upgrade: replaces Tutti's libraries, under a running job or between its checkpoint and its restart.
+upgrade() {
+    local file
+    for file in /run/public/lib/{,tutti/redirect/}libmpi_abi.so.1 /run/public/lib/tutti/redirect/tutti-redirect.so; do
+        cat "$file" - <<<later >copy && install copy "$file"
+    done
+}
+for way in '--checkpoint saved' ''; do
+    # shellcheck disable=SC2086
+    begins mpiexec $way
+    upgrade
+    goes_on
+    rm -r saved
+    # shellcheck disable=SC2086
+    plays "${user[@]}" mpiexec $way -n 4 "$player"
+    upgrade
+    stops
+    goes_on
+done
