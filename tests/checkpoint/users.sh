@@ -60,6 +60,15 @@ begins mpiexec --checkpoint saved
 take_old_pid
 goes_on
 
+# The host has been up for longer than the next, but the ranks' clocks must not go back.
+rm -rf saved
+# shellcheck disable=SC2016
+plays unshare --time --monotonic 9000000 --boottime 9000000 "${user[@]}" mpiexec --checkpoint saved -n 4 \
+    sh -c '"$@" && python3 -c "import time; print(int(time.monotonic()))"' - "$player"
+stops
+goes_on
+(($(grep -xE '[0-9]+' out | sort -n | head -n 1) > 9000000)) || fail "a clock has gone back"
+
 begins unshare --user --map-root-user mpiexec
 take_old_pid
 start "${user[@]}" unshare --user --map-root-user tutti restart saved

@@ -146,24 +146,23 @@ void imaging_add_restore(const char *generation, int rank, int former_host, int 
 /* For the ranks from `first` on that were in one namespace with it. */
 static void open_space(struct subject *first)
 {
-    pid_t *pids = NULL;
-    size_t count = 0;
+    struct pid_space_needs needs = {0};
     for (struct subject *subject = first; subject < subjects + added; subject++) {
         if (subject->origin->former_host != first->origin->former_host ||
             subject->origin->image.space != first->origin->image.space)
             continue;
         char *part = checkpoint_part(subject->origin->generation, "rank", subject->origin->rank);
-        image_list_pids(part, &pids, &count);
+        image_add_needs(&subject->origin->image, part, &needs);
         free(part);
         subject->space = &first->own_space;
     }
     struct pid_space *space = &first->own_space;
     bool may_do_without = criu_has_privilege(); /* if the old pids are free */
-    if (pid_space_open(space, pids, count, !first->origin->image.has_groups))
+    if (pid_space_open(space, &needs))
         ranks_add_keeper(space->keeper);
     else if (!may_do_without)
         die("cannot make a pid namespace for the restored ranks: %s; see 'tutti doctor'", reason_of_start(errno));
-    free(pids);
+    free(needs.pids);
 }
 
 static void start_restore(struct subject *subject)

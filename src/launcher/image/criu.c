@@ -125,8 +125,7 @@ static void pass_on_capabilities(void)
         prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, needed[i], 0UL, 0UL);
 }
 
-/* Root of a user namespace is an ordinary user to most of the kernel. */
-static bool is_real_root(void)
+bool criu_is_real_root(void)
 {
     char map[64] = "";
     int file = open("/proc/self/uid_map", O_RDONLY | O_CLOEXEC);
@@ -175,7 +174,7 @@ static _Noreturn void become_criu(const struct criu_run *self, criu_preparation 
     /* A restart has cgroups of its own, and no connection that a firewall would have to guard. */
     struct words command =
         words_copy((char *[]){(char *)criu_path(), "--no-default-config", "--manage-cgroups=ignore",
-                              "--network-lock=skip", is_real_root() ? NULL : "--unprivileged", NULL});
+                              "--network-lock=skip", criu_is_real_root() ? NULL : "--unprivileged", NULL});
     char *failure = prepare(&command, argument);
     if (!failure)
         execve(*command.items, command.items, choose_environment());

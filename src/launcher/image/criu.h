@@ -14,6 +14,9 @@ const char *criu_absence(void);
 /* Whether it can work on this process's children as they are, without a user namespace around them. */
 bool criu_has_privilege(void);
 
+/* Root of a user namespace is an ordinary user to most of the kernel. */
+bool criu_is_real_root(void);
+
 struct criu_run {
     const struct pid_space *space; /* where it runs, if that is open; or NULL */
     const struct cpu_mask *share;  /* its CPUs, which restored threads inherit; or NULL */

@@ -9,9 +9,19 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define RECORD "imager"
+
+enum { STOP_SECONDS = 600 }; /* for CRIU to stop a rank, whose threads may be waiting for a disk */
+
+static int64_t read_clock(size_t which)
+{
+    struct timespec now;
+    clock_gettime(which ? CLOCK_BOOTTIME : CLOCK_MONOTONIC, &now);
+    return now.tv_sec;
+}
 
 static void pass_image(struct serial *serial, void *object)
 {
@@ -20,6 +30,8 @@ static void pass_image(struct serial *serial, void *object)
     pass_int(serial, &image->space, 0, INT_MAX);
     for (int i = 0; i < IMAGE_PIPES; i++)
         pass_int64(serial, &image->pipes[i]);
+    for (size_t i = 0; i < COUNT_OF(image->clocks); i++)
+        pass_int64(serial, &image->clocks[i]);
     pass_flag(serial, &image->has_groups);
     pass_inherited(serial, &image->inherited);
 }
@@ -60,8 +72,8 @@ void image_add_action(struct words *command, const char *folder, pid_t dumped)
     words_add_each(command, "--shell-job --leave-stopped --file-locks --file-validation=filesize");
     if (dumped) {
         words_add(command, format_text("--tree=%d", dumped));
-        /* The most that it takes for a deleted file; and a thread that waits for a disk may be slow to stop. */
-        words_add_each(command, "--ghost-limit=4095M --timeout=600");
+        words_add(command, format_text("--timeout=%d", STOP_SECONDS));
+        words_add(command, "--ghost-limit=4095M"); /* the most that it takes for a deleted file */
     } else {
         /* It can leave no statistics in that folder. */
         words_add_each(command, "--restore-detached --restore-sibling --skip-file-rwx-check --work-dir=/proc");
@@ -83,6 +95,8 @@ static char *prepare_dump(struct words *command, const void *argument)
 char *image_dump(struct criu_run *run, struct rank_image *image, const char *part)
 {
     image->has_groups = pid_space_would_hide_groups();
+    for (size_t i = 0; i < COUNT_OF(image->clocks); i++)
+        image->clocks[i] = read_clock(i) + (run->space ? run->space->clock_lead : 0);
     image->inherited = inherited_own();
     struct blob record = serialize(pass_image, image);
     char *failure = checkpoint_put(part, RECORD, record);
@@ -104,16 +118,23 @@ void image_free(struct rank_image *image)
     free(image->record.bytes);
 }
 
-/* CRIU writes a file core-ID.img for each. */
-void image_list_pids(const char *part, pid_t **pids, size_t *count)
+void image_add_needs(const struct rank_image *image, const char *part, struct pid_space_needs *needs)
 {
+    needs->may_enter_user_namespace = !image->has_groups;
+    /* After a reboot, a sleep until a time on these clocks would last as long as the host had been up. For root, CRIU
+     * sets them itself. */
+    for (size_t i = 0; i < COUNT_OF(image->clocks) && !criu_is_real_root(); i++)
+        if (image->clocks[i] > read_clock(i))
+            needs->clock_lead = max64(needs->clock_lead, image->clocks[i] + STOP_SECONDS - read_clock(i));
+
+    /* CRIU writes a file core-ID.img for each thread. */
     DIR *files = opendir(part);
     for (const struct dirent *entry; files && (entry = readdir(files));) {
         const char *id = text_after(entry->d_name, "core-");
         if (!id)
             continue;
-        *pids = reallocate(*pids, *count + 1, sizeof **pids);
-        (*pids)[(*count)++] = (pid_t)strtol(id, NULL, 10);
+        needs->pids = reallocate(needs->pids, needs->count + 1, sizeof *needs->pids);
+        needs->pids[needs->count++] = (pid_t)strtol(id, NULL, 10);
     }
     if (files)
         closedir(files);

@@ -12,6 +12,7 @@ struct rank_image {
     int pid;                    /* of the top process, as it knows itself */
     int space;                  /* which of its host's pid namespaces it is in; 0 is the agent's */
     int64_t pipes[IMAGE_PIPES]; /* inodes, or 0 */
+    int64_t clocks[2];          /* monotonic and since the boot, in seconds */
     bool has_groups;            /* that a user namespace would hide, and CRIU could then not restore */
     struct inherited inherited;
     struct blob record; /* that image_read has read this from */
@@ -25,8 +26,8 @@ char *image_dump(struct criu_run *run, struct rank_image *image, const char *par
 char *image_read(const char *part, struct rank_image *image);
 void image_free(struct rank_image *image);
 
-/* Adds the ids of the image's processes and threads to a list. */
-void image_list_pids(const char *part, pid_t **pids, size_t *count);
+/* Adds what this image needs. The caller frees the pids. */
+void image_add_needs(const struct rank_image *image, const char *part, struct pid_space_needs *needs);
 
 /* Starts CRIU, which leaves the tree stopped, as a child of this process. It gets new `pipes`, each of which may be -1.
  */

@@ -49,11 +49,11 @@ static int kind_of(int descriptor, struct stat *file)
 {
     if (fcntl(descriptor, F_GETFD) != 0 || fstat(descriptor, file) != 0)
         return -1;
-    return S_ISFIFO(file->st_mode)                                ? INHERITED_PIPE
-           : S_ISSOCK(file->st_mode)                              ? INHERITED_SOCKET
-           : isatty(descriptor)                                   ? INHERITED_TERMINAL
-           : (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY ? INHERITED_INPUT
-                                                                  : INHERITED_OUTPUT;
+    return S_ISFIFO(file->st_mode)                                                           ? INHERITED_PIPE
+           : S_ISSOCK(file->st_mode)                                                         ? INHERITED_SOCKET
+           : isatty(descriptor)                                                              ? INHERITED_TERMINAL
+           : !S_ISREG(file->st_mode) || (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY ? INHERITED_INPUT
+                                                                                             : INHERITED_OUTPUT;
 }
 
 static void describe_file(struct inherited_descriptor *one, uint64_t inode)

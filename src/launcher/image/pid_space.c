@@ -104,14 +104,31 @@ static _Noreturn void keep(int orders)
     }
 }
 
+/* For the keeper's time_for_children. Offsets count from the first namespace, and start as those of this one. */
+static bool advance_clocks(int64_t seconds)
+{
+    enum { NEW_TIME_NAMESPACE = 0x80 }; /* CLONE_NEWTIME, which older headers lack */
+    char old[128] = "", *new = NULL, *rest;
+    int file = unshare(NEW_TIME_NAMESPACE) == 0 ? open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC) : -1;
+    if (read(file, old, sizeof old - 1) <= 0)
+        return false;
+    for (char *line = strtok_r(old, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        int length = (int)strcspn(line, " ");
+        append_text(&new, "%.*s %lld 0\n", length, line, strtoll(line + length, NULL, 10) + seconds);
+    }
+    return new &&write_file("/proc/self/timens_offsets", new);
+}
+
 /* Mounts that are made outside later, as by an automounter, still show inside. */
-static _Noreturn void become_keeper(int orders, int lifeline, const pid_t *wanted, size_t count)
+static _Noreturn void become_keeper(int orders, int lifeline, const struct pid_space_needs *needs)
 {
     process_block_signals();
     prctl(PR_SET_NAME, "tutti-keeper");
-    bool is_ready = mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0 &&
-                    mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0 &&
-                    write_file("/proc/sys/kernel/ns_last_pid", format_text("%d", find_widest_gap(wanted, count)));
+    bool is_ready =
+        mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0 &&
+        mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0 &&
+        write_file("/proc/sys/kernel/ns_last_pid", format_text("%d", find_widest_gap(needs->pids, needs->count))) &&
+        (!needs->clock_lead || advance_clocks(needs->clock_lead));
     int error = is_ready ? 0 : errno;
     dup2(orders, STDIN_FILENO);
     dup2(lifeline, STDOUT_FILENO);
@@ -122,19 +139,19 @@ static _Noreturn void become_keeper(int orders, int lifeline, const pid_t *wante
     keep(STDIN_FILENO);
 }
 
-static bool start_keeper(struct pid_space *self, pid_t *wanted, size_t count)
+static bool start_keeper(struct pid_space *self, const struct pid_space_needs *needs)
 {
     int orders[2] = {-1, -1}, lifeline[2] = {-1, -1};
-    qsort(wanted, count, sizeof *wanted, compare_pids);
+    qsort(needs->pids, needs->count, sizeof *needs->pids, compare_pids);
     pid_t keeper = -1;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, orders) == 0 && pipe2(lifeline, O_CLOEXEC) == 0)
         keeper = fork_with(CLONE_NEWPID | CLONE_NEWNS);
     if (keeper == 0)
-        become_keeper(orders[1], lifeline[1], wanted, count);
+        become_keeper(orders[1], lifeline[1], needs);
     int error = keeper < 0 ? errno : ESRCH;
     close(orders[1]);
     close(lifeline[1]);
-    *self = (struct pid_space){keeper, orders[0], lifeline[0]};
+    *self = (struct pid_space){keeper, orders[0], lifeline[0], needs->clock_lead};
     if (keeper > 0 && read(self->orders, &error, sizeof error) > 0 && !error)
         return true;
     pid_space_close(self);
@@ -144,10 +161,12 @@ static bool start_keeper(struct pid_space *self, pid_t *wanted, size_t count)
     return false;
 }
 
-bool pid_space_open(struct pid_space *self, pid_t *wanted, size_t count, bool may_enter_user_namespace)
+bool pid_space_open(struct pid_space *self, const struct pid_space_needs *needs)
 {
-    return start_keeper(self, wanted, count) || (errno == EPERM && geteuid() != 0 && may_enter_user_namespace &&
-                                                 pid_space_enter_user_namespace() && start_keeper(self, wanted, count));
+    if (start_keeper(self, needs))
+        return true;
+    return errno == EPERM && geteuid() != 0 && needs->may_enter_user_namespace && pid_space_enter_user_namespace() &&
+           start_keeper(self, needs);
 }
 
 static bool join(pid_t keeper, const char *kind)
@@ -166,7 +185,9 @@ pid_t pid_space_fork(const struct pid_space *self)
         return -1;
     pid_t helper = fork();
     if (helper == 0) {
-        result = join(self->keeper, "pid") && join(self->keeper, "mnt") ? fork_with(CLONE_PARENT) : -1;
+        bool is_inside = (!self->clock_lead || join(self->keeper, "time_for_children")) && join(self->keeper, "pid") &&
+                         join(self->keeper, "mnt");
+        result = is_inside ? fork_with(CLONE_PARENT) : -1;
         if (result == 0) {
             close(ends[1]);
             return 0;
@@ -193,5 +214,5 @@ void pid_space_close(struct pid_space *self)
 {
     close(self->orders);
     close(self->lifeline);
-    *self = (struct pid_space){0, -1, -1};
+    *self = (struct pid_space){0, -1, -1, 0};
 }

@@ -2,13 +2,22 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Its process 1, the keeper, is a child of this process. The kernel kills all inside when the keeper ends. */
 struct pid_space {
     pid_t keeper;
-    int orders;   /* a socket, whose closing ends the keeper */
-    int lifeline; /* the reading end of a pipe that the keeper holds open */
+    int orders;         /* a socket, whose closing ends the keeper */
+    int lifeline;       /* the reading end of a pipe that the keeper holds open */
+    int64_t clock_lead; /* the seconds by which the clocks that count from the boot are ahead inside */
+};
+
+struct pid_space_needs {
+    pid_t *pids; /* that new processes must keep clear of; they get sorted */
+    size_t count;
+    int64_t clock_lead;
+    bool may_enter_user_namespace;
 };
 
 /* Gives this process, which must have one thread, all capabilities in a new user namespace in which it keeps its ids.
@@ -18,8 +27,8 @@ bool pid_space_enter_user_namespace(void);
 /* Whether this process has further groups, which CRIU could not restore in there. */
 bool pid_space_would_hide_groups(void);
 
-/* New processes will get pids far from those in `wanted`, which is sorted in place. False with errno. */
-bool pid_space_open(struct pid_space *self, pid_t *wanted, size_t count, bool may_enter_user_namespace);
+/* False with errno. */
+bool pid_space_open(struct pid_space *self, const struct pid_space_needs *needs);
 
 /* Returns as fork does. The child is inside, in the root directory. */
 pid_t pid_space_fork(const struct pid_space *self);

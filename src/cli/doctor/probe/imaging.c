@@ -67,7 +67,8 @@ static char *save_and_restore(bool *has_space)
     if (failure)
         return failure;
     struct pid_space space;
-    *has_space = pid_space_open(&space, &(pid_t){sleeper}, 1, !pid_space_would_hide_groups());
+    *has_space = pid_space_open(
+        &space, &(struct pid_space_needs){&sleeper, 1, .may_enter_user_namespace = !pid_space_would_hide_groups()});
     failure = run(0, &space);
     if (*has_space)
         kill(space.keeper, SIGKILL);
