@@ -11,14 +11,3 @@ need_criu() {
         exit 77
     fi
 }
-
-# restarts_on HOSTS COMMAND...: starts an mpiexec as $job, stops it into the folder `saved` once `is_under_way` holds,
-# and has it restarted on these test hosts, again as $job.
-# shellcheck disable=SC2154
-restarts_on() {
-    start "${@:2}"
-    eventually is_under_way
-    tutti checkpoint --stop --replace "$job" saved >said 2>&1 || fail "no checkpoint: $(<said)"
-    finishes 75
-    start tutti restart saved -host "$1"
-}
