@@ -19,7 +19,10 @@ eventually is_under_way
 for ((i = 0; i < 2 * ${SCALE:-1}; i++)); do
     saves --dry-run "$job"
 done
-saves "$job" saved
+mkdir full && mount -t tmpfs -o size=256k none full
+! tutti checkpoint "$job" full/saved >said 2>&1 || fail "a job fits a full disk"
+umount -l full
+grep -qiE 'space|full' said || fail "a full disk is not named: $(<said)"
 saves --stop "$job" saved
 finishes 75
 (($(find saved/tutti-*/host-0 -name '[0-9]*' | wc -l) <= 12)) || fail "some memory is saved more than once"
