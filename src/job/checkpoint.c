@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -182,8 +183,37 @@ static void read_record(char *record, size_t room)
             _exit(EXIT_FAILURE); /* The agent has gone. */
 }
 
+static volatile sig_atomic_t was_terminated;
+
+static void note_termination(int signal UNUSED)
+{
+    was_terminated = true;
+}
+
+/* A scheduler's SIGTERM may be pending in the image, and would end every restart from it. */
+static void put_off_termination(void)
+{
+    struct sigaction action;
+    was_terminated = false;
+    if (sigaction(SIGTERM, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+        sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_termination, .sa_flags = SA_RESTART}, NULL);
+}
+
+static void allow_termination(bool is_restart)
+{
+    struct sigaction action;
+    if (sigaction(SIGTERM, NULL, &action) != 0 || action.sa_handler != note_termination)
+        return;
+    if (is_restart)
+        (void)signal(SIGTERM, SIG_IGN); /* which discards a pending one */
+    (void)signal(SIGTERM, SIG_DFL);
+    if (was_terminated && !is_restart)
+        kill(getpid(), SIGTERM);
+}
+
 bool checkpoint_park(void (*obey)(const char *order))
 {
+    put_off_termination();
     job_suspend();
     report_parked();
     checkpoint_close_socket();
@@ -191,7 +221,9 @@ bool checkpoint_park(void (*obey)(const char *order))
     for (read_record(record, sizeof record); *record == '!' || *record == '='; read_record(record, sizeof record))
         (*record == '!' ? obey : settings_assign)(record + 1);
     let_go();
-    return job_change_agent(record);
+    bool is_restart = job_change_agent(record);
+    allow_termination(is_restart);
+    return is_restart;
 }
 
 void checkpoint_finish(void)

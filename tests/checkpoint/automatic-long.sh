@@ -16,6 +16,8 @@ plays mpiexec -v --checkpoint saved --checkpoint-interval 1 --restarts 1 -n 4 "$
 eventually has_said 'a checkpoint has failed, and the job goes on'
 rm saved
 eventually has_said_twice 'saved the job'
+mkdir second
+(cd second && refuses 1 'is still running' mpiexec --checkpoint ../saved -n 4 "$player" hang) || exit
 kill_a_rank
 eventually has_rejoined
 kill_a_rank
@@ -58,6 +60,29 @@ plays mpiexec --checkpoint saved --restarts 1 -n 4 "$player"
 kill_a_rank
 finishes 137
 err_matches -E 'no checkpoint yet'
+
+# The scheduler's SIGTERM, to every process, comes during the save. In a stopped rank it is still pending in the image.
+mkfifo gate
+cat >late-criu <<END
+#!/bin/sh
+case " \$* " in *" dump "*) : <$PWD/gate ;; esac
+exec criu "\$@"
+END
+chmod +x late-criu
+plays mpiexec --set "criu=$PWD/late-criu" --checkpoint saved --checkpoint-signal USR1 -n 4 "$player"
+agent=$(pgrep -P "$job" -x mpiexec)
+pgrep -P "$agent" -x player >pids
+kill -USR1 "$job"
+eventually pgrep -P "$agent" -x late-criu >/dev/null
+mapfile -t ranks <pids
+kill -STOP "${ranks[0]}"
+eventually is_in_state T "${ranks[0]}"
+kill -TERM "$job" "${ranks[@]}"
+exec {gate}<>gate
+finishes 75
+start tutti restart saved --set criu=criu
+finishes_well
+exec {gate}>&-
 
 # A warning that cannot be obeyed.
 touch saved

@@ -36,6 +36,12 @@ for file in short middling long; do
     finishes 0
     grep -v waiting out | cmp - $file || fail "a checkpoint has changed the input"
 done
+stops_reading short
+refuses 1 'with another standard input' "${reader[@]}" <middling
+exits 0 tutti restart saved <middling
+err_matches -E 'standard input is not read'
+copies_rest_of short
+
 stops_reading long
 echo more >>long
 refuses 1 "the file '.*/long' has changed" tutti restart saved

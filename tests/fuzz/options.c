@@ -1,11 +1,14 @@
-/* What mpiexec is asked for, as far as the plan: its command line, the settings, and the request of a spawn. */
+/* What mpiexec is asked for, as far as the plan: its command line, the settings, a spawn, or a restart. */
 #include "launcher/plan/options.h"
 #include "base/memory.h"
 #include "base/settings.h"
-#include "fuzz/mocks.h"
+#include "checkpoint/checkpoint.h"
+#include "fuzz/tree.h"
 #include "job/link.h"
 #include "job/spawn_request.h"
 #include "launcher/plan/planner.h"
+#include "launcher/root/restart.h"
+#include "launcher/root/saved_job.h"
 #include "launcher/root/spawned.h"
 #include "launcher/wire/launch.h"
 
@@ -23,10 +26,10 @@ char *__wrap_mapping_place(const struct mapping *mapping, const struct hosts *ho
 }
 
 /* Every plan must make a launch that the next node accepts. */
-static void check_plan(const struct options *options)
+static void check_plan(struct options *options)
 {
     settings_load();
-    const struct plan *plan = planner_make(options);
+    const struct plan *plan = restart_make_plan(options);
     planner_print(plan);
     struct launch sent = launch_of_plan(plan), got;
     struct blob blob = launch_encode(&sent, 0, plan->host_count);
@@ -152,3 +155,70 @@ static void spawn_request_samples(void)
 }
 
 FUZZ_TARGET(spawn_request, feed_spawn_request, spawn_request_samples, .forks = true)
+
+static bool is_restarting;
+
+MOCK(checkpoint_open);
+char *__wrap_checkpoint_open(struct checkpoint *self, const char *folder)
+{
+    if (!is_restarting)
+        return __real_checkpoint_open(self, folder);
+    *self = (struct checkpoint){.folder = "/saved", .generation = "/saved/1", .lock = -1};
+    return NULL;
+}
+
+MOCK(checkpoint_get);
+char *__wrap_checkpoint_get(const char *generation, const char *name, struct blob *bytes)
+{
+    struct bytes piece;
+    if (!is_restarting)
+        return __real_checkpoint_get(generation, name, bytes);
+    next_piece(&piece);
+    *bytes = (struct blob){duplicate(piece.start, piece.length, 1), piece.length};
+    return NULL;
+}
+
+MOCK(checkpoint_name_changes);
+char *__wrap_checkpoint_name_changes(const struct checkpoint *self)
+{
+    return is_restarting ? NULL : __real_checkpoint_name_changes(self);
+}
+
+MOCK(input_restore);
+void __wrap_input_restore(const struct saved_input *saved UNUSED, int64_t start UNUSED)
+{
+}
+
+/* The pieces are the options, the record of the job, and that of the ranks which share memory. */
+static void feed_restart(void)
+{
+    struct options options;
+    is_restarting = true;
+    char *text = next_text();
+    restart_read_options(split(format_text("mpiexec " RESTART_OPTION " saved --dry-run %s", text), " "), &options);
+    check_plan(&options);
+}
+
+static void restart_sample(const char *options, struct launch launch, int32_t companion, const char *outcome)
+{
+    saved_job_open(&(struct plan){.output = {.tag = "", .files = {"", ""}}, .directory = "/"}, &launch);
+    struct blob record = saved_job_encode("/");
+    put_text("%s", options), cut(), put(record.bytes, record.length), cut();
+    put((int32_t[]){0, sizeof companion, companion}, 3 * sizeof companion), sample(outcome);
+    free(record.bytes);
+}
+
+static void restart_samples(void)
+{
+    struct launch launch = plain_launch();
+    settings_load();
+    restart_sample("-l", launch, 3, "6 ranks on 3 hosts");
+    restart_sample("-host a:5,b:1", launch, 3, "6 ranks on 2 hosts");
+    restart_sample("-host a,b,c,d,e,f -ppn 1", launch, 3, "ranks 0, 3 share the memory");
+    restart_sample("-l", launch, 6, "is damaged");
+    restart_sample("-x A", launch, 3, "cannot apply");
+    launch.programs = &(struct plan_program){launch.programs->command, "", 5, .assignments = launch.environment};
+    launch.program_count = 1, restart_sample("-l", launch, 3, "is damaged");
+}
+
+FUZZ_TARGET(restart, feed_restart, restart_samples, .forks = true)

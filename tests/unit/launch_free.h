@@ -20,4 +20,6 @@ static inline void launch_free(struct launch *launch)
     free(launch->programs);
     free(launch->environment);
     free(launch->map.stripes);
+    free(launch->former_map.stripes);
+    free(launch->changed_settings);
 }

@@ -47,6 +47,8 @@ static void set_timer(void)
 static void on_periodic_done(void *owner UNUSED, const char *failure)
 {
     has_saved |= !failure;
+    if (!failure)
+        restart_claim_folder(wishes->checkpoints, 0);
     if (failure && !is_ending())
         log_line(LOG_ALWAYS, "a checkpoint has failed, and the job goes on: %s", failure);
     else if (!failure)

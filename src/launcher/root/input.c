@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/diagnostic.h"
 #include "base/memory.h"
+#include "checkpoint/checksum.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
 
@@ -25,7 +26,8 @@ static int awaited, destination;
 static struct event *readable;
 static struct evbuffer *ahead;     /* read, and not yet sent */
 static int64_t position, repeated; /* the latter bytes are to come, but the job has had them before its restart */
-static bool is_wanted, is_held, has_ended;
+static bool is_wanted, is_held, has_ended, is_restored;
+static uint64_t fingerprint;
 
 static void advance(void)
 {
@@ -116,6 +118,7 @@ void pass_saved_input(struct serial *serial, void *object)
     struct saved_input *saved = object;
     pass_blob(serial, &saved->ahead);
     pass_flag(serial, &saved->has_ended);
+    pass_uint64(serial, &saved->fingerprint);
     pass_optional_text(serial, &saved->path);
     int64_t *numbers[] = {&saved->position, &saved->offset, &saved->size, &saved->time};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -125,6 +128,22 @@ void pass_saved_input(struct serial *serial, void *object)
 static int64_t time_of(const struct stat *file)
 {
     return file->st_mtim.tv_sec * (int64_t)SECOND + file->st_mtim.tv_nsec;
+}
+
+static uint64_t take_fingerprint(void)
+{
+    struct stat file;
+    uint64_t sum;
+    return fstat(STDIN_FILENO, &file) == 0 && S_ISREG(file.st_mode) && file.st_size &&
+                   checksum_of_file(STDIN_FILENO, 0, min64(file.st_size, AHEAD_BYTES), false, &sum)
+               ? sum + (uint64_t)file.st_size
+               : 0;
+}
+
+bool input_is_another_file(const struct saved_input *saved)
+{
+    uint64_t own = saved->fingerprint ? take_fingerprint() : 0;
+    return own && own != saved->fingerprint;
 }
 
 /* The writer of a pipe will not outlive the job. What is typed at a terminal may be meant for the shell. */
@@ -145,6 +164,8 @@ struct saved_input input_hold(void)
         return (struct saved_input){.has_ended = true};
     is_held = true;
     event_del(readable);
+    if (!fingerprint && !is_restored)
+        fingerprint = take_fingerprint();
     struct stat file = {0};
     fstat(STDIN_FILENO, &file);
     int64_t offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
@@ -154,7 +175,7 @@ struct saved_input input_hold(void)
     if (!path)
         read_rest(S_ISREG(file.st_mode));
     struct blob bytes = {(char *)evbuffer_pullup(ahead, -1), evbuffer_get_length(ahead)};
-    return (struct saved_input){bytes, position, has_ended, path, offset, file.st_size, time_of(&file)};
+    return (struct saved_input){bytes, position, has_ended, path, offset, file.st_size, time_of(&file), fingerprint};
 }
 
 void input_resume(void)
@@ -188,6 +209,8 @@ void input_restore(const struct saved_input *saved, int64_t start)
     evbuffer_add(ahead, saved->ahead.bytes, saved->ahead.length);
     position = saved->position;
     has_ended = saved->has_ended;
+    fingerprint = saved->fingerprint;
+    is_restored = true;
     if (saved->path)
         reopen(saved);
     else if (!has_ended && !isatty(STDIN_FILENO))

@@ -16,6 +16,7 @@ struct saved_input {
     bool has_ended;             /* nothing follows it */
     const char *path;           /* of a file whose rest is too long to keep; or NULL */
     int64_t offset, size, time; /* in that file; its size and the time of its last change */
+    uint64_t fingerprint;       /* of the job's first input, if that was a file with something in it; otherwise 0 */
 };
 
 pass_function pass_saved_input;
@@ -26,6 +27,9 @@ void input_resume(void);
 
 /* How many bytes have been read, through all restarts. */
 int64_t input_position(void);
+
+/* Whether both this process and the saved job were given a file, and those differ. */
+bool input_is_another_file(const struct saved_input *saved);
 
 /* Before the start. If the input was a pipe that had not ended, this process's own follows, and is taken to begin at
  * the position `start`. Dies if some of the input is out of reach. */

@@ -16,14 +16,19 @@
 #include "launcher/wire/loop.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
 /* From mpiexec to itself, before the user's words: the count of restarts, the position in the input, the lost hosts. */
 #define AGAIN_OPTION "--restarted"
 enum { AGAIN_WORDS = 4 };
+
+/* The agent of a killed mpiexec keeps the folder until its ranks have gone. */
+enum { CLAIM_WAIT_MS = 3000, CLAIM_LOOK_MS = 50 };
 
 static char **first_command, **first_environment, **user_words;
 static int64_t restarts, input_start_position;
@@ -87,6 +92,10 @@ static void read_leaders(void)
 static void read_placement(void)
 {
     const struct launch *launch = &saved.launch;
+    int64_t size = 0;
+    for (int i = 0; i < launch->program_count; i++)
+        size += launch->programs[i].rank_count ? launch->programs[i].rank_count : INT_MAX;
+    require_sound(size == launch->map.size && size <= RANKS_MAX);
     former.map = launch->map;
     former.host_count = launch->host_count;
     former.hosts = allocate((size_t)launch->host_count, sizeof *former.hosts);
@@ -105,7 +114,9 @@ static void read_placement(void)
 
 static void open_checkpoint(const char *folder)
 {
-    loop_fill_standard_streams();
+#ifdef WITHOUT_CHECKPOINTS
+    die("this is the minimal build of Tutti, which has no checkpoints");
+#endif
     die_if(checkpoint_open(&checkpoint, folder));
     if (checkpoint.mpiexec) {
         char *kept = duplicate_text(checkpoint.mpiexec);
@@ -210,14 +221,31 @@ static void require_same_job(const struct options *options)
         die("'%s' holds a checkpoint of another job: `%.300s`, started in %s; name another folder, or remove this one. "
             "`tutti restart` continues that job",
             checkpoint.folder, command, saved.directory);
+    if (!restarts && input_is_another_file(&saved.input))
+        die("'%s' holds a checkpoint of this command with another standard input; give it the file as it was, name "
+            "another folder, or remove this one",
+            checkpoint.folder);
     free(directory);
     free(command);
+}
+
+/* Where the file system has no locks on folders, as NFS between hosts, nothing is found out. */
+bool restart_claim_folder(const char *folder, int wait_ms)
+{
+    static int claim = -1;
+    if (claim >= 0 || (claim = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return true;
+    for (; flock(claim, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; usleep(CLAIM_LOOK_MS * 1000))
+        if ((wait_ms -= CLAIM_LOOK_MS) < 0)
+            return false;
+    return true;
 }
 
 void restart_read_options(char **argv, struct options *options)
 {
     first_command = words_copy(argv).items; /* parsing changes both */
     first_environment = words_copy(environ).items;
+    loop_fill_standard_streams();
     char **words = argv + (*argv != NULL);
     if (*words && strcmp(*words, AGAIN_OPTION) == 0 && words[1] && words[2] && words[3] &&
         text_to_integer(words[1], 0, INT_MAX, &restarts) &&
@@ -243,6 +271,10 @@ void restart_read_options(char **argv, struct options *options)
         supervision->checkpoints = format_text("%s/%s", directory ? directory : ".", supervision->checkpoints);
         free(directory);
     }
+    if (supervision->checkpoints && !options->dry_run && !restart_claim_folder(supervision->checkpoints, CLAIM_WAIT_MS))
+        die("a job that saves itself in '%s' is still running; end that one first, or name another folder with "
+            "--checkpoint",
+            supervision->checkpoints);
     if (!is_by_command && supervision->checkpoints && options->program_count &&
         (restarts || checkpoint_exists(supervision->checkpoints))) {
         open_checkpoint(supervision->checkpoints);
@@ -302,12 +334,15 @@ const struct plan *restart_make_plan(struct options *options)
     plan.directory = saved.directory;
     plan.former_map = former.map;
     plan.changed_settings = changed_settings;
+    bool is_input_ignored = !restarts && input_is_another_file(&saved.input);
     input_restore(&saved.input, is_by_command && !restarts ? saved.input.position : input_start_position);
 
     char when[64], *changes = checkpoint_name_changes(&checkpoint);
     (void)strftime(when, sizeof when, "%F %T", localtime_r(&(time_t){(time_t)checkpoint.time}, &(struct tm){0}));
     if (!is_by_command && !restarts)
         report("resuming the job from its checkpoint of %s in '%s'", when, checkpoint.folder);
+    if (is_by_command && is_input_ignored)
+        report("standard input is not read: the job goes on with the rest of the file that it was started with");
     if (changes)
         report("%s", changes);
     free(changes);

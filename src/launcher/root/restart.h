@@ -10,6 +10,10 @@
  * this process becomes the mpiexec that can read it. Dies if the checkpoint is damaged, or is another job's. */
 void restart_read_options(char **argv, struct options *options);
 
+/* Keeps a second run of the command from resuming a job that still runs. False if another job has the folder. If that
+ * is not there yet, call this again later. */
+bool restart_claim_folder(const char *folder, int wait_ms);
+
 /* Once the settings are loaded: plans the job, which may be a new one. */
 const struct plan *restart_make_plan(struct options *options);
 
