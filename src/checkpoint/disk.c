@@ -97,15 +97,14 @@ char *disk_check_sum(const char *path, int64_t size, uint64_t sum)
 
 char *disk_write(const char *path, struct blob bytes)
 {
-    CLOSED int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (file < 0 || fchmod(file, 0600) != 0)
+    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file < 0)
         return disk_failure("write", path);
-    for (ssize_t count; bytes.length; bytes.bytes += count, bytes.length -= (size_t)count)
-        if ((count = write(file, bytes.bytes, bytes.length)) < 0)
-            return disk_failure("write", path);
-    int closed = close(file); /* NFS tells of a full disk here */
-    file = -1;
-    return closed == 0 ? NULL : disk_failure("write", path);
+    bool is_written = fchmod(file, 0600) == 0;
+    for (ssize_t count; is_written && bytes.length; bytes.bytes += count, bytes.length -= (size_t)count)
+        is_written = (count = write(file, bytes.bytes, bytes.length)) >= 0;
+    is_written &= close(file) == 0; /* NFS tells of a full disk here */
+    return is_written ? NULL : disk_failure("write", path);
 }
 
 char *disk_make_folder(const char *path)

@@ -186,9 +186,10 @@ static char *keep_mpiexec(const char *folder, struct manifest *manifest, struct 
 static char *write_manifest(const struct checkpoint *self, const struct manifest *manifest)
 {
     struct blob bytes = manifest_encode(manifest);
-    FREED char *text = bytes.bytes, *draft = format_text("%s/" MANIFEST_NAME, self->generation);
+    FREED char *draft = format_text("%s/" MANIFEST_NAME, self->generation);
     FREED char *path = format_text("%s/" MANIFEST_NAME, self->folder);
     char *problem = disk_write(draft, bytes);
+    free(bytes.bytes);
     if (problem || (problem = disk_sync(draft)))
         return problem;
     return rename(draft, path) == 0 ? disk_sync(self->folder) : disk_failure("write", path);

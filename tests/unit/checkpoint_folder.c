@@ -406,7 +406,8 @@ static void closed_files_are_named(void **state UNUSED)
 
 int main(void)
 {
-    seed = (getenv("SEED") ? strtoull(getenv("SEED"), NULL, 10) : 1) << 32;
+    const char *given = getenv("SEED");
+    seed = (given ? strtoull(given, NULL, 10) : 1) << 32;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(checksums_are_xxh64),
         cmocka_unit_test(any_damage_is_refused_by_name),
