@@ -50,6 +50,7 @@ bool job_ask(struct control_message question, struct control_buffer *answer, int
 bool job_is_savable(void);
 void job_offer_checkpoints(int socket);
 void job_leave_agent(void);
+bool job_is_away(void);                      /* from then until it has rejoined */
 bool job_change_agent(const char *variable); /* takes a value of LINK_VARIABLE; false if it is the same */
 void job_rejoin_agent(void);
 

@@ -5,9 +5,32 @@
 #include "base/diagnostic.h"
 
 #include <limits.h>
+#include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 struct events foreground, background;
+
+/* By descriptor, whether it is in one of those. Only the pages that are used exist. */
+static bool is_watched[1 << 16];
+
+static void note(const struct events *set, const struct watch *watch, bool is_in_set)
+{
+    if ((set == &foreground || set == &background) && (size_t)watch->descriptor < COUNT_OF(is_watched))
+        is_watched[watch->descriptor] = is_in_set;
+}
+
+void events_drop_network(void)
+{
+    for (bool *at = is_watched; (at = memchr(at, true, (size_t)(is_watched + COUNT_OF(is_watched) - at)));) {
+        int socket = (int)(at - is_watched), domain = AF_UNIX, listens = false;
+        getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+        getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
+        if (domain != AF_UNIX || listens)
+            close(socket);
+        *at = false;
+    }
+}
 
 void events_open(struct events *set)
 {
@@ -28,6 +51,7 @@ static void control(struct events *set, int operation, struct watch *watch, uint
 void events_add(struct events *set, struct watch *watch, uint32_t events)
 {
     control(set, EPOLL_CTL_ADD, watch, events);
+    note(set, watch, true);
 }
 
 void events_change(struct events *set, struct watch *watch, uint32_t events)
@@ -38,6 +62,7 @@ void events_change(struct events *set, struct watch *watch, uint32_t events)
 /* Closing is not enough: a forked child may still have the descriptor. */
 void events_remove(struct events *set, struct watch *watch)
 {
+    note(set, watch, false);
     control(set, EPOLL_CTL_DEL, watch, 0);
     for (int i = 0; i < set->batch_size; i++)
         if (set->batch[i].data.ptr == watch)

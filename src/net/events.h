@@ -21,6 +21,9 @@ struct events {
  * library's lock. */
 extern HIDDEN struct events foreground, background;
 
+/* For a forked child, which can have no use for them: closes their listeners and TCP connections. */
+void events_drop_network(void);
+
 void events_open(struct events *set);
 void events_close(struct events *set);
 

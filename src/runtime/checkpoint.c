@@ -9,6 +9,7 @@
 #include "job/checkpoint.h"
 #include "job/link.h"
 #include "message/messages.h"
+#include "net/events.h"
 #include "runtime/environment.h"
 #include "runtime/replaced_files.h"
 #include "transport/async_progress.h"
@@ -88,7 +89,6 @@ static void rejoin(bool is_restart)
 {
     wtime_set_clock(is_restart);
     job_rejoin();
-    job_set_active(true);
     service_thread.requests = or_die(checkpoint_open_socket(), "make a socket for checkpoints");
     info_set(&info_environment, "host", job.host);
     lock_expect_threads();
@@ -115,10 +115,22 @@ static void on_call(void)
     }
 }
 
+/* A child is imaged with its parent, so it must hold no connection; and its MPI_Finalize must not hang up for both. */
+static void in_forked_child(void)
+{
+    if (service_thread.requests < 0)
+        return;
+    close(service_thread.requests);
+    service_forget_listening();
+    events_drop_network();
+}
+
 void checkpoints_start(void)
 {
+    static bool watches_forks;
     if (!job_is_savable())
         return;
+    watches_forks = watches_forks || pthread_atfork(NULL, NULL, in_forked_child) == 0;
     int socket = checkpoint_open_socket();
     if (socket < 0) {
         job_offer_checkpoints(-1);

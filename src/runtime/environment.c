@@ -32,7 +32,8 @@ void environment_processor_name(char *name, int *length)
 {
     char host[sizeof job.host];
     process_host_name(host);
-    *length = snprintf(name, MPI_MAX_PROCESSOR_NAME, "%.*s", MPI_MAX_PROCESSOR_NAME - 1, job.size ? job.host : host);
+    bool is_known = job.size && !job_is_away();
+    *length = snprintf(name, MPI_MAX_PROCESSOR_NAME, "%.*s", MPI_MAX_PROCESSOR_NAME - 1, is_known ? job.host : host);
 }
 
 /* A signal handler may call this after a crash inside malloc. */

@@ -26,6 +26,29 @@ static struct mapped_stripes {
     size_t bytes;
 } first_map, later_map; /* The second is that since the last checkpoint. */
 
+/* While a checkpoint has closed the link. */
+static struct {
+    _Atomic(void *) thread; /* that is to rejoin; or null */
+    char pid_namespace[sizeof(struct sockaddr_un)];
+} absence;
+
+bool job_is_away(void)
+{
+    return absence.thread;
+}
+
+/* After a restart the program's threads run at once, and may abort or crash before the rank has rejoined. Before the
+ * image they do not wait, so that the checkpoint fails. */
+static void await_rejoin(void)
+{
+    char name[sizeof absence.pid_namespace];
+    if (!job_is_away() || absence.thread == __builtin_thread_pointer() || !link_name_of_namespace(0, name) ||
+        strcmp(name, absence.pid_namespace) == 0)
+        return;
+    for (int waited_ms = 0; job_is_away() && waited_ms < LAUNCHER_HEAD_START_SECONDS * 1000; waited_ms++)
+        usleep(1000);
+}
+
 static int dial_agent(const char *variable, int *claimed)
 {
     errno = 0;
@@ -86,6 +109,7 @@ void job_send_stack_frame(struct stack_frame *frame)
     char room[2 * sizeof *frame];
     struct serial serial = {.blob.bytes = room, .room = sizeof room};
     pass_stack_frame(&serial, frame);
+    await_rejoin();
     link_send(agent, (struct control_message){CONTROL_STACK_FRAME, .bytes = room, .length = serial.blob.length}, -1);
 }
 
@@ -236,6 +260,8 @@ static void make_private(const struct mapped_stripes *map)
 
 void job_leave_agent(void)
 {
+    link_name_of_namespace(0, absence.pid_namespace);
+    absence.thread = __builtin_thread_pointer();
     int link = atomic_exchange(&agent, -1);
     shutdown(link, SHUT_RDWR); /* A fork of this process may have it too. */
     close(link);
@@ -248,8 +274,6 @@ bool job_change_agent(const char *variable)
     if (strcmp(variable, address) == 0)
         return false;
     (void)snprintf(address, sizeof address, "%s", variable);
-    if (getenv(LINK_VARIABLE)) /* To add a variable would disturb a thread that reads another. */
-        setenv(LINK_VARIABLE, variable, true);
     return true;
 }
 
@@ -262,6 +286,11 @@ void job_rejoin_agent(void)
     job_check_intact(answer.message.kind == CONTROL_WELCOME);
     unmap(&later_map);
     take_welcome(&answer.message, segment, &later_map);
+    /* Only now, so that no child can join first. To add a variable would disturb a thread that reads another. */
+    const char *variable = getenv(LINK_VARIABLE);
+    if (variable && strcmp(variable, address) != 0)
+        setenv(LINK_VARIABLE, address, true);
+    absence.thread = NULL;
 }
 
 static void set_active(bool active)
@@ -273,6 +302,7 @@ static void set_active(bool active)
  * rank's child, which then ends alone. */
 static void abort_through_agent(int status, const char *why)
 {
+    await_rejoin();
     if (agent < 0)
         agent = job_connect_to_agent(&claimed_rank);
     struct control_buffer answer;
@@ -285,6 +315,7 @@ static void condemn(const struct notice *notice)
 {
     struct notice_room room;
     struct control_buffer answer;
+    await_rejoin();
     link_send(agent, notice_encode(CONTROL_CONDEMNED, *notice, &room), -1);
     if (notice->subject.rank != EVERY_RANK)
         return;

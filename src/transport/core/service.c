@@ -233,6 +233,13 @@ void service_end_listening(void)
         service_start(client);
 }
 
+void service_forget_listening(void)
+{
+    service_thread.requests = -1;
+    service_thread.is_running &= !only_listens;
+    only_listens = false;
+}
+
 bool service_has_idled(void)
 {
     return service_thread.is_running && pthread_equal(pthread_self(), service_thread.thread) &&

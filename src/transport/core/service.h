@@ -73,6 +73,9 @@ bool service_dispatch(void);
 /* Sets the length of its naps by the ranks on this host. */
 void service_pace(void);
 
+/* For a forked child, in which the thread does not exist. */
+void service_forget_listening(void);
+
 /* Whether the caller is the service thread, and has found nothing to do beside a sleeper. */
 bool service_has_idled(void);
 
