@@ -133,7 +133,7 @@ static int call_root(const char *job_name, int pid)
 /* `mpiexec &` takes a moment to become a job. */
 static void await_start(int pid)
 {
-    enum { LOOKS = 50, LOOK_MS = 20, YOUNG_MS = 5000 };
+    enum { LOOKS = 150, LOOK_MS = 20, YOUNG_MS = LOOKS * LOOK_MS };
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/fd", pid);
     for (int look = 0; look < LOOKS && usage_of(pid).pid && usage_of(pid).age_ms < YOUNG_MS; look++) {

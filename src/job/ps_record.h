@@ -5,9 +5,13 @@
 #include "base/serial.h"
 #include "job/job.h"
 #include "job/wait_report.h"
-#include "net/wire_version.h"
 
-#define PS_RECORD_FILE "tutti-ps-" WIRE_DIGITS
+/* A restarted job may run an older mpiexec, so the record and the root's answers have a version of their own. Raising
+ * it hides such jobs from `tutti ps`; tests/unit/serial.c tells when it is due. */
+#define PS_RECORD_FILE "tutti-ps-v1"
+
+/* The kinds of the root's answers: see launcher/monitor/ps_server.h. */
+enum { PS_HOST = 1, PS_WAIT, PS_USAGE };
 
 enum ps_record_role {
     ROLE_ROOT,

@@ -73,9 +73,10 @@ is_interrupted() {
     eventually has_lines 2 dumping
     kill -INT "$job"
     tutti ps "$job" >listed
-    let_dumps_run
-    is_answered 1 'is ending'
+    "$1"
+    is_answered 1 'is ending|has ended'
     finishes 130
+    shows "$2"
 }
 
 loses_a_rank() {
@@ -96,7 +97,8 @@ loses_a_rank() {
 
 aside one_job_outlasts_all
 aside stops_for_good
-aside is_interrupted
+aside is_interrupted let_dumps_run 'was ended by signal 2'
+aside is_interrupted true 'were being saved'
 aside loses_a_rank false 137 0
 aside loses_a_rank true 0 1
 all_held

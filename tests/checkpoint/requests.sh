@@ -37,6 +37,13 @@ lacks_criu() {
     goes_on_well
 }
 
+lacks_descriptors() {
+    ulimit -n 72
+    begin 8
+    is_refused 'needs 128 descriptors; raise ulimit -Hn' --dry-run "$job"
+    goes_on_well
+}
+
 waits_for_init() {
     start mpiexec -n 2 sh -c "[ \$TUTTI_RANK = 0 ] || until [ -e late ]; do sleep 0.02; done; $player await gate ring"
     ask --dry-run "$job"
@@ -142,9 +149,9 @@ refuses_after_death() {
     finishes 0
 }
 
-for case in bad_arguments really_drains lacks_criu waits_for_init gives_up_on_stopped_rank outlasts_requester \
-    runs_scripts refuses_ending_job refuses_without_mpiexec refuses_own_mpi refuses_spawning \
-    finds_deadlock_afterwards refuses_after_death; do
+for case in bad_arguments really_drains lacks_criu lacks_descriptors waits_for_init gives_up_on_stopped_rank \
+    outlasts_requester runs_scripts refuses_ending_job refuses_without_mpiexec refuses_own_mpi \
+    refuses_spawning finds_deadlock_afterwards refuses_after_death; do
     aside $case
 done
 all_held

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "fuzz/tree.h"
 #include "job/link.h"
+#include "launcher/agent/checkpoint_parts.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/program/source_line.h"
 
@@ -57,6 +58,13 @@ void __wrap_source_lines_find(const char *program, const uint64_t *offsets, int 
                               void *argument)
 {
     __real_source_lines_find(socket_name ? "" : program, offsets, count, receive, argument); /* not a rank's choice */
+}
+
+/* The root would choose the folder. */
+MOCK(parts_start);
+void __wrap_parts_start(enum save_step step, const char *generation UNUSED, size_t length UNUSED)
+{
+    say("step %u", step);
 }
 
 MOCK(ranks_kill);
@@ -151,6 +159,9 @@ static void samples(void)
     put_tree_frame((struct frame_start){CONTROL_STACK_FRAME, .line = 1}, frame.bytes, frame.length), free(frame.bytes);
     sample("2 running");
     launch_sample(plain_launch(), "2 running");
+    start_job(), ask(1, CONTROL_JOIN, WIRE_VERSION, false), ask(1, CONTROL_CHECKPOINT_SOCKET, 0, true);
+    order(CONTROL_SAVE_ORDER, 0, SAVE_CHECK, ""), order(CONTROL_SAVE_ORDER, 0, SAVE_PREPARE, "folder");
+    order(CONTROL_SAVE_ORDER, 0, SAVE_HOLD, ""), order(CONTROL_SAVE_ORDER, 0, SAVE_CALL_OFF, ""), sample("step 1");
     start_job(), ask(1, CONTROL_JOIN, WIRE_VERSION, false);
     put_tree_frame((struct frame_start){CONTROL_JOIN, .line = 2, .rank = 4}, "", 0),
         sample("(protocol 0) than this mpiexec's, " WIRE_VERSION_TEXT);

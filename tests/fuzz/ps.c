@@ -59,9 +59,9 @@ static void put_ps_record(bool wants_json, enum ps_record_role kind, int size)
 static void samples(void)
 {
     for (int wants_json = 0; wants_json < 2; wants_json++) {
-        put_ps_record(wants_json, ROLE_ROOT, 1), put_tree_frame((struct frame_start){.kind = CONTROL_READY}, "h", 1);
-        put_tree_object((struct frame_start){.kind = CONTROL_WAIT_REPORT}, pass_wait_report, &waiting);
-        put_tree_object((struct frame_start){.kind = CONTROL_USAGE}, pass_usage, &(struct usage){.pid = 1});
+        put_ps_record(wants_json, ROLE_ROOT, 1), put_tree_frame((struct frame_start){.kind = PS_HOST}, "h", 1);
+        put_tree_object((struct frame_start){.kind = PS_WAIT}, pass_wait_report, &waiting);
+        put_tree_object((struct frame_start){.kind = PS_USAGE}, pass_usage, &(struct usage){.pid = 1});
         sample("status 0");
         put_ps_record(wants_json, ROLE_RANK, 2), sample("status 0");
     }

@@ -10,6 +10,7 @@
 #include "launcher/plan/options.h"
 #include "launcher/plan/planner.h"
 #include "launcher/plan/spawn_context.h"
+#include "launcher/root/checkpoint_server.h"
 #include "launcher/root/console.h"
 #include "launcher/wire/slot_route.h"
 #include "names/name_store.h"
@@ -200,3 +201,31 @@ static void tolerant_samples(void)
 }
 
 FUZZ_TARGET(notices, feed_tolerant, tolerant_samples, .forks = true)
+
+/* The packet of `tutti checkpoint`. */
+static void feed_call(void)
+{
+    struct bytes piece;
+    next_piece(&piece);
+    char *packet = calloc(piece.length + 1, 1);
+    size_t length = piece.length;
+    take(&piece, packet, length);
+    struct save_request request = {0};
+    const char *wrong = checkpoint_server_parse(packet, length, &request);
+    REQUIRE(request.wait_seconds >= 0 && (!request.folder || *request.folder == '/'));
+    if (wrong)
+        say("wrong: %s", wrong);
+    else
+        say("%s %d %d", request.folder ? request.folder : "dry", request.stops, request.wait_seconds);
+    free(packet);
+}
+
+static void call_samples(void)
+{
+    put("wait=5\0stop\0replace\0folder=/a b", sizeof "wait=5\0stop\0replace\0folder=/a b"), sample("/a b 1 5");
+    put("wait=0", 6), sample("dry 0 0");
+    put("folder=here", 11), sample("wrong: folder=here");
+    put("stop\0wait=-1", 12), sample("wrong: wait=-1");
+}
+
+FUZZ_TARGET(save_call, feed_call, call_samples)

@@ -29,7 +29,7 @@ mapfile -t texts < <("$tree/bin/mpiexec" --list-options | cut -d'|' -f1 | tr ' '
 shows mpiexec "${texts[@]}" "$("$tree/bin/mpiexec" --help | sed -n 's/^Usage: //p')"
 mapfile -t texts < <("$tree/bin/tutti" --help | sed -nE 's/^  (\w+) +/\1\n/p')
 shows tutti "${texts[@]}"
-for name in doctor ps server; do
+for name in checkpoint doctor ps server; do
     mapfile -t texts < <("$tree/bin/tutti" $name --help | sed 's/^Usage://; s/^ *//; /^$/d')
     shows tutti-$name "${texts[@]}"
 done

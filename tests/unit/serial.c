@@ -2,6 +2,7 @@
 #include "base/serial.h"
 #include "base/memory.h"
 #include "job/ps_record.h"
+#include "launcher/agent/usage.h"
 #include "net/control.h"
 
 #include <limits.h>
@@ -137,6 +138,27 @@ static void the_longest_ps_record_fits_its_file(void **state UNUSED)
     free(blob.bytes);
 }
 
+static uint64_t add_bytes(uint64_t sum, struct blob blob)
+{
+    for (size_t i = 0; i < blob.length; i++)
+        sum = mix64(sum + (uint8_t)blob.bytes[i]);
+    free(blob.bytes);
+    return sum;
+}
+
+/* If this fails, either keep the old form readable, or raise the version in PS_RECORD_FILE. */
+static void what_ps_reads_is_as_in_its_version(void **state UNUSED)
+{
+    struct ps_record record = {ROLE_ROOT, 2, 9, 3, 4, 5, 6, 7, .socket = "a", .root_host = "b", .command = "c"};
+    record.wait_report = (struct wait_report){WAIT_POLLING, .peer = 8, .waited_ms = 9, .call = "d", .site = "e"};
+    struct usage usage = {1, true, 2, 3, 4};
+    struct blob header = {malloc(CONTROL_HEADER_BYTES), CONTROL_HEADER_BYTES};
+    control_encode_header(&(struct control_message){(enum control_kind)PS_USAGE, 1, 2, "", 3, 4}, header.bytes);
+    uint64_t sum = add_bytes(add_bytes(0, serialize(pass_ps_record, &record)), serialize(pass_usage, &usage));
+    assert_string_equal(PS_RECORD_FILE, "tutti-ps-v1");
+    assert_int_equal(add_bytes(sum, header), 0x99bb33060265ff4fU);
+}
+
 static void a_message_is_parsed_once_it_is_whole(void **state UNUSED)
 {
     char bytes[CONTROL_BYTES_LIMIT + 1];
@@ -174,6 +196,7 @@ int main(void)
                                        cmocka_unit_test(truncation_is_refused_and_damage_keeps_the_bounds),
                                        cmocka_unit_test(values_out_of_bounds_are_refused),
                                        cmocka_unit_test(the_longest_ps_record_fits_its_file),
+                                       cmocka_unit_test(what_ps_reads_is_as_in_its_version),
                                        cmocka_unit_test(a_message_is_parsed_once_it_is_whole)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

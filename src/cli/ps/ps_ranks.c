@@ -46,15 +46,16 @@ static bool take_message(struct rank_listing *listing, int host_count, const str
         return false;
     struct listed_rank *rank = &listing->ranks[message->rank];
     struct wait_report wait_report = {0};
-    if (message->kind == CONTROL_READY) {
+    int kind = (int)message->kind;
+    if (kind == PS_HOST) {
         listing->hosts[message->host] = format_text("%.*s", (int)message->length, message->bytes);
-    } else if (message->kind == CONTROL_WAIT_REPORT) {
+    } else if (kind == PS_WAIT) {
         rank->host = listing->hosts[message->host];
         if (message->value)
             wait_table_record_end(&listing->waits, message->rank);
         else if (deserialize(pass_wait_report, &wait_report, message->bytes, message->length))
             wait_table_record(&listing->waits, message->rank, &wait_report, listing->taken_at);
-    } else if (message->kind == CONTROL_USAGE && !rank->has_answered) {
+    } else if (kind == PS_USAGE && !rank->has_answered) {
         return rank->has_answered = deserialize(pass_usage, &rank->usage, message->bytes, message->length);
     }
     return false;
@@ -69,7 +70,7 @@ static int ask_root(const struct listed_job *listed, struct rank_listing *listin
     while (missing && clock_nanoseconds() < deadline && control_receive(control_plain(root), &buffer, deadline)) {
         bool is_new = take_message(listing, listed->processes->ps_record.host_count, &buffer.message);
         missing -= is_new;
-        if (is_new || buffer.message.kind != CONTROL_USAGE) /* answers to other clients repeat */
+        if (is_new || (int)buffer.message.kind != PS_USAGE) /* answers to other clients repeat */
             deadline = clock_nanoseconds() + TIMEOUT_SECONDS * SECOND;
     }
     if (missing && clock_nanoseconds() < deadline && errno != ETIMEDOUT)

@@ -2,6 +2,7 @@
 #include "launcher/agent/checkpoint.h"
 
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/reason.h"
 #include "job/link.h"
 #include "launcher/agent/checkpoint_parts.h"
@@ -19,6 +20,8 @@
 #include <unistd.h>
 
 enum { TICK_MS = 250 };
+/* Those that ranks.c counts, the socket and the pipe, and those of a part that is being written. */
+enum { DESCRIPTORS_PER_RANK = 10, SPARE_DESCRIPTORS = 48 };
 
 #define HAS_DIED "has died, and a job can be saved only while all its ranks run"
 
@@ -217,9 +220,20 @@ void checkpoint_take_socket(int local_rank, int socket)
     rank->readable = loop_watch(socket, EV_READ, on_readable, rank);
 }
 
+static int descriptors_needed(void)
+{
+    return locals->count * DESCRIPTORS_PER_RANK + SPARE_DESCRIPTORS;
+}
+
+/* A job that has just enough descriptors to run is not to fail for those of a checkpoint. */
+static bool has_descriptors(void)
+{
+    return process_limit(RLIMIT_NOFILE).rlim_cur >= (rlim_t)descriptors_needed();
+}
+
 bool checkpoint_is_possible(void)
 {
-    return launch->checkpoints || launch->restored || imaging_is_wanted();
+    return (launch->checkpoints || launch->restored || imaging_is_wanted()) && has_descriptors();
 }
 
 bool checkpoint_is_leaving(int local_rank)
@@ -294,6 +308,11 @@ static void check(bool needs_imager)
 {
     if ((needs_imager || !checkpoint_is_possible()) && imaging_obstacle())
         add_vote(-1, VOTE_NO, imaging_obstacle());
+    if (!has_descriptors()) {
+        char *why = format_text("a checkpoint needs %d descriptors; raise ulimit -Hn", descriptors_needed());
+        add_vote(-1, VOTE_NO, why);
+        free(why);
+    }
     if (links_have_spawned_jobs())
         add_vote(-1, VOTE_NO, "a job that MPI_Comm_spawn has started still runs; try again when it has ended");
     for (int i = 0; i < locals->count; i++)

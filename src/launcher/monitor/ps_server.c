@@ -36,15 +36,15 @@ static void describe_job(struct evbuffer *output)
     int64_t now = clock_nanoseconds();
     for (int host = 0; host < launch->host_count; host++) {
         const char *name = launch_host_name(launch, host);
-        control_put(output,
-                    &(struct control_message){CONTROL_READY, .bytes = name, .length = strlen(name), .host = host});
+        control_put(output, &(struct control_message){(enum control_kind)PS_HOST, .bytes = name, .length = strlen(name),
+                                                      .host = host});
     }
     for (int rank = 0; rank < launch->map.size; rank++) {
         const struct wait_report *wait = wait_table_wait_of(&job_waits, rank, now);
         struct wait_report current = wait ? *wait : (struct wait_report){0};
         current.waited_ms = wait_table_waited_ms(&job_waits, rank, now);
         struct blob blob = wait ? serialize(pass_wait_report, &current) : (struct blob){0};
-        control_put(output, &(struct control_message){CONTROL_WAIT_REPORT, rank, job_waits.ranks[rank].has_ended,
+        control_put(output, &(struct control_message){(enum control_kind)PS_WAIT, rank, job_waits.ranks[rank].has_ended,
                                                       blob.bytes, blob.length, map_host_of(&launch->map, rank)});
         free(blob.bytes);
     }
@@ -52,8 +52,10 @@ static void describe_job(struct evbuffer *output)
 
 void ps_server_forward(const struct control_message *usage)
 {
+    struct control_message answer = *usage;
+    answer.kind = (enum control_kind)PS_USAGE;
     LIST_FOR_EACH(link, &clients)
-        control_put(bufferevent_get_output(CONTAINER_OF(link, struct ps_client, link)->stream), usage);
+        control_put(bufferevent_get_output(CONTAINER_OF(link, struct ps_client, link)->stream), &answer);
 }
 
 static void dismiss(struct bufferevent *stream, short what UNUSED, void *argument)

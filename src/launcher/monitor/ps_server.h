@@ -1,7 +1,7 @@
 /* How a job answers `tutti ps`. Whoever connects to the root's socket as its owner is sent:
- *   a CONTROL_READY for each host, whose bytes are its name;
- *   a CONTROL_WAIT_REPORT for each rank, with its host, its wait if it has one, and as the value whether it has ended;
- *   a CONTROL_USAGE for each rank, as the hosts answer. The root waits for none of them: the client times out. */
+ *   a PS_HOST for each host, whose bytes are its name;
+ *   a PS_WAIT for each rank, with its host, its wait if it has one, and as the value whether it has ended;
+ *   a PS_USAGE for each rank, as the hosts answer. The root waits for none of them: the client times out. */
 #pragma once
 
 #include "launcher/wire/channel.h"

@@ -23,6 +23,8 @@ enum { TICK_MS = 1000, PROGRESS_TICKS = 2, LONG_PROGRESS_TICKS = 10 };
 enum { PAUSE_MS_MAX = 250 };
 /* The ranks that have voted wait so long for one that is in a long call, and twice as long each time that it is. */
 enum { FIRST_HOLD_MS = 1000, HOLD_MS_MAX = 64000 };
+/* Ranks that are being imaged cannot handle a Ctrl-C, and CRIU cannot be stopped safely. After this they are killed. */
+enum { INTERRUPT_TICKS = 3 };
 
 struct queued_request {
     struct list link;
@@ -47,7 +49,7 @@ static struct {
     struct queued_request *queued;
     struct save_policy policy;
     bool is_restart;
-    int hold_ms, ticks;
+    int hold_ms, ticks, interrupted_ticks;
     struct checkpoint store;
     struct blob job, parked;
 } save;
@@ -140,6 +142,9 @@ static void ask_hosts(enum save_step step, int number)
 static void check(void)
 {
     tally_reset(&tally, false);
+#ifdef WITHOUT_CHECKPOINTS
+    tally_add_vote(&tally, VOTE_NO, "this is a minimal build of Tutti, which has no checkpoints; use a full one");
+#endif
     if (launch->parent_port)
         tally_add_vote(&tally, VOTE_NO, "it was spawned by another job, and only a job that stands alone can be saved");
     else if (verdict->fatal || verdict->interrupt)
@@ -224,6 +229,14 @@ static char *describe_progress(void)
 static void on_tick(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
     save.ticks++;
+    if (verdict->interrupt == SIGINT && save.policy.is_parked && ++save.interrupted_ticks == INTERRUPT_TICKS) {
+        order(SAVE_KILL, 0);
+        verdict_fail(verdict, 128 + SIGINT,
+                     format_text("the job was killed after signal %d (%s) to mpiexec, since its ranks were being saved "
+                                 "and could not take it",
+                                 SIGINT, strsignal(SIGINT)));
+        on_change();
+    }
     LIST_FOR_EACH(link, &queue) {
         struct queued_request *queued = CONTAINER_OF(link, struct queued_request, link);
         int ticks = ++queued->ticks;
@@ -399,11 +412,6 @@ void save_on_verdict(void)
 bool save_is_busy(void)
 {
     return save.queued;
-}
-
-bool save_has_stopped_job(void)
-{
-    return has_stopped_job;
 }
 
 /* A task may still use the request at the head. */

@@ -42,4 +42,3 @@ void save_cancel(const void *owner);
 void save_expect_rejoin(void);
 
 bool save_is_busy(void);
-bool save_has_stopped_job(void);
