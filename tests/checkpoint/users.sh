@@ -69,6 +69,14 @@ stops
 goes_on
 (($(grep -xE '[0-9]+' out | sort -n | head -n 1) > 9000000)) || fail "a clock has gone back"
 
+# The memory of MPI_Alloc_mem comes back apart from its descriptor, so a peer must no longer copy through that.
+install -m 755 "$PROGRAMS/backlog" /run/public
+rm -rf saved go
+start "${user[@]}" mpiexec --checkpoint saved --set async_progress=false -n 2 /run/public/backlog
+eventually has_lines 1 out
+stops && touch go
+exits 0 "${user[@]}" tutti restart saved
+
 begins unshare --user --map-root-user mpiexec
 take_old_pid
 start "${user[@]}" unshare --user --map-root-user tutti restart saved

@@ -285,7 +285,7 @@ void *shared_heap_reach(int member, uint64_t key, size_t length)
     if (!key || member < 0)
         return NULL;
     if (member == shm_host.own_member)
-        return heap.start && is_within(&heap.own, key - 1, length) ? heap.start + (key - 1) : NULL;
+        return heap.start && !heap.is_private && is_within(&heap.own, key - 1, length) ? heap.start + (key - 1) : NULL;
     pthread_mutex_lock(&heap.mutex);
     if (!heap.peers)
         heap.peers = allocate_zeroed((size_t)shm_host.members, sizeof *heap.peers);
@@ -366,20 +366,37 @@ static void unmap_peers(void)
     heap.peers = NULL;
 }
 
+/* What lies beyond the file's end. With -1, its addresses are only kept free. */
+static bool map_unused_part(int file)
+{
+    size_t used = heap.own.accessible;
+    int flags = MAP_FIXED | MAP_NORESERVE | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED);
+    return used == heap.own.bytes || mmap(heap.own.start + used, heap.own.bytes - used, PROT_NONE, flags, file,
+                                          file < 0 ? 0 : (off_t)used) != MAP_FAILED;
+}
+
+/* Without privilege, CRIU reads all of a shared mapping, and fails beyond the end. The agent keeps a heap with loans.
+ */
 COLD void shared_heap_suspend(void)
 {
     pthread_mutex_lock(&heap.mutex);
     unmap_peers();
+    if (heap.file >= 0 && !heap.own.loans)
+        map_unused_part(-1);
 }
 
 /* An imager may have restored the mapping apart from the descriptor. The first word is none of the program's. */
-static bool is_file_mapped(void)
+static bool keep_file_if_mapped(void)
 {
     uint64_t found = 0, *word = (uint64_t *)(void *)heap.own.start;
     if (!heap.own.accessible)
         return false;
     *word = shm_host.nonce | 1;
-    return pread(heap.file, &found, sizeof found, 0) == sizeof found && found == *word;
+    if (pread(heap.file, &found, sizeof found, 0) != sizeof found)
+        return false;
+    if (found != *word)
+        (void)!ftruncate(heap.file, 0); /* a second copy, which nothing uses */
+    return found == *word;
 }
 
 /* As map_view and extend_view have left it, for one that has been mapped again. */
@@ -394,11 +411,14 @@ static void advise_again(struct shared_mapping mapping)
 COLD void shared_heap_resume(void)
 {
     struct stat status;
+    if (heap.file >= 0) {
+        heap.is_private |= !keep_file_if_mapped() || fstat(heap.file, &status) != 0 ||
+                           (!heap.own.loans && !map_unused_part(heap.file));
+        if (!heap.is_private)
+            publish(&status);
+        advise_again((struct shared_mapping){heap.own.start, heap.own.bytes, heap.own.accessible, &heap.file});
+    }
     shared_heaps_visit(advise_again);
-    if (heap.file >= 0 && is_file_mapped() && fstat(heap.file, &status) == 0)
-        publish(&status);
-    else
-        heap.is_private = heap.file >= 0;
     pthread_mutex_unlock(&heap.mutex);
 }
 
