@@ -156,27 +156,35 @@ static void move_all(struct list *from, struct peer *peer, struct list *to)
     }
 }
 
+/* The two may be the same. */
+static void move_controls(struct peer *peer, struct peer *heir)
+{
+    struct list *next = peer->controls.next;
+    list_init(&peer->controls);
+    peer->control_bytes = 0;
+    while (next != &peer->controls) {
+        struct control_frame *control = CONTAINER_OF(next, struct control_frame, link);
+        next = next->next;
+        if (!outlasts_restart(frame_kind_of(&control->header))) {
+            free(control);
+            continue;
+        }
+        heir->control_bytes += sizeof *control + control->length;
+        peer_enqueue(heir, &heir->controls, &control->link);
+    }
+}
+
 void peer_restart(struct peer *peer)
 {
-    LIST_FOR_EACH(link, &peer->controls) {
-        struct control_frame *control = CONTAINER_OF(link, struct control_frame, link);
-        if (outlasts_restart(frame_kind_of(&control->header)))
-            continue;
-        list_remove(link);
-        peer->control_bytes -= sizeof *control + control->length;
-        free(control);
-    }
+    struct peer *heir = peer_get(peer->link.peer);
+    move_controls(peer, heir);
     list_leave(&peer->paused);
     peer->has_paused_us = peer->has_joined = peer->was_joined = false;
     peer->since_ack_request = peer->unanswered_ack_requests = 0;
-    struct peer *heir = peer_get(peer->link.peer);
     if (heir == peer)
         return;
-    move_all(&peer->controls, heir, &heir->controls);
     move_all(&peer->sends, heir, &heir->sends);
     move_all(&peer->streams, heir, &heir->streams);
-    heir->control_bytes += peer->control_bytes;
-    peer->control_bytes = 0;
     list_leave(&peer->busy);
     peer->link = (struct link){.peer = peer->link.peer};
     link_set_unconnected(&peer->link);
