@@ -302,6 +302,8 @@ static void prepare(const struct control_message *message)
         choose_share(i, &allowed);
     if (!launch.hosts->login.local)
         launch_list_for_ps(&launch, ROLE_AGENT, "");
+    if (launch.checkpoints && !launch.restored && !launch.first_host && imaging_obstacle())
+        log_line(LOG_ALWAYS, format_text("the job cannot be saved: %s %s", host->name, imaging_obstacle()));
     if (launch.restored)
         restore_open(&root, &launch, &locals);
     else

@@ -67,7 +67,7 @@ void restore_open(struct channel *channel, const struct launch *job_launch, cons
     launch = job_launch;
     locals = local_ranks;
     if (imaging_obstacle())
-        die("cannot restart the job: %s", imaging_obstacle());
+        die("cannot restart the job: this host %s", imaging_obstacle());
     for (int i = 0; i < locals->count; i++)
         verify("rank", locals->ranks[i]);
 }

@@ -375,7 +375,7 @@ void options_print_help(void)
         bool has_short =
             *second && (strlen(first) <= 3 || strlen(second) <= 3) && strlen(second) + strlen(option->value) < 19;
         int width = printf("  %s%s%s", first, has_short ? ", " : "", has_short ? second : "");
-        printf(" %-*s %s\n", 25 - width, option->value, option->help);
+        printf(" %-*s %s\n", 27 - width, option->value, option->help);
     }
     puts("\nThe options of other MPIs' launchers work too: see `man mpiexec`.");
 }

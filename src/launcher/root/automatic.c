@@ -16,6 +16,7 @@ static struct verdict *verdict;
 static void (*on_change)(void);
 static struct event *timer;
 static bool has_started, has_saved;
+static bool has_finalized; /* some rank, since the last periodic checkpoint */
 static bool is_stopping;   /* a checkpoint that is to end the job is under way, or has done so */
 static int waiting_signal; /* one that ends the job if that checkpoint fails */
 static bool has_lost;      /* the job has failed because a rank or a host has gone */
@@ -49,7 +50,9 @@ static void on_periodic_done(void *owner UNUSED, const char *failure)
     has_saved |= !failure;
     if (!failure)
         restart_claim_folder(wishes->checkpoints, 0);
-    if (failure && !is_ending())
+    bool is_excused = has_finalized; /* once: the job is probably just finishing */
+    has_finalized = false;
+    if (failure && !is_ending() && !is_excused)
         log_line(LOG_ALWAYS, "a checkpoint has failed, and the job goes on: %s", failure);
     else if (!failure)
         log_line(LOG_STEP, "saved the job in '%s'", wishes->checkpoints);
@@ -136,6 +139,8 @@ void automatic_on_message(const struct control_message *message, const struct ve
 {
     if (message->kind == CONTROL_WARNED && wishes->checkpoint_signal)
         on_warning();
+    if (message->kind == CONTROL_ACTIVE)
+        has_finalized = !message->value;
     bool is_host = message->kind == CONTROL_LOST;
     has_lost |= verdict->fatal && is_loss(message) && (!before->fatal || (is_host && before->may_hide_cause));
     /* The hosts behind a relay are lost with it, and may be well. */

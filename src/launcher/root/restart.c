@@ -112,11 +112,16 @@ static void read_placement(void)
         die_if(hosts_parse_list(&former.lost, lost_hosts, &(struct hosts){0}));
 }
 
-static void open_checkpoint(const char *folder)
+static void require_checkpoints(void)
 {
 #ifdef WITHOUT_CHECKPOINTS
-    die("this is the minimal build of Tutti, which has no checkpoints");
+    die("this is the minimal build of Tutti, which has no checkpoints; use the full one");
 #endif
+}
+
+static void open_checkpoint(const char *folder)
+{
+    require_checkpoints();
     die_if(checkpoint_open(&checkpoint, folder));
     if (checkpoint.mpiexec) {
         char *kept = duplicate_text(checkpoint.mpiexec);
@@ -266,6 +271,8 @@ void restart_read_options(char **argv, struct options *options)
     if (!supervision->checkpoints && (supervision->checkpoint_interval || supervision->checkpoint_signal ||
                                       (supervision->restarts && !is_by_command)))
         die("--checkpoint-interval, --checkpoint-signal and --restarts need a folder: --checkpoint DIR");
+    if (supervision->checkpoints)
+        require_checkpoints();
     if (supervision->checkpoints && *supervision->checkpoints != '/') {
         char *directory = getcwd(NULL, 0);
         supervision->checkpoints = format_text("%s/%s", directory ? directory : ".", supervision->checkpoints);
