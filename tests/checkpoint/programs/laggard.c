@@ -73,11 +73,9 @@ static MPI_Comm made_by(MPI_Comm comm, int rank, int size, int call)
     return made;
 }
 
-static void check_random(MPI_Comm comm, int calls)
+static void check_call(MPI_Comm comm, int call, int count, bool in_place)
 {
-    static const int counts[] = {12, 12, 1200, MOST};
-    int rank, size, call = random_below(4) ? random_below(calls) : ALLREDUCE;
-    int count = random_below(counts[random_below(LENGTH(counts))]), in_place = random_below(2);
+    int rank, size;
     MPI_Comm_rank(comm, &rank);
     MPI_Comm_size(comm, &size);
     round_number++;
@@ -99,6 +97,14 @@ static void check_random(MPI_Comm comm, int calls)
     }
 }
 
+static void check_random(MPI_Comm comm, int calls)
+{
+    static const int counts[] = {12, 12, 1200, MOST};
+    int call = random_below(4) ? random_below(calls) : ALLREDUCE;
+    int count = random_below(counts[random_below(LENGTH(counts))]);
+    check_call(comm, call, count, random_below(2));
+}
+
 static void await(const char *prefix, int number)
 {
     char name[32];
@@ -107,11 +113,17 @@ static void await(const char *prefix, int number)
         sleep_microseconds(2000);
 }
 
-/* The others go on until a call holds them up, which need not be the first. */
+/* The others go on until a call holds them up, which need not be the first. The first few times, that is one of those
+ * that are hardest to carry over, and only the last rank lags. */
 static void check_with_laggards(MPI_Comm comm, int number)
 {
     int first = random_below(world_size), others = random_below(2) ? 0 : random_below(1 << world_size);
-    MPI_Barrier(MPI_COMM_WORLD);
+    static const int hardest[] = {ALLREDUCE, LONG_BCAST, BY_HOST, FROM_GROUP, BETWEEN_GROUPS};
+    bool is_chosen = number <= LENGTH(hardest);
+    if (is_chosen)
+        first = world_size - 1, others = 0;
+    for (int i = 0; i < FIRST_AREA_CALL; i++)
+        MPI_Barrier(MPI_COMM_WORLD);
     if (world_rank == first) {
         char name[32];
         (void)snprintf(name, sizeof name, "ask.%d", number);
@@ -120,6 +132,8 @@ static void check_with_laggards(MPI_Comm comm, int number)
     }
     if (world_rank == first || others >> world_rank & 1)
         await("done", number);
+    if (is_chosen)
+        check_call(MPI_COMM_WORLD, hardest[number - 1], 3, true);
     for (int i = 0; i < 3; i++)
         check_random(comm, ALL_CALLS);
     await("done", number);
