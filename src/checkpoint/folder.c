@@ -121,6 +121,19 @@ static bool is_empty(const char *folder)
     return count < 3;
 }
 
+/* A folder that holds other files keeps its mode. */
+static char *make_private(const char *folder)
+{
+    struct stat status;
+    if (stat(folder, &status) == 0 && status.st_uid == geteuid() && is_empty(folder))
+        chmod(folder, 0700);
+    FREED char *flaw = disk_check_folder(folder);
+    return flaw ? format_text("another user owns or can write %s, so a checkpoint there would be refused. Name a new "
+                              "folder, such as %s/saved",
+                              folder, folder)
+                : NULL;
+}
+
 /* Removes failed attempts. Whatever else is there stays until the commit. */
 static char *take_over(struct checkpoint *self, bool replaces)
 {
@@ -147,13 +160,10 @@ char *checkpoint_begin_generation(struct checkpoint *self, const char *folder, u
     char *problem = disk_make_folders(folder);
     if (problem || (problem = find_folder(self, folder)))
         return release_if(self, problem);
-    struct stat status;
-    if (stat(self->folder, &status) == 0 && status.st_uid == geteuid() && is_empty(self->folder))
-        chmod(self->folder, 0700); /* one that holds other files keeps its mode */
     self->lineage = lineage;
     self->number = 1;
     self->time = time(NULL);
-    if ((problem = disk_check_folder(self->folder)) || (problem = take_lock(self, true)) ||
+    if ((problem = make_private(self->folder)) || (problem = take_lock(self, true)) ||
         (problem = take_over(self, replaces)))
         return release_if(self, problem);
     /* No host has looked for this name before, so none has cached its absence, or still writes there. */

@@ -219,6 +219,9 @@ static void only_a_commit_replaces(void **state UNUSED)
     struct checkpoint writer, other;
     mkdir("shared", 0755);
     put_file("shared/tutti-1", "the user's");
+    chmod("shared", 0775);
+    says(checkpoint_begin_generation(&writer, "shared", LINEAGE, false), "Name a new folder");
+    chmod("shared", 0755);
     says(checkpoint_open(&other, "shared"), "holds no checkpoint");
     succeeds(checkpoint_begin_generation(&writer, "shared", LINEAGE, false));
     says(checkpoint_open(&other, "shared"), "incomplete");
