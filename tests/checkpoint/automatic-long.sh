@@ -95,3 +95,18 @@ kill -TERM "$job"
 finishes 143
 err_matches -E 'could not be saved'
 rm saved
+
+# A program under a script is lost. The ranks keep their own binding, and a deadlock is still found.
+printf '%s\n' 'rank 0=localhost slot=0' 'rank 1=localhost slot=0' >ranks
+rm -f go
+# shellcheck disable=SC2016
+start mpiexec --checkpoint saved --restarts 1 --rankfile ranks sh -c '"$@"; exit' sh "$player" say waiting await go hang
+eventually has_waiting 2
+stop_into saved
+start tutti restart saved -v --report-bindings
+eventually has_rejoined
+[[ $(grep -cE 'rank [01] on .* cores? 0\b' err) == 2 ]] || fail "the ranks are not bound as they were"
+kill -KILL "$(pgrep -n -x player -P "$(pgrep -d, -P "$(pgrep -d, -P "$job")")")"
+eventually has_said 'restarting the job'
+touch go
+finishes 35

@@ -41,3 +41,13 @@ outlasts script warn_batch
 outlasts script warn_steps
 sed 's/signal USR1/signal TERM/' script >preempted
 outlasts preempted scontrol requeue
+
+# Without hosts, a restart takes the allocation. It outlasts the loss of one of those.
+plays mpiexec -host h1:2,h2:2 -n 4 "$player"
+stop_into saved
+start salloc --quiet --no-kill --nodelist=h2,h3 --ntasks-per-node=2 tutti restart saved -v --restarts 1
+eventually has_rejoined
+[[ $(pids_on h2 player | wc -l),$(pids_on h3 player | wc -l) == 2,2 ]] || fail "the ranks are not in the allocation"
+kill -KILL "$(agent_on h3)"
+eventually has_said 'restarting the job .*without h3'
+finishes_well
