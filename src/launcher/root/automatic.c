@@ -10,6 +10,10 @@
 
 #include <string.h>
 
+/* The ranks of a host that is cut off may write to files for so long after it has been given up: that takes at least
+ * 15 s of silence (wire/remote.c), and they end within 25 s (wire/uplink.c). */
+enum { CUT_OFF_SECONDS = 10 };
+
 static const struct plan_supervision *wishes;
 static const struct launch *launch;
 static struct verdict *verdict;
@@ -158,7 +162,9 @@ static void restart_if_allowed(void)
     } else {
         report("restarting the job from its checkpoint in '%s' (%d of at most %d)%s%s", folder, restart_count() + 1,
                wishes->restarts, lost_hosts ? ", without " : "", lost_hosts ? lost_hosts : "");
-        restart_again(folder, lost_hosts);
+        sigset_t interrupts = SIGNAL_SET(SIGINT, SIGTERM, SIGQUIT);
+        if (sigtimedwait(&interrupts, NULL, &(struct timespec){.tv_sec = lost_hosts ? CUT_OFF_SECONDS : 0}) < 0)
+            restart_again(folder, lost_hosts);
     }
 }
 
