@@ -43,13 +43,14 @@ cannot_save 'rank [0-3] .*device' saved
 finishes_well
 
 # The real CRIU, which is killed while it writes a rank's memory, or which fails for one rank when the others are done.
+real=$(command -v criu)
 cat >criu <<END
 #!/bin/bash
 [[ \$* == *restore*-3\ * && -e $PWD/spoil ]] && sleep 1 && echo 'Error (criu/mem.c:1): spoilt' && exit 1
 if [[ \$* =~ dump.--images-dir=([^ ]*) && -e $PWD/kill ]]; then
     (until [[ -s \$(echo \${BASH_REMATCH[1]}/pages-*.img) ]] || ! kill -0 \$\$; do :; done; kill -KILL \$\$) &
 fi
-exec $(command -v criu) "\$@"
+exec $real "\$@"
 END
 chmod +x criu
 touch kill

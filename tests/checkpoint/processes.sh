@@ -19,19 +19,22 @@ cat >script <<'END'
 #!/bin/bash
 exec 8<>"deleted.$TUTTI_RANK" 9>"lock.$TUTTI_RANK"
 echo kept >"deleted.$TUTTI_RANK" && rm "deleted.$TUTTI_RANK" && flock 9
+((TUTTI_RANK != 0)) || read -r _ <&5
 trap 'echo signalled' USR1
 (trap '' USR1 && exec "$@") | (trap '' USR1 && exec cat) &
 until wait; do :; done
 read -r own _ </proc/self/stat
 echo "$((own == $$)) $(cat <&8) $(flock -n "lock.$TUTTI_RANK" true || echo locked)" >&2
+((TUTTI_RANK != 0)) || cat <&5
 echo "to a pipe" >&3
 echo "to a file" >&4
 source ./last
 END
 chmod +x script
 : >last
+printf '%s\n' before after >input
 
-# The ranks inherit a file, a pipe, a socket, a terminal and a locked file.
+# The ranks inherit files, a pipe, a socket, a terminal and a locked file.
 inherits='import fcntl, os, socket, sys
 ends = socket.socketpair()
 terminal = os.openpty()
@@ -42,7 +45,7 @@ if os.fork() == 0:
 for number, descriptor in enumerate([ends[0].fileno(), terminal[1], lock], 20):
     os.dup2(descriptor, number)
 os.execvp(sys.argv[1], sys.argv[1:])'
-plays python3 -c "$inherits" mpiexec -n 4 ./script "$player" 3> >(cat >piped.0) 4>log.0
+plays python3 -c "$inherits" mpiexec -n 4 ./script "$player" 3> >(cat >piped.0) 4>log.0 5<input
 old=$(players)
 stop_into saved
 eventually nothing_runs
@@ -67,6 +70,7 @@ eventually are_signalled
 touch go
 finishes 0
 [[ $(grep -c finished out),$(grep -cx '1 kept locked' err) == 4,4 ]] || fail "not all is as it was"
+[[ $(grep -xE 'before|after' out) == after ]] || fail "the inherited input is not read on where it was"
 eventually has_lines 4 piped.1
 has_lines 4 log.1 || fail "the new file has not taken the place of the old"
 nothing_runs || fail "something has outlived the job"
