@@ -66,6 +66,11 @@ mentions 'rank 3.*h2.*spoilt|h2.*rank 3.*spoilt'
 [[ ! -s out ]] || fail "a rank has run"
 eventually nothing_runs
 rm spoil
+printf '#!/bin/bash\n%s "$@" || exit\n' "$real" >forks
+chmod +x forks
+exits 1 tutti restart saved --set criu="$PWD/forks"
+mentions 'with exec'
+eventually nothing_runs
 
 # On one host the pids of two would clash, also after a further checkpoint there.
 rm go

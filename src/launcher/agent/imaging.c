@@ -197,13 +197,14 @@ void imaging_restore_all(imaging_done *done)
 static char *adopt(struct subject *subject, pid_t session)
 {
     size_t count;
-    pid_t *children = ranks_list_children(&count), found = 0;
+    pid_t *children = usage_read_pids("/proc/thread-self/children", &count), found = 0;
     for (size_t i = 0; i < count; i++)
         if (getsid(children[i]) == session && image_own_pid(children[i]) == subject->origin->image.pid)
             found = children[i];
     free(children);
     if (!found)
-        return duplicate_text("it has ended at once");
+        return duplicate_text(
+            "CRIU has left no child for mpiexec; if the setting criu names a script, that must start CRIU with exec");
     ranks_hold((int)(subject - subjects), true);
     ranks_adopt((int)(subject - subjects), found);
     return NULL;
