@@ -95,7 +95,26 @@ loses_a_rank() {
     [[ $(grep -c finished out) == "$3" ]] || fail "not $3 survivors"
 }
 
+# The survivors learn of the death once they have rejoined. The script's next program waits for theirs.
+loses_a_program() {
+    wrap_criu
+    stall_dumps
+    start mpiexec --set fault_tolerance=true -n 2 sh -c "$PROGRAMS/witness asleep 2; $player ring say again" : \
+        -n 1 sh -c "$PROGRAMS/witness asleep; $player ring say again"
+    eventually has_lines 3 out
+    ask "$job" saved
+    eventually has_lines 3 dumping
+    kill -KILL "$(pid_of_rank 2)"
+    eventually grep -q '^tutti: rank 2' err
+    let_dumps_run
+    is_answered 1 'rank 2 on'
+    touch go
+    finishes 0
+    prints asleep{,,} {0,1}' survives' again{,,}
+}
+
 aside one_job_outlasts_all
+aside loses_a_program
 aside stops_for_good
 aside is_interrupted let_dumps_run 'was ended by signal 2'
 aside is_interrupted true 'were being saved'

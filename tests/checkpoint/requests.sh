@@ -66,6 +66,17 @@ gives_up_on_stopped_rank() {
     goes_on_well
 }
 
+gives_up_on_silent_host() {
+    begin 2
+    local agent
+    agent=$(pgrep -P "$job")
+    kill -STOP "$agent"
+    is_refused "after 1 s, .* waiting for $HOSTNAME, which has not answered" --dry-run --wait 1 "$job"
+    kill -CONT "$agent"
+    saves --dry-run "$job"
+    goes_on_well
+}
+
 outlasts_requester() {
     start mpiexec -n 1 sh -c "until [ -e late ]; do sleep 0.02; done; exec $player await gate"
     ask --dry-run --wait 1000 "$job"
@@ -150,8 +161,8 @@ refuses_after_death() {
 }
 
 for case in bad_arguments really_drains lacks_criu lacks_descriptors waits_for_init gives_up_on_stopped_rank \
-    outlasts_requester runs_scripts refuses_ending_job refuses_without_mpiexec refuses_own_mpi \
-    refuses_spawning finds_deadlock_afterwards refuses_after_death; do
+    gives_up_on_silent_host outlasts_requester runs_scripts refuses_ending_job refuses_without_mpiexec \
+    refuses_own_mpi refuses_spawning finds_deadlock_afterwards refuses_after_death; do
     aside $case
 done
 all_held

@@ -151,8 +151,9 @@ static void on_gone(struct saved_rank *rank)
 {
     if (rank->state != IDLE)
         add_vote(index_of(rank), order.step == SAVE_HOLD ? VOTE_LATER : VOTE_BROKEN, HAS_DIED);
+    bool has_parked = rank->state >= PARKING;
     let_go(rank);
-    links_give_up_on(index_of(rank));
+    links_give_up_on(index_of(rank), has_parked);
 }
 
 static void close_socket(struct saved_rank *rank)
@@ -252,12 +253,17 @@ void checkpoint_on_end(int local_rank)
     answer_if_done();
 }
 
+void checkpoint_look_after(int local_rank)
+{
+    struct saved_rank *rank = &ranks[local_rank];
+    if (rank->state >= PARKED && !rank->readable && kill(links_pid(local_rank), 0) != 0 && errno == ESRCH)
+        on_gone(rank);
+}
+
 static void on_tick(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
-    /* The agent gets no word of the end of a program under a script, while that has no socket. */
     for (int i = 0; i < locals->count; i++)
-        if (ranks[i].state >= PARKED && !ranks[i].readable && kill(links_pid(i), 0) != 0 && errno == ESRCH)
-            on_gone(&ranks[i]);
+        checkpoint_look_after(i);
     int first = first_pending();
     if (first < 0) {
         answer();

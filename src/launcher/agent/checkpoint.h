@@ -21,6 +21,9 @@ bool checkpoint_is_leaving(int local_rank);
 
 void checkpoint_on_end(int local_rank);
 
+/* Notices the death of a parked program under a script, which no socket tells of. */
+void checkpoint_look_after(int local_rank);
+
 /* True if the signal for the ranks is kept until they are released: it must neither wake them nor be imaged. */
 bool checkpoint_defers_signal(int signal);
 

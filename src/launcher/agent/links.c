@@ -176,20 +176,10 @@ static void welcome(struct rank_link *link, struct rank_slot *slot)
     answer(link, (struct control_message){CONTROL_WELCOME, .value = bits, blob.bytes, .length = blob.length}, segment);
     free(blob.bytes);
     rounds_join(slot->round);
-    if (slot->is_away) { /* To the verdict, one program has finalized and the next has begun. */
-        channel_send(root, (struct control_message){CONTROL_ACTIVE, .rank = rank_of(slot)});
-        channel_send(root, (struct control_message){CONTROL_ACTIVE, rank_of(slot), .value = slot->round});
-    }
+    if (slot->is_away)
+        rounds_tell_rejoin(root, rank_of(slot), slot->round);
     slot->active = slot->is_away;
     slot->is_away = slot->has_finalized = false;
-}
-
-static void send_map(struct rank_link *link)
-{
-    static int file = -1;
-    if (file < 0)
-        file = share_bytes(launch->map.stripes, (size_t)launch->map.stripe_count * sizeof *launch->map.stripes);
-    answer(link, (struct control_message){CONTROL_MAP, .value = launch->map.stripe_count}, file);
 }
 
 static bool read_link(struct rank_link *link);
@@ -209,10 +199,15 @@ void links_await_rejoin(int local_rank)
     slot->is_away = true;
 }
 
-void links_give_up_on(int local_rank)
+void links_give_up_on(int local_rank, bool has_parked)
 {
-    if (slots[local_rank].is_away)
-        on_program_gone(&slots[local_rank]);
+    struct rank_slot *slot = &slots[local_rank];
+    if (slot->is_away && has_parked) { /* It dies in the round that the others go on in, and its script comes after. */
+        rounds_join(++slot->round);
+        rounds_tell_rejoin(root, rank_of(slot), slot->round);
+    }
+    if (slot->is_away)
+        on_program_gone(slot);
 }
 
 struct link_state links_state(int local_rank)
@@ -225,6 +220,7 @@ struct link_state links_state(int local_rank)
 static bool is_occupied(struct rank_slot *slot, pid_t caller)
 {
     drain(slot);
+    checkpoint_look_after((int)(slot - slots));
     /* A fork of the last program may keep its link open. */
     if (slot->holder && kill(slot->holder->pid, 0) != 0 && errno == ESRCH)
         close_link(slot->holder);
@@ -286,7 +282,7 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
     if (kind != CONTROL_ABORT && kind != CONTROL_NAME)
         message.value = kind == CONTROL_ACTIVE && !slot->active ? 0 : slot->round;
     if (kind == CONTROL_MAP)
-        send_map(link);
+        answer(link, (struct control_message){CONTROL_MAP, .value = launch->map.stripe_count}, rounds_map_file());
     else if (kind == CONTROL_STACK_FRAME)
         backtrace_add(&message);
     else if (kind == CONTROL_SOCKET)

@@ -15,7 +15,7 @@ void links_hold(bool holds);
 
 /* The rank has parked for a checkpoint, or is being restored: it has no link, and is not dead. */
 void links_await_rejoin(int local_rank);
-void links_give_up_on(int local_rank); /* it is, after all */
+void links_give_up_on(int local_rank, bool has_parked); /* it is, after all */
 
 struct link_state {
     int round;

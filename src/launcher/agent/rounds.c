@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/shared_file.h"
 #include "job/link.h"
+#include "launcher/wire/slot_route.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -52,6 +53,20 @@ void rounds_join(int number)
     close(round->segment);
     list_remove(&round->link);
     free(round);
+}
+
+void rounds_tell_rejoin(struct channel *root, int rank, int number)
+{
+    channel_send(root, (struct control_message){CONTROL_ACTIVE, .rank = rank});
+    channel_send(root, (struct control_message){CONTROL_ACTIVE, rank, .value = number});
+}
+
+int rounds_map_file(void)
+{
+    static int file = -1;
+    if (file < 0)
+        file = share_bytes(launch->map.stripes, (size_t)launch->map.stripe_count * sizeof *launch->map.stripes);
+    return file;
 }
 
 void rounds_set_oversubscribed(bool oversubscribed)

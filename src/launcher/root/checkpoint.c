@@ -49,7 +49,8 @@ static struct {
     struct queued_request *queued;
     struct save_policy policy;
     bool is_restart;
-    int hold_ms, ticks, interrupted_ticks;
+    bool is_stuck; /* its owner has been told so, and has gone */
+    int hold_ms, ticks, step_ticks, interrupted_ticks;
     struct checkpoint store;
     struct blob job, parked;
 } save;
@@ -181,6 +182,7 @@ static void advance(void)
         save.hold_ms = (int)min64(2 * (int64_t)save.hold_ms, HOLD_MS_MAX);
     enum save_step step = save_policy_next(&save.policy, &tally.sum);
     tally_reset(&tally, false);
+    save.step_ticks = 0;
     call_off_if_due();
     deadlock_pause(step == SAVE_HOLD || step == SAVE_ADVANCE || step == SAVE_RELEASE || save.policy.is_parked);
     if (step == SAVE_IMAGE)
@@ -226,9 +228,47 @@ static char *describe_progress(void)
     return line;
 }
 
+static void drop(struct queued_request *queued, const char *why)
+{
+    list_remove(&queued->link);
+    queued->request.done(queued->request.owner, why);
+    free((char *)queued->request.folder);
+    free(queued);
+}
+
+static void tell_nobody(void *owner UNUSED, const char *text UNUSED)
+{
+}
+
+/* A host or a rank that is silent before the ranks have parked keeps the step open, but no owner waiting. */
+static void give_up_if_stuck(struct queued_request *queued)
+{
+    struct save_request request = queued->request;
+    int ticks = (int)min64(save.step_ticks, queued->ticks);
+    if (save.policy.has_parked || !tally.awaited ||
+        (ticks - 1) * (int64_t)TICK_MS < request.wait_seconds * (int64_t)1000 ||
+        (queued == save.queued && save.is_stuck))
+        return;
+    char *line = describe_progress(), *why = format_text("after %d s, it is still %s", request.wait_seconds, line);
+    if (queued == save.queued) {
+        save.is_stuck = true;
+        queued->request.progress = queued->request.done = tell_nobody;
+        queued->request.owner = NULL;
+        save_policy_fail(&save.policy, why);
+        if (save.policy.step == SAVE_HOLD)
+            order(SAVE_CALL_OFF, 0);
+        request.done(request.owner, why);
+    } else {
+        drop(queued, why);
+    }
+    free(why);
+    free(line);
+}
+
 static void on_tick(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
     save.ticks++;
+    save.step_ticks++;
     if (verdict->interrupt == SIGINT && save.policy.is_parked && ++save.interrupted_ticks == INTERRUPT_TICKS) {
         order(SAVE_KILL, 0);
         verdict_fail(verdict, 128 + SIGINT,
@@ -250,6 +290,8 @@ static void on_tick(int descriptor UNUSED, short what UNUSED, void *argument UNU
         queued->request.progress(queued->request.owner, line);
         free(line);
     }
+    LIST_FOR_EACH(link, &queue)
+        give_up_if_stuck(CONTAINER_OF(link, struct queued_request, link));
 }
 
 static void take_head(void)
@@ -288,14 +330,6 @@ void save_begin(struct save_request request)
     enqueue(request);
     if (!save.queued)
         take_next_request();
-}
-
-static void drop(struct queued_request *queued, const char *why)
-{
-    list_remove(&queued->link);
-    queued->request.done(queued->request.owner, why);
-    free((char *)queued->request.folder);
-    free(queued);
 }
 
 void save_cancel(const void *owner)
