@@ -7,16 +7,16 @@ source "$(dirname "$0")/restart.bash"
 
 command=(mpiexec -v --checkpoint saved --checkpoint-signal TERM --restarts 1 -n 4 "$player")
 steps=(ring say waiting await go ring say finished)
-ranks() { pgrep -P "$(pgrep -P "$job" -x mpiexec)" "$@"; }
 
 # As a scheduler does it: to every process, and twice.
 plays "${command[@]}"
-# shellcheck disable=SC2046
-kill -TERM $(ranks) $(pgrep -P "$job") "$job"
+agent=$(pgrep -P "$job")
+mapfile -t ranks < <(pgrep -P "$agent")
+kill -TERM "${ranks[@]}" "$agent" "$job"
 kill -TERM "$job"
 finishes 75
 
-refuses 1 'another job: `-n 4 .* say finished`' "${command[@]}" "${steps[@]}" ring
+refuses 1 'another job: .-n 4 .* say finished' "${command[@]}" "${steps[@]}" ring
 refuses 1 'another job' "${command[@]/#4/3}" "${steps[@]}"
 mkdir elsewhere
 refuses 1 'another job' env -C elsewhere "${command[@]/#saved/../saved}" "${steps[@]}"

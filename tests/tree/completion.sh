@@ -34,6 +34,7 @@ completes 'tutti doctor --set spin' spin_time=
 completes 'tutti exec tutt' tutti
 completes 'tutti info -' --markdown
 completes 'tutti ps -' --json
+completes 'tutti restart saved --accept' --accept-changed-files
 completes 'tutti server --' --report-uri --address --port
 
 start mpiexec -n 1 sh -c 'echo $$ >pids; exec sleep 60'

@@ -12,7 +12,7 @@ enum restore_step {
 };
 
 /* Takes the first step. A failure in any step is fatal. */
-void restore_open(struct channel *root, const struct launch *launch, const struct local_ranks *locals);
+void restore_open(struct channel *channel, const struct launch *job_launch, const struct local_ranks *local_ranks);
 
 void restore_files(void);
 

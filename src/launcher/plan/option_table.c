@@ -208,14 +208,14 @@ const struct option option_table[] = {
     {"--checkpoint", "DIR",
      "the folder for [automatic checkpoints](checkpoints.md#automatic-checkpoints); the job resumes from one that is "
      "there",
-     apply_path, JOB(supervision.checkpoints), .help = "resume from DIR, and save the job there as below"},
+     apply_path, JOB(supervision.checkpoints), .help = "resume from DIR; also --checkpoint-interval TIME"},
     {"--checkpoint-interval", "TIME",
      "save the job so long after its start or its last checkpoint, in seconds or as in `1:30:00`; 0 is never",
-     apply_interval, JOB(supervision.checkpoint_interval), .help = "every so many seconds, or as in 1:30:00"},
+     apply_interval, JOB(supervision.checkpoint_interval)},
     {"--checkpoint-signal", "SIG", "on this signal, such as `USR1` or `TERM`, save the job and end it with status 75",
-     apply_signal, JOB(supervision.checkpoint_signal), .help = "on this signal, and then end it"},
+     apply_signal, JOB(supervision.checkpoint_signal)},
     {"--restarts", "N", "after the loss of a rank or a host, restart from the last checkpoint, at most so often",
-     apply_limit, JOB(supervision.restarts), .help = "restart up to N times if a rank or host is lost"},
+     apply_limit, JOB(supervision.restarts)},
     {"--accept-changed-files", "", "resume although [files](checkpoints.md#files) that the ranks had open have changed",
      apply_flag, JOB(supervision.accepts_changed_files)},
 
@@ -246,7 +246,7 @@ const struct option option_table[] = {
     {"-d --debug-devel --debug-daemons --debug-daemons-file", "", "in more detail", apply_count, JOB(verbosity),
      .fixed = "2"},
     {"--version -V -info", "", "print the version", apply_flag, JOB(version), .help = "print the version"},
-    {"--help -h", "", "print the common options", apply_flag, JOB(help), .help = "print this text"},
+    {"--help -h", "", "print the common options", apply_flag, JOB(help)},
     {"--list-options", "", "print every option's spellings, value and help, for shell completion", apply_flag,
      JOB(list)},
     {"--list-options-in-markdown", "", "print these tables", apply_flag, JOB(manual)},
@@ -375,7 +375,7 @@ void options_print_help(void)
         bool has_short =
             *second && (strlen(first) <= 3 || strlen(second) <= 3) && strlen(second) + strlen(option->value) < 19;
         int width = printf("  %s%s%s", first, has_short ? ", " : "", has_short ? second : "");
-        printf(" %-*s %s\n", 27 - width, option->value, option->help);
+        printf(" %-*s %s\n", 25 - width, option->value, option->help);
     }
     puts("\nThe options of other MPIs' launchers work too: see `man mpiexec`.");
 }

@@ -154,7 +154,8 @@ static void inherit_settings(void)
     for (char **assignment = saved.given_settings; *assignment; assignment++) {
         char *name = format_text("%.*s", (int)strcspn(*assignment, "="), *assignment);
         char *variable = setting_variable(&(struct setting){.name = name});
-        if (!getenv(variable) || !*getenv(variable))
+        const char *value = getenv(variable);
+        if (!value || !*value)
             settings_export(*assignment);
         free(variable);
         free(name);
