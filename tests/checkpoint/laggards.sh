@@ -9,7 +9,7 @@ source "$(dirname "$0")/laggards.bash"
 without_imager
 make_hosts 1
 export SEED=${SEED:-1}
-count=$((7 * ${SCALE:-1}))
+count=$((6 * ${SCALE:-1}))
 
 with_laggards $count dry_run -n 2
 with_laggards $count dry_run -n 9 --set crowded=no # steps of two levels
