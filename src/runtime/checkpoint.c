@@ -3,6 +3,7 @@
 #include "runtime/checkpoint.h"
 
 #include "base/lock.h"
+#include "base/text.h"
 #include "collective/checkpoint.h"
 #include "dynamic/readiness.h"
 #include "file/checkpoint.h"
@@ -18,15 +19,14 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
-/* A context keeps its device open. Merely to load a GPU's library, or to count the devices, opens neither of these. */
+/* A context keeps its device open. */
 static enum readiness devices_readiness(void)
 {
     static const struct {
-        const char *path, *kind;
-    } devices[] = {{"/dev/nvidia-uvm", "CUDA"}, {"/dev/kfd", "ROCm"}};
+        const char *prefix, *kind;
+    } devices[] = {{"/dev/nvidia", "CUDA"}, {"/dev/kfd", "ROCm"}, {"/dev/dri/", "GPU"}};
     enum readiness readiness = READY;
     DIR *folder = opendir("/proc/self/fd");
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
@@ -34,7 +34,7 @@ static enum readiness devices_readiness(void)
         if (readlinkat(dirfd(folder), entry->d_name, path, sizeof path - 1) <= 0)
             continue;
         for (size_t i = 0; i < COUNT_OF(devices); i++)
-            if (strcmp(path, devices[i].path) == 0)
+            if (text_after(path, devices[i].prefix))
                 readiness = checkpoint_refuse("has a %s context (%s is open), and a GPU's state cannot be saved",
                                               devices[i].kind, path);
     }
