@@ -10,7 +10,7 @@ without_imager() { export TUTTI_CRIU=/bin/false; }
 
 # under_dry_runs COMMAND...: runs an mpiexec, which must succeed, and has its job drained and reconnected at moments
 # that $RANDOM chooses. Adds their number to $drains. A dry run may fail only because the job is ending.
-# Each further bit of $pause_bits doubles the longest pause between them, which is 50 ms with 10.
+# Each further bit of $pause_bits doubles the pauses between them, which are up to 50 ms with 10.
 drains=0
 under_dry_runs() {
     local -x TUTTI_CRIU=${TUTTI_CRIU:-/bin/false}
@@ -18,7 +18,7 @@ under_dry_runs() {
     start "$@"
     while tutti checkpoint --dry-run --wait 30 "$job" >said 2>&1; do
         drains=$((drains + 1))
-        printf -v pause 0.%04d $((RANDOM % (1 << RANDOM % ${pause_bits:-10})))
+        printf -v pause 0.%04d $((RANDOM % (1 << RANDOM % 10 + ${pause_bits:-10} - 10)))
         sleep "$pause"
     done
     grep -qE 'has ended|is ending|you have no job|cannot reach' said || fail "a dry run has failed: $(<said)"

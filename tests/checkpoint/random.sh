@@ -6,7 +6,7 @@ source "$(dirname "$0")/lib.bash"
 
 programs=(random_traffic collectives window_random file_views)
 wanted=$((${DRAINS:-8} * ${SCALE:-1})) turn=${SEED:-1}
-((wanted > 100)) || pause_bits=14 # a short test is to reach the ends of the programs soon
+((wanted > 100)) || pause_bits=16 # a short test is to reach the ends of the programs soon
 unset SCALE # longer runs would only have the drains fall into fewer of them
 while ((drains < wanted)); do
     for program in "${programs[@]}"; do
