@@ -16,7 +16,7 @@ PACKAGES_test = $(PACKAGES_build) bash-completion bubblewrap dpkg-dev environmen
     iproute2 libcmocka-dev libfftw3-dev libfftw3-mpi-dev libjemalloc2 libmpich-dev libopenmpi-dev \
     libpmi2-0-dev man-db mpich munge nftables openmpi-bin openssh-client openssh-server procps python3-mpi4py slurm-wlm spin valgrind
 PACKAGES_guest = $(PACKAGES_test) busybox-static ibverbs-providers kmod libsystemd0 libtirpc3 libwrap0 netbase qemu-system-x86
-PACKAGES_soak = $(PACKAGES_guest) clang flang-22 git libcap2-bin lintian
+PACKAGES_soak = $(PACKAGES_guest) clang flang-22 git lammps libcap2-bin lintian
 PACKAGES_fuzz = $(PACKAGES_build) clang g++ libclang-rt-dev
 PACKAGES_aarch64 = $(PACKAGES_build) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 PACKAGES_armhf = $(PACKAGES_build) gcc-arm-linux-gnueabihf libc6-dev-armhf-cross qemu-user
