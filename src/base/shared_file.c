@@ -54,12 +54,15 @@ int shared_file_of_size(const char *label, size_t bytes)
     return -1;
 }
 
-static atomic_int kept_count;
+static int kept_count, added_to_limit;
 
 int shared_file_keep(int file)
 {
-    int wanted = 4 * ++kept_count;
-    if (process_allow_descriptors(wanted) >= wanted)
+    if (++kept_count <= added_to_limit)
+        return file;
+    int limit = (int)min64((int64_t)process_limit(RLIMIT_NOFILE).rlim_cur, INT_MAX - 1);
+    added_to_limit += process_allow_descriptors(limit + 1) > limit;
+    if (kept_count - added_to_limit <= limit / 4)
         return file;
     shared_file_give_up(file);
     return -1;

@@ -19,7 +19,8 @@ struct shared_mapping {
     int *file; /* where its owner keeps the descriptor, or -1 */
 };
 
-/* Keeps a descriptor for a checkpoint, or closes it and gives -1. Such files get at most a quarter of ulimit -n. */
+/* Under the library's lock: keeps a descriptor for a checkpoint, or closes it and gives -1. It raises ulimit -n to make
+ * up for that. At the hard limit, such files get at most a quarter. */
 int shared_file_keep(int file);
 void shared_file_give_up(int kept);
 

@@ -8,7 +8,8 @@
  *   ORDER_DROP:   sends the file, gets its number, and leaves only the addresses reserved;
  *   ORDER_REGAIN: sends the number, gets the file, and maps it there again.
  *
- * Its last packet has no file and the number 0. The program's threads never see the gap. */
+ * Its last packet has no file and the number 0. The program's threads see the gap only if someone else
+ * continues them, and then wait in a handler of SIGSEGV. */
 #pragma once
 
 #include <stdint.h>

@@ -2,6 +2,7 @@
  * of it, in which each member keeps its own part, and the window goes on by messages. */
 #include "window/checkpoint.h"
 
+#include "base/clock.h"
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "job/job.h"
@@ -17,6 +18,7 @@
 #include "window/serve.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -32,6 +34,8 @@ static struct {
     size_t count;
     bool lacks_file;
     char thread_name[16];
+    atomic_bool is_away;
+    struct sigaction on_fault; /* the program's, while the memory is away */
 } parked;
 
 static struct win *next_window(size_t *slot)
@@ -130,18 +134,38 @@ static int regain(int agent, struct parked_mapping *one)
     return 0;
 }
 
+/* For a thread that someone else's SIGCONT has let run. It then tries again, under the program's own handler. */
+static void await_memory(int signal UNUSED)
+{
+    int error = errno;
+    while (atomic_load_explicit(&parked.is_away, memory_order_relaxed))
+        syscall(SYS_ppoll, NULL, 0L, &(long[]){0, 20 * MILLISECOND}, NULL, 0L);
+    errno = error;
+}
+
+static void set_away(bool is_away)
+{
+    struct sigaction waits = {.sa_handler = await_memory, .sa_flags = SA_ONSTACK};
+    if (!parked.count || is_away == atomic_load_explicit(&parked.is_away, memory_order_relaxed))
+        return;
+    sigaction(SIGSEGV, is_away ? &waits : &parked.on_fault, is_away ? &parked.on_fault : NULL);
+    atomic_store_explicit(&parked.is_away, is_away, memory_order_relaxed);
+}
+
 void windows_obey_agent(const char *order)
 {
     int agent = local_dial(order + 1, SOCK_SEQPACKET, 0), error = 0;
     if (agent < 0)
         return;
     socket_receive(agent, &(char){0}, 1, NULL, 0);
+    set_away(true);
     for (struct parked_mapping *one = parked.all; one < parked.all + parked.count && !error; one++) {
         if (*order == ORDER_DROP)
             error = drop(agent, one);
         else if (one->receipt.number)
             error = regain(agent, one);
     }
+    set_away(*order == ORDER_DROP);
     socket_send(agent, &(struct mapping_packet){.error = error}, sizeof(struct mapping_packet), NO_DESCRIPTOR, 0);
     close(agent);
 }

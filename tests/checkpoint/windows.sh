@@ -6,12 +6,13 @@ source "$(dirname "$0")/../hosts/lib.bash"
 source "$(dirname "$0")/lib.bash"
 # shellcheck source=tests/checkpoint/criu.bash
 source "$(dirname "$0")/criu.bash"
+# shellcheck source=tests/checkpoint/requests.bash
+source "$(dirname "$0")/requests.bash"
 need_criu
 make_hosts 2
 RANDOM=${SEED:-1}
 
 is_under_way() { grep -q counting out; }
-saves() { tutti checkpoint "$@" >said 2>&1 || fail "no checkpoint: $(<said)"; }
 
 # Threads work in the windows all the time.
 start mpiexec -n 3 "$PROGRAMS/sharers" threads
@@ -30,6 +31,26 @@ finishes 75
 refuses 1 'ranks 0, 1, 2 share' tutti restart saved -host h1:2,h2:1
 touch end
 exits 0 tutti restart saved -host h1:3
+prints shared
+rm -r end saved
+
+# The agent answers while a thread does not stop. Then the ranks are continued, as by Slurm, while they lack the memory.
+wrap_criu
+start mpiexec -n 2 "$PROGRAMS/sharers" threads unruly
+eventually is_under_way
+first=$(pid_of_rank 0) second=$(pid_of_rank 1)
+echo "kill -CONT $first $second; sleep 0.2" >before-dump
+eventually pgrep -P "$first" >child
+ask "$job" saved
+eventually grep -q 'State:.T' "/proc/$first/status"
+[[ $(pid_of_rank 1) == "$second" ]] || fail "the agent does not answer"
+kill -KILL "$(<child)"
+is_answered 0
+saves --stop "$job" saved
+finishes 75
+unset TUTTI_CRIU
+touch end
+exits 0 tutti restart saved
 prints shared
 rm -r end saved
 

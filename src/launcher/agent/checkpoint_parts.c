@@ -12,6 +12,9 @@
 
 #include <sys/stat.h>
 
+/* A thread stops only once its read or write of a file has ended. A dry run waits in the loop, and can do without. */
+enum { STOP_SECONDS = 60, DRY_STOP_SECONDS = 1 };
+
 static struct rank_part {
     char *path;
     struct blob input; /* that the rank had not read when it was imaged */
@@ -84,7 +87,16 @@ static struct parked_ranks parked_ranks(void)
 
 char *parts_take_windows(void)
 {
-    return window_memory_take(parked_ranks(), own_host);
+    window_memory_stop(parked_ranks());
+    char *laggard = window_memory_await_stop(locals->ranks, DRY_STOP_SECONDS);
+    char *failure = laggard ? NULL : window_memory_take(parked_ranks(), own_host);
+    free(laggard);
+    return failure;
+}
+
+static char *await_stop(void *part UNUSED)
+{
+    return window_memory_await_stop(locals->ranks, STOP_SECONDS);
 }
 
 static char *save_windows(void *part UNUSED)
@@ -104,14 +116,8 @@ void parts_return_windows(bool is_restart)
         die("%s", failure);
 }
 
-static void image(void)
+static void dump_ranks(void)
 {
-    char *failure = parts_take_windows();
-    if (failure) {
-        on_change(-1, failure);
-        free(failure);
-        return;
-    }
     start_task(save_windows, NULL);
     for (int i = 0; i < locals->count; i++) {
         struct stat pipe;
@@ -123,6 +129,24 @@ static void image(void)
         imaging_dump(i, parts[i].path, pipe_name, on_imaged);
         free(pipe_name);
     }
+}
+
+/* A rank that has died meanwhile has no pipe, and has failed the step already. */
+static void on_stopped(void *part, char *failure)
+{
+    bool are_all_alive = true;
+    for (int i = 0; i < locals->count; i++)
+        are_all_alive &= pipes[i] >= 0;
+    if (are_all_alive && !failure && !(failure = window_memory_take(parked_ranks(), own_host)))
+        dump_ranks();
+    on_task_done(part, failure);
+}
+
+static void image(void)
+{
+    window_memory_stop(parked_ranks());
+    host_tasks++;
+    task_run(await_stop, on_stopped, NULL);
 }
 
 static char *note_ranks(void *part UNUSED)

@@ -12,7 +12,8 @@ void parts_open(int host, const struct local_ranks *ranks, const int *wake_pipes
 /* Takes SAVE_PREPARE, _IMAGE, _NOTE or _SEAL. */
 void parts_start(enum save_step step, const char *generation_path, size_t length);
 
-/* window_memory.h, for all ranks. SAVE_IMAGE takes the windows by itself. The second dies if it fails. */
+/* window_memory.h, for all ranks. The first is for a dry run, as SAVE_IMAGE does it too. The second dies if it fails.
+ */
 char *parts_take_windows(void);
 void parts_return_windows(bool is_restart);
 

@@ -28,7 +28,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PATIENCE_SECONDS = 60 }; /* a thread stops only once its read or write of a file has ended */
+enum { PATIENCE_SECONDS = 60 }; /* for the parked thread, which makes only quick system calls */
 
 struct held_process {
     int local_rank;
@@ -79,9 +79,9 @@ static bool is_running(pid_t thread)
     return !strchr("TtZX", usage_state(thread));
 }
 
-static int64_t deadline_from_now(void)
+static int64_t deadline_after(int seconds)
 {
-    return clock_nanoseconds() + (int64_t)PATIENCE_SECONDS * SECOND;
+    return clock_nanoseconds() + (int64_t)seconds * SECOND;
 }
 
 static void find_processes(int local_rank, pid_t pid)
@@ -100,12 +100,17 @@ static void find_processes(int local_rank, pid_t pid)
     free(children);
 }
 
-static bool await_stop(pid_t pid)
+/* Once the parked thread has stopped, the others run no more of the program, but may be finishing a system call. */
+static bool await_stop(const struct held_process *process, bool of_all_threads, int64_t deadline)
 {
-    for (int64_t deadline = deadline_from_now(); clock_nanoseconds() < deadline; usleep(200))
-        if (kill(pid, SIGSTOP) != 0 || !find_thread(pid, is_running))
-            return true;
-    return false;
+    for (int64_t nap = 100; kill(process->pid, SIGSTOP) == 0; nap = min64(2 * nap, 50000)) {
+        if (of_all_threads ? !find_thread(process->pid, is_running) : !is_running(process->thread))
+            break;
+        if (clock_nanoseconds() > deadline)
+            return false;
+        usleep((useconds_t)nap);
+    }
+    return true;
 }
 
 /* Returns the signal to pass on, or -1 if the thread has not stopped. The process has had its SIGSTOP. */
@@ -120,7 +125,7 @@ static int take_stop(pid_t thread, int flags)
 /* Keeps the thread running until the socket is readable. False if it has died. */
 static bool await_thread(pid_t thread, int socket)
 {
-    for (int64_t deadline = deadline_from_now(); clock_nanoseconds() < deadline;) {
+    for (int64_t deadline = deadline_after(PATIENCE_SECONDS); clock_nanoseconds() < deadline;) {
         int signal = take_stop(thread, WNOHANG);
         if (signal >= 0)
             ptrace(PTRACE_CONT, thread, 0L, (long)signal);
@@ -229,9 +234,9 @@ static char *give_orders(struct parked_ranks parked, char order)
         int rank = parked.ranks[process->local_rank];
         if (process->lacks_memory == (order == ORDER_DROP))
             continue;
-        if (!await_stop(process->pid))
-            return format_text("rank %d has a thread that has not stopped within %d s", rank, PATIENCE_SECONDS);
-        int error = give_order(process, parked.pipes[process->local_rank], order);
+        /* Traced, it could otherwise swallow the SIGSTOP that CRIU leaves pending. */
+        bool has_stopped = await_stop(process, false, deadline_after(PATIENCE_SECONDS));
+        int error = has_stopped ? give_order(process, parked.pipes[process->local_rank], order) : ETIMEDOUT;
         if (error && !has_ended(process->thread))
             return format_text("rank %d cannot %s the memory of its windows: %s%s", rank,
                                order == ORDER_DROP ? "hand over" : "map", reason_of(error),
@@ -240,17 +245,26 @@ static char *give_orders(struct parked_ranks parked, char order)
     return NULL;
 }
 
-static void stop_processes(struct parked_ranks parked)
+void window_memory_stop(struct parked_ranks parked)
 {
     for (int i = 0; i < parked.count; i++)
         if (parked.pids[i] > 0)
             find_processes(i, parked.pids[i]);
 }
 
+char *window_memory_await_stop(const int *ranks, int seconds)
+{
+    int64_t deadline = deadline_after(seconds);
+    for (const struct held_process *process = held.processes; process < held.processes + held.process_count; process++)
+        if (!await_stop(process, true, deadline))
+            return format_text("rank %d has a thread that has not stopped within %d s; it may wait for a file system",
+                               ranks[process->local_rank], seconds);
+    return NULL;
+}
+
 char *window_memory_take(struct parked_ranks parked, int host)
 {
     held.host = host;
-    stop_processes(parked);
     if (held.process_count)
         process_allow_descriptors(INT_MAX);
     return give_orders(parked, ORDER_DROP);
@@ -267,7 +281,7 @@ char *window_memory_return(struct parked_ranks parked)
 
 char *window_memory_restore(struct parked_ranks parked)
 {
-    stop_processes(parked);
+    window_memory_stop(parked);
     for (size_t i = 0; i < held.process_count; i++)
         held.processes[i].lacks_memory = true;
     return window_memory_return(parked);

@@ -12,14 +12,17 @@ struct parked_ranks {
     const int *pipes;  /* the writing ends, or -1 */
 };
 
-/* Stops the ranks that map windows, until imaging_continue, and takes that memory out of them. */
+/* These stop the ranks that map windows, until imaging_continue; wait for that, perhaps in a thread; and take that
+ * memory out of them. */
+void window_memory_stop(struct parked_ranks parked);
+char *window_memory_await_stop(const int *ranks, int seconds);
 char *window_memory_take(struct parked_ranks parked, int host);
 
 /* These write that memory to a part of the generation, and later seal that. They are slow, and may run in a thread. */
 char *window_memory_save(const char *generation);
 char *window_memory_seal(const char *generation);
 
-/* Follows any window_memory_take. The processes stay stopped, and after a failure they must not go on. */
+/* Follows any window_memory_stop. The processes stay stopped, and after a failure they must not go on. */
 char *window_memory_return(struct parked_ranks parked);
 
 /* For a restart: verifies and reads what a host has saved, if anything, which is likewise slow; and does the same as

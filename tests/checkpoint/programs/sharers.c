@@ -2,17 +2,22 @@
  * also counts for itself, so a lost, doubled or unshared update shows.
  *
  * With the argument `threads`, further threads load, store and make system calls in the other ranks' memory all the
- * time. Without it, no rank has a pointer to another's, so a restart may part them. */
+ * time. Without it, no rank has a pointer to another's, so a restart may part them. With a further `unruly` they make
+ * no system calls there, and a thread of rank 0's cannot be stopped until its child is killed. */
 #include "../../mpi/windows.h"
 
 #include <pthread.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { LOCKED, ADDED, FENCED, POSTED, INTS, LAST_ROUNDS = 4, RECORD = 3000 };
 
 static atomic_bool is_over;
+static bool is_unruly;
 
 static struct hammer {
     struct window window;
@@ -32,10 +37,49 @@ static void *strike(void *argument)
         atomic_fetch_add(hammer->counter, 1);
         CHECK(*hammer->scratch == hammer->strokes, "%u is left of %u", *hammer->scratch, hammer->strokes);
         hammer->strokes++;
-        CHECK(write(ends[1], &hammer->strokes, sizeof(int)) > 0 && read(ends[0], hammer->scratch, sizeof(int)) > 0,
-              "a system call has failed");
+        if (is_unruly)
+            *hammer->scratch = hammer->strokes;
+        else
+            CHECK(write(ends[1], &hammer->strokes, sizeof(int)) > 0 && read(ends[0], hammer->scratch, sizeof(int)) > 0,
+                  "a system call has failed");
     }
     return NULL;
+}
+
+static void *await_child(void *unused)
+{
+    if (syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0L, 0L, 0L, 0L) != 0)
+        return unused;
+    for (long file = 0; file < 256; file++)
+        syscall(SYS_close, file);
+    for (;;)
+        syscall(SYS_ppoll, NULL, 0L, NULL, NULL, 0L);
+}
+
+/* What is kept for a checkpoint must not come out of the program's descriptors. */
+static int spare_descriptors(void)
+{
+    int files[64], count = 0;
+    while (count < 64 && (files[count] = dup(1)) >= 0)
+        count++;
+    for (int i = 0; i < count; i++)
+        close(files[i]);
+    return count;
+}
+
+static void make_many_windows(void)
+{
+    struct window windows[12];
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, limit.rlim_max});
+    int before = spare_descriptors();
+    for (int i = 0; i < 12; i++)
+        windows[i] = window_open(ALLOCATED, INTS);
+    CHECK_EQUAL(spare_descriptors(), before);
+    for (int i = 0; i < 12; i++)
+        window_close(&windows[i]);
+    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 static void *memory_of(const struct window *window, int rank)
@@ -164,6 +208,12 @@ int main(int argc, char **argv)
     bool has_threads = argc > 1 && strcmp(argv[1], "threads") == 0;
     MPI_Comm host;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    pthread_t stuck;
+    is_unruly = argc > 2;
+    if (is_unruly)
+        make_many_windows();
+    if (is_unruly && world_rank == 0)
+        CHECK(pthread_create(&stuck, NULL, await_child, NULL) == 0 && pthread_detach(stuck) == 0, "no thread");
     if (has_threads) {
         start_hammer(&hammers[0], SHARED);
         start_hammer(&hammers[1], OVER_ALLOC_MEM);
