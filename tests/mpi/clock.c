@@ -2,12 +2,18 @@
  * ranks: 3
  * variant: EARLY=1
  */
-#include "base/clock.h"
 #include "check.h"
 
-static double seconds_since(int64_t moment)
+static double monotonic_seconds(void)
 {
-    return (double)(clock_nanoseconds() - moment) / (double)SECOND;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static double seconds_since(double moment)
+{
+    return monotonic_seconds() - moment;
 }
 
 /* Each rank reads the clock after the one before it. */
@@ -24,10 +30,10 @@ static void check_order(void)
 
 int main(void)
 {
-    int64_t launched = clock_nanoseconds();
+    double launched = monotonic_seconds();
     int is_early = getenv("EARLY") != NULL, *is_global, found;
     double first = is_early ? MPI_Wtime() : 0;
-    int64_t after_first = clock_nanoseconds();
+    double after_first = monotonic_seconds();
     test_start();
     double least = seconds_since(after_first), now = MPI_Wtime(), most = seconds_since(launched);
     CHECK(!is_early || (now - first >= least && now - first <= most), "the clock has jumped from %g to %g", first, now);
