@@ -61,11 +61,13 @@ static void meet(void)
 
 static void *read_clock(void *unused)
 {
-    for (double before = MPI_Wtime(), now; !is_over; before = now) {
+    double before = MPI_Wtime();
+    while (!is_over) {
         usleep(100);
-        now = MPI_Wtime();
+        double now = MPI_Wtime();
         require(now >= before, "MPI_Wtime has gone back");
         require(now < before + 1000, "MPI_Wtime has leapt");
+        before = now;
     }
     return unused;
 }
