@@ -16,7 +16,6 @@ enum { CHANGES_NAMED = 10, DEPTH_MAX = 3, ENTRIES_MAX = 100000 };
 struct change_search {
     const struct inventory *all;
     int64_t since;
-    dev_t device;
     int entries, changes;
     char *names;
 };
@@ -46,7 +45,7 @@ static bool is_own_output(const struct stat *file)
 static bool is_passed_over(const char *directory, const char *name)
 {
     const char *cut = strstr(name, ".cut-");
-    return *name == '.' || (cut && strspn(cut + 5, "0123456789abcdef") == 16) ||
+    return text_after(name, ".nfs") || (cut && strspn(cut + 5, "0123456789abcdef") == 16) ||
            (text_after(name, "tutti-") && checkpoint_exists(directory));
 }
 
@@ -58,7 +57,19 @@ static bool is_working_directory(const struct inventory *all, const char *path)
     return false;
 }
 
-static void search_directory(struct change_search *search, const char *directory, int depth)
+/* Results often lie behind a link to another file system. Links up or down the directory itself would only repeat it.
+ */
+static bool follow_link(char **path, const char *directory, struct stat *status)
+{
+    char *target = realpath(*path, NULL);
+    free(*path);
+    if (!(*path = target) || stat(target, status) != 0)
+        return false;
+    FREED char *here = format_text("%s/", directory), *there = format_text("%s/", target[1] ? target : "");
+    return !text_after(here, there) && !text_after(there, here);
+}
+
+static void search_directory(struct change_search *search, const char *directory, dev_t device, int depth)
 {
     DIR *listing = opendir(directory);
     if (!listing)
@@ -68,11 +79,14 @@ static void search_directory(struct change_search *search, const char *directory
         struct stat status;
         if (is_passed_over(directory, entry->d_name) || lstat(path, &status) != 0)
             continue;
-        if (S_ISREG(status.st_mode) && disk_modified(&status) >= search->since && !is_own_output(&status))
+        bool is_link = S_ISLNK(status.st_mode);
+        if (is_link && (depth || !follow_link(&path, directory, &status)))
+            continue;
+        if (S_ISREG(status.st_mode) && disk_time(status.st_mtim) >= search->since && !is_own_output(&status))
             name_change(search, path, "");
-        else if (S_ISDIR(status.st_mode) && depth < DEPTH_MAX && status.st_dev == search->device &&
-                 !is_working_directory(search->all, path))
-            search_directory(search, path, depth + 1);
+        else if (S_ISDIR(status.st_mode) && *entry->d_name != '.' && depth < DEPTH_MAX &&
+                 (is_link || status.st_dev == device) && !is_working_directory(search->all, path))
+            search_directory(search, path, status.st_dev, depth + 1);
     }
     closedir(listing);
 }
@@ -88,12 +102,11 @@ char *checkpoint_name_changes(const struct checkpoint *self)
         if (stat(directory->path, &status) != 0)
             continue;
         search.since = directory->noted_at;
-        search.device = status.st_dev;
         search.entries = 0;
-        search_directory(&search, directory->path, 0);
+        search_directory(&search, directory->path, status.st_dev, 0);
         for (char **name = directory->names; *name; name++) {
             FREED char *path = format_text("%s/%s", directory->path, *name);
-            if (**name != '.' && !text_after(*name, "tutti-") && lstat(path, &status) != 0 && errno == ENOENT)
+            if (!is_passed_over(directory->path, *name) && lstat(path, &status) != 0 && errno == ENOENT)
                 name_change(&search, path, " (removed)");
         }
     }

@@ -20,6 +20,13 @@ enum { FILES_NAMED = 10 };
 
 enum file_state { UNCHANGED, GROWN, CHANGED, MISSING, UNREADABLE };
 
+/* An edit can put back the time of modification, but not the inode's own. A copy has only the former. */
+static bool has_times(const struct inventory_file *saved, const struct stat *status)
+{
+    return disk_time(status->st_mtim) == saved->modified &&
+           (status->st_ino != saved->inode || disk_time(status->st_ctim) == saved->changed);
+}
+
 /* `*size` is the present one. UNREADABLE leaves errno set. */
 static enum file_state state_of(const struct inventory_file *saved, int64_t *size)
 {
@@ -30,7 +37,7 @@ static enum file_state state_of(const struct inventory_file *saved, int64_t *siz
         return errno == ENOENT ? MISSING : UNREADABLE;
     *size = status.st_size;
     if (!S_ISREG(status.st_mode) || *size < saved->size || (*size > saved->size && !saved->is_written) ||
-        (saved->summed < saved->size && disk_modified(&status) != saved->modified))
+        (saved->summed < saved->size && !has_times(saved, &status)))
         return CHANGED;
     if (!checksum_of_file(file, 0, saved->summed, false, &sum))
         return UNREADABLE;

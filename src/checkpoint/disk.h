@@ -55,7 +55,7 @@ void disk_remove(const char *path);
 char *disk_parent(const char *path);
 char *disk_temporary(const char *path);
 
-static inline int64_t disk_modified(const struct stat *status)
+static inline int64_t disk_time(struct timespec time)
 {
-    return (int64_t)((uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec);
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
 }

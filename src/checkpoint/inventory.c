@@ -65,6 +65,7 @@ static void pass_file(struct serial *serial, void *object)
     pass_int64(serial, &file->born);
     pass_int64(serial, &file->size);
     pass_int64(serial, &file->modified);
+    pass_int64(serial, &file->changed);
     pass_int64(serial, &file->summed);
     pass_uint64(serial, &file->sum);
     pass_int(serial, &file->descriptors, 0, INT_MAX);

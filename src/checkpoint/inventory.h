@@ -18,8 +18,8 @@ struct inventory_file {
     bool is_written;
     uint64_t inode;
     int64_t born; /* with the inode, it tells a shared file from local ones that have the same path */
-    int64_t size, modified;
-    int64_t summed; /* so many bytes are in `sum`; for the rest of a large input, its time has to do */
+    int64_t size, modified, changed;
+    int64_t summed; /* so many bytes are in `sum`; for the rest of a large input, its times have to do */
     uint64_t sum;
     int descriptors, flags; /* in the rank; and in the union, `descriptors` counts ranks */
     int64_t position;

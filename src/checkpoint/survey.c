@@ -180,7 +180,8 @@ static char *measure(struct inventory_file *file, int descriptor)
     if (statx(descriptor, "", AT_EMPTY_PATH, STATX_BTIME, &status) == 0 && (status.stx_mask & STATX_BTIME))
         file->born = status.stx_btime.tv_sec ^ (int64_t)status.stx_btime.tv_nsec << 32;
     file->size = plain.st_size;
-    file->modified = disk_modified(&plain);
+    file->modified = disk_time(plain.st_mtim);
+    file->changed = disk_time(plain.st_ctim);
     file->summed = file->is_written || file->role != FILE_DATA ? file->size : min64(file->size, INPUT_BYTES_SUMMED);
     return checksum_of_file(descriptor, 0, file->summed, false, &file->sum) ? NULL : disk_failure("read", file->path);
 }
@@ -198,7 +199,10 @@ static struct inventory_file *enter(struct survey *survey, struct inventory_file
         known->role = (int)max64(known->role, use.role);
         known->is_written |= use.is_written;
         CLOSED int file = open(source, O_RDONLY | O_CLOEXEC);
-        survey->problem = file < 0 ? disk_failure("read", use.path) : measure(known, file);
+        if (file < 0)
+            survey->problem = disk_failure("read", use.path);
+        else if (known->summed != known->size) /* a library's first mapping looks like data */
+            survey->problem = measure(known, file);
         if (!survey->problem && known->role == FILE_KEPT) {
             FREED char *relative = inventory_kept_path(known);
             survey->problem = kept_add(survey->folder, relative, file, known->sum);
@@ -374,7 +378,7 @@ char *checkpoint_note_ranks(const char *generation, const int *ranks, const pid_
         struct stat status;
         if (utimensat(AT_FDCWD, part, NULL, 0) != 0 || stat(part, &status) != 0)
             return disk_failure("write", part);
-        survey.time = disk_modified(&status);
+        survey.time = disk_time(status.st_mtim);
         survey.rank = &own;
         own.cpu = cpu;
         visit_processes(&survey, pids[i], note_process);

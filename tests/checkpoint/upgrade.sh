@@ -71,6 +71,7 @@ echo new >closed
 start tutti restart first -v --accept-changed-files
 eventually has_rejoined
 err_matches -E "$PWD/log has grown" "$PWD/own.3 has grown" "as they are now: .*$PWD/closed"
+! grep 'has grown' err | grep -v '^tutti: ' || fail "a message is not marked as Tutti's"
 [[ $(cat log.cut-*) == "$(printf 'after\n%.0s' 1 2 3 4)" ]] || fail "the end of the log is not kept"
 runs_kept first h2
 [[ $(tutti ps "$job" | grep -cE ' h[12] .*computing') == 4 ]] || fail "the new tutti ps does not show the old job"

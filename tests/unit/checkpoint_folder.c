@@ -306,6 +306,25 @@ static void changed_files_follow_the_model(void **state UNUSED)
     }
 }
 
+static void open_large(int rank)
+{
+    if (rank)
+        open("large", O_RDONLY);
+}
+
+static void an_edit_beyond_the_checksum_is_found(void **state UNUSED)
+{
+    CLOSED int file = open("large", O_WRONLY | O_CREAT, 0600);
+    struct stat status = {0};
+    assert_true(pwrite(file, "a", 1, 300 << 20) == 1 && fstat(file, &status) == 0);
+    save("long", open_large);
+    succeeds(restart("long", false, NULL));
+    assert_true(pwrite(file, "b", 1, 300 << 20) == 1);
+    assert_int_equal(futimens(file, (struct timespec[]){status.st_atim, status.st_mtim}), 0);
+    says(restart("long", false, NULL), "/large.");
+    unlink("large");
+}
+
 static void map_libraries(int rank)
 {
     map_library(rank);
@@ -388,12 +407,15 @@ static void enter_work(int rank UNUSED)
 
 static void closed_files_are_named(void **state UNUSED)
 {
-    static const char *const paths[] = {"work/open", "work/steps/closed", "work/gone", "work/same"};
+    static const char *const paths[] = {"work/open", "work/steps/closed", "work/gone",
+                                        "work/same", "work/.state",       "scratch/result"};
+    succeeds(disk_make_folders("scratch"));
     succeeds(disk_make_folders("work/steps"));
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         put_file(paths[i], "old");
         utimensat(AT_FDCWD, paths[i], (struct timespec[]){{1, 0}, {1, 0}}, 0);
     }
+    assert_true(symlink("../scratch", "work/results") == 0 && symlink("..", "work/up") == 0);
     save("work/saved", enter_work);
     struct checkpoint checkpoint;
     succeeds(checkpoint_open(&checkpoint, "work/saved"));
@@ -401,9 +423,13 @@ static void closed_files_are_named(void **state UNUSED)
     put_file(paths[0], "new");
     put_file(paths[1], "new");
     unlink(paths[2]);
+    put_file(paths[4], "new");
+    put_file(paths[5], "new");
+    put_file("outside", "new");
     FREED char *names = checkpoint_name_changes(&checkpoint);
     for (size_t i = 0; i < COUNT_OF(paths); i++)
-        assert_int_equal(names && strstr(names, paths[i]), i == 1 || i == 2);
+        assert_int_equal(names && strstr(names, paths[i]), i != 0 && i != 3);
+    assert_null(strstr(names, "/outside"));
     checkpoint_close(&checkpoint);
 }
 
@@ -416,6 +442,7 @@ int main(void)
         cmocka_unit_test(any_damage_is_refused_by_name),
         cmocka_unit_test(only_a_commit_replaces),
         cmocka_unit_test(changed_files_follow_the_model),
+        cmocka_unit_test(an_edit_beyond_the_checksum_is_found),
         cmocka_unit_test(code_must_be_the_same_or_kept),
         cmocka_unit_test(closed_files_are_named),
         cmocka_unit_test(replaced_code_is_kept_with_any_privilege), /* last, as it gives that up */

@@ -24,9 +24,9 @@ static void finish_step(void *argument UNUSED, char *problem)
 {
     if (problem)
         die("%s", problem);
-    if (notes)
-        channel_send(root, (struct control_message){CONTROL_LOG, .value = LOG_ALWAYS, .bytes = notes,
-                                                    .length = strlen(notes), .host = launch->first_host});
+    for (char *rest = notes, *line; (line = strsep(&rest, "\n"));)
+        channel_send(root, (struct control_message){CONTROL_LOG, .value = LOG_ALWAYS, .bytes = line,
+                                                    .length = strlen(line), .host = launch->first_host});
     free(notes);
     notes = NULL;
     channel_send(root, (struct control_message){CONTROL_READY, .host = launch->first_host});
