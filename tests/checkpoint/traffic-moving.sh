@@ -39,6 +39,21 @@ touch go
 for names in "${transports[@]:1}"; do exits 0 tutti restart saved -host h2,h3 --set "transports=$names"; done
 exits 0 tutti restart saved -host h3:2
 
+# Only hardware's providers run the monitor of cached registrations, whose userfaultfd no image can hold.
+if [[ ${transports[*]} == *fabric* ]] && pkg-config --atleast-version=1.14 libfabric; then
+    rm -rf go resting saved
+    start mpiexec -host h1,h2 -n 2 --set async_progress=false --set transports=fabric env SHIM_FAULT=cache \
+        "LD_LIBRARY_PATH=$BUILD/tests/shim" "SHIM_REAL=$(pkg-config --variable=libdir libfabric)/libfabric.so.1" \
+        "$PROGRAMS/backlog"
+    eventually grep -q waiting out
+    stops || fail "it has ended"
+    finishes 75
+    [[ $(grep -c '^[1-9][0-9]* watched' out) == 2 ]] || fail "the monitor has not run"
+    touch go
+    exits 0 tutti restart saved -host h2,h3 --set transports=fabric
+    [[ $(grep -c '^[1-9][0-9]* watched' out) == 2 ]] || fail "the monitor has not run again"
+fi
+
 for program in ${ONLY_PROGRAMS:-random_traffic channels cancel partitioned}; do
     for ((moves = 0, idle = 0; moves < wanted; SEED++)); do
         RANDOM=$SEED before=$moves

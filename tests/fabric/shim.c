@@ -8,6 +8,7 @@
  *   no-try    the provider has no fi_trywait  mute      every send is refused for ever
  *   locked    the first send finds no memory  apart     the second finds no route
  *   no-write  efa's device cannot write       second-read  that read cannot be posted
+ *   cache     each domain runs the memory monitor, and prints how many regions that has watched
  * With $SHIM_COUNTS, it prints how many remote reads and writes there were. With $SHIM_PROVIDER, tcp;ofi_rxm
  * goes by that name, and it aborts on what is known to harm that provider. */
 #include <dlfcn.h>
@@ -121,6 +122,60 @@ static void *real_symbol(const char *name, const char *version)
     return dlvsym(library, name, version);
 }
 
+#if FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) >= FI_VERSION(1, 14)
+#include <rdma/fi_ext.h>
+
+static struct fid_mem_monitor *monitor;
+static int watched;
+
+static void drop_cached(struct fid_mem_monitor *from, const void *start, size_t length)
+{
+    require(from == monitor && start && length, "the monitor has reported no range");
+}
+
+static int import_monitor(struct fid *cache, struct fid *offered, uint64_t flags)
+{
+    static struct fi_ops_mem_notify operations = {sizeof operations, drop_cached};
+    require(cache && offered->fclass == FI_CLASS_MEM_MONITOR && !flags, "the cache takes only a monitor");
+    monitor = (struct fid_mem_monitor *)offered;
+    monitor->import_ops = &operations;
+    return 0;
+}
+
+static int close_cache(struct fid *cache)
+{
+    return cache ? 0 : -FI_EINVAL;
+}
+
+EXPORT int fi_open(uint32_t version, const char *name, void *attr, size_t attr_len, uint64_t flags, struct fid **fid,
+                   void *context)
+{
+    static struct fi_ops operations = {.size = sizeof operations, .close = close_cache, .bind = import_monitor};
+    static struct fid cache = {.ops = &operations};
+    require(version && strcmp(name, "mr_cache") == 0 && !attr && !attr_len && !flags && !context, "no such service");
+    *fid = &cache;
+    return has_fault("cache") ? 0 : -FI_ENOSYS;
+}
+
+static void watch(const void *start, size_t length)
+{
+    watched += monitor && monitor->export_ops->subscribe(monitor, start, length) == 0;
+}
+
+static void run_monitor(bool runs)
+{
+    if (monitor && runs) {
+        watched = monitor->export_ops->start(monitor);
+    } else if (monitor) {
+        monitor->export_ops->stop(monitor);
+        dprintf(STDOUT_FILENO, "%d watched\n", watched);
+    }
+}
+#else
+#define watch(start, length)
+#define run_monitor(runs)
+#endif
+
 static int close_region(struct fid *fid)
 {
     struct region *region = (struct region *)fid;
@@ -167,6 +222,7 @@ static int open_region(struct fid *domain, const void *start, size_t length, uin
                               .length = length,
                               .access = access};
     region_count++;
+    watch(start, length);
     *result = &region->mr;
     return 0;
 }
@@ -349,6 +405,7 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
 static int close_domain(struct fid *fid)
 {
     require(!region_count, "a region was never closed");
+    run_monitor(false);
     return real_domain_object->close(fid);
 }
 
@@ -361,6 +418,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
     info->domain_attr->mr_mode |= MODES;
     if (error)
         return error;
+    run_monitor(true);
     PATCH((*domain)->ops, real_domain, copy.cq_open = open_queue, copy.endpoint = open_endpoint);
     PATCH((*domain)->mr, real_mr, copy.reg = open_region);
     PATCH((*domain)->fid.ops, real_domain_object, copy.close = close_domain);
