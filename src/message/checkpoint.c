@@ -4,6 +4,7 @@
 
 #include "message/core/backoff.h"
 #include "message/core/channels.h"
+#include "message/core/matching.h"
 #include "message/core/sender.h"
 #include "transport/drain.h"
 
@@ -86,7 +87,7 @@ void messages_suspend(void)
     transports_suspend();
 }
 
-/* The barrier keeps frames from a rank that is still voting, whose answers might take TCP and then be overtaken. */
+/* The first barrier keeps frames from a rank that still votes, whose answers might take TCP and then be overtaken. */
 void messages_resume(void)
 {
     const struct fabric_opening *opening = transports_resume();
@@ -94,6 +95,10 @@ void messages_resume(void)
     if (opening)
         vote_on_fabric(opening);
     checkpoint_barrier(true, progress_serve);
+    visit_peers(unexpected_renew_pause);
+    checkpoint_barrier(true, progress_serve);
+    while (progress_serve()) /* The pauses must be read before any backlog leaves. */
+        continue;
     transports.is_suspended = false;
 }
 

@@ -34,10 +34,12 @@ static void on_closed(int number)
     struct peer *peer = peer_get(number);
     peer->was_referenced = false;
     peer->unanswered_ack_requests = 0;
-    /* A pause ends with its connection, since nobody dials only to lift it. */
-    peer->has_paused_us = false;
-    if (list_is_empty(&peer->controls))
-        list_leave(&peer->paused);
+    /* A pause ends with its connection, since nobody dials only to lift it. One beside the fabric carries no pause. */
+    if (!peer->link.route || peer->link.has_departed) {
+        peer->has_paused_us = false;
+        if (list_is_empty(&peer->controls))
+            list_leave(&peer->paused);
+    }
     if (peer_is_external(number))
         external_peer_note_leave(peer);
     loss_announce();

@@ -125,21 +125,11 @@ static bool takes_part(struct voter *neighbour)
 }
 
 /* After a checkpoint, ballots alone may leave until each link knows its transport. */
-static bool has_jumped_queue(void *subject)
-{
-    const struct active_message *message = subject;
-    union header header = am_header(AM_VOTE, message);
-    transports.is_suspended = false;
-    bool has_left = peer_try_frame(peer_get(message->peer), &header, message->payload, message->length);
-    transports.is_suspended = true;
-    return has_left;
-}
-
 static void send_ballot(const struct voter *neighbour, const struct ballot *ballot)
 {
     struct active_message message = {.peer = neighbour->rank, .payload = ballot, .length = sizeof *ballot};
     if (transports.is_suspended)
-        progress_serve_until(has_jumped_queue, &message);
+        peer_jump_queue(peer_get(message.peer), am_header(AM_VOTE, &message), ballot, sizeof *ballot);
     else
         am_send(AM_VOTE, &message);
 }

@@ -37,6 +37,13 @@ stays_level() {
     err_matches -E 'deadlock'
 }
 
+stays_paused() {
+    start mpiexec -n 2 --set "transports=$1" --set unexpected_limit=64K "$PROGRAMS/flooded" "${@:2}"
+    eventually has_lines 1 out
+    drain && drain && touch go
+    finishes 0
+}
+
 start mpiexec -n 2 --set async_progress=false "$PROGRAMS/backlog"
 eventually has_lines 1 out
 drain && touch go
@@ -50,4 +57,6 @@ if [[ -e $BUILD/tests/shim/libfabric.so.1 ]]; then
     has_lines 0 err || fail "the fabric was not used"
 fi
 for way in "${ways[@]}"; do aside stays_level "$way"; done
+for way in "${ways[@]}"; do aside stays_paused "$way"; done
+aside stays_paused shm threads
 all_held

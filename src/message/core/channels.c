@@ -86,7 +86,7 @@ struct peer *channels_route(uint64_t context, struct peer *peer)
         return own;
     /* A process without threads only answers in the channels that others have chosen. */
     if ((!own && !channels.have_threads) || transports_shm_member(number) < 0 || peer_has_backlog(peer) || peer->loss ||
-        !(own = peer_in(channel, number)) || !peer->link.transport->reserve(&peer->link, 0))
+        peer->has_paused_us || !(own = peer_in(channel, number)) || !peer->link.transport->reserve(&peer->link, 0))
         return peer;
     union header join = {.token = context_channel(context), .label = FRAME_JOIN};
     peer->link.transport->commit(&peer->link, &join.frame, 0);

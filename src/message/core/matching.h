@@ -93,6 +93,9 @@ struct unexpected *unexpected_create(struct peer *peer, const union header *head
 /* For one that has left the queue. */
 void unexpected_free(struct unexpected *unexpected);
 
+/* A checkpoint ends all pauses. Before it lets the senders go on, this pauses one again that has too much here. */
+void unexpected_renew_pause(struct peer *peer);
+
 /* For a thread with only the lock of the peer's channel. The first queues a whole message, unless that might pause or
  * discard something. The last unqueues and frees one that the second allows. */
 bool unexpected_keep_in_channel(struct peer *peer, const union header *header, const void *payload, size_t length);

@@ -98,7 +98,8 @@ void peer_enqueue(struct peer *peer, struct list *queue, struct list *link)
         list_append(&main_channel.busy_peers, &peer->busy);
 }
 
-bool peer_try_frame(struct peer *peer, const union header *header, const void *payload, size_t length)
+/* A peer that is lost or has ended takes everything. */
+static bool emit(struct peer *peer, const union header *header, const void *payload, size_t length)
 {
     struct link *link = &peer->link;
     void *place = peer->loss ? NULL : link->transport->reserve(link, length);
@@ -113,7 +114,7 @@ bool peer_try_frame(struct peer *peer, const union header *header, const void *p
 void peer_send_frame(struct peer *peer, union header header, const void *payload, size_t length,
                      struct request *request)
 {
-    if (list_is_empty(&peer->controls) && peer_try_frame(peer, &header, payload, length)) {
+    if (list_is_empty(&peer->controls) && emit(peer, &header, payload, length)) {
         if (request)
             request_complete(request);
         return;
@@ -131,7 +132,7 @@ bool peer_flush_controls(struct peer *peer)
     bool moved = false;
     for (; !list_is_empty(&peer->controls); moved = true) {
         struct control_frame *control = CONTAINER_OF(peer->controls.next, struct control_frame, link);
-        if (!peer_try_frame(peer, &control->header, control->payload, control->length))
+        if (!emit(peer, &control->header, control->payload, control->length))
             break;
         list_remove(&control->link);
         peer->control_bytes -= sizeof *control + control->length;
@@ -140,6 +141,27 @@ bool peer_flush_controls(struct peer *peer)
         free(control);
     }
     return moved;
+}
+
+struct jumper {
+    struct peer *peer;
+    union header header;
+    const void *payload;
+    size_t length;
+};
+
+static bool has_jumped(void *subject)
+{
+    const struct jumper *jumper = subject;
+    transports.is_suspended = false;
+    bool has_left = emit(jumper->peer, &jumper->header, jumper->payload, jumper->length);
+    transports.is_suspended = true;
+    return has_left;
+}
+
+void peer_jump_queue(struct peer *peer, union header header, const void *payload, size_t length)
+{
+    progress_serve_until(has_jumped, &(struct jumper){peer, header, payload, length});
 }
 
 static bool outlasts_restart(enum frame_kind kind)

@@ -72,8 +72,9 @@ void peer_enqueue(struct peer *peer, struct list *queue, struct list *link);
 void peer_send_frame(struct peer *peer, union header header, const void *payload, size_t length,
                      struct request *request);
 
-/* The same ahead of all that waits, unless there is no room. A peer that is lost or has ended takes everything. */
-bool peer_try_frame(struct peer *peer, const union header *header, const void *payload, size_t length);
+/* For a checkpoint that has yet to release the transports: sends a frame ahead of all that waits, and waits for room.
+ */
+void peer_jump_queue(struct peer *peer, union header header, const void *payload, size_t length) COLD;
 
 static inline void peer_send_control(struct peer *peer, union header header, uint64_t word, struct request *request)
 {

@@ -70,15 +70,30 @@ static inline ALWAYS_INLINE struct unexpected *store(struct message_channel *acc
     return unexpected;
 }
 
+static inline bool is_due_for_pause(const struct peer *peer)
+{
+    return unlikely(main_channel.held_bytes > (uint64_t)settings.unexpected_limit) && list_is_empty(&peer->paused) &&
+           peer->held_bytes > allowance();
+}
+
 struct unexpected *unexpected_create(struct peer *peer, const union header *header, size_t bytes)
 {
     struct unexpected *unexpected = store(&main_channel, peer, header, bytes);
-    if (unlikely(main_channel.held_bytes > (uint64_t)settings.unexpected_limit) && !unexpected->is_rts &&
-        list_is_empty(&peer->paused) && peer->held_bytes > allowance()) {
+    if (is_due_for_pause(peer) && !unexpected->is_rts) {
         list_append(&main_channel.paused_peers, &peer->paused);
         signal_peer(peer, FRAME_PAUSE);
     }
     return unexpected;
+}
+
+/* A sender that is paused joins no channel, so the main channel's peer stands for all of them. */
+COLD void unexpected_renew_pause(struct peer *peer)
+{
+    struct peer *heir = peer_get(peer->link.peer);
+    if (!is_due_for_pause(peer) || !list_is_empty(&heir->paused))
+        return;
+    peer_jump_queue(heir, (union header){.label = FRAME_PAUSE}, &(uint64_t){0}, sizeof(uint64_t));
+    list_append(&main_channel.paused_peers, &heir->paused);
 }
 
 static void resume_peer(struct peer *peer)
