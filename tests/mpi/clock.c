@@ -39,7 +39,7 @@ int main(void)
     CHECK(!is_early || (now - first >= least && now - first <= most), "the clock has jumped from %g to %g", first, now);
 
     /* The test hosts share one kernel, and so this clock. */
-    MPI_Allreduce(MPI_IN_PLACE, &launched, 1, MPI_INT64_T, MPI_MIN, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &launched, 1, MPI_DOUBLE, MPI_MIN, MPI_COMM_WORLD);
     CHECK(now >= 0 && now <= seconds_since(launched), "the clock reads %g", now);
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_WTIME_IS_GLOBAL, &is_global, &found);
     int should_be_global = is_on_one_host() && !is_early;
