@@ -174,6 +174,11 @@ endif()
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/launcher/*.sh tests/hosts/*.sh
      tests/survival/*.sh tests/checkpoint/*.sh tests/fabric/*.sh tests/fortran/*.sh tests/tree/*.sh tests/model/*.sh)
+list(REMOVE_ITEM scripts checkpoint/minimal.sh)
+if(TUTTI_MINIMAL)
+    list(FILTER scripts EXCLUDE REGEX ^checkpoint/)
+    list(APPEND scripts checkpoint/minimal.sh)
+endif()
 foreach(script ${scripts})
     cmake_path(GET script PARENT_PATH labels)
     cmake_path(REMOVE_EXTENSION script OUTPUT_VARIABLE name)

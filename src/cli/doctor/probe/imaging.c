@@ -111,6 +111,10 @@ static int remove_entry(const char *path, const struct stat *file UNUSED, int ty
 
 void check_imaging(void)
 {
+#ifdef WITHOUT_CHECKPOINTS
+    answer(GRADE_NOTE, TOPIC, "this is a minimal build of Tutti, which has none; use a full one");
+    return;
+#endif
     settings_load();
     if (!criu_path()) {
         answer(*settings.criu ? GRADE_WARNING : GRADE_NOTE, TOPIC, "this host %s", criu_absence());
