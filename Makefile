@@ -43,7 +43,12 @@ demo: packages-build all
 build/criu: tests/checkpoint/unpack-criu
 	tests/checkpoint/unpack-criu $@
 
-tests: packages-test all build/criu
+# The tests that need it are skipped elsewhere: need_criu in tests/checkpoint/criu.bash has the same conditions.
+ifeq ($(shell id -u) $(shell uname -m),0 x86_64)
+CRIU = $(if $(wildcard /usr/share/keyrings/debian-archive-keyring.gpg),build/criu)
+endif
+
+tests: packages-test all $(CRIU)
 	cmake --build $(BUILD) --target $(TESTS)
 
 test: tests
