@@ -77,6 +77,24 @@ eventually has_lines 1 out
 stops && touch go
 exits 0 "${user[@]}" tutti restart saved
 
+# On several hosts. A login there gives the user one group less than here.
+mkdir -m 700 home
+cp -r "$HOME/.ssh" home
+chown -R 4242 home
+echo "user:*:4242:4242::$PWD/home:/bin/bash" >>/etc/passwd
+begins mpiexec --checkpoint saved -host h1:2,h2:2
+start "${user[@]}" tutti restart saved -v -host h2:4
+eventually has_rejoined
+[[ $(pids_on h2 player | wc -l) == 4 ]] || fail "the ranks have not moved"
+stops
+exits 1 "${user[@]}" tutti restart saved -host h1:2,head:2
+mentions 'rank [23].*groups are not those of the job'
+eventually nothing_runs
+start "${user[@]}" tutti restart saved -host h2:2,h1:2
+finishes_well
+! has_said 'leave out' || fail "a process of Tutti's is called an orphan"
+eventually nothing_runs
+
 begins unshare --user --map-root-user mpiexec
 take_old_pid
 start "${user[@]}" unshare --user --map-root-user tutti restart saved
@@ -115,7 +133,7 @@ for way in '--checkpoint saved' ''; do
     begins mpiexec $way
     upgrade
     goes_on
-    rm -r saved
+    rm -rf saved
     # shellcheck disable=SC2086
     plays "${user[@]}" mpiexec $way -n 4 "$player"
     upgrade

@@ -16,6 +16,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+enum { WATCH_MS = 500 };
+
 /* What is given for a restore. */
 struct origin {
     const char *generation;
@@ -165,6 +167,15 @@ static void open_space(struct subject *first)
     free(needs.pids);
 }
 
+static void watch_restore(int descriptor UNUSED, short what UNUSED, void *argument)
+{
+    struct subject *subject = argument;
+    if (!subject->origin)
+        return;
+    criu_end_if_stuck(&subject->run);
+    loop_call_after(WATCH_MS, watch_restore, subject);
+}
+
 static void start_restore(struct subject *subject)
 {
     struct origin *origin = subject->origin;
@@ -178,6 +189,8 @@ static void start_restore(struct subject *subject)
         close(origin->pipes[i]);
     if (cause)
         conclude(subject, cause);
+    else
+        loop_call_after(WATCH_MS, watch_restore, subject);
 }
 
 void imaging_restore_all(imaging_done *done)

@@ -260,15 +260,30 @@ static char *keep_log(const char *log, size_t length)
     return NULL;
 }
 
+static char *read_log(const struct criu_run *self)
+{
+    struct stat file;
+    size_t length = fstat(self->log, &file) == 0 ? (size_t)file.st_size : 0;
+    char *log = allocate(length + 1, 1);
+    log[max64(pread(self->log, log, length, 0), 0)] = '\0';
+    return log;
+}
+
+void criu_end_if_stuck(struct criu_run *self)
+{
+    char *log = read_log(self);
+    if (strstr(log, "BUG at criu/pie/restorer.c"))
+        self->was_stuck = kill(self->pid, SIGKILL) == 0;
+    free(log);
+}
+
 char *criu_finish(struct criu_run *self, int wait_status)
 {
     char *failure = NULL;
     if (wait_status) {
-        size_t length = (size_t)max64(lseek(self->log, 0, SEEK_END), 0);
-        char *log = allocate_zeroed(length + 1, 1);
-        bool has_run = WEXITSTATUS(wait_status) != STATUS_UNSTARTED;
-        char *path = pread(self->log, log, length, 0) > 0 && has_run ? keep_log(log, length) : NULL;
-        failure = criu_explain(log, wait_status);
+        char *log = read_log(self);
+        char *path = *log && WEXITSTATUS(wait_status) != STATUS_UNSTARTED ? keep_log(log, strlen(log)) : NULL;
+        failure = criu_explain(log, self->was_stuck ? W_EXITCODE(1, 0) : wait_status);
         if (path)
             append_text(&failure, "; its log is %s on that host", path);
         free(path);

@@ -22,6 +22,7 @@ struct criu_run {
     const struct cpu_mask *share;  /* its CPUs, which restored threads inherit; or NULL */
     pid_t pid;                     /* it leads a session */
     int log;
+    bool was_stuck;
 };
 
 /* Results of type char * are NULL, or the cause and the way out, which the caller frees. */
@@ -35,7 +36,10 @@ void criu_inherit(struct words *command, int descriptor, const char *name);
 char *criu_start(struct criu_run *self, criu_preparation *prepare, const void *argument);
 char *criu_finish(struct criu_run *self, int wait_status);
 
-/* The same from CRIU's log, which it changes. */
+/* CRIU waits forever for a thread that it has failed to restore. This kills it if its log tells of one. */
+void criu_end_if_stuck(struct criu_run *self);
+
+/* criu_finish's result from CRIU's log, which it changes. */
 char *criu_explain(char *log, int wait_status);
 
 /* Where the logs of its failures are kept. */
