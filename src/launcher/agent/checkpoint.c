@@ -7,6 +7,7 @@
 #include "job/link.h"
 #include "launcher/agent/checkpoint_parts.h"
 #include "launcher/agent/imaging.h"
+#include "launcher/agent/leftovers.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/streams.h"
@@ -380,6 +381,11 @@ static bool freeze(void)
     for (int i = 0; i < locals->count; i++)
         if (ranks[i].state != PARKED)
             add_vote(i, VOTE_BROKEN, HAS_DIED);
+        else if (leftovers_include_program(i))
+            add_vote(i, VOTE_BROKEN,
+                     "runs its MPI program under a parent that has ended; have that parent wait for it");
+    if (order.vote == VOTE_YES)
+        leftovers_report_unsaved();
     return is_frozen = order.vote == VOTE_YES;
 }
 

@@ -147,6 +147,24 @@ static void report_leftover(enum leftover_event event, pid_t pid)
     free(text);
 }
 
+bool leftovers_include_program(int local_rank)
+{
+    pid_t pid = links_pid(local_rank);
+    while (pid > 0 && pid != ranks_pid(local_rank) && pid != getpid())
+        pid = process_status(pid, "PPid:");
+    return pid == getpid();
+}
+
+void leftovers_report_unsaved(void)
+{
+    size_t count;
+    pid_t *children = ranks_list_children(&count);
+    for (size_t i = 0; i < count; i++)
+        if (!links_is_rank(children[i]) && usage_state(children[i]) != 'Z')
+            report_leftover(LEFTOVER_UNSAVED, children[i]);
+    free(children);
+}
+
 static void find_idle(const struct leftover *all)
 {
     are_idle = true;
@@ -261,12 +279,17 @@ void leftovers_open(struct channel *channel, int host, void (*changed)(void))
 
 char *leftovers_explain(const struct control_message *message, const char *host)
 {
-    static bool is_reported[LEFTOVER_SPARED + 1];
+    static bool is_reported[LEFTOVER_UNSAVED + 1];
     size_t event = (size_t)message->value;
     if (event >= COUNT_OF(is_reported) || is_reported[event])
         return NULL;
     is_reported[event] = true;
     int length = (int)message->length;
+    if (event == LEFTOVER_UNSAVED)
+        return format_text("checkpoints leave out %.*s on %s, and any other whose parent has ended, so a restart will "
+                           "lack it. To have "
+                           "it saved, keep its parent running",
+                           length, message->bytes, host);
     if (event == LEFTOVER_SPARED)
         return format_text(
             "the job no longer waits for %.*s on %s, which a rank has detached. It still has the job's output or "

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 /* The value of a CONTROL_LEFTOVER. */
-enum leftover_event { LEFTOVER_AWAITED, LEFTOVER_KILLED, LEFTOVER_SPARED };
+enum leftover_event { LEFTOVER_AWAITED, LEFTOVER_KILLED, LEFTOVER_SPARED, LEFTOVER_UNSAVED };
 
 /* For the root: what to say of a CONTROL_LEFTOVER, which the caller frees; or NULL, if its like has been said. */
 char *leftovers_explain(const struct control_message *message, const char *host);
@@ -16,6 +16,12 @@ void leftovers_open(struct channel *channel, int host, void (*changed)(void));
 
 /* Takes the standard streams that a rank starts with. */
 void leftovers_know_streams(const int streams[3]);
+
+/* Whether the rank's MPI program has dropped out of the rank's tree, which is all that an image holds. */
+bool leftovers_include_program(int local_rank);
+
+/* Before the ranks are imaged: reports the processes that are in no rank's tree. */
+void leftovers_report_unsaved(void);
 
 /* After the last rank has ended by itself. Once this is false, only detached processes are left. */
 bool leftovers_are_awaited(void);
