@@ -1,5 +1,5 @@
 #!/bin/bash
-# Standard input from short and long files and from pipes is neither lost nor repeated.
+# Standard input from short and long files, pipes and terminals is neither lost nor repeated.
 # marks: soak
 # seconds: 180
 # shellcheck source=tests/launcher/lib.bash
@@ -75,3 +75,32 @@ eventually grep -qx 21 out
 kill_a_rank
 finishes 1
 err_matches -E 'has read 3 bytes of standard input from a pipe'
+
+# at_terminal COMMAND...: starts it on a terminal of its own, at which $keys types.
+mkfifo keyboard
+exec {keys}<>keyboard
+at_terminal() {
+    : >out
+    SHELL=/bin/bash script -qec "exec ${*@Q}" /dev/null <keyboard >out 2>err &
+    job=$!
+}
+has_shown_waiting() { (($(grep -c waiting out) == 2)); }
+stops_at_terminal() {
+    rm -rf saved go
+    at_terminal "${reader[@]}"
+    seq 12 >&$keys
+    eventually has_shown_waiting
+    tutti checkpoint --stop "$(pgrep -P "$job")" saved >said 2>&1 || fail "no checkpoint: $(<said)"
+    finishes 75
+    touch go
+}
+stops_at_terminal
+at_terminal tutti restart saved -l
+printf '13\n\4' >&$keys
+finishes 0
+[[ $(tr -d '\r' <out | sed -n 's/^\[0\] //p' | paste -sd,) == 11,12,13 ]] || fail "typed lines are lost"
+
+# What was typed does not come again, so nothing is skipped for it.
+stops_at_terminal
+exits 0 "${reader[@]}" < <(seq 13 40)
+copies_rest_of <(seq 40)

@@ -57,7 +57,8 @@ static bool read_ahead(void)
     int64_t old = min64(repeated, length);
     evbuffer_add(ahead, bytes + old, (size_t)(length - old));
     repeated -= old;
-    position += length - old;
+    if (!isatty(STDIN_FILENO)) /* What was typed never comes again. */
+        position += length - old;
     return true;
 }
 
