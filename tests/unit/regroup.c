@@ -135,10 +135,27 @@ static void only_the_ranks_of_a_lost_host_move(void **state UNUSED)
     }
 }
 
+static void a_lost_hosts_sets_are_never_refused(void **state UNUSED)
+{
+    for (int i = 0; i < TRIALS; i++) {
+        struct trial trial;
+        draw_former(&trial, true);
+        regroup_list_hosts(&trial.former, &trial.hosts);
+        int lost = draw(trial.former.host_count);
+        hosts_intern(&trial.former.lost, trial.hosts.items[lost]);
+        for (int host = 0; host < HOSTS; host++)
+            add_host(&trial, HOSTS + host, 1 + draw(2));
+        assert_true(place(&trial, (struct mapping){0}));
+        assert_int_equal(trial.load[lost], 0);
+        clear(&trial);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(slots_are_kept_and_only_sets_are_refused),
                                        cmocka_unit_test(hosts_of_the_same_sizes_keep_ranks_together),
-                                       cmocka_unit_test(only_the_ranks_of_a_lost_host_move)};
+                                       cmocka_unit_test(only_the_ranks_of_a_lost_host_move),
+                                       cmocka_unit_test(a_lost_hosts_sets_are_never_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

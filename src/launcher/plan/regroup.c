@@ -53,7 +53,7 @@ static void mark_lost(struct packing *packing)
 }
 
 /* A host has room for its slots, or for what a new job would put there. If the counts do not hold the job anyway, or
- * there are none, that is only a wish. */
+ * there are none, or the job restarts by itself without a host, that is only a wish. */
 static void measure_room(struct packing *packing, const struct mapping *mapping, const int *host_of)
 {
     int size = packing->former->map.size;
@@ -67,7 +67,7 @@ static void measure_room(struct packing *packing, const struct mapping *mapping,
         packing->room[i] = is_closed ? NOWHERE : (int)max64(packing->room[i], own);
         slots += is_closed ? 0 : own;
     }
-    packing->may_overfill = slots < size && !(mapping->within_slots && slots);
+    packing->may_overfill = (slots < size || packing->former->lost.count) && !(mapping->within_slots && slots);
 }
 
 static int vacancy(const struct packing *packing, int host)
