@@ -246,7 +246,7 @@ const struct option option_table[] = {
     {"-d --debug-devel --debug-daemons --debug-daemons-file", "", "in more detail", apply_count, JOB(verbosity),
      .fixed = "2"},
     {"--version -V -info", "", "print the version", apply_flag, JOB(version), .help = "print the version"},
-    {"--help -h", "", "print the common options", apply_flag, JOB(help)},
+    {"--help -h", "", "print the common options", apply_flag, JOB(help), .help = "print this text"},
     {"--list-options", "", "print every option's spellings, value and help, for shell completion", apply_flag,
      JOB(list)},
     {"--list-options-in-markdown", "", "print these tables", apply_flag, JOB(manual)},
@@ -377,5 +377,5 @@ void options_print_help(void)
         int width = printf("  %s%s%s", first, has_short ? ", " : "", has_short ? second : "");
         printf(" %-*s %s\n", 25 - width, option->value, option->help);
     }
-    puts("\nThe options of other MPIs' launchers work too: see `man mpiexec`.");
+    puts("The options of other MPIs' launchers work too: see `man mpiexec`.");
 }
