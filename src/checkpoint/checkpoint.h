@@ -30,6 +30,9 @@ char *checkpoint_begin_generation(struct checkpoint *self, const char *folder, u
 /* Once every host has sealed its parts: keeps this mpiexec, makes the generation count, and removes the last. Slow. */
 char *checkpoint_commit(const struct checkpoint *self);
 
+/* Foresees whether this absolute path could take a checkpoint, without making it. */
+char *checkpoint_check_folder(const char *folder);
+
 /* Whether `folder` has a manifest, sound or not. */
 bool checkpoint_exists(const char *folder);
 

@@ -134,6 +134,20 @@ static char *make_private(const char *folder)
                 : NULL;
 }
 
+char *checkpoint_check_folder(const char *folder)
+{
+    FREED char *path = format_text("%s/", folder);
+    bool exists = true;
+    while (access(path, W_OK | X_OK) != 0) {
+        if (errno != ENOENT || strlen(path) == 1)
+            return disk_failure("write in", path);
+        *strrchr(path, '/') = '\0';
+        strrchr(path, '/')[1] = '\0';
+        exists = false;
+    }
+    return exists ? make_private(folder) : NULL;
+}
+
 /* Removes failed attempts. Whatever else is there stays until the commit. */
 static char *take_over(struct checkpoint *self, bool replaces)
 {

@@ -8,6 +8,14 @@ source "$(dirname "$0")/restart.bash"
 command=(mpiexec -v --checkpoint saved --checkpoint-signal TERM --restarts 1 -n 4 "$player")
 steps=(ring say waiting await go ring say finished)
 
+# A folder that will not do is named at the start.
+mkdir -m 777 public
+touch public/file
+refuses 0 'cannot be saved: .*public/file/saved/.*Not a directory' mpiexec --checkpoint public/file/saved -n 1 true
+refuses 0 'cannot be saved: another user owns or can write' mpiexec --checkpoint public -n 1 true
+exits 0 mpiexec --checkpoint public/new//saved/ -n 1 true
+[[ ! -s err && ! -e public/new ]] || fail "a good folder is faulted, or made too soon"
+
 # As a scheduler does it: to every process, and twice.
 plays "${command[@]}"
 agent=$(pgrep -P "$job")

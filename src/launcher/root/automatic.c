@@ -116,6 +116,10 @@ void automatic_on_start(void)
 {
     has_started = true;
     set_timer();
+    char *problem = wishes->checkpoints ? checkpoint_check_folder(wishes->checkpoints) : NULL;
+    if (problem) /* The first checkpoint may be days away, and the last chance. */
+        log_line(LOG_ALWAYS, "the job cannot be saved: %s", problem);
+    free(problem);
 }
 
 /* Someone at the terminal can still insist. */
