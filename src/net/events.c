@@ -23,10 +23,11 @@ static void note(const struct events *set, const struct watch *watch, bool is_in
 void events_drop_network(void)
 {
     for (bool *at = is_watched; (at = memchr(at, true, (size_t)(is_watched + COUNT_OF(is_watched) - at)));) {
-        int socket = (int)(at - is_watched), domain = AF_UNIX, listens = false;
+        int socket = (int)(at - is_watched), domain = AF_UNIX, type = SOCK_STREAM, listens = false;
         getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
         getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
-        if (domain != AF_UNIX || listens)
+        getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
+        if (domain != AF_UNIX || listens || type == SOCK_DGRAM)
             close(socket);
         *at = false;
     }

@@ -21,7 +21,7 @@ struct events {
  * library's lock. */
 extern HIDDEN struct events foreground, background;
 
-/* For a forked child, which can have no use for them: closes their listeners and TCP connections. */
+/* For a forked child, which can have no use for them: closes their listeners, doorbell and TCP connections. */
 void events_drop_network(void);
 
 void events_open(struct events *set);

@@ -34,6 +34,18 @@ for offset in 1000000 "-$(($(cut -d. -f1 /proc/uptime) - 1))"; do
     prints '0 is on elsewhere elsewhere' '1 is on elsewhere elsewhere'
 done
 
+# A forked child holds no name of the job that goes on.
+rm -r go go.* saved
+start mpiexec -n 2 "$resident" init meet fork await=go meet finalize
+eventually test -e go.0 -a -e go.1
+save_into saved
+tutti restart saved -v 2>beside &
+beside=$!
+eventually grep -qE 'rejoined|cannot' beside
+touch go
+wait "$beside" || fail "no restart beside the job: $(<beside)"
+finishes 0
+
 # The rank may not have rejoined yet when it aborts.
 save -n 2 "$resident" session await=go 1:abort hang
 exits 42 tutti restart saved
