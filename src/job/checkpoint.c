@@ -13,6 +13,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +22,8 @@
 enum { BARRIER_NAP = 200 * MICROSECOND }; /* a few round trips of a network */
 
 static struct {
-    int socket, pipe;
+    atomic_int socket; /* A fork reads it without the lock. */
+    int pipe;
     bool is_called_off;
     enum readiness worst;
     char reason[256];
@@ -64,15 +66,22 @@ int checkpoint_open_socket(void)
         return -1;
     job_offer_checkpoints(ends[1]);
     close(ends[1]);
-    return saving.socket = ends[0];
+    saving.socket = ends[0];
+    return ends[0];
 }
 
 /* The agent is to see the end even if a fork of this process has the socket too. */
 void checkpoint_close_socket(void)
 {
-    shutdown(saving.socket, SHUT_RDWR);
-    close(saving.socket);
-    saving.socket = -1;
+    int socket = atomic_exchange(&saving.socket, -1);
+    shutdown(socket, SHUT_RDWR);
+    close(socket);
+}
+
+void checkpoint_forget_socket(void)
+{
+    if (saving.socket >= 0)
+        close(atomic_exchange(&saving.socket, -1));
 }
 
 /* A null `limit` is none. */
@@ -183,30 +192,42 @@ static void read_record(char *record, size_t room)
             _exit(EXIT_FAILURE); /* The agent has gone. */
 }
 
-static volatile sig_atomic_t was_terminated;
+static _Atomic pid_t puts_off_termination; /* the process that does, or 0 */
+static atomic_bool was_terminated;
 
-static void note_termination(int signal UNUSED)
+/* The program's threads run meanwhile, and may set a handler of their own at any moment. */
+static bool replace_termination(void (*expected)(int), void (*handler)(int))
+{
+    struct sigaction found;
+    if (sigaction(SIGTERM, NULL, &found) != 0 || found.sa_handler != expected)
+        return false;
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, &found);
+    if (found.sa_handler != expected)
+        sigaction(SIGTERM, &found, NULL);
+    return found.sa_handler == expected;
+}
+
+/* A fork may inherit this, and a program may put it back later as the default that it had found. */
+static void note_termination(int signal)
 {
     was_terminated = true;
+    if (puts_off_termination != getpid() && replace_termination(note_termination, SIG_DFL))
+        kill(getpid(), signal);
 }
 
 /* A scheduler's SIGTERM may be pending in the image, and would end every restart from it. */
 static void put_off_termination(void)
 {
-    struct sigaction action;
     was_terminated = false;
-    if (sigaction(SIGTERM, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
-        sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_termination, .sa_flags = SA_RESTART}, NULL);
+    puts_off_termination = getpid();
+    replace_termination(SIG_DFL, note_termination);
 }
 
 static void allow_termination(bool is_restart)
 {
-    struct sigaction action;
-    if (sigaction(SIGTERM, NULL, &action) != 0 || action.sa_handler != note_termination)
-        return;
-    if (is_restart)
-        (void)signal(SIGTERM, SIG_IGN); /* which discards a pending one */
-    (void)signal(SIGTERM, SIG_DFL);
+    bool has_discarded = is_restart && replace_termination(note_termination, SIG_IGN);
+    replace_termination(has_discarded ? SIG_IGN : note_termination, SIG_DFL);
+    puts_off_termination = 0;
     if (was_terminated && !is_restart)
         kill(getpid(), SIGTERM);
 }

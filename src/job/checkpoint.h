@@ -26,6 +26,7 @@ void checkpoint_keep_with(int rank);
 /* Returns the socket on which the agent asks for checkpoints. */
 int checkpoint_open_socket(void);
 void checkpoint_close_socket(void);
+void checkpoint_forget_socket(void); /* in a forked child */
 
 /* Reads that socket without waiting. */
 enum checkpoint_call { CALL_NONE, CALL_HOLD, CALL_HUNG_UP };

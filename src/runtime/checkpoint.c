@@ -120,7 +120,7 @@ static void in_forked_child(void)
 {
     if (service_thread.requests < 0)
         return;
-    close(service_thread.requests);
+    checkpoint_forget_socket();
     service_forget_listening();
     events_drop_network();
 }

@@ -57,6 +57,15 @@ start mpiexec -n 2 "$resident" init clock fork 0:await=last 1:system='touch last
 reach last && drains && drains && touch last
 finishes 0
 
+# The program runs on until CRIU stops it. This one fails once the program has forked and set a handler.
+printf '%s\n' '#!/bin/sh' "cd '$PWD' && touch parked" 'until [ -e meddled.0 ]; do sleep 0.01; done' 'exit 1' >slow
+chmod +x slow
+start mpiexec --set criu="$PWD/slow" -n 1 "$resident" init await=parked meddle await=meddled meet terminate finalize
+eventually test -e parked.0
+TMPDIR=$PWD tutti checkpoint "$job" saved >said 2>&1 && fail "it was saved without CRIU"
+touch meddled
+finishes 143
+
 # A fault-tolerant job still survives afterwards.
 start mpiexec -n 3 --with-ft ulfm "$resident" init meet await=whole 2:die survive await=fewer meet finalize
 reach whole && drains && touch whole

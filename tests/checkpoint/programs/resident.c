@@ -5,6 +5,8 @@
  *   port, close, publish, unpublish, spawn, disconnect, open=PATH, shut
  *   clock        a thread reads MPI_Wtime from now on, which must neither go back nor leap
  *   fork         leaves a child that sleeps
+ *   meddle       requires that a forked child has new descriptors and dies of SIGTERM; then handles that signal
+ *   terminate    requires that handler, puts back the one that it found, and raises the signal
  *   where        prints the host's name, as both calls give it
  *   threads=N    requires that the process has so many
  *   system=COMMAND, abort, crash, die, hang
@@ -21,6 +23,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static MPI_Comm world, of_session, other;
@@ -120,6 +123,25 @@ static void leave_child(void)
         pause();
 }
 
+static void (*former_handler)(int);
+
+static void meddle(void)
+{
+    int descriptors[32], status;
+    for (int i = 0; i < 32; i++)
+        descriptors[i] = dup(STDOUT_FILENO);
+    pid_t child = fork();
+    for (int i = 0; i < 32; i++)
+        if (close(descriptors[i]) != 0)
+            _exit(1);
+    if (child == 0)
+        _exit(raise(SIGTERM));
+    require(waitpid(child, &status, 0) == child && (!WIFEXITED(status) || !WEXITSTATUS(status)),
+            "the child has lost a descriptor");
+    require(WIFSIGNALED(status), "the child has outlived SIGTERM");
+    former_handler = signal(SIGTERM, _exit);
+}
+
 static void take(const char *step, const char *argument)
 {
 #define IS(name) (strncmp(step, name, strlen(name)) == 0)
@@ -164,6 +186,11 @@ static void take(const char *step, const char *argument)
         require(pthread_create(&thread, NULL, read_clock, NULL) == 0 && pthread_detach(thread) == 0, "no thread");
     } else if (IS("fork")) {
         leave_child();
+    } else if (IS("meddle")) {
+        meddle();
+    } else if (IS("terminate")) {
+        require(signal(SIGTERM, former_handler) == _exit, "the handler was displaced");
+        raise(SIGTERM);
     } else if (IS("where")) {
         say_where();
     } else if (IS("threads")) {
