@@ -118,6 +118,18 @@ static void on_program_ended(struct verdict *verdict, struct verdict_rank *rank,
         verdict_on_active(verdict, rank, 0);
 }
 
+/* The others have gone on to that round in a checkpoint. It is the same death, so the user hears of it once. */
+static void on_round_missed(struct verdict *verdict, struct verdict_rank *rank, const struct control_message *news)
+{
+    if (news->value <= rank->round)
+        return;
+    on_program_ended(verdict, rank, news->value - 1);
+    rank->round = news->value;
+    char *why = format_text("%.*s", (int)news->length, news->bytes);
+    tell(verdict, rank, rank->round, why);
+    free(why);
+}
+
 /* With sessions, a rank that no communicator has need never start MPI. But where the job outlasts deaths, nobody can
  * be relied on to count on it. */
 static void check_needed(struct verdict *verdict, struct verdict_rank *rank)
@@ -297,7 +309,10 @@ void verdict_on_message(struct verdict *verdict, struct verdict_rank *rank, cons
         check_needed(verdict, rank);
         break;
     case CONTROL_VANISHED:
-        on_program_ended(verdict, rank, message->value);
+        if (message->length)
+            on_round_missed(verdict, rank, message);
+        else
+            on_program_ended(verdict, rank, message->value);
         break;
     case CONTROL_ABORT:
         on_abort(verdict, rank, message);

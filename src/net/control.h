@@ -83,7 +83,7 @@ enum control_kind {
     CONTROL_USAGE,    /* bytes: a usage */
     CONTROL_FENCE,    /* bytes: what the ranks of its host have put by PMI or PMIx; from the root, that of all hosts */
     CONTROL_VANISHED, /* its MPI program ended while active, or at all with fault tolerance, and the script around that
-                         goes on; value: the round */
+                         goes on; value: the round; bytes: why it misses that one, if it has died in the one before */
     CONTROL_SLOTS,    /* from a job that it has spawned: see launcher/wire/slot_route.h */
     CONTROL_SPAWN_FAILED, /* value: the status of a job that it has spawned; 0 if that one had survivors */
     CONTROL_BACKTRACE,    /* follows the news of its failure; bytes: lines that each start with a line break */

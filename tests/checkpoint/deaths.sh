@@ -6,6 +6,20 @@ source "$(dirname "$0")/lib.bash"
 source "$(dirname "$0")/requests.bash"
 without_imager
 
+# The survivors hear of a program that has died just before it would park, although its script goes on.
+start mpiexec --set fault_tolerance=true -n 2 sh -c "$PROGRAMS/witness asleep 2; $player ring say again" : \
+    -n 1 sh -c "$PROGRAMS/dies_parking $PROGRAMS/witness asleep
+        until [ -e late ]; do sleep 0.02; done; $player ring say again"
+eventually has_lines 3 out
+is_refused 'rank 2 on' --dry-run "$job"
+touch go
+eventually grep -q '0 survives' out
+eventually grep -q '1 survives' out
+touch late
+finishes 0
+prints asleep{,,} {0,1}' survives' again{,,}
+[[ $(grep -c '^tutti: ' err) == 1 ]] || fail "not exactly one message"
+
 for ((seed = ${SEED:-1}, end = seed + 4 * ${SCALE:-1}; seed < end; seed++)); do
     RANDOM=$seed options=() script=() status=137
     ((seed % 2)) || options=(--set fault_tolerance=true) status=0

@@ -57,6 +57,25 @@ times_out_meanwhile() {
     finishes 110
 }
 
+outlasts_hung_criu() {
+    wrap_criu
+    # shellcheck disable=SC2016
+    echo '[[ $* =~ --images-dir=([^ ]*) ]] && truncate -s 3M "${BASH_REMATCH[1]}/pages"; sleep 1000' >before-dump
+    begin 2
+    "$1"
+    : >before-dump
+    saves "$job" saved
+    goes_on_well
+}
+
+waits_in_vain() { is_refused 'rank [01] on .* CRIU has written nothing for 10 s' --stop --wait 1 "$job" saved; }
+
+cancels() {
+    ask --stop "$job" saved
+    eventually grep -q '0 of 2 done, 6 MiB so far' said
+    kill "$asker"
+}
+
 is_suspended_meanwhile() {
     wrap_criu
     stall_dumps
@@ -93,4 +112,6 @@ for case in raises_no_alarm finds_deadlock_after_restart reports_stopped_rank_af
     is_suspended_meanwhile loses_no_output; do
     aside $case
 done
+aside outlasts_hung_criu waits_in_vain
+aside outlasts_hung_criu cancels
 all_held

@@ -12,7 +12,9 @@ enum { SEEDS = 50000, STEPS_MAX = 1000 };
 struct model {
     uint64_t seed;
     enum { RUNNING, ASKED, DRAINING, PARKED, REJOINING } ranks;
-    bool is_called_off, has_failed, has_drained;
+    bool is_called_off, has_failed, has_drained, has_died;
+    bool are_areas_closed;
+    int put_off; /* attempts that the ranks have not been ready for */
     bool is_open, has_parts, has_images, is_noted, is_sealed, is_committed;
 };
 
@@ -42,6 +44,8 @@ static int run_ranks(struct model *model)
         return STAGE_VOTED;
     bool parks = model->ranks == DRAINING && !chance(model, 4);
     model->has_drained |= parks;
+    model->are_areas_closed = model->ranks == DRAINING && !parks;
+    model->put_off += model->are_areas_closed;
     model->is_called_off = false;
     model->ranks = parks ? PARKED : RUNNING;
     return parks ? STAGE_PARKED : STAGE_RESUMED;
@@ -52,6 +56,7 @@ static struct save_news take(struct model *model, enum save_step step)
     struct save_news news = {.text = "why"};
     if (step == SAVE_CHECK || step == SAVE_HOLD) {
         news.vote = ask(model);
+        model->put_off += news.vote != VOTE_YES;
         model->ranks = step == SAVE_HOLD ? ASKED : RUNNING;
     } else if (step == SAVE_ADVANCE || step == SAVE_RELEASE) {
         assert_true(step == SAVE_RELEASE ? model->ranks == PARKED : model->ranks != PARKED && model->ranks != RUNNING);
@@ -85,6 +90,7 @@ static void disturb(struct model *model, struct save_policy *policy, bool was_no
     }
     if (chance(model, 40)) {
         save_policy_on_death(policy, "died");
+        model->has_died = true;
         model->has_failed |= !was_noted;
         assert_true(model->ranks != DRAINING || policy->must_call_off);
     }
@@ -118,6 +124,7 @@ static bool run(uint64_t seed)
     assert_true(model.has_drained || !has_succeeded);
     assert_int_equal(model.ranks, model.is_committed && policy.stops ? PARKED : RUNNING);
     assert_false(model.is_open);
+    assert_true(!model.are_areas_closed || model.has_died || model.put_off > 3);
     free(policy.failure);
     free(policy.obstacle);
     return has_succeeded;

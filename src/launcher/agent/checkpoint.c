@@ -6,6 +6,7 @@
 #include "base/reason.h"
 #include "job/link.h"
 #include "launcher/agent/checkpoint_parts.h"
+#include "launcher/agent/dump_watch.h"
 #include "launcher/agent/imaging.h"
 #include "launcher/agent/leftovers.h"
 #include "launcher/agent/links.h"
@@ -41,6 +42,7 @@ static const char *agent_name;
 static void (*kill_ranks)(void);
 static struct event *tick;
 static bool is_frozen;
+static int held_round;
 static sigset_t deferred;
 
 /* The step that the root awaits an answer to. */
@@ -94,7 +96,7 @@ static const char *reason_for_silence(int local_rank)
 
 static void send_news(bool is_final, const char *text)
 {
-    struct save_news news = {is_final, .vote = order.vote, .round = order.round, .text = text ? text : ""};
+    struct save_news news = {is_final, .vote = order.vote, .round = order.round, dump_watch_bytes(), text ? text : ""};
     for (const struct saved_rank *rank = ranks; rank < ranks + locals->count; rank++) {
         news.pending += is_pending(rank);
         news.stage = (int)max64(news.stage, rank->has_voted ? STAGE_VOTED : rank->state == PARKED ? STAGE_PARKED : 0);
@@ -110,6 +112,7 @@ static void answer(void)
     order.text = NULL;
     order.is_open = false;
     event_del(tick);
+    dump_watch_stop();
 }
 
 static int first_pending(void)
@@ -337,6 +340,7 @@ static int open_pipe(int local_rank)
 
 static void hold(void)
 {
+    held_round = order.round;
     for (int i = 0; i < locals->count && order.vote == VOTE_YES; i++) {
         int end = open_pipe(i);
         if (end >= 0 &&
@@ -362,6 +366,7 @@ static void send_outcome(struct saved_rank *rank, int outcome)
 
 static void call_off(void)
 {
+    dump_watch_hurry();
     for (struct saved_rank *rank = ranks; rank < ranks + locals->count; rank++)
         if (rank->state == DRAINING && !rank->is_called_off) {
             rank->is_called_off = true;
@@ -425,6 +430,8 @@ void checkpoint_release(void)
         streams_resume_input();
     for (int i = 0; i < locals->count; i++) {
         imaging_continue(i);
+        if (ranks[i].state == IDLE && !ranks[i].has_ended && launch->is_fault_tolerant)
+            links_leave_out(i, held_round + 1);
         if (ranks[i].state != PARKED)
             continue;
         char *name = format_text("%s:%d", agent_name, locals->ranks[i]);
@@ -458,7 +465,7 @@ static void take_step(const struct control_message *message)
     } else if (order.step == SAVE_RELEASE) {
         checkpoint_release();
     } else if (order.step != SAVE_IMAGE || freeze()) {
-        parts_start(order.step, message->bytes, message->length);
+        parts_start(message);
     }
 }
 

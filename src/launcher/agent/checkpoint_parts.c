@@ -4,6 +4,7 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "checkpoint/checkpoint.h"
+#include "launcher/agent/dump_watch.h"
 #include "launcher/agent/imaging.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/streams.h"
@@ -21,7 +22,7 @@ static struct rank_part {
     bool is_busy;
 } * parts;
 static pid_t *pids; /* of the ranks when they were imaged */
-static int own_host, host_tasks;
+static int own_host, host_tasks, dump_patience;
 
 static const struct local_ranks *locals;
 static const int *pipes;
@@ -75,7 +76,9 @@ static void prepare(const char *path, size_t length)
 static void on_imaged(int local_rank, const char *failure)
 {
     parts[local_rank].is_busy = false;
-    on_change(local_rank, failure);
+    char *stall = failure ? dump_watch_failure(local_rank) : NULL;
+    on_change(local_rank, stall ? stall : failure);
+    free(stall);
 }
 
 static struct parked_ranks parked_ranks(void)
@@ -129,6 +132,7 @@ static void dump_ranks(void)
         imaging_dump(i, parts[i].path, pipe_name, on_imaged);
         free(pipe_name);
     }
+    dump_watch_start(generation, locals, dump_patience);
 }
 
 /* A rank that has died meanwhile has no pipe, and has failed the step already. */
@@ -142,8 +146,9 @@ static void on_stopped(void *part, char *failure)
     on_task_done(part, failure);
 }
 
-static void image(void)
+static void image(int patience_seconds)
 {
+    dump_patience = patience_seconds;
     window_memory_stop(parked_ranks());
     host_tasks++;
     task_run(await_stop, on_stopped, NULL);
@@ -169,14 +174,15 @@ static void seal(void)
         start_task(seal_part, &parts[i]);
 }
 
-void parts_start(enum save_step step, const char *generation_path, size_t length)
+void parts_start(const struct control_message *order)
 {
+    int step = order->value;
     if (step == SAVE_PREPARE)
-        prepare(generation_path, length);
+        prepare(order->bytes, order->length);
     else if (!generation)
         die("the root has sent step %d of a checkpoint out of turn", step);
     else if (step == SAVE_IMAGE)
-        image();
+        image(order->rank);
     else if (step == SAVE_NOTE)
         start_task(note_ranks, NULL);
     else

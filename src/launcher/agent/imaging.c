@@ -130,6 +130,12 @@ void imaging_dump(int local_rank, const char *part, const char *pipe_name, imagi
         conclude(subject, cause);
 }
 
+bool imaging_kill_dump(int local_rank)
+{
+    pid_t pid = subjects[local_rank].run.pid;
+    return pid && kill(-pid, SIGKILL) == 0;
+}
+
 void imaging_add_restore(const char *generation, int rank, int former_host, int wake_pipe, const int streams[3],
                          const struct cpu_mask *share)
 {

@@ -18,6 +18,9 @@ typedef void imaging_done(int local_rank, const char *failure);
 /* Saves the rank's tree of processes in its part of a checkpoint, and holds it. It waits on `pipe_name`, "pipe:[N]". */
 void imaging_dump(int local_rank, const char *part, const char *pipe_name, imaging_done *done);
 
+/* False if its CRIU has ended already. */
+bool imaging_kill_dump(int local_rank);
+
 /* A held tree is stopped, and runs no further before imaging_continue, not even if the job is resumed or ended. */
 void imaging_stop(int local_rank);
 void imaging_continue(int local_rank);

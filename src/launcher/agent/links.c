@@ -210,6 +210,18 @@ void links_give_up_on(int local_rank, bool has_parked)
         on_program_gone(slot);
 }
 
+void links_leave_out(int local_rank, int round)
+{
+    struct rank_slot *slot = &slots[local_rank];
+    if (slot->round < round && slot->holder)
+        close_link(slot->holder);
+    if (slot->round < round)
+        rounds_tell_missed(root, rank_of(slot), ++slot->round);
+    else if (slot->round == round && slot->holder && slot->pid > 0)
+        kill(slot->pid, SIGKILL); /* The script's next program has come too soon, and would be taken for the dead. */
+    put_empty_card(slot, round);
+}
+
 struct link_state links_state(int local_rank)
 {
     const struct rank_slot *slot = &slots[local_rank];

@@ -17,6 +17,9 @@ void links_hold(bool holds);
 void links_await_rejoin(int local_rank);
 void links_give_up_on(int local_rank, bool has_parked); /* it is, after all */
 
+/* The others rejoin as that round, and are to hear that this rank's program has died before it could park. */
+void links_leave_out(int local_rank, int round);
+
 struct link_state {
     int round;
     bool has_own_mpi, has_finalized, is_under_script, is_away;

@@ -61,6 +61,13 @@ void rounds_tell_rejoin(struct channel *root, int rank, int number)
     channel_send(root, (struct control_message){CONTROL_ACTIVE, rank, .value = number});
 }
 
+void rounds_tell_missed(struct channel *root, int rank, int number)
+{
+    static const char why[] = "has died during a checkpoint";
+    rounds_join(number);
+    channel_send(root, (struct control_message){CONTROL_VANISHED, rank, number, why, .length = sizeof why - 1});
+}
+
 int rounds_map_file(void)
 {
     static int file = -1;

@@ -17,5 +17,8 @@ void rounds_join(int number);
 /* To the verdict, a rank that rejoins has finalized one program and begun the next. */
 void rounds_tell_rejoin(struct channel *root, int rank, int number);
 
+/* In place of rounds_join, for a rank whose program has died in the round before. */
+void rounds_tell_missed(struct channel *root, int rank, int number);
+
 /* The stripes of the job's map, which all rounds share. */
 int rounds_map_file(void);

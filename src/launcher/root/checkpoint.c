@@ -15,6 +15,7 @@
 #include "launcher/wire/remote.h"
 #include "launcher/wire/task.h"
 
+#include <limits.h>
 #include <string.h>
 
 /* Time is counted in ticks, so a suspension of the root counts as one at most. */
@@ -25,6 +26,8 @@ enum { PAUSE_MS_MAX = 250 };
 enum { FIRST_HOLD_MS = 1000, HOLD_MS_MAX = 64000 };
 /* Ranks that are being imaged cannot handle a Ctrl-C, and CRIU cannot be stopped safely. After this they are killed. */
 enum { INTERRUPT_TICKS = 3 };
+/* A dump may stand still so many times as long as a request waits for ranks, since a file server may be restarting. */
+enum { DUMP_PATIENCE = 10 };
 
 struct queued_request {
     struct list link;
@@ -198,6 +201,8 @@ static void advance(void)
         pause_or_give_up();
     else if (step >= SAVE_BEGIN)
         task_run(work_on_folder, on_folder_done, NULL);
+    else if (step == SAVE_IMAGE)
+        ask_hosts(step, (int)min64(DUMP_PATIENCE * (int64_t)save.queued->request.wait_seconds, INT_MAX));
     else
         ask_hosts(step, step == SAVE_HOLD ? save.hold_ms : outcome);
 }
@@ -337,10 +342,13 @@ void save_cancel(const void *owner)
     const char *why = "it was cancelled";
     LIST_FOR_EACH(link, &queue) {
         struct queued_request *queued = CONTAINER_OF(link, struct queued_request, link);
-        if (queued->request.owner == owner && queued == save.queued)
+        if (queued->request.owner == owner && queued == save.queued) {
             save_policy_fail(&save.policy, why);
-        else if (queued->request.owner == owner)
+            if (save.policy.step == SAVE_IMAGE)
+                order(SAVE_CALL_OFF, 0);
+        } else if (queued->request.owner == owner) {
             drop(queued, why);
+        }
     }
 }
 

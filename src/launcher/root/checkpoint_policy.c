@@ -4,6 +4,9 @@
 
 #include "base/memory.h"
 
+/* The first is nearly always enough, since the calls that were in the way have ended by then. */
+enum { LATE_ATTEMPTS = 4 };
+
 void save_policy_fail(struct save_policy *policy, const char *why)
 {
     if (!policy->failure && !policy->is_committed && policy->step != SAVE_COMMIT)
@@ -15,6 +18,7 @@ void save_policy_on_death(struct save_policy *policy, const char *why)
     if (policy->is_imaged)
         return;
     policy->must_call_off |= policy->is_held;
+    policy->late_attempts = LATE_ATTEMPTS;
     save_policy_fail(policy, why);
 }
 
@@ -32,6 +36,12 @@ static enum save_step conclude(struct save_policy *policy)
     return policy->is_begun ? SAVE_CLOSE : SAVE_OVER;
 }
 
+/* Ranks that have begun to drain keep their member areas closed for the next attempt, and only rejoining opens them. */
+static bool is_given_up(const struct save_policy *policy)
+{
+    return policy->failure && (!policy->has_advanced || policy->late_attempts >= LATE_ATTEMPTS);
+}
+
 static enum save_step put_off(struct save_policy *policy, const struct save_news *sum)
 {
     if (sum->vote >= VOTE_NO)
@@ -39,12 +49,14 @@ static enum save_step put_off(struct save_policy *policy, const struct save_news
     free(policy->obstacle);
     policy->obstacle = duplicate_text(*sum->text ? sum->text : "the ranks could not all be drained at once");
     policy->attempts++;
-    return policy->failure ? conclude(policy) : SAVE_PAUSE;
+    policy->late_attempts += policy->failure != NULL;
+    return is_given_up(policy) ? conclude(policy) : SAVE_PAUSE;
 }
 
 static enum save_step after_hold(struct save_policy *policy, const struct save_news *sum)
 {
-    policy->is_held = sum->vote == VOTE_YES && !policy->failure;
+    policy->is_held = sum->vote == VOTE_YES && !is_given_up(policy);
+    policy->has_advanced |= policy->is_held;
     policy->must_call_off = !policy->is_held;
     return policy->is_held ? SAVE_ADVANCE : put_off(policy, sum);
 }
@@ -71,7 +83,7 @@ static enum save_step after_work(struct save_policy *policy, const struct save_n
     policy->is_imaged |= step == SAVE_NOTE && !policy->failure;
     policy->is_sealed |= step == SAVE_SEAL && is_done;
     policy->is_committed |= step == SAVE_COMMIT && is_done;
-    if (policy->failure || policy->has_parked)
+    if (is_given_up(policy) || policy->has_parked)
         return conclude(policy);
     return step == SAVE_BEGIN ? SAVE_PREPARE : SAVE_CHECK;
 }
@@ -80,7 +92,7 @@ static enum save_step choose(struct save_policy *policy, const struct save_news 
 {
     switch (policy->step) {
     case SAVE_CHECK:
-        if (sum->vote != VOTE_YES || policy->failure)
+        if (sum->vote != VOTE_YES || is_given_up(policy))
             return put_off(policy, sum);
         return policy->has_folder && !policy->is_begun ? SAVE_BEGIN : SAVE_HOLD;
     case SAVE_HOLD:

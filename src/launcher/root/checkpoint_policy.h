@@ -11,10 +11,11 @@ struct save_policy {
     char *failure;  /* the first */
     char *obstacle; /* why the latest attempt was put off */
     int attempts;
+    int late_attempts;  /* after the failure, as dry runs */
     bool must_call_off; /* the caller is to send SAVE_CALL_OFF, and to clear this */
     bool is_job_ending; /* the caller sets it: parked ranks are to be killed rather than released */
 
-    bool is_begun, is_held, is_parked, has_parked, is_imaged, is_sealed, is_committed;
+    bool is_begun, is_held, has_advanced, is_parked, has_parked, is_imaged, is_sealed, is_committed;
 };
 
 /* Takes what all hosts have answered to the step, and moves on to the next. */

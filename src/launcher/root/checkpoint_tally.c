@@ -47,6 +47,7 @@ bool tally_on_message(struct save_tally *tally, const struct control_message *me
     host->is_lost |= message->kind == CONTROL_LOST;
     if (!host->owes_answer || (!host->is_lost && !deserialize(pass_save_news, &news, message->bytes, message->length)))
         return false;
+    host->bytes = news.bytes;
     if (news.is_final) {
         add_answer(tally, &news);
     } else if (!host->is_lost) {
@@ -63,7 +64,9 @@ void tally_describe(const struct save_tally *tally, bool may_be_silent, char **l
 {
     const struct tally_host *first = NULL, *silent = NULL;
     int64_t pending = 0;
+    uint64_t bytes = 0;
     for (const struct tally_host *host = tally->hosts; host < tally->hosts + tally->launch->host_count; host++) {
+        bytes += (uint64_t)host->bytes;
         if (!host->owes_answer)
             continue;
         first = first && (first->reason && *first->reason) ? first : host;
@@ -75,7 +78,10 @@ void tally_describe(const struct save_tally *tally, bool may_be_silent, char **l
                     may_be_silent ? "" : ", which has not answered yet");
     } else if (first) {
         int size = tally->launch->map.size;
-        append_text(line, ": %d of %d done%s%s", (int)max64(size - pending, 0), size, *first->reason ? "; " : "",
-                    first->reason);
+        append_text(line, ": %d of %d done", (int)max64(size - pending, 0), size);
+        if (bytes >> 20)
+            append_text(line, ", %ju MiB so far", (uintmax_t)(bytes >> 20));
+        if (*first->reason)
+            append_text(line, "; %s", first->reason);
     }
 }

@@ -9,6 +9,7 @@ struct save_tally {
     struct tally_host {
         bool owes_answer, is_lost;
         int pending;
+        int64_t bytes;
         char *reason; /* for its wait; NULL until it has told */
     } * hosts;
     int awaited;

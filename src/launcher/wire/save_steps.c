@@ -13,5 +13,6 @@ void pass_save_news(struct serial *serial, void *object)
     pass_int(serial, &news->vote, VOTE_YES, VOTE_BROKEN);
     pass_int(serial, &news->stage, STAGE_RESUMED, STAGE_VOTED);
     pass_int(serial, &news->round, 0, INT_MAX);
+    pass_int64(serial, &news->bytes);
     pass_text(serial, &news->text);
 }

@@ -11,13 +11,13 @@ enum save_step {
     SAVE_PREPARE, /* make the ranks' folders */
     SAVE_HOLD,    /* ask the ranks; number: the milliseconds that they have to vote */
     SAVE_ADVANCE, /* let them run to their next barrier, or until they park or resume; number: the outcome */
-    SAVE_IMAGE,
+    SAVE_IMAGE,   /* number: the seconds after which a dump that writes nothing is killed */
     SAVE_NOTE,    /* record the ranks' files, while all are still stopped */
     SAVE_RELEASE, /* as SAVE_ADVANCE, for parked ranks */
     SAVE_SEAL,
 
     /* These are not answered. */
-    SAVE_CALL_OFF, /* ranks that have not parked are to let go */
+    SAVE_CALL_OFF, /* ranks that have not parked are to let go, and dumps that stand still are killed soon */
     SAVE_KILL,
 
     /* The root's own. */
@@ -37,6 +37,7 @@ struct save_news {
     int vote;    /* the highest; VOTE_BROKEN if the step has failed */
     int stage;
     int round;        /* of the host's ranks */
+    int64_t bytes;    /* that their images have so far */
     const char *text; /* a sentence that names rank or host: the reason for the vote, or for the wait. Or empty */
 };
 
