@@ -37,8 +37,10 @@ struct run staging_slots(const struct comm *comm)
     return slots.count > 2 ? slots : (struct run){0};
 }
 
-void find_staging(struct team *team, struct comm *comm)
+void find_staging(struct team *team, struct comm *comm, bool negotiates)
 {
+    if (negotiates && !comm->lease)
+        (void)shm_area_negotiate(comm, true, true);
     struct area_lease *lease = comm->lease;
     if (!lease || !lease->is_agreed)
         return;

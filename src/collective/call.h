@@ -26,18 +26,19 @@ static inline struct teams teams_of(struct comm *comm)
 /* The members that stage for one another on this one's first host; none if they are too few. */
 struct run staging_slots(const struct comm *comm);
 
-void find_staging(struct team *team, struct comm *comm);
+void find_staging(struct team *team, struct comm *comm, bool negotiates);
 
 /* Two buffers, one after the other. */
 char *private_staging(struct area_lease *lease);
 
 /* For a call that may hand much data down to each host, once shm_collective.h has declined it. Only blocking ones take
- * turns, and so can share staging. */
-static inline struct teams teams_with_staging(struct comm *comm, enum form form)
+ * turns, and so can share staging. If it `negotiates`, it may run a collective, so all members must make the same
+ * calls. */
+static inline struct teams teams_with_staging(struct comm *comm, enum form form, bool negotiates)
 {
     struct teams teams = teams_of(comm);
     if (unlikely(comm->hosts) && form == FORM_BLOCKING && !comm_is_inter(comm))
-        find_staging(&teams.local, comm);
+        find_staging(&teams.local, comm, negotiates);
     return teams;
 }
 

@@ -40,7 +40,7 @@ static inline int count_rooted_use(struct comm *comm, enum form form, int64_t by
 {
     if (comm->size <= 2 || comm->lease || form != FORM_BLOCKING || comm_is_inter(comm))
         return error;
-    int failure = shm_area_negotiate(comm, !error && bytes > EAGER_LIMIT);
+    int failure = shm_area_negotiate(comm, comm->hosts, !error && bytes > EAGER_LIMIT);
     return error ? error : failure;
 }
 
@@ -65,7 +65,7 @@ int collective_bcast(void *buffer, int64_t count, struct datatype *type, int roo
     if (may_use_shm(comm, form) && shm_collective_bcast(buffer, count, type, root, comm, form, &error))
         return error;
     struct array data = array_of(buffer, count, type);
-    struct teams teams = teams_with_staging(comm, form);
+    struct teams teams = teams_with_staging(comm, form, false);
     struct schedule *schedule = engine_schedule();
     if (comm_is_inter(comm))
         plan_inter_bcast(schedule, &teams, data, root);
@@ -136,7 +136,7 @@ int collective_allgather(const void *sendbuf, int64_t sendcount, struct datatype
     if (error ||
         (may_use_shm(comm, form) && shm_collective_allgather(own, &(struct row){.first = blocks}, comm, form, &error)))
         return error;
-    struct teams teams = teams_with_staging(comm, form);
+    struct teams teams = teams_with_staging(comm, form, true);
     struct schedule *schedule = engine_schedule();
     if (comm_is_inter(comm))
         plan_inter_allgather(schedule, &teams, own, blocks);
@@ -197,7 +197,7 @@ int collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count, stru
     if (error ||
         (may_use_shm(comm, form) && shm_collective_allreduce(sendbuf, recvbuf, count, type, op, comm, form, &error)))
         return error;
-    struct teams teams = teams_with_staging(comm, form);
+    struct teams teams = teams_with_staging(comm, form, true);
     struct schedule *schedule = schedule_with_op(op);
     struct array input = input_of(sendbuf, recvbuf, count, type);
     if (comm_is_inter(comm))

@@ -95,7 +95,7 @@ int collective_allgatherv(const void *sendbuf, int64_t sendcount, struct datatyp
     struct array own = sendbuf == MPI_IN_PLACE ? row_block(&row, comm->rank) : array_of(sendbuf, sendcount, sendtype);
     if (may_use_shm(comm, form) && shm_collective_allgather(own, &row, comm, form, &error))
         return error;
-    struct teams teams = teams_with_staging(comm, form);
+    struct teams teams = teams_with_staging(comm, form, true);
     struct schedule *schedule = engine_schedule();
     int64_t bytes = comm_is_inter(comm) ? 0 : row_bytes(&row, comm->size);
     if (comm_is_inter(comm))

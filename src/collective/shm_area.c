@@ -294,22 +294,29 @@ static COLD int agree_on_area(struct comm *comm)
     return error;
 }
 
-/* Agreeing makes each member wait for all, so an attempt stays due until a call that may. Members agree even if they
- * share no host, since some may be here only after a restart has brought them together. */
-int shm_area_negotiate(struct comm *comm, bool may_wait)
+/* By the first placement, so that members agree on it whenever they ask. */
+static bool gains_from_lease(const struct comm *comm)
+{
+    return comm->size > 1 && job.first_uses_shm && (comm->hosts || comm->spread == SPREAD_NONE);
+}
+
+/* Agreeing makes each member wait for all, so an attempt stays due until a call that may. */
+int shm_area_negotiate(struct comm *comm, bool for_staging, bool may_wait)
 {
     if (comm->lease) {
         (void)shm_area_if_any(comm);
         return MPI_SUCCESS;
     }
+    /* It finds the hosts here, since only some ranks may have done so in an earlier nonblocking call. */
+    if (teams_of(comm).local.hosts && !for_staging)
+        return MPI_SUCCESS;
     uint64_t uses = comm->shm_area_uses + 1;
     bool is_due = uses >= FIRST_ATTEMPT && !(uses & (uses - 1));
     if (is_due && !may_wait)
         return MPI_SUCCESS;
     comm->shm_area_uses = uses;
-    if (!is_due || comm->size == 1 || settings.check || comm->group->has_external_peers || !comm_is_whole(comm))
+    if (!is_due || !gains_from_lease(comm) || settings.check || !comm_is_whole(comm))
         return MPI_SUCCESS;
-    (void)teams_of(comm); /* finds the hosts */
     int error = agree_on_area(comm);
     if (error) /* A member that was in another call has not counted this one. */
         comm->shm_area_uses = uses - 1;

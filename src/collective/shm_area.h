@@ -96,8 +96,9 @@ static inline const struct sync_slot *shm_area_slot_at(const struct shm_area *ar
     return NULL;
 }
 
-/* Counts a use, so all members must make the same calls, and may give the communicator a lease and its `area`. */
-int shm_area_negotiate(struct comm *comm, bool may_wait);
+/* Counts a use, so all members must make the same calls, and may give the communicator a lease and its `area`. On
+ * several hosts, only calls that could use staging count. */
+int shm_area_negotiate(struct comm *comm, bool for_staging, bool may_wait);
 void shm_area_release(struct comm *comm);
 
 /* Takes a free area for the lease, if its members can use one where they are now. False if they can, but none is free.
@@ -129,6 +130,6 @@ static inline struct shm_area *shm_area_if_any(struct comm *comm)
 static inline struct shm_area *shm_area_of(struct comm *comm, int *error)
 {
     if (unlikely(!comm->area))
-        *error = shm_area_negotiate(comm, true);
+        *error = shm_area_negotiate(comm, false, true);
     return comm->area;
 }

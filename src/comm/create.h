@@ -31,6 +31,9 @@ int comm_dup_with_info(struct comm *comm, const struct info *info, struct comm *
 int comm_idup(struct comm *comm, const struct info *info, struct comm **created, struct request **request);
 
 int comm_split(struct comm *comm, int color, int key, struct comm **created);
+
+/* For members of one job. Those that take no part call comm_split. */
+int comm_split_by_host(struct comm *comm, int key, struct comm **created);
 int comm_split_type(struct comm *comm, int split_type, int key, struct info *info, struct comm **created);
 
 /* Does the part of freeing that can wait or fail. The rest follows when the last reference goes. */

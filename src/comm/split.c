@@ -2,10 +2,12 @@
 #include "base/memory.h"
 #include "collective/collective.h"
 #include "comm/create.h"
+#include "job/job.h"
 #include "object/error.h"
 
 struct choice {
     int32_t color, key;
+    int32_t placement; /* if the color stands for a host: which of the job's placements, from 1; or else 0 */
 };
 
 static int compare_by_key(const void *one, const void *other, void *choices)
@@ -44,35 +46,62 @@ static struct group *group_with_color(const struct group *all, struct choice *ch
     return group_of_ranks(all, members, size);
 }
 
+/* The members that chose by host must have seen one placement, though a restart may come between their calls. */
+struct placements {
+    int32_t latest;
+    bool differ;
+};
+
 /* Finds those of the communicator's peers that chose this rank's color: none, if it chose none. */
-static int find_alike(struct comm *comm, struct choice mine, struct group **alike)
+static int find_alike(struct comm *comm, struct choice mine, struct placements *seen, struct group **alike)
 {
     struct choice *choices = allocate((size_t)comm->peer_count, sizeof *choices);
     int error = collective_allgather_bytes(&mine, sizeof mine, choices, comm);
+    for (int rank = 0; !error && rank < comm->peer_count; rank++) {
+        if (choices[rank].placement) {
+            seen->differ |= seen->latest && seen->latest != choices[rank].placement;
+            seen->latest = choices[rank].placement;
+        }
+    }
     if (!error)
         *alike = mine.color < 0 ? group_of_range(0, 1, 0) : group_with_color(comm->peers, choices, mine.color);
     free(choices);
     return error;
 }
 
+static int split(struct comm *comm, bool by_host, int color, int key, struct comm **created)
+{
+    uint64_t seed = context_next_seed(comm);
+    for (;;) {
+        struct choice mine = {by_host ? job_rank_of_local(0) : color, key, by_host ? job.rejoins + 1 : 0};
+        struct placements seen = {0};
+        struct group *peers, *local = NULL;
+        int error = find_alike(comm, mine, &seen, &peers);
+        if (error)
+            return error;
+        if (comm_is_inter(comm))
+            error = find_alike(comm->local, mine, &seen, &local);
+        if (!error && !seen.differ && peers->size > 0)
+            return comm_create(context_derive(seed, (uint64_t)mine.color), local ? local : peers, local ? peers : NULL,
+                               comm->object.errhandler, created);
+
+        object_release(&peers->object);
+        if (local)
+            object_release(&local->object);
+        *created = NULL;
+        if (error || !seen.differ)
+            return error;
+    }
+}
+
 int comm_split(struct comm *comm, int color, int key, struct comm **created)
 {
     if (color < 0 && color != MPI_UNDEFINED)
         return fail(MPI_ERR_ARG, "color is %d, but must be at least 0, or MPI_UNDEFINED", color);
-    uint64_t context = context_derive(context_next_seed(comm), (uint64_t)color);
-    struct choice mine = {color, key};
-    struct group *peers, *local = NULL;
-    int error = find_alike(comm, mine, &peers);
-    if (error)
-        return error;
-    if (comm_is_inter(comm))
-        error = find_alike(comm->local, mine, &local);
-    if (!error && peers->size > 0)
-        return comm_create(context, local ? local : peers, local ? peers : NULL, comm->object.errhandler, created);
+    return split(comm, false, color, key, created);
+}
 
-    object_release(&peers->object);
-    if (local)
-        object_release(&local->object);
-    *created = NULL;
-    return error;
+int comm_split_by_host(struct comm *comm, int key, struct comm **created)
+{
+    return split(comm, true, 0, key, created);
 }

@@ -36,37 +36,11 @@ static int split_by_hash(struct comm *comm, uint64_t hash, int key, struct comm 
     return error || !*created ? error : narrow(comm, created, (int)(hash >> 33));
 }
 
-/* Sets `*differs` if one of the peers has passed another number of checkpoints. */
-static int compare_rejoins(struct comm *comm, int own, bool *differs)
-{
-    int *counts = allocate((size_t)comm->peer_count, sizeof *counts);
-    int error = collective_allgather_bytes(&own, sizeof own, counts, comm);
-    for (int rank = 0; !error && rank < comm->peer_count; rank++)
-        *differs |= counts[rank] != own;
-    free(counts);
-    return error;
-}
-
-/* The first rank on this one's host. All members must take it from one placement, though a restart may come between. */
-static int find_host(struct comm *comm, int *host)
-{
-    int error = MPI_SUCCESS;
-    for (bool differs = true; differs && !error;) {
-        int rejoins = job.rejoins;
-        *host = job_rank_of_local(0);
-        differs = false;
-        if (!(error = compare_rejoins(comm, rejoins, &differs)) && comm_is_inter(comm))
-            error = compare_rejoins(comm->local, rejoins, &differs);
-    }
-    return error;
-}
-
 static int split_by_host(struct comm *comm, bool takes_part, int key, struct comm **created)
 {
     if (takes_part && spans_jobs(comm))
         return split_by_hash(comm, segment_host_identity(), key, created);
-    int host = 0, error = spans_jobs(comm) ? MPI_SUCCESS : find_host(comm, &host);
-    return error ? error : comm_split(comm, takes_part ? host : MPI_UNDEFINED, key, created);
+    return takes_part ? comm_split_by_host(comm, key, created) : comm_split(comm, MPI_UNDEFINED, key, created);
 }
 
 static int split_guided(struct comm *comm, const char *resource, int key, struct comm **created)

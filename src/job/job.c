@@ -32,10 +32,8 @@ const struct bootstrap_method *job_bootstrap;
 static bool joined;
 static int segment = -1;
 static pid_t ancestor;
-static struct rank_places {
-    struct rank_map map; /* empty in a job on one host */
-    struct local_ranks locals;
-} present, first;
+static struct rank_map map, first_map; /* empty in a job on one host */
+static struct local_ranks locals;
 static struct job_id *former_ids; /* one for each rejoin */
 
 /* Cards have a socket of their own, so asking never waits for them. */
@@ -58,11 +56,11 @@ void job_validate(void)
 
 void job_take_map(struct stripe *stripes, int count)
 {
-    present.map = (struct rank_map){stripes, count, job.size};
-    job_check_intact(map_is_sound(&present.map, job.host_count));
-    present.locals = map_local_ranks(&present.map, map_host_of(&present.map, job.rank));
-    job.local_rank = local_ranks_find(&present.locals, job.rank);
-    job.local_size = present.locals.count;
+    map = (struct rank_map){stripes, count, job.size};
+    job_check_intact(map_is_sound(&map, job.host_count));
+    locals = map_local_ranks(&map, map_host_of(&map, job.rank));
+    job.local_rank = local_ranks_find(&locals, job.rank);
+    job.local_size = locals.count;
 }
 
 void job_take_ancestor(pid_t pid)
@@ -118,9 +116,8 @@ void job_join(void)
         start_alone();
     job.first_id = job.id;
     job.first_host_count = job.host_count;
-    job.first_local_size = job.local_size;
     job.first_oversubscribed = job.oversubscribed;
-    first = present;
+    first_map = map;
     joined = true;
 }
 
@@ -139,9 +136,9 @@ static void close_descriptors(void)
 /* The stripes belong to the bootstrap method. */
 static void forget_present_placement(void)
 {
-    if (present.locals.ranks != first.locals.ranks)
-        free(present.locals.ranks);
-    present = (struct rank_places){0};
+    free(locals.ranks);
+    locals = (struct local_ranks){0};
+    map = (struct rank_map){0};
 }
 
 void job_leave(void)
@@ -151,8 +148,7 @@ void job_leave(void)
         job_bootstrap->leave();
     job_bootstrap = NULL;
     forget_present_placement();
-    free(first.locals.ranks);
-    first = present;
+    first_map = map;
     free(former_ids);
     former_ids = NULL;
     job.rejoins = 0;
@@ -214,41 +210,26 @@ void *job_map_segment(size_t bytes)
     return memory;
 }
 
-static int placed_host_of(const struct rank_places *placement, int rank)
-{
-    return placement->map.stripes ? map_host_of(&placement->map, rank) : 0;
-}
-
-static int placed_local_rank_of(const struct rank_places *placement, int rank)
-{
-    if (placement->map.stripes)
-        return local_ranks_find(&placement->locals, rank);
-    return rank >= 0 && rank < job.size ? rank : -1;
-}
-
 int job_host_of(int rank)
 {
-    return placed_host_of(&present, rank);
+    return map.stripes ? map_host_of(&map, rank) : 0;
 }
 
 int job_first_host_of(int rank)
 {
-    return placed_host_of(&first, rank);
+    return first_map.stripes ? map_host_of(&first_map, rank) : 0;
 }
 
 int job_local_rank_of(int rank)
 {
-    return placed_local_rank_of(&present, rank);
-}
-
-int job_first_local_rank_of(int rank)
-{
-    return placed_local_rank_of(&first, rank);
+    if (map.stripes)
+        return local_ranks_find(&locals, rank);
+    return rank >= 0 && rank < job.size ? rank : -1;
 }
 
 int job_rank_of_local(int local_rank)
 {
-    return present.map.stripes ? present.locals.ranks[local_rank] : local_rank;
+    return map.stripes ? locals.ranks[local_rank] : local_rank;
 }
 
 void job_publish_card(const void *card, size_t bytes)

@@ -25,8 +25,8 @@ struct job {
     /* After a checkpoint, the id and the placement above are new. What ranks must agree on, although some have worked
      * it out before and some after, uses these. */
     struct job_id first_id;
-    int first_host_count, first_local_size;
-    bool first_oversubscribed;
+    int first_host_count;
+    bool first_oversubscribed, first_uses_shm;
     int rejoins;
 };
 
@@ -50,14 +50,11 @@ void job_admit_local_ranks(void);
 
 /* From 0 to host_count - 1. */
 int job_host_of(int rank);
+int job_first_host_of(int rank); /* by the placement with which the job began */
 
 /* -1 for a rank on another host. */
 int job_local_rank_of(int rank);
 int job_rank_of_local(int local_rank);
-
-/* The same, by the placement with which the job began. */
-int job_first_host_of(int rank);
-int job_first_local_rank_of(int rank);
 
 /* Whether it is the job's id, or was before a checkpoint; a message may be that old. */
 bool job_has_had_id(struct job_id id);

@@ -30,6 +30,8 @@ static void start(void)
     /* First, so that a wrong setting ends the job with one message. */
     job_join();
     settings_load();
+    if (!job.rejoins)
+        job.first_uses_shm = settings.transports & TRANSPORT_SHM;
     crash_handler_start();
     /* Before anything waits for a peer: from here on, an exit is a death that the agent must act on. */
     job_set_active(true);

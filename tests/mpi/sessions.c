@@ -78,6 +78,12 @@ static void test_process_sets(MPI_Session session)
     MPI_Comm_size(part, &size);
     CHECK_EQUAL(size, 1);
     MPI_Comm_free(&part);
+    int rank;
+    MPI_Comm_rank(all, &rank);
+    MPI_Comm_split_type(all, rank ? MPI_COMM_TYPE_RESOURCE_GUIDED : MPI_UNDEFINED, 0, info, &part);
+    CHECK_EQUAL(part != MPI_COMM_NULL, rank > 0);
+    if (rank)
+        MPI_Comm_free(&part);
     MPI_Comm_free(&all);
     MPI_Info_free(&info);
 }

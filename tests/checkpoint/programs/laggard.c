@@ -157,15 +157,61 @@ static unsigned long long bytes_sent_within_host(void)
     return bytes;
 }
 
-/* Ranks that all share a host, or are placed as at first, pass the data through their areas and not in messages. */
+static void make_barriers(MPI_Comm comm)
+{
+    for (int i = 0; i < FIRST_AREA_CALL; i++)
+        MPI_Barrier(comm);
+}
+
+static void split_by_color(MPI_Comm comm)
+{
+    MPI_Comm_split(comm, 0, 0, &comm);
+    MPI_Comm_free(&comm);
+}
+
+static void split_by_host(MPI_Comm comm)
+{
+    MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm);
+    MPI_Comm_free(&comm);
+}
+
+/* On a new communicator. The least of several tries leaves out what the library sends now and then. */
+static unsigned long long cost_of(void (*calls)(MPI_Comm))
+{
+    unsigned long long least = ~0ULL;
+    for (int i = 0; i < 5; i++) {
+        MPI_Comm comm;
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        unsigned long long before = bytes_sent_within_host();
+        calls(comm);
+        unsigned long long sent = bytes_sent_within_host() - before;
+        least = sent < least ? sent : least;
+        MPI_Comm_free(&comm);
+    }
+    return least;
+}
+
+static void check_nothing_is_sent_for_checkpoints(MPI_Comm host)
+{
+    int size;
+    MPI_Comm_size(host, &size);
+    if (size < world_size)
+        CHECK_EQUAL(cost_of(make_barriers), 0);
+    unsigned long long by_color = cost_of(split_by_color);
+    CHECK_EQUAL(cost_of(split_by_host), by_color);
+}
+
+/* Ranks that all share a host, or are placed as at first, pass the data through their areas and not in messages,
+ * unless each had a host of its own at first. */
 static void check_areas_are_back(MPI_Comm comm, MPI_Comm first_host)
 {
     MPI_Comm host = checked_host(MPI_COMM_WORLD, world_size);
-    int size, likeness, shares;
+    int size, first_size, likeness, shares;
+    MPI_Comm_size(first_host, &first_size);
     MPI_Comm_size(host, &size);
     MPI_Comm_compare(host, first_host, &likeness);
     MPI_Comm_free(&host);
-    shares = size == world_size || (likeness == MPI_CONGRUENT && size > 2);
+    shares = (size == world_size && first_size > 1) || (likeness == MPI_CONGRUENT && size > 2);
     for (int i = 0; i < FIRST_AREA_CALL; i++)
         MPI_Allreduce(MPI_IN_PLACE, &shares, 1, MPI_INT, MPI_MIN, comm);
     unsigned long long before = bytes_sent_within_host();
@@ -180,6 +226,7 @@ int main(int count, char **arguments)
     CHECK_EQUAL(count, 2);
     MPI_Comm comms[COMMS] = {MPI_COMM_WORLD, random_comm(), random_comm()}, fresh;
     MPI_Comm first_host = checked_host(MPI_COMM_WORLD, world_size);
+    check_nothing_is_sent_for_checkpoints(first_host);
     for (int number = 1; number <= strtol(arguments[1], NULL, 10); number++) {
         MPI_Comm *comm = &comms[random_below(COMMS)];
         if (comm != comms && random_below(2)) { /* so that the checkpoint may fall where the members agree on areas */
