@@ -16,6 +16,7 @@
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/restore.h"
 #include "launcher/agent/rounds.h"
+#include "launcher/agent/spawned_jobs.h"
 #include "launcher/agent/streams.h"
 #include "launcher/agent/usage.h"
 #include "launcher/pmi/pmix_server.h"
@@ -95,13 +96,13 @@ static bool must_wait(bool has_children)
     if ((phase != KILLING && imaging_is_busy()) || (phase == SERVING && launch.restored && !has_started))
         return true;
     if (phase == TERMINATING) {
-        if (ranks_running() || links_have_spawned_jobs() || (has_children && !leftovers_are_filters()))
+        if (ranks_running() || spawned_jobs_are_running() || (has_children && !leftovers_are_filters()))
             return true;
         start_draining();
     }
     if (phase == KILLING)
         return has_children && ranks_kill();
-    if (ranks_running() || links_have_spawned_jobs())
+    if (ranks_running() || spawned_jobs_are_running())
         return true;
     if (!has_children)
         return false;
@@ -142,7 +143,7 @@ static void kill_all(void)
 
 static void end_spawned_jobs(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
 {
-    links_end_spawned_jobs();
+    spawned_jobs_end();
 }
 
 static void terminate(int descriptor UNUSED, short what UNUSED, void *argument UNUSED)
@@ -289,7 +290,8 @@ static void prepare(const struct control_message *message)
     streams_open(&root, &launch, advance);
     leftovers_open(&root, launch.first_host, advance);
     pmi_port_prepare(&root, &launch, &locals);
-    const char *link_name = links_open(&root, &launch, &locals, advance);
+    spawned_jobs_open(&root, &launch, advance);
+    const char *link_name = links_open(&root, &launch, &locals);
     checkpoint_serve(&root, &launch, &locals, link_name, kill_all);
     set_up_programs(ranks_prepare(&launch, &locals, link_name));
     imaging_open(locals.count, launch.checkpoints && !launch.restored);
@@ -378,7 +380,7 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         links_answer_name(message);
         break;
     case CONTROL_SLOTS_OFFERED:
-        links_offer_slots(*message);
+        spawned_jobs_offer_slots(*message);
         break;
     case CONTROL_SWEEP:
         links_drain();
@@ -400,7 +402,7 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         interrupted |= signal_interrupts(message->value);
         if (!checkpoint_defers_signal(message->value))
             ranks_signal(message->value);
-        links_signal_spawned_jobs(message->value);
+        spawned_jobs_signal(message->value);
         if (message->value == SIGSTOP)
             send_to_root(CONTROL_STOPPED, 0, "");
         break;
@@ -449,7 +451,7 @@ static void on_grace_over(int descriptor UNUSED, short what UNUSED, void *argume
         return;
     }
     static bool was_held_up;
-    bool only_filters_run = !ranks_running() && !links_have_spawned_jobs();
+    bool only_filters_run = !ranks_running() && !spawned_jobs_are_running();
     bool may_go_on = (was_held_up || streams_are_held_up()) && streams_sent() - sent_at_failure < FILTER_GRACE_BYTES;
     was_held_up = streams_are_held_up();
     if (only_filters_run && may_go_on && !orphaned)

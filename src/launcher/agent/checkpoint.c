@@ -11,6 +11,7 @@
 #include "launcher/agent/leftovers.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/ranks.h"
+#include "launcher/agent/spawned_jobs.h"
 #include "launcher/agent/streams.h"
 #include "launcher/agent/usage.h"
 #include "launcher/wire/loop.h"
@@ -323,7 +324,7 @@ static void check(bool needs_imager)
         add_vote(-1, VOTE_NO, why);
         free(why);
     }
-    if (links_have_spawned_jobs())
+    if (spawned_jobs_are_running())
         add_vote(-1, VOTE_NO, "a job that MPI_Comm_spawn has started still runs; try again when it has ended");
     for (int i = 0; i < locals->count; i++)
         check_rank(i);

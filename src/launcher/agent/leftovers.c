@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/ranks.h"
+#include "launcher/agent/spawned_jobs.h"
 #include "launcher/agent/streams.h"
 #include "launcher/agent/usage.h"
 #include "launcher/wire/loop.h"
@@ -227,7 +228,7 @@ static bool is_filter(pid_t pid)
 static void terminate_all(pid_t *pids, size_t count)
 {
     for (size_t i = 0, child_count; i < count; i++) {
-        if (pids[i] <= 0 || links_is_spawned_root(pids[i]))
+        if (pids[i] <= 0 || spawned_jobs_have_root(pids[i]))
             continue;
         pid_t *children = usage_list_children(pids[i], &child_count, NULL);
         if (!is_filter(pids[i]))

@@ -2,7 +2,6 @@
 #include "launcher/agent/links.h"
 
 #include "base/diagnostic.h"
-#include "base/list.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/reason.h"
@@ -13,8 +12,8 @@
 #include "launcher/agent/news.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/rounds.h"
+#include "launcher/agent/spawned_jobs.h"
 #include "launcher/wire/loop.h"
-#include "launcher/wire/slot_route.h"
 #include "net/local_socket.h"
 
 #include <errno.h>
@@ -35,9 +34,7 @@ struct rank_link {
     struct rank_slot *slot;      /* NULL until it has joined */
     struct bufferevent *answers; /* for cards and notices; or NULL */
     pid_t pid;
-    int spawned; /* it is no rank's, but that of a spawned job's root: which of those, from 1 */
-    int parent_rank;
-    struct list among_spawned;
+    struct spawned_job spawned; /* if it is no rank's, but that of a spawned job's root */
 };
 
 struct rank_slot {
@@ -57,9 +54,6 @@ static const struct launch *launch;
 static const struct local_ranks *locals;
 static struct rank_slot *slots;
 static struct event *listening; /* where ranks connect */
-
-static struct list spawned_jobs = LIST_EMPTY(spawned_jobs);
-static void (*spawned_job_ended)(void);
 
 static int rank_of(const struct rank_slot *slot)
 {
@@ -132,13 +126,8 @@ static void close_link(struct rank_link *link)
     int descriptor = event_get_fd(link->readable);
     event_free(link->readable);
     close(descriptor);
-    if (link->spawned) {
-        slot_route_up(root, link->parent_rank, link->spawned,
-                      &(struct control_message){.value = SLOTS_ENDED, "", .length = 1}, -1);
-        channel_send(root, (struct control_message){CONTROL_WILL, .value = link->spawned, .host = launch->first_host});
-        list_remove(&link->among_spawned);
-        spawned_job_ended();
-    }
+    if (link->spawned.number)
+        spawned_job_on_end(&link->spawned);
     free(link);
 }
 
@@ -274,7 +263,7 @@ static void take_socket(struct rank_link *link, int descriptor)
         return;
     link->answers = bufferevent_socket_new(loop, descriptor, BEV_OPT_CLOSE_ON_FREE);
     if (launch->is_fault_tolerant)
-        news_subscribe(link->answers, link->spawned);
+        news_subscribe(link->answers, link->spawned.number);
 }
 
 /* The agent fills in the sender's rank and round, and forwards the rest as it is. */
@@ -312,49 +301,9 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
 
 static void welcome_spawned_job(struct rank_link *link, int parent_rank)
 {
-    static int count;
-    link->spawned = count = count % INT_MAX + 1;
-    link->parent_rank = parent_rank;
-    list_append(&spawned_jobs, &link->among_spawned);
-    const char *host = launch->hosts->login.name;
-    int family = launch->is_fault_tolerant ? job_id_family(launch->id) : -1;
-    answer(link, (struct control_message){CONTROL_SPAWNED, .value = family, host, .length = strlen(host)}, -1);
-}
-
-void links_offer_slots(struct control_message offer)
-{
-    int number = slot_route_step(&offer, &offer.rank);
-    LIST_FOR_EACH(item, &spawned_jobs)
-        if (CONTAINER_OF(item, struct rank_link, among_spawned)->spawned == number)
-            slot_route_send(event_get_fd(CONTAINER_OF(item, struct rank_link, among_spawned)->readable), offer);
-}
-
-bool links_have_spawned_jobs(void)
-{
-    return !list_is_empty(&spawned_jobs);
-}
-
-bool links_is_spawned_root(pid_t pid)
-{
-    LIST_FOR_EACH(item, &spawned_jobs)
-        if (CONTAINER_OF(item, struct rank_link, among_spawned)->pid == pid)
-            return true;
-    return false;
-}
-
-void links_end_spawned_jobs(void)
-{
-    LIST_FOR_EACH(item, &spawned_jobs)
-        answer(CONTAINER_OF(item, struct rank_link, among_spawned), (struct control_message){.kind = CONTROL_KILL}, -1);
-}
-
-void links_signal_spawned_jobs(int signal)
-{
-    LIST_FOR_EACH(item, &spawned_jobs) {
-        pid_t pid = CONTAINER_OF(item, struct rank_link, among_spawned)->pid;
-        if (pid > 0) /* a root stops its ranks, and then itself */
-            kill(pid, signal == SIGSTOP ? SIGTSTP : signal);
-    }
+    link->spawned =
+        (struct spawned_job){.parent_rank = parent_rank, .socket = event_get_fd(link->readable), .pid = link->pid};
+    spawned_job_welcome(&link->spawned);
 }
 
 static _Noreturn void refuse_version(const struct rank_link *link, const char *version)
@@ -390,18 +339,12 @@ static void on_message(struct rank_link *link, const struct control_message *mes
 {
     if (link->slot)
         on_rank_message(link, *message, descriptor);
-    else if (!link->spawned)
+    else if (!link->spawned.number)
         on_first_message(link, message);
-    else if (message->kind == CONTROL_SLOTS)
-        slot_route_up(root, link->parent_rank, link->spawned, message, descriptor);
     else if (message->kind == CONTROL_SOCKET)
         take_socket(link, descriptor);
-    else if (message->kind == CONTROL_WILL)
-        channel_send(root, (struct control_message){CONTROL_WILL, 0, link->spawned, message->bytes, message->length,
-                                                    launch->first_host});
-    else if (message->kind == CONTROL_SPAWN_FAILED || message->kind == CONTROL_DEATH ||
-             message->kind == CONTROL_CONDEMNED)
-        channel_send(root, *message);
+    else
+        spawned_job_on_message(&link->spawned, message, descriptor);
 }
 
 /* False if there was nothing to read. */
@@ -487,10 +430,8 @@ static void on_connection(int listener, short what UNUSED, void *argument UNUSED
     read_link(link);
 }
 
-const char *links_open(struct channel *channel, const struct launch *request, const struct local_ranks *ranks,
-                       void (*ended)(void))
+const char *links_open(struct channel *channel, const struct launch *request, const struct local_ranks *ranks)
 {
-    spawned_job_ended = ended;
     root = channel;
     launch = request;
     locals = ranks;

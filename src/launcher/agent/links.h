@@ -7,8 +7,7 @@
 #include <sys/types.h>
 
 /* Returns the name of the socket. */
-const char *links_open(struct channel *channel, const struct launch *request, const struct local_ranks *ranks,
-                       void (*ended)(void));
+const char *links_open(struct channel *channel, const struct launch *request, const struct local_ranks *ranks);
 
 /* While this holds, no rank can join, so each waits in MPI_Init. */
 void links_hold(bool holds);
@@ -41,13 +40,6 @@ void links_drain(void);
 
 /* Forwards all that an ended rank has sent, which must reach the root before the rank's exit does. */
 void links_retire(int local_rank, bool has_succeeded);
-
-/* The jobs that this host's ranks have spawned, and that still run. The end of each calls links_open's `ended`. */
-bool links_have_spawned_jobs(void);
-void links_offer_slots(struct control_message offer);
-bool links_is_spawned_root(pid_t pid);
-void links_signal_spawned_jobs(int signal);
-void links_end_spawned_jobs(void); /* as failed jobs end, but with no message */
 
 /* The rank's MPI program, which may be the child of a script; else the rank's own process; or 0. */
 pid_t links_pid(int local_rank);

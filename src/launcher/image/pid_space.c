@@ -108,15 +108,15 @@ static _Noreturn void keep(int orders)
 static bool advance_clocks(int64_t seconds)
 {
     enum { NEW_TIME_NAMESPACE = 0x80 }; /* CLONE_NEWTIME, which older headers lack */
-    char old[128] = "", *new = NULL, *rest;
+    char old[128] = "", *offsets = NULL, *rest;
     int file = unshare(NEW_TIME_NAMESPACE) == 0 ? open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC) : -1;
     if (read(file, old, sizeof old - 1) <= 0)
         return false;
     for (char *line = strtok_r(old, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         int length = (int)strcspn(line, " ");
-        append_text(&new, "%.*s %lld 0\n", length, line, strtoll(line + length, NULL, 10) + seconds);
+        append_text(&offsets, "%.*s %lld 0\n", length, line, strtoll(line + length, NULL, 10) + seconds);
     }
-    return new &&write_file("/proc/self/timens_offsets", new);
+    return offsets && write_file("/proc/self/timens_offsets", offsets);
 }
 
 /* Mounts that are made outside later, as by an automounter, still show inside. */
