@@ -34,7 +34,7 @@ struct rank_link {
     struct rank_slot *slot;      /* NULL until it has joined */
     struct bufferevent *answers; /* for cards and notices; or NULL */
     pid_t pid;
-    struct spawned_job spawned; /* if it is no rank's, but that of a spawned job's root */
+    struct spawned_root spawned; /* if it is no rank's, but that of a spawned job's root */
 };
 
 struct rank_slot {
@@ -302,7 +302,7 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
 static void welcome_spawned_job(struct rank_link *link, int parent_rank)
 {
     link->spawned =
-        (struct spawned_job){.parent_rank = parent_rank, .socket = event_get_fd(link->readable), .pid = link->pid};
+        (struct spawned_root){.parent_rank = parent_rank, .socket = event_get_fd(link->readable), .pid = link->pid};
     spawned_job_welcome(&link->spawned);
 }
 

@@ -16,12 +16,12 @@ static struct channel *root;
 static const struct launch *launch;
 static void (*on_end)(void);
 
-static struct spawned_job *job_at(struct list *link)
+static struct spawned_root *job_at(struct list *link)
 {
-    return CONTAINER_OF(link, struct spawned_job, link);
+    return CONTAINER_OF(link, struct spawned_root, link);
 }
 
-static void tell(const struct spawned_job *self, struct control_message message)
+static void tell(const struct spawned_root *self, struct control_message message)
 {
     if (!link_send(self->socket, message, -1) && errno != EPIPE && errno != ECONNRESET)
         die("cannot reach a spawned job: %s", reason_of(errno));
@@ -34,7 +34,7 @@ void spawned_jobs_open(struct channel *channel, const struct launch *request, vo
     on_end = ended;
 }
 
-void spawned_job_welcome(struct spawned_job *self)
+void spawned_job_welcome(struct spawned_root *self)
 {
     static int count;
     self->number = count = count % INT_MAX + 1;
@@ -44,7 +44,7 @@ void spawned_job_welcome(struct spawned_job *self)
     tell(self, (struct control_message){CONTROL_SPAWNED, .value = family, host, .length = strlen(host)});
 }
 
-void spawned_job_on_message(const struct spawned_job *self, const struct control_message *message, int descriptor)
+void spawned_job_on_message(const struct spawned_root *self, const struct control_message *message, int descriptor)
 {
     if (message->kind == CONTROL_SLOTS)
         slot_route_up(root, self->parent_rank, self->number, message, descriptor);
@@ -56,7 +56,7 @@ void spawned_job_on_message(const struct spawned_job *self, const struct control
         channel_send(root, *message);
 }
 
-void spawned_job_on_end(struct spawned_job *self)
+void spawned_job_on_end(struct spawned_root *self)
 {
     slot_route_up(root, self->parent_rank, self->number,
                   &(struct control_message){.value = SLOTS_ENDED, "", .length = 1}, -1);

@@ -5,7 +5,7 @@
 #include "launcher/wire/channel.h"
 #include "launcher/wire/launch.h"
 
-struct spawned_job {
+struct spawned_root {
     struct list link;
     int number; /* from 1; 0 until it is welcomed */
     int parent_rank, socket;
@@ -16,9 +16,9 @@ struct spawned_job {
 void spawned_jobs_open(struct channel *root, const struct launch *launch, void (*ended)(void));
 
 /* The caller has filled in all but `link` and `number`, and keeps the socket. */
-void spawned_job_welcome(struct spawned_job *self);
-void spawned_job_on_message(const struct spawned_job *self, const struct control_message *message, int descriptor);
-void spawned_job_on_end(struct spawned_job *self);
+void spawned_job_welcome(struct spawned_root *self);
+void spawned_job_on_message(const struct spawned_root *self, const struct control_message *message, int descriptor);
+void spawned_job_on_end(struct spawned_root *self);
 
 bool spawned_jobs_are_running(void);
 bool spawned_jobs_have_root(pid_t pid);
