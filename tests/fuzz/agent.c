@@ -62,9 +62,9 @@ void __wrap_source_lines_find(const char *program, const uint64_t *offsets, int 
 
 /* The root would choose the folder. */
 MOCK(parts_start);
-void __wrap_parts_start(enum save_step step, const char *generation UNUSED, size_t length UNUSED)
+void __wrap_parts_start(const struct control_message *message)
 {
-    say("step %u", step);
+    say("step %d", message->value);
 }
 
 MOCK(ranks_kill);

@@ -339,6 +339,17 @@ static bool has_traced_rank(void)
     return false;
 }
 
+static void start_job(bool holds_ranks)
+{
+    has_started = true;
+    if (launch.restored)
+        restore_release();
+    else
+        start_ranks();
+    links_hold(holds_ranks);
+    mpir_send_processes(&root, &launch, &locals, setups);
+}
+
 static void on_message(struct channel *channel UNUSED, const struct control_message *message)
 {
     if ((message->kind == CONTROL_LAUNCH) != !setups ||
@@ -350,13 +361,7 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         prepare(message);
         break;
     case CONTROL_START:
-        has_started = true;
-        if (launch.restored)
-            restore_release();
-        else
-            start_ranks();
-        links_hold(message->value);
-        mpir_send_processes(&root, &launch, &locals, setups);
+        start_job(message->value);
         break;
     case CONTROL_RESTORE:
         if (message->value == RESTORE_FILES)

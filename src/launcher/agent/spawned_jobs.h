@@ -13,7 +13,7 @@ struct spawned_root {
 };
 
 /* The end of each job calls `ended`. */
-void spawned_jobs_open(struct channel *root, const struct launch *launch, void (*ended)(void));
+void spawned_jobs_open(struct channel *channel, const struct launch *request, void (*ended)(void));
 
 /* The caller has filled in all but `link` and `number`, and keeps the socket. */
 void spawned_job_welcome(struct spawned_root *self);
