@@ -143,7 +143,8 @@ void deadlock_on_message(const struct control_message *message, bool is_ending)
     if (message->kind == CONTROL_WAIT_REPORT)
         on_wait_report(message);
     else if (message->kind == CONTROL_ACTIVE && is_paused) /* It has rejoined, and counts from zero. */
-        wait_table_record(&job_waits, message->rank, &(struct wait_report){WAIT_COMPUTING}, clock_nanoseconds());
+        wait_table_record(&job_waits, message->rank, &(struct wait_report){.state = WAIT_COMPUTING},
+                          clock_nanoseconds());
     else if (message->kind == CONTROL_EXITED || message->kind == CONTROL_SIGNALED)
         wait_table_record_end(&job_waits, message->rank);
     else if (message->kind == CONTROL_SWEPT && !is_ending)

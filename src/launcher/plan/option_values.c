@@ -117,7 +117,7 @@ static char *parse_time(struct parser *parser, const char *value, int *result)
 /* For a setting, if the row has a key. */
 char *apply_time(struct parser *parser, const char *value)
 {
-    int seconds;
+    int seconds = 0;
     char *problem = parse_time(parser, value, parser->option->key ? &seconds : &parser->options.timeout);
     return problem || !parser->option->key ? problem
                                            : apply_setting(parser, parser_own(parser, format_text("%d", seconds)));
