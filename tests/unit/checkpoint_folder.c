@@ -1,5 +1,6 @@
 /* The checkpoint folder, with plain processes for ranks: commits, locks, seeded damage, and seeded changes to the
- * program's files against a model. */
+ * program's files against a model.
+ * marks: large */
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/checksum.h"
 #include "checkpoint/disk.h"
