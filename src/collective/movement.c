@@ -245,16 +245,16 @@ void plan_barrier(struct schedule *schedule, const struct team *team)
 static void bcast_in_shares(struct schedule *schedule, const struct team *team, struct array data, int root)
 {
     int64_t bytes = array_bytes(data), shared = bytes - bytes % team->size;
-    bool dense = data.type->dense;
+    bool direct = data.type->direct;
     struct array packed = schedule_packed(schedule, data);
     struct array shares = array_slice(packed, 0, bytes / team->size), own = array_blocks(shares, team->position, 1);
-    if (!dense && team->position == root)
+    if (!direct && team->position == root)
         schedule_copy(schedule, packed, data);
     if (shared < bytes)
         bcast_by_tree(schedule, team, array_slice(packed, shared, bytes - shared), root);
     plan_scatter(schedule, team, shares, own, root);
     allgather_by_doubling(schedule, team, own, (struct shares){shares, NULL}, root);
-    if (!dense && team->position != root) {
+    if (!direct && team->position != root) {
         schedule_wait(schedule);
         schedule_copy(schedule, data, packed);
     }

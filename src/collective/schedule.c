@@ -92,8 +92,8 @@ void *schedule_notes(struct schedule *schedule, size_t count, size_t size)
 
 struct array schedule_packed(struct schedule *schedule, struct array data)
 {
-    return data.type->dense ? (struct array){displace(data.base, data.type->true_lb), array_bytes(data), datatype_byte}
-                            : schedule_bytes(schedule, array_bytes(data));
+    return data.type->direct ? (struct array){displace(data.base, data.type->true_lb), array_bytes(data), datatype_byte}
+                             : schedule_bytes(schedule, array_bytes(data));
 }
 
 static void drop_steps(struct schedule *schedule)

@@ -121,7 +121,7 @@ struct array schedule_array(struct schedule *schedule, int64_t count, struct dat
 /* The same for bookkeeping that steps refer to. It is zeroed, and never lacking. */
 void *schedule_notes(struct schedule *schedule, size_t count, size_t size);
 
-/* The packed bytes of an array: itself if its type is dense, or else room for a copy. */
+/* The packed bytes of an array: itself if its type is direct, or else room for a copy. */
 struct array schedule_packed(struct schedule *schedule, struct array data);
 
 void schedule_grow(struct schedule *schedule) COLD;

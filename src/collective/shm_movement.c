@@ -165,7 +165,7 @@ bool shm_collective_allgather(struct array own, const struct row *row, struct co
         return *error != WITHDRAWN;
     uint32_t signature =
         steps_begin(area, form, differ ? COLLECTIVE_ALLGATHERV : COLLECTIVE_ALLGATHER, 0, NULL, (int64_t)digest);
-    if (!differ && row->first.type->dense && fits_slots(area, longest))
+    if (!differ && row->first.type->direct && fits_slots(area, longest))
         *error = allgather_in_slots(area, signature, own, row->first);
     else if (area->groups.tier_count && !differ && longest * area->size >= LEAST_GROUPED_BYTES &&
              area->size <= STAGING_BYTES / CACHE_LINE)

@@ -96,10 +96,10 @@ static void stream_bytes(struct stream *stream, struct array bytes)
     }
 }
 
-static void unpack_unless_dense(struct schedule *schedule, struct array data, struct array packed)
+static void unpack_unless_direct(struct schedule *schedule, struct array data, struct array packed)
 {
     schedule_wait(schedule);
-    if (!data.type->dense)
+    if (!data.type->direct)
         schedule_copy(schedule, data, packed);
 }
 
@@ -111,11 +111,11 @@ void levels_hand_down(struct schedule *schedule, const struct levels *levels, st
         return;
     }
     struct array packed = schedule_packed(schedule, data);
-    if (levels->leads && !data.type->dense)
+    if (levels->leads && !data.type->direct)
         schedule_copy(schedule, packed, data);
     stream_bytes(&(struct stream){schedule, levels, packed.count, 0}, packed);
     if (!levels->leads)
-        unpack_unless_dense(schedule, data, packed);
+        unpack_unless_direct(schedule, data, packed);
 }
 
 void plan_spread_barrier(struct schedule *schedule, const struct team *team)
@@ -140,7 +140,7 @@ static void bcast_by_chain(struct schedule *schedule, const struct levels *level
     int64_t previous = (host + hosts - 1) % hosts, next = (host + 1) % hosts;
     struct array packed = schedule_packed(schedule, data);
     struct stream stream = {schedule, levels, packed.count, 0};
-    if (is_root && !data.type->dense)
+    if (is_root && !data.type->direct)
         schedule_copy(schedule, packed, data);
     for (int64_t start = -SEGMENT_BYTES; start < packed.count; start += SEGMENT_BYTES) {
         if (start >= 0)
@@ -152,7 +152,7 @@ static void bcast_by_chain(struct schedule *schedule, const struct levels *level
         schedule_wait(schedule);
     }
     if (!is_root)
-        unpack_unless_dense(schedule, data, packed);
+        unpack_unless_direct(schedule, data, packed);
 }
 
 static bool fills_pipeline(const struct levels *levels, int64_t bytes)
@@ -310,8 +310,8 @@ void plan_spread_allgather(struct schedule *schedule, const struct team *team, s
     int64_t total = row_bytes(row, team->size);
     bool rings = total / team->size >= RING_BLOCK_BYTES && fills_pipeline(&levels, total);
     /* A stream can put the blocks straight in their places. */
-    bool streams = rings || (!levels.leads && is_staged(&levels, total) && row->first.type->dense);
-    bool packs = streams ? !row->first.type->dense : hosts->ranks || !row_is_gapless(row, team->size);
+    bool streams = rings || (!levels.leads && is_staged(&levels, total) && row->first.type->direct);
+    bool packs = streams ? !row->first.type->direct : hosts->ranks || !row_is_gapless(row, team->size);
     int64_t *starts = allocate_zeroed((size_t)team->size + 1, sizeof *starts);
     for (int slot = 0; slot < team->size; slot++) {
         struct array block = row_block(row, hosts_rank_in(hosts, slot));

@@ -11,6 +11,7 @@ bool datatype_take_shape(struct datatype *type, const struct shape *shape)
     type->true_lb = shape->true_lb;
     type->true_extent = shape->true_ub - shape->true_lb;
     type->dense = !shape->layout || layout_tiles(shape->layout, type->extent);
+    type->direct = type->dense;
     checked_sum(&builder, type->lb, type->extent);
     return !builder.overflow;
 }

@@ -12,6 +12,7 @@ struct datatype {
     int64_t lb, extent, true_lb, true_extent;
     bool committed;
     bool dense;     /* any count of it is one run of bytes in type-map order, starting at true_lb */
+    bool direct;    /* it is dense, and the CPU may touch the bytes */
     uint32_t loans; /* how many of its handles are lent to running user functions */
     struct shape shape;
     struct layout *own_layouts; /* the nodes made for it; the types in its recipe keep the others alive */
@@ -38,7 +39,7 @@ static inline int64_t datatype_bytes(const struct datatype *type, int64_t count)
 static inline void datatype_pack(const struct datatype *type, const void *base, int64_t offset, void *packed,
                                  size_t bytes)
 {
-    if (!type->dense)
+    if (!type->direct)
         layout_pack(type, base, offset, packed, bytes);
     else if (bytes)
         memcpy(packed, displace(base, type->true_lb + offset), bytes);
@@ -47,7 +48,7 @@ static inline void datatype_pack(const struct datatype *type, const void *base, 
 static inline void datatype_unpack(const struct datatype *type, void *base, int64_t offset, const void *packed,
                                    size_t bytes)
 {
-    if (!type->dense)
+    if (!type->direct)
         layout_unpack(type, base, offset, packed, bytes);
     else if (bytes)
         memcpy(displace(base, type->true_lb + offset), packed, bytes);

@@ -82,7 +82,7 @@ int64_t datatype_unit_size(const struct datatype *type)
 
 reduction_kernel *op_kernel(const struct op *op, const struct datatype *type)
 {
-    reduction_kernel *kernel = type->dense ? packed_kernel(op, type) : NULL;
+    reduction_kernel *kernel = type->direct ? packed_kernel(op, type) : NULL;
     return kernel && (datatype_unit_size(type) & (datatype_unit_size(type) - 1)) == 0 ? kernel : NULL;
 }
 
@@ -182,7 +182,7 @@ void op_combine(struct op *op, struct datatype *type, void *out, const void *lef
         return;
     if (op->code == OP_USER)
         combine_by_user(op, type, out, left, right, count);
-    else if (type->dense)
+    else if (type->direct)
         packed_kernel(op, type)(displace(out, start), displace(left, start), displace(right, start), bytes);
     else
         combine_scattered(packed_kernel(op, type), type, out, left, right, bytes);

@@ -19,7 +19,7 @@ static inline struct op *op_named(MPI_Op handle)
 
 const char *op_name(enum op_code code);
 
-/* Null unless the op is predefined, and the type is dense and made of one kind of element whose size is a power of two
+/* Null unless the op is predefined, and the type is direct and made of one kind of element whose size is a power of two
  * of at most 32 bytes. */
 reduction_kernel *op_kernel(const struct op *op, const struct datatype *type);
 

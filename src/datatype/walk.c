@@ -189,9 +189,9 @@ void layout_unpack(const struct datatype *type, void *base, int64_t offset, cons
 void datatype_copy(void *to, const struct datatype *to_type, const void *from, const struct datatype *from_type,
                    int64_t bytes)
 {
-    if (to_type->dense) {
+    if (to_type->direct) {
         datatype_pack(from_type, from, 0, displace(to, to_type->true_lb), bytes);
-    } else if (from_type->dense) {
+    } else if (from_type->direct) {
         layout_unpack(to_type, to, 0, displace(from, from_type->true_lb), bytes);
     } else {
         _Alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];

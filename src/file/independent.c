@@ -131,8 +131,8 @@ int independent_transfer(struct file *file, bool writes, int64_t stream_offset, 
     if (!bytes)
         return MPI_SUCCESS;
     lock_release();
-    *moved = type->dense ? move_packed(&io, stream_offset, displace(base, type->true_lb), bytes)
-                         : move_staged(&io, stream_offset, base, type, bytes);
+    *moved = type->direct ? move_packed(&io, stream_offset, displace(base, type->true_lb), bytes)
+                          : move_staged(&io, stream_offset, base, type, bytes);
     lock_acquire();
     return conclude(&io);
 }

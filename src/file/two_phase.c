@@ -55,7 +55,7 @@ struct two_phase {
 
     struct share *given, *taken; /* by rank: this rank's data in that rank's domain, and the reverse */
     struct run_list own_runs;
-    char *packed; /* this round's data, if the type is not dense */
+    char *packed; /* this round's data, if the type is not direct */
     struct request **requests;
     int request_count;
 
@@ -179,7 +179,7 @@ static void prepare(struct two_phase *exchange, int64_t span)
     exchange->given = allocate(ranks, sizeof *exchange->given);
     exchange->taken = allocate(ranks, sizeof *exchange->taken);
     exchange->requests = allocate(2 * (size_t)file->aggregators, sizeof(struct request *));
-    if (!exchange->type->dense)
+    if (!exchange->type->direct)
         exchange->packed = buffer_of(exchange, min64(exchange->bytes, exchange->budget));
     if (!is_aggregator(exchange))
         return;
@@ -413,11 +413,11 @@ static int run_round(struct two_phase *exchange, int64_t start, int64_t limit)
                             datatype_byte, worker_comm(exchange->file), worker_form(FORM_BLOCKING), &request);
     if ((error = worker_finish(error, &request)))
         return error;
-    char *data = type->dense ? displace(exchange->base, type->true_lb + exchange->done) : exchange->packed;
-    if (bytes && !type->dense && exchange->writes)
+    char *data = type->direct ? displace(exchange->base, type->true_lb + exchange->done) : exchange->packed;
+    if (bytes && !type->direct && exchange->writes)
         datatype_pack(type, exchange->base, exchange->done, data, (size_t)bytes);
     exchange_round(exchange, start / exchange->domain_size, data);
-    if (bytes && !type->dense && !exchange->writes)
+    if (bytes && !type->direct && !exchange->writes)
         datatype_unpack(type, exchange->base, exchange->done, data, (size_t)bytes);
     exchange->done += bytes;
     return MPI_SUCCESS;

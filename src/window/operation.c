@@ -54,13 +54,13 @@ static inline void leave(struct guard *guard)
     atomic_store_explicit(&guard->accumulating, false, memory_order_release);
 }
 
-/* The usual operation: all its buffers hold `count` of one dense type, it has no request, and there is nothing to
+/* The usual operation: all its buffers hold `count` of one direct type, it has no request, and there is nothing to
  * report or wait for. Only an atomic one has a `kernel`. False if it is another. */
 static inline ALWAYS_INLINE bool try_plainly(struct win *win, int rank, int64_t displacement, int64_t count,
                                              const struct datatype *type, struct action action,
                                              reduction_kernel *kernel, const void *origin, void *result)
 {
-    if (unlikely((unsigned)rank >= (unsigned)win->comm->size || !type->dense || type->true_lb))
+    if (unlikely((unsigned)rank >= (unsigned)win->comm->size || !type->direct || type->true_lb))
         return false;
     const struct target *target = &win->targets[rank];
     int64_t at, bytes;
@@ -102,7 +102,7 @@ static NOINLINE void accumulate_scattered(const struct operation *operation, voi
 static inline void copy(void *to, const struct datatype *to_type, const void *from, const struct datatype *from_type,
                         int64_t bytes)
 {
-    if (likely(bytes <= COPY_SMALL_LIMIT && to_type->dense && from_type->dense))
+    if (likely(bytes <= COPY_SMALL_LIMIT && to_type->direct && from_type->direct))
         copy_small(displace(to, to_type->true_lb), displace(from, from_type->true_lb), (size_t)bytes);
     else
         datatype_copy(to, to_type, from, from_type, bytes);
@@ -120,7 +120,7 @@ static int operate_directly(struct win *win, const struct operation *operation)
         copy(operation->result, operation->result_type, target, type, operation->bytes);
     if (action.op == OP_REPLACE && !action.compares)
         copy(target, type, operation->origin, origin_type, operation->bytes);
-    else if (action.op != OP_NO_OP && type->dense && origin_type->dense)
+    else if (action.op != OP_NO_OP && type->direct && origin_type->direct)
         action_apply(action, displace(target, type->true_lb), displace(operation->origin, origin_type->true_lb),
                      (size_t)operation->bytes);
     else if (action.op != OP_NO_OP)
@@ -352,7 +352,7 @@ int window_compare_and_swap(const void *origin, const void *compare, void *resul
 {
     char both[32];
     const struct predefined *unit = type->shape.unit;
-    if (!unit || unit->operand < OPERAND_BYTE || unit->operand > OPERAND_LOGICAL128 || !type->dense)
+    if (!unit || unit->operand < OPERAND_BYTE || unit->operand > OPERAND_LOGICAL128 || !type->direct)
         return fail(MPI_ERR_TYPE, "datatype must be a predefined integer, logical or byte type");
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;

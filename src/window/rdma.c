@@ -132,7 +132,7 @@ bool rdma_suits(const struct win *win, const struct operation *operation)
     const struct target *target = &win->targets[operation->rank];
     if (!target->is_exposed || operation->is_atomic || target->is_dirty || !list_is_empty(&target->awaited) ||
         (win->after_fence && may_be_before_fence(win, target) && operation->bytes < SHORT_RUN_BYTES) ||
-        (!local_type(operation)->dense && operation->bytes > PACKED_BYTES_LIMIT))
+        (!local_type(operation)->direct && operation->bytes > PACKED_BYTES_LIMIT))
         return false;
     int64_t left = max64(FEW_RUNS, operation->bytes / SHORT_RUN_BYTES);
     for (int64_t offset = 0; offset < operation->bytes && left >= 0;) {
@@ -236,7 +236,7 @@ int rdma_operate(struct win *win, const struct operation *operation, struct requ
     list_append(&win->rdma_transfers, &transfer->link);
     target->transfers++;
     char *local = displace(writes ? operation->origin : operation->result, local_type(operation)->true_lb);
-    if (!local_type(operation)->dense)
+    if (!local_type(operation)->direct)
         local = transfer->packed = allocate((size_t)bytes, 1);
     if (transfer->packed && writes)
         datatype_pack(operation->origin_type, operation->origin, 0, local, (size_t)bytes);

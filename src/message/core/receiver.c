@@ -79,7 +79,7 @@ static inline void match(struct request *request, const struct envelope *envelop
         mismatch(request, total, signature);
 }
 
-/* Only for a dense type. */
+/* Only for a direct type. */
 static inline void *next_place(const struct transfer *transfer)
 {
     return displace(transfer->base, transfer->type->true_lb + transfer->moved);
@@ -100,9 +100,9 @@ static NOINLINE void store_part(const struct request *request, const void *part,
     const struct transfer *transfer = &request->transfer;
     if (transfer->fold.kernel)
         fold_in(transfer, part, length);
-    else if (transfer->type->dense && part == next_place(transfer))
+    else if (transfer->type->direct && part == next_place(transfer))
         return;
-    else if (request->bytes > CACHED_LIMIT && transfer->type->dense)
+    else if (request->bytes > CACHED_LIMIT && transfer->type->direct)
         copy_past_caches(next_place(transfer), part, length);
     else
         datatype_unpack(transfer->type, transfer->base, transfer->moved, part, length);
@@ -114,7 +114,7 @@ static inline ALWAYS_INLINE bool absorb_inline(struct request *request, const vo
     struct transfer *transfer = &request->transfer;
     int64_t kept = min64((int64_t)length, request->bytes - transfer->moved);
     if (likely(kept > 0)) {
-        if (likely(kept <= COPY_SMALL_LIMIT && transfer->type->dense && !transfer->fold.kernel))
+        if (likely(kept <= COPY_SMALL_LIMIT && transfer->type->direct && !transfer->fold.kernel))
             copy_small(next_place(transfer), part, (size_t)kept);
         else
             store_part(request, part, (size_t)kept);
@@ -133,7 +133,7 @@ static int64_t read_directly(struct request *request, struct peer *peer, uint64_
 {
     struct transfer *transfer = &request->transfer;
     struct link *link = &peer->link;
-    if (!address || request->bytes < KERNEL_COPY_MINIMUM || !transfer->type->dense || transfer->fold.kernel ||
+    if (!address || request->bytes < KERNEL_COPY_MINIMUM || !transfer->type->direct || transfer->fold.kernel ||
         !link->transport->read)
         return request->bytes;
     return (int64_t)link->transport->read(link, next_place(transfer), address, (size_t)request->bytes);
@@ -144,7 +144,7 @@ static int64_t share_copying(struct request *request, struct peer *peer, const s
 {
     struct transfer *transfer = &request->transfer;
     const char *from = one_copy_accept(peer, rts->place.key, request->bytes);
-    bool is_plain = transfer->type->dense && !transfer->fold.kernel;
+    bool is_plain = transfer->type->direct && !transfer->fold.kernel;
     uint64_t key = is_plain ? one_copy_offer(peer, next_place(transfer), request->bytes) : 0;
     int64_t left = from ? 0 : read_directly(request, peer, rts->place.address);
     if (from && key && !rts->place.address && !job.oversubscribed)
@@ -166,7 +166,7 @@ static int64_t share_copying(struct request *request, struct peer *peer, const s
 static bool offer_address(const struct request *request, struct peer *peer, const struct rts *rts)
 {
     const struct transfer *transfer = &request->transfer;
-    if (likely(!(transfer->signature & SIGNATURE_PEER_COPIES)) || !request->bytes || !transfer->type->dense ||
+    if (likely(!(transfer->signature & SIGNATURE_PEER_COPIES)) || !request->bytes || !transfer->type->direct ||
         transports_shm_member(peer->link.peer) < 0 || one_copy_offer(peer, next_place(transfer), request->bytes) ||
         process_is_under_valgrind())
         return false;
@@ -187,7 +187,7 @@ static bool start_fetch(struct request *request, struct peer *peer, const struct
 {
     struct transfer *transfer = &request->transfer;
     transfer->remote_token = rts->token;
-    return remote_place_exists(&rts->place) && transfer->type->dense && !transfer->fold.kernel &&
+    return remote_place_exists(&rts->place) && transfer->type->direct && !transfer->fold.kernel &&
            peer->link.transport->copy(&peer->link, &(struct remote_copy){next_place(transfer), (size_t)request->bytes,
                                                                          rts->place, false, on_fetched, request});
 }
@@ -372,7 +372,7 @@ void *receiver_landing(int from, const struct frame_header *frame, size_t length
         return NULL;
     const struct transfer *transfer = &peer_request(peer_get(from), header->token, RECEIVE_AWAITING_DATA)->transfer;
     bool fits = (int64_t)length <= transfer->total - transfer->moved;
-    return fits && transfer->type->dense && !transfer->fold.kernel ? next_place(transfer) : NULL;
+    return fits && transfer->type->direct && !transfer->fold.kernel ? next_place(transfer) : NULL;
 }
 
 static bool withdraw_rts(struct list *link, struct peer *peer, uint64_t token)

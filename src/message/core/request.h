@@ -29,7 +29,7 @@ struct request_methods {
 
 enum request_phase { REQUEST_ACTIVE, REQUEST_COMPLETE, REQUEST_INACTIVE };
 
-/* Makes a receive combine its bytes with `other` as they arrive, and store the result. Its type must be dense. */
+/* Makes a receive combine its bytes with `other` as they arrive, and store the result. Its type must be direct. */
 struct fold {
     reduction_kernel *kernel;
     const void *other; /* the first byte of the other operand, which may be the receive's own buffer */

@@ -17,7 +17,7 @@ enum {
 
 static bool is_worth_lending(const struct link *link, const struct datatype *type, int64_t bytes)
 {
-    return link->transport->lend && type->dense && bytes >= LEAST_LENT;
+    return link->transport->lend && type->direct && bytes >= LEAST_LENT;
 }
 
 static bool is_too_far_ahead(const struct peer *peer)
@@ -121,15 +121,15 @@ static bool emit_rts(struct request *request)
         return false;
     struct rts rts = {.total = transfer->total, .token = request->object.handle};
     const void *bytes = displace(transfer->base, transfer->type->true_lb);
-    if (transfer->type->dense && !link_shared_queue(link)) {
+    if (transfer->type->direct && !link_shared_queue(link)) {
         register_memory(transfer, bytes, &rts.place);
-    } else if (transfer->type->dense && !(transfer->send_flags & SEND_ATTENDED)) {
+    } else if (transfer->type->direct && !(transfer->send_flags & SEND_ATTENDED)) {
         rts.place.address = (uintptr_t)bytes;
         transfer->send_flags |= SEND_READABLE;
         main_channel.readable_rendezvous++;
         shared_memory_set_attending(false);
     }
-    if (transfer->type->dense && link_shared_queue(link))
+    if (transfer->type->direct && link_shared_queue(link))
         rts.place.key = one_copy_offer(transfer->peer, bytes, transfer->total);
     memcpy(payload, &rts, sizeof rts);
     union header header = {.envelope = transfer->envelope, .label = frame_label(FRAME_RTS, transfer->signature)};
@@ -276,7 +276,7 @@ void sender_cancel(struct request *request)
 static void write_by_kernel(struct transfer *transfer, uint64_t address, int64_t bytes)
 {
     int member = transports_shm_member(transfer->peer->link.peer);
-    if (member >= 0 && transfer->type->dense &&
+    if (member >= 0 && transfer->type->direct &&
         shared_memory_kernel_copy(member, displace(transfer->base, transfer->type->true_lb), address, (size_t)bytes,
                                   true))
         transfer->moved = bytes;

@@ -23,7 +23,7 @@ static inline ALWAYS_INLINE bool sender_try_small(struct peer *peer, struct enve
 {
     uint64_t position;
     shared_queue *queue = link_shared_queue(&peer->link);
-    if (unlikely(bytes > SMALL_FRAME_BYTES || !type->dense || peer->eager_credit <= 0 || !queue ||
+    if (unlikely(bytes > SMALL_FRAME_BYTES || !type->direct || peer->eager_credit <= 0 || !queue ||
                  !shared_memory_reserve(&peer->link, &position)))
         return false;
     peer->eager_credit -= ENVELOPE_CHARGE + SMALL_FRAME_BYTES;

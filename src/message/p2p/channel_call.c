@@ -90,7 +90,7 @@ enum step_end channel_call(struct thread_channel *channel, enum call_kind kind, 
 
 static inline ALWAYS_INLINE void deliver(const struct datatype *type, void *base, const void *payload, size_t length)
 {
-    if (likely(length <= COPY_SMALL_LIMIT && type->dense))
+    if (likely(length <= COPY_SMALL_LIMIT && type->direct))
         copy_small(displace(base, type->true_lb), payload, length);
     else if (length)
         datatype_unpack(type, base, 0, payload, length);

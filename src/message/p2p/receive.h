@@ -72,7 +72,7 @@ static inline ALWAYS_INLINE int receive_blocking(void *buffer, int64_t count, st
                                                  int tag, struct comm *comm, MPI_Status *status)
 {
     if (likely(list_is_empty(&main_channel.posted_receives) && list_is_empty(&main_channel.unexpected_queue) &&
-               type->dense)) {
+               type->direct)) {
         int64_t capacity = datatype_bytes(type, count);
         const queued_frame *frame = receive_await_frame(source);
         if (likely(frame && receive_takes_frame(frame, comm, source, tag) &&
