@@ -9,6 +9,7 @@ struct activity {
     uint64_t shm_bytes_sent, tcp_bytes_sent, kernel_copy_bytes, shared_heap_bytes, nanoseconds_asleep;
     uint64_t signals_sent, socket_bytes_read; /* within the job; a signal is a doorbell ring or a socket byte */
     uint64_t fabric_bytes_sent, fabric_bytes_read;
+    uint64_t gpu_bytes_staged, gpu_bytes_direct;     /* added to atomically, since copies need no lock */
     uint64_t fabric_frames_read;                     /* each frame counts as one signal */
     void (*listener)(enum happening what, int peer); /* it must not drop the lock or send */
 };

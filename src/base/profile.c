@@ -95,7 +95,9 @@ struct rank_profile profile_stop(void (*take)(const struct call_profile *call))
                                    {[BYTES_SHM] = activity.shm_bytes_sent + activity.shared_heap_bytes,
                                     [BYTES_KERNEL_COPY] = activity.kernel_copy_bytes,
                                     [BYTES_TCP] = activity.tcp_bytes_sent,
-                                    [BYTES_FABRIC] = activity.fabric_bytes_sent + activity.fabric_bytes_read}};
+                                    [BYTES_FABRIC] = activity.fabric_bytes_sent + activity.fabric_bytes_read,
+                                    [BYTES_GPU_STAGED] = PEEK(activity.gpu_bytes_staged),
+                                    [BYTES_GPU_DIRECT] = PEEK(activity.gpu_bytes_direct)}};
     for (int route = 0; route < BYTE_ROUTES; route++) {
         profile.bytes[route] -= handed_over.bytes[route];
         handed_over.bytes[route] += profile.bytes[route];

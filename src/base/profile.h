@@ -3,7 +3,7 @@
 
 #include "base/compiler.h"
 
-enum { BYTES_SHM, BYTES_KERNEL_COPY, BYTES_TCP, BYTES_FABRIC, BYTE_ROUTES };
+enum { BYTES_SHM, BYTES_KERNEL_COPY, BYTES_TCP, BYTES_FABRIC, BYTES_GPU_STAGED, BYTES_GPU_DIRECT, BYTE_ROUTES };
 
 /* All that one rank has spent in one MPI function. Times are in nanoseconds. */
 struct call_profile {

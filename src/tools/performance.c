@@ -50,6 +50,8 @@ static const struct pvar pvars[] = {
     {TRAFFIC(fabric_bytes_sent, "Bytes sent over the fabric, with headers.")},
     {TRAFFIC(fabric_bytes_read, "Bytes of messages read over the fabric from their senders' memory.")},
     {TRAFFIC(shared_heap_bytes, "Bytes of messages copied straight from or into other ranks' MPI_Alloc_mem memory.")},
+    {TRAFFIC(gpu_bytes_staged, "Bytes copied between GPU memory and host memory.")},
+    {TRAFFIC(gpu_bytes_direct, "Bytes copied from GPU memory to GPU memory.")},
 };
 
 struct entry pvar_entry(int index)

@@ -205,5 +205,8 @@ char *report_draw(const struct launch *launch)
                 volume(sum.bytes[BYTES_TCP]).text);
     if (sum.bytes[BYTES_FABRIC])
         append_text(&text, ", %s over the fabric", volume(sum.bytes[BYTES_FABRIC]).text);
+    if (sum.bytes[BYTES_GPU_STAGED] || sum.bytes[BYTES_GPU_DIRECT])
+        append_text(&text, "\n  GPU memory: %s staged through the host, %s copied from device to device",
+                    volume(sum.bytes[BYTES_GPU_STAGED]).text, volume(sum.bytes[BYTES_GPU_DIRECT]).text);
     return text;
 }
