@@ -8,6 +8,7 @@
 #include "dynamic/names.h"
 #include "dynamic/port.h"
 #include "file/nonblocking.h"
+#include "gpu/gpu.h"
 #include "job/job.h"
 #include "job/peers.h"
 #include "message/messages.h"
@@ -73,6 +74,7 @@ void runtime_leave(const struct session *session)
     }
     /* The wait dropped the lock, so another session may have begun. */
     if (--sessions == 0) {
+        gpu_stop();
         job_send_profile();
         job_set_active(false);
     } else if (is_last) {
