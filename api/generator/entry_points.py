@@ -16,6 +16,7 @@ class Handling:
     variables: list[str] = field(default_factory=list)
     lookups: list[str] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
     results: list[str] = field(default_factory=list)
     on_failure: list[str] = field(default_factory=list)
 
@@ -88,22 +89,39 @@ def widened_output(parameter: Parameter, wide: bool) -> Handling:
     return Handling(raw, f"&{name}", [f"int64_t {name} = 0;"], checks=checks, results=[f"*{raw} = {narrowed};"])
 
 
+def placing(buffer: str, count: Parameter, datatype: Parameter, following: list[Parameter]) -> str:
+    if not count.is_array:
+        return f"place_buffer(&{datatype.name}, {buffer}, {count.name})"
+    after = following[following.index(count) + 1]
+    displacements = after.name if after.is_array else "(struct numbers){0}"
+    if after.is_array and not after.kind.wide_type:
+        displacements = f"(struct numbers){{{after.name}, sizeof *{after.name}}}"
+    blocks = f"{buffer}, {count.length}, {count.name}, {displacements})"
+    return f"place_typed_blocks({datatype.name}, {blocks}" if datatype.is_array else \
+        f"place_blocks(&{datatype.name}, {blocks}"
+
+
 def buffer_parameter(parameter: Parameter, following: list[Parameter]) -> Handling:
     count = next((each for each in following if each.kind_name in ("count", "large_count")), None)
     datatype = next((each for each in following if each.kind.handle == "datatype"), None)
-    if not count or not datatype or datatype.is_array:
+    if not count or not datatype:
+        raise SystemExit(f"the buffer {parameter.name} needs a count and a datatype after it")
+    if datatype.is_array:
         extent = "0, NULL"
     elif count.is_array:
         extent = f"{parameter.name} ? 0 : numbers_sum({count.name}, {count.length}), {datatype.name}"
     else:
         extent = f"{count.name}, {datatype.name}"
-    return Handling(parameter.name, parameter.name, checks=value_check(parameter, f"{parameter.name}, {extent}"))
+    return Handling(parameter.name, parameter.name, checks=value_check(parameter, f"{parameter.name}, {extent}"),
+                    places=[require(placing(parameter.name, count, datatype, following))])
 
 
 def handling_of(parameter: Parameter, following: list[Parameter], wide: bool) -> Handling:
     name, kind_name = parameter.name, parameter.kind_name
     if kind_name.startswith("buffer"):
         return buffer_parameter(parameter, following)
+    if kind_name == "element":
+        return Handling(name, name, places=[require(f"place_buffer(&datatype, {name}, {name} != NULL)")])
     if kind_name == "status" and parameter.mode == "out":
         return Handling(name, f"status_or_null({name})")
     if kind_name == "status":
@@ -171,16 +189,28 @@ def enter(function: Function) -> str:
     return f"lock_enter({name_in_messages(function)});"
 
 
-def enter_unless_concurrent(function: Function, handlings: dict[str, Handling]) -> list[str]:
-    if "concurrent" not in function.flags:
-        return [enter(function)]
+def enter_or_divert(function: Function, handlings: dict[str, Handling]) -> list[str]:
     arguments = ", ".join(handling.received_as for handling in handlings.values())
-    attempt = [f"int outcome = {function.flags['concurrent']}({arguments});",
-               "if (outcome != DECLINED) return outcome;"]
-    return guarded("unlikely(!lock_enter_quickly())", [*attempt, f"lock_enter_slowly({name_in_messages(function)});"])
+    test, attempts = "lock_enter_quickly()", []
+    if "short" in function.flags:
+        # Neither a tail call nor a cold one: reports find the call's name on the stack.
+        test = "enter_quickly_without_gpu()"
+        attempts += [f"if (gpu_is_possible()) return opaque(placing_{function.name}({arguments}));"]
+    if "concurrent" in function.flags:
+        attempts += [f"int outcome = {function.flags['concurrent']}({arguments});",
+                     "if (outcome != DECLINED) return outcome;"]
+    if not attempts:
+        return [enter(function)]
+    return guarded(f"unlikely(!{test})", [*attempts, f"lock_enter_slowly({name_in_messages(function)});"])
 
 
-def checked_call(function: Function, handlings: dict[str, Handling], call: str) -> list[str]:
+def placed_call(function: Function, handlings: dict[str, Handling], call: str) -> list[str]:
+    places = [line for each in function.parameters for line in guarded(each.condition, handlings[each.name].places)]
+    outcome = f"device_outcome({call})" if function.can_fail else f"({call}, device_take_failure())"
+    return [*guarded("gpu_is_possible()", places), require(outcome)]
+
+
+def checked_call(function: Function, handlings: dict[str, Handling], call: str, places: bool) -> list[str]:
     is_tool = "tool" in function.flags
     lines = ["int error = MPI_SUCCESS;", *[require("tools_check_initialized()")] * is_tool]
     for parameter in sorted(function.parameters, key=checking_order):
@@ -188,7 +218,10 @@ def checked_call(function: Function, handlings: dict[str, Handling], call: str) 
         lines += guarded(parameter.condition, handling.lookups + handling.checks)
     if "unlocked" in function.flags:
         lines = [line.replace("object_find(", "object_find_unlocked(") for line in lines]
-    lines.append(require(call) if function.can_fail else f"{call};")
+    if places:
+        lines += placed_call(function, handlings, call)
+    else:
+        lines.append(require(call) if function.can_fail else f"{call};")
     lines += [line for handling in handlings.values() for line in handling.results]
     leave = [] if "unlocked" in function.flags else ["lock_leave();"]
     lines += [*leave, "return error;"]
@@ -216,18 +249,24 @@ def entry_point(function: Function) -> str:
     excuse_unused_datatypes(parameters, handlings)
     call = function.call({name: handling.passed_as for name, handling in handlings.items()})
     locked = "unlocked" not in function.flags
-    lines = [line for handling in handlings.values() for line in handling.variables]
-    lines += enter_unless_concurrent(function, handlings) * locked
+    has_buffers = any(handling.places for handling in handlings.values())
+    received = [handling.received_as for handling in handlings.values()]
+    variables = [line for handling in handlings.values() for line in handling.variables]
+    lines = variables + enter_or_divert(function, handlings) * locked
     if "returns" in function.flags:
         lines += [f"{function.flags['returns']} result = {call};", *["lock_leave();"] * locked, "return result;"]
     else:
-        lines += checked_call(function, handlings, call)
+        lines += checked_call(function, handlings, call, has_buffers and "short" not in function.flags)
     if "hook" in function.flags:
-        heading = prototype(function, "tutti_", [handling.received_as for handling in handlings.values()])
+        heading = prototype(function, "tutti_", received)
         return f"EXPORTED {heading};\n{heading}\n{{\n{indented(lines)}}}\n"
-    heading = prototype(function, "P" + function.prefix, [handling.received_as for handling in handlings.values()])
+    heading = prototype(function, "P" + function.prefix, received)
     target = f"P{function.prefix}{function.name}"
     alias = f'{prototype(function, function.prefix)} __attribute__((weak, alias("{target}")));'
     # A persistent collective is set up once, so that entry point is compiled for size.
     cold = "COLD " * ("FORM_PERSISTENT" in function.arguments)
-    return f"{cold}{heading}\n{{\n{indented(lines)}}}\n{cold}{alias}\n"
+    text = f"{cold}{heading}\n{{\n{indented(lines)}}}\n{cold}{alias}\n"
+    if "short" in function.flags:
+        body = indented([*variables, enter(function), *checked_call(function, handlings, call, True)])
+        text = f"static NOINLINE {prototype(function, 'placing_', received)}\n{{\n{body}}}\n\n{text}"
+    return text

@@ -47,7 +47,7 @@ def is_choice(parameter: Parameter) -> bool:
     """Whether it is a buffer of any type."""
     if parameter.kind_name == "pointer":
         return parameter.name not in ALLOCATED_ADDRESSES
-    return parameter.kind_name in ("buffer", "buffer_or_in_place", "address")
+    return parameter.kind_name in ("buffer", "buffer_or_in_place", "element", "address")
 
 
 def has_c_label(function: Function) -> bool:

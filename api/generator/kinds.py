@@ -58,6 +58,7 @@ KINDS = {
     "string": Kind("char"),
     "buffer": Kind("void", check="check_buffer"),
     "buffer_or_in_place": Kind("void", check="check_buffer_or_in_place"),
+    "element": Kind("void"),  # a buffer that holds one of `datatype`; the function checks it
     "address": Kind("void"),  # any address that is only read through; with a mode, one that is written through
     "value": Kind("void"),  # the same, but not null
     "pointer": Kind("void *"),  # an opaque value, such as an attribute

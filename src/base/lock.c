@@ -24,6 +24,7 @@ static uint64_t turns_alone, turns_before_displacement;
 static unsigned watchers;
 static void (*watcher)(void);
 static bool times_calls;
+static atomic_bool lends_nothing;
 static void (*recall_loans)(void); /* null while nothing is lent */
 
 static long membarrier(int command)
@@ -156,16 +157,21 @@ void lock_acquire_mutex(void)
 bool lock_lend(bool (*lend)(void *subject), void *subject, void (*recall)(void))
 {
     void *quick = atomic_load_explicit(&lock.enters_quickly, memory_order_relaxed);
-    if (!quick || quick == &lock || !take_mutex())
+    if (!quick || quick == &lock || lends_nothing || !take_mutex())
         return false;
     if (!lock_is_first_thread())
         displace_first_thread();
     /* A thread that enters by the bias recalls nothing. */
-    bool has_lent = atomic_load_explicit(&lock.revoked, memory_order_relaxed) && lend(subject);
+    bool has_lent = atomic_load_explicit(&lock.revoked, memory_order_relaxed) && !lends_nothing && lend(subject);
     if (has_lent)
         recall_loans = recall;
     drop_mutex();
     return has_lent;
+}
+
+void lock_stop_lending(void)
+{
+    lends_nothing = true;
 }
 
 void lock_release_mutex(void)

@@ -27,17 +27,24 @@ void lock_release_mutex(void);
 void lock_enter_slowly(const char *call);
 void lock_leave_slowly(void);
 
-static inline ALWAYS_INLINE bool lock_use_bias(_Atomic(void *) *biased)
+/* It also fails unless `*veto` is null. That is read plainly, so that one instruction both loads and tests it. */
+static inline ALWAYS_INLINE bool lock_use_bias_unless(_Atomic(void *) *biased, void *const *veto)
 {
     if (likely(atomic_load_explicit(biased, memory_order_relaxed) == __builtin_thread_pointer())) {
         atomic_store_explicit(&lock.biased_inside, true, memory_order_relaxed);
         /* The revoker's membarrier() turns this into a full fence: it sees the store, or this load sees its own. */
         atomic_signal_fence(memory_order_seq_cst);
-        if (likely(!atomic_load_explicit(&lock.revoked, memory_order_relaxed)))
+        if (likely(!(atomic_load_explicit(&lock.revoked, memory_order_relaxed) | (uintptr_t)*veto)))
             return true;
         atomic_store_explicit(&lock.biased_inside, false, memory_order_release);
     }
     return false;
+}
+
+static inline ALWAYS_INLINE bool lock_use_bias(_Atomic(void *) *biased)
+{
+    static void *const nothing = NULL;
+    return lock_use_bias_unless(biased, &nothing);
 }
 
 static inline void lock_release_bias(void)
@@ -84,6 +91,9 @@ static inline void lock_leave(void)
  * answer. After a loan, the next thread to acquire the lock first runs `recall`. Nothing is lent while calls are timed,
  * or where the lock can have no bias. */
 bool lock_lend(bool (*lend)(void *subject), void *subject, void (*recall)(void));
+
+/* Makes it answer false from now on. The caller holds the lock. */
+void lock_stop_lending(void);
 
 static inline bool lock_is_first_thread(void)
 {

@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "base/numbers.h"
+#include "bindings/places.h"
 #include "datatype/op.h"
 #include "object/comm.h"
 #include "object/error.h"

@@ -1,21 +1,42 @@
 /* Making, committing and freeing datatypes, and the constructors that take blocks and strides. */
 #include "datatype/construct.h"
 
+#include "datatype/device.h"
 #include "object/attribute.h"
 #include "object/error.h"
 
 static void destroy(struct object *object)
 {
     struct datatype *type = (struct datatype *)object;
+    if (datatype_is_twin(type)) {
+        object_release(&type->plain->object);
+        return;
+    }
+    datatype_drop_twins(type);
     layouts_free(type->own_layouts);
     recipe_free(type->recipe);
 }
 
+struct datatype *datatype_allocate(void)
+{
+    return object_create(OBJECT_DATATYPE, sizeof(struct datatype), destroy);
+}
+
+static bool has_addresses(const struct recipe *recipe)
+{
+    int combiner = recipe->combiner;
+    bool has = combiner == MPI_COMBINER_STRUCT || combiner == MPI_COMBINER_HINDEXED ||
+               combiner == MPI_COMBINER_HINDEXED_BLOCK || combiner == MPI_COMBINER_HVECTOR ||
+               combiner == MPI_COMBINER_RESIZED;
+    return has || (recipe->type_count && recipe->types[0]->has_addresses);
+}
+
 int datatype_create(struct builder *builder, const struct shape *shape, struct recipe *recipe, struct datatype **type)
 {
-    struct datatype *made = object_create(OBJECT_DATATYPE, sizeof *made, destroy);
+    struct datatype *made = datatype_allocate();
     made->own_layouts = builder->owned;
     made->recipe = recipe;
+    made->has_addresses = has_addresses(recipe);
     if (builder->overflow || !datatype_take_shape(made, shape)) {
         object_release(&made->object);
         fail(MPI_ERR_ARG, "the size or the bounds of the new datatype would be more than 2^63 - 1 bytes");
@@ -42,6 +63,7 @@ int datatype_free(struct datatype *type)
         combiner == MPI_COMBINER_F90_COMPLEX)
         return fail(MPI_ERR_TYPE,
                     "datatype comes from MPI_Type_create_f90_..., so it is predefined and cannot be freed");
+    datatype_drop_twins(type);
     return type->object.handles - type->loans == 1 ? attributes_delete_all(&type->object) : MPI_SUCCESS;
 }
 

@@ -11,19 +11,41 @@ struct datatype {
     int64_t size;
     int64_t lb, extent, true_lb, true_extent;
     bool committed;
-    bool dense;     /* any count of it is one run of bytes in type-map order, starting at true_lb */
-    bool direct;    /* it is dense, and the CPU may touch the bytes */
-    uint32_t loans; /* how many of its handles are lent to running user functions */
+    bool dense;         /* any count of it is one run of bytes in type-map order, starting at true_lb */
+    bool direct;        /* it is dense, and the CPU may touch the bytes */
+    bool has_addresses; /* it was built with distances in bytes, so its blocks may lie in different allocations */
+    uint32_t loans;     /* how many of its handles are lent to running user functions */
     struct shape shape;
     struct layout *own_layouts; /* the nodes made for it; the types in its recipe keep the others alive */
     struct recipe *recipe;      /* null for a predefined type */
+    struct twins *twins;        /* see device.h */
+    struct gpu_place *place;    /* these three are null unless it is a twin */
+    struct datatype *plain, *next_twin;
 };
+
+static inline bool datatype_is_twin(const struct datatype *type UNUSED)
+{
+#ifdef WITHOUT_GPUS
+    return false;
+#else
+    return unlikely(type->place != NULL);
+#endif
+}
+
+/* The program's own type, for its handle and for comparing. */
+static inline struct datatype *datatype_plain(const struct datatype *type)
+{
+    return datatype_is_twin(type) ? type->plain : (struct datatype *)type;
+}
+
+/* A zeroed object with one reference. */
+struct datatype *datatype_allocate(void);
 
 /* MPI_BYTE, for the library's own messages. */
 extern HIDDEN struct datatype *const datatype_byte;
 
 /* The packed form of an array of `type` at `base` is a stream of bytes. These copy any part of it, and keep no state
- * between calls. */
+ * between calls. `packed` is in host memory. With a twin they block, and keep a failure for device_take_failure(). */
 void layout_pack(const struct datatype *type, const void *base, int64_t offset, void *packed, size_t bytes);
 void layout_unpack(const struct datatype *type, void *base, int64_t offset, const void *packed, size_t bytes);
 

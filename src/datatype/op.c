@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "base/memory.h"
 #include "datatype/predefined.h"
+#include "datatype/stage.h"
 #include "object/error.h"
 
 #include <limits.h>
@@ -172,6 +173,8 @@ static NOINLINE void combine_by_user(struct op *op, struct datatype *type, void 
 
     object_release(&op->object);
     type->loans -= lend;
+    if (lend && type->object.handles == 1)
+        datatype_drop_twins(type);
     object_take_back(&type->object);
 }
 
@@ -186,4 +189,22 @@ void op_combine(struct op *op, struct datatype *type, void *out, const void *lef
         packed_kernel(op, type)(displace(out, start), displace(left, start), displace(right, start), bytes);
     else
         combine_scattered(packed_kernel(op, type), type, out, left, right, bytes);
+}
+
+int op_reduce_local(const void *in, void *inout, int64_t count, struct datatype *type, struct op *op)
+{
+    if (!datatype_is_twin(type)) {
+        op_combine(op, type, inout, in, inout, count);
+        return MPI_SUCCESS;
+    }
+    struct stage left, right = {0};
+    int error = stage_open(&left, in, 0, count, datatype_at(type, in, count));
+    if (!error && !(error = stage_open(&right, inout, 0, count, datatype_at(type, inout, count))) &&
+        !(error = stage_in(&left, 0, count)) && !(error = stage_in(&right, 0, count))) {
+        op_combine(op, right.type, right.host, left.host, right.host, count);
+        error = stage_out(&right, 0, count);
+    }
+    stage_close(&left);
+    stage_close(&right);
+    return error;
 }

@@ -33,8 +33,10 @@ int64_t datatype_unit_size(const struct datatype *type);
 int op_check(const struct op *op, const struct datatype *type);
 
 /* The same as a kernel, for any op that op_check accepts, over arrays laid out by `type`. It drops the lock around a
- * user's function. */
+ * user's function. The type is no twin. */
 void op_combine(struct op *op, struct datatype *type, void *out, const void *left, const void *right, int64_t count);
+
+int op_reduce_local(const void *in, void *inout, int64_t count, struct datatype *type, struct op *op);
 
 void op_create(MPI_User_function *function, MPI_User_function_c *wide_function, bool commutative, struct op **op);
 void op_set_fortran(struct op *op);

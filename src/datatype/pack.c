@@ -1,6 +1,7 @@
 /* Packs into and out of a program's own buffer, and never past its end. */
 #include "datatype/pack.h"
 
+#include "datatype/stage.h"
 #include "object/error.h"
 
 #include <inttypes.h>
@@ -35,6 +36,26 @@ static int measure(int64_t count, int64_t each, const char *name, const void *pa
     return MPI_SUCCESS;
 }
 
+/* MPI_BYTE, or its twin if the packed bytes are in GPU memory. */
+static int locate_packed(const void *packed, int64_t bytes, struct datatype **type)
+{
+    *type = datatype_byte;
+    return gpu_is_possible() ? datatype_locate(type, packed, bytes) : MPI_SUCCESS;
+}
+
+static NOINLINE int copy_anywhere(bool packing, void *base, const struct datatype *type, void *packed, int64_t bytes,
+                                  int64_t *position)
+{
+    struct datatype *packed_type;
+    int error = locate_packed(packed, bytes, &packed_type);
+    if (!error)
+        error = packing ? device_copy(packed, packed_type, base, type, bytes)
+                        : device_copy(base, type, packed, packed_type, bytes);
+    if (!error)
+        *position += bytes;
+    return error;
+}
+
 int pack_into(const void *base, int64_t count, const struct datatype *type, void *packed, int64_t room,
               int64_t *position)
 {
@@ -42,6 +63,8 @@ int pack_into(const void *base, int64_t count, const struct datatype *type, void
     int error = measure(count, type->size, "outbuf", packed, room, *position, &bytes);
     if (error)
         return error;
+    if (gpu_is_possible())
+        return copy_anywhere(true, (void *)base, type, displace(packed, *position), bytes, position);
     datatype_pack(type, base, 0, displace(packed, *position), bytes);
     *position += bytes;
     return MPI_SUCCESS;
@@ -54,6 +77,8 @@ int unpack_from(const void *packed, int64_t room, int64_t *position, void *base,
     int error = measure(count, type->size, "inbuf", packed, room, *position, &bytes);
     if (error)
         return error;
+    if (gpu_is_possible())
+        return copy_anywhere(false, base, type, displace(packed, *position), bytes, position);
     datatype_unpack(type, base, 0, displace(packed, *position), bytes);
     *position += bytes;
     return MPI_SUCCESS;
@@ -72,8 +97,25 @@ int pack_external_size(const char *representation, int64_t count, const struct d
     return error ? error : total_size(count, type->shape.external_size, size);
 }
 
-int pack_external(bool packing, const char *representation, const void *base, int64_t count,
-                  const struct datatype *type, const void *packed, int64_t room, int64_t *position)
+static int convert_staged(bool packing, const void *base, int64_t count, struct datatype *type, const void *packed,
+                          int64_t bytes)
+{
+    struct datatype *packed_type;
+    struct stage data = {0}, external = {0};
+    int error = locate_packed(packed, bytes, &packed_type);
+    if (!error && !(error = stage_open(&data, base, 0, count, type)) &&
+        !(error = stage_open(&external, packed, 0, bytes, packed_type)) &&
+        !(error = packing ? stage_in(&data, 0, count) : stage_in(&external, 0, bytes)) &&
+        !(error = external_convert(packing, data.type, data.host, &(int64_t){0}, count * type->size, external.host,
+                                   &(int64_t){bytes})))
+        error = packing ? stage_out(&external, 0, bytes) : stage_out(&data, 0, count);
+    stage_close(&data);
+    stage_close(&external);
+    return error;
+}
+
+int pack_external(bool packing, const char *representation, const void *base, int64_t count, struct datatype *type,
+                  const void *packed, int64_t room, int64_t *position)
 {
     int64_t bytes = 0;
     int error = check_representation(representation);
@@ -81,8 +123,7 @@ int pack_external(bool packing, const char *representation, const void *base, in
         error =
             measure(count, type->shape.external_size, packing ? "outbuf" : "inbuf", packed, room, *position, &bytes);
     if (!error)
-        error = external_convert(packing, type, (void *)base, &(int64_t){0}, count * type->size,
-                                 displace(packed, *position), &(int64_t){bytes});
+        error = convert_staged(packing, base, count, type, displace(packed, *position), bytes);
     if (!error)
         *position += bytes;
     return error;

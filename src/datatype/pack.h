@@ -11,8 +11,8 @@ int unpack_from(const void *packed, int64_t room, int64_t *position, void *base,
 
 /* The same for MPI_Pack_external, or for MPI_Unpack_external unless `packing`. */
 int pack_external_size(const char *representation, int64_t count, const struct datatype *type, int64_t *size);
-int pack_external(bool packing, const char *representation, const void *base, int64_t count,
-                  const struct datatype *type, const void *packed, int64_t room, int64_t *position);
+int pack_external(bool packing, const char *representation, const void *base, int64_t count, struct datatype *type,
+                  const void *packed, int64_t room, int64_t *position);
 
 /* external32 is big-endian, IEEE, without padding, and has the same sizes on every machine. This converts the part of
  * an array's packed stream from `*offset`, where an element must begin, to `end`: to external32 if `packing`, or else

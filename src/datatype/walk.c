@@ -3,7 +3,7 @@
  * The walk recurses only into nodes of at most half their parent's size, or with fewer runs than a small bound, so its
  * stack stays small however deeply types are nested. Pieces are not always moved in order. */
 #include "datatype/copy.h"
-#include "datatype/datatype.h"
+#include "datatype/device.h"
 
 enum {
     FEW_RUNS = 16,      /* arrays of nodes this simple are moved a field at a time, */
@@ -178,12 +178,18 @@ static void move(const struct datatype *type, struct cursor at, int64_t offset, 
 
 void layout_pack(const struct datatype *type, const void *base, int64_t offset, void *packed, size_t bytes)
 {
-    move(type, (struct cursor){(char *)base, packed, false}, offset, bytes);
+    if (datatype_is_twin(type))
+        device_keep_failure(device_pack(type, base, offset, packed, bytes));
+    else
+        move(type, (struct cursor){(char *)base, packed, false}, offset, bytes);
 }
 
 void layout_unpack(const struct datatype *type, void *base, int64_t offset, const void *packed, size_t bytes)
 {
-    move(type, (struct cursor){base, (char *)packed, true}, offset, bytes);
+    if (datatype_is_twin(type))
+        device_keep_failure(device_unpack(type, base, offset, packed, bytes));
+    else
+        move(type, (struct cursor){base, (char *)packed, true}, offset, bytes);
 }
 
 void datatype_copy(void *to, const struct datatype *to_type, const void *from, const struct datatype *from_type,
@@ -193,6 +199,8 @@ void datatype_copy(void *to, const struct datatype *to_type, const void *from, c
         datatype_pack(from_type, from, 0, displace(to, to_type->true_lb), bytes);
     } else if (from_type->direct) {
         layout_unpack(to_type, to, 0, displace(from, from_type->true_lb), bytes);
+    } else if (datatype_is_twin(to_type) || datatype_is_twin(from_type)) {
+        device_keep_failure(device_copy(to, to_type, from, from_type, bytes));
     } else {
         _Alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
         for (int64_t done = 0; done < bytes; done += BOUNCE_BYTES) {

@@ -33,6 +33,9 @@ void gpu_look(void);
 /* `address` is that of a byte of the buffer. Fails for the device memory of another vendor. */
 int gpu_locate(const void *address, struct gpu_place **place);
 
+/* Where the allocation that holds this device address ends, or 0 if the driver does not say. */
+uintptr_t gpu_allocation_end(const void *address);
+
 /* One side of a copy. Rows begin `pitch` bytes apart; any pitch will do, but only one of at least a row is fast. */
 struct gpu_span {
     struct gpu_place *place;

@@ -22,6 +22,16 @@ static struct import imports[IMPORTS];
 static atomic_int import_count;
 static uint64_t own_name;
 
+uintptr_t gpu_allocation_end(const void *address)
+{
+    uintptr_t base = 0;
+    size_t size = 0;
+    int attributes[] = {CUDA_POINTER_RANGE_START, CUDA_POINTER_RANGE_SIZE};
+    int result =
+        cuda.cuPointerGetAttributes(COUNT_OF(attributes), attributes, (void *[]){&base, &size}, (uintptr_t)address);
+    return result == CUDA_OK && (uintptr_t)address - base < size ? base + size : 0;
+}
+
 bool gpu_export(struct gpu_place *place, const void *address, int64_t bytes, struct gpu_ticket *ticket)
 {
     unsigned long long allocation = 0;

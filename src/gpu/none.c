@@ -15,6 +15,11 @@ int gpu_locate(const void *address UNUSED, struct gpu_place **place)
     return MPI_SUCCESS;
 }
 
+uintptr_t gpu_allocation_end(const void *address UNUSED)
+{
+    return 0;
+}
+
 int gpu_start_rows(struct gpu_batch *batch UNUSED, struct gpu_span to UNUSED, struct gpu_span from UNUSED,
                    int64_t width UNUSED, int64_t rows UNUSED)
 {
