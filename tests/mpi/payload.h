@@ -1,6 +1,7 @@
 /* Message buffers whose every byte can be checked: the payload, the gaps of a strided layout and a guard behind. */
 #pragma once
 
+#include "../gpu/mirror.h"
 #include "check.h"
 
 #include <stdbool.h>
@@ -12,7 +13,9 @@ enum { GUARD_BYTES = 64, UNWRITTEN = 0xee };
 static const int typical_lengths[] = {0, 1, 40, 1000, 8192, 20000, 300001};
 
 struct payload {
-    unsigned char *memory, *data;
+    unsigned char *memory, *data; /* `data` is for MPI, and in the mirror */
+    struct mirror mirror;
+    int offset;
     size_t memory_bytes;
     int block, stride; /* bytes lie in blocks, `stride` apart */
     int count;
@@ -32,7 +35,9 @@ static inline struct payload payload_room(int length, int offset, int block, int
     int blocks = length / block;
     payload.memory_bytes = offset + (size_t)blocks * payload.stride + length % block + GUARD_BYTES;
     payload.memory = memset(test_allocate(payload.memory_bytes), UNWRITTEN, payload.memory_bytes);
-    payload.data = payload.memory + offset;
+    payload.mirror = mirror_any(payload.memory, payload.memory_bytes);
+    payload.offset = offset;
+    payload.data = mirror_at(payload.mirror, payload.memory + offset);
     if (gap) {
         MPI_Datatype parts[2] = {MPI_DATATYPE_NULL, MPI_BYTE};
         MPI_Type_vector(blocks, block, payload.stride, MPI_BYTE, &parts[0]);
@@ -49,9 +54,12 @@ static inline struct payload payload_room(int length, int offset, int block, int
 static inline struct payload payload_share(struct payload payload)
 {
     struct payload shared = payload;
+    if (payload.mirror.kind != ON_HOST)
+        return payload;
     MPI_Alloc_mem((MPI_Aint)payload.memory_bytes, MPI_INFO_NULL, &shared.memory);
     memcpy(shared.memory, payload.memory, payload.memory_bytes);
-    shared.data = shared.memory + (payload.data - payload.memory);
+    shared.data = shared.memory + payload.offset;
+    shared.mirror = mirror_of(shared.memory, shared.memory_bytes, ON_HOST);
     shared.is_from_mpi = true;
     free(payload.memory);
     return shared;
@@ -65,10 +73,11 @@ static inline struct payload payload_plain(int length)
 /* Writes the first `length` bytes of the message that `key` stands for. */
 static inline struct payload payload_fill(struct payload payload, int key, int length)
 {
-    unsigned char *block = payload.data;
+    unsigned char *block = payload.memory + payload.offset;
     for (int done = 0; done < length; block += payload.stride)
         for (int i = 0; i < payload.block && done < length; i++)
             block[i] = payload_byte(key, done++);
+    mirror_push(payload.mirror);
     return payload;
 }
 
@@ -83,6 +92,8 @@ static inline void payload_free(struct payload payload)
     if (payload.type != MPI_BYTE)
         MPI_Type_free(&payload.type);
     explicit_bzero(payload.memory, payload.memory_bytes);
+    mirror_push(payload.mirror);
+    mirror_free(payload.mirror);
     if (payload.is_from_mpi)
         MPI_Free_mem(payload.memory);
     else
@@ -94,13 +105,14 @@ static inline void payload_consume(struct payload payload, int key, int length)
 {
     struct payload expected = payload;
     expected.memory = memset(test_allocate(payload.memory_bytes), UNWRITTEN, payload.memory_bytes);
-    expected.data = expected.memory + (payload.data - payload.memory);
+    expected.mirror.kind = ON_HOST;
+    mirror_pull(payload.mirror);
     payload_fill(expected, key, length);
     if (memcmp(payload.memory, expected.memory, payload.memory_bytes) != 0)
         for (size_t i = 0; i < payload.memory_bytes; i++)
             CHECK(payload.memory[i] == expected.memory[i],
                   "byte %td of message %d (%d bytes in blocks of %d, %d apart) is %#x, not %#x",
-                  payload.memory + i - payload.data, key, length, payload.block, payload.stride, payload.memory[i],
+                  (ptrdiff_t)i - payload.offset, key, length, payload.block, payload.stride, payload.memory[i],
                   expected.memory[i]);
     free(expected.memory);
     payload_free(payload);

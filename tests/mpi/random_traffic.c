@@ -1,5 +1,6 @@
 /* Random messages in every mode, layout and size reach the receives that a plain model of MPI's ordering predicts.
  * ranks: 1 2 5
+ * gpu: 3
  * variant: TUTTI_KERNEL_COPY=false
  * variant: TUTTI_SPIN_TIME=0 TUTTI_UNEXPECTED_LIMIT=16K */
 #include "payload.h"
