@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "gpu/cuda.h"
+#include "../cuda.h"
 
 #include <stdlib.h>
 #include <string.h>
