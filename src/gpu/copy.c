@@ -85,55 +85,48 @@ static struct cuda_rows_side side_of(struct gpu_span span)
     return side;
 }
 
-static int try_rows(const struct gpu_queue *queue, struct gpu_span to, struct gpu_span from, int64_t width,
-                    int64_t rows)
-{
-    struct cuda_rows copy = {side_of(from), side_of(to), (size_t)width, (size_t)rows};
-    return CUDA_TRY(cuMemcpy2DAsync, &copy, queue->stream);
-}
-
-/* Within a device the driver may refuse a pitch that it has not chosen itself. To and from the host it takes any. */
-static int bounce_rows(const struct gpu_queue *queue, struct gpu_span to, struct gpu_span from, int64_t width,
-                       int64_t rows)
-{
-    void *room = malloc(memory_size(width * rows));
-    if (!room)
-        return CUDA_INVALID_VALUE;
-    struct gpu_span host = {NULL, room, width};
-    int result = try_rows(queue, host, from, width, rows);
-    if (result == CUDA_OK)
-        result = CUDA_TRY(cuStreamSynchronize, queue->stream);
-    if (result == CUDA_OK)
-        result = try_rows(queue, to, host, width, rows);
-    int waited = CUDA_TRY(cuStreamSynchronize, queue->stream);
-    free(room);
-    return result == CUDA_OK ? waited : result;
-}
-
-static int enqueue(const struct gpu_queue *queue, struct gpu_span to, struct gpu_span from, int64_t width, int64_t rows)
+/* Returns the driver's result, and the name of its call. */
+static int enqueue(const struct gpu_queue *queue, struct gpu_span to, struct gpu_span from, int64_t width, int64_t rows,
+                   const char **call)
 {
     if (to.pitch == width && from.pitch == width) {
         width *= rows;
         rows = 1;
     }
-    if (rows > 1 && min64(to.pitch, from.pitch) >= width && max64(to.pitch, from.pitch) <= queue->context->max_pitch) {
-        int result = try_rows(queue, to, from, width, rows);
-        if (result == CUDA_INVALID_VALUE && to.place && from.place)
-            result = bounce_rows(queue, to, from, width, rows);
-        if (result != CUDA_INVALID_VALUE && result != CUDA_MISSING)
-            return cuda_check(result, "cuMemcpy2DAsync");
+    if (rows > 1 && cuda.cuMemcpy2DAsync && min64(to.pitch, from.pitch) >= width &&
+        max64(to.pitch, from.pitch) <= queue->context->max_pitch) {
+        struct cuda_rows copy = {side_of(from), side_of(to), (size_t)width, (size_t)rows};
+        *call = "cuMemcpy2DAsync";
+        return cuda.cuMemcpy2DAsync(&copy, queue->stream);
     }
-    int error = MPI_SUCCESS;
-    for (int64_t row = 0; row < rows && !error; row++)
-        error = CUDA_CALL(cuMemcpyAsync, (uintptr_t)displace(to.address, row * to.pitch),
+    *call = "cuMemcpyAsync";
+    int result = CUDA_OK;
+    for (int64_t row = 0; row < rows && result == CUDA_OK; row++)
+        result = CUDA_TRY(cuMemcpyAsync, (uintptr_t)displace(to.address, row * to.pitch),
                           (uintptr_t)displace(from.address, row * from.pitch), (size_t)width, queue->stream);
-    return error;
+    return result;
 }
 
-int gpu_start_rows(struct gpu_batch *batch, struct gpu_span to, struct gpu_span from, int64_t width, int64_t rows)
+static int open_and_enqueue(struct gpu_queue *queue, struct gpu_span to, struct gpu_span from, int64_t width,
+                            int64_t rows, const char **call)
 {
-    if (width <= 0 || rows <= 0)
-        return MPI_SUCCESS;
+    if (!queue->stream) {
+        void *stream = NULL;
+        *call = "cuStreamCreate";
+        int result = CUDA_TRY(cuStreamCreate, &stream, CUDA_STREAM_NON_BLOCKING);
+        if (result != CUDA_OK)
+            return result;
+        queue->stream = stream;
+    }
+    return enqueue(queue, to, from, width, rows, call);
+}
+
+enum { REFUSED = -1 };
+
+/* Returns REFUSED if the driver will not copy this from device to device, as for a pitch that it has not chosen. */
+static int start_directly(struct gpu_batch *batch, struct gpu_span to, struct gpu_span from, int64_t width,
+                          int64_t rows)
+{
     enum gpu_direction direction = !to.place ? GPU_TO_HOST : !from.place ? GPU_FROM_HOST : GPU_BETWEEN_DEVICES;
     struct gpu_queue *queue = batch->queue;
     if (!queue)
@@ -141,22 +134,77 @@ int gpu_start_rows(struct gpu_batch *batch, struct gpu_span to, struct gpu_span 
     int error = enter(batch, queue->context);
     if (error)
         return error;
-    if (!queue->stream) {
-        void *stream = NULL;
-        if ((error = CUDA_CALL(cuStreamCreate, &stream, CUDA_STREAM_NON_BLOCKING)))
-            return leave(batch, error);
-        queue->stream = stream;
+    const char *call = NULL;
+    int result = open_and_enqueue(queue, to, from, width, rows, &call);
+    if (!gpu_is_copying() &&
+        (result == CUDA_INVALID_HANDLE || result == CUDA_INVALID_CONTEXT || result == CUDA_CONTEXT_IS_DESTROYED)) {
+        /* Before CUDA 12, only this shows that the context has been reset. */
+        cuda_forget_context(queue->context);
+        result = open_and_enqueue(queue, to, from, width, rows, &call);
     }
-    if (!batch->queue) {
+    if (!batch->queue && queue->stream) {
         *batch = (struct gpu_batch){.queue = queue, .epoch = queue->context->epoch};
         unfinished++;
     }
+    if (result == CUDA_INVALID_VALUE && direction == GPU_BETWEEN_DEVICES)
+        return leave(batch, REFUSED);
+    if (result != CUDA_OK)
+        return leave(batch, cuda_check(result, call));
     drop_event(batch);
-    error = enqueue(queue, to, from, width, rows);
-    if (!error)
-        __atomic_fetch_add(direction == GPU_BETWEEN_DEVICES ? &activity.gpu_bytes_direct : &activity.gpu_bytes_staged,
-                           width * rows, __ATOMIC_RELAXED);
-    return leave(batch, error);
+    __atomic_fetch_add(direction == GPU_BETWEEN_DEVICES ? &activity.gpu_bytes_direct : &activity.gpu_bytes_staged,
+                       width * rows, __ATOMIC_RELAXED);
+    return leave(batch, MPI_SUCCESS);
+}
+
+static int copy_directly(struct gpu_span to, struct gpu_span from, int64_t width, int64_t rows)
+{
+    struct gpu_batch batch = {0};
+    int error = start_directly(&batch, to, from, width, rows);
+    return error ? error : gpu_wait(&batch);
+}
+
+static struct gpu_span part_of(struct gpu_span span, int64_t row, int64_t column)
+{
+    return (struct gpu_span){span.place, displace(span.address, row * span.pitch + column), span.pitch};
+}
+
+static int copy_through_host(struct gpu_span to, struct gpu_span from, int64_t width, int64_t rows)
+{
+    void *piece = gpu_take_piece(to.place), *room = piece ? piece : allocate(GPU_PIECE_BYTES, 1);
+    int64_t most_columns = min64(width, GPU_PIECE_BYTES), most_rows = GPU_PIECE_BYTES / most_columns;
+    int error = MPI_SUCCESS;
+    for (int64_t row = 0; !error && row < rows; row += most_rows) {
+        for (int64_t column = 0; !error && column < width; column += most_columns) {
+            int64_t columns = min64(width - column, most_columns), height = min64(rows - row, most_rows);
+            struct gpu_span host = {NULL, room, columns};
+            error = copy_directly(host, part_of(from, row, column), columns, height);
+            if (!error)
+                error = copy_directly(part_of(to, row, column), host, columns, height);
+        }
+    }
+    if (piece)
+        gpu_return_piece(piece);
+    else
+        free(room);
+    return error;
+}
+
+/* Pool and VMM memory has none, and other devices reach it only if the program has let them. */
+static bool has_context(struct gpu_span span)
+{
+    void *handle = NULL;
+    (void)cuda.cuPointerGetAttributes(1, (int[]){CUDA_POINTER_CONTEXT}, (void *[]){&handle}, (uintptr_t)span.address);
+    return handle != NULL;
+}
+
+int gpu_start_rows(struct gpu_batch *batch, struct gpu_span to, struct gpu_span from, int64_t width, int64_t rows)
+{
+    if (width <= 0 || rows <= 0 || (to.address == from.address && (rows == 1 || to.pitch == from.pitch)))
+        return MPI_SUCCESS;
+    bool is_out_of_reach =
+        to.place && from.place && to.place->device != from.place->device && !(has_context(to) && has_context(from));
+    int error = is_out_of_reach ? gpu_wait(batch) : start_directly(batch, to, from, width, rows);
+    return error == REFUSED || (is_out_of_reach && !error) ? copy_through_host(to, from, width, rows) : error;
 }
 
 static int record(struct gpu_batch *batch)

@@ -34,7 +34,7 @@ int cuda_check(int result, const char *call)
     return result == CUDA_OK ? MPI_SUCCESS : explain(result, call);
 }
 
-static void forget(struct cuda_context *context)
+void cuda_forget_context(struct cuda_context *context)
 {
     context->epoch++;
     for (int direction = 0; direction < GPU_DIRECTIONS; direction++)
@@ -58,7 +58,7 @@ static void in_parent(void)
 static void in_child(void)
 {
     for (struct cuda_context *context = contexts; context; context = context->next) {
-        forget(context);
+        cuda_forget_context(context);
         context->retains = 0;
     }
     cuda_forget_pool();
@@ -112,7 +112,7 @@ static struct cuda_context *context_with(void *handle, int device)
         .next = contexts,
         .handle = handle,
     };
-    forget(context);
+    cuda_forget_context(context);
     if (CUDA_TRY(cuDeviceGetAttribute, &context->max_pitch, CUDA_DEVICE_MAX_PITCH, device_handle(device)) != CUDA_OK)
         context->max_pitch = INT_MAX;
     return contexts = context;
@@ -169,7 +169,7 @@ static int push(struct cuda_context *context, const char **call)
         if (result != CUDA_OK)
             return result;
         if (id != context->id)
-            forget(context);
+            cuda_forget_context(context);
         context->id = id;
     }
     *call = "cuCtxPushCurrent";
@@ -217,7 +217,7 @@ static void stop_context(struct cuda_context *context)
                 (void)CUDA_TRY(cuStreamDestroy, context->queues[direction].stream);
         cuda_leave();
     }
-    forget(context);
+    cuda_forget_context(context);
     for (; context->retains > 0; context->retains--)
         (void)CUDA_TRY(cuDevicePrimaryCtxRelease, device_handle(context->place.device));
 }

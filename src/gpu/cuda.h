@@ -14,6 +14,7 @@ enum cuda_result {
     CUDA_STUB_LIBRARY = 34,
     CUDA_NO_DEVICE = 100,
     CUDA_INVALID_CONTEXT = 201,
+    CUDA_INVALID_HANDLE = 400,
     CUDA_NOT_READY = 600,
     CUDA_CONTEXT_IS_DESTROYED = 709,
 };
@@ -140,6 +141,9 @@ void cuda_leave(void);
 
 /* Enters the context only if what was made in it during `epoch` still exists. */
 bool cuda_reenter(struct cuda_context *context, uint64_t epoch);
+
+/* Begins a new epoch, and destroys nothing. */
+void cuda_forget_context(struct cuda_context *context);
 
 void cuda_stop_pool(void);
 void cuda_stop_imports(void);
