@@ -6,6 +6,8 @@
 #include "message/core/internal.h"
 #include "message/core/loss.h"
 #include "window/failure.h"
+#include "window/remote.h"
+#include "window/serve.h"
 
 struct bulk_transfer {
     struct win *win; /* retained */
@@ -13,6 +15,7 @@ struct bulk_transfer {
     enum verb verb;
     bool is_origin;
     struct request *request;
+    char *copy;
 };
 
 bool bulk_end(struct target *target)
@@ -31,16 +34,32 @@ static void finish(const struct bulk_transfer *transfer)
         bulk_end(&transfer->win->targets[transfer->rank]);
     else if (transfer->verb == VERB_PUT && !transfer->win->failure)
         window_send(transfer->win, transfer->rank, VERB_LANDED, NULL, 0);
+    free(transfer->copy);
     transfer->win->bulk_parts--;
     object_release(&transfer->win->object);
+}
+
+/* A send that fails also fails its receive, so only a put's target has anything to tell. One that it has refused is
+ * truncated. */
+static COLD void pass_on_error(const struct bulk_transfer *transfer, const struct request *part)
+{
+    struct win *win = transfer->win;
+    if (loss_is_class(part->error))
+        window_break(win, part->error, part->explanation);
+    if (win->failure || part->error == MPI_ERR_TRUNCATE)
+        return;
+    if (transfer->is_origin)
+        remote_keep_error(&win->targets[transfer->rank], part->error, duplicate_text(part->explanation));
+    else if (transfer->verb == VERB_PUT)
+        window_tell_failure(win, transfer->rank, true, part->explanation);
 }
 
 static void on_transferred(struct request *part)
 {
     struct bulk_transfer *transfer = part->state;
     struct win *win = transfer->win;
-    if (unlikely(loss_is_class(part->error)))
-        window_break(win, part->error, part->explanation);
+    if (unlikely(part->error))
+        pass_on_error(transfer, part);
     if (transfer->request && win->failure)
         request_fail(transfer->request, win->failure_class, "%s", win->failure);
     else if (transfer->request)
@@ -85,8 +104,12 @@ void bulk_start(struct win *win, const struct operation *operation, struct reque
     }
 }
 
-void bulk_serve(struct win *win, int rank, enum verb verb, struct bulk bulk)
+void bulk_serve(struct win *win, int rank, enum verb verb, struct bulk bulk, struct datatype *type)
 {
-    start((struct bulk_transfer){.win = win, .rank = rank}, verb, displace(win->base, bulk.at), bulk.bytes,
-          datatype_byte);
+    start((struct bulk_transfer){.win = win, .rank = rank}, verb, displace(win->base, bulk.at), bulk.bytes, type);
+}
+
+void bulk_serve_copy(struct win *win, int rank, char *copy, int64_t bytes)
+{
+    start((struct bulk_transfer){.win = win, .rank = rank, .copy = copy}, VERB_GET, copy, bytes, datatype_byte);
 }

@@ -146,12 +146,22 @@ static bool is_reached_directly(const struct win *win)
     return win->mapping || win->overlaps_mapped;
 }
 
-/* Only replies tell of what a dynamic window has refused. The next epoch's RDMA would not wait for a target to serve
+/* The origin is told as well. */
+static COLD int report_missed_write(struct win *win)
+{
+    int error = fail(MPI_ERR_OTHER, "%s", win->missed_write);
+    window_forget_missed_write(win);
+    return error;
+}
+
+/* Only replies tell of what a target has refused. The next epoch's RDMA would not wait for a target to serve
  * this one's messages, so an exposed window flushes first. */
 static int close_fence_epoch(struct win *win)
 {
-    if (is_reached_directly(win) || win->flavor == MPI_WIN_FLAVOR_DYNAMIC || win->comm->size > COUNTED_FENCE_MEMBERS)
-        return complete_and_barrier(win, FORM_BLOCKING);
+    if (is_reached_directly(win) || win->may_refuse || win->comm->size > COUNTED_FENCE_MEMBERS) {
+        int error = complete_and_barrier(win, FORM_BLOCKING);
+        return unlikely(win->missed_write) && !error ? report_missed_write(win) : error;
+    }
     int error = win->is_exposed ? complete(win, ANY, true) : MPI_SUCCESS;
     return error ? error : count_completions(win);
 }
@@ -161,6 +171,8 @@ int epoch_fence(int assertion, struct win *win)
     int error = check_assertion(assertion, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED);
     if (error || (error = check_no_access(win, false)) || (error = check_no_exposure(win)))
         return error;
+    if (unlikely(win->missed_write) && !win->after_fence)
+        window_forget_missed_write(win);
     /* Never two in a row, which bounds how far a member gets ahead. */
     win->has_passed_fence = assertion & MPI_MODE_NOPRECEDE && !win->has_passed_fence && !win->has_fence_operations &&
                             !is_reached_directly(win) && !settings.check;
@@ -205,6 +217,8 @@ int epoch_post(struct group *group, int assertion, struct win *win)
         (error = ranks_in_window(win, group, &ranks)))
         return error;
     win->has_posted = true;
+    if (unlikely(win->missed_write))
+        window_forget_missed_write(win);
     win->completions_awaited += group->size;
     atomic_thread_fence(memory_order_seq_cst);
     for (int i = 0; i < group->size && !(assertion & MPI_MODE_NOCHECK); i++)
@@ -242,8 +256,7 @@ int epoch_complete(struct win *win)
 {
     if (!win->has_started || win->failure)
         return sync_error(win, "no epoch of MPI_Win_start is open");
-    int error =
-        win->flavor == MPI_WIN_FLAVOR_DYNAMIC || win->mapping ? complete(win, ANY, true) : remote_drain(win, ANY);
+    int error = win->may_refuse || win->mapping ? complete(win, ANY, true) : remote_drain(win, ANY);
     if (unlikely(win->failure))
         return window_fail(win);
     for (int i = 0; i < win->started_count; i++) {
@@ -268,7 +281,8 @@ int epoch_wait(struct win *win, int *flag)
     if (flag && !(*flag = progress_try(&completed, win) || win->failure))
         return MPI_SUCCESS;
     win->has_posted = false;
-    return window_wait(win, all_have_completed, win);
+    int error = window_wait(win, all_have_completed, win);
+    return unlikely(win->missed_write) && !error ? report_missed_write(win) : error;
 }
 
 int epoch_lock(int type, int rank, int assertion, struct win *win)

@@ -2,9 +2,12 @@
 #include "window/operation.h"
 
 #include "base/copy.h"
+#include "base/memory.h"
+#include "datatype/device.h"
 #include "datatype/predefined.h"
 #include "object/error.h"
 #include "window/bulk.h"
+#include "window/device.h"
 #include "window/epoch.h"
 #include "window/failure.h"
 #include "window/mapping.h"
@@ -136,7 +139,7 @@ static int operate_remotely(struct win *win, const struct operation *operation, 
     int error = rdma_suits(win, operation) ? rdma_operate(win, operation, request, &is_started) : MPI_SUCCESS;
     if (error || is_started)
         return error;
-    bool lasts = request && (operation->action.fetches || bulk_suits(win, operation));
+    bool lasts = request && (operation->action.fetches || bulk_suits(operation));
     struct request *pending = lasts ? request_create_for(&win->object) : NULL;
     error = remote_operate(win, operation, pending);
     if (pending && error)
@@ -162,6 +165,37 @@ static NOINLINE int operate(struct win *win, struct operation *operation, int64_
     if (!win->targets[rank].is_direct)
         return operate_remotely(win, operation, request);
     return operate_directly(win, operation);
+}
+
+/* Others spin while a guard is held, so device buffers are copied before and after that. */
+static NOINLINE int operate_staged(struct win *win, struct operation *operation, int64_t target_count,
+                                   struct request **request)
+{
+    int rank = operation->rank;
+    if ((unsigned)rank >= (unsigned)win->comm->size || !win->targets[rank].is_direct || !operation->bytes)
+        return operate(win, operation, target_count, request);
+    struct operation staged = *operation;
+    bool stages_origin = window_reads_device(operation), stages_result = window_writes_device(operation);
+    int error = stages_origin ? window_stage_origin(&staged) : MPI_SUCCESS;
+    if (error)
+        return error;
+    if (stages_result) {
+        staged.result_type = datatype_byte;
+        error = window_make_room(operation->bytes, &staged.result);
+    }
+    if (!error && !(error = operate(win, &staged, target_count, request)) && stages_result)
+        error = device_unpack(operation->result_type, operation->result, 0, staged.result, (size_t)operation->bytes);
+    free(stages_origin ? (void *)staged.origin : NULL);
+    free(stages_result ? staged.result : NULL);
+    return error;
+}
+
+static inline int operate_atomically(struct win *win, struct operation *operation, int64_t target_count,
+                                     struct request **request)
+{
+    if (gpu_is_possible())
+        return operate_staged(win, operation, target_count, request);
+    return operate(win, operation, target_count, request);
 }
 
 /* As in a message, what is moved must fit where it goes. */
@@ -305,11 +339,11 @@ int window_accumulate(const void *origin, int64_t origin_count, struct datatype 
         struct operation fetch = operation;
         fetch.action.op = OP_NO_OP;
         fetch.bytes = target_bytes;
-        error = operate(win, &fetch, target_count, request);
+        error = operate_atomically(win, &fetch, target_count, request);
         operation.action.fetches = false;
         request = NULL;
     }
-    return error ? error : operate(win, &operation, target_count, request);
+    return error ? error : operate_atomically(win, &operation, target_count, request);
 }
 
 static inline int check_single(const void *origin, bool needs_origin, const void *result, const struct datatype *type)
@@ -333,10 +367,15 @@ static NOINLINE int fetch_and_op_generally(const void *origin, void *result, str
                                   .origin_type = type,
                                   .result_type = type,
                                   .target_type = type};
+    if (unlikely(type->place)) {
+        operation.target_type = type = datatype_plain(type);
+        operation.origin_type = datatype_at(type, origin, op->code != OP_NO_OP);
+        operation.result_type = datatype_at(type, result, 1);
+    }
     int error = prepare(&operation, op, 1);
     if (!error && rank != MPI_PROC_NULL)
         error = check_single(origin, op->code != OP_NO_OP, result, type);
-    return error ? error : operate(win, &operation, 1, NULL);
+    return error ? error : operate_atomically(win, &operation, 1, NULL);
 }
 
 int window_fetch_and_op(const void *origin, void *result, struct datatype *type, int rank, int64_t displacement,
@@ -347,27 +386,25 @@ int window_fetch_and_op(const void *origin, void *result, struct datatype *type,
     return fetch_and_op_generally(origin, result, type, rank, displacement, op, win);
 }
 
-int window_compare_and_swap(const void *origin, const void *compare, void *result, struct datatype *type, int rank,
-                            int64_t displacement, struct win *win)
+static inline ALWAYS_INLINE bool is_comparable(const struct datatype *type)
 {
-    char both[32];
     const struct predefined *unit = type->shape.unit;
-    if (!unit || unit->operand < OPERAND_BYTE || unit->operand > OPERAND_LOGICAL128 || !type->direct)
-        return fail(MPI_ERR_TYPE, "datatype must be a predefined integer, logical or byte type");
-    if (rank == MPI_PROC_NULL)
-        return MPI_SUCCESS;
+    return unit && unit->operand >= OPERAND_BYTE && unit->operand <= OPERAND_LOGICAL128 && type->direct;
+}
+
+static inline ALWAYS_INLINE int check_swap(const void *origin, const void *compare, const void *result,
+                                           const struct datatype *type)
+{
     if (!origin || !compare)
         return fail(MPI_ERR_BUFFER, "%s is a null pointer", origin ? "compare_addr" : "origin_addr");
-    int error = check_single(origin, true, result, type);
-    if (error)
-        return error;
-    memcpy(both, origin, (size_t)type->size);
-    memcpy(both + type->size, compare, (size_t)type->size);
-    struct action action = {OP_REPLACE, unit->operand, true, true};
-    if (likely(try_plainly(win, rank, displacement, 1, type, action, op_kernel_for_operand(OP_REPLACE, unit->operand),
-                           both, result)))
-        return MPI_SUCCESS;
-    struct operation operation = {.action = action,
+    return check_single(origin, true, result, type);
+}
+
+/* `both` holds the origin's value, and then the one to compare with. */
+static inline ALWAYS_INLINE int swap_generally(const char *both, void *result, struct datatype *result_type,
+                                               struct datatype *type, int rank, int64_t displacement, struct win *win)
+{
+    struct operation operation = {.action = {OP_REPLACE, type->shape.unit->operand, true, true},
                                   .is_atomic = true,
                                   .rank = rank,
                                   .displacement = displacement,
@@ -376,7 +413,47 @@ int window_compare_and_swap(const void *origin, const void *compare, void *resul
                                   .origin = both,
                                   .result = result,
                                   .origin_type = datatype_byte,
-                                  .result_type = type,
+                                  .result_type = result_type,
                                   .target_type = type};
-    return operate(win, &operation, 1, NULL);
+    return operate_atomically(win, &operation, 1, NULL);
+}
+
+/* For a twin, or a type that will not do. */
+static NOINLINE int swap_unusually(const void *origin, const void *compare, void *result, struct datatype *type,
+                                   int rank, int64_t displacement, struct win *win)
+{
+    char both[32];
+    type = datatype_plain(type);
+    if (!is_comparable(type))
+        return fail(MPI_ERR_TYPE, "datatype must be a predefined integer, logical or byte type");
+    if (rank == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    int error = check_swap(origin, compare, result, type);
+    if (error)
+        return error;
+    datatype_pack(datatype_at(type, origin, 1), origin, 0, both, (size_t)type->size);
+    datatype_pack(datatype_at(type, compare, 1), compare, 0, both + type->size, (size_t)type->size);
+    struct datatype *result_type = datatype_at(type, result, 1);
+    error = device_take_failure();
+    return error ? error : swap_generally(both, result, result_type, type, rank, displacement, win);
+}
+
+int window_compare_and_swap(const void *origin, const void *compare, void *result, struct datatype *type, int rank,
+                            int64_t displacement, struct win *win)
+{
+    char both[32];
+    if (unlikely(!is_comparable(type)))
+        return swap_unusually(origin, compare, result, type, rank, displacement, win);
+    if (rank == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    int error = check_swap(origin, compare, result, type);
+    if (error)
+        return error;
+    memcpy(both, origin, (size_t)type->size);
+    memcpy(both + type->size, compare, (size_t)type->size);
+    uint8_t operand = type->shape.unit->operand;
+    if (likely(try_plainly(win, rank, displacement, 1, type, (struct action){OP_REPLACE, operand, true, true},
+                           op_kernel_for_operand(OP_REPLACE, operand), both, result)))
+        return MPI_SUCCESS;
+    return swap_generally(both, result, type, type, rank, displacement, win);
 }

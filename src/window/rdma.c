@@ -58,7 +58,7 @@ int rdma_expose(struct win *win)
     if (!is_wanted || win->mapping || win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         return MPI_SUCCESS;
     struct remote_place *own = &win->targets[win->comm->rank].place;
-    if (peer >= 0 && win->size)
+    if (peer >= 0 && win->host_size)
         register_own_memory(win, peer);
     struct remote_place *all = allocate((size_t)win->comm->size, sizeof *all);
     int error = collective_allgather_bytes(own, sizeof *own, all, win->comm);
@@ -90,7 +90,7 @@ void rdma_resume(struct win *win)
 
 void rdma_tell_place(struct win *win, int rank)
 {
-    if (!win->registration && win->size && is_over_fabric(window_peer(win, rank)))
+    if (!win->registration && win->host_size && is_over_fabric(window_peer(win, rank)))
         register_own_memory(win, window_peer(win, rank));
     if (win->registration)
         window_send(win, rank, VERB_LOCATED, &win->targets[win->comm->rank].place, sizeof(struct remote_place));
@@ -126,13 +126,14 @@ static int await_fence(struct win *win, int rank)
     return error;
 }
 
-/* A copy could overtake messages that are unconfirmed, such as an accumulate. A short one is not worth waiting for. */
+/* A copy could overtake messages that are unconfirmed, such as an accumulate. A short one is not worth waiting for.
+ * The fabric never gets device memory. */
 bool rdma_suits(const struct win *win, const struct operation *operation)
 {
     const struct target *target = &win->targets[operation->rank];
     if (!target->is_exposed || operation->is_atomic || target->is_dirty || !list_is_empty(&target->awaited) ||
         (win->after_fence && may_be_before_fence(win, target) && operation->bytes < SHORT_RUN_BYTES) ||
-        (!local_type(operation)->direct && operation->bytes > PACKED_BYTES_LIMIT))
+        (!local_type(operation)->direct && (local_type(operation)->place || operation->bytes > PACKED_BYTES_LIMIT)))
         return false;
     int64_t left = max64(FEW_RUNS, operation->bytes / SHORT_RUN_BYTES);
     for (int64_t offset = 0; offset < operation->bytes && left >= 0;) {

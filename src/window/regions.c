@@ -3,15 +3,11 @@
 
 #include "base/diagnostic.h"
 #include "base/memory.h"
+#include "datatype/device.h"
 #include "object/error.h"
 
 #include <inttypes.h>
 #include <search.h>
-
-struct region {
-    uintptr_t start, end;
-    uint64_t repeats; /* an empty one may be attached several times */
-};
 
 /* Regions that overlap are equal. An empty one lies between those that end and start at its address. */
 static int compare(const void *one, const void *other)
@@ -22,7 +18,7 @@ static int compare(const void *one, const void *other)
 
 static struct region *find(const struct win *win, uintptr_t start, uintptr_t end)
 {
-    struct region **found = tfind(&(struct region){start, end, 0}, &win->regions, compare);
+    struct region **found = tfind(&(struct region){.start = start, .end = end}, &win->regions, compare);
     return found ? *found : NULL;
 }
 
@@ -35,7 +31,7 @@ static int check_dynamic(const struct win *win)
 
 int window_attach(struct win *win, void *base, int64_t size)
 {
-    struct region region = {(uintptr_t)base, 0, 0};
+    struct region region = {.start = (uintptr_t)base};
     int error = check_dynamic(win);
     if (error)
         return error;
@@ -45,11 +41,28 @@ int window_attach(struct win *win, void *base, int64_t size)
     if (met && (size || met->start != met->end))
         return fail(MPI_ERR_RMA_ATTACH, "the %" PRId64 " bytes at %p overlap memory that is attached already", size,
                     base);
-    if (met)
+    if (met) {
         met->repeats++;
-    else
-        or_die(tsearch(duplicate(&region, 1, sizeof region), &win->regions, compare) ? 0 : -1, "attach memory");
+        return MPI_SUCCESS;
+    }
+    region.bytes_type = datatype_at(datatype_byte, base, size);
+    if ((error = device_take_failure()))
+        return error;
+    object_retain(&region.bytes_type->object);
+    win->device_regions += region.bytes_type->place != NULL;
+    or_die(tsearch(duplicate(&region, 1, sizeof region), &win->regions, compare) ? 0 : -1, "attach memory");
     return MPI_SUCCESS;
+}
+
+static void free_region(void *region)
+{
+    object_release(&((struct region *)region)->bytes_type->object);
+    free(region);
+}
+
+void regions_free(struct win *win)
+{
+    tdestroy(win->regions, free_region);
 }
 
 int window_detach(struct win *win, const void *base)
@@ -66,7 +79,8 @@ int window_detach(struct win *win, const void *base)
     if (region->repeats--)
         return MPI_SUCCESS;
     tdelete(region, &win->regions, compare);
-    free(region);
+    win->device_regions -= region->bytes_type->place != NULL;
+    free_region(region);
     return MPI_SUCCESS;
 }
 
@@ -78,4 +92,21 @@ bool regions_hold(const struct win *win, int64_t start, int64_t end)
     for (const struct region *region; reached < goal && (region = find(win, reached, reached + 1));)
         reached = region->end;
     return reached >= goal;
+}
+
+struct region window_region_at(const struct win *win, int64_t at)
+{
+    if (win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
+        return *find(win, (uintptr_t)at, (uintptr_t)at + 1);
+    return (struct region){0, (uintptr_t)win->size, 0, win->bytes_type};
+}
+
+struct datatype *window_type_of(const struct win *win, int64_t at, int64_t bytes)
+{
+    if (!win->device_regions)
+        return win->bytes_type;
+    struct region first = window_region_at(win, at), last = first;
+    while (last.end - (uintptr_t)at < (uint64_t)bytes && last.bytes_type == first.bytes_type)
+        last = window_region_at(win, (int64_t)last.end);
+    return last.bytes_type == first.bytes_type ? first.bytes_type : NULL;
 }

@@ -2,9 +2,11 @@
 #include "window/remote.h"
 
 #include "base/memory.h"
+#include "datatype/device.h"
 #include "message/core/loss.h"
 #include "object/error.h"
 #include "window/bulk.h"
+#include "window/device.h"
 #include "window/failure.h"
 
 /* Bounds the replies and early requests that a target may have to keep for one origin. Bench row: "created get 1 MiB".
@@ -17,6 +19,11 @@ struct reply {
     struct datatype *type; /* retained; null for an empty or short reply */
     int64_t offset, bytes, charge;
     struct request *request;
+};
+
+struct arrivals {
+    size_t bytes;
+    char data[32 * PIECE_BYTES];
 };
 
 static void mark_busy(struct win *win, int rank)
@@ -75,18 +82,62 @@ static inline void drop(struct win *win, struct target *target, struct reply *re
         object_release(&reply->type->object);
 }
 
+void remote_keep_error(struct target *target, int error_class, char *why)
+{
+    if (target->refusal) {
+        free(why);
+        return;
+    }
+    target->refusal = why;
+    target->refusal_class = error_class;
+}
+
+/* Gathers the pieces of one result, so that few copies take them to the device. A refused piece is empty. */
+static NOINLINE void land_on_device(struct target *target, const struct reply *reply, const void *payload,
+                                    size_t length)
+{
+    const struct reply *next = CONTAINER_OF(reply->link.next, struct reply, link);
+    bool goes_on = length && reply->link.next != &target->awaited && next->type == reply->type &&
+                   next->base == reply->base && next->offset == reply->offset + reply->bytes;
+    struct arrivals *held = target->arrivals;
+    if (!held && goes_on) {
+        held = target->arrivals = allocate(1, sizeof *held);
+        held->bytes = 0;
+    }
+    int64_t offset = reply->offset;
+    if (held) {
+        if (length)
+            memcpy(held->data + held->bytes, payload, length);
+        offset -= (int64_t)held->bytes;
+        length = held->bytes += length;
+        payload = held->data;
+        if (goes_on && length + PIECE_BYTES <= sizeof held->data)
+            return;
+    }
+    int error = device_unpack(reply->type, reply->base, offset, payload, length);
+    if (error)
+        remote_keep_error(target, error, duplicate_text(error_explanation()));
+    free(held);
+    target->arrivals = NULL;
+}
+
 bool remote_on_reply(struct win *win, int rank, const void *payload, size_t length)
 {
     struct target *target = &win->targets[rank];
     struct reply *reply = CONTAINER_OF(target->awaited.next, struct reply, link);
     if (list_is_empty(&target->awaited) || (length && (int64_t)length != reply->bytes))
         return false;
-    if (reply->type && length)
-        datatype_unpack(reply->type, reply->base, reply->offset, payload, length);
-    else
+    if (!reply->type)
         copy_small(reply->base, payload, length);
-    if (reply->request)
+    else if (unlikely(reply->type->place) && gpu_is_possible())
+        land_on_device(target, reply, payload, length);
+    else
+        datatype_unpack(reply->type, reply->base, reply->offset, payload, length);
+    if (reply->request) {
+        if (unlikely(target->refusal) && target->refusal_class != MPI_ERR_RMA_RANGE)
+            request_fail(reply->request, target->refusal_class, "%s", target->refusal);
         request_end_transfer(reply->request);
+    }
     drop(win, target, reply);
     return true;
 }
@@ -100,7 +151,9 @@ void remote_forget_replies(struct win *win)
             drop(win, target, reply);
         }
         free(target->refusal);
+        free(target->arrivals);
         target->refusal = NULL;
+        target->arrivals = NULL;
     }
     LIST_FOR_EACH(link, &win->spare_replies)
         free(CONTAINER_OF(link, struct reply, link));
@@ -223,7 +276,7 @@ static int report_refusal(struct win *win, int rank)
     struct target *target = &win->targets[rank];
     if (likely(!target->refusal))
         return MPI_SUCCESS;
-    int error = fail(MPI_ERR_RMA_RANGE, "rank %d has refused %s", rank, target->refusal);
+    int error = fail(target->refusal_class, "%s", target->refusal);
     free(target->refusal);
     target->refusal = NULL;
     return error;
@@ -370,10 +423,22 @@ static bool is_one_piece(const struct operation *operation)
            list_runs(operation, 0, operation->bytes, list, &count) == operation->bytes;
 }
 
+/* An origin on a device comes to the host first, and not piece by piece. */
+static NOINLINE int send_from_device(struct win *win, const struct operation *operation, struct request *request)
+{
+    struct operation staged = *operation;
+    int error = window_stage_origin(&staged);
+    if (error)
+        return error;
+    error = send_pieces(win, &staged, request);
+    free((void *)staged.origin);
+    return error;
+}
+
 int remote_operate(struct win *win, const struct operation *operation, struct request *request)
 {
     /* Pieces must not overtake transfers. */
-    bool is_bulk = bulk_suits(win, operation);
+    bool is_bulk = bulk_suits(operation);
     int error = is_bulk ? remote_begin_transfer(win, operation->rank) : drain(win, operation->rank);
     if (error)
         return error;
@@ -390,5 +455,6 @@ int remote_operate(struct win *win, const struct operation *operation, struct re
         if (error || (error = remote_complete(win, operation->rank, true)))
             return error;
     }
-    return send_pieces(win, operation, request);
+    return window_reads_device(operation) ? send_from_device(win, operation, request)
+                                          : send_pieces(win, operation, request);
 }

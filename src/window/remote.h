@@ -46,5 +46,8 @@ int remote_ping(struct win *win, int rank);
 /* False if no such reply is awaited. */
 bool remote_on_reply(struct win *win, int rank, const void *payload, size_t length);
 
+/* Keeps the first error with a rank for the call that completes its operations. Takes `why`, which is allocated. */
+void remote_keep_error(struct target *target, int error_class, char *why) COLD;
+
 /* Their requests fail. */
 void remote_forget_replies(struct win *win);

@@ -5,9 +5,10 @@
 #include "base/process.h"
 #include "base/reason.h"
 #include "base/settings.h"
-#include "datatype/copy.h"
 #include "net/events.h"
+#include "object/error.h"
 #include "window/bulk.h"
+#include "window/device.h"
 #include "window/failure.h"
 #include "window/lock_queue.h"
 #include "window/rdma.h"
@@ -49,7 +50,8 @@ static void find_outside(const struct win *win, struct runs runs, struct runs *o
 }
 
 /* Returns the total size of the runs. */
-static size_t check_runs(const struct win *win, const char *list, uint32_t count, struct runs *outside)
+static inline ALWAYS_INLINE size_t check_runs(const struct win *win, const char *list, uint32_t count,
+                                              struct runs *outside)
 {
     int64_t bytes = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -66,15 +68,14 @@ static size_t check_runs(const struct win *win, const char *list, uint32_t count
 
 static void move_runs(const struct win *win, const char *list, uint32_t count, char *packed, bool into_window)
 {
-    for (uint32_t i = 0; i < count; i++) {
-        struct runs runs = runs_of(list, i);
-        char *memory = displace(win->base, runs.at);
-        if (into_window)
-            copy_strided(memory, runs.stride, packed, runs.length, runs.length, runs.count);
-        else
-            copy_strided(packed, runs.length, memory, runs.stride, runs.length, runs.count);
-        packed += runs.length * runs.count;
-    }
+    for (uint32_t i = 0; i < count; i++)
+        packed = move_host_runs(win, runs_of(list, i), packed, into_window);
+}
+
+static bool is_on_device(uint64_t address)
+{
+    struct gpu_place *place = NULL;
+    return gpu_is_possible() && (gpu_locate((const void *)(uintptr_t)address, &place) || place);
 }
 
 /* The bytes go through a pipe, since the kernel gives an error where a load would crash. Unlike process_vm_readv, that
@@ -84,8 +85,9 @@ static bool read_run(const int ends[2], char *to, uint64_t address, size_t lengt
 {
     for (size_t done = 0, step; done < length; done += step) {
         step = (size_t)min64((int64_t)(length - done), PIPE_BUF);
+        bool is_foreign = is_on_device(address + done) || is_on_device(address + done + step - 1);
         errno = EFAULT;
-        if (syscall(SYS_write, ends[1], (uintptr_t)(address + done), step) != (long)step ||
+        if (is_foreign || syscall(SYS_write, ends[1], (uintptr_t)(address + done), step) != (long)step ||
             read(ends[0], to + done, step) != (ssize_t)step)
             return false;
     }
@@ -113,33 +115,93 @@ static bool own_memory_read(char *packed, const char *list, uint32_t run_count)
     return is_readable;
 }
 
-static void refuse(const struct win *win, int rank, struct action action, struct runs outside, const char *why)
+static void refuse(const struct win *win, int rank, struct runs outside, const char *why)
 {
     char *text = format_text("an operation whose %" PRId64 " bytes at %#" PRIx64
                              " reach outside the memory that it has attached%s",
                              outside.length, (uint64_t)outside.at, why);
     window_send(win, rank, VERB_REFUSED, text, strlen(text));
     free(text);
-    if (action.fetches)
-        window_send(win, rank, VERB_REPLY, NULL, 0);
 }
 
-/* Programs read past what is attached, as OpenCoarrays does for an array's descriptor, and MPICH lets them. */
-static COLD void serve_outside(const struct win *win, int rank, struct piece piece, const char *list, size_t bytes,
-                               struct runs outside)
+/* Programs read past what is attached, as OpenCoarrays does for an array's descriptor, and MPICH lets them.
+ * Returns the bytes, allocated, or null once it has refused. */
+static COLD char *read_outside(const struct win *win, int rank, bool only_reads, const char *list, uint32_t run_count,
+                               int64_t bytes, struct runs outside)
 {
-    static char fetched[PIECE_BYTES];
-    if (win->flavor != MPI_WIN_FLAVOR_DYNAMIC || piece.action.op != OP_NO_OP || !piece.action.fetches) {
-        refuse(win, rank, piece.action, outside, "");
+    if (win->flavor != MPI_WIN_FLAVOR_DYNAMIC || !only_reads) {
+        refuse(win, rank, outside, "");
     } else if (settings.check) {
-        refuse(win, rank, piece.action, outside, "; checking mode does not allow such a read");
-    } else if (own_memory_read(fetched, list, piece.run_count)) {
-        window_send(win, rank, VERB_REPLY, fetched, bytes);
+        refuse(win, rank, outside, "; checking mode does not allow such a read");
     } else {
+        char *fetched = malloc(memory_size(bytes));
+        if (fetched && own_memory_read(fetched, list, run_count))
+            return fetched;
         char *why = format_text(", and cannot be read: %s", reason_of(errno));
-        refuse(win, rank, piece.action, outside, why);
+        refuse(win, rank, outside, why);
         free(why);
+        free(fetched);
     }
+    return NULL;
+}
+
+static COLD NOINLINE void serve_outside(const struct win *win, int rank, struct piece piece, const char *list,
+                                        size_t bytes, struct runs outside)
+{
+    char *fetched = read_outside(win, rank, piece.action.op == OP_NO_OP && piece.action.fetches, list, piece.run_count,
+                                 (int64_t)bytes, outside);
+    if (piece.action.fetches)
+        window_send(win, rank, VERB_REPLY, fetched, fetched ? bytes : 0);
+    free(fetched);
+}
+
+/* Returns the size of a piece's runs, or 0 if it has been dealt with because they reach outside the window. */
+static inline ALWAYS_INLINE size_t admit(const struct win *win, int rank, struct piece piece, const char *list,
+                                         size_t origin_bytes)
+{
+    struct runs outside = {0};
+    size_t bytes = check_runs(win, list, piece.run_count, &outside);
+    if (origin_bytes != action_origin_bytes(piece.action, bytes))
+        malformed();
+    if (likely(!outside.length))
+        return bytes;
+    serve_outside(win, rank, piece, list, bytes, outside);
+    return 0;
+}
+
+void window_tell_failure(struct win *win, int rank, bool writes, const char *why)
+{
+    window_send(win, rank, VERB_FAILED, why, strlen(why));
+    if (writes && !win->missed_write)
+        win->missed_write = format_text("an operation from rank %d has failed: %s", rank, why);
+}
+
+void window_forget_missed_write(struct win *win)
+{
+    free(win->missed_write);
+    win->missed_write = NULL;
+}
+
+/* The bytes come to the host, so that the same kernels give the same bits, and are back before anything else is served.
+ */
+static NOINLINE void operate_on_device(struct win *win, int rank, struct piece piece, const char *list,
+                                       const char *origin, size_t origin_bytes)
+{
+    static char before[PIECE_BYTES], after[PIECE_BYTES];
+    struct action action = piece.action;
+    size_t bytes = admit(win, rank, piece, list, origin_bytes);
+    if (!bytes)
+        return;
+    bool writes = action.op != OP_NO_OP, combines = writes && (action.op != OP_REPLACE || action.compares);
+    int error = action.fetches || combines ? window_move_runs(win, list, piece.run_count, before, false) : MPI_SUCCESS;
+    if (!error && combines)
+        action_apply(action, memcpy(after, before, bytes), origin, bytes);
+    if (!error && writes && !(action.compares && memcmp(after, before, bytes) == 0))
+        error = window_move_runs(win, list, piece.run_count, combines ? after : (char *)origin, true);
+    if (error)
+        window_tell_failure(win, rank, writes, error_explanation());
+    if (action.fetches)
+        window_send(win, rank, VERB_REPLY, before, error ? 0 : bytes);
 }
 
 /* The reply comes last, since it also completes the write, and other processes may see this memory. */
@@ -157,23 +219,26 @@ static inline ALWAYS_INLINE void apply(const struct win *win, int rank, struct a
         window_send(win, rank, VERB_REPLY, writes ? before : target, bytes);
 }
 
-static NOINLINE void operate_on_runs(struct win *win, int rank, struct piece piece, const char *list,
+static NOINLINE void operate_on_host(struct win *win, int rank, struct piece piece, const char *list,
                                      const char *origin, size_t origin_bytes)
 {
     static char gathered[PIECE_BYTES];
     struct action action = piece.action;
-    struct runs outside = {0};
-    size_t bytes = check_runs(win, list, piece.run_count, &outside);
-    if (origin_bytes != action_origin_bytes(action, bytes))
-        malformed();
-    if (outside.length) {
-        serve_outside(win, rank, piece, list, bytes, outside);
-    } else if (action.op == OP_REPLACE && !action.fetches && !action.compares) {
+    size_t bytes = admit(win, rank, piece, list, origin_bytes);
+    if (!bytes)
+        return;
+    if (action.op == OP_REPLACE && !action.fetches && !action.compares) {
         move_runs(win, list, piece.run_count, (char *)origin, true);
     } else if (action.op != OP_NO_OP || action.fetches) {
         move_runs(win, list, piece.run_count, gathered, false);
         apply(win, rank, action, gathered, origin, bytes, list, piece.run_count);
     }
+}
+
+static inline void operate_on_runs(struct win *win, int rank, struct piece piece, const char *list, const char *origin,
+                                   size_t origin_bytes)
+{
+    (window_has_device_memory(win) ? operate_on_device : operate_on_host)(win, rank, piece, list, origin, origin_bytes);
 }
 
 static NOINLINE void operate(struct win *win, int rank, const char *payload, size_t length)
@@ -192,7 +257,8 @@ static NOINLINE void operate(struct win *win, int rank, const char *payload, siz
         operate_on_runs(win, rank, piece, payload + sizeof piece, payload + heading, length - heading);
     } else if (likely(piece.bytes && piece.bytes <= PIECE_BYTES &&
                       length - heading == action_origin_bytes(action, piece.bytes) &&
-                      !__builtin_add_overflow(piece.at, piece.bytes, &end) && window_holds(win, piece.at, end))) {
+                      !__builtin_add_overflow(piece.at, piece.bytes, &end) &&
+                      window_holds_on_host(win, piece.at, end))) {
         apply(win, rank, action, displace(win->base, piece.at), payload + heading, piece.bytes, NULL, 0);
     } else {
         piece.run_count = 1;
@@ -209,11 +275,18 @@ static NOINLINE void serve_bulk(struct win *win, int rank, enum verb verb, const
     memcpy(&bulk, message->payload, sizeof bulk);
     if (bulk.bytes < 1)
         malformed();
-    struct runs outside = {0};
-    find_outside(win, (struct runs){bulk.at, bulk.bytes, 1, 0}, &outside);
+    struct runs run = {bulk.at, bulk.bytes, 1, 0}, outside = {0};
+    find_outside(win, run, &outside);
+    struct datatype *type = outside.length ? NULL : window_type_of(win, bulk.at, bulk.bytes);
+    char *copy = NULL;
     if (outside.length)
-        refuse(win, rank, (struct action){0}, outside, "");
-    bulk_serve(win, rank, verb, outside.length ? (struct bulk){0} : bulk);
+        copy = read_outside(win, rank, verb == VERB_GET, (const char *)&run, 1, bulk.bytes, outside);
+    else if (!type)
+        refuse(win, rank, run, " in one kind of memory");
+    if (copy)
+        bulk_serve_copy(win, rank, copy, bulk.bytes);
+    else
+        bulk_serve(win, rank, verb, type ? bulk : (struct bulk){0}, type ? type : datatype_byte);
 }
 
 static NOINLINE void serve_lock(struct win *win, int rank, enum verb verb)
@@ -246,6 +319,15 @@ static NOINLINE void on_paused(struct target *target, const struct active_messag
     memcpy(&delay, message->payload, sizeof delay);
     if (delay < 0 || __builtin_add_overflow(clock_nanoseconds(), delay, &target->insist_at))
         malformed();
+}
+
+static COLD void on_refused(struct win *win, int rank, const struct active_message *message)
+{
+    bool has_failed = verb_of(message) == VERB_FAILED;
+    remote_keep_error(&win->targets[rank], has_failed ? MPI_ERR_OTHER : MPI_ERR_RMA_RANGE,
+                      format_text("rank %d %s %.*s", rank,
+                                  has_failed ? "has failed to serve an operation:" : "has refused",
+                                  (int)message->length, (const char *)message->payload));
 }
 
 static inline ALWAYS_INLINE void serve(struct win *win, const struct active_message *message)
@@ -288,8 +370,8 @@ static inline ALWAYS_INLINE void serve(struct win *win, const struct active_mess
             malformed();
         break;
     case VERB_REFUSED:
-        if (!win->targets[rank].refusal)
-            win->targets[rank].refusal = format_text("%.*s", (int)message->length, (const char *)message->payload);
+    case VERB_FAILED:
+        on_refused(win, rank, message);
         break;
     case VERB_LOCATE:
         rdma_tell_place(win, rank);

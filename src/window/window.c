@@ -5,6 +5,7 @@
 #include "collective/collective.h"
 #include "comm/create.h"
 #include "comm/revoke.h"
+#include "datatype/device.h"
 #include "message/core/loss.h"
 #include "object/attribute.h"
 #include "object/errhandler.h"
@@ -15,11 +16,11 @@
 #include "window/failure.h"
 #include "window/mapping.h"
 #include "window/rdma.h"
+#include "window/regions.h"
 #include "window/serve.h"
 
 #include <inttypes.h>
 #include <limits.h>
-#include <search.h>
 
 #define ALIGNMENT_KEY "mpi_minimum_memory_alignment"
 
@@ -48,12 +49,14 @@ static void destroy(struct object *object)
     window_stop_serving(win);
     rdma_conceal(win);
     window_release_memory(win);
-    tdestroy(win->regions, free);
+    regions_free(win);
     free(win->started_ranks);
     free(win->busy_ranks);
     free(win->granted_ranks);
     free(win->targets);
     free(win->failure);
+    free(win->missed_write);
+    object_release(&win->bytes_type->object);
     object_release(&win->hints->object);
     object_release(&win->comm->object);
 }
@@ -72,6 +75,7 @@ static int exchange_exposures(struct win *win, struct comm *parent, struct expos
     for (int rank = 0; rank < size && !error; rank++) {
         win->targets[rank].exposure = all[rank];
         win->overlaps_mapped |= all[rank].is_in_arena;
+        win->may_refuse |= all[rank].memory_kind == MEMORY_ON_DEVICE;
     }
     free(all);
     return error;
@@ -91,7 +95,10 @@ static int begin(int flavor, int64_t size, int64_t unit, const struct info *info
     struct win *win = *created = object_create(OBJECT_WIN, sizeof *win, destroy);
     win->comm = comm;
     win->flavor = flavor;
+    win->may_refuse = flavor == MPI_WIN_FLAVOR_DYNAMIC;
     win->size = (MPI_Aint)size;
+    win->host_size = size;
+    win->bytes_type = object_retain(&datatype_byte->object);
     win->unit = unit > INT_MAX ? MPI_UNDEFINED : (int)unit;
     win->targets = allocate_zeroed((size_t)comm->size, sizeof *win->targets);
     win->busy_ranks = allocate((size_t)comm->size, sizeof *win->busy_ranks);
@@ -128,10 +135,29 @@ static int finish(int error, struct win **created)
         return error;
     }
     struct target *own = &win->targets[win->comm->rank];
-    own->memory = win->base;
-    own->is_direct = win->flavor != MPI_WIN_FLAVOR_DYNAMIC;
+    own->memory = win->bytes_type->place ? NULL : win->base;
+    own->is_direct = win->flavor != MPI_WIN_FLAVOR_DYNAMIC && !win->bytes_type->place;
     if (!win->mapping && win->comm->size > 1)
         window_start_serving(win);
+    return MPI_SUCCESS;
+}
+
+/* Memory that one member cannot use fails the call on all. */
+static int exchange_memory(struct win *win, struct comm *parent, int64_t size, int64_t unit)
+{
+    object_release(&win->bytes_type->object);
+    win->bytes_type = object_retain(&datatype_at(datatype_byte, win->base, size)->object);
+    int own_error = device_take_failure();
+    struct exposure own = {size, unit, 1, size ? shared_heap_key(win->base, (size_t)size) : 0,
+                           .is_in_arena = arenas_hold(win->base)};
+    own.memory_kind = own_error ? MEMORY_UNUSABLE : win->bytes_type->place ? MEMORY_ON_DEVICE : MEMORY_ON_HOST;
+    win->host_size = own.memory_kind == MEMORY_ON_HOST ? size : 0;
+    int error = exchange_exposures(win, parent, own);
+    if (error || own_error)
+        return error ? error : own_error;
+    for (int rank = 0; rank < win->comm->size; rank++)
+        if (win->targets[rank].exposure.memory_kind == MEMORY_UNUSABLE)
+            return fail(MPI_ERR_BUFFER, "rank %d cannot use the GPU memory that it has given as base", rank);
     return MPI_SUCCESS;
 }
 
@@ -143,8 +169,7 @@ static int create_over_memory(int flavor, void *base, int64_t size, int64_t unit
     if (error)
         return error;
     (*created)->base = base;
-    uint64_t key = size ? shared_heap_key(base, (size_t)size) : 0;
-    error = exchange_exposures(*created, comm, (struct exposure){size, unit, 1, key, .is_in_arena = arenas_hold(base)});
+    error = exchange_memory(*created, comm, size, unit);
     if (!error && flavor == MPI_WIN_FLAVOR_CREATE)
         error = window_map_heaps(*created);
     return finish(error ? error : collective_barrier((*created)->comm, FORM_INTERNAL, NULL), created);

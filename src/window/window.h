@@ -11,6 +11,8 @@ enum access { ACCESS_NONE, ACCESS_STARTED, ACCESS_LOCKED };
 /* An epoch has no lock under MPI_MODE_NOCHECK, or before the first use under a lazy lock_all. */
 enum lock_stage { LOCK_NONE, LOCK_ASKED, LOCK_HELD };
 
+enum memory_kind { MEMORY_ON_HOST, MEMORY_ON_DEVICE, MEMORY_UNUSABLE };
+
 /* What each member tells the others when the window is made. */
 struct exposure {
     int64_t size, unit;
@@ -18,6 +20,7 @@ struct exposure {
     uint64_t heap_key;   /* of the program's memory, if the host's other ranks can map that; otherwise 0 */
     int64_t is_in_arena; /* the program's memory is part of a mapped window */
     int64_t has_fabric;
+    int64_t memory_kind;
     uint64_t token; /* for messages to the member: its slot of the window, below a serial number */
 };
 
@@ -37,7 +40,7 @@ struct target {
     int posts;           /* MPI_Win_post messages received that no MPI_Win_start has used yet */
     int64_t insist_at;   /* see lock_queue_request; 0 for never */
     struct target *locked_before;
-    char *refusal;       /* why it has refused an access, until the program is told */
+    char *refusal;       /* why an operation on it was refused or has failed, until the program is told */
     struct list awaited; /* the replies to come, in order */
     int64_t awaited_bytes;
     int64_t unanswered_bytes; /* sent after a fence that waited for nobody, since a reply was last asked for */
@@ -50,6 +53,8 @@ struct target {
     bool awaits_stop;     /* it waits for that answer, and so for the `copies` */
     struct remote_place place;
     uint64_t passed_fences; /* the window's, when it was last known to have left them all */
+    int refusal_class;
+    struct arrivals *arrivals; /* fetched bytes on their way to a device, or null */
 };
 
 struct win {
@@ -67,6 +72,10 @@ struct win {
     int64_t mapping_bytes, guard_bytes;
     struct arena *arena;
     void *allocated;
+    struct datatype *bytes_type; /* MPI_BYTE, or its twin if this member's memory is on a device; retained */
+    int64_t host_size;           /* `size`, or 0 in that case */
+    size_t device_regions;       /* how many of the attached regions are on a device */
+    bool may_refuse;             /* a target may fail an operation, which only a reply can show */
     bool is_served;
     bool is_exposed; /* some member's memory can be reached by RDMA */
     struct registered_memory *registration;
@@ -94,6 +103,7 @@ struct win {
     uint64_t open_token; /* this member's, or 0 once the window is broken */
     char *failure;       /* why it is broken (failure.h), or null */
     int failure_class;
+    char *missed_write;     /* why this member's device lacks bytes of the exposure epoch, or null */
     int bulk_parts, copies; /* under way, with all targets */
     struct list rdma_transfers;
 };

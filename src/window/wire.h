@@ -3,6 +3,7 @@
  * was sent before, bulk transfers apart. It keeps those that come from beyond a fence until it has left that too. */
 #pragma once
 
+#include "datatype/copy.h"
 #include "datatype/datatype.h"
 #include "message/core/active_message.h"
 #include "window/action.h"
@@ -23,6 +24,7 @@ enum verb {
     VERB_REPLY,   /* to a piece that fetches, with the bytes fetched, or to WANTS_REPLY */
     VERB_LANDED,  /* to VERB_PUT */
     VERB_REFUSED, /* with the reason as text; the refused piece's reply, if it has one, follows and is empty */
+    VERB_FAILED,  /* the same for an error of the GPU's driver */
     VERB_PAUSED,  /* to a shared lock, with the nanoseconds after which to insist, as an int64_t */
     VERB_GRANTED, /* to a lock, out of order with the replies */
     VERB_WAKE_UP, /* the lock of a mapped window has been granted */
@@ -59,6 +61,17 @@ static inline struct runs runs_of(const char *list, uint32_t index)
     struct runs runs;
     memcpy(&runs, list + index * sizeof runs, sizeof runs);
     return runs;
+}
+
+/* Returns the end of the packed bytes. */
+static inline char *move_host_runs(const struct win *win, struct runs runs, char *packed, bool into_window)
+{
+    char *memory = displace(win->base, runs.at);
+    if (into_window)
+        copy_strided(memory, runs.stride, packed, runs.length, runs.length, runs.count);
+    else
+        copy_strided(packed, runs.length, memory, runs.stride, runs.length, runs.count);
+    return packed + runs.length * runs.count;
 }
 
 /* See am_send_ahead. */
