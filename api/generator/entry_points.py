@@ -191,17 +191,19 @@ def enter(function: Function) -> str:
 
 def enter_or_divert(function: Function, handlings: dict[str, Handling]) -> list[str]:
     arguments = ", ".join(handling.received_as for handling in handlings.values())
-    test, attempts = "lock_enter_quickly()", []
+    test, slowly, attempts = "lock_enter_quickly()", "lock_enter_slowly", []
+    has_buffers = any(handling.places for handling in handlings.values())
+    if has_buffers:
+        test, slowly = "enter_quickly_without_gpu()", "enter_after_looking"
     if "short" in function.flags:
         # Neither a tail call nor a cold one: reports find the call's name on the stack.
-        test = "enter_quickly_without_gpu()"
         attempts += [f"if (gpu_is_possible()) return opaque(placing_{function.name}({arguments}));"]
     if "concurrent" in function.flags:
         attempts += [f"int outcome = {function.flags['concurrent']}({arguments});",
                      "if (outcome != DECLINED) return outcome;"]
-    if not attempts:
+    if not attempts and not has_buffers:
         return [enter(function)]
-    return guarded(f"unlikely(!{test})", [*attempts, f"lock_enter_slowly({name_in_messages(function)});"])
+    return guarded(f"unlikely(!{test})", [*attempts, f"{slowly}({name_in_messages(function)});"])
 
 
 def placed_call(function: Function, handlings: dict[str, Handling], call: str) -> list[str]:
@@ -267,6 +269,7 @@ def entry_point(function: Function) -> str:
     cold = "COLD " * ("FORM_PERSISTENT" in function.arguments)
     text = f"{cold}{heading}\n{{\n{indented(lines)}}}\n{cold}{alias}\n"
     if "short" in function.flags:
-        body = indented([*variables, enter(function), *checked_call(function, handlings, call, True)])
+        entry = f"enter_after_looking({name_in_messages(function)});"
+        body = indented([*variables, entry, *checked_call(function, handlings, call, True)])
         text = f"static NOINLINE {prototype(function, 'placing_', received)}\n{{\n{body}}}\n\n{text}"
     return text

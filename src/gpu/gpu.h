@@ -27,7 +27,7 @@ static inline ALWAYS_INLINE bool gpu_is_possible(void)
 }
 
 /* Examines what has been loaded since the last look. It may wait for a thread that is inside dlopen, whose constructors
- * may call MPI. So call it before taking the library's lock, which leaves gpu_locate() nothing to wait for. */
+ * may call MPI. So call it before taking the library's lock. */
 void gpu_look(void);
 
 /* `address` is that of a byte of the buffer. Fails for the device memory of another vendor. */

@@ -154,7 +154,8 @@ static bool is_readable(const void *address)
 int gpu_locate(const void *address, struct gpu_place **place)
 {
     *place = NULL;
-    gpu_look();
+    if (gpu_is_possible() && !gpu_has_driver())
+        survey_objects();
     if (!address)
         return MPI_SUCCESS;
     if (gpu_has_driver()) {

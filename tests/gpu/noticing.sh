@@ -10,12 +10,14 @@ standin=$BUILD/tests/standin/libcuda.so.1
 library() { exits 0 cc -shared -fPIC -nostdlib -xc - -o "$1" -Wl,-soname,"$2" <<<"${3-}"; }
 library one.so one.so
 library two.so two.so
+library busy.so busy.so '#include <signal.h>
+__attribute__((constructor)) static void start(void) { raise(SIGUSR1); }'
 library stub.so libcuda.so.1 'int cuPointerGetAttributes(void) { return 34; }'
 library hip.so libamdhip64.so.6
 library ze.so libze_loader.so.1
 cp "$standin" renamed.so
 
-exits 0 "$program" +./one.so calm - calm +./two.so calm +./one.so - calm +./renamed.so device
+exits 0 "$program" +./one.so calm - calm +./two.so calm +./one.so - calm @./busy.so calm +./renamed.so device
 exits 0 "$program" +./stub.so calm - "+$standin" device
 
 # Without the bookmark, every call asks the loader.

@@ -2,6 +2,7 @@
  *
  *   +FILE   loads a library
  *   -       unloads the last one, which must then be gone
+ *   @FILE   loads one whose constructor raises SIGUSR1, and sends on another thread meanwhile
  *   calm    messages no longer make the library ask the loader anything
  *   device  sends device memory
  *   alien   sends memory that the CPU cannot read
@@ -9,6 +10,7 @@
 #include "gpu/mirror.h"
 
 #include <link.h>
+#include <signal.h>
 
 static atomic_int questions;
 
@@ -33,8 +35,26 @@ static void send_from(const void *buffer, int expected)
     CHECK_EQUAL(received, expected);
 }
 
+static void *send_on_thread(void *unused)
+{
+    int number = 1;
+    MPI_Bcast(&number, 1, MPI_INT, 0, MPI_COMM_SELF);
+    return unused;
+}
+
+static pthread_t sender;
+
+/* The sender comes to wait for the loader, and must not keep this thread out of MPI. */
+static void while_loading(int signal)
+{
+    CHECK_EQUAL(pthread_create(&sender, NULL, send_on_thread, NULL), 0);
+    sleep_microseconds(50000);
+    send_from(&signal, signal);
+}
+
 int main(int argc, char **argv)
 {
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0});
     test_start();
     void *library = NULL;
     const char *file = NULL;
@@ -43,6 +63,10 @@ int main(int argc, char **argv)
             file = argv[step] + 1;
             library = dlopen(file, RTLD_NOW);
             CHECK(library, "%s", dlerror());
+        } else if (argv[step][0] == '@') {
+            sigaction(SIGUSR1, &(struct sigaction){.sa_handler = while_loading}, NULL);
+            CHECK(dlopen(argv[step] + 1, RTLD_NOW), "%s", dlerror());
+            pthread_join(sender, NULL);
         } else if (argv[step][0] == '-') {
             CHECK(library && dlclose(library) == 0 && !dlopen(file, RTLD_LAZY | RTLD_NOLOAD), "it stays loaded");
         } else if (strcmp(argv[step], "calm") == 0) {
