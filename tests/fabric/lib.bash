@@ -12,7 +12,7 @@ shim=(env "LD_LIBRARY_PATH=$BUILD/tests/shim")
 # passes PROVIDER plain|shim RANKS:PROGRAM...: each runs on the loopback device, in silence, so not on TCP instead.
 passes() {
     local test way=(env)
-    [[ $2 == plain ]] || way=("${shim[@]}")
+    [[ $2 == plain ]] || way=(env "LD_LIBRARY_PATH=$BUILD/tests/shim${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")
     for test in "${@:3}"; do
         echo "$1, $2: $test"
         exits 0 timeout $((120 * ${SCALE:-1})) "${way[@]}" "FI_PROVIDER=$1" TUTTI_TRANSPORTS=fabric TUTTI_INTERFACES=lo \

@@ -10,3 +10,7 @@ need_standin() {
 if [[ -v STANDIN ]] || ! "$PROGRAMS/has_gpu" 2>/dev/null; then
     need_standin
 fi
+
+# What starts an MPI test on any host.
+# shellcheck disable=SC2034
+on_gpus=(env TEST_GPU=1 "LD_LIBRARY_PATH=${LD_LIBRARY_PATH-}")

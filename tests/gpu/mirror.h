@@ -179,3 +179,11 @@ __attribute__((destructor)) static void check_gpus_were_used(void)
         CHECK(!is_standin() || cuda.standin_count("copies"), "the library has copied nothing to or from a GPU");
     }
 }
+
+/* With TEST_GPU=early, the driver is there before MPI_Init, as in a program that is linked with it. */
+__attribute__((constructor)) static void start_driver_if_early(void)
+{
+    const char *when = getenv("TEST_GPU");
+    if (when && strcmp(when, "early") == 0)
+        driver_start();
+}

@@ -1,5 +1,6 @@
 /* Buffered sends need no more room than the standard's formula, reuse it, and leave it before detach returns.
- * ranks: 1 2 3 */
+ * ranks: 1 2 3
+ * gpu: 2 */
 #include "payload.h"
 
 enum { BATCH = 4, LONG_MESSAGE = 1 << 20 };

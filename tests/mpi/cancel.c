@@ -1,5 +1,6 @@
 /* An operation is either cancelled or carried out, never both, and the messages around it keep their order.
- * ranks: 1 2 3 */
+ * ranks: 1 2 3
+ * gpu: 2 */
 #include "payload.h"
 
 enum { DATA, VERDICT };

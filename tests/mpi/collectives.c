@@ -1,6 +1,8 @@
 /* Random collectives in all three forms, several at a time, with derived types, in place, and on split communicators.
  * ranks: 1 2 3 4 7 12
+ * gpu: 4
  */
+#include "../gpu/mirror.h"
 #include "check.h"
 #include "forms.h"
 
@@ -27,6 +29,7 @@ enum { AT_A_TIME = 3, MARGIN = 4 };
 struct buffer {
     uint64_t *memory, *first;
     void *address; /* for MPI, which may be MPI_BOTTOM */
+    struct mirror mirror;
     int64_t words, length;
     int stride;
     MPI_Datatype type;
@@ -66,13 +69,14 @@ static struct buffer buffer_of(int64_t words, int stride, bool from_bottom)
     struct buffer buffer = {.words = words, .length = words * abs(stride) + 2 * MARGIN, .stride = stride};
     buffer.memory = test_allocate((size_t)buffer.length * sizeof(uint64_t));
     buffer.first = buffer.memory + (stride > 0 ? MARGIN : buffer.length - MARGIN);
-    buffer.address = from_bottom ? MPI_BOTTOM : buffer.first;
+    buffer.mirror = mirror_any(buffer.memory, (size_t)buffer.length * sizeof(uint64_t));
+    buffer.address = from_bottom ? MPI_BOTTOM : mirror_at(buffer.mirror, buffer.first);
     buffer.type = MPI_UINT64_T;
     if (stride == 1 && !from_bottom)
         return buffer;
     MPI_Aint place = 0;
     if (from_bottom)
-        MPI_Get_address(buffer.first, &place);
+        MPI_Get_address(mirror_at(buffer.mirror, buffer.first), &place);
     MPI_Datatype word;
     MPI_Type_create_hindexed_block(1, 1, &place, MPI_UINT64_T, &word);
     MPI_Type_create_resized(word, place, stride * (MPI_Aint)sizeof(uint64_t), &buffer.type);
@@ -152,11 +156,15 @@ static void fill(struct call *call)
     int64_t offset = gathers && call->in_place ? (int64_t)call->rank * call->count : 0;
     for (int64_t i = 0; i < input_words(call); i++)
         buffer->first[(offset + i) * buffer->stride] = input_word(call, call->rank, i);
+    mirror_push(call->in.mirror);
+    mirror_push(call->out.mirror);
 }
 
 static void check(struct call *call)
 {
     struct buffer *in = &call->in, *out = &call->out;
+    mirror_pull(in->mirror);
+    mirror_pull(out->mirror);
     for (int64_t i = 0; i < out->words; i++) {
         CHECK(i >= output_words(call) || out->first[i * out->stride] == output_word(call, i),
               "word %lld of call %d: collective %d, form %d, count %d, size %d, root %d, in place %d, stride %d",
@@ -261,6 +269,8 @@ static void finish(struct call *call)
         check(call);
         MPI_Request_free(&call->request);
     }
+    mirror_free(call->in.mirror);
+    mirror_free(call->out.mirror);
     free(call->in.memory);
     free(call->out.memory);
 }
@@ -333,7 +343,11 @@ static void send_without_extent(void)
     MPI_Type_create_resized(MPI_INT, 0, 0, &repeated);
     MPI_Type_commit(&repeated);
     int *all = test_allocate((size_t)world_size * COPIES * sizeof(int));
-    MPI_Alltoall(&world_rank, COPIES, repeated, all, COPIES, MPI_INT, MPI_COMM_WORLD);
+    struct mirror from = mirror_any(&world_rank, sizeof(int)),
+                  to = mirror_any(all, (size_t)world_size * COPIES * sizeof(int));
+    MPI_Alltoall(from.address, COPIES, repeated, to.address, COPIES, MPI_INT, MPI_COMM_WORLD);
+    mirror_free(from);
+    mirror_close(to);
     for (int i = 0; i < world_size * COPIES; i++)
         CHECK_EQUAL(all[i], i / COPIES);
     free(all);
@@ -364,7 +378,9 @@ static void use_columns(void)
 {
     int *matrix = test_allocate(2 * (size_t)world_size * sizeof(int)), own[] = {world_rank, world_size + world_rank};
     MPI_Datatype column = column_of(world_size);
-    MPI_Allgather(own, 2, MPI_INT, matrix, 1, column, MPI_COMM_WORLD);
+    struct mirror from = mirror_any(own, sizeof own), to = mirror_any(matrix, world_size * sizeof own);
+    MPI_Allgather(from.address, 2, MPI_INT, to.address, 1, column, MPI_COMM_WORLD);
+    mirror_close(to);
     for (int i = 0; i < 2 * world_size; i++)
         CHECK_EQUAL(matrix[i], i);
     MPI_Type_free(&column);
@@ -373,7 +389,8 @@ static void use_columns(void)
     MPI_Op op;
     MPI_Op_create(add_columns, 1, &op);
     column = column_of(1);
-    MPI_Allreduce(MPI_IN_PLACE, own, 1, column, op, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, from.address, 1, column, op, MPI_COMM_WORLD);
+    mirror_close(from);
     CHECK_EQUAL(own[0], world_size * (world_size - 1) / 2);
     CHECK_EQUAL(own[1], own[0] + world_size * world_size);
     MPI_Type_free(&column);

@@ -1,7 +1,9 @@
 /* Random collectives with unequal blocks, prefixes, neighbours or two groups: in all forms, in place, with derived
  * types.
  * ranks: 1 2 3 5 8
+ * gpu: 3
  */
+#include "../gpu/mirror.h"
 #include "check.h"
 #include "forms.h"
 
@@ -15,6 +17,7 @@ enum { MOST = 16, UNTOUCHED = -1 };
 /* `expected` is what all of `memory` should hold afterwards, gaps included. */
 struct side {
     int *memory, *expected, length, counts[MOST], starts[MOST], bytes[MOST], strides[MOST];
+    struct mirror mirror;
     MPI_Aint addresses[MOST];
     MPI_Datatype types[MOST];
 };
@@ -77,6 +80,7 @@ static void lay_out(struct side *side, int blocks, int stride)
     side->expected = side->memory + side->length;
     for (int i = 0; i < 2 * side->length; i++)
         side->memory[i] = UNTOUCHED;
+    side->mirror = mirror_any(side->memory, side->length * sizeof(int));
 }
 
 static int place(const struct side *side, int block, int index)
@@ -129,10 +133,10 @@ static int issue_blocks(void)
 {
     struct side *out = &call.out, *in = &call.in;
     bool equal = call.variant == EQUAL, near = call.shape >= RING, scatters = call.pattern == SCATTER;
-    void *from = call.in_place && !scatters ? MPI_IN_PLACE : out->memory,
-         *to = call.in_place && scatters ? MPI_IN_PLACE : in->memory;
-    void *own = from == MPI_IN_PLACE ? from : out->memory + place(out, 0, 0),
-         *share = to == MPI_IN_PLACE ? to : in->memory + place(in, 0, 0);
+    void *from = call.in_place && !scatters ? MPI_IN_PLACE : out->mirror.address,
+         *to = call.in_place && scatters ? MPI_IN_PLACE : in->mirror.address;
+    void *own = from == MPI_IN_PLACE ? from : (int *)from + place(out, 0, 0),
+         *share = to == MPI_IN_PLACE ? to : (int *)to + place(in, 0, 0);
     int root = call.root_argument;
     MPI_Comm comm = call.comm;
     if (call.pattern == BCAST)
@@ -185,7 +189,7 @@ static void fill_vectors(void)
 
 static int issue_reduction(void)
 {
-    void *from = call.in_place ? MPI_IN_PLACE : call.out.memory, *to = call.in.memory;
+    void *from = call.in_place ? MPI_IN_PLACE : call.out.mirror.address, *to = call.in.mirror.address;
     static int shares[MOST];
     for (int i = 0; i < call.size; i++)
         shares[i] = share_start(i + 1) - share_start(i);
@@ -269,6 +273,7 @@ static void choose(void)
 
 static void check(const struct side *side, int length)
 {
+    mirror_pull(side->mirror);
     for (int i = 0; i < length; i++)
         CHECK(side->memory[i] == side->expected[i],
               "word %d: pattern %d, shape %d, variant %d, form %d, count %d, in place %d", i, call.pattern, call.shape,
@@ -282,6 +287,8 @@ static void run_round(void)
     for (int start = 0; start < (call.form == PERSISTENT ? 2 : 1); start++) {
         call.serial++;
         (call.pattern < REDUCE ? fill_blocks : fill_vectors)();
+        mirror_push(call.in.mirror);
+        mirror_push(call.out.mirror);
         if (!start)
             CHECK_EQUAL(call.pattern < REDUCE ? issue_blocks() : issue_reduction(), MPI_SUCCESS);
         if (call.form == PERSISTENT)
@@ -296,6 +303,8 @@ static void run_round(void)
         MPI_Request_free(&call.request);
     MPI_Barrier(call.comm);
     MPI_Comm_free(&call.comm);
+    mirror_free(call.in.mirror);
+    mirror_free(call.out.mirror);
     free(call.in.memory);
     free(call.out.memory);
 }

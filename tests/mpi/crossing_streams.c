@@ -1,6 +1,7 @@
 /* Two ranks stream to each other at once, with lengths on both sides of the one above which a receiver fetches. New
  * sends keep starting while earlier ones are under way.
- * ranks: 2 */
+ * ranks: 2
+ * gpu: 2 */
 #include "payload.h"
 
 enum { IN_FLIGHT = 6, LENGTHS = 4, DIRECTIONS = 2 };

@@ -1,6 +1,8 @@
 /* external32: random nested types against bytes written by shifting, and the edges of each format.
  * ranks: 1
+ * gpu: 1
  */
+#include "../gpu/mirror.h"
 #include "check.h"
 
 #include <float.h>
@@ -113,10 +115,21 @@ static void test_random_type(void)
 
     MPI_Pack_external_size("external32", count, type, &said);
     CHECK_EQUAL(said, bytes);
-    MPI_Pack_external("external32", memory, count, type, packed, bytes + 1, &position);
+    struct mirror from = mirror_any(memory, span), to = mirror_any(packed, room);
+    MPI_Pack_external("external32", from.address, count, type, to.address, bytes + 1, &position);
+    mirror_pull(to);
     CHECK(position == bytes + 1 && !memcmp(packed, expected, room), "%d elements", length);
-    MPI_Unpack_external_c("external32", expected, bytes + 1, &wide_position, back, count, type);
+    struct mirror again = mirror_any(back, span);
+    MPI_Unpack_external_c("external32", to.address, bytes + 1, &wide_position, again.address, count, type);
+    mirror_pull(again);
     CHECK(wide_position == bytes + 1 && !memcmp(back, memory, span), "%d elements", length);
+
+    memset(back, GAP, span);
+    mirror_push(again);
+    MPI_Sendrecv(from.address, count, type, 0, 0, again.address, count, type, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    mirror_close(again);
+    CHECK(!memcmp(back, memory, span), "a message of %d elements differs", length);
+    mirror_free(from), mirror_free(to);
     free(memory), free(back), free(expected), free(packed);
     MPI_Type_free(&type);
 }

@@ -1,7 +1,9 @@
 /* Random views, buffers and hints through every form of access with an offset or an individual pointer, against a plain
  * array of bytes.
  * ranks: 1 2 3 5
+ * gpu: 3
  */
+#include "../gpu/mirror.h"
 #include "check.h"
 
 #include <fcntl.h>
@@ -174,7 +176,7 @@ static void random_access(MPI_File file, int writes, int same_view)
 {
     static int places[MOST_BYTES];
     static unsigned char buffer[3 * MOST_BYTES], expected[3 * MOST_BYTES];
-    struct access access = {.buffer = buffer, .manner = random_below(2) ? COLLECTIVE : random_below(MANNERS)};
+    struct access access = {.manner = random_below(2) ? COLLECTIVE : random_below(MANNERS)};
     access.at = random_below(2);
     access.wide = random_below(2);
     int expected_bytes = 0, whole = random_below(2);
@@ -203,8 +205,11 @@ static void random_access(MPI_File file, int writes, int same_view)
         memcpy(buffer, expected, sizeof buffer);
     else
         memset(buffer, UNTOUCHED, sizeof buffer);
+    struct mirror mirror = mirror_any(buffer, sizeof buffer);
+    access.buffer = mirror.address;
     set_view(file, same_view ? 0 : world_rank);
     CHECK_EQUAL(transfer(file, writes, access), expected_bytes);
+    mirror_close(mirror);
     CHECK(memcmp(buffer, expected, sizeof buffer) == 0, "manner %d, writes %d", access.manner, writes);
     MPI_Type_free(&access.type);
 }

@@ -1,6 +1,8 @@
 /* Partitioned sends and receives with unlike partitions and types, marked ready in any order, over several rounds.
  * ranks: 1 2 3
+ * gpu: 2
  */
+#include "../gpu/mirror.h"
 #include "check.h"
 
 enum { PAIRS = 3, UNIT = 60, MOST = UNIT * 1000 };
@@ -9,6 +11,7 @@ struct pair {
     MPI_Request send, receive;
     int total, send_partitions, receive_partitions;
     int out[MOST], in[2 * MOST];
+    struct mirror from, to;
 };
 
 static struct pair pairs[PAIRS];
@@ -31,10 +34,12 @@ static void make(struct pair *pair)
     pair->total = UNIT * units[random_below(LENGTH(units))];
     pair->send_partitions = divisors[random_below(LENGTH(divisors))] * (random_below(2) ? 3 : 1);
     pair->receive_partitions = divisors[random_below(LENGTH(divisors))];
-    MPI_Psend_init(pair->out, pair->send_partitions, pair->total / pair->send_partitions, MPI_INT, next, 5,
+    pair->from = mirror_any(pair->out, pair->total * sizeof(int));
+    pair->to = mirror_any(pair->in, 2 * sizeof(int) * pair->total);
+    MPI_Psend_init(pair->from.address, pair->send_partitions, pair->total / pair->send_partitions, MPI_INT, next, 5,
                    MPI_COMM_WORLD, MPI_INFO_NULL, &pair->send);
-    MPI_Precv_init(pair->in, pair->receive_partitions, pair->total / pair->receive_partitions / 3, spaced, previous, 5,
-                   MPI_COMM_WORLD, MPI_INFO_NULL, &pair->receive);
+    MPI_Precv_init(pair->to.address, pair->receive_partitions, pair->total / pair->receive_partitions / 3, spaced,
+                   previous, 5, MPI_COMM_WORLD, MPI_INFO_NULL, &pair->receive);
     MPI_Type_free(&triple);
     MPI_Type_free(&spaced);
 }
@@ -52,6 +57,7 @@ static void run(int number, int round)
         int partition = (first + i) % pair->send_partitions;
         for (int at = partition * each; at < (partition + 1) * each; at++)
             pair->out[at] = value(world_rank, number, round, at);
+        mirror_push_part(pair->from, &pair->out[(ptrdiff_t)partition * each], each * sizeof(int));
         if (i % 2)
             MPI_Pready(partition, pair->send);
         else
@@ -61,6 +67,7 @@ static void run(int number, int round)
     for (int partition = pair->receive_partitions - 1; partition >= 0; partition--) {
         for (flag = 0; !flag;)
             MPI_Parrived(pair->receive, partition, &flag);
+        mirror_pull_part(pair->to, &pair->in[2 * (ptrdiff_t)partition * each], 2 * sizeof(int) * each);
         for (int at = partition * each; at < (partition + 1) * each; at++)
             CHECK_EQUAL(pair->in[2 * (ptrdiff_t)at], value(previous, number, round, at));
     }
@@ -108,6 +115,8 @@ int main(void)
         for (int i = 0; i < PAIRS; i++) {
             MPI_Request_free(&pairs[i].send);
             MPI_Request_free(&pairs[i].receive);
+            mirror_free(pairs[i].from);
+            mirror_free(pairs[i].to);
         }
     }
     misuse();

@@ -1,5 +1,6 @@
 /* Every form of Sendrecv shifts messages round a ring and along an open chain.
- * ranks: 1 2 5 */
+ * ranks: 1 2 5
+ * gpu: 2 */
 #include "payload.h"
 
 static void shift(int length, int gap, bool replace, bool nonblocking, bool ring)

@@ -1,7 +1,9 @@
 /* Many threads of each rank in MPI at once, in every way of waiting, and the lock's bias being revoked and restored.
  * ranks: 1 2 3
+ * gpu: 2
  * variant: TUTTI_SPIN_TIME=0
  * marks: threads portable */
+#include "../gpu/mirror.h"
 #include "check.h"
 
 #include <pthread.h>
@@ -26,25 +28,30 @@ static void exchange(int thread, int lap, int *out, int *in)
     int length = lap % 16 ? 1 + lap % 50 : LONGEST, index;
     MPI_Request requests[2];
     out[0] = out[length - 1] = lap * THREADS + thread;
-    MPI_Issend(out, length, MPI_INT, next, thread, MPI_COMM_WORLD, &requests[0]);
+    struct mirror from = mirror_any(out, length * sizeof *out), to = mirror_any(in, LONGEST * sizeof *in);
+    MPI_Issend(from.address, length, MPI_INT, next, thread, MPI_COMM_WORLD, &requests[0]);
     if (lap % 2) {
-        MPI_Recv(in, LONGEST, MPI_INT, MPI_ANY_SOURCE, thread, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(to.address, LONGEST, MPI_INT, MPI_ANY_SOURCE, thread, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     } else {
-        MPI_Irecv(in, LONGEST, MPI_INT, previous, thread, MPI_COMM_WORLD, &requests[1]);
+        MPI_Irecv(to.address, LONGEST, MPI_INT, previous, thread, MPI_COMM_WORLD, &requests[1]);
         MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
         MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
     }
     for (int done = 0; !done;)
         MPI_Test(&requests[0], &done, MPI_STATUS_IGNORE);
+    mirror_free(from);
+    mirror_close(to);
     CHECK(in[0] == out[0] && in[length - 1] == out[0], "thread %d got %d in lap %d", thread, in[0], lap);
 }
 
 static void take_any_message(int number)
 {
     MPI_Message message;
-    MPI_Send(&number, 1, MPI_INT, next, number, shared);
+    struct mirror mirror = mirror_any(&number, sizeof number);
+    MPI_Send(mirror.address, 1, MPI_INT, next, number, shared);
     MPI_Mprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, shared, &message, MPI_STATUS_IGNORE);
-    MPI_Mrecv(&number, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+    MPI_Mrecv(mirror.address, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+    mirror_close(mirror);
     probed_sum += number;
 }
 
@@ -53,11 +60,13 @@ static void reduce(MPI_Comm comm, int lap)
     int sum = lap;
     MPI_Op op;
     MPI_Request request;
-    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comm);
+    struct mirror mirror = mirror_any(&sum, sizeof sum);
+    MPI_Allreduce(MPI_IN_PLACE, mirror.address, 1, MPI_INT, MPI_SUM, comm);
     MPI_Op_create(add, 1, &op);
-    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, op, comm, &request);
+    MPI_Iallreduce(MPI_IN_PLACE, mirror.address, 1, MPI_INT, op, comm, &request);
     MPI_Op_free(&op);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
+    mirror_close(mirror);
     CHECK_EQUAL(sum, lap * world_size * world_size);
 }
 

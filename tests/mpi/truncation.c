@@ -1,5 +1,6 @@
 /* A message that is too long is an error at the receiver alone, writes nothing past the buffer, and is consumed.
  * ranks: 1 2
+ * gpu: 2
  * marks: portable
  * variant: TUTTI_KERNEL_COPY=false */
 #include "payload.h"

@@ -1,6 +1,7 @@
 /* Atomics and locks under contention between ranks and threads, and targets that stay outside MPI or are still making
  * the window.
  * ranks: 2 4
+ * gpu: 2
  * variant: TUTTI_SPIN_TIME=0
  * marks: threads
  */
@@ -28,13 +29,15 @@ static int read_int(int index)
 
 static void *count_atomically(void *ticket_sum)
 {
-    int ones[LONG_COUNT], ticket;
+    int ones[LONG_COUNT], ticket = -1;
     for (int i = 0; i < LONG_COUNT; i++)
         ones[i] = 1;
+    struct mirror from = mirror_any(ones, sizeof ones), to = mirror_any(&ticket, sizeof ticket);
     for (int round = 0; round < scaled(20); round++) {
-        MPI_Fetch_and_op(ones, &ticket, MPI_INT, 0, at(TICKETS), MPI_SUM, window.win);
-        MPI_Accumulate(ones, LONG_COUNT, MPI_INT, 0, at(LONG_START), LONG_COUNT, MPI_INT, MPI_SUM, window.win);
+        MPI_Fetch_and_op(from.address, to.address, MPI_INT, 0, at(TICKETS), MPI_SUM, window.win);
+        MPI_Accumulate(from.address, LONG_COUNT, MPI_INT, 0, at(LONG_START), LONG_COUNT, MPI_INT, MPI_SUM, window.win);
         round % 2 ? MPI_Win_flush_all(window.win) : MPI_Win_flush_local_all(window.win);
+        mirror_pull(to);
         *(int *)ticket_sum += ticket;
         for (int guess = -1, seen = 0; seen != guess;) {
             guess = seen;
@@ -43,6 +46,8 @@ static void *count_atomically(void *ticket_sum)
             MPI_Win_flush(0, window.win);
         }
     }
+    mirror_free(from);
+    mirror_free(to);
     return NULL;
 }
 
@@ -60,6 +65,7 @@ static void atomics_lose_nothing(void)
     MPI_Win_unlock_all(window.win);
     MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     CHECK_EQUAL(sum, total * (total - 1) / 2);
+    mirror_pull(window.mirror);
     for (int i = 0; world_rank == 0 && i < INTS; i++)
         CHECK_EQUAL(window.memory[i], i <= SWAPPED || i >= LONG_START ? total : 0);
     MPI_Barrier(MPI_COMM_WORLD);
@@ -87,6 +93,7 @@ static void locks_exclude(void)
         MPI_Win_unlock(0, window.win);
     }
     MPI_Barrier(MPI_COMM_WORLD);
+    mirror_pull_part(window.mirror, &window.memory[RIGHT], sizeof(int));
     CHECK_EQUAL(window.memory[RIGHT], world_rank ? 0 : scaled(30) * world_size);
 }
 
@@ -124,8 +131,9 @@ static void threads_wait_for_one_lock(void)
 }
 
 /* The unified model lets a program poll its window, which is a race by the rules of C. */
-__attribute__((no_sanitize("thread"))) static int poll_int(const int *place)
+__attribute__((no_sanitize("thread"))) static int poll_int(int *place)
 {
+    mirror_pull_part(window.mirror, place, sizeof *place);
     return *(const volatile int *)place;
 }
 
@@ -146,18 +154,20 @@ static void origin_computes(enum flavour flavour, int ints)
 {
     int *source = test_allocate(ints * sizeof(int)), other = 1 - world_rank;
     source[0] = source[ints - 1] = 1;
+    struct mirror from = mirror_any(source, ints * sizeof(int));
     window = window_open(flavour, ints);
     if (world_rank < 2) {
         MPI_Win_lock(MPI_LOCK_SHARED, other, 0, window.win);
         for (int turn = 0; turn < 2; turn++) {
             if (turn == world_rank)
-                MPI_Put(source, ints, MPI_INT, other, window_place(&window, other, 0), ints, MPI_INT, window.win);
+                MPI_Put(from.address, ints, MPI_INT, other, window_place(&window, other, 0), ints, MPI_INT, window.win);
             while (turn != world_rank && !(poll_int(window.memory) && poll_int(window.memory + ints - 1)))
                 sleep_microseconds(200);
         }
         MPI_Win_unlock(other, window.win);
     }
     window_close(&window);
+    mirror_free(from);
     free(source);
 }
 

@@ -1,6 +1,7 @@
 /* Random one-sided operations, with derived types at both ends, agree with plain loops over arrays: in every flavour of
  * window, kind of epoch and form of call. All ranks draw the same operations, and so each can model every window.
  * ranks: 1 2 3
+ * gpu: 2
  */
 #include "windows.h"
 
@@ -126,6 +127,7 @@ static void one_epoch(const struct window *window, enum epoch epoch, MPI_Group a
         source[i] = random_below(1000);
         result[i] = expected[i] = -1;
     }
+    struct mirror from = mirror_any(source, sizeof source), to = mirror_any(result, sizeof result);
     open_epoch(epoch, all, window->win);
     for (int origin = 0; origin < world_size; origin++) {
         int ints = random_below(random_below(2) ? 12 : MOST);
@@ -144,17 +146,21 @@ static void one_epoch(const struct window *window, enum epoch epoch, MPI_Group a
             own_target = drawn.rank;
             if (epoch == LOCK)
                 MPI_Win_lock(ints % 2 ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, drawn.rank, 0, window->win);
-            issue(window, source, result, &request);
+            issue(window, from.address, to.address, &request);
         }
         MPI_Type_free(&drawn.origin.type);
         MPI_Type_free(&drawn.target.type);
         MPI_Type_free(&drawn.result.type);
         if (request != MPI_REQUEST_NULL) {
             MPI_Wait(&request, MPI_STATUS_IGNORE);
+            mirror_pull(to);
             CHECK(memcmp(result, expected, sizeof result) == 0, "a request ended before its result had come");
         }
     }
     close_epoch(epoch, own_target, window->win);
+    mirror_free(from);
+    mirror_close(to);
+    mirror_pull(window->mirror);
     CHECK(memcmp(result, expected, sizeof result) == 0, "flavour %d, epoch %d", window->flavour, epoch);
     CHECK(memcmp(window->memory, models + world_rank * ints_each, ints_each * sizeof(int)) == 0, "flavour %d, epoch %d",
           window->flavour, epoch);
@@ -178,6 +184,9 @@ static void long_transfers(enum flavour flavour, MPI_Group all)
         MPI_Request requests[2 * PARTS];
         for (int i = 0; i < PARTS * ints; i++)
             window.memory[INTS + i] = -(source[i * step] = i * world_size + world_rank + shift);
+        size_t bytes = sizeof(int) * PARTS * ints;
+        struct mirror sent = mirror_any(source, bytes * step), got = mirror_any(result, bytes * step);
+        mirror_push_part(window.mirror, window.memory + INTS, bytes);
         open_epoch(epoch, all, window.win);
         if (epoch == LOCK)
             MPI_Win_lock(MPI_LOCK_SHARED, right, 0, window.win);
@@ -185,9 +194,9 @@ static void long_transfers(enum flavour flavour, MPI_Group all)
             MPI_Aint to = window_place(&window, right, at), from = window_place(&window, right, INTS + at);
             MPI_Request *request = &requests[part];
             drawn.form = has_requests ? REQUEST : PLAIN;
-            IN_FORM(Put, Rput, source + at * step, ints, type, right, to, ints, MPI_INT, window.win);
+            IN_FORM(Put, Rput, mirror_at(sent, source + at * step), ints, type, right, to, ints, MPI_INT, window.win);
             request += PARTS;
-            IN_FORM(Get, Rget, result + at * step, ints, type, right, from, ints, MPI_INT, window.win);
+            IN_FORM(Get, Rget, mirror_at(got, result + at * step), ints, type, right, from, ints, MPI_INT, window.win);
         }
         if (has_requests)
             MPI_Waitall(2 * PARTS, requests, MPI_STATUSES_IGNORE);
@@ -195,12 +204,16 @@ static void long_transfers(enum flavour flavour, MPI_Group all)
             MPI_Win_flush_local_all(window.win);
         else
             close_epoch(epoch, right, window.win);
+        mirror_close(got);
         for (int i = 0; i < PARTS * ints; i++) {
             source[i * step] = 0;
             CHECK_EQUAL(result[i * step], -(i * world_size + right + shift));
         }
+        mirror_push(sent);
         if (has_requests || epoch == LOCK_ALL)
             close_epoch(epoch, right, window.win);
+        mirror_free(sent);
+        mirror_pull_part(window.mirror, window.memory, bytes);
         for (int i = 0; i < PARTS * ints; i++)
             CHECK_EQUAL(window.memory[i], i * world_size + left + shift);
     }
@@ -231,14 +244,17 @@ static void fences_separate_epochs(enum flavour flavour)
             }
         }
         MPI_Win_fence(pauses ? MPI_MODE_NOSUCCEED : 0, window.win);
+        mirror_pull(window.mirror);
         CHECK_EQUAL(got, expected);
         CHECK_EQUAL(window.memory[now], sums[2 * world_rank + now]);
         for (int pause = 0; pause < pauses; pause++) {
             double end = MPI_Wtime() + 2e-4;
             while (late == world_rank && MPI_Wtime() < end)
                 MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+            mirror_pull(window.mirror);
             for (int i = 0; i < 2; i++)
                 CHECK_EQUAL(window.memory[i]--, sums[2 * world_rank + i]);
+            mirror_push(window.mirror);
             for (int i = 0; i < 2 * world_size; i++)
                 sums[i]--;
             MPI_Win_fence(MPI_MODE_NOPRECEDE, window.win);

@@ -1,6 +1,7 @@
 /* Windows of every flavour behind one face. */
 #pragma once
 
+#include "../gpu/mirror.h"
 #include "check.h"
 
 #include <stdbool.h>
@@ -12,6 +13,7 @@ struct window {
     MPI_Win win;
     enum flavour flavour;
     int *memory;
+    struct mirror mirror;
     MPI_Aint *starts; /* of each rank's memory in a dynamic window */
 };
 
@@ -26,12 +28,14 @@ static inline struct window window_open(enum flavour flavour, int count)
         MPI_Alloc_mem(bytes + (1 << 20), MPI_INFO_NULL, &window.memory);
         memset(window.memory += world_rank, 0, bytes);
     }
+    window.mirror = flavour == CREATED || flavour == DYNAMIC ? mirror_any(window.memory, bytes)
+                                                             : mirror_of(window.memory, bytes, ON_HOST);
     if (flavour == CREATED || flavour == OVER_ALLOC_MEM) {
-        MPI_Win_create(window.memory, bytes, sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &window.win);
+        MPI_Win_create(window.mirror.address, bytes, sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &window.win);
     } else if (flavour == DYNAMIC) {
         MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window.win);
-        MPI_Win_attach(window.win, window.memory, bytes);
-        MPI_Get_address(window.memory, &start);
+        MPI_Win_attach(window.win, window.mirror.address, bytes);
+        MPI_Get_address(window.mirror.address, &start);
         window.starts = test_allocate(world_size * sizeof start);
         MPI_Allgather(&start, 1, MPI_AINT, window.starts, 1, MPI_AINT, MPI_COMM_WORLD);
     } else {
@@ -53,6 +57,7 @@ static inline void window_close(struct window *window)
 {
     MPI_Win_free(&window->win);
     CHECK(window->win == MPI_WIN_NULL, "the handle is left");
+    mirror_free(window->mirror);
     if (window->flavour == CREATED || window->flavour == DYNAMIC)
         free(window->memory);
     if (window->flavour == OVER_ALLOC_MEM)
