@@ -52,10 +52,8 @@ static int enter(struct gpu_batch *batch, struct cuda_context *context)
     }
     if (error) {
         if (batch->queue && batch->epoch == context->epoch && result != CUDA_CONTEXT_IS_DESTROYED &&
-            cuda_reenter(context, batch->epoch)) {
+            result != CUDA_INVALID_CONTEXT)
             (void)CUDA_TRY(cuStreamSynchronize, batch->queue->stream);
-            cuda_leave();
-        }
         end(batch);
         pthread_mutex_unlock(&cuda_mutex);
     }
@@ -142,7 +140,9 @@ static int start_directly(struct gpu_batch *batch, struct gpu_span to, struct gp
         cuda_forget_context(queue->context);
         result = open_and_enqueue(queue, to, from, width, rows, &call);
     }
-    if (!batch->queue && queue->stream) {
+    if (!queue->stream)
+        return leave(batch, cuda_check(result, call));
+    if (!batch->queue) {
         *batch = (struct gpu_batch){.queue = queue, .epoch = queue->context->epoch};
         unfinished++;
     }
@@ -150,7 +150,7 @@ static int start_directly(struct gpu_batch *batch, struct gpu_span to, struct gp
         return leave(batch, REFUSED);
     if (result != CUDA_OK)
         return leave(batch, cuda_check(result, call));
-    drop_event(batch);
+    drop_event(batch); /* which marks an earlier end */
     __atomic_fetch_add(direction == GPU_BETWEEN_DEVICES ? &activity.gpu_bytes_direct : &activity.gpu_bytes_staged,
                        width * rows, __ATOMIC_RELAXED);
     return leave(batch, MPI_SUCCESS);

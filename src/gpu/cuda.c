@@ -44,27 +44,18 @@ void cuda_forget_context(struct cuda_context *context)
     context->spare_count = 0;
 }
 
-static void before_fork(void)
-{
-    pthread_mutex_lock(&cuda_mutex);
-}
-
-static void in_parent(void)
-{
-    pthread_mutex_unlock(&cuda_mutex);
-}
-
-/* Nothing of the driver's is inherited. */
+/* Nothing of the driver's is inherited. A fork does not wait for the mutex, whose holder may be inside the driver. */
 static void in_child(void)
 {
     for (struct cuda_context *context = contexts; context; context = context->next) {
+        context->spare_events = NULL; /* which that thread may have been moving */
         cuda_forget_context(context);
         context->retains = 0;
     }
     cuda_forget_pool();
     cuda_forget_tickets();
     cuda_forget_copies();
-    pthread_mutex_unlock(&cuda_mutex);
+    pthread_mutex_init(&cuda_mutex, NULL);
 }
 
 void cuda_adopt(const char *library)
@@ -90,7 +81,7 @@ void cuda_adopt(const char *library)
     }
     pthread_mutex_unlock(&cuda_mutex);
     if (is_first)
-        pthread_atfork(before_fork, in_parent, in_child);
+        pthread_atfork(NULL, NULL, in_child);
 }
 
 static int device_handle(int ordinal)

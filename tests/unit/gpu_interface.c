@@ -46,9 +46,10 @@ static void load_standin(void)
 
 static void is_noticed_but_not_initialized(void)
 {
-    struct gpu_place *place;
+    struct gpu_place *place = NULL;
     OK(gpu_locate(&place, &place));
     CHECK(!place && !gpu_has_driver(), "a driver from nowhere");
+    gpu_look();
     load_standin();
     CHECK(gpu_is_possible(), "the driver has gone unnoticed");
     OK(gpu_locate(&place, &place));
