@@ -2,6 +2,7 @@
 #include "launcher/plan/policy.h"
 #include "base/memory.h"
 #include "fuzz/mocks.h"
+#include "launcher/plan/nearest_gpu.h"
 
 /* The pieces are keys, by their first byte, each with its value. */
 static void feed(void)
@@ -45,3 +46,24 @@ static void samples(void)
 }
 
 FUZZ_TARGET(policy, feed, samples, .forks = true)
+
+/* The pieces are the CUDA_VISIBLE_DEVICES of three ranks, on a host whose kernel lists no GPU. */
+static void feed_gpus(void)
+{
+    struct gpu_assignment ranks[3] = {0};
+    for (size_t i = 0; i < COUNT_OF(ranks); i++)
+        ranks[i].visible = next_text();
+    char *problem = nearest_gpu_assign("/dev/null", ranks, COUNT_OF(ranks));
+    for (size_t i = 0; !problem && i < COUNT_OF(ranks); i++)
+        REQUIRE(*ranks[i].name && strstr(ranks[i].visible, ranks[i].name));
+    say("%s", problem ? problem : ranks[2].name);
+    free(problem);
+}
+
+static void gpu_samples(void)
+{
+    put_text("0,1"), cut(), put_text("GPU-a, 0,-1"), cut(), put_text("0,MIG-b/1/2"), sample("MIG-b/1/2");
+    put_text("GPU-%0200d", 1), sample("no GPU in");
+}
+
+FUZZ_TARGET(visible_gpus, feed_gpus, gpu_samples)

@@ -60,6 +60,11 @@ exits 0 mpiexec -l -n 2 -gpus-per-proc 2 printenv CUDA_VISIBLE_DEVICES
 prints '[0] 0,1' '[1] 2,3'
 exits 0 mpiexec -n 2 -gpus-per-proc 0 printenv CUDA_VISIBLE_DEVICES
 prints -1 -1
+exits 0 mpiexec -l -n 3 --gpu-bind nearest --report-bindings -x CUDA_VISIBLE_DEVICES=MIG-a,MIG-b printenv CUDA_VISIBLE_DEVICES
+prints '[0] MIG-a' '[1] MIG-b' '[2] MIG-a'
+err_matches -E 'rank 1 on .*; GPU MIG-b$'
+refuses 1 "no GPU in CUDA_VISIBLE_DEVICES='-1'" mpiexec --gpu-bind closest -x CUDA_VISIBLE_DEVICES=-1 true
+refuses 1 "takes nearest or none, not 'far'" mpiexec --gpu-bind far true
 exits 0 mpiexec -n 4 -gtool "env 'B=x y':0,2-3; env A1=t:3" --runtime-options 'exec-agent=env A2=all' "${show[@]}"
 prints '1-all-x y' 1-all-b '1-all-x y' 't-all-x y'
 printf '%s\r\n' '# tools' '' 'env B=f:1' >listed

@@ -7,6 +7,7 @@
 #include "base/reason.h"
 #include "launcher/agent/backtrace.h"
 #include "launcher/agent/checkpoint.h"
+#include "launcher/agent/gpus.h"
 #include "launcher/agent/imaging.h"
 #include "launcher/agent/leftovers.h"
 #include "launcher/agent/links.h"
@@ -203,10 +204,10 @@ static const struct cpu_mask *choose_share(int local_rank, struct cpu_mask *shar
     return binder_choose(binder, local_rank, cpus ? cpus[local_rank] : "", share) ? share : NULL;
 }
 
-static void run_program(int rank, const int streams[3], const struct cpu_mask *share)
+static void run_program(int local_rank, const int streams[3], const struct cpu_mask *share)
 {
-    int program = launch_program_of(&launch, rank);
-    struct setup setup = setup_wrap(setups[program], launch.programs[program].wrappers, rank);
+    int rank = locals.ranks[local_rank], program = launch_program_of(&launch, rank);
+    struct setup setup = setup_wrap(gpus_apply(setups[program], local_rank), launch.programs[program].wrappers, rank);
     int error = ranks_start(&setup, streams, share);
     if (error)
         give_up(STATUS_NOT_EXECUTABLE,
@@ -221,6 +222,7 @@ static void start_rank(int local_rank)
     const struct cpu_mask *share = choose_share(local_rank, &room);
     if (launch.binding.report) {
         char *cpus = binder_describe(binder, share);
+        gpus_describe(&cpus, local_rank);
         log_line(LOG_ALWAYS, format_text("rank %d on %s: %s", rank, host, cpus));
         free(cpus);
     }
@@ -229,7 +231,7 @@ static void start_rank(int local_rank)
     if (launch.restored)
         restore_rank(local_rank, streams, share);
     else
-        run_program(rank, streams, share);
+        run_program(local_rank, streams, share);
     for (int stream = 0; stream < 3; stream++)
         close(streams[stream]);
     if (launch.verbosity >= LOG_DETAIL && !launch.restored)
@@ -302,6 +304,7 @@ static void prepare(const struct control_message *message)
     binder = binder_open(host->binding_count ? host->bindings : &launch.binding, host->binding_count, locals.count);
     for (int i = 0; launch.hosts->cpus && i < locals.count; i++)
         choose_share(i, &allowed);
+    gpus_assign(&launch, &locals, setups, choose_share);
     if (!launch.hosts->login.local)
         launch_list_for_ps(&launch, ROLE_AGENT, "");
     if (launch.checkpoints && !launch.restored && !launch.first_host && imaging_obstacle())

@@ -433,10 +433,10 @@ void pass_binding(struct serial *serial, void *object)
 {
     struct binding *binding = object;
     int *levels[] = {&binding->map_by, &binding->rank_by, &binding->bind_to, &binding->width_level};
-    int *numbers[] = {&binding->per_object,  &binding->map_count,   &binding->width,         &binding->order,
-                      &binding->spacing,     &binding->overload,    &binding->use_threads,   &binding->by_number,
-                      &binding->is_optional, &binding->report,      &binding->device_number, &binding->interleaves,
-                      &binding->ranks,       &binding->ranks_before};
+    int *numbers[] = {&binding->per_object,  &binding->map_count,    &binding->width,         &binding->order,
+                      &binding->spacing,     &binding->overload,     &binding->use_threads,   &binding->by_number,
+                      &binding->is_optional, &binding->report,       &binding->device_number, &binding->interleaves,
+                      &binding->ranks,       &binding->ranks_before, &binding->gives_gpus};
     const char **texts[] = {&binding->listed, &binding->excluded, &binding->devices, &binding->memory_nodes};
     for (size_t i = 0; i < COUNT_OF(levels); i++)
         pass_int(serial, levels[i], 0, LEVEL_COUNT - 1);

@@ -19,6 +19,7 @@ struct binding {
     int by_number;            /* whether `listed` and a rank file have the kernel's numbers of CPUs, and not cores */
     int is_optional;          /* whether the job goes on without hwloc, the device or the listed CPUs */
     int report;               /* whether the user wants binder_describe's line for each rank */
+    int gives_gpus;           /* whether each rank sees only its nearest GPU */
     int device_number;        /* from 1; 0: the devices take turns */
     int interleaves;          /* over `memory_nodes` */
     int ranks;                /* in an array: how many ranks it is for, before the next one's */

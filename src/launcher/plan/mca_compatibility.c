@@ -317,6 +317,8 @@ static const struct meaning {
      "mca_base_param_files mca_param_files rmaps_base_oversubscribe rmaps_base_byslot mpi_yield_when_idle "
      "orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames plm_rsh_num_concurrent plm_ssh_num_concurrent plm_slurm_args",
      .variables = "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT"},
+    /* What these switch on is always on. */
+    {"opal_cuda_support mpi_cuda_support opal_warn_on_missing_libcuda mpi_warn_on_missing_libcuda", .variables = ""},
 };
 
 void mca_set(const char *name, const char *value)

@@ -55,8 +55,8 @@ const struct option option_table[] = {
     {"--prepend-env", "NAME VALUE", "put the value before a variable's, with `:` between, or with `;` for `NAME[;]`",
      apply_extension, .key = "first"},
     {"--append-env", "NAME VALUE", "put it after", .apply = apply_extension},
-    {"-memory-alloc-kinds -mpi-memory-alloc-kinds", "KINDS",
-     "request these kinds of memory; `mpi` and `system` are provided", apply_launch_key,
+    {"-memory-alloc-kinds -mpi-memory-alloc-kinds --memory-allocation-kinds", "KINDS",
+     "request these [kinds of memory](gpus.md#how-programs-find-out)", apply_launch_key,
      .key = "mpi_memory_alloc_kinds"},
     {"-genv", "NAME VALUE", "a variable for every program", apply_variable, JOB(all)},
     {"-genvall -genvuser --fwd-environment --runtime-options=fwd-environment", "", "`-envall` for every program",
@@ -123,6 +123,10 @@ const struct option option_table[] = {
     {"--bind-to --bindto", "WHAT", "what each is [bound](#binding) to", apply_policy, .key = "bind_to",
      .help = "none, package, numa, core, hwthread, ..."},
     {"-binding", "WHAT", "the same in the words of Intel MPI, or of an older Hydra", apply_policy, .key = "binding"},
+    {"--gpu-bind", "WHAT",
+     "`nearest` or `closest` shows each rank only [its nearest GPU](gpus.md#a-gpu-for-each-rank); `none` is the "
+     "default",
+     apply_gpu_binding, JOB(policy.binding.gives_gpus), .help = "nearest: give each rank the GPU nearest to its CPUs"},
     {"-membind", "WHAT", "where a rank's memory lies", apply_policy, .key = "membind"},
     {"--rankfile -rf", "FILE", "lines of `rank 0=HOST slot=CORES`", apply_policy, .key = "rank_file"},
     {"--npersocket", "N", "`--map-by ppr:N:package`", apply_policy, .key = "per_package"},
@@ -314,8 +318,9 @@ bool option_shapes_ranks(const struct option *option)
     int section = 0;
     for (const struct option *row = option_table; row < option; row++)
         section += !*row->names;
-    return section <= 2 ? !text_is_among(name, "-n -hostfile -f -host -hosts-group -envall -genvall")
-                        : text_is_among(name, "-usize --stdin -s --merge-stderr-to-stdout --stream-buffering");
+    return section <= 2
+               ? !text_is_among(name, "-n -hostfile -f -host -hosts-group -envall -genvall")
+               : text_is_among(name, "--gpu-bind -usize --stdin -s --merge-stderr-to-stdout --stream-buffering");
 }
 
 bool option_next_name(const char **names, char name[static OPTION_NAME_BYTES])

@@ -65,6 +65,12 @@ char *apply_policy(struct parser *parser, const char *value)
     return policy_set(&parser->options.policy, parser->option->key, parser->typed, value);
 }
 
+char *apply_gpu_binding(struct parser *parser, const char *value)
+{
+    *(int *)parser_field(parser) = text_is_among(value, "nearest closest");
+    return problem_unless(parser, text_is_among(value, "nearest closest none"), "nearest or none", value);
+}
+
 char *apply_depth(struct parser *parser, const char *value)
 {
     return text_after(value, "list:")

@@ -79,6 +79,7 @@ static void choose_policies(const struct options *options)
             threads = (value = text_after(*assignment, "OMP_NUM_THREADS=")) ? value : threads;
         die_if(policy_complete(&policies[i], !plan.parent_port, threads));
         binding->report |= options->policy.binding.report;
+        binding->gives_gpus = options->policy.binding.gives_gpus;
         /* By default, children would get the cores that their parents were given. */
         if (is_unbound || (plan.parent_port && !binding_is_explicit(binding)))
             binding->bind_to = LEVEL_NONE;
