@@ -54,6 +54,7 @@ void suite_patterns(void);
 void suite_threads(void);
 void suite_remote(void);
 void suite_files(void);
+void suite_gpu(void);
 void suite_spawn(void);
 void suite_windows(void);
 

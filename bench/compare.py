@@ -40,7 +40,7 @@ def output_of(command: list[str]) -> str:
 
 def build(mpi: Mpi) -> None:
     sources = map(str, sorted(Path(__file__).parent.glob("*.c")))
-    output_of([*shlex.split(mpi.mpicc), "-O2", "-w", "-pthread", *sources, "-o", str(mpi.program)])
+    output_of([*shlex.split(mpi.mpicc), "-O2", "-w", "-pthread", *sources, "-ldl", "-o", str(mpi.program)])
 
 
 @contextmanager

@@ -124,6 +124,7 @@ static int run_suite(const char *name)
                   {"threads", suite_threads},
                   {"remote", suite_remote},
                   {"files", suite_files},
+                  {"gpu", suite_gpu},
                   {"spawn", suite_spawn},
                   {"windows", suite_windows},
                   {NULL, NULL}};
