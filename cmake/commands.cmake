@@ -31,7 +31,8 @@ set_target_properties(load-check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
                       BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/..)
 configure_file(src/launcher/redirect/apptainer.sh lib/tutti/apptainer.sh COPYONLY)
 
-add_executable(tutti src/cli/main.c src/cli/exec.c src/cli/info.c src/cli/server.c src/transport/core/card.c)
+add_executable(tutti src/cli/main.c src/cli/exec.c src/cli/info.c src/cli/server.c src/transport/core/card.c
+               src/gpu/survey.c)
 target_sources(tutti PRIVATE src/cli/checkpoint.c src/cli/restart.c src/cli/ps/ps.c src/cli/ps/ps_jobs.c src/cli/ps/ps_ranks.c)
 target_link_libraries(tutti PRIVATE launcher)
 target_link_options(tutti PRIVATE LINKER:--as-needed)
@@ -40,7 +41,7 @@ add_dependencies(tutti redirect)
 file(GLOB doctor_sources CONFIGURE_DEPENDS src/cli/doctor/*.c)
 target_sources(tutti PRIVATE ${doctor_sources})
 add_executable(doctor-probe src/cli/doctor/probe/main.c src/cli/doctor/probe/speed.c src/cli/doctor/probe/survey.c
-               src/cli/doctor/probe/imaging.c)
+               src/cli/doctor/probe/imaging.c src/gpu/survey.c)
 target_link_libraries(doctor-probe PRIVATE mpi_standard launcher)
 target_link_options(doctor-probe PRIVATE LINKER:--as-needed)
 set_target_properties(doctor-probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tutti

@@ -1,5 +1,6 @@
 /* tutti info: what this installation is, and how it is set. */
 #include "cli/commands.h"
+#include "gpu/survey.h"
 #include "net/cipher.h"
 
 #include "base/diagnostic.h"
@@ -40,6 +41,11 @@ static void print_transports(void)
 #endif
 }
 
+static void print_gpu_line(enum gpu_finding finding UNUSED, const char *text)
+{
+    printf("  %s\n", text);
+}
+
 static char *origin_text(const struct setting *setting)
 {
     enum setting_origin origin = setting_origin(setting);
@@ -77,7 +83,8 @@ static void print_manual_table(void)
 int info_run(char **arguments)
 {
     if (asks_for_help(*arguments)) {
-        puts("Usage: tutti info [--markdown]\n\nPrints what this build has, and each setting; or the manual's table.");
+        puts("Usage: tutti info [--markdown]\n\nPrints what this build has, the GPUs and each setting; or the manual's "
+             "table.");
         return 0;
     }
     if (arguments[0] && (arguments[1] || strcmp(arguments[0], "--markdown") != 0))
@@ -91,6 +98,8 @@ int info_run(char **arguments)
     puts("Tutti " TUTTI_VERSION);
     print_abis();
     print_transports();
+    puts("\nGPUs");
+    gpu_survey(print_gpu_line);
     print_settings();
     return 0;
 }

@@ -1,4 +1,5 @@
 /* Checks what a host provides for a job: its library, CPUs, limits, directory and programs. */
+#include "gpu/survey.h"
 #include "base/cpus.h"
 #include "cli/doctor/probe/probe.h"
 #include "launcher/program/program.h"
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -82,6 +84,25 @@ static void check_limits(long ranks, long peers)
         answer(GRADE_OK, "limits", "ulimit%s", ample + 1);
 }
 
+static void answer_for_gpus(enum gpu_finding finding, const char *text)
+{
+    answer(finding == GPU_FACT ? GRADE_OK : GRADE_WARNING, "GPUs", "%s", text);
+}
+
+/* In a child, since the driver's threads would keep check_imaging out of a user namespace. */
+static void check_gpus(void)
+{
+    int status = 0;
+    pid_t child = fork();
+    if (child == 0) {
+        gpu_survey(answer_for_gpus);
+        _exit(0);
+    }
+    if (child > 0 && waitpid(child, &status, 0) == child && WIFSIGNALED(status))
+        answer(GRADE_WARNING, "GPUs", "the CUDA driver crashes (%s); see whether nvidia-smi works",
+               strsignal(WTERMSIG(status)));
+}
+
 static void check_files(const char *directory, char **programs)
 {
     if (chdir(directory) != 0) {
@@ -105,6 +126,7 @@ void survey_host(char **arguments)
     check_version(arguments[0]);
     check_cpus(ranks);
     check_limits(ranks, peers);
+    check_gpus();
     check_files(arguments[3], arguments + 4);
     check_imaging();
 }
