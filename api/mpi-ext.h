@@ -12,21 +12,11 @@
 #define OMPI_HAVE_MPIX_COMM_ACK_FAILED 1
 #define OMPI_HAVE_MPIX_COMM_ISHRINK 1
 
-/* The questions about GPUs can be asked. Their answer is no: a buffer must be in memory that the CPU can read. */
+/* What this build can do with GPU memory. MPIX_Query_cuda_support, in mpi.h, also needs the host to have the driver. */
 #define OMPI_HAVE_MPI_EXT_CUDA 1
 #define OMPI_HAVE_MPI_EXT_ROCM 1
-#define MPIX_CUDA_AWARE_SUPPORT 0
+#define MPIX_CUDA_AWARE_SUPPORT TAKES_CUDA_MEMORY
 #define MPIX_ROCM_AWARE_SUPPORT 0
-
-static __inline__ int MPIX_Query_cuda_support(void)
-{
-    return 0;
-}
-
-static __inline__ int MPIX_Query_rocm_support(void)
-{
-    return 0;
-}
 
 /* mpi.h has the 16-bit datatypes. */
 #ifdef MPIX_C_SHORT_FLOAT_COMPLEX

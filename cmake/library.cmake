@@ -7,7 +7,7 @@ list(FILTER library_sources EXCLUDE REGEX "/bindings/fortran/")
 if(TUTTI_MINIMAL)
     list(APPEND library_sources ${PROJECT_SOURCE_DIR}/src/gpu/none.c)
 else()
-    set(gpu_sources copy cuda ipc pool watch)
+    set(gpu_sources copy cuda ipc pool presence watch)
     list(TRANSFORM gpu_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/gpu/\\0.c")
     list(APPEND library_sources ${gpu_sources})
     # An empty library (src/gpu/watch.c).
@@ -141,13 +141,14 @@ function(add_mpi_library abi name version folder)
     list(TRANSFORM chapters REPLACE ".*/(.*)\\.api" "${generated}/\\1.c" OUTPUT_VARIABLE entry_points)
     add_custom_command(OUTPUT ${generated}/stamp BYPRODUCTS ${generated}/mpi.h ${generated}/placeholders.h ${generated}/hooks.h ${entry_points}
                        COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/api/generator/generate.py ${abi} ${generated}
+                               $<NOT:$<BOOL:${TUTTI_MINIMAL}>>
                        COMMAND ${CMAKE_COMMAND} -E touch ${generated}/stamp
                        DEPENDS ${chapters} ${generator_inputs})
     add_custom_target(generate_${abi} DEPENDS ${generated}/stamp)
     set_source_files_properties(${entry_points} PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
     # These entry points are rarely called, or cost little beside their work. tests/tree/sizes.sh has the budget.
-    foreach(chapter attributes errors fault_tolerance files groups info names neighbors ports removed sessions spawn tools
-                    topologies)
+    foreach(chapter attributes errors fault_tolerance files gpus groups info names neighbors ports removed sessions spawn
+                    tools topologies)
         set_property(SOURCE ${generated}/${chapter}.c APPEND PROPERTY COMPILE_OPTIONS -Os)
     endforeach()
     if(TUTTI_MINIMAL)

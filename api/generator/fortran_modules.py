@@ -1,5 +1,6 @@
 """Writes mpif.h and the Fortran modules. Modules and procedures have the names that MPICH's ABI gives them."""
 
+import re
 import textwrap
 
 from fortran_functions import (handle_of, is_bound_to_c, is_choice, is_in_old_forms, keyword, number_type,
@@ -110,7 +111,7 @@ def fixed_form(lines: list[str]) -> str:
 def extension_features(constants: list[Constant]) -> list[str]:
     """What Open MPI's programs test. The extensions themselves are in mpif.h and the usual modules, as with MPICH."""
     has_short_floats = any(name == "MPIX_C_SHORT_FLOAT_COMPLEX" for name, _, _ in constants)
-    features = {"": 1, "_FTMPI": 1, "_SHORTFLOAT": int(has_short_floats), "_AFFINITY": 0, "_CUDA": 0, "_ROCM": 0}
+    features = {"": 1, "_FTMPI": 1, "_SHORTFLOAT": int(has_short_floats), "_AFFINITY": 0, "_CUDA": 1, "_ROCM": 1}
     return [line for name, value in features.items()
             for line in (f"integer OMPI_HAVE_MPI_EXT{name}", f"parameter (OMPI_HAVE_MPI_EXT{name}={value})")]
 
@@ -251,9 +252,14 @@ def modules_for_mpich_programs() -> str:
             + module("mpi_sizeofs", [], ["contains", *queries]))
 
 
+def declared(functions: list[Function], abi: str) -> list[Function]:
+    """Sources for Open MPI, whose modules lack the GPU queries, declare C's functions of those names themselves."""
+    return [each for each in functions if abi == "mpich" or not re.fullmatch(r"Query_\w+_support", each.name)]
+
+
 def mpi_module(old: list[str], functions: list[Function], abi: str) -> str:
     procedures = [procedure(each, twin + each.prefix + each.name, False, abi)
-                  for twin in ("", "P") for each in functions if is_in_old_forms(each)]
+                  for twin in ("", "P") for each in declared(functions, abi) if is_in_old_forms(each)]
     # Unlike a common block, a module's variable is never copied into the code that uses it.
     places = [line for block, names in blocks(abi).items()
               for line in (in_block(block, names) if names[1:] else [f'bind(c, name="{block}_") :: MPI_{names[0]}'])]
@@ -261,6 +267,6 @@ def mpi_module(old: list[str], functions: list[Function], abi: str) -> str:
 
 
 def f08_module(functions: list[Function], abi: str) -> str:
-    generics = [each for twin in ("", "P") for each in f08_interfaces(functions, twin, abi)]
+    generics = [each for twin in ("", "P") for each in f08_interfaces(declared(functions, abi), twin, abi)]
     parts = [f"mpi_f08_{part}" for part in ("types", "compile_constants", "link_constants", "callbacks")]
     return module("mpi_f08", [*parts, "iso_c_binding, only: c_ptr"], ["private :: c_ptr", *generics])

@@ -1,4 +1,7 @@
-"""generate.py ABI FOLDER: writes that ABI's mpi.h, and a C file of entry points for each chapter."""
+"""generate.py ABI FOLDER CUDA: writes that ABI's headers, and a C file of entry points for each chapter.
+
+CUDA is 1 if the build takes GPU memory, and otherwise 0.
+"""
 
 import sys
 from pathlib import Path
@@ -60,14 +63,14 @@ def read_chapters(abi: str) -> dict[str, Chapter]:
     return {path.stem: read_chapter(path, abi) for path in sorted(API.glob("chapters/*.api"))}
 
 
-def main(abi: str, folder: str) -> None:
+def main(abi: str, folder: str, cuda: str) -> None:
     output = Path(folder)
     output.mkdir(parents=True, exist_ok=True)
     chapters = read_chapters(abi)
     hooks = (f"EXPORTED {prototype(function, 'tutti_')};\n" for function in chapters["hooks"].functions)
     write_if_changed(output / "hooks.h", "".join(hooks))
     write_if_changed(output / "mpi.h", header(abi, list(chapters.values())))
-    write_if_changed(output / "mpi-ext.h", (API / "mpi-ext.h").read_text())
+    write_if_changed(output / "mpi-ext.h", (API / "mpi-ext.h").read_text().replace("TAKES_CUDA_MEMORY", cuda))
     write_if_changed(output / "placeholders.h", placeholders(abi))
     for name, chapter in chapters.items():
         write_if_changed(output / f"{name}.c", source(chapter))

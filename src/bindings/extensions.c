@@ -15,34 +15,17 @@ static int refuse(const char *name, atomic_flag *has_warned)
 }
 #endif
 
-#define EXTENSION(name, parameters)                                                   \
-    EXPORTED int PMPIX_##name parameters;                                             \
-    EXPORTED int MPIX_##name parameters __attribute__((weak, alias("PMPIX_" #name))); \
-    int PMPIX_##name parameters
-
-#define UNSUPPORTED(name)                                 \
-    EXTENSION(name, (void))                               \
-    {                                                     \
-        static atomic_flag has_warned = ATOMIC_FLAG_INIT; \
-        return refuse("MPIX_" #name, &has_warned);        \
-    }
-
-#define ABSENT_GPU(name)    \
-    EXTENSION(name, (void)) \
-    {                       \
-        return 0;           \
+#define UNSUPPORTED(name)                                                        \
+    EXPORTED int PMPIX_##name(void);                                             \
+    EXPORTED int MPIX_##name(void) __attribute__((weak, alias("PMPIX_" #name))); \
+    int PMPIX_##name(void)                                                       \
+    {                                                                            \
+        static atomic_flag has_warned = ATOMIC_FLAG_INIT;                        \
+        return refuse("MPIX_" #name, &has_warned);                               \
     }
 
 /* The linker adds these names; see cmake/library.cmake. */
 #define RENAMED(abi, name, standard_name)
 
 #include "bindings/extensions.def"
-
-#ifdef ABI_IS_MPICH
-EXTENSION(GPU_query_support, (int kind UNUSED, int *is_supported))
-{
-    *is_supported = 0;
-    return MPI_SUCCESS;
-}
-#endif
 #endif

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/words.h"
+#include "comm/memory_kinds.h"
 #include "job/launch_keys.h"
 #include "object/error.h"
 
@@ -78,6 +79,9 @@ static int list_assignments(struct words *assignments, const struct info *keys)
         words_add(assignments, format_text("PATH=%s:%s", path, own_path ? own_path : "/bin:/usr/bin"));
     if (handler)
         words_add(assignments, format_text("TUTTI_INITIAL_ERRHANDLER=%s", handler));
+    const char *kinds = info_value(keys, MEMORY_KINDS_KEY);
+    if (kinds)
+        words_add(assignments, format_text(LAUNCH_KEY_PREFIX MEMORY_KINDS_KEY "=%s", kinds));
     for (int length; lines && *(lines += strspn(lines, "\r\n")); lines += length) {
         length = (int)strcspn(lines, "\r\n");
         if (*lines == '=' || !memchr(lines, '=', (size_t)length))

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "comm/memory_kinds.h"
 #include "file/worker.h"
 
 #include <stdio.h>
@@ -17,7 +18,7 @@ void file_start_hints(struct file *file, const char *name, const struct info *in
     file->buffer_size = DEFAULT_BUFFER_SIZE;
     file->aggregators = file->comm->size;
     info_create(&file->hints);
-    info_set_memory_kinds(file->hints);
+    memory_kinds_keep_assertion(file->hints, info);
     info_set(file->hints, "filename", name);
     if (file->is_called_coherent)
         info_set(file->hints, "coherent_cache", "true");

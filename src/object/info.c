@@ -159,11 +159,6 @@ int info_read_alignment(const struct info *info, int64_t *alignment)
     return MPI_SUCCESS;
 }
 
-void info_set_memory_kinds(struct info *info)
-{
-    info_set(info, "mpi_memory_alloc_kinds", "mpi,system");
-}
-
 static int check_key(const char *key)
 {
     size_t length = strlen(key);

@@ -25,9 +25,6 @@ int info_read_alignment(const struct info *info, int64_t *alignment);
 /* Whether `text` is `word`, but for letter case and surrounding spaces. */
 bool info_text_is(const char *text, const char *word);
 
-/* Sets mpi_memory_alloc_kinds, which is the same for every object. */
-void info_set_memory_kinds(struct info *info);
-
 void info_create(struct info **created);
 void info_dup(const struct info *info, struct info **created);
 void info_clear(struct info *info);

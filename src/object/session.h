@@ -7,4 +7,5 @@ struct session {
     struct object object;
     struct send_buffer *send_buffer;
     int thread_level;
+    char *memory_kinds; /* those that its info asked for; or null */
 };

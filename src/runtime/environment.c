@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/text.h"
+#include "gpu/presence.h"
 #include "job/launch_keys.h"
 #include "job/link.h"
 #include "object/abort.h"
@@ -64,6 +65,19 @@ void environment_free_mem(void *memory)
 {
     if (!shared_heap_free(memory))
         free(memory);
+}
+
+bool environment_supports_gpu(int kind)
+{
+    return kind == MPIX_GPU_SUPPORT_CUDA && gpu_supports_cuda();
+}
+
+int environment_query_gpu(int kind, int *is_supported)
+{
+    if (kind != MPIX_GPU_SUPPORT_CUDA && kind != MPIX_GPU_SUPPORT_ZE && kind != MPIX_GPU_SUPPORT_HIP)
+        return fail(MPI_ERR_ARG, "gpu_type is %d, but must be MPIX_GPU_SUPPORT_CUDA, _ZE or _HIP", kind);
+    *is_supported = environment_supports_gpu(kind);
+    return MPI_SUCCESS;
 }
 
 /* A value that is too long is left out, since a part of it would mislead. */

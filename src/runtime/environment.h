@@ -19,6 +19,10 @@ static inline void environment_profiling_hook(void)
 int environment_alloc_mem(MPI_Aint size, const struct info *info, void *base);
 void environment_free_mem(void *memory);
 
+/* `kind` is one of the constants MPIX_GPU_SUPPORT_. */
+bool environment_supports_gpu(int kind);
+int environment_query_gpu(int kind, int *is_supported);
+
 /* How the process was started, as MPI_INFO_ENV and MPI_Info_create_env tell it. */
 void process_info_fill(struct info *info);
 void process_info_create(int argc, char *argv[], struct info **created);

@@ -2,6 +2,8 @@
  * same. */
 #include "runtime/runtime.h"
 
+#include "base/memory.h"
+#include "comm/memory_kinds.h"
 #include "comm/process_set.h"
 #include "message/inspect/inspect.h"
 #include "message/p2p/buffered.h"
@@ -13,6 +15,7 @@
 static void session_destroy(struct object *object)
 {
     send_buffer_discard(&((struct session *)object)->send_buffer);
+    free(((struct session *)object)->memory_kinds);
 }
 
 int session_init(const struct info *info, struct errhandler *errhandler, struct session **created)
@@ -30,6 +33,8 @@ int session_init(const struct info *info, struct errhandler *errhandler, struct 
         object_release(&session->object);
         return error;
     }
+    const char *kinds = info_value(info, MEMORY_KINDS_KEY);
+    session->memory_kinds = kinds ? duplicate_text(kinds) : NULL;
     session->thread_level = level;
     wait_report_note_thread_level(
         MPI_THREAD_MULTIPLE); /* Its level does not bind a thread with a session of its own. */
@@ -50,7 +55,7 @@ void session_get_info(const struct session *session, struct info **created)
 {
     info_create(created);
     info_set(*created, "thread_level", thread_level_name(session->thread_level));
-    info_set_memory_kinds(*created);
+    memory_kinds_describe(*created, session);
 }
 
 void session_count_process_sets(int *count)

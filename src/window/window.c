@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "collective/collective.h"
 #include "comm/create.h"
+#include "comm/memory_kinds.h"
 #include "comm/revoke.h"
 #include "datatype/device.h"
 #include "message/core/loss.h"
@@ -112,7 +113,7 @@ static int begin(int flavor, int64_t size, int64_t unit, const struct info *info
     list_init(&win->spare_replies);
     list_init(&win->early);
     info_create(&win->hints);
-    info_set_memory_kinds(win->hints);
+    memory_kinds_keep_assertion(win->hints, info);
     window_set_hints(win, info);
     errhandler_set(&win->object, object_find(OBJECT_ERRHANDLER, (uintptr_t)MPI_ERRORS_ARE_FATAL));
     window_listen();

@@ -30,11 +30,25 @@ program f08
   call allocated_memory
 #ifndef MPI_3
   call statuses
+  call gpu_queries
 #endif
   call MPI_Finalize()
   print "(a)", "done"
 contains
 #ifndef MPI_3
+  subroutine gpu_queries
+    integer, parameter :: cuda = 0, hip = 2 ! MPICH's module has no names for these
+    integer :: answer
+    logical :: is_supported
+    call MPIX_Query_cuda_support(answer)
+    call MPIX_GPU_query_support(cuda, is_supported)
+    call check(answer == merge(1, 0, is_supported), "the queries for CUDA")
+    answer = 1
+    call MPIX_Query_hip_support(answer)
+    call MPIX_GPU_query_support(hip, is_supported)
+    call check(answer == 0 .and. .not. is_supported, "the queries for HIP")
+  end subroutine
+
   subroutine large_counts
     integer(MPI_COUNT_KIND), parameter :: many = 5000000000_MPI_COUNT_KIND, one = 1
     integer(MPI_COUNT_KIND) :: bytes

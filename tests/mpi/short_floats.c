@@ -101,7 +101,8 @@ int main(void)
     random_state = number_from_environment("SEED");
     int own_rank;
     MPI_Comm_rank(MPI_COMM_WORLD, &own_rank);
-    CHECK_EQUAL(MPIX_Query_cuda_support(), MPIX_CUDA_AWARE_SUPPORT);
+    CHECK(MPIX_CUDA_AWARE_SUPPORT || !MPIX_Query_cuda_support(), "the macro denies it");
+    CHECK_EQUAL(MPIX_Query_rocm_support(), MPIX_ROCM_AWARE_SUPPORT);
     static uint16_t target[MOST];
     MPI_Win window;
     MPI_Win_create(target, sizeof target, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);

@@ -14,7 +14,7 @@ undeclared() {
     case $1 in
     mpich)
         extensions mpich
-        printf '%s\n' {,P}MPIX_GPU_query_support MPIR_fortran_{true,false} \
+        printf '%s\n' MPIR_fortran_{true,false} \
             MPIR_F08_MPI_{BOTTOM,IN_PLACE,STATUS_IGNORE_OBJ,STATUSES_IGNORE_OBJ}
         ;;
     openmpi)

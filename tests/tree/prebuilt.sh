@@ -9,6 +9,7 @@ if ! type mpicxx.mpich mpicxx.openmpi g++ >/dev/null || [[ $ABIS != *mpich* || $
 fi
 
 cat >program.cc <<'END'
+#include <dlfcn.h>
 #include <mpi.h>
 #include <cassert>
 #include <cstring>
@@ -39,7 +40,7 @@ static void use_family(int size)
     int is_supported = 1;
     MPI_Group failed;
     MPI_Comm shrunk;
-    assert(MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &is_supported) == MPI_SUCCESS && !is_supported);
+    assert(MPIX_GPU_query_support(MPIX_GPU_SUPPORT_HIP, &is_supported) == MPI_SUCCESS && !is_supported);
     assert(MPIX_Grequest_class_allocate(0, NULL, NULL) == MPI_ERR_UNSUPPORTED_OPERATION);
     assert(size == 2 && MPIR_F08_MPI_IN_PLACE == 0);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -57,7 +58,7 @@ int main()
     MPI_Get_library_version(version, &length);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     assert(strstr(version, "Tutti") && size == 2);
-    assert(MPIX_Query_cuda_support() == 0);
+    assert(!MPIX_Query_cuda_support() || dlopen("libcuda.so.1", RTLD_LAZY));
     use_family(size);
     MPI_Finalize();
 }

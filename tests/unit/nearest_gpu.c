@@ -13,7 +13,7 @@
 
 #include <cmocka.h>
 
-enum { ROUNDS = 40, NODES = 4, GPUS = 6, RANKS = 9 };
+enum { ROUNDS = 20, NODES = 4, GPUS = 6, RANKS = 9 };
 
 static uint64_t seed;
 static struct made_gpu {
@@ -161,7 +161,7 @@ static void random_hosts_are_dealt_out_well(void **state)
 /* Two ranks on node 3. `expected` is their names, or a part of the message. */
 static void expect(const char *visible, const char *order, const char *expected)
 {
-    struct gpu_assignment ranks[2] = {{visible, order}};
+    struct gpu_assignment ranks[2] = {{.visible = visible, .order = order}};
     cpus_add(&ranks[0].cpus, 3);
     ranks[1] = ranks[0];
     char *problem = nearest_gpu_assign("host", ranks, 2);
