@@ -119,3 +119,9 @@ void messages_take_leave(void)
     transports_end_overlap();
     wait_report_awake(); /* for the final counts */
 }
+
+void messages_end_gpu_copies(void)
+{
+    if (gpu_is_possible())
+        pipelines_stop();
+}

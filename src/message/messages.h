@@ -14,6 +14,9 @@ void messages_drain(void);
 /* After the last session: drains, tells the peers, and waits until nothing is lost however the process ends. */
 void messages_take_leave(void);
 
+/* After that: waits for the copies of transfers that the program has left unfinished, and frees their pieces. */
+void messages_end_gpu_copies(void);
+
 /* For a rank that wants the fabric. Waits for the job's verdict on using it, and puts that into effect. */
 void vote_on_fabric(const struct fabric_opening *opening);
 

@@ -74,6 +74,7 @@ void runtime_leave(const struct session *session)
     }
     /* The wait dropped the lock, so another session may have begun. */
     if (--sessions == 0) {
+        messages_end_gpu_copies();
         gpu_stop();
         job_send_profile();
         job_set_active(false);

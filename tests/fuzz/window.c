@@ -89,7 +89,7 @@ static void end_transfer(struct request *request, void *unused UNUSED)
     if (request->transfer.stage == RECEIVE_POSTED)
         internal_cancel(request);
     else if (request->transfer.stage == SEND_AWAITING_CTS)
-        sender_on_cts(request->transfer.peer, &(union header){0}, request->object.handle);
+        sender_on_cts(request->transfer.peer, &(union header){0}, request->object.handle, NULL);
 }
 
 static void tidy(void)

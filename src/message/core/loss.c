@@ -18,6 +18,7 @@ int loss_class(void)
 void loss_fail(struct request *request, const char *why)
 {
     request_fail(request, loss_class(), "%s", why);
+    pipeline_drop_piece(&request->transfer);
     request_end_transfer(request);
 }
 
@@ -68,6 +69,8 @@ void loss_announce(void)
 
 static void end_transfers_with(struct peer *peer)
 {
+    if (USES_GPU(peer->pipeline))
+        pipeline_settle(peer);
     peer_flush_controls(peer);
     requests_visit_active(fail_if_with, peer);
     if (peer->filling_receive)

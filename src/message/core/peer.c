@@ -94,8 +94,7 @@ void peer_enqueue(struct peer *peer, struct list *queue, struct list *link)
     list_append(queue, link);
     if (queue != &peer->streams)
         peer->eager_credit = 0;
-    if (list_is_empty(&peer->busy))
-        list_append(&main_channel.busy_peers, &peer->busy);
+    peer_mark_busy(peer);
 }
 
 /* A peer that is lost or has ended takes everything. */

@@ -15,7 +15,8 @@ struct peer {
     int64_t since_ack_request;
     int unanswered_ack_requests;
     struct list controls, sends, streams; /* in order of urgency */
-    struct list busy;                     /* among the channel's busy peers while any of the three holds something */
+    struct device_pipeline *pipeline;     /* while it has copies to or from GPU memory */
+    struct list busy;                     /* among the channel's busy peers while any of the four holds something */
 
     /* Where the next FRAME_MORE goes: to one of the two. */
     struct request *filling_receive;
@@ -62,7 +63,22 @@ static inline bool peer_has_backlog(const struct peer *peer)
 
 static inline bool peer_is_sending(const struct peer *peer)
 {
-    return peer_has_backlog(peer) || !list_is_empty(&peer->streams);
+    return peer_has_backlog(peer) || !list_is_empty(&peer->streams) || USES_GPU(peer->pipeline);
+}
+
+/* Whether something waits to be sent, other than a stream that waits for its bytes from GPU memory. */
+static inline bool peer_needs_room(const struct peer *peer)
+{
+    if (peer_has_backlog(peer) || list_is_empty(&peer->streams))
+        return peer_has_backlog(peer);
+    const struct transfer *stream = CONTAINER_OF(peer->streams.next, struct transfer, link);
+    return !datatype_is_twin(stream->type) || stream->piece || stream->moved == stream->total;
+}
+
+static inline void peer_mark_busy(struct peer *peer)
+{
+    if (list_is_empty(&peer->busy))
+        list_append(&main_channel.busy_peers, &peer->busy);
 }
 
 /* Appends to one of the peer's three lists. */

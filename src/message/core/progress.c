@@ -255,6 +255,8 @@ static void sleep_as_poller(struct waiter *self)
     uint64_t received = transports_signals_received();
     transports_announce_sleep();
     main_channel.next_deadline = INT64_MAX;
+    if (gpu_is_possible() && gpu_close_idle())
+        progress_has_reached(clock_nanoseconds() + (int64_t)GPU_IDLE_MS * MILLISECOND);
     /* It also reads the areas of shm collectives, whose writers wake only those who have announced their sleep. */
     bool has_acted = messaging.before_sleep && messaging.before_sleep();
     bool may_block = !has_acted && sender_watch_room() && list_is_empty(&main_channel.deferred_tasks);

@@ -4,15 +4,14 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/process.h"
-#include "datatype/signature.h"
 #include "job/job.h"
 #include "message/core/active_message.h"
 #include "message/core/channels.h"
 #include "message/core/loss.h"
 #include "message/core/one_copy.h"
+#include "message/core/receive_errors.h"
 #include "message/core/sender.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 /* Below this, a system call costs more than it saves (sweep of halo). */
@@ -20,49 +19,6 @@ enum { KERNEL_COPY_MINIMUM = 32 << 10 };
 
 /* The start of a longer message has left the cache before the program reads it (row "latency 8 MiB"). */
 enum { CACHED_LIMIT = 6 << 20 };
-
-/* Only a sender in checking mode gives the program's messages a signature. */
-static void compare_types(struct request *request, int64_t total, uint32_t sent)
-{
-    uint32_t expected = request->comm ? signature_of_data(request->transfer.type, total) : SIGNATURE_UNTYPED;
-    char one[SIGNATURE_TEXT_BYTES], other[SIGNATURE_TEXT_BYTES];
-    if (!signatures_agree(sent, expected))
-        request_fail(request, MPI_ERR_TYPE,
-                     "rank %d sent %" PRId64 " bytes with tag %d as %s, but rank %d receives them as %s",
-                     request->source, total, request->tag, signature_text(sent, one), request->comm->rank,
-                     signature_text(expected, other));
-}
-
-static COLD void mismatch(struct request *request, int64_t total, uint32_t signature)
-{
-    struct transfer *transfer = &request->transfer;
-    if (transfer->signature == (signature | SIGNATURE_MAY_BE_SHORT) && total <= transfer->capacity)
-        return;
-    if (transfer->signature == (signature | SIGNATURE_PEER_COPIES) && total == transfer->capacity)
-        return;
-    if (!transfer->signature && total <= transfer->capacity) {
-        compare_types(request, total, signature);
-        return;
-    }
-    if (!transfer->signature) {
-        request->bytes = transfer->capacity;
-        request_fail(request, MPI_ERR_TRUNCATE,
-                     "the message from rank %d with tag %d has %" PRId64 " bytes, but the buffer holds %" PRId64,
-                     request->source, request->tag, total, transfer->capacity);
-        return;
-    }
-    request->bytes = 0;
-    if (((signature ^ transfer->signature) & SIGNATURE_MASK) >> SIGNATURE_SIZE_BITS || !(signature & 1))
-        request_fail(request, MPI_ERR_NOT_SAME, "rank %d is in another collective call, or gave another root or op",
-                     request->source);
-    else if (total == transfer->capacity || transfer->signature & SIGNATURE_MAY_BE_SHORT)
-        request_fail(request, MPI_ERR_TRUNCATE, "rank %d gave another count or datatype", request->source);
-    else
-        request_fail(request, MPI_ERR_TRUNCATE,
-                     "rank %d sent %" PRId64 " bytes where %" PRId64
-                     " were expected; the ranks disagree on a count or a datatype",
-                     request->source, total, transfer->capacity);
-}
 
 /* From here on `bytes` is how much of the message the receive keeps. */
 static inline void match(struct request *request, const struct envelope *envelope, int64_t total, uint32_t signature,
@@ -76,7 +32,7 @@ static inline void match(struct request *request, const struct envelope *envelop
     if (unlikely((transfer->signature | (may_be_typed ? signature : 0))
                      ? signature != transfer->signature || total != transfer->capacity
                      : total > transfer->capacity))
-        mismatch(request, total, signature);
+        receive_fail_if_mismatched(request, total, signature);
 }
 
 /* Only for a direct type. */
@@ -95,7 +51,7 @@ static void fold_in(const struct transfer *transfer, const void *part, size_t le
         transfer->fold.kernel(out, part, other, length);
 }
 
-static NOINLINE void store_part(const struct request *request, const void *part, size_t length)
+static NOINLINE void store_part(struct request *request, const void *part, size_t length)
 {
     const struct transfer *transfer = &request->transfer;
     if (transfer->fold.kernel)
@@ -104,6 +60,8 @@ static NOINLINE void store_part(const struct request *request, const void *part,
         return;
     else if (request->bytes > CACHED_LIMIT && transfer->type->direct)
         copy_past_caches(next_place(transfer), part, length);
+    else if (!transfer->type->direct && datatype_is_twin(transfer->type))
+        pipeline_store_eager(request, part, length);
     else
         datatype_unpack(transfer->type, transfer->base, transfer->moved, part, length);
 }
@@ -212,13 +170,19 @@ static void answer_rts(struct request *request, struct peer *peer, const struct 
         placeless = (struct rts){.total = rts->total, .token = rts->token};
         rts = &placeless;
     }
-    transfer->total = offer_address(request, peer, rts) ? request->bytes : share_copying(request, peer, rts);
+    bool is_on_device = datatype_is_twin(transfer->type);
+    transfer->total =
+        is_on_device || offer_address(request, peer, rts) ? request->bytes : share_copying(request, peer, rts);
     bool is_over = transfer->total == 0;
     transfer->peer = peer;
     transfer->stage = is_over ? TRANSFER_IDLE : RECEIVE_AWAITING_DATA;
     if (!is_over && peer->link.transport->copy && start_fetch(request, peer, rts))
         return;
     union header header = {.token = request->object.handle, .bytes = transfer->total, .label = FRAME_CTS};
+    if (is_on_device && !is_over) {
+        pipeline_answer(request, header, rts);
+        return;
+    }
     /* The receive lasts until the sender has been told, so that the sender never waits for a rank that computes. */
     peer_send_control(peer, header, rts->token, is_over ? request : NULL);
 }
@@ -261,6 +225,9 @@ void receiver_take(struct request *request, struct unexpected *unexpected)
     match(request, &unexpected->envelope, unexpected->rts.total, unexpected->signature, true);
     if (unlikely(peer->loss) && (unexpected->is_rts || unexpected->arrived < unexpected->rts.total)) {
         loss_fail(request, peer->loss);
+    } else if (unexpected->is_rts && unlikely(!unexpected->rts.token)) {
+        receive_fail_with_sender(request, unexpected->data, unexpected->arrived);
+        request_complete(request);
     } else if (unexpected->is_rts) {
         answer_early_rts(request, peer, &unexpected->rts);
     } else if (absorb(request, unexpected->data, unexpected->arrived)) {
@@ -309,11 +276,10 @@ static inline void on_eager(struct peer *peer, int from, const union header *hea
         (peer ? peer : peer_get(from))->filling_receive = request;
 }
 
-/* It is stored as an unexpected message first, so that on_eager need not look for types. */
-static void on_typed(struct peer *peer, const union header *header, const void *part, size_t length)
+/* A typed or failed message is stored as an unexpected one first, so that the usual paths need not look for either. */
+static void match_stored(struct unexpected *unexpected)
 {
-    struct unexpected *unexpected = keep_start(peer, header, header->total, part, length);
-    struct request *request = matching_take_receive(&header->envelope);
+    struct request *request = matching_take_receive(&unexpected->envelope);
     if (!request) {
         unexpected_screen(unexpected);
         return;
@@ -339,12 +305,19 @@ static void on_more(struct peer *peer, const void *part, size_t length)
 static void on_rts(struct peer *peer, const union header *header, const void *payload, size_t length)
 {
     struct rts rts;
-    if (length != sizeof rts)
+    if (length < sizeof rts || length > sizeof rts + EXPLANATION_BYTES)
         die_of_frame("an offer of the wrong length");
     memcpy(&rts, payload, sizeof rts);
     if (rts.total < 0)
         die_of_frame("an offer of a negative size");
     rts.place.restarts = transports.restarts;
+    if (unlikely(!rts.token)) {
+        struct unexpected *failure = unexpected_create(peer, header, length - sizeof rts);
+        keep_part(failure, displace(payload, sizeof rts), length - sizeof rts);
+        failure->rts = rts;
+        match_stored(failure);
+        return;
+    }
     struct request *request = matching_take_receive(&header->envelope);
     if (!request) {
         struct unexpected *unexpected = unexpected_create(peer, header, 0);
@@ -359,8 +332,29 @@ static void on_rts(struct peer *peer, const union header *header, const void *pa
 static void on_data(struct peer *peer, const union header *header, const void *part, size_t length)
 {
     struct request *request = peer_request(peer, header->token, RECEIVE_AWAITING_DATA);
-    if (absorb(request, part, length))
+    if (datatype_is_twin(request->transfer.type))
+        pipeline_on_data(request, part, length);
+    else if (absorb(request, part, length))
         request_end_transfer(request);
+}
+
+static COLD void on_failed(struct peer *peer, const union header *header, const char *why, size_t length)
+{
+    struct request *request = peer_request(peer, header->token, RECEIVE_AWAITING_DATA);
+    receive_fail_with_sender(request, why, length);
+    if (datatype_is_twin(request->transfer.type))
+        pipeline_break_off(request);
+    else
+        request_end_transfer(request);
+}
+
+static NOINLINE void on_ticket(struct peer *peer, const union header *header, const void *payload, size_t length)
+{
+    struct cts_with_ticket answer;
+    if (length != sizeof answer)
+        die_of_frame("a ticket of the wrong length");
+    memcpy(&answer, payload, sizeof answer);
+    sender_on_cts(peer, header, answer.send_token, &answer.ticket);
 }
 
 void *receiver_landing(int from, const struct frame_header *frame, size_t length)
@@ -370,8 +364,11 @@ void *receiver_landing(int from, const struct frame_header *frame, size_t length
         die_of_frame("a frame that is too long");
     if (peer_get(from)->loss)
         return NULL;
-    const struct transfer *transfer = &peer_request(peer_get(from), header->token, RECEIVE_AWAITING_DATA)->transfer;
+    struct request *request = peer_request(peer_get(from), header->token, RECEIVE_AWAITING_DATA);
+    const struct transfer *transfer = &request->transfer;
     bool fits = (int64_t)length <= transfer->total - transfer->moved;
+    if (fits && datatype_is_twin(transfer->type))
+        return pipeline_landing(request, length);
     return fits && transfer->type->direct && !transfer->fold.kernel ? next_place(transfer) : NULL;
 }
 
@@ -420,7 +417,7 @@ NOINLINE void receiver_on_peers_frame(struct peer *peer, const union header *hea
         if (frame_kind_of(header) == FRAME_FIRST)
             on_eager(peer, peer->link.peer, header, header->total, payload, length);
         else
-            on_typed(peer, header, payload, length);
+            match_stored(keep_start(peer, header, header->total, payload, length));
         break;
     case FRAME_MORE:
         on_more(peer, payload, length);
@@ -429,7 +426,13 @@ NOINLINE void receiver_on_peers_frame(struct peer *peer, const union header *hea
         on_rts(peer, header, payload, length);
         break;
     case FRAME_CTS:
-        sender_on_cts(peer, header, word);
+        sender_on_cts(peer, header, word, NULL);
+        break;
+    case FRAME_TICKET:
+        on_ticket(peer, header, payload, length);
+        break;
+    case FRAME_FAILED:
+        on_failed(peer, header, payload, length);
         break;
     case FRAME_DATA:
         on_data(peer, header, payload, length);

@@ -8,8 +8,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { EXPLANATION_BYTES = 400 };
-
 struct request finished_send;
 
 /* Only for requests that are left when the library is unloaded. */

@@ -5,8 +5,16 @@
 #include "message/core/state.h"
 #include "object/comm.h"
 
+struct device_piece;
 struct request;
 struct wait_report;
+
+/* Guards the code for GPU memory, which the minimal build leaves out. */
+#ifdef WITHOUT_GPUS
+#define USES_GPU(test) false
+#else
+#define USES_GPU(test) unlikely(test)
+#endif
 
 /* What differs between sorts of request. Any member may be null. */
 struct request_methods {
@@ -43,7 +51,8 @@ enum transfer_stage {
     SEND_AWAITING_CTS, /* waits for its receive */
     SEND_STREAMING,    /* its CTS has come */
     RECEIVE_POSTED,
-    RECEIVE_AWAITING_DATA
+    RECEIVE_AWAITING_DATA,
+    TRANSFER_COPYING /* all that is left is a copy to GPU memory */
 };
 
 /* A send or a receive. */
@@ -65,7 +74,11 @@ struct transfer {
     uint32_t signature;
     int awaited; /* for a receive without a communicator: the peer that is to send, or ANY */
     uint8_t stage, send_flags;
+    struct device_piece
+        *piece; /* the part of a buffer in GPU memory that is leaving or arriving; null at all other times */
 };
+
+enum { EXPLANATION_BYTES = 400 };
 
 struct request {
     struct object object;

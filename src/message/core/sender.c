@@ -6,6 +6,7 @@
 #include "datatype/signature.h"
 #include "message/core/loss.h"
 #include "message/core/one_copy.h"
+#include "object/error.h"
 
 enum {
     EAGER_CREDIT = 256 << 10, /* a few of the longest eager messages; a sender overshoots a pause by this much */
@@ -43,7 +44,7 @@ bool sender_try_whole(struct peer *peer, struct envelope envelope, uint32_t sign
 {
     struct link *link = &peer->link;
     if (peer->eager_credit <= 0 || bytes > (int64_t)link->transport->frame_size(bytes) ||
-        is_worth_lending(link, type, bytes))
+        is_worth_lending(link, type, bytes) || datatype_is_twin(type))
         return false;
     void *payload = link->transport->reserve(link, (size_t)bytes);
     if (!payload)
@@ -64,9 +65,17 @@ static size_t next_part_size(const struct transfer *transfer)
 static bool emit_part(struct transfer *transfer, const union header *header, size_t length)
 {
     struct link *link = &transfer->peer->link;
+    const struct datatype *type = transfer->type;
+    const void *base = transfer->base;
     int64_t left = transfer->total - transfer->moved;
-    if (is_worth_lending(link, transfer->type, left)) {
-        const void *rest = displace(transfer->base, transfer->type->true_lb + transfer->moved);
+    if (USES_GPU(transfer->piece)) {
+        type = datatype_byte;
+        base = displace(transfer->piece->bytes, -transfer->piece->offset);
+        left = piece_end(transfer->piece) - transfer->moved;
+        length = (size_t)min64((int64_t)length, left);
+    }
+    if (is_worth_lending(link, type, left)) {
+        const void *rest = displace(base, type->true_lb + transfer->moved);
         length = link->transport->lend(link, &header->frame, rest, (size_t)left);
         transfer->moved += (int64_t)length;
         return length > 0;
@@ -74,7 +83,7 @@ static bool emit_part(struct transfer *transfer, const union header *header, siz
     void *payload = link->transport->reserve(link, length);
     if (!payload)
         return false;
-    datatype_pack(transfer->type, transfer->base, transfer->moved, payload, length);
+    datatype_pack(type, base, transfer->moved, payload, length);
     link->transport->commit(link, &header->frame, length);
     transfer->moved += (int64_t)length;
     return true;
@@ -112,14 +121,35 @@ static void register_memory(struct transfer *transfer, const void *bytes, struct
     transfer->send_flags |= transfer->registration ? SEND_REGISTERED : 0;
 }
 
+/* It takes the message's place, so that the receive fails rather than waits. The send is then over. */
+static COLD bool emit_failure(struct request *request)
+{
+    struct transfer *transfer = &request->transfer;
+    struct link *link = &transfer->peer->link;
+    struct rts rts = {.total = transfer->total};
+    size_t length = strlen(request->explanation);
+    char *payload = link->transport->reserve(link, sizeof rts + length);
+    if (!payload)
+        return false;
+    memcpy(payload, &rts, sizeof rts);
+    memcpy(payload + sizeof rts, request->explanation, length);
+    union header header = {.envelope = transfer->envelope, .label = frame_label(FRAME_RTS, transfer->signature)};
+    link->transport->commit(link, &header.frame, sizeof rts + length);
+    transfer->stage = SEND_EAGER;
+    return true;
+}
+
 static bool emit_rts(struct request *request)
 {
     struct transfer *transfer = &request->transfer;
     struct link *link = &transfer->peer->link;
+    if (USES_GPU(transfer->send_flags & SEND_FAILED))
+        return emit_failure(request);
     void *payload = link->transport->reserve(link, sizeof(struct rts));
     if (!payload)
         return false;
     struct rts rts = {.total = transfer->total, .token = request->object.handle};
+    rts.is_device_run = datatype_is_twin(transfer->type) && transfer->type->dense;
     const void *bytes = displace(transfer->base, transfer->type->true_lb);
     if (transfer->type->direct && !link_shared_queue(link)) {
         register_memory(transfer, bytes, &rts.place);
@@ -138,13 +168,25 @@ static bool emit_rts(struct request *request)
     return true;
 }
 
-/* Returns whether the send has had its turn in the order of envelopes. */
+static NOINLINE bool emit_eager_from_device(struct request *request)
+{
+    struct transfer *transfer = &request->transfer;
+    bool has_left = pipeline_pack_eager(request) ? emit_eager(transfer) : emit_failure(request);
+    if (has_left)
+        pipeline_drop_piece(transfer);
+    return has_left;
+}
+
+/* Returns whether the send has had its turn in the order of envelopes. One that has been copied from GPU memory stays
+ * eager if a pause comes. */
 static bool emit(struct request *request)
 {
     struct transfer *transfer = &request->transfer;
     bool waits_for_receive =
         transfer->total > EAGER_LIMIT || transfer->send_flags & SEND_SYNCHRONOUSLY || transfer->peer->has_paused_us;
-    return transfer->stage == SEND_QUEUED && waits_for_receive ? emit_rts(request) : emit_eager(transfer);
+    if (transfer->stage == SEND_QUEUED && waits_for_receive && !USES_GPU(transfer->piece))
+        return emit_rts(request);
+    return datatype_is_twin(transfer->type) ? emit_eager_from_device(request) : emit_eager(transfer);
 }
 
 /* Checking mode gives no credit, which keeps every send off the fast paths at no cost to them. */
@@ -167,6 +209,12 @@ void sender_declare_type(struct request *request, const struct datatype *type)
 {
     request->transfer.signature = signature_of_data(type, request->transfer.capacity);
     request->transfer.send_flags |= SEND_TYPED;
+}
+
+void sender_set_failed(struct request *request, int error)
+{
+    request_fail(request, error, "%s", error_explanation());
+    request->transfer.send_flags |= SEND_SYNCHRONOUSLY | SEND_FAILED;
 }
 
 void sender_start(struct request *request)
@@ -221,10 +269,14 @@ static bool flush_stream(struct peer *peer)
 {
     struct request *request = first_of(&peer->streams);
     struct transfer *transfer = &request->transfer;
+    enum supply supply = datatype_is_twin(transfer->type) ? pipeline_supply(request) : SUPPLY_READY;
+    if (supply != SUPPLY_READY)
+        return supply == SUPPLY_BROKEN_OFF;
     union header header = {.token = transfer->remote_token, .label = FRAME_DATA};
     bool moved = transfer->moved < transfer->total && emit_part(transfer, &header, next_part_size(transfer));
     if (transfer->moved < transfer->total || peer->link.is_borrowing)
         return moved;
+    pipeline_drop_piece(transfer);
     list_remove(&transfer->link);
     request_end_transfer(request);
     return true;
@@ -241,6 +293,8 @@ bool sender_flush(void)
             moved |= flush_send(peer);
         else if (!list_is_empty(&peer->streams))
             moved |= flush_stream(peer);
+        if (USES_GPU(peer->pipeline))
+            moved |= pipeline_poll(peer);
         if (!peer_is_sending(peer))
             list_leave(link);
     }
@@ -251,11 +305,16 @@ bool sender_watch_room(void)
 {
     if (sender_flush())
         return false;
+    int64_t copying_since = INT64_MAX;
     LIST_FOR_EACH(link, &main_channel.busy_peers) {
         struct peer *peer = CONTAINER_OF(link, struct peer, busy);
-        if (!is_too_far_ahead(peer) && !peer->link.transport->watch_room(&peer->link))
+        if (peer_needs_room(peer) && !is_too_far_ahead(peer) && !peer->link.transport->watch_room(&peer->link))
             return false;
+        if (USES_GPU(peer->pipeline))
+            copying_since = min64(copying_since, pipeline_awaited_since(peer));
     }
+    if (copying_since != INT64_MAX)
+        pipeline_wake_for(copying_since);
     return true;
 }
 
@@ -267,6 +326,7 @@ void sender_cancel(struct request *request)
                           NULL);
     } else if (transfer->stage == SEND_QUEUED) {
         list_remove(&transfer->link);
+        pipeline_drop_piece(transfer);
         request->cancelled = !request->error;
         request_end_transfer(request);
     }
@@ -291,7 +351,7 @@ void sender_on_place(struct peer *peer, const union header *header, uint64_t key
         write_by_kernel(transfer, key, header->bytes);
         return;
     }
-    void *place = one_copy_accept(peer, key, header->bytes);
+    void *place = datatype_is_twin(transfer->type) ? NULL : one_copy_accept(peer, key, header->bytes);
     if (!place)
         return;
     int64_t began = clock_nanoseconds();
@@ -300,7 +360,7 @@ void sender_on_place(struct peer *peer, const union header *header, uint64_t key
     one_copy_record(peer, header->bytes, began);
 }
 
-void sender_on_cts(struct peer *peer, const union header *header, uint64_t send_token)
+void sender_on_cts(struct peer *peer, const union header *header, uint64_t send_token, const struct gpu_ticket *ticket)
 {
     struct request *request = peer_request(peer, send_token, SEND_AWAITING_CTS);
     struct transfer *transfer = &request->transfer;
@@ -319,7 +379,8 @@ void sender_on_cts(struct peer *peer, const union header *header, uint64_t send_
     transfer->stage = SEND_STREAMING;
     transfer->total = header->bytes;
     transfer->remote_token = header->token;
-    peer_enqueue(peer, &peer->streams, &transfer->link);
+    if (!datatype_is_twin(transfer->type) || !pipeline_put(request, ticket))
+        peer_enqueue(peer, &peer->streams, &transfer->link);
 }
 
 void sender_on_cancelled(struct peer *peer, const union header *header)

@@ -1,7 +1,7 @@
 /* The sending side of the eager and rendezvous protocols. */
 #pragma once
 
-#include "message/core/peer.h"
+#include "message/core/pipeline.h"
 
 enum {
     SEND_SYNCHRONOUSLY = 1, /* completes only once it is matched */
@@ -9,7 +9,8 @@ enum {
     SEND_TYPED = 4,         /* its signature is that of its type */
     SEND_REGISTERED = 8,    /* its receiver may fetch it */
     SEND_READABLE = 16,     /* its RTS has given its address, for kernel copy */
-    SEND_FROM_BUFFER = 32   /* of MPI_Bsend */
+    SEND_FROM_BUFFER = 32,  /* of MPI_Bsend */
+    SEND_FAILED = 64        /* see sender_set_failed */
 };
 
 /* What an eager message is charged beyond its bytes: about what its receiver needs to hold it. */
@@ -56,6 +57,9 @@ static inline void sender_prepare(struct request *request, struct peer *peer, st
 /* In checking mode, has the receiver of a prepared send compare its own type with `type`. */
 void sender_declare_type(struct request *request, const struct datatype *type) COLD;
 
+/* For a prepared send whose bytes could not be read just now: starting it only tells its receiver so. */
+void sender_set_failed(struct request *request, int error) COLD;
+
 /* Sends as much of a prepared send as there is room for, and leaves the rest to progress. */
 void sender_start(struct request *request);
 
@@ -85,5 +89,5 @@ bool sender_finish_eager(struct peer *peer) COLD;
 bool sender_watch_room(void);
 
 void sender_on_place(struct peer *peer, const union header *header, uint64_t key);
-void sender_on_cts(struct peer *peer, const union header *header, uint64_t send_token);
+void sender_on_cts(struct peer *peer, const union header *header, uint64_t send_token, const struct gpu_ticket *ticket);
 void sender_on_cancelled(struct peer *peer, const union header *header);

@@ -24,7 +24,9 @@ enum frame_kind {
     FRAME_TYPED,          /* takes the place of FRAME_WHOLE or FRAME_FIRST if the signature is that of a type */
     FRAME_PLACE,   /* before a CTS: the send `token` may write its first `bytes` at the payload's key in the heap */
     FRAME_ADDRESS, /* the same at the payload's address, by kernel copy */
-    FRAME_PLACED   /* it has, so no FRAME_DATA comes for the receive `token` */
+    FRAME_PLACED,  /* it has, so no FRAME_DATA comes for the receive `token` */
+    FRAME_TICKET,  /* a CTS that also lets the send write into the receive's GPU memory */
+    FRAME_FAILED   /* no more comes for the receive `token`; the payload says why the sender could not read it */
 };
 
 enum am_kind { AM_PORT, AM_WINDOW, AM_FORM_MISMATCH, AM_VOTE, AM_AGREE, AM_REVOKE, AM_KINDS };
@@ -37,6 +39,9 @@ enum { SIGNATURE_MAY_BE_SHORT = SIGNATURE_MASK + 1 };
 
 /* In that of a transfer above EAGER_LIMIT: its other end is to do the copying, where the kernel lets it. */
 enum { SIGNATURE_PEER_COPIES = 2 * SIGNATURE_MAY_BE_SHORT };
+
+/* Of the empty message that stands for a collective's data once a GPU's driver has failed. Real signatures are odd. */
+enum { SIGNATURE_DRIVER_FAILED = 4 };
 
 /* Signatures that differ only in this many low bits stand for the same call with different sizes. */
 enum { SIGNATURE_SIZE_BITS = 12 };
@@ -58,8 +63,9 @@ union header {
 
 struct rts {
     int64_t total;
-    uint64_t token;
+    uint64_t token;            /* 0 if the send has failed, and wants no answer; the explanation then follows */
     struct remote_place place; /* where the receiver may read the bytes itself; all zero if it may not */
+    uint64_t is_device_run;    /* the bytes are one run of GPU memory */
 };
 
 static inline uint32_t frame_label(enum frame_kind kind, uint32_t signature)

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/settings.h"
+#include "datatype/device.h"
 #include "message/core/channels.h"
 #include "message/core/loss.h"
 #include "message/core/sender.h"
@@ -32,7 +33,8 @@ struct flush {
 };
 
 struct send_buffer {
-    char *memory;
+    void *attached;
+    char *memory; /* the same, or host memory that stands in for GPU memory */
     int64_t size;
     struct list blocks;
     struct list blocks_by_age, flushes; /* the oldest first */
@@ -56,8 +58,16 @@ int send_buffer_attach(struct send_buffer **place, void *memory, int64_t size)
         return fail(MPI_ERR_ARG, "size is %" PRId64 ", but must be at least 0", size);
     if (!memory && size > 0)
         return fail(MPI_ERR_BUFFER, "buffer is a null pointer, but size is %" PRId64, size);
+    struct gpu_place *gpu = NULL;
+    int error = gpu_is_possible() && size > 0 ? gpu_locate(memory, &gpu) : MPI_SUCCESS;
+    if (error)
+        return error;
+    char *host = gpu ? malloc(memory_size(size)) : memory;
+    if (gpu && !host)
+        return fail(MPI_ERR_NO_MEM, "there is no host memory to stand in for the %" PRId64 " bytes of GPU memory; %s",
+                    size, memory_advice());
     struct send_buffer *buffer = allocate(1, sizeof *buffer);
-    *buffer = (struct send_buffer){.memory = memory, .size = size, .newest = &buffer->blocks};
+    *buffer = (struct send_buffer){.attached = memory, .memory = host, .size = size, .newest = &buffer->blocks};
     list_init(&buffer->blocks);
     list_init(&buffer->blocks_by_age);
     list_init(&buffer->flushes);
@@ -89,10 +99,10 @@ int send_buffer_detach(struct send_buffer **place, void *memory_out, int64_t *si
 {
     struct send_buffer *buffer = *place;
     *place = NULL;
-    *(void **)memory_out = buffer ? buffer->memory : NULL;
+    *(void **)memory_out = buffer ? buffer->attached : NULL;
     *size = buffer ? buffer->size : 0;
     int error = send_buffer_flush(&buffer);
-    free(buffer);
+    send_buffer_discard(&buffer);
     return error;
 }
 
@@ -105,6 +115,8 @@ int send_buffer_release(struct send_buffer **place)
 
 void send_buffer_discard(struct send_buffer **place)
 {
+    if (*place && (*place)->memory != (*place)->attached)
+        free((*place)->memory);
     free(*place);
     *place = NULL;
 }
@@ -242,13 +254,16 @@ int buffered_send(struct comm *comm, int peer_number, struct envelope envelope, 
     buffer->block_count++;
     messaging.buffered_messages++;
     datatype_pack(type, base, 0, block->data, (size_t)bytes);
+    int error = datatype_is_twin(type) ? device_take_failure() : MPI_SUCCESS;
 
     struct request *request = request_create(NULL, comm); /* which a revoke must still find if it is freed */
     request->state = block;
     request->on_complete = on_block_sent;
     sender_prepare(request, peer, envelope, block->data, datatype_byte, bytes, SEND_FROM_BUFFER);
+    if (error)
+        sender_set_failed(request, error);
     if (unlikely(settings.check))
         sender_declare_type(request, type);
     sender_start(request);
-    return MPI_SUCCESS;
+    return error;
 }

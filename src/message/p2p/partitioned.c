@@ -3,6 +3,7 @@
 #include "message/p2p/completion.h"
 
 #include "base/memory.h"
+#include "datatype/device.h"
 #include "job/job.h"
 #include "message/core/internal.h"
 #include "message/core/loss.h"
@@ -101,9 +102,13 @@ static void send_partition(struct partitioned *whole, int index)
 static void finish_part(struct partition *part)
 {
     struct partitioned *whole = part->whole;
-    if (part->staged && !has_broken(whole->request))
+    if (part->staged && !has_broken(whole->request)) {
         datatype_unpack(whole->type, whole->base, part->index * whole->sender.partition_bytes, part->stage,
                         (size_t)part->bytes);
+        int error = datatype_is_twin(whole->type) ? device_take_failure() : MPI_SUCCESS;
+        if (error)
+            request_fail(whole->request, error, "%s", error_explanation());
+    }
     whole->passed[part->index] = true;
     free(part);
     finish_one(whole);

@@ -192,7 +192,7 @@ int probed_receive_blocking(void *buffer, int64_t count, struct datatype *type, 
     struct message *message = object_find(OBJECT_MESSAGE, (uintptr_t)*handle);
     struct unexpected *held = message ? message->unexpected : NULL;
     if (held && !held->is_rts && !held->signature && held->arrived == held->rts.total &&
-        held->arrived <= count * type->size) {
+        held->arrived <= count * type->size && !datatype_is_twin(type)) {
         if (held->arrived)
             datatype_unpack(type, buffer, 0, held->data, held->arrived);
         status_set(status, held->envelope.source, held->envelope.tag, held->arrived, false);

@@ -2,6 +2,7 @@
 #include "message/p2p/send.h"
 
 #include "base/settings.h"
+#include "datatype/device.h"
 #include "message/core/channels.h"
 #include "message/core/loss.h"
 #include "message/p2p/buffered.h"
@@ -41,7 +42,7 @@ static NOINLINE struct request *refusal(struct comm *comm, int dest)
 
 static inline ALWAYS_INLINE struct request *begin(const void *buffer, int64_t count, struct datatype *type,
                                                   const struct datatype *declared, int dest, int tag, struct comm *comm,
-                                                  unsigned flags)
+                                                  unsigned flags, int error)
 {
     struct request *refused = NULL;
     if (unlikely(!comm_is_direct_dest(comm, dest)) && ((refused = refusal(comm, dest)) || dest == MPI_PROC_NULL))
@@ -49,11 +50,13 @@ static inline ALWAYS_INLINE struct request *begin(const void *buffer, int64_t co
     struct peer *peer = destination(comm, dest);
     struct envelope envelope = send_envelope(comm, tag);
     int64_t bytes = count * type->size;
-    if (!(flags & SEND_SYNCHRONOUSLY) && sender_try_whole(peer, envelope, 0, buffer, type, bytes))
+    if (!(flags & SEND_SYNCHRONOUSLY) && !error && sender_try_whole(peer, envelope, 0, buffer, type, bytes))
         return NULL;
     struct request *request = request_create(NULL, comm);
     sender_prepare(request, peer, envelope, buffer, type, bytes, flags);
     apply_checking(request, declared);
+    if (error)
+        sender_set_failed(request, error);
     sender_start(request);
     return request;
 }
@@ -61,13 +64,14 @@ static inline ALWAYS_INLINE struct request *begin(const void *buffer, int64_t co
 struct request *send_begin(const void *buffer, int64_t count, struct datatype *type, int dest, int tag,
                            struct comm *comm, unsigned flags)
 {
-    return begin(buffer, count, type, type, dest, tag, comm, flags);
+    return begin(buffer, count, type, type, dest, tag, comm, flags, MPI_SUCCESS);
 }
 
 struct request *send_begin_packed(const void *packed, int64_t bytes, const struct datatype *type, int dest, int tag,
                                   struct comm *comm)
 {
-    return begin(packed, bytes, datatype_byte, type, dest, tag, comm, 0);
+    int error = datatype_is_twin(type) ? device_take_failure() : MPI_SUCCESS;
+    return begin(packed, bytes, datatype_byte, type, dest, tag, comm, 0, error);
 }
 
 static int send_buffered(const void *buffer, int64_t count, struct datatype *type, int dest, int tag, struct comm *comm)

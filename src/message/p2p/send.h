@@ -20,7 +20,7 @@ extern HIDDEN const struct request_methods persistent_send;
 struct request *send_begin(const void *buffer, int64_t count, struct datatype *type, int dest, int tag,
                            struct comm *comm, unsigned flags);
 
-/* The same for `bytes` that were packed from an array of `type`. */
+/* The same for `bytes` that were packed from an array of `type` just now. If that has failed, so does the send. */
 struct request *send_begin_packed(const void *packed, int64_t bytes, const struct datatype *type, int dest, int tag,
                                   struct comm *comm);
 

@@ -1,6 +1,7 @@
 /* Opening and ringing doorbells. */
 #include "transport/core/doorbell.h"
 
+#include "base/clock.h"
 #include "base/diagnostic.h"
 #include "base/random.h"
 #include "net/events.h"
@@ -11,14 +12,15 @@
 #include <linux/filter.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 enum { NAME_TRIES = 1000 };
 
 static struct {
-    struct watch watch;
-    int ringer; /* the socket from which this process rings others */
+    struct watch watch, alarm; /* the second has no handler until it is first set */
+    int ringer;                /* the socket from which this process rings others */
     struct doorbell_name name;
 } doorbell;
 
@@ -85,8 +87,31 @@ void doorbell_open(void)
     events_add(&foreground, &doorbell.watch, EPOLLIN);
 }
 
+static bool silence_alarm(struct watch *watch, uint32_t events UNUSED)
+{
+    if (!transports.has_sleeper)
+        timerfd_settime(watch->descriptor, 0, &(struct itimerspec){0}, NULL);
+    return false;
+}
+
+void doorbell_set_alarm(int64_t nanoseconds)
+{
+    if (!doorbell.alarm.ready) {
+        int timer = or_die(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "create a timer");
+        doorbell.alarm = (struct watch){timer, silence_alarm};
+        events_add(&foreground, &doorbell.alarm, EPOLLIN);
+    }
+    struct itimerspec once = {.it_value = {nanoseconds / SECOND, nanoseconds % SECOND}};
+    timerfd_settime(doorbell.alarm.descriptor, 0, &once, NULL);
+}
+
 void doorbell_close(void)
 {
+    if (doorbell.alarm.ready) {
+        events_remove(&foreground, &doorbell.alarm);
+        close(doorbell.alarm.descriptor);
+        doorbell.alarm.ready = NULL;
+    }
     events_remove(&foreground, &doorbell.watch);
     close(doorbell.ringer);
     close(doorbell.watch.descriptor);

@@ -12,6 +12,9 @@ struct doorbell_name {
 void doorbell_open(void);
 void doorbell_close(void);
 
+/* So does the passing of this time, which must be positive. It replaces any earlier alarm. */
+void doorbell_set_alarm(int64_t nanoseconds);
+
 struct doorbell_name doorbell_own_name(void);
 
 void doorbell_ring(const struct doorbell_name *name);
