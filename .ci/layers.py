@@ -17,7 +17,7 @@ LAYERS = """
     bindings/fortran bindings tools runtime dynamic file window comm collective
     message message/p2p message/inspect message/core
     transport transport/connect transport/fabric transport/tcp transport/shm transport/core
-    datatype object
+    datatype gpu object
     checkpoint bootstrap/mpiexec bootstrap/peer bootstrap/pmi bootstrap/survival bootstrap names job net
     abi base/static base
 """.split()
