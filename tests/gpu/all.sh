@@ -11,7 +11,7 @@ source "$(dirname "$0")/lib.bash"
 
 (($#)) || fail "no programs were named"
 make_hosts 2
-export SCALE=$((${SCALE:-1} * 4))
+export SCALE=$((${SCALE:-1} * 5))
 for test in "$@" "5:$PROGRAMS/standard/every_call"; do
     ranks=${test%%:*} program=${test#*:}
     echo "$ranks ranks of $program"

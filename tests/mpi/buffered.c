@@ -20,7 +20,9 @@ static void detach(struct payload buffer)
     int size;
     MPI_Buffer_detach(&address, &size);
     CHECK(address == buffer.data && size == buffer.count, "detach gave %p and %d", address, size);
-    memset(address, UNWRITTEN, size);
+    mirror_pull(buffer.mirror);
+    memset(buffer.memory + buffer.offset, UNWRITTEN, size);
+    mirror_push(buffer.mirror);
     payload_consume(buffer, 0, 0);
 }
 

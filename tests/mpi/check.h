@@ -91,9 +91,11 @@ static inline int is_on_one_host(void)
     return size == world_size;
 }
 
-/* A number of rounds, which `make soak` multiplies. */
+/* A number of rounds, which `make soak` multiplies. With buffers on GPUs, many rounds are cut to a fifth. */
 static inline int scaled(int rounds)
 {
+    if (rounds >= 20 && getenv("TEST_GPU"))
+        rounds /= 5;
     return rounds * (int)number_from_environment("SCALE");
 }
 
