@@ -1,5 +1,6 @@
 """Writes the C function behind each MPI name."""
 
+import re
 from dataclasses import dataclass, field
 
 from kinds import HANDLES_WITH_ERROR_HANDLERS
@@ -208,6 +209,9 @@ def enter_or_divert(function: Function, handlings: dict[str, Handling]) -> list[
 
 def placed_call(function: Function, handlings: dict[str, Handling], call: str) -> list[str]:
     places = [line for each in function.parameters for line in guarded(each.condition, handlings[each.name].places)]
+    placed = re.sub(r"\bFORM_\w+", r"\g<0> | FORM_PLACED", call)
+    if placed != call:
+        return [*guarded("gpu_is_possible()", [*places, require(placed)]), "else " + require(call)]
     outcome = f"device_outcome({call})" if function.can_fail else f"({call}, device_take_failure())"
     return [*guarded("gpu_is_possible()", places), require(outcome)]
 

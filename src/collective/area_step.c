@@ -242,7 +242,7 @@ static inline ALWAYS_INLINE int take_step(struct shm_area *area, uint32_t signat
     if (likely(level.signature != DISAGREEMENT))
         return MPI_SUCCESS;
     return fail(MPI_ERR_NOT_SAME, "the ranks are in different collective calls, or disagree on the root, the op or the "
-                                  "number of bytes");
+                                  "number of bytes, or one has failed in this call");
 }
 
 int step_take(struct shm_area *area, uint32_t signature)

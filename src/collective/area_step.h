@@ -17,7 +17,8 @@ static inline uint32_t steps_begin(struct shm_area *area, enum form form, enum c
                                    const struct op *op, int64_t bytes)
 {
     area->number = collective_take_number(area->comm, false);
-    return (uint32_t)mix64((uint64_t)bytes << 26 ^ collective_call_signature(kind, root, op)) << 2 | form << 1 | 1;
+    uint32_t hash = (uint32_t)mix64((uint64_t)bytes << 26 ^ collective_call_signature(kind, root, op));
+    return (hash << 2 | form << 1 | 1) ^ area->comm->step_spoiler;
 }
 
 /* Each returns once all members have begun the step. The second reduces up to COPY_SMALL_LIMIT bytes. */

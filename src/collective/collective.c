@@ -2,6 +2,7 @@
  * it takes the call, or else a schedule. */
 #include "base/memory.h"
 #include "collective/call.h"
+#include "collective/device_call.h"
 #include "collective/shm_area.h"
 #include "collective/shm_collective.h"
 #include "message/core/wire.h"
@@ -35,13 +36,60 @@ static struct schedule *schedule_with_op(struct op *op)
 }
 
 /* Ranks must be able to leave a short broadcast or reduce early, so only a long one agrees on an area. It does so
- * afterwards, when its messages have shown any count that differs. */
+ * afterwards, when its messages have shown any count that differs. The failure of a GPU's driver shows none. */
 static inline int count_rooted_use(struct comm *comm, enum form form, int64_t bytes, int error)
 {
     if (comm->size <= 2 || comm->lease || form != FORM_BLOCKING || comm_is_inter(comm))
         return error;
-    int failure = shm_area_negotiate(comm, comm->hosts, !error && bytes > EAGER_LIMIT);
+    int failure = shm_area_negotiate(comm, comm->hosts, (!error || error == MPI_ERR_OTHER) && bytes > EAGER_LIMIT);
     return error ? error : failure;
+}
+
+/* These two make the call again, with the buffers that device_call.h gives. */
+static COLD NOINLINE int move_on_device(enum collective_kind kind, struct array sent, struct array received,
+                                        bool in_place, int root, struct comm *comm, enum form form,
+                                        struct request **request)
+{
+    struct device_call call;
+    struct row outgoing = {.first = sent}, incoming = {.first = received};
+    device_call_move(&call, kind, &outgoing, &incoming, in_place, root, comm, form);
+    form = call.form;
+    struct array from = outgoing.first, to = incoming.first, data = collective_is_root(root, comm) ? from : to;
+    if (in_place)
+        (kind == COLLECTIVE_SCATTER ? &to : &from)->base = MPI_IN_PLACE;
+    int error;
+    if (kind == COLLECTIVE_BCAST)
+        error = collective_bcast(data.base, data.count, data.type, root, comm, form, request);
+    else if (kind == COLLECTIVE_GATHER || kind == COLLECTIVE_SCATTER)
+        error = (kind == COLLECTIVE_GATHER ? collective_gather : collective_scatter)(
+            from.base, from.count, from.type, to.base, to.count, to.type, root, comm, form, request);
+    else
+        error = (kind == COLLECTIVE_ALLGATHER ? collective_allgather : collective_alltoall)(
+            from.base, from.count, from.type, to.base, to.count, to.type, comm, form, request);
+    return device_call_end(&call, error);
+}
+
+static COLD NOINLINE int reduce_on_device(enum collective_kind kind, const void *sendbuf, void *recvbuf, int64_t count,
+                                          struct datatype *type, struct op *op, int root, struct comm *comm,
+                                          enum form form, struct request **request)
+{
+    bool gets = kind == COLLECTIVE_REDUCE ? collective_is_root(root, comm) : kind != COLLECTIVE_EXSCAN || comm->rank;
+    struct array input = input_of(sendbuf, recvbuf, collective_has_share(root) ? count : 0, type);
+    struct array result = array_of(recvbuf, gets ? count : 0, type);
+    struct device_call call;
+    device_call_reduce(&call, &input, &result, comm, form);
+    form = call.form;
+    sendbuf = sendbuf == MPI_IN_PLACE ? sendbuf : input.base;
+    count = max64(input.count, result.count);
+    int error;
+    if (kind == COLLECTIVE_REDUCE)
+        error = collective_reduce(sendbuf, result.base, count, input.type, op, root, comm, form, request);
+    else if (kind == COLLECTIVE_ALLREDUCE)
+        error = collective_allreduce(sendbuf, result.base, count, input.type, op, comm, form, request);
+    else
+        error =
+            collective_scan(sendbuf, result.base, count, input.type, op, kind == COLLECTIVE_SCAN, comm, form, request);
+    return device_call_end(&call, error);
 }
 
 int collective_barrier(struct comm *comm, enum form form, struct request **request)
@@ -64,6 +112,9 @@ int collective_bcast(void *buffer, int64_t count, struct datatype *type, int roo
     int error = MPI_SUCCESS;
     if (may_use_shm(comm, form) && shm_collective_bcast(buffer, count, type, root, comm, form, &error))
         return error;
+    if (form_is_placed(form))
+        return move_on_device(COLLECTIVE_BCAST, array_of(buffer, count, type), array_of(buffer, count, type), false,
+                              root, comm, form, request);
     struct array data = array_of(buffer, count, type);
     struct teams teams = teams_with_staging(comm, form, false);
     struct schedule *schedule = engine_schedule();
@@ -87,6 +138,8 @@ int collective_gather(const void *sendbuf, int64_t sendcount, struct datatype *s
     struct array own = own_block(sendbuf, sendcount, sendtype, blocks, comm->rank);
     if (may_use_shm(comm, form) && shm_collective_rooted(COLLECTIVE_GATHER, own, blocks, root, comm, form, &error))
         return error;
+    if (form_is_placed(form))
+        return move_on_device(COLLECTIVE_GATHER, own, blocks, sendbuf == MPI_IN_PLACE, root, comm, form, request);
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
     int64_t bytes = array_bytes(collective_is_root(root, comm) ? blocks : own);
@@ -109,6 +162,8 @@ int collective_scatter(const void *sendbuf, int64_t sendcount, struct datatype *
     struct array own = own_block(recvbuf, recvcount, recvtype, blocks, comm->rank);
     if (may_use_shm(comm, form) && shm_collective_rooted(COLLECTIVE_SCATTER, own, blocks, root, comm, form, &error))
         return error;
+    if (form_is_placed(form))
+        return move_on_device(COLLECTIVE_SCATTER, blocks, own, recvbuf == MPI_IN_PLACE, root, comm, form, request);
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
     int64_t bytes = array_bytes(collective_is_root(root, comm) ? blocks : own);
@@ -136,6 +191,8 @@ int collective_allgather(const void *sendbuf, int64_t sendcount, struct datatype
     if (error ||
         (may_use_shm(comm, form) && shm_collective_allgather(own, &(struct row){.first = blocks}, comm, form, &error)))
         return error;
+    if (form_is_placed(form))
+        return move_on_device(COLLECTIVE_ALLGATHER, own, blocks, sendbuf == MPI_IN_PLACE, 0, comm, form, request);
     struct teams teams = teams_with_staging(comm, form, true);
     struct schedule *schedule = engine_schedule();
     if (comm_is_inter(comm))
@@ -157,6 +214,8 @@ int collective_alltoall(const void *sendbuf, int64_t sendcount, struct datatype 
     struct array outgoing = own_block(sendbuf, sendcount, sendtype, incoming, 0);
     if (error || (may_use_shm(comm, form) && shm_collective_alltoall(outgoing, incoming, comm, form, &error)))
         return error;
+    if (form_is_placed(form))
+        return move_on_device(COLLECTIVE_ALLTOALL, outgoing, incoming, sendbuf == MPI_IN_PLACE, 0, comm, form, request);
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
     if (comm_is_inter(comm))
@@ -178,6 +237,8 @@ int collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct 
     if (error ||
         (may_use_shm(comm, form) && shm_collective_reduce(sendbuf, recvbuf, count, type, op, root, comm, form, &error)))
         return error;
+    if (form_is_placed(form))
+        return reduce_on_device(COLLECTIVE_REDUCE, sendbuf, recvbuf, count, type, op, root, comm, form, request);
     struct teams teams = teams_of(comm);
     struct schedule *schedule = schedule_with_op(op);
     struct array input = input_of(sendbuf, recvbuf, count, type);
@@ -197,6 +258,8 @@ int collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count, stru
     if (error ||
         (may_use_shm(comm, form) && shm_collective_allreduce(sendbuf, recvbuf, count, type, op, comm, form, &error)))
         return error;
+    if (form_is_placed(form))
+        return reduce_on_device(COLLECTIVE_ALLREDUCE, sendbuf, recvbuf, count, type, op, 0, comm, form, request);
     struct teams teams = teams_with_staging(comm, form, true);
     struct schedule *schedule = schedule_with_op(op);
     struct array input = input_of(sendbuf, recvbuf, count, type);
@@ -209,11 +272,29 @@ int collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count, stru
 }
 
 static int reduce_scatter(struct shares shares, void *recvbuf, struct op *op, struct comm *comm, enum form form,
+                          struct request **request);
+
+static COLD NOINLINE int reduce_scatter_on_device(struct shares shares, void *recvbuf, struct op *op, struct comm *comm,
+                                                  enum form form, struct request **request)
+{
+    struct array input = shares_run(shares, 0, comm->size), result = shares_run(shares, comm->rank, 1);
+    struct device_call call;
+    result.base = recvbuf;
+    device_call_reduce(&call, &input, &result, comm, form);
+    form = call.form;
+    shares = input.count ? (struct shares){array_slice(input, 0, shares.first.count), shares.starts}
+                         : (struct shares){input, NULL};
+    return device_call_end(&call, reduce_scatter(shares, result.base, op, comm, form, request));
+}
+
+static int reduce_scatter(struct shares shares, void *recvbuf, struct op *op, struct comm *comm, enum form form,
                           struct request **request)
 {
     int error = MPI_SUCCESS;
     if (may_use_shm(comm, form) && shm_collective_reduce_scatter(shares, recvbuf, op, comm, form, &error))
         return error;
+    if (form_is_placed(form))
+        return reduce_scatter_on_device(shares, recvbuf, op, comm, form, request);
     struct teams teams = teams_of(comm);
     struct schedule *schedule = schedule_with_op(op);
     int64_t bytes = array_bytes(shares_run(shares, 0, comm->size));
@@ -262,10 +343,12 @@ int collective_scan(const void *sendbuf, void *recvbuf, int64_t count, struct da
     int error = inclusive || comm->rank ? check_buffers(sendbuf, recvbuf, count, type, comm) : MPI_SUCCESS;
     if (error)
         return error;
+    enum collective_kind kind = inclusive ? COLLECTIVE_SCAN : COLLECTIVE_EXSCAN;
+    if (form_is_placed(form))
+        return reduce_on_device(kind, sendbuf, recvbuf, count, type, op, 0, comm, form, request);
     struct teams teams = teams_of(comm);
     struct schedule *schedule = schedule_with_op(op);
     struct array input = input_of(sendbuf, recvbuf, count, type);
-    enum collective_kind kind = inclusive ? COLLECTIVE_SCAN : COLLECTIVE_EXSCAN;
     plan_scan(schedule, &teams.local, input, recvbuf, inclusive);
     return engine_launch(schedule, comm, (struct agreement){kind, 0, array_bytes(input), type, NULL}, form, request);
 }

@@ -13,7 +13,10 @@ enum form {
     FORM_INTERNAL, /* the library's own, as in MPI_Comm_split; it blocks, and is numbered with the program's */
     FORM_FINAL,    /* MPI_Finalize's barrier; it blocks, and matches whatever calls the ranks have made before */
     FORM_NONBLOCKING,
-    FORM_PERSISTENT /* the request is inactive */
+    FORM_PERSISTENT, /* the request is inactive */
+    /* An entry point adds this where buffers may be in GPU memory. No such form may use shared memory, so the test for
+     * it comes after that path, and costs it nothing. See device_call.h. */
+    FORM_PLACED = 8
 };
 
 static inline bool form_blocks(enum form form)

@@ -3,19 +3,22 @@
  * After a failure a schedule still goes through its transfers, so that nobody waits for ever, but it touches no data:
  * it discards what it receives, and sends empty messages that make their receivers fail too. If it then has to sleep,
  * the ranks may be running different algorithms, and it is abandoned. On a communicator that is not whole, it sends
- * nothing more: all members learn of that by themselves, and would take those messages for a mismatch. */
+ * nothing more: all members learn of that by themselves, and would take those messages for a mismatch.
+ *
+ * The failure of a GPU's driver spreads alike, but its messages say that the ranks agree, so nobody is abandoned. */
 #include "collective/engine.h"
 
 #include "base/memory.h"
 #include "base/process.h"
-#include "base/reason.h"
 #include "base/settings.h"
+#include "collective/device_call.h"
 #include "collective/mismatch.h"
 #include "collective/parcels.h"
 #include "job/job.h"
 #include "message/core/internal.h"
 #include "message/core/loss.h"
 #include "message/core/wire.h"
+#include "object/error.h"
 
 #include <inttypes.h>
 
@@ -47,17 +50,38 @@ static int kept_count;
 static COLD struct request *mark_failed(struct schedule_run *operation)
 {
     operation->pending.has_failed = true;
+    operation->pending.blames_driver = false;
     if (!operation->request)
         operation->request = request_create(NULL, operation->pending.comm);
     return operation->request;
 }
 
+static COLD void blame_driver(struct schedule_run *operation, const char *why)
+{
+    if (operation->pending.has_failed)
+        return;
+    request_fail(mark_failed(operation), MPI_ERR_OTHER, "%s", why);
+    operation->pending.blames_driver = true;
+}
+
+/* Only a driver's failure gives a transfer MPI_ERR_OTHER. After one, the receives expect no data. */
+static COLD void inherit_failure(struct schedule_run *operation, const struct request *transfer)
+{
+    bool differs = transfer->error == MPI_ERR_NOT_SAME || transfer->error == MPI_ERR_TRUNCATE;
+    if (differs && operation->pending.has_failed && operation->pending.blames_driver)
+        return;
+    if (transfer->error == MPI_ERR_OTHER)
+        blame_driver(operation, transfer->explanation);
+    else if (transfer->error == MPI_ERR_NOT_SAME)
+        request_fail(mark_failed(operation), MPI_ERR_NOT_SAME, MISMATCH, transfer->source);
+    else
+        request_inherit_failure(mark_failed(operation), transfer);
+}
+
 static void finish_transfer(struct schedule_run *operation, struct request *transfer)
 {
-    if (unlikely(transfer->error == MPI_ERR_NOT_SAME))
-        request_fail(mark_failed(operation), MPI_ERR_NOT_SAME, MISMATCH, transfer->source);
-    else if (unlikely(transfer->error))
-        request_inherit_failure(mark_failed(operation), transfer);
+    if (unlikely(transfer->error))
+        inherit_failure(operation, transfer);
     request_free(transfer);
 }
 
@@ -88,7 +112,7 @@ static struct request *post_transfer(const struct schedule_run *operation, const
     else if (unlikely(operation->peers_copy) && array_bytes(step->data) > EAGER_LIMIT)
         message.signature |= SIGNATURE_PEER_COPIES;
     if (unlikely(operation->pending.has_failed)) {
-        message.signature = FAILED_SIGNATURE;
+        message.signature = operation->pending.blames_driver ? SIGNATURE_DRIVER_FAILED : FAILED_SIGNATURE;
         message.count = 0;
     }
     int peer = group_peer(step->remote ? comm->peers : comm->group, step->rank);
@@ -174,14 +198,17 @@ static bool advance(struct schedule_run *operation)
             continue;
         } else if (step->kind == STEP_COPY) {
             copy(operation, step->data, step->from);
+        } else if (step->kind == STEP_COMBINE) {
+            if (step->data.count)
+                op_combine(schedule->op, step->data.type, step->data.base, step->left, step->right, step->data.count);
         } else if (unlikely(step->kind == STEP_COMPARE)) {
             compare(operation, step->data);
         } else if (step->kind == STEP_REGROUP) {
             parcels_regroup(step->hop);
         } else if (step->kind == STEP_INSPECT) {
             parcels_inspect(step->hop, report_label, operation);
-        } else if (step->data.count) {
-            op_combine(schedule->op, step->data.type, step->data.base, step->left, step->right, step->data.count);
+        } else if (step->has_failed || device_take_failure()) {
+            blame_driver(operation, error_explanation());
         }
     }
     return --operation->unfinished == 0;
@@ -222,11 +249,10 @@ static inline ALWAYS_INLINE void rewind_operation(struct schedule_run *operation
     pending_collective_begin(&operation->pending);
     if (unlikely(!comm_is_whole(operation->pending.comm)))
         give_up_if_doomed(operation);
-    if (unlikely(operation->schedule.lacking))
-        request_fail(mark_failed(operation), MPI_ERR_NO_MEM,
-                     "there is no memory for %" PRId64
-                     " bytes of intermediate data; split the call into smaller ones, or %s",
-                     operation->schedule.lacking, memory_advice());
+    if (unlikely(operation->schedule.lacking)) {
+        int error = schedule_fail_lacking(&operation->schedule);
+        request_fail(mark_failed(operation), error, "%s", error_explanation());
+    }
 }
 
 static void hold(struct object *object, bool held)
@@ -352,6 +378,8 @@ int engine_launch(struct schedule *schedule, struct comm *comm, struct agreement
                                                            : collective_take_number(comm, !operation->blocking));
     operation->pending.tag |= form == FORM_PERSISTENT ? PERSISTENT_TAG : 0;
     operation->pending.signature = signature_of(agreement, schedule->op, comm, form);
+    if (device_call_is_waiting(comm) && form != FORM_INTERNAL)
+        device_call_attach(comm, schedule, &agreement);
     if (unlikely(settings.check) && argument_check_prepend(schedule, comm, &agreement, form))
         operation->pending.signature = ARGUMENT_CHECK_SIGNATURE;
     hold_objects(operation, true);

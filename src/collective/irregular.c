@@ -1,5 +1,6 @@
 /* From the arguments of a call with unequal blocks, or with neighbours, to a running collective. */
 #include "collective/call.h"
+#include "collective/device_call.h"
 #include "collective/shm_collective.h"
 
 static struct row row_of(const void *buffer, struct numbers counts, struct numbers displacements, struct datatype *type)
@@ -19,7 +20,7 @@ static int check_typed_block(const char *name, const struct row *row, int index)
         return fail(MPI_ERR_ARG, "the array of datatypes that goes with %s is a null pointer", name);
     if (numbers_at(row->counts, index) == 0)
         return MPI_SUCCESS;
-    const struct datatype *type = datatype_named(row->types[index]);
+    const struct datatype *type = datatype_named(((const MPI_Datatype *)row->types)[index]);
     if (!type || !type->committed)
         return fail(MPI_ERR_TYPE, "the datatype that goes with %s[%d] is %s", name, index,
                     type ? "not committed; call MPI_Type_commit first" : "null or invalid");
@@ -43,6 +44,9 @@ int check_row(const char *name, const struct row *row, int size)
     return MPI_SUCCESS;
 }
 
+static COLD int move_on_device(enum collective_kind kind, struct row sent, struct row received, bool in_place, int root,
+                               struct comm *comm, enum form form, struct request **request);
+
 /* For a gather or a scatter. `buffer`, `count` and `type` are those of this rank's own block. */
 static int rooted(enum collective_kind kind, const void *buffer, int64_t count, struct datatype *type, struct row row,
                   int root, struct comm *comm, enum form form, struct request **request)
@@ -55,6 +59,9 @@ static int rooted(enum collective_kind kind, const void *buffer, int64_t count, 
                           collective_is_root(root, comm) ? comm->peer_count : 0);
     if (error)
         return error;
+    if (form_is_placed(form))
+        return move_on_device(kind, gathers ? (struct row){.first = own} : row,
+                              gathers ? row : (struct row){.first = own}, in_place, root, comm, form, request);
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
     enum step_kind at_root = gathers ? STEP_RECEIVE : STEP_SEND;
@@ -95,6 +102,9 @@ int collective_allgatherv(const void *sendbuf, int64_t sendcount, struct datatyp
     struct array own = sendbuf == MPI_IN_PLACE ? row_block(&row, comm->rank) : array_of(sendbuf, sendcount, sendtype);
     if (may_use_shm(comm, form) && shm_collective_allgather(own, &row, comm, form, &error))
         return error;
+    if (form_is_placed(form))
+        return move_on_device(COLLECTIVE_ALLGATHERV, (struct row){.first = own}, row, sendbuf == MPI_IN_PLACE, 0, comm,
+                              form, request);
     struct teams teams = teams_with_staging(comm, form, true);
     struct schedule *schedule = engine_schedule();
     int64_t bytes = comm_is_inter(comm) ? 0 : row_bytes(&row, comm->size);
@@ -117,6 +127,8 @@ static int exchange(const void *sendbuf, struct row outgoing, struct row incomin
     if (may_use_shm(comm, form) &&
         shm_collective_alltoallv(in_place ? &incoming : &outgoing, &incoming, comm, form, &error))
         return error;
+    if (form_is_placed(form))
+        return move_on_device(COLLECTIVE_ALLTOALLV, outgoing, incoming, in_place, 0, comm, form, request);
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
     if (comm_is_inter(comm))
@@ -152,10 +164,35 @@ static int with_neighbors(struct row outgoing, struct row incoming, struct comm 
     int error = check_row("sendcounts", &outgoing, collective_destinations(comm));
     if (error || (error = check_row("recvcounts", &incoming, collective_sources(comm))))
         return error;
+    if (form_is_placed(form))
+        return move_on_device(COLLECTIVE_NEIGHBORS, outgoing, incoming, false, 0, comm, form, request);
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
     plan_neighbors(schedule, &teams.local, comm->neighbors, &outgoing, &incoming);
     return engine_launch(schedule, comm, (struct agreement){COLLECTIVE_NEIGHBORS, 0, 0, NULL, NULL}, form, request);
+}
+
+/* Makes the call again, with the buffers that device_call.h gives. */
+static COLD int move_on_device(enum collective_kind kind, struct row sent, struct row received, bool in_place, int root,
+                               struct comm *comm, enum form form, struct request **request)
+{
+    struct device_call call;
+    device_call_move(&call, kind, &sent, &received, in_place, root, comm, form);
+    form = call.form;
+    bool scatters = kind == COLLECTIVE_SCATTERV;
+    struct array own = scatters ? received.first : sent.first;
+    const void *buffer = in_place ? MPI_IN_PLACE : own.base;
+    int error;
+    if (kind == COLLECTIVE_NEIGHBORS)
+        error = with_neighbors(sent, received, comm, form, request);
+    else if (kind == COLLECTIVE_ALLTOALLV)
+        error = exchange(buffer, sent, received, comm, form, request);
+    else if (kind == COLLECTIVE_ALLGATHERV)
+        error = collective_allgatherv(buffer, own.count, own.type, received.first.base, received.counts,
+                                      received.displacements, received.first.type, comm, form, request);
+    else
+        error = rooted(kind, buffer, own.count, own.type, scatters ? sent : received, root, comm, form, request);
+    return device_call_end(&call, error);
 }
 
 int collective_neighbor_equal(bool repeated, const void *sendbuf, int64_t sendcount, struct datatype *sendtype,

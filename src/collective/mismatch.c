@@ -7,6 +7,7 @@
 #include "message/core/internal.h"
 #include "message/core/loss.h"
 #include "message/core/matching.h"
+#include "message/core/wire.h"
 #include "message/inspect/inspect.h"
 
 #include <stdio.h>
@@ -152,7 +153,8 @@ static int find_mismatched_rank(const struct pending_collective *pending)
 {
     for (const struct unexpected *early = NULL;
          (early = next_message(pending->comm, pending->context, pending->tag, early));)
-        if (early->signature != pending->signature)
+        if (early->signature != pending->signature &&
+            (early->signature != SIGNATURE_DRIVER_FAILED || pending->is_in_shm))
             return early->envelope.source;
     const struct unexpected *notice = find_notice(pending);
     return notice ? notice->envelope.source : find_mismatch_in_shm(pending);
@@ -329,7 +331,7 @@ static bool look_at(struct pending_collective *pending, struct look *look)
         return look_for_stragglers(pending);
     int finalized = find_finalized(pending),
         mismatched = finalized == MPI_UNDEFINED ? find_mismatched_rank(pending) : finalized;
-    if (mismatched != MPI_UNDEFINED || pending->has_failed)
+    if (mismatched != MPI_UNDEFINED || (pending->has_failed && !pending->blames_driver))
         return abandon_in_mismatch(pending, mismatched, finalized != MPI_UNDEFINED);
     return look_for_form_mismatch(pending, look);
 }
@@ -380,7 +382,7 @@ void pending_collective_begin(struct pending_collective *pending)
 /* Between hosts, a broadcast's root may wait for ranks that have left, or send them further segments. */
 void pending_collective_report_failure(const struct pending_collective *pending)
 {
-    if (pending->comm->hosts && !(pending->tag & PERSISTENT_TAG) && !pending->is_abandoned && !find_notice(pending) &&
-        !loss_of_member(pending->comm))
+    if (pending->comm->hosts && !(pending->tag & PERSISTENT_TAG) && !pending->is_abandoned && !pending->blames_driver &&
+        !find_notice(pending) && !loss_of_member(pending->comm))
         notify(pending->comm, pending->number, 0);
 }

@@ -13,6 +13,7 @@ struct pending_collective {
     int tag;
     uint32_t signature; /* of the messages that belong to it; 0 if none do */
     bool is_in_shm, has_failed, is_abandoned;
+    bool blames_driver; /* if it `has_failed`: only since a GPU's driver has, here or at another rank */
     /* A form mismatch: one rank has started only a blocking collective, and another only a nonblocking one. */
     bool has_asked, has_form_mismatch;
     uint64_t form_mismatch_number; /* for the nonblocking one: the blocking one, */

@@ -49,6 +49,7 @@ static struct tree tree_for_shares(const struct team *team, struct shares shares
 /* Moves the shares of a subtree to scratch memory, and returns that. */
 static struct array subtree_room(struct schedule *schedule, struct shares *shares, struct run subtree)
 {
+    shares->first.type = datatype_plain(shares->first.type);
     struct array room =
         schedule_array(schedule, shares_run(*shares, subtree.first, subtree.count).count, shares->first.type);
     shares->first.base = array_slice(room, -shares_start(*shares, subtree.first), 0).base;

@@ -9,8 +9,8 @@
 struct row {
     struct array first;
     struct numbers counts, displacements;
-    const MPI_Datatype *types;
-    bool repeated;
+    const void *types; /* their handles, or if it `has_twins`, pointers to them */
+    bool repeated, has_twins;
     int least; /* an exchange leaves out blocks of fewer bytes, but for the member's own */
 };
 
@@ -21,7 +21,10 @@ static inline struct array row_block(const struct row *row, int64_t index)
     int64_t count = numbers_at(row->counts, index), displacement = numbers_at(row->displacements, index);
     if (!row->types)
         return array_slice(row->first, displacement, count);
-    struct datatype *type = count ? datatype_named(row->types[index]) : NULL;
+    struct datatype *type = NULL;
+    if (count)
+        type = unlikely(row->has_twins) ? ((struct datatype *const *)row->types)[index]
+                                        : datatype_named(((const MPI_Datatype *)row->types)[index]);
     return (struct array){displace(row->first.base, displacement), count, type ? type : datatype_byte};
 }
 

@@ -2,6 +2,10 @@
 #include "collective/schedule.h"
 
 #include "base/memory.h"
+#include "base/reason.h"
+#include "object/error.h"
+
+#include <inttypes.h>
 
 /* Limits on the memory that is kept for the next collective. Fresh memory costs a page fault for every 4 KiB. */
 enum { FIRST_STEPS = 32, KEPT_STEPS = 1024, KEPT_SCRATCH = 64 << 20 };
@@ -88,6 +92,24 @@ void *schedule_notes(struct schedule *schedule, size_t count, size_t size)
     chunk->next = schedule->chunks;
     schedule->chunks = chunk;
     return chunk->bytes;
+}
+
+void schedule_take_scratch(struct schedule *schedule, struct schedule *from)
+{
+    while (from->chunks) {
+        struct chunk *chunk = from->chunks;
+        from->chunks = chunk->next;
+        chunk->next = schedule->chunks;
+        schedule->chunks = chunk;
+    }
+}
+
+int schedule_fail_lacking(const struct schedule *schedule)
+{
+    return fail(MPI_ERR_NO_MEM,
+                "there is no memory for %" PRId64
+                " bytes of intermediate data; split the call into smaller ones, or %s",
+                schedule->lacking, memory_advice());
 }
 
 struct array schedule_packed(struct schedule *schedule, struct array data)

@@ -72,6 +72,7 @@ enum step_kind {
     STEP_COMPARE, /* ends the argument check of checking mode */
     STEP_REGROUP, /* these two work on parcels */
     STEP_INSPECT,
+    STEP_VERIFY, /* that the GPU's driver has made the copy before it */
     STEP_WAIT
 };
 
@@ -90,6 +91,7 @@ struct step {
         struct array from;
         const int64_t *length; /* of a parcel that is sent, by the time of this step */
         const struct hop *hop;
+        bool has_failed; /* the copy to verify was made before the schedule began */
     };
 };
 
@@ -120,6 +122,12 @@ struct array schedule_array(struct schedule *schedule, int64_t count, struct dat
 
 /* The same for bookkeeping that steps refer to. It is zeroed, and never lacking. */
 void *schedule_notes(struct schedule *schedule, size_t count, size_t size);
+
+/* Takes over the memory of a schedule that has not used its small scratch. */
+void schedule_take_scratch(struct schedule *schedule, struct schedule *from);
+
+/* Explains that it is `lacking`. */
+int schedule_fail_lacking(const struct schedule *schedule) COLD;
 
 /* The packed bytes of an array: itself if its type is direct, or else room for a copy. */
 struct array schedule_packed(struct schedule *schedule, struct array data);

@@ -18,8 +18,7 @@ enum {
     /* On AMD's CPUs, memcpy is three times slower to just above its source's place in a page. Programs' large buffers
      * begin near the start of a page, so staging buffers begin this far before one (row "alltoall 32 KiB"). */
     STAGING_SKEW = 1024,
-    FIRST_ATTEMPT = 8, /* uses; earlier would slow row "dup, barrier and free". After a refusal it doubles */
-    RADIX = 8,         /* row "barrier" */
+    RADIX = 8, /* row "barrier" */
     /* When oversubscribed, a level costs a context switch (row "crowded barrier"). Above this, reading the slots of all
      * members would cost more than a second level. */
     FLAT_RADIX = 256
@@ -311,7 +310,7 @@ int shm_area_negotiate(struct comm *comm, bool for_staging, bool may_wait)
     if (teams_of(comm).local.hosts && !for_staging)
         return MPI_SUCCESS;
     uint64_t uses = comm->shm_area_uses + 1;
-    bool is_due = uses >= FIRST_ATTEMPT && !(uses & (uses - 1));
+    bool is_due = shm_area_attempt_is_due(comm);
     if (is_due && !may_wait)
         return MPI_SUCCESS;
     comm->shm_area_uses = uses;

@@ -10,7 +10,8 @@
 
 enum {
     MEMBER_AREAS = 8,
-    AREA_LEVELS = 6, /* of radix 8, for all the ranks that a host can have */
+    AREA_LEVELS = 6,   /* of radix 8, for all the ranks that a host can have */
+    FIRST_ATTEMPT = 8, /* uses; earlier would slow row "dup, barrier and free". After a refusal it doubles */
     STAGING_BYTES = 128 << 10
 };
 
@@ -99,6 +100,14 @@ static inline const struct sync_slot *shm_area_slot_at(const struct shm_area *ar
 /* Counts a use, so all members must make the same calls, and may give the communicator a lease and its `area`. On
  * several hosts, only calls that could use staging count. */
 int shm_area_negotiate(struct comm *comm, bool for_staging, bool may_wait);
+
+/* Whether the next use would try for a lease. */
+static inline bool shm_area_attempt_is_due(const struct comm *comm)
+{
+    uint64_t uses = comm->shm_area_uses + 1;
+    return !comm->lease && uses >= FIRST_ATTEMPT && !(uses & (uses - 1));
+}
+
 void shm_area_release(struct comm *comm);
 
 /* Takes a free area for the lease, if its members can use one where they are now. False if they can, but none is free.

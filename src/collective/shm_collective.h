@@ -11,6 +11,9 @@ static inline bool may_use_shm(const struct comm *comm, enum form form)
     return (form == FORM_BLOCKING || form == FORM_INTERNAL) && !comm_is_inter(comm);
 }
 
+/* False if shared memory is sure to decline a call that only moves blocks, whose mean size is above EAGER_LIMIT. */
+bool shm_collective_may_take(enum collective_kind kind, int64_t bytes, struct comm *comm, enum form form);
+
 bool shm_collective_barrier(struct comm *comm, enum form form, int *error);
 bool shm_collective_bcast(void *buffer, int64_t count, struct datatype *type, int root, struct comm *comm,
                           enum form form, int *error);

@@ -10,6 +10,30 @@ enum {
     LENGTH_BYTES = 32        /* before each block of an all-to-all whose blocks differ; it keeps the block aligned */
 };
 
+_Static_assert(STAGING_BYTES / 3 <= EAGER_LIMIT, "only two ranks may exchange long blocks in shared memory");
+
+bool shm_collective_may_take(enum collective_kind kind, int64_t bytes, struct comm *comm, enum form form)
+{
+    if (!may_use_shm(comm, form))
+        return false;
+    bool has_area = shm_area_if_any(comm), may_have_area = has_area || shm_area_attempt_is_due(comm);
+    switch (kind) {
+    case COLLECTIVE_BCAST:
+        return has_area && comm->size != 2;
+    case COLLECTIVE_GATHER:
+    case COLLECTIVE_SCATTER:
+        return has_area && comm->size <= 2 && bytes <= STAGING_BYTES;
+    case COLLECTIVE_ALLGATHER:
+    case COLLECTIVE_ALLGATHERV:
+        return may_have_area;
+    case COLLECTIVE_ALLTOALL:
+    case COLLECTIVE_ALLTOALLV:
+        return may_have_area && comm->size <= 2;
+    default:
+        return false;
+    }
+}
+
 bool shm_collective_barrier(struct comm *comm, enum form form, int *error)
 {
     struct shm_area *area = shm_area_of(comm, error);

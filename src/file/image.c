@@ -159,6 +159,7 @@ int representation_image(const struct representation *representation, struct dat
 int representation_size(const struct representation *representation, struct datatype *type, int64_t *size)
 {
     struct datatype *image;
+    type = datatype_plain(type);
     *size = representation->converts ? type->shape.external_size : type->size;
     if (!representation->extent)
         return MPI_SUCCESS;

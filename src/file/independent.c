@@ -2,6 +2,7 @@
 #include "file/file.h"
 
 #include "base/lock.h"
+#include "datatype/device.h"
 #include "file/cache.h"
 #include "file/worker.h"
 
@@ -21,6 +22,7 @@ struct file_io {
     struct file *file;
     bool writes;
     int reason;
+    int error;   /* of a copy from or to GPU memory */
     char *sieve; /* holds the file from `sieve_start` to `sieve_end` */
     int64_t sieve_start, sieve_end;
 };
@@ -104,9 +106,13 @@ static int64_t move_staged(struct file_io *io, int64_t offset, void *base, const
         int64_t asked = min64(bytes - done, STAGE_BYTES);
         if (io->writes)
             datatype_pack(type, base, done, stage, (size_t)asked);
+        if ((io->error = device_take_failure()))
+            break;
         int64_t moved = move_packed(io, offset + done, stage, asked);
         if (!io->writes && moved)
             datatype_unpack(type, base, done, stage, (size_t)moved);
+        if ((io->error = device_take_failure()))
+            break;
         done += moved;
         if (moved < asked)
             break;
@@ -119,7 +125,7 @@ static int conclude(const struct file_io *io)
 {
     free(io->sieve);
     if (!io->reason)
-        return MPI_SUCCESS;
+        return io->error;
     return file_fail(io->writes ? "write" : "read", io->file->path, io->reason);
 }
 

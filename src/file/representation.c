@@ -3,11 +3,14 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "base/reason.h"
 #include "datatype/pack.h"
 #include "datatype/predefined.h"
+#include "datatype/stage.h"
 #include "object/error.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <strings.h>
 
 enum { STAGE_BYTES = 1 << 20 };
@@ -110,6 +113,64 @@ static int convert(struct conversion *conversion, void *stage, int64_t *length)
     return error;
 }
 
+/* `packed` stands for the `most` bytes of the array's stream from where the conversion is. */
+static int convert_packed(struct conversion *conversion, char *packed, int64_t most, void *stage, int64_t *length)
+{
+    struct datatype stream = *datatype_plain(conversion->type);
+    stream.direct = true;
+    stream.true_lb = 0;
+    struct conversion part = *conversion;
+    part.base = displace(packed, -part.done);
+    part.type = &stream;
+    part.bytes = part.done + most;
+    int error = convert(&part, stage, length);
+    conversion->done = part.done;
+    return error;
+}
+
+/* The same for a program's function, which expects the type's layout. It converts all of the `bytes`. */
+static int convert_laid_out(struct conversion *conversion, char *packed, int64_t bytes, void *stage, int64_t *length)
+{
+    int64_t start = conversion->done, size = conversion->type->size, first = start / size;
+    struct stage image;
+    int error = stage_open(&image, conversion->base, first, (start + bytes - 1) / size + 1 - first, conversion->type);
+    struct conversion part = *conversion;
+    part.base = image.host;
+    part.type = image.type;
+    if (!error && part.writes)
+        datatype_unpack(part.type, part.base, start, packed, (size_t)bytes);
+    if (!error && !(error = convert(&part, stage, length)) && !part.writes)
+        datatype_pack(part.type, part.base, start, packed, (size_t)bytes);
+    conversion->done = error ? start : part.done;
+    stage_close(&image);
+    return error;
+}
+
+/* convert(), for GPU memory too. There it may take less, and a read changes only the bytes that it has converted. */
+static int convert_anywhere(struct conversion *conversion, void *stage, int64_t *length)
+{
+    int64_t start = conversion->done;
+    int64_t most = conversion->grain ? *length / conversion->grain_file_size * conversion->grain->size
+                                     : min64(conversion->bytes - start, STAGE_BYTES);
+    if (!datatype_is_twin(conversion->type) || !most)
+        return convert(conversion, stage, length);
+    char *packed = malloc(memory_size(most));
+    if (!packed)
+        return fail(MPI_ERR_NO_MEM, "there is no memory to convert %" PRId64 " bytes of a GPU buffer; %s", most,
+                    memory_advice());
+    int error = conversion->writes ? device_pack(conversion->type, conversion->base, start, packed, (size_t)most) : 0;
+    if (!error)
+        error = (conversion->grain ? convert_laid_out : convert_packed)(conversion, packed, most, stage, length);
+    if (!conversion->writes && conversion->done > start) {
+        int failure =
+            device_unpack(conversion->type, conversion->base, start, packed, (size_t)(conversion->done - start));
+        conversion->done = failure ? start : conversion->done;
+        error = failure ? failure : error;
+    }
+    free(packed);
+    return error;
+}
+
 static int convert_in_stages(struct file *file, struct conversion *conversion, int64_t offset, int64_t file_bytes)
 {
     int64_t capacity = min64(file_bytes, max64(STAGE_BYTES, conversion->grain_file_size)), end = offset + file_bytes;
@@ -118,11 +179,11 @@ static int convert_in_stages(struct file *file, struct conversion *conversion, i
     for (int64_t length = 1; !error && offset < end && length; offset += length) {
         length = min64(capacity, end - offset);
         if (conversion->writes)
-            error = convert(conversion, stage, &length);
+            error = convert_anywhere(conversion, stage, &length);
         if (!error)
             error = independent_transfer(file, conversion->writes, offset, stage, datatype_byte, length, &length);
         if (!error && !conversion->writes)
-            error = convert(conversion, stage, &length);
+            error = convert_anywhere(conversion, stage, &length);
     }
     free(stage);
     return error;

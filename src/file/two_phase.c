@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "datatype/copy.h"
+#include "datatype/device.h"
 #include "file/message.h"
 #include "file/worker.h"
 #include "object/error.h"
@@ -407,18 +408,22 @@ static int run_round(struct two_phase *exchange, int64_t start, int64_t limit)
 {
     struct datatype *type = exchange->type;
     int64_t bytes = plan_round(exchange, start, limit);
+    char *data = type->direct ? displace(exchange->base, type->true_lb + exchange->done) : exchange->packed;
+    if (bytes && !type->direct && exchange->writes)
+        datatype_pack(type, exchange->base, exchange->done, data, (size_t)bytes);
+    keep_first_error(exchange, device_take_failure());
+    if (exchange->error) /* What could not be copied from a GPU must not reach the file. */
+        memset(exchange->given, 0, (size_t)exchange->file->comm->size * sizeof *exchange->given);
     struct request *request = NULL;
     int error =
         collective_alltoall(exchange->given, sizeof(struct share), datatype_byte, exchange->taken, sizeof(struct share),
                             datatype_byte, worker_comm(exchange->file), worker_form(FORM_BLOCKING), &request);
     if ((error = worker_finish(error, &request)))
         return error;
-    char *data = type->direct ? displace(exchange->base, type->true_lb + exchange->done) : exchange->packed;
-    if (bytes && !type->direct && exchange->writes)
-        datatype_pack(type, exchange->base, exchange->done, data, (size_t)bytes);
     exchange_round(exchange, start / exchange->domain_size, data);
     if (bytes && !type->direct && !exchange->writes)
         datatype_unpack(type, exchange->base, exchange->done, data, (size_t)bytes);
+    keep_first_error(exchange, device_take_failure());
     exchange->done += bytes;
     return MPI_SUCCESS;
 }

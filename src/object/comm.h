@@ -46,6 +46,9 @@ struct comm {
     int acknowledged;       /* so many of its failed members, in the order in which they were lost */
     uint64_t agreements[3]; /* how many of each kind have started */
     struct comm *owner;     /* of one of the library's own, which is revoked along with it; may be null */
+
+    struct device_call *device_call; /* a collective on GPU memory, until it has a schedule or is over */
+    uint32_t step_spoiler;           /* 0, unless that call has failed: it then makes steps disagree */
 };
 
 /* Null while the world model is not initialized. */
