@@ -158,12 +158,13 @@ static COLD int report_missed_write(struct win *win)
  * this one's messages, so an exposed window flushes first. */
 static int close_fence_epoch(struct win *win)
 {
-    if (is_reached_directly(win) || win->may_refuse || win->comm->size > COUNTED_FENCE_MEMBERS) {
-        int error = complete_and_barrier(win, FORM_BLOCKING);
-        return unlikely(win->missed_write) && !error ? report_missed_write(win) : error;
-    }
+    if (is_reached_directly(win) || win->may_refuse || win->comm->size > COUNTED_FENCE_MEMBERS)
+        return complete_and_barrier(win, FORM_BLOCKING);
     int error = win->is_exposed ? complete(win, ANY, true) : MPI_SUCCESS;
-    return error ? error : count_completions(win);
+    if (unlikely(win->failure))
+        return window_fail(win);
+    int count_error = count_completions(win); /* an error in an operation must not keep the others waiting */
+    return count_error ? count_error : error;
 }
 
 int epoch_fence(int assertion, struct win *win)
@@ -180,6 +181,8 @@ int epoch_fence(int assertion, struct win *win)
     win->has_fence_operations = false;
     win->after_fence = !(assertion & MPI_MODE_NOSUCCEED);
     error = win->has_passed_fence ? MPI_SUCCESS : close_fence_epoch(win);
+    if (unlikely(win->missed_write) && !error && !win->has_passed_fence)
+        error = report_missed_write(win);
     if (!is_reached_directly(win) && error != MPI_ERR_NOT_SAME)
         window_leave_fence(win);
     return error;

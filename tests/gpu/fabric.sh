@@ -10,3 +10,5 @@ source "$(dirname "$0")/lib.bash"
 
 export TEST_GPU=1
 passes 'tcp;ofi_rxm' shim "2:$BUILD/tests/mpi/standard/"{random_traffic,window_random} "2:$PROGRAMS/standard/every_call"
+unset TEST_GPU
+passes 'tcp;ofi_rxm' shim "2:$BUILD/tests/gpu/windows"
