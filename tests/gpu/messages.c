@@ -3,7 +3,7 @@
  * ranks: 2
  * variant: TUTTI_SPIN_TIME=0
  */
-#include "gpu/mirror.h"
+#include "gpu/patterns.h"
 
 #include <sys/resource.h>
 
@@ -11,42 +11,6 @@ enum { EAGER = 65536, PIECE = 512 << 10, POOL_PIECES = 32, LONG = 3 * PIECE + 10
 
 static int other;
 static bool shares_memory;
-
-static uint8_t byte_of(int seed, size_t at)
-{
-    return (uint8_t)(seed ? (size_t)seed + at + (at >> 8) + (at >> 16) : 0);
-}
-
-/* The seed 0 gives zeros. */
-static struct mirror make(size_t bytes, enum memory_kind kind, int seed)
-{
-    uint8_t *host = test_allocate(bytes);
-    for (size_t at = 0; seed && at < bytes; at++)
-        host[at] = byte_of(seed, at);
-    return mirror_of(host, bytes, kind);
-}
-
-static void discard(struct mirror buffer)
-{
-    mirror_free(buffer);
-    free(buffer.host);
-}
-
-/* Zeros must follow the first `bytes`. */
-static void verify(struct mirror buffer, size_t bytes, int seed)
-{
-    mirror_pull(buffer);
-    for (size_t at = 0; at < buffer.bytes; at++)
-        CHECK(((uint8_t *)buffer.host)[at] == byte_of(at < bytes ? seed : 0, at), "byte %zu of %zu", at, bytes);
-    discard(buffer);
-}
-
-static long count_of(const char *name)
-{
-    return is_standin() ? (long)cuda.standin_count(name) : 0;
-}
-
-#define CHECK_COUNT(name, before, expected) CHECK_EQUAL(count_of(name) - (before), is_standin() ? (expected) : 0)
 
 static int pieces_of(int bytes)
 {
