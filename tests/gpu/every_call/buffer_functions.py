@@ -12,7 +12,7 @@ sys.path.insert(0, str(API / "generator"))
 from tables import read_chapter  # noqa: E402
 
 # Values that MPI only keeps or turns into a number, places for addresses that it makes, and Fortran's booleans.
-NO_BUFFERS = {"attribute_val", "extra_state", "location", "baseptr", "logical_true", "logical_false"}
+NO_BUFFERS = {"attribute_val", "extra_state", "state", "location", "baseptr", "logical_true", "logical_false"}
 
 for path in sorted((API / "chapters").glob("*.api")):
     for function in read_chapter(path, sys.argv[1]).functions:
