@@ -14,7 +14,7 @@ static struct row typed_row(const void *buffer, struct numbers counts, struct nu
     return (struct row){{(void *)buffer, 0, NULL}, counts, displacements, .types = types};
 }
 
-static int check_typed_block(const char *name, const struct row *row, int index)
+static int check_typed_block(const char *name, const struct row *row, int index, const struct datatype **found)
 {
     if (!row->types)
         return fail(MPI_ERR_ARG, "the array of datatypes that goes with %s is a null pointer", name);
@@ -26,6 +26,7 @@ static int check_typed_block(const char *name, const struct row *row, int index)
                     type ? "not committed; call MPI_Type_commit first" : "null or invalid");
     if (!row->first.base && type->size && !type->true_lb && !numbers_at(row->displacements, index))
         return fail(MPI_ERR_BUFFER, "the buffer that goes with %s[%d] is a null pointer", name, index);
+    *found = type;
     return MPI_SUCCESS;
 }
 
@@ -33,10 +34,10 @@ int check_row(const char *name, const struct row *row, int size)
 {
     int64_t total = 0, bytes;
     for (int index = 0; row->counts.values && index < size; index++) {
-        int error = row->first.type ? MPI_SUCCESS : check_typed_block(name, row, index);
+        const struct datatype *type = row->first.type ? row->first.type : datatype_byte;
+        int error = row->first.type ? MPI_SUCCESS : check_typed_block(name, row, index, &type);
         if (error)
             return error;
-        const struct datatype *type = row->first.type ? row->first.type : row_block(row, index).type;
         if (__builtin_mul_overflow(numbers_at(row->counts, index), type->size, &bytes) ||
             __builtin_add_overflow(total, bytes, &total))
             return fail(MPI_ERR_COUNT, "%s[0] to %s[%d] make 2^63 bytes or more", name, name, index);
