@@ -62,18 +62,12 @@ static size_t next_part_size(const struct transfer *transfer)
     return (size_t)min64(transfer->total - transfer->moved, (int64_t)frame_size);
 }
 
-static bool emit_part(struct transfer *transfer, const union header *header, size_t length)
+/* `type` and `base` give the message's bytes up to `end`. */
+static inline ALWAYS_INLINE bool emit_part_of(struct transfer *transfer, const union header *header, size_t length,
+                                              const struct datatype *type, const void *base, int64_t end)
 {
     struct link *link = &transfer->peer->link;
-    const struct datatype *type = transfer->type;
-    const void *base = transfer->base;
-    int64_t left = transfer->total - transfer->moved;
-    if (USES_GPU(transfer->piece)) {
-        type = datatype_byte;
-        base = displace(transfer->piece->bytes, -transfer->piece->offset);
-        left = piece_end(transfer->piece) - transfer->moved;
-        length = (size_t)min64((int64_t)length, left);
-    }
+    int64_t left = end - transfer->moved;
     if (is_worth_lending(link, type, left)) {
         const void *rest = displace(base, type->true_lb + transfer->moved);
         length = link->transport->lend(link, &header->frame, rest, (size_t)left);
@@ -89,8 +83,22 @@ static bool emit_part(struct transfer *transfer, const union header *header, siz
     return true;
 }
 
+static NOINLINE bool emit_part_of_piece(struct transfer *transfer, const union header *header, size_t length)
+{
+    const struct device_piece *piece = transfer->piece;
+    return emit_part_of(transfer, header, (size_t)min64((int64_t)length, piece_end(piece) - transfer->moved),
+                        datatype_byte, displace(piece->bytes, -piece->offset), piece_end(piece));
+}
+
+static bool emit_part(struct transfer *transfer, const union header *header, size_t length)
+{
+    if (USES_GPU(transfer->piece))
+        return emit_part_of_piece(transfer, header, length);
+    return emit_part_of(transfer, header, length, transfer->type, transfer->base, transfer->total);
+}
+
 /* Returns whether all of the message has left. */
-static bool emit_eager(struct transfer *transfer)
+static inline ALWAYS_INLINE bool emit_eager(struct transfer *transfer)
 {
     if (transfer->stage == SEND_QUEUED) {
         size_t length = next_part_size(transfer);
