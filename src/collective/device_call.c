@@ -28,13 +28,6 @@ static void begin(struct device_call *call, const struct datatype *sent, const s
         schedule_clear(&call->copies);
 }
 
-/* Without host memory, a blocking call goes on with no data, since steps in shared memory would touch it. The others
- * then fail as they do if a count differs. */
-static int64_t unless_lacking(const struct device_call *call, int64_t count)
-{
-    return call->copies.lacking && form_blocks(call->form) ? 0 : count;
-}
-
 static void add_copy(struct device_call *call, struct array device, struct array host, bool is_in)
 {
     if (!array_bytes(device))
@@ -106,20 +99,21 @@ static bool stays_on_device(const struct device_call *call, enum collective_kind
         bytes += each;
         blocks += each > 0;
     }
-    return bytes > blocks * EAGER_LIMIT && !shm_collective_may_take(kind, bytes / blocks, call->comm, call->form);
+    return blocks && bytes > blocks * EAGER_LIMIT &&
+           !shm_collective_may_take(kind, bytes / blocks, call->comm, call->form);
 }
 
 static struct row packed_row(struct device_call *call, struct call_side side)
 {
     const struct row *row = side.row;
     struct row packed = {.first = schedule_bytes(&call->copies, row_bytes(row, side.size)), .repeated = row->repeated};
-    packed.first.count = row->counts.values ? 0 : unless_lacking(call, array_bytes(row->first));
+    packed.first.count = row->counts.values ? 0 : array_bytes(row->first);
     if (!row->counts.values)
         return packed;
     int64_t *counts = schedule_notes(&call->copies, 2 * (size_t)side.size, sizeof *counts),
             *starts = counts + side.size;
     for (int index = 0; index < side.size; index++) {
-        counts[index] = unless_lacking(call, array_bytes(row_block(row, index)));
+        counts[index] = array_bytes(row_block(row, index));
         starts[index] = index ? starts[index - 1] + counts[index - 1] : 0;
     }
     packed.counts = (struct numbers){counts, sizeof *counts};
@@ -160,6 +154,8 @@ static void stage_side(struct device_call *call, enum collective_kind kind, stru
     if (stays_on_device(call, kind, side))
         return;
     struct row packed = packed_row(call, side);
+    if (call->copies.lacking) /* The call fails at its first step, for which twins will do. */
+        return;
     add_blocks(call, side, &packed, (int)read.first, (int)(read.first + read.count), true);
     if (is_written) {
         add_blocks(call, side, &packed, 0, kept, false);
@@ -213,8 +209,9 @@ void device_call_reduce(struct device_call *call, struct array *input, struct ar
         *result = schedule_array(&call->copies, to.count, plain);
     if (to.type->place)
         add_copy(call, to, *result, false);
-    input->count = unless_lacking(call, from.count);
-    result->count = unless_lacking(call, to.count);
+    /* Steps in shared memory would touch the operands. The others then fail as they do if a count differs. */
+    if (call->copies.lacking && form_blocks(call->form))
+        input->count = result->count = 0;
     copy_in(call);
 }
 
@@ -259,7 +256,7 @@ int device_call_end(struct device_call *call, int error)
     call->comm->device_call = NULL;
     call->comm->step_spoiler = 0;
     if (call->error)
-        error = fail(call->error, "%s", call->why);
+        error = device_outcome(fail(call->error, "%s", call->why));
     else if (!error && form_blocks(call->form))
         error = run_copies(call, call->copies_in, copies->length);
     for (size_t at = 0; at < copies->length; at++) {

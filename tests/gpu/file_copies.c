@@ -1,6 +1,7 @@
 /* Files and GPU memory: each way of access, in each representation, takes few copies; a read that ends early changes
  * only what it has read; and a copy that fails is an error, and leaves no wrong bytes in the file.
- * ranks: 3 */
+ * ranks: 3
+ * marks: one-host */
 #include "gpu/mirror.h"
 
 enum { COUNT = 300000, BLOCK = 1000, LEAST_COPY = 128 << 10, UNTOUCHED = -1, ILLEGAL_ADDRESS = 700 };
