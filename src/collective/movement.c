@@ -3,6 +3,7 @@
 #include "collective/algorithms.h"
 #include "collective/hosts.h"
 #include "collective/tree.h"
+#include "datatype/device.h"
 
 enum {
     DIRECT_RADIX = 1 << 30,
@@ -246,8 +247,12 @@ void plan_barrier(struct schedule *schedule, const struct team *team)
 static void bcast_in_shares(struct schedule *schedule, const struct team *team, struct array data, int root)
 {
     int64_t bytes = array_bytes(data), shared = bytes - bytes % team->size;
-    bool direct = data.type->direct;
-    struct array packed = schedule_packed(schedule, data);
+    /* Within a host, long shares go from device to device. */
+    bool stays = datatype_is_twin(data.type) && data.type->dense && !team->distant && bytes / team->size > EAGER_LIMIT;
+    bool direct = stays || data.type->direct;
+    struct array packed = stays ? (struct array){displace(data.base, data.type->true_lb), bytes,
+                                                 datatype_twin(datatype_byte, data.type->place)}
+                                : schedule_packed(schedule, data);
     struct array shares = array_slice(packed, 0, bytes / team->size), own = array_blocks(shares, team->position, 1);
     if (!direct && team->position == root)
         schedule_copy(schedule, packed, data);

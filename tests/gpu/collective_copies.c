@@ -1,6 +1,7 @@
 /* Random collectives on GPU memory give what the same calls give on the host, and take few copies. When the driver
  * fails at one rank, that rank's error names the call, nobody hangs, and whoever succeeds has the right data.
- * ranks: 2 5 */
+ * ranks: 2 5
+ * variant: TUTTI_CROWDED=no TUTTI_SPIN_TIME=0 */
 #include "gpu/mirror.h"
 #include "mpi/forms.h"
 
@@ -219,6 +220,25 @@ static int play(MPI_Comm comm, MPI_Comm on_host)
     return failures;
 }
 
+/* Within a host, a long broadcast by messages need not pass through host memory. */
+static void broadcast_by_ipc(void)
+{
+    size_t bytes = (size_t)world_size * LONG_COUNT * sizeof(float) + sizeof(float);
+    float *got = test_allocate(bytes), *expected = test_allocate(bytes);
+    fill(expected, bytes, -7 * world_rank);
+    struct mirror mirror = mirror_of(world_rank ? got : expected, bytes, ON_DEVICE);
+    long staged = count_of("bytes to device");
+    MPI_Request request;
+    MPI_Ibcast(mirror.address, (int)bytes, MPI_BYTE, 0, MPI_COMM_WORLD, &request);
+    CHECK_ERROR(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    staged = count_of("bytes to device") - staged;
+    CHECK(!is_on_one_host() || getenv("TUTTI_TRANSPORTS") || staged < world_size, "%ld bytes were staged", staged);
+    mirror_close(mirror);
+    CHECK(!world_rank || !memcmp(got, expected, bytes), "the data differs");
+    free(got);
+    free(expected);
+}
+
 /* A line, whose ends have MPI_PROC_NULL for a neighbour. */
 static MPI_Comm new_line(void)
 {
@@ -237,6 +257,7 @@ int main(void)
     MPI_Type_commit(&spaced);
     MPI_Op_create(subtract, false, &user_op);
     MPI_Comm on_host = new_line(), comm = new_line();
+    broadcast_by_ipc();
     int failures = 0;
     for (int round = 1; round <= scaled(ROUNDS); round++) {
         failures += play(comm, on_host);
