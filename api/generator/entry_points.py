@@ -90,16 +90,22 @@ def widened_output(parameter: Parameter, wide: bool) -> Handling:
     return Handling(raw, f"&{name}", [f"int64_t {name} = 0;"], checks=checks, results=[f"*{raw} = {narrowed};"])
 
 
-def placing(buffer: str, count: Parameter, datatype: Parameter, following: list[Parameter]) -> str:
+def swap(datatype: str, function: str, arguments: str) -> list[str]:
+    """By way of a copy, so that the type can otherwise stay in a register."""
+    return [f"placed = {datatype};", require(f"{function}(&placed, {arguments})"), f"{datatype} = placed;"]
+
+
+def placing(buffer: str, count: Parameter, datatype: Parameter, following: list[Parameter]) -> list[str]:
     if not count.is_array:
-        return f"place_buffer(&{datatype.name}, {buffer}, {count.name})"
+        return swap(datatype.name, "place_buffer", f"{buffer}, {count.name}")
     after = following[following.index(count) + 1]
     displacements = after.name if after.is_array else "(struct numbers){0}"
     if after.is_array and not after.kind.wide_type:
         displacements = f"(struct numbers){{{after.name}, sizeof *{after.name}}}"
-    blocks = f"{buffer}, {count.length}, {count.name}, {displacements})"
-    return f"place_typed_blocks({datatype.name}, {blocks}" if datatype.is_array else \
-        f"place_blocks(&{datatype.name}, {blocks}"
+    blocks = f"{buffer}, {count.length}, {count.name}, {displacements}"
+    if datatype.is_array:
+        return [require(f"place_typed_blocks({datatype.name}, {blocks})")]
+    return swap(datatype.name, "place_blocks", blocks)
 
 
 def buffer_parameter(parameter: Parameter, following: list[Parameter]) -> Handling:
@@ -114,7 +120,7 @@ def buffer_parameter(parameter: Parameter, following: list[Parameter]) -> Handli
     else:
         extent = f"{count.name}, {datatype.name}"
     return Handling(parameter.name, parameter.name, checks=value_check(parameter, f"{parameter.name}, {extent}"),
-                    places=[require(placing(parameter.name, count, datatype, following))])
+                    places=placing(parameter.name, count, datatype, following))
 
 
 def handling_of(parameter: Parameter, following: list[Parameter], wide: bool) -> Handling:
@@ -122,7 +128,7 @@ def handling_of(parameter: Parameter, following: list[Parameter], wide: bool) ->
     if kind_name.startswith("buffer"):
         return buffer_parameter(parameter, following)
     if kind_name == "element":
-        return Handling(name, name, places=[require(f"place_buffer(&datatype, {name}, {name} != NULL)")])
+        return Handling(name, name, places=swap("datatype", "place_buffer", f"{name}, {name} != NULL"))
     if kind_name == "status" and parameter.mode == "out":
         return Handling(name, f"status_or_null({name})")
     if kind_name == "status":
@@ -198,7 +204,8 @@ def enter_or_divert(function: Function, handlings: dict[str, Handling]) -> list[
         test, slowly = "enter_quickly_without_gpu()", "enter_after_looking"
     if "short" in function.flags:
         # Neither a tail call nor a cold one: reports find the call's name on the stack.
-        attempts += [f"if (gpu_is_possible()) return opaque(placing_{function.name}({arguments}));"]
+        placing_call = f"placing_{function.for_gpus().name}({arguments}, {name_in_messages(function)})"
+        attempts += [f"if (gpu_is_possible()) return opaque({placing_call});"]
     if "concurrent" in function.flags:
         attempts += [f"int outcome = {function.flags['concurrent']}({arguments});",
                      "if (outcome != DECLINED) return outcome;"]
@@ -209,6 +216,7 @@ def enter_or_divert(function: Function, handlings: dict[str, Handling]) -> list[
 
 def placed_call(function: Function, handlings: dict[str, Handling], call: str) -> list[str]:
     places = [line for each in function.parameters for line in guarded(each.condition, handlings[each.name].places)]
+    places.insert(0, "struct datatype *placed UNUSED;")
     placed = re.sub(r"\bFORM_\w+", r"\g<0> | FORM_PLACED", call)
     if placed != call:
         return [*guarded("gpu_is_possible()", [*places, require(placed)]), "else " + require(call)]
@@ -249,16 +257,32 @@ def indented(lines: list[str]) -> str:
     return text
 
 
-def entry_point(function: Function) -> str:
+def handlings_of(function: Function) -> dict[str, Handling]:
     parameters = function.parameters
     handlings = {each.name: handling_of(each, parameters[i + 1:], function.wide) for i, each in enumerate(parameters)}
     excuse_unused_datatypes(parameters, handlings)
+    return handlings
+
+
+def placing_entry_point(function: Function) -> str:
+    """The second entry point of a short function. Its last argument is the name that the program has called."""
+    handlings = handlings_of(function)
+    call = function.call({name: handling.passed_as for name, handling in handlings.items()})
+    lines = [line for handling in handlings.values() for line in handling.variables]
+    lines += [f"enter_after_looking({name_in_messages(function)});", *checked_call(function, handlings, call, True)]
+    heading = prototype(function, "placing_", [handling.received_as for handling in handlings.values()])
+    body = indented(lines).replace(name_in_messages(function), "called")
+    return f"static NOINLINE {heading.removesuffix(')')}, const char *called)\n{{\n{body}}}\n\n"
+
+
+def entry_point(function: Function) -> str:
+    handlings = handlings_of(function)
     call = function.call({name: handling.passed_as for name, handling in handlings.items()})
     locked = "unlocked" not in function.flags
     has_buffers = any(handling.places for handling in handlings.values())
     received = [handling.received_as for handling in handlings.values()]
-    variables = [line for handling in handlings.values() for line in handling.variables]
-    lines = variables + enter_or_divert(function, handlings) * locked
+    lines = [line for handling in handlings.values() for line in handling.variables]
+    lines += enter_or_divert(function, handlings) * locked
     if "returns" in function.flags:
         lines += [f"{function.flags['returns']} result = {call};", *["lock_leave();"] * locked, "return result;"]
     else:
@@ -272,8 +296,5 @@ def entry_point(function: Function) -> str:
     # A persistent collective is set up once, so that entry point is compiled for size.
     cold = "COLD " * ("FORM_PERSISTENT" in function.arguments)
     text = f"{cold}{heading}\n{{\n{indented(lines)}}}\n{cold}{alias}\n"
-    if "short" in function.flags:
-        entry = f"enter_after_looking({name_in_messages(function)});"
-        body = indented([*variables, entry, *checked_call(function, handlings, call, True)])
-        text = f"static NOINLINE {prototype(function, 'placing_', received)}\n{{\n{body}}}\n\n{text}"
-    return text
+    is_first_user = "short" in function.flags and not (function.wide and function.widens_by_value)
+    return placing_entry_point(function.for_gpus()) + text if is_first_user else text

@@ -78,12 +78,14 @@ def must_be_contiguous(function: Function, parameter: Parameter) -> bool:
     return is_choice(parameter) and (is_attached or function.name.startswith(("Psend_init", "Precv_init")))
 
 
+def comm_for_errors(function: Function) -> str:
+    has_comm = any(each.name == "comm" for each in function.parameters)
+    return "HANDLE_FROM_INT(*comm, MPI_COMM_NULL)" if has_comm else "MPI_COMM_NULL"
+
+
 def refusal(function: Function) -> str:
     """What precedes the call in mpi_f08."""
-    comm = "MPI_COMM_NULL"
-    if any(each.name == "comm" for each in function.parameters):
-        comm = "HANDLE_FROM_INT(*comm, MPI_COMM_NULL)"
-    return (f'call.refusal ? tutti_Refuse_section({comm}, "MPI_{function.name}", call.refusal) : '
+    return (f'call.refusal ? tutti_Refuse_section({comm_for_errors(function)}, "MPI_{function.name}", call.refusal) : '
             * any(map(is_choice, function.parameters)))
 
 
@@ -236,7 +238,9 @@ def wrapper(function: Function, procedure: Procedure) -> Code:
         lines += [f"{'' if returns == 'void' else 'return '}{call};"]
     else:
         lines += [f"int error = {refusal(function) * is_f08}{call};"]
-        lines += [ending(function, any("fortran_section(" in line for line in lines))]
+        uses_sections = any("fortran_section(" in line for line in lines)
+        store = f"if (call.sections) error = fortran_sections_end(&call, error, {comm_for_errors(function)});"
+        lines += [ending(function, uses_sections), store * uses_sections]
         lines += [line for each in conversions.values() for line in each.after] + ["if (ierror) *ierror = error;"]
     if any("&call" in line for line in lines):
         lines = ["struct fortran_call call = {0};", *lines, "fortran_finish(&call);"]

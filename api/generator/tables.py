@@ -48,6 +48,16 @@ class Function:
         """Of its public name. The profiling name has a P before that."""
         return "MPIX_" if "extension" in self.flags else "MPI_"
 
+    @property
+    def widens_by_value(self) -> bool:
+        """Whether its _c form could take the arguments of the other."""
+        return all(each.is_input and not each.is_array for each in self.parameters if each.kind.wide_type)
+
+    def for_gpus(self) -> "Function":
+        """What stands for a short function in a process with GPUs. Where it can, one serves the _c form too."""
+        function = replace(self, callee=self.flags["short"], can_fail=True) if self.flags["short"] else self
+        return replace(function, name=self.name.removesuffix("_c"), wide=True) if self.widens_by_value else function
+
     def call(self, passed_as: dict[str, str]) -> str:
         """The call of its callee, with each parameter's name replaced by the expression that is passed for it."""
         words = re.split(r"(\w+)", self.arguments.replace("...", ", ".join(passed_as)))
@@ -92,7 +102,8 @@ def collective_forms(function: Function) -> Iterator[Function]:
     ):
         shared = function.arguments.replace("...", ", ".join(each.name for each in function.parameters))
         parameters = function.parameters + list(parse_parameters(more))
-        yield replace(function, name=name, parameters=parameters, arguments=f"{shared}, {arguments}")
+        flags = {flag: value for flag, value in function.flags.items() if flag != "short" or not more}
+        yield replace(function, name=name, flags=flags, parameters=parameters, arguments=f"{shared}, {arguments}")
 
 
 def all_forms(entry: Function) -> Iterator[Function]:

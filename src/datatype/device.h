@@ -58,6 +58,9 @@ int device_copy(void *to, const struct datatype *to_type, const void *from, cons
 int device_move_runs(struct gpu_place *place, void *base, const struct runs *list, size_t count, void *packed,
                      bool unpack);
 
+/* The place of an address as a number, which is 0 for the host. Like device_move_runs, it needs no lock. */
+intptr_t device_place_of(const void *address);
+
 /* datatype_pack and its kin return no errors, so each thread keeps its first. Whoever knows the request that a copy
  * belongs to takes the failure straight after it. Otherwise the thread's call fails, if it has a buffer. */
 void device_keep_failure(int error);

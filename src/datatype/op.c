@@ -191,17 +191,13 @@ void op_combine(struct op *op, struct datatype *type, void *out, const void *lef
         combine_scattered(packed_kernel(op, type), type, out, left, right, bytes);
 }
 
-int op_reduce_local(const void *in, void *inout, int64_t count, struct datatype *type, struct op *op)
+int op_reduce_anywhere(const void *in, void *inout, int64_t count, struct datatype *type, struct op *op)
 {
-    if (!datatype_is_twin(type)) {
-        op_combine(op, type, inout, in, inout, count);
-        return MPI_SUCCESS;
-    }
     struct stage left, right = {0};
     int error = stage_open(&left, in, 0, count, datatype_at(type, in, count));
     if (!error && !(error = stage_open(&right, inout, 0, count, datatype_at(type, inout, count))) &&
         !(error = stage_in(&left, 0, count)) && !(error = stage_in(&right, 0, count))) {
-        op_combine(op, right.type, right.host, left.host, right.host, count);
+        op_reduce_local(left.host, right.host, count, right.type, op);
         error = stage_out(&right, 0, count);
     }
     stage_close(&left);

@@ -36,7 +36,13 @@ int op_check(const struct op *op, const struct datatype *type);
  * user's function. The type is no twin. */
 void op_combine(struct op *op, struct datatype *type, void *out, const void *left, const void *right, int64_t count);
 
-int op_reduce_local(const void *in, void *inout, int64_t count, struct datatype *type, struct op *op);
+static inline void op_reduce_local(const void *in, void *inout, int64_t count, struct datatype *type, struct op *op)
+{
+    op_combine(op, type, inout, in, inout, count);
+}
+
+/* The same where either buffer may be in GPU memory. */
+int op_reduce_anywhere(const void *in, void *inout, int64_t count, struct datatype *type, struct op *op);
 
 void op_create(MPI_User_function *function, MPI_User_function_c *wide_function, bool commutative, struct op **op);
 void op_set_fortran(struct op *op);

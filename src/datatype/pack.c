@@ -36,26 +36,6 @@ static int measure(int64_t count, int64_t each, const char *name, const void *pa
     return MPI_SUCCESS;
 }
 
-/* MPI_BYTE, or its twin if the packed bytes are in GPU memory. */
-static int locate_packed(const void *packed, int64_t bytes, struct datatype **type)
-{
-    *type = datatype_byte;
-    return gpu_is_possible() ? datatype_locate(type, packed, bytes) : MPI_SUCCESS;
-}
-
-static NOINLINE int copy_anywhere(bool packing, void *base, const struct datatype *type, void *packed, int64_t bytes,
-                                  int64_t *position)
-{
-    struct datatype *packed_type;
-    int error = locate_packed(packed, bytes, &packed_type);
-    if (!error)
-        error = packing ? device_copy(packed, packed_type, base, type, bytes)
-                        : device_copy(base, type, packed, packed_type, bytes);
-    if (!error)
-        *position += bytes;
-    return error;
-}
-
 int pack_into(const void *base, int64_t count, const struct datatype *type, void *packed, int64_t room,
               int64_t *position)
 {
@@ -63,8 +43,6 @@ int pack_into(const void *base, int64_t count, const struct datatype *type, void
     int error = measure(count, type->size, "outbuf", packed, room, *position, &bytes);
     if (error)
         return error;
-    if (gpu_is_possible())
-        return copy_anywhere(true, (void *)base, type, displace(packed, *position), bytes, position);
     datatype_pack(type, base, 0, displace(packed, *position), bytes);
     *position += bytes;
     return MPI_SUCCESS;
@@ -77,11 +55,42 @@ int unpack_from(const void *packed, int64_t room, int64_t *position, void *base,
     int error = measure(count, type->size, "inbuf", packed, room, *position, &bytes);
     if (error)
         return error;
-    if (gpu_is_possible())
-        return copy_anywhere(false, base, type, displace(packed, *position), bytes, position);
     datatype_unpack(type, base, 0, displace(packed, *position), bytes);
     *position += bytes;
     return MPI_SUCCESS;
+}
+
+/* MPI_BYTE, or its twin if the packed bytes are in GPU memory. */
+static int locate_packed(const void *packed, int64_t bytes, struct datatype **type)
+{
+    *type = datatype_byte;
+    return gpu_is_possible() ? datatype_locate(type, packed, bytes) : MPI_SUCCESS;
+}
+
+int pack_anywhere(const void *base, int64_t count, const struct datatype *type, void *packed, int64_t room,
+                  int64_t *position)
+{
+    int64_t bytes;
+    struct datatype *packed_type;
+    char *at = displace(packed, *position);
+    int error = measure(count, type->size, "outbuf", packed, room, *position, &bytes);
+    if (!error && !(error = locate_packed(at, bytes, &packed_type)) &&
+        !(error = device_copy(at, packed_type, base, type, bytes)))
+        *position += bytes;
+    return error;
+}
+
+int unpack_anywhere(const void *packed, int64_t room, int64_t *position, void *base, int64_t count,
+                    const struct datatype *type)
+{
+    int64_t bytes;
+    struct datatype *packed_type;
+    const char *at = displace(packed, *position);
+    int error = measure(count, type->size, "inbuf", packed, room, *position, &bytes);
+    if (!error && !(error = locate_packed(at, bytes, &packed_type)) &&
+        !(error = device_copy(base, type, at, packed_type, bytes)))
+        *position += bytes;
+    return error;
 }
 
 static int check_representation(const char *name)

@@ -9,6 +9,12 @@ int pack_into(const void *base, int64_t count, const struct datatype *type, void
 int unpack_from(const void *packed, int64_t room, int64_t *position, void *base, int64_t count,
                 const struct datatype *type);
 
+/* The same where either side may be in GPU memory. */
+int pack_anywhere(const void *base, int64_t count, const struct datatype *type, void *packed, int64_t room,
+                  int64_t *position);
+int unpack_anywhere(const void *packed, int64_t room, int64_t *position, void *base, int64_t count,
+                    const struct datatype *type);
+
 /* The same for MPI_Pack_external, or for MPI_Unpack_external unless `packing`. */
 int pack_external_size(const char *representation, int64_t count, const struct datatype *type, int64_t *size);
 int pack_external(bool packing, const char *representation, const void *base, int64_t count, struct datatype *type,

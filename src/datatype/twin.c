@@ -147,6 +147,14 @@ struct datatype *datatype_locate_again(struct datatype *type, const void *base, 
     return datatype_twin(type, place);
 }
 
+intptr_t device_place_of(const void *address)
+{
+    struct gpu_place *place = NULL;
+    if (gpu_is_possible())
+        device_keep_failure(gpu_locate(address, &place));
+    return (intptr_t)place;
+}
+
 static _Thread_local struct kept_failure {
     int error;
     char *explanation;

@@ -176,10 +176,18 @@ static void move(const struct datatype *type, struct cursor at, int64_t offset, 
         move_many(type->shape.layout, type->extent, NULL, advanced(at, type->shape.origin, 0), offset, (int64_t)bytes);
 }
 
+/* Out of line, so that the host's path needs no stack frame. */
+static COLD void move_twin(const struct datatype *twin, const void *base, int64_t offset, const void *packed,
+                           size_t bytes, bool unpack)
+{
+    device_keep_failure(unpack ? device_unpack(twin, (void *)base, offset, packed, bytes)
+                               : device_pack(twin, base, offset, (void *)packed, bytes));
+}
+
 void layout_pack(const struct datatype *type, const void *base, int64_t offset, void *packed, size_t bytes)
 {
     if (datatype_is_twin(type))
-        device_keep_failure(device_pack(type, base, offset, packed, bytes));
+        move_twin(type, base, offset, packed, bytes, false);
     else
         move(type, (struct cursor){(char *)base, packed, false}, offset, bytes);
 }
@@ -187,7 +195,7 @@ void layout_pack(const struct datatype *type, const void *base, int64_t offset, 
 void layout_unpack(const struct datatype *type, void *base, int64_t offset, const void *packed, size_t bytes)
 {
     if (datatype_is_twin(type))
-        device_keep_failure(device_unpack(type, base, offset, packed, bytes));
+        move_twin(type, base, offset, packed, bytes, true);
     else
         move(type, (struct cursor){base, (char *)packed, true}, offset, bytes);
 }

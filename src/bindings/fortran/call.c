@@ -23,7 +23,7 @@ void *fortran_scratch(struct fortran_call *call, int64_t count, size_t size)
 void fortran_finish(struct fortran_call *call)
 {
     if (call->sections)
-        fortran_sections_end(call->sections);
+        fortran_sections_end(call, MPI_SUCCESS, MPI_COMM_NULL);
     for (struct scratch *scratch = call->scratch, *next; scratch; scratch = next) {
         next = scratch->next;
         free(scratch);

@@ -132,7 +132,8 @@ static inline const struct descriptor *fortran_sized(struct fortran_call *call, 
 
 /* The address of a buffer of mpi_f08. A section with gaps gets a copy, whose changes fortran_finish writes back. */
 void *fortran_section(struct fortran_call *call, const struct descriptor *array, bool is_written);
-void fortran_sections_end(struct section *sections);
+/* Writes them back now. Returns the call's `error`, or else that of a copy to a GPU, which it raises on `comm`. */
+int fortran_sections_end(struct fortran_call *call, int error, MPI_Comm comm);
 
 /* For an operation that outlasts its call: hands the copies to its request. */
 void fortran_sections_follow(struct fortran_call *call, int error, MPI_Request *request);

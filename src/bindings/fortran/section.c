@@ -1,6 +1,7 @@
 /* Buffers that an operation cannot use where they are. It works on a packed copy, for as long as it lasts. */
 #include "base/memory.h"
 #include "bindings/fortran/call.h"
+#include "datatype/datatype.h"
 #include "message/p2p/wrap_events.h"
 
 #include <string.h>
@@ -11,6 +12,7 @@ struct section {
     char *packed;
     char *original; /* what `packed` held at the start; null if the operation only reads */
     size_t bytes;
+    intptr_t gpu; /* its place, if it is in GPU memory */
 };
 
 /* The program, or another receive, may meanwhile store to any byte that this one does not receive. A received byte
@@ -41,9 +43,48 @@ static size_t move(const struct section *section, int rank, char *place, size_t 
     return offset + bytes;
 }
 
+/* Moves the elements from `first` to `end` between GPU memory and `packed`. */
+static void move_on_gpu(const struct section *section, int64_t first, int64_t end, char *packed, bool packs)
+{
+    const struct descriptor *array = section->array;
+    int64_t size = (int64_t)array->element_bytes, line = fortran_extent(array, 0), stride = fortran_stride(array, 0);
+    struct runs *list = allocate((size_t)((end - first) / line + 2), sizeof *list);
+    int64_t count = 0;
+    for (int64_t length; first < end; first += length) {
+        int64_t at = 0, rest = first;
+        for (int i = 0; i < array->rank; rest /= fortran_extent(array, i++))
+            at += rest % fortran_extent(array, i) * fortran_stride(array, i);
+        length = min64(line - first % line, end - first);
+        list[count++] =
+            stride == size ? (struct runs){at, length * size, 1, 0} : (struct runs){at, size, length, stride};
+    }
+    tutti_Gpu_move_runs(section->gpu, array->base, list, count, packed, !packs);
+    free(list);
+}
+
+/* Changed bytes would take a copy each, so all elements from the first changed to the last are read and written. */
+static void store_on_gpu(const struct section *section)
+{
+    size_t size = section->array->element_bytes, from = 0, to = section->bytes;
+    while (from < to && memcmp(section->packed + from, section->original + from, size) == 0)
+        from += size;
+    while (from < to && memcmp(section->packed + to - size, section->original + to - size, size) == 0)
+        to -= size;
+    if (from == to)
+        return;
+    char *current = duplicate(section->original + from, to - from, 1);
+    move_on_gpu(section, (int64_t)(from / size), (int64_t)(to / size), current, true);
+    store_changes(current, section->packed + from, section->original + from, to - from);
+    move_on_gpu(section, (int64_t)(from / size), (int64_t)(to / size), current, false);
+    free(current);
+}
+
 static void pack(const struct section *section)
 {
-    move(section, section->array->rank, section->array->base, 0, true);
+    if (section->gpu)
+        move_on_gpu(section, 0, fortran_elements(section->array), section->packed, true);
+    else
+        move(section, section->array->rank, section->array->base, 0, true);
     if (section->original)
         memcpy(section->original, section->packed, section->bytes);
 }
@@ -63,7 +104,8 @@ void *fortran_section(struct fortran_call *call, const struct descriptor *array,
     struct section section = {.array = duplicate(array, 1, fortran_descriptor_size(array)),
                               .packed = allocate(bytes, 1),
                               .original = is_written ? allocate(bytes, 1) : NULL,
-                              .bytes = bytes};
+                              .bytes = bytes,
+                              .gpu = tutti_Gpu_place(array->base)};
     pack(&section);
     return add(call, section);
 }
@@ -76,7 +118,7 @@ bool fortran_may_be_temporary(const struct descriptor *array)
     return array->rank > 0 && !fortran_has_gaps(array);
 }
 
-/* Only what is sent is copied, since that may be one face of a large array. */
+/* Only what is sent is copied, since that may be one face of a large array. No temporary is in GPU memory. */
 void *fortran_keep_message(struct fortran_call *call, const struct descriptor *array, MPI_Count *count,
                            MPI_Datatype *type)
 {
@@ -84,7 +126,7 @@ void *fortran_keep_message(struct fortran_call *call, const struct descriptor *a
     int is_dense;
     tutti_Type_measure(HANDLE_TO_INT(*type, MPI_DATATYPE_NULL), &size, &extent, &is_dense);
     if (__builtin_mul_overflow(*count, size, &bytes) || bytes <= 0 ||
-        bytes > fortran_elements(array) * (int64_t)array->element_bytes)
+        bytes > fortran_elements(array) * (int64_t)array->element_bytes || tutti_Gpu_place(array->base))
         return array->base;
     char *packed = allocate((size_t)bytes, 1);
     tutti_Type_pack(*type, array->base, packed, bytes);
@@ -115,14 +157,22 @@ static void on_event(void *sections, enum request_event event)
     for (const struct section *section = sections; section; section = section->next)
         if (event == REQUEST_STARTS)
             pack(section);
+        else if (section->original && section->gpu)
+            store_on_gpu(section);
         else if (section->original)
             move(section, section->array->rank, section->array->base, 0, false);
 }
 
-void fortran_sections_end(struct section *sections)
+int fortran_sections_end(struct fortran_call *call, int error, MPI_Comm comm)
 {
-    on_event(sections, REQUEST_COMPLETES);
-    free_all(sections);
+    bool uses_gpu = false;
+    for (const struct section *section = call->sections; section; section = section->next)
+        uses_gpu |= section->gpu != 0;
+    on_event(call->sections, REQUEST_COMPLETES);
+    free_all(call->sections);
+    call->sections = NULL;
+    int outcome = uses_gpu ? tutti_Store_section(comm) : MPI_SUCCESS;
+    return error ? error : outcome;
 }
 
 void fortran_sections_follow(struct fortran_call *call, int error, MPI_Request *request)

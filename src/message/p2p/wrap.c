@@ -2,6 +2,7 @@
 #include "message/p2p/completion.h"
 
 #include "base/memory.h"
+#include "datatype/device.h"
 #include "object/error.h"
 
 struct wrapping {
@@ -10,12 +11,21 @@ struct wrapping {
     void *state;
 };
 
+/* The watcher may have copied to a GPU. */
+static void tell_completion(struct request *inner, request_watcher *watcher, void *state)
+{
+    watcher(state, REQUEST_COMPLETES);
+    int error = device_take_failure();
+    if (error)
+        request_fail(inner, error, "%s", error_explanation());
+}
+
 /* The inner request's own `state` belongs to its methods. */
 static void on_inner_complete(struct request *inner)
 {
     struct wrapping *wrapping = inner->wrapping;
     struct request *outer = wrapping->outer;
-    wrapping->watcher(wrapping->state, REQUEST_COMPLETES);
+    tell_completion(inner, wrapping->watcher, wrapping->state);
     request_take_outcome(outer, inner);
     request_complete(outer);
 }
@@ -24,6 +34,9 @@ static int start(struct request *outer)
 {
     struct wrapping *wrapping = outer->state;
     wrapping->watcher(wrapping->state, REQUEST_STARTS);
+    int error = device_take_failure();
+    if (error)
+        request_fail(outer, error, "%s", error_explanation());
     request_activate(wrapping->inner);
     return wrapping->inner->methods->start(wrapping->inner);
 }
@@ -58,7 +71,7 @@ int request_wrap(MPI_Request *handle, request_watcher *watcher, void *state)
     if (!inner)
         return bad_handle("request", OBJECT_REQUEST, (uintptr_t)*handle);
     if (inner->phase == REQUEST_COMPLETE) {
-        watcher(state, REQUEST_COMPLETES);
+        tell_completion(inner, watcher, state);
         watcher(state, REQUEST_IS_FREED);
         return MPI_SUCCESS;
     }
