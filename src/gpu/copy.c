@@ -44,9 +44,12 @@ static int enter(struct gpu_batch *batch, struct cuda_context *context)
 {
     pthread_mutex_lock(&cuda_mutex);
     const char *call = NULL;
-    int result = cuda_enter(context, &call), error = cuda_check(result, call);
+    int result =
+        !batch->queue || cuda_lasts(context, batch->epoch) ? cuda_enter(context, &call) : CUDA_CONTEXT_IS_DESTROYED;
+    int error = call ? cuda_check(result, call) : MPI_SUCCESS;
     if (!error && batch->queue && batch->epoch != context->epoch) {
-        cuda_leave();
+        if (result == CUDA_OK)
+            cuda_leave();
         error = fail(MPI_ERR_OTHER, "the CUDA context of device %d was reset while MPI was copying a buffer in it",
                      context->place.device);
     }
@@ -134,12 +137,6 @@ static int start_directly(struct gpu_batch *batch, struct gpu_span to, struct gp
         return error;
     const char *call = NULL;
     int result = open_and_enqueue(queue, to, from, width, rows, &call);
-    if (!gpu_is_copying() &&
-        (result == CUDA_INVALID_HANDLE || result == CUDA_INVALID_CONTEXT || result == CUDA_CONTEXT_IS_DESTROYED)) {
-        /* Before CUDA 12, only this shows that the context has been reset. */
-        cuda_forget_context(queue->context);
-        result = open_and_enqueue(queue, to, from, width, rows, &call);
-    }
     if (!queue->stream)
         return leave(batch, cuda_check(result, call));
     if (!batch->queue) {

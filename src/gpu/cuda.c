@@ -34,9 +34,12 @@ int cuda_check(int result, const char *call)
     return result == CUDA_OK ? MPI_SUCCESS : explain(result, call);
 }
 
-void cuda_forget_context(struct cuda_context *context)
+/* Begins a new epoch, and destroys nothing. */
+static void forget_context(struct cuda_context *context)
 {
     context->epoch++;
+    context->witness = NULL;
+    context->has_tried_witness = false;
     for (int direction = 0; direction < GPU_DIRECTIONS; direction++)
         context->queues[direction] = (struct gpu_queue){.context = context};
     free(context->spare_events);
@@ -49,7 +52,7 @@ static void in_child(void)
 {
     for (struct cuda_context *context = contexts; context; context = context->next) {
         context->spare_events = NULL; /* which that thread may have been moving */
-        cuda_forget_context(context);
+        forget_context(context);
         context->retains = 0;
     }
     cuda_forget_pool();
@@ -84,6 +87,28 @@ void cuda_adopt(const char *library)
         pthread_atfork(NULL, NULL, in_child);
 }
 
+static _Thread_local struct {
+    int depth, capture_mode;
+} entered;
+
+/* Unless this thread's mode is relaxed, a query or wait would spoil a graph that any thread is capturing. */
+static int make_current(void *context)
+{
+    int result = CUDA_TRY(cuCtxPushCurrent, context);
+    if (result == CUDA_OK && entered.depth++ == 0) {
+        entered.capture_mode = CUDA_CAPTURE_RELAXED;
+        (void)CUDA_TRY(cuThreadExchangeStreamCaptureMode, &entered.capture_mode);
+    }
+    return result;
+}
+
+void cuda_leave(void)
+{
+    if (--entered.depth == 0)
+        (void)CUDA_TRY(cuThreadExchangeStreamCaptureMode, &entered.capture_mode);
+    (void)CUDA_TRY(cuCtxPopCurrent, &(void *){NULL});
+}
+
 static int device_handle(int ordinal)
 {
     int device;
@@ -103,7 +128,7 @@ static struct cuda_context *context_with(void *handle, int device)
         .next = contexts,
         .handle = handle,
     };
-    cuda_forget_context(context);
+    forget_context(context);
     if (CUDA_TRY(cuDeviceGetAttribute, &context->max_pitch, CUDA_DEVICE_MAX_PITCH, device_handle(device)) != CUDA_OK)
         context->max_pitch = INT_MAX;
     return contexts = context;
@@ -122,6 +147,18 @@ static int primary_context(int device, struct cuda_context **found)
         (*found)->retains++;
     }
     return error;
+}
+
+/* A program's cudaMemcpy or cudaMemset may return before the bytes are on the device, and no stream of ours waits for
+ * them. Setting this attribute does, and makes later ones synchronous. VMM memory refuses it. */
+static void await_synchronous_copies(void *context, uintptr_t address)
+{
+    unsigned is_set = 0;
+    (void)cuda.cuPointerGetAttributes(1, (int[]){CUDA_POINTER_SYNC_MEMOPS}, (void *[]){&is_set}, address);
+    if (is_set || make_current(context) != CUDA_OK)
+        return;
+    (void)CUDA_TRY(cuPointerSetAttribute, &(unsigned){1}, CUDA_POINTER_SYNC_MEMOPS, address);
+    cuda_leave();
 }
 
 int cuda_locate(const void *address, struct gpu_place **place)
@@ -145,32 +182,81 @@ int cuda_locate(const void *address, struct gpu_place **place)
     pthread_mutex_lock(&cuda_mutex);
     struct cuda_context *context = handle ? context_with(handle, device) : NULL;
     int error = context ? MPI_SUCCESS : primary_context(device, &context);
+    handle = error ? NULL : context->handle;
     pthread_mutex_unlock(&cuda_mutex);
-    if (!error)
-        *place = &context->place;
-    return error;
+    if (error)
+        return error;
+    await_synchronous_copies(handle, (uintptr_t)address);
+    *place = &context->place;
+    return MPI_SUCCESS;
+}
+
+/* The id is zero if the address is in no allocation. Ids are never used again. */
+static int allocation_id(const void *address, unsigned long long *id)
+{
+    *id = 0;
+    return cuda.cuPointerGetAttributes(1, (int[]){CUDA_POINTER_BUFFER_ID}, (void *[]){id}, (uintptr_t)address);
+}
+
+static bool means_no_context(int result)
+{
+    return result == CUDA_CONTEXT_IS_DESTROYED || result == CUDA_INVALID_CONTEXT;
+}
+
+bool cuda_lasts(struct cuda_context *context, uint64_t epoch)
+{
+    if (context->witness) {
+        unsigned long long id;
+        int result = allocation_id(context->witness, &id);
+        /* Any other error says nothing, and copies may still be in flight. */
+        if (result == CUDA_OK ? id != context->witness_id : means_no_context(result) || result == CUDA_INVALID_VALUE)
+            forget_context(context);
+    }
+    return context->epoch == epoch;
+}
+
+/* The context is current. Fails only if it turns out to be inactive. */
+static int make_witness(struct cuda_context *context)
+{
+    void *witness = NULL;
+    int result = CUDA_TRY(cuMemHostAlloc, &witness, 1, 0);
+    if (means_no_context(result))
+        return result;
+    context->has_tried_witness = true;
+    if (result == CUDA_OK && allocation_id(witness, &context->witness_id) == CUDA_OK && context->witness_id)
+        context->witness = witness;
+    else if (result == CUDA_OK)
+        (void)CUDA_TRY(cuMemFreeHost, witness);
+    return CUDA_OK;
 }
 
 static int push(struct cuda_context *context, const char **call)
 {
-    if (cuda.cuCtxGetId) { /* since CUDA 12 */
+    if (!context->witness) {
         unsigned long long id = 0;
         *call = "cuCtxGetId";
-        int result = cuda.cuCtxGetId(context->handle, &id);
-        if (result != CUDA_OK)
+        int result = CUDA_TRY(cuCtxGetId, context->handle, &id);
+        if (result != CUDA_OK && result != CUDA_MISSING) /* as before CUDA 12 */
             return result;
         if (id != context->id)
-            cuda_forget_context(context);
+            forget_context(context);
         context->id = id;
     }
     *call = "cuCtxPushCurrent";
-    return CUDA_TRY(cuCtxPushCurrent, context->handle);
+    int result = make_current(context->handle);
+    if (result != CUDA_OK || context->has_tried_witness)
+        return result;
+    *call = "cuMemHostAlloc";
+    if ((result = make_witness(context)) != CUDA_OK)
+        cuda_leave();
+    return result;
 }
 
 int cuda_enter(struct cuda_context *context, const char **call)
 {
+    (void)cuda_lasts(context, context->epoch);
     int result = push(context, call);
-    if (!context->retains || (result != CUDA_CONTEXT_IS_DESTROYED && result != CUDA_INVALID_CONTEXT))
+    if (!context->retains || !means_no_context(result))
         return result;
     /* Pool and VMM memory outlives a reset of the primary context, which stays inactive until it is retained again. */
     *call = "cuDevicePrimaryCtxRetain";
@@ -181,14 +267,9 @@ int cuda_enter(struct cuda_context *context, const char **call)
     return push(context, call);
 }
 
-void cuda_leave(void)
-{
-    (void)CUDA_TRY(cuCtxPopCurrent, &(void *){NULL});
-}
-
 bool cuda_reenter(struct cuda_context *context, uint64_t epoch)
 {
-    if (context->epoch != epoch || push(context, &(const char *){NULL}) != CUDA_OK)
+    if (!cuda_lasts(context, epoch) || push(context, &(const char *){NULL}) != CUDA_OK)
         return false;
     if (context->epoch != epoch)
         cuda_leave();
@@ -200,15 +281,17 @@ static void stop_context(struct cuda_context *context)
     bool has_streams = false;
     for (int direction = 0; direction < GPU_DIRECTIONS; direction++)
         has_streams |= context->queues[direction].stream != NULL;
-    if (has_streams && cuda_reenter(context, context->epoch)) {
+    if ((has_streams || context->witness) && cuda_reenter(context, context->epoch)) {
         for (size_t i = 0; i < context->spare_count; i++)
             (void)CUDA_TRY(cuEventDestroy, context->spare_events[i]);
         for (int direction = 0; direction < GPU_DIRECTIONS; direction++)
             if (context->queues[direction].stream)
                 (void)CUDA_TRY(cuStreamDestroy, context->queues[direction].stream);
+        if (context->witness)
+            (void)CUDA_TRY(cuMemFreeHost, context->witness);
         cuda_leave();
     }
-    cuda_forget_context(context);
+    forget_context(context);
     for (; context->retains > 0; context->retains--)
         (void)CUDA_TRY(cuDevicePrimaryCtxRelease, device_handle(context->place.device));
 }

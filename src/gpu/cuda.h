@@ -14,7 +14,6 @@ enum cuda_result {
     CUDA_STUB_LIBRARY = 34,
     CUDA_NO_DEVICE = 100,
     CUDA_INVALID_CONTEXT = 201,
-    CUDA_INVALID_HANDLE = 400,
     CUDA_NOT_READY = 600,
     CUDA_CONTEXT_IS_DESTROYED = 709,
 };
@@ -22,6 +21,7 @@ enum cuda_result {
 enum cuda_pointer_attribute {
     CUDA_POINTER_CONTEXT = 1,
     CUDA_POINTER_MEMORY_TYPE = 2,
+    CUDA_POINTER_SYNC_MEMOPS = 6,
     CUDA_POINTER_BUFFER_ID = 7,
     CUDA_POINTER_IS_MANAGED = 8,
     CUDA_POINTER_DEVICE_ORDINAL = 9,
@@ -34,6 +34,7 @@ enum { CUDA_MEMORY_HOST = 1, CUDA_MEMORY_DEVICE = 2, CUDA_DEVICE_MAX_PITCH = 11 
 enum {
     CUDA_STREAM_NON_BLOCKING = 1,
     CUDA_EVENT_DISABLE_TIMING = 2,
+    CUDA_CAPTURE_RELAXED = 2,
     CUDA_REGISTER_PORTABLE = 1,
     CUDA_IPC_LAZY_PEERS = 1
 };
@@ -61,6 +62,8 @@ struct cuda_ipc_handle {
 #define CUDA_FUNCTIONS(F)                                                       \
     F(cuGetErrorName, "", int, const char **)                                   \
     F(cuPointerGetAttributes, "", unsigned, int *, void **, uintptr_t)          \
+    F(cuPointerSetAttribute, "", const void *, int, uintptr_t)                  \
+    F(cuThreadExchangeStreamCaptureMode, "", int *)                             \
     F(cuDeviceGet, "", int *, int)                                              \
     F(cuDeviceGetAttribute, "", int *, int, int)                                \
     F(cuDevicePrimaryCtxRetain, "", void **, int)                               \
@@ -77,6 +80,8 @@ struct cuda_ipc_handle {
     F(cuEventDestroy, "_v2", void *)                                            \
     F(cuMemcpyAsync, "", uintptr_t, uintptr_t, size_t, void *)                  \
     F(cuMemcpy2DAsync, "_v2", const struct cuda_rows *, void *)                 \
+    F(cuMemHostAlloc, "", void **, size_t, unsigned)                            \
+    F(cuMemFreeHost, "", void *)                                                \
     F(cuMemHostRegister, "_v2", void *, size_t, unsigned)                       \
     F(cuMemHostUnregister, "", void *)                                          \
     F(cuIpcGetMemHandle, "", struct cuda_ipc_handle *, uintptr_t)               \
@@ -113,10 +118,13 @@ struct cuda_context {
     void *handle;
     int retains; /* of a primary context */
     int max_pitch;
-    /* A reset keeps the handle, but changes the id and destroys all that was made in the context. The epoch then
-     * changes, and so it does in gpu_stop() and in a forked child. */
-    unsigned long long id;
+    /* A reset or destruction ends all that was made in the context. The epoch then changes, and so it does in
+     * gpu_stop() and in a forked child. No call may be given a destroyed handle, so a witness tells: a pinned byte that
+     * goes with the context. Where there is none, the context's id has to do. */
     uint64_t epoch;
+    void *witness;
+    unsigned long long witness_id, id;
+    bool has_tried_witness;
     struct gpu_queue queues[GPU_DIRECTIONS];
     void **spare_events;
     size_t spare_count;
@@ -139,11 +147,11 @@ extern HIDDEN pthread_mutex_t cuda_mutex;
 int cuda_enter(struct cuda_context *context, const char **call);
 void cuda_leave(void);
 
-/* Enters the context only if what was made in it during `epoch` still exists. */
-bool cuda_reenter(struct cuda_context *context, uint64_t epoch);
+/* False if what was made in the context during `epoch` is known to be gone. Its handle may then be invalid. */
+bool cuda_lasts(struct cuda_context *context, uint64_t epoch);
 
-/* Begins a new epoch, and destroys nothing. */
-void cuda_forget_context(struct cuda_context *context);
+/* Enters the context only if that still exists. */
+bool cuda_reenter(struct cuda_context *context, uint64_t epoch);
 
 void cuda_stop_pool(void);
 void cuda_stop_imports(void);

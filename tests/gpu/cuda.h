@@ -22,7 +22,8 @@ typedef unsigned long long CUmemGenericAllocationHandle;
     X(INVALID_HANDLE, 400) X(NOT_FOUND, 500) X(NOT_READY, 600) \
     X(ILLEGAL_ADDRESS, 700) X(CONTEXT_IS_DESTROYED, 709) X(HOST_MEMORY_ALREADY_REGISTERED, 712) \
     X(HOST_MEMORY_NOT_REGISTERED, 713) X(LAUNCH_FAILED, 719) X(NOT_PERMITTED, 800) \
-    X(NOT_SUPPORTED, 801) X(SYSTEM_DRIVER_MISMATCH, 803) X(UNKNOWN, 999)
+    X(NOT_SUPPORTED, 801) X(SYSTEM_DRIVER_MISMATCH, 803) X(STREAM_CAPTURE_UNSUPPORTED, 900) \
+    X(UNKNOWN, 999)
 /* clang-format on */
 #define CUDA_RESULT(name, value) CUDA_ERROR_##name = (value),
 enum { CUDA_SUCCESS, CUDA_RESULTS(CUDA_RESULT) };
@@ -52,6 +53,7 @@ enum {
 };
 enum {
     CU_STREAM_NON_BLOCKING = 1,
+    CU_STREAM_CAPTURE_MODE_RELAXED = 2,
     CU_MEM_ATTACH_GLOBAL = 1,
     CU_MEMHOSTREGISTER_PORTABLE = 1,
     CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1,
@@ -154,6 +156,7 @@ typedef struct {
     X(cuStreamDestroy_v2, CUstream stream) \
     X(cuStreamQuery, CUstream stream) \
     X(cuStreamSynchronize, CUstream stream) \
+    X(cuThreadExchangeStreamCaptureMode, int *mode) \
     X(cuLaunchHostFunc, CUstream stream, void (*function)(void *), void *argument) \
     X(cuEventCreate, CUevent *event, unsigned flags) \
     X(cuEventDestroy_v2, CUevent event) \
@@ -178,4 +181,6 @@ void standin_fail(const char *function, CUresult error, int skip, int times);
 void standin_delay(long microseconds);
 /* While this is set, the thread's calls are the test's own: they are not counted, delayed or made to fail. */
 void standin_own_calls(bool are_own);
+/* While this is set, it is as if another thread captured a graph in the global mode. */
+void standin_capture(bool is_capturing);
 #pragma GCC visibility pop

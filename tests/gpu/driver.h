@@ -9,7 +9,8 @@
 #include <pthread.h>
 
 #define CUDA_POINTER(name, ...) __typeof__(name) *(name);
-#define STANDIN_FUNCTIONS(X) X(standin_count, ) X(standin_fail, ) X(standin_delay, ) X(standin_own_calls, )
+#define STANDIN_FUNCTIONS(X) \
+    X(standin_count, ) X(standin_fail, ) X(standin_delay, ) X(standin_own_calls, ) X(standin_capture, )
 static struct {
     CUDA_FUNCTIONS(CUDA_POINTER)
     STANDIN_FUNCTIONS(CUDA_POINTER)

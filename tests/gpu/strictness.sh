@@ -12,5 +12,7 @@ for kind in device pool vmm; do
 done
 exits 134 "$PROGRAMS/strictness" free-in-flight
 err_matches -F 'given up while a copy uses them'
+exits 134 "$PROGRAMS/strictness" destroyed-context
+err_matches -F 'a context is used after'
 exits 134 mpiexec -n 2 "$PROGRAMS/strictness" free-exported
 err_matches -F 'its exporter has freed'

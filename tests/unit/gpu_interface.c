@@ -138,9 +138,25 @@ static void refused_rows_pass_through_the_host(void)
     }
 }
 
+/* cuMemcpy from pageable memory returns early, both before the library has first seen the buffer and after. */
+static void synchronous_copies_are_awaited(void)
+{
+    for (char round = 0; round < 10; round++) {
+        struct mirror mirror = mirror_on(&(char){0}, 1, ON_DEVICE, 0);
+        for (char byte = 1; byte <= 2; byte++) {
+            CU(cuCtxSetCurrent, mirror.context);
+            CU(cuMemcpy, (CUdeviceptr)mirror.address, (CUdeviceptr)&byte, 1);
+            CU(cuCtxSetCurrent, NULL);
+            check_reads(place_of(mirror), mirror.address, byte);
+        }
+        mirror_free(mirror);
+    }
+}
+
 static void check_nothing_is_held(void)
 {
     gpu_stop();
+    CHECK_EQUAL(calls("cuMemFreeHost"), calls("cuMemHostAlloc"));
     CHECK_EQUAL(calls("cuStreamDestroy_v2"), calls("cuStreamCreate"));
     CHECK_EQUAL(calls("cuEventDestroy_v2"), calls("cuEventCreate"));
     CHECK_EQUAL(calls("cuMemHostUnregister"), calls("cuMemHostRegister_v2"));
@@ -326,7 +342,21 @@ static void use_context(struct mirror mirror)
     gpu_return_piece(piece);
 }
 
-static void contexts_may_go(void)
+static void captures_are_not_spoiled(void)
+{
+    char host[4] = {3};
+    struct mirror mirror = mirror_of(host, sizeof host, ON_DEVICE);
+    cuda.standin_capture(true);
+    use_context(mirror);
+    gpu_stop();
+    cuda.standin_capture(false);
+    int mode = 0;
+    CU(cuThreadExchangeStreamCaptureMode, &mode);
+    CHECK_EQUAL(mode, 0);
+    mirror_free(mirror);
+}
+
+static void contexts_may_be_reset(void)
 {
     char host[4] = {1};
     use_context(mirror_on(host, sizeof host, ON_DEVICE, 1));
@@ -341,9 +371,28 @@ static void contexts_may_go(void)
     CU(cuDevicePrimaryCtxReset_v2, 1);
     use_context(lasting);
     CU(cuDevicePrimaryCtxReset_v2, 1);
+    CU(cuDevicePrimaryCtxRetain, &gpu_contexts[1], 1);
+    gpu_stop();
+}
 
-    /* As an old driver answers after a reset. */
-    cuda.standin_fail("cuMemcpyAsync", CUDA_ERROR_INVALID_HANDLE, 0, 1);
+static void contexts_may_go(void)
+{
+    contexts_may_be_reset();
+    cuda.standin_fail("cuCtxGetId", -1, 0, -1); /* as the library sees a driver that lacks it */
+    contexts_may_be_reset();
+    cuda.standin_fail("cuCtxGetId", 0, 0, 0);
+    cuda.standin_fail("cuMemHostAlloc", CUDA_ERROR_OUT_OF_MEMORY, 0, -1);
+    contexts_may_be_reset();
+    cuda.standin_fail("cuMemHostAlloc", 0, 0, 0);
+
+    char host[4] = {1};
+    struct mirror mirror = mirror_on(host, sizeof host, ON_DEVICE, 2);
+    struct gpu_batch batch = {0};
+    use_context(mirror);
+    OK(gpu_start(&batch, NULL, host, place_of(mirror), mirror.address, 1));
+    CU(cuCtxDestroy_v2, gpu_contexts[2]);
+    CHECK(gpu_wait(&batch) && strstr(error_explanation(), "was reset"), "%s", error_explanation());
+    CU(cuCtxCreate_v2, &gpu_contexts[2], 0, 0);
     use_context(mirror_on(host, sizeof host, ON_DEVICE, 2));
     CU(cuCtxDestroy_v2, gpu_contexts[2]);
     int64_t destroyed = calls("cuStreamDestroy_v2") + calls("cuEventDestroy_v2") + calls("cuMemHostUnregister");
@@ -398,6 +447,8 @@ int main(void)
     threads_copy();
     refused_rows_pass_through_the_host();
     pool_is_pinned_once();
+    synchronous_copies_are_awaited();
+    captures_are_not_spoiled();
     imports_are_cached(sockets[0]);
     check_nothing_is_held();
     close(sockets[0]);

@@ -107,6 +107,10 @@ int main(int argc, char **argv)
         CU(cuMemcpyAsync, address_of(device), (CUdeviceptr)host, BYTES, stream);
         mirror_free(device);
     }
+    if (strcmp(misuse, "destroyed-context") == 0) {
+        CU(cuCtxDestroy_v2, gpu_contexts[2]);
+        CU(cuCtxGetId, gpu_contexts[2], &(unsigned long long){0});
+    }
     copies_are_late(stream);
     errors_are_returned(stream);
     share(strcmp(misuse, "free-exported") == 0);

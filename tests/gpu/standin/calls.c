@@ -62,6 +62,34 @@ void count_up(enum counter counter, int64_t amount)
         counts[counter] += amount;
 }
 
+static bool is_capturing;
+static _Thread_local int capture_mode;
+
+void standin_capture(bool is_now_capturing)
+{
+    lock();
+    is_capturing = is_now_capturing;
+    unlock();
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(int *mode)
+{
+    ENTER(cuThreadExchangeStreamCaptureMode, INITIALIZED);
+    int before = capture_mode;
+    capture_mode = *mode;
+    *mode = before;
+    return CUDA_SUCCESS;
+}
+
+/* The documentation has no list of the "potentially unsafe" calls. These wait, ask or allocate. */
+static bool spoils_captures(enum counter function)
+{
+    return function == COUNT_cuEventQuery || function == COUNT_cuEventSynchronize || function == COUNT_cuStreamQuery ||
+           function == COUNT_cuStreamSynchronize || function == COUNT_cuMemHostAlloc ||
+           function == COUNT_cuMemFreeHost || function == COUNT_cuMemHostRegister_v2 ||
+           function == COUNT_cuMemHostUnregister;
+}
+
 CUresult enter(enum counter function, enum need need)
 {
     lock();
@@ -77,6 +105,8 @@ CUresult enter(enum counter function, enum need need)
     }
     if (need >= INITIALIZED && !is_initialized)
         return CUDA_ERROR_NOT_INITIALIZED;
+    if (is_capturing && !capture_mode && spoils_captures(function))
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     if (need == CONTEXT && !current_context())
         return CUDA_ERROR_INVALID_CONTEXT;
     return need == CONTEXT && !current_context()->id ? CUDA_ERROR_CONTEXT_IS_DESTROYED : CUDA_SUCCESS;

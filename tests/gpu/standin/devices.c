@@ -207,10 +207,17 @@ static bool is_created(CUcontext context)
     return known && known->id;
 }
 
-static CUresult push(CUcontext context)
+static void check_exists(CUcontext context)
 {
     if (!is_created(context) && !(context >= primaries && context < primaries + device_count))
+        undefined("a context is used after it was destroyed");
+}
+
+static CUresult push(CUcontext context)
+{
+    if (!context)
         return CUDA_ERROR_INVALID_CONTEXT;
+    check_exists(context);
     if (depth == DEEPEST)
         undefined("contexts are pushed and never popped");
     stack[depth++] = context;
@@ -286,6 +293,8 @@ CUresult cuCtxGetDevice(CUdevice *device)
 CUresult cuCtxGetId(CUcontext context, unsigned long long *id)
 {
     ENTER(cuCtxGetId, context ? INITIALIZED : CONTEXT);
+    if (context)
+        check_exists(context);
     *id = (context ? context : current_context())->id;
     return *id ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }

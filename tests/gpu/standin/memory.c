@@ -370,13 +370,15 @@ CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values, 
 
 CUresult cuPointerSetAttribute(const void *value, int attribute, CUdeviceptr address)
 {
-    ENTER(cuPointerSetAttribute, INITIALIZED);
+    ENTER(cuPointerSetAttribute, CONTEXT);
     struct allocation *found = allocation_at(address);
     if (!found || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)
         return CUDA_ERROR_INVALID_VALUE;
     if (found->kind == VMM)
         return CUDA_ERROR_NOT_SUPPORTED;
     found->sync_memops = *(const unsigned *)value;
+    if (found->sync_memops && found->copies)
+        finish_default_stream(found->context ? found->context : current_context());
     return CUDA_SUCCESS;
 }
 

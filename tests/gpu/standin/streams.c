@@ -377,6 +377,8 @@ static CUresult start_copy(const CUDA_MEMCPY2D *copy, CUstream stream, bool is_s
              (int64_t)(work.width * work.height));
     /* A synchronous copy from pageable memory returns when it has read its source, and one between devices at once. */
     bool waits = is_synchronous && (to_host || (from_host && (calls_are_own || !is_pageable(work.from))));
+    waits |= is_synchronous && ((work.to.allocation && work.to.allocation->sync_memops) ||
+                                (work.from.allocation && work.from.allocation->sync_memops));
     if (is_synchronous && from_host && !waits)
         work.from = (struct end){.bytes = work.snapshot = memcpy(zeroed(work.width), work.from.bytes, work.width)};
     add_copies(&work, 1);
