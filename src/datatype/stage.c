@@ -22,7 +22,7 @@ int stage_open(struct stage *stage, const void *base, int64_t first, int64_t cou
     size_t size = memory_size(sums.overflow ? INT64_MAX : bytes), mapped = size < LEAST_MAPPED ? 0 : size;
     void *memory = mapped ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
                           : malloc(size);
-    if (!memory || memory == MAP_FAILED)
+    if (mapped ? memory == MAP_FAILED : !memory)
         return fail(MPI_ERR_NO_MEM, "there is no room in host memory for a copy of a GPU buffer that spans %zu bytes",
                     size);
     int64_t slack = (int64_t)(((uintptr_t)displace(base, low) - (uintptr_t)memory) % CACHE_LINE);

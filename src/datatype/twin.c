@@ -70,7 +70,7 @@ static void add_cluster(struct clusters *clusters, struct cluster added)
         last->last = max64(last->last, added.last);
         return;
     }
-    if ((count & (count - 1)) == 0)
+    if (!clusters->list || (count & (count - 1)) == 0)
         clusters->list = reallocate(clusters->list, 2 * count + 1, sizeof added);
     clusters->list[clusters->count++] = added;
 }

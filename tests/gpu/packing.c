@@ -230,6 +230,24 @@ static void use_absolute_addresses(int on_host)
     MPI_Type_free(&type);
 }
 
+/* In a ring of one, a rank is both of its neighbours. */
+static void mix_blocks(void)
+{
+    char sent = 5, on_host = 0, on_gpu = 0;
+    struct mirror data = mirror_of(&on_gpu, 1, ON_DEVICE);
+    MPI_Aint places[] = {0, (MPI_Aint)((uintptr_t)data.address - (uintptr_t)&on_host)};
+    MPI_Count ones[] = {1, 1};
+    MPI_Datatype types[] = {MPI_CHAR, MPI_CHAR};
+    MPI_Comm ring;
+    MPI_Cart_create(MPI_COMM_SELF, 1, (int[]){1}, (int[]){1}, 0, &ring);
+    CHECK_ERROR(MPI_Neighbor_allgatherv_c(&sent, 1, MPI_CHAR, &on_host, ones, places, MPI_CHAR, ring), MPI_ERR_BUFFER);
+    CHECK_ERROR(MPI_Neighbor_alltoallw_c(&sent, ones, (MPI_Aint[]){0, 0}, types, &on_host, ones, places, types, ring),
+                MPI_SUCCESS);
+    mirror_close(data);
+    CHECK(on_host == 5 && on_gpu == 5, "%d and %d", on_host, on_gpu);
+    MPI_Comm_free(&ring);
+}
+
 /* The type of a pending receive is freed, and its handle is used again. */
 static void outlive_the_type(void)
 {
@@ -276,6 +294,7 @@ int main(void)
     use_absolute_addresses(-1);
     use_absolute_addresses(0);
     use_absolute_addresses(9);
+    mix_blocks();
     if (is_standin())
         meet_failures();
     return test_finish();

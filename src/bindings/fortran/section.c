@@ -43,17 +43,23 @@ static size_t move(const struct section *section, int rank, char *place, size_t 
     return offset + bytes;
 }
 
+/* A section with gaps has no empty dimension. */
+static int64_t extent_of(const struct descriptor *array, int dimension)
+{
+    return array->dimensions[dimension].upper - array->dimensions[dimension].lower + 1;
+}
+
 /* Moves the elements from `first` to `end` between GPU memory and `packed`. */
 static void move_on_gpu(const struct section *section, int64_t first, int64_t end, char *packed, bool packs)
 {
     const struct descriptor *array = section->array;
-    int64_t size = (int64_t)array->element_bytes, line = fortran_extent(array, 0), stride = fortran_stride(array, 0);
+    int64_t size = (int64_t)array->element_bytes, line = extent_of(array, 0), stride = fortran_stride(array, 0);
     struct runs *list = allocate((size_t)((end - first) / line + 2), sizeof *list);
     int64_t count = 0;
     for (int64_t length; first < end; first += length) {
         int64_t at = 0, rest = first;
-        for (int i = 0; i < array->rank; rest /= fortran_extent(array, i++))
-            at += rest % fortran_extent(array, i) * fortran_stride(array, i);
+        for (int i = 0; i < array->rank; rest /= extent_of(array, i++))
+            at += rest % extent_of(array, i) * fortran_stride(array, i);
         length = min64(line - first % line, end - first);
         list[count++] =
             stride == size ? (struct runs){at, length * size, 1, 0} : (struct runs){at, size, length, stride};
