@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "object/error.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -63,11 +64,37 @@ static int enter(struct gpu_batch *batch, struct cuda_context *context)
     return error;
 }
 
+/* Marks the batch's end. Returns the driver's result, and the name of its call. */
+static int record(struct gpu_batch *batch, const char **call)
+{
+    struct cuda_context *context = batch->queue->context;
+    void *event = context->spare_count ? context->spare_events[--context->spare_count] : NULL;
+    *call = "cuEventCreate";
+    int result = event ? CUDA_OK : CUDA_TRY(cuEventCreate, &event, CUDA_EVENT_DISABLE_TIMING);
+    if (result != CUDA_OK)
+        return result;
+    batch->event = event;
+    *call = "cuEventRecord";
+    return CUDA_TRY(cuEventRecord, event, batch->queue->stream);
+}
+
+/* A wait that fails has not waited, and a copy that is left would write into a piece that another message has by then.
+ */
+static COLD void drain(struct gpu_batch *batch)
+{
+    if (CUDA_TRY(cuStreamSynchronize, batch->queue->stream) == CUDA_OK)
+        return;
+    drop_event(batch);
+    if (record(batch, &(const char *){NULL}) == CUDA_OK)
+        while (CUDA_TRY(cuEventQuery, batch->event) == CUDA_NOT_READY)
+            sched_yield();
+}
+
 /* After an error the caller may free the buffers, so the copies that have started are waited for. */
 static int leave(struct gpu_batch *batch, int error)
 {
     if (error && batch->queue) {
-        (void)CUDA_TRY(cuStreamSynchronize, batch->queue->stream);
+        drain(batch);
         end(batch);
     }
     cuda_leave();
@@ -204,17 +231,6 @@ int gpu_start_rows(struct gpu_batch *batch, struct gpu_span to, struct gpu_span 
     return error == REFUSED || (is_out_of_reach && !error) ? copy_through_host(to, from, width, rows) : error;
 }
 
-static int record(struct gpu_batch *batch)
-{
-    struct cuda_context *context = batch->queue->context;
-    void *event = context->spare_count ? context->spare_events[--context->spare_count] : NULL;
-    int error = event ? MPI_SUCCESS : CUDA_CALL(cuEventCreate, &event, CUDA_EVENT_DISABLE_TIMING);
-    if (error)
-        return error;
-    batch->event = event;
-    return CUDA_CALL(cuEventRecord, event, batch->queue->stream);
-}
-
 int gpu_test(struct gpu_batch *batch, bool *finished)
 {
     *finished = true;
@@ -223,9 +239,11 @@ int gpu_test(struct gpu_batch *batch, bool *finished)
     int error = enter(batch, batch->queue->context);
     if (error)
         return error;
-    if (!batch->event && (error = record(batch)))
-        return leave(batch, error);
-    int result = CUDA_TRY(cuEventQuery, batch->event);
+    const char *call = NULL;
+    int result = batch->event ? CUDA_OK : record(batch, &call);
+    if (result != CUDA_OK)
+        return leave(batch, cuda_check(result, call));
+    result = CUDA_TRY(cuEventQuery, batch->event);
     if (result == CUDA_OK)
         end(batch);
     *finished = result != CUDA_NOT_READY;

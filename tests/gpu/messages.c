@@ -2,6 +2,7 @@
  * errors. The counts, delays and errors need the stand-in.
  * ranks: 2
  * variant: TUTTI_SPIN_TIME=0
+ * variant: TUTTI_CHECK=1
  */
 #include "gpu/patterns.h"
 
@@ -34,6 +35,7 @@ static void test_copies(int bytes, enum memory_kind from, enum memory_kind to)
     struct mirror buffer = own_end(bytes, from, to);
     long copies = count_of("copies"), pageable = count_of("pageable copies"),
          opened = count_of("cuIpcOpenMemHandle_v2");
+    double start = MPI_Wtime();
     for (int is_unexpected = 0; is_unexpected < 2; is_unexpected++) {
         if (world_rank == 1 && is_unexpected)
             MPI_Probe(0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -43,6 +45,8 @@ static void test_copies(int bytes, enum memory_kind from, enum memory_kind to)
     bool is_put = shares_memory && bytes > EAGER && from != ON_HOST && to == ON_DEVICE;
     CHECK_COUNT("copies", copies, 2 * (is_put ? world_rank == 0 : buffer.kind == ON_HOST ? 0 : pieces_of(bytes)));
     CHECK_COUNT("pageable copies", pageable, 0);
+    /* An allocation is closed after an idle second, which a busy host can put between the two messages. */
+    opened += is_put && MPI_Wtime() - start > 0.9 && count_of("cuIpcOpenMemHandle_v2") == opened + 2;
     CHECK_COUNT("cuIpcOpenMemHandle_v2", opened, is_put && world_rank == 0);
     verify(buffer, (size_t)bytes, 5);
 }
@@ -170,11 +174,61 @@ static void test_error_in_packing(bool is_buffered)
     discard(buffer);
 }
 
+/* Whichever copies fail among messages in both directions, all end, and one that succeeds has its bytes. */
+static void test_errors_among_many(const char *call)
+{
+    enum { MESSAGES = 8 };
+    struct mirror out[MESSAGES], in[MESSAGES];
+    MPI_Request sends[MESSAGES], receives[MESSAGES];
+    for (int i = 0; i < MESSAGES; i++) {
+        size_t bytes = (size_t[]){8, EAGER, EAGER + 1, PIECE + 1}[i % 4];
+        out[i] = make(bytes, ON_DEVICE, i + 1);
+        in[i] = make(bytes, random_below(MEMORY_KINDS), 0);
+    }
+    cuda.standin_fail(call, ILLEGAL_ADDRESS, random_below(MESSAGES), (int[]){1, 3, -1}[random_below(3)]);
+    for (int i = 0; i < MESSAGES; i++)
+        MPI_Isend(out[i].address, (int)out[i].bytes, MPI_BYTE, other, i, MPI_COMM_WORLD, &sends[i]);
+    for (int i = MESSAGES; i--;)
+        MPI_Irecv(in[i].address, (int)in[i].bytes, MPI_BYTE, other, i, MPI_COMM_WORLD, &receives[i]);
+    int errors[MESSAGES];
+    for (int i = 0; i < MESSAGES; i++) {
+        MPI_Wait(&sends[i], MPI_STATUS_IGNORE);
+        errors[i] = MPI_Wait(&receives[i], MPI_STATUS_IGNORE);
+    }
+    cuda.standin_fail(call, 0, 0, 0);
+    CHECK_COUNT("copies in flight", 0, 0);
+    for (int i = 0; i < MESSAGES; i++) {
+        discard(out[i]);
+        if (errors[i]) {
+            check_names(errors[i], call);
+            discard(in[i]);
+        } else {
+            verify(in[i], in[i].bytes, i + 1);
+        }
+    }
+}
+
+static void test_waits_that_keep_failing(void)
+{
+    struct mirror buffer = make(8, ON_DEVICE, 5);
+    cuda.standin_fail("cuStreamSynchronize", ILLEGAL_ADDRESS, 0, -1);
+    check_names(MPI_Pack(buffer.address, 8, MPI_BYTE, buffer.host, 8, &(int){0}, MPI_COMM_WORLD),
+                "cuStreamSynchronize");
+    cuda.standin_fail("cuStreamSynchronize", 0, 0, 0);
+    CHECK_COUNT("copies in flight", 0, 0);
+    discard(buffer);
+}
+
 static void test_errors(void)
 {
+    static const char *const calls[] = {"cuMemcpyAsync", "cuEventRecord", "cuEventQuery", "cuStreamSynchronize"};
+    for (int round = 0; round < scaled(2 * LENGTH(calls)); round++)
+        test_errors_among_many(calls[round % LENGTH(calls)]);
+    test_waits_that_keep_failing();
     for (int culprit = 0; culprit < 2; culprit++) {
         test_error(8, ON_DEVICE, culprit, "cuMemcpyAsync", 0);
-        test_error(EAGER, ON_DEVICE, culprit, "cuStreamSynchronize", 0);
+        /* In checking mode no message is eager, so no copy blocks. */
+        test_error(EAGER, ON_DEVICE, culprit, getenv("TUTTI_CHECK") ? "cuEventQuery" : "cuStreamSynchronize", 0);
         test_error(LONG, ON_MANAGED, culprit, "cuEventQuery", 1);
         test_error(LONG, ON_MANAGED, culprit, "cuMemcpyAsync", 3);
     }
@@ -192,15 +246,23 @@ static long sleeps(void)
     return usage.ru_nvcsw;
 }
 
-/* It outlasts the time after which sleeping ranks are taken for deadlocked. */
+static double cpu_seconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+/* It outlasts the time after which sleeping ranks are taken for deadlocked. A rank that gets no CPU need not sleep. */
 static void test_slow_copy(int slow_rank)
 {
     struct mirror buffer = own_end(EAGER + 1, ON_DEVICE, slow_rank ? ON_MANAGED : ON_DEVICE);
     long before = sleeps();
+    double used = cpu_seconds();
     cuda.standin_delay(world_rank == slow_rank ? 800000 : 0);
     CHECK_ERROR(transfer(buffer, EAGER + 1), MPI_SUCCESS);
     cuda.standin_delay(0);
-    CHECK(world_rank != slow_rank || sleeps() > before, "it has spun throughout");
+    CHECK(world_rank != slow_rank || sleeps() > before || cpu_seconds() - used < 0.05, "it has spun throughout");
     verify(buffer, EAGER + 1, 5);
     MPI_Barrier(MPI_COMM_WORLD);
 }
