@@ -84,10 +84,13 @@ static void die(void)
         pause();
     }
     for (int rank = 1; rank < 4; rank++) {
+        double start = MPI_Wtime();
         MPI_Request request = begin_slowly(rank != 2, buffer, rank, MPI_COMM_WORLD);
         kill(pids[rank], SIGKILL);
+        /* The service thread goes on with the message while this thread gets no CPU. */
+        bool may_succeed = rank == 3 || MPI_Wtime() - start > 4e-6 * SLOW_MICROSECONDS;
         int error = class_of_error(MPI_Wait(&request, MPI_STATUS_IGNORE));
-        CHECK(error == MPIX_ERR_PROC_FAILED || (!error && rank == 3), "error %d with rank %d", error, rank);
+        CHECK(error == MPIX_ERR_PROC_FAILED || (!error && may_succeed), "error %d with rank %d", error, rank);
         CHECK_COUNT("copies in flight", 0, 0);
     }
     discard(buffer);
