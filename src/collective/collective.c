@@ -282,8 +282,7 @@ static COLD NOINLINE int reduce_scatter_on_device(struct shares shares, void *re
     result.base = recvbuf;
     device_call_reduce(&call, &input, &result, comm, form);
     form = call.form;
-    shares = input.count ? (struct shares){array_slice(input, 0, shares.first.count), shares.starts}
-                         : (struct shares){input, NULL};
+    shares.first = array_slice(input, 0, shares.first.count);
     return device_call_end(&call, reduce_scatter(shares, result.base, op, comm, form, request));
 }
 

@@ -209,9 +209,6 @@ void device_call_reduce(struct device_call *call, struct array *input, struct ar
         *result = schedule_array(&call->copies, to.count, plain);
     if (to.type->place)
         add_copy(call, to, *result, false);
-    /* Steps in shared memory would touch the operands. The others then fail as they do if a count differs. */
-    if (call->copies.lacking && form_blocks(call->form))
-        input->count = result->count = 0;
     copy_in(call);
 }
 
@@ -235,7 +232,8 @@ void device_call_attach(struct comm *comm, struct schedule *schedule, struct agr
     comm->device_call = NULL;
     agreement->sent = agreement->sent ? call->sent : NULL;
     agreement->received = agreement->received ? call->received : NULL;
-    schedule->lacking = max64(schedule->lacking, copies->lacking);
+    /* A call that has failed touches no data, so it lacks nothing, and the ranks stay in step. */
+    schedule->lacking = call->error ? 0 : max64(schedule->lacking, copies->lacking);
     schedule->length = 0;
     if (call->error)
         schedule_append(schedule, STEP_VERIFY, array_of_nothing())->has_failed = true;

@@ -83,6 +83,19 @@ static const char *input_of(const void *sendbuf, const char *out, const struct d
     return sendbuf == MPI_IN_PLACE ? out : displace(sendbuf, type->true_lb);
 }
 
+/* A call on GPU memory that has failed may have no operands. It takes only the step at which all members fail. */
+static inline bool lacks_operands(struct shm_area *area UNUSED, int *error UNUSED)
+{
+#ifndef WITHOUT_GPUS
+    if (unlikely(area->comm->step_spoiler)) {
+        area->number = collective_take_number(area->comm, false);
+        *error = step_take(area, DISAGREEMENT);
+        return true;
+    }
+#endif
+    return false;
+}
+
 static int reduce_staged(struct shm_area *area, uint32_t signature, reduction_kernel *kernel, const char *in, char *out,
                          int64_t bytes, int root)
 {
@@ -101,6 +114,8 @@ bool shm_collective_reduce(const void *sendbuf, void *recvbuf, int64_t count, st
     int64_t bytes = count * type->size;
     if (!kernel || bytes < LEAST_REDUCE / comm->size)
         return false;
+    if (lacks_operands(area, error))
+        return *error != WITHDRAWN;
     char *out = displace(recvbuf, type->true_lb);
     *error = reduce_staged(area, steps_begin(area, form, COLLECTIVE_REDUCE, root, op, bytes), kernel,
                            input_of(sendbuf, out, type), out, bytes, root);
@@ -139,6 +154,8 @@ bool shm_collective_allreduce(const void *sendbuf, void *recvbuf, int64_t count,
     int64_t bytes = count * type->size;
     if (!kernel || (bytes > COPY_SMALL_LIMIT && allreduce_prefers_messages(area, bytes)))
         return *error;
+    if (lacks_operands(area, error))
+        return *error != WITHDRAWN;
     uint32_t signature = steps_begin(area, form, COLLECTIVE_ALLREDUCE, 0, op, bytes);
     char *out = displace(recvbuf, type->true_lb);
     const char *in = input_of(sendbuf, out, type);
@@ -205,6 +222,7 @@ bool shm_collective_reduce_scatter(struct shares shares, void *recvbuf, struct o
     reduction_kernel *kernel = area ? op_kernel(op, shares.first.type) : NULL;
     if (!kernel || area->size > STAGING_BYTES / CACHE_LINE)
         return *error;
-    *error = reduce_shares(area, form, kernel, op, shares, recvbuf);
+    if (!lacks_operands(area, error))
+        *error = reduce_shares(area, form, kernel, op, shares, recvbuf);
     return *error != WITHDRAWN;
 }

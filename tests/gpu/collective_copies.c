@@ -1,5 +1,6 @@
 /* Random collectives on GPU memory give what the same calls give on the host, and take few copies. When the driver
- * fails at one rank, that rank's error names the call, nobody hangs, and whoever succeeds has the right data.
+ * fails at one rank, that rank's error names the call, nobody hangs, and whoever succeeds has the right data. The
+ * same holds when there is no host memory for the copies.
  * ranks: 2 5
  * variant: TUTTI_CROWDED=no TUTTI_SPIN_TIME=0 */
 #include "gpu/mirror.h"
@@ -247,6 +248,58 @@ static MPI_Comm new_line(void)
     return line;
 }
 
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !defined(__clang__) /* they may own malloc */
+enum { REFUSED_BYTES = 2 << 20 };
+static _Thread_local bool is_short_of_memory;
+
+__attribute__((visibility("default"))) void *malloc(size_t bytes)
+{
+    return is_short_of_memory && bytes >= REFUSED_BYTES ? NULL : calloc(1, bytes);
+}
+
+static void play_short_of_memory(enum operation operation, struct mirror from, struct mirror to, MPI_Comm comm)
+{
+    bool lacks = from.kind != ON_HOST;
+    struct call call = {operation, BLOCKING, REFUSED_BYTES / sizeof(float), .type = MPI_FLOAT, .op = MPI_SUM};
+    if (operation == REDUCE_SCATTER_BLOCK)
+        call.count = call.count / world_size + 1;
+    is_short_of_memory = lacks;
+    int error = start(&call, from.address, to.address, comm), one = 1, sum = 0;
+    is_short_of_memory = false;
+    if (lacks)
+        CHECK_ERROR(error, MPI_ERR_NO_MEM);
+    else if (world_rank == 0 && operation != SCAN)
+        CHECK(error, "operation %d has succeeded without the last rank's data", operation);
+    CHECK_ERROR(MPI_Scan(&one, &sum, 1, MPI_INT, MPI_SUM, comm), MPI_SUCCESS);
+    CHECK_EQUAL(sum, world_rank + 1);
+}
+
+/* It must come before any long call, whose memory the library would keep. Only the last rank uses a GPU. */
+static void lack_host_memory(void)
+{
+    enum { BYTES = REFUSED_BYTES + sizeof(float[MOST_RANKS]), CALLS = 10 /* past the agreement on shared memory */ };
+    static const enum operation operations[] = {REDUCE, ALLREDUCE, REDUCE_SCATTER_BLOCK, SCAN};
+    enum memory_kind kind = world_rank == world_size - 1 ? ON_DEVICE : ON_HOST;
+    float *sent = calloc(1, BYTES), *got = calloc(1, BYTES);
+    struct mirror from = mirror_of(sent, BYTES, kind), to = mirror_of(got, BYTES, kind);
+    for (int which = 0; which < LENGTH(operations); which++) {
+        MPI_Comm comm = new_line();
+        for (int call = 0; call < CALLS; call++)
+            play_short_of_memory(operations[which], from, to, comm);
+        CHECK_ERROR(MPI_Barrier(comm), MPI_SUCCESS);
+        MPI_Comm_free(&comm);
+    }
+    mirror_free(from);
+    mirror_free(to);
+    free(sent);
+    free(got);
+}
+#else
+static void lack_host_memory(void)
+{
+}
+#endif
+
 int main(void)
 {
     setenv("TEST_GPU", "1", true);
@@ -257,6 +310,7 @@ int main(void)
     MPI_Type_commit(&spaced);
     MPI_Op_create(subtract, false, &user_op);
     MPI_Comm on_host = new_line(), comm = new_line();
+    lack_host_memory();
     broadcast_by_ipc();
     int failures = 0;
     for (int round = 1; round <= scaled(ROUNDS); round++) {
