@@ -248,7 +248,8 @@ static void bcast_in_shares(struct schedule *schedule, const struct team *team, 
 {
     int64_t bytes = array_bytes(data), shared = bytes - bytes % team->size;
     /* Within a host, long shares go from device to device. */
-    bool stays = datatype_is_twin(data.type) && data.type->dense && !team->distant && bytes / team->size > EAGER_LIMIT;
+    bool stays = datatype_is_twin(data.type) && data.type->dense && !data.type->has_addresses && !team->distant &&
+                 bytes / team->size > EAGER_LIMIT;
     bool direct = stays || data.type->direct;
     struct array packed = stays ? (struct array){displace(data.base, data.type->true_lb), bytes,
                                                  datatype_twin(datatype_byte, data.type->place)}

@@ -296,12 +296,14 @@ static COLD int agree_on_area(struct comm *comm)
 /* By the first placement, so that members agree on it whenever they ask. */
 static bool gains_from_lease(const struct comm *comm)
 {
-    return comm->size > 1 && job.first_uses_shm && (comm->hosts || comm->spread == SPREAD_NONE);
+    return job.first_uses_shm && (comm->hosts || comm->spread == SPREAD_NONE);
 }
 
 /* Agreeing makes each member wait for all, so an attempt stays due until a call that may. */
 int shm_area_negotiate(struct comm *comm, bool for_staging, bool may_wait)
 {
+    if (comm->size == 1)
+        return MPI_SUCCESS;
     if (comm->lease) {
         (void)shm_area_if_any(comm);
         return MPI_SUCCESS;

@@ -63,8 +63,11 @@ int datatype_free(struct datatype *type)
         combiner == MPI_COMBINER_F90_COMPLEX)
         return fail(MPI_ERR_TYPE,
                     "datatype comes from MPI_Type_create_f90_..., so it is predefined and cannot be freed");
-    datatype_drop_twins(type);
-    return type->object.handles - type->loans == 1 ? attributes_delete_all(&type->object) : MPI_SUCCESS;
+    int error = type->object.handles - type->loans == 1 ? attributes_delete_all(&type->object) : MPI_SUCCESS;
+    /* Only now, since a callback may have made a twin, and a call by another handle may have borrowed one. */
+    if (type->object.handles == 1)
+        datatype_drop_twins(type);
+    return error;
 }
 
 int datatype_dup(struct datatype *old, struct datatype **type)

@@ -54,14 +54,6 @@ static void return_room(struct room room)
         free(room.bytes);
 }
 
-static int start_runs(const struct mover *mover, struct runs runs, char *host, int64_t host_pitch)
-{
-    struct gpu_span device = {mover->place, displace(mover->base, runs.at), runs.stride};
-    struct gpu_span other = {NULL, host, host_pitch};
-    return gpu_start_rows(mover->batch, mover->unpack ? device : other, mover->unpack ? other : device, runs.length,
-                          runs.count);
-}
-
 /* Where a copy that starts at `at` must end, since none may span two allocations. */
 static int64_t limit_from(const struct mover *mover, int64_t at)
 {
@@ -70,6 +62,31 @@ static int64_t limit_from(const struct mover *mover, int64_t at)
     const void *address = displace(mover->base, at);
     uintptr_t end = gpu_allocation_end(address);
     return end ? at + (int64_t)(end - (uintptr_t)address) : mover->base ? INT64_MAX : at;
+}
+
+static int start_copy(const struct mover *mover, struct runs runs, char *host, int64_t host_pitch)
+{
+    struct gpu_span device = {mover->place, displace(mover->base, runs.at), runs.stride};
+    struct gpu_span other = {NULL, host, host_pitch};
+    return gpu_start_rows(mover->batch, mover->unpack ? device : other, mover->unpack ? other : device, runs.length,
+                          runs.count);
+}
+
+/* Several runs lie in one allocation. A single one may not, as a type joins the blocks of allocations that touch. */
+static int start_runs(const struct mover *mover, struct runs runs, char *host, int64_t host_pitch)
+{
+    while (runs.count == 1) {
+        int64_t limit = limit_from(mover, runs.at);
+        if (limit == runs.at || limit >= runs.at + runs.length)
+            break;
+        int64_t part = limit - runs.at;
+        int error = start_copy(mover, (struct runs){runs.at, part, 1, 0}, host, 0);
+        if (error)
+            return error;
+        runs = (struct runs){limit, runs.length - part, 1, 0};
+        host += part;
+    }
+    return start_copy(mover, runs, host, host_pitch);
 }
 
 static inline int64_t end_of(struct device_block block)
@@ -285,13 +302,22 @@ int device_unpack(const struct datatype *twin, void *base, int64_t offset, const
     return error ? error : gpu_wait(&batch);
 }
 
+bool device_is_one_run(const struct datatype *type, const void *base, int64_t bytes)
+{
+    if (!type->dense || !type->place || !type->has_addresses)
+        return type->dense;
+    const void *first = displace(base, type->true_lb);
+    uintptr_t end = gpu_allocation_end(first);
+    return !end || (uint64_t)bytes <= end - (uintptr_t)first;
+}
+
 int device_copy(void *to, const struct datatype *to_type, const void *from, const struct datatype *from_type,
                 int64_t bytes)
 {
     if (!bytes)
         return MPI_SUCCESS;
     char *to_start = displace(to, to_type->true_lb), *from_start = displace(from, from_type->true_lb);
-    if (to_type->dense && from_type->dense)
+    if (device_is_one_run(to_type, to, bytes) && device_is_one_run(from_type, from, bytes))
         return gpu_copy(to_type->place, to_start, from_type->place, from_start, bytes);
     if (to_type->direct && from_type->place)
         return device_pack(from_type, from, 0, to_start, bytes);

@@ -41,6 +41,9 @@ static inline struct datatype datatype_placed(const struct datatype *type, struc
     return placed;
 }
 
+/* Whether one copy can move the first `bytes` of a buffer. A dense type may span allocations that touch. */
+bool device_is_one_run(const struct datatype *type, const void *base, int64_t bytes);
+
 /* Add to `batch` the copies between part of a twin's stream and host memory. Small scattered blocks have been moved
  * when they return. After a failure nothing of the batch is in flight. */
 int device_pack_start(const struct datatype *twin, const void *base, int64_t offset, void *packed, size_t bytes,
@@ -72,7 +75,7 @@ extern HIDDEN bool device_has_ever_failed;
 static inline int device_outcome(int error)
 {
 #ifndef WITHOUT_GPUS
-    if (unlikely(device_has_ever_failed))
+    if (unlikely(PEEK(device_has_ever_failed)))
         return device_failure_or(error);
 #endif
     return error;

@@ -167,7 +167,7 @@ void device_keep_failure(int error)
     if (!error || kept.error)
         return;
     kept = (struct kept_failure){error, duplicate_text(error_explanation())};
-    device_has_ever_failed = true;
+    __atomic_store_n(&device_has_ever_failed, true, __ATOMIC_RELAXED); /* some callers hold no lock */
 }
 
 int device_failure_or(int error)

@@ -179,6 +179,8 @@ int64_t standin_count(const char *name);
 void standin_fail(const char *function, CUresult error, int skip, int times);
 /* From now on, a copy takes at least so long. */
 void standin_delay(long microseconds);
+/* Makes two allocations that touch out of one, as a real driver often gives them. The second is not for IPC. */
+void standin_split(CUdeviceptr address);
 /* While this is set, the thread's calls are the test's own: they are not counted, delayed or made to fail. */
 void standin_own_calls(bool are_own);
 /* While this is set, it is as if another thread captured a graph in the global mode. */

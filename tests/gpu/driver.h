@@ -10,7 +10,8 @@
 
 #define CUDA_POINTER(name, ...) __typeof__(name) *(name);
 #define STANDIN_FUNCTIONS(X) \
-    X(standin_count, ) X(standin_fail, ) X(standin_delay, ) X(standin_own_calls, ) X(standin_capture, )
+    X(standin_count, )       \
+    X(standin_fail, ) X(standin_delay, ) X(standin_own_calls, ) X(standin_capture, ) X(standin_split, )
 static struct {
     CUDA_FUNCTIONS(CUDA_POINTER)
     STANDIN_FUNCTIONS(CUDA_POINTER)

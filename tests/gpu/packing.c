@@ -230,6 +230,60 @@ static void use_absolute_addresses(int on_host)
     MPI_Type_free(&type);
 }
 
+/* The type joins the two allocations' blocks into one run, but no copy may span them. */
+static void span_allocations(int half, int gap)
+{
+    int bytes = 2 * half, lengths[] = {half, half - gap - 1, 1};
+    char *expected = random_bytes(bytes);
+    struct mirror data = mirror_of(memcpy(test_allocate(bytes), expected, bytes), bytes, ON_DEVICE);
+    struct mirror packed = mirror_of(random_bytes(bytes), bytes, ON_DEVICE);
+    MPI_Aint first = (MPI_Aint)data.address, places[] = {first, first + half, first + bytes - 1};
+    MPI_Datatype type;
+    cuda.standin_split((CUdeviceptr)data.address + half);
+    MPI_Type_create_hindexed(3, lengths, places, MPI_BYTE, &type);
+    MPI_Type_commit(&type);
+    MPI_Pack(MPI_BOTTOM, 1, type, packed.address, bytes, &(int){0}, MPI_COMM_SELF);
+    mirror_pull(packed);
+    CHECK(memcmp(packed.host, expected, bytes - gap - 1) == 0, "packed from %d bytes", bytes);
+    memset(expected, 7, bytes);
+    MPI_Sendrecv(expected, bytes - gap, MPI_BYTE, 0, 0, MPI_BOTTOM, 1, type, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(MPI_BOTTOM, 1, type, 0, 0, packed.address, bytes, MPI_BYTE, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    mirror_pull(packed);
+    CHECK(memcmp(packed.host, expected, bytes - gap) == 0, "sent from %d bytes", bytes);
+    MPI_Type_free(&type);
+    discard(packed);
+    discard(data);
+    data.address = (char *)data.address + half;
+    mirror_free(data);
+    free(expected);
+}
+
+static int pack_when_deleted(MPI_Datatype type, int key, void *buffer, void *state)
+{
+    (void)key, (void)state;
+    return MPI_Pack(buffer, 1, type, &(int){0}, sizeof(int), &(int){0}, MPI_COMM_SELF);
+}
+
+/* A type that has leaked keeps its handle from being used again. */
+static void use_a_dying_type(void)
+{
+    enum { ROUNDS = 300 };
+    struct mirror data = mirror_of(&(int){0}, sizeof(int), ON_DEVICE);
+    MPI_Datatype types[ROUNDS], type;
+    int key, repeats = 0;
+    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, pack_when_deleted, &key, NULL);
+    for (int i = 0; i < ROUNDS; i++) {
+        MPI_Type_dup(MPI_INT, &type);
+        MPI_Type_set_attr(types[i] = type, key, data.address);
+        MPI_Type_free(&type);
+        for (int j = 0; j < i; j++)
+            repeats += types[j] == types[i];
+    }
+    CHECK(repeats > 0, "none of %d types was destroyed", ROUNDS);
+    MPI_Type_free_keyval(&key);
+    mirror_free(data);
+}
+
 /* In a ring of one, a rank is both of its neighbours. */
 static void mix_blocks(void)
 {
@@ -288,8 +342,11 @@ int main(void)
         pack_at_random(round);
     reduce_locally();
     outlive_the_type();
+    use_a_dying_type();
     if (is_standin())
         count_copies();
+    for (int round = 0; is_standin() && round < 4; round++)
+        span_allocations(round < 2 ? 512 : 1 << 17, round % 2);
     return_errors();
     use_absolute_addresses(-1);
     use_absolute_addresses(0);

@@ -216,7 +216,7 @@ enum supply pipeline_supply(struct request *request)
 
 static bool is_device_run(const struct transfer *transfer)
 {
-    return transfer->type->place && transfer->type->dense;
+    return transfer->type->place && device_is_one_run(transfer->type, transfer->base, transfer->capacity);
 }
 
 static void *first_byte(const struct transfer *transfer)

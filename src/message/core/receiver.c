@@ -161,6 +161,16 @@ static struct peer *sender_of(const struct rts *rts, struct peer *peer)
     return is_stale(rts) ? peer_get(peer->link.peer) : peer;
 }
 
+static NOINLINE void answer_for_device(struct request *request, struct peer *peer, const struct rts *rts)
+{
+    struct transfer *transfer = &request->transfer;
+    transfer->total = request->bytes;
+    transfer->peer = peer;
+    transfer->stage = RECEIVE_AWAITING_DATA;
+    union header header = {.token = request->object.handle, .bytes = transfer->total, .label = FRAME_CTS};
+    pipeline_answer(request, header, rts);
+}
+
 static void answer_rts(struct request *request, struct peer *peer, const struct rts *rts)
 {
     struct transfer *transfer = &request->transfer;
@@ -170,19 +180,17 @@ static void answer_rts(struct request *request, struct peer *peer, const struct 
         placeless = (struct rts){.total = rts->total, .token = rts->token};
         rts = &placeless;
     }
-    bool is_on_device = datatype_is_twin(transfer->type);
-    transfer->total =
-        is_on_device || offer_address(request, peer, rts) ? request->bytes : share_copying(request, peer, rts);
+    if (datatype_is_twin(transfer->type) && request->bytes) {
+        answer_for_device(request, peer, rts);
+        return;
+    }
+    transfer->total = offer_address(request, peer, rts) ? request->bytes : share_copying(request, peer, rts);
     bool is_over = transfer->total == 0;
     transfer->peer = peer;
     transfer->stage = is_over ? TRANSFER_IDLE : RECEIVE_AWAITING_DATA;
     if (!is_over && peer->link.transport->copy && start_fetch(request, peer, rts))
         return;
     union header header = {.token = request->object.handle, .bytes = transfer->total, .label = FRAME_CTS};
-    if (is_on_device && !is_over) {
-        pipeline_answer(request, header, rts);
-        return;
-    }
     /* The receive lasts until the sender has been told, so that the sender never waits for a rank that computes. */
     peer_send_control(peer, header, rts->token, is_over ? request : NULL);
 }

@@ -157,7 +157,7 @@ static bool emit_rts(struct request *request)
     if (!payload)
         return false;
     struct rts rts = {.total = transfer->total, .token = request->object.handle};
-    rts.is_device_run = datatype_is_twin(transfer->type) && transfer->type->dense;
+    rts.is_device_run = !transfer->type->direct && transfer->type->dense;
     const void *bytes = displace(transfer->base, transfer->type->true_lb);
     if (transfer->type->direct && !link_shared_queue(link)) {
         register_memory(transfer, bytes, &rts.place);

@@ -154,6 +154,21 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes)
     return allocate(PLAIN, bytes, address);
 }
 
+void standin_split(CUdeviceptr address)
+{
+    lock();
+    struct allocation *first = allocation_at(address), *second = zeroed(sizeof *second);
+    size_t kept = address - first->address;
+    *second = *first;
+    second->address = address;
+    second->contents += kept;
+    second->accessible = second->bytes -= kept;
+    second->id = ++last_id;
+    first->accessible = first->bytes = kept;
+    first->next = second;
+    unlock();
+}
+
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags)
 {
     ENTER(cuMemAllocManaged, CONTEXT);
