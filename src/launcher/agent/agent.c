@@ -333,15 +333,6 @@ static void answer_liveness_probe(void)
     channel_send(&root, answer);
 }
 
-/* Asked only now, since a debugger may attach long after its rank has fallen asleep. */
-static bool has_traced_rank(void)
-{
-    for (int i = 0; i < locals.count; i++)
-        if (links_is_traced(i))
-            return true;
-    return false;
-}
-
 static void start_job(bool holds_ranks)
 {
     has_started = true;
@@ -392,7 +383,7 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         break;
     case CONTROL_SWEEP:
         links_drain();
-        send_to_root(CONTROL_SWEPT, has_traced_rank(), "");
+        send_to_root(CONTROL_SWEPT, links_have_traced_rank(), "");
         break;
     case CONTROL_CENSUS:
         report_usage();

@@ -390,6 +390,14 @@ bool links_is_traced(int local_rank)
     return links_pid(local_rank) > 0 && process_status(links_pid(local_rank), "TracerPid:") > 0;
 }
 
+bool links_have_traced_rank(void)
+{
+    for (int i = 0; i < locals->count; i++)
+        if (links_is_traced(i))
+            return true;
+    return false;
+}
+
 void links_retire(int local_rank, bool has_succeeded)
 {
     struct rank_slot *slot = &slots[local_rank];

@@ -45,3 +45,4 @@ void links_retire(int local_rank, bool has_succeeded);
 pid_t links_pid(int local_rank);
 bool links_is_rank(pid_t pid); /* or its MPI program */
 bool links_is_traced(int local_rank);
+bool links_have_traced_rank(void); /* just now, since a debugger may attach long after its rank has fallen asleep */
