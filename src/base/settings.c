@@ -78,7 +78,8 @@ const struct setting setting_table[] = {
      "linked.",
      (const char *const[]){"auto", "always", "never", NULL}},
     {"criu", SETTING_TEXT, settings.criu, "",
-     "The program that makes the images for checkpoints. If empty, criu is looked for in PATH and the sbin folders.",
+     "The program that makes the images for checkpoints. If empty, criu is looked for in PATH and the sbin folders. "
+     "With none, jobs cannot be saved, and ranks have no thread for that.",
      NULL},
     {"initial_errhandler", SETTING_CHOICE, &settings.initial_errhandler, "mpi_errors_are_fatal",
      "The error handler before MPI_Init, and the first of the predefined communicators.",

@@ -90,7 +90,8 @@ static const struct clusters *clusters_of(struct datatype *plain)
         return clusters;
     for (int64_t offset = 0; offset < plain->size;) {
         struct runs runs = datatype_runs_at(plain, offset, plain->size - offset);
-        for (int64_t i = 0; i<runs.count; i += runs.count> FEW_RUNS ? runs.count - 1 : 1) {
+        int64_t step = runs.count > FEW_RUNS ? runs.count - 1 : 1;
+        for (int64_t i = 0; i < runs.count; i += step) {
             int64_t at = runs.at + i * runs.stride;
             add_cluster(&found, (struct cluster){at, at + runs.length - 1});
         }

@@ -45,6 +45,10 @@ touch idle && reach busy
 drains && touch busy
 finishes 0
 
+start mpiexec --set criu=none -n 2 "$resident" init threads=1 await=off finalize
+reach off && is_refused 'criu=none' && touch off
+finishes 0
+
 # Between sessions it is refused. A rank that starts the world after a checkpoint meets one that did so before.
 start mpiexec -n 2 "$resident" session end-session await=between session 0:init await=within 1:init meet finalize \
     end-session

@@ -4,7 +4,6 @@
 
 #include "base/diagnostic.h"
 #include "base/reason.h"
-#include "base/settings.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "launcher/agent/ranks.h"
@@ -44,7 +43,7 @@ const char *imaging_obstacle(void)
 
 bool imaging_is_wanted(void)
 {
-    return *settings.criu || criu_path();
+    return criu_is_named() || criu_path();
 }
 
 void imaging_open(int rank_count, bool is_planned)

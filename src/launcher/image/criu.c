@@ -75,11 +75,21 @@ static char *find(const char *name)
     return absolute;
 }
 
+static bool is_turned_off(void)
+{
+    return text_is_among(settings.criu, "none");
+}
+
+bool criu_is_named(void)
+{
+    return *settings.criu && !is_turned_off();
+}
+
 const char *criu_path(void)
 {
     static bool is_known;
     static char *path;
-    if (!is_known)
+    if (!is_known && !is_turned_off())
         path = find(*settings.criu ? settings.criu : "criu");
     is_known = true;
     return path;
@@ -88,6 +98,8 @@ const char *criu_path(void)
 const char *criu_absence(void)
 {
     static char *text;
+    if (is_turned_off())
+        return "has the setting criu=none, which turns checkpoints off";
     if (!text && *settings.criu)
         text = format_text("has no program '%s', which the setting criu names", settings.criu);
     return text ? text

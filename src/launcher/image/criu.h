@@ -11,6 +11,9 @@ const char *criu_path(void);
 /* If it is not found: a phrase for a host or a rank, "has no ...", with the way out. */
 const char *criu_absence(void);
 
+/* By the setting, whether or not it is there. */
+bool criu_is_named(void);
+
 /* Whether it can work on this process's children as they are, without a user namespace around them. */
 bool criu_has_privilege(void);
 

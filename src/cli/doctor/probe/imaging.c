@@ -117,7 +117,7 @@ void check_imaging(void)
 #endif
     settings_load();
     if (!criu_path()) {
-        answer(*settings.criu ? GRADE_WARNING : GRADE_NOTE, TOPIC, "this host %s", criu_absence());
+        answer(criu_is_named() ? GRADE_WARNING : GRADE_NOTE, TOPIC, "this host %s", criu_absence());
         return;
     }
     folder = format_text("%s/tutti-doctor-XXXXXX", criu_temporary_folder());
