@@ -1,5 +1,6 @@
 #!/bin/bash
 # `tutti doctor` names each broken host and pair with its remedy, and still reports on the others.
+# marks: large
 # shellcheck disable=SC2016 source=tests/hosts/lib.bash
 source "$(dirname "$0")/lib.bash"
 # shellcheck source=tests/launcher/doctor.bash

@@ -1,5 +1,6 @@
 #!/bin/bash
 # PBS, Torque and LSF, as their manuals describe them: the variables, the files, and commands that stand in for theirs.
+# marks: large
 # shellcheck disable=SC2016
 # shellcheck source=tests/hosts/lib.bash
 source "$(dirname "$0")/lib.bash"

@@ -1,5 +1,6 @@
 #!/bin/bash
 # `tutti ps` across hosts: through a relay, from an agent's host, with a silent host, and with a frozen mpiexec.
+# marks: large
 # shellcheck source=tests/hosts/lib.bash
 source "$(dirname "$0")/lib.bash"
 # shellcheck source=tests/launcher/ps.bash

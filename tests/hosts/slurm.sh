@@ -1,6 +1,7 @@
 #!/bin/bash
 # mpiexec inside the allocations of a real Slurm.
 # seconds: 120
+# marks: large
 # shellcheck disable=SC2016
 # shellcheck source=tests/hosts/lib.bash
 source "$(dirname "$0")/lib.bash"

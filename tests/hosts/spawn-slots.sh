@@ -1,5 +1,6 @@
 #!/bin/bash
 # Spawned jobs take free slots, whoever spawns them, and give them back; and the keys that place them.
+# marks: large
 # shellcheck source=tests/hosts/lib.bash
 source "$(dirname "$0")/lib.bash"
 

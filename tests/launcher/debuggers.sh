@@ -1,5 +1,6 @@
 #!/bin/bash
 # Debuggers find the ranks through MPIR, at launch and later; and ranks run under gdb and valgrind.
+# marks: large
 # shellcheck source=tests/launcher/lib.bash
 source "$(dirname "$0")/lib.bash"
 # shellcheck source=tests/launcher/stuck.bash

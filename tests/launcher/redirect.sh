@@ -1,5 +1,6 @@
 #!/bin/bash
 # A program built for another MPI gets Tutti's library of the same soname, however it asks for it.
+# marks: large
 # shellcheck disable=SC2016 source=tests/launcher/lib.bash
 source "$(dirname "$0")/lib.bash"
 

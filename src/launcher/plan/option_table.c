@@ -126,7 +126,7 @@ const struct option option_table[] = {
     {"--gpu-bind", "WHAT",
      "`nearest` or `closest` shows each rank only [its nearest GPU](gpus.md#a-gpu-for-each-rank); `none` is the "
      "default",
-     apply_gpu_binding, JOB(policy.binding.gives_gpus), .help = "nearest: give each rank the GPU nearest to its CPUs"},
+     apply_gpu_binding, JOB(policy.binding.gives_gpus)},
     {"-membind", "WHAT", "where a rank's memory lies", apply_policy, .key = "membind"},
     {"--rankfile -rf", "FILE", "lines of `rank 0=HOST slot=CORES`", apply_policy, .key = "rank_file"},
     {"--npersocket", "N", "`--map-by ppr:N:package`", apply_policy, .key = "per_package"},
