@@ -27,7 +27,9 @@ if(TUTTI_MINIMAL) # tests/tree/sizes.sh has its budget. What messages pass throu
     set(cold_sources ${library_sources} ${common_sources})
     set(folders "bootstrap|comm|dynamic|file|job|names|net|object|runtime|tools|window|transport/connect|message/inspect")
     string(JOIN | files "base/(call_site|cpus|diagnostic|lines|process|profile|reason|serial|settings|text|tree)"
-           "datatype/(array|construct|external|fortran|query|recipe)"
+           "datatype/(array|construct|external|fortran|layout|query|recipe|shape|signature)"
+           "message/(messages|vote|core/external_peers|core/loss|p2p/generalized|p2p/revoke|p2p/stall)"
+           "transport/(deaths|survivor_counts)"
            "collective/(argument_check|hosts|inter|member_groups|mismatch)")
     list(FILTER cold_sources INCLUDE REGEX "/src/((${folders})/[^/]*/?[^/]*|(${files})\\.c)$")
     list(FILTER cold_sources EXCLUDE REGEX "/src/net/(cipher|events|record|record_socket)\\.c$")

@@ -20,8 +20,8 @@ int place_typed_blocks(const MPI_Datatype *types, const void *base, int64_t bloc
 /* lock_enter_quickly(), but also false where gpu_is_possible(). That costs one instruction more. */
 static inline ALWAYS_INLINE bool enter_quickly_without_gpu(void)
 {
-#ifdef WITHOUT_GPUS
-    return lock_enter_quickly();
+#if defined WITHOUT_GPUS || defined HIDES_GPU_WATCH
+    return !gpu_is_possible() && lock_enter_quickly();
 #else
     return lock_use_bias_unless(&lock.enters_quickly, PEEK(gpu_watch));
 #endif

@@ -16,8 +16,16 @@ struct gpu_place {
 /* Points to a null pointer as long as every buffer is sure to be in host memory. */
 extern HIDDEN void *const *gpu_watch;
 
+/* That pointer is the loader's, which may write or free it at any time; watch.c says why that does no harm. */
+#if defined __SANITIZE_THREAD__ || defined __SANITIZE_ADDRESS__
+#define HIDES_GPU_WATCH
+#define READS_GPU_WATCH __attribute__((no_sanitize("thread", "address"), noinline, unused))
+#else
+#define READS_GPU_WATCH inline ALWAYS_INLINE
+#endif
+
 /* False in a process without a driver, except between the loading of a library and the next look. */
-static inline ALWAYS_INLINE bool gpu_is_possible(void)
+static READS_GPU_WATCH bool gpu_is_possible(void)
 {
 #ifdef WITHOUT_GPUS
     return false;

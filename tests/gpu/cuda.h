@@ -184,5 +184,5 @@ void standin_split(CUdeviceptr address);
 /* While this is set, the thread's calls are the test's own: they are not counted, delayed or made to fail. */
 void standin_own_calls(bool are_own);
 /* While this is set, it is as if another thread captured a graph in the global mode. */
-void standin_capture(bool is_capturing);
+void standin_capture(bool is_now_capturing);
 #pragma GCC visibility pop
