@@ -1,12 +1,16 @@
 # The library, compiled once for each ABI. `internals_ABI` is its objects, for unit tests; `mpi_ABI` is what users load.
 
-set(library_folders object datatype transport message collective comm window file dynamic runtime tools bindings)
+set(library_folders object datatype transport message collective observe comm window file dynamic runtime tools bindings)
 list(TRANSFORM library_folders REPLACE ".+" "src/\\0/*.c")
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${library_folders})
 list(FILTER library_sources EXCLUDE REGEX "/bindings/fortran/")
 if(TUTTI_MINIMAL)
     list(APPEND library_sources ${PROJECT_SOURCE_DIR}/src/gpu/none.c)
 else()
+    file(GLOB check_sources CONFIGURE_DEPENDS src/check/*.c)
+    list(APPEND library_sources ${check_sources})
+    set_property(SOURCE ${check_sources} src/job/finding.c src/job/finding_wire.c src/base/source_line.c
+                 src/message/inspect/leftovers.c APPEND PROPERTY COMPILE_OPTIONS -Os)
     set(gpu_sources copy cuda ipc pool presence watch)
     list(TRANSFORM gpu_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/gpu/\\0.c")
     list(APPEND library_sources ${gpu_sources})

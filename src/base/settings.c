@@ -58,10 +58,9 @@ const struct setting setting_table[] = {
      (const char *const[]){"auto", "yes", "no", NULL}},
     {"fault_tolerance", SETTING_BOOL, &settings.fault_tolerance, "false",
      "Whether the job goes on when ranks die. Calls that need a dead rank then fail with MPIX_ERR_PROC_FAILED.", NULL},
-    {"check", SETTING_BOOL, &settings.check, "false",
-     "Whether to check the program: standard sends and collectives become synchronous, ranks compare their "
-     "arguments, and MPI_Finalize lists what is left undone.",
-     NULL},
+    {"check", SETTING_CHOICE, &settings.check, "false",
+     "Whether to look for mistakes in the program's use of MPI. With strict, a job that has any ends with status 71.",
+     (const char *const[]){"false", "true", "strict", NULL}},
     {"deadlock", SETTING_CHOICE, &settings.deadlock, "end",
      "Whether mpiexec ends a job that can never go on, or only reports it.",
      (const char *const[]){"end", "report", NULL}},

@@ -3,6 +3,7 @@
 
 #include "base/compiler.h"
 
+enum { CHECK_FALSE, CHECK_TRUE, CHECK_STRICT };
 enum { DEADLOCK_END, DEADLOCK_REPORT };
 enum { ENCRYPT_TRUE, ENCRYPT_FALSE, ENCRYPT_REQUIRED };
 enum { OVERSUBSCRIBED_AUTO, OVERSUBSCRIBED_YES, OVERSUBSCRIBED_NO };
@@ -32,7 +33,7 @@ struct settings {
     bool bind;
     int oversubscribed;
     bool fault_tolerance;
-    bool check;
+    int check;
     int deadlock;
     int64_t stall_time;
     bool backtrace;

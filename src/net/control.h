@@ -74,6 +74,7 @@ enum control_kind {
     CONTROL_NEEDED,       /* another rank counts on it to use MPI; value: the round */
     CONTROL_WAIT_REPORT,  /* value: the round; bytes: a wait_report */
     CONTROL_STACK_FRAME,  /* it is crashing; bytes: a stack_frame */
+    CONTROL_FINDING,      /* bytes: a sent_finding */
     CONTROL_CALL_PROFILE, /* bytes: a call_profile */
     CONTROL_RANK_PROFILE, /* bytes: a rank_profile */
 

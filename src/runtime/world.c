@@ -75,7 +75,7 @@ static int finish_communication(void)
     /* A barrier need not read the queue, which may hold the data of a freed receive. */
     progress_poll();
     if (settings.check && !error && runtime_has_one_session())
-        leftovers_report();
+        leftovers_report((struct finding_call){.name = "MPI_Finalize"});
     return error;
 }
 

@@ -2,11 +2,11 @@
  * packet from that process, or with no kind of packet the end of it. An empty launch stands for the plain one. */
 #include "launcher/agent/agent.h"
 #include "base/memory.h"
+#include "base/source_line.h"
 #include "fuzz/tree.h"
 #include "job/link.h"
 #include "launcher/agent/checkpoint_parts.h"
 #include "launcher/agent/ranks.h"
-#include "launcher/program/source_line.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,9 @@
 /* The ELF files that mpiexec and the redirect module look into. */
 #include "base/memory.h"
 #include "base/shared_file.h"
+#include "base/source_line.h"
 #include "fuzz/mocks.h"
 #include "launcher/program/abi_detection.h"
-#include "launcher/program/source_line.h"
 #include "launcher/redirect/elf_names.h"
 
 #include <unistd.h>

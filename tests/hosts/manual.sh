@@ -26,7 +26,7 @@ printf '%s\n' 'use mpi_f08' 'call MPI_Init' 'call MPI_Finalize' end >files/solve
 
 # without_numbers BLOCK FILE: in a diagnostic, lines of the source, times and pids change; elsewhere all figures do.
 without_numbers() {
-    if [[ $1 == */troubleshooting-* ]] && ! grep -q '^tutti ' "$1"; then
+    if [[ $1 == */@(troubleshooting|checking)-* ]] && ! grep -q '^tutti ' "$1"; then
         sed -E 's/(\.c:|for |waited |process )[0-9]+/\1N/g' "$2"
     else
         sed -E 's/[0-9][0-9.]*( ?([nmu]?s|[KMG]?i?B)\b)?/N/g; s/ +/ /g' "$2"

@@ -49,13 +49,12 @@ disagrees gathered-types 'rank 0 gives MPI_Gather MPI_INT to send, but rank 0 MP
 disagrees uneven-types 'rank 0 gives MPI_Gatherv MPI_INT, but rank 2 MPI_FLOAT'
 
 exits 0 mpiexec --set check=true -n 3 "$unsafe" leftovers
-shows 'rank 0 on .* has reached MPI_Finalize with:' 'unfinished send to rank 1 with tag 4$' \
-    'unfinished receive from any rank with tag 5$' 'complete, but was never waited for$' \
-    'rank 1 on .* MPI_Finalize' 'unreceived message from rank 0 with tag 0 \(3 times\)' 'unreceived .* tag 4$'
-has_lines 7 err || fail "more is listed than was left"
+shows 'a send to rank 1 with tag 4 is left unfinished$' 'a receive from any rank with tag 5 is left unfinished$' \
+    'complete, but was never waited for$' 'a message from rank 0 with tag 0 was never received, of 4 in all$'
+(($(grep -c ^tutti: err) == 4)) || fail "more is listed than was left"
 
 exits 0 mpiexec --check -n 2 "$unsafe" many-leftovers
-shows 'tag 7 \(3 times\)' 'and 276 more'
-has_lines 10 err || fail "the list is not bounded"
+shows 'of 300 in all'
+has_lines 2 err || fail "the list is not bounded"
 
 all_held

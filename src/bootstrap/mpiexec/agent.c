@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "job/bootstrap_method.h"
 #include "job/checkpoint_steps.h"
+#include "job/finding_wire.h"
 #include "job/link.h"
 #include "net/local_socket.h"
 
@@ -111,6 +112,11 @@ void job_send_stack_frame(struct stack_frame *frame)
     pass_stack_frame(&serial, frame);
     await_rejoin();
     link_send(agent, (struct control_message){CONTROL_STACK_FRAME, .bytes = room, .length = serial.blob.length}, -1);
+}
+
+void job_send_finding(struct blob finding)
+{
+    link_send(agent, (struct control_message){CONTROL_FINDING, .bytes = finding.bytes, .length = finding.length}, -1);
 }
 
 void job_start_profile(void)
@@ -291,6 +297,7 @@ void job_rejoin_agent(void)
     if (variable && strcmp(variable, address) != 0)
         setenv(LINK_VARIABLE, address, true);
     absence.thread = NULL;
+    findings_send_again();
 }
 
 static void set_active(bool active)

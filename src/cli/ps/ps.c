@@ -5,9 +5,9 @@
 #include "base/help.h"
 #include "base/memory.h"
 #include "base/reason.h"
+#include "base/source_line.h"
 #include "base/text.h"
 #include "cli/ps/ps_ranks.h"
-#include "launcher/program/source_line.h"
 
 #include <errno.h>
 #include <inttypes.h>

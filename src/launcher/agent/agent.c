@@ -7,6 +7,7 @@
 #include "base/reason.h"
 #include "launcher/agent/backtrace.h"
 #include "launcher/agent/checkpoint.h"
+#include "launcher/agent/finding_lines.h"
 #include "launcher/agent/gpus.h"
 #include "launcher/agent/imaging.h"
 #include "launcher/agent/leftovers.h"
@@ -127,6 +128,7 @@ static void advance(void)
         streams_finish();
     } else if (!done) {
         done = true;
+        finding_lines_flush(&root);
         if (shows_stacks)
             backtrace_log_all(launch.hosts->login.name, log_line);
         else

@@ -2,8 +2,8 @@
 #include "launcher/agent/backtrace.h"
 
 #include "base/memory.h"
+#include "base/source_line.h"
 #include "job/link.h"
-#include "launcher/program/source_line.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -9,6 +9,7 @@
 #include "job/link.h"
 #include "launcher/agent/backtrace.h"
 #include "launcher/agent/checkpoint.h"
+#include "launcher/agent/finding_lines.h"
 #include "launcher/agent/news.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/rounds.h"
@@ -286,6 +287,8 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
         answer(link, (struct control_message){CONTROL_MAP, .value = launch->map.stripe_count}, rounds_map_file());
     else if (kind == CONTROL_STACK_FRAME)
         backtrace_add(&message);
+    else if (kind == CONTROL_FINDING)
+        finding_lines_add(root, &message);
     else if (kind == CONTROL_SOCKET)
         take_socket(link, descriptor);
     else if (kind == CONTROL_CHECKPOINT_SOCKET)

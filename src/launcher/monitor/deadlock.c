@@ -6,10 +6,10 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/settings.h"
+#include "base/source_line.h"
 #include "job/link.h"
 #include "launcher/monitor/liveness.h"
 #include "launcher/monitor/wait_graph.h"
-#include "launcher/program/source_line.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
 

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/profile.h"
+#include "base/source_line.h"
 #include "job/link.h"
-#include "launcher/program/source_line.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -224,8 +224,9 @@ const struct option option_table[] = {
      apply_flag, JOB(supervision.accepts_changed_files)},
 
     {HEADING("Reports")},
-    {"--check -check-mpi", "", "look for mistakes in the program's use of MPI; the setting `check`",
-     apply_library_check, .key = "check", .help = "look for mistakes in the program's use of MPI"},
+    {"--check -check-mpi", "[=strict]",
+     "[look for mistakes](checking.md) in the use of MPI; with `=strict`, they fail the job. The setting `check`",
+     apply_library_check, .key = "check", .help = "look for mistakes in the use of MPI; strict: fail"},
     {"--report -aps -mps", "", "end with [a profile](debugging.md#a-profile) of the job", apply_setting,
      .fixed = "true", .key = "report", .help = "end with a profile of the job"},
     {"--dry-run --do-not-launch --runtime-options=donotlaunch", "", "print the placement, and contact no host",

@@ -163,10 +163,10 @@ char *apply_fan_out(struct parser *parser, const char *value)
 }
 
 /* Intel MPI's option may name its library. */
-char *apply_library_check(struct parser *parser, const char *value UNUSED)
+char *apply_library_check(struct parser *parser, const char *attached)
 {
     parser->rest += *parser->rest && text_after(basename(*parser->rest), "lib") && strstr(*parser->rest, ".so");
-    return apply_setting(parser, "true");
+    return apply_setting(parser, attached ? attached : "true");
 }
 
 char *apply_parameter(struct parser *parser, const char *first)

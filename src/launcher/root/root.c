@@ -5,11 +5,13 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/settings.h"
+#include "job/finding_wire.h"
 #include "job/verdict.h"
 #include "launcher/agent/leftovers.h"
 #include "launcher/agent/mpir.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/monitor/deadlock.h"
+#include "launcher/monitor/findings.h"
 #include "launcher/monitor/liveness.h"
 #include "launcher/monitor/ps_server.h"
 #include "launcher/monitor/report.h"
@@ -77,7 +79,7 @@ static void finish_if_done(void)
 {
     if (is_over()) {
         output_flush();
-        if (verdict.message || settings.report)
+        if (verdict.message || findings_exist() || settings.report)
             output_end_line();
     }
     if (is_over() && console_is_drained() && !verdict.status)
@@ -249,6 +251,8 @@ static void on_rank_message(struct control_message message)
         branches_send(name_store_answer(&names, &published, &message));
     } else if (message.kind == CONTROL_CALL_PROFILE || message.kind == CONTROL_RANK_PROFILE) {
         report_on_message(&launch, &message);
+    } else if (message.kind == CONTROL_FINDING) {
+        findings_on_message(&message);
     } else if (message.kind == CONTROL_FENCE) {
         exchange_on_fence(&launch, &message);
     } else if (message.kind == CONTROL_SLOTS) {
@@ -414,6 +418,27 @@ static void block_signals(sigset_t *passed)
         sigdelset(passed, SIGHUP);
 }
 
+static void print_finding(const char *text)
+{
+    log_line(LOG_ALWAYS, "%s%s", launch.parent_port ? "in a spawned job: " : "", text);
+}
+
+static void print_last_finding(const char *text)
+{
+    if (!must_end_now || console_error_has_room())
+        report("%s%s", launch.parent_port ? "in a spawned job: " : "", text);
+}
+
+static void conclude_findings(void)
+{
+    int mistakes = findings_close(print_last_finding, &verdict.message);
+    if (!mistakes || settings.check != CHECK_STRICT || verdict.status)
+        return;
+    verdict.status = FINDINGS_STATUS;
+    append_text(&verdict.message, "%sthe job fails for %d mistake%s, since it has the setting check=strict",
+                verdict.message ? "\n" : "", mistakes, mistakes > 1 ? "s" : "");
+}
+
 static void report_verdict(void)
 {
     if (verdict.message && (must_end_now || (verdict.status == ETIMEDOUT && started))) {
@@ -460,6 +485,7 @@ int root_run(const struct plan *plan)
     loop_open(EV_FEATURE_FDS); /* the standard streams may be files, which epoll refuses */
     deadlock_open(&launch, on_deadlock_message);
     liveness_open(&launch, on_liveness_problem);
+    findings_open(&launch, print_finding);
     saved_job_open(plan, &launch);
     save_open(&launch, &verdict, enforce_verdict);
     automatic_open(supervision, &launch, &verdict, enforce_verdict);
@@ -484,6 +510,7 @@ int root_run(const struct plan *plan)
     branches_close();
     save_close();
     survival_close();
+    conclude_findings();
     report_verdict();
     automatic_close();
     return verdict.status;

@@ -2,6 +2,7 @@
  * leaves undone when it finalizes. */
 #pragma once
 
+#include "job/finding.h"
 #include "job/wait_report.h"
 #include "message/core/progress.h"
 
@@ -25,7 +26,8 @@ void wait_report_note_thread_level(int level);
 void wait_report_awake(void);
 
 /* Reports the messages that this process has not received and the requests that it has not finished, if any. */
-void leftovers_report(void);
+void leftovers_report(struct finding_call end);
+void leftover_report_request(const struct request *request, struct finding_call end);
 
 /* A report with the call, its site, the subject, the peer and any message that almost matches. */
 struct wait_report wait_describe(enum wait_state state, const struct condition *condition, void *subject,

@@ -1,92 +1,66 @@
-/* Listing leftovers. Those with the same words fold into one line, and ranks are named by their numbers in the job. */
+/* Unreceived messages and unfinished requests, as findings. Ranks are named by their numbers in the job. */
 #include "message/inspect/inspect.h"
 
-#include "base/diagnostic.h"
 #include "job/peers.h"
+#include "message/core/loss.h"
 #include "message/core/matching.h"
-#include "message/core/peer.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
-enum { LINES_SHOWN = 8, WORDS_BYTES = 120 };
+enum { WORDS_BYTES = 48 };
 
-struct tally {
-    struct line {
-        char words[WORDS_BYTES];
-        int64_t count;
-    } lines[LINES_SHOWN];
-    int length;
-    int64_t others;
-};
-
-static void count(struct tally *tally, const char *words)
+static const char *word_envelope(char words[static WORDS_BYTES], int peer, int tag)
 {
-    int at = 0;
-    while (at < tally->length && strcmp(tally->lines[at].words, words) != 0)
-        at++;
-    if (at == LINES_SHOWN) {
-        tally->others++;
-        return;
-    }
-    if (at == tally->length)
-        (void)snprintf(tally->lines[tally->length++].words, WORDS_BYTES, "%s", words);
-    tally->lines[at].count++;
+    int length = peer == ANY || peer_is_external(peer)
+                     ? snprintf(words, WORDS_BYTES, "%s", peer == ANY ? "any rank" : "another job")
+                     : snprintf(words, WORDS_BYTES, "rank %d", peer);
+    (void)snprintf(words + length, (size_t)(WORDS_BYTES - length), tag == ANY ? " with any tag" : " with tag %d", tag);
+    return words;
 }
 
-static void count_transfer(struct tally *tally, const char *what, int peer, int tag)
+void leftover_report_request(const struct request *request, struct finding_call end)
 {
-    char words[WORDS_BYTES], who[24], tag_words[24] = "any tag";
-    if (peer == ANY || peer_is_external(peer))
-        (void)snprintf(who, sizeof who, "%s", peer == ANY ? "any rank" : "another job");
-    else
-        (void)snprintf(who, sizeof who, "rank %d", peer);
-    if (tag != ANY)
-        (void)snprintf(tag_words, sizeof tag_words, "tag %d", tag);
-    (void)snprintf(words, sizeof words, "%s %s with %s", what, who, tag_words);
-    count(tally, words);
-}
-
-static void count_request(struct tally *tally, const struct request *request)
-{
+    char words[WORDS_BYTES];
     const struct transfer *transfer = &request->transfer;
-    int source = transfer->envelope.source;
+    struct finding finding = {FINDING_LEFTOVER, {end}};
+    int source = transfer->envelope.source, tag = transfer->envelope.tag;
     if (request->phase == REQUEST_COMPLETE)
-        count(tally, "a request that is complete, but was never waited for");
+        finding_report(finding, "a request is complete, but was never waited for");
     else if (transfer->stage == RECEIVE_POSTED)
-        count_transfer(tally, "an unfinished receive from",
-                       source == ANY ? ANY : group_peer(request->comm->peers, source), transfer->envelope.tag);
+        finding_report(finding, "a receive from %s is left unfinished",
+                       word_envelope(words, source == ANY ? ANY : group_peer(request->comm->peers, source), tag));
     else if (transfer->stage == SEND_AWAITING_CTS)
-        count_transfer(tally, "an unfinished send to", transfer->peer->link.peer, transfer->envelope.tag);
+        finding_report(finding, "a send to %s is left unfinished",
+                       word_envelope(words, transfer->peer->link.peer, tag));
     else
-        count(tally, "an unfinished request");
+        finding_report(finding, "a request is left unfinished");
 }
 
-void leftovers_report(void)
+static void report_messages(struct finding_call end)
 {
-    struct tally tally = {0};
+    const struct unexpected *first = NULL;
+    size_t count = 0;
     for (const struct message_channel *channel = &main_channel; channel; channel = channel->next) {
         LIST_FOR_EACH(link, &channel->unexpected_queue) {
             const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
-            if (!(unexpected->envelope.context & CONTEXT_BITS))
-                count_transfer(&tally, "an unreceived message from", unexpected->peer->link.peer,
-                               unexpected->envelope.tag);
+            if (!(unexpected->envelope.context & CONTEXT_BITS) && !count++)
+                first = unexpected;
         }
     }
+    char words[WORDS_BYTES];
+    if (first)
+        finding_report((struct finding){FINDING_LEFTOVER, {end}},
+                       count > 1 ? "a message from %s was never received, of %zu in all"
+                                 : "a message from %s was never received",
+                       word_envelope(words, first->peer->link.peer, first->envelope.tag), count);
+}
+
+void leftovers_report(struct finding_call end)
+{
+    report_messages(end);
     for (size_t slot = FIRST_FREE_SLOT; slot < object_table.size; slot++) {
         const struct request *request = (struct request *)object_table.slots[slot];
         if (request->object.open_kind == OBJECT_REQUEST && request->phase != REQUEST_INACTIVE)
-            count_request(&tally, request);
+            leftover_report_request(request, end);
     }
-
-    char text[(LINES_SHOWN + 1) * 2 * WORDS_BYTES], *end = text;
-    for (const struct line *line = tally.lines; line < tally.lines + tally.length; line++) {
-        end += sprintf(end, "\n  %s", line->words);
-        if (line->count > 1)
-            end += sprintf(end, " (%" PRId64 " times)", line->count);
-    }
-    if (tally.others)
-        (void)sprintf(end, "\n  and %" PRId64 " more", tally.others);
-    if (tally.length)
-        report("rank %d on %s has reached MPI_Finalize with:%s", job.rank, job.host, text);
 }

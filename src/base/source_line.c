@@ -1,18 +1,25 @@
 /* Asks addr2line about places in a program, and the program's symbol table where that has no answer. */
-#include "launcher/program/source_line.h"
+#include "base/source_line.h"
 
 #include "base/clock.h"
+#include "base/mapped_file.h"
 #include "base/words.h"
-#include "launcher/redirect/elf_names.h"
 
 #include <inttypes.h>
+#include <link.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 /* For all questions together, so that a huge program's deadlock is still explained within five seconds. */
-static int64_t time_left = 3 * SECOND;
+enum { ALLOWED_SECONDS = 3 };
+static int64_t time_left = ALLOWED_SECONDS * SECOND;
+
+void source_lines_renew_time(void)
+{
+    time_left = ALLOWED_SECONDS * SECOND;
+}
 
 static char *read_in_time(int pipe)
 {

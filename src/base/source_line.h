@@ -13,3 +13,6 @@ void source_lines_find(const char *program, const uint64_t *offsets, int count, 
 
 /* "file:line", which the caller frees; or null. */
 char *source_line_find(const char *program, uint64_t offset);
+
+/* All questions share a few seconds. This starts them anew. */
+void source_lines_renew_time(void);
