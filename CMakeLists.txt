@@ -34,7 +34,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wmissing-pr
                     -ffp-contract=off
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= $<$<BOOL:${TUTTI_WERROR}>:-Werror>)
 if(TUTTI_MINIMAL) # The linker then drops all that only checkpoints call.
-    add_compile_definitions(WITHOUT_CHECKPOINTS WITHOUT_GPUS)
+    add_compile_definitions(WITHOUT_CHECKPOINTS WITHOUT_DESCRIPTORS WITHOUT_GPUS)
     add_compile_options(-ffunction-sections)
     add_link_options(LINKER:--gc-sections)
 endif()

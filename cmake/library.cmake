@@ -145,7 +145,8 @@ endfunction()
 function(add_mpi_library abi name version folder)
     set(generated ${PROJECT_BINARY_DIR}/generated/${abi})
     list(TRANSFORM chapters REPLACE ".*/(.*)\\.api" "${generated}/\\1.c" OUTPUT_VARIABLE entry_points)
-    add_custom_command(OUTPUT ${generated}/stamp BYPRODUCTS ${generated}/mpi.h ${generated}/placeholders.h ${generated}/hooks.h ${entry_points}
+    add_custom_command(OUTPUT ${generated}/stamp BYPRODUCTS ${generated}/mpi.h ${generated}/placeholders.h ${generated}/hooks.h
+                                  ${generated}/functions.h ${entry_points}
                        COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/api/generator/generate.py ${abi} ${generated}
                                $<NOT:$<BOOL:${TUTTI_MINIMAL}>>
                        COMMAND ${CMAKE_COMMAND} -E touch ${generated}/stamp

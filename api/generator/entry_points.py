@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from descriptors import descriptor, observed_arguments
 from kinds import HANDLES_WITH_ERROR_HANDLERS
 from prototypes import element_type, prototype
 from tables import Function, Parameter
@@ -187,31 +188,52 @@ def error_owner(function: Function) -> str:
     return f"(struct object *){next(owners, 'NULL')}"
 
 
+def public_name(function: Function) -> str:
+    """A hook stands in for the MPI function that Fortran has called."""
+    return function.prefix + function.name.removesuffix("_fortran")
+
+
+def is_described(function: Function) -> bool:
+    return "unlocked" not in function.flags and "minimal" not in function.flags
+
+
+def described(function: Function) -> str:
+    return f"described_{function.name}"
+
+
 def name_in_messages(function: Function) -> str:
-    """As a C string. A hook stands in for the MPI function that Fortran has called."""
-    return f'"{function.prefix}{function.name.removesuffix("_fortran")}"'
+    return f"{described(function)}.name" if is_described(function) else f'"{public_name(function)}"'
 
 
-def enter(function: Function) -> str:
-    return f"lock_enter({name_in_messages(function)});"
+def enter_slowly(function: Function, handlings: dict[str, Handling], called: str, caller: str) -> str:
+    if not is_described(function):
+        return f"lock_enter_slowly({name_in_messages(function)});"
+    arguments = observed_arguments(function, {name: handling.received_as for name, handling in handlings.items()})
+    return f"hook_enter({', '.join([called, caller, *arguments])});"
 
 
 def enter_or_divert(function: Function, handlings: dict[str, Handling]) -> list[str]:
     arguments = ", ".join(handling.received_as for handling in handlings.values())
-    test, slowly, attempts = "lock_enter_quickly()", "lock_enter_slowly", []
+    called, caller = f"&{described(function)}", "__builtin_return_address(0)"
+    slowly = enter_slowly(function, handlings, called, caller)
+    if "initializes" in function.flags and is_described(function):
+        return [slowly]
     has_buffers = any(handling.places for handling in handlings.values())
-    if has_buffers:
-        test, slowly = "enter_quickly_without_gpu()", "enter_after_looking"
-    if "short" in function.flags:
+    test, attempts = "enter_quickly_without_gpu()" if has_buffers else "lock_enter_quickly()", []
+    if "short" in function.flags and is_described(function):
         # Neither a tail call nor a cold one: reports find the call's name on the stack.
-        placing_call = f"placing_{function.for_gpus().name}({arguments}, {name_in_messages(function)})"
+        placing_call = f"placing_{function.for_gpus().name}({arguments}, {called}, {caller})"
         attempts += [f"if (gpu_is_possible()) return opaque({placing_call});"]
     if "concurrent" in function.flags:
         attempts += [f"int outcome = {function.flags['concurrent']}({arguments});",
                      "if (outcome != DECLINED) return outcome;"]
-    if not attempts and not has_buffers:
-        return [enter(function)]
-    return guarded(f"unlikely(!{test})", [*attempts, f"{slowly}({name_in_messages(function)});"])
+    return guarded(f"unlikely(!{test})", [*attempts, slowly])
+
+
+def leave(function: Function) -> list[str]:
+    if "initializes" in function.flags and is_described(function):
+        return ["call_finish(MPI_SUCCESS);", "lock_release();"]
+    return [] if "unlocked" in function.flags else ["lock_leave();"]
 
 
 def placed_call(function: Function, handlings: dict[str, Handling], call: str) -> list[str]:
@@ -237,12 +259,11 @@ def checked_call(function: Function, handlings: dict[str, Handling], call: str, 
     else:
         lines.append(require(call) if function.can_fail else f"{call};")
     lines += [line for handling in handlings.values() for line in handling.results]
-    leave = [] if "unlocked" in function.flags else ["lock_leave();"]
-    lines += [*leave, "return error;"]
+    lines += [*leave(function), "return error;"]
     if is_tool:
-        lines += ["done:", *leave, "return tools_error(error);"]
+        lines += ["done:", *leave(function), "return tools_error(error);"]
     elif any("goto done" in line for line in lines):
-        lines += ["done:", *([] if leave else [enter(function)])]
+        lines += ["done:", *([] if leave(function) else [f"lock_enter({name_in_messages(function)});"])]
         lines += [line for handling in handlings.values() for line in handling.on_failure]
         lines += [f"return error_raise({error_owner(function)}, error, {name_in_messages(function)});"]
     return lines
@@ -265,14 +286,15 @@ def handlings_of(function: Function) -> dict[str, Handling]:
 
 
 def placing_entry_point(function: Function) -> str:
-    """The second entry point of a short function. Its last argument is the name that the program has called."""
+    """The second entry point of a short function. Its last arguments tell what was called, and from where."""
     handlings = handlings_of(function)
     call = function.call({name: handling.passed_as for name, handling in handlings.items()})
     lines = [line for handling in handlings.values() for line in handling.variables]
-    lines += [f"enter_after_looking({name_in_messages(function)});", *checked_call(function, handlings, call, True)]
+    lines += [enter_slowly(function, handlings, "called", "caller"), *checked_call(function, handlings, call, True)]
     heading = prototype(function, "placing_", [handling.received_as for handling in handlings.values()])
-    body = indented(lines).replace(name_in_messages(function), "called")
-    return f"static NOINLINE {heading.removesuffix(')')}, const char *called)\n{{\n{body}}}\n\n"
+    body = indented(lines).replace(name_in_messages(function), "called->name")
+    more = "const struct function *called, const void *caller"
+    return f"static NOINLINE {heading.removesuffix(')')}, {more})\n{{\n{body}}}\n\n"
 
 
 def entry_point(function: Function) -> str:
@@ -284,17 +306,18 @@ def entry_point(function: Function) -> str:
     lines = [line for handling in handlings.values() for line in handling.variables]
     lines += enter_or_divert(function, handlings) * locked
     if "returns" in function.flags:
-        lines += [f"{function.flags['returns']} result = {call};", *["lock_leave();"] * locked, "return result;"]
+        lines += [f"{function.flags['returns']} result = {call};", *leave(function), "return result;"]
     else:
         lines += checked_call(function, handlings, call, has_buffers and "short" not in function.flags)
+    before = descriptor(function, described(function), public_name(function)) if is_described(function) else ""
     if "hook" in function.flags:
         heading = prototype(function, "tutti_", received)
-        return f"EXPORTED {heading};\n{heading}\n{{\n{indented(lines)}}}\n"
+        return f"{before}EXPORTED {heading};\n{heading}\n{{\n{indented(lines)}}}\n"
     heading = prototype(function, "P" + function.prefix, received)
     target = f"P{function.prefix}{function.name}"
     alias = f'{prototype(function, function.prefix)} __attribute__((weak, alias("{target}")));'
     # A persistent collective is set up once, so that entry point is compiled for size.
     cold = "COLD " * ("FORM_PERSISTENT" in function.arguments)
-    text = f"{cold}{heading}\n{{\n{indented(lines)}}}\n{cold}{alias}\n"
+    text = f"{before}{cold}{heading}\n{{\n{indented(lines)}}}\n{cold}{alias}\n"
     is_first_user = "short" in function.flags and not (function.wide and function.widens_by_value)
-    return placing_entry_point(function.for_gpus()) + text if is_first_user else text
+    return placing_entry_point(function.for_gpus()) + text if is_first_user and before else text

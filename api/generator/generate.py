@@ -1,11 +1,13 @@
-"""generate.py ABI FOLDER CUDA: writes that ABI's headers, and a C file of entry points for each chapter.
+"""generate.py ABI FOLDER FULL: writes that ABI's headers, and a C file of entry points for each chapter.
 
-CUDA is 1 if the build takes GPU memory, and otherwise 0.
+FULL is 0 for the minimal build, which takes no GPU memory and describes no calls, and otherwise 1.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+from descriptors import identifiers
 from entry_points import entry_point
 from prototypes import prototype
 from tables import Chapter, read_chapter, read_constants
@@ -49,9 +51,9 @@ def placeholders(abi: str) -> str:
     return "".join(f"PLACEHOLDER({c_type[4:]}, {value.replace('=', ', ')})\n" for value, c_type in rows.items())
 
 
-def source(chapter: Chapter) -> str:
+def source(chapter: Chapter, flags: dict[str, str]) -> str:
     includes = "".join(f'#include "{name}"\n' for name in ["bindings/checks.h", *chapter.includes])
-    return "\n".join([includes, *map(entry_point, chapter.functions)])
+    return "\n".join([includes, *(entry_point(replace(each, flags=each.flags | flags)) for each in chapter.functions)])
 
 
 def write_if_changed(path: Path, text: str) -> None:
@@ -63,17 +65,19 @@ def read_chapters(abi: str) -> dict[str, Chapter]:
     return {path.stem: read_chapter(path, abi) for path in sorted(API.glob("chapters/*.api"))}
 
 
-def main(abi: str, folder: str, cuda: str) -> None:
+def main(abi: str, folder: str, full: str) -> None:
     output = Path(folder)
     output.mkdir(parents=True, exist_ok=True)
     chapters = read_chapters(abi)
     hooks = (f"EXPORTED {prototype(function, 'tutti_')};\n" for function in chapters["hooks"].functions)
     write_if_changed(output / "hooks.h", "".join(hooks))
     write_if_changed(output / "mpi.h", header(abi, list(chapters.values())))
-    write_if_changed(output / "mpi-ext.h", (API / "mpi-ext.h").read_text().replace("TAKES_CUDA_MEMORY", cuda))
+    write_if_changed(output / "mpi-ext.h", (API / "mpi-ext.h").read_text().replace("TAKES_CUDA_MEMORY", full))
     write_if_changed(output / "placeholders.h", placeholders(abi))
+    functions = [function for chapter in chapters.values() for function in chapter.functions]
+    write_if_changed(output / "functions.h", identifiers(functions))
     for name, chapter in chapters.items():
-        write_if_changed(output / f"{name}.c", source(chapter))
+        write_if_changed(output / f"{name}.c", source(chapter, {} if full == "1" else {"minimal": ""}))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,11 @@
 #include <unistd.h>
 #include <unwind.h>
 
+bool call_site_is_in_mpi(uintptr_t address UNUSED, const char *file)
+{
+    return strstr(file, "/libmpi");
+}
+
 static _Unwind_Reason_Code examine_frame(struct _Unwind_Context *context, void *argument)
 {
     static char program[PATH_MAX];
@@ -20,7 +25,7 @@ static _Unwind_Reason_Code examine_frame(struct _Unwind_Context *context, void *
     const char *name = found.dli_sname ? found.dli_sname + (*found.dli_sname == 'P') : "";
     if (found.dli_fbase == own.dli_fbase && strncmp(name, "MPI", strlen("MPI")) == 0)
         site->call = name;
-    if (found.dli_fbase == own.dli_fbase || strstr(map->l_name, "/libmpi")) /* or one for Fortran */
+    if (found.dli_fbase == own.dli_fbase || call_site_is_in_mpi(address, map->l_name))
         return _URC_NO_REASON;
     ssize_t length = *map->l_name ? 0 : readlink("/proc/self/exe", program, sizeof program - 1);
     program[max64(length, 0)] = '\0';

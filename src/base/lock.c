@@ -1,8 +1,8 @@
 /* The slow side of the library's lock. */
 #include "base/lock.h"
 
+#include "base/call.h"
 #include "base/diagnostic.h"
-#include "base/profile.h"
 #include "base/reason.h"
 
 #include <errno.h>
@@ -23,7 +23,7 @@ static atomic_int contenders;
 static uint64_t turns_alone, turns_before_displacement;
 static unsigned watchers;
 static void (*watcher)(void);
-static bool times_calls;
+static bool diverts_calls;
 static atomic_bool lends_nothing;
 static void (*recall_loans)(void); /* null while nothing is lent */
 
@@ -90,7 +90,7 @@ static void forget_other_threads(void)
     mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     holder = NULL;
     lock.held_by_mutex = false;
-    lock.leaves_slowly = times_calls;
+    lock.leaves_slowly = diverts_calls;
 }
 
 static void take_first_turn(void)
@@ -183,27 +183,27 @@ void lock_release_mutex(void)
     if (watchers)
         watcher();
     lock.held_by_mutex = false;
-    lock.leaves_slowly = times_calls;
+    lock.leaves_slowly = diverts_calls;
     drop_mutex();
 }
 
 void lock_enter_slowly(const char *call)
 {
     lock_acquire();
-    if (times_calls)
-        profile_enter(call);
+    if (diverts_calls)
+        call_begin_named(call);
 }
 
 void lock_leave_slowly(void)
 {
-    if (times_calls)
-        profile_leave();
+    if (diverts_calls)
+        call_finish(0);
     lock_release();
 }
 
-void lock_time_calls(void)
+void lock_divert_calls(void)
 {
-    times_calls = lock.leaves_slowly = true;
+    diverts_calls = lock.leaves_slowly = true;
     atomic_store(&lock.enters_quickly, NULL);
 }
 

@@ -15,7 +15,8 @@ struct lock {
     atomic_bool biased_inside;
     atomic_bool revoked;
     bool held_by_mutex;
-    /* What entry points look at in place of `biased` and `held_by_mutex`, so that timing can divert them for free. */
+    /* What entry points look at in place of `biased` and `held_by_mutex`, so that observers can divert them for free.
+     */
     _Atomic(void *) enters_quickly;
     bool leaves_slowly;
 };
@@ -88,8 +89,8 @@ static inline void lock_leave(void)
 }
 
 /* For a thread with no lock. Runs `lend` under the lock, but beside the threads that use earlier loans, and returns its
- * answer. After a loan, the next thread to acquire the lock first runs `recall`. Nothing is lent while calls are timed,
- * or where the lock can have no bias. */
+ * answer. After a loan, the next thread to acquire the lock first runs `recall`. Nothing is lent while calls are
+ * observed, or where the lock can have no bias. */
 bool lock_lend(bool (*lend)(void *subject), void *subject, void (*recall)(void));
 
 /* Makes it answer false from now on. The caller holds the lock. */
@@ -103,8 +104,8 @@ static inline bool lock_is_first_thread(void)
 /* Has every thread of the process pass a full fence. */
 void lock_fence_all_threads(void);
 
-/* From now on, each call is shown to base/profile.h. The caller holds the lock. */
-void lock_time_calls(void);
+/* From now on, each call enters and leaves slowly, where base/call.h sees it. The caller holds the lock. */
+void lock_divert_calls(void);
 
 /* False if the process has entered a sandbox in which the bias cannot be revoked. */
 bool lock_admits_threads(void);

@@ -2,9 +2,8 @@
 #include "base/profile.h"
 
 #include "base/activity.h"
-#include "base/call_site.h"
+#include "base/call.h"
 #include "base/clock.h"
-#include "base/lock.h"
 #include "base/memory.h"
 
 #include <stdio.h>
@@ -24,19 +23,7 @@ static int64_t started_at, busy_since, time_in_mpi;
 static int threads_inside;
 static struct rank_profile handed_over;
 
-static _Thread_local struct {
-    const char *name;
-    int64_t entered_at;
-    int depth;
-} own;
-
-void profile_start(void)
-{
-    slots = allocate_zeroed(SLOTS, sizeof *slots);
-    time_in_mpi = 0;
-    started_at = clock_nanoseconds();
-    lock_time_calls();
-}
+static _Thread_local bool is_timed; /* this thread's outermost call */
 
 static struct call_profile *record_of(const char *name)
 {
@@ -50,46 +37,55 @@ static struct call_profile *record_of(const char *name)
     return slots[index].call;
 }
 
-static void record_longest(struct call_profile *call, int64_t time)
+static void enter(struct call *call)
 {
-    call->longest = time;
-    if (time < WORTH_LOCATING)
+    if (!slots || call->outer || call->function->flags & CALL_INITIALIZES)
         return;
-    struct call_site site = call_site_find();
-    call->site_offset = site.offset;
-    (void)snprintf(call->site, sizeof call->site, "%s", site.file);
-}
-
-void profile_enter(const char *name)
-{
-    if ((!slots && !own.depth) || own.depth++ > 0)
-        return;
-    own.name = name;
-    own.entered_at = clock_nanoseconds();
+    is_timed = true;
     if (threads_inside++ == 0)
-        busy_since = own.entered_at;
+        busy_since = call->began_at;
 }
 
-void profile_leave(void)
+static void leave(struct call *call)
 {
-    if (!own.depth || --own.depth > 0)
+    if (!is_timed || call->outer)
         return;
+    is_timed = false;
     threads_inside--;
     if (!slots)
         return;
-    int64_t now = clock_nanoseconds(), time = now - own.entered_at;
+    int64_t time = call->ended_at - call->began_at;
     if (!threads_inside)
-        time_in_mpi += now - max64(busy_since, started_at);
-    struct call_profile *call = record_of(own.name);
-    call->count++;
-    call->time += time;
-    if (time > call->longest)
-        record_longest(call, time);
+        time_in_mpi += call->ended_at - max64(busy_since, started_at);
+    struct call_profile *record = record_of(call->name);
+    record->count++;
+    record->time += time;
+    if (time <= record->longest)
+        return;
+    record->longest = time;
+    if (time < WORTH_LOCATING)
+        return;
+    struct call_site site = call_site_named(call_site(call));
+    record->site_offset = site.offset;
+    (void)snprintf(record->site, sizeof record->site, "%s", site.file);
+}
+
+void profile_start(void)
+{
+    static struct observer observer = {.before = enter, .after = leave, .wants_times = true};
+    slots = allocate_zeroed(SLOTS, sizeof *slots);
+    time_in_mpi = 0;
+    started_at = clock_nanoseconds();
+    calls_observe(&observer);
 }
 
 struct rank_profile profile_stop(void (*take)(const struct call_profile *call))
 {
-    profile_leave();
+    struct call *call = call_current();
+    if (call) {
+        call->ended_at = clock_nanoseconds();
+        leave(call);
+    }
     struct rank_profile profile = {clock_nanoseconds() - started_at,
                                    time_in_mpi,
                                    {[BYTES_SHM] = activity.shm_bytes_sent + activity.shared_heap_bytes,

@@ -22,7 +22,3 @@ void profile_start(void);
 
 /* Ends the timing of this thread's current call, passes each function's record to `take`, and frees the records. */
 struct rank_profile profile_stop(void (*take)(const struct call_profile *call));
-
-/* `name` is a literal. A call that a callback makes is part of the call that runs the callback. */
-void profile_enter(const char *name);
-void profile_leave(void);

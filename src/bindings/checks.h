@@ -7,6 +7,7 @@
 #include "datatype/op.h"
 #include "object/comm.h"
 #include "object/error.h"
+#include "observe/hook.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -47,10 +47,3 @@ int place_typed_blocks(const MPI_Datatype *types, const void *base, int64_t bloc
     }
     return error;
 }
-
-void enter_after_looking(const char *call)
-{
-    if (gpu_is_possible())
-        gpu_look();
-    lock_enter_slowly(call);
-}

@@ -26,6 +26,3 @@ static inline ALWAYS_INLINE bool enter_quickly_without_gpu(void)
     return lock_use_bias_unless(&lock.enters_quickly, PEEK(gpu_watch));
 #endif
 }
-
-/* What follows if that is false: gpu_look(), which must come before the lock, and lock_enter_slowly(). */
-void enter_after_looking(const char *call);

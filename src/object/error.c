@@ -1,8 +1,8 @@
 /* Carries an error and its explanation from the place that detects it to the error handler. */
 #include "object/error.h"
 
+#include "base/call.h"
 #include "base/lock.h"
-#include "base/profile.h"
 #include "object/comm.h"
 #include "object/errhandler.h"
 #include "object/error_code.h"
@@ -82,7 +82,7 @@ int error_raise(struct object *owner, int error, const char *call)
     (void)snprintf(with_call, sizeof with_call, "in %s%s%s", call, *explanation ? ", " : "", explanation);
     error_remember(error, with_call);
 
-    profile_leave(); /* not later, since the handler may throw an exception */
+    call_finish(error); /* not later, since the handler may throw an exception */
     int raised = error == MPI_ERR_IN_STATUS && failure.cause ? failure.cause : error;
     struct object *object = responsible(failure.blamed, owner);
     if (object && object->kind == OBJECT_COMM && !comm_is_whole((struct comm *)object))

@@ -11,10 +11,15 @@
 /* The linker marks the ends of the section in which cmake/static.cmake puts the library's code. */
 extern const char code_start[] __asm__("__start_" STATIC_SECTION), code_end[] __asm__("__stop_" STATIC_SECTION);
 
+bool call_site_is_in_mpi(uintptr_t address, const char *file UNUSED)
+{
+    return address >= (uintptr_t)code_start && address < (uintptr_t)code_end;
+}
+
 static _Unwind_Reason_Code examine_frame(struct _Unwind_Context *context, void *argument)
 {
     uintptr_t address = _Unwind_GetIP(context) - 1;
-    if (address >= (uintptr_t)code_start && address < (uintptr_t)code_end)
+    if (call_site_is_in_mpi(address, ""))
         return _URC_NO_REASON;
     *(uintptr_t *)argument = address;
     return _URC_END_OF_STACK;

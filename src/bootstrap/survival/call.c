@@ -18,7 +18,7 @@ enum {
     PROBE_SECONDS = 3 /* a line and a further call time out before the transports' connections do */
 };
 
-static void hang_up(struct call *call)
+static void hang_up(struct peer_call *call)
 {
     if (call->watch.descriptor < 0)
         return;
@@ -28,7 +28,7 @@ static void hang_up(struct call *call)
 }
 
 /* Another job's listener may have taken the port. A dying process, or a busy listener, hangs up. */
-static void on_failure(struct call *call, int error)
+static void on_failure(struct peer_call *call, int error)
 {
     hang_up(call);
     call->was_refused |= error == ECONNREFUSED || error == EKEYREJECTED || error == EPROTO || error == EPROTONOSUPPORT;
@@ -38,7 +38,7 @@ static void on_failure(struct call *call, int error)
 
 static bool on_socket(struct watch *watch, uint32_t events UNUSED)
 {
-    struct call *call = CONTAINER_OF(watch, struct call, watch);
+    struct peer_call *call = CONTAINER_OF(watch, struct peer_call, watch);
     int socket = watch->descriptor;
     int error = call->is_connected ? handshake_read(&call->handshake, socket, NULL) : socket_error(socket);
     if (error) {
@@ -70,7 +70,7 @@ static void require_descriptor(void)
         or_die(-1, "watch over the other ranks");
 }
 
-static void try_address(struct call *call, const struct addrinfo *address)
+static void try_address(struct peer_call *call, const struct addrinfo *address)
 {
     int connection = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (connection < 0) {
@@ -89,7 +89,7 @@ static void try_address(struct call *call, const struct addrinfo *address)
         on_failure(call, error);
 }
 
-static void try_unix(struct call *call)
+static void try_unix(struct peer_call *call)
 {
     call->stream = control_plain(local_dial(call->port, SOCK_STREAM | SOCK_NONBLOCK, 0));
     if (call->stream.socket >= 0)
@@ -101,7 +101,7 @@ static void try_unix(struct call *call)
     call->due = clock_nanoseconds() + PAUSE_MS * MILLISECOND;
 }
 
-static void list_addresses(struct call *call)
+static void list_addresses(struct peer_call *call)
 {
     static const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     if (!call->addresses && getaddrinfo(call->host, call->port, &hints, &call->addresses))
@@ -110,14 +110,14 @@ static void list_addresses(struct call *call)
     call->was_reset = false;
 }
 
-void call_start(struct call *call)
+void call_start(struct peer_call *call)
 {
     call->watch = (struct watch){-1, on_socket};
     if (!call->is_unix)
         list_addresses(call);
 }
 
-enum call_outcome call_advance(struct call *call)
+enum call_outcome call_advance(struct peer_call *call)
 {
     while (call->outcome == CALL_PENDING && clock_nanoseconds() >= call->due) {
         hang_up(call);
@@ -138,7 +138,7 @@ enum call_outcome call_advance(struct call *call)
     return call->outcome;
 }
 
-void call_end(struct call *call)
+void call_end(struct peer_call *call)
 {
     hang_up(call);
     if (call->addresses)

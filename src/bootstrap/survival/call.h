@@ -7,7 +7,7 @@
 
 enum call_outcome { CALL_PENDING, CALL_ANSWERED, CALL_REFUSED, CALL_UNANSWERED };
 
-struct call {
+struct peer_call {
     struct events *events;
     const char *host; /* null for this one */
     char port[80];    /* or the name of a Unix socket */
@@ -25,10 +25,10 @@ struct call {
 };
 
 /* The members down to `deadline` must be set, and the others zero. */
-void call_start(struct call *call);
+void call_start(struct peer_call *call);
 
 /* To be called after each turn of `events`, and at `due`. */
-enum call_outcome call_advance(struct call *call);
+enum call_outcome call_advance(struct peer_call *call);
 
 /* Frees all but the stream, whatever the outcome. */
-void call_end(struct call *call);
+void call_end(struct peer_call *call);

@@ -30,7 +30,7 @@ enum {
 struct rank_line {
     int rank;
     struct rpc_client *client; /* null while the call lasts */
-    struct call call;
+    struct peer_call call;
     struct list calling;
     bool wants_card;
 };
@@ -109,7 +109,7 @@ static _Noreturn void meet_doom(void)
     _exit(state_of(job.rank) & 0xff);
 }
 
-static void address_call(struct call *call, int rank)
+static void address_call(struct peer_call *call, int rank)
 {
     call->is_unix = !directory;
     if (call->is_unix) {
@@ -123,8 +123,8 @@ static void address_call(struct call *call, int rank)
 static void start_call(struct rank_line *line, int milliseconds)
 {
     line->client = NULL;
-    line->call = (struct call){&server.events, .key = server.key,
-                               .deadline = clock_nanoseconds() + (int64_t)milliseconds * MILLISECOND};
+    line->call = (struct peer_call){&server.events, .key = server.key,
+                                    .deadline = clock_nanoseconds() + (int64_t)milliseconds * MILLISECOND};
     address_call(&line->call, line->rank);
     call_start(&line->call);
     list_append(&calls, &line->calling);

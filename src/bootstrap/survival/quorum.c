@@ -9,11 +9,11 @@
 enum { CANVASS_SECONDS = 3 };
 
 struct polled_host {
-    struct call call;
+    struct peer_call call;
     int votes; /* 0 once they are counted */
 };
 
-static struct call witness;
+static struct peer_call witness;
 static char witness_host[NI_MAXHOST];
 
 void quorum_take_witness(const char *host, const char *port)
@@ -55,7 +55,7 @@ static bool gather_votes(struct polled_host *polled, int count, int missing)
     return missing <= 0;
 }
 
-bool quorum_is_held(const struct job_roster *roster, int silent_host, void (*address)(struct call *call, int rank))
+bool quorum_is_held(const struct job_roster *roster, int silent_host, void (*address)(struct peer_call *call, int rank))
 {
     struct polled_host *polled = allocate_zeroed((size_t)roster->host_count + 1, sizeof *polled);
     int votes = witness.host != NULL;

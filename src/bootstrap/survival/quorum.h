@@ -10,4 +10,5 @@
 void quorum_take_witness(const char *host, const char *port);
 
 /* Calls a rank on each other host, for up to 3 s. `address` fills in the call's host and port. */
-bool quorum_is_held(const struct job_roster *roster, int silent_host, void (*address)(struct call *call, int rank));
+bool quorum_is_held(const struct job_roster *roster, int silent_host,
+                    void (*address)(struct peer_call *call, int rank));

@@ -1,0 +1,11 @@
+/* The slow side of an entry point, which is where calls are observed. */
+#pragma once
+
+#include "base/call.h"
+#include "functions.h"
+#include "observe/layout.h"
+
+#define DESCRIPTOR(variable) __extension__ static const struct function variable __attribute__((aligned(2)))
+
+/* Takes the lock, and shows the call to any observers. The descriptor's arguments follow, each as an int64_t. */
+void hook_enter(const struct function *function, const void *return_address, ...);
