@@ -6,6 +6,9 @@ file(GLOB_RECURSE launcher_sources CONFIGURE_DEPENDS src/launcher/*.c src/checkp
 list(FILTER launcher_sources EXCLUDE REGEX "/main\\.c$|/redirect/")
 list(APPEND launcher_sources src/launcher/redirect/boundary.c src/launcher/redirect/environment.c
      src/launcher/redirect/search.c)
+set(page ${PROJECT_SOURCE_DIR}/src/launcher/monitor/page.html)
+set_source_files_properties(src/launcher/monitor/page.c PROPERTIES OBJECT_DEPENDS ${page}
+                            COMPILE_DEFINITIONS PAGE_TEMPLATE="${page}")
 add_library(launcher STATIC ${launcher_sources})
 target_link_libraries(launcher PUBLIC common PkgConfig::libevent ${CMAKE_DL_LIBS})
 

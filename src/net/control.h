@@ -75,6 +75,7 @@ enum control_kind {
     CONTROL_WAIT_REPORT,  /* value: the round; bytes: a wait_report */
     CONTROL_STACK_FRAME,  /* it is crashing; bytes: a stack_frame */
     CONTROL_FINDING,      /* bytes: a sent_finding */
+    CONTROL_DETAILS,      /* of the profile; see job/details.h */
     CONTROL_CALL_PROFILE, /* bytes: a call_profile */
     CONTROL_RANK_PROFILE, /* bytes: a rank_profile */
 

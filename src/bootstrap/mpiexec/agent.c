@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "job/bootstrap_method.h"
 #include "job/checkpoint_steps.h"
+#include "job/details.h"
 #include "job/finding_wire.h"
 #include "job/link.h"
 #include "net/local_socket.h"
@@ -20,7 +21,7 @@
 
 static atomic_int agent = -1; /* An abort or a crash uses it without the lock. */
 static int claimed_rank;
-static bool is_profiling, is_savable;
+static bool is_profiling, is_savable, is_detailed;
 static char address[sizeof(struct sockaddr_un) + 16]; /* the value of LINK_VARIABLE, which a program may unset */
 static struct mapped_stripes {
     struct stripe *stripes;
@@ -141,6 +142,16 @@ void job_send_profile(void)
     send_object(CONTROL_RANK_PROFILE, pass_rank_profile, &totals);
 }
 
+bool job_wants_details(void)
+{
+    return is_detailed && is_profiling;
+}
+
+void job_send_details(const struct details *details)
+{
+    send_object(CONTROL_DETAILS, pass_details, details);
+}
+
 void job_count_on(int peer)
 {
     static int latest = -1;
@@ -236,6 +247,7 @@ static bool join_agent(void)
     settings_load();
     settings.fault_tolerance = (answer.message.value & WELCOME_FAULT_TOLERANT) != 0;
     is_savable = answer.message.value & WELCOME_SAVABLE;
+    is_detailed = answer.message.value & WELCOME_DETAILED;
     /* The agent's own children have named it before exec, and keep whatever the program has named since. */
     pid_t ancestor = local_peer(agent);
     if (ancestor != getppid())

@@ -162,6 +162,8 @@ static void welcome(struct rank_link *link, struct rank_slot *slot)
     int segment, bits = launch->is_fault_tolerant ? WELCOME_FAULT_TOLERANT : 0;
     if (slot->is_away || checkpoint_is_possible())
         bits |= WELCOME_SAVABLE;
+    if (launch->has_page)
+        bits |= WELCOME_DETAILED;
     struct blob blob = rounds_describe(++slot->round, local_rank, &segment);
     answer(link, (struct control_message){CONTROL_WELCOME, .value = bits, blob.bytes, .length = blob.length}, segment);
     free(blob.bytes);

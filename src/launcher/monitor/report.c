@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/profile.h"
 #include "base/source_line.h"
 #include "job/link.h"
 
@@ -71,6 +70,11 @@ void report_on_message(const struct launch *launch, const struct control_message
         reporters += !ranks[message->rank].time && part.time > 0;
         add_profile(&ranks[message->rank], &part);
     }
+}
+
+struct rank_profile report_profile_of(int rank)
+{
+    return ranks ? ranks[rank] : (struct rank_profile){0};
 }
 
 struct amount {

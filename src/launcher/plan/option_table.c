@@ -227,8 +227,11 @@ const struct option option_table[] = {
     {"--check -check-mpi", "[=strict]",
      "[look for mistakes](checking.md) in the use of MPI; with `=strict`, they fail the job. The setting `check`",
      apply_library_check, .key = "check", .help = "look for mistakes in the use of MPI; strict: fail"},
-    {"--report -aps -mps", "", "end with [a profile](debugging.md#a-profile) of the job", apply_setting,
-     .fixed = "true", .key = "report", .help = "end with a profile of the job"},
+    {"--report -aps -mps", "[=FILE]",
+     "end with [a profile](profiling.md#a-profile) of the job, and write it to the file as [a web "
+     "page](profiling.md#a-web-page); a name that ends in `.html` needs no `=`",
+     apply_report, JOB(supervision.page_file), .key = "report",
+     .help = "profile; FILE: as HTML. Timeline: --trace FILE"},
     {"--dry-run --do-not-launch --runtime-options=donotlaunch", "", "print the placement, and contact no host",
      apply_flag, JOB(dry_run), .help = "print the placement, and start nothing"},
     {"--display", "LIST", "the items of `--display` below, with `,` or `:` between", apply_list,

@@ -162,6 +162,23 @@ char *apply_fan_out(struct parser *parser, const char *value)
     return apply_setting(parser, text_is_among(value, "0 -1") ? "1000000" : value);
 }
 
+/* Without an equals sign, only its ending tells the page from the program. */
+char *apply_report(struct parser *parser, const char *path)
+{
+    const char *ending = !path && *parser->rest && **parser->rest != '-' ? strrchr(*parser->rest, '.') : NULL;
+    if (ending && text_is_among(ending, ".html .htm"))
+        path = *parser->rest++;
+    if (path && (!*path || text_is_true(path) || text_is_false(path)))
+        return problem_unless(parser, false, "the name of a file, such as report.html", path);
+#ifdef WITHOUT_DESCRIPTORS
+    if (path)
+        return format_text("this is a minimal build, whose %s writes no page; leave out the file", parser->typed);
+#endif
+    if (path)
+        apply_text(parser, path);
+    return apply_setting(parser, "true");
+}
+
 /* Intel MPI's option may name its library. */
 char *apply_library_check(struct parser *parser, const char *attached)
 {

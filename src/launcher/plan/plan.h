@@ -53,6 +53,7 @@ struct plan_output {
 /* How the root watches over the job. All zeros is the default. */
 struct plan_supervision {
     const char *pid_file, *process_file; /* for output_report */
+    const char *page_file;               /* of --report; or NULL */
     int shows_statuses, shows_stacks;    /* the latter at the timeout */
     int outlasts_failures, ignores_spawned;
     int drops_user_signals;

@@ -173,6 +173,7 @@ static void take_saved_options(char **words, struct options *options)
         options->output.files[stream] = anchored(saved.output.files[stream], true);
     options->supervision.pid_file = anchored(saved.supervision.pid_file, false);
     options->supervision.process_file = anchored(saved.supervision.process_file, false);
+    options->supervision.page_file = anchored(saved.supervision.page_file, false);
     if (saved.is_automatic) /* It may have been moved. */
         options->supervision.checkpoints = source_folder;
     struct program_options hosts = options_parse_restart(words, options);

@@ -11,8 +11,10 @@
 #include "launcher/agent/mpir.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/monitor/deadlock.h"
+#include "launcher/monitor/details.h"
 #include "launcher/monitor/findings.h"
 #include "launcher/monitor/liveness.h"
+#include "launcher/monitor/page.h"
 #include "launcher/monitor/ps_server.h"
 #include "launcher/monitor/report.h"
 #include "launcher/root/automatic.h"
@@ -251,6 +253,8 @@ static void on_rank_message(struct control_message message)
         branches_send(name_store_answer(&names, &published, &message));
     } else if (message.kind == CONTROL_CALL_PROFILE || message.kind == CONTROL_RANK_PROFILE) {
         report_on_message(&launch, &message);
+    } else if (message.kind == CONTROL_DETAILS) {
+        details_add(message.rank, message.bytes, message.length);
     } else if (message.kind == CONTROL_FINDING) {
         findings_on_message(&message);
     } else if (message.kind == CONTROL_FENCE) {
@@ -452,6 +456,8 @@ static void report_verdict(void)
         report("%s%s", launch.parent_port ? "in a spawned job: " : "", profile);
         free(profile);
     }
+    if (supervision->page_file && !page_write(&launch, verdict.message) && !verdict.status)
+        verdict.status = EXIT_FAILURE;
     bool told = verdict.status && spawned_fail(verdict.status, verdict.message);
     if (verdict.message && !told && (!must_end_now || console_error_has_room()))
         report("%s%s", launch.parent_port ? "in a spawned job: " : "", verdict.message);
@@ -468,6 +474,8 @@ int root_run(const struct plan *plan)
     log_open(plan->verbosity);
     supervision = &plan->supervision;
     verdict.outlasts_failures = supervision->outlasts_failures;
+    if (supervision->page_file)
+        page_open(supervision->page_file, plan->size);
     output_open(plan, on_file_failure);
     sigset_t passed;
     block_signals(&passed);

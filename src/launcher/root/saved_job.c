@@ -23,7 +23,7 @@ static void pass_options(struct serial *serial, struct plan_output *output, stru
     pass_text(serial, &output->files[1]);
     pass_flag(serial, &output->also_console);
     const char **texts[] = {&output->shown_ranks, &supervision->pid_file, &supervision->process_file,
-                            &supervision->checkpoints};
+                            &supervision->checkpoints, &supervision->page_file};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         pass_optional_text(serial, texts[i]);
     int *numbers[] = {&output->skips_console,

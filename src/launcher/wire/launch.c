@@ -94,6 +94,7 @@ struct launch launch_of_plan(const struct plan *plan)
                             .remote_command = allocation_remote_command(),
                             .remote_arguments = *settings.remote_arguments ? settings.remote_arguments : NULL,
                             .is_fault_tolerant = settings.fault_tolerance,
+                            .has_page = plan->supervision.page_file,
                             .fan_out = (int)min64(max64(settings.fan_out, 1), INT_MAX),
                             .time_left = (int)min64(settings.launch_timeout, INT_MAX),
                             .verbosity = plan->verbosity,
@@ -193,6 +194,7 @@ static void pass_launch(struct serial *serial, void *object)
         pass_text(serial, &launch->input_ranks);
     pass_flag(serial, &launch->merges_errors);
     pass_flag(serial, &launch->is_fault_tolerant);
+    pass_flag(serial, &launch->has_page);
     pass_binding(serial, &launch->binding);
     pass_optional_text(serial, &launch->directory);
     pass_list(serial, &launch->environment, 0);
