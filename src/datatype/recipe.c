@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "object/error.h"
+#include "object/origin.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -121,6 +122,8 @@ int recipe_wide_contents(const struct datatype *type, int64_t max_integers, int6
     for (int64_t i = 0; i < recipe->type_count; i++) {
         struct object *part = &recipe->types[i]->object;
         types[i] = (MPI_Datatype)(part->predefined ? part->handle : object_hand_out(object_retain(part)));
+        if (origins_are_kept() && !part->predefined)
+            origin_add(part, &types[i], 0);
     }
     return MPI_SUCCESS;
 }

@@ -1,7 +1,6 @@
 /* A rank's side of findings: drops repeats, and sends the rest to the agent or prints them. */
 #include "job/finding_wire.h"
 
-#include "base/call_site.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "job/link.h"
@@ -41,11 +40,16 @@ static uint64_t shared_file_bits(const char *file)
     return (hash_text(0, basename(file)) << OFFSET_BITS) | SHARED_BIT;
 }
 
+struct finding_call finding_call_at(site_id site)
+{
+    return (struct finding_call){call_site_named(site).call, .site = site};
+}
+
 uint64_t finding_share_site(uint64_t site)
 {
     if (!site || site & SHARED_BIT)
         return site;
-    struct call_site place = {UNKNOWN_CALL, "", 0};
+    struct call_site place = call_site_named((site_id)site);
     return *place.file ? shared_file_bits(place.file) | place.offset : 0;
 }
 
@@ -82,7 +86,7 @@ static void fail_at_exit(int status, void *pid)
 
 static void print_alone(struct sent_finding *finding)
 {
-#ifndef WITHOUT_CHECKPOINTS /* the minimal build knows no call sites */
+#ifndef WITHOUT_DESCRIPTORS /* the minimal build has no room for it */
     findings_resolve(finding, 1);
 #endif
     char *text = duplicate_text("");

@@ -2,7 +2,7 @@
  * mpiexec at once, and the root prints it once for the job. Without mpiexec the rank prints it. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/call_site.h"
 
 /* Kinds from FIRST_NOTE on are notes: the program may be correct, so they never fail the job. */
 enum finding_kind {
@@ -36,8 +36,11 @@ struct finding {
 
 /* Two findings are the same if their kinds, formats, and calls' names and sites are. So the sentence may give tags,
  * sizes and peers: the first one's are shown, and a repeat costs only a look-up. It begins in lower case, and need not
- * name this rank or any line. Any thread may call it, with any lock held. */
+ * name this rank or any line. The caller has the library's lock. */
 void finding_report(struct finding finding, const char *format, ...) PRINTF_LIKE(2);
+
+/* The call that this process has made at a call site. */
+struct finding_call finding_call_at(site_id site);
 
 /* A call site's id in a form that means the same to other processes. It is cheap after the first time. */
 uint64_t finding_share_site(uint64_t site);

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/source_line.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -40,12 +41,13 @@ static struct known_place *place_of(const struct sent_call *call)
     return NULL;
 }
 
-/* Of inlined functions, the innermost comes first. */
+/* Of inlined functions, the innermost comes first. That may be one of mpi.h. */
 static void word_place(void *first, int index, const char *function, const char *line)
 {
     struct known_place *place = (struct known_place *)first + index;
-    if (place->text)
+    if (place->text && !text_after(place->text, " at mpi.h:"))
         return;
+    free(place->text);
     place->text = line ? format_text(" at %s", line)
                        : format_text("%s%.160s at %s+0x%" PRIx64, function ? " in " : "", function ? function : "",
                                      basename(place->file), place->offset);

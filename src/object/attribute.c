@@ -7,6 +7,7 @@
 #include "job/job.h"
 #include "object/error.h"
 #include "object/error_code.h"
+#include "object/origin.h"
 
 #include <limits.h>
 #include <search.h>
@@ -114,6 +115,8 @@ void keyval_create(enum object_kind serves, attribute_function *copy, attribute_
     keyval->delete = delete;
     keyval->extra_state = extra_state;
     *key = (int)object_hand_out(&keyval->object);
+    if (origins_are_kept())
+        origin_add(&keyval->object, key, 0);
 }
 
 int keyval_set_language(int key, enum language language)
@@ -133,6 +136,7 @@ int keyval_free(enum object_kind serves, int *key)
     /* Libraries free a key in its delete callback, which runs once for each object that has the key. */
     if (!keyval->freed) {
         keyval->freed = true;
+        keyval->object.origin.site = 0;
         object_release(&keyval->object);
     }
     *key = MPI_KEYVAL_INVALID;

@@ -21,6 +21,13 @@ enum object_kind {
     OBJECT_KINDS
 };
 
+enum { ORIGIN_SITE_MASK = (1 << 28) - 1, ORIGIN_SORT_MASK = 7 };
+
+/* The call that has made a handle; see object/origin.h. */
+struct origin {
+    unsigned site : 28, sort : 3, is_cancelled : 1;
+};
+
 /* The first member of every object. */
 struct object {
     uintptr_t handle;
@@ -28,7 +35,8 @@ struct object {
     uint8_t open_kind; /* the same, but OBJECT_NONE while the program holds no handle */
     bool predefined;
     bool errhandler_chosen; /* by the program */
-    uint64_t handles;       /* how many of the references are the program's handles */
+    struct origin origin;
+    uint64_t handles; /* how many of the references are the program's handles */
     int64_t references;
     union {
         struct object_extras *extras; /* null until it has a name or an attribute */

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/reason.h"
 #include "base/text.h"
+#include "check/handles.h"
 #include "gpu/presence.h"
 #include "job/launch_keys.h"
 #include "job/link.h"
@@ -58,11 +59,15 @@ int environment_alloc_mem(MPI_Aint size, const struct info *info, void *base)
     if (!memory && posix_memalign(&memory, (size_t)alignment, (size_t)max64(size, 1)) != 0)
         return fail(MPI_ERR_NO_MEM, "cannot allocate %" PRIdPTR " bytes; %s", (intptr_t)size, memory_advice());
     memcpy(base, &memory, sizeof memory);
+    if (origins_are_kept())
+        leaks_add_memory(memory);
     return MPI_SUCCESS;
 }
 
 void environment_free_mem(void *memory)
 {
+    if (origins_are_kept())
+        leaks_remove_memory(memory);
     if (!shared_heap_free(memory))
         free(memory);
 }

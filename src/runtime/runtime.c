@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
+#include "check/handles.h"
 #include "collective/collective.h"
 #include "comm/agree.h"
 #include "dynamic/names.h"
@@ -40,6 +41,8 @@ static void start(void)
     messages_start();
     wtime_start();
     process_info_fill(&info_environment);
+    if (origins_are_kept())
+        handles_watch();
 }
 
 void runtime_enter(void)
@@ -99,6 +102,8 @@ __attribute__((destructor)) static void unload(void)
     if (sessions > 0 || (started_in && started_in != getpid()))
         return;
     lock_acquire();
+    if (started_in && origins_are_kept())
+        leaks_report_last();
     if (started_in)
         messages_stop();
     agreements_stop();

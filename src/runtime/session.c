@@ -3,6 +3,7 @@
 #include "runtime/runtime.h"
 
 #include "base/memory.h"
+#include "check/handles.h"
 #include "comm/memory_kinds.h"
 #include "comm/process_set.h"
 #include "message/inspect/inspect.h"
@@ -46,9 +47,12 @@ int session_init(const struct info *info, struct errhandler *errhandler, struct 
 int session_finalize(struct session *session)
 {
     int error = send_buffer_release(&session->send_buffer);
-    if (!error)
-        runtime_leave(session);
-    return error;
+    if (error)
+        return error;
+    if (origins_are_kept())
+        leaks_report(session);
+    runtime_leave(session);
+    return MPI_SUCCESS;
 }
 
 void session_get_info(const struct session *session, struct info **created)

@@ -1,7 +1,9 @@
 /* Initializing and finalizing the world model. */
 #include "runtime/runtime.h"
 
+#include "base/call.h"
 #include "base/settings.h"
+#include "check/handles.h"
 #include "collective/collective.h"
 #include "comm/agree.h"
 #include "comm/create.h"
@@ -74,9 +76,14 @@ static int finish_communication(void)
         settings.fault_tolerance ? comm_await_survivors(comm_world) : collective_barrier(comm_world, FORM_FINAL, NULL);
     /* A barrier need not read the queue, which may hold the data of a freed receive. */
     progress_poll();
-    if (settings.check && !error && runtime_has_one_session())
-        leftovers_report((struct finding_call){.name = "MPI_Finalize"});
-    return error;
+    if (!settings.check || error || !runtime_has_one_session())
+        return error;
+    leftovers_report_messages(call_current_site());
+    if (origins_are_kept())
+        leaks_report(NULL);
+    else
+        leftovers_report_requests();
+    return MPI_SUCCESS;
 }
 
 int world_finalize(void)

@@ -4,12 +4,35 @@
 source "$(dirname "$0")/lib.bash"
 # shellcheck source=tests/launcher/findings.bash
 source "$(dirname "$0")/findings.bash"
+# shellcheck source=tests/launcher/stuck.bash
+source "$(dirname "$0")/stuck.bash"
 
 mistakes=$PROGRAMS/mistakes
 
 finds mistakes -n 3 <<'END'
 # Leaks, leftovers and freed requests.
-unfinished-receive mistake: a receive from any rank with tag 999 is left unfinished ; ranks 0-2: MPI_Finalize
+unfinished-receive mistake: a receive from any rank with tag 9999 is left unfinished ; ranks 0-2: MPI_Irecv at @unfinished$
+leak-each-kind mistake: a communicator is leaked: it was never freed ; ranks 0-2: MPI_Comm_idup at @comm$
+leak-each-kind mistake: a datatype is leaked: it was never freed .1000 times. ; ranks 0-2: MPI_Type_contiguous at @type$
+leak-each-kind mistake: an op is leaked: it was never freed ; ranks 0-2: MPI_Op_create at @op$
+leak-each-kind mistake: an info object is leaked: it was never freed ; ranks 0-2: MPI_Info_create at @info$
+leak-each-kind mistake: an error handler is leaked: it was never freed ; ranks 0-2: MPI_Comm_create_errhandler at @handler$
+leak-each-kind mistake: a window is leaked: it was never freed ; ranks 0-2: MPI_Win_allocate at @win$
+leak-each-kind mistake: a file is leaked: it was never closed ; ranks 0-2: MPI_File_open at @file$
+leak-each-kind mistake: an attribute key is leaked: it was never freed ; ranks 0-2: MPI_Comm_create_keyval at @key$
+leak-each-kind mistake: a persistent request is leaked: it was never freed ; ranks 0-2: MPI_Send_init at @persistent$
+leak-each-kind mistake: a matched message is leaked: it was never received ; ranks 0-2: MPI_Mprobe at @message$
+leak-each-kind mistake: memory was never given to MPI_Free_mem ; ranks 0-2: MPI_Alloc_mem at @memory$
+leak-each-kind mistake: a (send|request) .* ; ranks 0-2: MPI_Isend at @unmatched$
+leak-one-of-two mistake: a group is leaked: it was never freed ; ranks 0, 2: MPI_Comm_group at @group$
+leak-one-of-two mistake: a datatype is leaked: it was never freed ; ranks 0-2: MPI_Type_get_contents at @contents$
+leak-one-of-two mistake: a request is complete, but was never waited for ; ranks 0-2: MPI_Isend at @forgotten$
+leak-nothing
+leak-in-session mistake: a group is leaked.* ; ranks 0-2: MPI_Group_from_session_pset at @session$
+free-send note: an active request is freed.* ; ranks 0-2: MPI_Isend at @freed-send ; ranks 0-2: MPI_Request_free at @send-free$
+free-receives mistake: an active receive is freed.* ; ranks 0-2: MPI_Irecv at @freed-receive ; .* at @receive-free$
+free-barrier mistake: a collective .* cannot be freed .* ; ranks 0-2: MPI_Ibarrier at @freed-barrier ;
+free-in-time
 
 # Buffers.
 
@@ -20,5 +43,31 @@ unfinished-receive mistake: a receive from any rank with tag 999 is left unfinis
 # Thread levels.
 END
 
-exits 0 mpiexec --check -n 2 "$mistakes" unfinished-receive
-exits 71 env TUTTI_CHECK=strict "$mistakes" unfinished-receive
+line=$(with_lines mistakes <<<'MPI_Irecv at @freed-receive')
+
+# tells RANKS STATUS COMMAND...: the finding of the way free-receives is there once, whatever follows.
+tells() {
+    exits "${@:2}"
+    (($(grep -c 'mistake: an active receive' err) == 1)) || fail "not told once"
+    shows "^  $1: $line\$"
+}
+aside tells 'ranks 0-1' 0 mpiexec --check -n 2 "$mistakes" free-receives
+aside tells 'ranks 0-1' 137 mpiexec --check=strict -n 2 "$mistakes" free-receives crash
+aside tells 'ranks 0-1' 35 mpiexec --check=strict -n 2 "$mistakes" free-receives deadlock
+aside tells 'ranks 0-1' 71 mpiexec --check=strict --with-ft ulfm -n 2 "$mistakes" free-receives
+aside tells 'ranks 0-1' 71 mpiexec --set check=strict -n 1 "$mistakes" spawn
+aside tells 'rank 0' 71 env TUTTI_CHECK=strict "$mistakes" free-receives
+aside tells 'rank 0' 0 env TUTTI_CHECK=yes "$mistakes" free-receives
+finds mistakes -n 2 <<<'free-send note: '
+
+# They come while the job runs, and a session's leaks when that ends.
+start mpiexec --check -n 2 "$mistakes" leak-in-session idle
+eventually grep -q 'MPI_Group_from_session_pset' err
+kill "$job"
+finishes 143
+(($(grep -c 'is leaked' err) == 1)) || fail "not told once"
+
+strip --strip-debug "$mistakes" -o stripped
+exits 0 mpiexec --check -n 1 ./stripped free-receives
+shows 'rank 0: MPI_Irecv in free_active_receives at stripped\+0x[0-9a-f]+$'
+all_held

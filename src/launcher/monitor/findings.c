@@ -148,7 +148,7 @@ static char *without_digits(const char *text)
 static bool is_told_by(const struct gathered *finding, const char *last_word)
 {
     char *sentence = without_digits(finding->sentence), *whole = without_digits(last_word);
-    bool is_told = finding->kind == FINDING_MISMATCH && strstr(whole, sentence);
+    bool is_told = finding->kind < FIRST_NOTE && strstr(whole, sentence);
     free(sentence);
     free(whole);
     return is_told;

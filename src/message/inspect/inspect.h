@@ -25,9 +25,14 @@ void wait_report_note_thread_level(int level);
 /* Reports that this rank is not waiting, with its counts of signals. */
 void wait_report_awake(void);
 
-/* Reports the messages that this process has not received and the requests that it has not finished, if any. */
-void leftovers_report(struct finding_call end);
-void leftover_report_request(const struct request *request, struct finding_call end);
+/* Findings. The first is of the messages that this process has not received by the call at `end`. The second is of all
+ * unfinished requests, where their origins are not known, and the third of one that the call at `site` has made. */
+void leftovers_report_messages(site_id end);
+void leftovers_report_requests(void);
+void leftover_report_request(const struct request *request, site_id site);
+
+/* After a revoke, a correct program leaves messages behind. */
+void leftovers_excuse_messages(void);
 
 /* A report with the call, its site, the subject, the peer and any message that almost matches. */
 struct wait_report wait_describe(enum wait_state state, const struct condition *condition, void *subject,

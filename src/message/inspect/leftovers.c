@@ -1,6 +1,7 @@
 /* Unreceived messages and unfinished requests, as findings. Ranks are named by their numbers in the job. */
 #include "message/inspect/inspect.h"
 
+#include "base/settings.h"
 #include "job/peers.h"
 #include "message/core/loss.h"
 #include "message/core/matching.h"
@@ -8,6 +9,9 @@
 #include <stdio.h>
 
 enum { WORDS_BYTES = 48 };
+
+static const struct finding_call finalize = {.name = "MPI_Finalize"};
+static bool are_messages_settled;
 
 static const char *word_envelope(char words[static WORDS_BYTES], int peer, int tag)
 {
@@ -18,11 +22,11 @@ static const char *word_envelope(char words[static WORDS_BYTES], int peer, int t
     return words;
 }
 
-void leftover_report_request(const struct request *request, struct finding_call end)
+void leftover_report_request(const struct request *request, site_id site)
 {
     char words[WORDS_BYTES];
     const struct transfer *transfer = &request->transfer;
-    struct finding finding = {FINDING_LEFTOVER, {end}};
+    struct finding finding = {FINDING_LEFTOVER, {site ? finding_call_at(site) : finalize}};
     int source = transfer->envelope.source, tag = transfer->envelope.tag;
     if (request->phase == REQUEST_COMPLETE)
         finding_report(finding, "a request is complete, but was never waited for");
@@ -36,8 +40,15 @@ void leftover_report_request(const struct request *request, struct finding_call 
         finding_report(finding, "a request is left unfinished");
 }
 
-static void report_messages(struct finding_call end)
+void leftovers_excuse_messages(void)
 {
+    are_messages_settled = true;
+}
+
+void leftovers_report_messages(site_id end)
+{
+    if (are_messages_settled || (settings.fault_tolerance && loss_has_happened()))
+        return;
     const struct unexpected *first = NULL;
     size_t count = 0;
     for (const struct message_channel *channel = &main_channel; channel; channel = channel->next) {
@@ -48,19 +59,22 @@ static void report_messages(struct finding_call end)
         }
     }
     char words[WORDS_BYTES];
-    if (first)
-        finding_report((struct finding){FINDING_LEFTOVER, {end}},
-                       count > 1 ? "a message from %s was never received, of %zu in all"
-                                 : "a message from %s was never received",
-                       word_envelope(words, first->peer->link.peer, first->envelope.tag), count);
+    if (!first)
+        return;
+    char total[WORDS_BYTES] = "";
+    if (count > 1)
+        (void)snprintf(total, sizeof total, ", of %zu in all", count);
+    finding_report((struct finding){FINDING_LEFTOVER, {end ? finding_call_at(end) : finalize}},
+                   "a message from %s was never received%s",
+                   word_envelope(words, first->peer->link.peer, first->envelope.tag), total);
+    are_messages_settled = true;
 }
 
-void leftovers_report(struct finding_call end)
+void leftovers_report_requests(void)
 {
-    report_messages(end);
     for (size_t slot = FIRST_FREE_SLOT; slot < object_table.size; slot++) {
         const struct request *request = (struct request *)object_table.slots[slot];
         if (request->object.open_kind == OBJECT_REQUEST && request->phase != REQUEST_INACTIVE)
-            leftover_report_request(request, end);
+            leftover_report_request(request, NO_SITE);
     }
 }

@@ -5,6 +5,7 @@
 
 #include "message/core/loss.h"
 #include "message/core/sender.h"
+#include "message/inspect/inspect.h"
 #include "message/p2p/receive.h"
 
 void revoke_refuse(struct request *request)
@@ -63,6 +64,7 @@ void comm_revoke_locally(struct comm *comm)
     requests_visit_active(revoke_if_on, comm);
     drop_probed_messages(comm);
     unexpected_discard_context(comm->context);
+    leftovers_excuse_messages();
     loss_announce();
     object_release(&comm->object);
 }

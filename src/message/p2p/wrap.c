@@ -82,6 +82,7 @@ int request_wrap(MPI_Request *handle, request_watcher *watcher, void *state)
         duplicate(&(struct wrapping){outer, inner, watcher, state}, 1, sizeof(struct wrapping));
     inner->on_complete = on_inner_complete;
     inner->object.open_kind = OBJECT_NONE;
+    outer->object.origin = inner->object.origin;
     *handle = (MPI_Request)object_hand_out(&outer->object);
     return MPI_SUCCESS;
 }

@@ -1,8 +1,10 @@
 /* Mistakes for checking mode to find, and correct twins that it must leave alone. Each argument names one, and they run
  * in turn. A comment that starts with @ marks a line for tests/launcher/findings.sh. */
 #include <mpi.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 
@@ -16,7 +18,204 @@ static int data[1024];
 static void unfinished_receive(void)
 {
     MPI_Request request;
-    MPI_Irecv(data + 1000, 1, MPI_INT, MPI_ANY_SOURCE, 999, WORLD, &request); /* @unfinished */
+    MPI_Irecv(data + 1000, 1, MPI_INT, MPI_ANY_SOURCE, 9999, WORLD, &request); /* @unfinished */
+}
+
+static void combine_nothing(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)inout, (void)count, (void)type;
+}
+
+static void ignore_error(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm, (void)code;
+}
+
+static void leak_each_kind(void)
+{
+    MPI_Comm comm;
+    MPI_Datatype type;
+    MPI_Op op;
+    MPI_Info info;
+    MPI_Errhandler handler;
+    MPI_Win win;
+    MPI_File file;
+    MPI_Request request;
+    MPI_Message message;
+    int key;
+    void *memory;
+    MPI_Comm_idup(WORLD, &comm, &request); /* @comm */
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int i = 0; i < 1000; i++)
+        MPI_Type_contiguous(2, MPI_INT, &type);                                            /* @type */
+    MPI_Op_create(combine_nothing, 1, &op);                                                /* @op */
+    MPI_Info_create(&info);                                                                /* @info */
+    MPI_Comm_create_errhandler(ignore_error, &handler);                                    /* @handler */
+    MPI_Win_allocate(8, 1, MPI_INFO_NULL, WORLD, &memory, &win);                           /* @win */
+    MPI_File_open(WORLD, "leaked", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file); /* @file */
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &key, NULL);    /* @key */
+    MPI_Alloc_mem(8, MPI_INFO_NULL, &memory);                                              /* @memory */
+    MPI_Send_init(data, 1, MPI_INT, 0, 0, WORLD, &request);                                /* @persistent */
+    MPI_Isend(data, 0, MPI_INT, 0, 0, MPI_COMM_SELF, &request);                            /* @unmatched */
+    MPI_Mprobe(0, 0, MPI_COMM_SELF, &message, MPI_STATUS_IGNORE);                          /* @message */
+}
+
+/* Each of these calls gives the same handle as its neighbour. */
+static void leak_one_of_two(void)
+{
+    MPI_Group freed, leaked;
+    MPI_Comm_group(WORLD, &freed);
+    if (rank != 1)
+        MPI_Comm_group(WORLD, &leaked); /* @group */
+    MPI_Group_free(&freed);
+
+    MPI_Datatype inner, outer, part;
+    MPI_Type_contiguous(2, MPI_INT, &inner);
+    MPI_Type_dup(inner, &outer);
+    MPI_Type_get_contents(outer, 0, 0, 1, NULL, NULL, &part); /* @contents */
+    MPI_Type_free(&inner);
+    MPI_Type_free(&outer);
+
+    MPI_Request forgotten, completed;
+    MPI_Isend(data, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, &forgotten); /* @forgotten */
+    MPI_Isend(data, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, &completed);
+    MPI_Wait(&completed, MPI_STATUS_IGNORE);
+}
+
+static MPI_Comm late_comm;
+static MPI_Info late_info;
+static MPI_Datatype late_type;
+
+static int free_in_finalize(MPI_Comm comm, int key, void *value, void *state)
+{
+    (void)comm, (void)value, (void)state;
+    MPI_Comm_free_keyval(&key);
+    return MPI_Comm_free(&late_comm);
+}
+
+static void free_after_finalize(void)
+{
+    MPI_Session session;
+    MPI_Info_free(&late_info);
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Type_free(&late_type);
+    MPI_Session_finalize(&session);
+}
+
+static void leak_nothing(void)
+{
+    int key;
+    void *memory;
+    MPI_Comm parent;
+    MPI_Datatype real;
+    MPI_Group empty, groups[2];
+    MPI_Errhandler handlers[3];
+    MPI_Comm_dup(WORLD, &late_comm);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_in_finalize, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    MPI_Info_create(&late_info);
+    MPI_Type_contiguous(2, MPI_INT, &late_type);
+    if (atexit(free_after_finalize))
+        abort();
+    MPI_Comm_get_parent(&parent);
+    MPI_Type_create_f90_real(6, 30, &real);
+    MPI_Comm_get_errhandler(WORLD, &handlers[0]);
+    MPI_Comm_create_errhandler(ignore_error, &handlers[1]);
+    MPI_Comm_set_errhandler(late_comm, handlers[1]);
+    MPI_Comm_get_errhandler(late_comm, &handlers[2]);
+    MPI_Comm_group(MPI_COMM_SELF, &groups[0]);
+    MPI_Comm_group(MPI_COMM_SELF, &groups[1]);
+    MPI_Group_incl(groups[0], 0, NULL, &empty);
+    for (int i = 0; i < 2; i++) {
+        MPI_Group copy = groups[i];
+        MPI_Group_free(&copy);
+        MPI_Errhandler_free(&handlers[i + 1]);
+    }
+    MPI_Alloc_mem(8, MPI_INFO_NULL, &memory);
+    MPI_Free_mem(memory);
+}
+
+static void leak_in_session(void)
+{
+    MPI_Session sessions[2];
+    MPI_Group leaked, kept;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &sessions[0]);
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &sessions[1]);
+    MPI_Group_from_session_pset(sessions[0], "mpi://WORLD", &leaked); /* @session */
+    MPI_Group_from_session_pset(sessions[1], "mpi://WORLD", &kept);
+    MPI_Session_finalize(&sessions[0]);
+    MPI_Group_free(&kept);
+    MPI_Session_finalize(&sessions[1]);
+}
+
+static void free_active_send(void)
+{
+    MPI_Request request;
+    MPI_Isend(NULL, 0, MPI_INT, (rank + 1) % size, 0, WORLD, &request); /* @freed-send */
+    MPI_Request_free(&request);                                         /* @send-free */
+    MPI_Recv(NULL, 0, MPI_INT, (rank + size - 1) % size, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void free_active_receives(void)
+{
+    static int places[1000];
+    for (int tag = 0; tag < 1000; tag++) {
+        MPI_Request request;
+        MPI_Irecv(places + tag, 1, MPI_INT, rank, tag, WORLD, &request); /* @freed-receive */
+        MPI_Request_free(&request);                                      /* @receive-free */
+        MPI_Send(data, 1, MPI_INT, rank, tag, WORLD);
+    }
+}
+
+static void free_active_barrier(void)
+{
+    MPI_Request request;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Ibarrier(WORLD, &request); /* @freed-barrier */
+    MPI_Request_free(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
+static void free_in_time(void)
+{
+    MPI_Request request;
+    MPI_Irecv(data, 1, MPI_INT, rank, 0, WORLD, &request);
+    MPI_Cancel(&request);
+    MPI_Request_free(&request);
+    MPI_Recv_init(data, 1, MPI_INT, rank, 0, WORLD, &request);
+    MPI_Start(&request);
+    MPI_Send(data + 1, 1, MPI_INT, rank, 0, WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+}
+
+/* How a job goes on after its findings. */
+
+static void crash(void)
+{
+    if (rank == 0)
+        (void)raise(SIGKILL);
+}
+
+static void deadlock(void)
+{
+    MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void idle(void)
+{
+    pause();
+}
+
+static void spawn_mistaken(void)
+{
+    char program[4096] = "";
+    MPI_Comm children;
+    if (readlink("/proc/self/exe", program, sizeof program - 1) > 0)
+        MPI_Comm_spawn(program, (char *[]){"free-receives", NULL}, 2, MPI_INFO_NULL, 0, WORLD, &children,
+                       MPI_ERRCODES_IGNORE);
+    MPI_Comm_free(&children);
 }
 
 /* Buffers. */
@@ -35,6 +234,18 @@ static const struct way {
 } ways[] = {
     /* Leaks, leftovers and freed requests. */
     {"unfinished-receive", unfinished_receive},
+    {"leak-each-kind", leak_each_kind},
+    {"leak-one-of-two", leak_one_of_two},
+    {"leak-nothing", leak_nothing},
+    {"leak-in-session", leak_in_session},
+    {"free-send", free_active_send},
+    {"free-receives", free_active_receives},
+    {"free-barrier", free_active_barrier},
+    {"free-in-time", free_in_time},
+    {"crash", crash},
+    {"deadlock", deadlock},
+    {"idle", idle},
+    {"spawn", spawn_mistaken},
 
     /* Buffers. */
 

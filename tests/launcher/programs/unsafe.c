@@ -86,6 +86,8 @@ static void broadcast_between_groups(int named_root)
     MPI_Intercomm_create(group, 0, WORLD, rank < 2 ? 2 : 0, 0, &both);
     int roots[] = {MPI_ROOT, MPI_PROC_NULL, named_root};
     MPI_Bcast(in, rank == 1 ? 3 : 1, rank == 1 ? MPI_FLOAT : MPI_INT, roots[rank], both);
+    MPI_Comm_free(&both);
+    MPI_Comm_free(&group);
 }
 
 static void disagree(void)
@@ -154,7 +156,9 @@ static void behave(void)
     pass(2, MPI_INT, 1, mixed);
     pass(3, mixed, 2, twice);
     pass(1, twice, 5, mixed);
-    pass(3, MPI_2INT, 2, record(MPI_INT, MPI_INT, MPI_INT));
+    MPI_Datatype triple = record(MPI_INT, MPI_INT, MPI_INT);
+    pass(3, MPI_2INT, 2, triple);
+    MPI_Type_free(&triple);
     pass(0, MPI_INT, 1, MPI_FLOAT);
     pass(2, mixed, 100, MPI_PACKED);
     pass(16, MPI_PACKED, 1, mixed);
@@ -169,6 +173,9 @@ static void behave(void)
     broadcast_between_groups(0);
     MPI_Request never_started;
     MPI_Recv_init(in, 1, MPI_INT, 0, 0, WORLD, &never_started);
+    MPI_Request_free(&never_started);
+    MPI_Type_free(&twice);
+    MPI_Type_free(&mixed);
 }
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
