@@ -8,6 +8,8 @@ from kinds import HANDLES_WITH_ERROR_HANDLERS
 from prototypes import element_type, prototype
 from tables import Function, Parameter
 
+ARGUMENTS_IN_REGISTERS = 6
+
 
 @dataclass
 class Handling:
@@ -205,29 +207,37 @@ def name_in_messages(function: Function) -> str:
     return f"{described(function)}.name" if is_described(function) else f'"{public_name(function)}"'
 
 
-def enter_slowly(function: Function, handlings: dict[str, Handling], called: str, caller: str) -> str:
+def enter_slowly(function: Function, names: dict[str, str], *origin: str) -> list[str]:
     if not is_described(function):
-        return f"lock_enter_slowly({name_in_messages(function)});"
-    arguments = observed_arguments(function, {name: handling.received_as for name, handling in handlings.items()})
-    return f"hook_enter({', '.join([called, caller, *arguments])});"
+        return [f"lock_enter_slowly({name_in_messages(function)});"]
+    kinds = {each.kind_name for each in function.parameters}
+    receives = "status" in kinds and bool(kinds & {"source", "message"})
+    swap_status = [f"{names['status']} = hook_status({names['status']});"] if receives else []
+    return [f"hook_enter({', '.join([*origin, *observed_arguments(function, names)])});", *swap_status]
 
 
 def enter_or_divert(function: Function, handlings: dict[str, Handling]) -> list[str]:
-    arguments = ", ".join(handling.received_as for handling in handlings.values())
-    called, caller = f"&{described(function)}", "__builtin_return_address(0)"
-    slowly = enter_slowly(function, handlings, called, caller)
+    names = {name: handling.received_as for name, handling in handlings.items()}
+    arguments = ", ".join(names.values())
+    origin = f"&{described(function)}", "__builtin_return_address(0)"
     if "initializes" in function.flags and is_described(function):
-        return [slowly]
+        return enter_slowly(function, names, *origin)
     has_buffers = any(handling.places for handling in handlings.values())
-    test, attempts = "enter_quickly_without_gpu()" if has_buffers else "lock_enter_quickly()", []
+    test, attempts, restores = "enter_quickly_without_gpu()" if has_buffers else "lock_enter_quickly()", [], []
     if "short" in function.flags and is_described(function):
         # Neither a tail call nor a cold one: reports find the call's name on the stack.
-        placing_call = f"placing_{function.for_gpus().name}({arguments}, {called}, {caller})"
+        placing_call = f"placing_{function.for_gpus().name}({', '.join([arguments, *origin])})"
         attempts += [f"if (gpu_is_possible()) return opaque({placing_call});"]
+    if function.flags.keys() & {"short", "concurrent"} and is_described(function):
+        # In memory, the arguments need no registers that the fast path would have to save.
+        kept = list(names.values())[:ARGUMENTS_IN_REGISTERS]
+        attempts += [f"__typeof__({name}) volatile kept_{name} = {name};" for name in kept]
+        restores = [f"{name} = kept_{name};" for name in kept]
+        names = {name: f"kept_{received}" if received in kept else received for name, received in names.items()}
     if "concurrent" in function.flags:
         attempts += [f"int outcome = {function.flags['concurrent']}({arguments});",
                      "if (outcome != DECLINED) return outcome;"]
-    return guarded(f"unlikely(!{test})", [*attempts, slowly])
+    return guarded(f"unlikely(!{test})", [*attempts, *enter_slowly(function, names, *origin), *restores])
 
 
 def leave(function: Function) -> list[str]:
@@ -290,7 +300,8 @@ def placing_entry_point(function: Function) -> str:
     handlings = handlings_of(function)
     call = function.call({name: handling.passed_as for name, handling in handlings.items()})
     lines = [line for handling in handlings.values() for line in handling.variables]
-    lines += [enter_slowly(function, handlings, "called", "caller"), *checked_call(function, handlings, call, True)]
+    lines += enter_slowly(function, {name: each.received_as for name, each in handlings.items()}, "called", "caller")
+    lines += checked_call(function, handlings, call, True)
     heading = prototype(function, "placing_", [handling.received_as for handling in handlings.values()])
     body = indented(lines).replace(name_in_messages(function), "called->name")
     more = "const struct function *called, const void *caller"

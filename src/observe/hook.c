@@ -31,3 +31,12 @@ void hook_enter(const struct function *function, const void *return_address, ...
         call_keep_requests(call);
     call_begin(call);
 }
+
+MPI_Status *hook_status(MPI_Status *status)
+{
+    static _Thread_local MPI_Status spare;
+    if (!call_observers || (status && status != MPI_STATUS_IGNORE))
+        return status;
+    call_current()->arguments[ARG_STATUS] = (int64_t)(uintptr_t)&spare;
+    return &spare;
+}
