@@ -189,6 +189,9 @@ file(GLOB sources CONFIGURE_DEPENDS tests/launcher/programs/*.c tests/survival/p
 foreach(source ${sources})
     cmake_path(GET source STEM name)
     add_test_program(program_${name} ${source} programs mpi_standard)
+    if(name MATCHES "mistakes$") # Their findings name lines, which an optimizer would merge or jump from.
+        target_compile_options(program_${name} PRIVATE -O0)
+    endif()
 endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS tests/gpu/standin/*.c)

@@ -9,7 +9,7 @@ ROLES_OF_NAMES = {
     "target_rank": "TARGET_RANK", "target_disp": "TARGET_DISP", "target_count": "TARGET_COUNT",
     "target_datatype": "TARGET_TYPE", "assertion": "ASSERTION", "lock_type": "LOCK_TYPE", "partitions": "PARTITIONS",
     "partition": "PARTITION", "partition_low": "PARTITION", "partition_high": "LAST_PARTITION",
-    "array_of_partitions": "PARTITION_LIST",
+    "array_of_partitions": "PARTITION_LIST", "position": "POSITION",
 }
 ROLES_WITH_WINDOWS = {"rank": "TARGET_RANK", "base": "BASE", "size": "SIZE"}
 HANDLES_WITH_ROLES = ("comm", "win", "file", "session", "group", "op", "request")
@@ -48,6 +48,10 @@ def role_of(function: Function, parameter: Parameter) -> str | None:
     name, mode, handle = parameter.name, parameter.mode, parameter.kind.handle
     if mode == "new":
         return "NEW"
+    if parameter.kind_name == "raw_request":
+        return "REQUESTS" if parameter.is_array else "REQUEST"
+    if parameter.kind_name == "address" and name in ("inbuf", "outbuf"):
+        return "PACKED"
     if handle == "request" and mode == "inout":
         return "REQUESTS"
     if handle and mode in ("free", "inout"):
@@ -57,8 +61,8 @@ def role_of(function: Function, parameter: Parameter) -> str | None:
     if mode == "out":
         return {"bool": "FLAG", "status": "STATUS"}.get(parameter.kind_name)
     for each in function.parameters:
-        if each.length == name and (each.kind.handle == "request" or each.name == "array_of_partitions"):
-            return "REQUEST_COUNT" if each.kind.handle else "PARTITION"
+        if each.length == name and each.name in ("array_of_requests", "array_of_partitions"):
+            return "REQUEST_COUNT" if each.name == "array_of_requests" else "PARTITION"
     if name in ROLES_WITH_WINDOWS and any(each.kind.handle == "win" for each in function.parameters):
         return ROLES_WITH_WINDOWS[name]
     if parameter.kind_name == "tag" and any(each.name == "source" for each in function.parameters) and name == "tag":
@@ -119,7 +123,8 @@ def descriptor(function: Function, variable: str, name: str) -> str:
 def observed_arguments(function: Function, received_as: dict[str, str]) -> list[str]:
     """In the descriptor's order, each as an int64_t."""
     def is_number(each: Parameter) -> bool:
-        return each.is_input and not each.is_array and not each.kind.handle and "void" not in each.kind.c_type
+        is_pointer = each.kind.handle or each.kind_name == "raw_request" or "void" in each.kind.c_type
+        return each.is_input and not each.is_array and not is_pointer
 
     return [f"(int64_t){'' if is_number(each) else '(uintptr_t)'}{received_as[each.name]}"
             for each in roles_and_layouts(function)[0].values()]

@@ -29,6 +29,8 @@ enum role {
     ARG_LOCK_TYPE,
     ARG_BASE, /* of a window's memory, like the next */
     ARG_SIZE,
+    ARG_PACKED, /* the packed buffer of MPI_Pack and its kin, and a pointer to the position in it */
+    ARG_POSITION,
     ARG_PARTITIONS,
     ARG_PARTITION, /* the first of a range, or the length of a list */
     ARG_LAST_PARTITION,

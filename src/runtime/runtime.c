@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
+#include "check/buffers.h"
 #include "check/handles.h"
 #include "collective/collective.h"
 #include "comm/agree.h"
@@ -37,6 +38,10 @@ static void start(void)
     crash_handler_start();
     /* Before anything waits for a peer: from here on, an exit is a death that the agent must act on. */
     job_set_active(true);
+#ifndef WITHOUT_DESCRIPTORS
+    if (settings.check)
+        buffer_checks_start();
+#endif
     agreements_start();
     messages_start();
     wtime_start();

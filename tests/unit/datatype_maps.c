@@ -1,6 +1,6 @@
 /* Random nested datatypes agree with their type maps, spelt out as plain lists: in bounds, in packing and unpacking
- * from any byte, in their runs, and in counts of elements. */
-#include "datatype/datatype.h"
+ * from any byte, in their runs, in counts of elements, and in what they overlap. */
+#include "check/ranges.h"
 #include "mpi/check.h"
 
 #include <setjmp.h>
@@ -327,6 +327,69 @@ static void random_types_match_their_maps(void **state)
     }
 }
 
+enum { PLACED_BYTES = 2048 };
+
+struct placed_map {
+    struct ranges ranges;
+    uint8_t occurs[PLACED_BYTES];
+    bool repeats;
+};
+
+static void place_at_random(struct placed_map *placed)
+{
+    for (bool fits = false; !fits;) {
+        struct map map = random_map(between(1, 3)), array = {0};
+        int count = between(1, map.count < 30 ? 12 : 2), at = between(PLACED_BYTES / 4, PLACED_BYTES / 2);
+        place(&array, &map, at, count);
+        struct bounds bounds = bounds_of(&array);
+        fits = bounds.true_lb >= 0 && bounds.true_ub <= PLACED_BYTES;
+        for (int i = 0; fits && i < array.count; i++)
+            for (int k = 0; k < array.entries[i].size; k++) {
+                placed->repeats |= placed->occurs[array.entries[i].at + k];
+                placed->occurs[array.entries[i].at + k] = 1;
+            }
+        if (fits)
+            ranges_add(&placed->ranges, datatype_named(map.type), at, count);
+        free(array.entries);
+        discard(&map);
+    }
+}
+
+static bool share_a_byte(const struct placed_map *a, const struct placed_map *b)
+{
+    for (int i = 0; i < PLACED_BYTES; i++)
+        if (a->occurs[i] && b->occurs[i])
+            return true;
+    return false;
+}
+
+static bool is_same(void *owner, void *wanted)
+{
+    return owner == wanted;
+}
+
+static void ranges_overlap_as_their_bytes_do(void **state)
+{
+    (void)state;
+    static struct placed_map placed[6];
+    struct range_set set = {0};
+    random_state = number_from_environment("SEED");
+    for (int trial = 0; trial < scaled(3000); trial++) {
+        struct placed_map *next = &placed[random_below(LENGTH(placed))];
+        range_set_remove(&set, &next->ranges);
+        ranges_free(&next->ranges);
+        *next = (struct placed_map){0};
+        place_at_random(next);
+        CHECK_EQUAL(ranges_overlap_themselves(&next->ranges), next->repeats);
+        for (struct placed_map *other = placed; other < placed + LENGTH(placed); other++) {
+            bool overlaps = other != next && share_a_byte(next, other);
+            CHECK_EQUAL(range_set_find(&set, &next->ranges, is_same, other) == other, overlaps);
+            CHECK_EQUAL(other != next && ranges_overlap(&next->ranges, &other->ranges), overlaps);
+        }
+        range_set_insert(&set, &next->ranges, next);
+    }
+}
+
 static void every_block_length_and_stride(void **state)
 {
     (void)state;
@@ -367,6 +430,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_types_match_their_maps),
+        cmocka_unit_test(ranges_overlap_as_their_bytes_do),
         cmocka_unit_test(every_block_length_and_stride),
         cmocka_unit_test(deep_nesting_needs_no_deep_stack),
     };

@@ -107,8 +107,10 @@ static int64_t share_copying(struct request *request, struct peer *peer, const s
     int64_t left = from ? 0 : read_directly(request, peer, rts->place.address);
     if (from && key && !rts->place.address && !job.oversubscribed)
         left = round_up(request->bytes / 2, CACHE_LINE);
-    if (left && key)
+    if (left && key) {
+        transports.outside_writes++;
         peer_send_control(peer, (union header){.token = rts->token, .bytes = left, .label = FRAME_PLACE}, key, NULL);
+    }
     if (from) {
         int64_t began = clock_nanoseconds();
         transfer->moved = left;
@@ -128,6 +130,7 @@ static bool offer_address(const struct request *request, struct peer *peer, cons
         transports_shm_member(peer->link.peer) < 0 || one_copy_offer(peer, next_place(transfer), request->bytes) ||
         process_is_under_valgrind())
         return false;
+    transports.outside_writes++;
     peer_send_control(peer, (union header){.token = rts->token, .bytes = request->bytes, .label = FRAME_ADDRESS},
                       (uintptr_t)next_place(transfer), NULL);
     return true;

@@ -132,7 +132,8 @@ struct transports {
     /* During a checkpoint, whose thread must keep the lock. Links make no new connections, and only those that still
      * have one by TCP take frames. */
     bool is_suspended;
-    uint64_t restarts; /* by checkpoints */
+    uint64_t restarts;       /* by checkpoints */
+    uint64_t outside_writes; /* how often a peer or a network card has been asked to write to this process's memory */
 };
 
 extern HIDDEN struct transports transports;

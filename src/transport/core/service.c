@@ -157,6 +157,9 @@ static void *serve(void *unused UNUSED)
         if (!service_thread.is_strict)
             lock_discount_turn();
         process_adopt_float_mode();
+        void (*after_turn)(void) = service_thread.after_turn;
+        if (after_turn)
+            service_thread.before_turn();
         /* What it does in this turn need not wake it afterwards. */
         service_thread.mode = ASYNC_PROGRESS_SOON;
         service_thread.poll_rate = POLL_RATE_NORMAL;
@@ -167,6 +170,8 @@ static void *serve(void *unused UNUSED)
         service_thread.has_idled = how == ASYNC_PROGRESS_IDLE && !acted;
         service_thread.timers_changed = service_thread.is_reminded = false;
         due = next_due();
+        if (after_turn)
+            after_turn();
         lock_release();
     }
 }

@@ -45,6 +45,7 @@ struct service {
     int wakeup;          /* an eventfd; -1 while the background set is closed */
     atomic_int requests; /* see service_listen; or -1 */
     void (*on_request)(void);
+    void (*before_turn)(void), (*after_turn)(void); /* for checking mode; both or neither are null */
     const struct service_client *client;
     int64_t long_nap;
     enum async_progress mode;

@@ -102,6 +102,7 @@ bool fabric_copy(struct link *link, const struct remote_copy *copy)
     struct fabric_operation *operation = copy->length <= COPY_STAGED_BYTES ? stage(copy) : borrow(copy);
     if (!operation)
         return false;
+    transports.outside_writes += !copy->writes && !operation->pool;
     operation->kind = OPERATION_COPY;
     operation->copy = *copy;
     operation->lender = operation->pool ? NULL : link;
