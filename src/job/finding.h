@@ -16,6 +16,7 @@ enum finding_kind {
     FIRST_NOTE,
     NOTE_WILDCARD = FIRST_NOTE,
     NOTE_REQUEST,
+    NOTE_WINDOW,
     FINDING_KINDS
 };
 

@@ -3,8 +3,10 @@
 
 #include "base/memory.h"
 #include "base/reason.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "check/handles.h"
+#include "check/windows.h"
 #include "gpu/presence.h"
 #include "job/launch_keys.h"
 #include "job/link.h"
@@ -66,8 +68,10 @@ int environment_alloc_mem(MPI_Aint size, const struct info *info, void *base)
 
 void environment_free_mem(void *memory)
 {
-    if (origins_are_kept())
+    if (origins_are_kept()) {
         leaks_remove_memory(memory);
+        check_freed_memory(memory);
+    }
     if (!shared_heap_free(memory))
         free(memory);
 }

@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "check/buffers.h"
 #include "check/handles.h"
+#include "check/windows.h"
 #include "collective/collective.h"
 #include "comm/agree.h"
 #include "dynamic/names.h"
@@ -46,8 +47,10 @@ static void start(void)
     messages_start();
     wtime_start();
     process_info_fill(&info_environment);
-    if (origins_are_kept())
+    if (origins_are_kept()) {
         handles_watch();
+        check_windows();
+    }
 }
 
 void runtime_enter(void)

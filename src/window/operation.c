@@ -11,6 +11,7 @@
 #include "window/epoch.h"
 #include "window/failure.h"
 #include "window/mapping.h"
+#include "window/observer.h"
 #include "window/rdma.h"
 #include "window/remote.h"
 
@@ -63,7 +64,7 @@ static inline ALWAYS_INLINE bool try_plainly(struct win *win, int rank, int64_t 
                                              const struct datatype *type, struct action action,
                                              reduction_kernel *kernel, const void *origin, void *result)
 {
-    if (unlikely((unsigned)rank >= (unsigned)win->comm->size || !type->direct || type->true_lb))
+    if (unlikely((unsigned)rank >= win->plain_ranks || !type->direct || type->true_lb))
         return false;
     const struct target *target = &win->targets[rank];
     int64_t at, bytes;
@@ -149,6 +150,18 @@ static int operate_remotely(struct win *win, const struct operation *operation, 
     return error;
 }
 
+static inline ALWAYS_INLINE int perform(struct win *win, const struct operation *operation, struct request **request)
+{
+    if (!win->targets[operation->rank].is_direct)
+        return operate_remotely(win, operation, request);
+    return operate_directly(win, operation);
+}
+
+static COLD int perform_observed(struct win *win, const struct operation *operation, struct request **request)
+{
+    return perform(win, operation, request);
+}
+
 static NOINLINE int operate(struct win *win, struct operation *operation, int64_t target_count,
                             struct request **request)
 {
@@ -162,9 +175,9 @@ static NOINLINE int operate(struct win *win, struct operation *operation, int64_
         error = epoch_admit(win, rank);
     if (unlikely(error) || operation->bytes == 0)
         return error;
-    if (!win->targets[rank].is_direct)
-        return operate_remotely(win, operation, request);
-    return operate_directly(win, operation);
+    if (unlikely(win->checked))
+        return window_observer->operate(win, operation, request, perform_observed);
+    return perform(win, operation, request);
 }
 
 /* Others spin while a guard is held, so device buffers are copied before and after that. */

@@ -11,6 +11,7 @@
 #include "window/device.h"
 #include "window/failure.h"
 #include "window/lock_queue.h"
+#include "window/observer.h"
 #include "window/rdma.h"
 #include "window/regions.h"
 #include "window/remote.h"
@@ -378,6 +379,10 @@ static inline ALWAYS_INLINE void serve(struct win *win, const struct active_mess
         break;
     case VERB_LOCATED:
         if (!rdma_take_place(win, rank, message->payload, message->length))
+            malformed();
+        break;
+    case VERB_OBSERVED:
+        if (win->checked && !window_observer->receive(win, rank, message->payload, message->length))
             malformed();
         break;
     case VERB_FLUSH:

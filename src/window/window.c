@@ -16,6 +16,7 @@
 #include "window/epoch.h"
 #include "window/failure.h"
 #include "window/mapping.h"
+#include "window/observer.h"
 #include "window/rdma.h"
 #include "window/regions.h"
 #include "window/serve.h"
@@ -24,6 +25,8 @@
 #include <limits.h>
 
 #define ALIGNMENT_KEY "mpi_minimum_memory_alignment"
+
+const struct window_observer *window_observer;
 
 static const struct info_default {
     const char *key, *value;
@@ -47,6 +50,8 @@ void window_set_hints(struct win *win, const struct info *info)
 static void destroy(struct object *object)
 {
     struct win *win = (struct win *)object;
+    if (win->checked)
+        window_observer->destroyed(win);
     window_stop_serving(win);
     rdma_conceal(win);
     window_release_memory(win);
@@ -116,6 +121,9 @@ static int begin(int flavor, int64_t size, int64_t unit, const struct info *info
     memory_kinds_keep_assertion(win->hints, info);
     window_set_hints(win, info);
     errhandler_set(&win->object, object_find(OBJECT_ERRHANDLER, (uintptr_t)MPI_ERRORS_ARE_FATAL));
+    if (window_observer)
+        window_observer->made(win);
+    win->plain_ranks = win->checked ? 0 : (unsigned)comm->size;
     window_listen();
     window_watch_losses();
     return MPI_SUCCESS;

@@ -62,6 +62,8 @@ struct win {
     struct comm *comm; /* private to the window */
     struct target *targets;
     struct info *hints;
+    unsigned plain_ranks;           /* the ranks that fast paths serve: all, or none if it is checked */
+    struct checked_window *checked; /* see observer.h; or null */
 
     /* The predefined attributes. */
     void *base;

@@ -20,6 +20,7 @@ enum verb {
     VERB_UNLOCK,
     VERB_POST,
     VERB_COMPLETE, /* ends an epoch of MPI_Win_start or of a fence */
+    VERB_OBSERVED, /* for the window's observer (observer.h) */
     /* The rest wait for no fence. */
     VERB_REPLY,   /* to a piece that fetches, with the bytes fetched, or to WANTS_REPLY */
     VERB_LANDED,  /* to VERB_PUT */

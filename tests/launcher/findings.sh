@@ -37,6 +37,15 @@ free-in-time
 # Buffers.
 
 # One-sided communication.
+long-epoch mistake: two one-sided operations conflict at bytes 1204 to 1207 of rank 1's .* ; rank 0: MPI_Put at @one-of-many ; rank 2: MPI_Get at @stray-get
+accumulate-rules note: accumulates with MPI_(SUM|MAX) and MPI_(SUM|MAX) meet .* MPI_Accumulate at @two-ops
+accumulate-rules mistake: the entries of the target's datatype overlap.* ; rank 0: MPI_Accumulate at @entries
+accumulate-rules mistake: accumulates with .*MPI_NO_OP.* of same_op rules out ; .* MPI_Fetch_and_op at @same-op
+one-sided-types mistake: the origin's datatype holds MPI_INT, but the target's holds MPI_FLOAT ; rank 0: MPI_Put at @put-type
+one-sided-types mistake: the origin's datatype holds MPI_INT, but the target's holds MPI_DOUBLE ; rank 0: MPI_Get at @get-type
+passive-order mistake: two one-sided operations conflict at bytes 0 to 3 .* MPI_Put at @unflushed ; .* MPI_Put at @unflushed
+store-under-lock note: rank 1 has changed its window .* ; rank 0: MPI_Get at @get-beside-store ; rank 1: MPI_Win_lock at @shared-lock
+exposed-memory-freed note: memory is freed while a window still exposes it ; ranks 0-2: MPI_Win_create at @exposed ; ranks 0-2: MPI_Free_mem at @free-mem
 
 # Types and wildcards.
 

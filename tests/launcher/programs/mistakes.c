@@ -222,6 +222,112 @@ static void spawn_mistaken(void)
 
 /* One-sided communication. */
 
+static MPI_Win open_window(void *memory, int ints, const char *accumulate_ops)
+{
+    MPI_Win win;
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "accumulate_ops", accumulate_ops);
+    MPI_Win_create(memory, ints * (MPI_Aint)sizeof(int), sizeof(int), info, WORLD, &win); /* @exposed */
+    MPI_Info_free(&info);
+    return win;
+}
+
+/* With one conflict among many operations that have none. */
+static void long_epoch(void)
+{
+    enum { PUTS = 20000 };
+    int *memory = calloc((size_t)size * PUTS + 1, sizeof *memory), got;
+    MPI_Win win = open_window(memory, size * PUTS + 1, "same_op_no_op");
+    MPI_Win_lock_all(0, win);
+    for (int i = 0; i < PUTS; i++) {
+        MPI_Put(data, 4, MPI_BYTE, 1, 1 + i * size + rank, 1, MPI_INT, win); /* @one-of-many */
+        MPI_Accumulate(data, 1, MPI_INT, 1, 0, 1, MPI_INT, rank ? MPI_SUM : MPI_REPLACE, win);
+    }
+    if (rank == 2)
+        MPI_Get(&got, 1, MPI_INT, 1, 301, 1, MPI_INT, win); /* @stray-get */
+    MPI_Barrier(WORLD);
+    MPI_Win_unlock_all(win);
+    MPI_Win_free(&win);
+    free(memory);
+}
+
+static void accumulate_rules(void)
+{
+    static int memory[2][4];
+    int twice[] = {1, 1}, got;
+    MPI_Win usual = open_window(memory[0], 4, "same_op_no_op"), strict = open_window(memory[1], 4, "same_op");
+    MPI_Datatype type;
+    MPI_Type_create_indexed_block(2, 1, twice, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    MPI_Win_fence(0, usual);
+    MPI_Accumulate(data, 1, MPI_INT, 1, 0, 1, MPI_INT, rank ? MPI_SUM : MPI_MAX, usual); /* @two-ops */
+    if (rank == 0)
+        MPI_Accumulate(data, 2, MPI_INT, 1, 0, 1, type, MPI_SUM, usual); /* @entries */
+    MPI_Win_fence(0, usual);
+    MPI_Win_fence(0, strict);
+    MPI_Fetch_and_op(data, &got, MPI_INT, 1, 0, rank ? MPI_SUM : MPI_NO_OP, strict); /* @same-op */
+    MPI_Win_fence(0, strict);
+    MPI_Win_free(&usual);
+    MPI_Win_free(&strict);
+    MPI_Type_free(&type);
+}
+
+static void one_sided_types(void)
+{
+    static int memory[4];
+    MPI_Win win = open_window(memory, 4, "same_op_no_op");
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    MPI_Win_fence(0, win);
+    if (rank == 0 && (MPI_Put(data, 2, MPI_INT, 1, 0, 2, MPI_FLOAT, win) == MPI_SUCCESS ||  /* @put-type */
+                      MPI_Get(data, 2, MPI_INT, 1, 0, 1, MPI_DOUBLE, win) == MPI_SUCCESS || /* @get-type */
+                      MPI_Get(data, 2, MPI_INT, 1, 0, 1, MPI_2INT, win) != MPI_SUCCESS))
+        MPI_Abort(WORLD, 3);
+    MPI_Win_fence(0, win);
+    MPI_Win_free(&win);
+}
+
+/* A get is over at its target once its request is complete, and two epochs overlap although messages pass. */
+static void passive_order(void)
+{
+    static int memory[4];
+    int got;
+    MPI_Request request;
+    MPI_Win win = open_window(memory, 4, "same_op_no_op");
+    MPI_Win_lock_all(0, win);
+    MPI_Rget(&got, 1, MPI_INT, 1, 1 + rank, 1, MPI_INT, win, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Put(data, 1, MPI_INT, 1, 1 + rank, 1, MPI_INT, win);
+    if (rank != 1) {
+        MPI_Put(data, 1, MPI_INT, 1, 0, 1, MPI_INT, win); /* @unflushed */
+        MPI_Sendrecv(NULL, 0, MPI_INT, 2 - rank, 0, NULL, 0, MPI_INT, 2 - rank, 0, WORLD, MPI_STATUS_IGNORE);
+    }
+    MPI_Win_unlock_all(win);
+    MPI_Win_free(&win);
+}
+
+static void store_under_lock(void)
+{
+    static int memory[1];
+    int got;
+    MPI_Win win = open_window(memory, 1, "same_op_no_op");
+    MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, win); /* @shared-lock */
+    if (rank == 0)
+        MPI_Get(&got, 1, MPI_INT, 1, 0, 1, MPI_INT, win); /* @get-beside-store */
+    memory[0]++;
+    MPI_Win_unlock(1, win);
+    MPI_Win_free(&win);
+}
+
+static void exposed_memory_freed(void)
+{
+    void *memory;
+    MPI_Alloc_mem(16, MPI_INFO_NULL, &memory);
+    MPI_Win win = open_window(memory, 4, "same_op_no_op");
+    MPI_Free_mem(memory); /* @free-mem */
+    MPI_Win_free(&win);
+}
+
 /* Types and wildcards. */
 
 /* Thread levels. */
@@ -250,6 +356,12 @@ static const struct way {
     /* Buffers. */
 
     /* One-sided communication. */
+    {"long-epoch", long_epoch},
+    {"accumulate-rules", accumulate_rules},
+    {"one-sided-types", one_sided_types},
+    {"passive-order", passive_order},
+    {"store-under-lock", store_under_lock},
+    {"exposed-memory-freed", exposed_memory_freed},
 
     /* Types and wildcards. */
 
