@@ -120,6 +120,7 @@ static void make_plan(struct buffer_plan *plan, struct call *call)
             plan->partition.count /= call->arguments[ARG_PARTITIONS];
         } else {
             add_buffer(use, call, &buffers[i]);
+            ranges_sort(&use->ranges);
         }
         use->can_be_summed &= plan->uses[0].can_be_summed; /* a GPU may write the result at any time */
     }

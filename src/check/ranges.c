@@ -223,6 +223,18 @@ static bool ascends(const struct ranges *ranges)
     return true;
 }
 
+static int compare_starts(const void *left, const void *right)
+{
+    const struct range *a = left, *b = right;
+    return (a->runs.at > b->runs.at) - (a->runs.at < b->runs.at);
+}
+
+void ranges_sort(struct ranges *ranges)
+{
+    if (!ascends(ranges))
+        qsort(ranges->items, ranges->count, sizeof *ranges->items, compare_starts);
+}
+
 bool ranges_overlap_themselves(struct ranges *ranges)
 {
     struct range_set earlier = {0};

@@ -30,6 +30,9 @@ void ranges_add(struct ranges *ranges, const struct datatype *type, int64_t at, 
 void ranges_add_runs(struct ranges *ranges, struct runs runs);
 void ranges_free(struct ranges *ranges);
 
+/* Makes all that follows several times faster for a datatype with many blocks in no order. */
+void ranges_sort(struct ranges *ranges);
+
 /* Whether they share a byte, and whether some byte was added twice. The first argument must be in no set. */
 bool ranges_overlap(struct ranges *a, const struct ranges *b);
 bool ranges_overlap_themselves(struct ranges *ranges);

@@ -380,6 +380,8 @@ static void ranges_overlap_as_their_bytes_do(void **state)
         ranges_free(&next->ranges);
         *next = (struct placed_map){0};
         place_at_random(next);
+        if (trial % 2)
+            ranges_sort(&next->ranges);
         CHECK_EQUAL(ranges_overlap_themselves(&next->ranges), next->repeats);
         for (struct placed_map *other = placed; other < placed + LENGTH(placed); other++) {
             bool overlaps = other != next && share_a_byte(next, other);

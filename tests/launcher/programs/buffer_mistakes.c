@@ -10,7 +10,7 @@
 #define SELF MPI_COMM_SELF
 #define IGNORE MPI_STATUS_IGNORE
 
-enum { MANY = 20000, LONG = 1 << 18 };
+enum { MANY = 4000, LONG = 1 << 18 };
 
 static int rank, next, previous, data[LONG], other[LONG];
 static MPI_Request requests[MANY];

@@ -202,7 +202,7 @@ int main(void)
 {
     enum mistake *made = mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int times_made[MISTAKES] = {0}, status;
-    for (int trial = 0; trial < scaled(100); trial++) {
+    for (int trial = 0; trial < scaled(8 * MISTAKES); trial++) {
         random_state = (uint64_t)number_from_environment("SEED") * 100000 + (uint64_t)trial;
         if (fork() == 0) {
             *made = run(trial % MISTAKES);
