@@ -13,6 +13,8 @@ ROLES_OF_NAMES = {
 }
 ROLES_WITH_WINDOWS = {"rank": "TARGET_RANK", "base": "BASE", "size": "SIZE"}
 HANDLES_WITH_ROLES = ("comm", "win", "file", "session", "group", "op", "request")
+# What may be called before MPI_Init, and so at no thread level.
+THREAD_SAFE = re.compile("(Info|Error|Add_error|Remove_error|Abi|T)_.*|Errhandler_free|Session_(init|c.*_errhandler)")
 
 # The two halves of a buffer's layout (src/observe/layout.h). MPI_IN_PLACE and MPI_NO_OP need no mention.
 USERS = {
@@ -98,7 +100,7 @@ def flags_of(function: Function, roles: dict[str, Parameter]) -> list[str]:
         "IS_WIDE": function.wide,
         "IS_TOOL": name.startswith("T_"),
         "IS_INTERNAL": "hook" in function.flags and not name.endswith("_fortran"),
-        "IS_THREAD_SAFE": "thread_safe" in function.flags,
+        "IS_THREAD_SAFE": THREAD_SAFE.fullmatch(name),
         "UPDATES_BUFFER": "RECEIVE_BUFFER" in roles and roles["RECEIVE_BUFFER"].mode == "inout",
         "HAS_TYPE_ARRAYS": "RECEIVE_TYPE" in roles and roles["RECEIVE_TYPE"].is_array,
         "HAS_SHARES": "SEND_COUNT" in roles and roles["SEND_COUNT"].is_array and "SEND_DISPLACEMENTS" not in roles,

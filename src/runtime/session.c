@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "check/handles.h"
+#include "check/threads.h"
 #include "comm/memory_kinds.h"
 #include "comm/process_set.h"
 #include "message/inspect/inspect.h"
@@ -36,10 +37,12 @@ int session_init(const struct info *info, struct errhandler *errhandler, struct 
     }
     const char *kinds = info_value(info, MEMORY_KINDS_KEY);
     session->memory_kinds = kinds ? duplicate_text(kinds) : NULL;
-    session->thread_level = level;
+    session->threads.level = level;
     wait_report_note_thread_level(
         MPI_THREAD_MULTIPLE); /* Its level does not bind a thread with a session of its own. */
     runtime_enter();
+    if (origins_are_kept())
+        threads_watch(session, level);
     *created = session;
     return MPI_SUCCESS;
 }
@@ -58,7 +61,7 @@ int session_finalize(struct session *session)
 void session_get_info(const struct session *session, struct info **created)
 {
     info_create(created);
-    info_set(*created, "thread_level", thread_level_name(session->thread_level));
+    info_set(*created, "thread_level", thread_level_name(session->threads.level));
     memory_kinds_describe(*created, session);
 }
 

@@ -4,6 +4,7 @@
 #include "base/call.h"
 #include "base/settings.h"
 #include "check/handles.h"
+#include "check/threads.h"
 #include "collective/collective.h"
 #include "comm/agree.h"
 #include "comm/create.h"
@@ -52,6 +53,8 @@ int world_init(int required, int *provided)
         thread_level_named(asked_of_mpiexec, &least);
     thread_level = thread_level_granted((int)max64(required, least));
     wait_report_note_thread_level(thread_level);
+    if (origins_are_kept())
+        threads_watch(NULL, thread_level);
     info_set(&info_environment, "thread_level", thread_level_name(thread_level));
     if (provided)
         *provided = thread_level;

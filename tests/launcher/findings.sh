@@ -48,8 +48,26 @@ store-under-lock note: rank 1 has changed its window .* ; rank 0: MPI_Get at @ge
 exposed-memory-freed note: memory is freed while a window still exposes it ; ranks 0-2: MPI_Win_create at @exposed ; ranks 0-2: MPI_Free_mem at @free-mem
 
 # Types and wildcards.
+END
 
-# Thread levels.
+LEVEL=funneled finds threaded -n 1 <<'END'
+safe-calls
+own-session
+other-thread mistake: a thread other than the main .*FUNNELED ; rank 0: MPI_Iprobe at @probe ; rank 0: MPI_Init_thread at @init
+END
+LEVEL=serialized finds threaded -n 1 <<'END'
+other-thread
+safe-calls
+own-session
+at-once mistake: two threads are in MPI calls at once.* ; rank 0: MPI_Iprobe at @probe ; rank 0: MPI_Comm_delete_attr at @inside
+END
+finds threaded -n 2 <<'END'
+at-once
+two-communicators
+foreign-session mistake: a thread other than the main .* ; ranks 0-1: MPI_Iprobe at @probe ; ranks 0-1: MPI_Session_init at @session
+one-request mistake: .* the same request ; ranks 0-1: MPI_Testany at @second-wait ; ranks 0-1: MPI_Waitsome at @first-wait
+one-communicator mistake: .* on one communicator at once ; rank.*MPI_Barrier_init at @second-collective ; rank.*MPI_Allreduce at @first-collective
+finalize mistake: MPI is finalized by another thread .* ; ranks 0-1: MPI_Finalize at @finalize ; ranks 0-1: MPI_Init_thread at @init
 END
 
 line=$(with_lines mistakes <<<'MPI_Irecv at @freed-receive')

@@ -330,8 +330,6 @@ static void exposed_memory_freed(void)
 
 /* Types and wildcards. */
 
-/* Thread levels. */
-
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static const struct way {
@@ -364,8 +362,6 @@ static const struct way {
     {"exposed-memory-freed", exposed_memory_freed},
 
     /* Types and wildcards. */
-
-    /* Thread levels. */
 };
 
 int main(int argc, char **argv)
