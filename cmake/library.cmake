@@ -10,7 +10,8 @@ else()
     file(GLOB check_sources CONFIGURE_DEPENDS src/check/*.c)
     list(APPEND library_sources ${check_sources})
     set_property(SOURCE ${check_sources} src/job/finding.c src/job/finding_wire.c src/base/source_line.c
-                 src/message/inspect/leftovers.c APPEND PROPERTY COMPILE_OPTIONS -Os)
+                 src/message/inspect/leftovers.c src/message/core/origin.c src/message/core/race.c
+                 src/collective/argument_check.c src/collective/pair_check.c APPEND PROPERTY COMPILE_OPTIONS -Os)
     set(gpu_sources copy cuda ipc pool presence watch)
     list(TRANSFORM gpu_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/gpu/\\0.c")
     list(APPEND library_sources ${gpu_sources})

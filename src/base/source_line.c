@@ -94,6 +94,8 @@ void source_lines_find(const char *program, const uint64_t *offsets, int count, 
             if (discriminator)
                 *discriminator = '\0';
             bool has_function = function && rest && *function != '?', has_line = line && rest && !strchr(line, '?');
+            if (has_line && strncmp(line, "mpi.h:", strlen("mpi.h:")) == 0 && *rest && strncmp(rest, "0x", 2) != 0)
+                continue; /* one of the header's few inline functions; its caller follows */
             /* Without a line, addr2line names the nearest symbol, however far away that has ended. */
             const char *symbol = has_line ? NULL : find_symbol(&file, offsets[i]);
             receive(argument, i, has_function && (has_line || symbol) ? function : symbol, has_line ? line : NULL);

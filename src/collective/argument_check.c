@@ -1,7 +1,6 @@
 /* The check is an allgather, so it synchronizes the ranks, and all reach the same result. */
 #include "collective/engine.h"
 
-#include "base/call_site.h"
 #include "base/memory.h"
 #include "collective/call.h"
 #include "datatype/signature.h"
@@ -9,13 +8,13 @@
 #include <stdio.h>
 
 struct arguments {
+    struct message_origin origin;
     int64_t bytes;
     uint32_t signatures[2]; /* of what it sends, and of what it receives */
     int32_t rank, root;
     uint8_t kind, op;
     bool is_idle; /* it has given MPI_PROC_NULL as the root */
     bool is_internal;
-    char call[36];
 };
 
 static uint32_t signature_for(const struct agreement *agreement, const struct datatype *type)
@@ -36,8 +35,7 @@ static void adapt_to_two_groups(struct arguments *arguments, const struct comm *
     if (is_rooted && !arguments->is_idle)
         arguments->root = arguments->root == MPI_ROOT ? job.rank : group_peer(comm->peers, arguments->root);
     /* In these, each group may send another type. */
-    if (arguments->is_idle || kind == COLLECTIVE_ALLGATHER || kind == COLLECTIVE_ALLGATHERV ||
-        kind == COLLECTIVE_ALLTOALL)
+    if (arguments->is_idle || kind == COLLECTIVE_ALLGATHER || kind == COLLECTIVE_ALLTOALL)
         arguments->signatures[0] = arguments->signatures[1] = SIGNATURE_UNTYPED;
 }
 
@@ -45,6 +43,7 @@ static void record_arguments(struct arguments *arguments, const struct comm *com
                              const struct op *op, enum form form)
 {
     *arguments = (struct arguments){
+        .origin = origin_of_call(),
         .bytes = agreement->bytes,
         .signatures = {signature_for(agreement, agreement->sent), signature_for(agreement, agreement->received)},
         .rank = comm->rank,
@@ -52,28 +51,8 @@ static void record_arguments(struct arguments *arguments, const struct comm *com
         .kind = (uint8_t)agreement->kind,
         .op = op ? op->code : OP_USER,
         .is_internal = form == FORM_INTERNAL};
-    (void)snprintf(arguments->call, sizeof arguments->call, "%s", call_site_find().call);
     if (comm_is_inter(comm))
         adapt_to_two_groups(arguments, comm, agreement->kind);
-}
-
-static void plan_argument_check(struct schedule *schedule, struct comm *comm, const struct agreement *agreement,
-                                enum form form)
-{
-    struct teams teams = teams_of(comm);
-    int64_t remote_size = comm_is_inter(comm) ? comm->peer_count : 0;
-    bool is_second = group_peer(comm->peers, 0) < group_peer(comm->group, 0);
-    struct array own = schedule_bytes(schedule, sizeof(struct arguments));
-    struct array all = schedule_bytes(schedule, (comm->size + remote_size) * own.count);
-    struct array first = array_slice(all, 0, own.count);
-    if (own.base)
-        record_arguments(own.base, comm, agreement, schedule->op, form);
-    plan_allgather(schedule, &teams.local, own, array_blocks(first, is_second ? remote_size : 0, 1));
-    schedule_wait(schedule);
-    if (remote_size)
-        plan_inter_allgather(schedule, &teams, own, array_blocks(first, is_second ? 0 : comm->size, 1));
-    schedule_wait(schedule);
-    schedule_append(schedule, STEP_COMPARE, all);
 }
 
 static void move_to_end(struct schedule *schedule, size_t count)
@@ -84,17 +63,21 @@ static void move_to_end(struct schedule *schedule, size_t count)
     free(old);
 }
 
-bool argument_check_prepend(struct schedule *schedule, struct comm *comm, const struct agreement *agreement,
-                            enum form form)
+void argument_check_insert(struct schedule *schedule, struct comm *comm, size_t own_steps, struct array own,
+                           comparison *compare)
 {
-    /* Another job may not be in checking mode. */
-    if (comm->group->has_external_peers || comm->peers->has_external_peers)
-        return false;
-    size_t own_steps = schedule->length;
-    schedule->in_flight = 0;
-    plan_argument_check(schedule, comm, agreement, form);
+    struct teams teams = teams_of(comm);
+    int64_t remote_size = comm_is_inter(comm) ? comm->peer_count : 0;
+    bool is_second = group_peer(comm->peers, 0) < group_peer(comm->group, 0);
+    struct array all = schedule_bytes(schedule, (comm->size + remote_size) * own.count);
+    struct array first = array_slice(all, 0, own.count);
+    plan_allgather(schedule, &teams.local, own, array_blocks(first, is_second ? remote_size : 0, 1));
+    schedule_wait(schedule);
+    if (remote_size)
+        plan_inter_allgather(schedule, &teams, own, array_blocks(first, is_second ? 0 : comm->size, 1));
+    schedule_wait(schedule);
+    schedule_append(schedule, STEP_COMPARE, all)->compare = compare;
     move_to_end(schedule, own_steps);
-    return true;
 }
 
 static int compare_arguments(const struct arguments *first, const struct arguments *other, char *why)
@@ -102,26 +85,26 @@ static int compare_arguments(const struct arguments *first, const struct argumen
     size_t room = ARGUMENT_CHECK_TEXT_BYTES;
     if (other->kind != first->kind || other->is_internal != first->is_internal) {
         (void)snprintf(why, room, "rank %d calls %s where rank %d calls %s; all ranks must make the same calls",
-                       first->rank, first->call, other->rank, other->call);
+                       first->rank, first->origin.call, other->rank, other->origin.call);
         return MPI_ERR_NOT_SAME;
     }
     if (other->is_idle)
         return MPI_SUCCESS;
     if (other->root != first->root) {
-        (void)snprintf(why, room, "rank %d gives %s the root %d, but rank %d the root %d", first->rank, first->call,
-                       first->root, other->rank, other->root);
+        (void)snprintf(why, room, "rank %d gives %s the root %d, but rank %d the root %d", first->rank,
+                       first->origin.call, first->root, other->rank, other->root);
         return MPI_ERR_NOT_SAME;
     }
     if (other->op != first->op) {
-        (void)snprintf(why, room, "rank %d gives %s %s, but rank %d %s", first->rank, first->call, op_name(first->op),
-                       other->rank, op_name(other->op));
+        (void)snprintf(why, room, "rank %d gives %s %s, but rank %d %s", first->rank, first->origin.call,
+                       op_name(first->op), other->rank, op_name(other->op));
         return MPI_ERR_NOT_SAME;
     }
     if (other->bytes != first->bytes) {
         (void)snprintf(why, room,
                        "rank %d gives %s a count and a datatype that make %" PRId64 " bytes, but rank %d %" PRId64
                        " bytes",
-                       first->rank, first->call, first->bytes, other->rank, other->bytes);
+                       first->rank, first->origin.call, first->bytes, other->rank, other->bytes);
         return MPI_ERR_TRUNCATE;
     }
     return MPI_SUCCESS;
@@ -142,21 +125,46 @@ static int compare_types(const struct arguments *gathered, int size, char *why)
         char one[SIGNATURE_TEXT_BYTES], other[SIGNATURE_TEXT_BYTES];
         bool has_roles = first_at % 2 || at % 2;
         (void)snprintf(why, ARGUMENT_CHECK_TEXT_BYTES, "rank %d gives %s %s%s%s, but rank %d %s%s%s",
-                       gathered[first_at / 2].rank, gathered[first_at / 2].call, signature_text(first, one),
+                       gathered[first_at / 2].rank, gathered[first_at / 2].origin.call, signature_text(first, one),
                        has_roles ? " to " : "", has_roles ? roles[first_at % 2] : "", gathered[at / 2].rank,
                        signature_text(signature, other), has_roles ? " to " : "", has_roles ? roles[at % 2] : "");
+        origins_report_mismatch(&gathered[first_at / 2].origin, &gathered[at / 2].origin, why);
         return MPI_ERR_TYPE;
     }
     return MPI_SUCCESS;
 }
 
-int argument_check_compare(struct array gathered, char why[static ARGUMENT_CHECK_TEXT_BYTES])
+static int compare_all(struct array gathered, char *why)
 {
     const struct arguments *all = gathered.base, *first = all;
-    int size = (int)(gathered.count / (int64_t)sizeof *all), error = MPI_SUCCESS;
+    int size = (int)(gathered.count / (int64_t)sizeof *all);
     while (first->is_idle && first + 1 < all + size)
         first++;
-    for (int at = 0; at < size && !error; at++)
-        error = compare_arguments(first, all + at, why);
-    return error ? error : compare_types(all, size, why);
+    for (int at = 0; at < size; at++) {
+        int error = compare_arguments(first, all + at, why);
+        if (error) {
+            origins_report_mismatch(&first->origin, &all[at].origin, why);
+            return error;
+        }
+    }
+    return compare_types(all, size, why);
+}
+
+void argument_check_prepend(struct schedule *schedule, struct comm *comm, const struct agreement *agreement,
+                            enum form form)
+{
+    struct array own = schedule_bytes(schedule, sizeof(struct arguments));
+    if (own.base)
+        record_arguments(own.base, comm, agreement, schedule->op, form);
+    schedule->in_flight = 0;
+    argument_check_insert(schedule, comm, schedule->length, own, compare_all);
+}
+
+/* With fault tolerance, such a call must succeed though a member has died. */
+int argument_check_constructor(struct comm *comm, enum collective_kind kind, struct request **request)
+{
+    if (!CHECKS_FULLY || !argument_check_applies(comm) || settings.fault_tolerance || !comm_is_whole(comm))
+        return MPI_SUCCESS;
+    return engine_launch(engine_schedule(), comm, (struct agreement){.kind = kind},
+                         request ? FORM_NONBLOCKING : FORM_INTERNAL, request);
 }

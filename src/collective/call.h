@@ -4,6 +4,7 @@
 #include "collective/algorithms.h"
 #include "collective/engine.h"
 #include "job/job.h"
+#include "message/core/origin.h"
 #include "object/error.h"
 
 void locate_members(struct comm *comm) COLD;

@@ -181,6 +181,15 @@ static int64_t block_bytes(const struct comm *comm, struct array sent, struct ar
     return comm_is_inter(comm) ? max64(array_bytes(sent), array_bytes(received)) : array_bytes(received);
 }
 
+/* Each group of an inter-communicator sends one kind of block, and receives another. */
+static inline void check_both_ways(struct schedule *schedule, struct comm *comm, struct array sent,
+                                   struct array received)
+{
+    if (comm_is_inter(comm) && CHECKS_FULLY)
+        pair_check_prepend(schedule, comm, COLLECTIVE_ALLGATHER, 0, &(struct row){.first = sent},
+                           &(struct row){.first = received});
+}
+
 int collective_allgather(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
                          int64_t recvcount, struct datatype *recvtype, struct comm *comm, enum form form,
                          struct request **request)
@@ -199,6 +208,7 @@ int collective_allgather(const void *sendbuf, int64_t sendcount, struct datatype
         plan_inter_allgather(schedule, &teams, own, blocks);
     else
         plan_allgather(schedule, &teams.local, own, blocks);
+    check_both_ways(schedule, comm, own, blocks);
     return engine_launch(
         schedule, comm, (struct agreement){COLLECTIVE_ALLGATHER, 0, block_bytes(comm, own, blocks), own.type, recvtype},
         form, request);
@@ -223,6 +233,7 @@ int collective_alltoall(const void *sendbuf, int64_t sendcount, struct datatype 
                       &(struct row){.first = outgoing}, &(struct row){.first = incoming});
     else
         plan_alltoall(schedule, &teams.local, outgoing, incoming);
+    check_both_ways(schedule, comm, outgoing, incoming);
     return engine_launch(
         schedule, comm,
         (struct agreement){COLLECTIVE_ALLTOALL, 0, block_bytes(comm, outgoing, incoming), outgoing.type, recvtype},
@@ -286,6 +297,19 @@ static COLD NOINLINE int reduce_scatter_on_device(struct shares shares, void *re
     return device_call_end(&call, reduce_scatter(shares, result.base, op, comm, form, request));
 }
 
+/* The argument check compares the types and the total, so only the shares' sizes are left. */
+static COLD void check_shares(struct schedule *schedule, struct comm *comm, struct shares shares)
+{
+    int64_t *sizes = allocate((size_t)comm->size, sizeof *sizes);
+    for (int rank = 0; rank < comm->size; rank++)
+        sizes[rank] = array_bytes(shares_run(shares, rank, 1));
+    struct numbers numbers = {sizes, sizeof *sizes};
+    pair_check_prepend(schedule, comm, COLLECTIVE_REDUCE_SCATTER, 0,
+                       &(struct row){.first = {NULL, sizes[comm->rank], datatype_byte}},
+                       &(struct row){array_of_nothing(), numbers, .displacements = numbers});
+    free(sizes);
+}
+
 static int reduce_scatter(struct shares shares, void *recvbuf, struct op *op, struct comm *comm, enum form form,
                           struct request **request)
 {
@@ -301,6 +325,8 @@ static int reduce_scatter(struct shares shares, void *recvbuf, struct op *op, st
         plan_inter_reduce_scatter(schedule, &teams, shares, recvbuf);
     else
         plan_reduce_scatter(schedule, &teams.local, shares, recvbuf);
+    if (CHECKS_FULLY)
+        check_shares(schedule, comm, shares);
     return engine_launch(schedule, comm,
                          (struct agreement){COLLECTIVE_REDUCE_SCATTER, 0, bytes, shares.first.type, NULL}, form,
                          request);

@@ -8,6 +8,7 @@
  * The failure of a GPU's driver spreads alike, but its messages say that the ranks agree, so nobody is abandoned. */
 #include "collective/engine.h"
 
+#include "base/call.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/settings.h"
@@ -17,6 +18,7 @@
 #include "job/job.h"
 #include "message/core/internal.h"
 #include "message/core/loss.h"
+#include "message/core/origin.h"
 #include "message/core/wire.h"
 #include "object/error.h"
 
@@ -139,20 +141,27 @@ static void start_transfer(struct schedule_run *operation, const struct step *st
     operation->unfinished++;
 }
 
+static COLD void fail_over_own_sizes(struct schedule_run *operation, int64_t sent, int64_t received)
+{
+    struct request *request = mark_failed(operation);
+    request_fail(request, MPI_ERR_TRUNCATE, OWN_SIZES_DIFFER, sent, received);
+    pending_collective_report_mismatch(&operation->pending, NULL, request->explanation);
+}
+
 static void copy(struct schedule_run *operation, struct array to, struct array from)
 {
     int64_t bytes = array_bytes(from);
     if (likely(bytes == array_bytes(to)))
         datatype_copy(to.base, to.type, from.base, from.type, bytes);
     else
-        request_fail(mark_failed(operation), MPI_ERR_TRUNCATE, OWN_SIZES_DIFFER, bytes, array_bytes(to));
+        fail_over_own_sizes(operation, bytes, array_bytes(to));
 }
 
 /* All ranks fail alike, so none waits for the steps that are left out. */
-static COLD void compare(struct schedule_run *operation, struct array gathered)
+static COLD void compare(struct schedule_run *operation, const struct step *step)
 {
     char why[ARGUMENT_CHECK_TEXT_BYTES];
-    int error = argument_check_compare(gathered, why);
+    int error = step->compare(step->data, why);
     if (!error)
         return;
     request_fail(mark_failed(operation), error, "%s", why);
@@ -202,7 +211,7 @@ static bool advance(struct schedule_run *operation)
             if (step->data.count)
                 op_combine(schedule->op, step->data.type, step->data.base, step->left, step->right, step->data.count);
         } else if (unlikely(step->kind == STEP_COMPARE)) {
-            compare(operation, step->data);
+            compare(operation, step);
         } else if (step->kind == STEP_REGROUP) {
             parcels_regroup(step->hop);
         } else if (step->kind == STEP_INSPECT) {
@@ -380,8 +389,12 @@ int engine_launch(struct schedule *schedule, struct comm *comm, struct agreement
     operation->pending.signature = signature_of(agreement, schedule->op, comm, form);
     if (device_call_is_waiting(comm) && form != FORM_INTERNAL)
         device_call_attach(comm, schedule, &agreement);
-    if (unlikely(settings.check) && argument_check_prepend(schedule, comm, &agreement, form))
+    if (unlikely(settings.check) && argument_check_applies(comm)) {
+        argument_check_prepend(schedule, comm, &agreement, form);
         operation->pending.signature = ARGUMENT_CHECK_SIGNATURE;
+    }
+    if (CHECKS_FULLY)
+        operation->pending.site = call_current_site();
     hold_objects(operation, true);
     if (operation->blocking)
         return run_blocking(operation);

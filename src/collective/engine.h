@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collective/collective.h"
-#include "collective/schedule.h"
+#include "collective/row.h"
 
 /* An empty schedule, which must be given to engine_launch. */
 struct schedule *engine_schedule(void);
@@ -24,7 +24,11 @@ enum collective_kind {
     COLLECTIVE_SCATTERV,
     COLLECTIVE_ALLGATHERV,
     COLLECTIVE_ALLTOALLV,
-    COLLECTIVE_NEIGHBORS
+    COLLECTIVE_NEIGHBORS,
+    /* These communicate only in checking mode. */
+    COLLECTIVE_DUP,
+    COLLECTIVE_SUBSET,
+    COLLECTIVE_TOPOLOGY
 };
 
 /* Identifies a call exactly, but for its sizes. Messages and shared memory each hash it into the room that they have.
@@ -52,10 +56,26 @@ void engine_move_staging(const struct comm *comm, const char *buffer, char *copy
 
 enum { ARGUMENT_CHECK_TEXT_BYTES = 400 };
 
-/* For checking mode: inserts a comparison of all ranks' arguments before the schedule's steps. Returns false, and does
- * not, if `comm` spans several jobs. */
-bool argument_check_prepend(struct schedule *schedule, struct comm *comm, const struct agreement *agreement,
+/* Another job may not be in checking mode. */
+static inline bool argument_check_applies(const struct comm *comm)
+{
+    return !comm->group->has_external_peers && !comm->peers->has_external_peers;
+}
+
+/* For checking mode: inserts a comparison of all ranks' arguments before the schedule's steps. */
+void argument_check_prepend(struct schedule *schedule, struct comm *comm, const struct agreement *agreement,
                             enum form form) COLD;
 
-/* Takes the data of a STEP_COMPARE. Returns the same error class on every rank, and explains any but MPI_SUCCESS. */
-int argument_check_compare(struct array gathered, char why[static ARGUMENT_CHECK_TEXT_BYTES]) COLD;
+/* The same for each block and its receiver, before engine_launch. A single block is a row's first, and `kind` says
+ * where the blocks go. */
+void pair_check_prepend(struct schedule *schedule, struct comm *comm, enum collective_kind kind, int root,
+                        const struct row *sent, const struct row *received) COLD;
+
+/* Appends steps that gather `own` from all ranks, of both groups, and compare the results, which must give the same
+ * error everywhere. Then moves the first `own_steps` behind them. */
+void argument_check_insert(struct schedule *schedule, struct comm *comm, size_t own_steps, struct array own,
+                           comparison *compare) COLD;
+
+/* For a constructor that sends nothing: in checking mode, a collective that only compares the calls. It blocks if
+ * `request` is null, and otherwise may store one. */
+int argument_check_constructor(struct comm *comm, enum collective_kind kind, struct request **request);

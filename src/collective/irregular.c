@@ -66,11 +66,17 @@ static int rooted(enum collective_kind kind, const void *buffer, int64_t count, 
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
     enum step_kind at_root = gathers ? STEP_RECEIVE : STEP_SEND;
+    if (in_place)
+        own = row_block(&row, root);
     if (comm_is_inter(comm))
         plan_inter_rooted(schedule, at_root, &teams, own, &row, root);
     else
-        plan_rooted(schedule, at_root, &teams.local, in_place ? row_block(&row, root) : own, &row, root);
-    const struct datatype *share = own.count ? own.type : NULL, *whole = row.first.type;
+        plan_rooted(schedule, at_root, &teams.local, own, &row, root);
+    if (CHECKS_FULLY) {
+        struct row block = {.first = own};
+        pair_check_prepend(schedule, comm, kind, root, gathers ? &block : &row, gathers ? &row : &block);
+    }
+    const struct datatype *share = own.count && !in_place ? own.type : NULL, *whole = row.first.type;
     return engine_launch(schedule, comm,
                          (struct agreement){kind, root, 0, gathers ? share : whole, gathers ? whole : share}, form,
                          request);
@@ -113,6 +119,8 @@ int collective_allgatherv(const void *sendbuf, int64_t sendcount, struct datatyp
         plan_inter_allgatherv(schedule, &teams, own, &row);
     else
         plan_allgatherv(schedule, &teams.local, own, &row);
+    if (CHECKS_FULLY)
+        pair_check_prepend(schedule, comm, COLLECTIVE_ALLGATHERV, 0, &(struct row){.first = own}, &row);
     return engine_launch(schedule, comm, (struct agreement){COLLECTIVE_ALLGATHERV, 0, bytes, NULL, recvtype}, form,
                          request);
 }
@@ -136,6 +144,8 @@ static int exchange(const void *sendbuf, struct row outgoing, struct row incomin
         plan_exchange(schedule, &teams.remote, (int)max64(comm->size, comm->peer_count), &outgoing, &incoming);
     else
         plan_alltoallv(schedule, &teams.local, in_place ? &incoming : &outgoing, &incoming);
+    if (CHECKS_FULLY)
+        pair_check_prepend(schedule, comm, COLLECTIVE_ALLTOALLV, 0, in_place ? &incoming : &outgoing, &incoming);
     return engine_launch(schedule, comm, (struct agreement){COLLECTIVE_ALLTOALLV, 0, 0, NULL, NULL}, form, request);
 }
 
@@ -170,6 +180,8 @@ static int with_neighbors(struct row outgoing, struct row incoming, struct comm 
     struct teams teams = teams_of(comm);
     struct schedule *schedule = engine_schedule();
     plan_neighbors(schedule, &teams.local, comm->neighbors, &outgoing, &incoming);
+    if (CHECKS_FULLY)
+        pair_check_prepend(schedule, comm, COLLECTIVE_NEIGHBORS, 0, &outgoing, &incoming);
     return engine_launch(schedule, comm, (struct agreement){COLLECTIVE_NEIGHBORS, 0, 0, NULL, NULL}, form, request);
 }
 

@@ -2,6 +2,7 @@
  * sends the other members a notice, which is an empty message with NOTICE_TAG. */
 #include "collective/mismatch.h"
 
+#include "collective/engine.h"
 #include "collective/shm_area.h"
 #include "message/core/active_message.h"
 #include "message/core/internal.h"
@@ -72,11 +73,14 @@ struct look {
 struct form_mismatch {
     uint64_t number;
     int64_t rank;
+    struct message_origin origin;
 };
 
 static void send_form_mismatch(const struct pending_collective *pending, int peer, uint64_t peers_number)
 {
-    struct form_mismatch form_mismatch = {pending->number, pending->comm->rank};
+    struct form_mismatch form_mismatch = {pending->number, .rank = pending->comm->rank};
+    if (CHECKS_FULLY)
+        form_mismatch.origin = origin_at(pending->site);
     am_send(AM_FORM_MISMATCH, &(struct active_message){peer, pending->comm->context, (int64_t)peers_number,
                                                        &form_mismatch, sizeof form_mismatch});
 }
@@ -130,6 +134,7 @@ static void on_form_mismatch(const struct active_message *message)
         pending->has_form_mismatch = true;
         pending->form_mismatch_number = form_mismatch.number;
         pending->form_mismatch_rank = (int)form_mismatch.rank;
+        pending->form_mismatch_origin = form_mismatch.origin;
         progress_interrupt();
     }
 }
@@ -194,6 +199,15 @@ static uint32_t form_mismatch_signature(uint64_t number)
     return (number | 1) & SIGNATURE_MASK;
 }
 
+void pending_collective_report_mismatch(const struct pending_collective *pending, const struct message_origin *other,
+                                        const char *why)
+{
+    if (!CHECKS_FULLY || !argument_check_applies(pending->comm))
+        return;
+    struct message_origin own = origin_at(pending->site);
+    origins_report_mismatch(other ? other : &own, other ? &own : NULL, why);
+}
+
 static bool abandon_in_form_mismatch(struct pending_collective *pending)
 {
     notify(pending->comm, pending->number, form_mismatch_signature(pending->form_mismatch_number));
@@ -201,6 +215,7 @@ static bool abandon_in_form_mismatch(struct pending_collective *pending)
     (void)collective_take_number(pending->comm, false);
     char why[sizeof FORM_MISMATCH + 16];
     snprintf(why, sizeof why, FORM_MISMATCH, pending->form_mismatch_rank);
+    pending_collective_report_mismatch(pending, &pending->form_mismatch_origin, why);
     return abandon(pending, MPI_ERR_NOT_SAME, why);
 }
 
@@ -289,6 +304,10 @@ static bool abandon_in_mismatch(struct pending_collective *pending, int mismatch
     }
     char why[sizeof MISMATCH + 16];
     snprintf(why, sizeof why, has_finalized ? FINALIZED : MISMATCH, mismatched);
+    if (CHECKS_FULLY && has_finalized && !notice)
+        pending_collective_report_mismatch(
+            pending, &(struct message_origin){.rank = group_peer(pending->comm->peers, mismatched), "MPI_Finalize"},
+            why);
     return abandon(pending, MPI_ERR_NOT_SAME, why);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "collective/numbering.h"
+#include "message/core/origin.h"
 
 /* A collective that is waiting. Before the process sleeps, its unexpected messages and its area are searched for signs
  * of a mismatch, and its members for one that is lost. */
@@ -16,8 +17,10 @@ struct pending_collective {
     bool blames_driver; /* if it `has_failed`: only since a GPU's driver has, here or at another rank */
     /* A form mismatch: one rank has started only a blocking collective, and another only a nonblocking one. */
     bool has_asked, has_form_mismatch;
-    uint64_t form_mismatch_number; /* for the nonblocking one: the blocking one, */
-    int form_mismatch_rank;        /* and a rank that sleeps in it */
+    uint64_t form_mismatch_number;              /* for the nonblocking one: the blocking one, */
+    int form_mismatch_rank;                     /* and a rank that sleeps in it */
+    struct message_origin form_mismatch_origin; /* these two only in checking mode */
+    site_id site;
     /* Called once the others have been told, or a member is lost, or the communicator is revoked. */
     void (*abandon)(struct pending_collective *pending, int error, const char *why);
 };
@@ -43,6 +46,10 @@ int pending_collective_doom(const struct pending_collective *pending, const char
 
 /* For a collective that has failed: tells the members that may be waiting for this one in vain. */
 void pending_collective_report_failure(const struct pending_collective *pending) COLD;
+
+/* In checking mode, makes a finding of an error that only this rank explains. `other` may be null. */
+void pending_collective_report_mismatch(const struct pending_collective *pending, const struct message_origin *other,
+                                        const char *why) COLD;
 
 static inline void pending_collective_end(struct pending_collective *pending)
 {

@@ -69,12 +69,15 @@ enum step_kind {
     STEP_FOLD, /* receives and combines in one */
     STEP_COMBINE,
     STEP_COPY,
-    STEP_COMPARE, /* ends the argument check of checking mode */
+    STEP_COMPARE, /* of the argument check in checking mode */
     STEP_REGROUP, /* these two work on parcels */
     STEP_INSPECT,
     STEP_VERIFY, /* that the GPU's driver has made the copy before it */
     STEP_WAIT
 };
+
+/* Returns an error class, and explains any but MPI_SUCCESS. */
+typedef int comparison(struct array data, char *why);
 
 struct step {
     uint8_t kind;
@@ -91,6 +94,7 @@ struct step {
         struct array from;
         const int64_t *length; /* of a parcel that is sent, by the time of this step */
         const struct hop *hop;
+        comparison *compare;
         bool has_failed; /* the copy to verify was made before the schedule began */
     };
 };

@@ -9,6 +9,7 @@
 #include "job/peers.h"
 #include "message/core/active_message.h"
 #include "message/core/loss.h"
+#include "message/core/race.h"
 #include "message/inspect/inspect.h"
 #include "object/error.h"
 
@@ -201,6 +202,7 @@ static void take_piece(struct agreement_run *run, int peer, const struct consens
 
 static void on_message(const struct active_message *message)
 {
+    races_lose_track();
     static struct agreement_piece piece; /* aligned, as the payload may not be */
     memcpy(&piece, message->payload, (size_t)min64((int64_t)message->length, sizeof piece));
     if (message->length > sizeof piece || message->length != piece_bytes(&piece.message))

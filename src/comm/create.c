@@ -2,6 +2,7 @@
 #include "comm/create.h"
 
 #include "base/memory.h"
+#include "collective/engine.h"
 #include "collective/hosts.h"
 #include "collective/shm_area.h"
 #include "comm/hints.h"
@@ -164,15 +165,15 @@ int comm_create_for_topology(struct comm *parent, int color, int *ranks, int siz
 {
     uint64_t context = context_derive(context_next_seed(parent), (uint64_t)color);
     *created = NULL;
-    int error = check_parent(parent);
-    if (error || (!ranks && parent->rank >= size)) {
+    int error = argument_check_constructor(parent, COLLECTIVE_TOPOLOGY, NULL);
+    if (error || (error = check_parent(parent)) || (!ranks && parent->rank >= size)) {
         free(ranks);
         return error;
     }
     return comm_create(context, subgroup(parent->group, ranks, size), NULL, parent->object.errhandler, created);
 }
 
-int comm_dup(struct comm *comm, struct comm **created)
+static int copy_comm(struct comm *comm, struct comm **created)
 {
     int error = check_parent(comm);
     if (error)
@@ -187,7 +188,7 @@ int comm_dup(struct comm *comm, struct comm **created)
     return deliver(copy, attributes_copy(&comm->object, &copy->object), created);
 }
 
-int comm_dup_with_info(struct comm *comm, const struct info *info, struct comm **created)
+static int copy_with_info(struct comm *comm, const struct info *info, struct comm **created)
 {
     unsigned hints = 0;
     int error = hints_read(info, &hints);
@@ -196,17 +197,32 @@ int comm_dup_with_info(struct comm *comm, const struct info *info, struct comm *
         context_next_seed(comm);
         return error;
     }
-    error = comm_dup(comm, created);
+    error = copy_comm(comm, created);
     if (!error)
         (*created)->hints = hints;
     return error;
 }
 
+int comm_dup(struct comm *comm, struct comm **created)
+{
+    int error = argument_check_constructor(comm, COLLECTIVE_DUP, NULL);
+    return error ? error : copy_comm(comm, created);
+}
+
+int comm_dup_with_info(struct comm *comm, const struct info *info, struct comm **created)
+{
+    int error = argument_check_constructor(comm, COLLECTIVE_DUP, NULL);
+    return error ? error : copy_with_info(comm, info, created);
+}
+
 int comm_idup(struct comm *comm, const struct info *info, struct comm **created, struct request **request)
 {
     *created = NULL;
-    int error = comm_dup_with_info(comm, info, created);
+    int error = copy_with_info(comm, info, created);
     if (error && comm_is_whole(comm))
+        return error;
+    *request = NULL;
+    if (!error && ((error = argument_check_constructor(comm, COLLECTIVE_DUP, request)) || *request))
         return error;
     *request = request_create(NULL, comm);
     if (error)

@@ -9,6 +9,7 @@
 #include "comm/survivors.h"
 #include "message/core/active_message.h"
 #include "message/core/matching.h"
+#include "message/core/race.h"
 #include "message/inspect/inspect.h"
 #include "message/p2p/revoke.h"
 
@@ -139,6 +140,7 @@ static struct revocation *on_first_notice(const struct active_message *message, 
 
 static void on_message(const struct active_message *message)
 {
+    races_lose_track();
     int kind = (int)message->argument;
     struct revocation *revocation = find(message->subject);
     if (!revocation && (kind == FLOOD_NOTICE || kind == DIRECT_NOTICE))

@@ -10,6 +10,7 @@
 #include "dynamic/port.h"
 #include "job/job.h"
 #include "job/link.h"
+#include "message/core/race.h"
 #include "names/server_client.h"
 #include "net/events.h"
 #include "net/local_socket.h"
@@ -298,6 +299,7 @@ static int look_up(const char *service, char port[static NAME_BYTES])
 int name_lookup(const char *service, char *port)
 {
     char found[NAME_BYTES];
+    races_lose_track();
     int error = check_call(service, MPI_ERR_NAME);
     if (!error)
         error = look_up(service, found);

@@ -8,6 +8,7 @@
 #include "message/core/external_peers.h"
 #include "message/core/loss.h"
 #include "message/core/matching.h"
+#include "message/core/origin.h"
 #include "message/core/receiver.h"
 #include "message/core/sender.h"
 #include "message/inspect/inspect.h"
@@ -74,6 +75,8 @@ void messages_start(void)
                                        .work = progress_in_service,
                                        .watch_room = watch_queues};
     peers_start();
+    if (CHECKS_FULLY)
+        origins_start();
     const struct fabric_opening *opening = transports_start(&client);
     backoff_start();
     external_peers_start();
@@ -93,6 +96,8 @@ void messages_stop(void)
     send_buffer_discard(&messaging.send_buffer);
     unexpected_stop();
     matching_stop();
+    if (CHECKS_FULLY)
+        origins_stop();
     peers_stop();
     channels_stop();
     messaging.is_running = false;

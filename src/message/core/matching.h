@@ -16,6 +16,7 @@ struct unexpected {
     uint32_t arrived; /* bytes of `data` */
     bool is_rts;
     uint8_t indexed_shapes;
+    const struct message_origin *origin; /* only with SIGNATURE_HAS_ORIGIN */
     struct index_entry entries[SHAPES];
     _Alignas(16) char data[];
 };
@@ -43,6 +44,7 @@ static inline void matching_forget_sweeps(void)
 static inline void matching_post_in(struct message_channel *channel, struct transfer *transfer)
 {
     transfer->stage = RECEIVE_POSTED;
+    transfer->has_site = false;
     transfer->sequence = 0;
     list_append(&channel->posted_receives, &transfer->link);
 }
@@ -111,5 +113,8 @@ bool unexpected_context_was_freed(uint64_t context);
 
 /* Discards a new unexpected message if it is one of those. */
 void unexpected_screen(struct unexpected *unexpected);
+
+/* Withdraws the RTS of the send `token`, and tells its sender so, unless it has been matched. */
+void unexpected_cancel(struct peer *peer, uint64_t token);
 
 void unexpected_stop(void);

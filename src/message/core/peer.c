@@ -4,6 +4,8 @@
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "job/job.h"
+#include "job/peers.h"
+#include "message/core/race.h"
 
 struct control_frame {
     struct list link;
@@ -86,6 +88,8 @@ struct peer *peer_open(int number)
 {
     struct peer *peer = peer_create(&main_channel, number);
     link_open(&peer->link, number);
+    if (peer_is_external(number))
+        races_lose_track();
     return peer;
 }
 

@@ -3,6 +3,13 @@
 
 #include "message/core/progress.h"
 
+/* In checking mode: what a peer has said of its next message. See origin.h. */
+struct announced_send {
+    const struct message_origin *origin; /* null if nothing */
+    uint64_t context;
+    int64_t time;
+};
+
 struct peer {
     /* Eager bytes that may be sent before looking for a FRAME_PAUSE. Positive only while nothing waits in `controls`
      * or `sends` and the peer has not paused this process, so that it is the fast path's only test. */
@@ -34,6 +41,9 @@ struct peer {
     bool was_met;              /* some group has had it */
     int64_t remembered_until;  /* until `was_met`: a group that is being made may still need `has_left` */
     bool has_left; /* its last connection ended in good order, so that not reaching it now is no sign of a death */
+
+    struct announced_send announced;
+    uint64_t clock_version; /* race.c: of the last clock that has gone to it */
 };
 
 void peers_start(void);

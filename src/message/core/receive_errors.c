@@ -2,6 +2,7 @@
 #include "message/core/receive_errors.h"
 
 #include "datatype/signature.h"
+#include "message/core/origin.h"
 
 #include <inttypes.h>
 
@@ -17,7 +18,7 @@ static void compare_types(struct request *request, int64_t total, uint32_t sent)
                      signature_text(expected, other));
 }
 
-void receive_fail_if_mismatched(struct request *request, int64_t total, uint32_t signature)
+static void compare(struct request *request, int64_t total, uint32_t signature)
 {
     struct transfer *transfer = &request->transfer;
     if (transfer->signature == (signature | SIGNATURE_MAY_BE_SHORT) && total <= transfer->capacity)
@@ -50,6 +51,19 @@ void receive_fail_if_mismatched(struct request *request, int64_t total, uint32_t
                      "rank %d sent %" PRId64 " bytes where %" PRId64
                      " were expected; the ranks disagree on a count or a datatype",
                      request->source, total, transfer->capacity);
+}
+
+void receive_fail_if_mismatched(struct request *request, int64_t total, uint32_t signature,
+                                const struct unexpected *stored)
+{
+    compare(request, total, signature & SIGNATURE_MASK);
+    if (!CHECKS_FULLY || !(signature & SIGNATURE_HAS_ORIGIN) || !request->comm)
+        return;
+    origin_on_match(request, stored);
+    if (request->error) {
+        struct message_origin own = origin_at(request->transfer.site);
+        origins_report_mismatch(stored->origin, &own, request->explanation);
+    }
 }
 
 void receive_fail_with_sender(struct request *request, const char *why, size_t length)

@@ -9,6 +9,7 @@
 #include "message/core/channels.h"
 #include "message/core/loss.h"
 #include "message/core/one_copy.h"
+#include "message/core/origin.h"
 #include "message/core/receive_errors.h"
 #include "message/core/sender.h"
 
@@ -22,7 +23,7 @@ enum { CACHED_LIMIT = 6 << 20 };
 
 /* From here on `bytes` is how much of the message the receive keeps. */
 static inline void match(struct request *request, const struct envelope *envelope, int64_t total, uint32_t signature,
-                         bool may_be_typed)
+                         bool may_be_typed, const struct unexpected *stored)
 {
     struct transfer *transfer = &request->transfer;
     request->source = envelope->source;
@@ -32,7 +33,7 @@ static inline void match(struct request *request, const struct envelope *envelop
     if (unlikely((transfer->signature | (may_be_typed ? signature : 0))
                      ? signature != transfer->signature || total != transfer->capacity
                      : total > transfer->capacity))
-        receive_fail_if_mismatched(request, total, signature);
+        receive_fail_if_mismatched(request, total, signature, stored);
 }
 
 /* Only for a direct type. */
@@ -153,17 +154,6 @@ static bool start_fetch(struct request *request, struct peer *peer, const struct
                                                                          rts->place, false, on_fetched, request});
 }
 
-/* A checkpoint voids the place in an RTS, and moves its send to the main channel. */
-static bool is_stale(const struct rts *rts)
-{
-    return unlikely(rts->place.restarts != transports.restarts);
-}
-
-static struct peer *sender_of(const struct rts *rts, struct peer *peer)
-{
-    return is_stale(rts) ? peer_get(peer->link.peer) : peer;
-}
-
 static NOINLINE void answer_for_device(struct request *request, struct peer *peer, const struct rts *rts)
 {
     struct transfer *transfer = &request->transfer;
@@ -178,8 +168,8 @@ static void answer_rts(struct request *request, struct peer *peer, const struct 
 {
     struct transfer *transfer = &request->transfer;
     struct rts placeless;
-    if (is_stale(rts)) {
-        peer = sender_of(rts, peer);
+    if (rts_is_stale(rts)) {
+        peer = rts_sender(rts, peer);
         placeless = (struct rts){.total = rts->total, .token = rts->token};
         rts = &placeless;
     }
@@ -233,7 +223,7 @@ static void answer_early_rts(struct request *request, struct peer *peer, const s
 void receiver_take(struct request *request, struct unexpected *unexpected)
 {
     struct peer *peer = unexpected->peer;
-    match(request, &unexpected->envelope, unexpected->rts.total, unexpected->signature, true);
+    match(request, &unexpected->envelope, unexpected->rts.total, unexpected->signature, true, unexpected);
     if (unlikely(peer->loss) && (unexpected->is_rts || unexpected->arrived < unexpected->rts.total)) {
         loss_fail(request, peer->loss);
     } else if (unexpected->is_rts && unlikely(!unexpected->rts.token)) {
@@ -280,7 +270,7 @@ static inline void on_eager(struct peer *peer, int from, const union header *hea
         unexpected_screen(keep_start(peer ? peer : peer_get(from), header, total, part, length));
         return;
     }
-    match(request, &header->envelope, total, frame_signature(header), false);
+    match(request, &header->envelope, total, frame_signature(header), false, NULL);
     if (likely(absorb_inline(request, part, length)))
         request_complete(request);
     else
@@ -290,6 +280,8 @@ static inline void on_eager(struct peer *peer, int from, const union header *hea
 /* A typed or failed message is stored as an unexpected one first, so that the usual paths need not look for either. */
 static void match_stored(struct unexpected *unexpected)
 {
+    if (CHECKS_FULLY && unexpected->peer->announced.origin)
+        origin_on_arrival(unexpected);
     struct request *request = matching_take_receive(&unexpected->envelope);
     if (!request) {
         unexpected_screen(unexpected);
@@ -322,11 +314,11 @@ static void on_rts(struct peer *peer, const union header *header, const void *pa
     if (rts.total < 0)
         die_of_frame("an offer of a negative size");
     rts.place.restarts = transports.restarts;
-    if (unlikely(!rts.token)) {
-        struct unexpected *failure = unexpected_create(peer, header, length - sizeof rts);
-        keep_part(failure, displace(payload, sizeof rts), length - sizeof rts);
-        failure->rts = rts;
-        match_stored(failure);
+    if (unlikely(!rts.token || peer->announced.origin)) {
+        struct unexpected *stored = unexpected_create(peer, header, length - sizeof rts);
+        keep_part(stored, displace(payload, sizeof rts), length - sizeof rts);
+        stored->rts = rts;
+        match_stored(stored);
         return;
     }
     struct request *request = matching_take_receive(&header->envelope);
@@ -336,7 +328,7 @@ static void on_rts(struct peer *peer, const union header *header, const void *pa
         unexpected_screen(unexpected);
         return;
     }
-    match(request, &header->envelope, rts.total, frame_signature(header), true);
+    match(request, &header->envelope, rts.total, frame_signature(header), true, NULL);
     answer_rts(request, peer, &rts);
 }
 
@@ -383,35 +375,6 @@ void *receiver_landing(int from, const struct frame_header *frame, size_t length
     return fits && transfer->type->direct && !transfer->fold.kernel ? next_place(transfer) : NULL;
 }
 
-static bool withdraw_rts(struct list *link, struct peer *peer, uint64_t token)
-{
-    struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
-    if (!unexpected->is_rts || unexpected->rts.token != token || sender_of(&unexpected->rts, unexpected->peer) != peer)
-        return false;
-    matching_remove_unexpected(unexpected);
-    unexpected_free(unexpected);
-    peer_send_control(peer, (union header){.token = token, .label = FRAME_CANCELLED}, 0, NULL);
-    return true;
-}
-
-/* Programs cancel their oldest sends or their newest, so the search goes from both ends. */
-static bool cancel_among(struct list *list, struct peer *peer, uint64_t token)
-{
-    for (struct list *old = list->next, *new = list->previous; old != list; old = old->next, new = new->previous)
-        if (withdraw_rts(old, peer, token) || withdraw_rts(new, peer, token))
-            return true;
-    return false;
-}
-
-/* An RTS in the main queue may have been for any channel. */
-static void on_cancel(struct peer *peer, uint64_t token)
-{
-    for (struct message_channel *channel = &main_channel; channel; channel = channel->next)
-        if (cancel_among(&channel->unexpected_queue, peer, token))
-            return;
-    cancel_among(&main_channel.unreceivable_rendezvous, peer, token);
-}
-
 NOINLINE void receiver_on_peers_frame(struct peer *peer, const union header *header, const void *payload, size_t length)
 {
     uint64_t word = 0;
@@ -456,7 +419,7 @@ NOINLINE void receiver_on_peers_frame(struct peer *peer, const union header *hea
         request_end_transfer(peer_request(peer, header->token, RECEIVE_AWAITING_DATA));
         break;
     case FRAME_CANCEL:
-        on_cancel(peer, header->token);
+        unexpected_cancel(peer, header->token);
         break;
     case FRAME_CANCELLED:
         sender_on_cancelled(peer, header);

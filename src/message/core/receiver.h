@@ -2,6 +2,7 @@
 #pragma once
 
 #include "message/core/matching.h"
+#include "message/core/peer.h"
 
 /* Describes a receive in its request. Only the second retains the type. */
 static inline void receiver_describe(struct request *request, struct envelope pattern, void *base,
@@ -20,6 +21,17 @@ static inline void receiver_prepare(struct request *request, struct envelope pat
                                     int64_t capacity)
 {
     receiver_describe(request, pattern, base, object_retain(&type->object), capacity);
+}
+
+/* A checkpoint voids the place in an RTS, and moves its send to the main channel. */
+static inline bool rts_is_stale(const struct rts *rts)
+{
+    return unlikely(rts->place.restarts != transports.restarts);
+}
+
+static inline struct peer *rts_sender(const struct rts *rts, struct peer *peer)
+{
+    return rts_is_stale(rts) ? peer_get(peer->link.peer) : peer;
 }
 
 /* Gives a prepared receive an unexpected message that has left the queue, and frees that. */

@@ -1,6 +1,7 @@
 /* Requests: operations in progress, whether or not the program holds a handle to them. */
 #pragma once
 
+#include "base/call_site.h"
 #include "datatype/op.h"
 #include "message/core/state.h"
 #include "object/comm.h"
@@ -73,7 +74,10 @@ struct transfer {
     struct fold fold;
     uint32_t signature;
     int awaited; /* for a receive without a communicator: the peer that is to send, or ANY */
-    uint8_t stage, send_flags;
+    uint8_t stage;
+    bool has_site; /* of a posted receive; beside `stage`, so that one store sets both */
+    uint8_t send_flags;
+    site_id site; /* in checking mode: of the call that has described it */
     struct device_piece
         *piece; /* the part of a buffer in GPU memory that is leaving or arriving; null at all other times */
 };

@@ -1,11 +1,13 @@
 /* The sending side. A send completes only when all of its bytes are in the transport, or the receiver has read them. */
 #include "message/core/sender.h"
 
+#include "base/call.h"
 #include "base/clock.h"
 #include "base/settings.h"
 #include "datatype/signature.h"
 #include "message/core/loss.h"
 #include "message/core/one_copy.h"
+#include "message/core/origin.h"
 #include "object/error.h"
 
 enum {
@@ -217,12 +219,21 @@ void sender_declare_type(struct request *request, const struct datatype *type)
 {
     request->transfer.signature = signature_of_data(type, request->transfer.capacity);
     request->transfer.send_flags |= SEND_TYPED;
+    request->transfer.site = call_current_site();
 }
 
 void sender_set_failed(struct request *request, int error)
 {
     request_fail(request, error, "%s", error_explanation());
     request->transfer.send_flags |= SEND_SYNCHRONOUSLY | SEND_FAILED;
+}
+
+static NOINLINE bool may_leave_without_credit(struct transfer *transfer)
+{
+    const struct peer *peer = transfer->peer;
+    transfer->send_flags &= (uint8_t)~SEND_ANNOUNCED;
+    return (peer->has_paused_us || settings.check) && !peer_has_backlog(peer) &&
+           (!CHECKS_FULLY || origin_announce(transfer));
 }
 
 void sender_start(struct request *request)
@@ -239,7 +250,7 @@ void sender_start(struct request *request)
 
     if (peer->eager_credit <= 0 && !must_read_first(peer))
         sender_renew_eager_credit(peer);
-    bool is_next = peer->eager_credit > 0 || ((peer->has_paused_us || settings.check) && !peer_has_backlog(peer));
+    bool is_next = peer->eager_credit > 0 || may_leave_without_credit(transfer);
     if (!is_next || !emit(request))
         peer_enqueue(peer, &peer->sends, &transfer->link);
     else if (transfer->stage == SEND_EAGER)
@@ -255,6 +266,8 @@ static bool flush_send(struct peer *peer)
 {
     struct request *request = first_of(&peer->sends);
     int64_t moved = request->transfer.moved;
+    if (CHECKS_FULLY && !origin_announce(&request->transfer))
+        return false;
     if (!emit(request))
         return request->transfer.moved != moved;
     list_remove(&request->transfer.link);

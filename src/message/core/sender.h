@@ -10,7 +10,8 @@ enum {
     SEND_REGISTERED = 8,    /* its receiver may fetch it */
     SEND_READABLE = 16,     /* its RTS has given its address, for kernel copy */
     SEND_FROM_BUFFER = 32,  /* of MPI_Bsend */
-    SEND_FAILED = 64        /* see sender_set_failed */
+    SEND_FAILED = 64,       /* see sender_set_failed */
+    SEND_ANNOUNCED = 128    /* see origin_announce */
 };
 
 /* What an eager message is charged beyond its bytes: about what its receiver needs to hold it. */

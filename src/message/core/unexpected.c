@@ -239,6 +239,35 @@ void unexpected_drop_in_channel(struct unexpected *unexpected)
     release(unexpected->peer->channel, unexpected);
 }
 
+static bool withdraw_rts(struct list *link, struct peer *peer, uint64_t token)
+{
+    struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
+    if (!unexpected->is_rts || unexpected->rts.token != token || rts_sender(&unexpected->rts, unexpected->peer) != peer)
+        return false;
+    matching_remove_unexpected(unexpected);
+    unexpected_free(unexpected);
+    peer_send_control(peer, (union header){.token = token, .label = FRAME_CANCELLED}, 0, NULL);
+    return true;
+}
+
+/* Programs cancel their oldest sends or their newest, so the search goes from both ends. */
+static bool cancel_among(struct list *list, struct peer *peer, uint64_t token)
+{
+    for (struct list *old = list->next, *new = list->previous; old != list; old = old->next, new = new->previous)
+        if (withdraw_rts(old, peer, token) || withdraw_rts(new, peer, token))
+            return true;
+    return false;
+}
+
+/* An RTS in the main queue may have been for any channel. */
+void unexpected_cancel(struct peer *peer, uint64_t token)
+{
+    for (struct message_channel *channel = &main_channel; channel; channel = channel->next)
+        if (cancel_among(&channel->unexpected_queue, peer, token))
+            return;
+    cancel_among(&main_channel.unreceivable_rendezvous, peer, token);
+}
+
 void unexpected_stop(void)
 {
     LIST_FOR_EACH(link, &main_channel.unreceivable_rendezvous)

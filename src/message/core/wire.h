@@ -29,7 +29,7 @@ enum frame_kind {
     FRAME_FAILED   /* no more comes for the receive `token`; the payload says why the sender could not read it */
 };
 
-enum am_kind { AM_PORT, AM_WINDOW, AM_FORM_MISMATCH, AM_VOTE, AM_AGREE, AM_REVOKE, AM_KINDS };
+enum am_kind { AM_PORT, AM_WINDOW, AM_FORM_MISMATCH, AM_VOTE, AM_AGREE, AM_REVOKE, AM_ORIGIN, AM_CLOCK, AM_KINDS };
 
 /* A send of more than this waits for its receive, and so is never stored as unexpected (row "bandwidth"). */
 enum { EAGER_LIMIT = 65536, SIGNATURE_MASK = 0xffffff };
@@ -39,6 +39,9 @@ enum { SIGNATURE_MAY_BE_SHORT = SIGNATURE_MASK + 1 };
 
 /* In that of a transfer above EAGER_LIMIT: its other end is to do the copying, where the kernel lets it. */
 enum { SIGNATURE_PEER_COPIES = 2 * SIGNATURE_MAY_BE_SHORT };
+
+/* In that of an unexpected message: it has an origin; and a posted receive takes it at once. */
+enum { SIGNATURE_HAS_ORIGIN = 2 * SIGNATURE_PEER_COPIES, SIGNATURE_WAS_AWAITED = 2 * SIGNATURE_HAS_ORIGIN };
 
 /* Of the empty message that stands for a collective's data once a GPU's driver has failed. Real signatures are odd. */
 enum { SIGNATURE_DRIVER_FAILED = 4 };

@@ -4,9 +4,11 @@
 
 #include "base/memory.h"
 #include "datatype/device.h"
+#include "datatype/signature.h"
 #include "job/job.h"
 #include "message/core/internal.h"
 #include "message/core/loss.h"
+#include "message/core/origin.h"
 #include "message/inspect/inspect.h"
 #include "message/p2p/revoke.h"
 #include "object/error.h"
@@ -17,6 +19,8 @@
 struct introduction {
     uint64_t context;
     int64_t partitions, partition_bytes;
+    uint64_t signature; /* this and the origin only in checking mode */
+    struct message_origin origin;
 };
 
 struct partitioned {
@@ -25,7 +29,8 @@ struct partitioned {
     int partitions, rank, tag;
     int64_t count; /* of `type` in a partition */
     struct datatype *type;
-    struct introduction sender; /* all zero if none has come */
+    struct introduction sender;   /* all zero if none has come */
+    struct message_origin origin; /* of a receive in checking mode */
     struct request *awaited_introduction;
     bool *passed; /* for each of the sender's partitions: whether it is ready, or has arrived */
     int64_t unfinished;
@@ -143,6 +148,25 @@ static void receive_partition(struct partitioned *whole, int64_t index)
         finish_part(part);
 }
 
+/* Unlike any other receive, this one must not be longer than its send. */
+static COLD void compare_with_sender(struct partitioned *whole, int64_t sent, int64_t capacity)
+{
+    struct request *request = whole->request;
+    uint32_t theirs = (uint32_t)whole->sender.signature, own = signature_of_data(whole->type, capacity);
+    char one[SIGNATURE_TEXT_BYTES], other[SIGNATURE_TEXT_BYTES];
+    if (sent != capacity)
+        request_fail(request, MPI_ERR_TRUNCATE,
+                     "the partitions from rank %d with tag %d have %" PRId64
+                     " bytes, but those of rank %d have %" PRId64 "; the totals must be equal",
+                     whole->rank, whole->tag, sent, request->comm->rank, capacity);
+    else if (!signatures_agree(theirs, own))
+        request_fail(request, MPI_ERR_TYPE,
+                     "rank %d sends its partitions with tag %d as %s, but rank %d receives them as %s", whole->rank,
+                     whole->tag, signature_text(theirs, one), request->comm->rank, signature_text(own, other));
+    if (request->error)
+        origins_report_mismatch(&whole->sender.origin, &whole->origin, request->explanation);
+}
+
 static void post_receives(struct task *task)
 {
     struct partitioned *whole = CONTAINER_OF(task, struct partitioned, post_receives);
@@ -158,6 +182,8 @@ static void post_receives(struct task *task)
     }
     if (!whole->sender.context && whole->rank != MPI_PROC_NULL)
         request_fail(request, loss_class(), "%s", loss_of_source(request->comm, whole->rank));
+    if (CHECKS_FULLY && *whole->sender.origin.call)
+        compare_with_sender(whole, sent, capacity);
     if (sent > capacity)
         request_fail(request, MPI_ERR_TRUNCATE,
                      "the partitions from rank %d with tag %d have %" PRId64 " bytes, but the buffer holds %" PRId64,
@@ -287,7 +313,7 @@ int partitioned_send(const void *buffer, int partitions, int64_t count, struct d
     struct partitioned description = {
         .base = (void *)buffer, .partitions = partitions, .rank = dest, .tag = tag, .count = count, .type = type};
     uint64_t context = mix64(mix64(job.id.low ^ (uint64_t)job.rank) + ++messaging.partitioned_sends) | CONTEXT_BITS;
-    description.sender = (struct introduction){context, partitions, partition_bytes(&description)};
+    description.sender = (struct introduction){context, partitions, .partition_bytes = partition_bytes(&description)};
     int error = create(description, &send_methods, comm, request);
     if (error)
         return error;
@@ -295,6 +321,10 @@ int partitioned_send(const void *buffer, int partitions, int64_t count, struct d
     if (dest == MPI_PROC_NULL || comm->is_revoked)
         return MPI_SUCCESS;
 
+    if (CHECKS_FULLY && !peer_is_external(group_peer(comm->peers, dest))) {
+        description.sender.signature = signature_of_data(type, partitions * partition_bytes(&description));
+        description.sender.origin = origin_of_call();
+    }
     struct introduction_buffer *own =
         duplicate(&(struct introduction_buffer){description.sender, NULL}, 1, sizeof *own);
     struct internal_message message = introduction_message(comm, comm->rank, tag, own);
@@ -320,6 +350,8 @@ int partitioned_receive(void *buffer, int partitions, int64_t count, struct data
         return error;
 
     struct partitioned *whole = (*request)->state;
+    if (CHECKS_FULLY)
+        whole->origin = origin_of_call();
     struct introduction_buffer *own = duplicate(&(struct introduction_buffer){.whole = whole}, 1, sizeof *own);
     struct internal_message message = introduction_message(comm, source, tag, own);
     struct request *receive = internal_receive(&message, group_peer(comm->peers, source), NULL);

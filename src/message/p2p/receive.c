@@ -1,7 +1,10 @@
 /* The receives that need a request, and probes. */
 #include "message/p2p/receive.h"
+#include "base/call.h"
 #include "base/memory.h"
 #include "message/core/loss.h"
+#include "message/core/origin.h"
+#include "message/core/race.h"
 #include "message/inspect/inspect.h"
 #include "message/p2p/completion.h"
 #include "message/p2p/revoke.h"
@@ -67,6 +70,8 @@ void receive_persistent(void *buffer, int64_t count, struct datatype *type, int 
     static const struct request_methods from_nobody = {.start = restart_from_nobody};
     *request = request_create(source == MPI_PROC_NULL ? &from_nobody : &persistent_receive, comm);
     receiver_prepare(*request, receive_pattern(comm, source, tag), buffer, type, count * type->size);
+    if (CHECKS_FULLY)
+        (*request)->transfer.site = call_current_site();
     request_deactivate(*request);
 }
 
@@ -142,6 +147,8 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
         return comm->is_revoked ? fail(MPIX_ERR_REVOKED, REVOKED) : fail(loss_class(), "%s", loss_for(&query));
     }
     status_set(status, unexpected->envelope.source, unexpected->envelope.tag, unexpected->rts.total, false);
+    if (CHECKS_FULLY && unexpected->signature & SIGNATURE_HAS_ORIGIN)
+        races_on_match(&query.pattern, call_current_site(), unexpected, &main_channel.posted_receives);
     if (message) {
         matching_remove_unexpected(unexpected);
         *message = object_create(OBJECT_MESSAGE, sizeof **message, message_destroy);
