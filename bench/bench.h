@@ -41,6 +41,7 @@ struct swept {
 
 extern const struct swept swept_messages[], swept_collectives[];
 
+void suite_calls(void);
 void suite_growth(void);
 void suite_messages(void);
 void suite_sweep(void);

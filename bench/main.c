@@ -111,25 +111,15 @@ static int run_suite(const char *name)
     static const struct {
         const char *name;
         void (*run)(void);
-    } suites[] = {{"messages", suite_messages},
-                  {"sweep", suite_sweep},
-                  {"growth", suite_growth},
-                  {"structured", suite_structured},
-                  {"collectives", suite_collectives},
-                  {"crowded", suite_crowded},
-                  {"noisy", suite_noisy},
-                  {"twins", suite_twins},
-                  {"hosts", suite_hosts},
-                  {"patterns", suite_patterns},
-                  {"threads", suite_threads},
-                  {"remote", suite_remote},
-                  {"files", suite_files},
-                  {"gpu", suite_gpu},
-                  {"spawn", suite_spawn},
-                  {"windows", suite_windows},
-                  {NULL, NULL}};
+    } suites[] = {{"messages", suite_messages}, {"sweep", suite_sweep},           {"calls", suite_calls},
+                  {"growth", suite_growth},     {"structured", suite_structured}, {"collectives", suite_collectives},
+                  {"crowded", suite_crowded},   {"noisy", suite_noisy},           {"twins", suite_twins},
+                  {"hosts", suite_hosts},       {"patterns", suite_patterns},     {"threads", suite_threads},
+                  {"remote", suite_remote},     {"files", suite_files},           {"gpu", suite_gpu},
+                  {"spawn", suite_spawn},       {"windows", suite_windows},       {NULL, NULL}};
     for (int i = 0; suites[i].name; i++)
-        if (strcmp(name, suites[i].name) == 0 && (ranks > 1 || suites[i].run == suite_threads)) {
+        if (strcmp(name, suites[i].name) == 0 &&
+            (ranks > 1 || suites[i].run == suite_threads || suites[i].run == suite_calls)) {
             outgoing = new_buffer();
             incoming = new_buffer();
             suites[i].run();

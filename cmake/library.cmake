@@ -8,7 +8,7 @@ if(TUTTI_MINIMAL)
     list(APPEND library_sources ${PROJECT_SOURCE_DIR}/src/gpu/none.c)
 else()
     file(GLOB check_sources CONFIGURE_DEPENDS src/check/*.c)
-    list(APPEND library_sources ${check_sources})
+    list(APPEND library_sources ${check_sources} ${PROJECT_SOURCE_DIR}/src/trace/trace.c)
     set_property(SOURCE ${check_sources} src/job/finding.c src/job/finding_wire.c src/base/source_line.c
                  src/message/inspect/leftovers.c src/message/core/origin.c src/message/core/race.c
                  src/collective/argument_check.c src/collective/pair_check.c APPEND PROPERTY COMPILE_OPTIONS -Os)

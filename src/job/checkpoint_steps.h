@@ -12,7 +12,7 @@
 #pragma once
 
 /* The bits in the value of a CONTROL_WELCOME from an agent. */
-enum { WELCOME_FAULT_TOLERANT = 1, WELCOME_SAVABLE = 2, WELCOME_DETAILED = 8 };
+enum { WELCOME_FAULT_TOLERANT = 1, WELCOME_SAVABLE = 2, WELCOME_TRACED = 4, WELCOME_DETAILED = 8 };
 
 enum checkpoint_vote {
     VOTE_YES,

@@ -1,6 +1,7 @@
 /* Sends and receives control messages as packets, each with at most one descriptor, and describes their payloads. */
 #include "job/link.h"
 
+#include "base/clock.h"
 #include "base/profile.h"
 #include "job/spawn_request.h"
 #include "net/socket.h"
@@ -125,4 +126,20 @@ void pass_spawn_request(struct serial *serial, void *object)
     request->programs = pass_array(serial, request->programs, &request->program_count, 1, sizeof *request->programs,
                                    pass_child_program);
     pass_optional_text(serial, &request->taken_slots);
+}
+
+struct clock_reading clock_reading_take(int64_t to_root)
+{
+    struct timespec calendar;
+    clock_gettime(CLOCK_REALTIME, &calendar);
+    return (struct clock_reading){clock_nanoseconds(), calendar.tv_sec * SECOND + calendar.tv_nsec, to_root};
+}
+
+void pass_clock_reading(struct serial *serial, void *object)
+{
+    struct clock_reading *reading = object;
+    pass_int64(serial, &reading->monotonic);
+    pass_int64(serial, &reading->calendar);
+    pass_int64(serial, &reading->to_root);
+    serial->has_failed |= reading->monotonic < 0 || reading->monotonic > INT64_MAX / 4;
 }

@@ -29,6 +29,14 @@ struct stack_frame {
     char file[FRAME_PATH_MAX + 1];
 };
 
+/* In nanoseconds. */
+struct clock_reading {
+    int64_t monotonic, calendar;
+    int64_t to_root; /* what to add to the first to get the root's */
+};
+
+struct clock_reading clock_reading_take(int64_t to_root);
+
 /* Return false with errno set. A descriptor of -1 is none. A closed link is ECONNRESET, and a packet that is no control
  * message is EPROTO. */
 bool link_send(int link, struct control_message packet, int descriptor);
@@ -39,12 +47,24 @@ bool link_receive(int link, struct control_buffer *buffer, int *descriptor);
 bool link_name_of_namespace(pid_t pid, char name[static sizeof(struct sockaddr_un)]);
 
 /* The wire form of what ranks and mpiexec exchange. Each takes the struct of its name. */
-pass_function pass_job, pass_wait_report, pass_stack_frame, pass_call_profile, pass_rank_profile, pass_spawn_request;
+pass_function pass_clock_reading, pass_job, pass_wait_report, pass_stack_frame, pass_call_profile, pass_rank_profile,
+    pass_spawn_request;
 
 /* This rank's own link, which bootstrap/mpiexec/agent.c holds. */
 bool job_has_agent(void);
 void job_send_stack_frame(struct stack_frame *frame); /* allocates nothing */
 bool job_ask(struct control_message question, struct control_buffer *answer, int *descriptor);
+
+/* What to add to clock_nanoseconds() to get those clocks. The root's is known only for a timeline or a web page. */
+struct clock_offsets {
+    int64_t to_agent, to_root;
+};
+
+struct clock_offsets job_clock_offsets(void);
+
+/* Its part in a trace: the file of the host's rings, or -1 if there is none; and false if the agent has gone. */
+int job_fetch_trace_file(void);
+bool job_call_for_drain(void);
 
 /* Its part in checkpoints. A socket of -1 says that this rank has no room for one, or for the thread. */
 bool job_is_savable(void);

@@ -46,6 +46,12 @@ enum control_kind {
     CONTROL_PARKED,
     CONTROL_RESUMED,
 
+    /* The timeline: see job/trace_records.h. */
+    CONTROL_TRACE_FILE,  /* asks an agent, which answers with the file of its rings */
+    CONTROL_TRACE_DRAIN, /* to an agent: a ring is filling */
+    CONTROL_TRACE,       /* to the root; bytes: a rank's records; value: whether its program has then ended */
+    CONTROL_TRACE_TAKEN, /* value: so many bytes, which is the agent's credit for more */
+
     /* To the next node only. */
     CONTROL_BEAT,   /* is dropped: it only makes the kernel send something */
     CONTROL_ENDING, /* between failure detectors: the cause of the job's end has been printed */
@@ -64,6 +70,7 @@ enum control_kind {
     CONTROL_SWEEP,          /* asks for all that the ranks have said so far, and then a CONTROL_SWEPT */
     CONTROL_CENSUS,         /* asks for a CONTROL_USAGE of each rank */
     CONTROL_LIVENESS_PROBE, /* asks for a CONTROL_PRESENT */
+    CONTROL_CLOCK,          /* bytes: a clock_reading */
     CONTROL_RESTORE,        /* value: a restore_step; asks for a CONTROL_READY */
     CONTROL_SAVE_ORDER,     /* see launcher/wire/save_steps.h */
 
@@ -93,19 +100,20 @@ enum control_kind {
     CONTROL_SIGNALED,     /* value: the signal that killed it */
 
     /* To the root, about a host. */
-    CONTROL_LOG,       /* bytes: a line for the user; value: its level */
-    CONTROL_UNREACHED, /* a relay could not start it; value: the end of the hosts that were to follow; bytes: why */
-    CONTROL_READY,     /* the programs and directories are there */
-    CONTROL_PROCESSES, /* the ranks have started; bytes: see mpir.c */
-    CONTROL_SWEPT,     /* value: whether a rank of the host is under a debugger */
-    CONTROL_PRESENT,   /* value: how many of its ranks a signal has stopped; rank: the first of them */
-    CONTROL_STOPPED,   /* answers a SIGSTOP */
-    CONTROL_LEFTOVER,  /* bytes: a process that its ranks have left behind; value: a leftover_event */
-    CONTROL_WARNED,    /* the agent has had the signal of --checkpoint-signal */
-    CONTROL_SAVE_NEWS, /* see launcher/wire/save_steps.h */
-    CONTROL_FAILED,    /* the agent gives up; value: the status; bytes: why */
-    CONTROL_LOST,      /* bytes: why, for the first of the hosts that are lost together */
-    CONTROL_DONE,      /* all output is sent, and the agent stays for its cards; value: whether processes are left */
+    CONTROL_LOG,          /* bytes: a line for the user; value: its level */
+    CONTROL_UNREACHED,    /* a relay could not start it; value: the end of the hosts that were to follow; bytes: why */
+    CONTROL_READY,        /* the programs and directories are there */
+    CONTROL_PROCESSES,    /* the ranks have started; bytes: see mpir.c */
+    CONTROL_SWEPT,        /* value: whether a rank of the host is under a debugger */
+    CONTROL_PRESENT,      /* value: how many of its ranks a signal has stopped; rank: the first of them */
+    CONTROL_STOPPED,      /* answers a SIGSTOP */
+    CONTROL_LEFTOVER,     /* bytes: a process that its ranks have left behind; value: a leftover_event */
+    CONTROL_CLOCK_WANTED, /* asks for a CONTROL_CLOCK; a rank asks its agent the same way */
+    CONTROL_WARNED,       /* the agent has had the signal of --checkpoint-signal */
+    CONTROL_SAVE_NEWS,    /* see launcher/wire/save_steps.h */
+    CONTROL_FAILED,       /* the agent gives up; value: the status; bytes: why */
+    CONTROL_LOST,         /* bytes: why, for the first of the hosts that are lost together */
+    CONTROL_DONE,         /* all output is sent, and the agent stays for its cards; value: whether processes are left */
 };
 
 struct control_message {

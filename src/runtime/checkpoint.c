@@ -13,6 +13,7 @@
 #include "net/events.h"
 #include "runtime/environment.h"
 #include "runtime/replaced_files.h"
+#include "trace/trace.h"
 #include "transport/async_progress.h"
 #include "transport/core/service.h"
 #include "window/checkpoint.h"
@@ -69,6 +70,7 @@ static void suspend_layers(void)
     wtime_suspend();
     messages_suspend();
     windows_suspend();
+    trace_stop();
 }
 
 static void resume_layers(void)
@@ -89,6 +91,7 @@ static void rejoin(bool is_restart)
 {
     wtime_set_clock(is_restart);
     job_rejoin();
+    trace_start();
     service_thread.requests = or_die(checkpoint_open_socket(), "make a socket for checkpoints");
     info_set(&info_environment, "host", job.host);
     lock_expect_threads();

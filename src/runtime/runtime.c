@@ -18,8 +18,10 @@
 #include "message/p2p/buffered.h"
 #include "object/error_code.h"
 #include "object/one_abi.h"
+#include "observe/traffic.h"
 #include "runtime/checkpoint.h"
 #include "runtime/environment.h"
+#include "trace/trace.h"
 #include "transport/shared_memory.h"
 
 #include <unistd.h>
@@ -43,6 +45,7 @@ static void start(void)
     if (settings.check)
         buffer_checks_start();
 #endif
+    trace_start();
     agreements_start();
     messages_start();
     wtime_start();
@@ -112,6 +115,8 @@ __attribute__((destructor)) static void unload(void)
     lock_acquire();
     if (started_in && origins_are_kept())
         leaks_report_last();
+    trace_stop();
+    traffic_stop();
     if (started_in)
         messages_stop();
     agreements_stop();

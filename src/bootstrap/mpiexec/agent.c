@@ -1,4 +1,5 @@
 /* The bootstrap method of a rank that mpiexec started, and all else that the rank sends to the agent on its host. */
+#include "base/clock.h"
 #include "base/profile.h"
 #include "base/reason.h"
 #include "base/settings.h"
@@ -21,7 +22,7 @@
 
 static atomic_int agent = -1; /* An abort or a crash uses it without the lock. */
 static int claimed_rank;
-static bool is_profiling, is_savable, is_detailed;
+static bool is_traced, is_profiling, is_savable, is_detailed;
 static char address[sizeof(struct sockaddr_un) + 16]; /* the value of LINK_VARIABLE, which a program may unset */
 static struct mapped_stripes {
     struct stripe *stripes;
@@ -167,6 +168,32 @@ static void ask_agent(enum control_kind kind, struct control_buffer *answer, int
         die("cannot join the job: %s", reason_of(errno));
 }
 
+/* The round trip bounds the offset. A time namespace leaves the calendar alone, which then tells it exactly. */
+struct clock_offsets job_clock_offsets(void)
+{
+    struct control_buffer answer;
+    struct clock_reading own = clock_reading_take(0), agents = {0};
+    ask_agent(CONTROL_CLOCK_WANTED, &answer, NULL);
+    job_check_intact(deserialize(pass_clock_reading, &agents, answer.message.bytes, answer.message.length));
+    int64_t least = agents.monotonic - clock_nanoseconds(), most = agents.monotonic - own.monotonic;
+    int64_t offset = least <= 0 && most >= 0 ? 0 : min64(max64(most - (agents.calendar - own.calendar), least), most);
+    return (struct clock_offsets){offset, offset + agents.to_root};
+}
+
+int job_fetch_trace_file(void)
+{
+    struct control_buffer answer;
+    int file = -1;
+    if (is_traced)
+        ask_agent(CONTROL_TRACE_FILE, &answer, &file);
+    return file;
+}
+
+bool job_call_for_drain(void)
+{
+    return link_send(agent, (struct control_message){.kind = CONTROL_TRACE_DRAIN}, -1);
+}
+
 /* The map comes as a file, so that the ranks of a host share its pages. */
 static void fetch_map(struct mapped_stripes *map)
 {
@@ -217,6 +244,7 @@ static void take_welcome(const struct control_message *welcome, int segment, str
         job = described;
     }
     job_validate();
+    is_traced = welcome->value & WELCOME_TRACED;
     job_take_segment(segment);
     if (job.host_count > 1)
         fetch_map(map);

@@ -17,9 +17,11 @@
 #include "launcher/agent/pmi_port.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/restore.h"
+#include "launcher/agent/root_clock.h"
 #include "launcher/agent/rounds.h"
 #include "launcher/agent/spawned_jobs.h"
 #include "launcher/agent/streams.h"
+#include "launcher/agent/trace_rings.h"
 #include "launcher/agent/usage.h"
 #include "launcher/pmi/pmix_server.h"
 #include "launcher/program/program.h"
@@ -398,6 +400,12 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         break;
     case CONTROL_OUTPUT_TAKEN:
         streams_add_credit(message->value);
+        break;
+    case CONTROL_TRACE_TAKEN:
+        trace_rings_add_credit(message->value);
+        break;
+    case CONTROL_CLOCK:
+        root_clock_on_answer(message);
         break;
     case CONTROL_SIGNAL:
         interrupted |= signal_interrupts(message->value);

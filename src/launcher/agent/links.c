@@ -12,8 +12,10 @@
 #include "launcher/agent/finding_lines.h"
 #include "launcher/agent/news.h"
 #include "launcher/agent/ranks.h"
+#include "launcher/agent/root_clock.h"
 #include "launcher/agent/rounds.h"
 #include "launcher/agent/spawned_jobs.h"
+#include "launcher/agent/trace_rings.h"
 #include "launcher/wire/loop.h"
 #include "net/local_socket.h"
 
@@ -99,6 +101,7 @@ static void on_vanished(int descriptor UNUSED, short what UNUSED, void *argument
 
 static void on_program_gone(struct rank_slot *slot)
 {
+    trace_rings_finish((int)(slot - slots));
     bool is_under_script = slot->pid != ranks_pid((int)(slot - slots));
     slot->vanished = slot->active && is_under_script;
     slot->vanished_round = slot->round;
@@ -162,6 +165,8 @@ static void welcome(struct rank_link *link, struct rank_slot *slot)
     int segment, bits = launch->is_fault_tolerant ? WELCOME_FAULT_TOLERANT : 0;
     if (slot->is_away || checkpoint_is_possible())
         bits |= WELCOME_SAVABLE;
+    if (launch->is_traced)
+        bits |= WELCOME_TRACED;
     if (launch->has_page)
         bits |= WELCOME_DETAILED;
     struct blob blob = rounds_describe(++slot->round, local_rank, &segment);
@@ -269,6 +274,14 @@ static void take_socket(struct rank_link *link, int descriptor)
         news_subscribe(link->answers, link->spawned.number);
 }
 
+static void answer_clock(struct rank_link *link)
+{
+    struct clock_reading reading = clock_reading_take(root_clock_offset());
+    struct blob blob = serialize(pass_clock_reading, &reading);
+    answer(link, (struct control_message){CONTROL_CLOCK, .bytes = blob.bytes, .length = blob.length}, -1);
+    free(blob.bytes);
+}
+
 /* The agent fills in the sender's rank and round, and forwards the rest as it is. */
 static void on_rank_message(struct rank_link *link, struct control_message message, int descriptor)
 {
@@ -287,6 +300,12 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
         message.value = kind == CONTROL_ACTIVE && !slot->active ? 0 : slot->round;
     if (kind == CONTROL_MAP)
         answer(link, (struct control_message){CONTROL_MAP, .value = launch->map.stripe_count}, rounds_map_file());
+    else if (kind == CONTROL_TRACE_FILE)
+        answer(link, message, trace_rings_join((int)(slot - slots)));
+    else if (kind == CONTROL_TRACE_DRAIN)
+        trace_rings_drain();
+    else if (kind == CONTROL_CLOCK_WANTED)
+        answer_clock(link);
     else if (kind == CONTROL_STACK_FRAME)
         backtrace_add(&message);
     else if (kind == CONTROL_FINDING)
@@ -412,6 +431,7 @@ void links_retire(int local_rank, bool has_succeeded)
     if (launch->is_fault_tolerant && slot->holder && slot->holder->pid > 0 &&
         slot->holder->pid != ranks_pid(local_rank) && kill(slot->holder->pid, SIGKILL) == 0)
         poll(&(struct pollfd){.fd = event_get_fd(slot->holder->readable)}, 1, DEBUGGER_GRACE_MS);
+    trace_rings_finish(local_rank);
     if (slot->vanished && has_succeeded) /* as gdb does after a crash, so its status would only mislead */
         on_vanished(-1, 0, slot);
     slot->retired = true;
@@ -450,6 +470,8 @@ const char *links_open(struct channel *channel, const struct launch *request, co
     locals = ranks;
     slots = allocate_zeroed((size_t)ranks->count, sizeof *slots);
     rounds_open(launch, locals);
+    root_clock_open(root, launch);
+    trace_rings_open(root, launch, locals);
 
     /* Any user can list these names, so this one says nothing about the job's id. */
     struct job_id random = job_id_draw();

@@ -232,6 +232,8 @@ const struct option option_table[] = {
      "page](profiling.md#a-web-page); a name that ends in `.html` needs no `=`",
      apply_report, JOB(supervision.page_file), .key = "report",
      .help = "profile; FILE: as HTML. Timeline: --trace FILE"},
+    {"--trace", "FILE", "write [a timeline](profiling.md#a-timeline) of all calls and messages, in JSON for Perfetto",
+     apply_trace, JOB(supervision.trace_file)},
     {"--dry-run --do-not-launch --runtime-options=donotlaunch", "", "print the placement, and contact no host",
      apply_flag, JOB(dry_run), .help = "print the placement, and start nothing"},
     {"--display", "LIST", "the items of `--display` below, with `,` or `:` between", apply_list,
@@ -286,8 +288,9 @@ const struct option option_table[] = {
      "--runtime-options=stop-on-exec --runtime-options=stop-in-init --runtime-options=stop-in-app",
      "[VALUE]", "start `mpiexec` from a parallel debugger, or ranks under gdb, as in `-gtool 'xterm -e gdb --args:0'`",
      .apply = apply_refusal},
-    {"-trace -t -trace-imbalance -trace-pt2pt -trace-collectives", "[VALUE]",
-     "get a profile with `--report`, or load a tracing library with `-genv LD_PRELOAD FILE`", .apply = apply_refusal},
+    {"-t -trace-imbalance -trace-pt2pt -trace-collectives", "[VALUE]",
+     "get a timeline with `--trace FILE.json`, or load a tracing library with `-genv LD_PRELOAD FILE`",
+     .apply = apply_refusal},
     {"-ilp64", "", "Fortran's integers have 4 bytes here; build the program without `-i8`", .apply = apply_refusal},
     {"--continuous -ckpoint -ckpointlib -ckpoint-prefix -ckpoint-interval -ckpoint-num -ckpoint-preserve "
      "-ckpoint-logfile -ckpoint-tmp-prefix -restart --runtime-options=continuous --runtime-options=autorestart",
@@ -322,9 +325,9 @@ bool option_shapes_ranks(const struct option *option)
     int section = 0;
     for (const struct option *row = option_table; row < option; row++)
         section += !*row->names;
-    return section <= 2
-               ? !text_is_among(name, "-n -hostfile -f -host -hosts-group -envall -genvall")
-               : text_is_among(name, "--gpu-bind -usize --stdin -s --merge-stderr-to-stdout --stream-buffering");
+    return section <= 2 ? !text_is_among(name, "-n -hostfile -f -host -hosts-group -envall -genvall")
+                        : text_is_among(
+                              name, "--trace --gpu-bind -usize --stdin -s --merge-stderr-to-stdout --stream-buffering");
 }
 
 bool option_next_name(const char **names, char name[static OPTION_NAME_BYTES])

@@ -52,7 +52,7 @@ option_action apply_nothing, apply_refusal, apply_flag, apply_text, apply_count,
     apply_fan_out, apply_parameter, apply_tuning, apply_launcher, apply_remote_arguments, apply_input,
     apply_input_or_preload, apply_ranks, apply_output_folder, apply_output_file, apply_xml_file, apply_signals,
     apply_strictness, apply_tolerance, apply_recovery, apply_library_check, apply_default_only, apply_path,
-    apply_interval, apply_signal, apply_limit, apply_gpu_binding, apply_report;
+    apply_interval, apply_signal, apply_limit, apply_gpu_binding, apply_report, apply_trace;
 
 /* In option_environment.c, as is the function that completes a program once its options are known. */
 option_action apply_variable, apply_exported_variable, apply_removal, apply_extension, apply_launch_key,

@@ -179,6 +179,23 @@ char *apply_report(struct parser *parser, const char *path)
     return apply_setting(parser, "true");
 }
 
+/* Intel MPI's -trace takes no file, so the next word may be the program, which must not be overwritten. */
+char *apply_trace(struct parser *parser, const char *path)
+{
+    const char *ending = strrchr(path, '.');
+    struct stat status;
+    bool is_program = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_mode & S_IXUSR;
+    if (!(ending && text_is_among(ending, ".json")) && (parser->typed[1] != '-' || is_program || *path == '-'))
+        return format_text("%s needs the name of a file for the timeline, not '%s'; write --trace FILE.json, or load "
+                           "a tracing library with -genv LD_PRELOAD FILE",
+                           parser->typed, path);
+#ifdef WITHOUT_DESCRIPTORS
+    return duplicate_text("this is a minimal build, which has no --trace; use the full one");
+#else
+    return apply_path(parser, path);
+#endif
+}
+
 /* Intel MPI's option may name its library. */
 char *apply_library_check(struct parser *parser, const char *attached)
 {

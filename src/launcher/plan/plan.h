@@ -54,6 +54,7 @@ struct plan_output {
 struct plan_supervision {
     const char *pid_file, *process_file; /* for output_report */
     const char *page_file;               /* of --report; or NULL */
+    const char *trace_file;              /* or NULL */
     int shows_statuses, shows_stacks;    /* the latter at the timeout */
     int outlasts_failures, ignores_spawned;
     int drops_user_signals;

@@ -28,6 +28,7 @@
 #include "launcher/root/saved_job.h"
 #include "launcher/root/spawned.h"
 #include "launcher/root/survival.h"
+#include "launcher/trace/timeline.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
 #include "names/name_store.h"
@@ -208,6 +209,9 @@ static void on_host_message(const struct control_message *message, const char *n
     case CONTROL_STOPPED:
         on_stopped(message->host, 1);
         break;
+    case CONTROL_CLOCK_WANTED:
+        timeline_tell_clock(message->host);
+        break;
     case CONTROL_LEFTOVER:
         on_leftover(message, name);
         break;
@@ -253,6 +257,8 @@ static void on_rank_message(struct control_message message)
         branches_send(name_store_answer(&names, &published, &message));
     } else if (message.kind == CONTROL_CALL_PROFILE || message.kind == CONTROL_RANK_PROFILE) {
         report_on_message(&launch, &message);
+    } else if (message.kind == CONTROL_TRACE) {
+        timeline_on_records(&message);
     } else if (message.kind == CONTROL_DETAILS) {
         details_add(message.rank, message.bytes, message.length);
     } else if (message.kind == CONTROL_FINDING) {
@@ -461,6 +467,8 @@ static void report_verdict(void)
     bool told = verdict.status && spawned_fail(verdict.status, verdict.message);
     if (verdict.message && !told && (!must_end_now || console_error_has_room()))
         report("%s%s", launch.parent_port ? "in a spawned job: " : "", verdict.message);
+    if (!timeline_close(&launch, verdict.status) && !verdict.status)
+        verdict.status = EXIT_FAILURE;
     if (verdict.interrupt == SIGINT && verdict.status == 128 + SIGINT) {
         /* A shell leaves its loop only if the command itself died of the signal. */
         sigset_t interrupt = SIGNAL_SET(SIGINT);
@@ -477,6 +485,7 @@ int root_run(const struct plan *plan)
     if (supervision->page_file)
         page_open(supervision->page_file, plan->size);
     output_open(plan, on_file_failure);
+    timeline_open(plan);
     sigset_t passed;
     block_signals(&passed);
     int own_host = plan_own_host(plan);

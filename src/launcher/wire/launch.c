@@ -95,6 +95,7 @@ struct launch launch_of_plan(const struct plan *plan)
                             .remote_arguments = *settings.remote_arguments ? settings.remote_arguments : NULL,
                             .is_fault_tolerant = settings.fault_tolerance,
                             .has_page = plan->supervision.page_file,
+                            .is_traced = plan->supervision.trace_file && !plan->restored,
                             .fan_out = (int)min64(max64(settings.fan_out, 1), INT_MAX),
                             .time_left = (int)min64(settings.launch_timeout, INT_MAX),
                             .verbosity = plan->verbosity,
@@ -195,6 +196,7 @@ static void pass_launch(struct serial *serial, void *object)
     pass_flag(serial, &launch->merges_errors);
     pass_flag(serial, &launch->is_fault_tolerant);
     pass_flag(serial, &launch->has_page);
+    pass_flag(serial, &launch->is_traced);
     pass_binding(serial, &launch->binding);
     pass_optional_text(serial, &launch->directory);
     pass_list(serial, &launch->environment, 0);

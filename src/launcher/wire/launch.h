@@ -25,7 +25,7 @@ struct launch {
     struct rank_map map;
     int host_count, universe_size, input_rank;
     const char *input_ranks; /* if they are PLAN_INPUT_SEVERAL */
-    bool merges_errors, is_fault_tolerant, has_page;
+    bool merges_errors, is_fault_tolerant, has_page, is_traced;
     struct binding binding;
     const char *directory; /* mpiexec's, as is the environment */
     char **environment;
