@@ -1,9 +1,9 @@
 /* The observers, and each thread's stack of calls. */
 #include "base/call.h"
 
-#include "base/clock.h"
 #include "base/lock.h"
 #include "base/memory.h"
+#include "base/quick_clock.h"
 
 struct observer *call_observers;
 static bool wants_times;
@@ -56,7 +56,7 @@ struct call *call_push(const struct function *function, const char *name)
 void call_begin(struct call *call)
 {
     if (wants_times || call->function->flags & CALL_INITIALIZES)
-        call->began_at = clock_nanoseconds();
+        call->began_at = quick_clock_nanoseconds();
     for (const struct observer *each = call_observers; each; each = each->next)
         if (each->before)
             each->before(call);
@@ -78,7 +78,7 @@ void call_finish(int error)
         return;
     call->error = error;
     if (wants_times)
-        call->ended_at = clock_nanoseconds();
+        call->ended_at = quick_clock_nanoseconds();
     for (const struct observer *each = call_observers; each; each = each->next)
         if (each->after)
             each->after(call);

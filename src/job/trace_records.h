@@ -72,11 +72,27 @@ struct trace_ring {
 _Static_assert(sizeof(struct trace_ring) <= TRACE_MAPPING_BYTES, "the ring fits its mapping");
 
 /* Small negative numbers are short too. */
+static inline uint64_t trace_field_bits(int64_t field)
+{
+    return (uint64_t)field << 1 ^ (uint64_t)(field >> 63);
+}
+
 static inline uint8_t *trace_put_field(uint8_t *at, int64_t field)
 {
-    uint64_t bits = (uint64_t)field << 1 ^ (uint64_t)(field >> 63);
-    for (; bits >= 0x80; bits >>= 7)
+    uint64_t bits = trace_field_bits(field);
+    for (; unlikely(bits >= 0x80); bits >>= 7)
         *at++ = (uint8_t)(bits | 0x80);
+    *at++ = (uint8_t)bits;
+    return at;
+}
+
+/* The same in two bytes or more, since a branch on whether one would do is unpredictable. */
+static inline uint8_t *trace_put_step(uint8_t *at, int64_t step)
+{
+    uint64_t bits = trace_field_bits(step);
+    do
+        *at++ = (uint8_t)(bits | 0x80);
+    while (unlikely((bits >>= 7) >= 0x80));
     *at++ = (uint8_t)bits;
     return at;
 }

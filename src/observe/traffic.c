@@ -2,6 +2,7 @@
 #include "observe/traffic.h"
 
 #include "base/memory.h"
+#include "message/p2p/completion.h"
 #include "message/p2p/receive.h"
 
 #include <assert.h>
@@ -24,32 +25,41 @@ static struct followed {
 static size_t followed_count;
 
 /* Of this thread's call. A callback within it must not communicate, and is left out if it does. */
-static _Thread_local struct {
+struct blocked_exchange {
     const struct call *call;
     struct exchange exchange;
     struct comm *comm; /* retained, since the program may free it meanwhile */
-} own;
+};
 
-static struct followed *followed_at(uintptr_t handle)
+static _Thread_local struct blocked_exchange own_exchange;
+static struct blocked_exchange *latest_exchange; /* saves the slow look-up of that; null once its call is over */
+static bool has_persistent;                      /* until then, no wait needs a look at its requests */
+
+static COLD void make_room(size_t slot)
+{
+    followed = reallocate(followed, 2 * slot + 1, sizeof *followed);
+    memset(followed + followed_count, 0, (2 * slot + 1 - followed_count) * sizeof *followed);
+    followed_count = 2 * slot + 1;
+}
+
+static inline struct followed *followed_at(uintptr_t handle)
 {
     size_t slot = abi_slot(handle);
-    if (slot >= followed_count) {
-        followed = reallocate(followed, 2 * slot + 1, sizeof *followed);
-        memset(followed + followed_count, 0, (2 * slot + 1 - followed_count) * sizeof *followed);
-        followed_count = 2 * slot + 1;
-    }
+    if (unlikely(slot >= followed_count))
+        make_room(slot);
     return &followed[slot];
 }
 
-static void tell(const struct traffic *traffic)
+static inline void tell(const struct traffic *traffic)
 {
     listeners[0](traffic);
-    if (listeners[1])
+    if (unlikely(listeners[1]))
         listeners[1](traffic);
 }
 
 /* False if there is no such peer. */
-static bool describe(struct traffic *traffic, enum traffic_kind kind, const struct comm *comm, int rank, int tag)
+static inline ALWAYS_INLINE bool describe(struct traffic *traffic, enum traffic_kind kind, const struct comm *comm,
+                                          int rank, int tag)
 {
     bool is_post = kind == TRAFFIC_POST, is_any = is_post && rank == MPI_ANY_SOURCE;
     if (!is_any && (rank < 0 || rank >= comm->peer_count))
@@ -60,21 +70,26 @@ static bool describe(struct traffic *traffic, enum traffic_kind kind, const stru
     return true;
 }
 
-static bool describe_side(struct traffic *traffic, enum traffic_kind kind, const struct call *call,
-                          const struct comm *comm)
+/* The call has a destination, or for a post a source. This is call_bytes() at a fraction of its cost. */
+static inline ALWAYS_INLINE bool describe_side(struct traffic *traffic, enum traffic_kind kind, const struct call *call,
+                                               const struct comm *comm)
 {
-    bool sends = kind == TRAFFIC_SEND;
-    if (!describe(traffic, kind, comm, (int)call_number(call, sends ? ARG_DEST : ARG_SOURCE, MPI_PROC_NULL),
-                  (int)call_number(call, sends ? ARG_SEND_TAG : ARG_RECEIVE_TAG, 0)))
+    const int64_t *arguments = call->arguments;
+    bool sends = kind == TRAFFIC_SEND, has_own_buffer = sends && call_has(call, ARG_SEND_BUFFER);
+    if (!describe(traffic, kind, comm, (int)arguments[sends ? ARG_DEST : ARG_SOURCE],
+                  (int)arguments[sends ? ARG_SEND_TAG : ARG_RECEIVE_TAG]))
         return false;
-    traffic->is_partitioned = call_has(call, ARG_PARTITIONS);
-    traffic->bytes = call_bytes(call, sends ? ARG_SEND_BUFFER : ARG_RECEIVE_BUFFER);
+    const struct datatype *type =
+        object_look_up(OBJECT_DATATYPE, (uintptr_t)arguments[has_own_buffer ? ARG_SEND_TYPE : ARG_RECEIVE_TYPE]);
+    uint64_t count = (uint64_t)arguments[has_own_buffer ? ARG_SEND_COUNT : ARG_RECEIVE_COUNT];
+    traffic->bytes = type ? max64((int64_t)(count * (uint64_t)type->size), 0) : 0;
     return true;
 }
 
-static void begin(struct exchange *exchange, struct traffic *traffic)
+static inline void begin(const struct call *call, struct exchange *exchange, struct traffic *traffic)
 {
     *(traffic->kind == TRAFFIC_SEND ? &exchange->send : &exchange->post) = traffic->id = ++latest_id;
+    traffic->call = call;
     tell(traffic);
 }
 
@@ -90,27 +105,37 @@ static bool has_failed(int error)
     return error && error != MPI_ERR_TRUNCATE;
 }
 
-static void end(struct exchange *exchange, bool is_withdrawn, const struct comm *comm, int source, int tag,
-                int64_t bytes)
+static COLD void withdraw_all(struct exchange *exchange)
+{
+    withdraw(exchange->send);
+    withdraw(exchange->post);
+    *exchange = (struct exchange){0};
+}
+
+/* `call` is null for a request that was freed. */
+static inline ALWAYS_INLINE void end(const struct call *call, int64_t post, const struct comm *comm, int source,
+                                     int tag, int64_t bytes)
 {
     struct traffic traffic;
-    if (is_withdrawn)
-        withdraw(exchange->send);
-    if (exchange->post && !is_withdrawn &&
-        describe(&traffic, exchange->is_freed ? TRAFFIC_UNSEEN : TRAFFIC_RECEIVED, comm, source, tag)) {
-        traffic.bytes = bytes;
-        traffic.id = exchange->post;
-        tell(&traffic);
-    } else {
-        withdraw(exchange->post);
+    if (!post || !describe(&traffic, call ? TRAFFIC_RECEIVED : TRAFFIC_UNSEEN, comm, source, tag)) {
+        withdraw(post);
+        return;
     }
-    *exchange = (struct exchange){0};
+    traffic.call = call;
+    traffic.bytes = bytes;
+    traffic.id = post;
+    tell(&traffic);
 }
 
 static void end_request(const struct request *request)
 {
-    end(&followed_at(request->object.handle)->exchange, request->cancelled || has_failed(request->error), request->comm,
-        request->source, request->tag, request->bytes);
+    struct exchange *exchange = &followed_at(request->object.handle)->exchange;
+    if (unlikely(request->cancelled || has_failed(request->error)))
+        withdraw_all(exchange);
+    if (exchange->post)
+        end(exchange->is_freed ? NULL : call_current(), exchange->post, request->comm, request->source, request->tag,
+            request->bytes);
+    *exchange = (struct exchange){0};
 }
 
 static int (*release_sendrecv)(struct request *request);
@@ -136,85 +161,106 @@ static void follow(struct request *request, struct exchange exchange)
     request->methods = request->methods ? &of_sendrecv : &plain;
 }
 
-static void start_requests_of(const struct call *call)
+/* Fortran may have wrapped a request since it was made. */
+static const struct request *request_of(const struct call *call, int index)
+{
+    const struct request *request = call_request(call, index);
+    return request ? request_unwrapped(request) : NULL;
+}
+
+static bool is_inactive(const struct call *call, int index)
+{
+    return call_request(call, index) && call_request(call, index)->phase == REQUEST_INACTIVE;
+}
+
+static NOINLINE void start_requests_of(const struct call *call)
 {
     for (int i = 0; i < call_request_count(call); i++) {
-        const struct request *request = call_request(call, i);
-        struct followed *entry =
-            request && request->phase == REQUEST_INACTIVE ? followed_at(request->object.handle) : NULL;
+        struct followed *entry = is_inactive(call, i) ? followed_at(request_of(call, i)->object.handle) : NULL;
+        has_persistent |= entry && entry->pattern.comm;
         if (entry && entry->pattern.comm)
-            begin(&entry->exchange, &entry->pattern);
+            begin(call, &entry->exchange, &entry->pattern);
     }
 }
 
-static void withdraw_unstarted(const struct call *call)
+static NOINLINE void withdraw_unstarted(const struct call *call)
 {
-    for (int i = 0; i < call_request_count(call); i++) {
-        const struct request *request = call_request(call, i);
-        if (request && request->phase == REQUEST_INACTIVE)
-            end(&followed_at(request->object.handle)->exchange, true, NULL, 0, 0, 0);
+    for (int i = 0; i < call_request_count(call); i++)
+        if (is_inactive(call, i))
+            withdraw_all(&followed_at(request_of(call, i)->object.handle)->exchange);
+}
+
+static NOINLINE void end_persistent(const struct call *call)
+{
+    for (int i = 0; call_next_completed(call, &i); i++) {
+        const struct request *request = request_of(call, i);
+        if (request && followed_at(request->object.handle)->pattern.comm)
+            end_request(request);
     }
 }
 
-static void end_persistent(const struct call *call)
-{
-    uintptr_t handle;
-    for (int i = 0; (handle = call_next_completed(call, &i)); i++)
-        if (abi_slot(handle) < followed_count && followed[abi_slot(handle)].pattern.comm && call_request(call, i))
-            end_request(call_request(call, i));
-}
-
-static bool transfers(const struct call *call)
+static inline bool transfers(const struct call *call)
 {
     return call->roles & ((uint64_t)1 << ARG_SEND_BUFFER | (uint64_t)1 << ARG_RECEIVE_BUFFER) &&
            call->roles & ((uint64_t)1 << ARG_DEST | (uint64_t)1 << ARG_SOURCE | (uint64_t)1 << ARG_FREED) &&
            !(call->function->flags & CALL_IS_PERSISTENT);
 }
 
-static void begin_transfers(const struct call *call)
+static inline void begin_transfers(const struct call *call)
 {
-    const struct message *message = call_has(call, ARG_FREED) ? call_object(call, ARG_FREED) : NULL;
-    struct comm *comm = message ? message->comm : call_object(call, ARG_COMM);
-    if (!comm || own.call)
+    const struct message *message = unlikely(call_has(call, ARG_FREED)) ? call_object(call, ARG_FREED) : NULL;
+    struct comm *comm = message                    ? message->comm
+                        : call_has(call, ARG_COMM) ? object_look_up(OBJECT_COMM, (uintptr_t)call->arguments[ARG_COMM])
+                                                   : NULL;
+    struct blocked_exchange *own = latest_exchange = &own_exchange;
+    if (!comm || own->call) {
+        latest_exchange = NULL;
         return;
-    own.call = call;
-    own.comm = object_retain(&comm->object);
-    own.exchange = message ? followed_at(message->object.handle)->exchange : (struct exchange){0};
+    }
+    *own = (struct blocked_exchange){call, .comm = object_retain(&comm->object)};
     struct traffic traffic;
+    if (message)
+        own->exchange = followed_at(message->object.handle)->exchange;
     if (call_has(call, ARG_DEST) && describe_side(&traffic, TRAFFIC_SEND, call, comm))
-        begin(&own.exchange, &traffic);
+        begin(call, &own->exchange, &traffic);
     if (call_has(call, ARG_SOURCE) && describe_side(&traffic, TRAFFIC_POST, call, comm))
-        begin(&own.exchange, &traffic);
+        begin(call, &own->exchange, &traffic);
 }
 
-static void end_transfers(const struct call *call)
+static inline void end_transfers(const struct call *call)
 {
+    struct blocked_exchange *own = latest_exchange;
+    if (unlikely(!own || own->call != call) && (own = &own_exchange)->call != call)
+        return;
+    latest_exchange = NULL;
     const MPI_Status *status = call_pointer(call, ARG_STATUS);
-    if (call->error && call_has(call, ARG_FREED) && call_object(call, ARG_FREED)) {
-        /* The message is still there. */
-    } else if (has_failed(call->error)) {
-        end(&own.exchange, true, NULL, 0, 0, 0);
+    if (unlikely(has_failed(call->error))) {
+        if (!call_object(call, ARG_FREED)) /* or else the message is still there */
+            withdraw_all(&own->exchange);
     } else if (status) {
-        end(&own.exchange, false, own.comm, status->MPI_SOURCE, status->MPI_TAG, status_bytes(status));
+        end(call, own->exchange.post, own->comm, status->MPI_SOURCE, status->MPI_TAG, status_bytes(status));
     } else if (call_has(call, ARG_NEW)) {
         struct request *request = call_object(call, ARG_NEW);
         if (request && request != &finished_send)
-            follow(request, own.exchange);
+            follow(request, own->exchange);
     }
-    own.call = NULL;
-    object_release(&own.comm->object);
+    own->call = NULL;
+    object_release(&own->comm->object);
 }
 
-static void keep_pattern(const struct call *call)
+static COLD void keep_pattern(const struct call *call)
 {
     const struct request *request = call_object(call, ARG_NEW);
     struct followed *entry = followed_at(request->object.handle);
     *entry = (struct followed){0};
-    if (request->comm)
-        describe_side(&entry->pattern, call_has(call, ARG_DEST) ? TRAFFIC_SEND : TRAFFIC_POST, call, request->comm);
+    if (!call_has(call, ARG_DEST) && !call_has(call, ARG_SOURCE))
+        return;
+    describe_side(&entry->pattern, call_has(call, ARG_DEST) ? TRAFFIC_SEND : TRAFFIC_POST, call, request->comm);
+    entry->pattern.is_partitioned = call_has(call, ARG_PARTITIONS);
+    entry->pattern.bytes *= call_number(call, ARG_PARTITIONS, 1);
 }
 
-static void post_probed(const struct call *call)
+static NOINLINE void post_probed(const struct call *call)
 {
     const struct message *message = call_object(call, ARG_NEW);
     const MPI_Status *status = call_pointer(call, ARG_STATUS);
@@ -226,12 +272,12 @@ static void post_probed(const struct call *call)
     traffic.bytes = status_bytes(status);
     struct followed *entry = followed_at(message->object.handle);
     *entry = (struct followed){0};
-    begin(&entry->exchange, &traffic);
+    begin(call, &entry->exchange, &traffic);
 }
 
-static void note_freed(const struct call *call)
+static NOINLINE void note_freed(const struct call *call)
 {
-    const struct request *request = call_request_count(call) ? call_request(call, 0) : NULL;
+    const struct request *request = call_request_count(call) ? request_of(call, 0) : NULL;
     if (!request)
         return;
     struct followed *entry = followed_at(request->object.handle);
@@ -252,15 +298,15 @@ static void before(struct call *call)
 static void after(struct call *call)
 {
     unsigned flags = call->function->flags;
-    if (call == own.call)
+    if (transfers(call))
         end_transfers(call);
-    else if (flags & CALL_COMPLETES_REQUESTS)
+    else if (flags & CALL_COMPLETES_REQUESTS && has_persistent)
         end_persistent(call);
     else if (call->error && flags & CALL_STARTS_REQUESTS)
         withdraw_unstarted(call);
     else if (!call->error && flags & CALL_IS_PERSISTENT)
         keep_pattern(call);
-    else if (!call->error && call_has(call, ARG_SOURCE) && call_has(call, ARG_NEW) && call_has(call, ARG_STATUS))
+    else if (call_has(call, ARG_NEW) && call_has(call, ARG_SOURCE) && !call->error)
         post_probed(call);
 }
 

@@ -15,8 +15,9 @@ enum traffic_kind {
 struct traffic {
     enum traffic_kind kind;
     const struct comm *comm;
-    bool is_partitioned; /* these match only each other */
-    int rank, peer;      /* in `comm`, and as job/peers.h has it; in a post these and the tag may be ANY */
+    const struct call *call; /* null for the last two kinds */
+    bool is_partitioned;     /* these match only each other */
+    int rank, peer;          /* in `comm`, and as job/peers.h has it; in a post these and the tag may be ANY */
     int tag;
     int64_t bytes;
     int64_t id; /* of the send or post; they count from 1 */

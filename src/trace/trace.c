@@ -24,7 +24,8 @@ enum {
 };
 
 static struct trace_ring *ring; /* null while nothing is recorded */
-static uint32_t head, stretch_end;
+static uint8_t *cursor, *stretch_end;
+static uint32_t lap_start;                                       /* what `head` is at the ring's first byte */
 static int64_t skew;                                             /* the agent's clock less this one */
 static int64_t latest_time, latest_id;                           /* in the records */
 static int latest_thread, thread_count;                          /* these count from 1 */
@@ -34,13 +35,17 @@ static struct {
     uint64_t context;
 } comm_slots[TRACE_COMM_SLOTS];
 
-static _Thread_local struct {
+struct traced_thread {
     int number;
-    int vain_polls; /* in a row, up to one more than get events of their own */
+    int vain_polls; /* in a row, as far as they get events of their own */
     int64_t counting_since;
     const struct call *entered; /* the innermost that has its ENTER */
     bool has_traffic;           /* since the last ENTER */
-} own;
+};
+
+/* The thread that is recording, and its call. It is looked up once for a call, since that is slow in a library. */
+static struct traced_thread *own;
+static const struct call *own_call;
 
 void trace_stop(void)
 {
@@ -49,15 +54,25 @@ void trace_stop(void)
     ring = NULL;
 }
 
+static inline uint32_t head(void)
+{
+    return lap_start + (uint32_t)(cursor - ring->bytes);
+}
+
 /* Calls for the agent, and waits until another stretch fits. Once the agent has gone, nobody reads the ring. */
 static COLD void end_stretch(void)
 {
+    uint8_t *edge = ring->bytes + TRACE_RING_BYTES;
+    if (cursor >= edge) {
+        cursor = mempcpy(ring->bytes, edge, (size_t)(cursor - edge));
+        lap_start += TRACE_RING_BYTES;
+    }
+    stretch_end = ring->bytes + round_up(cursor - ring->bytes + 1, STRETCH_BYTES);
+    atomic_store_explicit(&ring->head, head(), memory_order_release);
+    uint32_t needed = head() + STRETCH_BYTES + TRACE_RECORD_MAX;
     int error = errno;
     bool has_agent = job_call_for_drain();
-    stretch_end = head + STRETCH_BYTES;
-    for (int naps = 1;
-         has_agent &&
-         stretch_end + TRACE_RECORD_MAX - atomic_load_explicit(&ring->tail, memory_order_acquire) > TRACE_RING_BYTES;
+    for (int naps = 1; has_agent && needed - atomic_load_explicit(&ring->tail, memory_order_acquire) > TRACE_RING_BYTES;
          naps++) {
         usleep(FULL_NAP_US);
         has_agent = naps % NAPS_PER_CALL || job_call_for_drain();
@@ -65,45 +80,47 @@ static COLD void end_stretch(void)
     errno = error;
 }
 
-static inline uint8_t *record_start(void)
+static inline void publish(uint8_t *end)
 {
-    return ring->bytes + head % TRACE_RING_BYTES;
-}
-
-static inline void publish(const uint8_t *end)
-{
-    const uint8_t *edge = ring->bytes + TRACE_RING_BYTES;
-    if (unlikely(end > edge))
-        memcpy(ring->bytes, edge, (size_t)(end - edge));
-    head += (uint32_t)(end - record_start());
-    atomic_store_explicit(&ring->head, head, memory_order_release);
-    if (unlikely((int32_t)(head - stretch_end) >= 0))
+    cursor = end;
+    if (unlikely(end >= stretch_end))
         end_stretch();
+    else
+        atomic_store_explicit(&ring->head, head(), memory_order_release);
 }
 
 static NOINLINE void put(enum trace_kind kind, const int64_t *fields, size_t count)
 {
-    publish(trace_put(record_start(), kind, fields, count));
+    publish(trace_put(cursor, kind, fields, count));
 }
 
 static COLD void put_with_text(enum trace_kind kind, const int64_t *fields, size_t count, const char *text)
 {
     size_t length = strnlen(text, TRACE_TEXT_MAX);
-    publish(mempcpy(trace_put_field(trace_put(record_start(), kind, fields, count), (int64_t)length), text, length));
+    publish(mempcpy(trace_put_field(trace_put(cursor, kind, fields, count), (int64_t)length), text, length));
 }
 
-static int64_t step_to(int64_t time)
+static inline uint8_t *begin_timed(enum trace_kind kind, int64_t time)
 {
     int64_t step = time - latest_time;
     latest_time = time;
-    return step;
+    return trace_put_step(trace_put(cursor, kind, NULL, 0), step);
+}
+
+static inline void find_thread(const struct call *call)
+{
+    static _Thread_local struct traced_thread thread;
+    if (call != own_call) {
+        own_call = call;
+        own = &thread;
+    }
 }
 
 static COLD void switch_thread(void)
 {
-    bool is_new = !own.number;
-    latest_thread = own.number = is_new ? ++thread_count : own.number;
-    put(TRACE_THREAD, TRACE_FIELDS(own.number - 1));
+    bool is_new = !own->number;
+    latest_thread = own->number = is_new ? ++thread_count : own->number;
+    put(TRACE_THREAD, TRACE_FIELDS(own->number - 1));
     char name[17] = "";
     if (is_new && prctl(PR_GET_NAME, name) == 0)
         put_with_text(TRACE_THREAD_NAME, NULL, 0, name);
@@ -111,7 +128,7 @@ static COLD void switch_thread(void)
 
 static inline void claim_stream(void)
 {
-    if (unlikely(own.number != latest_thread))
+    if (unlikely(own->number != latest_thread))
         switch_thread();
 }
 
@@ -154,7 +171,7 @@ static NOINLINE void record_polls(struct trace_poll_row *row)
 
 static struct trace_poll_row *own_row(void)
 {
-    return &ring->rows[(own.number - 1) % TRACE_POLL_ROWS];
+    return &ring->rows[(own->number - 1) % TRACE_POLL_ROWS];
 }
 
 static void count_poll(const struct call *call)
@@ -164,11 +181,11 @@ static void count_poll(const struct call *call)
     struct trace_polls *polls = row->polls;
     while (polls < row->polls + TRACE_POLL_FUNCTIONS && polls->count && polls->function != function)
         polls++;
-    if (polls == row->polls + TRACE_POLL_FUNCTIONS || row->thread != own.number - 1 ||
-        call->ended_at - own.counting_since > POLLS_AGE) {
+    if (polls == row->polls + TRACE_POLL_FUNCTIONS || row->thread != own->number - 1 ||
+        call->ended_at - own->counting_since > POLLS_AGE) {
         record_polls(row);
-        row->thread = own.number - 1;
-        own.counting_since = call->ended_at;
+        row->thread = own->number - 1;
+        own->counting_since = call->ended_at;
         polls = row->polls;
     }
     int64_t earlier = polls->count ? polls->time_inside : 0;
@@ -178,9 +195,9 @@ static void count_poll(const struct call *call)
 
 static inline void end_run_of_polls(void)
 {
-    if (unlikely(own.vain_polls >= TRACE_SINGLE_POLLS))
+    if (unlikely(own->vain_polls >= TRACE_SINGLE_POLLS))
         record_polls(own_row());
-    own.vain_polls = 0;
+    own->vain_polls = 0;
 }
 
 static bool is_shown(const struct call *call)
@@ -189,18 +206,35 @@ static bool is_shown(const struct call *call)
 }
 
 /* A poll is entered only once it is known to be worth an event. */
-static void enter(const struct call *call, enum trace_kind kind)
+static inline ALWAYS_INLINE void enter_alone(const struct call *call, enum trace_kind kind)
 {
-    if (unlikely(call->outer && own.entered != call->outer))
-        enter(call->outer, TRACE_ENTER);
-    own.entered = call;
-    own.has_traffic = false;
+    own->entered = call;
+    own->has_traffic = false;
     if (!is_shown(call))
         return;
     if (kind == TRACE_ENTER)
         end_run_of_polls();
     int function = function_number(call);
-    put(kind, TRACE_FIELDS(step_to(call->began_at), function));
+    publish(trace_put_field(begin_timed(kind, call->began_at), function));
+}
+
+static NOINLINE void enter(const struct call *call, enum trace_kind kind)
+{
+    if (unlikely(call->outer && own->entered != call->outer))
+        enter(call->outer, TRACE_ENTER);
+    enter_alone(call, kind);
+}
+
+static inline ALWAYS_INLINE void enter_once(const struct call *call)
+{
+    find_thread(call);
+    claim_stream();
+    if (own->entered == call)
+        return;
+    if (unlikely(call->outer))
+        enter(call, TRACE_ENTER);
+    else
+        enter_alone(call, TRACE_ENTER);
 }
 
 static void on_traffic(const struct traffic *traffic)
@@ -211,25 +245,25 @@ static void on_traffic(const struct traffic *traffic)
                                     [TRAFFIC_UNSEEN] = TRACE_UNSEEN};
     if (!ring)
         return;
-    const struct call *call = traffic->kind <= TRAFFIC_RECEIVED ? call_current() : NULL;
-    if (call) {
-        claim_stream();
-        if (own.entered != call)
-            enter(call, TRACE_ENTER);
-        own.has_traffic = true;
+    if (traffic->call) {
+        enter_once(traffic->call);
+        own->has_traffic = true;
     }
-    latest_id = max64(latest_id, traffic->id);
-    if (traffic->kind == TRAFFIC_WITHDRAWN) {
+    if (unlikely(traffic->kind == TRAFFIC_WITHDRAWN)) {
         put(TRACE_WITHDRAWN, TRACE_FIELDS(latest_id - traffic->id));
         return;
     }
-    const int64_t fields[] = {comm_slot(traffic->comm, traffic->is_partitioned),
-                              traffic->rank,
-                              peer_is_external(traffic->peer) ? TRACE_ABSENT : traffic->peer,
-                              traffic->tag,
-                              traffic->bytes,
-                              latest_id - traffic->id};
-    put(kinds[traffic->kind], fields, COUNT_OF(fields) - (traffic->kind <= TRAFFIC_POST));
+    int slot = comm_slot(traffic->comm, traffic->is_partitioned);
+    uint8_t *at = trace_put_field(trace_put(cursor, kinds[traffic->kind], NULL, 0), slot);
+    at = trace_put_field(at, traffic->rank);
+    at = trace_put_field(at, peer_is_external(traffic->peer) ? TRACE_ABSENT : traffic->peer);
+    at = trace_put_field(at, traffic->tag);
+    at = trace_put_field(at, traffic->bytes);
+    if (traffic->kind <= TRAFFIC_POST)
+        latest_id = traffic->id;
+    else
+        at = trace_put_field(at, latest_id - traffic->id);
+    publish(at);
 }
 
 static int64_t rank_argument(const struct call *call, enum role role)
@@ -258,7 +292,7 @@ static NOINLINE void record_arguments(const struct call *call)
 static inline void describe(const struct call *call)
 {
     const uint64_t shown = 1U << ARG_COMM | 1U << ARG_SEND_BUFFER | 1U << ARG_RECEIVE_BUFFER | 1U << ARG_TARGET_RANK;
-    if (call->roles & shown && !own.has_traffic && is_shown(call))
+    if (call->roles & shown && !own->has_traffic && is_shown(call))
         record_arguments(call);
 }
 
@@ -266,9 +300,7 @@ static void before(struct call *call)
 {
     if (!ring || call->function->flags & CALL_POLLS)
         return;
-    claim_stream();
-    if (own.entered != call)
-        enter(call, TRACE_ENTER);
+    enter_once(call);
     describe(call);
 }
 
@@ -298,8 +330,10 @@ static void after(struct call *call)
 {
     if (!ring)
         return;
-    bool is_entered = own.entered == call, is_vain = !is_entered && has_found_nothing(call);
-    if (is_vain && own.vain_polls >= TRACE_SINGLE_POLLS) {
+    find_thread(call);
+    own_call = NULL; /* Another thread's call may get its address. */
+    bool is_entered = own->entered == call, is_vain = !is_entered && has_found_nothing(call);
+    if (is_vain && own->vain_polls >= TRACE_SINGLE_POLLS) {
         count_poll(call);
         return;
     }
@@ -308,11 +342,11 @@ static void after(struct call *call)
         enter(call, is_vain ? TRACE_ENTER_VAIN : TRACE_ENTER);
         describe(call);
     }
-    own.entered = call->outer;
+    own->entered = call->outer;
     if (!is_shown(call))
         return;
     if (is_vain)
-        own.vain_polls++;
+        own->vain_polls++;
     else
         end_run_of_polls();
     unsigned id = call->function->id;
@@ -322,7 +356,7 @@ static void after(struct call *call)
         record_probed(call);
     else if (id == FUNCTION_Comm_set_name)
         memset(comm_slots, 0, sizeof comm_slots);
-    put(TRACE_EXIT, TRACE_FIELDS(step_to(call->ended_at)));
+    publish(begin_timed(TRACE_EXIT, call->ended_at));
 }
 
 static void map_ring(void)
@@ -335,7 +369,8 @@ static void map_ring(void)
     if (ring == MAP_FAILED)
         die("cannot map the shared memory for --trace: %s", reason_of(errno));
     close(file);
-    head = ring->head;
+    cursor = ring->bytes + ring->head % TRACE_RING_BYTES;
+    lap_start = ring->head - ring->head % TRACE_RING_BYTES;
     end_stretch();
 }
 

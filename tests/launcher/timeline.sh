@@ -61,5 +61,5 @@ holds 'not tracks'
 
 refuses 1 "cannot write all of the timeline to '/dev/full': No space left" mpiexec --trace /dev/full "$traced" tokens 1
 refuses 1 "cannot write all of the timeline to 't.json'" \
-    prlimit --fsize=$((1200 << 10)) mpiexec --trace t.json --set transports=tcp -n 1 "$traced" tokens 5000
-holds 'len(flows) > 1000'
+    prlimit --fsize=$((4 << 20)) mpiexec --trace t.json -n 1 "$traced" tokens 15000
+python3 -S -m json.tool --compact t.json | grep -c MPI_Sendrecv >/dev/null || fail "the file that is cut short is not valid"

@@ -49,6 +49,9 @@ static inline void status_set_cancelled(MPI_Status *status, int cancelled)
  * progress. Only a persistent one has REQUEST_STARTS. */
 int request_wrap(MPI_Request *handle, request_watcher *watcher, void *state);
 
+/* The request within it, or itself if it wraps none. */
+const struct request *request_unwrapped(const struct request *request);
+
 /* Partitioned communication. */
 int partitioned_send(const void *buffer, int partitions, int64_t count, struct datatype *type, int dest, int tag,
                      struct comm *comm, struct request **request);

@@ -86,3 +86,8 @@ int request_wrap(MPI_Request *handle, request_watcher *watcher, void *state)
     *handle = (MPI_Request)object_hand_out(&outer->object);
     return MPI_SUCCESS;
 }
+
+const struct request *request_unwrapped(const struct request *request)
+{
+    return request->methods == &once || request->methods == &persistent ? awaited_part(request) : request;
+}
