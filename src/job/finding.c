@@ -35,7 +35,7 @@ static uint64_t hash_text(uint64_t hash, const char *text)
     return mix64(hash);
 }
 
-static uint64_t shared_file_bits(const char *file)
+uint64_t finding_file_digest(const char *file)
 {
     return (hash_text(0, basename(file)) << OFFSET_BITS) | SHARED_BIT;
 }
@@ -50,7 +50,7 @@ uint64_t finding_share_site(uint64_t site)
     if (!site || site & SHARED_BIT)
         return site;
     struct call_site place = call_site_named((site_id)site);
-    return *place.file ? shared_file_bits(place.file) | place.offset : 0;
+    return *place.file ? finding_file_digest(place.file) | place.offset : 0;
 }
 
 struct file_search {
@@ -62,7 +62,7 @@ static int compare_file(struct dl_phdr_info *file, size_t size UNUSED, void *arg
 {
     const struct file_search *search = argument;
     return realpath(*file->dlpi_name ? file->dlpi_name : "/proc/self/exe", search->path) &&
-           shared_file_bits(*file->dlpi_name ? file->dlpi_name : search->path) == search->bits;
+           finding_file_digest(*file->dlpi_name ? file->dlpi_name : search->path) == search->bits;
 }
 
 /* Another process's site is found if this one has loaded a file of that name too. The caller frees `file`. */
@@ -74,7 +74,8 @@ static struct sent_call describe_call(const struct finding_call *call)
     bool is_known = site && dl_iterate_phdr(compare_file, &(struct file_search){site - offset, path}) &&
                     strlen(path) < FILE_BYTES && stat(path, &file) == 0;
     int rank = call->is_remote ? call->rank : job.rank;
-    return (struct sent_call){call->name, rank, duplicate_text(is_known ? path : ""), file.st_size, offset, ""};
+    return (struct sent_call){call->name, rank, duplicate_text(is_known ? path : ""), file.st_size, site - offset,
+                              offset,     ""};
 }
 
 /* The C library lets a handler call exit again, and goes on with the remaining ones. */
@@ -95,13 +96,14 @@ static void print_alone(struct sent_finding *finding)
                     (int)max64(call->rank, 0), call->name, call->place);
     report("%s: %s%s", finding_severity(finding->kind), finding->sentence, text);
     free(text);
-    if (settings.check == CHECK_STRICT && finding->kind < FIRST_NOTE && mistakes == 1)
+    if (finding->is_strict && finding->kind < FIRST_NOTE && mistakes == 1)
         on_exit(fail_at_exit, (void *)(intptr_t)getpid());
 }
 
 static struct blob tell(const struct finding *finding, const char *format, const char *sentence)
 {
-    struct sent_finding sent = {(int)finding->kind, .format_hash = hash_text(0, format), .sentence = sentence};
+    struct sent_finding sent = {(int)finding->kind, .is_strict = settings.check == CHECK_STRICT,
+                                .format_hash = hash_text(0, format), .sentence = sentence};
     for (; sent.call_count < FINDING_CALLS_MAX && finding->calls[sent.call_count].name; sent.call_count++)
         sent.calls[sent.call_count] = describe_call(&finding->calls[sent.call_count]);
     struct blob blob = serialize(pass_sent_finding, &sent);

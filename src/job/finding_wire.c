@@ -20,6 +20,7 @@ void pass_sent_finding(struct serial *serial, void *object)
 {
     struct sent_finding *finding = object;
     pass_int(serial, &finding->kind, 0, FINDING_KINDS - 1);
+    pass_flag(serial, &finding->is_strict);
     pass_uint64(serial, &finding->format_hash);
     pass_text(serial, &finding->sentence);
     pass_int(serial, &finding->call_count, 0, FINDING_CALLS_MAX);
@@ -28,6 +29,7 @@ void pass_sent_finding(struct serial *serial, void *object)
         pass_int(serial, &call->rank, -1, INT_MAX);
         pass_text(serial, &call->file);
         pass_int64(serial, &call->file_size);
+        pass_uint64(serial, &call->file_digest);
         pass_uint64(serial, &call->offset);
         pass_text(serial, &call->place);
     }

@@ -12,6 +12,7 @@ enum { FINDINGS_STATUS = EPROTO };
 
 struct sent_finding {
     int kind, call_count;
+    bool is_strict; /* the rank has check=strict, if only from its own environment */
     uint64_t format_hash;
     const char *sentence;
     struct sent_call {
@@ -19,12 +20,15 @@ struct sent_finding {
         int rank;         /* -1 if it is of another job */
         const char *file; /* empty if unknown */
         int64_t file_size;
-        uint64_t offset;
+        uint64_t file_digest, offset;
         const char *place; /* such as " at solver.c:12"; empty until it is resolved, and if unknown */
     } calls[FINDING_CALLS_MAX];
 };
 
 pass_function pass_sent_finding;
+
+/* Of its base name. It is all that is known of the file in which another process has made a call. */
+uint64_t finding_file_digest(const char *file);
 
 /* Fills in the calls' places, which last. Debug information is read once for all of them. */
 void findings_resolve(struct sent_finding *findings, int count);

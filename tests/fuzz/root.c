@@ -3,6 +3,7 @@
 #include "base/profile.h"
 #include "base/settings.h"
 #include "fuzz/tree.h"
+#include "job/finding_wire.h"
 #include "job/link.h"
 #include "job/notice.h"
 #include "job/wait_report.h"
@@ -111,6 +112,16 @@ static void deadlock_sample(int64_t waited_ms)
     tell_of_hosts(CONTROL_SWEPT), tell_of_hosts(CONTROL_DONE), sample("The cycle: 0 -> 1");
 }
 
+static void finding_sample(void)
+{
+    tell_of_hosts(CONTROL_READY);
+    for (int rank = 0; rank < 2; rank++)
+        put_tree_object((struct frame_start){CONTROL_FINDING, .rank = rank}, pass_sent_finding,
+                        &(struct sent_finding){FINDING_LEAK, 1, .sentence = "x",
+                                               .calls = {{"MPI_X", rank, "", .place = " at x.c:1"}}});
+    tell_of_hosts(CONTROL_DONE), sample("ranks 0-1: MPI_X at x.c:1");
+}
+
 static void report_sample(int64_t time)
 {
     tell_of_hosts(CONTROL_READY);
@@ -157,6 +168,7 @@ static void samples(void)
     tell(CONTROL_FAILED, 0, 127, "no program", 10), sample("on a: no program");
     put_tree_frame((struct frame_start){CONTROL_UNREACHED, 0, 1, .value = 2}, "why", 3), sample("trying b from here");
     deadlock_sample(500);
+    finding_sample();
     report_sample(1000);
 
     deadlock_sample(INT64_MAX);

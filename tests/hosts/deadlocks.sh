@@ -9,6 +9,14 @@ make_hosts 3
 explains_deadlocks -host h1:2,h2
 aside goes_on threads -host h1,h2 -n 2
 
+# Findings of several hosts are one.
+finds_across_hosts() {
+    exits 71 mpiexec --check=strict -host h1:2,h2 -n 3 "$PROGRAMS/mistakes" free-receives
+    shows '^  ranks 0-2: MPI_Irecv at mistakes.c:[0-9]+$'
+    has_lines 4 err || fail "not told once"
+}
+aside finds_across_hosts
+
 # h3 drops all but ssh while rank 0 sends: first before the two have a connection, and then on one that is open.
 slow_link() {
     local way

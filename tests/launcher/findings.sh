@@ -83,6 +83,7 @@ aside tells 'ranks 0-1' 137 mpiexec --check=strict -n 2 "$mistakes" free-receive
 aside tells 'ranks 0-1' 35 mpiexec --check=strict -n 2 "$mistakes" free-receives deadlock
 aside tells 'ranks 0-1' 71 mpiexec --check=strict --with-ft ulfm -n 2 "$mistakes" free-receives
 aside tells 'ranks 0-1' 71 mpiexec --set check=strict -n 1 "$mistakes" spawn
+aside tells 'ranks 0-1' 71 mpiexec -n 2 env TUTTI_CHECK=strict "$mistakes" free-receives
 aside tells 'rank 0' 71 env TUTTI_CHECK=strict "$mistakes" free-receives
 aside tells 'rank 0' 0 env TUTTI_CHECK=yes "$mistakes" free-receives
 finds mistakes -n 2 <<<'free-send note: '

@@ -3,7 +3,10 @@
 
 #include "base/memory.h"
 #include "job/finding_wire.h"
+#include "launcher/program/program.h"
 #include "launcher/wire/loop.h"
+
+#include <sys/stat.h>
 
 enum { BATCH_MS = 50 };
 
@@ -16,7 +19,27 @@ static void on_due(int descriptor UNUSED, short what UNUSED, void *root)
     finding_lines_flush(root);
 }
 
-void finding_lines_add(struct channel *root, const struct control_message *message)
+/* A rank does not know the file of a call that another of the job's programs has made. */
+static void find_other_program(struct sent_call *call, const struct launch *launch)
+{
+    static char **paths;
+    if (!paths) {
+        paths = allocate_zeroed((size_t)launch->program_count, sizeof *paths);
+        for (int i = 0; i < launch->program_count; i++) {
+            char *path = program_find(launch->programs[i].command[0]);
+            paths[i] = path ? realpath(path, NULL) : NULL;
+            free(path);
+        }
+    }
+    struct stat file;
+    for (int i = 0; i < launch->program_count; i++)
+        if (paths[i] && finding_file_digest(paths[i]) == call->file_digest && stat(paths[i], &file) == 0) {
+            call->file = paths[i];
+            call->file_size = file.st_size;
+        }
+}
+
+void finding_lines_add(struct channel *root, const struct launch *launch, const struct control_message *message)
 {
     char *bytes = duplicate(message->bytes, message->length + 1, 1);
     struct sent_finding finding = {0};
@@ -24,6 +47,9 @@ void finding_lines_add(struct channel *root, const struct control_message *messa
         free(bytes);
         return;
     }
+    for (struct sent_call *call = finding.calls; call < finding.calls + finding.call_count; call++)
+        if (!*call->file && call->file_digest)
+            find_other_program(call, launch);
     if (!count)
         loop_call_after(BATCH_MS, on_due, root);
     findings = reallocate(findings, (size_t)count + 1, sizeof *findings);

@@ -309,7 +309,7 @@ static void on_rank_message(struct rank_link *link, struct control_message messa
     else if (kind == CONTROL_STACK_FRAME)
         backtrace_add(&message);
     else if (kind == CONTROL_FINDING)
-        finding_lines_add(root, &message);
+        finding_lines_add(root, launch, &message);
     else if (kind == CONTROL_SOCKET)
         take_socket(link, descriptor);
     else if (kind == CONTROL_CHECKPOINT_SOCKET)

@@ -25,6 +25,7 @@ static struct gathered {
     uint8_t *senders, *late_senders;
 } * table[2 * DISTINCT_MAX];
 static int count, mistakes;
+static bool is_strict;
 
 static const struct launch *launch;
 static void (*print_meanwhile)(const char *text);
@@ -120,6 +121,7 @@ void findings_on_message(const struct control_message *message)
         deserialize(pass_sent_finding, &sent, message->bytes, message->length) ? find_or_add(&sent) : NULL;
     if (!finding)
         return;
+    is_strict |= sent.is_strict;
     if (finding->is_printed && !has_rank(finding->senders, message->rank)) {
         finding->late_senders = finding->late_senders ? finding->late_senders : no_ranks();
         add_rank(finding->late_senders, message->rank);
@@ -176,7 +178,7 @@ int findings_close(void (*print)(const char *text), char **last_word)
         print(text);
         free(text);
     }
-    return mistakes;
+    return is_strict ? mistakes : 0;
 }
 
 void findings_open(const struct launch *job_launch, void (*print)(const char *text))

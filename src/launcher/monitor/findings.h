@@ -12,6 +12,6 @@ void findings_on_message(const struct control_message *message);
 
 bool findings_exist(void);
 
-/* Prints what is left with `print`, and returns how many distinct mistakes the job has had. A mistake that
+/* Prints what is left with `print`, and returns for how many mistakes the job is to fail. A mistake that
  * `*last_word`, the message of the job's end, already gives as an error only adds its calls to that. */
 int findings_close(void (*print)(const char *text), char **last_word);

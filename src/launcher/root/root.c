@@ -442,7 +442,7 @@ static void print_last_finding(const char *text)
 static void conclude_findings(void)
 {
     int mistakes = findings_close(print_last_finding, &verdict.message);
-    if (!mistakes || settings.check != CHECK_STRICT || verdict.status)
+    if (!mistakes || verdict.status)
         return;
     verdict.status = FINDINGS_STATUS;
     append_text(&verdict.message, "%sthe job fails for %d mistake%s, since it has the setting check=strict",
