@@ -12,9 +12,10 @@ from typing import Iterator
 # From the top down.
 LAYERS = """
     cli cli/doctor cli/doctor/probe cli/ps
-    launcher/root launcher/monitor launcher/tree launcher/agent launcher/image launcher/pmi launcher/wire launcher/plan
+    launcher/root launcher/trace launcher/monitor launcher/tree
+    launcher/agent launcher/image launcher/pmi launcher/wire launcher/plan
     launcher/program launcher/redirect launcher/redirect/load_check
-    bindings/fortran bindings tools runtime check dynamic file window comm observe collective
+    bindings/fortran bindings tools runtime check trace dynamic file window comm observe collective
     message message/p2p message/inspect message/core
     transport transport/connect transport/fabric transport/tcp transport/shm transport/core
     datatype gpu object

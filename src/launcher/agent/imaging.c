@@ -18,7 +18,7 @@
 enum { WATCH_MS = 500 };
 
 /* What is given for a restore. */
-struct origin {
+struct image_origin {
     const char *generation;
     int rank, former_host, pipes[IMAGE_PIPES];
     struct cpu_mask *share;
@@ -30,8 +30,8 @@ static struct subject {
     struct pid_space own_space; /* the first of the ranks that share it has it */
     bool is_dismissed;          /* the keeper of that */
     struct pid_space *space;
-    struct origin *origin; /* until it is restored */
-    imaging_done *done;    /* until it is called */
+    struct image_origin *origin; /* until it is restored */
+    imaging_done *done;          /* until it is called */
     char *failure;
 } * subjects;
 static int subject_count, added;
@@ -138,9 +138,9 @@ bool imaging_kill_dump(int local_rank)
 void imaging_add_restore(const char *generation, int rank, int former_host, int wake_pipe, const int streams[3],
                          const struct cpu_mask *share)
 {
-    struct origin *origin = subjects[added++].origin = allocate(1, sizeof *origin);
-    *origin =
-        (struct origin){generation, rank, former_host, .share = share ? duplicate(share, 1, sizeof *share) : NULL};
+    struct image_origin *origin = subjects[added++].origin = allocate(1, sizeof *origin);
+    *origin = (struct image_origin){generation, rank, former_host,
+                                    .share = share ? duplicate(share, 1, sizeof *share) : NULL};
     for (int i = 0; i <= IMAGE_PIPE_WAKE; i++)
         origin->pipes[i] =
             or_die(fcntl(i == IMAGE_PIPE_WAKE ? wake_pipe : streams[i], F_DUPFD_CLOEXEC, 0), "keep a rank's pipe");
@@ -183,7 +183,7 @@ static void watch_restore(int descriptor UNUSED, short what UNUSED, void *argume
 
 static void start_restore(struct subject *subject)
 {
-    struct origin *origin = subject->origin;
+    struct image_origin *origin = subject->origin;
     origin->pipes[IMAGE_PIPE_LIFELINE] =
         subject->space->keeper ? subject->space->lifeline : ranks_open_lifeline((int)(subject - subjects));
     for (int i = 0; i < IMAGE_PIPES; i++)
