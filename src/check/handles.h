@@ -14,5 +14,8 @@ void leaks_report(const struct session *session);
 void leaks_report_last(void);
 
 /* For MPI_Alloc_mem and MPI_Free_mem. The second needs no lock. */
-void leaks_add_memory(void *memory);
+void leaks_add_memory(void *memory, int64_t size);
 void leaks_remove_memory(void *memory);
+
+/* Where the block that holds this address ends, or 0. */
+uintptr_t leaks_memory_end(uintptr_t address);

@@ -18,7 +18,7 @@
 typedef int64_t tally[OBJECT_KINDS];
 
 struct memory_block {
-    uintptr_t address;
+    uintptr_t start, end;
     site_id site;
 };
 
@@ -26,32 +26,49 @@ static pthread_mutex_t blocks_mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *blocks;
 static site_id latest_end;
 
-static int compare_blocks(const void *left, const void *right)
+/* Blocks that overlap are equal. */
+static int compare_blocks(const void *one, const void *other)
 {
-    uintptr_t a = ((const struct memory_block *)left)->address, b = ((const struct memory_block *)right)->address;
-    return (a > b) - (a < b);
+    const struct memory_block *left = one, *right = other;
+    return (left->start >= right->end) - (left->end <= right->start);
+}
+
+static struct memory_block *find_block(uintptr_t start, uintptr_t end)
+{
+    struct memory_block **node = tfind(&(struct memory_block){.start = start, .end = end}, &blocks, compare_blocks);
+    return node ? *node : NULL;
+}
+
+static void remove_blocks(uintptr_t start, uintptr_t end)
+{
+    for (struct memory_block *block; (block = find_block(start, end)); free(block))
+        tdelete(block, &blocks, compare_blocks);
 }
 
 void leaks_remove_memory(void *memory)
 {
     pthread_mutex_lock(&blocks_mutex);
-    struct memory_block **node = tfind(&(struct memory_block){.address = (uintptr_t)memory}, &blocks, compare_blocks);
-    struct memory_block *block = node ? *node : NULL;
-    if (block)
-        tdelete(block, &blocks, compare_blocks);
+    remove_blocks((uintptr_t)memory, (uintptr_t)memory + 1);
     pthread_mutex_unlock(&blocks_mutex);
-    free(block);
 }
 
-void leaks_add_memory(void *memory)
+void leaks_add_memory(void *memory, int64_t size)
 {
-    leaks_remove_memory(memory); /* if the program has given the former block to free() */
-    struct memory_block *block =
-        duplicate(&(struct memory_block){(uintptr_t)memory, call_current_site()}, 1, sizeof *block);
+    struct memory_block block = {(uintptr_t)memory, (uintptr_t)memory + (uintptr_t)max64(size, 1), call_current_site()};
     pthread_mutex_lock(&blocks_mutex);
-    if (!tsearch(block, &blocks, compare_blocks))
+    remove_blocks(block.start, block.end); /* if the program has given former ones to free() */
+    if (!tsearch(duplicate(&block, 1, sizeof block), &blocks, compare_blocks))
         die_of_memory("the origin of a block of memory");
     pthread_mutex_unlock(&blocks_mutex);
+}
+
+uintptr_t leaks_memory_end(uintptr_t address)
+{
+    pthread_mutex_lock(&blocks_mutex);
+    const struct memory_block *block = find_block(address, address + 1);
+    uintptr_t end = block ? block->end : 0;
+    pthread_mutex_unlock(&blocks_mutex);
+    return end;
 }
 
 static void report_block(void *block)

@@ -62,7 +62,7 @@ int environment_alloc_mem(MPI_Aint size, const struct info *info, void *base)
         return fail(MPI_ERR_NO_MEM, "cannot allocate %" PRIdPTR " bytes; %s", (intptr_t)size, memory_advice());
     memcpy(base, &memory, sizeof memory);
     if (origins_are_kept())
-        leaks_add_memory(memory);
+        leaks_add_memory(memory, size);
     return MPI_SUCCESS;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
+#include "check/bounds.h"
 #include "check/buffers.h"
 #include "check/handles.h"
 #include "check/windows.h"
@@ -51,6 +52,7 @@ static void start(void)
     wtime_start();
     process_info_fill(&info_environment);
     if (origins_are_kept()) {
+        bounds_start();
         handles_watch();
         check_windows();
     }
