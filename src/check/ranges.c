@@ -37,7 +37,7 @@ void ranges_add_runs(struct ranges *ranges, struct runs runs)
         last->length += runs.length;
         return;
     }
-    if (!(ranges->count & (ranges->count - 1)))
+    if (!last || !(ranges->count & (ranges->count - 1)))
         ranges->items = reallocate(ranges->items, max64(1, 2L * ranges->count), sizeof *ranges->items);
     ranges->items[ranges->count++].runs = runs;
 }
