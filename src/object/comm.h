@@ -49,6 +49,10 @@ struct comm {
 
     struct device_call *device_call; /* a collective on GPU memory, until it has a schedule or is over */
     uint32_t step_spoiler;           /* 0, unless that call has failed: it then makes steps disagree */
+    struct {
+        uint64_t meetings;
+        int64_t met_at;
+    } profiled; /* see runtime/profile_details.c */
 };
 
 /* Null while the world model is not initialized. */

@@ -3,6 +3,7 @@
 #include "base/profile.h"
 #include "base/settings.h"
 #include "fuzz/tree.h"
+#include "job/details.h"
 #include "job/finding_wire.h"
 #include "job/link.h"
 #include "job/notice.h"
@@ -74,7 +75,7 @@ static void speak(void)
 
 static void run_with(char *setting)
 {
-    char *arguments[] = {"-l", "-d", "--report", "-H", "a:2,b,c", "--set", setting, "x", NULL};
+    char *arguments[] = {"-l", "-d", "--report=/dev/null", "-H", "a:2,b,c", "--set", setting, "x", NULL};
     struct options options;
     options_parse(arguments, &options);
     settings_load();
@@ -130,6 +131,11 @@ static void report_sample(int64_t time)
                         &(struct rank_profile){time, 5, {9}});
         put_tree_object((struct frame_start){CONTROL_CALL_PROFILE, .rank = rank, .value = 0}, pass_call_profile,
                         &(struct call_profile){1, time, 5, 0, "MPI_X", ""});
+        put_tree_object((struct frame_start){CONTROL_DETAILS, .rank = rank, .value = 0}, pass_details,
+                        &(struct details){&(struct site_detail){1, CLASS_WAIT, 1, time, 5, 0, "MPI_X", "", "world"},
+                                          (struct tally[]){{TALLY_SENT, 0, 1, 1, time}, {TALLY_LATE, 1, 1, 1, time}},
+                                          &(struct meeting){7, rank, time, time, 1, 2, MEETING_ARRIVES | MEETING_WAITS},
+                                          1, 2, 1});
     }
     tell_of_hosts(CONTROL_DONE), sample("MPI_X");
 }

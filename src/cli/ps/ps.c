@@ -8,6 +8,7 @@
 #include "base/source_line.h"
 #include "base/text.h"
 #include "cli/ps/ps_ranks.h"
+#include "launcher/monitor/json.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -15,23 +16,6 @@
 #include <string.h>
 
 static struct rank_listing listing;
-
-/* The bytes of the character at `text`, or 0 if it is malformed by RFC 3629. */
-static int character_length(const unsigned char *text)
-{
-    int first = text[0], length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-    if (first < 0x80)
-        return 1;
-    /* These exclude long forms, surrogates, and what lies past U+10FFFF. */
-    int least = first == 0xe0 ? 0xa0 : first == 0xf0 ? 0x90 : 0x80;
-    int most = first == 0xed ? 0x9f : first == 0xf4 ? 0x8f : 0xbf;
-    if (first < 0xc2 || first > 0xf4 || text[1] < least || text[1] > most)
-        return 0;
-    for (int i = 2; i < length; i++)
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-    return length;
-}
 
 /* In quotes, or `null`. Bytes that are not UTF-8 become U+FFFD. */
 static void print_json_text(const char *text)
@@ -42,7 +26,7 @@ static void print_json_text(const char *text)
     }
     putchar('"');
     for (const unsigned char *next = (const unsigned char *)text; *next;) {
-        int length = character_length(next);
+        int length = utf8_length(next);
         if (!length || *next < ' ')
             printf("\\u%04x", length ? *next : 0xfffdU);
         else
@@ -56,7 +40,7 @@ static void print_json_text(const char *text)
 static void print_plain_text(const char *text)
 {
     for (const unsigned char *next = (const unsigned char *)text; *next;) {
-        int length = character_length(next);
+        int length = utf8_length(next);
         if (!length || *next < ' ' || *next == 0x7f || (*next == 0xc2 && next[1] < 0xa0))
             putchar('?');
         else

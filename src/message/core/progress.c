@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "message/core/backoff.h"
 #include "message/core/channels.h"
+#include "message/core/lateness.h"
 #include "message/core/loss.h"
 #include "message/core/sender.h"
 #include "transport/drain.h"
@@ -27,6 +28,7 @@ struct waiter {
     channel_set channels;
     struct list link;
     sem_t wake;
+    struct lateness *lateness; /* of a follower; or null */
 };
 
 static bool is_over(void *request)
@@ -180,6 +182,8 @@ static void wake_finished_followers(void)
 {
     LIST_FOR_EACH(link, &main_channel.followers) {
         struct waiter *follower = CONTAINER_OF(link, struct waiter, link);
+        if (MEASURES_LATENESS(follower->lateness))
+            lateness_look(follower->lateness, follower->condition, follower->subject);
         if (follower->condition->holds(follower->subject))
             wake_follower(link);
     }
@@ -281,6 +285,9 @@ static NOINLINE void sleep_as_follower(struct waiter *self)
         return;
     if (transports.has_channels && channels_of(self) & channels.unarmed)
         progress_interrupt();
+    self->lateness = MEASURES_LATENESS(lateness_is_wanted) ? lateness_own() : NULL;
+    if (self->lateness)
+        lateness_look(self->lateness, self->condition, self->subject);
     sem_init(&self->wake, 0, 0);
     list_append(&main_channel.followers, &self->link);
     lock_watch(notify_sleepers);
@@ -292,15 +299,20 @@ static NOINLINE void sleep_as_follower(struct waiter *self)
     sem_destroy(&self->wake);
 }
 
-static void poll_until_done(struct waiter *self)
+/* Without `lateness`, it gives up and returns false when it is first idle, if that is wanted. */
+static inline ALWAYS_INLINE bool poll_until_done(struct waiter *self, struct lateness *lateness)
 {
     struct backoff backoff = {0};
     for (;;) {
         bool moved = take_turn(true);
         if (unlikely(!list_is_empty(&main_channel.followers)))
             wake_finished_followers();
+        if (lateness)
+            lateness_look(lateness, self->condition, self->subject);
         if (self->condition->holds(self->subject))
-            return;
+            return true;
+        if (!moved && !lateness && MEASURES_LATENESS(lateness_is_wanted))
+            return false;
         if (unlikely(transports.has_channels) && (moved || !backoff.spins))
             channels.recalls = 0;
         if (!moved &&
@@ -309,6 +321,11 @@ static void poll_until_done(struct waiter *self)
         else if (moved || (backoff.spins > backoff_policy.spins && transports.sockets > 0 && transports_poll_sockets()))
             backoff_renew(&backoff);
     }
+}
+
+static COLD NOINLINE void poll_for_profile(struct waiter *self)
+{
+    poll_until_done(self, lateness_own());
 }
 
 void progress_wait_for(const struct condition *condition, void *subject)
@@ -328,7 +345,8 @@ void progress_wait_for(const struct condition *condition, void *subject)
         main_channel.poller = &self;
         if (unlikely(transports.has_channels))
             channels.asked = 0;
-        poll_until_done(&self);
+        if (!poll_until_done(&self, NULL))
+            poll_for_profile(&self);
         main_channel.poller = outer;
         break;
     }
