@@ -10,6 +10,7 @@ else()
     file(GLOB check_sources CONFIGURE_DEPENDS src/check/*.c)
     list(APPEND library_sources ${check_sources} ${PROJECT_SOURCE_DIR}/src/trace/trace.c)
     set_property(SOURCE ${check_sources} src/job/finding.c src/job/finding_wire.c src/base/source_line.c
+                 src/runtime/profile_details.c src/job/details.c src/message/core/lateness.c
                  src/message/inspect/leftovers.c src/message/core/origin.c src/message/core/race.c
                  src/collective/argument_check.c src/collective/pair_check.c APPEND PROPERTY COMPILE_OPTIONS -Os)
     set(gpu_sources copy cuda ipc pool presence watch)
@@ -28,7 +29,7 @@ if(NOT libfabric_FOUND)
 endif()
 if(TUTTI_MINIMAL) # tests/tree/sizes.sh has its budget. What messages pass through stays fast.
     set(arguments_tree/sizes minimal)
-    list(FILTER library_sources EXCLUDE REGEX "/(runtime|message|window|file)/checkpoint\\.c$|/replaced_files\\.c$")
+    list(FILTER library_sources EXCLUDE REGEX "/(runtime|message|window|file)/checkpoint\\.c$|/profile_details\\.c$|/replaced_files\\.c$")
     set(cold_sources ${library_sources} ${common_sources})
     set(folders "bootstrap|comm|dynamic|file|job|names|net|object|runtime|tools|window|transport/connect|message/inspect")
     string(JOIN | files "base/(call_site|cpus|diagnostic|lines|process|profile|reason|serial|settings|text|tree)"

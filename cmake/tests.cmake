@@ -215,6 +215,7 @@ foreach(abi ${TUTTI_ABIS})
 endforeach()
 
 target_compile_options(program_crasher PRIVATE -g) # its test expects lines, whatever the build type
+target_compile_options(program_paged PRIVATE -g -fno-optimize-sibling-calls) # a tail call has no line
 add_dependencies(threads-tests program_old_kernel)
 
 file(GLOB sources CONFIGURE_DEPENDS tests/tree/programs/*.c)

@@ -22,6 +22,7 @@
 #include "observe/traffic.h"
 #include "runtime/checkpoint.h"
 #include "runtime/environment.h"
+#include "runtime/profile_details.h"
 #include "trace/trace.h"
 #include "transport/shared_memory.h"
 
@@ -70,6 +71,7 @@ void runtime_enter(void)
     else
         start();
     job_start_profile();
+    profile_details_start();
     checkpoints_start();
 }
 
@@ -92,6 +94,7 @@ void runtime_leave(const struct session *session)
     if (--sessions == 0) {
         messages_end_gpu_copies();
         gpu_stop();
+        profile_details_stop();
         job_send_profile();
         job_set_active(false);
     } else if (is_last) {
