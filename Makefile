@@ -16,7 +16,8 @@ PACKAGES_test = $(PACKAGES_build) bash-completion bubblewrap dpkg-dev environmen
     iproute2 libcmocka-dev libfftw3-dev libfftw3-mpi-dev libjemalloc2 libmpich-dev libopenmpi-dev \
     libpmi2-0-dev man-db mpich munge nftables openmpi-bin openssh-client openssh-server procps python3-mpi4py slurm-wlm spin valgrind
 PACKAGES_guest = $(PACKAGES_test) busybox-static ibverbs-providers kmod libsystemd0 libtirpc3 libwrap0 netbase qemu-system-x86
-PACKAGES_soak = $(PACKAGES_guest) clang flang-22 git lammps libcap2-bin lintian
+PACKAGES_soak = $(PACKAGES_guest) chromium clang flang-22 git lammps libcap2-bin lintian
+PACKAGES_picture = $(PACKAGES_build) chromium fonts-dejavu-core pngquant
 PACKAGES_fuzz = $(PACKAGES_build) clang g++ libclang-rt-dev
 PACKAGES_aarch64 = $(PACKAGES_build) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 PACKAGES_armhf = $(PACKAGES_build) gcc-arm-linux-gnueabihf libc6-dev-armhf-cross qemu-user
@@ -26,7 +27,7 @@ PACKAGES_ci = $(PACKAGES_test) autoconf clang-format clang-tidy flake8 git meson
 # One test more than there are CPUs, since many mostly wait.
 CTEST = ctest --test-dir $(BUILD) --parallel $(shell nproc | xargs expr 1 +) --output-on-failure --no-tests=error
 
-.PHONY: all configure demo tests test guest-test soak fuzz coverage cross cross-test lint manual install package bench clean
+.PHONY: all configure demo tests test guest-test soak fuzz coverage cross cross-test lint manual picture install package bench clean
 .NOTPARALLEL:
 
 all: configure
@@ -99,6 +100,12 @@ manual: configure
 	cmake --build $(BUILD) --target mpiexec
 	$(BUILD)/bin/mpiexec --list-options-in-markdown >$(BUILD)/options.md
 	sed -i -e '/^### For one program$$/,/^## /{/^### For one program$$/r $(BUILD)/options.md' -e '/^## /!d;s/^/\n/}' docs/mpiexec.md
+
+picture: packages-picture configure
+	cmake --build $(BUILD) --target mpiexec program_paged
+	cd $(BUILD)/tests/programs && $(MPIEXEC) --report=paged.html -n 16 ./paged stencil
+	tests/launcher/browser --hide-scrollbars --window-size=1200,1335 --screenshot=$(BUILD)/report.png $(BUILD)/tests/programs/paged.html
+	pngquant --force --strip --nofs --output docs/report.png 64 $(BUILD)/report.png
 
 install: packages-build all
 	cmake --install $(BUILD) --prefix '$(PREFIX)'
