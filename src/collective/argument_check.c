@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "collective/call.h"
+#include "collective/numbering.h"
 #include "datatype/signature.h"
 
 #include <stdio.h>
@@ -158,6 +159,20 @@ void argument_check_prepend(struct schedule *schedule, struct comm *comm, const 
         record_arguments(own.base, comm, agreement, schedule->op, form);
     schedule->in_flight = 0;
     argument_check_insert(schedule, comm, schedule->length, own, compare_all);
+}
+
+struct message_origin argument_check_finalize_of(int peer)
+{
+    const struct unexpected *message = matching_find_unexpected(
+        &(struct envelope){collective_context(comm_world, FINAL_NUMBER), peer, collective_tag(FINAL_NUMBER)});
+    size_t count = message ? message->arrived / sizeof(struct arguments) : 0;
+    for (size_t at = 0; at < count; at++) {
+        struct arguments arguments;
+        memcpy(&arguments, message->data + at * sizeof arguments, sizeof arguments);
+        if (arguments.origin.rank == peer)
+            return arguments.origin;
+    }
+    return (struct message_origin){.rank = peer, "MPI_Finalize"};
 }
 
 /* With fault tolerance, such a call must succeed though a member has died. */

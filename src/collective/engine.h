@@ -3,6 +3,7 @@
 
 #include "collective/collective.h"
 #include "collective/row.h"
+#include "message/core/origin.h"
 
 /* An empty schedule, which must be given to engine_launch. */
 struct schedule *engine_schedule(void);
@@ -75,6 +76,9 @@ void pair_check_prepend(struct schedule *schedule, struct comm *comm, enum colle
  * error everywhere. Then moves the first `own_steps` behind them. */
 void argument_check_insert(struct schedule *schedule, struct comm *comm, size_t own_steps, struct array own,
                            comparison *compare) COLD;
+
+/* The origin of a rank's MPI_Finalize, with its site if the check of that call's arguments has brought it here. */
+struct message_origin argument_check_finalize_of(int peer) COLD;
 
 /* For a constructor that sends nothing: in checking mode, a collective that only compares the calls. It blocks if
  * `request` is null, and otherwise may store one. */

@@ -304,10 +304,10 @@ static bool abandon_in_mismatch(struct pending_collective *pending, int mismatch
     }
     char why[sizeof MISMATCH + 16];
     snprintf(why, sizeof why, has_finalized ? FINALIZED : MISMATCH, mismatched);
-    if (CHECKS_FULLY && has_finalized && !notice)
-        pending_collective_report_mismatch(
-            pending, &(struct message_origin){.rank = group_peer(pending->comm->peers, mismatched), "MPI_Finalize"},
-            why);
+    if (CHECKS_FULLY && has_finalized && !notice) {
+        struct message_origin finalize = argument_check_finalize_of(group_peer(pending->comm->peers, mismatched));
+        pending_collective_report_mismatch(pending, &finalize, why);
+    }
     return abandon(pending, MPI_ERR_NOT_SAME, why);
 }
 

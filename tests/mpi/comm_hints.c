@@ -121,7 +121,6 @@ int main(void)
     MPI_Comm comm;
     MPI_Info_create(&info);
     test_assertions(info);
-    test_idup_copies_at_call_time();
     CHECK_EQUAL(size_of_split(world_rank ? MPI_COMM_TYPE_SHARED : MPI_UNDEFINED, info),
                 world_rank ? world_size - 1 : 0);
     CHECK_EQUAL(size_of_split(MPI_COMM_TYPE_HW_GUIDED, MPI_INFO_NULL), 0);
@@ -129,6 +128,7 @@ int main(void)
     CHECK_EQUAL(size_of_guided(info, "no such thing"), 0);
     CHECK_ERROR(MPI_Comm_split_type(MPI_COMM_WORLD, 12345, 0, info, &comm), MPI_ERR_ARG);
     test_hardware(info);
+    test_idup_copies_at_call_time(); /* last, since under --check it starts a thread, which would widen the binding */
     MPI_Info_free(&info);
     return test_finish();
 }

@@ -32,7 +32,7 @@ struct message_origin origin_at(site_id site)
 
 struct message_origin origin_of_call(void)
 {
-    site_id site = call_current_site();
+    site_id site = CHECKS_FULLY ? call_current_site() : NO_SITE;
     return site ? origin_at(site) : origin_named(call_site_find().call, NO_SITE);
 }
 

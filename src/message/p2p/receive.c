@@ -121,6 +121,14 @@ static channel_set channel_of_query(void *query)
 
 static const struct condition answered = {.holds = is_answered, .describe = describe, .channels = channel_of_query};
 
+/* Returns the message, so that its caller keeps no register for it. */
+static COLD NOINLINE struct unexpected *look_for_race(const struct probe_query *query, struct unexpected *unexpected)
+{
+    if (CHECKS_FULLY)
+        races_on_match(&query->pattern, call_current_site(), unexpected, &main_channel.posted_receives);
+    return unexpected;
+}
+
 int probe(int source, int tag, struct comm *comm, int *found, struct message **message, MPI_Status *status)
 {
     if (found)
@@ -146,9 +154,9 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
             *found = false;
         return comm->is_revoked ? fail(MPIX_ERR_REVOKED, REVOKED) : fail(loss_class(), "%s", loss_for(&query));
     }
+    if (unlikely(unexpected->signature & SIGNATURE_HAS_ORIGIN))
+        unexpected = look_for_race(&query, unexpected);
     status_set(status, unexpected->envelope.source, unexpected->envelope.tag, unexpected->rts.total, false);
-    if (CHECKS_FULLY && unexpected->signature & SIGNATURE_HAS_ORIGIN)
-        races_on_match(&query.pattern, call_current_site(), unexpected, &main_channel.posted_receives);
     if (message) {
         matching_remove_unexpected(unexpected);
         *message = object_create(OBJECT_MESSAGE, sizeof **message, message_destroy);
