@@ -51,10 +51,11 @@ disagrees uneven-types 'rank 0 gives MPI_Gatherv MPI_INT, but rank 2 MPI_FLOAT'
 exits 0 mpiexec --set check=true -n 3 "$unsafe" leftovers
 shows 'a send to rank 1 with tag 4 is left unfinished$' 'a receive from any rank with tag 5 is left unfinished$' \
     'complete, but was never waited for$' 'a message from rank 0 with tag 0 was never received, of 4 in all$'
-(($(grep -c ^tutti: err) == 4)) || fail "more is listed than was left"
+(($(grep -c ^tutti: err) == 5)) || fail "more is listed than was left"
 
-exits 0 mpiexec --check -n 2 "$unsafe" many-leftovers
-shows 'of 300 in all'
-has_lines 2 err || fail "the list is not bounded"
+cp "$unsafe" another # A rank of another program does not have the file of the sender's line.
+exits 0 mpiexec --check -n 1 "$unsafe" many-leftovers : -n 1 ./another many-leftovers
+shows 'of 300 in all' 'rank 1: MPI_Finalize at unsafe.c:[0-9]+$' 'rank 0: MPI_Bsend at unsafe.c:[0-9]+$'
+has_lines 3 err || fail "the list is not bounded"
 
 all_held

@@ -87,6 +87,7 @@ aside tells 'ranks 0-1' 71 mpiexec -n 2 env TUTTI_CHECK=strict "$mistakes" free-
 aside tells 'rank 0' 71 env TUTTI_CHECK=strict "$mistakes" free-receives
 aside tells 'rank 0' 0 env TUTTI_CHECK=yes "$mistakes" free-receives
 finds mistakes -n 2 <<<'free-send note: '
+finds mistakes -n 2 <<<'ignore-mismatch mistake: .* as MPI_INT, but .* as MPI_FLOAT ; ranks 0-1: MPI_Sendrecv'
 
 # They come while the job runs, and a session's leaks when that ends.
 start mpiexec --check -n 2 "$mistakes" leak-in-session idle

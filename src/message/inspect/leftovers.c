@@ -5,6 +5,7 @@
 #include "job/peers.h"
 #include "message/core/loss.h"
 #include "message/core/matching.h"
+#include "message/core/origin.h"
 
 #include <stdio.h>
 
@@ -40,6 +41,29 @@ void leftover_report_request(const struct request *request, site_id site)
         finding_report(finding, "a request is left unfinished");
 }
 
+/* Counts the program's unreceived messages. With `ending`, it reports each, and adds the call that has sent it. */
+static size_t visit_messages(const struct finding *ending, const char *total)
+{
+    size_t count = 0;
+    char words[WORDS_BYTES];
+    for (const struct message_channel *channel = &main_channel; channel; channel = channel->next) {
+        LIST_FOR_EACH(link, &channel->unexpected_queue) {
+            const struct unexpected *message = CONTAINER_OF(link, struct unexpected, link);
+            if (message->envelope.context & CONTEXT_BITS)
+                continue;
+            count++;
+            if (!ending)
+                continue;
+            struct finding finding = *ending;
+            if (CHECKS_FULLY && message->signature & SIGNATURE_HAS_ORIGIN)
+                finding.calls[1] = origin_as_call(message->origin);
+            finding_report(finding, "a message from %s was never received%s",
+                           word_envelope(words, message->peer->link.peer, message->envelope.tag), total);
+        }
+    }
+    return count;
+}
+
 void leftovers_excuse_messages(void)
 {
     are_messages_settled = true;
@@ -49,25 +73,12 @@ void leftovers_report_messages(site_id end)
 {
     if (are_messages_settled || (settings.fault_tolerance && loss_has_happened()))
         return;
-    const struct unexpected *first = NULL;
-    size_t count = 0;
-    for (const struct message_channel *channel = &main_channel; channel; channel = channel->next) {
-        LIST_FOR_EACH(link, &channel->unexpected_queue) {
-            const struct unexpected *unexpected = CONTAINER_OF(link, struct unexpected, link);
-            if (!(unexpected->envelope.context & CONTEXT_BITS) && !count++)
-                first = unexpected;
-        }
-    }
-    char words[WORDS_BYTES];
-    if (!first)
-        return;
+    size_t count = visit_messages(NULL, NULL);
     char total[WORDS_BYTES] = "";
     if (count > 1)
         (void)snprintf(total, sizeof total, ", of %zu in all", count);
-    finding_report((struct finding){FINDING_LEFTOVER, {end ? finding_call_at(end) : finalize}},
-                   "a message from %s was never received%s",
-                   word_envelope(words, first->peer->link.peer, first->envelope.tag), total);
-    are_messages_settled = true;
+    visit_messages(&(struct finding){FINDING_LEFTOVER, {end ? finding_call_at(end) : finalize}}, total);
+    are_messages_settled = count > 0;
 }
 
 void leftovers_report_requests(void)

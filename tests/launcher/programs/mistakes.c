@@ -190,6 +190,13 @@ static void free_in_time(void)
     MPI_Request_free(&request);
 }
 
+static void ignore_mismatch(void)
+{
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Sendrecv(data, 1, MPI_INT, rank, 0, data + 1, 1, MPI_FLOAT, rank, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
 /* How a job goes on after its findings. */
 
 static void crash(void)
@@ -346,6 +353,7 @@ static const struct way {
     {"free-receives", free_active_receives},
     {"free-barrier", free_active_barrier},
     {"free-in-time", free_in_time},
+    {"ignore-mismatch", ignore_mismatch},
     {"crash", crash},
     {"deadlock", deadlock},
     {"idle", idle},
