@@ -41,6 +41,12 @@ if(TUTTI_MINIMAL) # tests/tree/sizes.sh has its budget. What messages pass throu
     list(FILTER cold_sources EXCLUDE REGEX "/src/net/(cipher|events|record|record_socket)\\.c$")
     set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
 endif()
+# Observed calls reach their thread's state without __tls_get_addr (rows "call: ..."). Before 2.40, glibc's way to do
+# that may overwrite vector registers.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT TUTTI_MINIMAL)
+    set_property(SOURCE src/base/call.c src/observe/hook.c src/observe/traffic.c src/trace/trace.c
+                 APPEND PROPERTY COMPILE_OPTIONS -mtls-dialect=gnu2 -mgeneral-regs-only)
+endif()
 file(GLOB chapters CONFIGURE_DEPENDS api/chapters/*.api)
 file(GLOB generator_inputs CONFIGURE_DEPENDS api/constants.txt api/*.h api/abi/*.h api/generator/*.py)
 set(extensions ${PROJECT_SOURCE_DIR}/src/bindings/extensions.def)

@@ -9,6 +9,7 @@
 #include "message/core/request.h"
 #include "observe/traffic.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
@@ -237,6 +238,18 @@ static inline ALWAYS_INLINE void enter_once(const struct call *call)
         enter_alone(call, TRACE_ENTER);
 }
 
+/* Small fields go in one store, the size in two bytes. */
+static inline uint8_t *put_message(enum trace_kind kind, int slot, int rank, int peer, int tag, int64_t bytes)
+{
+    if (likely((unsigned)(slot | rank | peer | tag) < 64 && (uint64_t)bytes < 8192)) {
+        uint64_t small = (unsigned)(slot | rank << 8 | peer << 16 | tag << 24), size = (uint64_t)bytes << 1;
+        uint64_t word = htole64(kind | small << 9 | ((size & 0x7f) | 0x80) << 40 | size >> 7 << 48);
+        return (uint8_t *)memcpy(cursor, &word, sizeof word) + 7;
+    }
+    uint8_t *at = trace_put_field(trace_put_field(trace_put(cursor, kind, NULL, 0), slot), rank);
+    return trace_put_field(trace_put_field(trace_put_field(at, peer), tag), bytes);
+}
+
 static void on_traffic(const struct traffic *traffic)
 {
     static const uint8_t kinds[] = {[TRAFFIC_SEND] = TRACE_SEND,
@@ -254,11 +267,8 @@ static void on_traffic(const struct traffic *traffic)
         return;
     }
     int slot = comm_slot(traffic->comm, traffic->is_partitioned);
-    uint8_t *at = trace_put_field(trace_put(cursor, kinds[traffic->kind], NULL, 0), slot);
-    at = trace_put_field(at, traffic->rank);
-    at = trace_put_field(at, peer_is_external(traffic->peer) ? TRACE_ABSENT : traffic->peer);
-    at = trace_put_field(at, traffic->tag);
-    at = trace_put_field(at, traffic->bytes);
+    int peer = peer_is_external(traffic->peer) ? TRACE_ABSENT : traffic->peer;
+    uint8_t *at = put_message(kinds[traffic->kind], slot, traffic->rank, peer, traffic->tag, traffic->bytes);
     if (traffic->kind <= TRAFFIC_POST)
         latest_id = traffic->id;
     else
