@@ -12,14 +12,14 @@ static void (*listeners[2])(const struct traffic *traffic); /* the trace and the
 static int64_t latest_id;
 
 /* The ids of what is under way, or 0. */
-struct exchange {
+struct traffic_ids {
     int64_t send, post;
     bool is_freed;
 };
 
 /* For each slot of the object table. */
 static struct followed {
-    struct exchange exchange;
+    struct traffic_ids exchange;
     struct traffic pattern; /* what a persistent request does at each start; else it has no `comm` */
 } * followed;
 static size_t followed_count;
@@ -27,7 +27,7 @@ static size_t followed_count;
 /* Of this thread's call. A callback within it must not communicate, and is left out if it does. */
 struct blocked_exchange {
     const struct call *call;
-    struct exchange exchange;
+    struct traffic_ids exchange;
     struct comm *comm; /* retained, since the program may free it meanwhile */
 };
 
@@ -86,7 +86,7 @@ static inline ALWAYS_INLINE bool describe_side(struct traffic *traffic, enum tra
     return true;
 }
 
-static inline void begin(const struct call *call, struct exchange *exchange, struct traffic *traffic)
+static inline void begin(const struct call *call, struct traffic_ids *exchange, struct traffic *traffic)
 {
     *(traffic->kind == TRAFFIC_SEND ? &exchange->send : &exchange->post) = traffic->id = ++latest_id;
     traffic->call = call;
@@ -105,11 +105,11 @@ static bool has_failed(int error)
     return error && error != MPI_ERR_TRUNCATE;
 }
 
-static COLD void withdraw_all(struct exchange *exchange)
+static COLD void withdraw_all(struct traffic_ids *exchange)
 {
     withdraw(exchange->send);
     withdraw(exchange->post);
-    *exchange = (struct exchange){0};
+    *exchange = (struct traffic_ids){0};
 }
 
 /* `call` is null for a request that was freed. */
@@ -129,13 +129,13 @@ static inline ALWAYS_INLINE void end(const struct call *call, int64_t post, cons
 
 static void end_request(const struct request *request)
 {
-    struct exchange *exchange = &followed_at(request->object.handle)->exchange;
+    struct traffic_ids *exchange = &followed_at(request->object.handle)->exchange;
     if (unlikely(request->cancelled || has_failed(request->error)))
         withdraw_all(exchange);
     if (exchange->post)
         end(exchange->is_freed ? NULL : call_current(), exchange->post, request->comm, request->source, request->tag,
             request->bytes);
-    *exchange = (struct exchange){0};
+    *exchange = (struct traffic_ids){0};
 }
 
 static int (*release_sendrecv)(struct request *request);
@@ -148,7 +148,7 @@ static int release(struct request *request)
     return request->methods->cancel ? release_sendrecv(request) : MPI_SUCCESS;
 }
 
-static void follow(struct request *request, struct exchange exchange)
+static void follow(struct request *request, struct traffic_ids exchange)
 {
     static const struct request_methods plain = {.release = release};
     static struct request_methods of_sendrecv; /* No other has methods. */

@@ -1,5 +1,5 @@
-"""timeline.py FILE [ASSERTION...]: checks what must hold in every timeline of tests/launcher/programs/traced.c, and then
-each assertion, which is in Python."""
+"""timeline.py FILE [ASSERTION...]: checks what must hold in every timeline of tests/launcher/programs/traced.c, and
+then each assertion, which is in Python."""
 
 import bisect
 import collections
@@ -12,7 +12,7 @@ Event = dict[str, Any]
 with open(sys.argv[1], encoding="utf-8") as file:
     events: list[Event] = json.load(file)["traceEvents"]
 tracks: dict[tuple[int, int], list[Event]] = collections.defaultdict(list)
-for event in sorted((each for each in events if "ts" in each), key=lambda each: each["ts"]):
+for event in sorted((each for each in events if "ts" in each), key=lambda each: float(each["ts"])):
     event["start"] = round(event["ts"] * 1000)
     if event["ph"] == "X":
         event["end"] = event["start"] + round(event["dur"] * 1000)

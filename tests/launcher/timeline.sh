@@ -29,9 +29,7 @@ traces -n 2 sh -c '"$0" random 2 && "$0" random 3' "$traced"
 holds "$all_flows" 'len(calls("MPI_Finalize")) == 2'
 
 # The ring wraps, and is full while its agent is stopped.
-start mpiexec --trace t.json -n 1 sh -c 'agent=$PPID; (until grep -q tutti-trace /proc/$$/maps; do :; done
-    kill -STOP $agent; sleep 0.2; kill -CONT $agent) & exec "$0" tokens 40000' "$traced"
-finishes 0
+traces -n 1 "$traced" floods 40000
 [[ $(grep -c '"MPI_Sendrecv"' t.json) == 40000 && $(grep -c '"ph":"f"' t.json) == 40000 ]] || fail "calls are lost"
 
 for ending in killed:137 aborts:3 deadlocks:35; do
@@ -45,6 +43,13 @@ kill -INT "$job"
 finishes 130
 holds "$is_stuck"
 
+exits 110 mpiexec --trace t.json --timeout 1 -n 2 "$traced" sleeps
+[[ ! -s out ]] || holds "$is_stuck"
+
+# A spawned job is not traced, and leaves the file to its parents.
+traces -n 2 "$PROGRAMS/spawner" 1 - "$PROGRAMS/spawner" leave true
+holds 'len(names("process")) == 2' 'len(calls("MPI_Comm_spawn", 1)) == 1'
+
 # Nothing is destroyed before the job has run.
 echo old >t.json
 refuses 127 'cannot find the program' mpiexec --trace t.json -n 1 ./missing
@@ -55,11 +60,13 @@ for words in '-trace -n 1' '-trace ./program' '-trace true' '--trace ./program';
     # shellcheck disable=SC2086
     refuses 1 'needs the name of a file for the timeline.*--trace FILE.json' mpiexec $words touch ran
 done
-[[ ! -e ran && $(<t.json) == old ]] && cmp -s "$traced" program || fail "a refused command has had an effect"
+[[ ! -e ran && $(<t.json) == old ]] || fail "a refused command has had an effect"
+cmp -s "$traced" program || fail "the program has been overwritten"
 refuses 0 'is empty, since no rank has started' mpiexec -trace t.json -n 2 true
 holds 'not tracks'
 
 refuses 1 "cannot write all of the timeline to '/dev/full': No space left" mpiexec --trace /dev/full "$traced" tokens 1
 refuses 1 "cannot write all of the timeline to 't.json'" \
     prlimit --fsize=$((4 << 20)) mpiexec --trace t.json -n 1 "$traced" tokens 15000
-python3 -S -m json.tool --compact t.json | grep -c MPI_Sendrecv >/dev/null || fail "the file that is cut short is not valid"
+python3 -S -c 'import json; assert len(json.load(open("t.json"))["traceEvents"]) > 10000' ||
+    fail "the file that is cut short is not valid"

@@ -121,22 +121,22 @@ static bool is_replayed(int64_t rank)
     return rank >= 0 && rank < rank_count;
 }
 
-static void on_send(struct rank_replay *replay, const struct comm_label *comm, struct call_side message)
+static void on_send(struct rank_replay *replay, const struct comm_label *comm, struct traced_side message)
 {
-    call_side_add(&replay->tracks->call->sent, message);
-    const struct outcome *outcome = spool_outcome(replay->rank, 0);
+    traced_side_add(&replay->tracks->call->sent, message);
+    const struct traced_outcome *outcome = spool_outcome(replay->rank, 0);
     if (outcome && outcome->state != OUTCOME_WITHDRAWN && is_replayed(message.peer) && !replays[message.peer].is_done)
         flights_send((struct flight_route){comm->context, replay->rank, (int)message.peer, (int)message.tag},
                      track_departure(replay->tracks));
 }
 
 /* Posts are paired in their own order, whichever completes first. One that never completes still takes its message. */
-static void on_post(struct rank_replay *replay, const struct comm_label *comm, struct call_side message)
+static void on_post(struct rank_replay *replay, const struct comm_label *comm, struct traced_side message)
 {
-    struct outcome *outcome = spool_outcome(replay->rank, 0);
+    struct traced_outcome *outcome = spool_outcome(replay->rank, 0);
     if (outcome && outcome->state == OUTCOME_RECEIVED)
-        message = (struct call_side){outcome->rank, outcome->peer, outcome->tag, .bytes = outcome->bytes};
-    call_side_add(&replay->tracks->call->received, message);
+        message = (struct traced_side){outcome->rank, outcome->peer, outcome->tag, .bytes = outcome->bytes};
+    traced_side_add(&replay->tracks->call->received, message);
     if (!outcome || outcome->state == OUTCOME_WITHDRAWN || !is_replayed(message.peer) || message.tag < 0)
         return;
     struct flight *flight =
@@ -149,18 +149,18 @@ static void on_post(struct rank_replay *replay, const struct comm_label *comm, s
 
 static struct flight *take_flight(const struct rank_replay *replay, int64_t back)
 {
-    struct outcome *outcome = spool_outcome(replay->rank, back);
+    struct traced_outcome *outcome = spool_outcome(replay->rank, back);
     struct flight *flight = outcome ? outcome->flight : NULL;
     if (flight)
         outcome->flight = NULL;
     return flight;
 }
 
-static void on_received(struct rank_replay *replay, struct call_side message, int64_t back)
+static void on_received(struct rank_replay *replay, struct traced_side message, int64_t back)
 {
     struct traced_call *call = replay->tracks->call;
     if (!call->has_posted)
-        call_side_add(&call->received, message);
+        traced_side_add(&call->received, message);
     struct flight *flight = take_flight(replay, back);
     if (!flight)
         return;
@@ -185,7 +185,7 @@ static void on_call_record(struct rank_replay *replay, const struct trace_record
         return;
     }
     struct comm_label *comm = fields[0] < 0 ? NULL : replay->comms[fields[0] % TRACE_COMM_SLOTS];
-    struct call_side message = {fields[1], fields[2], fields[3], .bytes = fields[4]};
+    struct traced_side message = {fields[1], fields[2], fields[3], .bytes = fields[4]};
     track_use_comm(track, comm);
     if (record->kind == TRACE_ARGUMENTS) {
         track->call->root = fields[2];

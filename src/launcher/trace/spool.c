@@ -23,7 +23,7 @@ static struct spool_chain {
     int64_t position, operations;
     uint8_t *buffer, *at, *end;
     int64_t outcomes, block_number; /* where the first is; which are in memory */
-    struct outcome *block;
+    struct traced_outcome *block;
 } * chains;
 
 static const struct {
@@ -162,7 +162,7 @@ bool spool_read(int rank, struct trace_record *record)
     return true;
 }
 
-struct outcome *spool_outcome(int rank, int64_t back)
+struct traced_outcome *spool_outcome(int rank, int64_t back)
 {
     struct spool_chain *chain = &chains[rank];
     if (back < 0 || back >= chain->operations)
@@ -190,13 +190,13 @@ static void find_outcomes(int rank)
     struct trace_record record;
     const int64_t *fields = record.fields;
     while (spool_read(rank, &record)) {
-        struct outcome *outcome;
+        struct traced_outcome *outcome;
         if (record.kind == TRACE_WITHDRAWN && (outcome = spool_outcome(rank, fields[0])))
             outcome->state = OUTCOME_WITHDRAWN;
         if ((record.kind == TRACE_RECEIVED || record.kind == TRACE_UNSEEN) &&
             (outcome = spool_outcome(rank, fields[5])))
-            *outcome =
-                (struct outcome){OUTCOME_RECEIVED, (int)fields[1], (int)fields[2], (int)fields[3], .bytes = fields[4]};
+            *outcome = (struct traced_outcome){OUTCOME_RECEIVED, (int)fields[1], (int)fields[2], (int)fields[3],
+                                               .bytes = fields[4]};
     }
 }
 

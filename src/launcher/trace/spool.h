@@ -10,7 +10,7 @@ struct trace_record {
 };
 
 /* What has become of a send or a post. */
-struct outcome {
+struct traced_outcome {
     enum { OUTCOME_UNKNOWN, OUTCOME_RECEIVED, OUTCOME_WITHDRAWN } state;
     int rank, peer, tag;
     int64_t bytes;
@@ -34,4 +34,4 @@ bool spool_read(int rank, struct trace_record *record);
 
 /* Of the send or post that is so far back from the last one read; null if there is none. It may be changed, and is
  * valid until the next call for that rank. */
-struct outcome *spool_outcome(int rank, int64_t back);
+struct traced_outcome *spool_outcome(int rank, int64_t back);

@@ -20,31 +20,34 @@ static int64_t flows;
 static int64_t written, written_before; /* both end with an event */
 static bool is_first;
 
-static inline void put(const char *text)
+static inline ALWAYS_INLINE void put(const char *text)
 {
     at = mempcpy(at, text, strlen(text));
 }
 
-static void put_number(const char *before, int64_t number)
+/* With at least `width` digits. */
+static void put_digits(uint64_t number, int width)
 {
-    char digits[20], *first = digits + sizeof digits;
-    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
-    do
-        *--first = (char)('0' + rest % 10);
-    while (rest /= 10);
+    char digits[40] = "", *first = digits + 20;
+    for (; number || width > 0; number /= 10, width--)
+        *--first = (char)('0' + number % 10);
+    memcpy(at, first, 20);
+    at += digits + 20 - first;
+}
+
+/* These are inline so that the lengths of their texts are constants. No number is negative. */
+static inline ALWAYS_INLINE void put_number(const char *before, int64_t number)
+{
     put(before);
-    if (number < 0)
-        put("-");
-    while (first < digits + sizeof digits)
-        *at++ = *first++;
+    put_digits((uint64_t)number, 1);
 }
 
 /* The format counts microseconds. */
-static void put_time(const char *before, int64_t time)
+static inline ALWAYS_INLINE void put_time(const char *before, int64_t time)
 {
     put_number(before, time / 1000);
-    put_number("", 1000 + time % 1000);
-    at[-4] = '.';
+    put(".");
+    put_digits((uint64_t)time % 1000, 3);
 }
 
 static bool write_all(const char *start, const char *end)
@@ -66,15 +69,17 @@ static void flush(void)
     at = buffer;
 }
 
-static void begin(const char *text, int rank)
+static inline ALWAYS_INLINE void begin(const char *text, int rank)
 {
-    put(is_first ? "\n{" : ",\n{");
+    if (!is_first)
+        put(",");
+    put("\n{");
     is_first = false;
     put(text);
     put_number(",\"pid\":", rank);
 }
 
-static void begin_at(const char *text, struct moment moment)
+static inline ALWAYS_INLINE void begin_at(const char *text, struct moment moment)
 {
     begin(text, moment.rank);
     put_number(",\"tid\":", moment.track);
@@ -99,8 +104,9 @@ void trace_file_open(int descriptor)
 
 static bool close_at(int64_t length)
 {
-    return length && ftruncate(file, length) == 0 && lseek(file, length, SEEK_SET) == length &&
-           write_all(CLOSING, &CLOSING[sizeof CLOSING - 1]);
+    const char *rest = length ? CLOSING : OPENING CLOSING;
+    return ftruncate(file, length) == 0 && lseek(file, length, SEEK_SET) == length &&
+           write_all(rest, rest + strlen(rest));
 }
 
 void trace_file_close(void)
@@ -128,7 +134,9 @@ char *trace_file_quote(const char *text)
 
 static void add_key(const char *key)
 {
-    put(at[-1] == '{' ? "\"" : ",\"");
+    if (at[-1] != '{')
+        put(",");
+    put("\"");
     put(key);
     put("\":");
 }

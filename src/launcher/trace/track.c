@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static const struct call_side no_side = {TRACE_ABSENT, TRACE_ABSENT, TRACE_ABSENT, TRACE_ABSENT, 0};
+static const struct traced_side no_side = {TRACE_ABSENT, TRACE_ABSENT, TRACE_ABSENT, TRACE_ABSENT, 0};
 
 static int64_t add_saturating(int64_t one, int64_t other)
 {
@@ -36,7 +36,7 @@ void track_use_comm(struct track *track, struct comm_label *comm)
 }
 
 /* Of several messages, a call shows what they have in common, and their total size. */
-void call_side_add(struct call_side *side, struct call_side message)
+void traced_side_add(struct traced_side *side, struct traced_side message)
 {
     if (side->count) {
         if (message.rank != side->rank || message.peer != side->peer)
@@ -56,7 +56,7 @@ static void write_argument(const char *key, int64_t value)
         slice_add_json(key, value == TRACE_ANY ? "\"any\"" : "\"none\"");
 }
 
-static void write_side(const struct call_side *side, const char *const keys[static 5])
+static void write_side(const struct traced_side *side, const char *const keys[static 5])
 {
     write_argument(keys[0], side->rank);
     if (side->peer >= 0 && side->peer != side->rank)

@@ -12,7 +12,7 @@ struct comm_label {
 };
 
 /* TRACE_ABSENT where a call has none. */
-struct call_side {
+struct traced_side {
     int64_t rank, peer, tag, bytes; /* the first in the communicator, the second in the job */
     int64_t count;                  /* of messages */
 };
@@ -23,7 +23,7 @@ struct traced_call {
     int64_t start, end, root, error;
     bool is_vain, is_unfinished, has_posted, has_several_comms;
     struct comm_label *comm;
-    struct call_side given, sent, received;
+    struct traced_side given, sent, received;
     struct flight *arrivals;
 };
 
@@ -50,7 +50,7 @@ void track_enter(struct track *track, const char *name, int64_t time, bool is_va
 
 /* The rest need a call. These two add to its arguments. */
 void track_use_comm(struct track *track, struct comm_label *comm);
-void call_side_add(struct call_side *side, struct call_side message);
+void traced_side_add(struct traced_side *side, struct traced_side message);
 
 /* Where the flows of its sends start. */
 struct moment track_departure(const struct track *track);

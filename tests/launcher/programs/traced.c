@@ -193,6 +193,20 @@ static void pass_tokens(int laps)
         MPI_Sendrecv(out, 1 + lap % 999, MPI_BYTE, next, lap, in, ROOM, MPI_BYTE, previous, lap, WORLD, IGNORE);
 }
 
+static void continue_agent(int signal)
+{
+    (void)signal;
+    kill(getppid(), SIGCONT);
+}
+
+static void outrun_agent(int laps)
+{
+    signal(SIGALRM, continue_agent);
+    kill(getppid(), SIGSTOP);
+    ualarm(200000, 0);
+    pass_tokens(laps);
+}
+
 /* Rank 0 acts once it has heard from all others, which are then in their last call. */
 static void get_stuck(const char *way)
 {
@@ -231,6 +245,8 @@ int main(int argc, char **argv)
         poll_in_vain(number);
     else if (strcmp(way, "tokens") == 0)
         pass_tokens(number);
+    else if (strcmp(way, "floods") == 0)
+        outrun_agent(number);
     else
         get_stuck(way);
     printf("%d\n", flows);
