@@ -10,7 +10,7 @@
 #include "message/p2p/buffered.h"
 #include "object/error.h"
 
-struct traffic {
+struct comm_traffic {
     const struct comm *comm;
     struct request **pending; /* as of the last search; the memory of a freed request stays valid */
     size_t count, capacity;
@@ -23,7 +23,7 @@ static bool is_pending(const struct request *request, const struct comm *comm)
 
 static void note_if_pending(struct request *request, void *subject)
 {
-    struct traffic *traffic = subject;
+    struct comm_traffic *traffic = subject;
     if (!is_pending(request, traffic->comm))
         return;
     if (traffic->count == traffic->capacity) {
@@ -35,7 +35,7 @@ static void note_if_pending(struct request *request, void *subject)
 
 static bool has_ended(void *subject)
 {
-    struct traffic *traffic = subject;
+    struct comm_traffic *traffic = subject;
     while (traffic->count && !is_pending(traffic->pending[traffic->count - 1], traffic->comm))
         traffic->count--;
     if (!traffic->count)
@@ -47,7 +47,7 @@ static bool has_ended(void *subject)
 static int await_all(struct comm *comm)
 {
     buffered_await(comm, NULL);
-    struct traffic traffic = {.comm = comm};
+    struct comm_traffic traffic = {.comm = comm};
     if (comm->object.references > 1)
         progress_wait(has_ended, &traffic);
     free((void *)traffic.pending);
