@@ -9,6 +9,7 @@
 #include "message/core/internal.h"
 #include "message/core/loss.h"
 #include "message/core/origin.h"
+#include "message/core/race.h"
 #include "message/inspect/inspect.h"
 #include "message/p2p/revoke.h"
 #include "object/error.h"
@@ -182,8 +183,10 @@ static void post_receives(struct task *task)
     }
     if (!whole->sender.context && whole->rank != MPI_PROC_NULL)
         request_fail(request, loss_class(), "%s", loss_of_source(request->comm, whole->rank));
-    if (CHECKS_FULLY && *whole->sender.origin.call)
+    if (CHECKS_FULLY && *whole->sender.origin.call) {
         compare_with_sender(whole, sent, capacity);
+        races_share_clock(peer_get(whole->sender.origin.rank)); /* long partitions have waited for this start */
+    }
     if (sent > capacity)
         request_fail(request, MPI_ERR_TRUNCATE,
                      "the partitions from rank %d with tag %d have %" PRId64 " bytes, but the buffer holds %" PRId64,
