@@ -235,7 +235,7 @@ def enter_or_divert(function: Function, handlings: dict[str, Handling]) -> list[
         restores = [f"{name} = kept_{name};" for name in kept]
         names = {name: f"kept_{received}" if received in kept else received for name, received in names.items()}
     if "concurrent" in function.flags:
-        attempts += [f"int outcome = {function.flags['concurrent']}({arguments});",
+        attempts += [f"int outcome = calls_are_observed() ? DECLINED : {function.flags['concurrent']}({arguments});",
                      "if (outcome != DECLINED) return outcome;"]
     return guarded(f"unlikely(!{test})", [*attempts, *enter_slowly(function, names, *origin), *restores])
 

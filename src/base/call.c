@@ -16,7 +16,7 @@ void calls_observe(struct observer *observer)
     for (; *end; end = &(*end)->next)
         if (*end == observer)
             return;
-    *end = observer;
+    __atomic_store_n(end, observer, __ATOMIC_RELAXED);
     wants_times |= observer->wants_times;
     lock_divert_calls();
     if (current && current->function->flags & CALL_INITIALIZES && observer->before)
@@ -73,7 +73,9 @@ void call_begin_named(const char *name)
 
 void call_finish(int error)
 {
-    struct call *call = current;
+    struct call **innermost = &current;
+    __asm__("" : "+r"(innermost)); /* or it is looked up twice */
+    struct call *call = *innermost;
     if (!call) /* it began before the first observer did */
         return;
     call->error = error;
@@ -82,7 +84,7 @@ void call_finish(int error)
     for (const struct observer *each = call_observers; each; each = each->next)
         if (each->after)
             each->after(call);
-    current = call->outer;
+    *innermost = call->outer;
     call->outer = spare;
     spare = call;
 }

@@ -8,6 +8,16 @@
 
 #define DESCRIPTOR(variable) __extension__ static const struct function variable __attribute__((aligned(2)))
 
+/* For a thread with no lock. */
+static inline bool calls_are_observed(void)
+{
+#ifdef WITHOUT_DESCRIPTORS
+    return false;
+#else
+    return unlikely(PEEK(call_observers));
+#endif
+}
+
 /* Takes the lock, and shows the call to any observers. The descriptor's arguments follow, each as an int64_t. */
 void hook_enter(const struct function *function, const void *return_address, ...);
 
