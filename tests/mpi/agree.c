@@ -86,8 +86,10 @@ static void before_and_after_a_revoke(MPI_Comm parent)
     MPI_Comm_dup(parent, &comm);
     several_at_once(comm);
     if (world_rank == random_below(world_size)) {
-        MPI_Comm_dup(comm, &lone);
-        MPI_Comm_free(&lone);
+        if (!is_checked()) { /* where it would wait for the others */
+            MPI_Comm_dup(comm, &lone);
+            MPI_Comm_free(&lone);
+        }
         MPIX_Comm_revoke(comm);
     }
     await_revoke(comm);
@@ -153,7 +155,7 @@ int main(void)
         before_and_after_a_revoke(MPI_COMM_WORLD);
         if (world_size > 1)
             before_and_after_a_revoke(inter);
-        for (int turn = 0; turn < 4; turn++)
+        for (int turn = 0; turn < 4 && !is_checked(); turn++) /* where no rank can make it later than the others */
             revoke_meets_no_communicator();
     }
     if (world_size == 2)

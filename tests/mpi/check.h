@@ -80,6 +80,12 @@ static inline void return_errors(void)
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
 }
 
+/* Under tests/mpi/checked, a test leaves out its parts that rely on buffering or on a mistake being let pass. */
+static inline int is_checked(void)
+{
+    return getenv("TUTTI_CHECK") != NULL;
+}
+
 /* Collective over the world. */
 static inline int is_on_one_host(void)
 {

@@ -106,8 +106,8 @@ static void unequal_ends(int sent, int expected)
     MPI_Comm_dup(WORLD, &comm);
     int error = class_of_error(
         MPI_Alltoallv(data, sendcounts, places, MPI_INT, data + ROOM, recvcounts, places, MPI_INT, comm));
-    CHECK(world_rank == last ? error == MPI_ERR_TRUNCATE : !error || error == MPI_ERR_NOT_SAME, "the class is %d",
-          error);
+    CHECK(world_rank == last || is_checked() ? error == MPI_ERR_TRUNCATE : !error || error == MPI_ERR_NOT_SAME,
+          "the class is %d", error);
     MPI_Barrier(WORLD);
     MPI_Comm_free(&comm);
     free(data);

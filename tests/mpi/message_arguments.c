@@ -136,6 +136,8 @@ int main(void)
     int *largest_tag, found;
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &largest_tag, &found);
     CHECK(found && *largest_tag >= 32767, "MPI_TAG_UB is missing or too small");
+    if (is_checked()) /* the rest relies on buffering */
+        return test_finish();
     send_message(1, 8, next_rank(), *largest_tag);
     receive_message(1, 8, previous_rank(), *largest_tag);
     return test_finish();

@@ -64,7 +64,8 @@ int main(void)
     MPI_Comm comms[COMMS];
     test_start();
     disagreement_is_an_error_on_every_rank();
-    early_ranks_leave_early();
+    if (!is_checked()) /* where every collective waits */
+        early_ranks_leave_early();
     for (int i = 0; i < COMMS; i++)
         comms[i] = random_comm();
     for (round_number = 0; round_number < scaled(1000); round_number++) {

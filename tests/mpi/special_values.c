@@ -151,7 +151,8 @@ int main(void)
     constants();
     for (int i = 0; i < LENGTH(values); i++)
         ordinary_where_all_are(values[i]);
-    tags_and_colours();
+    if (!is_checked()) /* it relies on buffering */
+        tags_and_colours();
     keyvals();
     error_codes();
     handles();

@@ -48,7 +48,7 @@ static void take_any_message(int number)
 {
     MPI_Message message;
     struct mirror mirror = mirror_any(&number, sizeof number);
-    MPI_Send(mirror.address, 1, MPI_INT, next, number, shared);
+    (is_checked() ? MPI_Bsend : MPI_Send)(mirror.address, 1, MPI_INT, next, number, shared);
     MPI_Mprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, shared, &message, MPI_STATUS_IGNORE);
     MPI_Mrecv(mirror.address, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
     mirror_close(mirror);
@@ -94,6 +94,8 @@ int main(void)
     next = (world_rank + 1) % world_size;
     previous = (world_rank + world_size - 1) % world_size;
     laps = scaled(60);
+    if (is_checked())
+        MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     MPI_Comm_dup(MPI_COMM_WORLD, &shared);
     for (int thread = 0; thread < THREADS; thread++)
         MPI_Comm_dup(MPI_COMM_WORLD, &own[thread]);

@@ -233,6 +233,7 @@ int main(void)
     units_are_the_targets(false);
     units_are_the_targets(true);
     null_rank_is_the_same_for_all();
-    all_must_assert_noprecede();
+    if (!is_checked()) /* there every fence waits, so none gets ahead */
+        all_must_assert_noprecede();
     return test_finish();
 }

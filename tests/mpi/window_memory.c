@@ -212,7 +212,8 @@ int main(void)
     test_start();
     CHECK(world_size <= MOST_RANKS, "too many ranks");
     windows_come_and_go();
-    reads_past_attached();
+    if (!is_checked()) /* which refuses such reads */
+        reads_past_attached();
     if (is_on_one_host())
         fences_cover_shared_memory();
     one_member_fails_all();
