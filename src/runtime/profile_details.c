@@ -36,7 +36,7 @@ struct kept_meeting {
 };
 
 static bool is_running;
-static int64_t started_at;
+static int64_t started_at, last_met_at;
 static struct site_record **sites; /* by their numbers */
 static size_t site_room;
 static struct tally *tallies; /* a hash table; a free slot has no count */
@@ -46,8 +46,7 @@ static int meeting_count;
 static double dropped_priority; /* the highest so far */
 
 static _Thread_local struct own_call {
-    uint64_t key;        /* of the collective that it starts; or 0 */
-    int64_t previous_at; /* when this rank last took part in one on that communicator */
+    uint64_t key; /* of the collective that it starts; or 0 */
     int members, flags;
     int sender; /* of the first message that it has received; or ANY */
     bool got_long_message;
@@ -190,6 +189,16 @@ static void keep_meeting(struct meeting meeting, int64_t time)
     meetings[at] = kept;
 }
 
+/* A new communicator must not seem to have waited since the start: its operations would crowd out all others. */
+static void keep_arrival(struct meeting meeting, struct comm *comm)
+{
+    int64_t previous_at = comm && comm->profiled.met_at ? comm->profiled.met_at : min64(last_met_at, meeting.began_at);
+    keep_meeting(meeting, meeting.ended_at - max64(previous_at, started_at));
+    last_met_at = meeting.ended_at;
+    if (comm)
+        comm->profiled.met_at = meeting.ended_at;
+}
+
 /* Members make these calls in one order. The parts of a split may share a context, but not their first member. */
 static struct own_call number_meeting(const struct call *call, const struct site_record *record, struct comm *comm)
 {
@@ -198,10 +207,10 @@ static struct own_call number_meeting(const struct call *call, const struct site
     uint64_t first = (uint64_t)min64(group_peer(comm->group, 0), group_peer(comm->peers, 0));
     int64_t root = call_number(call, ARG_ROOT, MPI_PROC_NULL);
     bool is_source = record->has_source && root == (comm_is_inter(comm) ? MPI_ROOT : comm->rank);
-    struct own_call meeting = {
-        mix64(mix64(mix64(comm->context) + first) + ++comm->profiled.meetings), comm->profiled.met_at,
-        .members = comm->size + (comm_is_inter(comm) ? comm->peer_count : 0),
-        .flags = (is_source ? MEETING_IS_SOURCE : 0) | (record->addressees == TO_NEIGHBORS ? MEETING_OF_NEIGHBORS : 0)};
+    struct own_call meeting = {mix64(mix64(mix64(comm->context) + first) + ++comm->profiled.meetings),
+                               .members = comm->size + (comm_is_inter(comm) ? comm->peer_count : 0),
+                               .flags = (is_source ? MEETING_IS_SOURCE : 0) |
+                                        (record->addressees == TO_NEIGHBORS ? MEETING_OF_NEIGHBORS : 0)};
     for (int i = 0; record->addressees == TO_NEIGHBORS && comm->neighbors && i < comm->neighbors->source_count; i++)
         add_for_peer(TALLY_NEIGHBOR, 0, peer_in(comm, comm->neighbors->sources[i]), 0);
     return meeting;
@@ -232,9 +241,7 @@ static void note_meeting(struct call *call, int site)
     if (!own.key || call->function->flags & CALL_IS_PERSISTENT)
         return;
     meeting.flags |= MEETING_ARRIVES | (has_request ? 0 : MEETING_WAITS);
-    keep_meeting(meeting, call->ended_at - max64(own.previous_at, started_at));
-    if (comm)
-        comm->profiled.met_at = call->ended_at;
+    keep_arrival(meeting, comm);
 }
 
 static void note_starts(const struct call *call, int site)
@@ -246,8 +253,7 @@ static void note_starts(const struct call *call, int site)
         request->transfer.sequence = mix64(request->transfer.sequence + 1);
         struct meeting meeting = meeting_of(&request->transfer, call->began_at, call->ended_at, site);
         meeting.flags |= MEETING_ARRIVES;
-        keep_meeting(meeting, call->ended_at - max64(request->comm->profiled.met_at, started_at));
-        request->comm->profiled.met_at = call->ended_at;
+        keep_arrival(meeting, request->comm);
     }
 }
 

@@ -17,7 +17,7 @@ def late():
     marks = {f"paged.c:{number}": int(mark[1])
              for number, line in enumerate(source, 1) if (mark := re.search(r"/\* late: (\d)", line))}
     sites = {site["line"]: site for site in job["sites"]}
-    assert len(marks) > 15
+    assert len(marks) > 15 and any(site["sampled"] for site in job["sites"])
     for line, rank in marks.items():
         site = sites[line]
         assert site["late"] and site["late"][0][0] == rank, site

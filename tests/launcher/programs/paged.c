@@ -146,6 +146,8 @@ static void be_late(void)
         steps[i / ROUNDS]();
     }
     MPI_Request_free(&persistent_barrier);
+    for (int i = 0; i < 1000; i++) /* more than a rank keeps, so the long waits must win their places */
+        MPI_Bcast(data, 1, MPI_CHAR, 0, WORLD);
 }
 
 /* page.py has the sums. */
