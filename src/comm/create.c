@@ -163,9 +163,10 @@ static int check_parent(struct comm *parent)
 
 int comm_create_for_topology(struct comm *parent, int color, int *ranks, int size, struct comm **created)
 {
-    uint64_t context = context_derive(context_next_seed(parent), (uint64_t)color);
     *created = NULL;
     int error = argument_check_constructor(parent, COLLECTIVE_TOPOLOGY, NULL);
+    /* After a mismatch no rank counts the call, so that they agree on later contexts. */
+    uint64_t context = error ? 0 : context_derive(context_next_seed(parent), (uint64_t)color);
     if (error || (error = check_parent(parent)) || (!ranks && parent->rank >= size)) {
         free(ranks);
         return error;
@@ -219,11 +220,17 @@ int comm_idup(struct comm *comm, const struct info *info, struct comm **created,
 {
     *created = NULL;
     int error = copy_with_info(comm, info, created);
+    /* The call may have succeeded on other ranks, so a failed one takes part in their check. */
+    struct request *check = NULL;
+    (void)argument_check_constructor(comm, COLLECTIVE_DUP, &check); /* only its request can fail */
+    if (error && check)
+        (void)request_abandon(check);
     if (error && comm_is_whole(comm))
         return error;
-    *request = NULL;
-    if (!error && ((error = argument_check_constructor(comm, COLLECTIVE_DUP, request)) || *request))
-        return error;
+    if (!error && check) {
+        *request = check;
+        return MPI_SUCCESS;
+    }
     *request = request_create(NULL, comm);
     if (error)
         request_fail(*request, error, "%s", error_explanation());

@@ -27,10 +27,11 @@ int comm_create_subset(struct comm *comm, struct group *group, struct comm **cre
     int error = check_subset(group, comm);
     if (comm_is_inter(comm))
         return error ? error : comm_split(comm, member ? 0 : MPI_UNDEFINED, group->rank, created);
-    uint64_t seed = context_next_seed(comm);
     *created = NULL;
-    if (error || (error = argument_check_constructor(comm, COLLECTIVE_SUBSET, NULL)) || (error = loss_check(comm)) ||
-        !member)
+    if (!error && (error = argument_check_constructor(comm, COLLECTIVE_SUBSET, NULL)))
+        return error;
+    uint64_t seed = context_next_seed(comm);
+    if (error || (error = loss_check(comm)) || !member)
         return error;
     /* Ranks may name different groups, which are then disjoint. */
     uint64_t context = context_derive(seed, (uint64_t)group_rank_of(comm->group, group_peer(group, 0)));

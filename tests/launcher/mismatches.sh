@@ -23,7 +23,9 @@ two-groups mistake: in MPI_Allgather, rank 2 sends 4 bytes as MPI_FLOAT, but ran
 two-groups mistake: in MPI_Alltoall, rank 0 sends 4 bytes as MPI_INT, but rank 2 .* @inter-alltoall$
 order mistake: rank 0 calls MPI_Barrier where .* ; rank 0: MPI_Barrier at @barrier ; rank 2: MPI_Comm_dup at @dup$
 order mistake: .* make 8 bytes, but its receive count and type make 4; .* @own-sizes$
+order mistake: rank 0 calls MPI_Comm_dup where rank 1 calls MPI_Cart_create; .* @cart$
 agreeing
+refused-copy
 END
 }
 

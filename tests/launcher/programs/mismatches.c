@@ -139,10 +139,39 @@ static void order(void)
         gives(MPI_Comm_dup(WORLD, &copy), MPI_ERR_NOT_SAME); /* @dup */
     else
         gives(MPI_Barrier(WORLD), MPI_ERR_NOT_SAME); /* @barrier */
+    if (rank == 1)
+        gives(MPI_Cart_create(WORLD, 1, &size, ones, 0, &copy), MPI_ERR_NOT_SAME); /* @cart */
+    else if (rank == 2)
+        gives(MPI_Comm_create(WORLD, MPI_GROUP_EMPTY, &copy), MPI_ERR_NOT_SAME);
+    else
+        gives(MPI_Comm_dup(WORLD, &copy), MPI_ERR_NOT_SAME);
     MPI_Comm_idup(WORLD, &copy, &request);
     gives(MPI_Wait(&request, IGNORE), MPI_SUCCESS);
+    gives(MPI_Barrier(copy), MPI_SUCCESS);
     MPI_Comm_free(&copy);
     gives(MPI_Allgather(out, 2, MPI_INT, in, 1, MPI_INT, MPI_COMM_SELF), MPI_ERR_TRUNCATE); /* @own-sizes */
+}
+
+static int refuse_copy(MPI_Comm comm, int key, void *state, void *value, void *copy, int *is_copied)
+{
+    (void)comm, (void)key, (void)state, (void)value, (void)copy;
+    *is_copied = 0;
+    return rank == 1 ? MPI_ERR_OTHER : MPI_SUCCESS;
+}
+
+static void refused_copy(void)
+{
+    int key;
+    MPI_Comm copy;
+    MPI_Comm_create_keyval(refuse_copy, MPI_COMM_NULL_DELETE_FN, &key, NULL);
+    MPI_Comm_set_attr(WORLD, key, NULL);
+    gives(MPI_Comm_idup(WORLD, &copy, &request), rank == 1 ? MPI_ERR_OTHER : MPI_SUCCESS);
+    if (rank != 1) {
+        gives(MPI_Wait(&request, IGNORE), MPI_SUCCESS);
+        MPI_Comm_free(&copy);
+    }
+    MPI_Comm_delete_attr(WORLD, key);
+    MPI_Comm_free_keyval(&key);
 }
 
 static void agreeing(void)
@@ -304,11 +333,11 @@ static void after_flag(void)
 static const struct way {
     const char *name;
     void (*run)(void);
-} ways[] = {{"messages", messages},     {"partitions", partitions}, {"uneven", uneven},
-            {"neighbours", neighbours}, {"two-groups", two_groups}, {"order", order},
-            {"agreeing", agreeing},     {"both-there", both_there}, {"late", late},
-            {"shadowed", shadowed},     {"chained", chained},       {"after-agreement", after_agreement},
-            {"after-flag", after_flag}};
+} ways[] = {{"messages", messages},     {"partitions", partitions},    {"uneven", uneven},
+            {"neighbours", neighbours}, {"two-groups", two_groups},    {"order", order},
+            {"agreeing", agreeing},     {"both-there", both_there},    {"late", late},
+            {"shadowed", shadowed},     {"chained", chained},          {"after-agreement", after_agreement},
+            {"after-flag", after_flag}, {"refused-copy", refused_copy}};
 
 int main(int argc, char **argv)
 {
