@@ -53,22 +53,34 @@ static struct call_block nth(struct call_block block, int64_t index)
     return block;
 }
 
-/* The blocks of neighbours that are MPI_PROC_NULL are left to the program. */
+static bool is_in_place_at_root(const struct call *call)
+{
+    return call_has(call, ARG_ROOT) && (call_pointer(call, ARG_SEND_BUFFER) == MPI_IN_PLACE ||
+                                        call_pointer(call, ARG_RECEIVE_BUFFER) == MPI_IN_PLACE);
+}
+
+/* Blocks that do not move are left to the program: those of neighbours that are MPI_PROC_NULL, and the root's own when
+ * it gathers or scatters in place. */
 static void add_buffer(struct buffer_use *use, const struct call *call, const struct call_buffer *buffer)
 {
     unsigned shape = call->function->layouts[buffer->role == ARG_RECEIVE_BUFFER] & ~USERS_MASK;
-    if (shape != BLOCKS_SOURCES && shape != BLOCKS_DESTINATIONS) {
+    const struct comm *comm = call_object(call, ARG_COMM);
+    const int *ranks = NULL;
+    int count;
+    if (shape == BLOCKS_SOURCES || shape == BLOCKS_DESTINATIONS) {
+        ranks = shape == BLOCKS_SOURCES ? comm->neighbors->sources : comm->neighbors->destinations;
+        count = shape == BLOCKS_SOURCES ? comm->neighbors->source_count : comm->neighbors->destination_count;
+    } else if (shape == BLOCKS_PEERS && is_in_place_at_root(call)) {
+        count = comm->peer_count;
+    } else {
         for (int i = 0; i < buffer->blocks; i++)
             add_block(use, call_block(buffer, i));
         return;
     }
-    const struct neighbors *neighbors = ((const struct comm *)call_object(call, ARG_COMM))->neighbors;
-    const int *ranks = shape == BLOCKS_SOURCES ? neighbors->sources : neighbors->destinations;
-    int count = shape == BLOCKS_SOURCES ? neighbors->source_count : neighbors->destination_count;
     struct call_block first = call_block(buffer, 0);
     first.count /= count;
     for (int i = 0; i < count; i++)
-        if (ranks[i] != MPI_PROC_NULL)
+        if (ranks ? ranks[i] != MPI_PROC_NULL : i != call_number(call, ARG_ROOT, 0))
             add_block(use, buffer->blocks > 1 ? call_block(buffer, i) : nth(first, i));
 }
 

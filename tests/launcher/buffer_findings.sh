@@ -13,7 +13,9 @@ finds buffer_mistakes -n 3 <<END
 delivered mistake: the buffer that MPI_Isend reads $changed $all MPI_Isend at @delivered $all MPI_Wait at @delivered-wait
 buffered mistake: the buffer that MPI_Ibsend reads $changed $all MPI_Ibsend at @buffered $all MPI_Waitall at @buffered-wait
 unmapped mistake: the buffer that MPI_Isend reads was unmapped .* $all MPI_Isend at @unmapped
-ready_partition mistake: .* $changed $all MPI_Psend_init_c at @partitioned $all MPI_Pready_list at @ready $all MPI_Waitall
+ready_partition mistake: .* $changed $all MPI_Psend_init at @partitioned $all MPI_Pready_list at @ready $all MPI_Waitall
+other_block mistake: .* $changed ; rank 1: MPI_Iscatter at @scatter
+persistent mistake: .* $changed ; rank 1: MPI_Allreduce_init at @persistent ; rank 1: MPI_Start at @start
 split mistake: .* $changed $all MPI_File_write_at_all_begin at @split $all MPI_File_write_at_all_end
 result mistake: the buffer that MPI_Iallreduce writes $changed .* MPI_Iallreduce at @result
 result mistake: the buffer that MPI_Irecv writes $changed .* MPI_Irecv at @receive
@@ -31,6 +33,7 @@ finds buffer_mistakes -n 3 <<END
 unready_partition
 no_aliases
 boundaries
+own_block
 known_over
 flushed
 background

@@ -1,5 +1,5 @@
-/* Mistakes with buffers, and correct idioms that resemble them, for tests/launcher/findings.sh on 3 ranks. Each
- * argument names one. A comment that starts with @ marks a line. */
+/* Mistakes with buffers, and correct idioms that resemble them, for tests/launcher/buffer_findings.sh on 3 ranks.
+ * Each argument names one. A comment that starts with @ marks a line. */
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,7 +75,7 @@ static void unmapped(void)
 static void partitions(int changed)
 {
     MPI_Precv_init(other, 2, 2, MPI_INT, previous, 0, WORLD, MPI_INFO_NULL, requests);
-    MPI_Psend_init_c(data, 2, 2, MPI_INT, next, 0, WORLD, MPI_INFO_NULL, requests + 1); /* @partitioned */
+    MPI_Psend_init(data, 2, 2, MPI_INT, next, 0, WORLD, MPI_INFO_NULL, requests + 1); /* @partitioned */
     MPI_Startall(2, requests);
     MPI_Pready_list(1, (int[]){1}, requests[1]); /* @ready */
     data[changed]++;
@@ -170,6 +170,41 @@ static void boundaries(void)
     MPI_Comm_free(&line);
 }
 
+/* Rank 1 is the root. Only its own block is left to it. */
+static void in_place(int changed)
+{
+    int ones[] = {1, 1, 1}, places[] = {2, 1, 0};
+    MPI_Iscatter(data, 1, MPI_INT, rank == 1 ? MPI_IN_PLACE : other, 1, MPI_INT, 1, WORLD, requests); /* @scatter */
+    MPI_Igatherv(rank == 1 ? MPI_IN_PLACE : data, 1, MPI_INT, other, ones, places, MPI_INT, 1, WORLD, requests + 1);
+    if (rank == 1) {
+        MPI_Sendrecv(other + 1, 1, MPI_INT, 0, 0, other + 3, 1, MPI_INT, 0, 0, SELF, IGNORE);
+        data[changed]++;
+    }
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+static void own_block(void)
+{
+    in_place(1);
+}
+
+static void other_block(void)
+{
+    in_place(2);
+}
+
+static void persistent(void)
+{
+    MPI_Allreduce_init(data, other, 2, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, requests); /* @persistent */
+    for (int round = 0; round < 3; round++) {
+        data[0]++;
+        MPI_Start(requests); /* @start */
+        data[1] += round == 2 && rank == 1;
+        MPI_Wait(requests, IGNORE);
+    }
+    MPI_Request_free(requests);
+}
+
 static void known_over(void)
 {
     MPI_Irecv(data, 1, MPI_INT, 0, 0, SELF, requests);
@@ -256,6 +291,9 @@ static const struct {
             {"aliases", aliases},
             {"no_aliases", no_aliases},
             {"boundaries", boundaries},
+            {"own_block", own_block},
+            {"other_block", other_block},
+            {"persistent", persistent},
             {"known_over", known_over},
             {"flushed", flushed},
             {"background", background},
