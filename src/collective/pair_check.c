@@ -134,9 +134,11 @@ void pair_check_prepend(struct schedule *schedule, struct comm *comm, enum colle
     for (int index = 0; index < count; index++)
         come[index].rank = -1;
 
+    int in_flight = schedule->in_flight;
     schedule->in_flight = 0;
     plan_descriptions(schedule, comm, kind, root, array_at(out, each), array_at(come, each));
     schedule_append(schedule, STEP_COMPARE, array_at(own, 0))->compare = find_mismatch;
     argument_check_insert(schedule, comm, own_steps, array_at(&own->first_mismatch, sizeof own->first_mismatch),
                           explain_mismatch);
+    schedule->in_flight = in_flight; /* The call's own steps are last again, and a copy to a GPU must wait for them. */
 }

@@ -2,7 +2,8 @@
  * fails at one rank, that rank's error names the call, nobody hangs, and whoever succeeds has the right data. The
  * same holds when there is no host memory for the copies.
  * ranks: 2 5
- * variant: TUTTI_CROWDED=no TUTTI_SPIN_TIME=0 */
+ * variant: TUTTI_CROWDED=no TUTTI_SPIN_TIME=0
+ * variant: TUTTI_CHECK=1 */
 #include "gpu/mirror.h"
 #include "mpi/forms.h"
 
