@@ -19,9 +19,14 @@ void hook_enter(const struct function *function, const void *return_address, ...
     uint64_t roles = 0;
     va_list arguments;
     va_start(arguments, return_address);
-    for (const uint8_t *role = (const uint8_t *)function->name + function->name_size; *role != ROLES; role++) {
-        roles |= (uint64_t)1 << *role;
-        call->arguments[*role] = va_arg(arguments, int64_t);
+    const uint8_t *next = (const uint8_t *)function->name + function->name_size;
+#pragma GCC unroll 16 /* Where each argument lies is then known. No function has more. */
+    for (int i = 0; i < 16; i++) {
+        unsigned role = next[i];
+        if (role == ROLES)
+            break;
+        roles |= (uint64_t)1 << role;
+        call->arguments[role] = va_arg(arguments, int64_t);
     }
     va_end(arguments);
     call->roles = roles;

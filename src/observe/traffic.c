@@ -2,6 +2,7 @@
 #include "observe/traffic.h"
 
 #include "base/memory.h"
+#include "message/core/loss.h"
 #include "message/p2p/completion.h"
 #include "message/p2p/receive.h"
 
@@ -105,9 +106,10 @@ static bool has_failed(int error)
     return error && error != MPI_ERR_TRUNCATE;
 }
 
-static COLD void withdraw_all(struct traffic_ids *exchange)
+/* A death or a revoke may fail a call whose send has left, as in MPI_Sendrecv. If that has not, no later one will. */
+static COLD void withdraw_all(struct traffic_ids *exchange, int error)
 {
-    withdraw(exchange->send);
+    withdraw(loss_is_class(error) ? 0 : exchange->send);
     withdraw(exchange->post);
     *exchange = (struct traffic_ids){0};
 }
@@ -131,7 +133,7 @@ static void end_request(const struct request *request)
 {
     struct traffic_ids *exchange = &followed_at(request->object.handle)->exchange;
     if (unlikely(request->cancelled || has_failed(request->error)))
-        withdraw_all(exchange);
+        withdraw_all(exchange, request->error);
     if (exchange->post)
         end(exchange->is_freed ? NULL : call_current(), exchange->post, request->comm, request->source, request->tag,
             request->bytes);
@@ -187,7 +189,7 @@ static NOINLINE void withdraw_unstarted(const struct call *call)
 {
     for (int i = 0; i < call_request_count(call); i++)
         if (is_inactive(call, i))
-            withdraw_all(&followed_at(request_of(call, i)->object.handle)->exchange);
+            withdraw_all(&followed_at(request_of(call, i)->object.handle)->exchange, MPI_SUCCESS);
 }
 
 static NOINLINE void end_persistent(const struct call *call)
@@ -236,7 +238,7 @@ static inline void end_transfers(const struct call *call)
     const MPI_Status *status = call_pointer(call, ARG_STATUS);
     if (unlikely(has_failed(call->error))) {
         if (!call_object(call, ARG_FREED)) /* or else the message is still there */
-            withdraw_all(&own->exchange);
+            withdraw_all(&own->exchange, call->error);
     } else if (status) {
         end(call, own->exchange.post, own->comm, status->MPI_SOURCE, status->MPI_TAG, status_bytes(status));
     } else if (call_has(call, ARG_NEW)) {

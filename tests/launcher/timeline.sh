@@ -43,6 +43,8 @@ kill -INT "$job"
 finishes 130
 holds "$is_stuck"
 
+mpiexec --with-ft ulfm --trace t.json -n 2 "$traced" killed >out 2>err
+holds 'len(flows) == 21' '"error" in calls("MPI_Sendrecv", 1)[-1]'
 exits 110 mpiexec --trace t.json --timeout 1 -n 2 "$traced" sleeps
 [[ ! -s out ]] || holds "$is_stuck"
 
