@@ -157,7 +157,7 @@ static void copy(struct schedule_run *operation, struct array to, struct array f
         fail_over_own_sizes(operation, bytes, array_bytes(to));
 }
 
-/* All ranks fail alike, so none waits for the steps that are left out. */
+/* All ranks fail alike, so none waits for the steps that are left out. A notice would only cut their checks short. */
 static COLD void compare(struct schedule_run *operation, const struct step *step)
 {
     char why[ARGUMENT_CHECK_TEXT_BYTES];
@@ -165,6 +165,7 @@ static COLD void compare(struct schedule_run *operation, const struct step *step
     if (!error)
         return;
     request_fail(mark_failed(operation), error, "%s", why);
+    operation->pending.is_abandoned = true;
     operation->next_step = operation->schedule.length;
 }
 
