@@ -19,7 +19,7 @@ def is_clean(database: str, file: str) -> bool:
 
 
 def main(build: Path) -> bool:
-    entries = json.loads((build / "compile_commands.json").read_text())
+    entries = json.loads((build / "compile_commands.json").read_text().replace(" -mtls-dialect=gnu2", ""))  # GCC's
     first = {entry["file"]: entry for entry in reversed(entries)
              if entry["file"].endswith(".c") and not Path(entry["file"]).is_relative_to(build)}
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

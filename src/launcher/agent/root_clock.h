@@ -5,7 +5,7 @@
 #include "launcher/wire/launch.h"
 
 /* The first estimate is there before the ranks start. */
-void root_clock_open(struct channel *root, const struct launch *launch);
+void root_clock_open(struct channel *channel, const struct launch *launch);
 
 /* Takes the root's CONTROL_CLOCK. */
 void root_clock_on_answer(const struct control_message *message);

@@ -4,7 +4,7 @@
 #include "launcher/wire/channel.h"
 #include "launcher/wire/launch.h"
 
-void trace_rings_open(struct channel *root, const struct launch *launch, const struct local_ranks *locals);
+void trace_rings_open(struct channel *channel, const struct launch *launch, const struct local_ranks *ranks);
 
 /* For a rank that asks: the file with its host's rings, in the order of the local ranks; or -1. */
 int trace_rings_join(int local_rank);

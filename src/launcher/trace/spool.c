@@ -30,24 +30,12 @@ static const struct {
     uint8_t fields;
     bool has_text;
 } layouts[TRACE_KINDS] = {
-    [TRACE_START] = {1},
-    [TRACE_END] = {1},
-    [TRACE_CLOCK] = {1},
-    [TRACE_THREAD] = {1},
-    [TRACE_THREAD_NAME] = {1, true},
-    [TRACE_FUNCTION_NAME] = {1, true},
-    [TRACE_COMM] = {3, true},
-    [TRACE_ENTER] = {2},
-    [TRACE_ENTER_VAIN] = {2},
-    [TRACE_POLLS] = {5},
-    [TRACE_EXIT] = {1},
-    [TRACE_ERROR] = {1},
-    [TRACE_ARGUMENTS] = {5},
-    [TRACE_SEND] = {5},
-    [TRACE_POST] = {5},
-    [TRACE_RECEIVED] = {6},
-    [TRACE_UNSEEN] = {6},
-    [TRACE_WITHDRAWN] = {1},
+    [TRACE_START] = {1, false},     [TRACE_END] = {1, false},        [TRACE_CLOCK] = {1, false},
+    [TRACE_THREAD] = {1, false},    [TRACE_THREAD_NAME] = {1, true}, [TRACE_FUNCTION_NAME] = {1, true},
+    [TRACE_COMM] = {3, true},       [TRACE_ENTER] = {2, false},      [TRACE_ENTER_VAIN] = {2, false},
+    [TRACE_POLLS] = {5, false},     [TRACE_EXIT] = {1, false},       [TRACE_ERROR] = {1, false},
+    [TRACE_ARGUMENTS] = {5, false}, [TRACE_SEND] = {5, false},       [TRACE_POST] = {5, false},
+    [TRACE_RECEIVED] = {6, false},  [TRACE_UNSEEN] = {6, false},     [TRACE_WITHDRAWN] = {1, false},
 };
 
 int spool_error;

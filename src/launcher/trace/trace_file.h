@@ -6,7 +6,7 @@
 /* The errno of the write that has failed. Nothing is written after it. */
 extern int trace_file_error;
 
-void trace_file_open(int file);
+void trace_file_open(int descriptor);
 
 /* After a failure, it cuts the file back until it can end it in a valid way. */
 void trace_file_close(void);

@@ -20,6 +20,12 @@ static int rank, size, next, previous;
 static _Atomic int flows, last_size;
 static char out[ROOM], in[BATCH][ROOM];
 
+/* The same on all ranks. */
+static int draw(void)
+{
+    return (int)random();
+}
+
 /* Some take a rendezvous, and so complete after later ones. */
 static int new_size(void)
 {
@@ -80,28 +86,28 @@ static void exchange_batch(MPI_Comm comm, int dest, int source)
 {
     MPI_Request sends[BATCH], receives[BATCH], cancelled;
     MPI_Message messages[BATCH];
-    bool posts_first = rand() % 2;
-    int tags = rand();
+    bool posts_first = draw() % 2;
+    int tags = draw();
     MPI_Irecv(NULL, 0, MPI_BYTE, source, 0, comm, &cancelled);
     MPI_Cancel(&cancelled);
     MPI_Barrier(WORLD);
     for (int i = 0; !posts_first && i < BATCH; i++)
-        send_somehow(rand() % 6, dest, tags >> i & 1, comm, &sends[i]);
+        send_somehow(draw() % 6, dest, tags >> i & 1, comm, &sends[i]);
     for (int i = 0; i < BATCH; i++) {
         receives[i] = MPI_REQUEST_NULL;
         messages[i] = MPI_MESSAGE_NULL;
-        int wild = rand();
-        post_somehow(rand() % (posts_first ? 2 : 5), i, wild & 1 ? MPI_ANY_SOURCE : source,
+        int wild = draw();
+        post_somehow(draw() % (posts_first ? 2 : 5), i, wild & 1 ? MPI_ANY_SOURCE : source,
                      wild & 2 ? MPI_ANY_TAG : tags >> i & 1, comm, &receives[i], &messages[i]);
     }
     MPI_Barrier(WORLD);
     for (int i = 0; posts_first && i < BATCH; i++)
-        send_somehow(rand() % 12, dest, tags >> i & 1, comm, &sends[i]);
-    for (int step = 0, i = rand() % BATCH; step < BATCH; step++, i = (i + BATCH - 1) % BATCH, flows++)
+        send_somehow(draw() % 12, dest, tags >> i & 1, comm, &sends[i]);
+    for (int step = 0, i = draw() % BATCH; step < BATCH; step++, i = (i + BATCH - 1) % BATCH, flows++)
         if (messages[i] != MPI_MESSAGE_NULL)
             MPI_Mrecv(in[i], ROOM, MPI_BYTE, &messages[i], IGNORE);
         else
-            complete_somehow(rand() % 4, &receives[i]);
+            complete_somehow(draw() % 4, &receives[i]);
     for (int i = 0; i < BATCH; i++)
         complete_somehow(0, &sends[i]);
     MPI_Wait(&cancelled, IGNORE);
@@ -235,8 +241,8 @@ int main(int argc, char **argv)
     next = (rank + 1) % size;
     previous = (rank + size - 1) % size;
     const char *way = argv[1];
-    int number = argc > 2 ? atoi(argv[2]) : 0;
-    srand((unsigned)number);
+    int number = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
+    srandom((unsigned)number);
     if (strcmp(way, "random") == 0)
         exchange_at_random();
     else if (strcmp(way, "threads") == 0)
