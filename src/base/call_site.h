@@ -34,5 +34,8 @@ struct call_origin {
 /* For the thread that is in that call, with the library's lock. */
 site_id call_site_number(const char *call, const struct call_origin *origin);
 
+/* Whether one of MPI's own wrappers has made the call for the program. Only once its site has a number. */
+bool call_site_is_wrapped(const struct call_origin *origin);
+
 /* Whether this code, which lies in that file, is the library's or a wrapper's for Fortran. */
 bool call_site_is_in_mpi(uintptr_t address, const char *file);

@@ -150,6 +150,12 @@ site_id call_site_number(const char *call, const struct call_origin *origin)
     return frame ? frame->site : unwind(call, origin);
 }
 
+bool call_site_is_wrapped(const struct call_origin *origin)
+{
+    const struct frame *frame = find((uintptr_t)origin->return_address, origin->entry_point);
+    return frame && !frame->site;
+}
+
 struct call_site call_site_named(site_id site)
 {
     return site == NO_SITE ? (struct call_site){UNKNOWN_CALL, "", 0} : sites[site - 1];

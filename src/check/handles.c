@@ -1,6 +1,7 @@
 /* Follows the handles that calls make and free, and judges MPI_Request_free. */
 #include "check/handles.h"
 
+#include "datatype/recipe.h"
 #include "job/finding.h"
 #include "message/core/request.h"
 #include "observe/arguments.h"
@@ -30,7 +31,9 @@ static void note_new(struct call *call, enum role role)
     struct object *object = is_request && variable
                                 ? object_look_up(OBJECT_REQUEST, (uintptr_t) * (const MPI_Request *)variable)
                                 : call_object(call, role);
-    if (object && (is_request || !object->predefined) && object->kind != OBJECT_SESSION)
+    if (!object || (object->kind == OBJECT_DATATYPE && datatype_counts_as_predefined((struct datatype *)object)))
+        return;
+    if ((is_request || !object->predefined) && object->kind != OBJECT_SESSION)
         origin_add(object, variable, is_request ? sort_of(call) : HARMLESS);
 }
 
@@ -79,9 +82,7 @@ static void after(struct call *call)
                             id == FUNCTION_Request_get_status_all || id == FUNCTION_Request_get_status_some;
     if (call_has(call, ARG_REQUESTS))
         follow_requests(call);
-    /* The standard calls these types predefined, and forbids freeing them. */
-    if (call->error || id == FUNCTION_Type_create_f90_real || id == FUNCTION_Type_create_f90_integer ||
-        id == FUNCTION_Type_create_f90_complex)
+    if (call->error)
         return;
     for (enum role role = ARG_NEW; role <= ARG_SECOND_NEW; role++)
         if (call_has(call, role))

@@ -58,9 +58,7 @@ int datatype_commit(const MPI_Datatype *handle)
 
 int datatype_free(struct datatype *type)
 {
-    int combiner = type->recipe->combiner;
-    if (combiner == MPI_COMBINER_F90_INTEGER || combiner == MPI_COMBINER_F90_REAL ||
-        combiner == MPI_COMBINER_F90_COMPLEX)
+    if (datatype_counts_as_predefined(type))
         return fail(MPI_ERR_TYPE,
                     "datatype comes from MPI_Type_create_f90_..., so it is predefined and cannot be freed");
     int error = type->object.handles - type->loans == 1 ? attributes_delete_all(&type->object) : MPI_SUCCESS;

@@ -122,7 +122,7 @@ int recipe_wide_contents(const struct datatype *type, int64_t max_integers, int6
     for (int64_t i = 0; i < recipe->type_count; i++) {
         struct object *part = &recipe->types[i]->object;
         types[i] = (MPI_Datatype)(part->predefined ? part->handle : object_hand_out(object_retain(part)));
-        if (origins_are_kept() && !part->predefined)
+        if (origins_are_kept() && !datatype_counts_as_predefined(recipe->types[i]))
             origin_add(part, &types[i], 0);
     }
     return MPI_SUCCESS;

@@ -29,6 +29,13 @@ static inline enum recipe_list recipe_distance_list(int combiner)
     return combiner_counts_extents(combiner) ? RECIPE_INTEGERS : RECIPE_ADDRESSES;
 }
 
+/* The standard calls the types of MPI_Type_create_f90_... predefined, and forbids freeing them. */
+static inline bool datatype_counts_as_predefined(const struct datatype *type)
+{
+    return !type->recipe || type->recipe->combiner == MPI_COMBINER_F90_INTEGER ||
+           type->recipe->combiner == MPI_COMBINER_F90_REAL || type->recipe->combiner == MPI_COMBINER_F90_COMPLEX;
+}
+
 /* The caller fills in the types. */
 struct recipe *recipe_create(int combiner, bool wide, int64_t type_count);
 struct recipe *recipe_of_one_type(int combiner, bool wide, struct datatype *type);

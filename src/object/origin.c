@@ -77,6 +77,9 @@ struct origin origin_remove(struct object *object, const void *variable)
     struct shared_origins *origins = origins_take(object);
     if (!origins)
         return (struct origin){0};
+    /* A wrapper for Fortran gives a variable of its own, which may lie where another wrapper had one. */
+    if (origins->count > 1 && call_current_site() && call_site_is_wrapped(&call_current()->origin))
+        variable = NULL;
     int at = origins->count - 1;
     while (origins->count > 1 && at >= 0 &&
            ((uintptr_t)variable < origins->shares[at].lowest || (uintptr_t)variable > origins->shares[at].highest))

@@ -10,3 +10,10 @@ passes mpifort -O2 "$here/write_back.f90"
 passes mpifort -O2 -cpp "$here/polymorphic.f90"
 passes mpifort -cpp "$here/f08.f90"
 passes mpifort -cpp "$here/translated.f90"
+
+exits 0 mpifort -g "$here/leaks.f90" -o leaks
+exits 71 mpiexec --check=strict -n 2 ./leaks
+grep -q 'fails for 2 mistakes' err || fail "the mistakes are not two"
+while read -r line; do
+    grep -qx "  ranks 0-1: MPI_.* at leaks.f90:$line" err || fail "line $line is not named"
+done < <(grep -n '! @$' "$here/leaks.f90" | cut -d: -f1)

@@ -11,9 +11,9 @@ aside goes_on threads -host h1,h2 -n 2
 
 # Findings of several hosts are one.
 finds_across_hosts() {
-    exits 71 mpiexec --check=strict -host h1:2,h2 -n 3 "$PROGRAMS/mistakes" free-receives
-    shows '^  ranks 0-2: MPI_Irecv at mistakes.c:[0-9]+$'
-    has_lines 4 err || fail "not told once"
+    exits 71 mpiexec --check=strict -host h1:2,h2 -n 3 "$PROGRAMS/mistakes" free-receives leak-and-fork
+    shows '^  ranks 0-2: MPI_'{Irecv,Type_dup}' at mistakes.c:[0-9]+$'
+    has_lines 6 err || fail "not told once"
 }
 aside finds_across_hosts
 

@@ -23,6 +23,9 @@ runs_under() {
     exits 0 "$@" "$actor" 3 system "'$actor' && mpiexec -host \$(hostname):2 -n 2 '$actor'"
     prints {0..3}' of 4' '0 of 1' {0,1}' of 2'
     ends_with 'rank 3 on h2: MPI_Abort .* code 7' "$@" "$actor" 3 abort 7
+    exits 0 "$@" sh -c "TUTTI_CHECK=strict '$PROGRAMS/mistakes' leak-and-fork; echo \$?"
+    prints 71{,,,}
+    [[ $(grep -c 'rank [0-3]: MPI_Type_dup at mistakes.c:' err) == 4 ]] || fail "not each rank has named its leak"
 }
 
 # refuses_second_program LAUNCH...: the script goes on, so that the launcher has no cause to drop any output.

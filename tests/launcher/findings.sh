@@ -86,6 +86,8 @@ aside tells 'ranks 0-1' 71 mpiexec --set check=strict -n 1 "$mistakes" spawn
 aside tells 'ranks 0-1' 71 mpiexec -n 2 env TUTTI_CHECK=strict "$mistakes" free-receives
 aside tells 'rank 0' 71 env TUTTI_CHECK=strict "$mistakes" free-receives
 aside tells 'rank 0' 0 env TUTTI_CHECK=yes "$mistakes" free-receives
+exits 71 env TUTTI_CHECK=strict "$mistakes" leak-and-fork
+has_lines 2 err || fail "not told once"
 finds mistakes -n 2 <<<'free-send note: '
 finds mistakes -n 2 <<<'ignore-mismatch mistake: .* as MPI_INT, but .* as MPI_FLOAT ; ranks 0-1: MPI_Sendrecv'
 

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -107,7 +108,7 @@ static void leak_nothing(void)
     int key;
     void *memory;
     MPI_Comm parent;
-    MPI_Datatype real;
+    MPI_Datatype real, twin;
     MPI_Group empty, groups[2];
     MPI_Errhandler handlers[3];
     MPI_Comm_dup(WORLD, &late_comm);
@@ -119,6 +120,9 @@ static void leak_nothing(void)
         abort();
     MPI_Comm_get_parent(&parent);
     MPI_Type_create_f90_real(6, 30, &real);
+    MPI_Type_dup(real, &twin);
+    MPI_Type_get_contents(twin, 0, 0, 1, NULL, NULL, &real);
+    MPI_Type_free(&twin);
     MPI_Comm_get_errhandler(WORLD, &handlers[0]);
     MPI_Comm_create_errhandler(ignore_error, &handlers[1]);
     MPI_Comm_set_errhandler(late_comm, handlers[1]);
@@ -146,6 +150,25 @@ static void leak_in_session(void)
     MPI_Session_finalize(&sessions[0]);
     MPI_Group_free(&kept);
     MPI_Session_finalize(&sessions[1]);
+}
+
+/* The leak is found at the exit, but not at a child's. */
+static void fork_quietly(void)
+{
+    int status;
+    pid_t child = fork();
+    if (child == 0)
+        exit(0);
+    if (waitpid(child, &status, 0) != child || status != 0)
+        abort();
+}
+
+static void leak_and_fork(void)
+{
+    MPI_Datatype type;
+    MPI_Type_dup(MPI_INT, &type);
+    if (atexit(fork_quietly))
+        abort();
 }
 
 static void free_active_send(void)
@@ -349,6 +372,7 @@ static const struct way {
     {"leak-one-of-two", leak_one_of_two},
     {"leak-nothing", leak_nothing},
     {"leak-in-session", leak_in_session},
+    {"leak-and-fork", leak_and_fork},
     {"free-send", free_active_send},
     {"free-receives", free_active_receives},
     {"free-barrier", free_active_barrier},
