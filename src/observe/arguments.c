@@ -52,7 +52,8 @@ void *call_object(const struct call *call, enum role role)
         return object_look_up(kinds[role], (uintptr_t)call->arguments[role]);
     if (role == ARG_FREED)
         return object_look_up(call->function->handle_kinds >> 4, call->freed);
-    enum object_kind kind = call->function->handle_kinds & 15;
+    bool is_request = role == ARG_SECOND_NEW && call->function->flags & CALL_IS_NONBLOCKING; /* of MPI_Comm_idup */
+    enum object_kind kind = is_request ? OBJECT_REQUEST : call->function->handle_kinds & 15;
     return object_look_up(kind, handle_at(call_pointer(call, role), kind));
 }
 

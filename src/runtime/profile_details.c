@@ -8,6 +8,7 @@
 #include "job/job.h"
 #include "job/link.h"
 #include "message/core/lateness.h"
+#include "message/p2p/completion.h"
 #include "observe/arguments.h"
 #include "observe/traffic.h"
 #include "window/window.h"
@@ -35,12 +36,21 @@ struct kept_meeting {
     double priority, time;
 };
 
+/* What each start of a persistent collective adds. */
+struct tally_list {
+    struct tally *tallies;
+    size_t count;
+};
+
 static bool is_running;
 static int64_t started_at, last_met_at;
 static struct site_record **sites; /* by their numbers */
 static size_t site_room;
 static struct tally *tallies; /* a hash table; a free slot has no count */
 static size_t tally_room, tally_count;
+static struct tally_list *patterns; /* by the slots of the requests */
+static size_t pattern_room;
+static struct tally_list *recording;  /* takes the tallies instead */
 static struct kept_meeting *meetings; /* a heap, with the lowest priority first */
 static int meeting_count;
 static double dropped_priority; /* the highest so far */
@@ -65,6 +75,12 @@ static struct tally *slot_for(const struct tally *tally)
 
 static void add_tally(enum tally_kind kind, int subject, int index, int64_t amount)
 {
+    if (recording) {
+        if (!(recording->count & (recording->count - 1)))
+            recording->tallies = reallocate(recording->tallies, 2 * recording->count + 1, sizeof(struct tally));
+        recording->tallies[recording->count++] = (struct tally){kind, subject, index, 1, amount};
+        return;
+    }
     if (2 * tally_count >= tally_room) {
         struct tally *old = tallies;
         size_t old_room = tally_room;
@@ -118,11 +134,14 @@ static enum call_class class_of(const struct call *call)
 /* Beside the collective operations, these are the calls in which ranks commonly wait for each other. */
 static bool meets_others(const struct call *call)
 {
-    static const uint16_t others[] = {
-        FUNCTION_Win_fence,          FUNCTION_Win_create,  FUNCTION_Win_allocate, FUNCTION_Win_allocate_shared,
-        FUNCTION_Win_create_dynamic, FUNCTION_Win_free,    FUNCTION_Comm_dup,     FUNCTION_Comm_split,
-        FUNCTION_Comm_split_type,    FUNCTION_Comm_create, FUNCTION_Cart_create,  FUNCTION_Dist_graph_create_adjacent,
-        FUNCTION_File_open};
+    static const uint16_t others[] = {FUNCTION_Win_fence,          FUNCTION_Win_create,
+                                      FUNCTION_Win_allocate,       FUNCTION_Win_allocate_shared,
+                                      FUNCTION_Win_create_dynamic, FUNCTION_Win_free,
+                                      FUNCTION_Comm_dup,           FUNCTION_Comm_split,
+                                      FUNCTION_Comm_split_type,    FUNCTION_Comm_create,
+                                      FUNCTION_Cart_create,        FUNCTION_Dist_graph_create_adjacent,
+                                      FUNCTION_File_open,          FUNCTION_Comm_idup,
+                                      FUNCTION_Comm_idup_with_info};
     bool meets = call->function->flags & CALL_IS_COLLECTIVE;
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
         meets |= call->function->id == others[i];
@@ -216,12 +235,22 @@ static struct own_call number_meeting(const struct call *call, const struct site
     return meeting;
 }
 
-/* A collective's request is no transfer, so that part of it can say which operation it is. */
-static void label_request(struct request *request)
+/* Fortran and GPU buffers wrap requests. */
+static struct request *collective_within(const struct request *handed_out)
 {
-    request->transfer.sequence = own.key;
-    request->transfer.awaited = own.members;
-    request->transfer.signature = (uint32_t)own.flags;
+    const struct request *request = handed_out ? request_unwrapped(handed_out) : NULL;
+    return request && request_is_collective(request) ? (struct request *)request : NULL;
+}
+
+static struct tally_list *pattern_of(const struct request *request)
+{
+    size_t slot = abi_slot(request->object.handle);
+    if (slot >= pattern_room) {
+        patterns = reallocate(patterns, 2 * slot + 1, sizeof *patterns);
+        memset(patterns + pattern_room, 0, (2 * slot + 1 - pattern_room) * sizeof *patterns);
+        pattern_room = 2 * slot + 1;
+    }
+    return &patterns[slot];
 }
 
 static struct meeting meeting_of(const struct transfer *transfer, int64_t began_at, int64_t ended_at, int site)
@@ -235,9 +264,13 @@ static void note_meeting(struct call *call, int site)
     struct comm *comm = comm_of(call);
     struct meeting meeting = {own.key, call->began_at, call->ended_at, 0, site, own.members, own.flags};
     bool has_request = call->function->flags & (CALL_IS_NONBLOCKING | CALL_IS_PERSISTENT);
-    struct request *request = has_request ? call_object(call, ARG_NEW) : NULL;
-    if (request && request_is_collective(request))
-        label_request(request);
+    enum role role = call_has(call, ARG_SECOND_NEW) ? ARG_SECOND_NEW : ARG_NEW;
+    struct request *request = has_request ? collective_within(call_object(call, role)) : NULL;
+    if (request) { /* It is no transfer, so that part of it can say which operation it is. */
+        request->transfer.sequence = own.key;
+        request->transfer.awaited = own.members;
+        request->transfer.signature = (uint32_t)own.flags;
+    }
     if (!own.key || call->function->flags & CALL_IS_PERSISTENT)
         return;
     meeting.flags |= MEETING_ARRIVES | (has_request ? 0 : MEETING_WAITS);
@@ -247,8 +280,14 @@ static void note_meeting(struct call *call, int site)
 static void note_starts(const struct call *call, int site)
 {
     for (int i = 0; i < call_request_count(call); i++) {
-        struct request *request = call_request(call, i);
-        if (!request || !request_is_collective(request) || !request->transfer.sequence)
+        struct request *request = collective_within(call_request(call, i));
+        if (!request)
+            continue;
+        const struct tally_list *pattern = pattern_of(request);
+        for (size_t j = 0; j < pattern->count; j++)
+            add_tally(pattern->tallies[j].kind, pattern->tallies[j].subject, pattern->tallies[j].index,
+                      pattern->tallies[j].amount);
+        if (!request->transfer.sequence)
             continue;
         request->transfer.sequence = mix64(request->transfer.sequence + 1);
         struct meeting meeting = meeting_of(&request->transfer, call->began_at, call->ended_at, site);
@@ -282,7 +321,7 @@ static void note_blocks(const struct call *call, enum addressees addressees, con
 static void note_bytes(const struct call *call, const struct site_record *record)
 {
     bool is_one_sided = call_has(call, ARG_TARGET_DISP);
-    if ((!is_one_sided && record->detail.class != CLASS_COLLECTIVE) || call->function->flags & CALL_IS_PERSISTENT ||
+    if ((!is_one_sided && record->detail.class != CLASS_COLLECTIVE) ||
         !(call_has(call, ARG_SEND_BUFFER) || call_has(call, ARG_RECEIVE_BUFFER)) ||
         call_number(call, ARG_TARGET_RANK, 0) == MPI_PROC_NULL)
         return;
@@ -294,6 +333,17 @@ static void note_bytes(const struct call *call, const struct site_record *record
         add_for_peer(TALLY_SENT, 0, target, sent);
     if (received)
         add_for_peer(TALLY_FETCHED, 0, target, received);
+}
+
+static void record_pattern(const struct call *call, const struct site_record *record)
+{
+    const struct request *request = collective_within(call_object(call, ARG_NEW));
+    if (!request)
+        return;
+    recording = pattern_of(request);
+    recording->count = 0;
+    note_bytes(call, record);
+    recording = NULL;
 }
 
 /* A probe has no request, and a wait for any may end with another than the one that it has watched. */
@@ -363,7 +413,7 @@ static void after(struct call *call)
         return;
     const struct site_record *record = add_time(call, call->ended_at);
     if (!call->error) {
-        note_bytes(call, record);
+        (call->function->flags & CALL_IS_PERSISTENT ? record_pattern : note_bytes)(call, record);
         if (record->meets)
             note_meeting(call, record->detail.site);
         else if (call->function->flags & CALL_STARTS_REQUESTS)
@@ -387,6 +437,16 @@ void profile_details_start(void)
     calls_observe(&observer);
 }
 
+/* Ranks that are done wait here for the rest. The key's lower half gives it the highest priority. */
+static void note_finalize(struct call *call)
+{
+    int64_t now = clock_nanoseconds();
+    int site = add_time(call, now)->detail.site;
+    keep_meeting(
+        (struct meeting){(uint64_t)1 << 32, call->began_at, now, 0, site, job.size, MEETING_ARRIVES | MEETING_WAITS},
+        now - started_at);
+}
+
 static void send_meetings(void)
 {
     struct meeting part[DETAILS_PER_MESSAGE];
@@ -408,9 +468,9 @@ void profile_details_stop(void)
 {
     if (!is_running)
         return;
-    is_running = false;
+    is_running = lateness_is_wanted = false;
     if (call_current())
-        add_time(call_current(), clock_nanoseconds());
+        note_finalize(call_current());
     for (size_t i = 0; i < site_room; i++) {
         if (sites[i] && sites[i]->detail.count)
             job_send_details(&(struct details){&sites[i]->detail, .site_count = 1});
@@ -424,9 +484,13 @@ void profile_details_stop(void)
         job_send_details(&(struct details){.tallies = tallies + i,
                                            .tally_count = (int)min64((int64_t)(count - i), DETAILS_PER_MESSAGE)});
     send_meetings();
+    while (pattern_room)
+        free(patterns[--pattern_room].tallies);
+    free(patterns);
     free(sites);
     free(tallies);
     free(meetings);
+    patterns = NULL;
     sites = NULL;
     tallies = NULL;
     site_room = tally_room = tally_count = 0;

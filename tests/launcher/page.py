@@ -24,16 +24,22 @@ def late():
         assert 25e6 < site["lateTime"] <= site["time"], site
 
 
+def duplicate():
+    site = next(site for site in job["sites"] if site["call"] == "MPI_Wait")
+    assert 2 in dict(site["late"]), site
+
+
 def traffic():
     due = Counter({(0, 2): 3000, (1, 0): 20000, (3, 1): 40000})
     due.update({(one, other): 1 for one in range(4) for other in range(4) if one != other})
     due.update({(0, 1): 10, (2, 1): 10, (3, 1): 10})
+    due.update({(one, 3): 30000 for one in range(3)})
     due.update({(2, 0): 100, (2, 3): 200})
     due.update({(one, other): 2 for one in range(4) for other in range(4) if abs(one - other) == 1})
     assert {(one, other): size for one, other, size, _ in job["flows"]} == due, job["flows"]
     assert [0, 2, 3001, 4] in job["flows"]
     assert job["sizes"][:3] == [[0, 10, 3, 3000], [1, 15, 1, 20000], [1, 16, 1, 40000]], job["sizes"]
-    assert [2, 13, 4, 20000] in job["sizes"], job["sizes"]
+    assert [2, 13, 4, 20000] in job["sizes"] and [2, 14, 12, 120000] in job["sizes"], job["sizes"]
     for _, time, in_mpi, *classes in job["ranks"]:
         assert 0 < in_mpi <= time and classes[3] > 0 and classes[4] > 0 and classes[5] == 0, job["ranks"]
 

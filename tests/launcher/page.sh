@@ -9,6 +9,8 @@ mpiexec --report=none.html true 2>&1 | grep -q 'minimal build' && skip "the mini
 exits 0 mpiexec --report late.HTML -n 4 "$paged" late
 err_matches -E '^tutti: report: 4 ranks'
 page_holds late late.HTML
+exits 0 mpiexec --check --report=duplicate -n 4 "$paged" duplicate
+page_holds duplicate duplicate
 exits 0 mpiexec -genvnone -n 4 --report=traffic "$paged" traffic
 page_holds traffic traffic
 write_names

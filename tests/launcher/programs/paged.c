@@ -1,5 +1,5 @@
-/* paged WAY: known waits (`late`) or known traffic (`traffic`) on four ranks, or an unbalanced `stencil` on any number,
- * for the page of mpiexec --report. The second argument names the communicator of the stencil. */
+/* paged WAY: known waits (`late`, `duplicate`) or known traffic (`traffic`) on four ranks, or an unbalanced `stencil`
+ * on any number, for the page of mpiexec --report. The second argument names the communicator of the stencil. */
 #include <mpi.h>
 #include <pthread.h>
 #include <string.h>
@@ -150,6 +150,19 @@ static void be_late(void)
         MPI_Bcast(data, 1, MPI_CHAR, 0, WORLD);
 }
 
+/* Only checking mode makes this wait for the others. */
+static void duplicate_late(void)
+{
+    for (int i = 0; i < ROUNDS; i++) {
+        MPI_Comm copy;
+        MPI_Request request;
+        nap_on(2);
+        MPI_Comm_idup(WORLD, &copy, &request);
+        MPI_Wait(&request, IGNORE);
+        MPI_Comm_free(&copy);
+    }
+}
+
 /* page.py has the sums. */
 static void make_traffic(void)
 {
@@ -177,6 +190,17 @@ static void make_traffic(void)
                  MPI_CHAR, 2, WORLD);
     MPI_Neighbor_alltoall(data, 2, MPI_CHAR, more, 2, MPI_CHAR, line);
     MPI_Bcast(data, 5000, MPI_CHAR, 0, WORLD);
+    for (int round = 0; round < 2; round++) { /* The barrier takes the place of the gather's request. */
+        if (round)
+            MPI_Barrier_init(WORLD, MPI_INFO_NULL, &request);
+        else
+            MPI_Gather_init(data, 10000, MPI_CHAR, more, 10000, MPI_CHAR, 3, WORLD, MPI_INFO_NULL, &request);
+        for (int i = 0; i < 3; i++) {
+            MPI_Start(&request);
+            MPI_Wait(&request, IGNORE);
+        }
+        MPI_Request_free(&request);
+    }
 }
 
 /* Naps stand for computing, so that the ranks need no CPUs of their own. */
@@ -215,6 +239,10 @@ int main(int argc, char **argv)
         run_stencil(argc > 2 ? argv[2] : "grid");
         return MPI_Finalize();
     }
+    if (strcmp(argv[1], "duplicate") == 0) {
+        duplicate_late();
+        return MPI_Finalize();
+    }
     MPI_Comm_split(WORLD, rank % 2, -rank, &halves); /* 2 and 0; 3 and 1 */
     MPI_Cart_create(WORLD, 1, &size, (int[]){0}, 0, &line);
     MPI_Win_allocate(LARGE, 1, MPI_INFO_NULL, WORLD, &memory, &window);
@@ -222,5 +250,7 @@ int main(int argc, char **argv)
     MPI_Win_free(&window);
     MPI_Comm_free(&line);
     MPI_Comm_free(&halves);
-    return MPI_Finalize();
+    for (int i = 0; strcmp(argv[1], "late") == 0 && i < ROUNDS; i++)
+        nap_on(3);
+    return MPI_Finalize(); /* late: 3 */
 }
