@@ -3,7 +3,8 @@
  *
  * The blocking collectives that all of a window's members are in cut its life into numbered phases. Within one, a rank
  * can order its access before another's only if it has "told" something afterwards, or the other has "heard" something
- * beforehand. Any call that might do either counts as doing so, so a conflict may be missed but is never made up. */
+ * beforehand. Any call that might do either counts as doing so, so a conflict may be missed but is never made up.
+ * What can still have been ordered outside MPI is only a note. */
 #pragma once
 
 #include "job/finding.h"
@@ -36,7 +37,7 @@ struct access_record {
     int64_t start, end;
     uint64_t site;                  /* shared, unless it is a buffer's; in a sample, the sum */
     uint64_t first_tick, last_tick; /* in the order of its origin's events; the latter is 0 until it is complete */
-    int64_t first_time, last_time;  /* it was certainly not complete between these */
+    int64_t first_time, last_time;  /* it had been called and was not complete between these */
     uint32_t first_phase, last_phase;
     int32_t origin;
     uint16_t flags;

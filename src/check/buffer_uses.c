@@ -21,7 +21,9 @@ enum {
      * ends are summed, and only so often. */
     WATCHED_END_BYTES = 32 << 10,
     MOST_WATCHES = 32,
-    MOST_WATCHED_BYTES = 256 << 10
+    MOST_WATCHED_BYTES = 256 << 10,
+    /* One-sided operations otherwise take no memory while they are pending, so an epoch may have any number. */
+    MOST_PENDING = 1 << 17
 };
 
 struct completer {
@@ -50,7 +52,7 @@ static struct {
     struct range_set sets[2]; /* by `writes` */
     void *completers;         /* for tsearch */
     struct list watched;
-    int inside;
+    int inside, pending_count;
     uint64_t outside_writes;
     uintptr_t readable_page; /* the last one tried, or 1 */
 } uses = {.watched = LIST_EMPTY(uses.watched)};
@@ -216,6 +218,12 @@ static void join(struct pending_use *pending, struct membership *membership, str
 void buffer_use_begin(const struct buffer_use *use)
 {
     bool overlaps = report_overlap(use);
+    if (uses.pending_count >= MOST_PENDING && !use->request) {
+        struct ranges ranges = use->ranges;
+        ranges_free(&ranges);
+        return;
+    }
+    uses.pending_count++;
     struct pending_use *pending = allocate_zeroed(1, sizeof *pending);
     pending->use = *use;
     range_set_insert(&uses.sets[use->writes], &pending->use.ranges, pending);
@@ -261,6 +269,7 @@ static void end(struct pending_use *pending, struct call *call)
     range_set_remove(&uses.sets[use->writes], &use->ranges);
     ranges_free(&use->ranges);
     free(pending);
+    uses.pending_count--;
 }
 
 void buffer_uses_end(struct completer_name name, struct call *call, bool is_completion)

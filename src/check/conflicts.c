@@ -36,29 +36,44 @@ static bool were_both_under_way(const struct win *win, const struct access_recor
            job_first_host_of(window_peer(win, one->origin)) == job_first_host_of(window_peer(win, other->origin));
 }
 
-/* Whether the program may have made sure that `early` is over before `late` begins. */
-static bool may_precede(const struct win *win, const struct access_record *early, const struct access_record *late)
+/* By what the program may have ordered two accesses. Outside MPI there are files, pipes and polled memory. */
+enum order { UNORDERED, OUTSIDE_MPI, BY_MPI };
+
+static enum order passive_order(const struct win *win, const struct access_record *early,
+                                const struct access_record *late)
 {
     unsigned either = early->flags | late->flags;
     bool is_unsure = either & ACCESS_IS_UNSURE, has_heard = late->flags & ACCESS_HAS_HEARD;
-    if (early->kind == ACCESS_BUFFER)
-        return late->kind == ACCESS_BUFFER || early->origin == late->origin || is_unsure || has_heard ||
-               early->first_phase < late->first_phase;
-    if (early->origin == late->origin)
-        return early->last_tick < late->first_tick;
-    if (!(either & ACCESS_IS_PASSIVE))
-        return early->flags & ACCESS_HAS_TOLD;
     if (either & ACCESS_IS_EXCLUSIVE)
-        return true;
-    /* Whoever has seen a flag that was set atomically may use it, although the setter has yet to flush. */
-    if (early->unit && early->flags & ACCESS_WRITES &&
-        (is_unsure || (has_heard && early->first_phase <= late->first_phase)))
-        return true;
-    if (were_both_under_way(win, early, late))
-        return false;
-    if (is_unsure || early->last_phase != late->first_phase)
-        return is_unsure || early->last_phase < late->first_phase;
-    return early->flags & ACCESS_HAS_TOLD || has_heard;
+        return BY_MPI;
+    /* Whoever has seen a flag may use it, although its setter has yet to flush. Its owner can see it by a load. */
+    bool may_show = early->flags & ACCESS_WRITES && (is_unsure || early->first_phase <= late->first_phase);
+    bool is_owner = late->origin == win->comm->rank;
+    if (may_show && (early->unit || is_owner) && (is_unsure || has_heard))
+        return BY_MPI;
+    enum order least = may_show && is_owner ? OUTSIDE_MPI : UNORDERED;
+    if (were_both_under_way(win, early, late) || (!is_unsure && early->last_phase > late->first_phase))
+        return least;
+    return is_unsure || early->last_phase < late->first_phase || early->flags & ACCESS_HAS_TOLD || has_heard
+               ? BY_MPI
+               : OUTSIDE_MPI;
+}
+
+/* How the program may have made sure that `early` is over before `late` begins. */
+static enum order order_of(const struct win *win, const struct access_record *early, const struct access_record *late)
+{
+    unsigned either = early->flags | late->flags;
+    bool may_precede;
+    if (early->kind == ACCESS_BUFFER)
+        may_precede = late->kind == ACCESS_BUFFER || early->origin == late->origin || either & ACCESS_IS_UNSURE ||
+                      late->flags & ACCESS_HAS_HEARD || early->first_phase < late->first_phase;
+    else if (early->origin == late->origin)
+        may_precede = early->last_tick < late->first_tick;
+    else if (!(either & ACCESS_IS_PASSIVE))
+        may_precede = early->flags & ACCESS_HAS_TOLD;
+    else
+        return passive_order(win, early, late);
+    return may_precede ? BY_MPI : UNORDERED;
 }
 
 /* Programs mix MPI_REPLACE and swaps with other ops, as in locks, and every MPI lets them unless they promise not to.
@@ -78,12 +93,16 @@ static bool report_pair(const struct win *win, const struct access_record *one, 
          are_askew = are_atomic && one->unit > 1 && other->unit > 1 && (other->start - one->start) % one->unit;
     bool mixes_ops = one->op != other->op && one->origin != other->origin && !(either & ACCESS_COMPARES) &&
                      (promises_one_op || (is_arithmetic(one) && is_arithmetic(other)));
-    if (!(either & ACCESS_WRITES) || (are_atomic && !is_one_call && !differ && !are_askew && !mixes_ops) ||
-        may_precede(win, one, other) || may_precede(win, other, one))
+    if (!(either & ACCESS_WRITES) || (are_atomic && !is_one_call && !differ && !are_askew && !mixes_ops))
         return false;
+    enum order order = (enum order)max64(order_of(win, one, other), order_of(win, other, one));
+    if (order == BY_MPI)
+        return false;
+    const char *verb = order == UNORDERED ? "conflict" : "meet";
+    const char *why = order == UNORDERED ? "nothing orders them" : "no MPI call orders them, though something else may";
     /* In an order that does not depend on timing, so that a pair of calls is one finding. */
     bool swaps = one->name != other->name ? one->name > other->name : one->site > other->site;
-    struct finding finding = {FINDING_WINDOW,
+    struct finding finding = {order == UNORDERED ? FINDING_WINDOW : NOTE_WINDOW,
                               {access_call(win, swaps ? other : one), access_call(win, swaps ? one : other)}};
     int64_t first = other->start, last = min64(one->end, other->end) - 1;
     int target = window_peer(win, win->comm->rank);
@@ -99,12 +118,12 @@ static bool report_pair(const struct win *win, const struct access_record *one, 
         finding_report(finding,
                        "a one-sided operation conflicts with a buffer of its target's in the same epoch, at %s", place);
     } else if (!are_atomic) {
-        finding_report(finding, "two one-sided operations conflict at %s: one writes, and nothing orders them", place);
+        finding_report(finding, "two one-sided operations %s at %s: one writes, and %s", verb, place, why);
     } else if (differ || are_askew) {
-        finding_report(finding, "two accumulates conflict at %s: %s, and nothing orders them", place,
-                       differ ? "their basic types differ" : "their elements overlap in part");
+        finding_report(finding, "two accumulates %s at %s: %s, and %s", verb, place,
+                       differ ? "their basic types differ" : "their elements overlap in part", why);
     } else {
-        finding.kind = promises_one_op ? FINDING_WINDOW : NOTE_WINDOW;
+        finding.kind = promises_one_op ? finding.kind : NOTE_WINDOW;
         finding_report(finding, "accumulates with %s and %s meet at %s, which its accumulate_ops of %s rules out",
                        op_name(one->op), op_name(other->op), place, promises_one_op ? "same_op" : "same_op_no_op");
     }

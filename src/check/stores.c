@@ -121,12 +121,11 @@ void stores_report(const struct win *win, const struct target_accesses *accesses
     count_writers(watch, &accesses->passive, writers);
     for (const struct access_record *access = log->items; access < log->items + log->count; access++)
         if (access->origin != win->comm->rank && meets_store(watch, access, writers))
-            /* Under locks, MPI's unified model allows a store beside a get, whose result is then undefined. */
-            finding_report(
-                (struct finding){watch->is_passive && !(access->flags & ACCESS_WRITES) ? NOTE_WINDOW : FINDING_WINDOW,
-                                 {access_call(win, access), watch->opening}},
-                "rank %d has changed its window within bytes %" PRId64 " to %" PRId64
-                " in an epoch in which a one-sided operation accesses them",
-                window_peer(win, win->comm->rank), access->start, access->end - 1);
+            /* Under locks, a load or a file may have told either rank that the other's access is over. */
+            finding_report((struct finding){watch->is_passive ? NOTE_WINDOW : FINDING_WINDOW,
+                                            {access_call(win, access), watch->opening}},
+                           "rank %d has changed its window within bytes %" PRId64 " to %" PRId64
+                           " in an epoch in which a one-sided operation accesses them",
+                           window_peer(win, win->comm->rank), access->start, access->end - 1);
     free(writers);
 }

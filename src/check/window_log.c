@@ -239,6 +239,20 @@ static int perform_sampled(struct win *win, const struct operation *operation, s
     return error;
 }
 
+/* Two operations under shared locks are surely unordered only if they overlap in time, so the first suspect of a window
+ * is stretched. It has no effect yet, so nobody can take it for over. */
+static void linger(struct checked_window *window, const struct access_record *access)
+{
+    enum { MOST_LINGERS = 4, LINGER_NANOSECONDS = 50 * MILLISECOND };
+    static int lingers;
+    if ((access->flags & (ACCESS_IS_PASSIVE | ACCESS_IS_EXCLUSIVE | ACCESS_HAS_HEARD)) != ACCESS_IS_PASSIVE ||
+        window->has_lingered || lingers == MOST_LINGERS || window->win->comm->size == 1)
+        return;
+    window->has_lingered = true;
+    lingers++;
+    nanosleep(&(struct timespec){.tv_nsec = LINGER_NANOSECONDS}, NULL);
+}
+
 /* What is sent early passes for over, and for ordered before whatever could follow it. */
 static void make_room(struct checked_window *window)
 {
@@ -265,6 +279,7 @@ int window_log_operate(struct win *win, const struct operation *operation, struc
     if (window->noted >= MOST_NOTED)
         make_room(window);
     struct access_record access = describe(window, operation, name);
+    linger(window, &access);
     bool is_sampled = !(access.flags & (ACCESS_HAS_HEARD | ACCESS_IS_EXCLUSIVE)) && suits_samples(window, operation);
     access.flags |= is_sampled ? ACCESS_IS_SAMPLED : 0;
     window->samples += is_sampled;

@@ -25,7 +25,7 @@ struct checked_window {
     struct outgoing *targets; /* null if some members are of other jobs, which may not be checked */
     size_t noted;             /* in all their logs */
     int samples, buffers;     /* since the last synchronization */
-    bool has_requests, has_watched, ends_phase;
+    bool has_requests, has_watched, has_lingered, ends_phase;
     uint32_t phase;
     uint64_t phase_tick, watch_tick, completion_tick;
     uint64_t start_tick, heard_before_start; /* MPI_Win_start orders nothing for the epoch that it opens */

@@ -44,6 +44,8 @@ accumulate-rules mistake: accumulates with .*MPI_NO_OP.* of same_op rules out ; 
 one-sided-types mistake: the origin's datatype holds MPI_INT, but the target's holds MPI_FLOAT ; rank 0: MPI_Put at @put-type
 one-sided-types mistake: the origin's datatype holds MPI_INT, but the target's holds MPI_DOUBLE ; rank 0: MPI_Get at @get-type
 passive-order mistake: two one-sided operations conflict at bytes 0 to 3 .* MPI_Put at @unflushed ; .* MPI_Put at @unflushed
+order-outside-mpi note: two one-sided operations meet at bytes 0 to 3 .* no MPI call orders them.* MPI_Put at @in-turn ; .* MPI_Put at @in-turn
+endless-epoch
 store-under-lock note: rank 1 has changed its window .* ; rank 0: MPI_Get at @get-beside-store ; rank 1: MPI_Win_lock at @shared-lock
 exposed-memory-freed note: memory is freed while a window still exposes it ; ranks 0-2: MPI_Win_create at @exposed ; ranks 0-2: MPI_Free_mem at @free-mem
 

@@ -1,5 +1,6 @@
 /* Mistakes for checking mode to find, and correct twins that it must leave alone. Each argument names one, and they run
  * in turn. A comment that starts with @ marks a line for tests/launcher/findings.sh. */
+#include <malloc.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -349,6 +350,63 @@ static void store_under_lock(void)
     MPI_Win_free(&win);
 }
 
+static void pass_by_file(int from, int to)
+{
+    if (rank == from && symlink("done", "turn") != 0)
+        MPI_Abort(WORLD, 3);
+    while (rank == to && unlink("turn") != 0)
+        usleep(1000);
+}
+
+/* A correct program, in which a file orders two puts, and a rank answers a flag that it has polled by loads. */
+static void order_outside_mpi(void)
+{
+    int *memory, one = 1;
+    MPI_Win win;
+    MPI_Win_allocate(2 * sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &memory, &win);
+    memory[1] = 0;
+    MPI_Win_lock_all(0, win);
+    MPI_Barrier(WORLD);
+    for (int turn = 0; turn <= 2; turn += 2) {
+        if (rank == turn) {
+            MPI_Put(&one, 1, MPI_INT, 1, 0, 1, MPI_INT, win); /* @in-turn */
+            MPI_Win_flush(1, win);
+        }
+        if (turn == 0)
+            pass_by_file(0, 2);
+    }
+    MPI_Barrier(WORLD);
+    if (rank == 0)
+        MPI_Put(&one, 1, MPI_INT, 1, 1, 1, MPI_INT, win);
+    while (rank == 1 && !*(volatile int *)&memory[1])
+        MPI_Win_sync(win);
+    if (rank == 1)
+        MPI_Put(data, 1, MPI_INT, 1, 1, 1, MPI_INT, win);
+    MPI_Barrier(WORLD);
+    MPI_Win_unlock_all(win);
+    MPI_Win_free(&win);
+}
+
+/* Once the checker's tables are full, more operations in an epoch take no more memory. */
+static void endless_epoch(void)
+{
+    enum { PUTS = 140000 };
+    char *memory = calloc(2, PUTS);
+    size_t used[2];
+    MPI_Win win = open_window(memory, 2 * PUTS / sizeof(int), "same_op_no_op");
+    MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, win);
+    for (int half = 0; half < 2; half++) {
+        for (int i = 0; i < PUTS && rank == 0; i++)
+            MPI_Put(data, 1, MPI_BYTE, 1, half * PUTS + i, 1, MPI_BYTE, win);
+        used[half] = mallinfo2().uordblks;
+    }
+    if (rank == 0 && used[1] > used[0] + (24 << 20))
+        MPI_Abort(WORLD, 3);
+    MPI_Win_unlock(1, win);
+    MPI_Win_free(&win);
+    free(memory);
+}
+
 static void exposed_memory_freed(void)
 {
     void *memory;
@@ -390,6 +448,8 @@ static const struct way {
     {"accumulate-rules", accumulate_rules},
     {"one-sided-types", one_sided_types},
     {"passive-order", passive_order},
+    {"order-outside-mpi", order_outside_mpi},
+    {"endless-epoch", endless_epoch},
     {"store-under-lock", store_under_lock},
     {"exposed-memory-freed", exposed_memory_freed},
 

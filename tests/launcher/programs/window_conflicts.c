@@ -218,6 +218,12 @@ static bool has_conflict(const struct round *round)
     return round->order == LOCAL_FLUSH ? one.kind == PUT : round->order < NEW_EPOCH;
 }
 
+/* Whether it is a mistake at any timing. Otherwise a note will do. */
+static bool is_certain(const struct round *round)
+{
+    return round->epoch <= POST || round->actions[0].rank == round->actions[1].rank;
+}
+
 static struct round draw_round(int number)
 {
     struct round round = {.at = number * SLICE_INTS};
@@ -256,10 +262,12 @@ int main(void)
         play(&round);
         if (world_rank == round.target)
             printf("%s %d %llu epoch %d order %d target %d, kind %d from %d, kind %d from %d\n",
-                   has_conflict(&round) ? "conflict" : "none", number,
-                   (window.starts ? (unsigned long long)window.starts[world_rank] : 0) + 4ULL * round.at, round.epoch,
-                   round.order, round.target, round.actions[0].kind, round.actions[0].rank, round.actions[1].kind,
-                   round.actions[1].rank);
+                   !has_conflict(&round) ? "none"
+                   : is_certain(&round)  ? "mistake"
+                                         : "conflict",
+                   number, (window.starts ? (unsigned long long)window.starts[world_rank] : 0) + 4ULL * round.at,
+                   round.epoch, round.order, round.target, round.actions[0].kind, round.actions[0].rank,
+                   round.actions[1].kind, round.actions[1].rank);
         if ((number + 1) % WINDOW_ROUNDS == 0)
             window_close(&window);
     }
