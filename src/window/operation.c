@@ -17,7 +17,7 @@
 
 #include <inttypes.h>
 
-static inline int check_range(const struct win *win, struct operation *operation, int64_t count)
+static inline ALWAYS_INLINE int check_range(const struct win *win, struct operation *operation, int64_t count)
 {
     const struct exposure *exposure = &win->targets[operation->rank].exposure;
     const struct datatype *type = operation->target_type;
@@ -150,16 +150,28 @@ static int operate_remotely(struct win *win, const struct operation *operation, 
     return error;
 }
 
-static inline ALWAYS_INLINE int perform(struct win *win, const struct operation *operation, struct request **request)
+static inline ALWAYS_INLINE int admit(struct win *win, struct operation *operation, int64_t target_count)
 {
-    if (!win->targets[operation->rank].is_direct)
-        return operate_remotely(win, operation, request);
-    return operate_directly(win, operation);
+    int error = check_range(win, operation, target_count);
+    return likely(!error) ? epoch_admit(win, operation->rank) : error;
 }
+
+/* The target_count of an operation that comes back from the observer. This way, others pay for no test. */
+enum { OBSERVED = -1 };
+
+static int operate(struct win *win, struct operation *operation, int64_t target_count, struct request **request);
 
 static COLD int perform_observed(struct win *win, const struct operation *operation, struct request **request)
 {
-    return perform(win, operation, request);
+    struct operation admitted = *operation;
+    return operate(win, &admitted, OBSERVED, request);
+}
+
+static COLD NOINLINE int observe(struct win *win, struct operation *operation, int64_t target_count,
+                                 struct request **request)
+{
+    int error = admit(win, operation, target_count);
+    return error || operation->bytes == 0 ? error : window_observer->operate(win, operation, request, perform_observed);
 }
 
 static NOINLINE int operate(struct win *win, struct operation *operation, int64_t target_count,
@@ -168,16 +180,18 @@ static NOINLINE int operate(struct win *win, struct operation *operation, int64_
     int rank = operation->rank;
     if (request)
         *request = &finished_send;
-    if (unlikely((unsigned)rank >= (unsigned)win->comm->size))
+    if (likely((unsigned)rank < win->plain_ranks)) {
+        int error = admit(win, operation, target_count);
+        if (unlikely(error) || operation->bytes == 0)
+            return error;
+    } else if ((unsigned)rank >= (unsigned)win->comm->size) {
         return rank == MPI_PROC_NULL ? MPI_SUCCESS : window_bad_rank(win, "target_rank", rank);
-    int error = check_range(win, operation, target_count);
-    if (likely(!error))
-        error = epoch_admit(win, rank);
-    if (unlikely(error) || operation->bytes == 0)
-        return error;
-    if (unlikely(win->checked))
-        return window_observer->operate(win, operation, request, perform_observed);
-    return perform(win, operation, request);
+    } else if (target_count != OBSERVED) {
+        return observe(win, operation, target_count, request);
+    }
+    if (!win->targets[rank].is_direct)
+        return operate_remotely(win, operation, request);
+    return operate_directly(win, operation);
 }
 
 /* Others spin while a guard is held, so device buffers are copied before and after that. */
