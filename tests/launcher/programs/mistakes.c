@@ -378,8 +378,8 @@ static void order_outside_mpi(void)
     MPI_Barrier(WORLD);
     if (rank == 0)
         MPI_Put(&one, 1, MPI_INT, 1, 1, 1, MPI_INT, win);
-    while (rank == 1 && !*(volatile int *)&memory[1])
-        MPI_Win_sync(win);
+    for (int seen = 0; rank == 1 && !seen; MPI_Win_sync(win))
+        seen = *(volatile int *)&memory[1];
     if (rank == 1)
         MPI_Put(data, 1, MPI_INT, 1, 1, 1, MPI_INT, win);
     MPI_Barrier(WORLD);
@@ -391,13 +391,13 @@ static void order_outside_mpi(void)
 static void endless_epoch(void)
 {
     enum { PUTS = 140000 };
-    char *memory = calloc(2, PUTS);
+    int *memory = calloc(PUTS, 2 * sizeof *memory);
     size_t used[2];
-    MPI_Win win = open_window(memory, 2 * PUTS / sizeof(int), "same_op_no_op");
+    MPI_Win win = open_window(memory, 2 * PUTS, "same_op_no_op");
     MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, win);
     for (int half = 0; half < 2; half++) {
         for (int i = 0; i < PUTS && rank == 0; i++)
-            MPI_Put(data, 1, MPI_BYTE, 1, half * PUTS + i, 1, MPI_BYTE, win);
+            MPI_Put(data, 1, MPI_INT, 1, half * PUTS + i, 1, MPI_INT, win);
         used[half] = mallinfo2().uordblks;
     }
     if (rank == 0 && used[1] > used[0] + (24 << 20))
