@@ -34,6 +34,7 @@ prints 3-2-c 1-2- 1-4-c
 exits 0 mpiexec --help
 (($(wc -l <out) <= 24 && $(wc -L <out) <= 80)) || fail "the help does not fit a screen"
 grep -qe '^  --help' out || fail "the help does not list itself"
+grep -qFe '  --check[=strict] ' out || fail "the help parts an option from a value that must be attached"
 
 refuses 1 'needs a value' mpiexec -n
 refuses 1 "not 'a.out'" mpiexec -n a.out

@@ -386,8 +386,9 @@ void options_print_help(void)
         /* Only a short form is worth the room. */
         bool has_short =
             *second && (strlen(first) <= 3 || strlen(second) <= 3) && strlen(second) + strlen(option->value) < 19;
-        int width = printf("  %s%s%s", first, has_short ? ", " : "", has_short ? second : "");
-        printf(" %-*s %s\n", 25 - width, option->value, option->help);
+        int width = printf("  %s%s%s%s", first, has_short ? ", " : "", has_short ? second : "",
+                           text_after(option->value, "[=") ? "" : " ");
+        printf("%-*s %s\n", 26 - width, option->value, option->help);
     }
     puts("The options of other MPIs' launchers work too: see `man mpiexec`.");
 }
