@@ -1,5 +1,6 @@
 /* Counts the CPU's cycles from the last true reading, for a short while only, and only while successive stretches have
- * had the same rate. So it needs no promise about the counter: one that jumps, or differs between CPUs, is not used. */
+ * had the same rate. So it needs no promise about the counter: one that jumps, changes its rate or differs between CPUs
+ * is off by at most that while. */
 #include "base/quick_clock.h"
 
 #ifdef __x86_64__
