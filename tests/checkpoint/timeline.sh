@@ -20,4 +20,5 @@ holds 'len(flows) == 6' 'len(calls("MPI_Finalize")) == 1' '"unfinished" not in s
 cp t.json before.json
 refuses 1 'cannot apply to a restart' tutti restart saved --trace t.json
 exits 0 tutti restart saved
+grep -q "is not traced; '.*t.json' stays as it is" err || fail "the restart does not say that it is not traced"
 cmp -s t.json before.json || fail "the restart has changed the timeline"

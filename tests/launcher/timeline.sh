@@ -50,6 +50,7 @@ exits 110 mpiexec --trace t.json --timeout 1 -n 2 "$traced" sleeps
 
 # A spawned job is not traced, and leaves the file to its parents.
 traces -n 2 "$PROGRAMS/spawner" 1 - "$PROGRAMS/spawner" leave true
+says 'spawned jobs are not traced'
 holds 'len(names("process")) == 2' 'len(calls("MPI_Comm_spawn", 1)) == 1'
 
 # Nothing is destroyed before the job has run.
@@ -70,5 +71,14 @@ holds 'not tracks'
 refuses 1 "cannot write all of the timeline to '/dev/full': No space left" mpiexec --trace /dev/full "$traced" tokens 1
 refuses 1 "cannot write all of the timeline to 't.json'" \
     prlimit --fsize=$((4 << 20)) mpiexec --trace t.json -n 1 "$traced" tokens 15000
-python3 -S -c 'import json; assert len(json.load(open("t.json"))["traceEvents"]) > 10000' ||
-    fail "the file that is cut short is not valid"
+is_cut_short() {
+    python3 -S -c 'import json; assert len(json.load(open("t.json"))["traceEvents"]) > 10000' ||
+        fail "the file that is cut short is not valid, or nearly empty"
+}
+is_cut_short
+
+# The records alone fill the disk.
+mkdir small
+refuses 1 "timeline.*No space left" unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=8m none small &&
+    trap "cp small/t.json ." EXIT && mpiexec --trace small/t.json -n 1 "$0" tokens 300000' "$traced"
+is_cut_short

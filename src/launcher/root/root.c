@@ -31,6 +31,7 @@
 #include "launcher/trace/timeline.h"
 #include "launcher/tree/branches.h"
 #include "launcher/wire/loop.h"
+#include "launcher/wire/slot_route.h"
 #include "names/name_store.h"
 
 #include <errno.h>
@@ -266,6 +267,8 @@ static void on_rank_message(struct control_message message)
     } else if (message.kind == CONTROL_FENCE) {
         exchange_on_fence(&launch, &message);
     } else if (message.kind == CONTROL_SLOTS) {
+        if (message.value == SLOTS_WANTED)
+            timeline_on_spawn();
         spawned_on_slots(&message);
     } else if (message.kind == CONTROL_USAGE) {
         ps_server_forward(&message);

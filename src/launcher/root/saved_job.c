@@ -22,8 +22,8 @@ static void pass_options(struct serial *serial, struct plan_output *output, stru
     pass_text(serial, &output->files[0]);
     pass_text(serial, &output->files[1]);
     pass_flag(serial, &output->also_console);
-    const char **texts[] = {&output->shown_ranks, &supervision->pid_file, &supervision->process_file,
-                            &supervision->checkpoints, &supervision->page_file};
+    const char **texts[] = {&output->shown_ranks,      &supervision->pid_file,  &supervision->process_file,
+                            &supervision->checkpoints, &supervision->page_file, &supervision->trace_file};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         pass_optional_text(serial, texts[i]);
     int *numbers[] = {&output->skips_console,

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 8192, BLOCK_OUTCOMES = 128 };
+enum { BUFFER_BYTES = 8192, BLOCK_OUTCOMES = 128, GROWTH = 16 /* from a record to its event */ };
 /* No time or size is greater, and sums of a few such do not overflow. */
 #define FIELD_LIMIT ((int64_t)1 << 60)
 
@@ -188,10 +188,21 @@ static void find_outcomes(int rank)
     }
 }
 
+/* Once the records have filled the disk, the first of them fill it again as events. The rest then read as chains' ends.
+ */
+static void make_room(void)
+{
+    struct spool_piece piece;
+    int64_t kept = sizeof piece;
+    for (; kept < size / GROWTH; kept += (int64_t)sizeof piece + piece.length)
+        read_at(kept, &piece, sizeof piece);
+    (void)!ftruncate(file, kept);
+}
+
 void spool_seal(void)
 {
-    if (spool_error) /* What a failed append has left would pass for outcomes. */
-        (void)!ftruncate(file, size);
+    if (spool_error)
+        make_room();
     for (int rank = 0; rank < rank_count; rank++) {
         struct spool_chain *chain = &chains[rank];
         chain->buffer = allocate(BUFFER_BYTES, 1);

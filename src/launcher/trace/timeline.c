@@ -94,6 +94,14 @@ void timeline_on_records(const struct control_message *message)
     is_recording[message->rank] = !message->value;
 }
 
+void timeline_on_spawn(void)
+{
+    static bool has_told;
+    if (path && !has_told)
+        report("spawned jobs are not traced; '%s' will show only the ranks that mpiexec has started", path);
+    has_told = true;
+}
+
 static bool take_interrupt(void)
 {
     sigset_t interrupts = SIGNAL_SET(SIGINT, SIGTERM);
@@ -117,6 +125,7 @@ static bool must_stop(void)
 
 static void write_events(const struct launch *launch, int64_t end)
 {
+    spool_seal(); /* first, since it may have to make room */
     trace_file_open(file);
     for (int rank = 0; rank < launch->map.size; rank++) {
         char *name = format_text("rank %d on %.255s", rank, launch_host_name(launch, map_host_of(&launch->map, rank)));
@@ -125,7 +134,6 @@ static void write_events(const struct launch *launch, int64_t end)
         free(json);
         free(name);
     }
-    spool_seal();
     replay(launch->map.size, opened_at, end, must_stop);
     spool_close();
     trace_file_close();

@@ -1,4 +1,4 @@
-/* mpiexec --trace, at the root. Without that option, the first and the last do nothing. */
+/* mpiexec --trace, at the root. Without that option, it only tells the time. */
 #pragma once
 
 #include "launcher/wire/launch.h"
@@ -11,6 +11,8 @@ void timeline_tell_clock(int host);
 
 /* Takes a CONTROL_TRACE. */
 void timeline_on_records(const struct control_message *message);
+
+void timeline_on_spawn(void);
 
 /* Writes the file, unless the job has failed before any call, and says what it lacks. False if it cannot write all. */
 bool timeline_close(const struct launch *launch, bool has_failed);
