@@ -181,7 +181,9 @@ function(add_mpi_library abi name version folder)
     endif()
     target_include_directories(internals_${abi} PUBLIC ${generated})
     target_compile_definitions(internals_${abi} PUBLIC ABI_HEADER="abi/${abi}.h")
-    target_compile_options(internals_${abi} PRIVATE -fno-plt)
+    if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64) # Other linkers would leave calls between our own files indirect.
+        target_compile_options(internals_${abi} PRIVATE -fno-plt)
+    endif()
     target_link_libraries(internals_${abi} PUBLIC common ${CMAKE_DL_LIBS}) # not libm, which slows each start
 
     add_library(mpi_${abi} SHARED)
