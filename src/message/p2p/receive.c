@@ -79,6 +79,7 @@ struct probe_query {
     struct envelope pattern;
     struct comm *comm;
     bool waits;
+    struct unexpected *found; /* by the last look */
 };
 
 static struct message from_nobody;
@@ -104,8 +105,8 @@ static const char *loss_for(const struct probe_query *query)
 static bool is_answered(void *subject)
 {
     struct probe_query *query = subject;
-    return matching_find_unexpected(&query->pattern) || query->comm->is_revoked ||
-           (unlikely(loss_is_possible()) && loss_for(query));
+    query->found = matching_find_unexpected(&query->pattern);
+    return query->found || query->comm->is_revoked || (unlikely(loss_is_possible()) && loss_for(query));
 }
 
 static void describe(void *subject, struct wait_report *report)
@@ -121,12 +122,26 @@ static channel_set channel_of_query(void *query)
 
 static const struct condition answered = {.holds = is_answered, .describe = describe, .channels = channel_of_query};
 
-/* Returns the message, so that its caller keeps no register for it. */
-static COLD NOINLINE struct unexpected *look_for_race(const struct probe_query *query, struct unexpected *unexpected)
+/* Apart, so that a probe that finds nothing saves no registers for it. The lock has been held since the last look. */
+static NOINLINE int answer(const struct probe_query *query, int *found, struct message **message, MPI_Status *status)
 {
-    if (CHECKS_FULLY)
+    struct unexpected *unexpected = query->found;
+    struct comm *comm = query->comm;
+    if (unlikely(!unexpected || comm->is_revoked)) {
+        if (found)
+            *found = false;
+        return comm->is_revoked ? fail(MPIX_ERR_REVOKED, REVOKED) : fail(loss_class(), "%s", loss_for(query));
+    }
+    if (unlikely(unexpected->signature & SIGNATURE_HAS_ORIGIN) && CHECKS_FULLY)
         races_on_match(&query->pattern, call_current_site(), unexpected, &main_channel.posted_receives);
-    return unexpected;
+    status_set(status, unexpected->envelope.source, unexpected->envelope.tag, unexpected->rts.total, false);
+    if (message) {
+        matching_remove_unexpected(unexpected);
+        *message = object_create(OBJECT_MESSAGE, sizeof **message, message_destroy);
+        (*message)->unexpected = unexpected;
+        (*message)->comm = object_retain(&comm->object);
+    }
+    return MPI_SUCCESS;
 }
 
 int probe(int source, int tag, struct comm *comm, int *found, struct message **message, MPI_Status *status)
@@ -148,22 +163,7 @@ int probe(int source, int tag, struct comm *comm, int *found, struct message **m
         *found = false;
         return MPI_SUCCESS;
     }
-    struct unexpected *unexpected = matching_find_unexpected(&query.pattern);
-    if (unlikely(!unexpected || comm->is_revoked)) {
-        if (found)
-            *found = false;
-        return comm->is_revoked ? fail(MPIX_ERR_REVOKED, REVOKED) : fail(loss_class(), "%s", loss_for(&query));
-    }
-    if (unlikely(unexpected->signature & SIGNATURE_HAS_ORIGIN))
-        unexpected = look_for_race(&query, unexpected);
-    status_set(status, unexpected->envelope.source, unexpected->envelope.tag, unexpected->rts.total, false);
-    if (message) {
-        matching_remove_unexpected(unexpected);
-        *message = object_create(OBJECT_MESSAGE, sizeof **message, message_destroy);
-        (*message)->unexpected = unexpected;
-        (*message)->comm = object_retain(&comm->object);
-    }
-    return MPI_SUCCESS;
+    return answer(&query, found, message, status);
 }
 
 static void forget_message(struct message *message, MPI_Message *handle)
