@@ -223,26 +223,35 @@ def enter_or_divert(function: Function, handlings: dict[str, Handling]) -> list[
     if "initializes" in function.flags and is_described(function):
         return enter_slowly(function, names, *origin)
     has_buffers = any(handling.places for handling in handlings.values())
-    test, attempts, restores = "enter_quickly_without_gpu()" if has_buffers else "lock_enter_quickly()", [], []
+    test = "enter_quickly_without_gpu()" if has_buffers else "lock_enter_quickly()"
+    attempts, unobserved = [], [f"lock_enter_slowly({name_in_messages(function)});"]
     if "short" in function.flags and is_described(function):
         # Neither a tail call nor a cold one: reports find the call's name on the stack.
         placing_call = f"placing_{function.for_gpus().name}({', '.join([arguments, *origin])})"
-        attempts += [f"if (gpu_is_possible()) return opaque({placing_call});"]
-    if function.flags.keys() & {"short", "concurrent"} and is_described(function):
-        # In memory, the arguments need no registers that the fast path would have to save.
-        kept = list(names.values())[:ARGUMENTS_IN_REGISTERS]
-        attempts += [f"__typeof__({name}) volatile kept_{name} = {name};" for name in kept]
-        restores = [f"{name} = kept_{name};" for name in kept]
-        names = {name: f"kept_{received}" if received in kept else received for name, received in names.items()}
+        attempts = [f"if (gpu_is_possible()) return opaque({placing_call});"]
+    elif has_buffers and is_described(function):
+        unobserved.insert(0, "if (gpu_is_possible()) gpu_look();")
     if "concurrent" in function.flags:
-        attempts += [f"int outcome = calls_are_observed() ? DECLINED : {function.flags['concurrent']}({arguments});",
-                     "if (outcome != DECLINED) return outcome;"]
-    return guarded(f"unlikely(!{test})", [*attempts, *enter_slowly(function, names, *origin), *restores])
+        unobserved[:0] = [f"int outcome = {function.flags['concurrent']}({arguments});",
+                          "if (outcome != DECLINED) return outcome;"]
+    if not is_described(function):
+        return guarded(f"unlikely(!{test})", unobserved)
+    if not function.flags.keys() & {"short", "concurrent"}:
+        return guarded(f"unlikely(!{test})", enter_slowly(function, names, *origin))
+    # In memory, the arguments need no registers that the fast path would have to save.
+    kept = list(names.values())[:ARGUMENTS_IN_REGISTERS]
+    names = {name: f"kept_{received}" if received in kept else received for name, received in names.items()}
+    observed = [*(f"__typeof__({name}) volatile kept_{name} = {name};" for name in kept),
+                *enter_slowly(function, names, *origin), *(f"{name} = kept_{name};" for name in kept)]
+    either = [*guarded("calls_are_observed()", observed), "else {", *unobserved, "}"]
+    return guarded(f"unlikely(!{test})", [*attempts, *either])
 
 
 def leave(function: Function) -> list[str]:
     if "initializes" in function.flags and is_described(function):
         return ["call_finish(MPI_SUCCESS);", "lock_release();"]
+    if "raises" in function.flags:
+        return ["lock_release();"]
     return [] if "unlocked" in function.flags else ["lock_leave();"]
 
 
@@ -264,6 +273,8 @@ def checked_call(function: Function, handlings: dict[str, Handling], call: str, 
         lines += guarded(parameter.condition, handling.lookups + handling.checks)
     if "unlocked" in function.flags:
         lines = [line.replace("object_find(", "object_find_unlocked(") for line in lines]
+    if "raises" in function.flags:
+        lines.append("call_finish(MPI_SUCCESS);")
     if places:
         lines += placed_call(function, handlings, call)
     else:

@@ -108,7 +108,10 @@ static bool find_extent(const struct call *call, const struct comm *comm, enum r
     if (blocks <= 0 || (!buffer->types && !buffer->type))
         return false;
     buffer->counts = (struct numbers){call_pointer(call, count), is_wide ? sizeof(MPI_Count) : sizeof(int)};
+    buffer->neighbors = NULL;
     if (call_has(call, displacements)) {
+        if (shape != BLOCKS_PEERS)
+            buffer->neighbors = shape == BLOCKS_SOURCES ? comm->neighbors->sources : comm->neighbors->destinations;
         bool are_addresses = is_wide || (has_types && shape != BLOCKS_PEERS);
         buffer->displacements =
             (struct numbers){call_pointer(call, displacements), are_addresses ? sizeof(MPI_Aint) : sizeof(int)};
@@ -164,6 +167,8 @@ int call_buffers(const struct call *call, struct call_buffer buffers[MOST_CALL_B
 
 struct call_block call_block(const struct call_buffer *buffer, int index)
 {
+    if (buffer->neighbors && buffer->neighbors[index] == MPI_PROC_NULL)
+        return (struct call_block){NULL, 0, datatype_byte};
     bool is_listed = buffer->displacements.values;
     struct datatype *type =
         buffer->type ? buffer->type : object_look_up(OBJECT_DATATYPE, (uintptr_t)buffer->types[index]);

@@ -23,11 +23,12 @@ struct call_buffer {
     struct numbers counts, displacements;
     struct datatype *type;
     const MPI_Datatype *types;
+    const int *neighbors; /* of the blocks, or null */
 };
 
 struct call_block {
     void *base;
-    int64_t count;         /* all of it: for MPI_Gather's root, recvcount times the size. 0 if empty or wrong */
+    int64_t count;         /* all of it: for MPI_Gather's root, recvcount times the size. 0 if unused or wrong */
     struct datatype *type; /* never a twin: ask datatype_locate() before touching the memory */
 };
 

@@ -4,6 +4,7 @@
 #include "mpi/check.h"
 #include "observe/arguments.h"
 
+#include <setjmp.h>
 #include <string.h>
 
 enum { RANKS = 3, ROOM = 64, UNTOUCHED = -1 };
@@ -95,6 +96,11 @@ static void check_collectives(MPI_Comm comm)
     READS(6, MPI_Neighbor_alltoall(in, 3, MPI_INT, out, 3, MPI_INT, ring));
     READS(4, MPI_Neighbor_alltoallw(in, twos, addresses, types, out, twos, addresses, types, ring));
     MPI_Comm_free(&ring);
+
+    MPI_Comm line;
+    MPI_Cart_create(comm, 1, (int[]){RANKS}, (int[]){0}, 0, &line);
+    READS(root ? 4 : 2, MPI_Neighbor_alltoallv(in, twos, places, MPI_INT, out, twos, places, MPI_INT, line));
+    MPI_Comm_free(&line);
 }
 
 static void check_messages(MPI_Comm comm)
@@ -161,6 +167,29 @@ static void check_callbacks_and_sites(void)
     MPI_Comm_free_keyval(&key);
 }
 
+static jmp_buf escape;
+
+static void jump_out(MPI_Comm *comm UNUSED, int *error UNUSED, ...)
+{
+    longjmp(escape, 1);
+}
+
+/* As one does that throws an exception. */
+static void check_handler_that_never_returns(void)
+{
+    static MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(jump_out, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+    MPI_Errhandler_free(&handler);
+    reset();
+    if (!setjmp(escape))
+        MPI_Send(in, -1, MPI_INT, 0, 0, MPI_COMM_SELF);
+    if (!setjmp(escape))
+        MPI_Comm_call_errhandler(MPI_COMM_SELF, MPI_ERR_OTHER);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    CHECK(!seen.nested && seen.afters == 3, "%d have ended, and %d were nested", seen.afters, seen.nested);
+}
+
 int main(int argc, char **argv)
 {
 #ifdef WITHOUT_DESCRIPTORS
@@ -177,5 +206,6 @@ int main(int argc, char **argv)
     check_messages(MPI_COMM_WORLD);
     check_requests(MPI_COMM_WORLD);
     check_callbacks_and_sites();
+    check_handler_that_never_returns();
     return test_finish();
 }

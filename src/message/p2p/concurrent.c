@@ -1,7 +1,6 @@
 /* Sends, receives, probes and their completion, under a channel's lock alone. */
 #include "message/p2p/concurrent.h"
 
-#include "base/call.h"
 #include "base/lock.h"
 #include "message/p2p/channel_call.h"
 #include "message/p2p/completion.h"
@@ -38,8 +37,6 @@ static MPI_Status *unless_ignored(MPI_Status *status)
 
 static NOINLINE enum step_end run(struct exchange *call, MPI_Comm comm, enum call_kind kind, channel_step *take_step)
 {
-    if (PEEK(call_observers)) /* No channel would be lent. */
-        return STEP_DECLINED;
     call->comm = object_find_unlocked(OBJECT_COMM, (uintptr_t)comm);
     return call->comm ? channel_call(channel_of_comm(call->comm), kind, take_step, call) : STEP_DECLINED;
 }
