@@ -1,5 +1,6 @@
 /* Names what has changed in the working directories. The program may use files that it had closed just then, and of
  * those nothing is known but their times. */
+#include "base/clock.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/disk.h"
@@ -82,7 +83,7 @@ static void search_directory(struct change_search *search, const char *directory
         bool is_link = S_ISLNK(status.st_mode);
         if (is_link && (depth || !follow_link(&path, directory, &status)))
             continue;
-        if (S_ISREG(status.st_mode) && disk_time(status.st_mtim) >= search->since && !is_own_output(&status))
+        if (S_ISREG(status.st_mode) && nanoseconds_of(status.st_mtim) >= search->since && !is_own_output(&status))
             name_change(search, path, "");
         else if (S_ISDIR(status.st_mode) && *entry->d_name != '.' && depth < DEPTH_MAX &&
                  (is_link || status.st_dev == device) && !is_working_directory(search->all, path))

@@ -1,4 +1,5 @@
 /* Compares a host that is to restart ranks with their inventories, and mends what can be mended. */
+#include "base/clock.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/checksum.h"
@@ -23,8 +24,8 @@ enum file_state { UNCHANGED, GROWN, CHANGED, MISSING, UNREADABLE };
 /* An edit can put back the time of modification, but not the inode's own. A copy has only the former. */
 static bool has_times(const struct inventory_file *saved, const struct stat *status)
 {
-    return disk_time(status->st_mtim) == saved->modified &&
-           (status->st_ino != saved->inode || disk_time(status->st_ctim) == saved->changed);
+    return nanoseconds_of(status->st_mtim) == saved->modified &&
+           (status->st_ino != saved->inode || nanoseconds_of(status->st_ctim) == saved->changed);
 }
 
 /* `*size` is the present one. UNREADABLE leaves errno set. */

@@ -54,8 +54,3 @@ void disk_remove(const char *path);
 /* These two are malloc'ed. The second is a path beside `path` that no other host will choose. */
 char *disk_parent(const char *path);
 char *disk_temporary(const char *path);
-
-static inline int64_t disk_time(struct timespec time)
-{
-    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
-}

@@ -1,5 +1,7 @@
 /* Takes the inventories of a host's stopped ranks, from /proc. */
 #include "base/abis.h"
+#include "base/children.h"
+#include "base/clock.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/checksum.h"
 #include "checkpoint/cpu.h"
@@ -45,18 +47,10 @@ typedef void mapping_visitor(struct survey *survey, pid_t pid, const struct file
 static void visit_processes(struct survey *survey, pid_t pid, process_visitor *visit)
 {
     visit(survey, pid);
-    FREED char *tasks = format_text("/proc/%d/task", pid);
-    DIR *listing = opendir(tasks);
-    for (const struct dirent *task; listing && (task = readdir(listing));) {
-        FREED char *path = format_text("%s/%s/children", tasks, task->d_name), *word = NULL;
-        FILE *children = fopen(path, "re");
-        for (size_t room = 0; children && getdelim(&word, &room, ' ', children) > 0;)
-            visit_processes(survey, (pid_t)strtol(word, NULL, 10), visit);
-        if (children)
-            fclose(children);
-    }
-    if (listing)
-        closedir(listing);
+    size_t count;
+    FREED pid_t *children = children_of(pid, &count, NULL, NULL);
+    for (size_t i = 0; i < count; i++)
+        visit_processes(survey, children[i], visit);
 }
 
 /* False for what is no file of the program's. */
@@ -180,8 +174,8 @@ static char *measure(struct inventory_file *file, int descriptor)
     if (statx(descriptor, "", AT_EMPTY_PATH, STATX_BTIME, &status) == 0 && (status.stx_mask & STATX_BTIME))
         file->born = status.stx_btime.tv_sec ^ (int64_t)status.stx_btime.tv_nsec << 32;
     file->size = plain.st_size;
-    file->modified = disk_time(plain.st_mtim);
-    file->changed = disk_time(plain.st_ctim);
+    file->modified = nanoseconds_of(plain.st_mtim);
+    file->changed = nanoseconds_of(plain.st_ctim);
     file->summed = file->is_written || file->role != FILE_DATA ? file->size : min64(file->size, INPUT_BYTES_SUMMED);
     return checksum_of_file(descriptor, 0, file->summed, false, &file->sum) ? NULL : disk_failure("read", file->path);
 }
@@ -378,7 +372,7 @@ char *checkpoint_note_ranks(const char *generation, const int *ranks, const pid_
         struct stat status;
         if (utimensat(AT_FDCWD, part, NULL, 0) != 0 || stat(part, &status) != 0)
             return disk_failure("write", part);
-        survey.time = disk_time(status.st_mtim);
+        survey.time = nanoseconds_of(status.st_mtim);
         survey.rank = &own;
         own.cpu = cpu;
         visit_processes(&survey, pids[i], note_process);

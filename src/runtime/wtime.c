@@ -41,7 +41,7 @@ static int64_t calendar_nanoseconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
+    return nanoseconds_of(now);
 }
 
 void wtime_suspend(void)

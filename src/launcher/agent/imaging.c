@@ -2,12 +2,12 @@
  * cannot clash. They are the agent's children all the same, so only their orphans go to the namespace's keeper. */
 #include "launcher/agent/imaging.h"
 
+#include "base/children.h"
 #include "base/diagnostic.h"
 #include "base/reason.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "launcher/agent/ranks.h"
-#include "launcher/agent/usage.h"
 #include "launcher/image/image.h"
 #include "launcher/wire/loop.h"
 
@@ -90,7 +90,7 @@ static void signal_tree(pid_t pid, int signal)
     if (signal != SIGKILL)
         kill(pid, signal);
     size_t count;
-    pid_t *children = usage_list_children(pid, &count, NULL);
+    pid_t *children = children_of(pid, &count, NULL, NULL);
     if (signal == SIGKILL)
         kill(pid, signal);
     while (count)
@@ -215,7 +215,7 @@ void imaging_restore_all(imaging_done *done)
 static char *adopt(struct subject *subject, pid_t session)
 {
     size_t count;
-    pid_t *children = usage_read_pids("/proc/thread-self/children", &count), found = 0;
+    pid_t *children = children_of_this_thread(&count), found = 0;
     for (size_t i = 0; i < count; i++)
         if (getsid(children[i]) == session && image_own_pid(children[i]) == subject->origin->image.pid)
             found = children[i];
@@ -250,7 +250,7 @@ bool imaging_is_busy(void)
         if (!subjects[i].own_space.keeper)
             continue;
         size_t orphans;
-        free(usage_list_children(subjects[i].own_space.keeper, &orphans, NULL));
+        free(children_of(subjects[i].own_space.keeper, &orphans, NULL, NULL));
         is_any_ending |= !orphans;
         if (!subjects[i].is_dismissed)
             pid_space_order(&subjects[i].own_space, PID_SPACE_END_WHEN_EMPTY);

@@ -5,6 +5,7 @@
  * - any other is in the background. It is waited for while it works, and killed once it is idle. */
 #include "launcher/agent/leftovers.h"
 
+#include "base/children.h"
 #include "base/memory.h"
 #include "launcher/agent/links.h"
 #include "launcher/agent/ranks.h"
@@ -128,12 +129,18 @@ static bool is_awaited(const struct leftover *one)
     return one->role != DETACHED && !(one->role == LINGERING && are_idle);
 }
 
+static void note_if_busy(pid_t thread, void *argument)
+{
+    bool *busy = argument;
+    *busy = *busy || usage_is_busy(thread);
+}
+
 /* Whether any thread of it or of its descendants is. */
 static bool is_busy(pid_t pid)
 {
     size_t count;
     bool busy = false;
-    pid_t *children = usage_list_children(pid, &count, &busy);
+    pid_t *children = children_of(pid, &count, note_if_busy, &busy);
     while (!busy && count)
         busy = is_busy(children[--count]);
     free(children);
@@ -230,7 +237,7 @@ static void terminate_all(pid_t *pids, size_t count)
     for (size_t i = 0, child_count; i < count; i++) {
         if (pids[i] <= 0 || spawned_jobs_have_root(pids[i]))
             continue;
-        pid_t *children = usage_list_children(pids[i], &child_count, NULL);
+        pid_t *children = children_of(pids[i], &child_count, NULL, NULL);
         if (!is_filter(pids[i]))
             kill(pids[i], SIGTERM);
         kill(pids[i], SIGCONT);

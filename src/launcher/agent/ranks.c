@@ -3,11 +3,11 @@
  */
 #include "launcher/agent/ranks.h"
 
+#include "base/children.h"
 #include "base/diagnostic.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "job/link.h"
-#include "launcher/agent/usage.h"
 #include "launcher/image/image.h"
 #include "launcher/program/program.h"
 #include "launcher/redirect/boundary.h"
@@ -278,7 +278,7 @@ bool ranks_lead_group(pid_t group)
 pid_t *ranks_list_children(size_t *count)
 {
     size_t listed;
-    pid_t *children = usage_read_pids("/proc/thread-self/children", &listed);
+    pid_t *children = children_of_this_thread(&listed);
     *count = 0;
     for (size_t i = 0; i < listed; i++) {
         /* Only for a child is the number certain: /proc may show another pid namespace. */
@@ -288,7 +288,7 @@ pid_t *ranks_list_children(size_t *count)
             children[(*count)++] = children[i];
     }
     for (size_t i = 0; i < keeper_count; i++) {
-        pid_t *orphans = usage_list_children(keepers[i], &listed, NULL);
+        pid_t *orphans = children_of(keepers[i], &listed, NULL, NULL);
         children = reallocate(children, *count + listed + 1, sizeof *children);
         while (listed)
             children[(*count)++] = orphans[--listed];

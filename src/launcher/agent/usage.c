@@ -1,9 +1,9 @@
 /* Reads a process's CPU time, age, memory and state from /proc/PID/stat. */
 #include "launcher/agent/usage.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -62,8 +62,7 @@ struct usage usage_of(pid_t pid)
     return (struct usage){.pid = pid,
                           .is_stopped = record.state == 'T' || record.state == 't',
                           .cpu_ms = (fields[USER_TICKS] + fields[SYSTEM_TICKS]) * 1000 / ticks,
-                          .age_ms =
-                              (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 - fields[START_TICKS] * 1000 / ticks,
+                          .age_ms = nanoseconds_of(now) / MILLISECOND - fields[START_TICKS] * 1000 / ticks,
                           .resident_bytes = fields[RESIDENT_PAGES] * sysconf(_SC_PAGESIZE)};
 }
 
@@ -102,48 +101,4 @@ bool usage_outlasts_hangup(pid_t pid)
 char *usage_describe(pid_t pid)
 {
     return format_text("process %d (%s)", pid, read_record(pid).name);
-}
-
-pid_t *usage_read_pids(const char *path, size_t *count)
-{
-    *count = 0;
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return NULL;
-    pid_t *pids = NULL;
-    char *word = NULL;
-    for (size_t room = 0; getdelim(&word, &room, ' ', file) > 0;) {
-        pids = reallocate(pids, *count + 1, sizeof *pids);
-        pids[(*count)++] = (pid_t)strtol(word, NULL, 10);
-    }
-    free(word);
-    (void)fclose(file);
-    return pids;
-}
-
-pid_t *usage_list_children(pid_t pid, size_t *count, bool *is_any_busy)
-{
-    char path[64];
-    (void)snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *threads = opendir(path);
-    pid_t *all = NULL;
-    *count = 0;
-    for (const struct dirent *entry; threads && (entry = readdir(threads));) {
-        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (!thread)
-            continue;
-        size_t more;
-        (void)snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, thread);
-        pid_t *children = usage_read_pids(path, &more);
-        while (more) {
-            all = reallocate(all, *count + 1, sizeof *all);
-            all[(*count)++] = children[--more];
-        }
-        free(children);
-        if (is_any_busy && !*is_any_busy)
-            *is_any_busy = usage_is_busy(thread);
-    }
-    if (threads)
-        closedir(threads);
-    return all;
 }

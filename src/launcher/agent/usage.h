@@ -28,9 +28,3 @@ bool usage_outlasts_hangup(pid_t pid);
 
 /* Its pid and name, for a message. The caller frees that. */
 char *usage_describe(pid_t pid);
-
-/* Those in a `children` file of /proc. The caller frees them. */
-pid_t *usage_read_pids(const char *path, size_t *count);
-
-/* The children of all its threads, which the caller frees. If asked, it also looks whether one of the threads runs. */
-pid_t *usage_list_children(pid_t pid, size_t *count, bool *is_any_busy);

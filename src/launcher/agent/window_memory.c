@@ -2,6 +2,7 @@
  * The calls that trace run in the loop's thread, whose waitpid would otherwise take their events. */
 #include "launcher/agent/window_memory.h"
 
+#include "base/children.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/process.h"
@@ -94,7 +95,7 @@ static void find_processes(int local_rank, pid_t pid)
         return;
     }
     size_t count;
-    pid_t *children = usage_list_children(pid, &count, NULL);
+    pid_t *children = children_of(pid, &count, NULL, NULL);
     while (count)
         find_processes(local_rank, children[--count]);
     free(children);

@@ -126,11 +126,6 @@ void pass_saved_input(struct serial *serial, void *object)
         pass_int64(serial, numbers[i]);
 }
 
-static int64_t time_of(const struct stat *file)
-{
-    return file->st_mtim.tv_sec * (int64_t)SECOND + file->st_mtim.tv_nsec;
-}
-
 static uint64_t take_fingerprint(void)
 {
     struct stat file;
@@ -176,7 +171,8 @@ struct saved_input input_hold(void)
     if (!path)
         read_rest(S_ISREG(file.st_mode));
     struct blob bytes = {(char *)evbuffer_pullup(ahead, -1), evbuffer_get_length(ahead)};
-    return (struct saved_input){bytes, position, has_ended, path, offset, file.st_size, time_of(&file), fingerprint};
+    return (struct saved_input){
+        bytes, position, has_ended, path, offset, file.st_size, nanoseconds_of(file.st_mtim), fingerprint};
 }
 
 void input_resume(void)
@@ -195,7 +191,7 @@ static void reopen(const struct saved_input *saved)
 {
     struct stat file;
     int descriptor = open(saved->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fstat(descriptor, &file) != 0 || file.st_size != saved->size || time_of(&file) != saved->time)
+    if (fstat(descriptor, &file) != 0 || file.st_size != saved->size || nanoseconds_of(file.st_mtim) != saved->time)
         die("the job has yet to read the rest of its standard input, but the file '%s' %s since the checkpoint; put it "
             "back as it was, with its time",
             saved->path, descriptor < 0 ? "has gone" : "has changed");

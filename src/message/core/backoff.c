@@ -94,8 +94,7 @@ static bool is_cpu_busy(int64_t now)
     struct timespec running;
     if (elapsed >= BUSY_PERIOD && getrusage(RUSAGE_THREAD, &usage) == 0 &&
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &running) == 0) {
-        int64_t lost =
-            now - ((int64_t)running.tv_sec * SECOND + running.tv_nsec) - (int64_t)activity.nanoseconds_asleep;
+        int64_t lost = now - nanoseconds_of(running) - (int64_t)activity.nanoseconds_asleep;
         backoff_policy.is_busy = usage.ru_nivcsw - backoff_policy.preemptions >= 2 * elapsed / BUSY_PERIOD &&
                                  lost - backoff_policy.lost_time >= elapsed / BUSY_SHARE;
         backoff_policy.preemptions = usage.ru_nivcsw;
