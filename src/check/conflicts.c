@@ -37,10 +37,10 @@ static bool were_both_under_way(const struct win *win, const struct access_recor
 }
 
 /* By what the program may have ordered two accesses. Outside MPI there are files, pipes and polled memory. */
-enum order { UNORDERED, OUTSIDE_MPI, BY_MPI };
+enum ordering { UNORDERED, OUTSIDE_MPI, BY_MPI };
 
-static enum order passive_order(const struct win *win, const struct access_record *early,
-                                const struct access_record *late)
+static enum ordering passive_order(const struct win *win, const struct access_record *early,
+                                   const struct access_record *late)
 {
     unsigned either = early->flags | late->flags;
     bool is_unsure = either & ACCESS_IS_UNSURE, has_heard = late->flags & ACCESS_HAS_HEARD;
@@ -51,7 +51,7 @@ static enum order passive_order(const struct win *win, const struct access_recor
     bool is_owner = late->origin == win->comm->rank;
     if (may_show && (early->unit || is_owner) && (is_unsure || has_heard))
         return BY_MPI;
-    enum order least = may_show && is_owner ? OUTSIDE_MPI : UNORDERED;
+    enum ordering least = may_show && is_owner ? OUTSIDE_MPI : UNORDERED;
     if (were_both_under_way(win, early, late) || (!is_unsure && early->last_phase > late->first_phase))
         return least;
     return is_unsure || early->last_phase < late->first_phase || early->flags & ACCESS_HAS_TOLD || has_heard
@@ -60,7 +60,8 @@ static enum order passive_order(const struct win *win, const struct access_recor
 }
 
 /* How the program may have made sure that `early` is over before `late` begins. */
-static enum order order_of(const struct win *win, const struct access_record *early, const struct access_record *late)
+static enum ordering order_of(const struct win *win, const struct access_record *early,
+                              const struct access_record *late)
 {
     unsigned either = early->flags | late->flags;
     bool may_precede;
@@ -95,7 +96,7 @@ static bool report_pair(const struct win *win, const struct access_record *one, 
                      (promises_one_op || (is_arithmetic(one) && is_arithmetic(other)));
     if (!(either & ACCESS_WRITES) || (are_atomic && !is_one_call && !differ && !are_askew && !mixes_ops))
         return false;
-    enum order order = (enum order)max64(order_of(win, one, other), order_of(win, other, one));
+    enum ordering order = (enum ordering)max64(order_of(win, one, other), order_of(win, other, one));
     if (order == BY_MPI)
         return false;
     const char *verb = order == UNORDERED ? "conflict" : "meet";
