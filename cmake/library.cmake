@@ -39,8 +39,16 @@ if(TUTTI_MINIMAL) # tests/tree/sizes.sh has its budget. What messages pass throu
            "collective/(argument_check|hosts|inter|member_groups|mismatch)")
     list(FILTER cold_sources INCLUDE REGEX "/src/((${folders})/[^/]*/?[^/]*|(${files})\\.c)$")
     list(FILTER cold_sources EXCLUDE REGEX "/src/net/(cipher|events|record|record_socket)\\.c$")
-    set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
+else() # What starts, joins and ends jobs, or sets something up once.
+    set(cold_sources ${library_sources} ${common_sources})
+    set(folders "bootstrap|dynamic|job|names|runtime|tools|transport/connect|message/inspect")
+    string(JOIN | files "base/(cpus|diagnostic|lines|reason|serial|settings|text|tree)" "datatype/(array|fortran)"
+           "object/(error_code|info)" "comm/intercomm" "file/(control|open)" "collective/mismatch" "message/vote"
+           "transport/fabric/fabric_(device|endpoint)")
+    list(FILTER cold_sources INCLUDE REGEX "/src/((${folders})/.*|(${files})\\.c)$")
+    list(FILTER cold_sources EXCLUDE REGEX "/src/runtime/environment\\.c$") # MPI_Wtime
 endif()
+set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
 # Observed calls reach their thread's state without __tls_get_addr (rows "call: ..."). Before 2.40, glibc's way to do
 # that may overwrite vector registers.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT TUTTI_MINIMAL)

@@ -21,11 +21,12 @@ KIND(Request, 9, 256);
 KIND(Session, 10, 512);
 KIND(Win, 11, 512);
 
-#define PLACEHOLDER(kind, symbol, integer) struct MPI_ABI_##kind symbol = {.slot = FIRST_##kind + (integer)};
+/* With an initializer they would take 80 KB of the file. */
+#define PLACEHOLDER(kind, symbol, integer) struct MPI_ABI_##kind symbol;
 #include "placeholders.h"
 #undef PLACEHOLDER
 
-const void *const placeholders[FIRST_FREE_SLOT] = {
+const void *const placeholders[PLACEHOLDER_SLOTS] = {
 #define PLACEHOLDER(kind, symbol, integer) [FIRST_##kind + (integer)] = &(symbol),
 #include "placeholders.h"
 };
@@ -33,11 +34,15 @@ const void *const placeholders[FIRST_FREE_SLOT] = {
 uintptr_t lowest_placeholder = UINTPTR_MAX;
 
 /* Before the constructors that register the predefined objects. */
-__attribute__((constructor(101))) static void find_lowest_placeholder(void)
+__attribute__((constructor(101))) static void number_placeholders(void)
 {
-    for (size_t slot = 0; slot < FIRST_FREE_SLOT; slot++)
-        if (placeholders[slot] && (uintptr_t)placeholders[slot] < lowest_placeholder)
-            lowest_placeholder = (uintptr_t)placeholders[slot];
+    for (size_t slot = 0; slot < PLACEHOLDER_SLOTS; slot++) {
+        size_t *first_word = (size_t *)placeholders[slot];
+        if (first_word && !*first_word) /* or else it is that of a real Open MPI */
+            *first_word = slot;
+        if (first_word && (uintptr_t)first_word < lowest_placeholder)
+            lowest_placeholder = (uintptr_t)first_word;
+    }
 }
 
 /* Datatypes beyond the standard. A program that names one loads, and gets MPI_ERR_TYPE if it uses it. */

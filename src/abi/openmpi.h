@@ -9,10 +9,10 @@
 #define ABI_SLOTS_ARE_SHARED 1
 
 /* Each kind has this many slots, which are in the order of its Fortran handles. */
-enum { SLOTS_PER_KIND = 128 };
+enum { SLOTS_PER_KIND = 128, PLACEHOLDER_SLOTS = 12 * SLOTS_PER_KIND };
 
 /* Exported for the Fortran library. */
-extern EXPORTED const void *const placeholders[FIRST_FREE_SLOT] __asm__("tutti_placeholders");
+extern EXPORTED const void *const placeholders[PLACEHOLDER_SLOTS] __asm__("tutti_placeholders");
 /* Nothing below this is dereferenced, so that an integer or another ABI's handle gives an error. */
 extern __attribute__((visibility("hidden"))) uintptr_t lowest_placeholder;
 

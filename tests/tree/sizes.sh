@@ -5,12 +5,17 @@
 source "$(dirname "$0")/../launcher/lib.bash"
 is_sanitized && skip "a sanitizer adds code and memory"
 
-"${TOOL_PREFIX}strip" "$tree/lib/libmpi_abi.so.1" -o stripped
-bytes=$(stat --format=%s stripped)
-echo "The stripped library has $bytes bytes."
+is_under() {
+    "${TOOL_PREFIX}strip" "$tree/lib/$2" -o stripped
+    bytes=$(stat --format=%s stripped)
+    echo "The stripped $2 has $bytes bytes."
+    ((bytes < $1)) || fail "that is too large"
+}
 limit=2000000
+[[ $ABIS != *mpich* ]] || is_under $limit tutti/mpich/libmpi.so.12
+[[ $ABIS != *openmpi* ]] || is_under $limit tutti/openmpi/libmpi.so.40
 [[ ${1-} != minimal ]] || limit=1500000
-((bytes < limit)) || fail "that is too large"
+is_under $limit libmpi_abi.so.1
 
 [[ $TOOL_PREFIX ]] && exit 0 # the memory would be the emulator's
 cat >lone.c <<'END'
