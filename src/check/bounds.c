@@ -92,7 +92,7 @@ static const char *overrun(struct addresses bytes, bool is_array, bool may_hold_
 
 static struct finding finding_in(struct call *call, enum finding_kind kind)
 {
-    return (struct finding){kind, {{.name = call->name, .site = call_site(call)}}};
+    return (struct finding){kind, {finding_call_of(call)}};
 }
 
 static void check_block(struct call *call, struct call_block block, bool is_written)

@@ -252,7 +252,7 @@ static void end(struct pending_use *pending, struct call *call)
     struct buffer_use *use = &pending->use;
     if (pending->misuse) {
         struct finding finding = {FINDING_BUFFER, {use->made, use->started}};
-        finding.calls[use->started.name ? 2 : 1] = (struct finding_call){.name = call->name, .site = call_site(call)};
+        finding.calls[use->started.name ? 2 : 1] = finding_call_of(call);
         finding_report(finding, "the buffer that %s %s was %s while the operation was pending", use->made.name,
                        use->writes ? "writes" : "reads", pending->misuse);
     }

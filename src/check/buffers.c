@@ -24,11 +24,6 @@ static bool is_under_valgrind; /* which would object to a sum of bytes that are 
 /* Fortran has announced that the buffer of the next file access is gone after its call. */
 static _Thread_local bool expects_temporary;
 
-static struct finding_call named(struct call *call)
-{
-    return (struct finding_call){.name = call->name, .site = call_site(call)};
-}
-
 static struct completer_name whole(uintptr_t handle)
 {
     return (struct completer_name){handle, NO_TARGET};
@@ -120,7 +115,7 @@ static void check_aliases(struct buffer_plan *plan, const struct call_buffer *bu
 static void make_plan(struct buffer_plan *plan, struct call *call)
 {
     struct call_buffer buffers[MOST_CALL_BUFFERS] = {0};
-    const struct buffer_use blank = {.can_be_summed = !is_under_valgrind, .made = named(call)};
+    const struct buffer_use blank = {.can_be_summed = !is_under_valgrind, .made = finding_call_of(call)};
     *plan = (struct buffer_plan){.count = call_buffers(call, buffers)};
     for (int i = 0; i < plan->count; i++) {
         struct buffer_use *use = &plan->uses[i];
@@ -221,7 +216,7 @@ static void start_request(const struct request *request, struct call *call)
     const struct buffer_plan *plan = plan_of(request);
     for (int i = 0; plan && i < plan->count; i++) {
         struct buffer_use use = plan->uses[i];
-        use.started = named(call);
+        use.started = finding_call_of(call);
         if (use.ranges.count)
             use.ranges.items = duplicate(use.ranges.items, use.ranges.count, sizeof *use.ranges.items);
         begin(&use, request);
@@ -235,7 +230,7 @@ static void start_partitions(struct call *call)
     if (!plan || !plan->partition.count || request->phase == REQUEST_INACTIVE)
         return;
     struct buffer_use use = plan->uses[0];
-    use.started = named(call);
+    use.started = finding_call_of(call);
     const int *list = call_pointer(call, ARG_PARTITION_LIST);
     int64_t first = call->arguments[ARG_PARTITION];
     if (call_has(call, ARG_PARTITION_LIST)) {

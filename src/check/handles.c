@@ -51,7 +51,7 @@ static void judge_free(struct call *call, struct request *request)
         [COLLECTIVE] = "a collective or partitioned operation cannot be freed while it is active",
     };
     finding_report((struct finding){origin.sort == LEGAL ? NOTE_REQUEST : FINDING_REQUEST,
-                                    {finding_call_at(origin.site), finding_call_at(call_site(call))}},
+                                    {finding_call_at(origin.site), finding_call_of(call)}},
                    "%s", sentences[origin.sort]);
 }
 

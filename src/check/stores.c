@@ -34,7 +34,7 @@ void watch_open(struct store_watch *watch, const struct win *win, bool is_passiv
     struct call *call = call_current();
     watch->is_passive = is_passive;
     watch->phase = phase;
-    watch->opening = (struct finding_call){.name = call->name, .site = call_site(call)};
+    watch->opening = finding_call_of(call);
     watch->samples.count = 0;
     watch->state = WATCH_NONE;
     watch->bytes = min64(win->host_size, is_passive ? PASSIVE_WATCH_BYTES : WATCH_BYTES);

@@ -22,7 +22,7 @@ static void made(struct win *win)
         return;
     struct checked_window *window = win->checked = allocate_zeroed(1, sizeof *window);
     window->win = win;
-    window->making = (struct finding_call){.name = call->name, .site = call_site(call)};
+    window->making = finding_call_of(call);
     window->phase_tick = ++rank_order.tick;
     list_init(&window->link);
     if (win->comm->group->has_external_peers)

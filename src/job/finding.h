@@ -2,7 +2,7 @@
  * mpiexec at once, and the root prints it once for the job. Without mpiexec the rank prints it. */
 #pragma once
 
-#include "base/call_site.h"
+#include "base/call.h"
 
 /* Kinds from FIRST_NOTE on are notes: the program may be correct, so they never fail the job. */
 enum finding_kind {
@@ -42,6 +42,12 @@ void finding_report(struct finding finding, const char *format, ...) PRINTF_LIKE
 
 /* The call that this process has made at a call site. */
 struct finding_call finding_call_at(site_id site);
+
+/* The call that this thread is in. */
+static inline struct finding_call finding_call_of(struct call *call)
+{
+    return (struct finding_call){.name = call->name, .site = call_site(call)};
+}
 
 /* A call site's id in a form that means the same to other processes. It is cheap after the first time. */
 uint64_t finding_share_site(uint64_t site);
