@@ -7,7 +7,8 @@
 
 struct observer *call_observers;
 static bool wants_times;
-static struct call *spare; /* linked by `outer` */
+static struct call first;           /* MPI_Init needs one even if nothing observes, and leaves none on the heap. */
+static struct call *spare = &first; /* linked by `outer` */
 static _Thread_local struct call *current;
 
 void calls_observe(struct observer *observer)

@@ -28,7 +28,8 @@ outlasts() {
     eventually is_in PENDING
     err_matches -E 'saving the job'
     touch go
-    scontrol update "JobId=$id" StartTime=now ExcNodeList=h1 # Slurm would wait for two minutes
+    # Slurm would wait for two minutes. It refuses a credential from the second in which it revoked the last one.
+    scontrol update "JobId=$id" StartTime=now+2 ExcNodeList=h1
     await_slurm is_in COMPLETED
     err_matches -E 'resuming the job'
     prints waiting waiting waiting waiting finished finished finished finished

@@ -64,7 +64,7 @@ satisfies_valgrind() {
     grep -q '^==' err && fail "valgrind has complaints"
     has_lines 2 out || fail "not every rank has run"
     exits 0 mpiexec --set transports=tcp --set interfaces=lo -n 2 \
-        valgrind -q --error-exitcode=9 --leak-check=full --errors-for-leak-kinds=all "$profiled" messages
+        valgrind -q --error-exitcode=9 --leak-check=full --show-leak-kinds=all --errors-for-leak-kinds=all "$profiled" messages
 }
 
 aside launches_when_stripped
