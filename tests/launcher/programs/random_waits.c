@@ -277,6 +277,9 @@ static void run(const struct program *program)
         MPI_Barrier(comms[round % COMMS]);
     for (const struct step *step = program->steps[rank]; step->kind != FINALIZE; step++)
         perform(step, comms[step->comm]);
+    for (int i = 0; i < COMMS; i++)
+        if (comms[i] != MPI_COMM_WORLD)
+            MPI_Comm_free(&comms[i]);
     MPI_Finalize();
 }
 
