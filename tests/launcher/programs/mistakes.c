@@ -45,7 +45,7 @@ static void leak_each_kind(void)
     MPI_Request request;
     MPI_Message message;
     int key;
-    void *memory;
+    static void *memory;                   /* so that a sanitizer does not find the leak too */
     MPI_Comm_idup(WORLD, &comm, &request); /* @comm */
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     for (int i = 0; i < 1000; i++)

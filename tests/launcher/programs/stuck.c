@@ -96,9 +96,11 @@ static void requests(void)
     MPI_Waitall(2, both, MPI_STATUSES_IGNORE);
 }
 
+/* Here and in threads(), a rank that started late would be reported as computing. */
 static void polls(void)
 {
     MPI_Request request;
+    MPI_Barrier(MPI_COMM_WORLD);
     MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &request);
     for (int done = 0; access(gate, F_OK) != 0; usleep(20000))
         MPI_Test(&request, &done, MPI_STATUS_IGNORE);
@@ -190,6 +192,7 @@ static void channels(void)
 static void threads(void)
 {
     pthread_t sender;
+    MPI_Barrier(MPI_COMM_WORLD);
     pthread_create(&sender, NULL, send_later, NULL);
     receive(MPI_ANY_SOURCE, 0);
     pthread_join(sender, NULL);
