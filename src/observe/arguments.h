@@ -39,7 +39,7 @@ int call_buffers(const struct call *call, struct call_buffer buffers[MOST_CALL_B
 struct call_block call_block(const struct call_buffer *buffer, int index);
 
 /* The size of the data in ARG_SEND_BUFFER or ARG_RECEIVE_BUFFER. For a receive that is its capacity. */
-int64_t call_bytes(const struct call *call, enum role buffer);
+int64_t call_bytes(const struct call *call, enum role role);
 
 /* The requests in ARG_REQUESTS, as they are now. Null for a null or wrong handle. */
 int call_request_count(const struct call *call);

@@ -348,11 +348,26 @@ static void start_job(bool holds_ranks)
     mpir_send_processes(&root, &launch, &locals, setups);
 }
 
+static void pass_on_signal(int signal)
+{
+    interrupted |= signal_interrupts(signal);
+    if (!checkpoint_defers_signal(signal))
+        ranks_signal(signal);
+    spawned_jobs_signal(signal);
+    if (signal == SIGSTOP)
+        send_to_root(CONTROL_STOPPED, 0, "");
+}
+
+static bool is_out_of_turn(int kind)
+{
+    return (kind == CONTROL_LAUNCH) != !setups ||
+           (kind == CONTROL_START && (has_started || !binder != !!launch.restored)) ||
+           (kind == CONTROL_RESTORE && !(launch.restored && binder));
+}
+
 static void on_message(struct channel *channel UNUSED, const struct control_message *message)
 {
-    if ((message->kind == CONTROL_LAUNCH) != !setups ||
-        (message->kind == CONTROL_START && (has_started || !binder != !!launch.restored)) ||
-        (message->kind == CONTROL_RESTORE && !(launch.restored && binder)))
+    if (is_out_of_turn(message->kind))
         die("the root has sent a message of kind %d out of turn", message->kind);
     switch (message->kind) {
     case CONTROL_LAUNCH:
@@ -408,12 +423,7 @@ static void on_message(struct channel *channel UNUSED, const struct control_mess
         root_clock_on_answer(message);
         break;
     case CONTROL_SIGNAL:
-        interrupted |= signal_interrupts(message->value);
-        if (!checkpoint_defers_signal(message->value))
-            ranks_signal(message->value);
-        spawned_jobs_signal(message->value);
-        if (message->value == SIGSTOP)
-            send_to_root(CONTROL_STOPPED, 0, "");
+        pass_on_signal(message->value);
         break;
     case CONTROL_KILL:
         end_job(message->value);

@@ -102,12 +102,13 @@ static void *receive_in_thread(void *second)
 static void receive_in_threads(void)
 {
     pthread_t thread;
-    if (rank == 0)
+    const int receives = rank == 0;
+    if (receives)
         pthread_create(&thread, NULL, receive_in_thread, data);
     nap_on(1);
     for (int tag = 0; rank == 1 && tag < 2; tag++)
         MPI_Send(NULL, 0, MPI_CHAR, 0, tag, WORLD);
-    if (rank == 0) {
+    if (receives) {
         receive_in_thread(NULL);
         pthread_join(thread, NULL);
     }
